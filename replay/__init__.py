@@ -1,0 +1,1 @@
+"""Streams historical data through the scheduler and scores each policy."""

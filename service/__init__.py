@@ -1,0 +1,1 @@
+"""The HTTP service: routes, wire formats, access and the Redis store."""
