@@ -1,0 +1,60 @@
+"""How to read a file. Each field is a command-line flag; a clean file needs none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def _one(help_text: str) -> Any:
+    return field(default=None, metadata={"help": help_text, "repeatable": False})
+
+
+def _several(help_text: str) -> Any:
+    return field(default=(), metadata={"help": help_text, "repeatable": True})
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Answers to what a file leaves open. Every value is text, as typed after its flag."""
+
+    time_column: Sequence[str] = _several(
+        "The column of times. Repeat it when date and time are apart."
+    )
+    location_column: Sequence[str] = _several(
+        "In a file with a row a reading, the column that names the location. "
+        "Repeat it when several do together."
+    )
+    value_column: str | None = _one("In a file with a row a reading, the column of values.")
+    columns: Sequence[str] = _several(
+        "Keep only these columns or locations: names, or patterns such as 'Temp*'. Repeatable."
+    )
+    quantity: str | None = _one(
+        "Which quantity to read from a file that holds several: a field, a variable, a unit "
+        "or a part of the columns' names."
+    )
+    missing: Sequence[str] = _several("A code that means 'no reading', such as -999. Repeatable.")
+    date_format: str | None = _one(
+        "The order of a date's parts (DMY, MDY or YMD), a strptime format such as "
+        "'%d/%m/%Y %H:%M', or what a number counts: unix, unix-ms, unix-us, unix-ns, excel "
+        "or steps."
+    )
+    timezone: str | None = _one(
+        "The zone of times that carry no offset, such as Europe/Dublin or +02:00. Default: UTC."
+    )
+    resample: str | None = _one(
+        "The step, such as 30s, 10min, 1h or 1d. Each step takes a location's last reading "
+        "since the step before."
+    )
+    sheet: str | None = _one("The sheet of a workbook.")
+    decimal: str | None = _one("The decimal mark, '.' or ',', where 1,234 could mean either.")
+    encoding: str | None = _one("The encoding of a text file, such as cp1252. Default: UTF-8.")
+    header_row: str | None = _one(
+        "The line that holds the column names, counted from 1; 0 if there is none."
+    )
+
+    def __post_init__(self) -> None:
+        # A bare string is a sequence of its letters, which no caller means.
+        for name in ("time_column", "location_column", "columns", "missing"):
+            given = getattr(self, name) or ()
+            several = (given,) if isinstance(given, str) else tuple(map(str, given))
+            object.__setattr__(self, name, several)
