@@ -1,0 +1,72 @@
+"""What Redis's failures mean, in words that are safe to show to any client."""
+
+import ssl
+
+from redis.exceptions import AuthenticationError, RedisError
+
+
+class StoreUnavailable(Exception):
+    """Redis cannot serve this call now. A write that failed this way may still have applied."""
+
+
+UNREACHABLE = "Redis cannot be reached; try again shortly, and check that it is running"
+STALLED = "Redis did not answer in time; try again shortly, and check its load and its disk"
+UNCONFIRMED = (
+    "too few Redis replicas confirmed the write; try again shortly, "
+    "and check that the replicas are running"
+)
+CLOSED = "the service is shutting down; try again shortly"
+FAILING_OVER = "Redis is failing over; try again shortly"
+
+_BAD_LOGIN = "Redis refused the service's login; correct the user and password in the Redis URL"
+_BAD_CERTIFICATE = (
+    "Redis's TLS certificate is not trusted for this host name; "
+    "name its authority's file with ssl_ca_certs in the Redis URL"
+)
+_RESHARDING = (
+    "Redis Cluster is moving this network; try again shortly. "
+    "If it lasts, check that the Redis URL starts with redis+cluster://"
+)
+_REFUSALS = {
+    "OOM": "Redis is out of memory; raise its maxmemory or delete a network, then try again",
+    "READONLY": "this Redis is a replica; try again once the failover ends, or use the primary",
+    "LOADING": "Redis is loading its data; try again shortly",
+    "MISCONF": "Redis cannot write to its disk; free some space, then try again",
+    "BUSY": "Redis is busy with a long script; try again shortly",
+    "NOREPLICAS": "Redis has too few replicas to take writes; start them, then try again",
+    "CLUSTERDOWN": "Redis Cluster is down or failing over; try again shortly",
+    "MASTERDOWN": FAILING_OVER,
+    "UNBLOCKED": FAILING_OVER,
+    "MOVED": _RESHARDING,
+    "ASK": _RESHARDING,
+    "TRYAGAIN": _RESHARDING,
+    "NOPERM": "Redis denies the service a command or key that it needs; widen its user's ACL",
+}
+
+
+def code_of(error: RedisError) -> str:
+    """The first word of Redis's error reply, such as OOM."""
+    return error.status_code or ""
+
+
+def for_reply(error: RedisError) -> Exception:
+    """A refusal that time or an operator cures is StoreUnavailable; any other error is a bug."""
+    cause = _REFUSALS.get(code_of(error))
+    return StoreUnavailable(cause) if cause else error
+
+
+def for_connection(error: Exception) -> str:
+    """Why a connection failed, without the address that redis-py's own message holds."""
+    if isinstance(error, StoreUnavailable):
+        return str(error)
+    if isinstance(error, TimeoutError):
+        return STALLED
+    if isinstance(error, AuthenticationError):
+        return _BAD_LOGIN
+    if isinstance(error.__cause__, ssl.SSLCertVerificationError):
+        return _BAD_CERTIFICATE
+    if isinstance(error, RedisError):
+        if "DB index" in str(error):
+            return "Redis has no database of that number; correct it in the Redis URL"
+        return _REFUSALS.get(code_of(error), UNREACHABLE)
+    return UNREACHABLE
