@@ -1,0 +1,58 @@
+"""A request for a schedule, and its answer."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+Reason = Literal["evar", "warm-up", "overdue", "retry", "baseline"]
+Phase = Literal["sequential", "informed"]
+
+
+@dataclass(slots=True)
+class Ask:
+    """Who asks for how many locations, and for what time."""
+
+    at: float
+    k: int
+    gateway: str = ""
+    among: tuple[str, ...] | None = None
+    live: bool = False
+    """Whether `at` is the clock that arrival times use, rather than the data's own."""
+
+
+@dataclass(slots=True)
+class Pick:
+    """A location to poll, and why. The figures are None before its first reading."""
+
+    location: str
+    score: float | None
+    evar: float | None
+    reason: Reason
+    age_seconds: float | None
+
+
+@dataclass(slots=True)
+class Schedule:
+    """The locations to poll, best first."""
+
+    ask: Ask
+    policy: str
+    phase: Phase
+    picks: list[Pick]
+
+    @property
+    def at(self) -> float:
+        """The time that was planned for."""
+        return self.ask.at
+
+    @property
+    def locations(self) -> list[str]:
+        """The names alone."""
+        return [pick.location for pick in self.picks]
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
+        ask = Ask(**state["ask"])
+        ask.among = None if ask.among is None else tuple(ask.among)
+        picks = [Pick(**pick) for pick in state["picks"]]
+        return cls(ask, state["policy"], state["phase"], picks)
