@@ -1,0 +1,20 @@
+import pytest
+
+from service.local_redis import local_redis
+from tests.support.processes import ROOT
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    """One real server for the whole run: use names of your own, or flush it first."""
+    with local_redis(tmp_path_factory.mktemp("redis")) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real datasets, which lies beside the checkout."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real datasets are not in ../shared/data")
+    return folder

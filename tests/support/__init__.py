@@ -1,0 +1,1 @@
+"""Real servers and real service processes for the tests."""
