@@ -1,0 +1,70 @@
+"""How sure a difference between two policies is, when neighbouring steps are alike."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from replay.figures import Tally
+from replay.transport import Array
+
+CONFIDENCE = 0.95
+RESAMPLES = 2_000
+FEWEST_BLOCKS = 8
+CYCLES_PER_BLOCK = 2
+
+Interval = tuple[float, float]
+NO_INTERVAL = (math.nan, math.nan)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A figure against round robin's. An interval is NaN when the data is too short for one."""
+
+    difference: float
+    interval: Interval
+    ratio: float
+    ratio_interval: Interval
+
+
+def block_steps(scored_steps: int, cycle_steps: float) -> int:
+    """Long enough to hold whole rounds of polls, and to grow with the data.
+
+    >>> block_steps(4900, cycle_steps=6), block_steps(100, cycle_steps=9)
+    (70, 18)
+    """
+    return math.ceil(max(math.sqrt(scored_steps), CYCLES_PER_BLOCK * cycle_steps))
+
+
+def compare(ours: Tally, theirs: Tally, block: int) -> Difference:
+    """A paired, circular block bootstrap: both policies are rescored on the same stretches."""
+    steps = len(ours.sums)
+    blocks = steps // block
+    with np.errstate(invalid="ignore", divide="ignore"):
+        difference, ratio = ours.value - theirs.value, float(np.divide(ours.value, theirs.value))
+        if blocks < FEWEST_BLOCKS:
+            return Difference(difference, NO_INTERVAL, ratio, NO_INTERVAL)
+        starts = np.random.default_rng(0).integers(steps, size=(RESAMPLES, blocks))
+        mine, base = (
+            tally.of(
+                _block_totals(tally.sums, block)[starts].sum(axis=1),
+                _block_totals(tally.counts, block)[starts].sum(axis=1),
+            )
+            for tally in (ours, theirs)
+        )
+        return Difference(difference, _interval(mine - base), ratio, _interval(mine / base))
+
+
+def _block_totals(series: Array, block: int) -> Array:
+    """The total of the block that starts at each step, wrapping round at the end."""
+    wrapped = np.concatenate([series, series[: block - 1]])
+    # Differences of a running sum would lose every small error that follows a huge one.
+    return np.convolve(wrapped, np.ones(block), mode="valid")
+
+
+def _interval(draws: Array) -> Interval:
+    draws = draws[np.isfinite(draws)]
+    if len(draws) < RESAMPLES * CONFIDENCE:
+        return NO_INTERVAL
+    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return float(low), float(high)

@@ -1,0 +1,40 @@
+"""The `raptor-replay` command."""
+
+import logging
+import sys
+
+import typer
+
+from replay.cli.datasets import datasets
+from replay.cli.load import load
+from replay.cli.paper import paper
+from replay.cli.run import run
+from replay.cli.terminal import tell
+from replay.errors import ReplayError
+from replay.interrupts import Interrupted, stop_signals_raise
+from replay.tables import DataError
+
+app = typer.Typer(
+    name="raptor-replay",
+    help="Find out what each polling policy is worth on recorded readings. "
+    "Try: raptor-replay run simulated",
+    no_args_is_help=True,
+    add_completion=False,
+    # A rich traceback prints local variables, and one of them may be an API key.
+    pretty_exceptions_enable=False,
+)
+for command in (run, paper, load, datasets):
+    app.command()(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    try:
+        with stop_signals_raise():
+            app()
+    except (ReplayError, DataError) as error:
+        tell(f"Error: {error}", style="red")
+        sys.exit(1)
+    except Interrupted as stop:
+        tell("Stopped.")
+        sys.exit(stop.exit_code)

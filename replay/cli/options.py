@@ -1,0 +1,77 @@
+"""The options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from replay import datasets
+from replay.cli.terminal import tell
+from replay.tables import ReadOptions, Table
+
+READING = "Reading the data"
+
+Data = Annotated[
+    str, typer.Argument(metavar="DATA", help="A file of readings, or the name of a dataset.")
+]
+Steps = Annotated[int | None, typer.Option(min=1, help="Use only the first N steps.", metavar="N")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Also write one self-contained page.")
+]
+Copy = Annotated[
+    Path | None,
+    typer.Option(
+        "--from",
+        metavar="FILE",
+        help="Your own copy of a named dataset, in its publisher's format.",
+        rich_help_panel=READING,
+    ),
+]
+ApiKey = Annotated[
+    str | None,
+    typer.Option(metavar="KEY", envvar="RAPTOR_API_KEY", help="The key of the service at --url."),
+]
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each field of `ReadOptions`, and pass them on as `reading`."""
+    flags = [_flag(option) for option in fields(ReadOptions)]
+    own = [
+        each for each in inspect.signature(command).parameters.values() if each.name != "reading"
+    ]
+
+    @functools.wraps(command)
+    def wrapped(**given: Any) -> None:
+        reading = ReadOptions(**{flag.name: given.pop(flag.name) for flag in flags})
+        command(**given, reading=reading)
+
+    wrapped.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {each.name: each.annotation for each in (*own, *flags)}
+    return wrapped
+
+
+def _flag(option: Field[Any]) -> inspect.Parameter:
+    kind = list[str] if option.metadata["repeatable"] else str
+    flag = typer.Option(help=option.metadata["help"], metavar="TEXT", rich_help_panel=READING)
+    return inspect.Parameter(
+        option.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, flag],
+    )
+
+
+def read(data: str, reading: ReadOptions, copy: Path | None, steps: int | None) -> Table:
+    """Load the data, and say what was understood before anything runs on it."""
+    table = datasets.load(data, reading, copy)
+    if steps is not None:
+        table = table.head(steps)
+    tell(table.name, style="bold")
+    for line in table.describe():
+        tell(f"  {line}")
+    return table

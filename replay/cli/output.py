@@ -1,0 +1,43 @@
+"""Files that a command writes: whole, or not at all."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from replay.cli.terminal import tell
+from replay.errors import ReplayError
+
+
+def refuse_overwriting(inputs: Sequence[str | Path | None], outputs: Sequence[Path | None]) -> None:
+    taken = {Path(path).expanduser().resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise ReplayError(f"{path} is the data or another output; choose a different name")
+        taken.add(path.resolve())
+
+
+@contextmanager
+def writing(path: Path | None) -> Iterator[TextIO | None]:
+    """Opened before the replay, so that a bad path costs no wait, and put in place after it."""
+    if path is None:
+        yield None
+        return
+    if path.exists() and not path.is_file():
+        raise ReplayError(f"{path} is not a file; give the name of a file to write")
+    target = path.resolve()
+    draft = target.with_name(f".replay-{secrets.token_hex(4)}.partial")
+    try:
+        file = draft.open("x", encoding="utf-8", errors="replace", newline="")
+    except OSError as error:
+        raise ReplayError(
+            f"cannot write {path}: {error.strerror}; choose another folder"
+        ) from error
+    try:
+        with file:
+            yield file
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    tell(f"Wrote {path}")

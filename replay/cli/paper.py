@@ -1,0 +1,91 @@
+"""`raptor-replay paper`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
+
+from replay.cli import options, terminal
+from replay.cli.output import refuse_overwriting, writing
+from replay.datasets import DATASETS
+from replay.errors import ReplayError
+from replay.evaluation import choose_k
+from replay.paper import CAVEATS, panel
+from replay.tables import DataError, ReadOptions, Table
+
+IN_THE_PAPER = [name for name in DATASETS if name != "simulated"]
+
+
+@options.with_read_options
+def paper(
+    data: Annotated[
+        list[str] | None,
+        Argument(metavar="[DATA]...", help="Files or named datasets. Default: the paper's four."),
+    ] = None,
+    *,
+    k: Annotated[
+        int | None,
+        Option(min=1, metavar="K", help="Polls a step. Default: the paper's, or a ninth of all."),
+    ] = None,
+    steps: options.Steps = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+    copy: options.Copy = None,
+    reading: ReadOptions,
+) -> None:
+    """Reproduce the paper's Figure 1, in-process: EVAR capture against the scale d."""
+    if copy and len(data or ()) != 1:
+        raise ReplayError("--from is the copy of one dataset; name that dataset alone")
+    refuse_overwriting([*(data or ()), copy], [report])
+    left_out: dict[str, str] = {}
+    if data:
+        tables = [options.read(each, reading, copy, steps) for each in data]
+    else:
+        tables = _those_at_hand(reading, steps, left_out)
+    ks = [choose_k(table, k) for table in tables]
+
+    with writing(report) as page:
+        panels = [
+            panel(table, each, progress=terminal.progress_bar)
+            for table, each in zip(tables, ks, strict=True)
+        ]
+        if page:
+            # matplotlib takes most of a second to import.
+            from replay.report import paper_page
+
+            page.write(paper_page(panels, list(left_out)))
+
+    if as_json:
+        results = [
+            {"dataset": each.table.name, **asdict(point), "k": each.k, "unit": each.table.unit}
+            for each in panels
+            for point in each.points
+        ]
+        terminal.show_json({"results": results, "left_out": left_out, "notes": CAVEATS})
+        return
+    terminal.show()
+    for each in panels:
+        terminal.show_grid(each.grid())
+    for caveat in CAVEATS:
+        terminal.show(caveat)
+    if left_out:
+        terminal.show(f"Left out, for the reasons above: {', '.join(left_out)}.")
+
+
+def _those_at_hand(
+    reading: ReadOptions, steps: int | None, left_out: dict[str, str]
+) -> list[Table]:
+    """One of the four needs an account, which should not cost everyone the other three."""
+    tables = []
+    for name in IN_THE_PAPER:
+        try:
+            tables.append(options.read(name, reading, None, steps))
+        except DataError as error:
+            left_out[name] = str(error)
+            terminal.tell(f"Leaving out {name}: {error}", style="yellow")
+    if not tables:
+        raise ReplayError(
+            "none of the paper's datasets is at hand; name files of your own, "
+            "or try: raptor-replay paper simulated"
+        )
+    return tables

@@ -1,0 +1,235 @@
+"""A running service, and a network on it as a transport."""
+
+import logging
+import secrets
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+import msgspec
+import numpy as np
+
+from replay.errors import ReplayError
+from replay.interrupts import uninterrupted
+from replay.transport import Estimates, Plan, Settings
+
+Reply = TypeVar("Reply")
+
+TIMEOUT = httpx.Timeout(60.0, connect=10.0)
+TRIES_WHEN_BUSY = 10
+LONGEST_WAIT_SECONDS = 5.0
+ITEMS_PER_REQUEST = 5_000
+
+log = logging.getLogger(__name__)
+
+
+class _Pick(msgspec.Struct):
+    location: str
+    reason: str
+    score: float | None
+    evar: float | None
+    age_seconds: float | None
+
+
+class _Schedule(msgspec.Struct):
+    phase: str
+    locations: list[_Pick]
+
+
+class _Estimate(msgspec.Struct):
+    location: str
+    estimate: float | None
+    low: float | None
+    high: float | None
+
+
+class _Estimates(msgspec.Struct):
+    locations: list[_Estimate]
+
+
+class _Location(msgspec.Struct):
+    location: str
+
+
+class _Locations(msgspec.Struct):
+    locations: list[_Location]
+
+
+class Rejection(msgspec.Struct):
+    index: int
+    reason: str
+
+
+class Receipt(msgspec.Struct):
+    """The reply to `POST /observations`."""
+
+    accepted: int
+    duplicate: int
+    late: int
+    rejected: list[Rejection]
+
+
+class Client:
+    """Requests to one service. Every failure is a `ReplayError`."""
+
+    def __init__(self, url: str, api_key: str | None = None, *, temporary: bool = False) -> None:
+        headers = {"Content-Type": "application/json"}
+        if api_key:
+            if not (api_key.isascii() and api_key.isprintable()):
+                raise ReplayError("the API key holds a character that no key has; copy it again")
+            headers["Authorization"] = f"Bearer {api_key.strip()}"
+        try:
+            # The user's proxy is for the user's services, not for one on our own loopback port.
+            self.http = httpx.Client(
+                base_url=url, headers=headers, timeout=TIMEOUT, trust_env=not temporary
+            )
+        except httpx.InvalidURL as error:
+            raise ReplayError(f"--url is not an address: {error}") from error
+        if self.http.base_url.scheme not in ("http", "https") or not self.http.base_url.host:
+            raise ReplayError("--url must start with http:// or https://, then name a host")
+        self.temporary = temporary
+        self.address = str(self.http.base_url.copy_with(userinfo=b"")).rstrip("/")
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.http.close()
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        params: Mapping[str, str | float] | None = None,
+        body: object = None,
+        *,
+        also_fine: int | None = None,
+    ) -> httpx.Response:
+        """Send a request, again if the service is busy: all of ours are safe to repeat."""
+        content = None if body is None else msgspec.json.encode(body)
+        for _ in range(TRIES_WHEN_BUSY):
+            try:
+                # An abandoned write could land after the network's removal and create it again.
+                with uninterrupted:
+                    reply = self.http.request(method, path, params=params, content=content)
+            except httpx.HTTPError as error:
+                raise ReplayError(
+                    f"no answer from the service at {self.address} ({error}); "
+                    "check that it is running at that address"
+                ) from error
+            if reply.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+                break
+            asked = reply.headers.get("Retry-After", "")
+            time.sleep(min(int(asked) if asked.isdecimal() else 1, LONGEST_WAIT_SECONDS))
+        if not reply.is_success and reply.status_code != also_fine:
+            raise self._refusal(reply)
+        return reply
+
+    def read(self, reply: httpx.Response, shape: type[Reply]) -> Reply:
+        try:
+            return msgspec.json.decode(reply.content, type=shape)
+        except msgspec.DecodeError as error:
+            raise self._refusal(reply) from error
+
+    def configure(self, network: str, settings: Settings) -> None:
+        self.call("PUT", _path_of(network), body=settings)
+
+    def register(self, network: str, locations: Sequence[object]) -> None:
+        for start in range(0, len(locations), ITEMS_PER_REQUEST):
+            some = locations[start : start + ITEMS_PER_REQUEST]
+            self.call("PUT", "/locations", {"network": network}, some)
+
+    def locations_of(self, network: str) -> set[str]:
+        reply = self.call("GET", "/locations", {"network": network}, also_fine=404)
+        listed = self.read(reply, _Locations).locations if reply.is_success else []
+        return {each.location for each in listed}
+
+    def post(
+        self,
+        network: str,
+        locations: Sequence[str],
+        values: Sequence[float | None],
+        times: Sequence[float],
+    ) -> Receipt:
+        readings = [
+            {"location": location, "value": value, "time": at}
+            for location, value, at in zip(locations, values, times, strict=True)
+        ]
+        reply = self.call("POST", "/observations", {"network": network}, readings, also_fine=422)
+        return self.read(reply, Receipt)
+
+    @contextmanager
+    def fresh_network(self, locations: Sequence[str], settings: Settings) -> Iterator["OverHttp"]:
+        """A network that nobody else uses, removed afterwards."""
+        name = f"replay-{secrets.token_hex(8)}"
+        # Proves the address and the key before there is anything to remove.
+        self.call("GET", _path_of(name), also_fine=404)
+        try:
+            self.configure(name, settings)
+            self.register(name, locations)
+            yield OverHttp(self, name, locations)
+        finally:
+            with uninterrupted:
+                self._remove(name)
+
+    def _remove(self, network: str) -> None:
+        try:
+            self.call("DELETE", _path_of(network), also_fine=404)
+        except ReplayError as error:
+            if not self.temporary:
+                log.warning(
+                    "Remove the replay's network with DELETE %s: %s", _path_of(network), error
+                )
+
+    def _refusal(self, reply: httpx.Response) -> ReplayError:
+        try:
+            detail: Any = reply.json()["detail"]
+        except (ValueError, KeyError, TypeError):
+            detail = "not a reply that raptor-service gives; check --url"
+        if reply.status_code in (401, 403):
+            detail = f"{detail} (give the service's own key as RAPTOR_API_KEY or --api-key)"
+        asked = f"{reply.request.method} {reply.request.url.path}"
+        return ReplayError(f"{self.address} answered {asked} with {reply.status_code}: {detail}")
+
+
+class OverHttp:
+    """A network on a service, driven as a gateway drives it."""
+
+    def __init__(self, client: Client, name: str, locations: Sequence[str]) -> None:
+        self._client = client
+        self.name = name
+        self._columns = {location: column for column, location in enumerate(locations)}
+
+    def schedule(self, at: float) -> Plan:
+        plan = self._get("/schedule", at, _Schedule)
+        return Plan(plan.phase, plan.locations)
+
+    def observe(self, locations: list[str], values: list[float | None], at: float) -> None:
+        for start in range(0, len(locations), ITEMS_PER_REQUEST):
+            some = slice(start, start + ITEMS_PER_REQUEST)
+            names = locations[some]
+            for bad in self._client.post(
+                self.name, names, values[some], [at] * len(names)
+            ).rejected:
+                raise ReplayError(
+                    f"the service rejected a reading of {names[bad.index]!r}: {bad.reason}"
+                )
+
+    def estimates(self, at: float) -> Estimates:
+        rows = self._get("/estimates", at, _Estimates).locations
+        known = np.full((len(self._columns), 3), np.nan)
+        known[[self._columns[row.location] for row in rows]] = np.array(
+            [(row.estimate, row.low, row.high) for row in rows], dtype=float
+        )
+        return Estimates(*known.T)
+
+    def _get(self, path: str, at: float, shape: type[Reply]) -> Reply:
+        reply = self._client.call("GET", path, {"network": self.name, "at": at})
+        return self._client.read(reply, shape)
+
+
+def _path_of(network: str) -> str:
+    return f"/networks/{quote(network, safe='')}"

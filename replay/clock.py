@@ -1,0 +1,31 @@
+"""The data's clock against the wall's."""
+
+import math
+import time
+from dataclasses import replace
+
+from replay.loop import Watcher
+from replay.tables import Table
+from replay.transport import Plan
+
+WEEK = 7 * 86_400
+
+
+def shifted(table: Table, seconds: float) -> Table:
+    return replace(table, times=table.times + seconds)
+
+
+def in_the_past(table: Table, now: float) -> Table:
+    """A service refuses the future, so move a forecast back by whole weeks."""
+    return shifted(table, -WEEK * max(0, math.ceil((table.times[-1] - now) / WEEK)))
+
+
+def paced(table: Table, speed: float) -> tuple[Table, Watcher]:
+    """The table as if it began now, `speed` times as fast, and a watcher that keeps that pace."""
+    times = time.time() + (table.times - table.times[0]) / speed
+
+    def wait_for_next(step: int, _: Plan) -> None:
+        if step + 1 < len(times):
+            time.sleep(max(0.0, times[step + 1] - time.time()))
+
+    return replace(table, times=times, step_seconds=table.step_seconds / speed), wait_for_next

@@ -1,0 +1,107 @@
+"""The paper's Figure 1: EVAR capture against the scale d, and what that measure leaves out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from replay.evaluation import replay
+from replay.figures import capture, score
+from replay.loop import Mask
+from replay.policies import RANDOM, ROUND_ROBIN
+from replay.progress import Progress, silently
+from replay.summary import Grid
+from replay.tables import Table
+from replay.transport import Array
+from replay.wording import NOT_MEASURED, amount
+from scheduler.paper import PaperBeliefs
+
+SCALES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
+POLICIES = ("paper-raptor", "paper-pig", ROUND_ROBIN, RANDOM)
+
+CAVEATS = (
+    "EVAR capture depends on the readings' units: in kelvin, every policy looks close to perfect. "
+    "The named temperature datasets are in °C.",
+    "It also scores each policy against that policy's own beliefs, so one that ignores most "
+    "locations can score well. The error of the last values and the longest wait show that.",
+)
+
+
+@dataclass(frozen=True)
+class Point:
+    policy: str
+    d: float
+    evar_capture: float
+    rmse: float
+    max_age_steps: int
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    table: Table
+    k: int
+    points: list[Point]
+
+    @property
+    def title(self) -> str:
+        unit = self.table.unit or "the file's own units"
+        size = f"k = {self.k} of {len(self.table.locations):,}, {len(self.table.times):,} steps"
+        return f"{self.table.name}: {size}, in {unit}"
+
+    def of(self, policy: str) -> list[Point]:
+        return [point for point in self.points if point.policy == policy]
+
+    def grid(self) -> Grid:
+        """Capture at each d, then the ranges over d of the figures that it hides."""
+        lines = [self.of(policy) for policy in POLICIES]
+        rows = [
+            [f"EVAR capture, d = {points[0].d:.0e}", *(_share(p.evar_capture) for p in points)]
+            for points in zip(*lines, strict=True)
+        ]
+        errors = [sorted(point.rmse for point in line) for line in lines]
+        waits = [sorted(point.max_age_steps for point in line) for line in lines]
+        rows.append(
+            ["Error of last values (RMSE)", *(_range(amount(e[0]), amount(e[-1])) for e in errors)]
+        )
+        rows.append(["Longest wait (steps)", *(_range(f"{w[0]:,}", f"{w[-1]:,}") for w in waits)])
+        return Grid(self.title, ["", *POLICIES], rows)
+
+
+def panel(
+    table: Table, k: int, scales: Sequence[float] = SCALES, progress: Progress = silently
+) -> Panel:
+    """One dataset's part of the figure."""
+    points = []
+    for policy in POLICIES:
+        # A baseline polls the same whatever d is, so one replay serves every scale.
+        for group in [scales] if policy in (ROUND_ROBIN, RANDOM) else [[d] for d in scales]:
+            name = f"{table.name}, {policy}" + (f", d = {group[0]:g}" if len(group) == 1 else "")
+            with progress(name, len(table.times)) as advance:
+                run = replay(table, policy, k, estimates=False, watchers=[advance], risk=group[0])
+            scored = score(table.values, run)
+            captured = evar_capture(table, run.polled, k, group)
+            points += [
+                Point(policy, d, share, scored["rmse"], scored.max_age_steps)
+                for d, share in zip(group, captured, strict=True)
+            ]
+    return Panel(table, k, points)
+
+
+def evar_capture(table: Table, polled: Mask, k: int, scales: Sequence[float]) -> list[float]:
+    """For each d: equation 24 summed over the polled locations, as a share of the best k's."""
+    beliefs = PaperBeliefs(len(table.locations))
+    evar: Array = np.empty((len(scales), *polled.shape))
+    answered = polled & ~np.isnan(table.values)
+    for step, (at, values) in enumerate(zip(table.times.tolist(), table.values, strict=True)):
+        evar[:, step] = [beliefs.evar_if_read(values, d) for d in scales]
+        for row in answered[step].nonzero()[0].tolist():
+            beliefs.learn(row, values[row], at)
+    return [capture(worth, polled, k).value for worth in evar]
+
+
+def _share(captured: float) -> str:
+    return NOT_MEASURED if np.isnan(captured) else f"{captured:.3f}"
+
+
+def _range(lowest: str, highest: str) -> str:
+    return lowest if lowest == highest else f"{lowest} to {highest}"

@@ -1,0 +1,45 @@
+"""Policies by name: the scheduler's, or a researcher's own as `module:Class`."""
+
+import importlib
+import sys
+from pathlib import Path
+
+from replay.errors import ReplayError
+from scheduler import POLICIES, Policy
+
+ROUND_ROBIN = "sequential"
+RANDOM = "random"
+COMPARED_BY_DEFAULT = ("evar-raptor", ROUND_ROBIN, RANDOM)
+
+
+def is_custom(name: str) -> bool:
+    return ":" in name
+
+
+def resolve(name: str) -> str | Policy:
+    """What `Network` takes for this name. A custom class gives a new instance each time."""
+    if name in POLICIES:
+        return name
+    if not is_custom(name):
+        raise ReplayError(
+            f"no policy is named {name!r}; choose from {', '.join(POLICIES)}, "
+            "or give your own as module:Class"
+        )
+    module_name, _, class_name = name.partition(":")
+    if not all(part.isidentifier() for part in module_name.split(".")) or name.count(".py:"):
+        raise ReplayError(f"write {name!r} as module:Class, such as mine:Greedy for ./mine.py")
+    # An installed command does not look in the current folder, where such a module usually is.
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    try:
+        found = getattr(importlib.import_module(module_name), class_name, None)
+    except ImportError as error:
+        raise ReplayError(
+            f"cannot import {module_name!r} ({error}); run from its folder, or set PYTHONPATH"
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, Policy)):
+        raise ReplayError(f"{module_name} has no subclass of scheduler.Policy named {class_name!r}")
+    try:
+        return found()
+    except TypeError as error:
+        raise ReplayError(f"{name} must be complete and need no arguments: {error}") from error

@@ -1,0 +1,127 @@
+"""One look for every chart, drawn once for a wide screen and once for a narrow one."""
+
+import base64
+import io
+import itertools
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from replay.policies import RANDOM, ROUND_ROBIN
+from replay.transport import Array
+from replay.wording import printable
+
+INK, MUTED, RULE = "#1c2430", "#5b6675", "#e3e7ed"
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BASELINE_COLOURS = {ROUND_ROBIN: "#d55e00", RANDOM: "#8c96a3"}
+COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
+WIDE_INCHES, NARROW_INCHES = 9.0, 3.9
+
+STYLE: dict[Any, Any] = {
+    "axes.edgecolor": MUTED,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "axes.labelcolor": MUTED,
+    "axes.spines.left": False,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10.5,
+    "axes.titleweight": "bold",
+    "font.size": 10,
+    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
+    "grid.color": RULE,
+    "legend.frameon": False,
+    "lines.linewidth": 1.8,
+    "savefig.dpi": 150,
+    # Left as text, names are drawn by the browser, which has fonts for every script.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "replay",
+    "text.color": INK,
+    # A name with two dollar signs is not mathematics.
+    "text.parse_math": False,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "ytick.major.size": 0,
+    "ytick.minor.size": 0,
+}
+
+Drawing = Callable[[Figure], None]
+"""Draws on a figure whose width is given, and sets its height."""
+
+
+class Picture(NamedTuple):
+    """A chart as `data:` addresses."""
+
+    wide: str
+    narrow: str
+
+
+def picture(draw: Drawing) -> Picture:
+    wide, narrow = (
+        "data:image/svg+xml;base64," + base64.b64encode(render(draw, width, "svg")).decode()
+        for width in (WIDE_INCHES, NARROW_INCHES)
+    )
+    return Picture(wide, narrow)
+
+
+def render(draw: Drawing, width: float, kind: str) -> bytes:
+    with _style():
+        figure = Figure(figsize=(width, 3.6), layout="constrained")
+        draw(figure)
+        image = io.BytesIO()
+        figure.savefig(image, format=kind, metadata={"Date": None} if kind == "svg" else None)
+    return image.getvalue()
+
+
+def is_narrow(figure: Figure) -> bool:
+    return figure.get_figwidth() <= NARROW_INCHES
+
+
+def colours_of(policies: Iterable[str]) -> dict[str, str]:
+    spare = itertools.cycle(COLOURS)
+    return {policy: BASELINE_COLOURS.get(policy) or next(spare) for policy in policies}
+
+
+def legend(figure: Figure, entries: dict[str, Any]) -> None:
+    columns = 2 if is_narrow(figure) else 5
+    labels = [label(name, 26) for name in entries]
+    figure.legend(entries.values(), labels, loc="outside upper left", ncols=columns)
+
+
+def label(text: str, longest: int = 18) -> str:
+    """Users' text, short enough for an axis. Names in a set often differ only at one end."""
+    text = printable(text).replace("\n", " ")
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def as_dates(seconds: Array) -> NDArray[np.datetime64]:
+    return (seconds * 1e6).astype("datetime64[us]")
+
+
+def date_axis(axes: Axes, narrow: bool) -> None:
+    ticks = dates.AutoDateLocator(minticks=2, maxticks=5 if narrow else 9)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(ticks)
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
+    axes.margins(x=0)
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        # The user's own matplotlibrc, which may ask for LaTeX, has no say.
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(STYLE)
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        warnings.filterwarnings("ignore", "AutoDateLocator was unable")
+        yield

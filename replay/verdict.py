@@ -1,0 +1,134 @@
+"""A study in plain sentences, the first of which stands alone."""
+
+import math
+from enum import Enum
+
+from replay.bootstrap import Difference
+from replay.policies import RANDOM, ROUND_ROBIN
+from replay.study import Result, Study
+from replay.wording import amount, percent, times
+
+# A difference that is certain but smaller than this is not worth changing a poller for.
+NEGLIGIBLE = 0.02
+# 90% intervals that hold less than this share of the truth deserve a warning.
+POOR_COVERAGE = 0.8
+
+
+class Outcome(Enum):
+    BETTER = "better"
+    SAME = "same"
+    WORSE = "worse"
+    UNKNOWN = "unknown"
+
+
+def outcome(error: Difference) -> Outcome:
+    """Whether an error is clearly, and usefully, unlike round robin's."""
+    low, high = error.interval
+    if math.isnan(low):
+        return Outcome.UNKNOWN
+    if low <= 0 <= high or abs(error.ratio - 1) < NEGLIGIBLE:
+        return Outcome.SAME
+    return Outcome.BETTER if high < 0 else Outcome.WORSE
+
+
+def contenders(study: Study) -> list[Result]:
+    """The policies to pass judgement on, the best estimates first."""
+    others = [result for result in study.results if result.policy != ROUND_ROBIN]
+    judged = [result for result in others if result.policy != RANDOM] or others
+    return sorted(judged, key=lambda result: result.score["estimate_rmse"])
+
+
+def featured(study: Study) -> Result:
+    """The policy that the verdict leads with."""
+    return next(iter(contenders(study)), study.round_robin)
+
+
+def verdict(study: Study) -> list[str]:
+    if study.k >= len(study.table.locations):
+        return [f"With k = {study.k} every location is polled at every step; try a smaller --k."]
+    best = featured(study)
+    sentences = [_against_round_robin(result) for result in contenders(study)]
+    sentences.insert(1, _savings(study, best))
+    if risk := study.settings.get("risk"):
+        sentences += [_extremes(study, result, risk) for result in contenders(study)]
+    if study.max_error is not None:
+        sentences.append(_smallest_k(study, study.max_error))
+    if best.score["coverage"] < POOR_COVERAGE:
+        sentences.append(
+            f"The 90% intervals are too narrow for this data: under {best.policy} they held "
+            f"{percent(best.score['coverage'])} of the unpolled readings."
+        )
+    return sentences
+
+
+def _against_round_robin(result: Result) -> str:
+    name, last, estimated = result.policy, result.versus["rmse"], result.versus["estimate_rmse"]
+    outcomes = {outcome(last), outcome(estimated)}
+    if Outcome.UNKNOWN in outcomes:
+        return f"There are too few readings to tell {name} from round robin; replay more steps."
+    if outcomes == {Outcome.SAME}:
+        return (
+            f"Round robin is just as good as {name} on this data: neither the last values nor "
+            f"the estimates differ clearly and by {NEGLIGIBLE:.0%} or more."
+        )
+    if Outcome.WORSE not in outcomes:
+        lead = f"{name} beats round robin on this data: it leaves"
+    elif Outcome.BETTER not in outcomes:
+        lead = f"Round robin beats {name} on this data: {name} leaves"
+    else:
+        lead = f"Neither {name} nor round robin wins outright on this data: {name} leaves"
+    return f"{lead} {_change(last)} in the last values and {_change(estimated)} in the estimates."
+
+
+def _change(error: Difference) -> str:
+    if outcome(error) is Outcome.SAME:
+        return "about the same error"
+    if error.ratio >= 2:
+        return f"{times(error.ratio)} the error" if math.isfinite(error.ratio) else "more error"
+    return f"{abs(error.ratio - 1):.0%} {'less' if error.ratio < 1 else 'more'} error"
+
+
+def _savings(study: Study, result: Result) -> str:
+    savings = result.savings
+    whose = "its own estimates" if result is study.round_robin else f"{result.policy}'s estimates"
+    if not savings.total >= 1 + NEGLIGIBLE:
+        return f"No polls are saved: round robin's last values are as close as {whose}."
+    sentence = (
+        f"Round robin with last values needs {times(savings.total)} the polls "
+        f"(k = {savings.total * study.k:.1f}, not {study.k}) to match {whose}"
+    )
+    if result is study.round_robin or math.isnan(savings.schedule):
+        return f"{sentence}."
+    return (
+        f"{sentence}: {times(savings.estimator)} from the estimator, which works under any "
+        f"policy, and {times(savings.schedule)} from the schedule."
+    )
+
+
+def _extremes(study: Study, result: Result, risk: float) -> str:
+    figure, which = ("peak_recall", "highest") if risk > 0 else ("trough_recall", "lowest")
+    return (
+        f"With risk {risk:g}, {result.policy} polled {percent(result.score[figure])} of the "
+        f"{which} readings; round robin polled {percent(study.round_robin.score[figure])}."
+    )
+
+
+def _smallest_k(study: Study, limit: float) -> str:
+    found = [
+        (k, f"{result.policy}'s {kind}")
+        for result in study.with_round_robin
+        if result.smallest_k
+        for kind, k in (
+            ("estimates", result.smallest_k.estimates),
+            ("last values", result.smallest_k.last_values),
+        )
+        if k is not None
+    ]
+    within = f"the error within {amount(limit, study.table.unit)}"
+    if not found:
+        return f"No k keeps {within}."
+    k = min(k for k, _ in found)
+    ways = " or ".join([way for each, way in found if each == k][:2])
+    plain = study.round_robin.smallest_k and study.round_robin.smallest_k.last_values
+    compared = f"; round robin with last values needs k = {plain}" if plain else ""
+    return f"The smallest k that keeps {within} is {k}, with {ways}{compared}."

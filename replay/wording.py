@@ -1,0 +1,29 @@
+"""Numbers as people read them. A figure that could not be measured is a dash."""
+
+import math
+
+NOT_MEASURED = "–"
+
+
+def amount(value: float, unit: str | None = None) -> str:
+    """
+    >>> amount(5.7512, "knots"), amount(12345.6), amount(0.2), amount(float("nan"))
+    ('5.75 knots', '12,346', '0.200', '–')
+    """
+    if math.isnan(value):
+        return NOT_MEASURED
+    digits = f"{value:,.0f}" if 99.95 <= abs(value) < 1e9 else f"{value:#.3g}"
+    return f"{digits} {unit}" if unit else digits
+
+
+def percent(share: float) -> str:
+    return NOT_MEASURED if math.isnan(share) else f"{share:.1%}"
+
+
+def times(ratio: float) -> str:
+    return NOT_MEASURED if math.isnan(ratio) else f"{amount(ratio)}×"
+
+
+def printable(text: str) -> str:
+    """Users' text without the control characters that a terminal or an SVG would act on."""
+    return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
