@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from replay.tables.errors import DataError
+
 
 def _one(help_text: str) -> Any:
     return field(default=None, metadata={"help": help_text, "repeatable": False})
@@ -32,7 +34,10 @@ class ReadOptions:
         "Which quantity to read from a file that holds several: a field, a variable, a unit "
         "or a part of the columns' names."
     )
-    missing: Sequence[str] = _several("A code that means 'no reading', such as -999. Repeatable.")
+    missing: Sequence[str] = _several(
+        "A code that means 'no reading', such as -999. Repeatable. "
+        "'none' keeps the usual codes as readings."
+    )
     date_format: str | None = _one(
         "The order of a date's parts (DMY, MDY or YMD), a strptime format such as "
         "'%d/%m/%Y %H:%M', or what a number counts: unix, unix-ms, unix-us, unix-ns, excel "
@@ -51,6 +56,8 @@ class ReadOptions:
     header_row: str | None = _one(
         "The line that holds the column names, counted from 1; 0 if there is none."
     )
+    area: str | None = _one("Of a NetCDF grid, keep only SOUTH,WEST,NORTH,EAST, in degrees.")
+    thin: str | None = _one("Of a NetCDF grid, keep every Nth point along each side.")
 
     def __post_init__(self) -> None:
         # A bare string is a sequence of its letters, which no caller means.
@@ -58,3 +65,17 @@ class ReadOptions:
             given = getattr(self, name) or ()
             several = (given,) if isinstance(given, str) else tuple(map(str, given))
             object.__setattr__(self, name, several)
+
+    def refuse(self, source: str, *names: str) -> None:
+        """Stop if one of these options is set, rather than seem to have obeyed it."""
+        for name in names:
+            if getattr(self, name):
+                raise DataError(f"--{name.replace('_', '-')} does not apply to {source}.")
+
+
+LAYOUT_OPTIONS = (
+    *("time_column", "location_column", "value_column", "date_format", "timezone"),
+    *("sheet", "decimal", "encoding", "header_row"),
+)
+"""Those that describe a sheet, and so mean nothing for a source whose layout is fixed."""
+GRID_OPTIONS = ("area", "thin")

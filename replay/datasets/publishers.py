@@ -1,0 +1,135 @@
+"""Each publisher's own format."""
+
+import io
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from replay.tables import DataError, ReadOptions, Table
+from replay.tables.dates import to_micros
+from replay.tables.formats import unpacked
+from replay.tables.options import GRID_OPTIONS
+from replay.tables.selection import pick
+from replay.tables.steps import Readings, to_table
+from replay.tables.vocabulary import unit_key
+
+_STATIONS = ["RPT", "VAL", "ROS", "KIL", "SHA", "BIR", "DUB", "CLA", "MUL", "CLO", "BEL", "MAL"]
+_INTEL_FIELDS = ["date", "time", "epoch", "mote", "temperature", "humidity", "light", "voltage"]
+_MOTES = [f"mote{number:02}" for number in range(1, 55)]
+_INDOOR_CELSIUS = (0, 50)
+
+
+def intel_lab(path: Path, options: ReadOptions) -> Table:
+    options.refuse("intel-lab", "quantity", *GRID_OPTIONS)
+    rows = _fields(path, _INTEL_FIELDS)
+    stamps = rows["date"] + " " + rows["time"]
+    times = pd.to_datetime(stamps, format="ISO8601", errors="coerce")
+    mote, celsius = (pd.to_numeric(rows[name], errors="coerce") for name in ("mote", "temperature"))
+    whole = times.notna() & mote.isin(range(1, len(_MOTES) + 1)) & celsius.notna()
+    if whole.mean() < 0.5:
+        raise _not_the_format(_INTEL_FIELDS)
+    # As its battery fails, a mote's reading climbs to about 122 °C.
+    good = whole & celsius.between(*_INDOOR_CELSIUS)
+    readings = Readings(
+        _MOTES,
+        to_micros(times[good]),
+        celsius[good].to_numpy(dtype=float, copy=True),
+        mote[good].to_numpy(dtype=np.intp) - 1,
+        unit="°C",
+        notes=[
+            f"Skipped lines that are cut short or name no known mote: {(~whole).sum():,}.",
+            f"Skipped readings outside {_INDOOR_CELSIUS[0]} to {_INDOOR_CELSIUS[1]} °C, "
+            f"from failing batteries: {(whole & ~good).sum():,}.",
+            "Times are the lab's own clock, read as UTC.",
+        ],
+    )
+    return _table(readings, replace(options, resample=options.resample or "30s"))
+
+
+def ireland_wind(path: Path, options: ReadOptions) -> Table:
+    options.refuse("ireland-wind", "quantity", *GRID_OPTIONS)
+    fields = ["year", "month", "day", *_STATIONS]
+    rows = _fields(path, fields)
+    try:
+        days = rows[fields[:3]].astype(int)
+        times = pd.to_datetime(days.assign(year=days["year"] + 1900))
+        knots = rows[_STATIONS].astype(float).to_numpy(copy=True)
+    except ValueError as error:
+        raise _not_the_format(fields) from error
+    return _table(Readings(_STATIONS, to_micros(times), knots, unit="knots"), options)
+
+
+def era(path: Path, options: ReadOptions) -> Table:
+    options.refuse("era", "quantity")
+    table = _grid(path, options, "t2m")
+    unit = unit_key(table.unit or "K")
+    if unit not in ("k", "c"):
+        raise DataError(f"t2m is in {table.unit!r}, where ERA has kelvin.")
+    note = "The paper used ERA-Interim and names no region or period, so this grid is a stand-in."
+    celsius = table.values - 273.15 if unit == "k" else table.values
+    return replace(table, values=celsius, unit="°C", notes=[*table.notes, note])
+
+
+def washington_rain(path: Path, options: ReadOptions) -> Table:
+    options.refuse("washington-rain", "quantity")
+    return replace(_grid(path, options, "data"), unit="mm/day")
+
+
+def narrowed(table: Table, options: ReadOptions) -> Table:
+    """A table that needed no file, under `--columns`, `--missing` and `--resample`."""
+    times = np.round(table.times * 1e6).astype(np.int64)
+    readings = Readings(table.locations, times, table.values, unit=table.unit, notes=table.notes)
+    return _table(readings, options)
+
+
+def _grid(path: Path, options: ReadOptions, variable: str) -> Table:
+    from replay.tables.netcdf import read_netcdf  # only grids pay for xarray
+
+    return to_table(path.stem, read_netcdf(path, options, variable), options)
+
+
+def _fields(path: Path, names: list[str]) -> pd.DataFrame:
+    """Lines of fields between spaces, as text; a short line's last fields are missing."""
+    data = io.BytesIO(unpacked(path))
+    try:
+        rows = pd.read_csv(data, sep=r"\s+", header=None, names=names, dtype="str")
+    except ValueError as error:
+        raise _not_the_format(names) from error
+    # pandas turns fields beyond the names into an index.
+    if rows.empty or not isinstance(rows.index, pd.RangeIndex):
+        raise _not_the_format(names)
+    return rows
+
+
+def _not_the_format(fields: list[str]) -> DataError:
+    return DataError(
+        f"it is not in the publisher's format, lines of '{' '.join(fields)}' with no header. "
+        "To replay another kind of file, give its path in place of the dataset's name."
+    )
+
+
+def _table(readings: Readings, options: ReadOptions) -> Table:
+    if options.columns:
+        kept = pick(readings.locations, options.columns)
+        order = pd.Index(kept).get_indexer(pd.Index(readings.locations))
+        if readings.places is None:
+            readings = replace(readings, locations=kept, values=readings.values[:, order >= 0])
+        else:
+            places = order[readings.places]
+            rows = places >= 0
+            times, values = readings.times[rows], readings.values[rows]
+            readings = replace(
+                readings, locations=kept, times=times, values=values, places=places[rows]
+            )
+    return to_table("", readings, options)
+
+
+READERS: dict[str, Callable[[Path, ReadOptions], Table]] = {
+    "intel-lab": intel_lab,
+    "era": era,
+    "ireland-wind": ireland_wind,
+    "washington-rain": washington_rain,
+}

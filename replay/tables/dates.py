@@ -1,0 +1,228 @@
+"""Cells of text to instants. A date that could mean two things is refused, never guessed."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from replay.tables.errors import DataError
+from replay.tables.zones import offset_micros
+
+Micros = NDArray[np.int64]
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+NO_TIME = np.iinfo(np.int64).min
+"""NaT, as an integer."""
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = (
+    r"\d{1,4}-\d{1,2}-\d{1,4}|\d{1,4}/\d{1,2}/\d{1,4}|\d{1,4}\.\d{1,2}\.\d{2,4}|"
+    rf"\d{{1,4}}[-/ ]{_MONTH}[-/ ,]+\d{{2,4}}|{_MONTH}\.? \d{{1,2}},? \d{{4}}|"
+    r"\d{4}-[01]\d|\d{8}T"
+)
+_CLOCK = r"(?:\d{1,2}(?::\d\d){1,2}|\d{1,2}\.\d\d\.\d\d|\d{6})(?:[.,]\d+)?(?: ?[ap]m)?"
+_STAMP = (
+    rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>{_DATE})"
+    rf"(?:[T_, ]*(?P<clock>{_CLOCK}) ?(?P<zone>[a-z]{{0,5}} ?(?:[-+]\d\d?(?::?\d\d)?)?))?$"
+)
+_CLOCK_PARTS = (
+    r"(?i)^(?P<h>\d\d?)[:.]?(?P<m>\d\d)(?:[:.]?(?P<s>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]?)m?$"
+)
+_IS_STAMP = re.compile(_STAMP)
+_IS_CLOCK = re.compile(rf"(?i)(?=.*[:.]){_CLOCK} ?(z|utc|[-+]\d\d:?\d\d)?")
+_ORDERS = ("YMD", "DMY", "MDY")
+_UNIX = {"unix": 1e6, "unix-ms": 1e3, "unix-us": 1.0, "unix-ns": 1e-3}
+_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_YEAR_1, _YEAR_10000 = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """Microseconds since 1970, `NO_TIME` where a cell holds none."""
+
+    micros: Micros
+    local: NDArray[np.bool_]
+    """Which are wall-clock times, still in need of a zone."""
+
+
+def is_date(text: str) -> bool:
+    return _IS_STAMP.match(text) is not None
+
+
+def is_clock(text: str) -> bool:
+    return _IS_CLOCK.fullmatch(text) is not None
+
+
+def has_time_of_day(text: str) -> bool:
+    stamp = _IS_STAMP.match(text)
+    return bool(stamp and re.search("[1-9]", stamp["clock"] or ""))
+
+
+def parse_dates(
+    cells: pd.Series, date_format: str | None, zone_given: bool, notes: list[str]
+) -> Stamps:
+    """Read written dates, with or without a time of day and an offset."""
+    if date_format and "%" in date_format:
+        return _by_strptime(cells, date_format)
+    if date_format and date_format.upper() not in _ORDERS:
+        raise DataError(
+            f"--date-format {date_format!r} does not fit {cells.iloc[0][:80]!r}. "
+            "Pass DMY, MDY, YMD or a strptime format such as '%d/%m/%Y %H:%M'."
+        )
+    texts = pa.array(cells)
+    for zone in (None, "UTC"):
+        try:
+            pc.cast(texts[:1], pa.timestamp("us", zone))  # a whole column is slow to fail
+            iso = pc.cast(pc.cast(texts, pa.timestamp("us", zone)), pa.int64())
+        except pa.ArrowInvalid:
+            continue
+        return Stamps(np.array(iso), np.full(len(cells), zone is None))
+
+    codes, distinct = pd.factorize(cells)
+    parts = _extract(pd.Series(distinct).str.replace("[ \u00a0\u202f]+", " ", regex=True), _STAMP)
+    zone_codes, zones = pd.factorize(parts["zone"])
+    offsets = [offset_micros(zone, zone_given) for zone in zones]
+    local = np.array([offset is None for offset in offsets])[zone_codes]
+    shift = np.array([offset or 0 for offset in offsets])[zone_codes]
+    clock = _times_of_day(parts["clock"])
+    days = _days(parts["date"], clock, date_format, notes)
+    micros = np.where((days == NO_TIME) | (clock == NO_TIME), NO_TIME, days + clock - shift)
+    return Stamps(micros[codes], local[codes])
+
+
+def parse_counted(numbers: np.ndarray, date_format: str | None, notes: list[str]) -> Stamps:
+    """Read times written as numbers: 20240131, Unix time, a spreadsheet's days, or seconds."""
+    known = numbers[np.isfinite(numbers)]
+    typical = float(np.median(known)) if known.size else 0.0
+    kind = (date_format or "").lower()
+    compact = _COMPACT.get(len(f"{typical:.0f}")) if f"{typical:.0f}"[:2] in ("19", "20") else None
+    if compact and kind in ("", "ymd"):
+        digits = pd.Series(numbers).round().astype("Int64").astype("str")
+        stamps = _by_strptime(digits, compact)
+        if np.count_nonzero(stamps.micros != NO_TIME) > 0.9 * known.size:
+            notes.append(f"Times are read as {compact}.")
+            return stamps
+    if not kind:
+        sizes = {"unix-ns": 1e17, "unix-us": 1e14, "unix-ms": 1e11}
+        kind = next((name for name, size in sizes.items() if abs(typical) >= size), "unix")
+        if known.size and known.min() > 15_000 and known.max() < 60_000:
+            kind = "excel"
+            notes.append(
+                "Times are read as a spreadsheet's day numbers (--date-format unix if not)."
+            )
+        elif abs(typical) < 1e8:
+            notes.append("Times are small numbers, read as seconds from 1970.")
+    if kind == "excel":
+        micros = np.round((numbers - 25_569) * 86_400) * SECOND
+    elif kind in _UNIX:
+        micros = np.round(numbers * _UNIX[kind])
+    else:
+        raise DataError(
+            f"--date-format {date_format!r} does not fit times such as {typical:.0f}. "
+            f"Pass {', '.join(_UNIX)}, excel, steps or a strptime format such as %Y%m%d."
+        )
+    usable = (micros > _YEAR_1) & (micros < _YEAR_10000)
+    whole = np.where(usable, micros, NO_TIME).astype(np.int64)
+    return Stamps(whole, np.full(len(numbers), kind == "excel"))
+
+
+def to_micros(times: pd.Series | pd.Index) -> Micros:
+    return np.array(pd.DatetimeIndex(times).to_numpy("datetime64[us]").view(np.int64))
+
+
+def _by_strptime(cells: pd.Series, date_format: str) -> Stamps:
+    try:
+        times = pd.to_datetime(cells, format=date_format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise DataError(f"--date-format {date_format!r} cannot be used: {error}") from error
+    return Stamps(to_micros(times), np.full(len(cells), "%z" not in date_format.lower()))
+
+
+def _extract(texts: pd.Series, pattern: str) -> pd.DataFrame:
+    """Like `str.extract`, at Arrow's speed; empty text where the pattern fails."""
+    groups = pc.extract_regex(pa.array(texts), pattern)
+    columns = {part.name: pc.struct_field(groups, part.name) for part in groups.type}
+    return pd.DataFrame(pa.table(columns).to_pandas()).fillna("")
+
+
+def _times_of_day(clocks: pd.Series) -> Micros:
+    codes, distinct = pd.factorize(clocks)
+    parts = _extract(pd.Series(distinct), _CLOCK_PARTS)
+    hour, minute, second = (
+        parts[part].replace("", "0").str.replace(",", ".").astype(float).to_numpy()
+        for part in "hms"
+    )
+    half = parts["half"].str.lower().to_numpy()
+    twelve = half != ""
+    seconds = np.where(twelve, hour % 12 + 12 * (half == "p"), hour) * 3600 + minute * 60 + second
+    # Loggers write the end of a day as 24:00.
+    valid = (minute < 60) & (second < 61) & (seconds <= 86_400) & ~(twelve & (hour > 12))
+    return np.where(valid, np.round(seconds * SECOND), NO_TIME).astype(np.int64)[codes]
+
+
+def _days(dates: pd.Series, clock: Micros, date_format: str | None, notes: list[str]) -> Micros:
+    """Each date's midnight, in the one order of day, month and year that fits the column."""
+    codes, distinct = pd.factorize(dates)
+    example = next((str(date) for date in distinct if date), "")
+    orders: tuple[str, ...] = _ORDERS
+    if date_format:
+        orders = (date_format.upper(),)
+    elif "." in example:
+        orders = ("DMY", "YMD")  # no one writes the month first with dots
+    elif re.search("(?i)[a-z]{3}", example):
+        orders = ("DMY",)
+    readings = {order: _in_order(pd.Series(distinct), order)[codes] for order in orders}
+    misses = {order: np.count_nonzero(days == NO_TIME) for order, days in readings.items()}
+    fitting = [order for order in orders if misses[order] == min(misses.values())]
+    order = fitting[0]
+    if any((readings[other] != readings[order]).any() for other in fitting):
+        evident = _evident_order({order: readings[order] for order in fitting}, clock)
+        if evident is None:
+            raise DataError(
+                f"dates such as {example!r} fit more than one order of day, month and year. "
+                f"Pass --date-format {' or --date-format '.join(fitting)}."
+            )
+        order = evident
+    if re.fullmatch(r"\d\d?\W\d\d?\W\d+", example) and not date_format:
+        notes.append(f"Dates such as {example!r} are read as {order} (--date-format).")
+    return readings[order]
+
+
+def _in_order(dates: pd.Series, order: str) -> Micros:
+    plain = dates.str.replace(r"[-/., ]+", "-", regex=True).str.rstrip("Tt")
+    plain = plain.str.replace(r"([A-Za-z]{3})[A-Za-z]+", r"\1", regex=True)
+    asked = "-".join({"Y": "%Y", "M": "%m", "D": "%d"}[part] for part in order)
+    long_years = [asked, "%Y-%m-%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d", "%Y-%m", "%Y%m%d"]
+    short_years = [asked.replace("Y", "y"), "%y-%b-%d" if order == "YMD" else "%d-%b-%y"]
+    days = np.full(len(dates), NO_TIME)
+    for layout in (*long_years, *short_years):
+        unread = days == NO_TIME
+        parsed = pd.to_datetime(plain[unread], format=layout, errors="coerce")
+        if layout in short_years:
+            # Readings are not from the future: 61 is 1961, where strptime says 2061.
+            ahead = parsed.dt.year > pd.Timestamp.now().year + 10
+            parsed = parsed.mask(ahead, parsed - pd.DateOffset(years=100))
+        days[unread] = to_micros(parsed)
+    return days
+
+
+def _evident_order(readings: dict[str, Micros], clock: Micros) -> str | None:
+    """The order under which the log runs on from day to day, while the others leap about."""
+    read = np.all([days != NO_TIME for days in (*readings.values(), clock)], axis=0)
+    days = {order: all_days[read] for order, all_days in readings.items()}
+    if not read.any():
+        return None
+    best, *others = sorted(days, key=lambda order: int(np.ptp(days[order])))
+    if not 0 < 5 * np.ptp(days[best]) < np.ptp(days[others[0]]):
+        return None
+
+    def turns(order: str) -> int:
+        moves = np.diff(days[order])
+        return int(min(np.count_nonzero(moves > 0), np.count_nonzero(moves < 0)))
+
+    through_midnight = np.diff(np.unique(days[best] + clock[read])).max() <= DAY / 2
+    return best if through_midnight or all(turns(best) < turns(o) for o in others) else None

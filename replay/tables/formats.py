@@ -1,0 +1,173 @@
+"""Each file format's way to a sheet of text."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from python_calamine import CalamineError
+
+from replay.tables import limits
+from replay.tables.dates import is_date
+from replay.tables.errors import DataError, listing
+from replay.tables.numbers import is_number
+from replay.tables.options import ReadOptions
+from replay.tables.sheet import TOP_ROWS, Sheet, distinct_names, name_columns
+
+_PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def unpacked(path: Path) -> bytes:
+    """A file's bytes, through the compression that its name ends in."""
+    try:
+        with _PACKED.get(path.suffix.lower(), open)(path, "rb") as file:
+            data: bytes = file.read(limits.MAX_BYTES + 1)
+    except (EOFError, zlib.error, lzma.LZMAError) as error:
+        raise DataError(f"the archive is damaged or cut short ({error}).") from error
+    limits.check_bytes(len(data))
+    return data
+
+
+def read_delimited(path: Path, options: ReadOptions) -> Sheet:
+    options.refuse("a text file", "sheet")
+    data = unpacked(path)
+    try:
+        # A stray byte in a name, such as a Windows degree sign, shows as \xb0.
+        text = io.TextIOWrapper(
+            io.BytesIO(data), options.encoding or "utf-8-sig", errors="backslashreplace"
+        )
+        top = list(islice(text, TOP_ROWS))
+    except (LookupError, UnicodeError) as error:
+        raise DataError(f"--encoding {options.encoding!r} cannot be used: {error}.") from error
+    if not any(line.strip() for line in top):
+        raise DataError("the file is empty.")
+    if any("\0" in line for line in top[:3]):
+        raise DataError(
+            "it is not UTF-8 text. For Excel's 'Unicode text' pass --encoding utf-16; other "
+            f"formats are known by their endings: {', '.join([*FORMATS, '.nc', *_PACKED])}."
+        )
+    try:
+        separator = _separator(top)
+        width = max(map(len, _split(top, separator)))
+        limits.check_file_shape(data.count(b"\n") or data.count(b"\r"), width)
+        text.seek(0)
+        grid = pd.read_csv(
+            text,
+            sep=separator,
+            header=None,
+            names=range(width),
+            dtype="str",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except (pd.errors.ParserError, csv.Error) as error:
+        cause = str(error).rpartition("C error: ")[2].strip()
+        raise DataError(f"{cause}. Look there for a stray quote or separator.") from error
+    sheet = name_columns(grid, options)
+    sheet.semicolons = separator == ";"
+    if any("\\x" in "".join(line) for line in top):
+        sheet.notes.append("Some names are not UTF-8; --encoding cp1252 may spell them right.")
+    return sheet
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+
+
+def _separator(top: list[str]) -> str:
+    """The separator that leaves the most cells that are wholly a date or a number."""
+    lines = [line for line in top if line.strip()][-20:]
+
+    def merit(separator: str) -> int:
+        rows = [row[:50] for row in _split(lines, separator) if len(row) > 1]
+        cells = [cell.strip()[:100] for row in rows for cell in row]
+        # One whole date outweighs the digits that cutting at decimal commas sets free.
+        return 50 * sum(map(is_date, cells)) + sum(map(is_number, cells))
+
+    best = max("\t;,|", key=merit)
+    return best if merit(best) or not merit(" ") else " "
+
+
+def read_workbook(path: Path, options: ReadOptions) -> Sheet:
+    try:
+        if zipfile.is_zipfile(path):
+            _check_workbook_size(path)
+        with pd.ExcelFile(path, engine="calamine") as book:
+            titles = [str(title) for title in book.sheet_names]
+            if options.sheet is not None and options.sheet not in titles:
+                raise DataError(f"--sheet {options.sheet!r} is not among {listing(titles)}.")
+            grids = {
+                title: book.parse(title, header=None, dtype="str", na_filter=False)
+                for title in ([options.sheet] if options.sheet else titles)
+            }
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        raise DataError(f"it cannot be read as a workbook ({error}).") from error
+
+    sheets, refusal = {}, DataError("the workbook is empty.")
+    for title, grid in grids.items():
+        try:
+            if not grid.empty:
+                sheets[title] = name_columns(grid.fillna(""), options)
+        except DataError as error:
+            refusal = error
+    if not sheets:
+        raise refusal
+    tables = [title for title, sheet in sheets.items() if len(sheet.cells) > 2] or list(sheets)
+    dated = [title for title in tables if any(map(is_date, sheets[title].cells.iloc[0]))]
+    if len(dated or tables) > 1:
+        raise DataError(f"several sheets hold data: {listing(dated or tables)}. Pass --sheet.")
+    title = (dated or tables)[0]
+    if len(titles) > 1:
+        sheets[title].notes.append(f"Read the sheet {title!r} (--sheet).")
+    return sheets[title]
+
+
+def _check_workbook_size(path: Path) -> None:
+    """The engine fills a sheet's whole rectangle, however few of its cells are used."""
+    with zipfile.ZipFile(path) as book:
+        limits.check_bytes(sum(part.file_size for part in book.infolist()))
+        for name in book.namelist():
+            with book.open(name) as part:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
+            if corner:
+                letters = enumerate(reversed(corner[1]))
+                columns = sum((letter - ord("@")) * 26**place for place, letter in letters)
+                limits.check_file_shape(int(corner[2]), columns)
+
+
+def read_parquet(path: Path, options: ReadOptions) -> Sheet:
+    options.refuse("a Parquet file", "sheet", "header_row", "decimal", "encoding")
+    try:
+        with pq.ParquetFile(path) as file:
+            limits.check_file_shape(file.metadata.num_rows, file.metadata.num_columns)
+            table = file.read()
+    except pa.ArrowException as error:
+        raise DataError(f"it cannot be read as Parquet ({error}).") from error
+    columns, notes = {}, []
+    for name, column in zip(distinct_names(table.column_names), table.columns, strict=True):
+        try:
+            columns[name] = column.cast(pa.large_string()).fill_null("").to_pandas()
+        except pa.ArrowException:
+            notes.append(f"Ignored (neither numbers nor text): {listing([name])}.")
+    cells = pd.DataFrame(columns)
+    cells.index = pd.RangeIndex(1, len(cells) + 1)
+    return Sheet(cells, notes=notes)
+
+
+FORMATS: dict[str, Callable[[Path, ReadOptions], Sheet]] = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
+    **dict.fromkeys([".parquet", ".pq"], read_parquet),
+}
+"""By a file's ending. Any other file is read as delimited text."""

@@ -1,0 +1,163 @@
+"""NetCDF grids and station files: every point of a variable is a location."""
+
+import math
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from replay.tables import selection
+from replay.tables.dates import NO_TIME, Micros, to_micros
+from replay.tables.errors import DataError, listing
+from replay.tables.limits import check_table_shape
+from replay.tables.options import LAYOUT_OPTIONS, ReadOptions
+from replay.tables.sheet import distinct_names
+from replay.tables.steps import Readings
+
+
+def read_netcdf(path: Path, options: ReadOptions, usual_variable: str | None = None) -> Readings:
+    options.refuse("a NetCDF file", *(name for name in LAYOUT_OPTIONS if name != "value_column"))
+    try:
+        with warnings.catch_warnings():
+            # Harmless, and nothing a user can act on: two fill values, or dates before 1678.
+            warnings.simplefilter("ignore", xr.SerializationWarning)
+            with xr.open_dataset(
+                path, engine="netcdf4", decode_timedelta=False, decode_coords="all"
+            ) as dataset:
+                wanted = options.quantity or options.value_column or usual_variable
+                return _readings(dataset, wanted, options)
+    except DataError:
+        raise
+    except (OSError, ValueError, RuntimeError) as error:
+        raise DataError(f"it cannot be read as NetCDF ({error}).") from error
+
+
+def _readings(dataset: xr.Dataset, wanted: str | None, options: ReadOptions) -> Readings:
+    clocks = [c for c in dataset.variables.values() if c.ndim == 1 and _is_time(c)]
+    if not clocks:
+        raise DataError("no coordinate has units of time, such as 'hours since 2020-01-01'.")
+    clock = max(clocks, key=lambda variable: variable.size)
+    time = clock.dims[0]
+    variable = _variable(dataset, str(time), wanted)
+    notes = [f"Read the variable {variable.name!r}."]
+
+    variable = _crop(variable, time, options)
+    space = [dim for dim in variable.dims if dim not in (time, "expver")]
+    count = math.prod(variable.sizes[dim] for dim in space)
+    cure = "Keep a part with --area SOUTH,WEST,NORTH,EAST, or every Nth point with --thin N."
+    check_table_shape(clock.size, count, cure)
+    if "expver" in variable.dims:
+        # ERA5 keeps its final and its provisional months in two layers, each blank elsewhere.
+        variable = variable.isel(expver=0).fillna(variable.isel(expver=-1, drop=True))
+    values = variable.transpose(time, *space).to_numpy().reshape(clock.size, count)
+
+    names, positions = _places(variable.isel({time: 0}, drop=True).transpose(*space))
+    kept = selection.pick(names, options.columns) if options.columns else names
+    times = _times(clock)
+    timed = times != NO_TIME
+    values = values[timed][:, pd.Index(names).get_indexer(pd.Index(kept))].astype(np.float64)
+    unit = str(variable.attrs.get("units", "")) or None
+    return Readings(kept, times[timed], values, unit=unit, notes=notes, positions=positions)
+
+
+def _is_time(variable: xr.Variable) -> bool:
+    return variable.dtype.kind == "M" or " since " in variable.encoding.get("units", "")
+
+
+def _times(clock: xr.Variable) -> Micros:
+    if clock.dtype.kind == "M":
+        # Days stored as floats decode a hair off the second.
+        return to_micros(pd.DatetimeIndex(clock.values).round("ms"))
+    try:
+        return to_micros(pd.to_datetime([t.isoformat() for t in clock.values], format="ISO8601"))
+    except ValueError as error:
+        raise DataError(
+            f"its calendar, {clock.encoding.get('calendar')}, has days that real years lack. "
+            "Convert it first, as with xarray's convert_calendar."
+        ) from error
+
+
+def _variable(dataset: xr.Dataset, time: str, wanted: str | None) -> xr.DataArray:
+    series = {
+        str(name): variable
+        for name, variable in dataset.data_vars.items()
+        if time in variable.dims and variable.dtype.kind in "fiu"
+    }
+    if wanted in series:
+        return series[wanted]
+    flags = ("flag_values", "flag_masks")
+    measured = [name for name in series if not any(key in series[name].attrs for key in flags)]
+    fields = [name for name in measured if series[name].ndim > 1] or measured
+    if not fields:
+        raise DataError("no variable holds numbers over time.")
+    if wanted or len(fields) > 1:
+        cause = f"it has no variable {wanted!r}" if wanted else "it holds several quantities"
+        raise DataError(f"{cause}. Pick one of {listing(fields, 30)} with --quantity.")
+    return series[fields[0]]
+
+
+def _degrees(variable: xr.DataArray, *names: str) -> xr.DataArray | None:
+    for name, coordinate in variable.coords.items():
+        if str(name).lower() in names or coordinate.attrs.get("standard_name") in names:
+            return variable[name]
+    return None
+
+
+def _lat_lon(variable: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray] | None:
+    lat, lon = _degrees(variable, "lat", "latitude"), _degrees(variable, "lon", "longitude")
+    return None if lat is None or lon is None else (lat, lon)
+
+
+def _crop(variable: xr.DataArray, time: object, options: ReadOptions) -> xr.DataArray:
+    if options.area:
+        try:
+            south, west, north, east = map(float, options.area.split(","))
+        except ValueError:
+            raise DataError("--area takes SOUTH,WEST,NORTH,EAST, as in 50,-11,56,2.") from None
+        if (found := _lat_lon(variable)) is None:
+            raise DataError("--area needs latitudes and longitudes, and the file has none.")
+        lat, lon = found
+        width = 360 if east - west >= 360 else (east - west) % 360
+        inside = (lat >= south) & (lat <= north) & ((lon - west) % 360 <= width)
+        if not inside.any():
+            raise DataError(f"no point lies inside --area {options.area} (SOUTH,WEST,NORTH,EAST).")
+        sides = {dim: inside.any(set(inside.dims) - {dim}).values for dim in inside.dims}
+        variable = variable.isel(sides)
+    if options.thin:
+        if not str(options.thin).isdecimal() or int(options.thin) < 1:
+            raise DataError(f"--thin is {options.thin!r}; it takes a whole number from 1.")
+        space = [dim for dim in variable.dims if dim not in (time, "expver")]
+        variable = variable.thin(dict.fromkeys(space, int(options.thin)))
+    return variable
+
+
+def _places(step: xr.DataArray) -> tuple[list[str], dict[str, tuple[float, float]] | None]:
+    """A name for each point of one step, and its position if the file gives any."""
+
+    def flat(coordinate: xr.DataArray) -> np.ndarray:
+        return np.ravel(coordinate.broadcast_like(step).transpose(*step.dims).to_numpy())
+
+    parts, points, named = [], None, set()
+    ids = [c for c in step.coords.values() if c.ndim == 1 and c.dtype.kind in "OSU"]
+    ids = [c for c in ids if c.name != "expver"]
+    if ids:
+        parts.append([i.decode() if isinstance(i, bytes) else str(i) for i in flat(ids[0])])
+        named.update(ids[0].dims)
+    if found := _lat_lon(step):
+        lat, lon = (flat(coordinate).astype(float) for coordinate in found)
+        points = list(zip(lat.tolist(), ((lon + 180) % 360 - 180).tolist(), strict=True))
+        if not named >= (sides := {*found[0].dims, *found[1].dims}) or not ids:
+            parts.append([_spell_position(*point) for point in points])
+            named.update(sides)
+    for dim in step.dims:
+        if dim not in named and step.sizes[dim] > 1:
+            parts.append([f"{dim}={label}" for label in flat(step[dim])])
+    names = distinct_names([" ".join(part).strip() for part in zip(*parts, strict=True)])
+    names = names or [str(step.name)]
+    return names, dict(zip(names, points, strict=True)) if points else None
+
+
+def _spell_position(lat: float, lon: float) -> str:
+    return f"{abs(lat):g}{'NS'[lat < 0]} {abs(lon):g}{'EW'[lon < 0]}"

@@ -1,0 +1,116 @@
+"""Cells of text to numbers, in the spellings that spreadsheets and loggers use."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from replay.tables.errors import DataError
+from replay.tables.options import ReadOptions
+from replay.tables.table import Array
+from replay.tables.vocabulary import UNIT_PATTERN
+
+_WORDS = ("na", "n/a", "nan", "null", "none", "nil", "missing", "unknown", "unavailable")
+_NO_READING = [
+    *["", "-", "--", "---", "–", "—", "?", ".", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!"],
+    *["#NUM!", "#NAME?", "#NULL!", "#NV", "NaN", "-nan", "<NA>", "NaT"],
+    *(spelling for word in _WORDS for spelling in (word, word.upper(), word.title())),
+]
+_GROUPING = " \u00a0\u202f'’"
+_SPELLING = {
+    mark: rf"[-+−]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_GROUPING}][0-9]{{3}})+)"
+    rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    for mark, other in (".,", ",.")
+}
+_NUMBER = {
+    mark: re.compile(rf"(?:{spelling})\s*({UNIT_PATTERN}|[KVWAm])?")
+    for mark, spelling in _SPELLING.items()
+}
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+
+
+def is_number(text: str) -> bool:
+    """Whether a cell is a number under either decimal mark, with or without a unit."""
+    return any(number.fullmatch(text) for number in (*_NUMBER.values(), _INFINITY))
+
+
+def unit_after_number(text: str) -> str | None:
+    matches = (number.fullmatch(text) for number in _NUMBER.values())
+    return next((found[1] for found in matches if found), None)
+
+
+def filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
+    """The cells that hold something other than a word for 'no reading'."""
+    blank = cells.isin([*_NO_READING, *(code for code in missing if not is_number(code))])
+    return cells[~blank] if blank.any() else cells
+
+
+def spread_sample(cells: pd.Series, size: int = 100) -> list[str]:
+    """Cells from all over a column."""
+    picks = np.linspace(0, len(cells) - 1, min(size, len(cells))).astype(int)
+    return list(cells.array.take(picks).to_numpy())
+
+
+def decimal_mark(samples: Sequence[str], options: ReadOptions, semicolons: bool) -> str:
+    """The mark that the numbers themselves give away."""
+    if options.decimal:
+        if options.decimal not in _NUMBER:
+            raise DataError(f"--decimal is {options.decimal!r}; it takes '.' or ','.")
+        return options.decimal
+    marked = [text for text in samples if "," in text or "." in text]
+    point, comma = ({text for text in marked if _NUMBER[mark].fullmatch(text)} for mark in ".,")
+    if point != comma:
+        return "." if len(point - comma) >= len(comma - point) else ","
+    # Every mark has three digits after it. A point is then doubtful only where semicolons
+    # hint at a decimal comma and other numbers stop just short of a thousand.
+    hundreds = semicolons and any(re.fullmatch(r"-?\d{3}", text) for text in samples)
+    doubtful = sorted(text for text in point if "," in text or hundreds)
+    if doubtful:
+        raise DataError(
+            f"{doubtful[0]!r} could hold a decimal mark or a thousands mark. "
+            "Name the decimal mark with --decimal . or --decimal ,"
+        )
+    return "."
+
+
+def parse_numbers(cells: pd.Series, mark: str, missing: Sequence[str]) -> Array:
+    """A column's numbers, NaN where there is none. Its cells may all end in one unit."""
+    present = filled(cells, missing)
+    values = np.full(len(cells), np.nan)
+    where = slice(None) if present is cells else cells.index.get_indexer(present.index)
+    values[where] = _parse_filled(present, mark)
+    return values
+
+
+def _parse_filled(cells: pd.Series, mark: str) -> Array:
+    if mark == ".":
+        try:
+            return _cast(cells)
+        except pa.ArrowInvalid:
+            pass
+    # Readings repeat, so each spelling is looked at once.
+    codes, distinct = pd.factorize(cells)
+    texts = pd.Series(distinct).str.normalize("NFKC")
+    unit = unit_after_number(texts.iloc[0]) if len(texts) else None
+    if unit:
+        texts = texts.str.removesuffix(unit).str.rstrip()
+    readable = texts.str.fullmatch(f"(?:{_SPELLING[mark]}|(?i:{_INFINITY.pattern}))").to_numpy()
+    if not readable.all():
+        bad = np.flatnonzero(~readable[codes])
+        text = cells.iloc[bad[0]][:80]
+        others = f" ({len(bad):,} cells are like it)" if len(bad) > 1 else ""
+        kind = f"in {unit}" if unit else f"with the decimal mark {mark!r} (--decimal)"
+        raise DataError(
+            f"row {cells.index[bad[0]]}, column {cells.name!r}: {text!r} is not a number "
+            f"{kind}{others}. Correct it or, if it means no reading, pass --missing {text!r}."
+        )
+    grouping = f"[{_GROUPING}{'.' if mark == ',' else ','}]"
+    plain = texts.str.replace(grouping, "", regex=True).str.replace(",", ".").str.replace("−", "-")
+    return _cast(plain)[codes]
+
+
+def _cast(cells: pd.Series) -> Array:
+    return np.asarray(pc.cast(pa.array(cells), pa.float64()))

@@ -1,0 +1,167 @@
+"""Which columns hold the time, and which rows have one."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from replay.tables import dates, vocabulary
+from replay.tables.dates import NO_TIME, SECOND, Stamps
+from replay.tables.errors import DataError
+from replay.tables.numbers import filled, is_number, spread_sample
+from replay.tables.options import ReadOptions
+from replay.tables.sheet import Sheet
+from replay.tables.zones import zone_in_name
+
+_PARTS = {
+    "year": ("year", "yr", "yyyy", "yy"),
+    "month": ("month", "mon", "mo", "mm"),
+    "day": ("day", "dy", "dd"),
+    "hour": ("hour", "hr", "hh"),
+    "minute": ("minute", "min", "mn"),
+    "second": ("second", "sec", "ss"),
+}
+_PART_OF = {word: part for part, spellings in _PARTS.items() for word in spellings}
+
+
+def take_times(sheet: Sheet, options: ReadOptions) -> tuple[Stamps, str | None]:
+    """Remove the time columns, and rows that are not data. Gives the times and their zone."""
+    given = [sheet.column(name, "--time-column") for name in options.time_column]
+    if options.date_format == "steps":
+        sheet.cells = sheet.cells[(sheet.cells != "").any(axis="columns")].drop(columns=given)
+        sheet.notes.append("Each row is a step, taken to last a second.")
+        rows = np.arange(len(sheet.cells))
+        return Stamps(rows * SECOND, np.zeros(len(rows), dtype=bool)), None
+
+    names = given or _find(sheet.cells)
+    zone = options.timezone or zone_in_name(" ".join(names))
+    # Leaving blanks out keeps a file with a few empty rows on the quick ISO path.
+    written = (sheet.cells[names[0]] != "").to_numpy()
+    micros = np.full(len(written), NO_TIME)
+    local = np.zeros(len(written), dtype=bool)
+    if written.any():
+        stamps = _parse(sheet.cells.loc[written, names], options, zone is not None, sheet.notes)
+        micros[written], local[written] = stamps.micros, stamps.local
+    timed = micros != NO_TIME
+    if not timed.all():
+        _excuse_untimed(sheet, names, timed)
+    sheet.cells = sheet.cells.loc[timed].drop(columns=names)
+    return Stamps(micros[timed], local[timed]), zone
+
+
+def mostly(fits: Callable[[str], bool], sample: list[str]) -> bool:
+    return bool(sample) and 2 * sum(map(fits, sample)) >= len(sample)
+
+
+def _find(cells: pd.DataFrame) -> list[str]:
+    samples = {
+        name: [text for text in spread_sample(cells[name], 30) if text] for name in cells.columns
+    }
+    dated = [name for name in samples if mostly(dates.is_date, samples[name])]
+    clocks = [name for name in samples if mostly(dates.is_clock, samples[name])]
+    numeric = [name for name in samples if mostly(is_number, samples[name])]
+    counted = [name for name in numeric if name in vocabulary.TIME]
+    parts = _calendar_parts(numeric)
+
+    # The bounds of a query, or the day a sensor was installed, are dates that hardly vary.
+    variety = {name: cells[name].nunique() for name in dated + counted}
+    unix = [name for name in counted if mostly(lambda text: len(text) >= 9, samples[name])]
+    if dated and not any(variety[name] > 2 * max(map(variety.__getitem__, dated)) for name in unix):
+        timed = [name for name in dated if any(map(dates.has_time_of_day, samples[name]))]
+        most = max(variety[name] for name in dated)
+        varied = [name for name in dated if 2 * variety[name] > most]
+        best = max(varied, key=lambda name: (name in timed, name in vocabulary.PLAIN_TIME))
+        if best in timed:
+            return [best]
+        hours = [parts[part] for part in ("hour", "minute") if part in parts and "hour" in parts]
+        return [best, *(clocks[:1] or hours)]
+    if {"year", "month"} <= parts.keys() and not unix:
+        return [*parts.values(), *clocks[:1]]
+    if counted:
+        return [max(unix or counted, key=variety.__getitem__), *([] if unix else clocks[:1])]
+    if clocks:
+        return clocks[:1]
+    if numeric and numeric[0] == cells.columns[0] and numeric[0] in vocabulary.ELAPSED:
+        first = pd.to_numeric(cells[numeric[0]], errors="coerce").dropna()
+        if first.is_monotonic_increasing:
+            return numeric[:1]
+    raise DataError(
+        "no column of times was found. Name it with --time-column, and its spelling with "
+        "--date-format; if the rows are simply in order, pass --date-format steps."
+    )
+
+
+def _calendar_parts(names: list[str]) -> dict[str, str]:
+    """The columns that hold a year, a month and so on, by part."""
+    found = {_PART_OF.get(vocabulary.words(name)): name for name in reversed(names)}
+    return {part: found[part] for part in _PARTS if part in found}
+
+
+def _parse(cells: pd.DataFrame, options: ReadOptions, zoned: bool, notes: list[str]) -> Stamps:
+    date_format = options.date_format
+    by_format = "%" in (date_format or "")
+    parts = {} if by_format else _calendar_parts(list(cells.columns))
+    texts = [cells[name] for name in cells.columns if name not in parts.values()]
+    if "year" in parts:
+        month, day = (cells[parts[part]] if part in parts else "1" for part in ("month", "day"))
+        texts.insert(0, cells[parts["year"]] + "-" + month + "-" + day)
+        date_format = "YMD"
+    if not texts:
+        texts, parts = [cells.iloc[:, 0]], {}
+    if "hour" in parts:
+        minute, second = (
+            cells[parts[part]].str.zfill(2) if part in parts else "00"
+            for part in ("minute", "second")
+        )
+        hour = cells[parts["hour"]]
+        texts.append(hour.where(hour.str.contains(":"), hour + ":" + minute + ":" + second))
+
+    if not by_format:
+        texts.sort(key=lambda column: mostly(dates.is_clock, spread_sample(column)[:9]))
+        sample = spread_sample(texts[0])
+        if len(texts) > 1:
+            # A workbook's dates come with a midnight of their own.
+            texts[0] = texts[0].str.replace(r"[ T]00:00(:00(\.0+)?)?$", "", regex=True)
+            texts[0] = texts[0].str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
+        elif mostly(is_number, sample):
+            numbers = pd.to_numeric(texts[0].str.replace(",", "."), errors="coerce")
+            return dates.parse_counted(numbers.to_numpy(dtype=float), date_format, notes)
+        elif mostly(dates.is_clock, sample) and not mostly(dates.is_date, sample):
+            raise DataError(
+                f"{cells.columns[0]!r} holds times of day with no date. Name the date's column too "
+                "with --time-column or, for a single day, pass --date-format %H:%M:%S."
+            )
+    joined = texts[0]
+    for more in texts[1:]:
+        joined = joined + " " + more
+    return dates.parse_dates(joined.str.strip(), date_format, zoned, notes)
+
+
+def _excuse_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
+    """Pass over blank rows, comments, repeated headers and a footer; refuse a garbled time."""
+    rows = sheet.cells.loc[~timed]
+    rows = rows[(rows != "").any(axis="columns")]
+    if rows.empty and timed.any():
+        return
+    when = rows[names[0]]
+    last_timed = sheet.cells.index[timed][-1] if timed.any() else np.inf
+    lone = (rows != "").sum(axis="columns") == 1
+    harmless = (
+        rows.iloc[:, 0].str.startswith("#")
+        | ((rows == list(rows.columns)) | (rows == "")).all(axis="columns")
+        | ((rows.index > last_timed) & (lone | ~when.str.match(r"\d")))
+        | (lone & ~when.str.match(r"\d"))
+    )
+    unstamped = rows.index.difference(filled(when).index)
+    if len(unstamped) <= max(1, len(timed) // 100):
+        harmless[unstamped] = True
+    if not timed.any() and harmless.all():
+        raise DataError("no row has a time. Name the column of times with --time-column.")
+    if not harmless.all():
+        row = rows.index[~harmless][0]
+        text = " ".join(rows.loc[row, names])[:80]
+        raise DataError(
+            f"row {row}, column {names[0]!r}: {text!r} is not a time like the others. Correct it, "
+            "give the spelling with --date-format, or name another column with --time-column."
+        )
+    sheet.notes.append(f"Skipped rows with no time: {len(rows):,}, from row {rows.index[0]}.")

@@ -1,0 +1,86 @@
+"""Wall-clock times to UTC."""
+
+import re
+from datetime import timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from replay.tables.errors import DataError
+from replay.tables.table import spell_time
+
+_OFFSET = re.compile(r"(?:z|utc|gmt)? ?(?:([-+])([01]?\d)(?::?([0-5]\d))?)?", re.IGNORECASE)
+_HOURS_3 = 3 * 3600 * 1_000_000
+
+
+def _fixed_offset(text: str) -> timedelta | None:
+    found = _OFFSET.fullmatch(text.strip())
+    if not found or not text.strip():
+        return None
+    size = timedelta(hours=int(found[2] or 0), minutes=int(found[3] or 0))
+    return -size if found[1] == "-" else size
+
+
+def offset_micros(suffix: str, zone_given: bool) -> int | None:
+    """The offset written after a time, or None if it is a wall-clock time."""
+    offset = _fixed_offset(suffix)
+    if offset is not None:
+        return offset // timedelta(microseconds=1)
+    if suffix.strip() and not zone_given:
+        raise DataError(
+            f"times end in {suffix!r}, and such abbreviations differ from country to country. "
+            "Name the zone, as in --timezone Europe/Dublin."
+        )
+    return None
+
+
+def zone_in_name(name: str) -> str | None:
+    """The offset that a column's name states.
+
+    >>> zone_in_name("Date Time, GMT-05:00")
+    'GMT-05:00'
+    """
+    found = re.search(r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z])(?: ?[-+]\d\d?(?::?\d\d)?)?", name)
+    return found[0] if found else None
+
+
+def find_zone(name: str) -> tzinfo:
+    offset = _fixed_offset(name)
+    try:
+        return ZoneInfo(name) if offset is None else timezone(offset)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise DataError(
+            f"--timezone {name!r} is not a zone. Pass a name such as Europe/Dublin, "
+            "or an offset such as +02:00."
+        ) from error
+
+
+def to_utc(wall: NDArray[np.int64], series: NDArray[np.intp], zone: str) -> NDArray[np.int64]:
+    """Place wall-clock microseconds in a zone. `series` says which log each belongs to."""
+    times = pd.DatetimeIndex(wall.view("datetime64[us]"))
+    summer, winter = (
+        times.tz_localize(
+            find_zone(zone), ambiguous=np.full(len(wall), dst), nonexistent="NaT"
+        ).to_numpy("datetime64[us]")
+        for dst in (True, False)
+    )
+    if (skipped := np.isnat(summer)).any():
+        raise DataError(
+            f"{spell_time(wall[skipped][0] / 1e6)} never happened in {zone}, as the clocks went "
+            "forward. If the logger ignores daylight saving, pass its fixed offset, "
+            "as in --timezone +01:00."
+        )
+    earlier, later = (side(summer, winter).view(np.int64) for side in (np.minimum, np.maximum))
+    twice = np.flatnonzero(earlier != later)
+    if twice.size:
+        # When the clocks go back, an hour's second pass begins where a log's times turn round.
+        logs = pd.Series(wall).groupby(series).diff()
+        if (logs < 0).sum() > (logs > 0).sum():
+            twice = twice[::-1]
+        night = [series[twice], (wall[twice] + _HOURS_3) // (8 * _HOURS_3)]
+        turned = (pd.Series(wall[twice]).groupby(night).diff() <= 0).groupby(night).cummax()
+        second_pass = twice[turned.to_numpy()]
+        earlier[second_pass] = later[second_pass]
+    return np.asarray(earlier)
