@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote
 
 from redis.asyncio.connection import AbstractConnection, Connection, parse_url
 
@@ -66,7 +66,7 @@ def parse(url: str) -> Address:
         primary_name, _, path = path.partition("/")
         if not primary_name:
             raise ValueError("a Sentinel URL names its primary: redis+sentinel://HOST,HOST/NAME")
-    path_fits = path if transport == "unix" else hosts and (not path or path.isdecimal())
+    path_fits = path if transport == "unix" else all(hosts.split(",")) and (path or "0").isdecimal()
     if "#" in rest or not path_fits:
         raise ValueError(_MALFORMED)
     if "," in hosts and not topology:
@@ -79,16 +79,15 @@ def parse(url: str) -> Address:
     except ValueError:
         raise ValueError(_MALFORMED) from None
     seeds = [(one.pop("host", ""), one.pop("port", _DEFAULT_PORTS[topology])) for one in each]
-    _check_options(each[0], transport, topology)
+    _check_options(each[0], query, transport, topology)
     return Address(topology, seeds, unquote(primary_name), each[0])
 
 
-def _check_options(options: dict[str, Any], transport: str, topology: str) -> None:
+def _check_options(options: dict[str, Any], query: str, transport: str, topology: str) -> None:
     known = _LOGIN | {"db"}
     known |= _TLS if transport == "rediss" else set()
     known |= _SENTINEL_LOGIN if topology == "sentinel" else set()
-    implied = {"path"} if transport == "unix" else set()
-    if options.keys() - known - implied - {"connection_class"}:
+    if parse_qs(query).keys() - known:
         raise ValueError(
             f"the Redis URL has an unknown option; this kind takes {', '.join(sorted(known))}"
         )

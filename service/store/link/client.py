@@ -111,7 +111,7 @@ class Link:
             endpoint = importer or topology.owner(key)
             try:
                 return await topology.node(endpoint).call(
-                    command, deadline, write=write, asking=importer is not None
+                    command, deadline, written_key=key if write else None, asking=bool(importer)
                 )
             except ResponseError as error:
                 code = failures.code_of(error)

@@ -17,11 +17,19 @@ Command = tuple[Argument, ...]
 # These say that the server is no longer the primary. Its name may by now lead to another.
 _DEMOTED = {"READONLY", "MASTERDOWN", "UNBLOCKED"}
 
+# Since Redis 7.2, WAIT covers only this connection's own writes. A retry that finds its work
+# done writes nothing, so a change that leaves no trace makes WAIT cover the first try too.
+_FENCE = """#!lua flags=allow-oom
+redis.set_repl(redis.REPL_REPLICA)
+redis.call('SET', KEYS[1], '')
+redis.call('DEL', KEYS[1])"""
+_GOODBYE_SECONDS = 1.0
+
 
 class _Call(NamedTuple):
     packed: list[bytes]
     replies: int
-    confirm: bool
+    written_key: bytes | str | None
     deadline: float
     outcome: asyncio.Future[Any]
 
@@ -53,16 +61,23 @@ class Node:
         self._sender: asyncio.Task[None] | None = None
 
     def call(
-        self, command: Command, deadline: float, *, write: bool = False, asking: bool = False
+        self,
+        command: Command,
+        deadline: float,
+        *,
+        written_key: bytes | str | None = None,
+        asking: bool = False,
     ) -> asyncio.Future[Any]:
-        """The reply, a ResponseError, or StoreUnavailable by `deadline` on the loop's clock."""
+        """The reply, a ResponseError, or StoreUnavailable by `deadline` on the loop's clock.
+
+        With `written_key`, the reply is held until the replicas have the write.
+        """
         loop = asyncio.get_running_loop()
         packed = self._connection.pack_command(*command)
         if asking:
             packed = [*self._connection.pack_command("ASKING"), *packed]
-        call = _Call(
-            packed, 1 + asking, write and self._replicas > 0, deadline, loop.create_future()
-        )
+        to_confirm = written_key if self._replicas else None
+        call = _Call(packed, 1 + asking, to_confirm, deadline, loop.create_future())
         self._waiting.append(call)
         if self._sender is None:
             self._sender = loop.create_task(self._send_waiting())
@@ -72,7 +87,8 @@ class Node:
         """Let the calls already made finish, which their deadlines bound, then hang up."""
         while self._sender is not None:
             await asyncio.wait([self._sender])
-        await self._connection.disconnect(nowait=True)
+        with contextlib.suppress(TimeoutError, RedisError):
+            await asyncio.wait_for(self._connection.disconnect(), _GOODBYE_SECONDS)
 
     async def _send_waiting(self) -> None:
         batch: list[_Call] = []
@@ -98,9 +114,10 @@ class Node:
 
     async def _round_trip(self, batch: list[_Call]) -> None:
         await self._drop_if_closed()
-        confirm = any(call.confirm for call in batch)
+        written = [call.written_key for call in batch if call.written_key is not None]
         packed = [piece for call in batch for piece in call.packed]
-        if confirm:
+        if written:
+            packed += self._connection.pack_command("EVAL", _FENCE, 1, _beside(written[0]))
             packed += self._wait
         await self._connection.send_packed_command(b"".join(packed), check_health=False)
 
@@ -112,11 +129,12 @@ class Node:
             if isinstance(reply, ResponseError):
                 trouble |= failures.code_of(reply) in _DEMOTED
                 call.settle(reply)
-            elif call.confirm:
+            elif call.written_key is not None:
                 unconfirmed.append((call, reply))
             else:
                 call.settle(reply)
-        if confirm:
+        if written:
+            await self._read()  # the fence's
             copies = await self._read()
             confirmed = isinstance(copies, int) and copies >= self._replicas
             trouble |= not confirmed
@@ -142,3 +160,9 @@ class Node:
     async def _hang_up(self) -> None:
         self._on_trouble()
         await self._connection.disconnect(nowait=True)
+
+
+def _beside(key: bytes | str) -> bytes:
+    """An unused key in the same cluster slot."""
+    name = key.encode() if isinstance(key, str) else key
+    return name + b":fence" if b"{" in name else b"{%b}:fence" % name

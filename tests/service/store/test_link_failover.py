@@ -1,0 +1,77 @@
+"""The link finds the new primary, or a slot's new owner, by itself."""
+
+import asyncio
+
+import pytest
+
+from service.store.link import Script, StoreUnavailable
+from tests.support.links import linked, once_available
+from tests.support.redis_servers import ClusterGroup, SentinelGroup, url_of
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.mark.parametrize(
+    ("group", "options", "death"),
+    [
+        (SentinelGroup, {"replicas": 2}, "stall"),
+        (ClusterGroup, {"replicated": True}, "kill"),
+    ],
+)
+async def test_confirmed_writes_outlive_their_primary(tmp_path, group, options, death):
+    with group(tmp_path, **options) as servers:
+        async with (
+            linked(servers.url, wait_for_replicas=1, timeout=2) as link,
+            linked(servers.url, timeout=2) as reader,
+        ):
+            for i in range(20):
+                await once_available(lambda i=i: link.command("SADD", "set", i, write=True))
+            assert await reader.command("SCARD", "set") == 20
+            old = servers.primary("set")
+            with old.stalled():
+                if death == "kill":
+                    old.kill()
+                assert await once_available(lambda: reader.command("SCARD", "set")) == 20
+            if death == "kill":
+                old.start()
+            await once_available(lambda: link.command("SADD", "set", 20, write=True))
+            new = servers.primary("set")
+            assert new is not old
+            assert new.ask("SCARD", "set") == 21
+
+
+async def test_losing_sentinels_loses_no_call(tmp_path):
+    with SentinelGroup(tmp_path) as servers:
+        async with linked(servers.url.replace("/raptor", "/other")) as link:
+            with pytest.raises(StoreUnavailable, match="no primary of that name"):
+                await link.ping()
+        servers.sentinels[0].kill()
+        async with linked(servers.url) as link:
+            assert await link.command("INCR", "n") == 1
+            for sentinel in servers.sentinels:
+                sentinel.kill()
+            servers.servers[0].ask("CLIENT", "KILL", "TYPE", "normal")
+            await once_available(link.ping)
+            assert await link.command("INCR", "n") == 2
+
+
+async def test_calls_follow_a_slot_through_resharding(tmp_path):
+    count_both = Script("redis.call('INCR', KEYS[1]) return redis.call('INCR', KEYS[2])")
+    keys = ["{n}a", "{n}b"]
+    with ClusterGroup(tmp_path) as servers:
+        async with linked(servers.url, timeout=20) as link:
+            assert await link.run(count_both, keys, [], write=True) == 1
+            with servers.moving_slot("n") as move:
+                move("{n}a")
+                assert await link.command("GET", "{n}a") == b"1"
+                split = asyncio.create_task(link.run(count_both, keys, [], write=True))
+                await asyncio.wait([split], timeout=0.1)
+                assert not split.done()
+                move("{n}b")
+                assert await split == 2
+            assert await link.run(count_both, keys, [], write=True) == 3
+
+        bystander = next(s for s in servers.servers if s is not servers.primary("n"))
+        async with linked(url_of("", [bystander])) as link:
+            with pytest.raises(StoreUnavailable, match=r"redis\+cluster://"):
+                await link.command("GET", "{n}a")
