@@ -3,12 +3,13 @@
 import asyncio
 import fcntl
 import logging
-import os
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +28,9 @@ def find_server() -> Path:
         found = shutil.which(name)
         if found and _is_usable(Path(found)):
             return Path(found).absolute()
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "evar-raptor"
+
     try:
-        return _own_copy(cache.absolute())
+        return _own_copy(user_cache_path("evar-raptor").absolute())
     except (OSError, subprocess.SubprocessError) as error:
         said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
         raise LocalRedisError(
