@@ -1,0 +1,90 @@
+"""The ASGI application."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from service.config import Config
+from service.http import openapi, replies
+from service.http.access import Access
+from service.http.api import Route, Worker
+from service.http.front import Front, reply_to
+from service.routes import GROUPS
+from service.store import Store
+from service.store.link import Link, StoreUnavailable
+
+log = logging.getLogger(__name__)
+
+
+def create_app(config: Config) -> Front:
+    """The service, on the Redis that `config.redis_url` names."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
+        link = Link(
+            config.redis_url or "",
+            wait_for_replicas=config.wait_for_replicas,
+            timeout=config.redis_timeout,
+        )
+        store = Store(link, config)
+        try:
+            await _report_on(link)
+            yield {"worker": Worker(store, Access(config))}
+        finally:
+            await store.close()
+
+    app: FastAPI = FastAPIOffline(
+        title="evar-raptor",
+        version=version("evar-raptor"),
+        description="Says which k of a sensor network's N locations to read next.",
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/docs/static",
+        redirect_slashes=False,
+        swagger_ui_parameters={"validatorUrl": None},
+        exception_handlers={HTTPException: _no_such_route},
+    )
+    app.openapi = cache(lambda: openapi.document(app, GROUPS))  # type: ignore[method-assign]
+    routes = [route for group in GROUPS for route in group.routes]
+    for route in routes:
+        _mount(app, route)
+    return Front(app, routes)
+
+
+def _mount(app: FastAPI, route: Route) -> None:
+    async def endpoint(request: Request) -> Response:
+        try:
+            return await route.respond(request.scope, request.receive, dict(request.headers.raw))
+        except Exception as error:
+            return reply_to(error)
+
+    app.add_api_route(route.path, endpoint, methods=[route.method])
+
+
+async def _no_such_route(request: Request, error: HTTPException) -> Response:
+    reply = replies.error(error.status_code, f"{error.detail}; /docs lists the routes and methods")
+    if error.status_code == 405:
+        allowed = {
+            method
+            for route in request.app.routes
+            if route.path_regex.match(request.scope["path"])
+            for method in getattr(route, "methods", ["GET"])
+        }
+        reply.headers["Allow"] = ", ".join(sorted(allowed))
+    return reply
+
+
+async def _report_on(link: Link) -> None:
+    try:
+        for warning in await link.durability_warnings():
+            log.warning(warning)
+    except StoreUnavailable as error:
+        log.warning("requests will get 503 for now: %s", error)

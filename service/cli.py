@@ -1,0 +1,85 @@
+"""The raptor-service command."""
+
+import os
+import signal
+import socket
+import sys
+from contextlib import nullcontext
+
+import uvicorn
+from pydantic import ValidationError
+
+from service import logs
+from service.config import Config
+from service.http.access import is_loopback
+from service.local_redis import LocalRedisError, local_redis
+from service.store.link import Link
+
+GRACE_SECONDS = 10
+
+
+def main() -> None:
+    """Serves until it is interrupted or terminated."""
+    config = _read_config()
+    logs.configure()
+    # uvicorn raises the signal again after draining; the built-in Redis must still be stopped.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        with (
+            nullcontext(config.redis_url)
+            if config.redis_url
+            else local_redis(config.data_dir) as url
+        ):
+            _serve(config.model_copy(update={"redis_url": url}))
+    except LocalRedisError as error:
+        sys.exit(f"raptor-service: {error}")
+    except KeyboardInterrupt:
+        pass
+
+
+def _read_config() -> Config:
+    try:
+        config = Config(_cli_parse_args=True)  # type: ignore[call-arg]
+        if config.redis_url:
+            Link(config.redis_url)
+    except ValidationError as error:
+        faults = (f"--{str(e['loc'][0]).replace('_', '-')}: {e['msg']}" for e in error.errors())
+        sys.exit(f"raptor-service: {'; '.join(faults)}")
+    except ValueError as error:
+        sys.exit(f"raptor-service: {error}")
+    if config.api_key is None and not is_loopback(config.host):
+        sys.exit(
+            f"raptor-service: anyone who reaches {config.host} could change your data; "
+            "set RAPTOR_API_KEY to listen there"
+        )
+    try:
+        family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
+        socket.create_server((config.host, config.port), family=family).close()
+    except OSError as error:
+        sys.exit(f"raptor-service: cannot listen: {error.strerror}; try another --host or --port")
+    return config
+
+
+def _serve(config: Config) -> None:
+    # Workers are fresh processes, which read their settings from the environment.
+    for name, value in config:
+        if value is not None:
+            text = value.get_secret_value() if name == "api_key" else str(value)
+            os.environ[f"RAPTOR_{name.upper()}"] = text
+    # Workers are the unit of parallelism; BLAS threads would only fight them for the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    uvicorn.run(
+        "service.worker:start",
+        factory=True,
+        host=config.host,
+        port=config.port,
+        workers=config.workers,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        lifespan="on",
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )

@@ -1,0 +1,52 @@
+"""Refusals, each with the status code that tells a gateway what to do."""
+
+
+class Refusal(Exception):
+    """Its message is the reply's `detail`: the cause, then the cure."""
+
+    status = 400
+
+
+class Unreadable(Refusal):
+    status = 400
+
+
+class NoKey(Refusal):
+    status = 401
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class NotFound(Refusal):
+    status = 404
+
+
+class TooSlow(Refusal):
+    status = 408
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
+class Unusable(Refusal):
+    status = 422
+
+
+class Unavailable(Refusal):
+    status = 503
+
+
+def no_such_network(name: str) -> NotFound:
+    """For a network that does not exist, or has no locations."""
+    return NotFound(
+        f"network {name!r} has no locations; add some with PUT /locations, "
+        "or send readings to POST /observations"
+    )
+
+
+def no_such_location(name: str) -> NotFound:
+    """For a location that the network does not have."""
+    return NotFound(f"there is no location {name!r}; GET /locations lists them")

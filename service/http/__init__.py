@@ -1,0 +1,1 @@
+"""The HTTP layer: reading requests, checking access, and writing replies."""

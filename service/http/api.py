@@ -1,0 +1,98 @@
+"""Routes: declared once, then both served and described in the OpenAPI document.
+
+FastAPI's dependency injection costs more than a whole schedule does, so a handler takes a plain
+`Call` and its parsed query instead.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from starlette.responses import Response
+from starlette.types import Receive, Scope
+
+from service.http.access import Access, Headers, Role
+from service.http.body import Allowance, Body, parse_json
+from service.http.validation import parse_query
+from service.store import Store
+
+
+@dataclass(slots=True)
+class Worker:
+    """What the requests of one process share."""
+
+    store: Store
+    access: Access
+    allowance: Allowance = field(default_factory=Allowance)
+
+
+@dataclass(slots=True)
+class Call:
+    """One request. Header names are in lower case."""
+
+    worker: Worker
+    store: Store
+    headers: Headers
+    body: Body
+    path: dict[str, str]
+
+    async def json(self) -> Any:
+        """The body as JSON, whatever content type it claims."""
+        return await parse_json(await self.body.read())
+
+
+Handler = TypeVar("Handler", bound=Callable[[Call, Any], Awaitable[Response]])
+
+
+@dataclass(slots=True)
+class Route:
+    """`body` and `reply` are types, for the OpenAPI document; `extra` is merged into it."""
+
+    method: str
+    path: str
+    handler: Callable[[Call, Any], Awaitable[Response]]
+    role: Role
+    query: type[BaseModel]
+    body: Any = None
+    reply: Any = None
+    status: int = 200
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    async def respond(self, scope: Scope, receive: Receive, headers: Headers) -> Response:
+        """Checks access, parses the query and calls the handler."""
+        worker: Worker = scope["state"]["worker"]
+        path = scope.get("path_params", {})
+        try:
+            query = parse_query(self.query, scope["query_string"])
+        except Exception:
+            await worker.access.check(headers, self.role, None)  # a missing key is the first fault
+            raise
+        await worker.access.check(
+            headers, self.role, path.get("name") or getattr(query, "network", None)
+        )
+        body = Body(receive, headers, worker.allowance)
+        try:
+            return await self.handler(Call(worker, worker.store, headers, body, path), query)
+        finally:
+            body.release()
+
+
+class Routes:
+    """A group of routes under one heading of the API reference."""
+
+    def __init__(self, tag: str) -> None:
+        self.tag = tag
+        self.routes: list[Route] = []
+
+    def add(
+        self, method: str, path: str, role: Role, **details: Any
+    ) -> Callable[[Handler], Handler]:
+        """Decorates `handler(call, query)`. The query's annotation is the model that parses it."""
+
+        def decorate(handler: Handler) -> Handler:
+            query = handler.__annotations__["query"]
+            self.routes.append(Route(method, path, handler, role, query, **details))
+            return handler
+
+        return decorate

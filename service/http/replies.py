@@ -1,0 +1,100 @@
+"""Replies: JSON, errors, and tables that stream when they are large."""
+
+import asyncio
+import csv
+import io
+import math
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+import msgspec
+from numpy.typing import NDArray
+from starlette.responses import Response, StreamingResponse
+
+from service.values import is_plain_number, moment
+
+Table = dict[str, NDArray[Any]]
+
+_ROWS_AT_A_TIME = 500
+_TIME_COLUMNS = ("time", "late_time")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_ERROR_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    503: {"Retry-After": "1"},
+}
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Json(Response):
+    """Any value that msgspec encodes; NaN becomes null. Built with less work than its parent."""
+
+    media_type = "application/json"
+    background = None
+
+    def __init__(self, content: Any, status_code: int = 200) -> None:
+        self.status_code = status_code
+        self.body = _encode(content)
+        self.raw_headers = [
+            (b"content-type", b"application/json"),
+            (b"content-length", b"%d" % len(self.body)),
+        ]
+
+
+def error(status: int, detail: str) -> Response:
+    """An error, with the headers that its status calls for."""
+    reply = Json({"detail": detail}, status)
+    reply.headers.update(_ERROR_HEADERS.get(status, {}))
+    return reply
+
+
+def json_table(head: dict[str, Any], key: str, table: Table) -> Response:
+    """`head`, with the table under `key` as a list of objects."""
+    if len(next(iter(table.values()))) <= _ROWS_AT_A_TIME:
+        return Json(head | {key: [row for rows in _slices(table) for row in _objects(rows)]})
+
+    async def pieces() -> AsyncIterator[bytes]:
+        opening = _encode(head | {key: []})[:-2]
+        for rows in _slices(table):
+            yield opening + _encode(_objects(rows))[1:-1]
+            opening = b","
+            await asyncio.sleep(0)
+        yield b"]}"
+
+    return StreamingResponse(pieces(), media_type="application/json")
+
+
+def csv_table(header: list[str], tables: AsyncIterator[Table]) -> Response:
+    """Tables one after another as one CSV file, in which no name reads as a formula."""
+
+    async def pieces() -> AsyncIterator[str]:
+        yield ",".join(header) + "\r\n"
+        async for table in tables:
+            for rows in _slices(table):
+                rows["time"] = msgspec.to_builtins(rows["time"])
+                rows["location"] = [_inert(name) for name in rows["location"]]
+                text = io.StringIO()
+                csv.writer(text).writerows(zip(*(rows[name] for name in header), strict=True))
+                yield text.getvalue()
+                await asyncio.sleep(0)
+
+    return StreamingResponse(pieces(), media_type="text/csv")
+
+
+def _slices(table: Table) -> Iterator[dict[str, list[Any]]]:
+    for start in range(0, len(next(iter(table.values()))), _ROWS_AT_A_TIME):
+        rows = {
+            name: each[start : start + _ROWS_AT_A_TIME].tolist() for name, each in table.items()
+        }
+        for name in rows.keys() & _TIME_COLUMNS:
+            rows[name] = [None if math.isnan(time) else moment(time) for time in rows[name]]
+        yield rows
+
+
+def _objects(rows: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(rows, row, strict=True)) for row in zip(*rows.values(), strict=True)]
+
+
+def _inert(name: str) -> str:
+    return f"'{name}" if name.startswith(_FORMULA_STARTS) and not is_plain_number(name) else name

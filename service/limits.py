@@ -1,0 +1,25 @@
+"""Every limit that the service enforces. docs/limits.md lists them for users."""
+
+MIB = 1024 * 1024
+
+NAME_CHARACTERS = 200
+BODY_BYTES = 16 * MIB
+"""After unpacking."""
+BODY_VALUES = 2_000_000
+BODY_SECONDS = 30.0
+READINGS_PER_REQUEST = 50_000
+LOCATIONS_PER_REQUEST = 100_000
+GATEWAYS_PER_LOCATION = 100
+MISSING_VALUES = 100
+NETWORKS = 100_000
+SECONDS_AHEAD = 600.0
+
+QUEUED_REQUESTS = 10_000
+"""Waiting for one network, in one worker."""
+BODY_BYTES_IN_FLIGHT = 128 * MIB
+"""Of all requests in one worker."""
+
+IDEMPOTENCY_KEYS = 10_000
+REJECTIONS_KEPT = 20
+HISTORY_PAGE = 10_000
+IDLE_SECONDS = 300.0

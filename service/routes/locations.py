@@ -1,0 +1,72 @@
+"""A network's locations."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter
+from starlette.responses import Response
+
+from service import limits, work
+from service.errors import TooLarge, Unusable, no_such_network
+from service.http.access import Role
+from service.http.api import Call, Routes
+from service.http.replies import Json, json_table
+from service.http.validation import validate
+from service.schemas import (
+    AtQuery,
+    Deleted,
+    LocationName,
+    LocationQuery,
+    Locations,
+    LocationSettings,
+    NetworkQuery,
+    Updated,
+)
+from service.store.events import PutLocations, RemoveLocation
+
+routes = Routes("Locations")
+
+_SETTINGS = TypeAdapter(Annotated[list[LocationSettings], Field(fail_fast=True)])
+_HEAVY_LOCATIONS = 1_000
+
+
+@routes.add(
+    "PUT", "/locations", Role.ADMIN, body=list[LocationName | LocationSettings], reply=Updated
+)
+async def put_locations(call: Call, query: NetworkQuery) -> Response:
+    """Add or update the listed locations.
+
+    It removes none, and keeps what was learned about them.
+    """
+    items = await call.json()
+    if type(items) is not list:
+        raise Unusable('the body must be an array of names or objects, such as ["dock", "roof"]')
+    if len(items) > limits.LOCATIONS_PER_REQUEST:
+        raise TooLarge(
+            f"a request names at most {limits.LOCATIONS_PER_REQUEST:,} locations; split it"
+        )
+    if items:
+        event = await work.run(len(items) > _HEAVY_LOCATIONS, _event, items)
+        await call.store.submit(query.network, event)
+    return Json(Updated(len(items)))
+
+
+@routes.add("GET", "/locations", Role.VIEWER, reply=Locations)
+async def get_locations(call: Call, query: AtQuery) -> Response:
+    """Every location's settings, newest reading, belief and status."""
+    at = call.store.now() if query.at is None else query.at
+    table = await call.store.look(query.network, lambda mirror: mirror.fold.network.overview(at))
+    return json_table({}, "locations", table)
+
+
+@routes.add("DELETE", "/locations", Role.ADMIN, reply=Deleted)
+async def delete_location(call: Call, query: LocationQuery) -> Response:
+    """Forget a location, with its beliefs and its history."""
+    if not await call.store.submit(query.network, RemoveLocation(query.location), create=False):
+        raise no_such_network(query.network)
+    return Json(Deleted(query.location))
+
+
+def _event(items: list[Any]) -> PutLocations:
+    objects = [item if type(item) is dict else {"location": item} for item in items]
+    checked = validate(_SETTINGS, objects, LocationSettings)
+    return PutLocations([each.model_dump(exclude_unset=True) for each in checked])

@@ -1,0 +1,159 @@
+"""One network's keys in Redis, and the round trip that appends and catches up."""
+
+import random
+import time
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from service.errors import Unavailable
+from service.store import scripts
+from service.store.fold import Entry
+from service.store.link import Link, Script
+
+# Seeded by the system, and apart from the global generator that other code may seed.
+_tokens = random.Random()
+
+
+def new_token() -> bytes:
+    """Random text that tells one entry, or one worker, from every other."""
+    return b"%016x" % _tokens.getrandbits(64)
+
+
+class Clock:
+    """Redis's time, which every replica shares, carried forward between round trips."""
+
+    def __init__(self) -> None:
+        self._offset = 0.0
+
+    def now(self) -> float:
+        """Unix seconds."""
+        return time.time() + self._offset
+
+    def set(self, redis_time: float) -> None:
+        """Takes the time from a reply."""
+        self._offset = redis_time - time.time()
+
+
+class Keys(NamedTuple):
+    """They share one hash tag, and so one Cluster slot."""
+
+    meta: bytes
+    journal: bytes
+    checkpoint: bytes
+    history: bytes
+    history_index: bytes
+    field: bytes
+
+
+@dataclass(slots=True)
+class Head:
+    """How far Redis's copy of the network had got, at the last round trip."""
+
+    decision: bytes = b""
+    """The token of the last hand-out or change of settings."""
+    saved_bytes: int = 0
+    """How much of the journal the checkpoint covers."""
+    archived: int = 0
+    """The position in the reading log up to which rows are in history."""
+    field_epoch: int = 0
+    field_position: int = 0
+
+
+class Trip(NamedTuple):
+    """What a round trip brought back, in journal order, and which entries were its own."""
+
+    entries: list[Entry]
+    hand_outs: Entry | None
+    events: Entry | None
+
+
+class Stale(Exception):
+    """The journal no longer holds the mirror's cursor. Nothing was appended."""
+
+
+class Absent(Exception):
+    """There is no such network. Nothing was appended."""
+
+
+class Journal:
+    """The calls on one network's keys."""
+
+    def __init__(self, link: Link, clock: Clock, name: str) -> None:
+        self.link = link
+        self.clock = clock
+        self.name = name
+        tag = quote(name, safe="")
+        self.keys = Keys(*(f"raptor:{{{tag}}}:{part}".encode() for part in Keys._fields))
+        self.head = Head()
+        self._writer = new_token()
+
+    async def run(self, script: Script, *args: Any, write: bool = False) -> list[Any]:
+        """Runs a script that has the prelude. Its reply starts with a word for how it went."""
+        reply: list[Any] = await self.link.run(
+            script, self.keys, (scripts.FORMAT, scripts.MATHS, *args), write=write
+        )
+        if reply[0] == b"format":
+            raise Unavailable(
+                f"network {self.name!r} is stored in format {reply[1].decode(errors='replace')}, "
+                f"and this release reads format {scripts.FORMAT}; it was left untouched, "
+                "so run the release that wrote it, or a later one"
+            )
+        if reply[0] == b"maths":
+            raise Unavailable(
+                f"a newer release has taken over network {self.name!r}; upgrade this replica"
+            )
+        return reply
+
+    async def sync(
+        self,
+        cursor: tuple[bytes, bytes],
+        *,
+        events: bytes = b"",
+        decides: bool = False,
+        create: bool = False,
+        hand_outs: bytes = b"",
+        caught_up: bool = False,
+        acknowledges: bool = False,
+    ) -> Trip:
+        """Appends `hand_outs` if they still stand, then `events`, and fetches what was missed.
+
+        `decides` says that the events change settings. `caught_up` says that the hand-outs were
+        planned after a round trip that began after they were asked for. `acknowledges` waits for
+        replicas even if nothing is appended, since a repeat vouches for an earlier write.
+        """
+        token = new_token()
+        reply = await self.run(
+            scripts.SYNC,
+            *cursor,
+            b"1" if create else b"",
+            self._writer,
+            token,
+            events,
+            b"1" if decides else b"",
+            self.head.decision if caught_up else b"-",
+            hand_outs,
+            write=acknowledges,
+        )
+        if reply[0] == b"stale":
+            raise Stale
+        now = float(reply[1])
+        self.clock.set(now)
+        if reply[0] == b"absent":
+            raise Absent
+        missed, hand_outs_id, events_id, decision, *positions = reply[2:]
+        self.head = Head(decision, *map(int, positions))
+        entries = [_entry(entry_id, fields) for entry_id, fields in missed]
+        own_hand_outs = own_events = None
+        if hand_outs_id:
+            entries.append(own_hand_outs := Entry(hand_outs_id, token + b"h", now, hand_outs))
+        if events_id:
+            entries.append(own_events := Entry(events_id, token, now, events))
+        return Trip(entries, own_hand_outs, own_events)
+
+
+def _entry(entry_id: bytes, fields: list[bytes]) -> Entry:
+    try:
+        return Entry(entry_id, fields[1], float(fields[3]), fields[5])
+    except (IndexError, ValueError):
+        return Entry(entry_id, fields[1], 0.0, b"")  # the fold logs and skips it

@@ -1,0 +1,49 @@
+-- Appends to the journal and catches a worker up, in one round trip.
+local cursor_id, cursor_token, create, worker, token, events, decides, basis, hand_outs =
+  unpack(ARGV, 3)
+
+local tail, decision, saved_bytes, archived, field_epoch, field_position = unpack(redis.call(
+  'HMGET', meta, 'tail', 'decision', 'saved_bytes', 'archived', 'field_epoch', 'field_position'))
+
+local missed = {}
+if cursor_token ~= (tail or '') then
+  if cursor_id == '' then
+    if saved_bytes then return {'stale'} end
+    missed = redis.call('XRANGE', journal, '-', '+')
+  elseif tail and in_journal(cursor_id, cursor_token) then
+    missed = redis.call('XRANGE', journal, '(' .. cursor_id, '+')
+  else
+    return {'stale'}
+  end
+end
+
+local clock = redis.call('TIME')
+local now = string.format('%s.%06d', clock[1], clock[2])
+if not format and create == '' then return {'absent', now} end
+
+local function append(entry_token, payload, is_decision)
+  local id = redis.call('XADD', journal, '*', 'token', entry_token, 'time', now, 'events', payload)
+  if is_decision then decision = entry_token end
+  redis.call('HSET', meta, 'tail', entry_token, 'decision', decision or '')
+  if tonumber(maths or 0) < MATHS then redis.call('HSET', meta, 'format', FORMAT, 'maths', MATHS) end
+  return id
+end
+
+-- Hand-outs stand only if nothing that they depend on got in first: anything at all, when the
+-- worker planned before catching up; else a rival hand-out or a change of settings.
+local hand_outs_id, events_id = '', ''
+if hand_outs ~= '' then
+  local holder, held_until = unpack(redis.call('HMGET', meta, 'floor', 'floor_until'))
+  if holder and holder ~= worker and tonumber(held_until) > tonumber(now) then
+    -- A worker that lost the last race goes next, so that none starves.
+  elseif #missed == 0 or basis == (decision or '-') then
+    hand_outs_id = append(token .. 'h', hand_outs, true)
+    if holder then redis.call('HDEL', meta, 'floor', 'floor_until') end
+  elseif basis ~= '-' then
+    redis.call('HSET', meta, 'floor', worker, 'floor_until', string.format('%.6f', now + 0.25))
+  end
+end
+if events ~= '' then events_id = append(token, events, decides ~= '') end
+
+return {'ok', now, missed, hand_outs_id, events_id, decision or '',
+  saved_bytes or '0', archived or '0', field_epoch or '0', field_position or '0'}

@@ -1,0 +1,46 @@
+"""The list of networks, and the bound on all their history together."""
+
+from service import limits
+from service.errors import TooLarge
+from service.store import scripts
+from service.store.journal import Clock, Journal
+from service.store.link import Link
+
+# No network's tag holds a colon unescaped, so these keys are apart from every network's.
+_KEYS = ("raptor:{:all}:networks", "raptor:{:all}:history_bytes")
+_MOST_TRIMS = 16
+
+
+class Registry:
+    """A sorted set of names, scored by their bytes of history."""
+
+    def __init__(self, link: Link, total_history_bytes: int) -> None:
+        self._link = link
+        self._most = total_history_bytes
+
+    async def names(self) -> list[str]:
+        """Every network, in alphabetical order."""
+        return sorted(name.decode() for name in await self._link.command("ZRANGE", _KEYS[0], 0, -1))
+
+    async def add(self, name: str) -> None:
+        """Lists a network."""
+        if not await self._link.run(
+            scripts.REGISTER, _KEYS[:1], (name, limits.NETWORKS), write=True
+        ):
+            raise TooLarge(
+                f"the service holds its limit of {limits.NETWORKS:,} networks; delete some first"
+            )
+
+    async def remove(self, name: str) -> None:
+        """Unlists a network."""
+        await self._link.run(scripts.ACCOUNT, _KEYS, (name, -1, self._most), write=True)
+
+    async def account(self, name: str, history_bytes: int) -> None:
+        """Notes a network's size. Past the total, the largest give up their oldest history."""
+        for _ in range(_MOST_TRIMS):
+            args = (name, history_bytes, self._most)
+            if not (largest := await self._link.run(scripts.ACCOUNT, _KEYS, args, write=False)):
+                return
+            name = largest[0].decode()
+            journal = Journal(self._link, Clock(), name)
+            _, history_bytes = await journal.run(scripts.TRIM_HISTORY, largest[1])

@@ -1,0 +1,31 @@
+"""The Lua scripts, and the versions that every script on a network's keys checks first."""
+
+from importlib import resources
+
+from service.store.link import Script
+
+FORMAT = 1
+"""The layout of what is stored. Raising it needs a tested migration."""
+MATHS = 1
+"""Raise it when the same journal folds to a different state: older workers then stand down."""
+
+
+def _source(name: str) -> str:
+    return (resources.files(__package__) / "lua" / f"{name}.lua").read_text("utf-8")
+
+
+def on_network(name: str) -> Script:
+    """A script that starts with the prelude, after its flags if it has any."""
+    first_line, rest = _source(name).split("\n", 1)
+    return Script("\n".join([first_line, _source("prelude"), rest]))
+
+
+SYNC = on_network("sync")
+SAVE_CHECKPOINT = on_network("save_checkpoint")
+LOAD_CHECKPOINT = on_network("load_checkpoint")
+SAVE_FIELD = on_network("save_field")
+LOAD_FIELD = on_network("load_field")
+TRIM_HISTORY = on_network("trim_history")
+DELETE = on_network("delete")
+REGISTER = Script(_source("register"))
+ACCOUNT = Script(_source("account"))
