@@ -6,9 +6,13 @@ from dataclasses import replace
 
 from replay.loop import Watcher
 from replay.tables import Table
-from replay.transport import Plan
 
 WEEK = 7 * 86_400
+
+
+def has_clock(table: Table) -> bool:
+    """False for a file without times, whose rows are numbered as seconds from 0."""
+    return not (table.times[0] == 0 and table.step_seconds == 1)
 
 
 def shifted(table: Table, seconds: float) -> Table:
@@ -24,7 +28,7 @@ def paced(table: Table, speed: float) -> tuple[Table, Watcher]:
     """The table as if it began now, `speed` times as fast, and a watcher that keeps that pace."""
     times = time.time() + (table.times - table.times[0]) / speed
 
-    def wait_for_next(step: int, _: Plan) -> None:
+    def wait_for_next(step: int, *_: object) -> None:
         if step + 1 < len(times):
             time.sleep(max(0.0, times[step + 1] - time.time()))
 

@@ -11,8 +11,8 @@ from replay.tables import Table
 from replay.transport import Estimates, Plan, Transport
 
 Mask = NDArray[np.bool_]
-Watcher = Callable[[int, Plan], None]
-"""Called after each step, with its number and its schedule."""
+Watcher = Callable[[int, Plan, list[int]], None]
+"""Called after each step, with its number, its schedule and the columns that were polled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +40,14 @@ def play(
 
     for step, at in enumerate(table.times.tolist()):
         plan = network.schedule(at)
-        if names := [pick.location for pick in plan.picks]:
-            chosen = [columns[name] for name in names]
+        names = [pick.location for pick in plan.picks]
+        if chosen := [columns[name] for name in names]:
             polled[step, chosen] = True
             readings = table.values[step, chosen].tolist()
             network.observe(names, [None if math.isnan(y) else y for y in readings], at)
         if noted is not None and step >= start:
             noted[:, step] = network.estimates(at)
         for watcher in watchers:
-            watcher(step, plan)
+            watcher(step, plan, chosen)
 
     return Run(polled, None if noted is None else Estimates(*noted))

@@ -7,12 +7,12 @@ import numpy as np
 
 from replay.evaluation import replay
 from replay.figures import capture, score
-from replay.loop import Mask
+from replay.loop import Watcher
 from replay.policies import RANDOM, ROUND_ROBIN
 from replay.progress import Progress, silently
 from replay.summary import Grid
 from replay.tables import Table
-from replay.transport import Array
+from replay.transport import Array, Plan
 from replay.wording import NOT_MEASURED, amount
 from scheduler.paper import PaperBeliefs
 
@@ -76,10 +76,12 @@ def panel(
         # A baseline polls the same whatever d is, so one replay serves every scale.
         for group in [scales] if policy in (ROUND_ROBIN, RANDOM) else [[d] for d in scales]:
             name = f"{table.name}, {policy}" + (f", d = {group[0]:g}" if len(group) == 1 else "")
+            hindsight = Hindsight(table, group)
             with progress(name, len(table.times)) as advance:
-                run = replay(table, policy, k, estimates=False, watchers=[advance], risk=group[0])
+                watchers: list[Watcher] = [hindsight, advance]
+                run = replay(table, policy, k, estimates=False, watchers=watchers, risk=group[0])
             scored = score(table.values, run)
-            captured = evar_capture(table, run.polled, k, group)
+            captured = [capture(evar, run.polled, k).value for evar in hindsight.evar]
             points += [
                 Point(policy, d, share, scored["rmse"], scored.max_age_steps)
                 for d, share in zip(group, captured, strict=True)
@@ -87,16 +89,21 @@ def panel(
     return Panel(table, k, points)
 
 
-def evar_capture(table: Table, polled: Mask, k: int, scales: Sequence[float]) -> list[float]:
-    """For each d: equation 24 summed over the polled locations, as a share of the best k's."""
-    beliefs = PaperBeliefs(len(table.locations))
-    evar: Array = np.empty((len(scales), *polled.shape))
-    answered = polled & ~np.isnan(table.values)
-    for step, (at, values) in enumerate(zip(table.times.tolist(), table.values, strict=True)):
-        evar[:, step] = [beliefs.evar_if_read(values, d) for d in scales]
-        for row in answered[step].nonzero()[0].tolist():
-            beliefs.learn(row, values[row], at)
-    return [capture(worth, polled, k).value for worth in evar]
+class Hindsight:
+    """Watches a replay and notes equation 24 as each location's true reading would make it."""
+
+    def __init__(self, table: Table, scales: Sequence[float]) -> None:
+        self.evar: Array = np.empty((len(scales), *table.values.shape))
+        self._table = table
+        self._scales = scales
+        self._beliefs = PaperBeliefs(len(table.locations))
+
+    def __call__(self, step: int, _: Plan, polled: list[int]) -> None:
+        values, at = self._table.values[step], self._table.times[step]
+        self.evar[:, step] = [self._beliefs.evar_if_read(values, d) for d in self._scales]
+        for column in polled:
+            if not np.isnan(values[column]):
+                self._beliefs.learn(column, values[column], at)
 
 
 def _share(captured: float) -> str:

@@ -39,7 +39,9 @@ def resolve(name: str) -> str | Policy:
         ) from error
     if not (isinstance(found, type) and issubclass(found, Policy)):
         raise ReplayError(f"{module_name} has no subclass of scheduler.Policy named {class_name!r}")
+    if found.scores is Policy.scores:
+        raise ReplayError(f"{name} must define scores(self, turn)")
     try:
         return found()
     except TypeError as error:
-        raise ReplayError(f"{name} must be complete and need no arguments: {error}") from error
+        raise ReplayError(f"{name} must need no arguments: {error}") from error

@@ -39,7 +39,7 @@ class Runner:
         self._progress = progress
         self._scores: dict[tuple[str, int, int | None], Score] = {}
 
-    def main(self, policy: str, k: int) -> tuple[Run, Score]:
+    def main(self, policy: str, k: int, keep: bool) -> Run | None:
         """A replay that the user asked for: paced and traced, if they asked for that too."""
         table = self._streamed
         watchers: list[Watcher] = [self._trace.watcher(policy)] if self._trace else []
@@ -56,7 +56,7 @@ class Runner:
         with opened as network, self._progress(policy, len(table.times)) as advance:
             run = play(table, network, watchers=[advance, *watchers])
         self._scores[policy, k, None] = score(table.values, run)
-        return run, self._scores[policy, k, None]
+        return run if keep else None
 
     def supporting(
         self, policy: str, k: int, *, estimates: bool = True, seed: int | None = None

@@ -1,5 +1,6 @@
 """Policies side by side on one table, each against round robin."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +28,8 @@ class Savings:
     interval: Interval
     estimator: float
     schedule: float
+    measurable: bool
+    """Whether the data is long enough to put an interval on the error behind them."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Result:
     policy: str
     score: Score
     run: Run | None
-    """None for a round robin that was run only to be compared with."""
+    """Kept only on request, since it is several times the size of the table."""
     seeds: dict[int, Score]
     versus: dict[str, Difference]
     """Each figure against round robin's; empty for round robin itself."""
@@ -79,9 +82,10 @@ def conduct(
     seeds: int = DEFAULT_SEEDS,
     sweep: Sequence[int] = (),
     max_error: float | None = None,
+    keep_runs: bool = False,
 ) -> Study:
     """Replay each policy at `k`, then whatever else the comparison needs."""
-    runs = {policy: runner.main(policy, k)[0] for policy in dict.fromkeys(policies)}
+    runs = {policy: runner.main(policy, k, keep_runs) for policy in dict.fromkeys(policies)}
     baseline = runner.supporting(ROUND_ROBIN, k)
     locations = len(runner.table.locations)
     block = block_steps(len(baseline.tallies["rmse"].sums), locations / k)
@@ -144,11 +148,10 @@ def _savings(runner: Runner, k: int, score: Score, block: int) -> Savings:
         return budget.matching_k(last_value_error, error, len(runner.table.locations)) / k
 
     total, estimator = to_match(score["estimate_rmse"]), to_match(baseline["estimate_rmse"])
-    low, high = compare(
-        score.tallies["estimate_rmse"], baseline.tallies["rmse"], block
-    ).ratio_interval
+    error = compare(score.tallies["estimate_rmse"], baseline.tallies["rmse"], block)
+    low, high = error.ratio_interval
     interval = (to_match(high * baseline["rmse"]), to_match(low * baseline["rmse"]))
-    return Savings(total, interval, estimator, total / estimator)
+    return Savings(total, interval, estimator, total / estimator, not math.isnan(error.interval[0]))
 
 
 def _smallest_k(runner: Runner, policy: str, limit: float) -> SmallestK:

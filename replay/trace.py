@@ -19,13 +19,12 @@ class Trace:
         self._rows = csv.writer(file)
         self._rows.writerow(COLUMNS.split())
         self._table = table
-        self._columns = {location: column for column, location in enumerate(table.locations)}
 
     def watcher(self, policy: str) -> Watcher:
-        def write(step: int, plan: Plan) -> None:
+        def write(step: int, plan: Plan, columns: list[int]) -> None:
             time = datetime.fromtimestamp(self._table.times[step], UTC).isoformat()
-            for rank, pick in enumerate(plan.picks, start=1):
-                value = float(self._table.values[step, self._columns[pick.location]])
+            for rank, (pick, column) in enumerate(zip(plan.picks, columns, strict=True), start=1):
+                value = float(self._table.values[step, column])
                 decision = (plan.phase, rank, _inert(pick.location), pick.reason)
                 numbers = (pick.score, pick.evar, pick.age_seconds)
                 reading = None if math.isnan(value) else value

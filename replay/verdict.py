@@ -47,6 +47,8 @@ def verdict(study: Study) -> list[str]:
     if study.k >= len(study.table.locations):
         return [f"With k = {study.k} every location is polled at every step; try a smaller --k."]
     best = featured(study)
+    if not best.savings.measurable:
+        return ["There are too few readings to judge by; replay more steps."]
     sentences = [_against_round_robin(result) for result in contenders(study)]
     sentences.insert(1, _savings(study, best))
     if risk := study.settings.get("risk"):
@@ -65,7 +67,7 @@ def _against_round_robin(result: Result) -> str:
     name, last, estimated = result.policy, result.versus["rmse"], result.versus["estimate_rmse"]
     outcomes = {outcome(last), outcome(estimated)}
     if Outcome.UNKNOWN in outcomes:
-        return f"There are too few readings to tell {name} from round robin; replay more steps."
+        return f"There are too few readings to tell {name} from round robin."
     if outcomes == {Outcome.SAME}:
         return (
             f"Round robin is just as good as {name} on this data: neither the last values nor "
@@ -128,7 +130,9 @@ def _smallest_k(study: Study, limit: float) -> str:
     if not found:
         return f"No k keeps {within}."
     k = min(k for k, _ in found)
-    ways = " or ".join([way for each, way in found if each == k][:2])
+    way = next(way for each, way in found if each == k)
     plain = study.round_robin.smallest_k and study.round_robin.smallest_k.last_values
-    compared = f"; round robin with last values needs k = {plain}" if plain else ""
-    return f"The smallest k that keeps {within} is {k}, with {ways}{compared}."
+    if plain == k:
+        way = "plain round robin and last values"
+    compared = f"; round robin with last values needs k = {plain}" if plain and plain > k else ""
+    return f"The smallest k that keeps {within} is {k}, with {way}{compared}."

@@ -28,8 +28,12 @@ def load(
     copy: options.Copy = None,
     reading: ReadOptions,
 ) -> None:
-    """Load every reading into a network and leave it there, to warm it up. Safe to repeat."""
+    """Load every reading into a network and leave it there, to warm it up."""
     table = options.read(data, reading, copy, steps)
+    if not clock.has_clock(table):
+        raise ReplayError(
+            "this data has no times, and would teach the network a false pace; add a time column"
+        )
     if end_now:
         table = clock.shifted(table, int(time.time()) - 1 - table.times[-1])
     with Client(url, api_key) as client:

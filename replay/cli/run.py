@@ -150,7 +150,15 @@ def run(
             trace=Trace(decisions, table) if decisions else None,
             progress=terminal.progress_bar,
         )
-        study = conduct(runner, k, names, seeds=seeds, sweep=sorted(ks), max_error=max_error)
+        study = conduct(
+            runner,
+            k,
+            names,
+            seeds=seeds,
+            sweep=sorted(ks),
+            max_error=max_error,
+            keep_runs=bool(page),
+        )
         if page:
             # matplotlib takes most of a second to import.
             from replay.report import study_page

@@ -9,13 +9,14 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import matplotlib
-import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from replay.clock import has_clock
 from replay.policies import RANDOM, ROUND_ROBIN
+from replay.tables import Table
 from replay.transport import Array
 from replay.wording import printable
 
@@ -105,15 +106,18 @@ def label(text: str, longest: int = 18) -> str:
     return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
 
 
-def as_dates(seconds: Array) -> NDArray[np.datetime64]:
-    return (seconds * 1e6).astype("datetime64[us]")
+def on_time_axis(table: Table, seconds: Array) -> NDArray[Any]:
+    return (seconds * 1e6).astype("datetime64[us]") if has_clock(table) else seconds
 
 
-def date_axis(axes: Axes, narrow: bool) -> None:
+def time_axis(axes: Axes, table: Table, narrow: bool) -> None:
+    axes.margins(x=0)
+    if not has_clock(table):
+        axes.set_xlabel("step")
+        return
     ticks = dates.AutoDateLocator(minticks=2, maxticks=5 if narrow else 9)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(ticks)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
-    axes.margins(x=0)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 from replay.figures import Tally
 from replay.loop import Run, first_scored
 from replay.report import canvas
-from replay.report.canvas import INK, MUTED, as_dates, date_axis, is_narrow, label
+from replay.report.canvas import INK, MUTED, is_narrow, label, on_time_axis, time_axis
 from replay.study import Result, Study
 from replay.transport import Array
 from replay.wording import times
@@ -58,7 +58,9 @@ def error_over_time(figure: Figure, study: Study) -> None:
     axes, colours = figure.subplots(), _colours(study)
     scored = study.table.times[first_scored(len(study.table.times)) :]
     starts = _bin_starts(study, len(scored), most=40 if is_narrow(figure) else 80)
-    middles = as_dates(np.add.reduceat(scored, starts) / np.diff(starts, append=len(scored)))
+    middles = on_time_axis(
+        study.table, np.add.reduceat(scored, starts) / np.diff(starts, append=len(scored))
+    )
 
     def binned(tally: Tally) -> Array:
         return tally.of(np.add.reduceat(tally.sums, starts), np.add.reduceat(tally.counts, starts))
@@ -70,7 +72,7 @@ def error_over_time(figure: Figure, study: Study) -> None:
     for result in reversed(study.with_round_robin):
         errors = binned(result.score.tallies["estimate_rmse"])
         axes.plot(middles, errors, color=colours[result.policy], lw=1.5)
-    date_axis(axes, is_narrow(figure))
+    time_axis(axes, study.table, is_narrow(figure))
     _error_axis(figure, axes, study)
 
 
@@ -84,12 +86,14 @@ def share_of_polls(figure: Figure, study: Study, policy: str, run: Run) -> None:
     colours = LinearSegmentedColormap.from_list("", ["white", _colours(study)[policy], INK])
     edges = np.append(table.times[starts], table.times[-1] + table.step_seconds)
     rows = np.arange(len(table.locations) + 1)
-    mesh = axes.pcolormesh(as_dates(edges), rows, share.T, cmap=colours, vmin=0, rasterized=True)
+    mesh = axes.pcolormesh(
+        on_time_axis(study.table, edges), rows, share.T, cmap=colours, vmin=0, rasterized=True
+    )
     bar = figure.colorbar(mesh, format=PercentFormatter(1, decimals=0), aspect=30, pad=0.015)
     bar.outline.set_visible(False)
     axes.set_title(f"{label(policy, 26)}: share of steps polled")
     _location_axis(axes, study, named=True)
-    date_axis(axes, is_narrow(figure))
+    time_axis(axes, study.table, is_narrow(figure))
 
 
 def latest_polls(figure: Figure, study: Study) -> None:
@@ -119,7 +123,7 @@ def truth_and_estimate(figure: Figure, study: Study, policy: str, run: Run, colu
     end = 1 + np.flatnonzero(~np.isnan(table.values[:, column])).max(initial=start)
     steps = math.ceil((12 if is_narrow(figure) else 24) * max(_cycle(study), 4))
     shown = slice(max(start, end - steps), end)
-    when, truth = as_dates(table.times[shown]), table.values[shown, column]
+    when, truth = on_time_axis(study.table, table.times[shown]), table.values[shown, column]
     estimate, low, high = (part[shown, column] for part in run.estimates)
     polled = run.polled[shown, column]
 
@@ -133,7 +137,7 @@ def truth_and_estimate(figure: Figure, study: Study, policy: str, run: Run, colu
         )[0],
     }
     axes.set_ylabel(label(table.unit or "reading"))
-    date_axis(axes, is_narrow(figure))
+    time_axis(axes, study.table, is_narrow(figure))
     canvas.legend(figure, entries)
 
 

@@ -1,0 +1,85 @@
+"""Times a replay three ways: its bare requests, over HTTP, and in-process.
+
+    python benchmarks/replay_speed.py [DATA] [--quick]
+
+Exits with 1 if a ratio misses its target.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+
+import httpx
+import numpy as np
+
+from replay.client import Client
+from replay.datasets import load
+from replay.evaluation import choose_k
+from replay.runner import Runner
+from replay.tables import Table
+from replay.temporary import temporary_service
+
+POLICY = "evar-raptor"
+MOST_OVER_BARE = 2.0
+LEAST_IN_PROCESS_GAIN = 5.0
+
+
+def replay_once(table: Table, client: Client | None) -> None:
+    """A whole replay, scoring included."""
+    Runner(table, client=client).main(POLICY, choose_k(table, None), keep=False)
+
+
+def record(table: Table, client: Client) -> list[httpx.Request]:
+    """Every request of a replay, from the network's creation to its removal."""
+    requests: list[httpx.Request] = []
+    client.http.event_hooks["request"] = [requests.append]
+    replay_once(table, client)
+    client.http.event_hooks["request"] = []
+    return requests
+
+
+def send_bare(requests: list[httpx.Request], client: Client) -> None:
+    """The floor: requests that are built already, with replies that are never parsed."""
+    statuses = [client.http.send(request).status_code for request in requests]
+    # The first asks whether the network exists.
+    if max(statuses[1:]) >= 300:
+        raise RuntimeError("the service refused a bare request, so its time means nothing")
+
+
+def seconds(work: Callable[[], None]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", default="simulated", help="a file or a named dataset")
+    parser.add_argument("--quick", action="store_true", help="fewer steps, for CI")
+    arguments = parser.parse_args()
+    steps, rounds = (200, 5) if arguments.quick else (1000, 5)
+    table = load(arguments.data).head(steps)
+
+    with temporary_service() as client:
+        ways = {
+            "bare requests": partial(send_bare, record(table, client), client),
+            "HTTP replay": partial(replay_once, table, client),
+            "in-process": partial(replay_once, table, None),
+        }
+        # The ways take turns, so that a busy spell slows each alike.
+        timings = np.array([[seconds(way) for way in ways.values()] for _ in range(rounds)])
+
+    bare, http, in_process = best = timings.min(axis=0)
+    print(f"{table.name}: {len(table.locations)} locations, {len(table.times):,} steps, {POLICY}")
+    for name, taken in zip(ways, best, strict=True):
+        print(f"{name:<14} {1000 * taken / len(table.times):6.2f} ms a step")
+    overhead, gain = http / bare, http / in_process
+    print(f"HTTP replay / bare requests  {overhead:5.2f}  (target: at most {MOST_OVER_BARE:g})")
+    print(f"HTTP replay / in-process     {gain:5.2f}  (target: at least {LEAST_IN_PROCESS_GAIN:g})")
+    return int(overhead > MOST_OVER_BARE or gain < LEAST_IN_PROCESS_GAIN)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,64 @@
+import json
+import sys
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from replay.cli import main
+from replay.tables import Table
+
+START = 1_700_000_000.0
+
+
+class Finished(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out, parse_constant=lambda word: pytest.fail(f"{word} in JSON"))
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Runs `raptor-replay` in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("RAPTOR_API_KEY", raising=False)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["raptor-replay", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Finished(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def walks():
+    """Makes a table of random walks, one for each size of stride."""
+
+    def make(strides=(3, 1, 1, 0.1, 0.1, 0.1), steps=120, missing=0.0, start=START, names=None):
+        rng = np.random.default_rng(7)
+        values = 20 + rng.normal(0, strides, (steps, len(strides))).cumsum(axis=0)
+        values[rng.random(values.shape) < missing] = np.nan
+        names = names or [f"probe {number}" for number in range(len(strides))]
+        return Table("walks", names, start + 60.0 * np.arange(steps), values.round(3), 60.0)
+
+    return make
+
+
+@pytest.fixture
+def as_csv(tmp_path):
+    def write(table, name="readings.csv"):
+        import pandas as pd
+
+        times = pd.to_datetime(table.times, unit="s", utc=True).rename("time")
+        pd.DataFrame(table.values, times, table.locations).to_csv(tmp_path / name)
+        return tmp_path / name
+
+    return write

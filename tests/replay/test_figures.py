@@ -1,0 +1,79 @@
+import math
+
+import numpy as np
+import pytest
+
+from replay.figures import capture, pooled, score
+from replay.loop import Run
+from replay.transport import Estimates
+
+nan = math.nan
+# Four steps, so the first is not scored.
+TRUTH = np.array([[1.0, 10.0], [2.0, 14.0], [5.0, nan], [5.0, 20.0]])
+POLLED = np.array([[0, 1], [1, 0], [0, 1], [1, 0]], dtype=bool)
+
+
+def test_last_values_are_scored_on_present_truth_after_the_first_quarter():
+    # The errors: 0 and 4; 3 and none, as that poll got no answer; 0 and 10.
+    assert score(TRUTH, Run(POLLED, None))["rmse"] == pytest.approx(math.sqrt(125 / 5))
+
+
+def test_shares_and_the_longest_wait():
+    figures = score(TRUTH, Run(POLLED, None)).figures
+    assert figures["peak_recall"] == 0
+    assert figures["trough_recall"] == 1
+    assert figures["unanswered_share"] == pytest.approx(1 / 3)
+    assert figures["change_capture"] == pytest.approx((0 / 16 + 0 / 9 + 9 / 100) / 3)
+    assert figures["max_age_steps"] == 1
+    assert "estimate_rmse" not in figures
+
+
+def test_estimates_and_their_coverage_of_unpolled_truths():
+    estimate = np.array([[0.0, 0.0], [2.0, 13.0], [3.0, 99.0], [5.0, 17.0]])
+    figures = score(TRUTH, Run(POLLED, Estimates(estimate, estimate - 2, estimate + 2)))
+    assert figures["estimate_rmse"] == pytest.approx(math.sqrt((1 + 4 + 9) / 5))
+    assert figures["coverage"] == pytest.approx(2 / 3)
+
+
+def test_withholding_an_estimate_earns_nothing():
+    unknown = np.full(TRUTH.shape, nan)
+    figures = score(TRUTH, Run(POLLED, Estimates(unknown, unknown, unknown)))
+    assert figures["estimate_rmse"] == figures["rmse"]
+    assert figures["coverage"] == 0
+
+
+def test_never_polling_a_location_does_not_hide_its_error():
+    truth = np.tile([1.0, 3.0, 12.0], (8, 1))
+    figures = score(truth, Run(np.tile([True, True, False], (8, 1)), None))
+    assert figures["rmse"] == pytest.approx(math.sqrt(100 / 3))
+    assert figures["max_age_steps"] == 8
+
+
+@pytest.mark.parametrize("factor", [1e-200, 1e200])
+def test_units_change_errors_in_proportion_and_nothing_else(factor):
+    plain, scaled = (score(TRUTH * each, Run(POLLED, None)) for each in (1, factor))
+    assert scaled["rmse"] / factor == pytest.approx(plain["rmse"])
+    assert scaled["change_capture"] == pytest.approx(plain["change_capture"])
+
+
+def test_a_wild_reading_that_is_not_scored_changes_no_figure():
+    wild = TRUTH.copy()
+    wild[0, 0] = 1e300
+    assert score(wild, Run(POLLED, None)).figures == score(TRUTH, Run(POLLED, None)).figures
+
+
+def test_nothing_to_score_is_not_a_perfect_score():
+    truth = np.vstack([TRUTH[:1], np.full((3, 2), nan)])
+    assert math.isnan(score(truth, Run(POLLED, None))["rmse"])
+
+
+def test_pooling_averages_squared_errors():
+    one, other = (score(TRUTH, Run(polled, None)) for polled in (POLLED, ~POLLED))
+    expected = math.sqrt((one["rmse"] ** 2 + other["rmse"] ** 2) / 2)
+    assert one["rmse"] != other["rmse"]
+    assert pooled([one, other])["rmse"] == pytest.approx(expected)
+
+
+def test_capture_skips_steps_with_nothing_to_gain():
+    worth = np.array([[1.0, 3.0, 4.0], [0.0, 0.0, 0.0], [-1.0, -2.0, -3.0]])
+    assert capture(worth, np.tile([True, True, False], (3, 1)), k=2).value == pytest.approx(4 / 7)
