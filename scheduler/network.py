@@ -15,7 +15,7 @@ from scheduler.field import Field
 from scheduler.handouts import HandOuts
 from scheduler.ledger import Kind, Ledger, Outcome, ReadingLog
 from scheduler.overview import overview
-from scheduler.planner import plan
+from scheduler.planner import _eligible, plan
 from scheduler.policies import POLICIES, Policy
 from scheduler.roster import LOCATION_DEFAULTS, Roster
 from scheduler.schedule import Ask, Schedule
@@ -128,6 +128,14 @@ class Network:
             self.log.discard_before(self.log.end - int(self.log_limit))
         return outcomes
 
+    def observe_unusable(self, locations: Iterable[str]) -> None:
+        """These answered with something that is no reading: a miss, if they had been asked."""
+        cells = self.hand_outs.cells
+        for row in map(self.roster.rows.get, locations):
+            if row is not None and cells.waiting[row]:
+                cells.waiting[row] = 0.0
+                cells.heard_turn[row] = self.hand_outs.turns
+
     def schedule(
         self,
         at: float,
@@ -168,6 +176,10 @@ class Network:
     def plan(self, ask: Ask, promised: Sequence[int] = ()) -> Schedule:
         """A new list, not yet handed out, that keeps clear of the `promised` rows if it can."""
         return plan(self, ask, promised)
+
+    def can_serve(self, ask: Ask) -> bool:
+        """Whether any location is eligible, so that `plan` would give a list that is not empty."""
+        return bool(_eligible(self, ask, self.roster.reach(ask.gateway)).any())
 
     def hand_out(self, schedule: Schedule) -> None:
         """Remembers a planned list as handed out."""
