@@ -1,38 +1,44 @@
-"""Each location as a random walk of its own."""
+"""The field model's face: routes each location to the block that models it."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
-Index = NDArray[np.int64]
+from scheduler.field import answers, choice
+from scheduler.field.arrays import Array, Index, Mask, State, pack, unpack
+from scheduler.field.block import Block
+
+# A block costs the square of its size, so past the first they are small.
+FIRST_BLOCK, LATER_BLOCKS = 256, 32
+FIRST_MEMORY, LATER_MEMORY = 384, 64
 
 
 class Field:
-    """Estimates every location, and says which are most worth reading."""
+    """Estimates every location from the readings of a few, and says which to read next."""
 
     def __init__(self) -> None:
-        # id -> time, value, squared change, time elapsed
-        self._walks: dict[int, tuple[float, float, float, float]] = {}
+        self._blocks: list[Block] = []
+        self._seats: dict[int, tuple[int, int]] = {}  # id -> block, row
+        self._full = 0  # no block before this one has room
+        self._routed: tuple[Index, list[tuple[Block, Index, Index]]] | None = None
 
-    def learn(self, ids: Index, times: Array, values: Array, suspect: NDArray[np.bool_]) -> None:
+    def learn(self, ids: Index, times: Array, values: Array, suspect: Mask) -> None:
         """Take in readings in arrival order. A NaN value forgets its location."""
-        for i, t, y, wild in zip(
+        for location, time, value, doubted in zip(
             ids.tolist(), times.tolist(), values.tolist(), suspect.tolist(), strict=True
         ):
-            if y != y:
-                self._walks.pop(i, None)
-            elif not (wild and i in self._walks):
-                t0, y0, change, elapsed = self._walks.get(i, (t, y, 0.0, 0.0))
-                self._walks[i] = t, y, 0.9 * change + (y - y0) ** 2, 0.9 * elapsed + t - t0
+            if value != value:
+                self._forget(location)
+            else:
+                number, row = self._seats.get(location) or self._seat(location)
+                self._blocks[number].learn(row, time, value, doubted)
 
     def estimate(self, ids: Index, at: float) -> tuple[Array, Array, Array, Array]:
         """The estimate, its standard deviation and a 90% interval; NaN where never read."""
-        walks = [self._walks.get(i, (np.nan,) * 4) for i in ids.tolist()]
-        time, value, change, elapsed = np.array(walks).reshape(-1, 4).T
-        sd = np.sqrt(change * np.abs(at - time) / np.where(elapsed > 0, elapsed, 1))
-        return value, sd, value - 1.645 * sd, value + 1.645 * sd
+        answer = np.full((4, len(ids)), np.nan)
+        for block, rows, positions in self._route(ids):
+            answer[:, positions] = answers.estimates(block, at)[:, rows]
+        return answer[0], answer[1], answer[2], answer[3]
 
     def choose(
         self,
@@ -44,25 +50,69 @@ class Field:
         at: float,
         bonus: Array | None = None,
     ) -> tuple[Index, Array]:
-        """The k candidates whose readings would teach most, with their gains."""
-        variance = np.nan_to_num(self.estimate(ids, at)[1]) ** 2
-        gains = weights * np.log1p(variance * len(ids) / (variance.sum() or 1.0)) / 2
-        if bonus is not None:
-            gains = gains + bonus
-        rows = candidates[np.argsort(-gains[candidates], kind="stable")[:k]]
-        return rows, gains[rows]
+        """Up to k of `candidates` and their gains, each picked given `taken` and those before.
 
-    def state(self) -> dict[str, NDArray[Any]]:
+        `candidates` and `taken` index `ids`. `weights` says how much each location's error
+        matters, and `bonus` is added to its gain. Locations never read come first.
+        """
+        wanted, is_taken = np.zeros((2, len(ids)), bool)
+        wanted[candidates] = is_taken[taken] = True
+        bonus = np.zeros(len(ids)) if bonus is None else bonus
+        unread, groups = wanted.copy(), []
+        for block, rows, positions in self._route(ids):
+            unread[positions] = False
+            if wanted[positions].any():
+                groups.append((answers.outlook(block, at), rows, positions))
+        picks = [(1.0, position) for position in unread.nonzero()[0][:k].tolist()]
+        if groups:
+            picks += choice.choose(groups, wanted, is_taken, weights, bonus, k - len(picks))
+        return np.array([pick[1] for pick in picks], np.int64), np.array(
+            [pick[0] for pick in picks]
+        )
+
+    def state(self) -> State:
         """Copies of all that was learned."""
-        return {
-            "ids": np.array(list(self._walks), np.int64),
-            "walks": np.array(list(self._walks.values())).reshape(-1, 4),
-        }
+        return {"blocks": np.array([len(self._blocks)]), **pack(self._blocks)}
 
     @classmethod
-    def from_state(cls, state: dict[str, NDArray[Any]]) -> Self:
+    def from_state(cls, state: State) -> Self:
         """The field that `state` was taken from."""
         field = cls()
-        walks = map(tuple, state["walks"].tolist())
-        field._walks = dict(zip(state["ids"].tolist(), walks, strict=True))
+        field._blocks = [Block() for _ in range(state["blocks"][0])]
+        unpack(state, field._blocks)
+        for number, block in enumerate(field._blocks):
+            for row, location in enumerate(block.roster.ids.tolist()):
+                if location >= 0:
+                    field._seats[location] = number, row
         return field
+
+    def _seat(self, location: int) -> tuple[int, int]:
+        while True:
+            if self._full == len(self._blocks):
+                lean = self._full > 0
+                self._blocks.append(Block(LATER_MEMORY if lean else FIRST_MEMORY, lean))
+            block = self._blocks[self._full]
+            if (block.roster.ids >= 0).sum() < (LATER_BLOCKS if block.lean else FIRST_BLOCK):
+                break
+            self._full += 1
+        self._seats[location] = self._full, block.roster.seat(location)
+        self._routed = None
+        return self._seats[location]
+
+    def _forget(self, location: int) -> None:
+        if location in self._seats:
+            number, row = self._seats.pop(location)
+            self._blocks[number].forget(row)
+            self._blocks[number].roster.ids[row] = -1
+            self._full, self._routed = min(self._full, number), None
+
+    def _route(self, ids: Index) -> list[tuple[Block, Index, Index]]:
+        """Each block that holds some of `ids`, with their rows there and positions in `ids`."""
+        if self._routed is None or not np.array_equal(self._routed[0], ids):
+            found: dict[int, list[tuple[int, int]]] = {}
+            for position, location in enumerate(ids.tolist()):
+                if seat := self._seats.get(location):
+                    found.setdefault(seat[0], []).append((seat[1], position))
+            columns = {number: np.array(pairs).T.copy() for number, pairs in sorted(found.items())}
+            self._routed = ids.copy(), [(self._blocks[n], c[0], c[1]) for n, c in columns.items()]
+        return self._routed[1]
