@@ -183,7 +183,6 @@ class Location:
     value: float | None
     time: datetime | None
     readings: int
-    late_readings: int
     late_time: datetime | None
     hand_outs: int
     mean: float | None
@@ -253,6 +252,15 @@ class Rejection:
 
 
 @dataclass
+class LateReading:
+    """A reading stamped before its location's newest, and when it arrived."""
+
+    time: datetime
+    location: str
+    stamped: datetime
+
+
+@dataclass
 class NetworkReply:
     """A network's settings and health."""
 
@@ -265,6 +273,7 @@ class NetworkReply:
     hand_outs: int
     history_since: datetime | None
     rejections: list[Rejection]
+    late: list[LateReading]
 
 
 @dataclass

@@ -12,6 +12,7 @@ from service.http.validation import validate
 from service.schemas import (
     Closed,
     Deleted,
+    LateReading,
     NetworkQuery,
     NetworkReply,
     Networks,
@@ -79,6 +80,9 @@ async def _inspect(store: Store, name: str) -> NetworkReply:
             history_since=None,
             rejections=[
                 Rejection(moment(at), who, why) for at, who, why in reversed(fold.rejections)
+            ],
+            late=[
+                LateReading(moment(at), who, moment(old)) for at, who, old in reversed(fold.late)
             ],
         )
         return reply, History(fold, mirror.journal)

@@ -41,6 +41,7 @@ class Fold:
         self.wire: dict[str, str | None] = dict.fromkeys(WIRE_SETTINGS)
         self.totals = {"accepted": 0, "duplicate": 0, "late": 0, "rejected": 0}
         self.rejections: deque[tuple[float, str | None, str]] = deque(maxlen=limits.REJECTIONS_KEPT)
+        self.late: deque[tuple[float, str, float]] = deque((), limits.REJECTIONS_KEPT)
         self.retry_keys: dict[str, None] = {}
 
     @property
@@ -113,6 +114,9 @@ class Fold:
             duplicate = len(outcomes) - accepted - late
             totals["duplicate"] += duplicate
             totals["late"] += late
+            if late:
+                first = outcomes.index(Outcome.LATE)
+                self.late.append((now, event.locations[first], times[first]))
         totals["accepted"] += accepted
         return accepted, duplicate, late
 
@@ -147,6 +151,7 @@ class Fold:
                 "wire": self.wire.copy(),
                 "totals": self.totals.copy(),
                 "rejections": list(self.rejections),
+                "late": list(self.late),
                 "retry_keys": list(self.retry_keys),
             }
         }
@@ -159,5 +164,6 @@ class Fold:
         fold.journal_bytes, fold.arrival = own["journal_bytes"], own["arrival"]
         fold.wire, fold.totals = own["wire"], own["totals"]
         fold.rejections.extend(tuple(rejection) for rejection in own["rejections"])
+        fold.late.extend(tuple(late) for late in own["late"])
         fold.retry_keys = dict.fromkeys(own["retry_keys"])
         return fold

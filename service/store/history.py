@@ -114,4 +114,4 @@ class History:
         # The sort is stable, so of a reading sent twice the first to arrive is kept.
         first = np.ones(len(rows), np.bool_)
         first[1:] = (rows[1:, :2] != rows[:-1, :2]).any(axis=1)
-        return rows.compress(first, axis=0)
+        return np.asarray(rows[first])

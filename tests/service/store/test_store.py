@@ -1,0 +1,201 @@
+"""The store's promises, on every kind of Redis."""
+
+import asyncio
+import math
+
+import pytest
+
+from service import limits
+from service.errors import NotFound, TooLarge, Unavailable
+from service.ingest import ingest
+from service.store import field_keeper, scripts
+from service.store.checkpoint import Snapshot
+from service.store.events import Configure, PutLocations
+from service.store.history import Cursor, History
+from service.store.link import StoreUnavailable
+from tests.support.api import START, reading, rounds
+from tests.support.stores import checkpoint, fresh_name, state_of, workers
+
+pytestmark = pytest.mark.anyio
+
+NAMES = [f"n{number}" for number in range(8)]
+
+
+async def history_times(store, name):
+    history = await store.look(name, lambda mirror: History(mirror.fold, mirror.journal))
+    stretches = history.stretches(Cursor(-math.inf), math.inf)
+    return [time async for rows, _ in stretches for time in rows[:, 1].tolist()]
+
+
+async def estimates(store, name):
+    return (await store.estimates(name, START + 10**6)).sd.tolist()
+
+
+async def dump(store, name):
+    return [await store.link.command("DUMP", key) for key in store.mirror(name).journal.keys]
+
+
+async def test_workers_agree_under_concurrent_traffic(any_redis_url):
+    name = fresh_name()
+    names = [f"n{number}" for number in range(40)]
+    async with workers(any_redis_url, 4) as stores:
+        await stores[0].submit(name, PutLocations([{"location": each} for each in names]))
+
+        async def gateway(number, at):
+            plan = await stores[number % 3].mirror(name).schedule(at, 3, f"g{number}", None, False)
+            return plan.locations
+
+        for step in range(15):
+            at = START + 60 * step
+            lists = await asyncio.gather(*(gateway(number, at) for number in range(9)))
+            handed = [each for given in lists for each in given]
+            assert len(set(handed)) == 27
+            await asyncio.gather(
+                *(ingest(stores[i % 3], name, [reading(n, i, at)]) for i, n in enumerate(handed))
+            )
+            if step % 4 == 3:
+                await checkpoint(stores[step % 3], name, final=step % 8 == 3)
+        states = [await state_of(store, name) for store in stores]
+        assert all(state == states[0] for state in states)
+        assert len(await history_times(stores[3], name)) == 15 * 27
+        assert await estimates(stores[0], name) == await estimates(stores[3], name)
+
+
+async def test_a_stale_mirror_reloads_after_delete_and_create(any_redis_url):
+    name = fresh_name()
+    async with workers(any_redis_url, 2) as (one, two):
+        await ingest(one, name, rounds(NAMES, 3))
+        await two.delete(name)
+        assert name not in await one.registry.names()
+        await ingest(two, name, [reading("other", 1, START)])
+        assert (await ingest(one, name, rounds(NAMES, 1))).accepted == 8
+        assert await state_of(one, name) == await state_of(two, name)
+        assert name in await one.registry.names()
+
+
+async def test_a_checkpoint_only_moves_forward_and_trims(any_redis_url):
+    name = fresh_name()
+    async with workers(any_redis_url, 2) as (one, two):
+        await ingest(one, name, rounds(NAMES, 3))
+        mirror = one.mirror(name)
+        old = await mirror.look(lambda seen: Snapshot(seen.fold, 0))
+        await ingest(two, name, rounds(NAMES, 3, first=3))
+        assert await checkpoint(two, name) is not None
+        assert await old.save(mirror.journal, 10**9, True) is None
+        assert await one.link.command("XLEN", mirror.journal.keys.journal) == 1
+        means = await one.link.command("HGET", mirror.journal.keys.checkpoint, "beliefs.mean")
+        assert means.startswith((b"[19.", b"[20."))
+        assert len(await history_times(one, name)) == 48
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "says"),
+    [("format", scripts.FORMAT + 1, "left untouched"), ("maths", scripts.MATHS + 1, "upgrade")],
+)
+async def test_state_from_another_release_is_refused_untouched(any_redis_url, field, value, says):
+    name = fresh_name()
+    async with workers(any_redis_url) as (store,):
+        await ingest(store, name, rounds(NAMES, 3))
+        await store.link.command("HSET", store.mirror(name).journal.keys.meta, field, value)
+        before = await dump(store, name)
+        for attempt in (
+            lambda: ingest(store, name, rounds(NAMES, 1, first=9)),
+            lambda: store.estimates(name, None),
+            lambda: store.delete(name),
+        ):
+            with pytest.raises(Unavailable, match=says):
+                await attempt()
+        assert await dump(store, name) == before
+
+
+async def test_an_entry_that_cannot_be_folded_is_skipped(server):
+    async with workers(server.url, 2) as (one, two):
+        await ingest(one, "n", rounds(NAMES, 3))
+        journal = two.mirror("n").journal
+        for junk in (b"not JSON", b'[{"type": "configure", "changes": {"k": 2, "accuracy": -1}}]'):
+            await journal.sync((b"", b""), events=junk)
+        assert (await ingest(one, "n", rounds(NAMES, 1, first=3))).accepted == 8
+        assert await state_of(one, "n") == await state_of(two, "n")
+        assert await one.look("n", lambda mirror: mirror.fold.network.settings.k) == 1
+
+
+async def test_a_mirror_ahead_of_a_restored_redis_reloads(server):
+    async with workers(server.url, 2) as (one, two):
+        await ingest(one, "n", rounds(NAMES, 3))
+        saved = await dump(one, "n")
+        await ingest(one, "n", [reading("lost", 1, START)])
+        for key, value in zip(one.mirror("n").journal.keys, saved, strict=True):
+            if value:
+                server.ask("RESTORE", key, 0, value, "REPLACE")
+        await ingest(two, "n", [reading("kept", 1, START)])
+        assert (await one.estimates("n", START)).locations == [*NAMES, "kept"]
+
+
+async def test_a_full_redis_still_answers_reads_checkpoints_and_deletes(server):
+    async with workers(server.url) as (store,):
+        await ingest(store, "n", rounds(NAMES, 3))
+        server.ask("CONFIG", "SET", "maxmemory", 1)
+        with pytest.raises(StoreUnavailable, match="out of memory"):
+            await ingest(store, "n", rounds(NAMES, 1, first=3))
+        assert len((await store.mirror("n").schedule(None, 2, "", None, True)).picks) == 2
+        assert await checkpoint(store, "n") is not None
+        assert len(await history_times(store, "n")) == 24
+        await store.delete("n")
+        assert await store.registry.names() == []
+
+
+async def test_history_is_bounded_for_a_network_and_for_the_service(server):
+    async with workers(server.url, history_mib=0.1, total_history_mib=0.15) as (store,):
+        for name in ("a", "b", "c"):
+            for first in range(0, 1000, 100):
+                await ingest(store, name, rounds(NAMES, 100, first=first))
+                await store.drop_idle(0)
+        kept = [await history_times(store, name) for name in ("a", "b", "c")]
+        assert all(times[-1] == START + 999 * 60 for times in kept)
+        assert 0.1 * limits.MIB < 21 * sum(map(len, kept)) <= 0.15 * limits.MIB
+        readings = await store.look("a", lambda mirror: mirror.fold.network.ledger.readings.sum())
+        assert readings == 8000
+
+
+async def test_a_field_model_that_skips_ahead_is_adopted_by_all(server, monkeypatch):
+    monkeypatch.setattr(field_keeper, "MOST_BEHIND", 200)
+    async with workers(server.url, 3) as (close, behind, cold):
+        for first in range(0, 100, 10):
+            await ingest(close, "n", rounds(NAMES, 10, first=first))
+            await checkpoint(close, "n")
+            unskipped = await estimates(close, "n")
+        skipped = await estimates(behind, "n")
+        assert skipped != unskipped
+        assert await estimates(close, "n") == await estimates(cold, "n") == skipped
+
+
+async def test_the_field_model_is_saved_in_the_background(server, monkeypatch):
+    monkeypatch.setattr(field_keeper, "SAVE_EVERY", 100)
+    async with workers(server.url, 2) as (one, two), asyncio.timeout(60):
+        await ingest(one, "n", rounds(NAMES, 120))
+        while not await one.look("n", lambda mirror: mirror.journal.head.field_position):
+            await asyncio.sleep(0.02)
+        server.ask("DEL", one.mirror("n").journal.keys.history)  # so two can only have loaded it
+        assert await estimates(two, "n") == await estimates(one, "n")
+
+
+async def test_unknown_and_idle_networks_hold_no_memory(server):
+    async with workers(server.url) as (store,):
+        with pytest.raises(NotFound):
+            await store.estimates("unknown", None)
+        await ingest(store, "n", rounds(NAMES, 3))
+        before = await state_of(store, "n")
+        assert list(store.mirrors) == ["n"]
+        await store.drop_idle(0)
+        assert not store.mirrors
+        assert await state_of(store, "n") == before
+
+
+async def test_the_number_of_networks_is_limited(server, monkeypatch):
+    monkeypatch.setattr(limits, "NETWORKS", 2)
+    async with workers(server.url) as (store,):
+        for name in ("a", "b", "a"):
+            await store.submit(name, Configure({}))
+        with pytest.raises(TooLarge):
+            await store.submit("c", Configure({}))
+        assert await store.registry.names() == ["a", "b"]

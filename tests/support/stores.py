@@ -1,0 +1,33 @@
+"""Stores on a real Redis, each standing for one worker."""
+
+import contextlib
+import uuid
+
+from service.config import Config
+from service.store import Store
+from service.store.checkpoint import Snapshot, to_fields
+from service.store.link import Link
+
+
+@contextlib.asynccontextmanager
+async def workers(url, count=1, **config):
+    async with contextlib.AsyncExitStack() as stack:
+        stores = [Store(Link(url), Config(**config)) for _ in range(count)]
+        for store in stores:
+            stack.push_async_callback(store.close)
+        yield stores
+
+
+def fresh_name():
+    return f"test-{uuid.uuid4().hex}"
+
+
+async def state_of(store, name):
+    """Everything that the worker's mirror holds, in a form that compares."""
+    return await store.look(name, lambda mirror: to_fields(mirror.fold.state()))
+
+
+async def checkpoint(store, name, *, final=True, history_bytes=10**9):
+    mirror = store.mirror(name)
+    snapshot = await mirror.look(lambda seen: Snapshot(seen.fold, seen.journal.head.archived))
+    return await snapshot.save(mirror.journal, history_bytes, final)
