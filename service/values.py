@@ -13,6 +13,7 @@ LATEST = 1e11
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _FINER_UNITS = ((1e9, "nanoseconds"), (1e6, "microseconds"), (1e3, "milliseconds"))
 
 
@@ -24,6 +25,11 @@ def quoted(value: object) -> str:
 def is_plain_number(text: str) -> bool:
     """Whether the text is a decimal number and nothing else."""
     return _PLAIN_NUMBER.fullmatch(text) is not None
+
+
+def inert(name: str) -> str:
+    """A name for a CSV file: a spreadsheet shows it as text, and never runs it as a formula."""
+    return f"'{name}" if name.startswith(_FORMULA_STARTS) and not is_plain_number(name) else name
 
 
 def location_name(raw: object) -> str:

@@ -11,13 +11,12 @@ import msgspec
 from numpy.typing import NDArray
 from starlette.responses import Response, StreamingResponse
 
-from service.values import is_plain_number, moment
+from service.values import inert, moment
 
 Table = dict[str, NDArray[Any]]
 
 _ROWS_AT_A_TIME = 500
 _TIME_COLUMNS = ("time", "late_time")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ERROR_HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     408: {"Connection": "close"},
@@ -73,7 +72,7 @@ def csv_table(header: list[str], tables: AsyncIterator[Table]) -> Response:
         async for table in tables:
             for rows in _slices(table):
                 rows["time"] = msgspec.to_builtins(rows["time"])
-                rows["location"] = [_inert(name) for name in rows["location"]]
+                rows["location"] = [inert(name) for name in rows["location"]]
                 text = io.StringIO()
                 csv.writer(text).writerows(zip(*(rows[name] for name in header), strict=True))
                 yield text.getvalue()
@@ -94,7 +93,3 @@ def _slices(table: Table) -> Iterator[dict[str, list[Any]]]:
 
 def _objects(rows: dict[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(rows, row, strict=True)) for row in zip(*rows.values(), strict=True)]
-
-
-def _inert(name: str) -> str:
-    return f"'{name}" if name.startswith(_FORMULA_STARTS) and not is_plain_number(name) else name
