@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from service.config import Config
+from service.dashboard import page
 from service.http import openapi, replies
 from service.http.access import Access
 from service.http.api import Route, Worker
@@ -37,7 +38,7 @@ def create_app(config: Config) -> Front:
         store = Store(link, config)
         try:
             await _report_on(link)
-            yield {"worker": Worker(store, Access(config))}
+            yield {"worker": Worker(store, Access(config, store.keys))}
         finally:
             await store.close()
 
@@ -56,6 +57,7 @@ def create_app(config: Config) -> Front:
     routes = [route for group in GROUPS for route in group.routes]
     for route in routes:
         _mount(app, route)
+    page.mount(app)
     return Front(app, routes)
 
 

@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import sys
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import uvicorn
 from pydantic import ValidationError
@@ -30,7 +30,9 @@ def main() -> None:
             if config.redis_url
             else local_redis(config.data_dir) as url
         ):
-            _serve(config.model_copy(update={"redis_url": url}))
+            config = config.model_copy(update={"redis_url": url})
+            with _demo(config):
+                _serve(config)
     except LocalRedisError as error:
         sys.exit(f"raptor-service: {error}")
     except KeyboardInterrupt:
@@ -47,6 +49,8 @@ def _read_config() -> Config:
         sys.exit(f"raptor-service: {'; '.join(faults)}")
     except ValueError as error:
         sys.exit(f"raptor-service: {error}")
+    if config.demo and not config.port:
+        sys.exit("raptor-service: --demo must know where to send its readings; give a --port")
     if config.api_key is None and not is_loopback(config.host):
         sys.exit(
             f"raptor-service: anyone who reaches {config.host} could change your data; "
@@ -58,6 +62,14 @@ def _read_config() -> Config:
     except OSError as error:
         sys.exit(f"raptor-service: cannot listen: {error.strerror}; try another --host or --port")
     return config
+
+
+def _demo(config: Config) -> AbstractContextManager[None]:
+    if not config.demo:
+        return nullcontext()
+    from service.demo.gateway import streaming  # only the demo needs an HTTP client
+
+    return streaming(config)
 
 
 def _serve(config: Config) -> None:

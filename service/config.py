@@ -40,4 +40,5 @@ class Config(BaseSettings):
     total_history_mib: float = Field(
         default=1024.0, gt=0, description="history kept for all networks"
     )
+    demo: bool = Field(default=False, description="stream a simulated network into the service")
     api_key: CliSuppress[SecretStr | None] = None

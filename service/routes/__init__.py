@@ -1,11 +1,14 @@
 """The routes. Each parses, calls the store and returns."""
 
-from service.routes import health, locations, networks, observations, schedule
+from service.dashboard import routes as dashboard
+from service.routes import health, keys, locations, networks, observations, schedule
 
 GROUPS = [
     schedule.routes,
     observations.routes,
     locations.routes,
     networks.routes,
+    keys.routes,
     health.routes,
+    dashboard.routes,
 ]

@@ -1,0 +1,1 @@
+"""The page at /, and the two read-only routes that feed it."""

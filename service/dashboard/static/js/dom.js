@@ -1,0 +1,57 @@
+// Builds elements, and updates the page in place so that focus, hover and selection survive.
+// Strings only ever become text nodes or attribute values, never markup.
+
+const SVG = "http://www.w3.org/2000/svg";
+const SVG_TAGS = new Set(["svg", "g", "circle", "line", "path", "rect", "text", "title"]);
+
+/** h("p.note", {title: "…"}, "text", child). False and null are left out. */
+export function h(selector, attributes, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = SVG_TAGS.has(tag) ? document.createElementNS(SVG, tag) : document.createElement(tag);
+  if (classes.length) element.setAttribute("class", classes.join(" "));
+  for (const [name, value] of Object.entries(attributes ?? {})) {
+    if (isGiven(value)) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...children.flat(Infinity).filter(isGiven));
+  return element;
+}
+
+/** Makes the children of `parent` match `wanted`. The inside of a `data-own` element is left alone. */
+export function patch(parent, wanted) {
+  const present = [...parent.childNodes];
+  const keyed = new Map(present.filter(keyOf).map((node) => [keyOf(node), node]));
+  const unkeyed = present.filter((node) => !keyOf(node));
+  const kept = wanted.map((node) => {
+    const old = keyOf(node) ? keyed.get(keyOf(node)) : unkeyed.shift();
+    return old?.nodeName === node.nodeName ? update(old, node) : node;
+  });
+  const staying = new Set(kept);
+  for (const node of present) if (!staying.has(node)) node.remove();
+  let cursor = parent.firstChild;
+  for (const node of kept) {
+    if (node === cursor) cursor = cursor.nextSibling;
+    else parent.insertBefore(node, cursor);
+  }
+}
+
+function update(old, node) {
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== node.data) old.data = node.data;
+    return old;
+  }
+  if (old.hasAttribute("data-own")) return old;
+  for (const name of old.getAttributeNames()) {
+    // Whether a <details> is open is the reader's choice.
+    if (!node.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+  }
+  for (const { name, value } of node.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  const chosen = node.nodeName === "SELECT" ? node.value : null;
+  patch(old, [...node.childNodes]);
+  if (chosen !== null && old !== document.activeElement) old.value = chosen;
+  return old;
+}
+
+const keyOf = (node) => node.dataset?.key;
+const isGiven = (value) => value !== null && value !== undefined && value !== false;

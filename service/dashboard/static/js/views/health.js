@@ -1,0 +1,83 @@
+// The top row: is the network healthy, has it warmed up, and are readings coming in?
+
+import { choices, choosing } from "../choices.js";
+import { h } from "../dom.js";
+import { count, duration, moment, plural } from "../format.js";
+import { hasFreshRejections } from "./notices.js";
+import { TROUBLE, bar, locationButton, more, name, total, troubleCount } from "./parts.js";
+
+const GATEWAYS_NAMED = 3;
+
+export function health(summary) {
+  return h("div.tiles", { "data-key": "tiles" }, verdict(summary), phase(summary), traffic(summary));
+}
+
+function tile(id, label, headline, ...body) {
+  return h("section.panel.tile", { id }, h("h2", null, label), headline, body);
+}
+
+function verdict(summary) {
+  const [tone, headline, detail] = judgement(summary);
+  return tile("verdict", "Health",
+    h(`p.headline.${tone}`, { role: "status" }, headline),
+    bar("Locations by status", Object.entries(summary.counts)),
+    h("p.detail", null, detail));
+}
+
+function judgement(summary) {
+  const { counts, newest, at } = summary;
+  const troubled = troubleCount(summary);
+  const all = total(summary);
+  const missing = summary.gateways.filter((each) => each.quiet);
+  if (summary.quiet && choices.rewind !== "true") {
+    return ["silent", `No new reading for ${duration(at - newest)}`, [
+      `The newest is dated ${moment(newest)}. `,
+      h("button.link", choosing({ rewind: "true" }), "Show the network as it was then"),
+    ]];
+  }
+  const findings = [...absences(missing, at), ...TROUBLE.map((status) => finding(summary, status))];
+  if (troubled) return ["silent", `${count(troubled)} of ${plural(all, "location")} need${troubled === 1 ? "s" : ""} attention`, findings];
+  if (missing.length) return ["silent", `${plural(missing.length, "gateway")} stopped asking`, findings];
+  if (newest === null) return ["new", "Waiting for the first reading", `${plural(all, "location")} registered.`];
+  if (counts.ok === all) return ["ok", all === 1 ? "The one location is healthy" : `All ${count(all)} locations are healthy`, "None is silent, stuck, suspect or stale."];
+  const rest = [counts.new && `${count(counts.new)} not read yet`, counts.disabled && `${count(counts.disabled)} disabled`];
+  return ["ok", "Nothing needs attention", `${[`${count(counts.ok)} healthy`, ...rest].filter(Boolean).join(", ")}.`];
+}
+
+function finding({ troubled, counts }, status) {
+  const names = troubled[status].map((location, place) => [place > 0 && ", ", locationButton(location)]);
+  return names.length > 0 && h("span.finding", null,
+    names, more(names.length, counts[status]), counts[status] === 1 ? " is " : " are ", h(`strong.${status}`, null, status), ". ");
+}
+
+function absences(missing, at) {
+  return missing.slice(0, GATEWAYS_NAMED).map(({ gateway, asked_at: askedAt }) =>
+    h("span.finding", null, gateway ? ["Gateway ", name(gateway)] : "The unnamed gateway", ` has not asked for ${duration(at - askedAt)}. `));
+}
+
+function phase(summary) {
+  const { policy, warmed_up: warm } = summary;
+  const enabled = total(summary) - summary.counts.disabled;
+  const baseline = { sequential: "Round robin", random: "Random" }[policy];
+  const informed = summary.phase === "informed";
+  return tile("phase", ["Phase", h("span.aside", null, policy)],
+    h("p.headline", null, baseline ?? (informed ? "Informed" : "Warming up")),
+    bar("Warm-up", [["warm", warm], ["cold", enabled - warm]]),
+    h("p.detail", null, `${count(warm)} of ${count(enabled)} warmed up. `,
+      !baseline && (informed ? "Polling by score." : "Polling in turn for now.")));
+}
+
+function traffic(summary) {
+  const { accepted, duplicate, late, rejected } = summary.readings;
+  const refused = `${count(rejected)} rejected`;
+  const others = [
+    rejected > 0 && h(hasFreshRejections(summary) ? "a.silent" : "a", { href: "#rejections" }, refused),
+    late > 0 && `${count(late)} late`,
+    duplicate > 0 && `${count(duplicate)} duplicate`,
+  ].filter(Boolean);
+  return tile("traffic", "Readings",
+    h("p.headline", null, count(accepted), h("span.aside", null, " accepted")),
+    bar("Readings by outcome", [["warm", accepted], ["cold", duplicate], ["stale", late], ["silent", rejected]]),
+    h("p.detail", null, others.map((each, place) => [each, place < others.length - 1 ? ", " : ". "]),
+      summary.cycle_seconds && `A location is read about every ${duration(summary.cycle_seconds)}.`));
+}

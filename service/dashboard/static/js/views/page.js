@@ -1,0 +1,57 @@
+// The whole page for a state of the feed.
+
+import { hasKey } from "../api.js";
+import { choices } from "../choices.js";
+import { h } from "../dom.js";
+import { moment } from "../format.js";
+import { emptyState, keyPrompt, refusal } from "./gates.js";
+import { health } from "./health.js";
+import { history } from "./history.js";
+import { locations } from "./locations.js";
+import { map } from "./map.js";
+import { next } from "./next.js";
+import { notices, rejections } from "./notices.js";
+import { menu, total, troubleCount } from "./parts.js";
+
+const NETWORKS_LISTED = 500;
+
+export function page(state) {
+  return [masthead(state), h("main", { class: state.failure && state.summary && "outdated" }, content(state))];
+}
+
+export function title({ summary, failure }) {
+  const alarm = failure ? "(offline) " : summary && troubleCount(summary) ? `(${troubleCount(summary)}) ` : "";
+  return summary ? `${alarm}${summary.network} · evar-raptor` : "evar-raptor";
+}
+
+function content(state) {
+  const { summary, track, failure } = state;
+  if (failure?.status === 401) return keyPrompt();
+  if (!summary && failure) return refusal(failure);
+  if (!state.networks) return null;
+  if (!summary || !total(summary)) return [emptyState(state.network), summary && rejections(summary)];
+  const selected = track?.line.location;
+  return [
+    notices(state),
+    health(summary),
+    h("div.columns", { "data-key": "columns" },
+      h("div.wide", null, next(summary), locations(summary, selected), rejections(summary)),
+      h("div.narrow", null, map(summary, selected), history(summary, track))),
+  ];
+}
+
+function masthead({ networks, network, summary, failure, updated }) {
+  const shown = choices.network ?? network;
+  const names = [...new Set([...(networks ?? []).slice(0, NETWORKS_LISTED), shown ?? []].flat())];
+  const live = updated && !failure;
+  return h("header.masthead", null,
+    h("span.brand", null, h("img", { src: "static/icon.svg", alt: "", width: 26, height: 26 }), h("span", null, "evar-raptor")),
+    networks?.length > 0 && h("span.network", { "data-key": "network" },
+      menu("network", "Network", names.map((name) => [name, name]), shown)),
+    summary?.simulated && h("span.simulated", { "data-key": "simulated" }, "Simulated"),
+    h("nav", { "data-key": "links" },
+      updated && h(`span.pulse.${live ? "ok" : "silent"}`, { id: "pulse", title: `Updated at ${moment(updated / 1000)}` },
+        live ? "Live" : "Offline"),
+      h("a", { href: "docs" }, "API"),
+      hasKey() && failure?.status !== 401 && h("button.link", { id: "forget-key" }, "Forget key")));
+}

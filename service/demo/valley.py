@@ -1,0 +1,103 @@
+"""Made-up thermometers in a made-up valley: weather and faults as a function of time.
+
+The story repeats in episodes, each with other victims and other headings. Second 0 is when the
+demo goes live; earlier seconds are the history that it starts with.
+"""
+
+import math
+import random
+from typing import Any
+
+PLACES = (
+    *("West Gate", "Salt Marsh", "Heron Pool", "Gorse Hill", "Old Quarry", "Alder Ford"),
+    *("Mill Race", "High Crag", "Long Meadow", "Pump House", "Birch Copse", "Stone Bridge"),
+    *("Orchard", "Reservoir", "Beacon Ridge", "Water Tower", "Vineyard", "Sheepfold"),
+    *("Lime Kiln", "Fox Hollow", "Radio Mast", "Glasshouse", "Pine Wood", "East Gate"),
+)
+GUSTY = ("High Crag", "Beacon Ridge", "Radio Mast")
+"""These change fastest, so they earn more polls."""
+
+ROWS, WIDTH = 4, 1.5
+EPISODE_SECONDS = 150.0
+FRONT_DEGREES = 7.0
+FRONT_SPEED = 0.045
+"""In heights of the valley a second."""
+FRONT_DEPTH = 0.3
+COLD_FRONT_AT, WARM_FRONT_AT = 24.0, 99.0
+"""When, in each episode, the front is over the middle of the valley."""
+DEAD = (8.0, 85.0)
+STUCK = (-40.0, 75.0)
+"""It sticks early, since eight equal readings must pass before that can be told from calm."""
+GLITCH = (105.0, 113.0)
+POWER_ON_VALUE = 85.0
+
+
+class Valley:
+    """Six columns of four thermometers, from west to east."""
+
+    def __init__(self) -> None:
+        self._random = draw = random.Random(7)
+        columns = len(PLACES) // ROWS
+        self._sites = {
+            name: (
+                WIDTH * ((place // ROWS + draw.uniform(0.15, 0.85)) / columns - 0.5),
+                (place % ROWS + draw.uniform(0.2, 0.8)) / ROWS - 0.5,
+                draw.uniform(0, math.tau),
+            )
+            for place, name in enumerate(PLACES)
+        }
+        self._glitched: set[int] = set()
+
+    def locations(self) -> list[dict[str, Any]]:
+        """As PUT /locations takes them: positions on a plan, in metres."""
+        return [
+            {"location": name, "lon": round(4000 * (x + WIDTH / 2)), "lat": round(4000 * (y + 0.5))}
+            for name, (x, y, _) in self._sites.items()
+        ]
+
+    def read(self, name: str, second: float) -> float | None:
+        """What the thermometer answers, if it does."""
+        if _victim(second, DEAD, 9) == name:
+            return None
+        episode = _episode(second, GLITCH[0])
+        if _victim(second, GLITCH, 21) == name and episode not in self._glitched:
+            self._glitched.add(episode)
+            return POWER_ON_VALUE
+        if _victim(second, STUCK, 14) == name:
+            second = _episode(second, STUCK[0]) * EPISODE_SECONDS + STUCK[0]
+            return round(self.temperature(name, second), 2)
+        return round(self.temperature(name, second) + self._random.gauss(0, 0.04), 2)
+
+    def temperature(self, name: str, second: float) -> float:
+        """The truth, in °C."""
+        x, y, phase = self._sites[name]
+        episode = _episode(second, 0.0)
+        cold = sum(
+            _behind(x, y, second - each * EPISODE_SECONDS - COLD_FRONT_AT, 0.2 + 1.9 * each)
+            - _behind(x, y, second - each * EPISODE_SECONDS - WARM_FRONT_AT, 1.1 + 1.9 * each)
+            for each in range(episode - 1, episode + 2)
+        )
+        gusts = math.sin(second / 3.1 + phase) + 0.6 * math.sin(second / 1.7 + 3 * phase)
+        breeze = 0.35 * math.sin(second / 9 - 3 * x + 2 * y) + 0.4 * math.sin(phase)
+        return (
+            16 - 1.2 * y + breeze + (0.9 if name in GUSTY else 0.06) * gusts - FRONT_DEGREES * cold
+        )
+
+
+def _behind(x: float, y: float, since_middle: float, heading: float) -> float:
+    """From 0, well ahead of a front, to 1 well behind it."""
+    along = x * math.cos(heading) + y * math.sin(heading)
+    return (1 + math.tanh((FRONT_SPEED * since_middle - along) / FRONT_DEPTH)) / 2
+
+
+def _episode(second: float, start: float) -> int:
+    return math.floor((second - start) / EPISODE_SECONDS)
+
+
+def _victim(second: float, fault: tuple[float, float], first: int) -> str | None:
+    """Who has the fault now. The history before the first episode is sound."""
+    start, end = fault
+    episode = _episode(second, start)
+    if episode < 0 or second - episode * EPISODE_SECONDS >= end:
+        return None
+    return PLACES[(first + 11 * episode) % len(PLACES)]
