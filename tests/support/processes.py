@@ -37,6 +37,13 @@ def wait_until(condition, *, seconds=60.0, ignoring=()):
         time.sleep(0.02)
 
 
+def children_of(pid):
+    """The id and the command line of each child of a process."""
+    listing = subprocess.check_output(["ps", "-Awwo", "ppid=,pid=,args="], text=True)
+    rows = (line.split(maxsplit=2) for line in listing.splitlines())
+    return {int(child): command for parent, child, command in rows if int(parent) == pid}
+
+
 class Process:
     """A command in a process group of its own, whose output goes to a file."""
 

@@ -5,7 +5,7 @@ import sys
 
 import httpx
 
-from tests.support.processes import ROOT, Process, free_port
+from tests.support.processes import ROOT, Process, children_of, free_port
 
 
 class Service(Process):
@@ -36,6 +36,10 @@ class Service(Process):
             return self._probe.get("/readyz", headers={"Connection": "close"}).is_success
         except httpx.TransportError:
             return False
+
+    def workers(self):
+        """The ids of the processes that serve, when there are several."""
+        return [pid for pid, command in children_of(self.pid).items() if "spawn_main" in command]
 
     def client(self, **options):
         return httpx.Client(base_url=self.url, **{"timeout": 30, "trust_env": False, **options})

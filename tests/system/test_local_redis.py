@@ -11,7 +11,7 @@ import pytest
 import redis
 
 from service.local_redis import LocalRedisError, local_redis
-from tests.support.processes import ROOT, Process, wait_until
+from tests.support.processes import ROOT, Process, children_of, wait_until
 from tests.support.redis_servers import program
 
 # Stands in for the service: after Ctrl-C it still has a write to make.
@@ -105,12 +105,11 @@ def test_the_server_does_not_outlive_a_killed_owner(owner):
     wait_until(lambda: not answers(owner.url))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_an_orphan_is_stopped_and_replaced(owner, tmp_path):
     with redis.from_url(owner.url) as client:
         orphan = client.info()["process_id"]
-    with open(f"/proc/{orphan}/task/{orphan}/children") as children:
-        os.kill(int(children.read()), signal.SIGKILL)  # the shell that would have stopped it
+    (shell_that_would_stop_it,) = children_of(orphan)
+    os.kill(shell_that_would_stop_it, signal.SIGKILL)
     owner.kill()
     assert answers(owner.url)
     with opened(tmp_path / "data") as client:

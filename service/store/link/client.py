@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -74,6 +75,8 @@ class Link:
             if isinstance(info, ResponseError):
                 warnings.append("Redis does not show its settings; check that it keeps an AOF")
                 continue
+            if re.search(rb"redis_version:[0-6]\.", info):
+                warnings.append(failures.TOO_OLD)
             if b"maxmemory_policy:allkeys" in info:
                 warnings.append(
                     "Redis may evict a network when it is full; set maxmemory-policy noeviction"

@@ -17,6 +17,7 @@ UNCONFIRMED = (
 )
 CLOSED = "the service is shutting down; try again shortly"
 FAILING_OVER = "Redis is failing over; try again shortly"
+TOO_OLD = "this Redis is too old to run the service's scripts; use Redis 7 or later, or Valkey"
 
 _BAD_LOGIN = "Redis refused the service's login; correct the user and password in the Redis URL"
 _BAD_CERTIFICATE = (
@@ -51,6 +52,8 @@ def code_of(error: RedisError) -> str:
 
 def for_reply(error: RedisError) -> Exception:
     """A refusal that time or an operator cures is StoreUnavailable; any other error is a bug."""
+    if "unexpected symbol near '#'" in str(error):  # a script's line of flags
+        return StoreUnavailable(TOO_OLD)
     cause = _REFUSALS.get(code_of(error))
     return StoreUnavailable(cause) if cause else error
 

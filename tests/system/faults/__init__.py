@@ -1,0 +1,1 @@
+"""The fault test: gateways keep working while things break, and a checker reads the outcome."""
