@@ -1,13 +1,16 @@
 """Who may do what."""
 
+import base64
 import hmac
 import ipaddress
 from enum import IntEnum
 from functools import lru_cache
-from urllib.parse import urlsplit
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlsplit
 
 from service.config import Config
 from service.errors import Forbidden, NoKey
+from service.store.keys import KeyRing
 
 Headers = dict[bytes, bytes]
 
@@ -21,6 +24,26 @@ class Role(IntEnum):
     ADMIN = 3
 
 
+class Grant(NamedTuple):
+    """What a caller may do, and on which network; None means on all."""
+
+    role: Role
+    network: str | None = None
+
+    def require(self, needed: Role) -> None:
+        """Raises unless the caller has the role."""
+        if self.role < needed:
+            raise Forbidden(_CURES[needed])
+
+
+_ANYONE, _OPERATOR = Grant(Role.ANYONE), Grant(Role.ADMIN)
+_ROLES = {"viewer": Role.VIEWER, "gateway": Role.GATEWAY}
+_CURES = {
+    Role.GATEWAY: "a viewer key only looks; use a gateway key, or preview=true for a schedule",
+    Role.ADMIN: "a network's key cannot do this; use the operator's key, RAPTOR_API_KEY",
+}
+
+
 def is_loopback(host: str) -> bool:
     """Whether a name or address can only mean this machine."""
     try:
@@ -30,32 +53,71 @@ def is_loopback(host: str) -> bool:
 
 
 class Access:
-    """With an API key, callers must present it. Without, they must be on this machine."""
+    """With an API key, callers must present it or a network's. Without, they must be local."""
 
-    def __init__(self, config: Config) -> None:
-        self._key = config.api_key.get_secret_value().encode() if config.api_key else None
+    def __init__(self, config: Config, keys: KeyRing) -> None:
+        self.open = config.api_key is None
+        # A key read from a file often ends in a newline, which no header can carry.
+        self._key = config.api_key.get_secret_value().strip().encode() if config.api_key else b""
+        self._keys = keys
 
     def check_origin(self, headers: Headers) -> None:
         """Without a key, stops web pages from reaching the service through a local browser."""
-        if self._key is None and not _is_local(headers.get(b"host"), headers.get(b"origin")):
+        if self.open and not _is_local(headers.get(b"host"), headers.get(b"origin")):
             raise Forbidden(
                 "the request's Host or Origin is foreign; set RAPTOR_API_KEY to serve other hosts"
             )
 
-    async def check(self, headers: Headers, needed: Role, network: str | None) -> None:
-        """Raises unless the caller has the role."""
+    async def check(self, headers: Headers, needed: Role, network: str | None) -> Grant:
+        """Raises unless the caller has the role on the network.
+
+        With no network named, the route itself must keep to the one in the grant.
+        """
         if needed is Role.ANYONE:
-            return
-        if self._key is None:
+            return _ANYONE
+        if self.open:
             # An image tag sends no Origin, yet could record a hand-out.
             if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
                 raise Forbidden("another site made this request; open the address yourself")
-            return
-        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        if scheme.lower() not in (b"bearer", b"token"):
-            raise NoKey("this service needs a key; send Authorization: Bearer KEY")
-        if not hmac.compare_digest(key.strip(), self._key):
-            raise NoKey("this key is not known; check it, or ask the operator for another")
+            return _OPERATOR
+        for key in _keys_in(headers.get(b"authorization", b"")):
+            if key and hmac.compare_digest(key, self._key):
+                return _OPERATOR
+            if record := await self._keys.find(key):
+                break
+        else:
+            raise NoKey("this key is not known, or was revoked; ask the operator for another")
+        grant = Grant(_ROLES[record.role], record.network)
+        grant.require(needed)
+        if network is not None and network != record.network:
+            raise Forbidden(
+                f"this key is only for network {record.network!r}; name that one in the request"
+            )
+        return grant
+
+
+def adopt_password(headers: Headers, query: bytes) -> None:
+    """InfluxDB 1 clients may send the key as `p` in the query; it then stands for the header."""
+    password = dict(parse_qsl(query.decode(errors="replace"))).get("p")
+    if password is not None:
+        headers[b"authorization"] = b"Bearer " + password.encode()
+
+
+def _keys_in(authorization: bytes) -> tuple[bytes, ...]:
+    """What may be the key. InfluxDB's clients put a user's name before it, which means nothing."""
+    scheme, _, given = authorization.partition(b" ")
+    match scheme.lower():
+        case b"bearer":
+            return (given.strip(),)
+        case b"token":
+            return given.strip(), given.partition(b":")[2]
+        case b"basic":
+            try:
+                user, _, password = base64.b64decode(given).partition(b":")
+            except ValueError:
+                return ()
+            return (password or user,)
+    raise NoKey("this service needs a key; send Authorization: Bearer KEY")
 
 
 @lru_cache(maxsize=64)

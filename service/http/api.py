@@ -4,6 +4,7 @@ FastAPI's dependency injection costs more than a whole schedule does, so a handl
 `Call` and its parsed query instead.
 """
 
+import hashlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from pydantic import BaseModel
 from starlette.responses import Response
 from starlette.types import Receive, Scope
 
-from service.http.access import Access, Headers, Role
+from service.http.access import Access, Grant, Headers, Role, adopt_password
 from service.http.body import Allowance, Body, parse_json
 from service.http.validation import parse_query
 from service.store import Store
@@ -36,6 +37,12 @@ class Call:
     headers: Headers
     body: Body
     path: dict[str, str]
+    grant: Grant
+
+    def retry_key(self, data: bytes) -> str | None:
+        """From the Idempotency-Key and the body, so that a key reused by mistake loses nothing."""
+        key = self.headers.get(b"idempotency-key")
+        return hashlib.blake2b(key + b"\n" + data, digest_size=12).hexdigest() if key else None
 
     async def json(self) -> Any:
         """The body as JSON, whatever content type it claims."""
@@ -58,22 +65,28 @@ class Route:
     reply: Any = None
     status: int = 200
     extra: dict[str, Any] = field(default_factory=dict)
+    takes_password: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.takes_password = "p" in self.query.model_fields
 
     async def respond(self, scope: Scope, receive: Receive, headers: Headers) -> Response:
         """Checks access, parses the query and calls the handler."""
         worker: Worker = scope["state"]["worker"]
         path = scope.get("path_params", {})
+        if self.takes_password and b"authorization" not in headers:
+            adopt_password(headers, scope["query_string"])
         try:
             query = parse_query(self.query, scope["query_string"])
         except Exception:
             await worker.access.check(headers, self.role, None)  # a missing key is the first fault
             raise
-        await worker.access.check(
+        grant = await worker.access.check(
             headers, self.role, path.get("name") or getattr(query, "network", None)
         )
         body = Body(receive, headers, worker.allowance)
         try:
-            return await self.handler(Call(worker, worker.store, headers, body, path), query)
+            return await self.handler(Call(worker, worker.store, headers, body, path, grant), query)
         finally:
             body.release()
 

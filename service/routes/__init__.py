@@ -1,11 +1,13 @@
 """The routes. Each parses, calls the store and returns."""
 
+from service import wire
 from service.dashboard import routes as dashboard
 from service.routes import health, keys, locations, networks, observations, schedule
 
 GROUPS = [
     schedule.routes,
     observations.routes,
+    *wire.GROUPS,
     locations.routes,
     networks.routes,
     keys.routes,

@@ -6,7 +6,7 @@ from pydantic import Field, TypeAdapter
 from starlette.responses import Response
 
 from service import limits, work
-from service.errors import TooLarge, Unusable, no_such_network
+from service.errors import Forbidden, TooLarge, Unusable, no_such_network
 from service.http.access import Role
 from service.http.api import Call, Routes
 from service.http.replies import Json, json_table
@@ -27,15 +27,17 @@ routes = Routes("Locations")
 
 _SETTINGS = TypeAdapter(Annotated[list[LocationSettings], Field(fail_fast=True)])
 _HEAVY_LOCATIONS = 1_000
+_GATEWAYS_SAY = {"location", "lat", "lon", "gateways"}
 
 
 @routes.add(
-    "PUT", "/locations", Role.ADMIN, body=list[LocationName | LocationSettings], reply=Updated
+    "PUT", "/locations", Role.GATEWAY, body=list[LocationName | LocationSettings], reply=Updated
 )
 async def put_locations(call: Call, query: NetworkQuery) -> Response:
     """Add or update the listed locations.
 
-    It removes none, and keeps what was learned about them.
+    It removes none, and keeps what was learned about them. A gateway key may say where a
+    location is and who reaches it; how it is polled is for the operator's key.
     """
     items = await call.json()
     if type(items) is not list:
@@ -46,6 +48,10 @@ async def put_locations(call: Call, query: NetworkQuery) -> Response:
         )
     if items:
         event = await work.run(len(items) > _HEAVY_LOCATIONS, _event, items)
+        if call.grant.role < Role.ADMIN and not all(map(_GATEWAYS_SAY.issuperset, event.locations)):
+            raise Forbidden(
+                "a gateway key sets only lat, lon and gateways; use the operator's key for the rest"
+            )
         await call.store.submit(query.network, event)
     return Json(Updated(len(items)))
 

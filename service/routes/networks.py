@@ -1,10 +1,13 @@
 """Networks: their settings and their health."""
 
+import logging
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 
 from pydantic import TypeAdapter
 from starlette.responses import Response
 
+from service.errors import NotFound
 from service.http.access import Role
 from service.http.api import Call, Routes
 from service.http.replies import Json
@@ -25,6 +28,7 @@ from service.store.history import History
 from service.store.mirror import Mirror
 from service.values import moment
 
+log = logging.getLogger(__name__)
 routes = Routes("Networks")
 
 _SETTINGS = TypeAdapter(NetworkSettings)
@@ -33,7 +37,9 @@ _QUERY = TypeAdapter(NetworkQuery)
 
 @routes.add("GET", "/networks", Role.VIEWER, reply=Networks)
 async def list_networks(call: Call, query: Closed) -> Response:
-    """The networks' names."""
+    """The networks' names. A network's key sees only its own."""
+    if (own := call.grant.network) is not None:
+        return Json(Networks([own] if await call.store.registry.has(own) else []))
     return Json(Networks(await call.store.registry.names()))
 
 
@@ -57,9 +63,14 @@ async def get_network(call: Call, query: Closed) -> Response:
 
 @routes.add("DELETE", "/networks/{name:path}", Role.ADMIN, reply=Deleted)
 async def delete_network(call: Call, query: Closed) -> Response:
-    """Remove a network, with its beliefs and its history."""
-    await call.store.delete(_name(call))
-    return Json(Deleted(_name(call)))
+    """Remove a network, with its beliefs, its history and its keys."""
+    name = _name(call)
+    # Keys go first, or a gateway would bring the network back, and see whoever next has its name.
+    revoked = await call.store.keys.revoke_all(name)
+    with suppress(NotFound) if revoked else nullcontext():
+        await call.store.delete(name)
+    log.info("deleted a network", extra={"network": name, "keys": revoked})
+    return Json(Deleted(name))
 
 
 def _name(call: Call) -> str:

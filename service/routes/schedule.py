@@ -23,7 +23,7 @@ async def get_schedule(call: Call, query: ScheduleQuery) -> Response:
     same step gets the same list, and no other gateway gets these locations while others are free.
     """
     if not query.preview:
-        await call.worker.access.check(call.headers, Role.GATEWAY, query.network)
+        call.grant.require(Role.GATEWAY)
         if query.at is not None and query.at > call.store.now() + limits.SECONDS_AHEAD:
             raise Unusable(
                 f"at is more than ten minutes ahead of the server, {stamp(call.store.now())}; "

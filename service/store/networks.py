@@ -14,6 +14,7 @@ from service.store import scripts
 from service.store.events import Event
 from service.store.field_keeper import FieldKeeper
 from service.store.journal import Clock, Journal
+from service.store.keys import KeyRing
 from service.store.link import Link
 from service.store.mirror import Mirror
 from service.store.registry import Registry
@@ -31,6 +32,7 @@ class Store:
     def __init__(self, link: Link, config: Config) -> None:
         self.link = link
         self.registry = Registry(link, int(config.total_history_mib * limits.MIB))
+        self.keys = KeyRing(link)
         self.mirrors: dict[str, Mirror] = {}
         self._clock = Clock()
         self.now = self._clock.now

@@ -22,6 +22,10 @@ class Registry:
         """Every network, in alphabetical order."""
         return sorted(name.decode() for name in await self._link.command("ZRANGE", _KEYS[0], 0, -1))
 
+    async def has(self, name: str) -> bool:
+        """Whether a network is listed."""
+        return await self._link.command("ZSCORE", _KEYS[0], name) is not None
+
     async def add(self, name: str) -> None:
         """Lists a network."""
         if not await self._link.run(

@@ -1,0 +1,125 @@
+"""Keys for one network each. Redis holds only their hashes, and a worker remembers them briefly."""
+
+import asyncio
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from typing import Literal
+from urllib.parse import quote
+
+import msgspec
+
+from service import limits
+from service.errors import TooLarge
+from service.store import scripts
+from service.store.journal import new_token
+from service.store.link import Link
+
+KEY_PATTERN = r"raptor_[0-9a-f]{48}"
+LEASE_SECONDS = 0.5
+"""How long a worker trusts what it last heard from Redis. Revoking waits this out."""
+
+KeyRole = Literal["gateway", "viewer"]
+
+_RECORDS, _VERSION = "raptor:{:all}:keys", "raptor:{:all}:keys_version"
+_is_key = re.compile(KEY_PATTERN.encode()).fullmatch
+
+
+class KeyRecord(msgspec.Struct, frozen=True):
+    """All that is kept of a key. A key has 192 random bits, so a plain hash hides it."""
+
+    id: str
+    sha256: str
+    network: str
+    role: KeyRole
+    label: str
+    created: float
+
+
+_decode = msgspec.json.Decoder(KeyRecord).decode
+
+
+class KeyRing:
+    """Every network's keys."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._known: dict[bytes, KeyRecord] = {}
+        self._version: bytes | None = None
+        self._lease_ends = 0.0
+
+    async def create(
+        self, network: str, role: KeyRole, label: str, now: float
+    ) -> tuple[str, KeyRecord]:
+        """A new key, which cannot be had again, and its record."""
+        key = f"raptor_{secrets.token_hex(24)}"
+        record = KeyRecord(*_identify(key.encode()), network, role, label, now)
+        args = new_token(), record.id, msgspec.json.encode(record), limits.KEYS
+        if not await self._link.run(scripts.ADD_KEY, _keys_of(network), args, write=True):
+            raise TooLarge(f"the service holds its limit of {limits.KEYS:,} keys; revoke some")
+        return key, record
+
+    async def find(self, key: bytes) -> KeyRecord | None:
+        """The key's record, if it is in force."""
+        asked_at = time.monotonic()
+        if asked_at < self._lease_ends and (record := self._known.get(key)):
+            return record
+        if not _is_key(key):
+            return None
+        key_id, digest = _identify(key)
+        version, stored = await self._link.run(
+            scripts.FIND_KEY, (_RECORDS, _VERSION), (key_id,), write=False
+        )
+        # One reply renews the lease on every known key, unless any key has changed since.
+        if version != self._version:
+            self._known = {}
+        self._version, self._lease_ends = version, asked_at + LEASE_SECONDS
+        if stored is None or not hmac.compare_digest((record := _decode(stored)).sha256, digest):
+            self._known.pop(key, None)
+            return None
+        self._known[key] = record
+        return record
+
+    async def records(self, network: str | None) -> list[KeyRecord]:
+        """A network's keys, or all, oldest first."""
+        found: dict[str, KeyRecord] = {}
+        cursor = None
+        while cursor != b"0":
+            page = cursor or 0, "COUNT", 1000
+            if network is None:
+                cursor, pairs = await self._link.command("HSCAN", _RECORDS, *page)
+                stored = pairs[1::2]
+            else:
+                cursor, ids = await self._link.command("SSCAN", _keys_of(network)[1], *page)
+                stored = await self._link.command("HMGET", _RECORDS, *ids) if ids else []
+            found |= {record.id: record for record in map(_decode, filter(None, stored))}
+        return sorted(found.values(), key=lambda record: record.created)
+
+    async def revoke(self, key_id: str) -> bool:
+        """Whether there was such a key. On return, no worker accepts it."""
+        stored = await self._link.command("HGET", _RECORDS, key_id)
+        # Even for a key that is gone: this may be the retry of a revocation still on its way.
+        removed = await self._remove(_decode(stored).network if stored else "", key_id)
+        await asyncio.sleep(LEASE_SECONDS)
+        return bool(removed)
+
+    async def revoke_all(self, network: str) -> int:
+        """How many keys the network had. On return, no worker accepts them."""
+        if removed := await self._remove(network):
+            await asyncio.sleep(LEASE_SECONDS)
+        return removed
+
+    async def _remove(self, network: str, *key_id: str) -> int:
+        args = new_token(), *key_id
+        return int(await self._link.run(scripts.REVOKE_KEYS, _keys_of(network), args, write=True))
+
+
+def _identify(key: bytes) -> tuple[str, str]:
+    digest = hashlib.sha256(key).hexdigest()
+    return digest[:16], digest
+
+
+def _keys_of(network: str) -> tuple[str, str, str]:
+    return _RECORDS, f"{_RECORDS}:{quote(network, safe='')}", _VERSION
