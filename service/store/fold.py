@@ -38,7 +38,9 @@ class Fold:
         self.cursor = (b"", b"")
         self.journal_bytes = 0
         self.arrival = 0.0
+        self.latest_stamp = 0.0
         self.wire: dict[str, str | None] = dict.fromkeys(WIRE_SETTINGS)
+        self.inferred_fields: dict[str, str] = {}
         self.totals = {"accepted": 0, "duplicate": 0, "late": 0, "rejected": 0}
         self.rejections: deque[tuple[float, str | None, str]] = deque(maxlen=limits.REJECTIONS_KEPT)
         self.late: deque[tuple[float, str, float]] = deque((), limits.REJECTIONS_KEPT)
@@ -81,12 +83,19 @@ class Fold:
             case Configure(changes):
                 network.configure(**{k: v for k, v in changes.items() if k not in WIRE_SETTINGS})
                 self.wire |= {k: v for k, v in changes.items() if k in WIRE_SETTINGS}
+                if not changes.keys().isdisjoint(WIRE_SETTINGS):
+                    self.inferred_fields = {}
+            case events.InferFields(fields):
+                for location, field in fields.items():
+                    if location in network.roster.rows:
+                        self.inferred_fields.setdefault(location, field)
             case PutLocations(locations):
                 network.put_locations(locations)
             case RemoveLocation(location):
                 if location not in network.roster.rows:
                     raise no_such_location(location)
                 network.remove_location(location)
+                self.inferred_fields.pop(location, None)
                 return location
         return None
 
@@ -98,6 +107,7 @@ class Fold:
         times, arrival = self._stamped(event, now)
         outcomes = self.network.observe_many(event.locations, event.values, times, arrival)
         self.arrival = arrival
+        self.latest_stamp = max([self.latest_stamp, *times])
         if event.retry_key is not None:
             self.retry_keys[event.retry_key] = None
             if len(self.retry_keys) > limits.IDEMPOTENCY_KEYS:
@@ -122,24 +132,25 @@ class Fold:
 
     def _stamped(self, event: Readings, now: float) -> tuple[list[Any], float]:
         """Every reading's time, and the arrival time. Untimed ones rise in the body's order."""
-        arrival = now if now > self.arrival else self.arrival
-        if None not in event.times:
-            return event.times, arrival
+        start = arrival = now if now > self.arrival else self.arrival
+        times: list[Any] = event.times
+        if None in times:
+            times = [(arrival := arrival + TICK) if time is None else time for time in times]
+            if self.latest_stamp > start or any(event.times):
+                self._pass_fast_clocks(event, times)
+        return times, arrival
+
+    def _pass_fast_clocks(self, event: Readings, times: list[float]) -> None:
+        """A fast clock may have stamped later than now; an untimed reading is newer yet."""
         rows, ledger = self.network.roster.rows, self.network.ledger.cells
-        times = event.times
         newest: dict[str, float] = {}
         for index, location in enumerate(event.locations):
-            time = times[index]
-            if time is None:
-                arrival += TICK
-                # A clock that ran fast may have stamped later than now; this reading is newer yet.
-                before = newest.get(location, -math.inf)
-                if (row := rows.get(location)) is not None:
-                    before = max(before, ledger.time[row], ledger.no_answer_time[row])
-                time = times[index] = arrival if arrival > before else before + TICK
-            if time >= arrival:
-                newest[location] = max(time, newest.get(location, time))
-        return times, arrival
+            before = newest.get(location, -math.inf)
+            if (row := rows.get(location)) is not None:
+                before = max(before, ledger.time[row], ledger.no_answer_time[row])
+            if event.times[index] is None and times[index] <= before:
+                times[index] = before + TICK
+            newest[location] = max(before, times[index])
 
     def state(self) -> dict[str, dict[str, Any]]:
         """A copy of everything that a checkpoint holds."""
@@ -148,7 +159,9 @@ class Fold:
                 "cursor": [part.decode() for part in self.cursor],
                 "journal_bytes": self.journal_bytes,
                 "arrival": self.arrival,
+                "latest_stamp": self.latest_stamp,
                 "wire": self.wire.copy(),
+                "inferred_fields": self.inferred_fields.copy(),
                 "totals": self.totals.copy(),
                 "rejections": list(self.rejections),
                 "late": list(self.late),
@@ -162,7 +175,9 @@ class Fold:
         fold, own = cls(Network.from_state(state)), state["service"]
         fold.cursor = own["cursor"][0].encode(), own["cursor"][1].encode()
         fold.journal_bytes, fold.arrival = own["journal_bytes"], own["arrival"]
+        fold.latest_stamp = own["latest_stamp"]
         fold.wire, fold.totals = own["wire"], own["totals"]
+        fold.inferred_fields = own["inferred_fields"]
         fold.rejections.extend(tuple(rejection) for rejection in own["rejections"])
         fold.late.extend(tuple(late) for late in own["late"])
         fold.retry_keys = dict.fromkeys(own["retry_keys"])
