@@ -1,0 +1,1 @@
+"""The service over HTTP, against an empty endpoint and the textbook design."""
