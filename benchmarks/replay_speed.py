@@ -28,7 +28,7 @@ LEAST_IN_PROCESS_GAIN = 5.0
 
 def replay_once(table: Table, client: Client | None) -> None:
     """A whole replay, scoring included."""
-    Runner(table, client=client).main(POLICY, choose_k(table, None), keep=False)
+    list(Runner(table, client=client).main([POLICY], choose_k(table, None)))
 
 
 def record(table: Table, client: Client) -> list[httpx.Request]:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from replay.loop import Watcher
@@ -24,12 +25,12 @@ def in_the_past(table: Table, now: float) -> Table:
     return shifted(table, -WEEK * max(0, math.ceil((table.times[-1] - now) / WEEK)))
 
 
-def paced(table: Table, speed: float) -> tuple[Table, Watcher]:
+def paced(table: Table, speed: float, sleep: Callable[[float], None]) -> tuple[Table, Watcher]:
     """The table as if it began now, `speed` times as fast, and a watcher that keeps that pace."""
     times = time.time() + (table.times - table.times[0]) / speed
 
     def wait_for_next(step: int, *_: object) -> None:
         if step + 1 < len(times):
-            time.sleep(max(0.0, times[step + 1] - time.time()))
+            sleep(max(0.0, times[step + 1] - time.time()))
 
     return replace(table, times=times, step_seconds=table.step_seconds / speed), wait_for_next

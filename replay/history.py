@@ -37,7 +37,7 @@ def load_history(
     steps, columns = np.nonzero(~np.isnan(table.values))
     starts = range(0, len(steps), ITEMS_PER_REQUEST)
     loaded = Loaded()
-    with progress(f"loading {len(steps):,} readings", len(starts)) as advance:
+    with progress(f"the upload of {len(steps):,} readings", len(starts)) as advance:
         for start in starts:
             step, column = (each[start : start + ITEMS_PER_REQUEST] for each in (steps, columns))
             names = [table.locations[each] for each in column.tolist()]

@@ -1,6 +1,7 @@
 """Ctrl-C and termination, held back while stopping would leave something behind."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -17,7 +18,7 @@ class Interrupted(BaseException):
         self.exit_code = 128 + signal_number
 
 
-class _Guard:
+class _Guard(threading.local):
     """`with uninterrupted:` finishes its block before a stop signal takes effect."""
 
     def __init__(self) -> None:

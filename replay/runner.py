@@ -1,7 +1,9 @@
 """Replays of one table under one set of settings, each done once."""
 
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 
 from replay import clock
 from replay.client import Client
@@ -12,8 +14,9 @@ from replay.policies import resolve
 from replay.progress import Progress, silently
 from replay.settings import usable_only
 from replay.tables import Table
+from replay.together import Together
 from replay.trace import Trace
-from replay.transport import InProcess, Settings
+from replay.transport import InProcess, Settings, Transport
 
 
 class Runner:
@@ -39,24 +42,14 @@ class Runner:
         self._progress = progress
         self._scores: dict[tuple[str, int, int | None], Score] = {}
 
-    def main(self, policy: str, k: int, keep: bool) -> Run | None:
-        """A replay that the user asked for: paced and traced, if they asked for that too."""
-        table = self._streamed
-        watchers: list[Watcher] = [self._trace.watcher(policy)] if self._trace else []
-        if self._speed:
-            table, keep_pace = clock.paced(table, self._speed)
-            watchers.append(keep_pace)
-        settings = {"step_seconds": table.step_seconds, **self.settings}
-        settings |= {"policy": resolve(policy), "k": k}
-        opened = (
-            self.client.fresh_network(table.locations, settings)
-            if self.client
-            else nullcontext(InProcess(table.locations, settings))
-        )
-        with opened as network, self._progress(policy, len(table.times)) as advance:
-            run = play(table, network, watchers=[advance, *watchers])
-        self._scores[policy, k, None] = score(table.values, run)
-        return run if keep else None
+    def main(self, policies: Sequence[str], k: int) -> Iterator[tuple[str, Run]]:
+        """The replays that the user asked for: paced and traced, if they asked for that too."""
+        # A trace is easier to read, and to compare, one policy after another.
+        at_once = self.client is not None and self._trace is None
+        for group in [policies] if at_once else [[policy] for policy in policies]:
+            for policy, run in zip(group, self._play_together(group, k), strict=True):
+                self._scores[policy, k, None] = score(self.table.values, run)
+                yield policy, run
 
     def supporting(
         self, policy: str, k: int, *, estimates: bool = True, seed: int | None = None
@@ -79,3 +72,26 @@ class Runner:
         """A policy's score at every k so far, in order."""
         ks = sorted(k for name, k, seed in self._scores if name == policy and seed is None)
         return {k: self._scores[policy, k, None] for k in ks}
+
+    def _play_together(self, policies: Sequence[str], k: int) -> list[Run]:
+        table, together = self._streamed, Together()
+        watchers: list[Watcher] = []
+        if self._speed:
+            table, keep_pace = clock.paced(table, self._speed, together.sleep)
+            watchers.append(keep_pace)
+        with ExitStack() as stack:
+            networks = [stack.enter_context(self._network(table, each, k)) for each in policies]
+            shown = self._progress(", ".join(policies), len(policies) * len(table.times))
+            watchers += [stack.enter_context(shown), together.check]
+            if self._trace:
+                watchers.insert(0, self._trace.watcher(*policies))
+            return together.run(
+                [partial(play, table, each, watchers=watchers) for each in networks]
+            )
+
+    def _network(self, table: Table, policy: str, k: int) -> AbstractContextManager[Transport]:
+        settings = {"step_seconds": table.step_seconds, **self.settings}
+        settings |= {"policy": resolve(policy), "k": k}
+        if self.client:
+            return self.client.fresh_network(table.locations, settings)
+        return nullcontext(InProcess(table.locations, settings))

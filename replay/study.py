@@ -85,7 +85,8 @@ def conduct(
     keep_runs: bool = False,
 ) -> Study:
     """Replay each policy at `k`, then whatever else the comparison needs."""
-    runs = {policy: runner.main(policy, k, keep_runs) for policy in dict.fromkeys(policies)}
+    played = runner.main(list(dict.fromkeys(policies)), k)
+    runs = {policy: run if keep_runs else None for policy, run in played}
     baseline = runner.supporting(ROUND_ROBIN, k)
     locations = len(runner.table.locations)
     block = block_steps(len(baseline.tallies["rmse"].sums), locations / k)

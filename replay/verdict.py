@@ -3,7 +3,7 @@
 import math
 from enum import Enum
 
-from replay.bootstrap import Difference
+from replay.bootstrap import Difference, compare
 from replay.policies import RANDOM, ROUND_ROBIN
 from replay.study import Result, Study
 from replay.wording import amount, percent, times
@@ -51,6 +51,8 @@ def verdict(study: Study) -> list[str]:
         return ["There are too few readings to judge by; replay more steps."]
     sentences = [_against_round_robin(result) for result in contenders(study)]
     sentences.insert(1, _savings(study, best))
+    if _random_does_as_well(study, best):
+        sentences.append(f"Polling at random gives estimates as good as {best.policy}'s.")
     if risk := study.settings.get("risk"):
         sentences += [_extremes(study, result, risk) for result in contenders(study)]
     if study.max_error is not None:
@@ -105,6 +107,15 @@ def _savings(study: Study, result: Result) -> str:
         f"{sentence}: {times(savings.estimator)} from the estimator, which works under any "
         f"policy, and {times(savings.schedule)} from the schedule."
     )
+
+
+def _random_does_as_well(study: Study, best: Result) -> bool:
+    """A win over round robin that chance also has is no credit to the policy."""
+    chance = next((result for result in study.results if result.policy == RANDOM), best)
+    if chance is best or outcome(best.versus["estimate_rmse"]) is not Outcome.BETTER:
+        return False
+    ours, theirs = (result.score.tallies["estimate_rmse"] for result in (best, chance))
+    return outcome(compare(ours, theirs, study.block_steps)) is not Outcome.BETTER
 
 
 def _extremes(study: Study, result: Result, risk: float) -> str:

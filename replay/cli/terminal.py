@@ -1,6 +1,8 @@
 """Results on standard output; everything else on standard error."""
 
+import itertools
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,6 +14,8 @@ from rich.table import Table
 from replay.progress import Advance
 from replay.summary import Grid
 from replay.wording import printable
+
+SECONDS_BETWEEN_LINES = 15
 
 # Users' text is never markup.
 stdout = Console(markup=False, emoji=False, highlight=False)
@@ -47,17 +51,30 @@ def show_json(document: object) -> None:
 
 @contextmanager
 def progress_bar(name: str, steps: int) -> Iterator[Advance]:
-    """A bar that vanishes when done, or one line where nobody is watching."""
+    """A bar that vanishes when done, or plain lines where nobody is watching."""
     if not stderr.is_terminal:
-        tell(f"{name}: {steps:,} steps")
-        yield lambda *_: None
+        yield _in_lines(name, steps)
         return
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
+        progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(),
     )
     with progress.Progress(*columns, console=stderr, transient=True) as bar:
         task = bar.add_task(printable(name), total=steps)
         yield lambda *_: bar.advance(task)
+
+
+def _in_lines(name: str, steps: int) -> Advance:
+    tell(f"Running {name}")
+    done, told = itertools.count(1), time.monotonic()
+
+    def advance(*_: object) -> None:
+        nonlocal told
+        share, now = next(done) / steps, time.monotonic()
+        if now - told > SECONDS_BETWEEN_LINES:
+            told = now
+            tell(f"  {share:.0%}")
+
+    return advance

@@ -38,17 +38,18 @@ def replay_networks(http):
     return "replay-" in http.get("/networks").raise_for_status().text
 
 
-@pytest.mark.parametrize("policy", POLICIES)
-def test_http_and_in_process_poll_and_estimate_alike(service, walks, policy):
+def test_http_and_in_process_poll_and_estimate_alike(service, walks):
     table = walks(steps=80, missing=0.1, names=NAMES, start=-3000.0)
     table.values[20:60, 1] = np.nan
     settings = {"risk": 0.25, "seed": 3}
     with Client(service.url, KEY) as client:
-        over_http = Runner(table, settings, client).main(policy, 2, keep=True)
-    in_process = Runner(table, settings).main(policy, 2, keep=True)
+        over_http = dict(Runner(table, settings, client).main(list(POLICIES), k=2))
+    in_process = dict(Runner(table, settings).main(list(POLICIES), k=2))
 
-    np.testing.assert_array_equal(over_http.polled, in_process.polled)
-    np.testing.assert_allclose(over_http.estimates, in_process.estimates, rtol=1e-6)
+    for policy in POLICIES:
+        served, direct = over_http[policy], in_process[policy]
+        np.testing.assert_array_equal(served.polled, direct.polled, err_msg=policy)
+        np.testing.assert_allclose(served.estimates, direct.estimates, rtol=1e-6, err_msg=policy)
 
 
 def test_a_live_service_keeps_its_own_networks_and_none_of_ours(cli, http, at_service):
@@ -114,7 +115,7 @@ def slow_replay(folder, *words, **environment):
     (folder / "tmp").mkdir()
     environment = os.environ | environment | {"TMPDIR": str(folder / "tmp")}
     replay = Process(command, folder / "replay.log", env=environment, cwd=ROOT)
-    replay.is_ready = lambda: "evar-raptor: 1,008 steps" in replay.output
+    replay.is_ready = lambda: "Running evar-raptor" in replay.output
     return replay
 
 
@@ -124,9 +125,11 @@ def descendants(pid):
     return children + [each for child in children for each in descendants(child)]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_stop_signal_removes_the_network(http, at_service, tmp_path, number):
-    with slow_replay(tmp_path, *at_service, "--trace", tmp_path / "tmp/trace.csv") as replay:
+@pytest.mark.parametrize(
+    ("number", "output"), [(signal.SIGINT, "--report"), (signal.SIGTERM, "--trace")]
+)
+def test_a_stop_signal_leaves_no_network_and_no_file(http, at_service, tmp_path, number, output):
+    with slow_replay(tmp_path, *at_service, output, tmp_path / "tmp/output") as replay:
         assert replay_networks(http)
         replay.popen.send_signal(number)
         assert replay.popen.wait(60) == 128 + number

@@ -126,7 +126,7 @@ def test_a_mistake_is_named_before_any_replay_and_leaves_no_file(run, tmp_path, 
     finished = run(*words)
     assert (finished.code, finished.out) == (1, "")
     assert said in finished.err
-    assert "120 steps" not in finished.err
+    assert "Running" not in finished.err
     assert [path.name for path in tmp_path.iterdir()] == ["readings.csv"]
 
 

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -33,6 +34,16 @@ def test_a_policy_that_loses_is_said_to_lose(walks):
     study = study_of(walks([1] * 6, steps=400), "random", seeds=2)
     assert verdict(study)[0].startswith("Round robin beats random")
     assert verdict(study)[1].startswith("No polls are saved")
+
+
+@pytest.mark.parametrize(("error", "warned"), [(1.0, True), (1.5, False)])
+def test_a_win_that_random_shares_is_pointed_out(walks, error, warned):
+    study = conduct(Runner(walks(UNEVEN, steps=400)), 2, ["evar-raptor", "random"], seeds=1)
+    ours, chance = (result.score.tallies for result in study.results)
+    chance["estimate_rmse"] = replace(
+        ours["estimate_rmse"], scale=error * ours["estimate_rmse"].scale
+    )
+    assert any("at random" in sentence for sentence in verdict(study)) == warned
 
 
 def test_a_short_replay_claims_nothing(walks):
