@@ -1,6 +1,5 @@
 """Readings in, and their history out."""
 
-import hashlib
 import math
 from collections.abc import AsyncIterator
 
@@ -43,11 +42,7 @@ async def post_observations(call: Call, query: NetworkQuery) -> Response:
     data = await call.body.read()
     items = await parse_json(data)
     items = items if type(items) is list else [items]
-    retry_key = None
-    if key := call.headers.get(b"idempotency-key"):
-        # The body is part of the key, so that a key used again by mistake loses no reading.
-        retry_key = hashlib.blake2b(key + b"\n" + data, digest_size=12).hexdigest()
-    receipt = await ingest(call.store, query.network, items, retry_key=retry_key)
+    receipt = await ingest(call.store, query.network, items, retry_key=call.retry_key(data))
     if items and len(receipt.rejected) == len(items):
         detail = f"no reading was usable: {receipt.rejected[0].reason}"
         return Json(msgspec.to_builtins(receipt) | {"detail": detail}, 422)
@@ -57,6 +52,7 @@ async def post_observations(call: Call, query: NetworkQuery) -> Response:
 @routes.add("GET", "/observations", Role.VIEWER, reply=HistoryPage, extra={"responses": _CSV})
 async def get_observations(call: Call, query: HistoryQuery) -> Response:
     """The kept history, oldest first, each reading once."""
+    await call.make_room(query.network, History.working_bytes)
     history = await call.store.look(
         query.network, lambda mirror: History(mirror.fold, mirror.journal, query.location)
     )

@@ -52,7 +52,13 @@ class RemoveLocation(msgspec.Struct, tag="remove-location"):
     location: str
 
 
-Event = Readings | HandOut | Configure | PutLocations | RemoveLocation
+class InferFields(msgspec.Struct, tag="infer-fields"):
+    """The field that a wire format read for each location, while the network had chosen none."""
+
+    fields: dict[str, str]
+
+
+Event = Readings | HandOut | Configure | PutLocations | RemoveLocation | InferFields
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder(list[Event]).decode

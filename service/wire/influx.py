@@ -1,0 +1,188 @@
+"""InfluxDB line protocol, at the write paths of InfluxDB 2 and 1."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from line_protocol_parser import LineFormatError, parse_line
+from pydantic import AliasChoices, Field
+from starlette.responses import Response
+
+from service import limits
+from service.http.access import Role
+from service.http.api import Call, Routes
+from service.http.replies import Json
+from service.ingest import BadItem, Receipt
+from service.schemas import Closed, Name
+from service.values import LATEST
+from service.wire.intake import check_count, take
+from service.wire.messages import Message, Messages
+
+routes = Routes("Other wire formats")
+
+LINE_CHARACTERS = 256 * 1024
+
+_NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
+_SPELLINGS = {"": "ns", "n": "ns", "u": "us"}
+_RECENT = 1e9
+"""September 2001. Read in too fine a unit, today's time falls in January 1970."""
+_THROUGH_STRINGS = re.compile(
+    r"""[ \t]* (?: [^ \n\\]+ | \\[^\n]? )*          # measurement and tags, where " is a letter
+        (?: [^\n=\\]+ | \\[^\n]?
+          | =" [^"\\]* (?: \\. [^"\\]* )* "         # a string, which may hold a line's end
+          | = )*""",
+    re.DOTALL | re.VERBOSE,
+)
+_LINES = {
+    "requestBody": {
+        "content": {
+            "text/plain": {"schema": {"type": "string"}, "example": "air,location=dock value=4.5"}
+        }
+    }
+}
+
+
+class _WriteQuery(Closed):
+    precision: Literal["ns", "us", "ms", "s", "m", "h", "n", "u", ""] = "ns"
+    """The unit of the lines' times."""
+    consistency: str = ""
+    """Ignored."""
+
+
+class BucketQuery(_WriteQuery):
+    bucket: Annotated[Name, Field(validation_alias=AliasChoices("bucket", "network"))] = "default"
+    """The network's name."""
+    org: str = ""
+    """Ignored."""
+    orgID: str = ""
+    """Ignored."""
+
+    @property
+    def network(self) -> str:
+        return self.bucket
+
+
+class Login(Closed):
+    u: str = ""
+    """Ignored."""
+    p: str | None = None
+    """The key, for a sender that cannot put it in a header."""
+
+
+class DatabaseQuery(_WriteQuery, Login):
+    db: Annotated[Name, Field(validation_alias=AliasChoices("db", "network"))] = "default"
+    """The network's name."""
+    rp: str = ""
+    """Ignored."""
+
+    @property
+    def network(self) -> str:
+        return self.db
+
+
+@routes.add("POST", "/api/v2/write", Role.GATEWAY, status=204, extra=_LINES)
+async def influx_write(call: Call, query: BucketQuery) -> Response:
+    """Report readings in line protocol, as to InfluxDB 2.
+
+    If any line is rejected the rest are still stored, and the reply is InfluxDB's 400 "partial
+    write", which its clients do not send again.
+    """
+    return await _write(call, query.network, query.precision)
+
+
+@routes.add("POST", "/write", Role.GATEWAY, status=204, extra=_LINES)
+async def influx_v1_write(call: Call, query: DatabaseQuery) -> Response:
+    """Report readings in line protocol, as to InfluxDB 1."""
+    return await _write(call, query.network, query.precision)
+
+
+def refusal(detail: str, **more: Any) -> Response:
+    """A 400 in the words of this service, InfluxDB 2 and InfluxDB 1 at once."""
+    said = {"detail": detail, "code": "invalid", "message": detail, "error": detail}
+    return Json(said | more, 400)
+
+
+def decode(data: bytes, precision: str, now: float) -> Messages:
+    """A message for each line, by its index."""
+    # Bytes that are not UTF-8 then spoil only their own line.
+    text = data.decode("utf-8-sig", "surrogateescape")
+    unit = _NANOSECONDS[_SPELLINGS.get(precision, precision)]
+    for index, point in _points(text):
+        if isinstance(point, BadItem):
+            yield index, point
+            continue
+        tags, ticks = point["tags"], point["time"]
+        location = tags.get("location") or tags.get("device_id")
+        time = None if ticks is None else ticks * unit / 10**9
+        if time is not None and not _RECENT <= time < LATEST and (meant := _unit_of(ticks, now)):
+            yield (
+                index,
+                BadItem(f"time {ticks} looks like {meant}; add precision={meant}", location),
+            )
+        else:
+            yield index, Message(location, tags, point["fields"], time, point["measurement"])
+
+
+async def _write(call: Call, network: str, precision: str) -> Response:
+    data = await call.body.read()
+    check_count(data.count(b"\n", 0, -1) + 1, "lines")
+    now = call.store.now()
+    receipt = await take(
+        call.store, network, lambda _: decode(data, precision, now), len(data), call.retry_key(data)
+    )
+    return _partial_write(receipt) if receipt.rejected else Response(status_code=204)
+
+
+def _partial_write(receipt: Receipt) -> Response:
+    first = receipt.rejected[0]
+    return refusal(
+        f"partial write: line {first.index + 1}: {first.reason}; dropped={len(receipt.rejected)}",
+        accepted=receipt.accepted,
+        duplicate=receipt.duplicate,
+        late=receipt.late,
+        rejected=receipt.rejected[: limits.REJECTIONS_KEPT],
+    )
+
+
+def _points(text: str) -> Iterator[tuple[int, dict[str, Any] | BadItem]]:
+    """A string field may span lines, but one that is never closed must not swallow good ones."""
+    end = resume = 0
+    search_allowance = 4 * len(text)  # keeps the cost linear however many quotes are left open
+    for index, line in enumerate(text.split("\n")):
+        start, end = end, end + len(line) + 1
+        if start < resume or not line or line.isspace():
+            continue
+        point = _point(line)
+        if isinstance(point, BadItem) and '="' in line and search_allowance > 0:
+            whole = _THROUGH_STRINGS.match(text, start, start + LINE_CHARACTERS + 1)
+            assert whole is not None  # it matches the empty text too
+            search_allowance -= len(whole[0])
+            if whole.end() >= end and isinstance(joined := _point(whole[0]), dict):
+                point, resume = joined, whole.end()
+        if point is not None:
+            yield index, point
+
+
+def _point(line: str) -> dict[str, Any] | BadItem | None:
+    """None for a comment."""
+    if len(line) > LINE_CHARACTERS:
+        return BadItem(f"the line is over {LINE_CHARACTERS:,} characters; send fewer fields")
+    try:
+        point: dict[str, Any] | None = parse_line(line)
+    except UnicodeError:
+        return BadItem(f"unable to parse {line[:80]!r}: it is not UTF-8; send that")
+    except LineFormatError as error:
+        cause = str(error).rstrip(".").lower()
+        return BadItem(
+            f"unable to parse {line[:80]!r}: {cause}; "
+            "send lines like air,location=dock value=4.5, with finite numbers"
+        )
+    return point
+
+
+def _unit_of(ticks: int, now: float) -> str | None:
+    """The precision, if any, under which a time is a recent one."""
+    for name in ("s", "ms", "us", "ns"):
+        if _RECENT <= ticks * _NANOSECONDS[name] / 10**9 <= now + limits.SECONDS_AHEAD:
+            return name
+    return None

@@ -1,0 +1,70 @@
+"""The road from a wire format's messages to `ingest`."""
+
+import asyncio
+import math
+from collections.abc import Callable
+
+from service import limits, work
+from service.errors import TooLarge
+from service.ingest import Receipt, ingest
+from service.store import Store
+from service.store.events import InferFields, PutLocations
+from service.store.mirror import Mirror
+from service.wire.messages import Messages, Position, Settings, choose
+
+_HEAVY_BYTES = 30_000
+
+
+async def take(
+    store: Store,
+    network: str,
+    decode: Callable[[Settings], Messages],
+    body_bytes: int,
+    retry_key: str | None = None,
+) -> Receipt:
+    """Decodes a body under the network's settings and makes its readings durable.
+
+    These senders seldom read a reply, so even a request with nothing usable creates the network,
+    whose page then shows the reasons.
+    """
+    settings = await store.mirror(network).look(_settings)
+    batch = await work.run(body_bytes > _HEAVY_BYTES, lambda: choose(decode(settings), settings))
+    ingesting = ingest(store, network, batch.items, retry_key=retry_key, always_create=True)
+    if batch.positions:
+        # Together, so that they share a round trip.
+        receipt, _ = await asyncio.gather(ingesting, _place(store, network, batch.positions))
+    else:
+        receipt = await ingesting
+    if batch.inferred:
+        await store.submit(network, InferFields(batch.inferred), create=False)
+    for rejected in receipt.rejected:
+        rejected.index = batch.places[rejected.index]
+    return receipt
+
+
+def check_count(count: int, noun: str) -> None:
+    """Refuses a body with too many parts, before any work is spent on them."""
+    if count > limits.READINGS_PER_REQUEST:
+        raise TooLarge(
+            f"{count:,} {noun} are over the limit of {limits.READINGS_PER_REQUEST:,} "
+            "in a request; split it"
+        )
+
+
+def _settings(mirror: Mirror) -> Settings:
+    # Only single keys of `inferred_fields` are ever read, so it needs no copy.
+    fold = mirror.fold
+    return Settings(fold.wire["location_key"], fold.wire["value_field"], fold.inferred_fields)
+
+
+async def _place(store: Store, network: str, positions: dict[str, Position]) -> None:
+    """Gives positions to the locations that have none, so that an operator's own always stand."""
+
+    def unplaced(mirror: Mirror) -> list[str]:
+        roster = mirror.fold.network.roster
+        rows, lat = roster.rows, roster.cells.lat
+        return [name for name in positions if name not in rows or math.isnan(lat[rows[name]])]
+
+    if names := await store.mirror(network).look(unplaced):
+        placed = [{"location": n, "lat": positions[n][0], "lon": positions[n][1]} for n in names]
+        await store.submit(network, PutLocations(placed))

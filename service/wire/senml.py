@@ -1,0 +1,151 @@
+"""SenML JSON, RFC 8428. The base name is the device, and the name is what it measured."""
+
+from typing import Any
+
+import msgspec
+from starlette.responses import Response
+
+from service import limits
+from service.errors import Unusable
+from service.http.access import Role
+from service.http.api import Call, Routes
+from service.http.body import parse_json
+from service.http.replies import Json
+from service.ingest import BadItem, Receipt
+from service.schemas import NetworkQuery
+from service.values import quoted, reading_value
+from service.wire.intake import check_count, take
+from service.wire.messages import Message, Messages, Settings, on_earth
+
+routes = Routes("Other wire formats")
+
+RELATIVE_BELOW = 2**28
+
+_VERSIONS = (*range(1, 11), 26)
+"""26 is version 10 with the secondary units of RFC 8798 (RFC 9100), and units are only labels."""
+_BASES = {"bn": "", "bt": 0, "bu": "", "bv": None, "bs": 0, "bver": 10}
+_PLAIN_LABELS = frozenset(("n", "t", "u", "v"))
+_SEPARATORS = ":/"
+
+
+@routes.add("POST", "/senml", Role.GATEWAY, body=list[dict[str, Any]], reply=Receipt)
+async def post_senml(call: Call, query: NetworkQuery) -> Response:
+    """Report readings as a SenML pack (RFC 8428).
+
+    The reply is that of POST /observations, with rejections indexed by record.
+    """
+    data = await call.body.read()
+    pack = await parse_json(data)
+    if type(pack) is not list:
+        raise Unusable('a SenML pack is an array of records, such as [{"n": "dock", "v": 4.5}]')
+    check_count(len(pack), "records")
+    now = call.store.now()
+    receipt = await take(
+        call.store,
+        query.network,
+        lambda settings: decode(pack, settings, now),
+        len(data),
+        call.retry_key(data),
+    )
+    if not receipt.rejected or receipt.accepted or receipt.duplicate or receipt.late:
+        return Json(receipt)
+    detail = f"no record was usable: {receipt.rejected[0].reason}"
+    return Json(msgspec.to_builtins(receipt) | {"detail": detail}, 422)
+
+
+def decode(pack: list[Any], settings: Settings, now: float) -> Messages:
+    """A message for each record with a value. Base fields hold until a record replaces them."""
+    base: dict[str, Any] = _BASES.copy()
+    decoded: list[tuple[int, Message | BadItem]] = []
+    coordinates: dict[str | None, dict[str, Any]] = {}
+    for index, record in enumerate(pack):
+        if type(record) is not dict:
+            decoded.append((index, BadItem(f'{quoted(record)} is not a record; send {{"n", "v"}}')))
+            continue
+        if not _PLAIN_LABELS.issuperset(record):
+            base.update((label, record[label]) for label in _BASES if label in record)
+            if reason := _not_understood(record, base["bver"]):
+                return iter([(index, BadItem(f"none of the pack was used: {reason}"))])
+        try:
+            message = _resolved(record, base, settings, now)
+        except ValueError as error:
+            decoded.append((index, BadItem(str(error))))
+            continue
+        if message is None:
+            continue
+        if "lat" in message.fields or "lon" in message.fields:
+            coordinates.setdefault(message.location, {}).update(message.fields)
+        else:
+            decoded.append((index, message))
+    if coordinates:
+        positions = {name: on_earth(c.get("lat"), c.get("lon")) for name, c in coordinates.items()}
+        for _, each in decoded:
+            if isinstance(each, Message):
+                each.position = positions.get(each.location)
+    return iter(decoded)
+
+
+def _not_understood(record: dict[str, Any], version: object) -> str | None:
+    """Section 4.4: either may change what every other record means."""
+    if version not in _VERSIONS:
+        return f"SenML version {quoted(version)} is not known; send version 10"
+    for label in record:
+        if label.endswith("_"):
+            return f"the label {quoted(label)} must be understood and is not; leave it out"
+    return None
+
+
+def _resolved(
+    record: dict[str, Any], base: dict[str, Any], settings: Settings, now: float
+) -> Message | None:
+    """None for a record that only sets base fields."""
+    stem, leaf, unit = base["bn"], record.get("n", ""), record.get("u", base["bu"])
+    if not (type(stem) is str and type(leaf) is str and type(unit) is str):
+        raise ValueError("a name or unit is not text; put bn, n, bu and u in quotes")
+    if not 0 < len(stem) + len(leaf) <= limits.NAME_CHARACTERS or len(unit) > 64:
+        if record.keys() <= _BASES.keys():
+            return None
+        raise ValueError(f"bn and n must make a name of 1 to {limits.NAME_CHARACTERS} characters")
+    fields = _fields(record, base, unit or "value")
+    if fields is None:
+        return None
+
+    name = stem + leaf
+    if settings.location_key in ("name", "n"):
+        device, quantity = name, ""
+    elif (chosen := settings.value_field) and name.endswith((":" + chosen, "/" + chosen)):
+        device, quantity = name[: -len(chosen) - 1], chosen  # wherever the sender split the name
+    else:
+        device, quantity = stem.rstrip(_SEPARATORS), leaf.lstrip(_SEPARATORS) if stem else ""
+    ids = {"bn": stem or None, "n": leaf or None, "name": name}
+
+    time = _added(base["bt"], record.get("t", 0), "bt and t")
+    if time < RELATIVE_BELOW:
+        time = time and now + time
+    return Message(device or name, ids, fields, time or None, quantity)
+
+
+def _fields(record: dict[str, Any], base: dict[str, Any], unit: str) -> dict[str, Any] | None:
+    """The value under its unit, which is all that tells apart records of one name."""
+    if "v" in record:
+        value = reading_value(record["v"])
+        return {unit: value if base["bv"] is None else _added(base["bv"], value, "bv and v")}
+    if "s" in record:
+        return {"sum": _added(base["bs"], record["s"], "bs and s")}
+    for label in ("vs", "vb", "vd"):
+        if label in record:
+            return {label: False}  # on offer, but no number, whatever its text looks like
+    if record.keys() <= _BASES.keys():
+        return None
+    if base["bv"] is None:
+        raise ValueError("the record has no value; send it as v")
+    return {unit: base["bv"]}
+
+
+def _added(base: object, own: object, labels: str) -> float:
+    try:
+        return reading_value(base) + reading_value(own)  # type: ignore[operator]
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"{labels} are {quoted(base)} and {quoted(own)}; send finite numbers"
+        ) from None

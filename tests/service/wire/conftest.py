@@ -1,0 +1,38 @@
+import pytest
+
+from tests.support.api import Api
+from tests.support.service import Service
+
+KEY = "the-operators-key-for-wire-tests"
+
+
+@pytest.fixture(scope="session")
+def keyed_service(tmp_path_factory, redis_url):
+    with Service(tmp_path_factory.mktemp("wire"), redis_url=redis_url, api_key=KEY) as service:
+        service.key = KEY
+        yield service
+
+
+@pytest.fixture(scope="session")
+def operator(keyed_service):
+    with keyed_service.client(headers={"Authorization": f"Bearer {KEY}"}) as client:
+        yield client
+
+
+@pytest.fixture
+def api(operator):
+    return Api(operator)
+
+
+@pytest.fixture
+def gateway_key(api):
+    """A key for this test's network alone."""
+    api.configure()
+    asked = {"network": api.name, "role": "gateway"}
+    return api.client.post("/keys", json=asked).raise_for_status().json()["key"]
+
+
+@pytest.fixture
+def stored(api):
+    """The history as (location, value) pairs."""
+    return lambda: [(row["location"], row["value"]) for row in api.history()]

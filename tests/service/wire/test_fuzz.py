@@ -1,0 +1,100 @@
+"""Whatever comes, a decoder raises nothing and gives items that the journal can hold."""
+
+import contextlib
+
+import msgspec
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from influxdb_client import Point
+
+from service.ingest import BadItem
+from service.wire import chirpstack, influx, senml, things_stack
+from service.wire.messages import Settings, choose
+
+NOW = 1_800_000_000.0
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=250)
+
+words = st.sampled_from(["value", "location", "lat", "lon", "a", "a.value", "n", "name", "a/", ""])
+scalars = st.none() | st.booleans() | st.integers() | st.floats() | words | st.text(max_size=4)
+scalars |= st.sampled_from([10**400, "1e999", "21.5", "x" * 300])
+trees = st.recursive(
+    scalars, lambda inner: st.lists(inner) | st.dictionaries(words, inner), max_leaves=8
+)
+chosen = st.none() | words.filter(bool)
+any_settings = st.builds(Settings, chosen, chosen)
+pieces = st.sampled_from(
+    [b"a,location=b ", b"value=1", b' s="', b"lat=1,lon=2", b" 1700000000", b"\xff", b"9" * 30]
+    + [bytes([each]) for each in b'a,= "\\\n\r\t\x00#i-.']
+)
+noise = st.lists(pieces, max_size=20).map(b"".join)
+
+
+def check(messages, chosen):
+    batch = choose(messages, chosen)
+    assert len(batch.items) == len(batch.places)
+    for item in batch.items:
+        if isinstance(item, BadItem):
+            assert 0 < len(item.reason.encode()) < 5000
+        else:
+            assert 0 < len(item["location"]) <= 200
+    assert all(abs(lat) <= 90 for lat, _ in batch.positions.values())
+    msgspec.json.encode([batch.inferred, batch.positions])
+    return batch
+
+
+@seeded
+@given(noise | st.binary(), any_settings, st.sampled_from(["ns", "s", "h"]))
+def test_line_protocol_noise(body, chosen, precision):
+    check(influx.decode(body, precision, NOW), chosen)
+
+
+@seeded
+@given(noise)
+def test_noise_never_costs_the_good_lines_around_it(body):
+    good = b"air,location=good value=1\n"
+    batch = check(influx.decode(good + body + b"\n" + good, "ns", NOW), Settings())
+    assert batch.items.count({"location": "good", "value": 1, "time": None}) == 2
+
+
+# Line protocol has no way to write a control character or a last backslash in a name.
+names = st.text(st.sampled_from(' ,="#é') | st.characters(categories=["L", "N"]), min_size=1)
+notes = st.text(st.sampled_from('\n"\\= ,a'))
+# The parser rejects numbers closer to zero than 2.2e-308.
+finite = st.floats(allow_nan=False, allow_infinity=False, allow_subnormal=False)
+finite |= st.integers(-(2**63), 2**63 - 1)
+
+
+@seeded
+@given(st.lists(st.tuples(names, finite, notes, st.integers(10**9, int(NOW))), max_size=4))
+def test_what_influxdbs_client_writes_is_read_back(rows):
+    points = [
+        Point("air").tag("location", name).field("value", value).field("note", note).time(at, "s")
+        for name, value, note, at in rows
+    ]
+    body = "\n".join(point.to_line_protocol() for point in points).encode()
+    assert check(influx.decode(body, "s", NOW), Settings()).items == [
+        {"location": name, "value": value, "time": at} for name, value, _, at in rows
+    ]
+
+
+labels = st.sampled_from(["bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "v", "s", "t", "vs"])
+plausible = st.fixed_dictionaries({"n": words, "v": scalars}, optional={"u": words, "bn": words})
+
+
+@seeded
+@given(st.lists(plausible | st.dictionaries(labels, trees, max_size=4) | trees), any_settings)
+def test_senml_noise(pack, chosen):
+    check(senml.decode(pack, chosen, NOW), chosen)
+
+
+@seeded
+@given(st.dictionaries(words, trees) | trees, words | scalars, any_settings)
+def test_lorawan_noise(payload, device, chosen):
+    up = {"end_device_ids": {"device_id": device}, "uplink_message": {"decoded_payload": payload}}
+    for module, shape, body in (
+        (things_stack, things_stack.Event, up),
+        (chirpstack, chirpstack.Uplink, {"deviceInfo": {"devEui": device}, "object": payload}),
+    ):
+        with contextlib.suppress(msgspec.ValidationError):
+            if message := module.decode(msgspec.convert(body, shape)):
+                check(iter([(0, message)]), chosen)
