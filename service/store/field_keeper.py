@@ -25,6 +25,8 @@ MOST_BEHIND = 100_000
 """Readings, or ten a location if that is more. It bounds how long an estimate can take."""
 SAVE_EVERY = 5_000
 """Readings, or five a location if that is more."""
+_LARGEST_KEPT_WARM = 20_000
+"""Locations. A larger network's model is built only if someone asks for it."""
 _BACKGROUND_ROWS = 128
 _HEAVY_LOCATIONS = 300
 _HEAVY_ROWS = 64
@@ -53,7 +55,8 @@ class FieldKeeper:
         """Whether the model in Redis is far enough behind to be worth advancing."""
         network = self._fold.network
         behind = network.log.end - self._journal.head.field_position
-        return behind > max(SAVE_EVERY, 5 * network.roster.size)
+        size = network.roster.size
+        return size <= _LARGEST_KEPT_WARM and behind > max(SAVE_EVERY, 5 * size)
 
     @asynccontextmanager
     async def at(self, position: int) -> AsyncIterator[FieldReader]:
