@@ -1,0 +1,316 @@
+"""A gateway to copy: it asks which sensors to read, reads them, and reports.
+
+    python gateway.py sensors.toml --url http://127.0.0.1:8000 --k 2 --every 60
+
+Each reading is stamped and written to disk before it is sent, and removed once the service has
+answered for it. The stamp makes a second sending harmless. While the service is away, the gateway
+reads its sensors in turn. It needs Python 3.11, and pymodbus for Modbus sensors. A key, if the
+service has one, goes in RAPTOR_API_KEY.
+"""
+
+import argparse
+import http.client
+import json
+import logging
+import math
+import os
+import random
+import signal
+import sqlite3
+import threading
+import time
+import tomllib
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+log = logging.getLogger("gateway")
+
+Sensor = Callable[[], float]
+"""Returns a reading, or raises if there is no answer."""
+
+TIMEOUT_SECONDS = 10.0
+LONGEST_BACK_OFF_SECONDS = 300.0
+
+
+@dataclass
+class Modbus:
+    """One number in a Modbus TCP device. `register` counts from 0, so 40001 is 0."""
+
+    host: str
+    register: int
+    port: int = 502
+    unit: int = 1
+    input: bool = False
+    type: str = "int16"
+    word_order: str = "big"
+    scale: float = 1.0
+    timeout: float = 2.0
+
+    def __post_init__(self) -> None:
+        from pymodbus.client import ModbusTcpClient
+
+        self.client: Any = ModbusTcpClient(
+            self.host, port=self.port, timeout=self.timeout, retries=0
+        )
+        self.datatype = self.client.DATATYPE[self.type.upper()]
+
+    def __call__(self) -> float:
+        # A connection for each poll: many devices allow only one, and drop it when it idles.
+        with self.client as client:
+            read = client.read_input_registers if self.input else client.read_holding_registers
+            reply = read(self.register, count=self.datatype.value[1], device_id=self.unit)
+        if reply.isError():
+            raise OSError(f"Modbus exception {reply.exception_code}")
+        number = client.convert_from_registers(reply.registers, self.datatype, self.word_order)
+        return float(number) * self.scale
+
+
+@dataclass
+class Simulated:
+    """Made-up readings, for trying the gateway without hardware."""
+
+    mean: float = 20.0
+    noise: float = 0.1
+
+    def __call__(self) -> float:
+        return self.mean + math.sin(time.time() / 600) + random.gauss(0, self.noise)
+
+
+READERS: dict[str, Callable[..., Sensor]] = {"modbus": Modbus, "simulated": Simulated}
+
+
+class Failed(Exception):
+    """A request that did not succeed. `status` is None if no reply came."""
+
+    def __init__(self, cause: object, status: int | None = None, retry_after: float = 0) -> None:
+        super().__init__(cause)
+        self.status, self.retry_after = status, retry_after
+
+
+def request(method: str, url: str, key: str | None, body: object = None) -> Any:
+    """Sends JSON and returns the reply's, if it has any."""
+    data = None if body is None else json.dumps(body).encode()
+    sent = urllib.request.Request(url, data, {"Content-Type": "application/json"}, method=method)
+    if key:
+        sent.add_unredirected_header("Authorization", f"Bearer {key}")
+    try:
+        try:
+            reply = urllib.request.urlopen(sent, timeout=TIMEOUT_SECONDS)
+        except urllib.error.HTTPError as error:
+            reply = error
+        with reply:
+            text = reply.read().decode(errors="replace")
+        # A 422 that lists rejections is a full answer: those readings will never be taken.
+        if reply.status < 300 or (reply.status == 422 and '"rejected":' in text):
+            return json.loads(text or "null")
+    except (OSError, http.client.HTTPException, ValueError) as error:
+        raise Failed(error) from None
+    wait = reply.headers.get("Retry-After", "")
+    raise Failed(f"{reply.status} {text[:300]}", reply.status, int(wait) if wait.isdigit() else 0)
+
+
+@dataclass
+class Service:
+    """One network of the service."""
+
+    url: str
+    network: str
+    key: str | None
+
+    def call(self, method: str, path: str, expect: str, body: object = None, **query: Any) -> Any:
+        """The reply's `expect`. A captive portal or a wrong URL can say 200 too, but lacks it."""
+        given = {name: value for name, value in query.items() if value} | {"network": self.network}
+        url = f"{self.url.rstrip('/')}{path}?{urllib.parse.urlencode(given)}"
+        reply = request(method, url, self.key, body)
+        if not isinstance(reply, dict) or expect not in reply:
+            raise Failed(f"{self.url} does not answer like evar-raptor; check --url")
+        return reply[expect]
+
+
+class Buffer:
+    """Readings on disk, oldest first, until the service has them."""
+
+    def __init__(self, path: Path, limit: int) -> None:
+        self.limit = limit
+        self.db = sqlite3.connect(path, isolation_level=None)
+        self.db.execute("CREATE TABLE IF NOT EXISTS waiting (id INTEGER PRIMARY KEY, reading TEXT)")
+
+    def add(self, reading: dict[str, Any]) -> None:
+        added = self.db.execute("INSERT INTO waiting (reading) VALUES (?)", [json.dumps(reading)])
+        if self.remove_through((added.lastrowid or 0) - self.limit):
+            log.error("the buffer is full, so its oldest reading is lost; raise --buffer-limit")
+
+    def oldest(self, count: int) -> dict[int, dict[str, Any]]:
+        rows = self.db.execute("SELECT id, reading FROM waiting ORDER BY id LIMIT ?", [count])
+        return {number: json.loads(reading) for number, reading in rows}
+
+    def remove_through(self, number: int) -> int:
+        return self.db.execute("DELETE FROM waiting WHERE id <= ?", [number]).rowcount
+
+    def close(self) -> None:
+        self.db.close()
+
+
+class Gateway:
+    """Call `step` once for each round of polling."""
+
+    def __init__(
+        self, service: Service, sensors: dict[str, Sensor], buffer: Buffer, name: str, k: int | None
+    ) -> None:
+        self.service, self.sensors, self.buffer, self.name, self.k = (
+            service,
+            sensors,
+            buffer,
+            name,
+            k,
+        )
+        self.registered = False
+        self.batch_size = 1000
+        self.back_off = self.next_try = 0.0
+        # For choosing alone: how many to read, the rest each is owed, and when each was last read.
+        self.usual_k = k or 1
+        self.rest_seconds = dict.fromkeys(sensors, 0.0)
+        self.polled_at = dict.fromkeys(sensors, -math.inf)
+
+    def step(self) -> None:
+        chosen = self.attempt(self.ask)
+        for location in self.in_turn() if chosen is None else chosen:
+            self.poll(location)
+        self.attempt(self.report)
+
+    def ask(self) -> list[str]:
+        if not self.registered:
+            self.register()
+        self.report()  # the backlog first, so that the schedule knows of it
+        picks = self.service.call("GET", "/schedule", "locations", gateway=self.name, k=self.k)
+        self.back_off = 0.0
+        self.usual_k = max(self.usual_k, len(picks))
+        if strangers := [
+            pick["location"] for pick in picks if pick["location"] not in self.sensors
+        ]:
+            log.warning("skipping %s: not in the sensors file; set their `gateways`", strangers)
+        return [pick["location"] for pick in picks if pick["location"] in self.sensors]
+
+    def register(self) -> None:
+        reach = {"gateways": [self.name]} if self.name else {}
+        own = [{"location": location, **reach} for location in self.sensors]
+        self.service.call("PUT", "/locations", "updated", own)
+        self.rest_seconds = {
+            row["location"]: row["min_interval_seconds"]
+            for row in self.service.call("GET", "/locations", "locations")
+            if row["enabled"] and row["location"] in self.sensors
+        }
+        self.registered = True
+
+    def in_turn(self) -> list[str]:
+        now = time.monotonic()
+        rested = [n for n, rest in self.rest_seconds.items() if now - self.polled_at[n] >= rest]
+        return sorted(rested, key=self.polled_at.__getitem__)[: self.usual_k]
+
+    def poll(self, location: str) -> None:
+        value: float | None
+        try:
+            value = self.sensors[location]()
+            if not math.isfinite(value):
+                raise ValueError(f"it reads {value}")
+        except Exception as error:  # one broken sensor or driver must not stop the others
+            log.warning("no answer from %s: %s", location, error)
+            value = None
+        self.polled_at[location] = time.monotonic()
+        self.buffer.add({"location": location, "value": value, "time": time.time()})
+        log.info("read %s: %s", location, value)
+
+    def report(self) -> None:
+        while batch := self.buffer.oldest(self.batch_size):
+            readings = list(batch.values())
+            try:
+                rejected = self.service.call("POST", "/observations", "rejected", readings)
+            except Failed as failure:
+                if failure.status != 413 or len(batch) == 1:
+                    raise
+                self.batch_size = len(batch) // 2
+                continue
+            for each in rejected:
+                log.error("rejected %s: %s", readings[each["index"]], each["reason"])
+            self.buffer.remove_through(max(batch))
+
+    def attempt(self, exchange: Callable[[], list[str] | None]) -> list[str] | None:
+        """None if it failed, or if it is too soon after a failure. Readings stay in the buffer."""
+        if time.monotonic() < self.next_try:
+            return None
+        try:
+            return exchange()
+        except Failed as failure:
+            self.registered = False  # the service may come back without this network
+            self.back_off = min(max(2 * self.back_off, 1.0), LONGEST_BACK_OFF_SECONDS)
+            # At random, so that gateways do not all return in the same instant.
+            wait = max(failure.retry_after, self.back_off * random.uniform(0.5, 1))
+            self.next_try = time.monotonic() + wait
+            log.warning("the service failed (%s); next try in %.1f s or more", failure, wait)
+            return None
+
+
+def load_sensors(path: Path) -> dict[str, Sensor]:
+    """A TOML table for each location, with its `reader` and that reader's settings."""
+    sensors = {}
+    for location, settings in tomllib.loads(path.read_text("utf-8")).items():
+        try:
+            sensors[location] = READERS[settings.pop("reader")](**settings)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise ValueError(
+                f"[{location}] has a wrong or missing setting ({error}); "
+                f"give it a reader, one of {[*READERS]}, and that reader's settings"
+            ) from None
+    if not sensors:
+        raise ValueError("it names no location; add a table for each")
+    return sensors
+
+
+def common_options(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--url", default="http://127.0.0.1:8000", help="the service")
+    parser.add_argument("--network", default="default")
+    parser.add_argument("--name", default="", help="this gateway's, if others share the network")
+    parser.add_argument("--k", type=int, help="sensors to read each step; default: the network's")
+    return parser
+
+
+def main() -> None:
+    parser = common_options(__doc__)
+    parser.add_argument("sensors", type=Path, help="a file like sensors.toml")
+    parser.add_argument("--every", type=float, default=60.0, help="seconds a step; default: 60")
+    parser.add_argument("--steps", type=int, default=math.inf, help="stop after this many")
+    parser.add_argument("--buffer", type=Path, help="default: NETWORK-NAME.buffer, here")
+    parser.add_argument("--buffer-limit", type=int, default=1_000_000, help="in readings")
+    options = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    try:
+        sensors = load_sensors(options.sensors)
+    except (OSError, ValueError, ImportError) as error:
+        parser.error(f"{options.sensors}: {error}")
+
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    service = Service(options.url, options.network, os.environ.get("RAPTOR_API_KEY"))
+    # A file for each network, or one's backlog could be sent to another.
+    stem = urllib.parse.quote(f"{options.network}-{options.name or 'gateway'}", safe="")
+    with closing(Buffer(options.buffer or Path(f"{stem}.buffer"), options.buffer_limit)) as buffer:
+        gateway = Gateway(service, sensors, buffer, options.name, options.k)
+        due, steps = time.monotonic(), 0
+        while steps < options.steps and not stopping.wait(max(due - time.monotonic(), 0)):
+            gateway.step()
+            # Steps that were missed are skipped, never made up in a burst.
+            due, steps = max(due + options.every, time.monotonic()), steps + 1
+
+
+if __name__ == "__main__":
+    main()
