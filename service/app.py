@@ -1,5 +1,6 @@
 """The ASGI application."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -17,7 +18,11 @@ from service.dashboard import page
 from service.http import openapi, replies
 from service.http.access import Access
 from service.http.api import Route, Worker
-from service.http.front import Front, reply_to
+from service.http.connections import Doorman
+from service.http.front import Front, answer
+from service.http.memory import Allowance
+from service.metrics.survey import Survey
+from service.metrics.tally import Tally, TimedLink
 from service.routes import GROUPS
 from service.store import Store
 from service.store.link import Link, StoreUnavailable
@@ -30,16 +35,23 @@ def create_app(config: Config) -> Front:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        link = Link(
+        tally = Tally([route.label for route in routes], config.tally_dir)
+        link = TimedLink(
             config.redis_url or "",
+            tally,
             wait_for_replicas=config.wait_for_replicas,
             timeout=config.redis_timeout,
         )
         store = Store(link, config)
+        allowance = Allowance()
+        doorman = Doorman(allowance, config.client_timeout)
+        worker = Worker(store, Access(config, store.keys), allowance, doorman, tally, Survey(store))
+        watch = asyncio.create_task(_keep_watch(worker))
         try:
             await _report_on(link)
-            yield {"worker": Worker(store, Access(config, store.keys))}
+            yield {"worker": worker}
         finally:
+            watch.cancel()
             await store.close()
 
     app: FastAPI = FastAPIOffline(
@@ -63,10 +75,7 @@ def create_app(config: Config) -> Front:
 
 def _mount(app: FastAPI, route: Route) -> None:
     async def endpoint(request: Request) -> Response:
-        try:
-            return await route.respond(request.scope, request.receive, dict(request.headers.raw))
-        except Exception as error:
-            return reply_to(error)
+        return await answer(route, request.scope, request.receive, dict(request.headers.raw))
 
     app.add_api_route(route.path, endpoint, methods=[route.method])
 
@@ -82,6 +91,19 @@ async def _no_such_route(request: Request, error: HTTPException) -> Response:
         }
         reply.headers["Allow"] = ", ".join(sorted(allowed))
     return reply
+
+
+async def _keep_watch(worker: Worker) -> None:
+    doorman = worker.doorman
+    while True:
+        doorman.make_round()
+        worker.tally.set_gauges(
+            len(doorman.connections),
+            len(doorman.requests),
+            worker.allowance.body_bytes,
+            len(worker.store.mirrors),
+        )
+        await asyncio.sleep(1)
 
 
 async def _report_on(link: Link) -> None:

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import sys
+import tempfile
 from contextlib import AbstractContextManager, nullcontext
 
 import uvicorn
@@ -21,7 +22,7 @@ GRACE_SECONDS = 10
 def main() -> None:
     """Serves until it is interrupted or terminated."""
     config = _read_config()
-    logs.configure()
+    logs.configure(config)
     # uvicorn raises the signal again after draining; the built-in Redis must still be stopped.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
@@ -31,8 +32,8 @@ def main() -> None:
             else local_redis(config.data_dir) as url
         ):
             config = config.model_copy(update={"redis_url": url})
-            with _demo(config):
-                _serve(config)
+            with _demo(config), _tally_dir(config) as folder:
+                _serve(config.model_copy(update={"tally_dir": folder}))
     except LocalRedisError as error:
         sys.exit(f"raptor-service: {error}")
     except KeyboardInterrupt:
@@ -72,6 +73,11 @@ def _demo(config: Config) -> AbstractContextManager[None]:
     return streaming(config)
 
 
+def _tally_dir(config: Config) -> AbstractContextManager[str | None]:
+    """Where several workers keep the counts that /metrics sums."""
+    return tempfile.TemporaryDirectory(prefix="raptor-") if config.workers > 1 else nullcontext()
+
+
 def _serve(config: Config) -> None:
     # Workers are fresh processes, which read their settings from the environment.
     for name, value in config:
@@ -90,6 +96,7 @@ def _serve(config: Config) -> None:
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        http="service.http.connections:Connection",
         ws="none",
         lifespan="on",
         timeout_keep_alive=75,

@@ -1,6 +1,7 @@
 """The service's own settings: each is a command-line option and a RAPTOR_* variable."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, CliSuppress, SettingsConfigDict
@@ -41,4 +42,14 @@ class Config(BaseSettings):
         default=1024.0, gt=0, description="history kept for all networks"
     )
     demo: bool = Field(default=False, description="stream a simulated network into the service")
+    client_timeout: int = Field(
+        default=60, ge=1, description="seconds to wait for a client that has stalled"
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="the least that is logged"
+    )
+    log_format: Literal["json", "text"] | None = Field(
+        default=None, description="without it, text on a terminal and JSON elsewhere"
+    )
+    tally_dir: CliSuppress[Path | None] = None
     api_key: CliSuppress[SecretStr | None] = None

@@ -23,8 +23,8 @@ class NotFound(Refusal):
     status = 404
 
 
-class TooSlow(Refusal):
-    status = 408
+class Conflict(Refusal):
+    status = 409
 
 
 class TooLarge(Refusal):

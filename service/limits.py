@@ -6,7 +6,9 @@ NAME_CHARACTERS = 200
 BODY_BYTES = 16 * MIB
 """After unpacking."""
 BODY_VALUES = 2_000_000
-BODY_SECONDS = 30.0
+URL_BYTES = 65_535
+"""The parser's own limit."""
+HEAD_BYTES = 128 * 1024
 READINGS_PER_REQUEST = 50_000
 LOCATIONS_PER_REQUEST = 100_000
 GATEWAYS_PER_LOCATION = 100
@@ -18,7 +20,19 @@ SECONDS_AHEAD = 600.0
 QUEUED_REQUESTS = 10_000
 """Waiting for one network, in one worker."""
 BODY_BYTES_IN_FLIGHT = 128 * MIB
-"""Of all requests in one worker."""
+"""Of all requests in one worker, as are the next four."""
+PARSED_BYTES_IN_FLIGHT = 128 * MIB
+SMALL_PARSED_BYTES_IN_FLIGHT = 64 * MIB
+REPLY_BYTES_IN_FLIGHT = 128 * MIB
+CONNECTIONS = 20_000
+SMALL_BODY_BYTES = 64_000
+SMALL_REPLY_BYTES = 256_000
+WAIT_SECONDS = 10.0
+"""For room to parse a body or to build a reply."""
+
+METRICS_NETWORKS = 100
+METRICS_LOCATIONS = 50
+"""Named in /metrics, for each network."""
 
 IDEMPOTENCY_KEYS = 10_000
 REJECTIONS_KEPT = 20

@@ -1,8 +1,85 @@
-"""Logging."""
+"""Logs, on standard error: a JSON object a line, or text for a person. Never a secret."""
 
 import logging
+import re
+import sys
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from service.config import Config
+from service.store.keys import KEY_PATTERN
+
+log = logging.getLogger("service.requests")
+
+QUIET_SECONDS = 10.0
+_NOT_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+_SHORTEST_HIDDEN = 8
+"""Blanking a shorter key would garble ordinary words, and so give it away."""
 
 
-def configure() -> None:
-    """Sends every log to standard error."""
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+def configure(config: Config) -> None:
+    """Sends every log, the libraries' too, through one formatter."""
+    style = config.log_format or ("text" if sys.stderr.isatty() else "json")
+    handler = logging.StreamHandler()
+    handler.setFormatter(Formatter(config, as_json=style == "json"))
+    logging.basicConfig(level=config.log_level.upper(), handlers=[handler], force=True)
+    logging.captureWarnings(True)
+
+
+class Formatter(logging.Formatter):
+    """What a call passes as `extra` becomes fields. No code logs a key; this is the second lock."""
+
+    def __init__(self, config: Config, *, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+        own = [
+            config.api_key.get_secret_value().strip() if config.api_key else "",
+            config.redis_url,
+        ]
+        hidden = [re.escape(each) for each in own if each and len(each) >= _SHORTEST_HIDDEN]
+        self._secrets = re.compile("|".join([KEY_PATTERN, *hidden]))
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {name: value for name, value in vars(record).items() if name not in _NOT_FIELDS}
+        when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        when = when.replace("+00:00", "Z")
+        message = self._hide(record.getMessage().strip())
+        fields = {name: self._hide(value) for name, value in fields.items()}
+        trace = self._hide(self.formatException(record.exc_info)) if record.exc_info else ""
+        if self._as_json:
+            line = {"time": when, "level": record.levelname.lower(), "message": message, **fields}
+            line |= {"logger": record.name, "pid": record.process}
+            if trace:
+                line["traceback"] = trace
+            return msgspec.json.encode(line, enc_hook=repr).decode()
+        # repr keeps a user's line break, or escape code, from passing for a line of ours.
+        shown = "".join(f" {name}={value!r}" for name, value in fields.items())
+        return f"{when} {record.levelname} {message}{shown}\n{trace}".rstrip()
+
+    def _hide(self, value: Any) -> Any:
+        return self._secrets.sub("[hidden]", value) if isinstance(value, str) else value
+
+
+class Refusals:
+    """Logs the first refusal of a kind at once, then at most one line every few seconds."""
+
+    def __init__(self) -> None:
+        self._next_at: dict[tuple[str, int], float] = {}
+        self._counts: Counter[tuple[str, int]] = Counter()
+
+    def note(self, route: str, status: int, detail: str, client: str | None) -> None:
+        """`count` in the line is how many there were since the last one."""
+        kind, now = (route, status), time.monotonic()
+        self._counts[kind] += 1
+        if now >= self._next_at.get(kind, now):
+            self._next_at[kind] = now + QUIET_SECONDS
+            fields = {"route": route, "status": status, "detail": detail, "client": client}
+            log.log(
+                logging.WARNING if status >= 500 else logging.INFO,
+                "refused a request",
+                extra=fields | {"count": self._counts.pop(kind)},
+            )

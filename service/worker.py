@@ -15,8 +15,9 @@ from service.http.front import Front
 
 def start() -> Front:
     """uvicorn calls this in each worker, which reads its settings from the environment."""
-    logs.configure()
-    app = create_app(Config())
+    config = Config()
+    logs.configure(config)
+    app = create_app(config)
     # Full collections of the start-up heap were most of the slowest requests' time.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)

@@ -13,9 +13,17 @@ from pydantic import BaseModel
 from starlette.responses import Response
 from starlette.types import Receive, Scope
 
+from scheduler import Network
+from service import limits
 from service.http.access import Access, Grant, Headers, Role, adopt_password
-from service.http.body import Allowance, Body, parse_json
+from service.http.body import Body, parse_json
+from service.http.connections import Doorman
+from service.http.memory import Allowance, Claim
+from service.http.replies import Paced
 from service.http.validation import parse_query
+from service.logs import Refusals
+from service.metrics.survey import Survey
+from service.metrics.tally import Tally
 from service.store import Store
 
 
@@ -25,7 +33,11 @@ class Worker:
 
     store: Store
     access: Access
-    allowance: Allowance = field(default_factory=Allowance)
+    allowance: Allowance
+    doorman: Doorman
+    tally: Tally
+    survey: Survey
+    refusals: Refusals = field(default_factory=Refusals)
 
 
 @dataclass(slots=True)
@@ -38,11 +50,19 @@ class Call:
     body: Body
     path: dict[str, str]
     grant: Grant
+    claim: Claim
 
     def retry_key(self, data: bytes) -> str | None:
         """From the Idempotency-Key and the body, so that a key reused by mistake loses nothing."""
         key = self.headers.get(b"idempotency-key")
         return hashlib.blake2b(key + b"\n" + data, digest_size=12).hexdigest() if key else None
+
+    async def make_room(self, network: str, weigh: Callable[[Network], int]) -> None:
+        """Waits for the bytes that a reply will take, and holds them until it is sent."""
+        if not self.store.mirror(network).fold.exists:
+            await self.store.look(network, lambda _: None)  # its size is not known here yet
+        if (size := weigh(self.store.mirror(network).fold.network)) > limits.SMALL_REPLY_BYTES:
+            await self.claim.take(self.worker.allowance.replies, size)
 
     async def json(self) -> Any:
         """The body as JSON, whatever content type it claims."""
@@ -65,9 +85,11 @@ class Route:
     reply: Any = None
     status: int = 200
     extra: dict[str, Any] = field(default_factory=dict)
+    label: str = field(init=False)
     takes_password: bool = field(init=False)
 
     def __post_init__(self) -> None:
+        self.label = f"{self.method} {self.path.replace(':path', '')}"
         self.takes_password = "p" in self.query.model_fields
 
     async def respond(self, scope: Scope, receive: Receive, headers: Headers) -> Response:
@@ -84,11 +106,19 @@ class Route:
         grant = await worker.access.check(
             headers, self.role, path.get("name") or getattr(query, "network", None)
         )
-        body = Body(receive, headers, worker.allowance)
+        claim = Claim(worker.allowance)
+        call = Call(
+            worker, worker.store, headers, Body(receive, headers, claim), path, grant, claim
+        )
         try:
-            return await self.handler(Call(worker, worker.store, headers, body, path, grant), query)
-        finally:
-            body.release()
+            reply = await self.handler(call, query)
+        except BaseException:
+            claim.release()
+            raise
+        if claim.holds(worker.allowance.replies):
+            return Paced(reply, claim.release)
+        claim.release()
+        return reply
 
 
 class Routes:

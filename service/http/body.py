@@ -1,97 +1,95 @@
-"""Request bodies: bounded in size and time, gzipped or not, whatever their content type."""
+"""Request bodies: bounded in size, gzipped or not, whatever their content type."""
 
 import asyncio
 import codecs
 import gzip
 import io
 import zlib
+from collections.abc import AsyncIterator
 from typing import Any
 
 import pydantic_core
 from starlette.types import Receive
 
 from service import limits, work
-from service.errors import TooLarge, TooSlow, Unavailable, Unreadable
+from service.errors import TooLarge, Unreadable
+from service.http.memory import Claim
 
 _HEAVY_BYTES = 500_000
-_TOO_LARGE = (
-    f"the body is over the limit of {limits.BODY_BYTES // limits.MIB} MiB, unpacked; split it"
-)
-_SMALL_BYTES = 64_000
-"""Bodies this small are always taken, so that large ones cannot crowd out ordinary gateways."""
-
-
-class Allowance:
-    """The bytes of request bodies that one worker holds."""
-
-    def __init__(self) -> None:
-        self.held = 0
+_PARSED_BYTES_PER_VALUE = 150
+_PARSED_BYTES_PER_BYTE = 50
+"""What the densest JSON takes once parsed. Assuming it spares small bodies a count."""
+_UNPACKED_AT_A_TIME = 256 * 1024
 
 
 class Body:
-    """One request's body, counted against the worker's allowance until it is released."""
+    """One request's body. What is read, and what it will parse into, counts against the claim."""
 
-    __slots__ = ("_allowance", "_headers", "_held", "_receive")
+    __slots__ = ("_claim", "_headers", "_receive")
 
-    def __init__(self, receive: Receive, headers: dict[bytes, bytes], allowance: Allowance) -> None:
+    def __init__(self, receive: Receive, headers: dict[bytes, bytes], claim: Claim) -> None:
         self._receive = receive
         self._headers = headers
-        self._allowance = allowance
-        self._held = 0
+        self._claim = claim
 
-    async def read(self, most: int = limits.BODY_BYTES) -> bytes:
-        """The unpacked bytes."""
-        if int(self._headers.get(b"content-length", 0)) > most:
-            raise TooLarge(_TOO_LARGE)
-        # No timer yet: it would cost every request, and one that has sent nothing holds nothing.
+    async def read(self) -> bytes:
+        """The unpacked bytes, once there is room to parse them."""
+        claim = self._claim
+        self._check_declared(limits.BODY_BYTES)
         message = await self._receive()
         data: bytes = message.get("body", b"")
-        self._hold(len(data), most)
+        claim.add_body_bytes(len(data))
         if message.get("more_body", message["type"] != "http.request"):
-            data += await self._read_rest(most)
-        encoding = self._headers.get(b"content-encoding", b"identity").lower()
-        if encoding == b"identity":
+            data = await self._gather(data, self._arriving())
+        if (encoding := self._headers.get(b"content-encoding")) and encoding.lower() != b"identity":
+            if encoding.lower() not in (b"gzip", b"x-gzip"):
+                raise Unreadable("this Content-Encoding is not supported; send gzip or none")
+            data = await self._gather(b"", _unpacked(data))
+        if len(data) <= limits.SMALL_BODY_BYTES:
+            await claim.take(claim.allowance.small_bodies, len(data) * _PARSED_BYTES_PER_BYTE)
             return data
-        if encoding not in (b"gzip", b"x-gzip"):
-            raise Unreadable("this Content-Encoding is not supported; send gzip or none")
-        packed, data = len(data), await asyncio.to_thread(_gunzip, data, most)
-        self._hold(max(len(data) - packed, 0), most)
+        values = await work.run(len(data) > _HEAVY_BYTES, _count_values, data)
+        if values > limits.BODY_VALUES:
+            raise TooLarge(f"the body holds over {limits.BODY_VALUES:,} values; split it")
+        await claim.take(claim.allowance.large_bodies, len(data) + values * _PARSED_BYTES_PER_VALUE)
         return data
 
-    def release(self) -> None:
-        """Gives the bytes back to the allowance."""
-        self._allowance.held -= self._held
-        self._held = 0
+    async def file(self, most: int) -> io.BytesIO:
+        """The bytes as they were sent. The caller must have made room for them."""
+        self._check_declared(most)
+        file = io.BytesIO()
+        async for piece in self._arriving():
+            if file.tell() + len(piece) > most:
+                raise _too_large(most)
+            file.write(piece)
+        return file
 
-    async def _read_rest(self, most: int) -> bytes:
-        pieces = []
-        try:
-            async with asyncio.timeout(limits.BODY_SECONDS):
-                while (message := await self._receive())["type"] == "http.request":
-                    pieces.append(message["body"])
-                    self._hold(len(message["body"]), most)
-                    if not message.get("more_body"):
-                        return b"".join(pieces)
-        except TimeoutError:
-            raise TooSlow(
-                f"the body took over {limits.BODY_SECONDS:.0f} s to arrive; send smaller ones"
-            ) from None
+    def _check_declared(self, most: int) -> None:
+        if float(self._headers.get(b"content-length", 0)) > most:
+            raise _too_large(most)
+
+    async def _arriving(self) -> AsyncIterator[bytes]:
+        while (message := await self._receive())["type"] == "http.request":
+            yield message["body"]
+            if not message.get("more_body"):
+                return
         raise Unreadable("the connection closed before the whole body arrived")
 
-    def _hold(self, size: int, most: int) -> None:
-        self._held += size
-        self._allowance.held += size
-        if self._held > most:
-            raise TooLarge(_TOO_LARGE)
-        if self._held > _SMALL_BYTES and self._allowance.held > limits.BODY_BYTES_IN_FLIGHT:
-            raise Unavailable("the service is busy with other large requests; try again shortly")
+    async def _gather(self, first: bytes, rest: AsyncIterator[bytes]) -> bytes:
+        whole = io.BytesIO()
+        whole.write(first)
+        with whole:  # frees the bytes at once, though a refusal's traceback may linger
+            async for piece in rest:
+                if whole.tell() + len(piece) > limits.BODY_BYTES:
+                    raise _too_large(limits.BODY_BYTES)
+                self._claim.add_body_bytes(len(piece))
+                whole.write(piece)
+            return whole.getvalue()
 
 
 async def parse_json(data: bytes) -> Any:
     """Also reads the bare NaN and Infinity that Python writes, so that each is refused alone."""
     heavy = len(data) > _HEAVY_BYTES
-    if heavy and sum(map(data.count, b",[{")) > limits.BODY_VALUES:
-        raise TooLarge(f"the body holds over {limits.BODY_VALUES:,} JSON values; split it")
     try:
         return await work.run(heavy, pydantic_core.from_json, data.removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
@@ -101,8 +99,23 @@ async def parse_json(data: bytes) -> Any:
         ) from None
 
 
-def _gunzip(data: bytes, most: int) -> bytes:
+async def _unpacked(data: bytes) -> AsyncIterator[bytes]:
+    """Piece by piece, so that a body that swells is stopped early and others get their turns."""
+    heavy = len(data) > limits.SMALL_BODY_BYTES
     try:
-        return gzip.GzipFile(fileobj=io.BytesIO(data)).read(most + 1)
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            while piece := await work.run(heavy, file.read, _UNPACKED_AT_A_TIME):
+                yield piece
+                if len(piece) == _UNPACKED_AT_A_TIME:
+                    await asyncio.sleep(0)
     except (OSError, EOFError, zlib.error) as error:
         raise Unreadable(f"the body is not valid gzip ({error}); pack it again") from None
+
+
+def _count_values(data: bytes) -> int:
+    """About how many JSON values there are, or lines if those are more."""
+    return max(sum(map(data.count, b",[{")), data.count(b"\n"))
+
+
+def _too_large(most: int) -> TooLarge:
+    return TooLarge(f"the body is over the limit of {most // limits.MIB:,} MiB, unpacked; split it")

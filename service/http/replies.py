@@ -4,18 +4,20 @@ import asyncio
 import csv
 import io
 import math
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 import msgspec
 from numpy.typing import NDArray
 from starlette.responses import Response, StreamingResponse
+from starlette.types import Message, Receive, Scope, Send
 
 from service.values import inert, moment
 
 Table = dict[str, NDArray[Any]]
 
 _ROWS_AT_A_TIME = 500
+_BYTES_AT_A_TIME = 256 * 1024
 _TIME_COLUMNS = ("time", "late_time")
 _ERROR_HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -39,6 +41,28 @@ class Json(Response):
             (b"content-type", b"application/json"),
             (b"content-length", b"%d" % len(self.body)),
         ]
+
+
+class Paced(Response):
+    """A large reply, sent as fast as the client reads it. Then `done` is called, come what may."""
+
+    def __init__(self, reply: Response, done: Callable[[], None]) -> None:
+        self.status_code = reply.status_code
+        self._reply = reply
+        self._done = done
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_in_pieces(message: Message) -> None:
+            rest = memoryview(message.get("body", b""))
+            while len(rest) > _BYTES_AT_A_TIME:
+                await send({**message, "body": bytes(rest[:_BYTES_AT_A_TIME]), "more_body": True})
+                rest = rest[_BYTES_AT_A_TIME:]
+            await send({**message, "body": bytes(rest)} if "body" in message else message)
+
+        try:
+            await self._reply(scope, receive, send_in_pieces)
+        finally:
+            self._done()
 
 
 def error(status: int, detail: str) -> Response:

@@ -2,7 +2,7 @@
 
 from service import wire
 from service.dashboard import routes as dashboard
-from service.routes import health, keys, locations, networks, observations, schedule
+from service.routes import health, keys, locations, metrics, networks, observations, schedule
 
 GROUPS = [
     schedule.routes,
@@ -12,5 +12,6 @@ GROUPS = [
     networks.routes,
     keys.routes,
     health.routes,
+    metrics.routes,
     dashboard.routes,
 ]

@@ -27,6 +27,7 @@ routes = Routes("Locations")
 
 _SETTINGS = TypeAdapter(Annotated[list[LocationSettings], Field(fail_fast=True)])
 _HEAVY_LOCATIONS = 1_000
+_ROW_BYTES = 150
 _GATEWAYS_SAY = {"location", "lat", "lon", "gateways"}
 
 
@@ -59,6 +60,7 @@ async def put_locations(call: Call, query: NetworkQuery) -> Response:
 @routes.add("GET", "/locations", Role.VIEWER, reply=Locations)
 async def get_locations(call: Call, query: AtQuery) -> Response:
     """Every location's settings, newest reading, belief and status."""
+    await call.make_room(query.network, lambda network: _ROW_BYTES * network.roster.size)
     at = call.store.now() if query.at is None else query.at
     table = await call.store.look(query.network, lambda mirror: mirror.fold.network.overview(at))
     return json_table({}, "locations", table)

@@ -14,6 +14,9 @@ from service.values import moment, stamp
 
 routes = Routes("Schedule")
 
+_PICK_BYTES = 400
+_ESTIMATE_BYTES = 80
+
 
 @routes.add("GET", "/schedule", Role.VIEWER, reply=ScheduleReply)
 async def get_schedule(call: Call, query: ScheduleQuery) -> Response:
@@ -30,6 +33,8 @@ async def get_schedule(call: Call, query: ScheduleQuery) -> Response:
                 "add preview=true to look ahead"
             )
     k = query.k and min(query.k, MAX_LOCATIONS)
+    if k and k * _PICK_BYTES > limits.SMALL_REPLY_BYTES:
+        await call.make_room(query.network, lambda seen: _PICK_BYTES * min(k, seen.roster.size))
     plan = await call.store.mirror(query.network).schedule(
         query.at, k, query.gateway, query.among or None, query.preview
     )
@@ -41,6 +46,7 @@ async def get_schedule(call: Call, query: ScheduleQuery) -> Response:
 @routes.add("GET", "/estimates", Role.VIEWER, reply=EstimatesReply)
 async def get_estimates(call: Call, query: AtQuery) -> Response:
     """What every location would read now, polled or not, with a 90% interval."""
+    await call.make_room(query.network, lambda network: _ESTIMATE_BYTES * network.roster.size)
     found = await call.store.estimates(query.network, query.at)
     return json_table(
         {"network": query.network, "at": moment(found.at)},

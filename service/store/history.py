@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scheduler import Network
 from scheduler.columns import Array
 from scheduler.ledger import Kind
 from service import work
@@ -51,6 +52,11 @@ class History:
         self._names = np.array(roster.names[chosen], object)
         self._archived = journal.head.archived
         self._recent = fold.network.log.since(self._archived)
+
+    @staticmethod
+    def working_bytes(network: Network) -> int:
+        """About how much memory a query takes while its reply is read."""
+        return 16 * network.roster.size + min(128 * network.log.end, 8 * _STRETCH_BYTES)
 
     async def earliest(self) -> float | None:
         """The time of the oldest kept reading."""

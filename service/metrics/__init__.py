@@ -1,0 +1,1 @@
+"""Prometheus metrics: what the workers count, and what the networks and Redis show."""
