@@ -1,6 +1,6 @@
 """The paper's Figure 1: EVAR capture against the scale d, and what that measure leaves out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,10 +20,15 @@ SCALES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 POLICIES = ("paper-raptor", "paper-pig", ROUND_ROBIN, RANDOM)
 
 CAVEATS = (
-    "EVAR capture depends on the readings' units: in kelvin, every policy looks close to perfect. "
+    "EVAR capture depends on the readings' units: kelvin flatters every policy. "
     "The named temperature datasets are in °C.",
     "It also scores each policy against that policy's own beliefs, so one that ignores most "
     "locations can score well. The error of the last values and the longest wait show that.",
+)
+HIDDEN: tuple[tuple[str, str, Callable[[float], str]], ...] = (
+    ("Error of last values (RMSE)", "rmse", amount),
+    ("Longest wait (steps)", "max_age_steps", "{:,}".format),
+    ("Steps informed", "informed_share", "{:.0%}".format),
 )
 
 
@@ -34,6 +39,8 @@ class Point:
     evar_capture: float
     rmse: float
     max_age_steps: int
+    informed_share: float
+    """Of the steps, those on which the accuracy bound held."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +65,9 @@ class Panel:
             [f"EVAR capture, d = {points[0].d:.0e}", *(_share(p.evar_capture) for p in points)]
             for points in zip(*lines, strict=True)
         ]
-        errors = [sorted(point.rmse for point in line) for line in lines]
-        waits = [sorted(point.max_age_steps for point in line) for line in lines]
-        rows.append(
-            ["Error of last values (RMSE)", *(_range(amount(e[0]), amount(e[-1])) for e in errors)]
-        )
-        rows.append(["Longest wait (steps)", *(_range(f"{w[0]:,}", f"{w[-1]:,}") for w in waits)])
+        for label, name, spell in HIDDEN:
+            figures = ([getattr(point, name) for point in line] for line in lines)
+            rows.append([label, *(_range(spell(min(each)), spell(max(each))) for each in figures)])
         return Grid(self.title, ["", *POLICIES], rows)
 
 
@@ -82,8 +86,9 @@ def panel(
                 run = replay(table, policy, k, estimates=False, watchers=watchers, risk=group[0])
             scored = score(table.values, run)
             captured = [capture(evar, run.polled, k).value for evar in hindsight.evar]
+            informed = hindsight.informed_steps / len(table.times)
             points += [
-                Point(policy, d, share, scored["rmse"], scored.max_age_steps)
+                Point(policy, d, share, scored["rmse"], scored.max_age_steps, informed)
                 for d, share in zip(group, captured, strict=True)
             ]
     return Panel(table, k, points)
@@ -94,11 +99,13 @@ class Hindsight:
 
     def __init__(self, table: Table, scales: Sequence[float]) -> None:
         self.evar: Array = np.empty((len(scales), *table.values.shape))
+        self.informed_steps = 0
         self._table = table
         self._scales = scales
         self._beliefs = PaperBeliefs(len(table.locations))
 
-    def __call__(self, step: int, _: Plan, polled: list[int]) -> None:
+    def __call__(self, step: int, plan: Plan, polled: list[int]) -> None:
+        self.informed_steps += plan.phase == "informed"
         values, at = self._table.values[step], self._table.times[step]
         self.evar[:, step] = [self._beliefs.evar_if_read(values, d) for d in self._scales]
         for column in polled:

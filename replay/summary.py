@@ -29,8 +29,9 @@ def grids(study: Study) -> list[Grid]:
         "peak_recall": "Peaks polled",
         "trough_recall": "Troughs polled",
         "change_capture": "Change captured",
-        "unanswered_share": "Polls unanswered",
     }
+    if any(result.score["unanswered_share"] for result in results):
+        shares["unanswered_share"] = "Polls unanswered"
 
     def grid(title: str, of: list[Result], rows: dict[str, Callable[[Result], str]]) -> Grid:
         cells = [[label, *map(cell, of)] for label, cell in rows.items()]

@@ -8,6 +8,7 @@ from typing import TextIO
 from replay.loop import Watcher
 from replay.tables import Table
 from replay.transport import Plan
+from service.values import inert
 
 COLUMNS = "policy step time phase rank location reason score evar age_seconds value"
 
@@ -25,14 +26,9 @@ class Trace:
             time = datetime.fromtimestamp(self._table.times[step], UTC).isoformat()
             for rank, (pick, column) in enumerate(zip(plan.picks, columns, strict=True), start=1):
                 value = float(self._table.values[step, column])
-                decision = (plan.phase, rank, _inert(pick.location), pick.reason)
+                decision = (plan.phase, rank, inert(pick.location), pick.reason)
                 numbers = (pick.score, pick.evar, pick.age_seconds)
                 reading = None if math.isnan(value) else value
                 self._rows.writerow((policy, step, time, *decision, *numbers, reading))
 
         return write
-
-
-def _inert(text: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r", "\n")) else text

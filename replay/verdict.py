@@ -81,12 +81,14 @@ def _against_round_robin(result: Result) -> str:
         lead = f"Round robin beats {name} on this data: {name} leaves"
     else:
         lead = f"Neither {name} nor round robin wins outright on this data: {name} leaves"
-    return f"{lead} {_change(last)} in the last values and {_change(estimated)} in the estimates."
+    errors = {"the last values": last, "the estimates": estimated}
+    same = [kind for kind, error in errors.items() if outcome(error) is Outcome.SAME]
+    changes = [f"{_change(error)} in {kind}" for kind, error in errors.items() if kind not in same]
+    unclear = f", with no clear difference in {same[0]}" if same else ""
+    return f"{lead} {' and '.join(changes)}{unclear}."
 
 
 def _change(error: Difference) -> str:
-    if outcome(error) is Outcome.SAME:
-        return "about the same error"
     if error.ratio >= 2:
         return f"{times(error.ratio)} the error" if math.isfinite(error.ratio) else "more error"
     return f"{abs(error.ratio - 1):.0%} {'less' if error.ratio < 1 else 'more'} error"
@@ -103,6 +105,8 @@ def _savings(study: Study, result: Result) -> str:
     )
     if result is study.round_robin or math.isnan(savings.schedule):
         return f"{sentence}."
+    if outcome(result.versus["estimate_rmse"]) is Outcome.SAME:
+        return f"{sentence}. That is the estimator's doing, and it works under any policy."
     return (
         f"{sentence}: {times(savings.estimator)} from the estimator, which works under any "
         f"policy, and {times(savings.schedule)} from the schedule."

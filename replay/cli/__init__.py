@@ -32,7 +32,7 @@ def main() -> None:
     try:
         with stop_signals_raise():
             app()
-    except (ReplayError, DataError) as error:
+    except (ReplayError, DataError, OSError) as error:
         tell(f"Error: {error}", style="red")
         sys.exit(1)
     except Interrupted as stop:

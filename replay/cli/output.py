@@ -1,6 +1,7 @@
 """Files that a command writes: whole, or not at all."""
 
 import secrets
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +37,8 @@ def writing(path: Path | None) -> Iterator[TextIO | None]:
         ) from error
     try:
         with file:
+            if target.exists():
+                shutil.copymode(target, draft)
             yield file
         draft.replace(target)
     finally:

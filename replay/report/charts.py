@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, ListedColormap
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap, TwoSlopeNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -19,6 +19,7 @@ from replay.transport import Array
 from replay.wording import times
 
 DASHED = (0, (4, 2.5))
+PAPER, FEWER_POLLS = "#f3f5f8", "#8c6d31"
 MOST_NAMED_ROWS = 30
 
 
@@ -47,6 +48,8 @@ def error_against_k(figure: Figure, study: Study, featured: Result) -> None:
             bbox={"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.85},
         )
     ks = list(study.round_robin.sweep)
+    if (furthest := max(study.round_robin_errors)) > 1.2 * ks[-1]:
+        ks.append(furthest)
     axes.set_xscale("log")
     axes.set_xticks(ks, [str(k) for k in ks])
     axes.xaxis.set_minor_locator(NullLocator())
@@ -83,13 +86,21 @@ def share_of_polls(figure: Figure, study: Study, policy: str, run: Run) -> None:
     starts = _bin_starts(study, len(table.times), most=40 if is_narrow(figure) else 100, cycles=4)
     polls = np.add.reduceat(run.polled, starts, dtype=float)
     share = polls / np.diff(starts, append=len(table.times))[:, None]
-    colours = LinearSegmentedColormap.from_list("", ["white", _colours(study)[policy], INK])
+    colours = LinearSegmentedColormap.from_list("", [FEWER_POLLS, PAPER, _colours(study)[policy]])
+    even = 1 / _cycle(study)
+    around_even = TwoSlopeNorm(even, vmin=0, vmax=max(share.max(), min(2 * even, 1.01)))
     edges = np.append(table.times[starts], table.times[-1] + table.step_seconds)
     rows = np.arange(len(table.locations) + 1)
     mesh = axes.pcolormesh(
-        on_time_axis(study.table, edges), rows, share.T, cmap=colours, vmin=0, rasterized=True
+        on_time_axis(study.table, edges),
+        rows,
+        share.T,
+        cmap=colours,
+        norm=around_even,
+        rasterized=True,
     )
     bar = figure.colorbar(mesh, format=PercentFormatter(1, decimals=0), aspect=30, pad=0.015)
+    bar.set_ticks([0, even, min(1.0, around_even.vmax or 1.0)])
     bar.outline.set_visible(False)
     axes.set_title(f"{label(policy, 26)}: share of steps polled")
     _location_axis(axes, study, named=True)
@@ -107,7 +118,7 @@ def latest_polls(figure: Figure, study: Study) -> None:
     extent = (len(table.times) - shown, len(table.times), len(table.locations), 0)
     for place, (policy, run) in enumerate(runs.items()):
         axes = figure.add_subplot(down, across, place + 1)
-        colours = ListedColormap(["#f3f5f8", _colours(study)[policy]])
+        colours = ListedColormap([PAPER, _colours(study)[policy]])
         axes.imshow(run.polled[-shown:].T, colours, vmin=0, vmax=1, aspect="auto", extent=extent)
         axes.set(title=label(policy, 26), xlabel="step")
         axes.locator_params(axis="x", nbins=4, integer=True)

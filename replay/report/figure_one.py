@@ -19,11 +19,12 @@ def figure_one(figure: Figure, panels: Sequence[Panel]) -> None:
     lines = {}
     for place, panel in enumerate(panels):
         axes = figure.add_subplot(down, across, place + 1)
-        for policy, marker in zip(POLICIES, "os^v", strict=True):
+        # paper-pig's marker is the largest, since its line often lies under sequential's.
+        for policy, marker, size in zip(POLICIES, "os^v", (6, 9, 5, 5), strict=True):
             scales = [point.d for point in panel.of(policy)]
             shares = [point.evar_capture for point in panel.of(policy)]
             (lines[policy],) = axes.plot(
-                scales, shares, color=colours[policy], marker=marker, ms=5, clip_on=False
+                scales, shares, color=colours[policy], marker=marker, ms=size, clip_on=False
             )
         name = canvas.label(panel.table.name, 26)
         axes.set_title(f"({ascii_lowercase[place % 26]}) {name}, k = {panel.k}")
