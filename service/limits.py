@@ -6,6 +6,8 @@ NAME_CHARACTERS = 200
 BODY_BYTES = 16 * MIB
 """After unpacking."""
 BODY_VALUES = 2_000_000
+BACKUP_BYTES = 512 * MIB
+"""And twice the history that a network may keep."""
 URL_BYTES = 65_535
 """The parser's own limit."""
 HEAD_BYTES = 128 * 1024

@@ -60,7 +60,7 @@ class Call:
     async def make_room(self, network: str, weigh: Callable[[Network], int]) -> None:
         """Waits for the bytes that a reply will take, and holds them until it is sent."""
         if not self.store.mirror(network).fold.exists:
-            await self.store.look(network, lambda _: None)  # its size is not known here yet
+            await self.store.look(network, lambda _: None, empty_too=True)  # to learn its size
         if (size := weigh(self.store.mirror(network).fold.network)) > limits.SMALL_REPLY_BYTES:
             await self.claim.take(self.worker.allowance.replies, size)
 

@@ -54,9 +54,10 @@ class Body:
         await claim.take(claim.allowance.large_bodies, len(data) + values * _PARSED_BYTES_PER_VALUE)
         return data
 
-    async def file(self, most: int) -> io.BytesIO:
-        """The bytes as they were sent. The caller must have made room for them."""
-        self._check_declared(most)
+    async def file(self, most: int, swelling: int) -> io.BytesIO:
+        """The bytes as they were sent, once there is room for `swelling` times as many."""
+        size = self._check_declared(most) or most
+        await self._claim.take(self._claim.allowance.files, swelling * size)
         file = io.BytesIO()
         async for piece in self._arriving():
             if file.tell() + len(piece) > most:
@@ -64,9 +65,10 @@ class Body:
             file.write(piece)
         return file
 
-    def _check_declared(self, most: int) -> None:
-        if float(self._headers.get(b"content-length", 0)) > most:
+    def _check_declared(self, most: int) -> int:
+        if (size := float(self._headers.get(b"content-length", 0))) > most:
             raise _too_large(most)
+        return int(size)
 
     async def _arriving(self) -> AsyncIterator[bytes]:
         while (message := await self._receive())["type"] == "http.request":

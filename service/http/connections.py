@@ -155,7 +155,7 @@ class Connection(HttpToolsProtocol):
             reply = replies.error(status, detail)
             reply.headers["Connection"] = "close"
             head = b"".join(b"%b: %b\r\n" % header for header in reply.raw_headers)
-            self.transport.write(b"%b%b\r\n%b" % (STATUS_LINE[status], head, reply.body))
+            self.transport.write(b"%b%b\r\n%b" % (STATUS_LINE[status], head, bytes(reply.body)))
         if cycle is not None and not cycle.response_complete:
             cycle.disconnected = True
         self.transport.close()

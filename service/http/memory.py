@@ -64,13 +64,14 @@ class Allowance:
         self.body_bytes = 0
         self.small_bodies = Room(limits.SMALL_PARSED_BYTES_IN_FLIGHT)
         self.large_bodies = Room(limits.PARSED_BYTES_IN_FLIGHT)
+        self.files = Room(limits.PARSED_BYTES_IN_FLIGHT)
         self.replies = Room(limits.REPLY_BYTES_IN_FLIGHT)
         self.refused = False
 
     def ran_short(self) -> bool:
         """Whether memory that clients hold has kept others out since this was last asked."""
         refused, self.refused = self.refused, False
-        return refused or bool(self.replies.waiting)
+        return refused or bool(self.replies.waiting or self.files.waiting)
 
 
 class Claim:

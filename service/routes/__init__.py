@@ -2,7 +2,16 @@
 
 from service import wire
 from service.dashboard import routes as dashboard
-from service.routes import health, keys, locations, metrics, networks, observations, schedule
+from service.routes import (
+    backup,
+    health,
+    keys,
+    locations,
+    metrics,
+    networks,
+    observations,
+    schedule,
+)
 
 GROUPS = [
     schedule.routes,
@@ -13,5 +22,6 @@ GROUPS = [
     keys.routes,
     health.routes,
     metrics.routes,
+    backup.routes,
     dashboard.routes,
 ]

@@ -124,7 +124,7 @@ class FieldKeeper:
         self._epoch, self._loaded_position = int(epoch), int(position)
         if not model:
             return FieldReader()
-        return FieldReader(await work.run(self.heavy, _unpack, model), int(position))
+        return FieldReader(await work.run(self.heavy, unpack_field, model), int(position))
 
     async def _save(self, reader: FieldReader, epoch: int) -> bool:
         model = await work.run(self.heavy, _pack, reader.field)
@@ -143,6 +143,7 @@ def _pack(field: Field) -> bytes:
     return buffer.getvalue()
 
 
-def _unpack(model: bytes) -> Field:
+def unpack_field(model: bytes) -> Field:
+    """The model as it was saved."""
     with np.load(io.BytesIO(model), allow_pickle=False) as arrays:
         return Field.from_state(dict(arrays))

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -88,10 +89,12 @@ class Journal:
         self.head = Head()
         self._writer = new_token()
 
-    async def run(self, script: Script, *args: Any, write: bool = False) -> list[Any]:
+    async def run(
+        self, script: Script, *args: Any, write: bool = False, more_keys: Sequence[bytes] = ()
+    ) -> list[Any]:
         """Runs a script that has the prelude. Its reply starts with a word for how it went."""
         reply: list[Any] = await self.link.run(
-            script, self.keys, (scripts.FORMAT, scripts.MATHS, *args), write=write
+            script, (*self.keys, *more_keys), (scripts.FORMAT, scripts.MATHS, *args), write=write
         )
         if reply[0] == b"format":
             raise Unavailable(

@@ -64,8 +64,8 @@ class KeyRing:
     async def find(self, key: bytes) -> KeyRecord | None:
         """The key's record, if it is in force."""
         asked_at = time.monotonic()
-        if asked_at < self._lease_ends and (record := self._known.get(key)):
-            return record
+        if asked_at < self._lease_ends and (known := self._known.get(key)):
+            return known
         if not _is_key(key):
             return None
         key_id, digest = _identify(key)
@@ -76,7 +76,8 @@ class KeyRing:
         if version != self._version:
             self._known = {}
         self._version, self._lease_ends = version, asked_at + LEASE_SECONDS
-        if stored is None or not hmac.compare_digest((record := _decode(stored)).sha256, digest):
+        record = None if stored is None else _decode(stored)
+        if record is None or not hmac.compare_digest(record.sha256, digest):
             self._known.pop(key, None)
             return None
         self._known[key] = record
@@ -112,7 +113,7 @@ class KeyRing:
         return removed
 
     async def _remove(self, network: str, *key_id: str) -> int:
-        args = new_token(), *key_id
+        args: list[bytes | str] = [new_token(), *key_id]
         return int(await self._link.run(scripts.REVOKE_KEYS, _keys_of(network), args, write=True))
 
 

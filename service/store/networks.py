@@ -36,7 +36,8 @@ class Store:
         self.mirrors: dict[str, Mirror] = {}
         self._clock = Clock()
         self.now = self._clock.now
-        self._upkeep = Upkeep(self.registry, int(config.history_mib * limits.MIB))
+        self.history_bytes = int(config.history_mib * limits.MIB)
+        self._upkeep = Upkeep(self.registry, self.history_bytes)
         self._sweeper = asyncio.create_task(self._sweep_for_ever())
 
     def mirror(self, name: str) -> Mirror:

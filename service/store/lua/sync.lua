@@ -25,7 +25,9 @@ local function append(entry_token, payload, is_decision)
   local id = redis.call('XADD', journal, '*', 'token', entry_token, 'time', now, 'events', payload)
   if is_decision then decision = entry_token end
   redis.call('HSET', meta, 'tail', entry_token, 'decision', decision or '')
-  if tonumber(maths or 0) < MATHS then redis.call('HSET', meta, 'format', FORMAT, 'maths', MATHS) end
+  if tonumber(maths or 0) < MATHS then
+    redis.call('HSET', meta, 'format', FORMAT, 'maths', MATHS, 'born', entry_token)
+  end
   return id
 end
 
