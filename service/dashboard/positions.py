@@ -2,22 +2,29 @@
 
 import numpy as np
 
-from scheduler.columns import Array, Rows
+from scheduler.columns import Array
 from service.dashboard.schemas import Plan, Spot
 from service.dashboard.standing import Standing
 
-CELLS = 32
-"""Past this many squared, one location stands for each cell of a grid: the one in most trouble."""
+MOST_SPOTS = 1_000
+CELLS = 36
+"""With more spots, each point of a grid this fine shows one location: that in most trouble."""
 REGION_DEGREES = 20.0
 
 
-def plan(standing: Standing, estimate: Array) -> Plan | None:
+def plan(standing: Standing, estimate: Array, upcoming: list[int]) -> Plan | None:
     """The map, if any location has a position."""
     lat, lon = standing.table["lat"], standing.table["lon"]
     rows = np.flatnonzero(np.isfinite(lat) & np.isfinite(lon))
     if not len(rows):
         return None
     x, y = project(lat[rows], lon[rows])
+    # Among equals, one that is about to be polled stands for its cell.
+    order = np.lexsort((~np.isin(rows, upcoming), standing.rank[rows]))
+    if len(rows) > MOST_SPOTS:
+        x, y = np.round(x * CELLS), np.round(y * CELLS)
+        order = order[np.sort(np.unique((x * (CELLS + 1) + y)[order], return_index=True)[1])]
+        x, y = x / CELLS, y / CELLS
     names = standing.subjects.names
     spots = [
         Spot(
@@ -27,7 +34,7 @@ def plan(standing: Standing, estimate: Array) -> Plan | None:
             round(x.item(each), 4),
             round(y.item(each), 4),
         )
-        for each in _shown(x, y, standing.rank[rows])
+        for each in order[::-1]  # the worst are drawn last, on top
     ]
     return Plan(float(x.max()), float(y.max()), len(rows), spots)
 
@@ -44,12 +51,3 @@ def project(lat: Array, lon: Array) -> tuple[Array, Array]:
     x, y = lon / 2 - lon.min() / 2, lat.max() / 2 - lat / 2
     side = max(x.max(), y.max()) or 1.0
     return x / side, y / side
-
-
-def _shown(x: Array, y: Array, rank: Rows) -> Rows:
-    """The worst come last, so that they are drawn on top."""
-    order = np.argsort(rank, kind="stable")
-    if len(order) > CELLS**2:
-        cell = np.round(x * (CELLS - 1)) * CELLS + np.round(y * (CELLS - 1))
-        order = order[np.sort(np.unique(cell[order], return_index=True)[1])]
-    return order[::-1]

@@ -65,6 +65,8 @@ class Upcoming:
     location: str
     reason: Reason
     status: Condition
+    score: float | None
+    evar: float | None
     age_seconds: float | None
     pace: float | None
 
@@ -110,6 +112,8 @@ class Summary:
     newest: float | None
     quiet: bool
     """Whether readings have stopped, by the network's own pace."""
+    catching_up: bool
+    """Whether the estimates lag the readings, or are missing for now."""
     policy: str
     phase: Phase
     warmed_up: int

@@ -7,7 +7,7 @@ import numpy as np
 from scheduler import Estimates, Network
 from scheduler.beliefs import OVERDUE_CYCLES
 from scheduler.columns import Array, Rows
-from service import work
+from service.dashboard import patience
 from service.dashboard.recent import Recent
 from service.dashboard.schemas import Condition, LocationLine, Poller
 from service.demo import is_simulated
@@ -37,10 +37,8 @@ class Standing:
         self.newest = float(times.max()) if len(times) else None
         self.at = self.newest if rewind and self.newest is not None else now
         self.cycle = beliefs.usual_gap or None
-        patience = QUIET_CYCLES * (self.cycle or UNKNOWN_CYCLE_SECONDS)
-        self.quiet = self.newest is not None and now - self.newest > max(
-            patience, LEAST_QUIET_SECONDS
-        )
+        lull = max(QUIET_CYCLES * (self.cycle or UNKNOWN_CYCLE_SECONDS), LEAST_QUIET_SECONDS)
+        self.quiet = self.newest is not None and now - self.newest > lull
 
         self.settings = network.settings
         self.simulated = is_simulated(mirror.journal.name, network.settings.seed)
@@ -64,10 +62,9 @@ class Standing:
         """The row's status, in words."""
         return CONDITIONS[int(self.rank[row])]
 
-    async def estimates(self) -> Estimates:
-        """The field model's view of the same locations, at the same time."""
-        async with self._field.at(self._log_end) as reader:
-            return await work.run(self.heavy, reader.estimates, self.subjects, self.at)
+    async def estimates(self) -> tuple[Estimates, bool]:
+        """The field model's view of the same locations, and whether it is up to date."""
+        return await patience.estimates(self._field, self._log_end, self.subjects, self.at)
 
     def line(self, estimates: Estimates, row: int, polls: Array) -> LocationLine:
         """The row as the page lists it. `polls` are its rows of the reading log."""
@@ -79,7 +76,7 @@ class Standing:
             low=estimates.low.item(row),
             high=estimates.high.item(row),
             value=self.table["value"].item(row),
-            age_seconds=estimates.age_seconds.item(row),
+            age_seconds=float(np.maximum(self.at - self.table["time"][row], 0.0)),
             unanswered_at=self._asked_at.item(row) if status == "silent" else None,
             late_time=self.table["late_time"].item(row),
             polls=polls[:, 1:3].tolist(),
@@ -89,10 +86,9 @@ class Standing:
         table = self.table
         holds = {name: table["status"] == name for name in CONDITIONS}
         # A sensor that pushes its readings is never handed out, so it can never be `silent`.
-        # Lag is counted from the newest reading, or one outage would flag every location.
-        if self.newest is not None and self.cycle:
+        if self.cycle:
             usual = np.maximum(np.maximum(gaps, self.cycle), table["min_interval_seconds"])
-            lag = min(self.newest, self.at) - table["time"]
+            lag = self.at - table["time"]
             holds["stale"] = holds["ok"] & (
                 lag > np.maximum(STALE_CYCLES * usual, LEAST_QUIET_SECONDS)
             )

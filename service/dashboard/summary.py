@@ -34,7 +34,7 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         schedule = await store.mirror(query.network).schedule(
             standing.at, min(gateway.k, NEXT_SHOWN), gateway.gateway, None, preview=True
         )
-    estimates = await standing.estimates()
+    estimates, up_to_date = await standing.estimates()
 
     matching = await work.run(heavy, _matching, standing, estimates, query)
     offset = min(query.offset, max(len(matching) - 1, 0) // query.limit * query.limit)
@@ -43,13 +43,15 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
     polls, since = await standing.recent.rows(ids[page], since, until)
 
     ranked = {name: np.flatnonzero(standing.rank == rank) for rank, name in enumerate(CONDITIONS)}
-    rows = dict(zip(names, range(len(names)), strict=True))
+    picks = {pick.location: pick for pick in (schedule.picks if schedule else ())}
+    upcoming = {name: row for row, name in enumerate(names) if name in picks}
     return Summary(
         network=query.network,
         simulated=standing.simulated,
         at=standing.at,
         newest=standing.newest,
         quiet=standing.quiet,
+        catching_up=not up_to_date,
         policy=standing.settings.policy,
         phase=schedule.phase if schedule else "sequential",
         warmed_up=standing.warmed_up,
@@ -67,13 +69,17 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
                 pick.location,
                 pick.reason,
                 standing.status(row),
+                pick.score,
+                pick.evar,
                 pick.age_seconds,
                 standing.pace.item(row),
             )
-            for pick in (schedule.picks if schedule else ())
-            if (row := rows.get(pick.location)) is not None
+            for pick in picks.values()
+            if (row := upcoming.get(pick.location)) is not None
         ],
-        map=await work.run(heavy, positions.plan, standing, estimates.estimate),
+        map=await work.run(
+            heavy, positions.plan, standing, estimates.estimate, [*upcoming.values()]
+        ),
         polls_between=(since, until),
         matching=len(matching),
         offset=offset,

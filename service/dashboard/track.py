@@ -28,9 +28,10 @@ async def track(store: Store, query: TrackQuery) -> Track:
     since = until - query.cycles * (standing.cycle or UNKNOWN_CYCLE_SECONDS)
     rows, _ = await standing.recent.rows(standing.subjects.ids[row : row + 1], since, until)
     shown = thin(rows, STRETCHES)
+    estimates, _ = await standing.estimates()
     return Track(
         at=standing.at,
-        line=standing.line(await standing.estimates(), row, shown),
+        line=standing.line(estimates, row, shown),
         suspect_times=shown[shown[:, 3] == Kind.SUSPECT, 1].tolist(),
         thinned=len(shown) < len(rows),
         drift=BAND_SDS * float(entropic_value_at_risk(0.0, own["sd"], own["gain_rate"])),

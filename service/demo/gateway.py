@@ -20,8 +20,8 @@ from service.store.link import Link, StoreUnavailable
 
 log = logging.getLogger(__name__)
 
-K = 4
 STEP_SECONDS = 1.0
+SETTINGS = {"k": 4, "seed": SEED, "step_seconds": STEP_SECONDS, "answer_within_seconds": 1.0}
 HISTORY_STEPS = 240
 _THIS_MACHINE = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
 
@@ -55,8 +55,7 @@ class Gateway:
                 self._send("DELETE", f"/networks/{name}")  # left by a demo that was killed
                 break
         self.network = name
-        settings = {"k": K, "seed": SEED, "step_seconds": STEP_SECONDS, "answer_within_seconds": 1}
-        self._send("PUT", f"/networks/{name}", json=settings)
+        self._send("PUT", f"/networks/{name}", json=SETTINGS)
         return name
 
     def _stream(self, name: str) -> None:

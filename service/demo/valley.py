@@ -18,17 +18,17 @@ GUSTY = ("High Crag", "Beacon Ridge", "Radio Mast")
 """These change fastest, so they earn more polls."""
 
 ROWS, WIDTH = 4, 1.5
-EPISODE_SECONDS = 150.0
+EPISODE_SECONDS = 120.0
 FRONT_DEGREES = 7.0
 FRONT_SPEED = 0.045
 """In heights of the valley a second."""
 FRONT_DEPTH = 0.3
-COLD_FRONT_AT, WARM_FRONT_AT = 24.0, 99.0
+COLD_FRONT_AT, WARM_FRONT_AT = 26.0, 86.0
 """When, in each episode, the front is over the middle of the valley."""
-DEAD = (8.0, 85.0)
-STUCK = (-40.0, 75.0)
+DEAD = (10.0, 62.0)
+STUCK = (-24.0, 76.0)
 """It sticks early, since eight equal readings must pass before that can be told from calm."""
-GLITCH = (105.0, 113.0)
+GLITCH = (100.0, 115.0)
 POWER_ON_VALUE = 85.0
 
 

@@ -40,16 +40,15 @@ function update(old, node) {
     return old;
   }
   if (old.hasAttribute("data-own")) return old;
-  for (const name of old.getAttributeNames()) {
-    // Whether a <details> is open is the reader's choice.
-    if (!node.hasAttribute(name) && name !== "open") old.removeAttribute(name);
-  }
+  // Whether a <details> is open is the reader's choice.
+  if (old.nodeName === "DETAILS") node.open = old.open;
+  for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of node.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
-  const chosen = node.nodeName === "SELECT" ? node.value : null;
+  const chosen = node.dataset.choice ? node.value : null;
   patch(old, [...node.childNodes]);
-  if (chosen !== null && old !== document.activeElement) old.value = chosen;
+  if (chosen !== null && old !== document.activeElement && old.value !== chosen) old.value = chosen;
   return old;
 }
 

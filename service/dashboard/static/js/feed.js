@@ -7,7 +7,7 @@ const LEAST_PAUSE_MS = 1000;
 const MOST_PAUSE_MS = 15_000;
 const RETRY_MS = 2000;
 const LIST_EVERY_MS = 10_000;
-const PAUSE_PER_WAIT = 10;
+const PAUSE_PER_WAIT = 5;
 const DEMO = /^simulated-demo(-\d+)?$/;
 const PHONE = matchMedia("(max-width: 640px)");
 
@@ -56,7 +56,8 @@ export async function refresh() {
   Object.assign(state, loaded);
   if (status !== 401) {
     const pause = loaded.failure ? RETRY_MS : PAUSE_PER_WAIT * (performance.now() - started);
-    timer = setTimeout(() => document.hidden || refresh(), Math.min(Math.max(pause, LEAST_PAUSE_MS), MOST_PAUSE_MS));
+    // A hidden tab keeps asking, slowly, since its title counts the locations in trouble.
+    timer = setTimeout(refresh, Math.min(Math.max(pause, document.hidden ? Infinity : LEAST_PAUSE_MS), MOST_PAUSE_MS));
   }
   changed();
 }
@@ -84,7 +85,8 @@ function likeliest(networks) {
 
 /** Until the reader picks one, the chart shows the first in trouble. */
 function mostTelling(summary) {
-  return Object.values(summary.troubled).flat()[0] ?? summary.locations[0]?.location ?? null;
+  const line = summary.locations.find((each) => each.value !== null) ?? summary.locations[0];
+  return Object.values(summary.troubled).flat()[0] ?? line?.location ?? null;
 }
 
 async function unlessAbsent(request) {

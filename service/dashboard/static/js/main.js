@@ -22,6 +22,7 @@ root.addEventListener("click", ({ target }) => {
     forget();
     refresh();
   }
+  if (target.closest('[href="#rejections"]')) document.getElementById("rejections").open = true;
   const chooser = target.closest("[data-choose]");
   if (!chooser) return;
   const changes = JSON.parse(chooser.dataset.choose);

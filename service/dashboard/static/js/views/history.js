@@ -25,7 +25,7 @@ export function history(summary, track) {
         h("span.key.reading", null, track.thinned ? "highs and lows" : "readings"),
         h("span.key.band", null, "likely range while unread"),
         isPresentInView(track) && h("span.key.present", null, "estimate now")),
-    ] : h("p.nothing", null, track.readings ? "Its readings are older than the kept history." : `No reading yet, after ${plural(track.hand_outs, "hand-out")}.`));
+    ] : h("p.nothing", null, track.readings ? "Its readings are older than the kept history." : `No reading yet${track.hand_outs ? `, after ${plural(track.hand_outs, "hand-out")}` : ""}.`));
 }
 
 /** Years of silence on the axis would squeeze the readings into a line. */

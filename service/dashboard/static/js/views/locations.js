@@ -5,7 +5,7 @@ import { scale } from "../colour.js";
 import { h } from "../dom.js";
 import { pageSize } from "../feed.js";
 import { count, duration, figure, moment } from "../format.js";
-import { MEANINGS, badge, locationButton, menu, panel, total } from "./parts.js";
+import { MEANINGS, badge, colourKey, locationButton, menu, panel, total } from "./parts.js";
 
 const ORDERS = [["trouble", "Trouble first"], ["oldest", "Oldest first"], ["highest", "Highest first"], ["lowest", "Lowest first"]];
 
@@ -17,6 +17,7 @@ export function locations(summary, selected) {
   const rows = summary.locations.map((line) => row(line, summary, colour, line.location === selected));
   return panel("locations", ["Locations", filters(summary)], tools,
     rows.length ? h("table", null, head(summary), h("tbody", null, rows)) : h("p.nothing", null, "No location matches."),
+    !summary.map && colourKey(summary),
     pager(summary));
 }
 
@@ -29,14 +30,14 @@ function filters(summary) {
 }
 
 function head({ polls_between: [since, until], at }) {
-  const ends = until >= at ? [`${duration(until - since)} ago`, "now"] : [`${duration(until - since)} before`, moment(until)];
+  const ends = until >= at ? [`${duration(until - since)} ago`, "now"] : [`${duration(until - since)} earlier`, moment(until)];
   return h("thead", null, h("tr", null,
     h("th.location", null, "Location"),
     h("th.status", null, "Status"),
     h("th.estimate", null, "Estimate"),
     h("th.interval", null, "90% interval"),
     h("th.age", null, "Age"),
-    h("th.polls", null, h("div", null, h("span", null, ends[0]), h("b", null, "Polled when"), h("span", null, ends[1])))));
+    h("th.polls", null, h("div", null, h("span", null, ends[0]), until >= at && h("b", null, "Polled when"), h("span", null, ends[1])))));
 }
 
 function row(line, summary, colour, selected) {

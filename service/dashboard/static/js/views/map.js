@@ -7,7 +7,7 @@ import { count, figure } from "../format.js";
 import { TROUBLE, colourKey, panel, total } from "./parts.js";
 
 const WIDTH = 440;
-const TALLEST = 300;
+const TALLEST = 320;
 const MARGIN = 30;
 const LABELLED = 6;
 const LABEL_CHARACTERS = 18;
@@ -15,18 +15,19 @@ const LABEL_CHARACTERS = 18;
 export function map(summary, selected) {
   const plan = summary.map;
   if (!plan) {
-    return panel("map", "Map", colourKey(summary), h("p.nothing", null,
+    return panel("map", "Map", null, h("p.nothing", null,
       "Give locations a ", h("code", null, "lat"), " and ", h("code", null, "lon"), " with ", h("code", null, "PUT /locations"),
       " to see them here. A floor plan's y and x work too."));
   }
   const zoom = Math.min((WIDTH - 2 * MARGIN) / (plan.width || 1e-9), (TALLEST - 2 * MARGIN) / (plan.height || 1e-9));
   const height = Math.max(zoom * plan.height + 2 * MARGIN, 120);
   const spacing = Math.sqrt((Math.max(zoom * plan.width, 20) * Math.max(zoom * plan.height, 20)) / plan.spots.length);
-  const radius = Math.min(Math.max(0.4 * spacing, 2.5), 11);
+  const radius = Math.min(Math.max(0.36 * spacing, 2.5), plan.spots.length < plan.placed ? 3.3 : 11);
+  const dense = radius <= 6;
   const spots = plan.spots.map((spot) => ({
     ...spot,
-    x: (WIDTH / 2 + zoom * (spot.x - plan.width / 2)).toFixed(1),
-    y: (height / 2 + zoom * (spot.y - plan.height / 2)).toFixed(1),
+    x: WIDTH / 2 + zoom * (spot.x - plan.width / 2),
+    y: height / 2 + zoom * (spot.y - plan.height / 2),
   }));
 
   const colour = scale(summary.value_range);
@@ -37,24 +38,33 @@ export function map(summary, selected) {
   const ring = (kind, { x, y }, r) => h(`circle.ring.${kind}`, { cx: x, cy: y, r });
 
   const drawing = h("svg.plan", { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": "Map of the locations" },
-    spots.length <= 100 && h("g.glow", { "data-key": "glow" },
+    spots.length <= 100 && !dense && h("g.glow", { "data-key": "glow" },
       spots.map((spot) => fill(spot) && h("circle", { cx: spot.x, cy: spot.y, r: Math.min(0.8 * spacing, 50), fill: fill(spot) }))),
-    h("g.spots", { "data-key": "spots", "stroke-width": radius > 6 ? 2 : 0 }, spots.map((spot) =>
+    h(dense && troubled.length ? "g.spots.faded" : "g.spots", { "data-key": "spots", "stroke-width": dense ? 0 : 2 }, spots.map((spot) =>
       h("circle", { cx: spot.x, cy: spot.y, r: radius, fill: fill(spot), ...choosing({ location: spot.location }) },
         h("title", null, `${spot.location}: ${figure(spot.estimate, summary.resolution)}, ${spot.status}`)))),
     h("g.marks", { "data-key": "marks" },
       spots.filter((spot) => upcoming.has(spot.location)).map((spot) => ring("upcoming", spot, radius + (troubled.includes(spot) ? 7 : 4))),
-      troubled.map((spot) => ring(spot.status, spot, radius > 6 ? radius + 2.5 : radius)),
-      labelled.map((spot) => label(spot, radius))));
+      troubled.map((spot) => (dense ? ring(`${spot.status}.solid`, spot, radius + 1.5) : ring(spot.status, spot, radius + 2.5))),
+      labels(labelled, radius)));
   return panel("map", "Map", colourKey(summary), drawing, caption(summary));
 }
 
-function label({ location, status, x, y }, radius) {
-  const letters = [...location];
-  const text = letters.length > LABEL_CHARACTERS ? `${letters.slice(0, LABEL_CHARACTERS - 1).join("")}…` : location;
-  const full = TROUBLE.includes(status) ? `\u2068${text}\u2069 · ${status}` : text;
-  const half = 3.2 * full.length;
-  return h(`text.${status}`, { x: Math.min(Math.max(x, half), WIDTH - half), y: y - radius - 8 }, full);
+/** Each goes above its spot, or below if that is taken, or nowhere. */
+function labels(spots, radius) {
+  const taken = [];
+  return spots.toReversed().map((spot) => {
+    const letters = [...spot.location];
+    const short = letters.length > LABEL_CHARACTERS ? `${letters.slice(0, LABEL_CHARACTERS - 1).join("")}…` : spot.location;
+    const text = TROUBLE.includes(spot.status) ? `\u2068${short}\u2069 · ${spot.status}` : short;
+    const half = 3.4 * text.length;
+    const x = Math.min(Math.max(spot.x, half), WIDTH - half);
+    const isFree = (y) => taken.every((other) => Math.abs(other.y - y) > 13 || Math.abs(other.x - x) > other.half + half);
+    const y = [spot.y - radius - 8, spot.y + radius + 16].find(isFree);
+    if (y === undefined) return null;
+    taken.push({ x, y, half });
+    return h(`text.${spot.status}`, { x, y }, text);
+  });
 }
 
 function caption(summary) {

@@ -15,6 +15,8 @@ export function notices({ summary, failure, updated }) {
     summary.simulated && notice("demo", h("strong", null, "Simulated network. "),
       "Made-up thermometers, of which only a few can be read each second. Watch a front cross the map, ",
       "one sensor die and another stick. They are repaired, and then others fail."),
+    summary.catching_up && notice("overdue", h("strong", null, "Estimates are catching up "),
+      "with a large batch of readings. Everything else is current."),
     choices.rewind === "true" && notice("rewound", h("strong", null, "Not the present. "),
       `This is the network at its newest reading, ${moment(summary.at)}. `,
       h("button.link", choosing({ rewind: "false" }), "Back to now")),
@@ -28,11 +30,12 @@ export function hasFreshRejections({ rejections: [newest] }) {
 /** Many senders never read a reply, so this is where their operator learns why. */
 export function rejections(summary) {
   if (!summary.rejections.length) return null;
+  const all = summary.readings.rejected;
   const items = summary.rejections.map(({ time, location, reason }) =>
     h("li", null,
       h("time", null, moment(Date.parse(time) / 1000)),
       h("span", null, location !== null && [h("strong", null, name(location)), ": "], h("bdi", null, reason))));
   return h("details.panel", { id: "rejections", "data-key": "rejections", open: !summary.readings.accepted },
-    h("summary", null, h("h2", null, "Rejected readings"), h("span.aside", null, `the last ${items.length} of ${count(summary.readings.rejected)}`)),
+    h("summary", null, h("h2", null, "Rejected readings"), h("span.aside", null, items.length < all ? `the last ${items.length} of ${count(all)}` : all)),
     h("ul", null, items));
 }

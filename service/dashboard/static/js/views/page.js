@@ -4,7 +4,7 @@ import { hasKey } from "../api.js";
 import { choices } from "../choices.js";
 import { h } from "../dom.js";
 import { moment } from "../format.js";
-import { emptyState, keyPrompt, refusal } from "./gates.js";
+import { keyPrompt, refusal } from "./gates.js";
 import { health } from "./health.js";
 import { history } from "./history.js";
 import { locations } from "./locations.js";
@@ -12,6 +12,7 @@ import { map } from "./map.js";
 import { next } from "./next.js";
 import { notices, rejections } from "./notices.js";
 import { menu, total, troubleCount } from "./parts.js";
+import { emptyState, firstReadings } from "./start.js";
 
 const NETWORKS_LISTED = 500;
 
@@ -35,7 +36,7 @@ function content(state) {
     notices(state),
     health(summary),
     h("div.columns", { "data-key": "columns" },
-      h("div.wide", null, next(summary), locations(summary, selected), rejections(summary)),
+      h("div.wide", null, firstReadings(summary), next(summary), locations(summary, selected), rejections(summary)),
       h("div.narrow", null, map(summary, selected), history(summary, track))),
   ];
 }

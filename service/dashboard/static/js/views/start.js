@@ -1,0 +1,49 @@
+// The commands that fill a network, ready to paste into a shell.
+
+import { hasKey } from "../api.js";
+import { h } from "../dom.js";
+import { name, panel } from "./parts.js";
+
+export function emptyState(network) {
+  const places = ["Name the locations.", curl(network, "locations", {}, ["dock", "roof", "cellar"], "-X PUT ")];
+  return h("section.panel.gate", { id: "empty", "data-key": "empty" },
+    h("h1", null, network === null ? "No network yet" : [name(network), " has no locations yet"]),
+    h("p", null, "This page fills in as you run these three commands."),
+    steps([places, ...loop(network, ["dock", "roof"])]),
+    h("p", null, "To watch a simulated network instead, start the service with ", h("code", null, "make demo"),
+      " or ", h("code", null, "raptor-service --demo"), "."));
+}
+
+/** The rest of the commands stay in view until a reading arrives. */
+export function firstReadings({ network, newest, locations }) {
+  if (newest !== null || !locations.length) return null;
+  const names = locations.slice(0, 2).map((line) => line.location);
+  return panel("first-readings", "Send the first readings", null, steps(loop(network, names)));
+}
+
+function loop(network, locations) {
+  const readings = locations.map((location, place) => ({ location, value: [4.5, 1.2][place] }));
+  return [
+    ["Ask which to poll.", curl(network, "schedule", { k: locations.length })],
+    ["Report what they read.", curl(network, "observations", {}, readings)],
+  ];
+}
+
+function steps(commands) {
+  return h("ol.steps", null, commands.map(([what, command]) => h("li", null, what, h("pre", null, h("code", null, command)))));
+}
+
+function curl(network, path, query, body, method = "") {
+  const url = new URL(path, document.baseURI);
+  url.search = new URLSearchParams(network === null || network === "default" ? query : { network, ...query });
+  const key = hasKey() ? '-H "Authorization: Bearer $RAPTOR_API_KEY" ' : "";
+  return `curl ${method}${key}${quoted(url.href)}${body ? ` \\\n  --json ${quoted(inertJson(body))}` : ""}`;
+}
+
+const quoted = (text) => `'${text}'`;
+
+/** Quotes and backslashes, which could end the quoting in some shell, become JSON escapes. */
+function inertJson(value) {
+  const escape = (letter) => `\\u${letter.charCodeAt().toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value).replace(/\\\\|['\u007f-\u009f]/g, escape);
+}

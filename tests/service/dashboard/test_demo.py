@@ -1,0 +1,76 @@
+import sys
+
+from playwright.sync_api import expect
+
+from scheduler import Network
+from service.demo import NAME
+from service.demo.gateway import HISTORY_STEPS, SETTINGS
+from service.demo.valley import Valley
+from tests.support.api import Api, reading
+from tests.support.processes import wait_until
+from tests.support.service import Service
+
+DEMO = [sys.executable, "-m", "service", "--demo"]
+
+
+def test_the_story_is_told_within_a_minute_and_goes_on_with_other_victims():
+    valley = Valley()
+    network = Network(valley.locations(), **SETTINGS)
+    troubles = {}
+    for second in range(-HISTORY_STEPS, 600):
+        for name in network.schedule(second).locations:
+            network.observe(name, valley.read(name, second), second)
+        table = network.overview(second)
+        troubles[second] = {
+            (status, name)
+            for status, name in zip(table["status"], table["location"], strict=True)
+            if status != "ok"
+        }
+
+    assert troubles[0] == set()
+    assert troubles[45] == {("silent", "Pump House"), ("stuck", "Beacon Ridge")}
+    later = set().union(*(troubles[second] for second in range(120, 600)))
+    for status in ("silent", "stuck", "suspect"):
+        assert len({name for kind, name in later if kind == status}) >= 3
+    assert max(len(troubles[second]) for second in range(600)) <= 3
+
+
+def test_a_front_crosses_from_west_to_east_in_the_first_minute():
+    temperature = Valley().temperature
+    assert temperature("East Gate", 25) - temperature("West Gate", 25) > 4
+    assert temperature("East Gate", 0) - temperature("East Gate", 60) > 5
+
+
+def test_a_newcomer_sees_the_simulated_network_and_its_first_fault(visit, tmp_path):
+    with Service(tmp_path, program=DEMO) as service, service.client() as client:
+        Api(client, "default").put(["dock"])
+        page = visit(service.url)
+        expect(page.locator(".simulated")).to_have_text("Simulated")
+        expect(page.locator(".spots circle")).to_have_count(24)
+        expect(page.locator("#verdict")).to_contain_text("Pump House is silent")
+        assert f"{service.url}/?network={NAME}" in service.output
+
+
+def test_it_starts_again_after_a_kill_and_leaves_only_the_users_networks(tmp_path):
+    key = "a-key-for-the-demo-tests"
+    headers = {"Authorization": f"Bearer {key}"}
+    with Service(tmp_path) as plain, plain.client() as client:
+        Api(client, NAME).report([reading("mine", 1.0)])
+        before = Api(client, NAME).history()
+
+    for end in ("kill", "stop"):
+        demo = Service(tmp_path, program=DEMO, api_key=key)
+        with demo, demo.client(headers=headers) as client:
+            wait_until(lambda demo=demo: "the simulated network is at" in demo.output)
+            simulated = Api(client, f"{NAME}-2")
+            wait_until(lambda api=simulated: api.inspect()["readings"]["accepted"] > 50)
+            assert simulated.inspect()["readings"]["late"] == 0
+            assert client.get("/networks").json()["networks"] == [NAME, simulated.name]
+            assert simulated.get("/dashboard/summary")["simulated"]
+            assert not Api(client, NAME).get("/dashboard/summary")["simulated"]
+            getattr(demo, end)()
+        assert "Traceback" not in demo.output
+
+    with Service(tmp_path) as plain, plain.client() as client:
+        assert client.get("/networks").json()["networks"] == [NAME]
+        assert Api(client, NAME).history() == before

@@ -1,0 +1,118 @@
+"""The page before it has a key, a network or a service."""
+
+import os
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.dashboard.networks import PLACES, live_rounds
+from tests.support.api import Api
+from tests.support.service import Service
+
+KEY = "a-key-for-the-dashboard-tests"
+
+
+@pytest.fixture(scope="module")
+def locked(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("locked"), api_key=KEY) as service:
+        yield service
+
+
+@pytest.fixture
+def operator(locked):
+    with locked.client(headers={"Authorization": f"Bearer {KEY}"}) as client:
+        yield client
+        for name in client.get("/networks").json()["networks"]:
+            client.delete(f"/networks/{name}")
+
+
+def enter(page, key):
+    page.get_by_label("Key").fill(key)
+    page.keyboard.press("Enter")
+
+
+def paste(command, folder):
+    env = {"PATH": os.environ["PATH"], "RAPTOR_API_KEY": KEY}
+    subprocess.run(["sh", "-c", command], env=env, cwd=folder, check=True, capture_output=True)
+
+
+def test_it_asks_for_the_key_and_can_forget_it(locked, operator, visit):
+    live_rounds(Api(operator, "plant"), PLACES)
+    page = visit(locked.url)
+    enter(page, "wröng 鍵")
+    expect(page.get_by_role("alert")).to_contain_text("That key is not known")
+    enter(page, f" {KEY} ")
+    expect(page.locator("#verdict")).to_contain_text("All 7 locations are healthy")
+    assert KEY not in page.url + page.content()
+    page.reload()
+    page.get_by_role("button", name="Forget key").click()
+    expect(page.get_by_label("Key")).to_be_focused()
+    assert "plant" not in page.content()
+
+
+def test_a_viewer_key_shows_its_one_network_until_it_is_revoked(locked, operator, visit):
+    for name in ("default", "theirs"):
+        live_rounds(Api(operator, name), [f"{name} dock"])
+    issued = operator.post("/keys", json={"network": "theirs", "role": "viewer"}).json()
+    page = visit(locked.url, network="default")
+    enter(page, issued["key"])
+    page.get_by_role("button", name="Start again").click()
+    expect(page.locator("tbody .name")).to_have_text(["theirs dock"])
+    expect(page.get_by_label("Network").locator("option")).to_have_text(["theirs"])
+    expect(page.locator("#chart canvas")).to_be_visible()
+
+    operator.delete(f"/keys/{issued['id']}").raise_for_status()
+    expect(page.get_by_label("Key")).to_be_visible()
+    assert "theirs" not in page.content()
+
+
+def test_the_commands_on_the_empty_page_fill_it(locked, operator, visit, tmp_path):
+    page = visit(locked.url)
+    enter(page, KEY)
+    expect(page.locator("#empty h1")).to_have_text("No network yet")
+    first, *rest = page.locator(".steps pre").all_text_contents()
+    paste(first, tmp_path)
+    expect(page.locator("#first-readings pre")).to_have_text(rest)
+    for command in rest:
+        paste(command, tmp_path)
+    expect(page.locator("#traffic .headline")).to_have_text("2 accepted")
+    expect(page.locator(".steps")).to_have_count(0)
+
+
+def test_names_in_those_commands_are_inert_in_a_shell(service, api, visit, tmp_path):
+    names = ["'; touch made; '", "$(touch made) \\' \"`touch made`\n"]
+    api.name += names[0]
+    api.put(names)
+    page = visit(service.url, network=api.name)
+    paste(page.locator(".steps pre").last.text_content(), tmp_path)
+    assert {name: row["value"] for name, row in api.locations().items()} == dict(
+        zip(names, [4.5, 1.2], strict=True)
+    )
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_network_with_only_rejections_shows_why(service, api, visit):
+    api.configure(k=1)
+    api.post([{"place": "dock", "value": 1}])
+    page = visit(service.url, network=api.name)
+    expect(page.locator("#empty")).to_contain_text("has no locations yet")
+    expect(page.get_by_text(api.inspect()["rejections"][0]["reason"])).to_be_visible()
+
+
+def test_it_says_when_the_service_is_away_and_recovers_by_itself(visit, tmp_path):
+    with Service(tmp_path) as service, service.client() as client:
+        api = Api(client)
+        live_rounds(api, PLACES)
+        page = visit(service.url)
+        expect(page.locator("#pulse")).to_have_text("Live")
+
+        service.stop()
+        expect(page.get_by_role("alert")).to_contain_text("Not live")
+        expect(page.locator("#pulse")).to_have_text("Offline")
+        expect(page.locator("tbody tr")).to_have_count(len(PLACES))
+
+        service.start()
+        api.put(["annex"])
+        expect(page.locator("tbody tr")).to_have_count(len(PLACES) + 1)
+        expect(page.get_by_role("alert")).to_have_count(0)
