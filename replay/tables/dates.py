@@ -22,7 +22,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
     r"\d{1,4}-\d{1,2}-\d{1,4}|\d{1,4}/\d{1,2}/\d{1,4}|\d{1,4}\.\d{1,2}\.\d{2,4}|"
     rf"\d{{1,4}}[-/ ]{_MONTH}[-/ ,]+\d{{2,4}}|{_MONTH}\.? \d{{1,2}},? \d{{4}}|"
-    r"\d{4}-[01]\d|\d{8}T"
+    r"\d{4}-[01]\d|\d{8}[T _]"
 )
 _CLOCK = r"(?:\d{1,2}(?::\d\d){1,2}|\d{1,2}\.\d\d\.\d\d|\d{6})(?:[.,]\d+)?(?: ?[ap]m)?"
 _STAMP = (
@@ -50,7 +50,7 @@ class Stamps:
 
 
 def is_date(text: str) -> bool:
-    return _IS_STAMP.match(text) is not None
+    return _IS_STAMP.match(" ".join(text.split())) is not None
 
 
 def is_clock(text: str) -> bool:
@@ -58,7 +58,7 @@ def is_clock(text: str) -> bool:
 
 
 def has_time_of_day(text: str) -> bool:
-    stamp = _IS_STAMP.match(text)
+    stamp = _IS_STAMP.match(" ".join(text.split()))
     return bool(stamp and re.search("[1-9]", stamp["clock"] or ""))
 
 
@@ -193,7 +193,7 @@ def _days(dates: pd.Series, clock: Micros, date_format: str | None, notes: list[
 
 
 def _in_order(dates: pd.Series, order: str) -> Micros:
-    plain = dates.str.replace(r"[-/., ]+", "-", regex=True).str.rstrip("Tt")
+    plain = dates.str.replace(r"[-/., ]+", "-", regex=True).str.rstrip("Tt_-")
     plain = plain.str.replace(r"([A-Za-z]{3})[A-Za-z]+", r"\1", regex=True)
     asked = "-".join({"Y": "%Y", "M": "%m", "D": "%d"}[part] for part in order)
     long_years = [asked, "%Y-%m-%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d", "%Y-%m", "%Y%m%d"]

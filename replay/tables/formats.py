@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -52,11 +53,15 @@ def read_delimited(path: Path, options: ReadOptions) -> Sheet:
         raise DataError(f"--encoding {options.encoding!r} cannot be used: {error}.") from error
     if not any(line.strip() for line in top):
         raise DataError("the file is empty.")
-    if any("\0" in line for line in top[:3]):
+    if "\0" in top[0]:
         raise DataError(
-            "it is not UTF-8 text. For Excel's 'Unicode text' pass --encoding utf-16; other "
+            "it is not UTF-8 text. For Excel's 'Unicode text' pass --encoding utf-16, and unpack "
+            "a zip archive first. Other "
             f"formats are known by their endings: {', '.join([*FORMATS, '.nc', *_PACKED])}."
         )
+    if not options.encoding and (damage := data.find(b"\0")) >= 0:
+        line = data.count(b"\n", 0, damage) + 1
+        raise DataError(f"line {line} holds NUL bytes, as a power cut leaves. Delete them.")
     try:
         separator = _separator(top)
         width = max(map(len, _split(top, separator)))
@@ -104,12 +109,13 @@ def read_workbook(path: Path, options: ReadOptions) -> Sheet:
     try:
         if zipfile.is_zipfile(path):
             _check_workbook_size(path)
-        with pd.ExcelFile(path, engine="calamine") as book:
+        with pd.ExcelFile(path, "calamine") as book, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The default load_merged_cells")  # meant for pandas
             titles = [str(title) for title in book.sheet_names]
             if options.sheet is not None and options.sheet not in titles:
                 raise DataError(f"--sheet {options.sheet!r} is not among {listing(titles)}.")
             grids = {
-                title: book.parse(title, header=None, dtype="str", na_filter=False)
+                title: pd.read_excel(book, title, header=None, dtype="str", na_filter=False)
                 for title in ([options.sheet] if options.sheet else titles)
             }
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:

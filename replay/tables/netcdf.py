@@ -1,6 +1,7 @@
 """NetCDF grids and station files: every point of a variable is a location."""
 
 import math
+import re
 import warnings
 from pathlib import Path
 
@@ -21,17 +22,24 @@ def read_netcdf(path: Path, options: ReadOptions, usual_variable: str | None = N
     options.refuse("a NetCDF file", *(name for name in LAYOUT_OPTIONS if name != "value_column"))
     try:
         with warnings.catch_warnings():
-            # Harmless, and nothing a user can act on: two fill values, or dates before 1678.
+            # Nothing a user can act on: two fill values, early dates, bounds that were cut out.
             warnings.simplefilter("ignore", xr.SerializationWarning)
-            with xr.open_dataset(
-                path, engine="netcdf4", decode_timedelta=False, decode_coords="all"
-            ) as dataset:
+            warnings.filterwarnings("ignore", "Variable.s. referenced in")
+            with xr.open_dataset(path, engine="netcdf4", decode_cf=False) as raw:
                 wanted = options.quantity or options.value_column or usual_variable
-                return _readings(dataset, wanted, options)
+                return _readings(_decoded(raw), wanted, options)
     except DataError:
         raise
     except (OSError, ValueError, RuntimeError) as error:
         raise DataError(f"it cannot be read as NetCDF ({error}).") from error
+
+
+def _decoded(raw: xr.Dataset) -> xr.Dataset:
+    for variable in raw.variables.values():
+        # Fortran pads with spaces, as in 'days since 1949- 1- 1', which xarray cannot read.
+        if " since " in (units := str(variable.attrs.get("units"))):
+            variable.attrs["units"] = " ".join(re.sub(r"([-:]) +", r"\1", units).split())
+    return xr.decode_cf(raw, decode_timedelta=False, decode_coords="all")
 
 
 def _readings(dataset: xr.Dataset, wanted: str | None, options: ReadOptions) -> Readings:

@@ -37,6 +37,11 @@ def is_number(text: str) -> bool:
     return any(number.fullmatch(text) for number in (*_NUMBER.values(), _INFINITY))
 
 
+def is_unix_time(text: str) -> bool:
+    """Whether a number is the size of a time since 2001, in seconds or a finer unit."""
+    return re.fullmatch(r"1\d{9}(\d{3}){0,3}(\.\d+)?", text) is not None
+
+
 def unit_after_number(text: str) -> str | None:
     matches = (number.fullmatch(text) for number in _NUMBER.values())
     return next((found[1] for found in matches if found), None)

@@ -4,10 +4,19 @@ import numpy as np
 import pandas as pd
 
 from replay.tables import selection, vocabulary
-from replay.tables.columns import READINGS, Column, note_ignored, read_values, survey, unit_of
+from replay.tables.columns import (
+    HOUSEKEEPING,
+    ID,
+    READINGS,
+    Column,
+    note_ignored,
+    read_values,
+    survey,
+    unit_of,
+)
 from replay.tables.dates import Micros, Stamps
 from replay.tables.errors import DataError, listing
-from replay.tables.labels import location_columns, one_quantity
+from replay.tables.labels import location_columns, location_names, one_quantity, refuse_hidden_key
 from replay.tables.options import ReadOptions
 from replay.tables.sheet import Sheet
 from replay.tables.steps import Readings
@@ -54,9 +63,7 @@ def _long(
     zone: str | None,
     options: ReadOptions,
 ) -> Readings:
-    labels = sheet.cells[keys[0]]
-    for key in keys[1:]:
-        labels = labels + "/" + sheet.cells[key]
+    labels = location_names(sheet, keys)
     kept = (sheet.cells[keys] != "").any(axis="columns").to_numpy(copy=True)
     if not kept.all():
         if np.count_nonzero(~kept) > max(1, len(kept) // 100) or not kept.any():
@@ -75,6 +82,12 @@ def _long(
         selection.units_in(found), quantity, found if options.columns else (), sheet.notes
     )
     kept = rows.kept & labels.isin(names).to_numpy()
+    others = [
+        name
+        for name in columns
+        if name != value and columns[name].kind in (READINGS, ID, HOUSEKEEPING)
+    ]
+    refuse_hidden_key(sheet.cells.loc[kept, others], keys, labels[kept], stamps.micros[kept])
     sheet.cells = sheet.cells.loc[kept, [value]]
     column = survey(sheet, options)[value] if not kept.all() else columns[value]
     values = read_values(sheet, [column], options)[:, 0]

@@ -69,7 +69,7 @@ def _find_header(top: list[Row], header_row: str | None) -> tuple[int | None, in
     start = _first_data_row(top)
     width = max(sum(map(bool, row)) for row in top[start : start + 20])
 
-    def merit(place: int) -> tuple[bool, bool, bool, int, int]:
+    def merit(place: int) -> tuple[int, ...]:
         row = top[place]
         named = [cell for cell in row if cell]
         wide = 2 * len(named) >= width and len(named) > 1 and not any(map(is_date, named))
@@ -106,7 +106,8 @@ def _first_data_row(top: list[Row]) -> int:
 
 def _is_header(row: Row, above: Row) -> bool:
     """Whether a row that breaks a run of dates shows that the run was not data yet."""
-    return sum(map(is_number, above)) == 0 or sum(map(bool, row)) > 1 + sum(map(bool, above))
+    cells = sum(map(bool, row))
+    return cells > (1 + sum(map(bool, above)) if any(map(is_number, above)) else 1)
 
 
 def _is_units(row: Row) -> bool:

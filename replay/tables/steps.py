@@ -74,14 +74,15 @@ def to_table(name: str, readings: Readings, options: ReadOptions) -> Table:
     times, locations = times[steps], names[live].tolist()
     check_table_shape(len(times), len(locations), _SMALLER)
     _note_spacing(np.diff(times), step, notes)
+    values = np.ascontiguousarray(values if steps.all() and live.all() else values[steps][:, live])
+    if readings.positions is None and not readings.unit:
+        _note_scales(locations, values, notes)
     where = readings.positions
     return Table(
         name=name,
         locations=locations,
         times=times / SECOND,
-        values=np.ascontiguousarray(
-            values if steps.all() and live.all() else values[steps][:, live]
-        ),
+        values=values,
         step_seconds=step / SECOND,
         unit=readings.unit,
         notes=notes,
@@ -165,6 +166,18 @@ def _note_spacing(gaps: Micros, step: int, notes: list[str]) -> None:
         notes.append(f"Gaps with no rows: {long:,}, the longest {longest}. They are not filled.")
     if short := np.count_nonzero(gaps < step / 2):
         notes.append(f"Steps under half the usual length: {short:,}. --resample evens them out.")
+
+
+def _note_scales(locations: list[str], values: Array, notes: list[str]) -> None:
+    """With no units to go by, sizes far apart are the only sign of different quantities."""
+    sizes = np.abs(values)
+    least, most = np.nanmin(sizes, axis=0), np.nanmax(sizes, axis=0)
+    small, large = int(np.argmin(np.where(most > 0, most, np.inf))), int(np.argmax(least))
+    if least[large] / 10 > most[small] > 0:
+        notes.append(
+            f"{locations[large]!r} always reads over ten times {locations[small]!r}. "
+            "If they are different quantities, pick one with --columns."
+        )
 
 
 def _parse_step(text: str) -> int:

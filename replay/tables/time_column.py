@@ -1,14 +1,15 @@
 """Which columns hold the time, and which rows have one."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from replay.tables import dates, vocabulary
 from replay.tables.dates import NO_TIME, SECOND, Stamps
-from replay.tables.errors import DataError
-from replay.tables.numbers import filled, is_number, spread_sample
+from replay.tables.errors import DataError, listing
+from replay.tables.numbers import filled, is_number, is_unix_time, spread_sample
 from replay.tables.options import ReadOptions
 from replay.tables.sheet import Sheet
 from replay.tables.zones import zone_in_name
@@ -61,6 +62,8 @@ def _find(cells: pd.DataFrame) -> list[str]:
     clocks = [name for name in samples if mostly(dates.is_clock, samples[name])]
     numeric = [name for name in samples if mostly(is_number, samples[name])]
     counted = [name for name in numeric if name in vocabulary.TIME]
+    if not counted and not dated:
+        counted = [name for name in numeric if mostly(is_unix_time, samples[name])][:1]
     parts = _calendar_parts(numeric)
 
     # The bounds of a query, or the day a sensor was installed, are dates that hardly vary.
@@ -70,25 +73,43 @@ def _find(cells: pd.DataFrame) -> list[str]:
         timed = [name for name in dated if any(map(dates.has_time_of_day, samples[name]))]
         most = max(variety[name] for name in dated)
         varied = [name for name in dated if 2 * variety[name] > most]
+        _refuse_side_by_side(cells, varied, [n for n in numeric if n not in vocabulary.TIME])
         best = max(varied, key=lambda name: (name in timed, name in vocabulary.PLAIN_TIME))
         if best in timed:
             return [best]
         hours = [parts[part] for part in ("hour", "minute") if part in parts and "hour" in parts]
-        return [best, *(clocks[:1] or hours)]
+        hhmm = [name for name in counted if name in vocabulary.PLAIN_TIME and name not in unix]
+        return [best, *(clocks[:1] or hours or hhmm[:1])]
     if {"year", "month"} <= parts.keys() and not unix:
         return [*parts.values(), *clocks[:1]]
     if counted:
         return [max(unix or counted, key=variety.__getitem__), *([] if unix else clocks[:1])]
-    if clocks:
-        return clocks[:1]
+    if named := clocks or [name for name in samples if name in vocabulary.TIME and samples[name]]:
+        return named[:1]
+    if list(parts) == ["year"] and cells[parts["year"]].is_unique:
+        return [parts["year"]]
     if numeric and numeric[0] == cells.columns[0] and numeric[0] in vocabulary.ELAPSED:
         first = pd.to_numeric(cells[numeric[0]], errors="coerce").dropna()
         if first.is_monotonic_increasing:
             return numeric[:1]
     raise DataError(
-        "no column of times was found. Name it with --time-column, and its spelling with "
+        "no column of times was found; times must run down the file, not across. "
+        "Name the column with --time-column, and its spelling with "
         "--date-format; if the rows are simply in order, pass --date-format steps."
     )
+
+
+def _refuse_side_by_side(cells: pd.DataFrame, dated: list[str], numeric: list[str]) -> None:
+    """Logs pasted next to each other each have their own times, which one column cannot give."""
+    followed = [
+        name for name, after in pairwise(cells.columns) if name in dated and after in numeric
+    ]
+    if any((cells[name] != cells[followed[0]]).any() for name in followed[1:]):
+        raise DataError(
+            f"{listing(followed)} hold different times, each beside its own readings. Stack the "
+            "logs as rows of time, location and value or, if one column serves for all, "
+            "name it with --time-column."
+        )
 
 
 def _calendar_parts(names: list[str]) -> dict[str, str]:
@@ -100,7 +121,8 @@ def _calendar_parts(names: list[str]) -> dict[str, str]:
 def _parse(cells: pd.DataFrame, options: ReadOptions, zoned: bool, notes: list[str]) -> Stamps:
     date_format = options.date_format
     by_format = "%" in (date_format or "")
-    parts = {} if by_format else _calendar_parts(list(cells.columns))
+    undated = [name for name in cells.columns if not dates.is_date(cells[name].iloc[0])]
+    parts = {} if by_format else _calendar_parts(undated)
     texts = [cells[name] for name in cells.columns if name not in parts.values()]
     if "year" in parts:
         month, day = (cells[parts[part]] if part in parts else "1" for part in ("month", "day"))
@@ -108,13 +130,14 @@ def _parse(cells: pd.DataFrame, options: ReadOptions, zoned: bool, notes: list[s
         date_format = "YMD"
     if not texts:
         texts, parts = [cells.iloc[:, 0]], {}
+    if len(texts) == 2 and not by_format and mostly(str.isdecimal, spread_sample(texts[1])):
+        texts[1] = _clock(texts[1], "00", "00")
     if "hour" in parts:
         minute, second = (
             cells[parts[part]].str.zfill(2) if part in parts else "00"
             for part in ("minute", "second")
         )
-        hour = cells[parts["hour"]]
-        texts.append(hour.where(hour.str.contains(":"), hour + ":" + minute + ":" + second))
+        texts.append(_clock(cells[parts["hour"]], minute, second))
 
     if not by_format:
         texts.sort(key=lambda column: mostly(dates.is_clock, spread_sample(column)[:9]))
@@ -135,6 +158,17 @@ def _parse(cells: pd.DataFrame, options: ReadOptions, zoned: bool, notes: list[s
     for more in texts[1:]:
         joined = joined + " " + more
     return dates.parse_dates(joined.str.strip(), date_format, zoned, notes)
+
+
+def _clock(hour: pd.Series, minute: pd.Series | str, second: pd.Series | str) -> pd.Series:
+    """Times of day from a column of hours, which loggers also write as 930 or 093000."""
+    digits = hour.str.isdecimal()
+    longest = hour[digits].str.len().max()
+    if longest > 4:
+        return hour.mask(digits, hour.str.zfill(6))
+    return hour.mask(
+        digits, hour.str.zfill(4) + "00" if longest > 2 else hour + ":" + minute + ":" + second
+    )
 
 
 def _excuse_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
@@ -161,7 +195,7 @@ def _excuse_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
         row = rows.index[~harmless][0]
         text = " ".join(rows.loc[row, names])[:80]
         raise DataError(
-            f"row {row}, column {names[0]!r}: {text!r} is not a time like the others. Correct it, "
+            f"row {row}, column {names[0]!r}: {text!r} cannot be read as a time. Correct it, "
             "give the spelling with --date-format, or name another column with --time-column."
         )
     sheet.notes.append(f"Skipped rows with no time: {len(rows):,}, from row {rows.index[0]}.")

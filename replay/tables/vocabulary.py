@@ -38,6 +38,9 @@ LOCATION = Names(
     "(location|loc|sensor|station|stn|site|device|dev|node|mote|probe|logger|gauge|meter|series|"
     "entity|room|place|well|buoy|standort) ?(id|name|code|no|nr|number|eui)?|stations id|id|name"
 )
+PLACE = Names("room|place|well|buoy")
+"""Over whole numbers, these are as likely to be one location's readings as to be ids."""
+POSITION = Names("lat|latitude|lon|lng|long|longitude")
 VALUE = Names("value|val|reading|state|result|measurement|observation|(data|obs) value|wert|valor")
 QUANTITY = Names("(field|quantity|variable|parameter|param|metric|element|data ?type)( name)?")
 MAYBE_QUANTITY = Names("((sensor|measurement) )?(type|kind)|measurement|measure|channel")
@@ -48,11 +51,15 @@ COUNTER = Names(
     "?(id|no|nr|num|number|count|counter)|row|line|rec|record|scan|seq|sequence"
 )
 CALENDAR = Names("year|month|day|hour|minute|second|week|weekday|doy|day of (year|week)")
-FLAG = _anywhere("[a-z]?flags?|qc|qa|qf|status|valid|alarm|error|attributes")
-QUALITY = Names("((?!air |water ).* )?quality( code| level)?")
+FLAG = Names(
+    r"(.* )?([a-z]?flags?|qc|qa|qf|qn|status|valid|alarm|error|attributes)( code| \d+)?|"
+    "((?!air |water ).* )?quality( code| level)?"
+)
+MAYBE_FLAG = _anywhere("flag|qc|qa|qf|status|alarm")
 REMARK = _anywhere("remarks?|notes?|comments?|description")
 HOUSEKEEPING = Names(
-    "(.* )?(battery|batt|battv|vbat|vbatt|rssi|snr|lqi|latitude|longitude)( .*)?|"
+    "(.* )?(battery|batt|battv|vbat|vbatt)( (\\d+|m?v|volts?|voltage|level|pct|percent|min|avg))*|"
+    "(.* )?(rssi|snr|lqi|latitude|longitude)( .*)?|"
     "lat|lon|lng|elevation|elev|altitude"
 )
 
@@ -80,13 +87,14 @@ _QUANTITIES = {
 }
 
 UNIT_PATTERN = (
-    r"(?i:[°º] ?[CF]|deg(?:rees?)?[ _]?[CF]?|celsius|fahrenheit|kelvin|% ?(?:RH)?|percent|"
+    r"(?i:[°º] ?[CF]|deg(?:rees?)?[ _]?[CFT]?|celsius|fahrenheit|kelvin|% ?(?:RH)?|percent|"
     r"pp[mb]|[hk]?Pa|mbar|bar|psi|inHg|mmHg|[cmk]m|mm/(?:h|hr|d|day)|inch(?:es)?|ft|m/s|km/h|mph|"
     r"miles/hour|knots?|kts?|lux|lx|W/m\^?[2²]|[µμum]g/m\^?[3³]|mg/L|[µμum]S/cm|m3/s|m³/s|cfs|"
     r"m3/m3|m³/m³|volts?|mV|mA|kW|k?Wh|dB[Am]?|NTU|Hz)|[°℃℉]"
 )
 _UNIT = re.compile(UNIT_PATTERN)
 _UNIT_IN_NAME = re.compile(rf"(?:[(\[]|, ?)\s*({UNIT_PATTERN})\s*(?:[)\],(]|$)|([°º][CF])")
+_TEMPERATURE_IN = re.compile(r"\btemp(?:erature)? ([cf])$")
 
 
 def quantity_in(name: str) -> str | None:
@@ -105,7 +113,10 @@ def unit_in(name: str) -> str | None:
     ('°C', None)
     """
     found = _UNIT_IN_NAME.search(unicodedata.normalize("NFKC", name))
-    return (found[1] or found[2]) if found else None
+    if found:
+        return found[1] or found[2]
+    scale = _TEMPERATURE_IN.search(words(name)) if name[-1:] in ("C", "F") else None
+    return f"°{scale[1].upper()}" if scale else None
 
 
 def is_unit(text: str) -> bool:

@@ -1,0 +1,182 @@
+"""Which columns are sensors, and which rows belong together."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+HOURS = pd.date_range("2024-01-01", periods=8, freq="h")
+A = [4.5, 3.25, 6.0, 5.5, 4.0, 7.5, 2.0, 3.0]
+B = [1.5, 0.25, 1.0, 2.5, 3.0, 0.5, 2.0, 1.0]
+
+
+def wide(**columns):
+    return pd.DataFrame({"time": HOURS, **columns}).to_csv(index=False)
+
+
+def long(names=("a", "b"), key="sensor", **columns):
+    frame = {"time": HOURS.repeat(2), key: list(names) * 8, "value": np.ravel([A, B], "F")}
+    return pd.DataFrame(frame).assign(**columns)
+
+
+def csv(*frames):
+    return pd.concat(frames).to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("RECORD", [0, 0, 1, 2, 3, 0, 1, 2], "a counter"),
+        ("n", range(100, 108), "a counter"),
+        ("a_qc", [1, 1, 3, 1, 1, 1, 9, 1], "a flag"),
+        ("door", [0, 1, 1, 0, 0, 0, 1, 0], "a flag"),
+        ("epoch", 1704067200 + 3600 * np.arange(8), "another time"),
+        ("created", 1704067200 + 3600 * np.arange(8), "another time"),
+        ("hour", [0, 1, 2, 3, 4, 5, 6, 7], "another time"),
+        ("Battery (V)", np.linspace(3.3, 3.2, 8), "about the device"),
+        ("logger id", [4711] * 8, "an id"),
+        ("site", ["farm"] * 8, "text"),
+        ("weather", ["sun", "sun", "fog", "sun"] * 2, "text"),
+        ("spare", [None] * 8, "empty"),
+    ],
+)
+def test_what_is_not_a_sensor_is_left_out_and_said_so(read, name, cells, reason):
+    table = read(wide(a=A, b=B, **{name: cells}))
+    assert table.locations == ["a", "b"]
+    assert f"Ignored ({reason}): {name!r}." in table.describe()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["sensor 1", "sensor 2"],
+        ["Flag Pond", "Time Square"],
+        ["Battery Park", "Central Park"],
+        ["NO", "SE", "CO", "ID"],
+        ["Wind River", "Snow Lake", "Rain Creek", "a", "b", "c", "d"],
+        ["Probe (A)", "Probe (C)", "Probe (F)"],
+    ],
+)
+def test_places_with_misleading_names_are_sensors(read, names):
+    assert read(wide(**dict.fromkeys(names, A))).locations == names
+
+
+def test_a_column_called_room_may_hold_readings(read):
+    assert read(wide(room=[400, 410, 400, 410] * 2, hall=A)).locations == ["room", "hall"]
+
+
+def test_a_dry_gauge_is_a_sensor_and_a_named_counter_may_be(read):
+    assert read(wide(a=A, dry=[0] * 8)).locations == ["a", "dry"]
+    assert read(wide(a=A, n=range(8)), columns=["a", "n"]).locations == ["a", "n"]
+
+
+def test_a_sensor_that_mostly_says_words_is_not_dropped(read, refusal):
+    content = wide(a=A, b=["ERR"] * 6 + [1.5, 2.5])
+    assert "--missing 'ERR'" in refusal(content)
+    assert_array_equal(read(content, missing="ERR").values[5:, 1], [np.nan, 1.5, 2.5])
+
+
+@pytest.mark.parametrize(
+    ("names", "quantity"),
+    [
+        (["temp_dock", "temp_roof", "humidity_dock"], "temperature"),
+        (["T1", "T2", "RH1"], "temperature"),
+        (["dock (°C)", "roof [degC]", "cellar (°F)"], "°C"),
+        (["dock_temp_C", "roof_temp_C", "cellar_temp_F"], "_C"),
+    ],
+)
+def test_quantities_are_not_mixed_unless_chosen(read, refusal, names, quantity):
+    content = wide(**dict.fromkeys(names, A))
+    assert "--quantity" in refusal(content)
+    assert read(content, quantity=quantity).locations == names[:2]
+    assert any("mix" in note for note in read(content, columns=names).notes)
+
+
+def test_columns_take_names_lists_and_patterns(read, refusal):
+    content = wide(**{"T, north": A, "T, south": B, "x": A, "y": B})
+    assert read(content, columns="T, north").locations == ["T, north"]
+    assert read(content, columns="x,y").locations == ["x", "y"]
+    assert read(content, columns=["t*", "Y"]).locations == ["T, north", "T, south", "y"]
+    assert "'z' matches none" in refusal(content, columns="x,z")
+
+
+def test_missing_codes(read):
+    coded = wide(a=[-999, *A[1:]], b=[85, *B[1:]])
+    assert_array_equal(read(coded).values[0], [np.nan, 85])
+    assert_array_equal(read(coded, missing="85.0").values[0], [np.nan, np.nan])
+    assert_array_equal(read(coded, missing="none").values[0], [-999, 85])
+    assert read(wide(hpa=[999, 1001, 1003, 1013, 1010, 1002, 1005, 1004])).values[0, 0] == 999
+    assert read(wide(pm=[999, 3, 700, 12, 80, 450, 20, 9])).values[0, 0] == 999
+
+
+@pytest.mark.parametrize(
+    ("frame", "names"),
+    [
+        (long(), ["a", "b"]),
+        (long(key="variable"), ["a", "b"]),
+        (long(["007", "7"], key="station_id"), ["007", "7"]),
+        (long(["101", "B7"], key="room"), ["101", "B7"]),
+        (long([12, 40], key="kanal"), ["12", "40"]),
+        (long(["NA", "EU"], key="wo"), ["NA", "EU"]),
+        (long(["1.1", "1.2"], key="sensor"), ["1.1", "1.2"]),
+        (long(city="Cork", lat=[51.9, 51.8] * 8, id=range(16)), ["a", "b"]),
+        (long(type=["indoor", "outdoor"] * 8), ["a", "b"]),
+        (long(sensor=["a b", "c", "a\u00a0b", "c"] * 4), ["a b", "c"]),
+        (long().sort_values("sensor"), ["a", "b"]),
+    ],
+)
+def test_long_files_need_no_option(read, frame, names):
+    table = read(csv(frame))
+    assert table.locations == names
+    assert table.values.T.tolist() == [A, B]
+
+
+@pytest.mark.parametrize("label", ["_field", "type", "what", "unit"])
+def test_a_long_file_of_two_quantities(read, refusal, label):
+    content = csv(long(**{label: "x"}), long(**{label: "y"}, value=99.5))
+    assert "--quantity 'x'" in refusal(content)
+    assert "--quantity 'z'" in refusal(content, quantity="z")
+    assert read(content, quantity="x").values.T.tolist() == [A, B]
+    assert read(content, location_column=["sensor", label]).locations[::3] == ["a/x", "b/y"]
+
+
+def test_locations_named_after_their_quantities(read, refusal):
+    content = csv(
+        long(["dock_temp", "roof_temp"]), long(["dock_rh", "door"], value=["50", "on"] * 8)
+    )
+    assert "--quantity" in refusal(content)
+    assert read(content, quantity="temperature").values.T.tolist() == [A, B]
+
+
+def test_several_value_columns(read, refusal):
+    content = csv(long(rain=0.5).rename(columns={"value": "temp"}))
+    assert "--value-column" in refusal(content)
+    assert read(content, value_column="temp").values.T.tolist() == [A, B]
+    assert read(content, quantity="temperature", columns="b").values.T.tolist() == [B]
+
+
+def test_rows_that_nothing_tells_apart_are_not_merged(read, refusal):
+    content = csv(long().drop(columns="sensor"))
+    assert "--location-column" in refusal(content)
+    assert read(content, resample="1h").values.T.tolist() == [B]
+
+
+def test_locations_named_by_two_columns(read, refusal):
+    assert read(csv(long(site="x"), long(site="y"))).locations == ["a/x", "b/x", "a/y", "b/y"]
+    assert read(csv(long([51.5, 52.5], key="lat", lon=4))).locations == ["51.5/4", "52.5/4"]
+    depths = csv(long(depth=0.1), long(depth=0.5))
+    assert "--location-column 'sensor' --location-column 'depth'" in refusal(depths)
+
+
+def test_logs_side_by_side_do_not_borrow_each_others_times(read, refusal):
+    assert "different times" in refusal(wide(a=A, later=HOURS.shift(3), b=B))
+    assert read(wide(a=A, again=HOURS, b=B)).locations == ["a", "b"]
+
+
+def test_sizes_far_apart_are_pointed_out(read):
+    table = read(wide(luft=A, druck=np.add(B, 1010)))
+    assert any("'druck' always reads over ten times 'luft'" in note for note in table.notes)
+
+
+def test_ramps_in_every_column_are_readings(read):
+    assert read(wide(a=range(8), b=range(5, 13))).locations == ["a", "b"]

@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+START = 1_700_000_040  # on the minute
+
+
+def long(readings):
+    return ["time,sensor,value", *(f"{START + t},{name},{value}" for t, name, value in readings)]
+
+
+def test_a_step_takes_the_last_reading_up_to_its_time(read):
+    readings = [(0, "a", 1), (10, "a", 2), (50, "a", 3), (55, "a", ""), (61, "b", 4), (300, "b", 5)]
+    table = read(long(readings), resample="1min")
+    assert (table.times - START).tolist() == [0, 60, 120, 300]
+    assert_array_equal(table.values.T, [[1, 3, np.nan, np.nan], [np.nan, np.nan, 4, 5]])
+    assert table.step_seconds == 60
+
+
+@pytest.mark.parametrize("resample", [None, "7s", "5min"])
+def test_no_value_is_invented_or_seen_early(read, resample):
+    rng = np.random.default_rng(0)
+    # Each value is its own time, so it shows where it came from.
+    seconds = rng.permutation(20_000)[:900] + 0.5
+    table = read(long((t, "abc"[n % 3], t) for n, t in enumerate(seconds)), resample=resample)
+    lag = table.times[:, None] - START - table.values
+    kept = ~np.isnan(lag)
+    assert ((lag[kept] >= 0) & (lag[kept] < table.step_seconds)).all()
+    for column, name in enumerate(table.locations):
+        assert np.isin(table.values[kept[:, column], column], seconds["abc".index(name) :: 3]).all()
+
+
+@pytest.mark.parametrize("offsets", [[0, 0, 0], [0, 1], [0, 200, 400], range(0, 80, 2)])
+def test_devices_on_their_own_clocks_lose_no_reading(read, offsets):
+    rng = np.random.default_rng(1)
+    readings = [
+        (600 * turn + offset + rng.integers(-3, 4), f"s{n}", turn + 0.5)
+        for turn in range(50)
+        for n, offset in enumerate(offsets)
+    ]
+    table = read(long(readings))
+    assert table.step_seconds == 600
+    assert np.count_nonzero(~np.isnan(table.values)) == len(readings)
+    assert len(table.times) <= 51
+
+
+def test_sparse_days_keep_their_calendar(read):
+    rng = np.random.default_rng(2)
+    readings = [
+        (86400 * d, f"s{n}", 1.5) for d in range(300) for n in range(9) if rng.random() < 0.2
+    ]
+    table = read(long(readings))
+    assert table.step_seconds == 86400
+    assert np.count_nonzero(~np.isnan(table.values)) == len(readings)
+
+
+def test_a_stray_time_costs_one_step_and_is_reported(read):
+    table = read(long([(-START, "a", 1), *((t, "a", 2.5) for t in range(9))]))
+    assert (len(table.times), table.step_seconds) == (10, 1)
+    assert any(note.startswith("Gaps with no rows: 1,") for note in table.notes)
+
+
+def test_of_two_values_for_one_time_the_later_row_wins(read):
+    table = read(long([(0, "a", 1), (0, "b", 2), (0, "a", 3), (0, "a", ""), (9, "a", 4)]))
+    assert table.values[0].tolist() == [3, 2]
+    assert any("the last in the file is kept" in note for note in table.notes)
+
+
+def test_a_table_that_would_explode_is_refused(refusal):
+    rows = np.arange(30_000)
+    frame = pd.DataFrame({"time": START + rows, "sensor": rows % 5000, "value": 0.5})
+    message = refusal(frame.to_csv(index=False), resample="1s")
+    assert "30,000 steps by 5,000 locations" in message
+
+
+@pytest.mark.parametrize("step", ["0s", "-1h", "1M", "often", "9999999999d"])
+def test_a_bad_step(refusal, step):
+    assert "--resample" in refusal(long([(0, "a", 1), (9, "a", 2)]), resample=step)
+
+
+def test_describe_and_head(read):
+    table = read(
+        [
+            "time,a (mm),b (mm)",
+            *(f"2024-01-0{d}T00:00Z,{d}.5," for d in "123"),
+            "2024-01-04T00:00Z,0,9",
+        ]
+    )
+    assert table.describe() == [
+        "Locations: 2 ('a (mm)', 'b (mm)')",
+        "Steps: 4, every 1d",
+        "Span: 2024-01-01 00:00:00 to 2024-01-04 00:00:00 UTC",
+        "Values: 0 to 9 mm",
+        "Missing: 37.5%",
+    ]
+    assert table.head(2).describe()[1:4:2] == ["Steps: 2, every 1d", "Values: 1.5 to 2.5 mm"]

@@ -1,0 +1,157 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def log(*times, header="time"):
+    return [f"{header},a", *(f"{time},{n}.5" for n, time in enumerate(times))]
+
+
+def utc(*times):
+    return [pd.Timestamp(time, tz="UTC").timestamp() for time in times]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%Y-%m-%d %H:%M:%S.000000000+00",
+        "%Y-%m-%d %H:%M:%S UTC",
+        "%Y/%m/%d %H:%M",
+        "%d/%m/%Y %H:%M",
+        "%d.%m.%Y %H.%M.%S",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%m/%d/%y %I:%M\u202f%p",
+        "%y/%m/%d %H:%M:%S",
+        "%d-%b-%y %H:%M",
+        "%d %B %Y %H:%M",
+        '"%b %d, %Y %H:%M"',
+        '"%a, %d %b %Y %H:%M:%S GMT"',
+        "%Y%m%dT%H%M%SZ",
+        "%Y%m%d %H:%M",
+        "%Y%m%d%H%M",
+        "%Y%m%d%H",
+    ],
+)
+def test_spellings_need_no_option(read, spelling):
+    times = pd.date_range("2024-01-30", periods=12, freq="6h")
+    assert read(log(*times.strftime(spelling))).times.tolist() == utc(*times)
+
+
+@pytest.mark.parametrize(
+    ("header", "spelling"),
+    [
+        ("Date,Time", "%d/%m/%Y,%H:%M"),
+        ("Time,Date", "%H:%M:%S,%Y-%m-%d"),
+        ("date,time", "%Y%m%d,%H:%M"),
+        ("date,time", "%Y-%m-%d,%H%M"),
+        ("date,hour", "%Y-%m-%d,%-H"),
+        ("year,month,day,hour", "%Y,%-m,%-d,%-H"),
+        ("date,hour", "%Y-%m-%d,%-H00"),
+        ("installed,seen", "2020-05-05,%Y-%m-%d %H:%M"),
+    ],
+)
+def test_time_in_several_columns(read, header, spelling):
+    times = pd.date_range("2024-01-30", periods=12, freq="6h")
+    table = read(log(*times.strftime(spelling), header=header))
+    assert (table.times.tolist(), table.locations) == (utc(*times), ["a"])
+
+
+@pytest.mark.parametrize("scale", [1, 10**3, 10**6, 10**9])
+def test_unix_time_in_any_unit(read, scale):
+    seconds = [1706659200, 1706659260, 1706659320]
+    assert read(log(*(s * scale for s in seconds), header="ts")).times.tolist() == seconds
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "meant"),
+    [
+        ("date", [45322, 45322.25], ["2024-01-31", "2024-01-31 06:00"]),
+        ("time", [0, 30], ["1970-01-01", "1970-01-01 00:00:30"]),
+        ("year", [1999, 2000], ["1999-01-01", "2000-01-01"]),
+        ("month", ["1999-12", "2000-01"], ["1999-12-01", "2000-01-01"]),
+        ("time", ["2024-01-31 23:00", "2024-01-31 24:00"], ["2024-01-31 23:00", "2024-02-01"]),
+        ("time", ["12/31/68", "01/01/69"], ["1968-12-31", "1969-01-01"]),
+        ("time", ["1650-01-01", "1650-01-02"], ["1650-01-01", "1650-01-02"]),
+        (
+            '"Time, GMT-05:00"',
+            ["2024-01-01", "2024-01-02"],
+            ["2024-01-01 05:00", "2024-01-02 05:00"],
+        ),
+    ],
+)
+def test_less_usual_times(read, header, times, meant):
+    assert read(log(*times, header=header)).times.tolist() == utc(*meant)
+
+
+@pytest.mark.parametrize(
+    ("order", "first"), [("DMY", "2005-04-03"), ("MDY", "2005-03-04"), ("YMD", "2003-04-05")]
+)
+def test_an_ambiguous_date_needs_its_order(read, refusal, order, first):
+    rows = log("03/04/05", "04/04/05", "05/04/05")
+    assert f"--date-format {order}" in refusal(rows)
+    assert read(rows, date_format=order).times[0] == utc(first)[0]
+
+
+def test_firsts_of_months_are_not_taken_for_days_of_january(refusal):
+    months = pd.date_range("2020-01-01", periods=36, freq="MS")
+    assert "--date-format" in refusal(log(*months.strftime("%m/%d/%Y")))
+
+
+def test_a_log_that_runs_through_midnight_shows_its_order(read):
+    times = pd.date_range("2024-03-04", periods=50, freq="h")
+    for spelling in ("%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"):
+        assert read(log(*times.strftime(spelling))).times.tolist() == utc(*times)
+
+
+def test_formats_and_rows_as_steps(read, refusal):
+    rows = log("2024 day 031", "2024 day 032", header="when")
+    table = read(rows, time_column="when", date_format="%Y day %j")
+    assert table.times.tolist() == utc("2024-01-31", "2024-02-01")
+    apart = read(
+        log("2024,31", "2024,32", header="y,n"), time_column=["y", "n"], date_format="%Y %j"
+    )
+    assert apart.times.tolist() == table.times.tolist()
+    ctime = log("Wed Jan 31 00:00:00 2024", "Thu Feb  1 00:00:00 2024")
+    assert "--date-format" in refusal(ctime)
+    assert read(ctime, date_format="%a %b %d %H:%M:%S %Y").times.tolist() == table.times.tolist()
+    bare = ["a,b", "1.5,2", "2.5,3", "0.5,1"]
+    assert "--date-format steps" in refusal(bare)
+    assert read(bare, date_format="steps").values.tolist() == [[1.5, 2], [2.5, 3], [0.5, 1]]
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "words"),
+    [
+        (["2024-02-28", "2024-02-30", "2024-03-01"], {}, "row 3"),
+        (["2024-02-28", "2024-02-29", "2024-02-30"], {}, "row 4"),
+        (["13/01/2024", "01/14/2024", "15/01/2024"], {}, "row 3"),
+        (["2024-01-01 10:00", "2024-01-01 25:00"], {}, "row 3"),
+        (["2024-01-01 10:00 IST", "2024-01-01 11:00 IST"], {}, "--timezone"),
+        (["10:00", "11:00"], {}, "no date"),
+        (["2024-01-01", "2024-01-02"], {"timezone": "Mars"}, "--timezone 'Mars'"),
+        (["2024-01-01", "2024-01-02"], {"date_format": "%d/%m"}, "--date-format"),
+        (["2024-01-01", "2024-01-02"], {"date_format": "%Q"}, "--date-format"),
+        (["2024-01-01", "2024-01-02"], {"time_column": "when"}, "'time', 'a'"),
+        (["2024-03-31 00:30", "2024-03-31 01:30"], {"timezone": "Europe/Dublin"}, "never happened"),
+    ],
+)
+def test_unusable_times(refusal, times, options, words):
+    assert words in refusal(log(*times), **options)
+
+
+@pytest.mark.parametrize("zone", ["Europe/Dublin", "Europe/Berlin"])
+@pytest.mark.parametrize("every", ["20min", "1h"])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_the_hour_that_happens_twice(read, zone, every, direction):
+    times = pd.date_range("2024-10-26 22:00", "2024-10-27 04:00", freq=every, tz="UTC")
+    walls = times.tz_convert(zone).strftime("%Y-%m-%d %H:%M")
+    rows = [f"{wall},{name},{n}.5" for n, wall in enumerate(walls) for name in "ab"]
+    table = read(["time,sensor,value", *rows[::direction]], timezone=zone)
+    assert table.times.tolist() == [time.timestamp() for time in times]
+    assert (np.arange(len(times)) + 0.5 == table.values.T).all()
+
+
+def test_offsets_win_over_the_zone(read):
+    rows = log("2024-03-31T01:00+01:00", "2024-03-31T03:00+02:00")
+    assert read(rows, timezone="Asia/Tokyo").times.tolist() == utc("2024-03-31", "2024-03-31 01:00")
