@@ -64,14 +64,14 @@ class Link:
 
     async def ping(self) -> None:
         """Raise StoreUnavailable unless every primary answers."""
-        for reply in await self._ask_primaries(("PING",)):
+        for reply in await self.ask_primaries(("PING",)):
             if isinstance(reply, ResponseError):
                 raise StoreUnavailable(failures.for_connection(reply))
 
     async def durability_warnings(self) -> list[str]:
         """The ways in which this Redis could lose an acknowledged write."""
         warnings = []
-        for info in await self._ask_primaries(("INFO",)):
+        for info in await self.ask_primaries(("INFO",)):
             if isinstance(info, ResponseError):
                 warnings.append("Redis does not show its settings; check that it keeps an AOF")
                 continue
@@ -83,7 +83,7 @@ class Link:
                 )
             if b"aof_enabled:1" not in info:
                 warnings.append("Redis forgets readings when it restarts; set appendonly yes")
-        for reply in await self._ask_primaries(("CONFIG", "GET", "appendfsync")):
+        for reply in await self.ask_primaries(("CONFIG", "GET", "appendfsync")):
             if isinstance(reply, ResponseError) or not reply:
                 warnings.append("Redis does not show appendfsync; check that it is set to always")
             elif reply[1] != b"always":
@@ -91,6 +91,19 @@ class Link:
         if self._replicated and not self._wait_for_replicas:
             warnings.append("a failover can lose the last writes; set RAPTOR_WAIT_FOR_REPLICAS=1")
         return list(dict.fromkeys(warnings))
+
+    async def ask_primaries(self, command: Command) -> list[Any]:
+        """Each primary's reply, or the ResponseError that it gave instead."""
+        deadline = self._deadline()
+        await self._prepare()
+        nodes = [self._topology.node(endpoint) for endpoint in self._topology.primaries()]
+        replies = await asyncio.gather(
+            *(node.call(command, deadline) for node in nodes), return_exceptions=True
+        )
+        for reply in replies:
+            if isinstance(reply, StoreUnavailable):
+                raise reply
+        return replies
 
     async def close(self) -> None:
         """Finish the calls in flight, refuse new ones, and hang up."""
@@ -132,16 +145,3 @@ class Link:
                     topology.doubt()
             importer = None
             await asyncio.sleep(_REDIRECT_PAUSE_SECONDS)
-
-    async def _ask_primaries(self, command: Command) -> list[Any]:
-        """Each primary's reply, or the ResponseError that it gave instead."""
-        deadline = self._deadline()
-        await self._prepare()
-        nodes = [self._topology.node(endpoint) for endpoint in self._topology.primaries()]
-        replies = await asyncio.gather(
-            *(node.call(command, deadline) for node in nodes), return_exceptions=True
-        )
-        for reply in replies:
-            if isinstance(reply, StoreUnavailable):
-                raise reply
-        return replies
