@@ -21,17 +21,17 @@ from service.wire.messages import Message, Messages
 routes = Routes("Other wire formats")
 
 LINE_CHARACTERS = 256 * 1024
+LINE_TAGS = 500
+"""The parser compares each tag with every other."""
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
 _SPELLINGS = {"": "ns", "n": "ns", "u": "us"}
 _RECENT = 1e9
 """September 2001. Read in too fine a unit, today's time falls in January 1970."""
+_SERIES = re.compile(r"[ \t]*(?:[^ \n\\]+|\\[^\n]?)*")
+"""The measurement and tags, in which a quotation mark is just a letter."""
 _THROUGH_STRINGS = re.compile(
-    r"""[ \t]* (?: [^ \n\\]+ | \\[^\n]? )*          # measurement and tags, where " is a letter
-        (?: [^\n=\\]+ | \\[^\n]?
-          | =" [^"\\]* (?: \\. [^"\\]* )* "         # a string, which may hold a line's end
-          | = )*""",
-    re.DOTALL | re.VERBOSE,
+    _SERIES.pattern + r'(?:[^\n=\\]+|\\[^\n]?|="[^"\\]*(?:\\.[^"\\]*)*"|=)*', re.DOTALL
 )
 _LINES = {
     "requestBody": {
@@ -165,8 +165,11 @@ def _points(text: str) -> Iterator[tuple[int, dict[str, Any] | BadItem]]:
 
 def _point(line: str) -> dict[str, Any] | BadItem | None:
     """None for a comment."""
-    if len(line) > LINE_CHARACTERS:
-        return BadItem(f"the line is over {LINE_CHARACTERS:,} characters; send fewer fields")
+    if len(line) > 4 * LINE_TAGS:
+        if len(line) > LINE_CHARACTERS:
+            return BadItem(f"the line is over {LINE_CHARACTERS:,} characters; send fewer fields")
+        if (series := _SERIES.match(line)) and series[0].count(",") > LINE_TAGS:
+            return BadItem(f"the line has over {LINE_TAGS} tags; send fewer")
     try:
         point: dict[str, Any] | None = parse_line(line)
     except UnicodeError:

@@ -12,7 +12,7 @@ from service.store.events import InferFields, PutLocations
 from service.store.mirror import Mirror
 from service.wire.messages import Messages, Position, Settings, choose
 
-_HEAVY_BYTES = 30_000
+HEAVY_BYTES = 30_000
 
 
 async def take(
@@ -28,7 +28,7 @@ async def take(
     whose page then shows the reasons.
     """
     settings = await store.mirror(network).look(_settings)
-    batch = await work.run(body_bytes > _HEAVY_BYTES, lambda: choose(decode(settings), settings))
+    batch = await work.run(body_bytes > HEAVY_BYTES, lambda: choose(decode(settings), settings))
     ingesting = ingest(store, network, batch.items, retry_key=retry_key, always_create=True)
     if batch.positions:
         # Together, so that they share a round trip.

@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.responses import Response
 
-from service import limits
+from service import limits, work
 from service.errors import Unreadable
 from service.http.api import Call
 from service.http.body import parse_json
 from service.http.replies import Json
 from service.ingest import BadItem, Receipt, ingest
-from service.wire.intake import take
+from service.wire.intake import HEAVY_BYTES, take
 from service.wire.messages import Message
 
 Event = TypeVar("Event")
@@ -38,13 +38,16 @@ async def receive(
     """
     data = await call.body.read()
     try:
-        event = msgspec.convert(await parse_json(data), shape)
+        body = await parse_json(data)
+        message = await work.run(
+            len(data) > HEAVY_BYTES, lambda: decode(msgspec.convert(body, shape))
+        )
     except (Unreadable, msgspec.ValidationError) as error:
         cause = "it is not JSON" if isinstance(error, Unreadable) else error
         reason = f"the body is not an event that can be read ({cause}); {cure}"
         await ingest(call.store, network, [BadItem(reason)], always_create=True)
         raise Unreadable(reason) from None
-    if (message := decode(event)) is None:
+    if message is None:
         return no_reading()
     return Json(await take(call.store, network, lambda _: iter([(0, message)]), len(data)))
 

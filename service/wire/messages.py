@@ -130,6 +130,8 @@ def _is_numeric(value: object) -> bool:
 
 def _location(message: Message, key: str | None) -> str | BadItem:
     name = message.location if key is None else message.ids.get(key, message.fields.get(key))
+    if type(name) is str and 0 < len(name) <= limits.NAME_CHARACTERS:
+        return name
     if name is None:
         return BadItem(
             f"there is no tag or id {key or 'location'!r} to name the location; add it, or set "

@@ -26,6 +26,8 @@ _VERSIONS = (*range(1, 11), 26)
 _BASES = {"bn": "", "bt": 0, "bu": "", "bv": None, "bs": 0, "bver": 10}
 _PLAIN_LABELS = frozenset(("n", "t", "u", "v"))
 _SEPARATORS = ":/"
+_NUMBERS = (float, int)
+_HUGE = 1e307
 
 
 @routes.add("POST", "/senml", Role.GATEWAY, body=list[dict[str, Any]], reply=Receipt)
@@ -128,7 +130,9 @@ def _resolved(
 def _fields(record: dict[str, Any], base: dict[str, Any], unit: str) -> dict[str, Any] | None:
     """The value under its unit, which is all that tells apart records of one name."""
     if "v" in record:
-        value = reading_value(record["v"])
+        value = record["v"]
+        if type(value) is not float:
+            value = reading_value(value)
         return {unit: value if base["bv"] is None else _added(base["bv"], value, "bv and v")}
     if "s" in record:
         return {"sum": _added(base["bs"], record["s"], "bs and s")}
@@ -142,10 +146,8 @@ def _fields(record: dict[str, Any], base: dict[str, Any], unit: str) -> dict[str
     return {unit: base["bv"]}
 
 
-def _added(base: object, own: object, labels: str) -> float:
-    try:
-        return reading_value(base) + reading_value(own)  # type: ignore[operator]
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"{labels} are {quoted(base)} and {quoted(own)}; send finite numbers"
-        ) from None
+def _added(base: Any, own: Any, labels: str) -> Any:
+    # Compared before they are added, since an integer may be too large for a float.
+    if type(base) in _NUMBERS and type(own) in _NUMBERS and abs(base) < _HUGE and abs(own) < _HUGE:
+        return base + own
+    raise ValueError(f"{labels} are {quoted(base)} and {quoted(own)}; send finite numbers")

@@ -59,7 +59,7 @@ async def things_stack_webhook(call: Call, query: NetworkQuery) -> Response:
         query.network,
         Event,
         decode,
-        "set the format of The Things Stack's webhook to JSON",
+        "keep end_device_ids in the webhook's filter, and set its format to JSON",
     )
 
 

@@ -77,6 +77,9 @@ def test_an_empty_write_creates_nothing(api, write):
         b"air,location=K\xfcche value=1",
         b"air,location=b\x00 value=1",
         b"air,host=b value=1",
+        pytest.param(
+            b"air,location=b%b value=1" % b"".join(b",%d=1" % n for n in range(500)), id="tags"
+        ),
         pytest.param(b"air,location=" + b"b" * 201 + b" value=1", id="long name"),
         pytest.param(b'air,location=b value=1,note="' + b"x" * 300_000 + b'"', id="long line"),
     ],
