@@ -18,7 +18,7 @@ test: .venv/.tools
 
 # Builds and installs the project several times, so it needs the package registries.
 test-install: .venv/.tools
-	CHECK_INSTALLS=1 $(BIN)/python -m pytest tests/system/test_install.py $(ARGS)
+	CHECK_INSTALLS=1 $(BIN)/python -m pytest tests/system/test_install.py tests/system/test_containers.py $(ARGS)
 
 faults: .venv/.tools
 	$(BIN)/python -m tests.system.faults $(ARGS)

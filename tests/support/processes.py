@@ -47,11 +47,10 @@ def children_of(pid):
 class Process:
     """A command in a process group of its own, whose output goes to a file."""
 
-    def __init__(self, command, log_path, *, env=None, cwd=None):
+    def __init__(self, command, log_path, **popen_options):
         self.command = [str(word) for word in command]
         self.log_path = Path(log_path)
-        self._env = env
-        self._cwd = cwd
+        self.popen_options = popen_options
         self.popen = None
 
     def is_ready(self):
@@ -73,9 +72,8 @@ class Process:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=self._env,
-                cwd=self._cwd,
                 start_new_session=True,
+                **self.popen_options,
             )
         return self
 

@@ -8,6 +8,13 @@ import httpx
 from tests.support.processes import ROOT, Process, children_of, free_port
 
 
+def answers(url):
+    try:
+        return httpx.get(url, trust_env=False, verify=False).is_success
+    except httpx.TransportError:
+        return False
+
+
 class Service(Process):
     """`with Service(tmp_path, redis_url=...) as service:` serves at `service.url`.
 
@@ -29,13 +36,9 @@ class Service(Process):
             env=env | {"OPENBLAS_NUM_THREADS": "1"},
             cwd=ROOT,
         )
-        self._probe = httpx.Client(base_url=self.url, trust_env=False, verify=False)
 
     def is_ready(self):
-        try:
-            return self._probe.get("/readyz", headers={"Connection": "close"}).is_success
-        except httpx.TransportError:
-            return False
+        return answers(f"{self.url}/readyz")
 
     def workers(self):
         """The ids of the processes that serve, when there are several."""

@@ -40,11 +40,12 @@ class Site:
 
 
 def kill_worker(site):
-    """uvicorn replaces the worker itself."""
+    """Each in turn, since either may hold the gateways' connections. uvicorn replaces them."""
     replica = site.replicas[0]
-    victim = site.chance.choice(replica.workers())
-    os.kill(victim, signal.SIGKILL)
-    wait_until(lambda: len(set(replica.workers()) - {victim}) == 2)
+    for victim in replica.workers():
+        os.kill(victim, signal.SIGKILL)
+        wait_until(lambda dead=victim: len(set(replica.workers()) - {dead}) == 2)
+        site.linger()
 
 
 def kill_replica(site):

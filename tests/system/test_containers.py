@@ -1,0 +1,163 @@
+"""The container files, read by the real Compose and run as plain processes."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import httpx
+import pytest
+import redis
+
+from tests.support.image import Image, stages
+from tests.support.installs import needs_registries, outside_environment, run
+from tests.support.processes import ROOT, Process, free_port, wait_until
+from tests.support.redis_servers import program
+from tests.support.relay import Relay
+from tests.support.service import Service, answers
+
+SECRETS = {"RAPTOR_API_KEY": "0123456789abcdef" * 3, "REDIS_PASSWORD": "fedcba9876543210" * 3}
+KEYED = {"Authorization": f"Bearer {SECRETS['RAPTOR_API_KEY']}"}
+
+
+def compose(*words, secrets=SECRETS):
+    command = [program("docker-compose"), "--env-file", os.devnull, *words]
+    env = {"PATH": os.environ["PATH"], **secrets}
+    return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def services():
+    config = compose("--profile", "*", "config", "--format", "json")
+    assert (config.returncode, config.stderr) == (0, "")
+    return json.loads(config.stdout)["services"]
+
+
+def passes(check, **options):
+    return subprocess.run(check, shell=True, capture_output=True, **options).returncode == 0
+
+
+def test_up_starts_the_service_and_redis():
+    assert sorted(compose("config", "--services").stdout.split()) == ["redis", "service"]
+
+
+@pytest.mark.parametrize("missing", SECRETS)
+def test_each_secret_is_required(missing):
+    refusal = compose("config", secrets=SECRETS | {missing: ""})
+    assert refusal.returncode != 0
+    assert f"{missing} is missing" in refusal.stderr
+
+
+def test_containers_are_confined_and_redis_is_unpublished(services):
+    for name, service in services.items():
+        assert (service["read_only"], service["cap_drop"]) == (True, ["ALL"]), name
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", [])), name
+        if "build" in service:
+            assert dict(stages()[service["build"]["target"]])["USER"] == "10001:10001"
+    assert "ports" not in services["redis"]
+    assert services["redis"]["volumes"][0]["type"] == "volume"
+
+
+@pytest.fixture
+def composed_redis(services, tmp_path):
+    """Compose's Redis command and health check, moved to a free port. Yields the service's URL."""
+    port = free_port()
+    name, *options = services["redis"]["command"]
+    command = [program(name), *options, "--bind", "127.0.0.1", "--port", port]
+    cli = program("redis-cli")
+    check = services["redis"]["healthcheck"]["test"][1].replace("redis-cli", f"{cli} -p {port}")
+    env = outside_environment(**services["redis"]["environment"])
+    with Process(command, tmp_path / "redis.log", cwd=tmp_path):
+        wait_until(lambda: passes(check, env=env))
+        with (
+            redis.from_url(f"redis://127.0.0.1:{port}") as stranger,
+            pytest.raises(redis.AuthenticationError),
+        ):
+            stranger.ping()
+        url = services["service"]["environment"]["RAPTOR_REDIS_URL"]
+        yield url.replace("@redis:6379", f"@127.0.0.1:{port}")
+
+
+def test_the_proxy_routes_around_replicas_that_fail(composed_redis, services, tmp_path):
+    port = free_port()
+    env = {"PROXY_PORT": str(port)}
+    original = ROOT / "deploy/haproxy.cfg"
+    run(program("haproxy"), "-c", "-f", original, env=env)
+    settings = {"redis_url": composed_redis, "api_key": SECRETS["RAPTOR_API_KEY"]}
+    with (
+        Service(tmp_path, **settings) as one,
+        Service(tmp_path, **settings) as two,
+        Relay(two.port) as lossy,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=KEYED, timeout=30) as client,
+    ):
+        # Without Docker's name server, the replicas are listed by address.
+        listed = "\n".join(f"server r{p} 127.0.0.1:{p} check" for p in (one.port, lossy.port))
+        config = re.sub("server-template .*", listed, original.read_text())
+        (tmp_path / "proxy.cfg").write_text(config.replace('bind ":', 'bind "127.0.0.1:'))
+        with Process([program("haproxy"), "-f", tmp_path / "proxy.cfg"], tmp_path / "log", env=env):
+            health_check = services["proxy"]["healthcheck"]["test"][1].split()[-1]
+            wait_until(lambda: answers(health_check.replace("8080", str(port))))
+
+            def report():
+                reading = {"location": "dock", "value": 1}
+                return client.post("/observations", json=reading, headers={"Connection": "close"})
+
+            assert [report().status_code for _ in range(6)] == [200] * 6
+            one.kill()
+            assert [report().status_code for _ in range(6)] == [200] * 6
+            assert client.get("/locations").json()["locations"][0]["readings"] == 12
+
+            lossy.lose_replies = True
+            cut_off = report()
+            two.kill()
+            wait_until(lambda: "no replica is up" in report().text)
+            for reply in (cut_off, report()):
+                assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")
+                assert "try again" in reply.json()["detail"]
+
+
+@pytest.fixture
+def build():
+    """Builds a target in a folder that the image's user can read, and only read."""
+    with tempfile.TemporaryDirectory() as root:
+        os.chmod(root, 0o755)
+
+        def build(target):
+            Path(root, target).mkdir(mode=0o755)
+            return Image(target, Path(root, target))
+
+        yield build
+
+
+@needs_registries
+def test_the_images_install_start_and_replay(services, composed_redis, build, tmp_path):
+    image = build(services["service"]["build"]["target"])
+    libraries = {path.name for path in image.opt.glob("raptor/lib/*/site-packages/*")}
+    assert "numpy" in libraries
+    assert not libraries & {"pandas", "pyarrow", "xarray", "matplotlib", "scipy", "netCDF4", "pip"}
+
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    here = {"RAPTOR_HOST": "127.0.0.1", "RAPTOR_PORT": str(port), "RAPTOR_WORKERS": "2"}
+    environment = services["service"]["environment"] | here | {"RAPTOR_REDIS_URL": composed_redis}
+    container = image.container(**environment)
+    health_check = image.settings["HEALTHCHECK"].partition(" CMD ")[2]
+    assert not passes(health_check, **container)
+    with Process(image.entrypoint, tmp_path / "service.log", **container) as service:
+        wait_until(lambda: service.popen.poll() is not None or passes(health_check, **container))
+        assert service.popen.poll() is None, service.output
+        assert httpx.get(f"{url}/networks").status_code == 401
+        for page in ("/", "/docs", "/metrics"):
+            assert httpx.get(url + page, headers=KEYED).status_code == 200
+
+        replay = build(services["replay"]["build"]["target"])
+        words = [word.replace("http://service:8000", url) for word in services["replay"]["command"]]
+        with tempfile.TemporaryDirectory() as home:
+            os.chmod(home, 0o777)
+            options = replay.container(**services["replay"]["environment"], HOME=home)
+            assert "sequential" in run(*replay.entrypoint, *words, "--steps", "40", **options)
+        assert service.stop() == 0
+    assert "WARNING" not in service.output.upper()
+    assert not any(secret in service.output for secret in SECRETS.values())

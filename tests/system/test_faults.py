@@ -1,0 +1,59 @@
+"""The short fault test, and proof that its checker notices a broken promise."""
+
+import copy
+
+import pytest
+
+from tests.system.faults import harms
+from tests.system.faults.checker import check
+from tests.system.faults.traffic import POLLED, Failure
+from tests.system.faults.trial import run_trial
+
+
+@pytest.fixture(scope="module")
+def outcome(tmp_path_factory):
+    return run_trial(tmp_path_factory.mktemp("faults"), seed=1)
+
+
+def test_every_promise_is_kept_through_every_fault(outcome):
+    assert outcome.broken == {}
+    assert {episode.harm for episode in outcome.episodes} == set(harms.HARMS)
+
+
+def test_every_fault_was_felt(outcome):
+    unfelt = [e.harm for e in outcome.episodes if not any(map(e.overlaps, outcome.record.failures))]
+    assert unfelt == []
+
+
+@pytest.mark.parametrize(
+    ("plant", "harm", "store", "caught"),
+    [
+        ("no-wait", harms.lagging_failover, "cluster", {"reading lost"}),
+        ("no-retry-key", harms.drop_http_replies, "sentinel", {"reading applied twice"}),
+        (
+            "split-brain",
+            harms.drop_http_replies,
+            "sentinel",
+            {"location handed to two gateways", "replicas disagree"},
+        ),
+    ],
+)
+def test_a_planted_fault_is_caught(tmp_path, plant, harm, store, caught):
+    planted = run_trial(tmp_path, seed=1, harms=[harm], store=store, plant=plant)
+    assert caught <= planted.broken.keys()
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [(500, "1", '{"detail": "x"}'), (503, None, '{"detail": "x"}'), (None, None, "ReadTimeout")],
+)
+def test_any_failure_but_a_proper_503_is_caught(outcome, reply):
+    record = copy.deepcopy(outcome.record)
+    record.failures.append(Failure(0.0, 0.0, *reply))
+    assert "not a 503" in check(record, outcome.episodes, outcome.views)
+
+
+def test_a_belief_that_counted_a_reading_twice_is_caught(outcome):
+    view = copy.deepcopy(outcome.views[0])
+    view["locations", POLLED][0]["readings"] += 1
+    assert "beliefs and history differ" in check(outcome.record, outcome.episodes, [view])

@@ -1,0 +1,82 @@
+"""A newcomer's routes from the last commit to a schedule, each outside this checkout."""
+
+import json
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.installs import needs_registries, outside_environment, run
+from tests.support.processes import ROOT, Process, free_port, wait_until
+from tests.support.redis_servers import program
+from tests.support.service import Service, answers
+
+pytestmark = needs_registries
+
+PYTHON = Path(sys.executable).resolve()
+# A user's machine may have no compiler.
+NO_COMPILER = {"CC": "false", "CXX": "false"}
+
+
+@pytest.fixture
+def clone(tmp_path):
+    run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
+    return tmp_path / "clone"
+
+
+def assert_the_loop_works(url):
+    def curl(path, *options):
+        return json.loads(run(program("curl"), "--fail-with-body", "-sS", url + path, *options))
+
+    curl("/locations", "-X", "PUT", "--json", '["dock", "roof", "cellar"]')
+    assert [pick["location"] for pick in curl("/schedule?k=2")["locations"]] == ["dock", "roof"]
+    readings = '[{"location": "dock", "value": 4.5}, {"location": "roof", "value": 1.2}]'
+    assert curl("/observations", "--json", readings)["accepted"] == 2
+    assert all(answers(url + page) for page in ("/", "/docs", "/openapi.json"))
+
+
+def test_make_run_needs_only_python_and_make(clone, tmp_path):
+    bare = tmp_path / "bin"
+    bare.mkdir()
+    (bare / "python3").symlink_to(PYTHON)
+    for name in ("make", "touch", "echo", "uname"):
+        (bare / name).symlink_to(shutil.which(name))
+    env = outside_environment(PATH=str(bare), XDG_CACHE_HOME=str(tmp_path / "cache"), **NO_COMPILER)
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = [bare / "make", "run", f"ARGS=--port {port}"]
+    with Process(command, tmp_path / "log", cwd=clone, env=env) as make:
+        wait_until(lambda: make.popen.poll() is not None or answers(f"{url}/readyz"), seconds=1200)
+        assert make.popen.poll() is None, make.output
+        assert_the_loop_works(url)
+        make.signal_group(signal.SIGINT)
+        make.popen.wait(60)
+    assert "installing Valkey" in make.output
+    assert "Traceback" not in make.output
+    assert not (clone / ".venv/bin/pytest").exists()
+    assert run("git", "status", "--porcelain", cwd=clone) == ""
+
+
+@pytest.mark.parametrize("source", ["wheel", "git URL"])
+def test_both_commands_work_once_installed(clone, tmp_path, source):
+    outside = {"env": outside_environment(**NO_COMPILER), "cwd": tmp_path}
+    run(PYTHON, "-m", "venv", "env", **outside)
+    commands = tmp_path / "env/bin"
+    if source == "wheel":
+        run(commands / "pip", "wheel", "--no-deps", "--wheel-dir", "dist", clone, **outside)
+        (target,) = (tmp_path / "dist").glob("*.whl")
+    else:
+        target = f"git+{clone.as_uri()}"
+    run(commands / "pip", "install", "--no-compile", target, **outside)
+    shutil.rmtree(clone)
+
+    service = Service(tmp_path, program=[commands / "raptor-service"])
+    service.popen_options = outside
+    with service:
+        assert_the_loop_works(service.url)
+    replay = "run simulated --steps 40 --json --report report.html"
+    results = json.loads(run(commands / "raptor-replay", *replay.split(), **outside))["results"]
+    assert {"evar-raptor", "sequential"} <= {result["policy"] for result in results}
+    assert "evar-raptor" in (tmp_path / "report.html").read_text()
