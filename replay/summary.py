@@ -61,9 +61,9 @@ def grids(study: Study) -> list[Grid]:
         )
     ]
     if compared:
-        title = f"Against round robin (sequential), with {CONFIDENCE:.0%} intervals"
+        title = f"Against round robin (sequential), in % or points, with {CONFIDENCE:.0%} intervals"
         rows = {label: versus(name, relative) for name, label in errors.items()}
-        rows |= {f"{label} (points)": versus(name, _points) for name, label in shares.items()}
+        rows |= {label: versus(name, _points) for name, label in shares.items()}
         found.append(grid(title, compared, rows))
     if ks := study.round_robin.sweep:
         title = f"Error of last values / of estimates (RMSE{unit})"

@@ -32,10 +32,10 @@ def outcome(error: Difference) -> Outcome:
 
 
 def contenders(study: Study) -> list[Result]:
-    """The policies to pass judgement on, the best estimates first."""
+    """The policies to pass judgement on, the closest to the truth first."""
     others = [result for result in study.results if result.policy != ROUND_ROBIN]
     judged = [result for result in others if result.policy != RANDOM] or others
-    return sorted(judged, key=lambda result: result.score["estimate_rmse"])
+    return sorted(judged, key=lambda each: min(each.score["estimate_rmse"], each.score["rmse"]))
 
 
 def featured(study: Study) -> Result:
@@ -49,7 +49,7 @@ def verdict(study: Study) -> list[str]:
     best = featured(study)
     if not best.savings.measurable:
         return ["There are too few readings to judge by; replay more steps."]
-    sentences = [_against_round_robin(result) for result in contenders(study)]
+    sentences = [_against_round_robin(study, result) for result in contenders(study)]
     sentences.insert(1, _savings(study, best))
     if _random_does_as_well(study, best):
         sentences.append(f"Polling at random gives estimates as good as {best.policy}'s.")
@@ -65,15 +65,19 @@ def verdict(study: Study) -> list[str]:
     return sentences
 
 
-def _against_round_robin(result: Result) -> str:
-    name, last, estimated = result.policy, result.versus["rmse"], result.versus["estimate_rmse"]
-    outcomes = {outcome(last), outcome(estimated)}
+def _against_round_robin(study: Study, result: Result) -> str:
+    name = result.policy
+    errors = {"the last values": result.versus["rmse"]}
+    if not _hollow_win(study, result):
+        errors["the estimates"] = result.versus["estimate_rmse"]
+    outcomes = set(map(outcome, errors.values()))
     if Outcome.UNKNOWN in outcomes:
         return f"There are too few readings to tell {name} from round robin."
+    same = [kind for kind, error in errors.items() if outcome(error) is Outcome.SAME]
     if outcomes == {Outcome.SAME}:
         return (
-            f"Round robin is just as good as {name} on this data: neither the last values nor "
-            f"the estimates differ clearly and by {NEGLIGIBLE:.0%} or more."
+            f"Round robin is just as good as {name} on this data: there is no clear difference "
+            f"of {NEGLIGIBLE:.0%} or more in {' or '.join(same)}."
         )
     if Outcome.WORSE not in outcomes:
         lead = f"{name} beats round robin on this data: it leaves"
@@ -81,11 +85,17 @@ def _against_round_robin(result: Result) -> str:
         lead = f"Round robin beats {name} on this data: {name} leaves"
     else:
         lead = f"Neither {name} nor round robin wins outright on this data: {name} leaves"
-    errors = {"the last values": last, "the estimates": estimated}
-    same = [kind for kind, error in errors.items() if outcome(error) is Outcome.SAME]
     changes = [f"{_change(error)} in {kind}" for kind, error in errors.items() if kind not in same]
     unclear = f", with no clear difference in {same[0]}" if same else ""
     return f"{lead} {' and '.join(changes)}{unclear}."
+
+
+def _hollow_win(study: Study, result: Result) -> bool:
+    """Beating round robin's estimates means nothing if its plain last values are closer still."""
+    return (
+        outcome(result.versus["estimate_rmse"]) is Outcome.BETTER
+        and result.score["estimate_rmse"] >= study.round_robin.score["rmse"]
+    )
 
 
 def _change(error: Difference) -> str:
@@ -98,7 +108,7 @@ def _savings(study: Study, result: Result) -> str:
     savings = result.savings
     whose = "its own estimates" if result is study.round_robin else f"{result.policy}'s estimates"
     if not savings.total >= 1 + NEGLIGIBLE:
-        return f"No polls are saved: round robin's last values are as close as {whose}."
+        return f"Estimating saves no polls here: round robin's last values do as well as {whose}."
     sentence = (
         f"Round robin with last values needs {times(savings.total)} the polls "
         f"(k = {savings.total * study.k:.1f}, not {study.k}) to match {whose}"
@@ -117,6 +127,8 @@ def _random_does_as_well(study: Study, best: Result) -> bool:
     """A win over round robin that chance also has is no credit to the policy."""
     chance = next((result for result in study.results if result.policy == RANDOM), best)
     if chance is best or outcome(best.versus["estimate_rmse"]) is not Outcome.BETTER:
+        return False
+    if _hollow_win(study, best):
         return False
     ours, theirs = (result.score.tallies["estimate_rmse"] for result in (best, chance))
     return outcome(compare(ours, theirs, study.block_steps)) is not Outcome.BETTER

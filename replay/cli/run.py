@@ -131,7 +131,7 @@ def run(
     k = choose_k(table, k)
     ks = {choose_k(table, each) for each in sweep_k or ()}
     if sweep or (report and not ks):
-        ks.update(budget.ladder(len(table.locations), ratio=2)[:-1])
+        ks.update([k, *budget.ladder(len(table.locations), ratio=2)[:-1]])
 
     with writing(report) as page, writing(trace) as decisions, ExitStack() as service:
         client = None

@@ -33,7 +33,7 @@ class Page(HTMLParser):
 
 @pytest.fixture
 def study(walks):
-    table = replace(walks([1, 2, 3, 4], names=NAMES, missing=0.1), name="<iframe>", unit="<u>")
+    table = replace(walks([1, 1, 1, 100], names=NAMES, missing=0.1), name="<iframe>", unit="<u>")
     return conduct(Runner(table), 1, ["evar-raptor"], sweep=[1, 2], keep_runs=True)
 
 

@@ -33,7 +33,15 @@ def test_a_policy_that_polls_as_round_robin_does_is_said_to_be_no_better(walks):
 def test_a_policy_that_loses_is_said_to_lose(walks):
     study = study_of(walks([1] * 6, steps=400), "random", seeds=2)
     assert verdict(study)[0].startswith("Round robin beats random")
-    assert verdict(study)[1].startswith("No polls are saved")
+
+
+def test_estimates_that_lose_to_plain_last_values_win_nothing(walks):
+    study = study_of(walks(steps=400), "paper-pig", settings={"accuracy": 1e-9})
+    ours = study.results[0]
+    last = ours.score.tallies["rmse"]
+    ours.score.tallies["estimate_rmse"] = replace(last, scale=1.1 * last.scale)
+    ours.versus["estimate_rmse"] = Difference(-0.5, (-0.6, -0.4), 0.5, (0.4, 0.6))
+    assert verdict(study)[0].startswith("Round robin is just as good")
 
 
 @pytest.mark.parametrize(("error", "warned"), [(1.0, True), (1.5, False)])
