@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -17,6 +18,7 @@ from replay.interrupts import uninterrupted
 from replay.transport import Estimates, Plan, Settings
 
 Reply = TypeVar("Reply")
+Query = Mapping[str, str | float] | None
 
 TIMEOUT = httpx.Timeout(60.0, connect=10.0)
 TRIES_WHEN_BUSY = 10
@@ -103,7 +105,7 @@ class Client:
         self,
         method: str,
         path: str,
-        params: Mapping[str, str | float] | None = None,
+        params: Query = None,
         body: object = None,
         *,
         also_fine: int | None = None,
@@ -112,9 +114,7 @@ class Client:
         content = None if body is None else msgspec.json.encode(body)
         for _ in range(TRIES_WHEN_BUSY):
             try:
-                # An abandoned write could land after the network's removal and create it again.
-                with uninterrupted:
-                    reply = self.http.request(method, path, params=params, content=content)
+                reply = self._send(method, path, params, content)
             except httpx.HTTPError as error:
                 raise ReplayError(
                     f"no answer from the service at {self.address} ({error}); "
@@ -175,6 +175,16 @@ class Client:
             with uninterrupted:
                 self._remove(name)
 
+    def _send(self, method: str, path: str, params: Query, content: bytes | None) -> httpx.Response:
+        send = partial(self.http.request, method, path, params=params, content=content)
+        # An abandoned write could land after the network's removal and create it again.
+        with uninterrupted:
+            try:
+                return send()
+            except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
+                # Servers and proxies close a kept connection when it suits them.
+                return send()
+
     def _remove(self, network: str) -> None:
         try:
             self.call("DELETE", _path_of(network), also_fine=404)
@@ -211,9 +221,8 @@ class OverHttp:
         for start in range(0, len(locations), ITEMS_PER_REQUEST):
             some = slice(start, start + ITEMS_PER_REQUEST)
             names = locations[some]
-            for bad in self._client.post(
-                self.name, names, values[some], [at] * len(names)
-            ).rejected:
+            receipt = self._client.post(self.name, names, values[some], [at] * len(names))
+            for bad in receipt.rejected:
                 raise ReplayError(
                     f"the service rejected a reading of {names[bad.index]!r}: {bad.reason}"
                 )

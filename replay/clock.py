@@ -5,10 +5,13 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from replay.errors import ReplayError
 from replay.loop import Watcher
 from replay.tables import Table
 
 WEEK = 7 * 86_400
+# Much closer than this, and neighbouring steps would round to one time.
+SHORTEST_PACED_STEP = 1e-3
 
 
 def has_clock(table: Table) -> bool:
@@ -27,6 +30,11 @@ def in_the_past(table: Table, now: float) -> Table:
 
 def paced(table: Table, speed: float, sleep: Callable[[float], None]) -> tuple[Table, Watcher]:
     """The table as if it began now, `speed` times as fast, and a watcher that keeps that pace."""
+    if table.step_seconds / speed < SHORTEST_PACED_STEP:
+        raise ReplayError(
+            f"--speed can be at most {table.step_seconds / SHORTEST_PACED_STEP:g} for this data; "
+            "leave it out to play as fast as possible"
+        )
     times = time.time() + (table.times - table.times[0]) / speed
 
     def wait_for_next(step: int, *_: object) -> None:

@@ -20,6 +20,8 @@ def scripted():
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, body = server.answer(self.command)
             server.finished.append(self.command)
+            if status is None:
+                return
             self.send_response(status)
             self.send_header("Retry-After", "0")
             self.end_headers()
@@ -44,6 +46,12 @@ def test_a_busy_service_is_asked_again_but_not_for_ever(scripted):
     scripted.answer = lambda _: (503, b'{"detail": "Redis is away"}')
     with pytest.raises(ReplayError, match="503: Redis is away"):
         scripted.client.call("GET", "/schedule")
+
+
+def test_a_dropped_connection_does_not_end_the_replay(scripted):
+    scripted.answer = lambda _: (200 if scripted.finished else None, b"{}")
+    assert scripted.client.call("GET", "/schedule").status_code == 200
+    assert scripted.finished == ["GET", "GET"]
 
 
 def test_another_kind_of_server_is_recognised(scripted):

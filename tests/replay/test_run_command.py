@@ -114,6 +114,7 @@ def test_speed_keeps_to_the_wall_clock(run):
         (["--set", "valid_range"], "NAME=JSON"),
         (["--set", 'seed="x"'], "seed"),
         (["--speed", 0], "--speed must be above 0"),
+        (["--speed", 1e12], "at most 60000"),
         (["--max-error", -1], "--max-error must be 0 or more"),
         (["--report", "no/such/folder.html"], "cannot write"),
         (["--report", "."], "is not a file"),
