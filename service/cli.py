@@ -100,5 +100,6 @@ def _serve(config: Config) -> None:
         ws="none",
         lifespan="on",
         timeout_keep_alive=75,
+        timeout_worker_healthcheck=30,  # by default, a worker busy for 5 s is killed
         timeout_graceful_shutdown=GRACE_SECONDS,
     )

@@ -46,7 +46,9 @@ class Body:
                 raise Unreadable("this Content-Encoding is not supported; send gzip or none")
             data = await self._gather(b"", _unpacked(data))
         if len(data) <= limits.SMALL_BODY_BYTES:
-            await claim.take(claim.allowance.small_bodies, len(data) * _PARSED_BYTES_PER_BYTE)
+            tiny = len(data) <= limits.TINY_BODY_BYTES
+            room = claim.allowance.tiny_bodies if tiny else claim.allowance.small_bodies
+            await claim.take(room, len(data) * _PARSED_BYTES_PER_BYTE)
             return data
         values = await work.run(len(data) > _HEAVY_BYTES, _count_values, data)
         if values > limits.BODY_VALUES:

@@ -54,6 +54,7 @@ class Connection(HttpToolsProtocol):
     """One client's."""
 
     _arriving = True
+    _close_once_whole = False
     _request_bytes = _head_bytes = _progress = _unsent = 0
     _quiet_rounds = _arriving_rounds = 0
 
@@ -88,6 +89,10 @@ class Connection(HttpToolsProtocol):
                 self._refuse(413, f"the headers are over {limits.HEAD_BYTES:,} bytes; send fewer")
             elif len(self.pipeline) > _PIPELINED_REQUESTS:
                 self.transport.abort()
+            elif self._arriving and (cycle := self.cycle) and not cycle.keep_alive:
+                # Closing after an early refusal would reset a client that is still sending, such
+                # as Python's urllib, before it could read why.
+                cycle.keep_alive = self._close_once_whole = cycle.scope is self.scope
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
@@ -98,6 +103,8 @@ class Connection(HttpToolsProtocol):
         self._arriving = False
         self._request_bytes = self._head_bytes = self._quiet_rounds = self._arriving_rounds = 0
         HttpToolsProtocol.on_message_complete(self)
+        if self._close_once_whole:
+            super().shutdown()
 
     def resume_writing(self) -> None:
         self._quiet_rounds = 0

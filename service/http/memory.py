@@ -58,10 +58,11 @@ class Room:
 
 
 class Allowance:
-    """One worker's. Small bodies have room of their own, which large ones cannot crowd."""
+    """One worker's. Bodies queue by size, so that none waits behind far larger ones."""
 
     def __init__(self) -> None:
         self.body_bytes = 0
+        self.tiny_bodies = Room(limits.SMALL_PARSED_BYTES_IN_FLIGHT)
         self.small_bodies = Room(limits.SMALL_PARSED_BYTES_IN_FLIGHT)
         self.large_bodies = Room(limits.PARSED_BYTES_IN_FLIGHT)
         self.files = Room(limits.PARSED_BYTES_IN_FLIGHT)

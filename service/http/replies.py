@@ -46,6 +46,8 @@ class Json(Response):
 class Paced(Response):
     """A large reply, sent as fast as the client reads it. Then `done` is called, come what may."""
 
+    background = None
+
     def __init__(self, reply: Response, done: Callable[[], None]) -> None:
         self.status_code = reply.status_code
         self._reply = reply

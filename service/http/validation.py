@@ -14,6 +14,7 @@ Model = TypeVar("Model", bound=BaseModel)
 Value = TypeVar("Value")
 
 _ERRORS_SHOWN = 3
+_MOST_KEYS = 100
 _CACHED_QUERY_BYTES = 300
 
 
@@ -26,6 +27,11 @@ def parse_query(model: type[Model], query: bytes) -> Model:
 
 def validate(adapter: TypeAdapter[Value], data: Any, settings: type[BaseModel]) -> Value:
     """`data` as the adapter's type. `settings` is the model whose fields it may name."""
+    # pydantic builds an error for every unknown key, so a million of them would take seconds.
+    for each in data if type(data) is list else [data]:
+        if type(each) is dict and len(each) > _MOST_KEYS:
+            unknown = next(key for key in each if key not in settings.model_fields)
+            raise Unusable(_unknown("setting", unknown, settings))
     try:
         return adapter.validate_python(data)
     except ValidationError as error:
@@ -59,11 +65,15 @@ def _repeatable(model: type[BaseModel]) -> set[str]:
     return {name for name, field in fields.items() if get_origin(field.annotation) is tuple}
 
 
+def _unknown(noun: str, name: object, model: type[BaseModel]) -> str:
+    known = ", ".join(model.model_fields) or "none"
+    return f"unknown {noun} {quoted(name)}; the known ones are: {known}"
+
+
 def _refusal(error: ValidationError, noun: str, model: type[BaseModel]) -> Unusable:
     def describe(fault: ErrorDetails) -> str:
         if fault["type"] == "extra_forbidden":
-            known = ", ".join(model.model_fields) or "none"
-            return f"unknown {noun} {quoted(fault['loc'][-1])}; the known ones are: {known}"
+            return _unknown(noun, fault["loc"][-1], model)
         place = " ".join(
             f"item {part}" if type(part) is int else str(part) for part in fault["loc"]
         )

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter
+from pydantic import AfterValidator, Field, TypeAdapter
 from starlette.responses import Response
 
 from service import limits, work
@@ -25,7 +25,9 @@ from service.store.events import PutLocations, RemoveLocation
 
 routes = Routes("Locations")
 
-_SETTINGS = TypeAdapter(Annotated[list[LocationSettings], Field(fail_fast=True)])
+# Each model becomes a dict at once: 100,000 of them together would take 70 MB.
+_Given = Annotated[LocationSettings, AfterValidator(lambda it: it.model_dump(exclude_unset=True))]
+_SETTINGS: TypeAdapter[list[Any]] = TypeAdapter(Annotated[list[_Given], Field(fail_fast=True)])
 _HEAVY_LOCATIONS = 1_000
 _ROW_BYTES = 150
 _GATEWAYS_SAY = {"location", "lat", "lon", "gateways"}
@@ -76,5 +78,4 @@ async def delete_location(call: Call, query: LocationQuery) -> Response:
 
 def _event(items: list[Any]) -> PutLocations:
     objects = [item if type(item) is dict else {"location": item} for item in items]
-    checked = validate(_SETTINGS, objects, LocationSettings)
-    return PutLocations([each.model_dump(exclude_unset=True) for each in checked])
+    return PutLocations(validate(_SETTINGS, objects, LocationSettings))

@@ -58,6 +58,7 @@ async def put_network(call: Call, query: Closed) -> Response:
 @routes.add("GET", "/networks/{name:path}", Role.VIEWER, reply=NetworkReply)
 async def get_network(call: Call, query: Closed) -> Response:
     """Settings, phase, how far back history goes, and recent rejections with their reasons."""
+    await call.make_room(_name(call), History.working_bytes)
     return Json(await _inspect(call.store, _name(call)))
 
 

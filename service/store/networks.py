@@ -121,4 +121,5 @@ class Store:
     async def _sweep_for_ever(self) -> None:
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
-            await self.drop_idle(limits.IDLE_SECONDS)
+            crowded = len(self.mirrors) > limits.NETWORKS_KEPT_IDLE
+            await self.drop_idle(_SWEEP_SECONDS if crowded else limits.IDLE_SECONDS)
