@@ -42,10 +42,14 @@ def matching_k(error_at: ErrorAt, target: float, locations: int) -> float:
 
 
 def smallest_k(error_at: ErrorAt, limit: float, locations: int) -> int | None:
-    """A k whose error is within `limit` while the one below it is not; None if all N fall short."""
+    """A k whose error is within `limit` while the two below it are not; None if all N fall short."""
     k = 1 + _first_within(error_at, limit, list(range(1, locations + 1)))
     return k if error_at(k) <= limit else None
 
 
 def _first_within(error_at: ErrorAt, limit: float, rungs: list[int]) -> int:
-    return bisect.bisect_left(rungs, True, hi=len(rungs) - 1, key=lambda k: error_at(k) <= limit)
+    found = bisect.bisect_left(rungs, True, hi=len(rungs) - 1, key=lambda k: error_at(k) <= limit)
+    # One k can be unlucky, as when its cycle matches a day, and must not hide a good one below.
+    if found >= 2 and error_at(rungs[found - 2]) <= limit:
+        return _first_within(error_at, limit, rungs[: found - 1])
+    return found

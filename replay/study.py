@@ -88,6 +88,9 @@ def conduct(
     played = runner.main(list(dict.fromkeys(policies)), k)
     runs = {policy: run if keep_runs else None for policy, run in played}
     baseline = runner.supporting(ROUND_ROBIN, k)
+    # First, since the savings can reuse these but not the other way round.
+    for each in sweep:
+        runner.supporting(ROUND_ROBIN, each)
     locations = len(runner.table.locations)
     block = block_steps(len(baseline.tallies["rmse"].sums), locations / k)
 

@@ -106,9 +106,11 @@ def _change(error: Difference) -> str:
 
 def _savings(study: Study, result: Result) -> str:
     savings = result.savings
-    whose = "its own estimates" if result is study.round_robin else f"{result.policy}'s estimates"
-    if not savings.total >= 1 + NEGLIGIBLE:
-        return f"Estimating saves no polls here: round robin's last values do as well as {whose}."
+    whose = (
+        "the service's estimates" if result is study.round_robin else f"{result.policy}'s estimates"
+    )
+    if not (savings.total >= 1 + NEGLIGIBLE and savings.interval[0] > 1):
+        return f"Against round robin with last values, {whose} bring no clear saving of polls."
     sentence = (
         f"Round robin with last values needs {times(savings.total)} the polls "
         f"(k = {savings.total * study.k:.1f}, not {study.k}) to match {whose}"

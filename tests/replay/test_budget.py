@@ -18,7 +18,7 @@ def test_matching_k_inverts_the_error_curve_in_few_replays(k):
         return round_robin_on_walks(each)
 
     assert matching_k(error_at, round_robin_on_walks(k), 1000) == pytest.approx(k, rel=0.015)
-    assert len(tried) <= 7
+    assert len(tried) <= 8
 
 
 def test_between_two_k_the_squared_error_is_interpolated():
@@ -27,6 +27,11 @@ def test_between_two_k_the_squared_error_is_interpolated():
 
 def test_an_error_worse_than_one_poll_a_step_has_no_match():
     assert math.isnan(matching_k(round_robin_on_walks, 99.0, 1000))
+
+
+def test_one_unlucky_k_does_not_hide_a_smaller_one_that_is_enough():
+    errors = {1: 9.0, 2: 6.0, 3: 4.0, 4: 5.0, 5: 3.0, 6: 2.0, 7: 0.0}
+    assert smallest_k(errors.get, 4.0, 7) == matching_k(errors.get, 4.0, 7) == 3
 
 
 def test_smallest_k_is_exact():
