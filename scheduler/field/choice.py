@@ -7,55 +7,63 @@ from itertools import islice
 import numpy as np
 
 from scheduler.field.answers import Outlook
-from scheduler.field.arrays import Array, Index, typical
+from scheduler.field.arrays import Array, Index, Mask, typical
 
 # Favouring the long unread looks further ahead than one step, and shows the model every pair.
 AGE_POWER = 0.5
-LARGEST_STAKE = 8.0
+# No error counts for more than this many typical ones, so garbage cannot take all the polls.
+LARGEST_ERROR = 8.0
+OLDEST = 16.0  # typical ages
+
+Pick = tuple[float, int]
 
 
 def choose(
-    groups: list[tuple[Outlook, Index, Index]],
-    wanted: Array,
-    taken: Array,
-    weights: Array,
-    bonus: Array,
-    count: int,
-) -> list[tuple[float, int]]:
-    """(gain, position) of each pick. A group is an outlook, its rows and their positions."""
-    stake = typical(np.concatenate([outlook.stakes[rows] for outlook, rows, _ in groups])) or 1.0
-    age = typical(np.concatenate([outlook.ages[rows] for outlook, rows, _ in groups])) or 1.0
+    groups: list[tuple[Outlook, Index]], taken: Mask, weights: Array, bonus: Array, count: int
+) -> list[Pick]:
+    """(gain, position) of each pick, from outlooks and the positions of their rows.
+
+    A gain is ½ ln(1 + the squared error removed, in typical squared errors), plus `bonus`,
+    which is −inf at the positions that may not be picked.
+    """
+    error = typical(np.concatenate([outlook.sd for outlook, _ in groups])) or 1.0
+    age = typical(np.concatenate([outlook.ages for outlook, _ in groups])) or 1.0
     runs = []
-    for outlook, rows, positions in groups:
-        stakes = np.minimum(outlook.stakes[rows], LARGEST_STAKE * stake) / stake
-        ages = np.minimum(outlook.ages[rows], 100 * age) / age
-        worth = ages**AGE_POWER / np.maximum(outlook.doubts[rows], 1) ** 2
-        runs.append(
-            _greedy(
-                outlook.covariance[rows][:, rows],
-                stakes**2 * weights[positions],
-                worth,
-                np.where(wanted[positions], bonus[positions], -np.inf),
-                taken[positions].nonzero()[0],
-                positions,
+    for outlook, positions in groups:
+        costs = (np.minimum(outlook.sd, LARGEST_ERROR * error) / error) ** 2 * weights[positions]
+        # A reading that is held back teaches nothing, so each one in a row lowers the hope.
+        worth = (np.minimum(outlook.ages, OLDEST * age) / age) ** AGE_POWER
+        worth /= np.maximum(outlook.doubts, 1) ** 3
+        if outlook.correlation is None:
+            runs.append(_ranked(np.log1p(worth * costs) / 2 + bonus[positions], positions))
+        else:
+            given = taken[positions].nonzero()[0]
+            runs.append(
+                _greedy(outlook.correlation, costs, worth, bonus[positions], given, positions)
             )
-        )
     return list(islice(heapq.merge(*runs, key=lambda pick: -pick[0]), count))
 
 
-def _greedy(
-    covariance: Array, costs: Array, worth: Array, bonus: Array, taken: Index, positions: Index
-) -> Iterator[tuple[float, int]]:
-    def read(row: int) -> None:
-        column = covariance[row] / (abs(covariance[row, row]) + 1e-9) ** 0.5
-        covariance[...] -= column[:, None] * column
+def _ranked(gains: Array, positions: Index) -> Iterator[Pick]:
+    order = np.argsort(-gains, kind="stable")[: np.isfinite(gains).sum()]
+    return zip(gains[order].tolist(), positions[order].tolist(), strict=True)
 
-    for row in taken:
+
+def _greedy(
+    errors: Array, costs: Array, worth: Array, bonus: Array, given: Index, positions: Index
+) -> Iterator[Pick]:
+    """`errors` is a covariance, which shrinks in place as its rows are read."""
+
+    def read(row: int) -> None:
+        column = errors[row] / (abs(errors[row, row]) + 1e-9) ** 0.5
+        np.subtract(errors, column[:, None] * column, out=errors)
+
+    for row in given.tolist():
         read(row)
     for _ in range(np.isfinite(bonus).sum()):
-        removed = (covariance * covariance) @ costs / (np.abs(covariance.diagonal()) + 1e-9)
+        removed = (errors * errors) @ costs / (np.abs(errors.diagonal()) + 1e-9)
         gains = np.log1p(worth * removed) / 2 + bonus
-        row = gains.argmax()
-        yield float(gains[row]), int(positions[row])
+        row = int(gains.argmax())
+        yield gains.item(row), positions.item(row)
         bonus[row] = -np.inf
         read(row)

@@ -9,6 +9,7 @@ from scheduler.field.arrays import Array, Index, Mask, grown, zeros
 DAY = 86400.0
 SLOTS = 48
 PROFILES = 4
+NEIGHBOURS = 12
 BROAD_HOURS, SHARP_HOURS = 1.5, 0.4
 SHRINKAGE = 2.0  # readings of "no cycle" that each time of day starts with
 # Profiles stay as they are this near the present, so that a reading never predicts itself.
@@ -34,10 +35,16 @@ class Daily:
     moment: Array = zeros(2, PROFILES)
     weights: Array = zeros(PROFILES)
 
+    @property
+    def active(self) -> bool:
+        """Whether there are profiles yet."""
+        return self.profiles.size > 0
+
     def admit(self, new: Mask) -> None:
         """Start these locations with no cycle."""
-        self.profiles = grown(self.profiles, len(new), axes=(1,))
-        self.profiles[:, new] = 0
+        if self.active:
+            self.profiles = grown(self.profiles, len(new), axes=(1,))
+            self.profiles[:, new] = 0
 
     def at(self, rows: Index | slice, times: Array | float) -> Array:
         """(reading, profile)."""
@@ -46,9 +53,10 @@ class Daily:
         before, after = self.profiles[slot % SLOTS, rows], self.profiles[(slot + 1) % SLOTS, rows]
         return np.asarray(before + (place - slot)[..., None] * (after - before))
 
-    def refit(self, rows: Index, times: Array, scores: Array, now: float) -> None:
-        """Draw the profiles anew from past readings."""
-        size = self.profiles.shape[1]
+    def refit(self, size: int, rows: Index, times: Array, scores: Array, now: float) -> None:
+        """Draw the profiles anew from past readings, grouped by location and in time order."""
+        scores = scores - _moving_mean(rows, times, scores)
+        self.profiles = grown(self.profiles, size, axes=(1,))
         cells = rows * SLOTS + _slot(times)
         sums = np.bincount(cells, scores, size * SLOTS).reshape(size, SLOTS)
         counts = np.bincount(cells, minlength=size * SLOTS).reshape(size, SLOTS)
@@ -81,6 +89,18 @@ class Daily:
         usual = np.linalg.solve(self.gram[0] + LONG_PRIOR * ridge, self.moment[0])
         today = self.moment[1] - self.gram[1] @ usual
         self.weights = usual + np.linalg.solve(self.gram[1] + TODAY_PRIOR * ridge, today)
+
+
+def _moving_mean(rows: Index, times: Array, scores: Array) -> Array:
+    """Each location's mean over a day or, where that holds few readings, over more."""
+    keys = (times - times.min()) + rows * (np.ptp(times) + DAY)
+    places = np.arange(len(rows))
+    start = np.minimum(keys.searchsorted(keys - DAY / 2), places - NEIGHBOURS)
+    end = np.maximum(keys.searchsorted(keys + DAY / 2), places + NEIGHBOURS + 1)
+    start = np.maximum(start, rows.searchsorted(rows))
+    end = np.minimum(end, rows.searchsorted(rows, "right"))
+    totals = np.r_[0, scores.cumsum()]
+    return np.asarray((totals[end] - totals[start]) / (end - start))
 
 
 def _slot(times: Array) -> Index:

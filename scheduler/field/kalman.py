@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduler.field import kernel as k
-from scheduler.field.arrays import Array, Index, Mask, grown, zeros
-from scheduler.field.daily import PROFILES
+from scheduler.field.arrays import Array, Index, Mask, grown, symmetric, zeros
 
 # A reading whose squared error passes this many variances is put down to a local jump.
 JUMP = 6.0
+LASTING = 6.0
+LEVEL_DOUBT = 0.5
 STORM_CYCLES, STORM_PRIOR = 0.1, 2.0
 
 
@@ -37,8 +38,8 @@ class Belief:
     """
 
     time: float = 0.0
-    mean: Array = zeros(4, 0, 1 + PROFILES)
-    covariance: Array = zeros(4, 0, 4, 0)
+    mean: Array = zeros(4, 0, 1)
+    covariance: Array = symmetric(4, 0, 4, 0)
 
     def admit(self, new: Mask, prior: Array) -> None:
         """Know nothing of these locations but each process's covariance."""
@@ -47,11 +48,17 @@ class Belief:
         self.mean[:, new] = self.covariance[:, new] = self.covariance[..., new] = 0
         for state, process in enumerate(k.PROCESS):
             self.covariance[state, :, state] += prior[process] * np.outer(new, new)
+        self.covariance[k.SLOW, new, k.SLOW, new] += LEVEL_DOUBT
+
+    def widen(self, columns: int) -> None:
+        """Make room for the daily profiles."""
+        self.mean = grown(self.mean, columns, axes=(2,))
 
     def rescale(self, factors: Array, levels: Array) -> None:
         """Follow a change of scaling: errors grow by `factors` and scores become `levels`."""
         self.mean[..., 0] *= factors
-        self.mean[k.SLOW, :, 0] += levels - k.SEEN @ self.mean[..., 0]
+        moves = levels - k.SEEN @ self.mean[..., 0]
+        self.mean[k.SLOW, :, 0] += moves
         self.covariance *= np.outer(factors, factors)[:, None]
 
 
@@ -79,14 +86,15 @@ class Posterior:
         self.belief, self.dynamics, self.rows = belief, dynamics, rows
         self.lags = lags = np.maximum(times - belief.time, 0)
         self.late = times < belief.time
-        self._views = views = k.response(-lags, dynamics.spans)
+        responses = k.response(np.append(0, lags)[:, None] - lags, dynamics.spans)
+        views, between = responses[0], responses[1:]
+        self._views = views
         count, size = len(rows), len(dynamics.noise)
         # (reading, state, location): each reading's covariance with the belief's states.
         gathered = belief.covariance.reshape(4, size, -1)[:, rows].transpose(1, 0, 2)
         self._with_belief = (views[:, None] @ gathered).reshape(count, 4, size)
         self._with_processes = dynamics.covariance[:, rows][k.PROCESS].transpose(1, 0, 2)
 
-        between = k.response(lags[:, None] - lags, dynamics.spans)
         fresh = (between * k.SEEN - views[:, None] * views).transpose(0, 2, 1)
         covariance = (
             self._with_belief[..., rows] * views.T + fresh * self._with_processes[..., rows]
@@ -103,13 +111,14 @@ class Posterior:
         known = self._whitener * (lags[:, None] <= lags)
         variances = 1 / (known * known).sum(axis=0)
         whitened = self._whitener @ (errors @ mix)
-        self.squares: Array = (whitened @ known) ** 2 * variances
+        self.misses: Array = whitened @ known * variances
+        self.surprises: Array = self.misses**2 / variances
         # When the readings just before it were surprises too, it is a storm and no jump.
         apart = (lags - lags[:, None]) / (STORM_CYCLES * dynamics.cycle)
         company = (apart >= 0) & (apart < 1)
-        others = np.maximum(whitened**2 @ company - self.squares, 0)
+        others = np.maximum(whitened**2 @ company - self.surprises, 0)
         self.storms: Array = (STORM_PRIOR + others) / (STORM_PRIOR + company.sum(axis=0) - 1)
-        excess = (self.squares / (JUMP * np.maximum(self.storms, 1)) - 1) * variances
+        excess = (self.surprises / (JUMP * np.maximum(self.storms, 1)) - 1) * variances
         if (excess > 0).any():
             self._jumps += np.maximum(excess, 0) * np.where(unsettled, LASTING, 1)
             self._whiten(covariance, between)
@@ -164,8 +173,7 @@ class Posterior:
             spread -= gain.T @ gain
             variance = np.einsum("ii->i", spread)
         else:
-            variance = spread = view @ belief.covariance.diagonal(axis1=1, axis2=3).reshape(4, -1)
-            variance = spread = view @ variance.reshape(4, size)
+            variance = spread = view @ (view @ belief.covariance.diagonal(axis1=1, axis2=3))
             spread += renewed @ dynamics.covariance.diagonal(axis1=1, axis2=2)
             spread -= (gain * gain).sum(axis=0)
         variance[:] = np.maximum(variance + own, dynamics.noise)
@@ -198,15 +206,11 @@ class Posterior:
         )
 
 
-LASTING = 6.0
-
-
 def _cholesky(covariance: Array) -> Array:
     """The Cholesky factor, with as little added to the diagonal as rounding calls for."""
-    padding = 1e-12 * np.abs(covariance).max(initial=0)
-    while True:
+    for padding in (1e-12, 1e-9, 1e-6, 1e-3, 1.0, 1e3):
         try:
             return np.asarray(np.linalg.cholesky(covariance))
         except np.linalg.LinAlgError:
-            covariance = covariance + padding * np.eye(len(covariance))
-            padding *= 10
+            covariance = covariance + padding * np.abs(covariance).max() * np.eye(len(covariance))
+    return np.asarray(np.linalg.cholesky(covariance))

@@ -48,6 +48,16 @@ def correlations(lags: Array, spans: Array) -> tuple[Array, Array]:
     return result, distance
 
 
+def turnover(spans: Array) -> tuple[Array, Array]:
+    """The share of each process that one cycle renews, and its slope in the log of the span.
+
+    Sizes are learned as changes over a cycle, so a span can grow into a random walk on its own.
+    """
+    kept, lags = (each.ravel() for each in correlations(np.ones((1, 1)), spans))
+    lags[SMOOTH] *= lags[SMOOTH] / (1 + lags[SMOOTH])
+    return 1 - kept, -kept * lags
+
+
 def transition(lag: float, spans: Array) -> Array:
     """The matrix that carries a location's four states `lag` seconds on."""
     rough, smooth, slope, slow = response(np.array(lag), spans).tolist()
@@ -72,18 +82,19 @@ class Kernel:
     near: Array  # (process, location, location) covariance of the neighbours' part
 
     @classmethod
-    def of(cls, network: Array, locations: Array) -> "Kernel":
+    def of(cls, network: Array, locations: Array, cycle: float) -> "Kernel":
         """From the network's parameters and a row for each location."""
+        spans = np.exp(network[SPANS])
         logs = network[: NOISE + 1] + locations[:, : NOISE + 1] + locations[:, LIVELINESS, None]
         deviations = np.exp(logs.T)
-        sizes = deviations[SIZES].reshape(3, 3, -1)
+        sizes = deviations[SIZES].reshape(3, 3, -1) / turnover(spans)[0][:, None, None] ** 0.5
         products = locations[:, PLACE] @ locations[:, PLACE].T
         squares = products.diagonal()
         apart = squares[:, None] + squares - 2 * products
         distance = apart * np.exp(network[CLOSENESS])[:, None, None]
         near = np.exp(-np.minimum(distance, 60.0))
         near *= sizes[:, NEAR, :, None] * sizes[:, NEAR, None, :]
-        return cls(np.exp(network[SPANS]), sizes, deviations[NOISE] ** 2, distance, near)
+        return cls(spans * cycle, sizes, deviations[NOISE] ** 2, distance, near)
 
     def covariance(self, local: Array | float = 1.0) -> Array:
         """(process, location, location), with the local parts' variances times `local`."""

@@ -5,12 +5,9 @@ from typing import Self
 import numpy as np
 
 from scheduler.field import answers, choice
-from scheduler.field.arrays import Array, Index, Mask, State, pack, unpack
+from scheduler.field.arrays import Array, Index, Mask
 from scheduler.field.block import Block
-
-# A block costs the square of its size, so past the first they are small.
-FIRST_BLOCK, LATER_BLOCKS = 256, 32
-FIRST_MEMORY, LATER_MEMORY = 384, 64
+from scheduler.field.storage import State, pack, unpack
 
 
 class Field:
@@ -55,20 +52,19 @@ class Field:
         `candidates` and `taken` index `ids`. `weights` says how much each location's error
         matters, and `bonus` is added to its gain. Locations never read come first.
         """
-        wanted, is_taken = np.zeros((2, len(ids)), bool)
-        wanted[candidates] = is_taken[taken] = True
-        bonus = np.zeros(len(ids)) if bonus is None else bonus
-        unread, groups = wanted.copy(), []
+        offered, is_taken = np.full(len(ids), -np.inf), np.zeros(len(ids), bool)
+        offered[candidates] = 0 if bonus is None else bonus[candidates]
+        is_taken[taken] = True
+        unread, groups = np.isfinite(offered), []
         for block, rows, positions in self._route(ids):
+            if unread[positions].any():
+                groups.append((answers.outlook(block, rows, at), positions))
             unread[positions] = False
-            if wanted[positions].any():
-                groups.append((answers.outlook(block, at), rows, positions))
         picks = [(1.0, position) for position in unread.nonzero()[0][:k].tolist()]
         if groups:
-            picks += choice.choose(groups, wanted, is_taken, weights, bonus, k - len(picks))
-        return np.array([pick[1] for pick in picks], np.int64), np.array(
-            [pick[0] for pick in picks]
-        )
+            picks += choice.choose(groups, is_taken, weights, offered, k - len(picks))
+        gains, positions = np.array(picks).reshape(-1, 2).T
+        return positions.astype(np.int64), gains
 
     def state(self) -> State:
         """Copies of all that was learned."""
@@ -89,10 +85,9 @@ class Field:
     def _seat(self, location: int) -> tuple[int, int]:
         while True:
             if self._full == len(self._blocks):
-                lean = self._full > 0
-                self._blocks.append(Block(LATER_MEMORY if lean else FIRST_MEMORY, lean))
+                self._blocks.append(Block(self._full))
             block = self._blocks[self._full]
-            if (block.roster.ids >= 0).sum() < (LATER_BLOCKS if block.lean else FIRST_BLOCK):
+            if (block.roster.ids >= 0).sum() < block.tier.size:
                 break
             self._full += 1
         self._seats[location] = self._full, block.roster.seat(location)

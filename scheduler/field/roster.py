@@ -12,6 +12,7 @@ SUSPECT_REACH = 2.0
 REACH = 20.0
 # A range means little until it rests on this many readings.
 SETTLED = 3
+LONGEST_DRIFT = 100.0  # cycles
 
 
 class Verdict(Enum):
@@ -33,6 +34,7 @@ class Roster:
     low: Array = zeros(0)
     high: Array = zeros(0)
     gaps: Array = zeros(0, 3)  # the latest times between readings
+    change: Array = zeros(0)  # running mean of the distance between readings
     held: Array = zeros(0)  # the latest reading held back
     doubts: Index = zeros(0, dtype=np.int64)  # how many in a row were
     width: float = 0.0  # of a typical location's range
@@ -64,7 +66,8 @@ class Roster:
         if suspect and not self._rises_from_rest(row, value):
             wild = abs(value - edge) > SUSPECT_REACH * width
         else:
-            wild = self.count[row] >= SETTLED and abs(value - edge) > REACH * width > 0
+            known = self.count[row] >= SETTLED or self.width > 0
+            wild = known and abs(value - edge) > REACH * width > 0
         if self.doubts[row]:
             leap, again = self.held.item(row) - edge, value - edge
             agrees = (leap > 0) == (again > 0) and abs(leap) / 2 < abs(again) < 3 * abs(leap)
@@ -94,6 +97,8 @@ class Roster:
         if count:
             gap = time - self.time.item(row)
             self.gaps[row, count % 3 if count > 1 else slice(None)] = gap
+            change, distance = self.change.item(row), abs(value - self.value.item(row))
+            self.change[row] = change + (distance - change) / min(count, 16)
         if not count or value < self.low[row]:
             self.low[row] = value
         if not count or value > self.high[row]:
@@ -107,6 +112,18 @@ class Roster:
         np.minimum.at(self.low, rows, values)
         np.maximum.at(self.high, rows, values)
         self.width = typical(self.high - self.low)
+
+    def drift(self, at: float) -> Array:
+        """The error of each last value at a time, taking the locations for random walks."""
+        usual, read = typical(self.change), self.count > 0
+        if not usual and self.count.max() < SETTLED:
+            usual = typical(np.abs(self.value[read] - np.median(self.value[read])))
+        # The network's usual change counts as one of the location's own.
+        count = np.maximum(self.count, 1)
+        change = (usual + (count - 1) * self.change) / count
+        ages = np.abs(at - self.time)
+        cycles = ages / np.maximum(self.cycle() or ages, ages / LONGEST_DRIFT + 1e-300)
+        return np.asarray(change * np.sqrt(np.pi / 2 * cycles))
 
     def cycle(self) -> float:
         """The usual time between two readings of one location; an outage does not move it."""

@@ -16,6 +16,7 @@ STRENGTH = 0.7
 PRIOR_CHANGES = 20.0
 # A location shares the network's unit unless it is this many times livelier or calmer.
 UNIT_SLACK = 2.0
+FLOOR = 0.3
 LARGEST_SCORE = 1e4
 
 
@@ -42,7 +43,16 @@ class Scaling:
         own = mean_by(rows, np.abs(np.diff(warped))[pairs], size)
         common = scaling.common_unit = typical(own) or 1.0
         own = np.where(own > 0, np.maximum(own, common / 1000), common)
-        scaling.unit = np.clip(common, own / UNIT_SLACK, own * UNIT_SLACK)
+        counts = np.maximum(np.bincount(past.rows, minlength=size), 1)
+        slack = UNIT_SLACK * np.exp(4 / counts**0.5)
+        scaling.unit = np.clip(common, own / slack, own * slack)
+        # A mean of few readings is pulled toward the others', as far as those are alike.
+        centres = scaling.centre[np.unique(past.rows)]
+        middle = np.median(centres)
+        offsets = scaling.centre - middle
+        apart = np.hypot(typical(np.abs(centres - middle)) * 1.5, offsets / 2)
+        doubt = scaling.unit / counts**0.5
+        scaling.centre -= offsets * (doubt / np.hypot(doubt, apart)) ** 2
         return scaling
 
     def _warp(self, values: Array) -> Array:
@@ -87,7 +97,7 @@ def _even_warp(rows: Index, levels: Array, changes: Array, size: int) -> tuple[A
         return np.asarray(low + np.bincount(left + 1, weights * share, len(knots) + 1))[:-1]
 
     noise = (at_knots(changes) + PRIOR_CHANGES) / (at_knots(np.ones(len(left))) + PRIOR_CHANGES)
-    noise = np.r_[noise[0], noise, noise[-1]]
+    noise = (np.r_[noise[0], noise, noise[-1]] + FLOOR) / (1 + FLOOR)
     slopes = ((noise[1:] + noise[:-1]) / 2) ** -STRENGTH
     # Summing outward from the middle keeps one far knot from swamping the others' digits.
     rises, middle = np.diff(knots) * slopes[1:-1], len(knots) // 2
