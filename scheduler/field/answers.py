@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.field.arrays import Array, Index
+from scheduler.field.arrays import Array, Index, Mask
 from scheduler.field.block import Block
 from scheduler.field.volatility import NORMAL_REACH
 
@@ -45,22 +45,28 @@ class Outlook:
     correlation: Array | None  # None where the block models nothing
     ages: Array  # seconds
     doubts: Index  # readings held back in a row
+    erratic: Mask
 
 
 def outlook(block: Block, rows: Index, at: float) -> Outlook:
     """The joint errors of these rows at a time."""
     roster, tracker = block.roster, block.tracker
-    ages = np.maximum(at - roster.time[rows], 0)
+    ages = np.maximum(at - roster.heard[rows], 0)
+    erratic = roster.erratic()[rows]
     if not tracker.members.any():
-        return Outlook(roster.drift(at)[rows], None, ages, roster.doubts[rows])
+        return Outlook(roster.drift(at)[rows], None, ages, roster.doubts[rows], erratic)
     scores, joint = block.forecast(at, joint=True)
     spread = np.sqrt(joint.diagonal())
     below, above = tracker.scaling.values(slice(None), scores + _EITHER_SIDE * spread)
-    sd, scale = (above - below) / 2, tracker.members / spread
+    sd = (above - below) / 2
+    # A reading stamped in the past tells nothing of the others.
+    scale = (tracker.members & (roster.heard <= roster.time)[: len(sd)]) / spread
     correlation = joint * scale[:, None] * scale
     if len(sd) < len(roster.ids) or not tracker.members.all():
         modelled, sd = sd, roster.drift(at)
         np.copyto(sd[: len(modelled)], modelled, where=tracker.members)
         correlation = np.pad(correlation, (0, len(sd) - len(modelled)))
-        np.fill_diagonal(correlation, 1)
-    return Outlook(sd[rows], correlation.take(rows, 0).take(rows, 1), ages, roster.doubts[rows])
+    np.fill_diagonal(correlation, 1)
+    return Outlook(
+        sd[rows], correlation.take(rows, 0).take(rows, 1), ages, roster.doubts[rows], erratic
+    )

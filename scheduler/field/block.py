@@ -24,7 +24,7 @@ class Tier:
 
 
 FULL = Tier(size=256, memory=256, frame=0.5, effort=1.0)
-LEAN = Tier(size=32, memory=32, frame=1.0, effort=0.2)
+LEAN = Tier(size=32, memory=32, frame=1.0, effort=0.3)
 PLAIN = Tier(size=1024, memory=0, frame=0.0, effort=0.0)
 MODELLED_BLOCKS = 313  # 10,240 locations
 
@@ -48,12 +48,18 @@ class Block:
     def learn(self, row: int, time: float, value: float, suspect: bool) -> None:
         """Take in one reading."""
         verdict = self.roster.judge(row, value, suspect)
+        settled = self.tracker.belief.time if self.tracker.cycle else time
+        heard = time if time >= settled else self.arrivals[:, 1].max(initial=settled)
         if verdict is Verdict.HOLD:
+            self.roster.heard[row] = heard
             self.roster.hold(row, value)
             return
         if verdict is Verdict.START_OVER:
             self.forget(row)
+        elif self.roster.doubts[row]:
+            self.tracker.volatility.unsettled[row : row + 1] = True
         self.roster.record(row, time, value)
+        self.roster.heard[row] = heard
         self.since_refit += 1
         tier, size = self.tier, len(self.roster.ids)
         if tier.memory:
@@ -88,7 +94,7 @@ class Block:
         due = self.since_refit >= min(len(self.past) / 4, REFIT_CYCLES * size)
         if self.since_refit >= size and (due or self._joining().any()):
             self._refit()
-        self.tracker.train(self.past, size, len(arrived), tier.effort)
+        self.tracker.train(self.past, ~self.roster.erratic(), len(arrived), tier.effort)
 
     def _joining(self) -> Mask:
         """The rows that have shown enough to enter the filter."""

@@ -11,7 +11,7 @@ from scheduler.field.arrays import Array, Index, Mask, typical
 
 # Favouring the long unread looks further ahead than one step, and shows the model every pair.
 AGE_POWER = 0.5
-# No error counts for more than this many typical ones, so garbage cannot take all the polls.
+# No error counts for more than this many typical ones, nor an erratic location's for more than one.
 LARGEST_ERROR = 8.0
 OLDEST = 16.0  # typical ages
 
@@ -30,7 +30,8 @@ def choose(
     age = typical(np.concatenate([outlook.ages for outlook, _ in groups])) or 1.0
     runs = []
     for outlook, positions in groups:
-        costs = (np.minimum(outlook.sd, LARGEST_ERROR * error) / error) ** 2 * weights[positions]
+        largest = np.where(outlook.erratic, error, LARGEST_ERROR * error)
+        costs = (np.minimum(outlook.sd, largest) / error) ** 2 * weights[positions]
         # A reading that is held back teaches nothing, so each one in a row lowers the hope.
         worth = (np.minimum(outlook.ages, OLDEST * age) / age) ** AGE_POWER
         worth /= np.maximum(outlook.doubts, 1) ** 3

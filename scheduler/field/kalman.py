@@ -9,6 +9,7 @@ from scheduler.field.arrays import Array, Index, Mask, grown, symmetric, zeros
 
 # A reading whose squared error passes this many variances is put down to a local jump.
 JUMP = 6.0
+SURPRISE = 16.0
 LASTING = 6.0
 LEVEL_DOUBT = 0.5
 STORM_CYCLES, STORM_PRIOR = 0.1, 2.0
@@ -120,6 +121,9 @@ class Posterior:
         self.storms: Array = (STORM_PRIOR + others) / (STORM_PRIOR + company.sum(axis=0) - 1)
         excess = (self.surprises / (JUMP * np.maximum(self.storms, 1)) - 1) * variances
         if (excess > 0).any():
+            earlier = (rows[:, None] == rows) & (lags[:, None] > lags) & (self.surprises > SURPRISE)
+            unsettled = unsettled | earlier.any(axis=1)
+            self._jump_states = np.where(unsettled, k.SLOW, k.ROUGH)
             self._jumps += np.maximum(excess, 0) * np.where(unsettled, LASTING, 1)
             self._whiten(covariance, between)
         self.innovations: Array = self._whitener @ errors

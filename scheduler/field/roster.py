@@ -5,11 +5,15 @@ from enum import Enum, auto
 
 import numpy as np
 
-from scheduler.field.arrays import Array, Index, grown, typical, zeros
+from scheduler.field.arrays import Array, Index, Mask, grown, typical, zeros
 
 # How far outside its location's range a reading is held back, in widths of that range.
-SUSPECT_REACH = 2.0
+SUSPECT_REACH = 0.5
 REACH = 20.0
+# Two readings in a row this many widths outside start the location over.
+MOVED = 2.0
+# A location whose readings change this many times more than is typical may be sending garbage.
+ERRATIC = 20.0
 # A range means little until it rests on this many readings.
 SETTLED = 3
 LONGEST_DRIFT = 100.0  # cycles
@@ -30,6 +34,7 @@ class Roster:
     ids: Index = zeros(0, dtype=np.int64)
     count: Index = zeros(0, dtype=np.int64)
     time: Array = zeros(0)
+    heard: Array = zeros(0)  # when it last spoke, by the others' clocks if its own lags
     value: Array = zeros(0)
     low: Array = zeros(0)
     high: Array = zeros(0)
@@ -71,8 +76,8 @@ class Roster:
         if self.doubts[row]:
             leap, again = self.held.item(row) - edge, value - edge
             agrees = (leap > 0) == (again > 0) and abs(leap) / 2 < abs(again) < 3 * abs(leap)
-            if agrees and abs(again) > SUSPECT_REACH * width:
-                return Verdict.START_OVER
+            if agrees:
+                return Verdict.START_OVER if abs(again) > MOVED * width else Verdict.BELIEVE
         if wild and self.count[row] == 1:
             # Either of the two may be the wild one: side with the other locations.
             middle = np.median(self.value[self.count > 0])
@@ -124,6 +129,10 @@ class Roster:
         ages = np.abs(at - self.time)
         cycles = ages / np.maximum(self.cycle() or ages, ages / LONGEST_DRIFT + 1e-300)
         return np.asarray(change * np.sqrt(np.pi / 2 * cycles))
+
+    def erratic(self) -> Mask:
+        """The locations that may be sending garbage."""
+        return np.asarray(self.change > ERRATIC * typical(self.change))
 
     def cycle(self) -> float:
         """The usual time between two readings of one location; an outage does not move it."""

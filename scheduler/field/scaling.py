@@ -56,8 +56,7 @@ class Scaling:
         return scaling
 
     def _warp(self, values: Array) -> Array:
-        piece = self.knots.searchsorted(values)
-        knot = np.maximum(piece - 1, 0)
+        piece, knot = _pieces(self.knots, values)
         return self.warped[knot] + (values - self.knots[knot]) * self.slopes[piece]
 
     def scores(self, rows: Index | Mask | slice, values: Array) -> Array:
@@ -69,9 +68,14 @@ class Scaling:
     def values(self, rows: Index | Mask | slice, scores: Array) -> Array:
         """The readings that have these scores."""
         warped = self.centre[rows] + self.unit[rows] * scores
-        piece = self.warped.searchsorted(warped)
-        knot = np.maximum(piece - 1, 0)
+        piece, knot = _pieces(self.warped, warped)
         return self.knots[knot] + (warped - self.warped[knot]) / self.slopes[piece]
+
+
+def _pieces(knots: Array, values: Array) -> tuple[Index, Index]:
+    """Each value's stretch of the warp, and that stretch's inner knot: the outer may be wild."""
+    piece = knots.searchsorted(values)
+    return piece, piece - (piece > len(knots) // 2)
 
 
 def _even_warp(rows: Index, levels: Array, changes: Array, size: int) -> tuple[Array, Array, Array]:

@@ -77,10 +77,11 @@ class Tracker:
             self._learn_from(frame[~ahead])
         self._dynamics = self._posterior = None
 
-    def train(self, past: Readings, size: int, readings: int, effort: float) -> None:
+    def train(self, past: Readings, sound: Mask, readings: int, effort: float) -> None:
         """Take the training steps that so many new readings have earned."""
         if self.members.any():
-            self.trainer.train(past, grown(self.members, size), self.scaling, readings, effort)
+            rows = grown(self.members, len(sound)) & sound
+            self.trainer.train(past, rows, self.scaling, readings, effort)
 
     def refit(self, past: Readings, latest: Readings, new: Mask, cycle: float, daily: bool) -> None:
         """Renew the scaling and the daily cycle, and follow the `new` rows from their `latest`."""

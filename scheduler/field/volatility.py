@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduler.field.arrays import Array, Index, Mask, grown, zeros
-from scheduler.field.kalman import Dynamics
+from scheduler.field.kalman import SURPRISE, Dynamics
 from scheduler.field.kernel import Kernel
 
 LOCAL_RATE, LOCAL_MEMORY = 0.3, 0.95  # a reading of the location
@@ -13,7 +13,6 @@ COMMON_RATE, COMMON_MEMORY = 0.015, 0.995  # a reading of any
 COVERAGE = 0.9
 NORMAL_REACH = 1.645
 REACH_RATE = 0.02
-SURPRISE = 16.0  # variances
 TRUST_RATE = 0.005
 BACK = 0.5
 JITTER_RATE, JITTER_MEMORY, JB = 0.0, 0.95, 0.3
