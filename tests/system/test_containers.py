@@ -86,11 +86,13 @@ def test_the_proxy_routes_around_replicas_that_fail(composed_redis, services, tm
     original = ROOT / "deploy/haproxy.cfg"
     run(program("haproxy"), "-c", "-f", original, env=env)
     settings = {"redis_url": composed_redis, "api_key": SECRETS["RAPTOR_API_KEY"]}
+    # On a connection that it has kept open, the proxy passes a hang-up on, instead of a 503.
+    headers = KEYED | {"Connection": "close"}
     with (
         Service(tmp_path, **settings) as one,
         Service(tmp_path, **settings) as two,
         Relay(two.port) as lossy,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=KEYED, timeout=30) as client,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=30) as client,
     ):
         # Without Docker's name server, the replicas are listed by address.
         listed = "\n".join(f"server r{p} 127.0.0.1:{p} check" for p in (one.port, lossy.port))
@@ -101,8 +103,7 @@ def test_the_proxy_routes_around_replicas_that_fail(composed_redis, services, tm
             wait_until(lambda: answers(health_check.replace("8080", str(port))))
 
             def report():
-                reading = {"location": "dock", "value": 1}
-                return client.post("/observations", json=reading, headers={"Connection": "close"})
+                return client.post("/observations", json={"location": "dock", "value": 1})
 
             assert [report().status_code for _ in range(6)] == [200] * 6
             one.kill()

@@ -29,9 +29,9 @@ class Script:
 class Link:
     """Redis, on one event loop. It connects when first used, and again after any failure.
 
-    Replies are raw: bytes, ints, None and lists. A call ends within `timeout` seconds. It raises
-    StoreUnavailable when Redis cannot serve it, and redis-py's ResponseError when the command
-    itself is wrong. A command that may have applied is never sent twice.
+    Replies are raw: bytes, ints, None and lists. A call gives up after `timeout` seconds. It
+    raises StoreUnavailable when Redis cannot serve it, and redis-py's ResponseError when the
+    command itself is wrong. A command that may have applied is never sent twice.
     """
 
     def __init__(self, url: str, *, wait_for_replicas: int = 0, timeout: float = 5.0) -> None:

@@ -18,8 +18,8 @@ UNCONFIRMED = (
 CLOSED = "the service is shutting down; try again shortly"
 FAILING_OVER = "Redis is failing over; try again shortly"
 TOO_OLD = "this Redis is too old to run the service's scripts; use Redis 7 or later, or Valkey"
+BAD_LOGIN = "Redis refused the service's login; correct the user and password in the Redis URL"
 
-_BAD_LOGIN = "Redis refused the service's login; correct the user and password in the Redis URL"
 _BAD_CERTIFICATE = (
     "Redis's TLS certificate is not trusted for this host name; "
     "name its authority's file with ssl_ca_certs in the Redis URL"
@@ -65,7 +65,7 @@ def for_connection(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return STALLED
     if isinstance(error, AuthenticationError):
-        return _BAD_LOGIN
+        return BAD_LOGIN
     if isinstance(error.__cause__, ssl.SSLCertVerificationError):
         return _BAD_CERTIFICATE
     if isinstance(error, RedisError):

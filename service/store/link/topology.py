@@ -14,6 +14,8 @@ from service.store.link.node import Node
 
 # A deposed primary may go on answering for a while, so a map is rechecked even without trouble.
 _RECHECK_SECONDS = 1.0
+# After a quiet spell the map may be far older, and a call waits this long for the recheck.
+_RECHECK_PATIENCE_SECONDS = 0.1
 
 # The last slot of each range, ascending, with the server that holds the range.
 Owners = list[tuple[int, Endpoint]]
@@ -88,10 +90,13 @@ class _Discovered(Topology):
         self._trusted = False
 
     async def prepare(self) -> None:
-        if self._trusted and time.monotonic() < self._recheck_at:
+        overdue = time.monotonic() - self._recheck_at
+        if self._trusted and overdue < 0:
             return
         if self._lookup is None or self._lookup.done():
             self._lookup = asyncio.create_task(self._look_up())
+        if self._trusted and overdue > _RECHECK_SECONDS:
+            await asyncio.wait([self._lookup], timeout=_RECHECK_PATIENCE_SECONDS)
         if not self._trusted and (cause := await asyncio.shield(self._lookup)):
             raise StoreUnavailable(cause)
 
@@ -99,11 +104,9 @@ class _Discovered(Topology):
         """Update the map, or return why that failed."""
         loop = asyncio.get_running_loop()
         patience = self._timeout / 4
-        give_up = loop.time() + self._timeout - patience
-        cause = failures.UNREACHABLE
+        give_up = loop.time() + 1.5 * patience  # leaves the waiting calls time of their own
+        cause: str | None = failures.UNREACHABLE
         for guide in list(self._guides):
-            if loop.time() > give_up:
-                break
             try:
                 self._owners = await self._ask(guide, loop.time() + patience)
             except (StoreUnavailable, ResponseError) as error:
@@ -111,13 +114,13 @@ class _Discovered(Topology):
                 self._guides.remove(guide)
                 self._guides.append(guide)
             else:
-                self._trusted = True
+                cause = None
+            if cause is None or loop.time() > give_up:
                 break
-        else:
-            # With every guide away, the servers that we know are still the best guess.
-            self._trusted = self._recheck_at > 0
-        if not self._trusted:
+        # With every guide away, the servers that we already know are still the best guess.
+        if cause and not self._recheck_at:
             return cause
+        self._trusted = True
         self._recheck_at = time.monotonic() + _RECHECK_SECONDS
         return None
 
@@ -141,6 +144,11 @@ class Sentinel(_Discovered):
         if answer is None:
             raise StoreUnavailable("Sentinel knows no primary of that name; correct the Redis URL")
         return [(_LAST_SLOT, (answer[0].decode(), int(answer[1])))]
+
+    def _explain(self, error: StoreUnavailable | ResponseError) -> str:
+        if str(error) == failures.BAD_LOGIN:
+            return "Sentinel refused the login; give its own as sentinel_password in the Redis URL"
+        return super()._explain(error)
 
 
 class Cluster(_Discovered):

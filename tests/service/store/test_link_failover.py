@@ -3,9 +3,11 @@
 import asyncio
 
 import pytest
+from redis import ResponseError
 
-from service.store.link import Script, StoreUnavailable
+from service.store.link import Script, StoreUnavailable, topology
 from tests.support.links import linked, once_available
+from tests.support.processes import wait_until
 from tests.support.redis_servers import ClusterGroup, SentinelGroup, url_of
 
 pytestmark = pytest.mark.anyio
@@ -42,9 +44,13 @@ async def test_confirmed_writes_outlive_their_primary(tmp_path, group, options, 
 
 async def test_losing_sentinels_loses_no_call(tmp_path):
     with SentinelGroup(tmp_path) as servers:
-        async with linked(servers.url.replace("/raptor", "/other")) as link:
-            with pytest.raises(StoreUnavailable, match="no primary of that name"):
-                await link.ping()
+        for url, cure in [
+            (servers.url.replace("/raptor", "/other"), "no primary of that name"),
+            (servers.url.partition("?")[0], "sentinel_password"),
+        ]:
+            async with linked(url) as link:
+                with pytest.raises(StoreUnavailable, match=cure):
+                    await link.ping()
         servers.sentinels[0].kill()
         async with linked(servers.url) as link:
             assert await link.command("INCR", "n") == 1
@@ -53,6 +59,20 @@ async def test_losing_sentinels_loses_no_call(tmp_path):
             servers.servers[0].ask("CLIENT", "KILL", "TYPE", "normal")
             await once_available(link.ping)
             assert await link.command("INCR", "n") == 2
+
+
+async def test_a_write_after_a_quiet_spell_avoids_a_deposed_primary(tmp_path, monkeypatch):
+    monkeypatch.setattr(topology, "_RECHECK_SECONDS", 0.0)
+    monkeypatch.setattr(topology, "_RECHECK_PATIENCE_SECONDS", 30.0)
+    with SentinelGroup(tmp_path) as servers:
+        old, new = servers.servers
+        async with linked(servers.url) as link:
+            await link.ping()
+            guide = servers.sentinels[0]
+            wait_until(lambda: guide.ask("SENTINEL", "FAILOVER", "raptor"), ignoring=ResponseError)
+            wait_until(lambda: servers.primary() is new)
+            await link.command("SET", "n", 1, write=True)
+        assert (old.is_primary(), new.ask("GET", "n")) == (True, b"1")
 
 
 async def test_calls_follow_a_slot_through_resharding(tmp_path):
