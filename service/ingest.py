@@ -1,17 +1,17 @@
 """The one road for readings, whatever their wire format: validate, journal, count."""
 
-import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from service import limits
+from service import limits, work
 from service.errors import TooLarge
+from service.http.replies import Json
 from service.store import Store
 from service.store.events import Readings
 from service.values import location_name, quoted, reading_value, stamp, unix_seconds
 
-_OFF_LOOP_ITEMS = 4_000
+_HEAVY_ITEMS = 4_000
 
 
 @dataclass(slots=True)
@@ -39,6 +39,13 @@ class Receipt:
     late: int
     rejected: list[Rejected]
 
+    def reply(self) -> Json:
+        """Status 200, or 422 with a `detail` when every item was rejected."""
+        if not self.rejected or self.accepted or self.duplicate or self.late:
+            return Json(self)
+        detail = f"no reading was usable: {self.rejected[0].reason}"
+        return Json(asdict(self) | {"detail": detail}, 422)
+
 
 async def ingest(
     store: Store,
@@ -60,10 +67,7 @@ async def ingest(
         )
     if not items:
         return Receipt(0, 0, 0, [])
-    if len(items) < _OFF_LOOP_ITEMS:
-        event, rejected = _validate(items, store.now())
-    else:
-        event, rejected = await asyncio.to_thread(_validate, items, store.now())
+    event, rejected = await work.run(len(items) > _HEAVY_ITEMS, _validate, items, store.now())
     event.retry_key = retry_key
     counts = await store.submit(network, event, create=always_create or bool(event.locations))
     accepted, duplicate, late = counts or (0, 0, 0)

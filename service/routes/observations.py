@@ -3,13 +3,12 @@
 import math
 from collections.abc import AsyncIterator
 
-import msgspec
 from starlette.responses import Response
 
 from service.http.access import Role
 from service.http.api import Call, Routes
 from service.http.body import parse_json
-from service.http.replies import Json, Table, csv_table, json_table
+from service.http.replies import Table, csv_table, json_table
 from service.ingest import Receipt, ingest
 from service.schemas import HistoryPage, HistoryQuery, NetworkQuery, Reading
 from service.store.history import Cursor, History
@@ -43,10 +42,7 @@ async def post_observations(call: Call, query: NetworkQuery) -> Response:
     items = await parse_json(data)
     items = items if type(items) is list else [items]
     receipt = await ingest(call.store, query.network, items, retry_key=call.retry_key(data))
-    if items and len(receipt.rejected) == len(items):
-        detail = f"no reading was usable: {receipt.rejected[0].reason}"
-        return Json(msgspec.to_builtins(receipt) | {"detail": detail}, 422)
-    return Json(receipt)
+    return receipt.reply()
 
 
 @routes.add("GET", "/observations", Role.VIEWER, reply=HistoryPage, extra={"responses": _CSV})

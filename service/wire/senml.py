@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import msgspec
 from starlette.responses import Response
 
 from service import limits
@@ -10,7 +9,6 @@ from service.errors import Unusable
 from service.http.access import Role
 from service.http.api import Call, Routes
 from service.http.body import parse_json
-from service.http.replies import Json
 from service.ingest import BadItem, Receipt
 from service.schemas import NetworkQuery
 from service.values import quoted, reading_value
@@ -49,10 +47,7 @@ async def post_senml(call: Call, query: NetworkQuery) -> Response:
         len(data),
         call.retry_key(data),
     )
-    if not receipt.rejected or receipt.accepted or receipt.duplicate or receipt.late:
-        return Json(receipt)
-    detail = f"no record was usable: {receipt.rejected[0].reason}"
-    return Json(msgspec.to_builtins(receipt) | {"detail": detail}, 422)
+    return receipt.reply()
 
 
 def decode(pack: list[Any], settings: Settings, now: float) -> Messages:
