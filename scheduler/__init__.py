@@ -3,7 +3,8 @@
 from scheduler.estimates import Estimates
 from scheduler.ledger import Outcome
 from scheduler.network import Network
-from scheduler.policies import POLICIES, Policy, Turn
+from scheduler.policies import POLICIES
+from scheduler.policy import Policy, Turn
 from scheduler.schedule import Pick, Schedule
 from scheduler.settings import LimitError, Settings
 

@@ -1,219 +1,220 @@
 """evar-raptor's beliefs: each location's last trusted reading, and how fast it goes stale.
 
-Location i is N(mᵢ, s²). A reading y gains (y − mᵢ)² / 2s² nats (equation 23), and gains feed
-a gamma model of the rate λᵢ (equation 14). α is kept in the reading's squared units, so that
-a change of s never mixes scales. Every threshold is relative to the network's own figures.
+Location i is N(mᵢ, s²), so a reading y gains (y − mᵢ)² / 2s² nats (equation 23). Part of that
+change can be foreseen: the location's *drift*. The rest feeds a gamma model of its rate
+(equation 14). Gains are kept in the reading's squared units, so that a new s never mixes scales.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from scheduler.columns import NEVER, Array, Columns, column
+from scheduler import pooling, screening
+from scheduler.columns import Array, Columns, column
+from scheduler.evar import LARGEST
+from scheduler.tuning import (
+    DRIFT_STEP,
+    GAIN_CLIP,
+    GAP_STEP,
+    LEVEL_MEMORY,
+    MEMORY,
+    ODD_PACE,
+    OVERDUE_CYCLES,
+    PRIOR_CYCLES,
+    SWING_CEILING,
+    SWING_MEMORY,
+    UNMOVED_RATE,
+)
 
-MEMORY = 0.9
-"""The share of α and β that survives each reading."""
-PRIOR_CYCLES = 2.0
-"""How many cycles of evidence the network's own rate is worth."""
-GAIN_CLIP = 25.0
-"""One reading counts for at most this many times its predicted gain."""
-RATE_CAP = 16.0
-"""No rate exceeds this many times the median, which bounds a location's share of the polls."""
-
-WILD = 5.0
-"""A change this many times the largest of late is doubted until the next reading."""
-OWN_SWING_CAP = 100.0
-"""A location may be this many times livelier than the network before that counts as garbage."""
-SWING_MEMORY = 0.995
-OUTAGE_GAPS = 12.0
-"""A silence this many times the usual gap says nothing about the rate."""
-LONGEST_MEMORY_GAPS = 200.0
-
-WARM_UP_LEAST, WARM_UP_MOST = 3, 6
-OVERDUE_CYCLES = 4.0
-STUCK_AFTER = 8
-"""Repeats of one value, each while most of the network moved, that make a location stuck."""
-
-UNMOVED_RATE = 1e-200
-"""Stands in for the rate until anything has changed, so that the stalest still ranks first."""
-
-
-def _median(values: Array) -> float:
-    """The lower median of the positive values, or 0. One bad sensor of two cannot move it up."""
-    positive = values[values > 0]
-    if not len(positive):
-        return 0.0
-    middle = (len(positive) - 1) // 2
-    positive.partition(middle)
-    return float(positive[middle])
+Reading = tuple[int, float, float, int]
+"""A row, its value, the seconds since its reading before, and a mark to know the reading by."""
 
 
 class Beliefs(Columns):
-    """Learns from one reading at a time; network-wide figures refresh once in N readings."""
+    """Learns from one reading at a time. Network-wide figures are pooled every few cycles."""
 
     mean: Array = column(math.nan)
-    time: Array = column(NEVER)
-    readings: Array = column()
     alpha: Array = column()
     beta: Array = column()
     rate: Array = column(UNMOVED_RATE)
-    """λᵢ·s²: half the squared change a second."""
+    """The gamma model's mean, times s²: half the unforeseen squared change a second."""
     gap: Array = column()
     """The usual time between readings."""
-    swing: Array = column()
-    """The largest change of late."""
-    doubt: Array = column(math.nan)
-    """A wild reading that awaits confirmation."""
-    repeats: Array = column()
-    stillness: Array = column()
+
+    anomaly: Array = column()
+    """How far `mean` lies from the location's own slow average."""
+    follow: Array = column()
+    """How much of the network's `shift` shows in the location's next change."""
+    revert: Array = column()
+    """How much of its `anomaly` is undone by its next change."""
+
+    # Set by `pooling`.
+    prior_rate: Array = column(UNMOVED_RATE)
+    drift_weight: Array = column()
+    rate_cap: Array = column(UNMOVED_RATE)
+
+    # Kept by `screening`.
+    unsettled: Array = column(1.0)
+    """Whether the next reading needs screening, however ordinary it looks."""
+    young_readings: Array = column()
+    """Readings so far. The count stops once warm-up must be over."""
     warm: Array = column()
     patience: Array = column()
     """How many cycles the location may go unread before it jumps the queue."""
+    swing: Array = column()
+    """The largest change of late."""
+    swing_ceiling: Array = column(SWING_CEILING)
+    doubt: Array = column(math.nan)
+    """A wild reading that awaits confirmation."""
+    odd_gap: Array = column()
+    """The last gap, if it was far from the usual."""
+    repeats: Array = column()
+    stillness: Array = column()
 
     shared = (
+        "shift",
         "centre",
         "spread",
         "usual_rate",
-        "rate_cap",
         "usual_gap",
         "usual_swing",
-        "moving",
+        "leeway",
+        "outage_jump",
+        "read_count",
+        "warm_count",
+        "repeating_count",
         "informed",
-        "until_refresh",
+        "evidence",
+        "unpooled",
+        "pool_after",
     )
 
-    def __init__(self, size: int = 0) -> None:
-        super().__init__(size)
+    def __init__(self, paces: Callable[[], Array | None]) -> None:
+        super().__init__()
+        self.paces = paces
+        """Each location's cycle, where gateways poll at very different paces."""
+        self.shift = 0.0
+        """The average anomaly of the latest readings: how far the network as a whole has moved."""
         self.centre = 0.0
         self.spread = 0.0
         self.usual_rate = 0.0
-        self.rate_cap = 0.0
         self.usual_gap = 0.0
         self.usual_swing = 0.0
-        self.moving = False
+        self.leeway = 0.0
+        """How many swings a change may be before it is doubted."""
+        self.outage_jump = 0.0
+        """The latest change across an outage, at any location."""
+        self.read_count = self.warm_count = self.repeating_count = 0
         self.informed = False
-        self.until_refresh = 0
+        self.evidence = 0
+        """Readings that the pooled figures rest on."""
+        self.unpooled = 0
+        self.pool_after = 1
 
     @property
     def unit(self) -> float:
         """s, or 1 while every reading has been the same."""
         return self.spread or 1.0
 
-    def learn(self, row: int, value: float, time: float, accuracy: float) -> bool:
-        """Takes in a location's next reading. Returns whether it is doubted."""
-        cells = self.cells
-        readings = cells.readings[row] = cells.readings[row] + 1
-        doubted = False
-        if readings == 1:
-            cells.mean[row] = value
-            cells.time[row] = time
-        else:
-            doubted = self._track(row, value, time)
-        if not cells.warm[row] and self._is_accurate(row, readings, accuracy):
-            cells.warm[row] = 1.0
-        # Only the first of a run of wild readings earns a re-poll, or garbage would take them all.
-        if doubted and math.isnan(cells.doubt[row]):
-            cells.patience[row] = 0.0
-        else:
-            cells.patience[row] = OVERDUE_CYCLES if cells.warm[row] else 1.0
-        cells.doubt[row] = value if doubted else math.nan
-        self.until_refresh -= 1
-        if self.until_refresh <= 0:
-            self._refresh()
+    def rates(self) -> Array:
+        """λᵢ·s² for every location: the gamma model's rate, plus the drift's gain over a cycle."""
+        rates = self.uncapped_rates()
+        return np.minimum(rates, self.rate_cap, out=rates)
+
+    def uncapped_rates(self) -> Array:
+        """`rates`, before the cap that bounds a location's share of the polls."""
+        drift = self.follow * self.shift
+        drift -= self.revert * self.anomaly
+        drift *= drift
+        drift *= self.drift_weight
+        drift += self.rate
+        return drift
+
+    def learn(self, readings: list[Reading], accuracy: float) -> list[int]:
+        """Takes in readings in time order. Returns the marks of those that are doubted."""
+        doubted: list[int] = []
+        done = 0
+        while done < len(readings):
+            run = readings[done : done + self.pool_after - self.unpooled]
+            if len(run) > 3 * self.size + 48:
+                with self.cells_as_lists():
+                    done += self._learn_run(run, accuracy, doubted)
+            else:
+                done += self._learn_run(run, accuracy, doubted)
+            if self.unpooled >= self.pool_after:
+                pooling.pool(self)
         return doubted
 
-    def _track(self, row: int, value: float, time: float) -> bool:
+    def pool_if_stale(self) -> None:
+        """While gateways are asking, the network's figures lag by a few cycles at most."""
+        if self.unpooled > OVERDUE_CYCLES * self.size + 16:
+            pooling.pool(self)
+
+    def remove(self, row: int) -> None:
+        self.read_count -= self.cells.young_readings[row] > 0
+        self.warm_count -= self.cells.warm[row] > 0
+        self.repeating_count -= self.cells.repeats[row] > 0
+        super().remove(row)
+
+    def _learn_run(self, run: list[Reading], accuracy: float, doubted: list[int]) -> int:
+        """The hot loop. Returns how many of the readings it took in."""
         cells = self.cells
-        mean = cells.mean[row]
-        change = abs(value - mean)
-        elapsed = time - cells.time[row]
-        cells.time[row] = time
+        means, gaps, swings, unsettled = cells.mean, cells.gap, cells.swing, cells.unsettled
+        alphas, betas, rates, prior_rates = cells.alpha, cells.beta, cells.rate, cells.prior_rate
+        anomalies, follows, reverts = cells.anomaly, cells.follow, cells.revert
+        shift, shift_step, shift_reach, least_clip = self.shift, *pooling.learning_limits(self)
+        calm = min(self.leeway * self.usual_swing, LARGEST)
+        unmoved = not calm
 
-        gap = cells.gap[row] or self.usual_gap or elapsed
-        outage = elapsed > OUTAGE_GAPS * gap and elapsed > OUTAGE_GAPS * self.usual_gap
-        # The gap moves at most twofold a reading: one outage or burst barely shifts it.
-        cells.gap[row] = gap = (
-            2 * gap if elapsed > 2 * gap else gap / 2 if 2 * elapsed < gap else elapsed
-        )
+        for row, value, elapsed, mark in run:
+            change = value - means[row]
+            size = abs(change)
+            gap = gaps[row]
+            if (
+                not unsettled[row]
+                and 0.0 < size < calm
+                and gap / ODD_PACE < elapsed < gap * ODD_PACE
+            ):
+                means[row] = value
+                gaps[row] = gap = gap + GAP_STEP * (elapsed - gap)
+            else:
+                lesson = screening.screen(self, row, value, elapsed, accuracy)
+                if cells.doubt[row] == cells.doubt[row]:
+                    doubted.append(mark)
+                if lesson is None:
+                    continue
+                change, elapsed = lesson
+                size, gap = abs(change), gaps[row]
 
-        swing = cells.swing[row]
-        doubted = change > WILD * self.usual_swing and self._is_wild(row, value, change, outage)
-        if doubted:
-            cells.swing[row] = 1.5 * max(swing, self.usual_swing)
-        else:
-            cells.mean[row] = value
-            if not outage:
-                swing *= SWING_MEMORY
-                cells.swing[row] = change if change > swing else swing
+            swing = swings[row] * SWING_MEMORY
+            swings[row] = size if size > swing else swing
 
-        if change:
-            cells.repeats[row] = cells.stillness[row] = 0.0
-        else:
-            cells.repeats[row] += 1
-            cells.stillness[row] += self.moving
+            # What the drift did not foresee corrects it, by normalised least mean squares.
+            anomaly, follow, revert = anomalies[row], follows[row], reverts[row]
+            surprise = change - follow * shift + revert * anomaly
+            gain = 0.5 * surprise * surprise
+            predicted = rates[row] * elapsed
+            step = DRIFT_STEP * surprise / (shift * shift + anomaly * anomaly + predicted + gain)
+            follows[row] = follow + step * shift
+            reverts[row] = revert - step * anomaly
+            anomalies[row] = anomaly = LEVEL_MEMORY * (anomaly + change)
+            pull = anomaly - shift
+            if not -shift_reach < pull < shift_reach:
+                pull = math.copysign(shift_reach, pull)
+            shift += shift_step * pull
 
-        if not outage:
-            gain = change * change / 2
-            if self.usual_rate:
-                most = GAIN_CLIP * cells.rate[row] * elapsed
-                gain = most if gain > most else gain
-            beta = cells.beta[row]
-            # After the pace quickens, evidence from the slow days must not outweigh the new.
-            longest = LONGEST_MEMORY_GAPS * gap
-            decay = MEMORY if beta < longest else MEMORY * longest / beta
-            alpha = cells.alpha[row] = decay * cells.alpha[row] + gain
-            beta = cells.beta[row] = decay * beta + elapsed
-            if self.usual_rate:
-                prior = PRIOR_CYCLES * self.usual_gap
-                rate = (alpha + prior * self.usual_rate) / (beta + prior)
-                cells.rate[row] = rate if rate < self.rate_cap else self.rate_cap
-        return doubted
+            # Equation 14, forgetting a tenth, with the network's rate as the prior.
+            most = GAIN_CLIP * predicted + least_clip
+            alphas[row] = alpha = MEMORY * alphas[row] + (gain if gain < most else most)
+            betas[row] = beta = MEMORY * betas[row] + elapsed
+            prior = PRIOR_CYCLES * gap
+            rates[row] = (alpha + prior * prior_rates[row]) / (beta + prior)
 
-    def _is_wild(self, row: int, value: float, change: float, outage: bool) -> bool:
-        cells = self.cells
-        if abs(value - cells.doubt[row]) < change / 2:
-            return False  # it confirms the doubted reading
-        if not self.usual_swing:
-            # Nothing has moved yet. Leaving a settled value is news, but zero is where rain rests.
-            return bool(cells.repeats[row] >= WARM_UP_LEAST and (cells.mean[row] or value < 0))
-        swing = max(min(cells.swing[row], OWN_SWING_CAP * self.usual_swing), self.usual_swing)
-        return bool(change > WILD * swing * (2 if outage else 1))
-
-    def _is_accurate(self, row: int, readings: float, accuracy: float) -> bool:
-        """Corollary 7, αβ > 1/c², with β = n·(t_last − t_first) counted in gaps between polls."""
-        if not WARM_UP_LEAST <= readings < WARM_UP_MOST:
-            return readings >= WARM_UP_MOST
-        nats = self.cells.alpha[row] / self.unit / self.unit
-        return bool(nats * readings * (readings - 1) * accuracy * accuracy > 1)
-
-    def _refresh(self) -> None:
-        """Recomputes the network's figures, from medians, so that no one sensor sets them."""
-        means = self.mean[self.readings > 0]
-        self.until_refresh = len(means)
-        self.usual_gap = _median(self.gap)
-        self.usual_swing = _median(self.swing)
-        self.moving = 2 * int(np.count_nonzero(self.repeats)) <= len(means)
-        self.informed = self.informed or bool(
-            2 * self.warm.sum() > len(means) or self.readings.max() > WARM_UP_MOST
-        )
-
-        measured = (self.beta > 0).nonzero()[0]
-        beta = self.beta[measured]
-        own_rates = self.alpha[measured] / beta
-        if typical := _median(own_rates):
-            self.rate_cap = RATE_CAP * typical
-            own_rates = np.minimum(own_rates, self.rate_cap)
-            self.alpha[measured] = own_rates * beta
-            self.usual_rate = float(own_rates.sum()) / len(own_rates)
-            prior = PRIOR_CYCLES * self.usual_gap
-            np.divide(self.alpha + prior * self.usual_rate, self.beta + prior, out=self.rate)
-
-        # s covers both how locations differ and how far one moves between polls.
-        means.sort()
-        self.centre = float(means[(len(means) - 1) // 2])
-        between = 1.4826 * _median(np.abs(means - self.centre)) if len(means) > 2 else 0.0
-        spread = math.hypot(between, math.sqrt(self.usual_rate * self.usual_gap))
-        if 0 < self.spread < 100 * spread and spread < 100 * self.spread:
-            self.spread += 0.1 * (spread - self.spread)
-        elif spread:
-            self.spread = spread
+            if unmoved and size:
+                # The first change of all gives the network its scale, so pool at once.
+                self.evidence, self.unpooled, self.pool_after = 0, 1, 1
+                return [reading[3] for reading in run].index(mark) + 1
+        self.shift = shift
+        self.unpooled += len(run)
+        return len(run)

@@ -1,21 +1,33 @@
 """The paper's formulas that every policy shares. Numbers are its equations."""
 
+import math
+from typing import TypeVar
+
 import numpy as np
 
-from scheduler.columns import Array, Rows
+from scheduler.columns import Array, Mask, Rows
 
 LARGEST = 1e100
 """Readings are clamped to this size inside the maths, so that their squares stay finite."""
 
 
-def information_gain(mean: Array, variance: Array, new_mean: Array, new_variance: Array) -> Array:
+Real = TypeVar("Real", float, Array)
+
+
+def clamp(value: float) -> float:
+    """A reading as the maths sees it."""
+    return value if -LARGEST < value < LARGEST else math.copysign(LARGEST, value)
+
+
+def information_gain(mean: Real, variance: Real, new_mean: Real, new_variance: Real) -> Real:
     """KL divergence of the new normal belief from the old, in nats: equation 23.
 
-    >>> float(information_gain(20.0, 4.0, 22.0, 4.0))
+    >>> information_gain(20.0, 4.0, 22.0, 4.0)
     0.5
     """
-    shift = (new_mean - mean) ** 2
-    return 0.5 * (np.log(variance / new_variance) + (new_variance + shift) / variance - 1)
+    shift, narrowing = new_mean - mean, variance / new_variance
+    logarithm = math.log(narrowing) if isinstance(narrowing, float) else np.log(narrowing)
+    return 0.5 * (logarithm + (new_variance + shift * shift) / variance - 1)
 
 
 def risk_term(mean: Array, variance: Array | float, risk: float) -> Array:
@@ -35,22 +47,26 @@ def entropic_value_at_risk(mean: float, sd: float, gain: float) -> float:
     >>> entropic_value_at_risk(20.0, 2.0, 0.5)
     22.0
     """
-    return float(mean + sd * (2 * gain) ** 0.5)
+    return mean + sd * math.sqrt(2 * gain)
 
 
-def top_k(scores: Array, rows: Rows, k: int) -> Rows:
-    """The `k` of `rows` with the highest scores, best first, ties in row order: equation 9.
+def top_k(scores: Array, k: int, among: Mask | None = None) -> Rows:
+    """Where the `k` highest scores are, best first, ties in row order: equation 9.
 
-    >>> top_k(np.array([1.0, 5.0, 9.0, 5.0]), np.array([0, 1, 3]), 2).tolist()
+    >>> top_k(np.array([1.0, 5.0, 9.0, 5.0]), 2, np.array([True, True, False, True])).tolist()
     [1, 3]
     """
-    among = scores if len(rows) == len(scores) else scores[rows]
-    if len(among) > 16 * k + 128:
-        # The best of each of k blocks bound the k-th best from below, in one cheap pass.
-        bar = among[: len(among) // k * k].reshape(k, -1).max(axis=1).min()
-        contenders = (among >= bar).nonzero()[0]
-        rows, among = rows[contenders], among[contenders]
-        if len(among) > 16 * k + 128:
-            contenders = (among >= np.partition(among, -k)[-k]).nonzero()[0]
-            rows, among = rows[contenders], among[contenders]
-    return rows[(-among).argsort(kind="stable")[:k]]
+    groups = 4 * k + 128
+    rows = None
+    if len(scores) > 2 * groups:
+        if among is not None and not among.all():
+            scores = np.where(among, scores, -np.inf)
+        # The k-th best of a few groups' maxima bounds the k-th best of all, in one cheap pass.
+        tops = np.fmax.reduce(scores[: len(scores) // groups * groups].reshape(-1, groups))
+        tops = -tops
+        tops.partition(k - 1)
+        if (bar := -tops[k - 1]) > -np.inf:
+            rows = (scores >= bar).nonzero()[0]
+    if rows is None:
+        rows = np.arange(len(scores)) if among is None else among.nonzero()[0]
+    return rows[(-scores[rows]).argsort(kind="stable")[:k]]

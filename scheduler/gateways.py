@@ -4,6 +4,8 @@ import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from scheduler.columns import Array, Columns, column
 from scheduler.schedule import Ask, Schedule
 from scheduler.settings import MAX_GATEWAYS, LimitError
@@ -30,8 +32,10 @@ class Round:
     seconds_per_poll: list[float] = field(default_factory=list)
 
 
-def lower_median(recent: list[float]) -> float:
-    """Ignores an outage, and follows a new pace within three rounds."""
+def _usual(recent: list[float], newest: float) -> float:
+    """Adds to `recent`. Their lower median ignores an outage, and soon follows a new pace."""
+    recent.append(newest)
+    del recent[:-ROUNDS_REMEMBERED]
     return sorted(recent)[(len(recent) - 1) // 2]
 
 
@@ -41,6 +45,11 @@ class Gateways(Columns):
     step: Array = column(DEFAULT_STEP_SECONDS)
     latency: Array = column(math.nan)
     """How long its slowest recent answer took; NaN before any."""
+    round_seconds: Array = column()
+    """The usual gap between its rounds; 0 before its second."""
+    poll_seconds: Array = column()
+    """The usual time between two hand-outs within its reach, to anyone."""
+    reach: Array = column()
     ended_turn: Array = column()
     """Its hand-outs up to this turn belong to rounds that have ended."""
 
@@ -58,6 +67,17 @@ class Gateways(Columns):
         """How long the gateway's step lasts."""
         row = self.rows.get(gateway)
         return step_seconds or (DEFAULT_STEP_SECONDS if row is None else self.cells.step[row])
+
+    def cycle_of(self, gateway: str, reach: int) -> float:
+        """How long round robin takes over its `reach`, with others' help; 0 until that is known."""
+        row = self.rows.get(gateway)
+        if row is None:
+            return 0.0
+        return float(max(self.cells.poll_seconds[row] * reach, self.cells.round_seconds[row]))
+
+    def cycles(self) -> Array:
+        """Every gateway's cycle, as of its last round."""
+        return np.maximum(self.poll_seconds * self.reach, self.round_seconds)
 
     def row_for(self, ask: Ask) -> int:
         """The asker's row, or the one it would get: a new one, or a long-gone gateway's."""
@@ -83,13 +103,11 @@ class Gateways(Columns):
         if last_ended:
             self.cells.ended_turn[row] = current.turn
             if (gap := ask.at - current.started) > 0:
-                current.gaps = [*current.gaps[1 - ROUNDS_REMEMBERED :], gap]
-                current.seconds_per_poll = [
-                    *current.seconds_per_poll[1 - ROUNDS_REMEMBERED :],
-                    gap / max(polls - current.polls, 1.0),
-                ]
-                step = EARLY_SHARE * lower_median(current.gaps)
-                self.cells.step[row] = max(step, SHORTEST_LIVE_STEP) if ask.live else step
+                cells = self.cells
+                per_poll = gap / max(polls - current.polls, 1.0)
+                cells.poll_seconds[row] = _usual(current.seconds_per_poll, per_poll)
+                usual = cells.round_seconds[row] = _usual(current.gaps, gap)
+                cells.step[row] = max(EARLY_SHARE * usual, SHORTEST_LIVE_STEP if ask.live else 0.0)
             current.started, current.polls = ask.at, polls
         current.schedule, current.turn = schedule, turn
         return row
@@ -102,6 +120,7 @@ class Gateways(Columns):
             del self.rows[self.rounds[row].schedule.ask.gateway]
             self.rounds[row] = first
             self.step[row], self.latency[row] = DEFAULT_STEP_SECONDS, math.nan
+            self.round_seconds[row] = self.poll_seconds[row] = 0.0
         self.rows[first.schedule.ask.gateway] = row
 
     def state(self) -> dict[str, Any]:

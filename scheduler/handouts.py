@@ -1,13 +1,14 @@
 """What was handed out and never answered: repeats, awaited answers, misses and back-off."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from scheduler.columns import NEVER, NO_ROWS, Array, Columns, Mask, Rows, column
-from scheduler.gateways import Gateways, Round, lower_median
+from scheduler.gateways import Gateways, Round
 from scheduler.roster import Roster
-from scheduler.schedule import Ask, Schedule
+from scheduler.schedule import SLACK, TICK, Ask, Schedule
 from scheduler.settings import Settings
 
 FIRST_WAIT_SECONDS = 3600.0
@@ -16,8 +17,7 @@ WAIT_FACTOR = 2.0
 LATENCY_MEMORY = 0.9
 MOST_DOUBLINGS = 3
 """Back-off stops at 8 cycles: half a network can die and cost under a tenth of the polls."""
-SLACK = 1 - 1e-6
-"""Durations are compared a hair short, so that rounding never decides an exact tie."""
+SHORTEST_CYCLE = 1e-9
 
 
 class Holds(NamedTuple):
@@ -26,6 +26,9 @@ class Holds(NamedTuple):
     awaited: Rows
     resting: Rows
     retry: Rows
+
+
+NO_HOLDS = Holds(NO_ROWS, NO_ROWS, NO_ROWS)
 
 
 class HandOuts(Columns):
@@ -42,11 +45,11 @@ class HandOuts(Columns):
     """Hand-outs since the last usable reading, the current one included."""
     latency: Array = column()
     heard_turn: Array = column()
-    """The turn during which anything, usable or not, last came in."""
+    """The turn during which anything, usable or not, last answered a hand-out."""
     seen_at: Array = column(NEVER)
     """When the newest reading was taken, as far as a device's clock can be believed."""
 
-    shared = ("turns", "total", "voided_turn")
+    shared = ("turns", "total", "voided_turn", "overdue_streak", "live", "latest")
 
     def __init__(self, roster: Roster) -> None:
         super().__init__()
@@ -56,27 +59,59 @@ class HandOuts(Columns):
         self.total = 0
         self.voided_turn = 0
         """Lists up to this turn are not repeated, since the settings changed."""
+        self.overdue_streak = 0
+        """How many lists in a row held nothing but overdue locations."""
+        self.live = False
+        """Whether the last list was planned on the clock that arrival times use."""
+        self.latest = NEVER
+        """No `seen_at` is later than this."""
+
+    def arriving(self, newest: float, arrival: float) -> float:
+        """Readings up to `newest` are coming in. Returns the latest time that can be believed."""
+        arrival = arrival if self.live else math.inf
+        self.latest = max(self.latest, min(newest, arrival))
+        return arrival
+
+    def hear(self, row: int) -> None:
+        """Something came in from the location, if only a repeat or a null."""
+        if self.cells.unanswered[row]:
+            self.cells.heard_turn[row] = self.turns
 
     def answer(self, row: int, time: float, arrival: float) -> None:
-        """A usable reading came in: it ends the wait and any back-off."""
-        cells = self.cells
-        seen_at = time if time < arrival else arrival
-        if cells.unanswered[row]:
-            cells.unanswered[row] = 0.0
-            if cells.waiting[row]:
-                cells.waiting[row] = 0.0
-                self._learn_latency(row, time, arrival)
-                seen_at = max(seen_at, cells.asked_at[row])
-        cells.seen_at[row] = seen_at
+        """A usable reading came in from an unanswered location: it ends any wait or back-off."""
+        cells, gateways = self.cells, self.gateways
+        cells.unanswered[row] = 0.0
+        cells.heard_turn[row] = self.turns
+        if not cells.waiting[row]:
+            return
+        cells.waiting[row] = 0.0
+        # Whatever the device's clock says, the reading is no older than the request for it.
+        asked_at = cells.asked_at[row]
+        if asked_at > cells.seen_at[row]:
+            cells.seen_at[row] = asked_at
 
-    def miss(self, row: int, time: float, arrival: float) -> None:
+        gateway = int(cells.asked_by[row])
+        last_ask = gateways.rounds[gateway].schedule.ask
+        answered_at = arrival if last_ask.live and self.live else time
+        latency = (answered_at if answered_at > last_ask.at else last_ask.at) - asked_at
+        latencies = gateways.cells.latency
+        known = latencies[gateway]
+        if not 0.0 <= latency <= known:
+            known = known if known == known else 0.0
+            # One answer after an outage must not teach that answers take a week.
+            latency = min(max(latency, 0.0), max(FIRST_WAIT_SECONDS, WAIT_FACTOR * known))
+        cells.latency[row] = latency
+        known *= LATENCY_MEMORY
+        latencies[gateway] = latency if latency > known else known
+
+    def miss(self, row: int, time: float) -> None:
         """The location was polled and gave nothing usable."""
         cells = self.cells
         if cells.waiting[row]:
             cells.waiting[row] = 0.0
         else:
             cells.unanswered[row] += 1
-            cells.asked_at[row] = min(time, arrival)
+            cells.asked_at[row] = time
 
     def repeat(self, ask: Ask, settings: Settings) -> Schedule | None:
         """The list already given, if this is the same request in the same round."""
@@ -84,30 +119,38 @@ class HandOuts(Columns):
         if current is None or current.turn <= self.voided_turn:
             return None
         given = current.schedule
-        step = self.gateways.step_of(ask.gateway, settings.step_seconds)
+        if not self._within_step(ask, given.ask.at, settings) or self._reported(current):
+            return None
         if (given.ask.k, given.ask.among) != (ask.k, ask.among):
             return None
-        if abs(ask.at - given.at) >= step * SLACK or self._reported(current):
-            return None
-        reach, rows = self.roster.reach(ask.gateway), self.roster.rows
+        reach, rows = self.roster.reach(ask.gateway).mask, self.roster.rows
         return (
             given if all(name in rows and reach[rows[name]] for name in given.locations) else None
         )
 
-    def cycle(self, ask: Ask, reach: int, settings: Settings, usual_gap: float) -> float:
-        """How long round robin takes over the asker's `reach` locations, with others' help."""
-        current = self.gateways.round_of(ask.gateway)
-        if current is not None and current.gaps:
-            return max(lower_median(current.seconds_per_poll) * reach, lower_median(current.gaps))
-        if usual_gap and not settings.step_seconds:
-            return usual_gap
-        return self.gateways.step_of(ask.gateway, settings.step_seconds) * max(reach / ask.k, 1)
+    def cycle(self, ask: Ask, settings: Settings, usual_gap: float) -> float:
+        """How long round robin takes over the asker's locations: learned, or the best guess."""
+        reach = self.roster.reach(ask.gateway).size
+        cycle = self.gateways.cycle_of(ask.gateway, reach)
+        if not cycle and not settings.step_seconds:
+            cycle = usual_gap
+        if not cycle:
+            cycle = self.gateways.step_of(ask.gateway, settings.step_seconds) * max(
+                reach / ask.k, 1
+            )
+        return min(max(cycle, SHORTEST_CYCLE), -NEVER)
+
+    def paces(self) -> Array | None:
+        """The cycle of the gateway that last asked each location, if there are several."""
+        if self.gateways.size < 2:
+            return None
+        return self.gateways.cycles()[self.asked_by.astype(np.intp)]
 
     def holds(self, ask: Ask, cycle: float, settings: Settings) -> Holds:
         """Sorts out the unanswered hand-outs, as the asker finds them."""
         rows = (self.unanswered > 0).nonzero()[0]
         if not len(rows):
-            return Holds(NO_ROWS, NO_ROWS, NO_ROWS)
+            return NO_HOLDS
         awaited = self._awaited(rows, ask.at, settings, ask.gateway)
         if awaited.all():
             return Holds(rows, NO_ROWS, NO_ROWS)
@@ -125,34 +168,46 @@ class HandOuts(Columns):
 
     def record(self, schedule: Schedule, settings: Settings) -> None:
         """Remembers a list as handed out."""
-        ask, cells = schedule.ask, self.cells
-        rows = [self.roster.rows[name] for name in schedule.locations]
-        still_awaited: list[int] = []
-        if asked_before := [row for row in rows if cells.waiting[row]]:
+        ask, cells, gateways = schedule.ask, self.cells, self.gateways
+        at, row_of, waiting = ask.at, self.roster.rows, cells.waiting
+        rows = [row_of[pick.location] for pick in schedule.picks]
+        still_awaited: set[int] = set()
+        if asked_before := [row for row in rows if waiting[row]]:
             again = np.array(asked_before)
-            still_awaited = again[self._awaited(again, ask.at, settings, ask.gateway)].tolist()
+            still_awaited.update(again[self._awaited(again, at, settings, ask.gateway)].tolist())
 
-        current = self.gateways.round_of(ask.gateway)
-        step = self.gateways.step_of(ask.gateway, settings.step_seconds)
+        current = gateways.round_of(ask.gateway)
         ended = current is not None and (
-            abs(ask.at - current.started) >= step * SLACK or self._reported(current)
+            self._reported(current) or not self._within_step(ask, current.started, settings)
         )
-        polls = self.total
-        if self.roster.gateways:
-            polls = int(self.hand_outs[self.roster.reach(ask.gateway)].sum())
-        gateway = self.gateways.begin(schedule, self.turns + 1, polls, ended)
+        reach = self.roster.reach(ask.gateway)
+        polls = float(self.hand_outs @ reach.mask) if self.roster.gateways else self.total
+        answered = current.schedule.locations if current and at < self.latest else []
+        gateway = gateways.begin(schedule, self.turns + 1, polls, ended)
+        gateways.cells.reach[gateway] = reach.size
+        # An answer that is already in was not taken later than now: that clock runs fast.
+        for name in row_of.keys() & answered:
+            cells.seen_at[row_of[name]] = min(cells.seen_at[row_of[name]], at)
 
-        self.turns += 1
+        turn = self.turns = self.turns + 1
         self.total += len(rows)
+        self.live = ask.live
+        self.latest = max(self.latest, at)
+        all_overdue = schedule.picks[-1].reason == "overdue"
+        self.overdue_streak = self.overdue_streak + 1 if all_overdue else 0
         for row in rows:
-            cells.hand_outs[row] += 1
-            cells.turn[row] = self.turns
-            cells.handed_at[row] = ask.at
+            cells.hand_outs[row] += 1.0
+            cells.turn[row] = turn
+            cells.handed_at[row] = at
             cells.asked_by[row] = gateway
-        for row in set(rows).difference(still_awaited):
-            cells.asked_at[row] = ask.at
-            cells.waiting[row] = 1.0
-            cells.unanswered[row] += 1
+            if row not in still_awaited:
+                cells.asked_at[row] = at
+                waiting[row] = 1.0
+                cells.unanswered[row] += 1.0
+
+    def _within_step(self, ask: Ask, since: float, settings: Settings) -> bool:
+        step = self.gateways.step_of(ask.gateway, settings.step_seconds)
+        return abs(ask.at - since) + TICK < step or ask.at == since
 
     def _reported(self, current: Round) -> bool:
         heard, rows = self.cells.heard_turn, self.roster.rows
@@ -167,7 +222,7 @@ class HandOuts(Columns):
         if not gateways.size:
             return np.zeros(len(rows), np.bool_)
         by = self.asked_by[rows].astype(np.intp)
-        age = np.abs(at - self.asked_at[rows]) / SLACK
+        age = np.abs(at - self.asked_at[rows]) + TICK
 
         wait: Array | float | None = settings.answer_within_seconds
         if wait is None:
@@ -181,17 +236,6 @@ class HandOuts(Columns):
         step = settings.step_seconds or gateways.step[by]
         in_round = (age < step) & (self.turn[rows] > ended_turn[by])
         return (self.waiting[rows] > 0) & (in_round | (age < wait))
-
-    def _learn_latency(self, row: int, time: float, arrival: float) -> None:
-        cells, gateways = self.cells, self.gateways
-        gateway = int(cells.asked_by[row])
-        answered_at = arrival if gateways.rounds[gateway].schedule.ask.live else time
-        known = gateways.cells.latency[gateway]
-        known = known if known == known else 0.0
-        # One answer after an outage must not teach that answers take a week.
-        most = max(FIRST_WAIT_SECONDS, WAIT_FACTOR * known)
-        latency = cells.latency[row] = min(max(answered_at - cells.asked_at[row], 0.0), most)
-        gateways.cells.latency[gateway] = max(latency, LATENCY_MEMORY * known)
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"gateways": self.gateways.state()}

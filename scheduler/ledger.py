@@ -1,6 +1,7 @@
 """What each location has reported, and the log of readings that history and the field read."""
 
 import math
+import struct
 from array import array
 from enum import IntEnum, StrEnum
 
@@ -24,8 +25,8 @@ class Ledger(Columns):
     time: Array = column(NEVER)
     readings: Array = column()
     no_answer_time: Array = column(NEVER)
-    late_readings: Array = column()
     late_time: Array = column(math.nan)
+    """The stamp of a late reading that came in place of an answer: a sign of a reset clock."""
 
 
 class Kind(IntEnum):
@@ -41,16 +42,23 @@ class ReadingLog:
     """Recent rows of (location id, time, value, kind), numbered from the network's first."""
 
     WIDTH = 4
+    TIME, KIND = 1, 3
 
     def __init__(self, start: int = 0) -> None:
         self.start = start
         self._flat = array("d")
-        self.append = self._flat.fromlist
+
+    def __len__(self) -> int:
+        return len(self._flat) // self.WIDTH
+
+    def append(self, rows: list[float]) -> None:
+        """Adds rows, given one after another in a flat list."""
+        self._flat.frombytes(struct.pack(f"{len(rows)}d", *rows))
 
     @property
     def end(self) -> int:
         """The number that the next row will get."""
-        return self.start + len(self._flat) // self.WIDTH
+        return self.start + len(self)
 
     def since(self, position: int) -> Array:
         """A copy of the kept rows from `position` on."""

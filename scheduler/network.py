@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 from scheduler.beliefs import Beliefs
 from scheduler.columns import Columns
 from scheduler.estimates import Estimates, FieldReader, Subjects
-from scheduler.evar import LARGEST
 from scheduler.field import Field
 from scheduler.handouts import HandOuts
+from scheduler.intake import in_time_order, take_in
 from scheduler.ledger import Kind, Ledger, Outcome, ReadingLog
 from scheduler.overview import overview
-from scheduler.planner import _eligible, plan
-from scheduler.policies import POLICIES, Policy
-from scheduler.roster import LOCATION_DEFAULTS, Roster
+from scheduler.planner import eligible, plan
+from scheduler.policies import POLICIES
+from scheduler.policy import Policy
+from scheduler.roster import Roster, check_location_settings
 from scheduler.schedule import Ask, Schedule
-from scheduler.settings import MAX_LOCATIONS, LimitError, Settings
+from scheduler.settings import FURTHEST_TIME, MAX_LOCATIONS, LimitError, Settings
 
 SETTING_NAMES = tuple(setting.name for setting in fields(Settings))
-_ACCEPTED, _DUPLICATE, _LATE = Outcome.ACCEPTED, Outcome.DUPLICATE, Outcome.LATE
 
 
 class Network:
@@ -44,8 +44,8 @@ class Network:
     def __init__(self, locations: Iterable[str | Mapping[str, Any]] = (), **settings: Any) -> None:
         self.roster = Roster()
         self.ledger = Ledger()
-        self.beliefs = Beliefs()
         self.hand_outs = HandOuts(self.roster)
+        self.beliefs = Beliefs(self.hand_outs.paces)
         self.log = ReadingLog()
         self.field_reader: FieldReader | None = None
         self.settings = Settings()
@@ -71,21 +71,21 @@ class Network:
         before, self.settings = self.settings, replace(self.settings, **changes)
         if isinstance(policy, Policy):
             self.policy = policy
-        elif self.settings.policy != before.policy:
+        elif "policy" in changes and type(self.policy) is not POLICIES[self.settings.policy]:
             self.policy = POLICIES[self.settings.policy]()
         if self.settings != before:
             self.hand_outs.voided_turn = self.hand_outs.turns
-        self._bounds = self.settings.bounds
+        self.usable = (*self.settings.bounds, frozenset(self.settings.missing_values))
         self._grow()
 
     def put_locations(self, locations: Iterable[str | Mapping[str, Any]]) -> None:
         """Adds or updates locations: names, or mappings with `location` and any of its settings."""
-        given = [{"location": each} if isinstance(each, str) else dict(each) for each in locations]
-        names = [settings.pop("location") for settings in given]
-        if unknown := {key for settings in given for key in settings} - LOCATION_DEFAULTS.keys():
-            raise ValueError(
-                f"unknown settings {sorted(unknown)}; choose from {[*LOCATION_DEFAULTS]}"
-            )
+        given = [
+            dict(each) if isinstance(each, Mapping) else {"location": each} for each in locations
+        ]
+        names = [settings.pop("location", None) for settings in given]
+        for settings in filter(None, given):
+            check_location_settings(settings)
         self._register(names)
         for name, settings in zip(names, given, strict=True):
             if settings:
@@ -115,16 +115,14 @@ class Network:
         """
         if not len(locations) == len(values) == len(times):
             raise ValueError("locations, values and times must be equally long")
-        if not math.isfinite(sum(times)):
-            raise ValueError("every time must be a finite number of seconds")
-        in_order = sorted(zip(times, locations, range(len(times)), strict=True))
-        rows = self.roster.rows
-        if not rows.keys() >= set(locations):
-            self._register([location for _, location, _ in in_order])
-        outcomes = [_ACCEPTED] * len(in_order)
-        for time, location, index in in_order:
-            outcomes[index] = self._observe(rows[location], values[index], float(time), arrival)
-        if self.log.end - self.log.start > 1.25 * self.log_limit:
+        if not len(times):
+            return []
+        numbers = [math.nan if value is None else float(value) for value in values]
+        ordered = in_time_order(locations, times)
+        if not self.roster.rows.keys() >= set(locations):
+            self._register([location for _, location, _ in ordered])
+        outcomes = take_in(self, ordered, numbers, arrival)
+        if len(self.log) > 1.25 * self.log_limit:
             self.log.discard_before(self.log.end - int(self.log_limit))
         return outcomes
 
@@ -133,8 +131,8 @@ class Network:
         cells = self.hand_outs.cells
         for row in map(self.roster.rows.get, locations):
             if row is not None and cells.waiting[row]:
-                cells.waiting[row] = 0.0
-                cells.heard_turn[row] = self.hand_outs.turns
+                self.hand_outs.hear(row)
+                self.hand_outs.miss(row, cells.asked_at[row])
 
     def schedule(
         self,
@@ -147,8 +145,10 @@ class Network:
         """The next `k` locations to poll, remembered as handed out unless it is a preview."""
         if k is not None and k < 1:
             raise ValueError("k must be 1 or more")
-        if not math.isfinite(at):
-            raise ValueError("at must be a finite number of seconds")
+        if not -FURTHEST_TIME < at < FURTHEST_TIME:
+            raise ValueError(f"at must be a number of seconds within ±{FURTHEST_TIME:g}")
+        if isinstance(among, str):
+            raise ValueError(f"among must be a list of names, such as [{among!r}]")
         ask = self.ask(at, k, gateway, among)
         if repeated := self.repeat(ask):
             return repeated
@@ -179,12 +179,13 @@ class Network:
 
     def can_serve(self, ask: Ask) -> bool:
         """Whether any location is eligible, so that `plan` would give a list that is not empty."""
-        return bool(_eligible(self, ask, self.roster.reach(ask.gateway)).any())
+        return bool(eligible(self, ask).any())
 
     def hand_out(self, schedule: Schedule) -> None:
         """Remembers a planned list as handed out."""
         if schedule.picks:
             self.hand_outs.record(schedule, self.settings)
+            self.beliefs.pool_if_stale()
 
     def estimates(self, at: float) -> Estimates:
         """What every location would read at `at`, polled or not."""
@@ -208,45 +209,13 @@ class Network:
         return tables | {"settings": asdict(self.settings), "log": {"end": self.log.end}}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """The network that gave `state`."""
-        network = cls(**state["settings"])
+    def from_state(cls, state: dict[str, Any], policy: Policy | None = None) -> Self:
+        """The network that gave `state`. One with a policy of your own needs a new `policy`."""
+        network = cls(**state["settings"] | ({"policy": policy} if policy else {}))
         for name, table in network._tables().items():
             table.restore(state[name])
         network.log = ReadingLog(state["log"]["end"])
         return network
-
-    def _observe(self, row: int, value: float | None, time: float, arrival: float) -> Outcome:
-        ledger, hand_outs = self.ledger.cells, self.hand_outs
-        hand_outs.cells.heard_turn[row] = hand_outs.turns
-        newest = ledger.time[row]
-        low, high = self._bounds
-        if value is None or not low <= value <= high or value in self.settings.missing_values:
-            newest = max(newest, ledger.no_answer_time[row])
-            if time <= newest:
-                return _DUPLICATE if time == newest else _LATE
-            ledger.no_answer_time[row] = time
-            hand_outs.miss(row, time, arrival)
-            return _ACCEPTED
-
-        value = float(value)
-        if time <= newest:
-            if time == newest:
-                return _DUPLICATE
-            ledger.late_readings[row] += 1
-            ledger.late_time[row] = time
-            self.log.append([self.roster.cells.id[row], time, value, Kind.LATE])
-            return _LATE
-
-        ledger.value[row] = value
-        ledger.time[row] = time
-        ledger.readings[row] += 1
-        hand_outs.answer(row, time, arrival)
-        usable = value if -LARGEST < value < LARGEST else math.copysign(LARGEST, value)
-        doubted = self.beliefs.learn(row, usable, time, self.settings.accuracy)
-        self.policy.learn(row, usable, time)
-        self.log.append([self.roster.cells.id[row], time, value, doubted])
-        return _ACCEPTED
 
     def _caught_up_reader(self) -> FieldReader:
         reader = self.field_reader = self.field_reader or FieldReader()
@@ -255,8 +224,10 @@ class Network:
             reader.read(self.log.since(reader.position))
         return reader
 
-    def _register(self, names: Iterable[str]) -> None:
+    def _register(self, names: Iterable[Any]) -> None:
         new = [name for name in dict.fromkeys(names) if name not in self.roster.rows]
+        if odd := [name for name in new if not isinstance(name, str)]:
+            raise ValueError(f"a location is named by text, not by {odd[0]!r}")
         if self.roster.size + len(new) > MAX_LOCATIONS:
             raise LimitError(
                 f"a network holds at most {MAX_LOCATIONS:,} locations; split it into several"

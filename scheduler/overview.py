@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.beliefs import STUCK_AFTER
 from scheduler.columns import NEVER, Rows
+from scheduler.tuning import STUCK_AFTER
 
 if TYPE_CHECKING:
     from scheduler.network import Network
@@ -23,7 +23,7 @@ def statuses(network: Network, at: float) -> Rows:
     holds = [
         network.roster.enabled == 0,
         network.hand_outs.silent(at, network.settings),
-        beliefs.readings == 0,
+        network.ledger.readings == 0,
         ~np.isnan(beliefs.doubt),
         beliefs.stillness >= STUCK_AFTER,
     ]
@@ -33,19 +33,18 @@ def statuses(network: Network, at: float) -> Rows:
 def overview(network: Network, at: float) -> dict[str, NDArray[Any]]:
     """A table with a row for each location. The columns are copies; NaN means unknown or unset."""
     roster, ledger, beliefs = network.roster, network.ledger, network.beliefs
-    read = beliefs.readings > 0
+    read = ledger.readings > 0
     gateways = np.empty(roster.size, object)
     gateways.fill(())
     for name, reach in roster.gateways.items():
         gateways[roster.rows[name]] = reach
-    rate = beliefs.rate / beliefs.unit / beliefs.unit if beliefs.usual_rate else 0.0
+    rate = beliefs.rates() / beliefs.unit**2 if beliefs.usual_swing else 0.0
     return {
         "location": np.array(roster.names, object),
         "status": np.array(STATUSES, object)[statuses(network, at)],
         "value": ledger.value.copy(),
         "time": np.where(ledger.time > NEVER, ledger.time, np.nan),
         "readings": ledger.readings.astype(np.int64),
-        "late_readings": ledger.late_readings.astype(np.int64),
         "late_time": ledger.late_time.copy(),
         "hand_outs": network.hand_outs.hand_outs.astype(np.int64),
         "mean": beliefs.mean.copy(),

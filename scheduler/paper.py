@@ -1,11 +1,32 @@
-"""The beliefs of Axelrod, Carlone, Chowdhary and Karaman (CDC 2016), to the letter."""
+"""The beliefs and policies of Axelrod, Carlone, Chowdhary and Karaman (2016), to the letter."""
 
-import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from scheduler.columns import Array, Columns, Rows, column
-from scheduler.evar import LARGEST, information_gain, risk_term
+from scheduler.baselines import Sequential
+from scheduler.columns import Array, Columns, Mask, Rows, column
+from scheduler.evar import LARGEST, Real, clamp, information_gain, risk_term, top_k
+from scheduler.policy import Policy, Queue, Turn
+from scheduler.schedule import Reason
+
+SMALLEST_VARIANCE = 1e-250
+"""A variance below this is rounding, and its inverse would overflow."""
+
+
+def _add_to_sample(count: Real, mean: Real, squares: Real, value: Real) -> tuple[Real, Real]:
+    """Welford's update of the sample mean and squared deviations. `count` includes `value`."""
+    new_mean = mean + (value - mean) / count
+    return new_mean, squares + (value - mean) * (value - new_mean)
+
+
+def _posterior(
+    mean: Real, variance: Real, count: Real, sample_mean: Real, squares: Real
+) -> tuple[Real, Real]:
+    """The normal-mean update of equation 22, with the sample variance as the noise."""
+    precision = count * (count - 1) / squares
+    new_variance = 1 / (1 / variance + precision)
+    return mean + new_variance * precision * (sample_mean - mean), new_variance
 
 
 class PaperBeliefs(Columns):
@@ -21,58 +42,111 @@ class PaperBeliefs(Columns):
     alpha: Array = column()
     gains: Array = column()
     last_gain: Array = column()
-    first_time: Array = column(math.nan)
-    last_time: Array = column(math.nan)
+    first_time: Array = column()
+    exposure: Array = column()
+    """β = n·(t_last − t_first) of equation 18, in seconds."""
 
     def learn(self, row: int, value: float, time: float) -> None:
         """Takes in a location's next reading."""
-        count, sample_mean, squares, mean, variance, gain = self._if_read(row, value)
-        if self.variance[row] > 0:
-            self.alpha[row] += gain
-            self.gains[row] += 1
-            self.last_gain[row] = gain
+        cells = self.cells
+        count = cells.count[row] = cells.count[row] + 1
         if count == 1:
-            self.first_time[row] = time
-        self.last_time[row] = time
-        self.count[row], self.sample_mean[row], self.squares[row] = count, sample_mean, squares
-        self.mean[row], self.variance[row] = mean, variance
+            cells.first_time[row] = time
+        cells.exposure[row] = count * (time - cells.first_time[row])
+        sample = _add_to_sample(count, cells.sample_mean[row], cells.squares[row], clamp(value))
+        cells.sample_mean[row], cells.squares[row] = sample
+
+        before = cells.mean[row], cells.variance[row]
+        if not before[1]:
+            started = sample[1] > SMALLEST_VARIANCE
+            cells.mean[row] = sample[0]
+            cells.variance[row] = sample[1] / (count - 1) if started else 0.0
+            return
+        cells.mean[row], cells.variance[row] = after = _posterior(*before, count, *sample)
+        gain = cells.last_gain[row] = min(information_gain(*before, *after), LARGEST)
+        cells.alpha[row] += gain
+        cells.gains[row] += 1
 
     def evar_if_read(self, values: Array, risk: float) -> Array:
         """Equation 24 for every location, given its true reading; 0 where that is missing."""
-        present = (~np.isnan(values)).nonzero()[0]
-        evar = np.zeros(self.size)
-        evar[present] = self._if_read(present, values[present])[-1] + self.risk_term(risk)[present]
+        missing = np.isnan(values)
+        rows = ((self.variance > 0) & ~missing).nonzero()[0]
+        count, before = self.count[rows] + 1, (self.mean[rows], self.variance[rows])
+        clamped = np.minimum(np.maximum(values[rows], -LARGEST), LARGEST)
+        sample = _add_to_sample(count, self.sample_mean[rows], self.squares[rows], clamped)
+        evar = np.where(missing, 0.0, self.risk_term(risk))
+        evar[rows] += information_gain(*before, *_posterior(*before, count, *sample))
         return evar
 
     def risk_term(self, risk: float) -> Array:
         """ln E[exp(dY)] under each belief."""
         return risk_term(self.mean, self.variance, risk)
 
-    def exposure(self) -> Array:
-        """β = n·(t_last − t_first) of equation 18, in seconds."""
-        return np.nan_to_num(self.count * (self.last_time - self.first_time))
 
-    def _if_read(self, rows: Rows | int, values: Array | float) -> tuple[Array, ...]:
-        values = np.minimum(np.maximum(values, -LARGEST), LARGEST)
-        count = self.count[rows] + 1
-        deviation = values - self.sample_mean[rows]
-        sample_mean = self.sample_mean[rows] + deviation / count
-        squares = self.squares[rows] + deviation * (values - sample_mean)
-        sample_variance = squares / np.maximum(count - 1, 1)
+class _Paper(Policy):
+    """Sequential until the accuracy bound holds for every location that answers."""
 
-        mean, variance = self.mean[rows], self.variance[rows]
-        started = variance > 0
-        # A belief that has not started divides by zero here, and is replaced below.
-        with np.errstate(all="ignore"):
-            weight = count * variance / (count * variance + sample_variance)
-            new_mean = mean + weight * (sample_mean - mean)
-            new_variance = 1 / (1 / variance + count / sample_variance)
-            gain = information_gain(mean, variance, new_mean, new_variance)
-        return (
-            count,
-            sample_mean,
-            squares,
-            np.where(started, new_mean, sample_mean),
-            np.where(started, new_variance, sample_variance),
-            np.where(started, np.fmin(gain, LARGEST), 0.0),
-        )
+    memory: PaperBeliefs
+
+    def __init__(self) -> None:
+        self.memory = PaperBeliefs()
+
+    def learn(self, row: int, value: float, time: float) -> None:
+        self.memory.learn(row, value, time)
+
+    def informed(self, turn: Turn) -> bool:
+        network = turn.network
+        accurate = self._accurate(turn)
+        if not accurate.any():
+            return False
+        if accurate.all():
+            return True
+        silent = network.hand_outs.silent(turn.ask.at, network.settings)
+        return bool((accurate | silent | (network.roster.enabled == 0)).all())
+
+    def scores(self, turn: Turn) -> Array:
+        return self._predicted_gain(turn) + self.memory.risk_term(turn.network.settings.risk)
+
+    def queues(self, turn: Turn, scores: Array) -> Iterator[Queue]:
+        return super().queues(turn, scores) if turn.informed else iter(())
+
+    def choose(self, turn: Turn, scores: Array, taken: Rows, k: int) -> Rows:
+        return top_k(scores if turn.informed else Sequential().scores(turn), k, turn.free)
+
+    def reason(self, turn: Turn, row: int) -> Reason:
+        return "evar" if turn.informed else "warm-up"
+
+    def _accurate(self, turn: Turn) -> Mask:
+        raise NotImplementedError
+
+    def _predicted_gain(self, turn: Turn) -> Array:
+        raise NotImplementedError
+
+
+class PaperRaptor(_Paper):
+    """Algorithm 2 of the paper."""
+
+    name = "paper-raptor"
+
+    def _accurate(self, turn: Turn) -> Mask:
+        """Corollary 7: αβ > 1/c², with β in steps."""
+        settings = turn.network.settings
+        step = turn.network.hand_outs.gateways.step_of(turn.ask.gateway, settings.step_seconds)
+        return self.memory.alpha * self.memory.exposure * settings.accuracy**2 > step
+
+    def _predicted_gain(self, turn: Turn) -> Array:
+        """(α/β)·Δt + Z: equation 19. α is 0 wherever β is."""
+        rate = self.memory.alpha / np.maximum(self.memory.exposure, 1 / LARGEST)
+        return rate * turn.idle + self.memory.last_gain
+
+
+class PaperPig(_Paper):
+    """Algorithm 1 of the paper."""
+
+    name = "paper-pig"
+
+    def _accurate(self, turn: Turn) -> Mask:
+        return self.memory.alpha * turn.network.settings.accuracy > 1
+
+    def _predicted_gain(self, turn: Turn) -> Array:
+        return self.memory.alpha / np.maximum(self.memory.gains, 1)

@@ -6,6 +6,11 @@ from typing import Any, Literal, Self
 Reason = Literal["evar", "warm-up", "overdue", "retry", "baseline"]
 Phase = Literal["sequential", "informed"]
 
+TICK = 5e-7
+"""Seconds by which rounding can shorten the difference of two Unix times."""
+SLACK = 1 - 1e-4
+"""Learned durations are compared a hair short, so that rounding never decides an exact tie."""
+
 
 @dataclass(slots=True)
 class Ask:

@@ -2,10 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Integral
 
 MAX_LOCATIONS = 250_000
 MAX_GATEWAYS = 1_000
 MAX_RISK = 1e6
+MAX_WEIGHT = 1e6
+FURTHEST_TIME = 1e15
+"""Seconds either side of zero. It bounds durations as well."""
 
 
 class LimitError(ValueError):
@@ -28,14 +32,17 @@ class Settings:
 
     def __post_init__(self) -> None:
         low, high = self.bounds
+        step, wait = self.step_seconds, self.answer_within_seconds or 0
         for holds, rule in (
-            (self.k >= 1, "k must be 1 or more"),
+            (isinstance(self.k, Integral) and self.k >= 1, "k must be a whole number, 1 or more"),
             (abs(self.risk) <= MAX_RISK, f"risk must lie within ±{MAX_RISK:g}"),
             (0 < self.accuracy <= 1, "accuracy must be above 0 and at most 1"),
-            (self.step_seconds is None or self.step_seconds > 0, "step_seconds must be above 0"),
-            ((self.answer_within_seconds or 0) >= 0, "answer_within_seconds must not be negative"),
+            (step is None or 0 < step < math.inf, "step_seconds must be finite and above 0"),
+            (0 <= wait < math.inf, "answer_within_seconds must be finite, and 0 or more"),
             (low <= high, "valid_range must be [lowest, highest], in that order"),
-            (self.seed >= 0, "seed must not be negative"),
+            (-math.inf < low <= high < math.inf, "write an open end of valid_range as None"),
+            (all(map(math.isfinite, self.missing_values)), "missing_values must be finite"),
+            (isinstance(self.seed, Integral) and self.seed >= 0, "seed must be 0, 1, 2 and so on"),
         ):
             if not holds:
                 raise ValueError(rule)

@@ -1,0 +1,165 @@
+"""Readings that are out of the ordinary: first ones, repeats, wild values, outages and bursts."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from scheduler.evar import clamp
+from scheduler.tuning import (
+    GAP_STEP,
+    LIVELY,
+    MEMORY,
+    ODD_PACE,
+    OVERDUE_CYCLES,
+    STUCK_AFTER,
+    WARM_UP_LEAST,
+    WARM_UP_MOST,
+    YOUNG_SWING_CEILING,
+)
+
+if TYPE_CHECKING:
+    from scheduler.beliefs import Beliefs
+
+SHORTEST_GAP = 1e-9
+ABSURD = 1e30
+"""Before the network has a scale, only a change beyond any physical unit can be told wild."""
+DRY_SPELL_LEEWAY = 100.0
+"""Rain, flows and counts rest at zero, and leave it by far more than they last moved."""
+CONFIRMS = 0.45
+"""A reading confirms a jump if it lands within this share of it."""
+
+
+def screen(
+    beliefs: Beliefs, row: int, value: float, elapsed: float, accuracy: float
+) -> tuple[float, float] | None:
+    """Believes or doubts a reading. Returns the change and the time to learn from, if any."""
+    cells = beliefs.cells
+    value = clamp(value)
+    readings = cells.young_readings[row]
+    if not readings:
+        cells.mean[row], cells.young_readings[row], cells.patience[row] = value, 1.0, 1.0
+        beliefs.read_count += 1
+        return None
+
+    elapsed = elapsed if elapsed > SHORTEST_GAP else SHORTEST_GAP
+    was_doubted = not math.isnan(cells.doubt[row])
+    outage = _follow_pace(beliefs, row, elapsed)
+    moved = value != cells.mean[row]
+    change = _judge(beliefs, row, value, outage)
+    _count_repeats(beliefs, row, moved)
+    if readings <= WARM_UP_MOST:
+        cells.young_readings[row] = readings = readings + 1
+        _warm_up(beliefs, row, change or 0.0, accuracy)
+
+    doubted = not math.isnan(cells.doubt[row])
+    if doubted and not was_doubted:
+        # Only the first of a run of wild readings earns a re-poll, or garbage would take them all.
+        cells.patience[row] = 0.0
+    else:
+        cells.patience[row] = OVERDUE_CYCLES if cells.warm[row] else 1.0
+    lively = cells.swing[row] > LIVELY * beliefs.usual_swing > 0
+    if lively:
+        cells.swing[row] *= MEMORY
+    cells.unsettled[row] = (
+        doubted or lively or not moved or readings <= WARM_UP_MOST or cells.odd_gap[row] > 0
+    )
+    return None if outage or change is None else (change, elapsed)
+
+
+def _follow_pace(beliefs: Beliefs, row: int, elapsed: float) -> bool:
+    """Tracks the location's gap. Returns whether this one is an outage, which teaches nothing."""
+    cells = beliefs.cells
+    gap = cells.gap[row] or beliefs.usual_gap or elapsed
+    before, cells.odd_gap[row] = cells.odd_gap[row], 0.0
+    if gap / ODD_PACE < elapsed < gap * ODD_PACE:
+        cells.gap[row] = gap + GAP_STEP * (elapsed - gap)
+        return False
+    if not before or (before > gap) != (elapsed > gap):
+        cells.gap[row], cells.odd_gap[row] = gap, elapsed
+        return bool(elapsed > gap)
+    # Twice in a row is a new pace. The old rate stays, as a few gaps' worth of evidence.
+    cells.gap[row] = gap = min(before, elapsed) if elapsed > gap else max(before, elapsed)
+    if (excess := cells.beta[row] / (WARM_UP_LEAST * gap)) > 1:
+        cells.alpha[row] /= excess
+        cells.beta[row] /= excess
+    return bool(elapsed > gap * ODD_PACE)
+
+
+def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | None:
+    """Moves the mean to `value`, or holds it in doubt. Returns the change to learn from."""
+    cells = beliefs.cells
+    mean, doubt = cells.mean[row], cells.doubt[row]
+    change = value - mean
+    size = abs(change)
+    swing = max(cells.swing[row], beliefs.usual_swing)
+    if cells.repeats[row] >= WARM_UP_LEAST and mean == 0 < value:
+        limit = DRY_SPELL_LEEWAY * beliefs.leeway * swing or ABSURD
+    elif beliefs.usual_swing:
+        limit = beliefs.leeway * swing * (2 if outage else 1)
+    else:
+        limit = 0.0 if cells.repeats[row] >= WARM_UP_LEAST else ABSURD
+    echoed = False
+    if outage:
+        # The world moved on meanwhile if the location read just before jumped likewise.
+        echoed = abs(change - beliefs.outage_jump) < CONFIRMS * size
+        beliefs.outage_jump = change
+
+    if size <= limit:
+        cells.mean[row], cells.doubt[row] = value, math.nan
+        return _within_ceiling(beliefs, row, change)
+    bad_start = cells.young_readings[row] == 1 and abs(value - beliefs.centre) < 0.1 * size
+    if bad_start or echoed or abs(value - doubt) < CONFIRMS * size:
+        cells.mean[row], cells.doubt[row] = value, math.nan
+        if bad_start or size > ABSURD > limit:
+            return None
+        # A shift of level says that the location is livelier than was thought, not by how much.
+        return _within_ceiling(beliefs, row, math.copysign(min(size, limit) or size, change))
+
+    cells.doubt[row] = value
+    if math.isnan(doubt) or not beliefs.usual_swing:
+        return None
+    # Wild twice running, in different ways: it may just be lively. Young ones get to show that.
+    shown = min(size, abs(doubt - mean))
+    if cells.young_readings[row] > WARM_UP_MOST:
+        shown = min(shown, 2 * swing)
+    return _within_ceiling(beliefs, row, math.copysign(shown, change))
+
+
+def _within_ceiling(beliefs: Beliefs, row: int, change: float) -> float:
+    """The change, or none at all if it is beyond what a working sensor of this network does."""
+    if not beliefs.usual_swing:
+        return change if abs(change) < ABSURD else 0.0
+    cells = beliefs.cells
+    liveliness = abs(change) / beliefs.usual_swing
+    if cells.young_readings[row] <= WARM_UP_MOST and liveliness < YOUNG_SWING_CEILING:
+        cells.swing_ceiling[row] = max(cells.swing_ceiling[row], LIVELY * liveliness)
+    return change if liveliness < cells.swing_ceiling[row] else 0.0
+
+
+def _count_repeats(beliefs: Beliefs, row: int, moved: bool) -> None:
+    cells = beliefs.cells
+    repeats = cells.repeats[row]
+    if not moved:
+        cells.repeats[row] = repeats + 1
+        beliefs.repeating_count += not repeats
+        others_move = 2 * beliefs.repeating_count <= beliefs.read_count
+        stillness = cells.stillness[row] + (1 if others_move else -1)
+        cells.stillness[row] = min(max(stillness, 0), 2 * STUCK_AFTER)
+    elif repeats:
+        cells.repeats[row] = cells.stillness[row] = 0.0
+        beliefs.repeating_count -= 1
+
+
+def _warm_up(beliefs: Beliefs, row: int, change: float, accuracy: float) -> None:
+    """Ends warm-up by Corollary 7, αβ > 1/c², with β = n·(t_last − t_first) counted in gaps."""
+    cells = beliefs.cells
+    readings = cells.young_readings[row]
+    if not cells.warm[row] and readings >= WARM_UP_LEAST:
+        alpha = cells.alpha[row] + change * change / 2
+        bound = (beliefs.spread / accuracy) * (beliefs.spread / accuracy)
+        if readings >= WARM_UP_MOST or alpha * readings * (readings - 1) > bound > 0:
+            cells.warm[row] = 1.0
+            beliefs.warm_count += 1
+    if 2 * beliefs.warm_count > beliefs.read_count or readings > WARM_UP_MOST:
+        beliefs.informed = True
