@@ -25,7 +25,7 @@ _INDOOR_CELSIUS = (0, 50)
 def intel_lab(path: Path, options: ReadOptions) -> Table:
     options.refuse("intel-lab", "quantity", *GRID_OPTIONS)
     rows = _fields(path, _INTEL_FIELDS)
-    stamps = rows["date"] + " " + rows["time"]
+    stamps = rows["date"].astype("str") + " " + rows["time"].astype("str")
     times = pd.to_datetime(stamps, format="ISO8601", errors="coerce")
     mote, celsius = (pd.to_numeric(rows[name], errors="coerce") for name in ("mote", "temperature"))
     whole = times.notna() & mote.isin(range(1, len(_MOTES) + 1)) & celsius.notna()
@@ -92,10 +92,10 @@ def _grid(path: Path, options: ReadOptions, variable: str) -> Table:
 
 
 def _fields(path: Path, names: list[str]) -> pd.DataFrame:
-    """Lines of fields between spaces, as text; a short line's last fields are missing."""
+    """Lines of fields between spaces; a short line's last fields are missing."""
     data = io.BytesIO(unpacked(path))
     try:
-        rows = pd.read_csv(data, sep=r"\s+", header=None, names=names, dtype="str")
+        rows = pd.read_csv(data, sep=r"\s+", header=None, names=names, low_memory=False)
     except ValueError as error:
         raise _not_the_format(names) from error
     # pandas turns fields beyond the names into an index.

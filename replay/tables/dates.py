@@ -96,7 +96,8 @@ def parse_dates(
 
 def parse_counted(numbers: np.ndarray, date_format: str | None, notes: list[str]) -> Stamps:
     """Read times written as numbers: 20240131, Unix time, a spreadsheet's days, or seconds."""
-    known = numbers[np.isfinite(numbers)]
+    numbers = np.where(np.abs(numbers) < 1e20, numbers, np.nan)
+    known = numbers[~np.isnan(numbers)]
     typical = float(np.median(known)) if known.size else 0.0
     kind = (date_format or "").lower()
     compact = _COMPACT.get(len(f"{typical:.0f}")) if f"{typical:.0f}"[:2] in ("19", "20") else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,8 @@ _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 def is_number(text: str) -> bool:
     """Whether a cell is a number under either decimal mark, with or without a unit."""
-    return any(number.fullmatch(text) for number in (*_NUMBER.values(), _INFINITY))
+    point, comma = _NUMBER.values()
+    return bool(point.fullmatch(text) or comma.fullmatch(text) or _INFINITY.fullmatch(text))
 
 
 def is_unix_time(text: str) -> bool:
@@ -49,14 +51,25 @@ def unit_after_number(text: str) -> str | None:
 
 def filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
     """The cells that hold something other than a word for 'no reading'."""
-    blank = cells.isin([*_NO_READING, *(code for code in missing if not is_number(code))])
-    return cells[~blank] if blank.any() else cells
+    blank = pc.is_in(_arrow(cells), _blank_words(tuple(missing)))
+    return cells[~np.asarray(blank)] if pc.any(blank).as_py() else cells
+
+
+@cache
+def _blank_words(missing: tuple[str, ...]) -> pa.Array:
+    words = [*_NO_READING, *(code for code in missing if not is_number(code))]
+    return pa.array(words, pa.large_string())
+
+
+def _arrow(cells: pd.Series) -> pa.Array:
+    # Going to Arrow directly is several times quicker than pandas over thousands of columns.
+    return pa.array(cells.array)
 
 
 def spread_sample(cells: pd.Series, size: int = 100) -> list[str]:
     """Cells from all over a column."""
     picks = np.linspace(0, len(cells) - 1, min(size, len(cells))).astype(int)
-    return list(cells.array.take(picks).to_numpy())
+    return list(_arrow(cells).take(picks).to_pylist())
 
 
 def decimal_mark(samples: Sequence[str], options: ReadOptions, semicolons: bool) -> str:
@@ -118,4 +131,4 @@ def _parse_filled(cells: pd.Series, mark: str) -> Array:
 
 
 def _cast(cells: pd.Series) -> Array:
-    return np.asarray(pc.cast(pa.array(cells), pa.float64()))
+    return np.asarray(pc.cast(_arrow(cells), pa.float64()))

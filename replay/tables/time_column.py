@@ -34,7 +34,7 @@ def take_times(sheet: Sheet, options: ReadOptions) -> tuple[Stamps, str | None]:
         rows = np.arange(len(sheet.cells))
         return Stamps(rows * SECOND, np.zeros(len(rows), dtype=bool)), None
 
-    names = given or _find(sheet.cells)
+    names = list(dict.fromkeys(given or _find(sheet.cells)))
     zone = options.timezone or zone_in_name(" ".join(names))
     # Leaving blanks out keeps a file with a few empty rows on the quick ISO path.
     written = (sheet.cells[names[0]] != "").to_numpy()
@@ -60,6 +60,9 @@ def _find(cells: pd.DataFrame) -> list[str]:
     }
     dated = [name for name in samples if mostly(dates.is_date, samples[name])]
     clocks = [name for name in samples if mostly(dates.is_clock, samples[name])]
+    # 10.03.04 fits both; the first such column is the date, unless a plainer one exists.
+    dated = [name for name in dated if name not in clocks] or dated[:1]
+    clocks = [name for name in clocks if name not in dated]
     numeric = [name for name in samples if mostly(is_number, samples[name])]
     counted = [name for name in numeric if name in vocabulary.TIME]
     if not counted and not dated:

@@ -44,6 +44,8 @@ def test_spellings_need_no_option(read, spelling):
         ("Date,Time", "%d/%m/%Y,%H:%M"),
         ("Time,Date", "%H:%M:%S,%Y-%m-%d"),
         ("date,time", "%Y%m%d,%H:%M"),
+        ("Date,Time", "%d/%m/%Y,%H.%M.%S"),
+        ("Datum,Zeit", "%d.%m.%y,%H.%M.%S"),
         ("date,time", "%Y-%m-%d,%H%M"),
         ("date,hour", "%Y-%m-%d,%-H"),
         ("year,month,day,hour", "%Y,%-m,%-d,%-H"),
