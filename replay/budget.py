@@ -42,7 +42,7 @@ def matching_k(error_at: ErrorAt, target: float, locations: int) -> float:
 
 
 def smallest_k(error_at: ErrorAt, limit: float, locations: int) -> int | None:
-    """A k whose error is within `limit` while the two below it are not; None if all N fall short."""
+    """A k whose error is within `limit` while the two below are not; None if even N falls short."""
     k = 1 + _first_within(error_at, limit, list(range(1, locations + 1)))
     return k if error_at(k) <= limit else None
 
