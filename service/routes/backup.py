@@ -18,7 +18,9 @@ from service.values import moment
 log = logging.getLogger(__name__)
 routes = Routes("Operations")
 
-_ZIP = {"content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}}}
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_DOWNLOAD = {"content": {"application/zip": _FILE}}
+_UPLOAD = {"required": True, "content": {"application/octet-stream": _FILE}}
 _EXISTS = {
     "description": "The network exists, and `replace` is not true.",
     "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}},
@@ -43,7 +45,7 @@ class Restored:
     backed_up: datetime
 
 
-@routes.add("GET", "/backup", Role.ADMIN, extra={"responses": {"200": _ZIP}})
+@routes.add("GET", "/backup", Role.ADMIN, extra={"responses": {"200": _DOWNLOAD}})
 async def get_backup(call: Call, query: NetworkQuery) -> Response:
     """A network as one file: settings, beliefs, hand-outs, field model and history.
 
@@ -65,7 +67,7 @@ async def get_backup(call: Call, query: NetworkQuery) -> Response:
     "/backup",
     Role.ADMIN,
     reply=Restored,
-    extra={"requestBody": {"required": True, **_ZIP}, "responses": {"409": _EXISTS}},
+    extra={"requestBody": _UPLOAD, "responses": {"409": _EXISTS}},
 )
 async def put_backup(call: Call, query: RestoreQuery) -> Response:
     """Restore a backup, under its old name or a new one.

@@ -88,7 +88,9 @@ def test_counts_are_summed_over_workers_and_outlive_one(tmp_path, redis_url):
 
         assert counts() == [2, 2, 4]
         os.kill(service.workers()[0], signal.SIGKILL)
-        wait_until(lambda: Scrape(client).total("worker_starts_total") == 3, ignoring=httpx.TransportError)
+        wait_until(
+            lambda: Scrape(client).total("worker_starts_total") == 3, ignoring=httpx.TransportError
+        )
         assert counts() == [2, 2, 4]
         assert Scrape(client).total("workers") == 2
 
