@@ -2,13 +2,12 @@
 
 import asyncio
 import hashlib
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from redis.exceptions import AskError, ResponseError
 
-from service.store.link import address, failures
+from service.store.link import address, durability, failures
 from service.store.link.failures import StoreUnavailable
 from service.store.link.node import Argument, Command
 from service.store.link.topology import TOPOLOGIES, Cluster
@@ -37,7 +36,6 @@ class Link:
     def __init__(self, url: str, *, wait_for_replicas: int = 0, timeout: float = 5.0) -> None:
         where = address.parse(url)
         self._topology = TOPOLOGIES[where.topology](where, wait_for_replicas, timeout)
-        self._replicated = bool(where.topology)
         self._wait_for_replicas = wait_for_replicas
         self._timeout = timeout
         self._closed = False
@@ -72,24 +70,9 @@ class Link:
         """The ways in which this Redis could lose an acknowledged write."""
         warnings = []
         for info in await self.ask_primaries(("INFO",)):
-            if isinstance(info, ResponseError):
-                warnings.append("Redis does not show its settings; check that it keeps an AOF")
-                continue
-            if re.search(rb"redis_version:[0-6]\.", info):
-                warnings.append(failures.TOO_OLD)
-            if b"maxmemory_policy:allkeys" in info:
-                warnings.append(
-                    "Redis may evict a network when it is full; set maxmemory-policy noeviction"
-                )
-            if b"aof_enabled:1" not in info:
-                warnings.append("Redis forgets readings when it restarts; set appendonly yes")
+            warnings += durability.from_info(info, self._wait_for_replicas)
         for reply in await self.ask_primaries(("CONFIG", "GET", "appendfsync")):
-            if isinstance(reply, ResponseError) or not reply:
-                warnings.append("Redis does not show appendfsync; check that it is set to always")
-            elif reply[1] != b"always":
-                warnings.append("a crash can lose Redis's last writes; set appendfsync always")
-        if self._replicated and not self._wait_for_replicas:
-            warnings.append("a failover can lose the last writes; set RAPTOR_WAIT_FOR_REPLICAS=1")
+            warnings += durability.from_fsync_setting(reply)
         return list(dict.fromkeys(warnings))
 
     async def ask_primaries(self, command: Command) -> list[Any]:

@@ -90,5 +90,5 @@ async def test_a_wrong_password_is_named_and_not_shown(link, any_redis_url):
 
 async def test_only_an_unconfirmed_failover_is_warned_of(link, any_redis_url):
     warnings = await link.durability_warnings()
-    replicated = "+" in any_redis_url.partition(":")[0]
+    replicated = "+sentinel" in any_redis_url.partition(":")[0]
     assert ["WAIT_FOR_REPLICAS" in warning for warning in warnings] == [True] * replicated

@@ -29,6 +29,8 @@ async def test_confirmed_writes_outlive_their_primary(tmp_path, group, options, 
             for i in range(20):
                 await once_available(lambda i=i: link.command("SADD", "set", i, write=True))
             assert await reader.command("SCARD", "set") == 20
+            cures = [warning.rpartition(" ")[2] for warning in await link.durability_warnings()]
+            assert cures == ["RAPTOR_WAIT_FOR_REPLICAS=2"] * (options.get("replicas") == 2)
             old = servers.primary("set")
             with old.stalled():
                 if death == "kill":

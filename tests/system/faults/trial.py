@@ -1,6 +1,7 @@
 """One run: set the site up, start the traffic, do the harm, and check."""
 
 import contextlib
+import functools
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,8 @@ from tests.system.faults.traffic import Record, Traffic
 
 STORES = {
     "sentinel": SentinelGroup,
-    "cluster": lambda folder, **options: ClusterGroup(folder, replicated=True, **options),
+    "sentinel-two-replicas": functools.partial(SentinelGroup, replicas=2),
+    "cluster": functools.partial(ClusterGroup, replicated=True),
 }
 PLANTS = {
     "no-wait": "the service acknowledges without waiting for Redis's replica",
@@ -31,7 +33,9 @@ class Outcome(NamedTuple):
     broken: dict
 
 
-def run_trial(folder, *, seed, rounds=1, harms=HARMS, store="sentinel", plant=None, **options):
+def run_trial(
+    folder, *, seed, rounds=1, harms=HARMS, store="sentinel", wait=1, plant=None, **options
+):
     """Each round does every harm once, in an order drawn from the seed."""
     chance = random.Random(seed)
     plan = [harm for _ in range(rounds) for harm in chance.sample(harms, len(harms))]
@@ -40,7 +44,7 @@ def run_trial(folder, *, seed, rounds=1, harms=HARMS, store="sentinel", plant=No
 
         def start_replica(url=redis.url, workers=1):
             settings = {
-                "wait_for_replicas": 0 if plant == "no-wait" else 1,
+                "wait_for_replicas": 0 if plant == "no-wait" else wait,
                 "redis_timeout": REDIS_TIMEOUT_SECONDS,
             }
             return stack.enter_context(Service(folder, redis_url=url, workers=workers, **settings))
