@@ -26,6 +26,8 @@ _EXISTS = {
     "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}},
 }
 _BYTES_PER_LOCATION = 2_000
+_MODEL_BYTES_PER_LOCATION = 20_000
+"""The field model is richest for the first locations."""
 _BYTES_PER_READING = 16
 _UNPACKED_PER_PACKED = 20
 
@@ -54,7 +56,8 @@ async def get_backup(call: Call, query: NetworkQuery) -> Response:
 
     def weigh(network: Network) -> int:
         history = min(_BYTES_PER_READING * network.log.end, call.store.history_bytes)
-        return _BYTES_PER_LOCATION * network.roster.size + history
+        size = network.roster.size
+        return _BYTES_PER_LOCATION * size + _MODEL_BYTES_PER_LOCATION * min(size, 1_000) + history
 
     await call.make_room(query.network, weigh)
     headers = {"Content-Disposition": 'attachment; filename="backup.zip"'}

@@ -8,7 +8,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from service import limits, work
-from service.errors import no_such_network
+from service.errors import Unavailable, no_such_network
 from service.http.access import Role
 from service.http.api import Call, Routes
 from service.metrics import families
@@ -40,7 +40,8 @@ async def get_metrics(call: Call, query: MetricsQuery) -> Response:
     if (only := query.network or call.grant.network) is not None:
         if not await store.registry.has(only):
             raise no_such_network(only)
-        found = await survey.of([only])
+        if not (found := await survey.of([only])):
+            raise Unavailable(f"network {only!r} could not be loaded in time; try again shortly")
     elif query.page > 1:
         found = await survey.of(_page(await store.registry.names(), query.page))
     else:
