@@ -26,6 +26,9 @@ x-service: &service
     RAPTOR_API_KEY: ${RAPTOR_API_KEY:?put a long random key in .env, such as the output of openssl rand -hex 24}
     RAPTOR_REDIS_URL: redis://:${REDIS_PASSWORD:?put a password of letters and digits in .env, such as the output of openssl rand -hex 24}@redis:6379/0
     RAPTOR_WORKERS: ${RAPTOR_WORKERS:-1}
+    RAPTOR_LOG_LEVEL: ${RAPTOR_LOG_LEVEL:-}
+    RAPTOR_HISTORY_MIB: ${RAPTOR_HISTORY_MIB:-}
+    RAPTOR_TOTAL_HISTORY_MIB: ${RAPTOR_TOTAL_HISTORY_MIB:-}
   depends_on:
     redis:
       condition: service_healthy

@@ -68,7 +68,7 @@ class Link:
 
     async def durability_warnings(self) -> list[str]:
         """The ways in which this Redis could lose an acknowledged write."""
-        warnings = []
+        warnings: list[str] = []
         for info in await self.ask_primaries(("INFO",)):
             warnings += durability.from_info(info, self._wait_for_replicas)
         for reply in await self.ask_primaries(("CONFIG", "GET", "appendfsync")):

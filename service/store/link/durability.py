@@ -15,7 +15,7 @@ def from_info(info: bytes | ResponseError, wait_for_replicas: int) -> Iterator[s
         return
     if re.search(rb"redis_version:[0-6]\.", info):
         yield failures.TOO_OLD
-    # The volatile policies evict only keys that expire, and no network's keys do.
+    # The volatile policies evict only keys that expire, and a network's state never does.
     if b"maxmemory_policy:allkeys" in info:
         yield "Redis may evict a network when it is full; set maxmemory-policy noeviction"
     if b"aof_enabled:1" not in info:
