@@ -28,6 +28,8 @@ class Round:
     started: float
     polls: float
     """Hand-outs within the gateway's reach, to anyone, before this round."""
+    reach: int = 0
+    """How many locations the gateway reached when it asked."""
     gaps: list[float] = field(default_factory=list)
     seconds_per_poll: list[float] = field(default_factory=list)
 
@@ -49,7 +51,6 @@ class Gateways(Columns):
     """The usual gap between its rounds; 0 before its second."""
     poll_seconds: Array = column()
     """The usual time between two hand-outs within its reach, to anyone."""
-    reach: Array = column()
     ended_turn: Array = column()
     """Its hand-outs up to this turn belong to rounds that have ended."""
 
@@ -77,7 +78,9 @@ class Gateways(Columns):
 
     def cycles(self) -> Array:
         """Every gateway's cycle, as of its last round."""
-        return np.maximum(self.poll_seconds * self.reach, self.round_seconds)
+        return np.maximum(
+            self.poll_seconds * [each.reach for each in self.rounds], self.round_seconds
+        )
 
     def row_for(self, ask: Ask) -> int:
         """The asker's row, or the one it would get: a new one, or a long-gone gateway's."""

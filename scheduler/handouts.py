@@ -123,10 +123,11 @@ class HandOuts(Columns):
             return None
         if (given.ask.k, given.ask.among) != (ask.k, ask.among):
             return None
-        reach, rows = self.roster.reach(ask.gateway).mask, self.roster.rows
-        return (
-            given if all(name in rows and reach[rows[name]] for name in given.locations) else None
-        )
+        reach, rows = self.roster.reach(ask.gateway), self.roster.rows
+        if len(given.picks) < ask.k and reach.size > current.reach:
+            return None
+        still_open = all(name in rows and reach.mask[rows[name]] for name in given.locations)
+        return given if still_open else None
 
     def cycle(self, ask: Ask, settings: Settings, usual_gap: float) -> float:
         """How long round robin takes over the asker's locations: learned, or the best guess."""
@@ -184,7 +185,7 @@ class HandOuts(Columns):
         polls = float(self.hand_outs @ reach.mask) if self.roster.gateways else self.total
         answered = current.schedule.locations if current and at < self.latest else []
         gateway = gateways.begin(schedule, self.turns + 1, polls, ended)
-        gateways.cells.reach[gateway] = reach.size
+        gateways.rounds[gateway].reach = reach.size
         # An answer that is already in was not taken later than now: that clock runs fast.
         for name in row_of.keys() & answered:
             cells.seen_at[row_of[name]] = min(cells.seen_at[row_of[name]], at)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.beliefs import Beliefs
@@ -65,8 +66,10 @@ class Network:
         for name, value in changes.items():
             if value is None:
                 changes[name] = getattr(Settings(), name)
-            elif isinstance(value, list):
-                changes[name] = tuple(value)
+            elif isinstance(value, np.generic | np.ndarray):
+                changes[name] = value.tolist()
+            if isinstance(changes[name], list):
+                changes[name] = tuple(changes[name])
 
         before, self.settings = self.settings, replace(self.settings, **changes)
         if isinstance(policy, Policy):
@@ -93,7 +96,8 @@ class Network:
 
     def remove_location(self, location: str) -> None:
         """Forgets a location and all that was learned about it."""
-        row = self.roster.rows[location]
+        if (row := self.roster.rows.get(location)) is None:
+            raise ValueError(f"this network has no location {location!r}")
         self.log.append([self.roster.cells.id[row], 0.0, math.nan, Kind.FORGOTTEN])
         for table in self._tables().values():
             table.remove(row)
@@ -167,7 +171,7 @@ class Network:
     ) -> Ask:
         """A request in the form that `repeat` and `plan` take."""
         among = None if among is None else tuple(sorted(set(among)))
-        return Ask(float(at), k or self.settings.k, gateway, among, live)
+        return Ask(float(at), int(k or self.settings.k), gateway, among, live)
 
     def repeat(self, ask: Ask) -> Schedule | None:
         """The list already handed out, if `ask` repeats that request within its round."""

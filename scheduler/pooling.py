@@ -61,7 +61,7 @@ def learning_limits(beliefs: Beliefs) -> tuple[float, float, float]:
     """A reading's weight in the shift, its largest pull on it, and a gain too small to clip."""
     swing = beliefs.usual_swing
     weight = 1 / (1 + SHIFT_CYCLES * beliefs.size)
-    return weight, swing, swing * swing / 400 if swing else math.inf
+    return weight, WILD * swing, swing * swing / 400 if swing else math.inf
 
 
 def _pool_rates(beliefs: Beliefs, rows: Rows | slice) -> float:

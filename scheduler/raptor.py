@@ -8,7 +8,7 @@ from scheduler.columns import Array, Rows
 from scheduler.evar import risk_term
 from scheduler.policy import Policy, Queue, Turn
 from scheduler.schedule import SLACK, TICK, Reason
-from scheduler.tuning import FURTHEST_STANDING, OVERDUE_CYCLES
+from scheduler.tuning import FURTHEST_STANDING, OVERDUE_CYCLES, UPHEAVAL_SHARE
 
 YIELD_EVERY = 8
 """Where `max_age_seconds` asks for more polls than exist, one list in this many serves the rest."""
@@ -41,7 +41,11 @@ class EvarRaptor(Policy):
         network = turn.network
         expiring = network.roster.uses("max_age_seconds")
         yields = network.hand_outs.overdue_streak % YIELD_EVERY == YIELD_EVERY - 1
-        if expiring and not yields:
+        if expiring and yields:
+            yield turn.queue(
+                "warm-up", (network.hand_outs.turn + network.ledger.readings == 0).nonzero()[0]
+            )
+        elif expiring:
             yield _expired(turn)
         due = (turn.idle >= network.beliefs.patience * (turn.cycle * SLACK)).nonzero()[0]
         if len(due) and len(due := due[turn.free[due]]):
@@ -101,6 +105,8 @@ def _impatient(turn: Turn, scores: Array, due: Rows) -> Iterator[Queue]:
         # One that was only just polled waits for the overdue, so that a sweep stays a sweep.
         polled_lately = turn.ask.at - network.hand_outs.handed_at[doubted] < turn.cycle
         yield turn.queue("retry", doubted[~polled_lately])
+        if np.count_nonzero(polled_lately) > 1:
+            yield from _upheaval(turn, doubted[polled_lately])
     if turn.informed:
         overdue = read & (turn.idle[due] >= OVERDUE_CYCLES * turn.cycle * SLACK)
         _, rows, waited = turn.queue("overdue", due[overdue])
@@ -113,3 +119,14 @@ def _impatient(turn: Turn, scores: Array, due: Rows) -> Iterator[Queue]:
         yield turn.queue("retry", doubted)
     if turn.informed:
         yield turn.queue("warm-up", due)
+
+
+def _upheaval(turn: Turn, doubted: Rows) -> Iterator[Queue]:
+    """If a front is crossing the network, what was read before it is the most wrong of all."""
+    beliefs, hand_outs = turn.network.beliefs, turn.network.hand_outs
+    rises = int(np.count_nonzero(beliefs.doubt[doubted] > beliefs.mean[doubted]))
+    agreeing = max(rises, len(doubted) - rises)
+    read_since = hand_outs.seen_at >= hand_outs.handed_at[doubted].min()
+    if agreeing >= max(UPHEAVAL_SHARE * int(np.count_nonzero(read_since)), 2):
+        answering = (hand_outs.unanswered == 0) & (beliefs.young_readings > 0)
+        yield turn.queue("overdue", (answering & ~read_since).nonzero()[0])

@@ -12,7 +12,9 @@ from scheduler.tuning import (
     MEMORY,
     ODD_PACE,
     OVERDUE_CYCLES,
+    RATE_CAP,
     STUCK_AFTER,
+    UNMOVED_RATE,
     WARM_UP_LEAST,
     WARM_UP_MOST,
     YOUNG_SWING_CEILING,
@@ -39,6 +41,8 @@ def screen(
     readings = cells.young_readings[row]
     if not readings:
         cells.mean[row], cells.young_readings[row], cells.patience[row] = value, 1.0, 1.0
+        cells.rate[row] = cells.prior_rate[row] = beliefs.usual_rate or UNMOVED_RATE
+        cells.rate_cap[row] = max(cells.rate_cap[row], RATE_CAP * beliefs.usual_rate)
         beliefs.read_count += 1
         return None
 
@@ -93,7 +97,8 @@ def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | No
     change = value - mean
     size = abs(change)
     swing = max(cells.swing[row], beliefs.usual_swing)
-    if cells.repeats[row] >= WARM_UP_LEAST and mean == 0 < value:
+    ends_dry_spell = cells.repeats[row] >= WARM_UP_LEAST and mean == 0 < value
+    if ends_dry_spell:
         limit = DRY_SPELL_LEEWAY * beliefs.leeway * swing or ABSURD
     elif beliefs.usual_swing:
         limit = beliefs.leeway * swing * (2 if outage else 1)
@@ -107,7 +112,7 @@ def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | No
 
     if size <= limit:
         cells.mean[row], cells.doubt[row] = value, math.nan
-        return _within_ceiling(beliefs, row, change)
+        return _within_ceiling(beliefs, row, change, lift=ends_dry_spell)
     bad_start = cells.young_readings[row] == 1 and abs(value - beliefs.centre) < 0.1 * size
     if bad_start or echoed or abs(value - doubt) < CONFIRMS * size:
         cells.mean[row], cells.doubt[row] = value, math.nan
@@ -126,13 +131,13 @@ def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | No
     return _within_ceiling(beliefs, row, math.copysign(shown, change))
 
 
-def _within_ceiling(beliefs: Beliefs, row: int, change: float) -> float:
+def _within_ceiling(beliefs: Beliefs, row: int, change: float, lift: bool = False) -> float:
     """The change, or none at all if it is beyond what a working sensor of this network does."""
     if not beliefs.usual_swing:
         return change if abs(change) < ABSURD else 0.0
     cells = beliefs.cells
     liveliness = abs(change) / beliefs.usual_swing
-    if cells.young_readings[row] <= WARM_UP_MOST and liveliness < YOUNG_SWING_CEILING:
+    if (lift or cells.young_readings[row] <= WARM_UP_MOST) and liveliness < YOUNG_SWING_CEILING:
         cells.swing_ceiling[row] = max(cells.swing_ceiling[row], LIVELY * liveliness)
     return change if liveliness < cells.swing_ceiling[row] else 0.0
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 
 MAX_LOCATIONS = 250_000
 MAX_GATEWAYS = 1_000
@@ -34,7 +33,7 @@ class Settings:
         low, high = self.bounds
         step, wait = self.step_seconds, self.answer_within_seconds or 0
         for holds, rule in (
-            (isinstance(self.k, Integral) and self.k >= 1, "k must be a whole number, 1 or more"),
+            (isinstance(self.k, int) and self.k >= 1, "k must be a whole number, 1 or more"),
             (abs(self.risk) <= MAX_RISK, f"risk must lie within ±{MAX_RISK:g}"),
             (0 < self.accuracy <= 1, "accuracy must be above 0 and at most 1"),
             (step is None or 0 < step < math.inf, "step_seconds must be finite and above 0"),
@@ -42,7 +41,7 @@ class Settings:
             (low <= high, "valid_range must be [lowest, highest], in that order"),
             (-math.inf < low <= high < math.inf, "write an open end of valid_range as None"),
             (all(map(math.isfinite, self.missing_values)), "missing_values must be finite"),
-            (isinstance(self.seed, Integral) and self.seed >= 0, "seed must be 0, 1, 2 and so on"),
+            (isinstance(self.seed, int) and self.seed >= 0, "seed must be 0, 1, 2 and so on"),
         ):
             if not holds:
                 raise ValueError(rule)

@@ -6,15 +6,15 @@ PRIOR_CYCLES = 2.0
 """How many cycles of evidence the network's own rate is worth."""
 GAIN_CLIP = 25.0
 """One reading counts for at most this many times its predicted gain."""
-RATE_CAP = 9.0
+RATE_CAP = 16.0
 """No rate exceeds this many times the median. A location's polls grow as its rate's root."""
 GAP_STEP = 0.2
 
-LEVEL_MEMORY = 0.95
+LEVEL_MEMORY = 0.92
 DRIFT_STEP = 0.08
 DRIFT_WEIGHT = 4.0
 """A foreseen change is an error already, while an unforeseen one only builds up."""
-SHIFT_CYCLES = 0.4
+SHIFT_CYCLES = 0.35
 """The network's shift averages this share of a cycle's readings."""
 
 # Screening.
@@ -35,6 +35,8 @@ STUCK_AFTER = 8
 # Guards.
 WARM_UP_LEAST, WARM_UP_MOST = 3, 6
 OVERDUE_CYCLES = 4.0
+UPHEAVAL_SHARE = 0.25
+"""When this share of the latest readings are wild the same way, every older one is out of date."""
 FURTHEST_STANDING = 6.0
 """In the risk term, no reading counts as more than this many s from the network's centre."""
 
