@@ -137,8 +137,8 @@ def _within_ceiling(beliefs: Beliefs, row: int, change: float, lift: bool = Fals
         return change if abs(change) < ABSURD else 0.0
     cells = beliefs.cells
     liveliness = abs(change) / beliefs.usual_swing
-    if (lift or cells.young_readings[row] <= WARM_UP_MOST) and liveliness < YOUNG_SWING_CEILING:
-        cells.swing_ceiling[row] = max(cells.swing_ceiling[row], LIVELY * liveliness)
+    if liveliness > LIVELY and (lift or cells.young_readings[row] <= WARM_UP_MOST):
+        cells.swing_ceiling[row] = YOUNG_SWING_CEILING
     return change if liveliness < cells.swing_ceiling[row] else 0.0
 
 

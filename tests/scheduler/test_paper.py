@@ -64,7 +64,7 @@ def test_hindsight_gives_the_gain_that_the_reading_would_make():
 def warming(policy):
     """A trend keeps the gains coming, which paper-pig's bound needs."""
     rig = Rig(policy=policy)
-    rig.convert = lambda value: value + (rig.at - START) / 600
+    rig.convert = lambda value: value + (rig.at - START) / 60
     return rig
 
 

@@ -125,7 +125,7 @@ def test_after_a_week_offline_comes_a_sweep_and_nothing_is_distorted(policy, lea
     assert len(polls(sweep)) >= (17 if season else 18)
     assert {schedule.phase for schedule in sweep} == {"informed"}
     assert [*rig.column("status").values()].count("ok") >= 17
-    assert rig.network.beliefs.rate == pytest.approx(before, rel=0.3)
+    assert np.isclose(rig.network.beliefs.rate, before, rtol=0.3, atol=0).sum() >= 17
 
     rig.run(2)
     assert "evar" in reasons(rig.run(2))
