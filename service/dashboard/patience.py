@@ -18,7 +18,7 @@ from service.store.field_keeper import FieldKeeper
 
 WAIT_SECONDS = 0.75
 FRESH_SECONDS = 1.0
-"""With no new reading, estimates this young serve again: a refresh makes two requests."""
+"""Estimates this young serve again, if nothing was read since or the network is large."""
 
 
 @dataclass
@@ -34,7 +34,7 @@ _latest: WeakKeyDictionary[FieldKeeper, _Latest] = WeakKeyDictionary()
 async def estimates(
     field: FieldKeeper, position: int, subjects: Subjects, at: float
 ) -> tuple[Estimates, bool]:
-    """Estimates of `subjects`, and whether they take in the reading log up to `position`."""
+    """Estimates of `subjects`, and whether they are up to date with the log at `position`."""
     latest = _latest.setdefault(field, _Latest())
 
     async def compute() -> Estimates:
@@ -51,7 +51,8 @@ async def estimates(
     deadline = time.monotonic() + WAIT_SECONDS
     while True:
         found = latest.found if latest.found and latest.found.locations == subjects.names else None
-        if found and latest.position >= position and abs(found.at - at) < FRESH_SECONDS:
+        reusable = latest.position >= position or field.heavy
+        if found and reusable and 0 <= at - found.at < FRESH_SECONDS:
             return found, True
         own = latest.task is None
         task = latest.task = latest.task or asyncio.create_task(compute())

@@ -7,6 +7,7 @@ import numpy as np
 from scheduler import Estimates, Network
 from scheduler.beliefs import OVERDUE_CYCLES
 from scheduler.columns import Array, Rows
+from scheduler.evar import entropic_value_at_risk
 from service.dashboard import patience
 from service.dashboard.recent import Recent
 from service.dashboard.schemas import Condition, LocationLine, Poller
@@ -41,13 +42,17 @@ class Standing:
         self.quiet = self.newest is not None and now - self.newest > lull
 
         self.settings = network.settings
+        self.phase = network.plan(network.ask(self.at, 1, "", among=())).phase
         self.simulated = is_simulated(mirror.journal.name, network.settings.seed)
         self.table = network.overview(self.at)
         self.subjects = network.subjects()
         self.rank = self._ranks(beliefs.gap)
         self.warmed_up = int(np.count_nonzero((beliefs.warm > 0) & self.table["enabled"]))
-        self.pace = beliefs.rate / (beliefs.usual_rate or np.nan)
-        self.resolution = float(np.sqrt(2 * beliefs.usual_rate * beliefs.usual_gap)) or None
+        rates = self.table["gain_rate"]
+        usual_rate = float(np.nansum(rates)) / max(len(times), 1)
+        self.pace = rates / (usual_rate or np.nan)
+        usual_gain = usual_rate * beliefs.usual_gap
+        self.resolution = entropic_value_at_risk(0.0, beliefs.spread, usual_gain) or None
         self._asked_at = network.hand_outs.asked_at.copy()
         self.gateways = _pollers(network, self.at)
         self.readings = fold.totals.copy()

@@ -29,12 +29,13 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
     gateway = next(
         (each for each in standing.gateways if each.gateway == query.gateway), standing.gateways[0]
     )
+    estimates, up_to_date = await standing.estimates()
     schedule = None
-    if names:
+    # evar-field plans with the model, and the network's other requests would wait behind that.
+    if names and (up_to_date or standing.settings.policy != "evar-field"):
         schedule = await store.mirror(query.network).schedule(
             standing.at, min(gateway.k, NEXT_SHOWN), gateway.gateway, None, preview=True
         )
-    estimates, up_to_date = await standing.estimates()
 
     matching = await work.run(heavy, _matching, standing, estimates, query)
     offset = min(query.offset, max(len(matching) - 1, 0) // query.limit * query.limit)
@@ -53,7 +54,7 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         quiet=standing.quiet,
         catching_up=not up_to_date,
         policy=standing.settings.policy,
-        phase=schedule.phase if schedule else "sequential",
+        phase=standing.phase,
         warmed_up=standing.warmed_up,
         counts={name: len(found) for name, found in ranked.items()},
         troubled={name: [names[row] for row in ranked[name][:NAMES_SHOWN]] for name in TROUBLE},

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 STEP_SECONDS = 1.0
 SETTINGS = {"k": 4, "seed": SEED, "step_seconds": STEP_SECONDS, "answer_within_seconds": 1.0}
 HISTORY_STEPS = 240
+ESTIMATE_EVERY_SECONDS = 30
 _THIS_MACHINE = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
 
 
@@ -47,11 +48,11 @@ class Gateway:
 
     def _create(self) -> str:
         names = itertools.chain([NAME], (f"{NAME}-{number}" for number in itertools.count(2)))
+        taken = self._send("GET", "/networks")["networks"]
         for name in names:
-            found = self._client.get(f"/networks/{name}")
-            if found.status_code == 404:
+            if name not in taken:
                 break
-            if is_simulated(name, found.raise_for_status().json()["settings"]["seed"]):
+            if is_simulated(name, self._send("GET", f"/networks/{name}")["settings"]["seed"]):
                 self._send("DELETE", f"/networks/{name}")  # left by a demo that was killed
                 break
         self.network = name
@@ -71,6 +72,8 @@ class Gateway:
                 for place in (pick["location"] for pick in picks)
             ]
             self._send("POST", "/observations", params=network, json=readings)
+            if second % ESTIMATE_EVERY_SECONDS == 0:  # so that the page never waits for the model
+                self._send("GET", "/estimates", params=network | {"at": at})
 
         log.info("the simulated network is at %s", self._client.base_url.join(f"/?network={name}"))
         second = -HISTORY_STEPS * STEP_SECONDS

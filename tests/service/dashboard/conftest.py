@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.api import Api
 from tests.support.service import Service
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")

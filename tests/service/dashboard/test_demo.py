@@ -47,7 +47,7 @@ def test_a_newcomer_sees_the_simulated_network_and_its_first_fault(visit, tmp_pa
         page = visit(service.url)
         expect(page.locator(".simulated")).to_have_text("Simulated")
         expect(page.locator(".spots circle")).to_have_count(24)
-        expect(page.locator("#verdict")).to_contain_text("Pump House is silent")
+        expect(page.locator("#verdict")).to_contain_text("Pump House is silent", timeout=60_000)
         assert f"{service.url}/?network={NAME}" in service.output
 
 

@@ -114,6 +114,14 @@ def test_history_from_years_ago_without_positions(service, api, visit):
     expect(page.locator("#verdict")).to_contain_text("All 7 locations are healthy")
 
 
+def test_a_reset_clock_is_named_as_the_cause(service, api, visit):
+    live_rounds(api, PLACES)
+    assert api.ask(among="roof") == ["roof"]
+    api.report([reading("roof", 20.0, 41)])
+    page = visit(service.url, network=api.name, location="roof")
+    expect(page.locator("#history")).to_contain_text("1 Jan 1970, 00:00:41: check its clock")
+
+
 def test_gateways_can_be_switched(service, api, visit):
     api.put([{"location": f"{side} mast", "gateways": [side]} for side in ("north", "south")])
     page = visit(service.url, network=api.name)

@@ -14,7 +14,14 @@ const PHONE = matchMedia("(max-width: 640px)");
 export const pageSize = () => (PHONE.matches ? 10 : 25);
 
 /** After a failure the last good figures stay, and `updated` says how old they are. */
-export const state = { networks: null, network: null, summary: null, track: null, failure: null, updated: null };
+export const state = {
+  networks: null,
+  network: null,
+  summary: null,
+  track: null,
+  failure: null,
+  updated: null,
+};
 
 let listedAt = -Infinity;
 let timer;
@@ -52,14 +59,22 @@ export async function refresh() {
   if (again) return refresh();
   const status = loaded.failure?.status;
   if (status === 401) forget();
-  else if (status === 403 || status === 422) Object.assign(state, { summary: null, track: null });
+  else if (loaded.failure && !isStillValid(status)) Object.assign(state, { summary: null, track: null });
   Object.assign(state, loaded);
   if (status !== 401) {
     const pause = loaded.failure ? RETRY_MS : PAUSE_PER_WAIT * (performance.now() - started);
     // A hidden tab keeps asking, slowly, since its title counts the locations in trouble.
-    timer = setTimeout(refresh, Math.min(Math.max(pause, document.hidden ? Infinity : LEAST_PAUSE_MS), MOST_PAUSE_MS));
+    timer = setTimeout(
+      refresh,
+      Math.min(Math.max(pause, document.hidden ? Infinity : LEAST_PAUSE_MS), MOST_PAUSE_MS),
+    );
   }
   changed();
+}
+
+/** Old figures outlast an outage, but not a refusal or a change of network. */
+function isStillValid(status) {
+  return (status === 0 || status >= 500) && (choices.network ?? state.network) === state.network;
 }
 
 async function load() {
@@ -74,7 +89,8 @@ async function load() {
   const query = { network, find, status, order, offset, gateway, rewind, limit: pageSize() };
   const summary = await unlessAbsent(get("dashboard/summary", query));
   const location = summary && (choices.location ?? mostTelling(summary));
-  const track = location && (await unlessAbsent(get("dashboard/location", { network, location, cycles, rewind })));
+  const track =
+    location && (await unlessAbsent(get("dashboard/location", { network, location, cycles, rewind })));
   return { network, summary, track: track || null };
 }
 

@@ -20,7 +20,8 @@ export function drawChart(frame, { track, summary }) {
   if (!frame) return;
   shown = { track, resolution: summary.resolution, present: isPresentInView(track) };
   const size = { width: frame.clientWidth, height: HEIGHT };
-  const data = [0, 1].map((column) => track.line.polls.map((poll) => bounded(poll[column])));
+  shown.range = valueRange();
+  const data = [track.line.polls.map(([time]) => time), track.line.polls.map(([, value]) => inView(value))];
   plot ??= new uPlot({ ...size, ...options() }, data, frame);
   plot.setSize(size);
   plot.setData(data);
@@ -28,32 +29,46 @@ export function drawChart(frame, { track, summary }) {
 
 const token = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const bounded = (value) => Math.min(Math.max(value, -PLOTTABLE), PLOTTABLE);
+const inView = (value) => Math.min(Math.max(value, shown.range[0]), shown.range[1]);
+const believed = ({ line, suspect_times: suspects }) =>
+  line.polls.filter(([time]) => !suspects.includes(time));
 
 function options() {
   const axis = { stroke: token("muted"), font: `11px ${token("sans")()}`, ticks: { show: false }, gap: 4 };
   const tip = h("div.tip");
   return {
     legend: { show: false },
-    padding: [10, 12, 0, 0],
+    padding: [10, 20, 0, 0],
     cursor: { y: false, drag: { x: false } },
-    scales: { x: { range: timeRange }, y: { range: valueRange } },
+    scales: { x: { range: timeRange }, y: { range: () => shown.range } },
     axes: [
       { ...axis, grid: { show: false }, size: 24, space: 84, values: timeLabels },
-      { ...axis, grid: { stroke: token("line"), width: 1 }, space: 34, values: valueLabels, size: labelWidth },
+      {
+        ...axis,
+        grid: { stroke: token("line"), width: 1 },
+        space: 34,
+        values: valueLabels,
+        size: labelWidth,
+      },
     ],
-    series: [{}, {
-      stroke: token("accent"),
-      width: 1.5,
-      points: { show: (chart) => chart.data[0].length <= MOST_DOTS, size: 5, fill: token("accent") },
-    }],
+    series: [
+      {},
+      {
+        stroke: token("accent"),
+        width: 1.5,
+        points: { show: (chart) => chart.data[0].length <= MOST_DOTS, size: 5, fill: token("accent") },
+      },
+    ],
     hooks: {
       init: [(chart) => chart.over.append(tip)],
       drawAxes: [drawBand],
       draw: [drawMarks],
-      setCursor: [({ cursor }) => {
-        const poll = shown.track.line.polls[cursor.idx];
-        tip.textContent = poll ? `${figure(poll[1], shown.resolution)} at ${moment(poll[0])}` : "";
-      }],
+      setCursor: [
+        ({ cursor }) => {
+          const poll = shown.track.line.polls[cursor.idx];
+          tip.textContent = poll ? `${figure(poll[1], shown.resolution)} at ${moment(poll[0])}` : "";
+        },
+      ],
     },
   };
 }
@@ -64,12 +79,20 @@ function timeRange() {
   return [Math.min(polls[0][0], end - 10), end];
 }
 
+/** A suspect reading sits at the edge, rather than flattening all the others. */
 function valueRange() {
   const { line, drift } = shown.track;
-  const values = line.polls.map(([, value]) => value).concat(shown.present ? [line.low, line.high] : []).map(bounded);
+  const trusted = believed(shown.track);
+  const values = (trusted.length ? trusted : line.polls)
+    .map(([, value]) => value)
+    .concat(shown.present ? [line.low, line.high] : [])
+    .map(bounded);
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const usualGap = (line.polls.at(-1)[0] - line.polls[0][0]) / line.polls.length;
-  const room = Math.max(0.08 * (high - low), bounded(0.6 * drift * Math.sqrt(usualGap)), 1e-9 * Math.abs(high)) || Math.abs(high) || 1;
+  const room =
+    Math.max(0.08 * (high - low), bounded(0.6 * drift * Math.sqrt(usualGap)), 1e-9 * Math.abs(high)) ||
+    Math.abs(high) ||
+    1;
   return [low - room, high + room];
 }
 
@@ -77,7 +100,8 @@ function timeLabels(_chart, times, _axis, _space, step) {
   const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
   const day = { day: "numeric", month: "short" };
   const month = { month: "short", year: "numeric" };
-  const format = step < 60 ? { ...clock, second: "2-digit" } : step < 86_400 ? clock : step < 28 * 86_400 ? day : month;
+  const format =
+    step < 60 ? { ...clock, second: "2-digit" } : step < 86_400 ? clock : step < 28 * 86_400 ? day : month;
   return times.map((time) => {
     const date = new Date(time * 1000);
     const midnight = format === clock && !date.getHours() && !date.getMinutes();
@@ -85,30 +109,45 @@ function timeLabels(_chart, times, _axis, _space, step) {
   });
 }
 
-const valueLabels = (_chart, values, _axis, _space, step) => values.map((value) => figure(value, 3 * (step % 1 === 0.5 ? 0.5 : step)));
+const valueLabels = (_chart, values, _axis, _space, step) =>
+  values.map((value) => figure(value, 3 * (step % 1 === 0.5 ? 0.5 : step)));
 const labelWidth = (_chart, labels) => 12 + 7 * Math.max(2, ...(labels ?? []).map((label) => label.length));
-const point = (chart, time, value) => [chart.valToPos(time, "x", true), chart.valToPos(bounded(value), "y", true)];
+const point = (chart, time, value) => [
+  chart.valToPos(time, "x", true),
+  chart.valToPos(bounded(value), "y", true),
+];
 
 /** The band's edges, as [time, low, high]. It closes at each reading, and ends at the interval now. */
 function bandEdges() {
-  const { at, line, drift, suspect_times: suspects, thinned } = shown.track;
-  const believed = line.polls.filter(([time]) => !suspects.includes(time));
-  const shares = Array.from({ length: BAND_STEPS + 1 }, (_, step) => (1 - Math.cos((Math.PI * step) / BAND_STEPS)) / 2);
+  const { at, line, drift, thinned } = shown.track;
+  const trusted = believed(shown.track);
+  const shares = Array.from(
+    { length: BAND_STEPS + 1 },
+    (_, step) => (1 - Math.cos((Math.PI * step) / BAND_STEPS)) / 2,
+  );
   const between = (from, to, share) => from + (to - from) * share;
   // Once thinned, the gaps between the readings shown are not the real ones.
-  const past = thinned ? [] : believed.slice(1).flatMap(([end, last], place) => {
-    const [start, first] = believed[place];
-    return shares.map((share) => {
-      const reach = drift * Math.sqrt((end - start) * share * (1 - share));
-      return [between(start, end, share), between(first, last, share) - reach, between(first, last, share) + reach];
-    });
-  });
-  if (!shown.present || !believed.length) return past;
-  const [start, value] = believed.at(-1);
-  return past.concat(shares.map((share) => {
-    const edge = (end) => between(value, line.estimate, share) + (end - line.estimate) * Math.sqrt(share);
-    return [between(start, Math.max(at, start), share), edge(line.low), edge(line.high)];
-  }));
+  const past = thinned
+    ? []
+    : trusted.slice(1).flatMap(([end, last], place) => {
+        const [start, first] = trusted[place];
+        return shares.map((share) => {
+          const reach = drift * Math.sqrt((end - start) * share * (1 - share));
+          return [
+            between(start, end, share),
+            between(first, last, share) - reach,
+            between(first, last, share) + reach,
+          ];
+        });
+      });
+  if (!shown.present || !trusted.length) return past;
+  const [start, value] = trusted.at(-1);
+  return past.concat(
+    shares.map((share) => {
+      const edge = (end) => between(value, line.estimate, share) + (end - line.estimate) * Math.sqrt(share);
+      return [between(start, Math.max(at, start), share), edge(line.low), edge(line.high)];
+    }),
+  );
 }
 
 function drawBand(chart) {
@@ -136,7 +175,7 @@ function drawMarks(chart) {
     ctx.fill();
   };
   ctx.save();
-  for (const [time, value] of line.polls) if (suspects.includes(time)) dot(time, value, "suspect");
+  for (const [time, value] of line.polls) if (suspects.includes(time)) dot(time, inView(value), "suspect");
   if (shown.present) {
     ctx.beginPath();
     ctx.moveTo(...point(chart, at, line.low));

@@ -5,19 +5,38 @@ import { choosing } from "../choices.js";
 import { h } from "../dom.js";
 
 export function keyPrompt() {
-  return h("form.panel.gate.small", { "data-key": "key" },
+  return h(
+    "form.panel.gate.small",
+    { "data-key": "key" },
     h("h1", null, "This service needs a key"),
     h("p", null, "Enter its API key, or a viewer key for one network. It is kept until you close this tab."),
-    h("div.entry", null,
-      h("input", { type: "password", name: "key", "aria-label": "Key", required: true, autofocus: true, autocomplete: "off" }),
-      h("button.primary", null, "Open")),
-    hasKey() && h("p.error", { role: "alert" }, "That key is not known. Check it, or ask the operator for another."));
+    h(
+      "div.entry",
+      null,
+      h("input", {
+        type: "password",
+        name: "key",
+        "aria-label": "Key",
+        required: true,
+        autofocus: true,
+        autocomplete: "off",
+      }),
+      h("button.primary", null, "Open"),
+    ),
+    hasKey() &&
+      h("p.error", { role: "alert" }, "That key is not known. Check it, or ask the operator for another."),
+  );
 }
 
 export function refusal({ status, message }) {
   const refused = status >= 400 && status < 500;
-  return h("section.panel.gate.small", { "data-key": "refusal", role: "alert" },
+  return h(
+    "section.panel.gate.small",
+    { "data-key": "refusal", role: "alert" },
     h("h1", null, refused ? "This view cannot be shown" : "Waiting for the service"),
     h("p", null, `${message[0].toUpperCase()}${message.slice(1)}.`),
-    refused ? h("button.primary", choosing({ network: null }), "Start again") : h("p", null, "The page keeps trying."));
+    refused
+      ? h("button.primary", choosing({ network: null }), "Start again")
+      : h("p", null, "The page keeps trying."),
+  );
 }

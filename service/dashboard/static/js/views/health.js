@@ -18,10 +18,13 @@ function tile(id, label, headline, ...body) {
 
 function verdict(summary) {
   const [tone, headline, detail] = judgement(summary);
-  return tile("verdict", "Health",
+  return tile(
+    "verdict",
+    "Health",
     h(`p.headline.${tone}`, { role: "status" }, headline),
     bar("Locations by status", Object.entries(summary.counts)),
-    h("p.detail", null, detail));
+    h("p.detail", null, detail),
+  );
 }
 
 function judgement(summary) {
@@ -30,29 +33,69 @@ function judgement(summary) {
   const all = total(summary);
   const missing = summary.gateways.filter((each) => each.quiet);
   if (summary.quiet && choices.rewind !== "true") {
-    return ["silent", `No new reading for ${duration(at - newest)}`, [
-      `The newest is dated ${moment(newest)}. `,
-      h("button.link", choosing({ rewind: "true" }), "Show the network as it was then"),
-    ]];
+    return [
+      "silent",
+      `No new reading for ${duration(at - newest)}`,
+      [
+        `The newest is dated ${moment(newest)}. `,
+        h("button.link", choosing({ rewind: "true" }), "Show the network as it was then"),
+      ],
+    ];
   }
   const findings = [...absences(missing, at), ...TROUBLE.map((status) => finding(summary, status))];
-  if (troubled) return ["silent", `${count(troubled)} of ${plural(all, "location")} need${troubled === 1 ? "s" : ""} attention`, findings];
+  if (troubled)
+    return [
+      "silent",
+      `${count(troubled)} of ${plural(all, "location")} need${troubled === 1 ? "s" : ""} attention`,
+      findings,
+    ];
   if (missing.length) return ["silent", `${plural(missing.length, "gateway")} stopped asking`, findings];
-  if (newest === null) return ["new", "Waiting for the first reading", `${plural(all, "location")} registered.`];
-  if (counts.ok === all) return ["ok", all === 1 ? "The one location is healthy" : `All ${count(all)} locations are healthy`, "None is silent, stuck, suspect or stale."];
-  const rest = [counts.new && `${count(counts.new)} not read yet`, counts.disabled && `${count(counts.disabled)} disabled`];
-  return ["ok", "Nothing needs attention", `${[`${count(counts.ok)} healthy`, ...rest].filter(Boolean).join(", ")}.`];
+  if (newest === null)
+    return ["new", "Waiting for the first reading", `${plural(all, "location")} registered.`];
+  if (counts.ok === all)
+    return [
+      "ok",
+      all === 1 ? "The one location is healthy" : `All ${count(all)} locations are healthy`,
+      "None is silent, stuck, suspect or stale.",
+    ];
+  const rest = [
+    counts.new && `${count(counts.new)} not read yet`,
+    counts.disabled && `${count(counts.disabled)} disabled`,
+  ];
+  return [
+    "ok",
+    "Nothing needs attention",
+    `${[`${count(counts.ok)} healthy`, ...rest].filter(Boolean).join(", ")}.`,
+  ];
 }
 
 function finding({ troubled, counts }, status) {
   const names = troubled[status].map((location, place) => [place > 0 && ", ", locationButton(location)]);
-  return names.length > 0 && h("span.finding", null,
-    names, more(names.length, counts[status]), counts[status] === 1 ? " is " : " are ", h(`strong.${status}`, null, status), ". ");
+  return (
+    names.length > 0 &&
+    h(
+      "span.finding",
+      null,
+      names,
+      more(names.length, counts[status]),
+      counts[status] === 1 ? " is " : " are ",
+      h(`strong.${status}`, null, status),
+      ". ",
+    )
+  );
 }
 
 function absences(missing, at) {
-  return missing.slice(0, GATEWAYS_NAMED).map(({ gateway, asked_at: askedAt }) =>
-    h("span.finding", null, gateway ? ["Gateway ", name(gateway)] : "The unnamed gateway", ` has not asked for ${duration(at - askedAt)}. `));
+  return missing
+    .slice(0, GATEWAYS_NAMED)
+    .map(({ gateway, asked_at: askedAt }) =>
+      h(
+        "span.finding",
+        null,
+        gateway ? ["Gateway ", name(gateway)] : "The unnamed gateway",
+        ` has not asked for ${duration(at - askedAt)}. `,
+      ),
+    );
 }
 
 function phase(summary) {
@@ -60,11 +103,21 @@ function phase(summary) {
   const enabled = total(summary) - summary.counts.disabled;
   const baseline = { sequential: "Round robin", random: "Random" }[policy];
   const informed = summary.phase === "informed";
-  return tile("phase", ["Phase", h("span.aside", null, policy)],
+  return tile(
+    "phase",
+    ["Phase", h("span.aside", null, policy)],
     h("p.headline", null, baseline ?? (informed ? "Informed" : "Warming up")),
-    bar("Warm-up", [["warm", warm], ["cold", enabled - warm]]),
-    h("p.detail", null, `${count(warm)} of ${count(enabled)} warmed up. `,
-      !baseline && (informed ? "Polling by score." : "Polling in turn for now.")));
+    bar("Warm-up", [
+      ["warm", warm],
+      ["cold", enabled - warm],
+    ]),
+    h(
+      "p.detail",
+      null,
+      `${count(warm)} of ${count(enabled)} warmed up. `,
+      !baseline && (informed ? "Polling by score." : "Polling in turn for now."),
+    ),
+  );
 }
 
 function traffic(summary) {
@@ -75,9 +128,21 @@ function traffic(summary) {
     late > 0 && `${count(late)} late`,
     duplicate > 0 && `${count(duplicate)} duplicate`,
   ].filter(Boolean);
-  return tile("traffic", "Readings",
+  return tile(
+    "traffic",
+    "Readings",
     h("p.headline", null, count(accepted), h("span.aside", null, " accepted")),
-    bar("Readings by outcome", [["warm", accepted], ["cold", duplicate], ["stale", late], ["silent", rejected]]),
-    h("p.detail", null, others.map((each, place) => [each, place < others.length - 1 ? ", " : ". "]),
-      summary.cycle_seconds && `A location is read about every ${duration(summary.cycle_seconds)}.`));
+    bar("Readings by outcome", [
+      ["warm", accepted],
+      ["cold", duplicate],
+      ["stale", late],
+      ["silent", rejected],
+    ]),
+    h(
+      "p.detail",
+      null,
+      others.map((each, place) => [each, place < others.length - 1 ? ", " : ". "]),
+      summary.cycle_seconds && `A location is read about every ${duration(summary.cycle_seconds)}.`,
+    ),
+  );
 }

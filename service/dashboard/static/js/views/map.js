@@ -15,13 +15,31 @@ const LABEL_CHARACTERS = 18;
 export function map(summary, selected) {
   const plan = summary.map;
   if (!plan) {
-    return panel("map", "Map", null, h("p.nothing", null,
-      "Give locations a ", h("code", null, "lat"), " and ", h("code", null, "lon"), " with ", h("code", null, "PUT /locations"),
-      " to see them here. A floor plan's y and x work too."));
+    return panel(
+      "map",
+      "Map",
+      null,
+      h(
+        "p.nothing",
+        null,
+        "Give locations a ",
+        h("code", null, "lat"),
+        " and ",
+        h("code", null, "lon"),
+        " with ",
+        h("code", null, "PUT /locations"),
+        " to see them here. A floor plan's y and x work too.",
+      ),
+    );
   }
-  const zoom = Math.min((WIDTH - 2 * MARGIN) / (plan.width || 1e-9), (TALLEST - 2 * MARGIN) / (plan.height || 1e-9));
+  const zoom = Math.min(
+    (WIDTH - 2 * MARGIN) / (plan.width || 1e-9),
+    (TALLEST - 2 * MARGIN) / (plan.height || 1e-9),
+  );
   const height = Math.max(zoom * plan.height + 2 * MARGIN, 120);
-  const spacing = Math.sqrt((Math.max(zoom * plan.width, 20) * Math.max(zoom * plan.height, 20)) / plan.spots.length);
+  const spacing = Math.sqrt(
+    (Math.max(zoom * plan.width, 20) * Math.max(zoom * plan.height, 20)) / plan.spots.length,
+  );
   const radius = Math.min(Math.max(0.36 * spacing, 2.5), plan.spots.length < plan.placed ? 3.3 : 11);
   const dense = radius <= 6;
   const spots = plan.spots.map((spot) => ({
@@ -34,19 +52,48 @@ export function map(summary, selected) {
   const fill = (spot) => spot.estimate !== null && spot.status !== "disabled" && colour(spot.estimate);
   const upcoming = new Set(summary.next.map((pick) => pick.location));
   const troubled = spots.filter((spot) => TROUBLE.includes(spot.status));
-  const labelled = spots.filter((spot) => spot.location === selected || (troubled.length <= LABELLED && troubled.includes(spot)));
+  const labelled = spots.filter(
+    (spot) => spot.location === selected || (troubled.length <= LABELLED && troubled.includes(spot)),
+  );
   const ring = (kind, { x, y }, r) => h(`circle.ring.${kind}`, { cx: x, cy: y, r });
 
-  const drawing = h("svg.plan", { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": "Map of the locations" },
-    spots.length <= 100 && !dense && h("g.glow", { "data-key": "glow" },
-      spots.map((spot) => fill(spot) && h("circle", { cx: spot.x, cy: spot.y, r: Math.min(0.8 * spacing, 50), fill: fill(spot) }))),
-    h(dense && troubled.length ? "g.spots.faded" : "g.spots", { "data-key": "spots", "stroke-width": dense ? 0 : 2 }, spots.map((spot) =>
-      h("circle", { cx: spot.x, cy: spot.y, r: radius, fill: fill(spot), ...choosing({ location: spot.location }) },
-        h("title", null, `${spot.location}: ${figure(spot.estimate, summary.resolution)}, ${spot.status}`)))),
-    h("g.marks", { "data-key": "marks" },
-      spots.filter((spot) => upcoming.has(spot.location)).map((spot) => ring("upcoming", spot, radius + (troubled.includes(spot) ? 7 : 4))),
-      troubled.map((spot) => (dense ? ring(`${spot.status}.solid`, spot, radius + 1.5) : ring(spot.status, spot, radius + 2.5))),
-      labels(labelled, radius)));
+  const drawing = h(
+    "svg.plan",
+    { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": "Map of the locations" },
+    spots.length <= 100 &&
+      !dense &&
+      h(
+        "g.glow",
+        { "data-key": "glow" },
+        spots.map(
+          (spot) =>
+            fill(spot) &&
+            h("circle", { cx: spot.x, cy: spot.y, r: Math.min(0.8 * spacing, 50), fill: fill(spot) }),
+        ),
+      ),
+    h(
+      dense && troubled.length ? "g.spots.faded" : "g.spots",
+      { "data-key": "spots", "stroke-width": dense ? 0 : 2 },
+      spots.map((spot) =>
+        h(
+          "circle",
+          { cx: spot.x, cy: spot.y, r: radius, fill: fill(spot), ...choosing({ location: spot.location }) },
+          h("title", null, `${spot.location}: ${figure(spot.estimate, summary.resolution)}, ${spot.status}`),
+        ),
+      ),
+    ),
+    h(
+      "g.marks",
+      { "data-key": "marks" },
+      spots
+        .filter((spot) => upcoming.has(spot.location))
+        .map((spot) => ring("upcoming", spot, radius + (troubled.includes(spot) ? 7 : 4))),
+      troubled.map((spot) =>
+        dense ? ring(`${spot.status}.solid`, spot, radius + 1.5) : ring(spot.status, spot, radius + 2.5),
+      ),
+      labels(labelled, radius),
+    ),
+  );
   return panel("map", "Map", colourKey(summary), drawing, caption(summary));
 }
 
@@ -55,11 +102,15 @@ function labels(spots, radius) {
   const taken = [];
   return spots.toReversed().map((spot) => {
     const letters = [...spot.location];
-    const short = letters.length > LABEL_CHARACTERS ? `${letters.slice(0, LABEL_CHARACTERS - 1).join("")}…` : spot.location;
+    const short =
+      letters.length > LABEL_CHARACTERS
+        ? `${letters.slice(0, LABEL_CHARACTERS - 1).join("")}…`
+        : spot.location;
     const text = TROUBLE.includes(spot.status) ? `\u2068${short}\u2069 · ${spot.status}` : short;
     const half = 3.4 * text.length;
     const x = Math.min(Math.max(spot.x, half), WIDTH - half);
-    const isFree = (y) => taken.every((other) => Math.abs(other.y - y) > 13 || Math.abs(other.x - x) > other.half + half);
+    const isFree = (y) =>
+      taken.every((other) => Math.abs(other.y - y) > 13 || Math.abs(other.x - x) > other.half + half);
     const y = [spot.y - radius - 8, spot.y + radius + 16].find(isFree);
     if (y === undefined) return null;
     taken.push({ x, y, half });
@@ -70,9 +121,13 @@ function labels(spots, radius) {
 function caption(summary) {
   const { placed, spots } = summary.map;
   const unplaced = total(summary) - placed;
-  return h("p.caption", null,
+  return h(
+    "p.caption",
+    null,
     h("span.key.upcoming", null, "next to poll"),
     TROUBLE.map((status) => summary.counts[status] > 0 && h(`span.key.${status}`, null, status)),
-    spots.length < placed && h("span", null, `${count(spots.length)} of ${count(placed)} shown, the worst in each area`),
-    unplaced > 0 && h("span", null, `${count(unplaced)} without a position`));
+    spots.length < placed &&
+      h("span", null, `${count(spots.length)} of ${count(placed)} shown, the worst in each area`),
+    unplaced > 0 && h("span", null, `${count(unplaced)} without a position`),
+  );
 }

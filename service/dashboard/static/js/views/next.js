@@ -6,31 +6,65 @@ import { count, duration, figure } from "../format.js";
 import { menu, name, panel, total } from "./parts.js";
 
 const SHOWN = 8;
-const LABELS = { evar: "Most to learn", "warm-up": "Warm-up", overdue: "Overdue", retry: "Retry", baseline: "Baseline" };
+const NONE_ELIGIBLE =
+  "No location is eligible: each is disabled, out of this gateway's reach, or within its minimum interval.";
+const LABELS = {
+  evar: "Most to learn",
+  "warm-up": "Warm-up",
+  overdue: "Overdue",
+  retry: "Retry",
+  baseline: "Baseline",
+};
 const RETRIES = { silent: "Gave no answer last time", suspect: "To check a wild reading" };
-const POLICY_GROUNDS = { sequential: "It is its turn", random: "Drawn at random", "evar-field": "Tells most about the rest" };
+const POLICY_GROUNDS = {
+  sequential: "It is its turn",
+  random: "Drawn at random",
+  "evar-field": "Tells most about the rest",
+};
 
 export function next(summary) {
   const { gateway, gateways, next: picks } = summary;
   const k = Math.min(gateway.k, total(summary));
-  const options = gateways.map((each) => [each.gateway, each.gateway ? `Gateway ${each.gateway}` : "Unnamed gateway"]);
-  const share = gateways.length > 1 ? `${count(k)} each step` : `${count(k)} of ${count(total(summary))} each step`;
+  const options = gateways.map((each) => [
+    each.gateway,
+    each.gateway ? `Gateway ${each.gateway}` : "Unnamed gateway",
+  ]);
+  const share =
+    gateways.length > 1 ? `${count(k)} each step` : `${count(k)} of ${count(total(summary))} each step`;
   const cut = picks.length === SHOWN && k > SHOWN && `; these are the first ${SHOWN}`;
-  return panel("next", ["Next to poll", h("span.aside", null, share, cut)],
+  return panel(
+    "next",
+    ["Next to poll", h("span.aside", null, share, cut)],
     (gateways.length > 1 || gateway.gateway !== "") && menu("gateway", "Gateway", options, gateway.gateway),
     picks.length
-      ? h("ol.picks", null, picks.map((pick, place) => card(pick, place, summary)))
-      : h("p.nothing", null, "No location is eligible: each is disabled, out of this gateway's reach, or within its minimum interval."));
+      ? h(
+          "ol.picks",
+          null,
+          picks.map((pick, place) => card(pick, place, summary)),
+        )
+      : h("p.nothing", null, summary.catching_up ? "Waiting for the estimates." : NONE_ELIGIBLE),
+  );
 }
 
 function card(pick, place, { policy, resolution }) {
-  const figures = pick.score !== null && `Score ${pick.score.toPrecision(3)}, EVAR ${figure(pick.evar, resolution)}`;
-  return h("li", null, h("button.pick", { ...choosing({ location: pick.location }), title: figures },
-    h("span.who", null, h("span.rank", null, place + 1), name(pick.location)),
-    h("span.when", null,
-      h(`span.reason.${pick.reason}`, null, LABELS[pick.reason]),
-      pick.age_seconds !== null && `${duration(pick.age_seconds)} old`),
-    h("span.why", null, why(pick, policy))));
+  const figures =
+    pick.score !== null && `Score ${pick.score.toPrecision(3)}, EVAR ${figure(pick.evar, resolution)}`;
+  return h(
+    "li",
+    null,
+    h(
+      "button.pick",
+      { ...choosing({ location: pick.location }), title: figures },
+      h("span.who", null, h("span.rank", null, place + 1), name(pick.location)),
+      h(
+        "span.when",
+        null,
+        h(`span.reason.${pick.reason}`, null, LABELS[pick.reason]),
+        pick.age_seconds !== null && `${duration(pick.age_seconds)} old`,
+      ),
+      h("span.why", null, why(pick, policy)),
+    ),
+  );
 }
 
 function why({ reason, status, age_seconds: age, pace }, policy) {
@@ -39,5 +73,5 @@ function why({ reason, status, age_seconds: age, pace }, policy) {
   if (reason === "warm-up") return age === null ? "Has never been read" : "Needs more readings";
   if (policy !== "evar-raptor" || pace === null) return POLICY_GROUNDS[policy] ?? "High predicted gain";
   // The gain rate goes with the square of the change.
-  return `Drifts at ${Math.sqrt(pace).toFixed(1)}× the average`;
+  return `Drifts at ${Math.sqrt(pace).toFixed(1)}× average`;
 }

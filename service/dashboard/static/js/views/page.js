@@ -17,11 +17,18 @@ import { emptyState, firstReadings } from "./start.js";
 const NETWORKS_LISTED = 500;
 
 export function page(state) {
-  return [masthead(state), h("main", { class: state.failure && state.summary && "outdated" }, content(state))];
+  return [
+    masthead(state),
+    h("main", { class: state.failure && state.summary && "outdated" }, content(state)),
+  ];
 }
 
 export function title({ summary, failure }) {
-  const alarm = failure ? "(offline) " : summary && troubleCount(summary) ? `(${troubleCount(summary)}) ` : "";
+  const alarm = failure
+    ? "(offline) "
+    : summary && troubleCount(summary)
+      ? `(${troubleCount(summary)}) `
+      : "";
   return summary ? `${alarm}${summary.network} · evar-raptor` : "evar-raptor";
 }
 
@@ -35,9 +42,19 @@ function content(state) {
   return [
     notices(state),
     health(summary),
-    h("div.columns", { "data-key": "columns" },
-      h("div.wide", null, firstReadings(summary), next(summary), locations(summary, selected), rejections(summary)),
-      h("div.narrow", null, map(summary, selected), history(summary, track))),
+    h(
+      "div.columns",
+      { "data-key": "columns" },
+      h(
+        "div.wide",
+        null,
+        firstReadings(summary),
+        next(summary),
+        locations(summary, selected),
+        rejections(summary),
+      ),
+      h("div.narrow", null, map(summary, selected), history(summary, track)),
+    ),
   ];
 }
 
@@ -45,14 +62,38 @@ function masthead({ networks, network, summary, failure, updated }) {
   const shown = choices.network ?? network;
   const names = [...new Set([...(networks ?? []).slice(0, NETWORKS_LISTED), shown ?? []].flat())];
   const live = updated && !failure;
-  return h("header.masthead", null,
-    h("span.brand", null, h("img", { src: "static/icon.svg", alt: "", width: 26, height: 26 }), h("span", null, "evar-raptor")),
-    networks?.length > 0 && h("span.network", { "data-key": "network" },
-      menu("network", "Network", names.map((name) => [name, name]), shown)),
+  return h(
+    "header.masthead",
+    null,
+    h(
+      "span.brand",
+      null,
+      h("img", { src: "static/icon.svg", alt: "", width: 26, height: 26 }),
+      h("span", null, "evar-raptor"),
+    ),
+    networks?.length > 0 &&
+      h(
+        "span.network",
+        { "data-key": "network" },
+        menu(
+          "network",
+          "Network",
+          names.map((name) => [name, name]),
+          shown,
+        ),
+      ),
     summary?.simulated && h("span.simulated", { "data-key": "simulated" }, "Simulated"),
-    h("nav", { "data-key": "links" },
-      updated && h(`span.pulse.${live ? "ok" : "silent"}`, { id: "pulse", title: `Updated at ${moment(updated / 1000)}` },
-        live ? "Live" : "Offline"),
+    h(
+      "nav",
+      { "data-key": "links" },
+      updated &&
+        h(
+          `span.pulse.${live ? "ok" : "silent"}`,
+          { id: "pulse", title: `Updated at ${moment(updated / 1000)}` },
+          live ? "Live" : "Offline",
+        ),
       h("a", { href: "docs" }, "API"),
-      hasKey() && failure?.status !== 401 && h("button.link", { id: "forget-key" }, "Forget key")));
+      hasKey() && failure?.status !== 401 && h("button.link", { id: "forget-key" }, "Forget key"),
+    ),
+  );
 }

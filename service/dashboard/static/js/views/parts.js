@@ -42,14 +42,22 @@ export function bar(label, parts) {
   const shown = parts.map(([kind, amount]) => [kind, amount && Math.max(amount / whole, 0.008)]);
   const width = shown.reduce((sum, [, share]) => sum + share, 0);
   let x = 0;
-  const pieces = shown.map(([kind, share]) => h(`rect.${kind}`, { x: (x += share) - share, width: share, height: 1 }));
-  return h("svg.bar", { viewBox: `0 0 ${width} 1`, preserveAspectRatio: "none", role: "img", "aria-label": label }, pieces);
+  const pieces = shown.map(([kind, share]) =>
+    h(`rect.${kind}`, { x: (x += share) - share, width: share, height: 1 }),
+  );
+  return h(
+    "svg.bar",
+    { viewBox: `0 0 ${width} 1`, preserveAspectRatio: "none", role: "img", "aria-label": label },
+    pieces,
+  );
 }
 
 export function colourKey({ value_range: range, resolution }) {
   if (!range) return null;
   const colour = scale([0, 23]);
-  const steps = Array.from({ length: 24 }, (_, x) => h("rect", { x, width: 1.5, height: 1, fill: colour(x) }));
+  const steps = Array.from({ length: 24 }, (_, x) =>
+    h("rect", { x, width: 1.5, height: 1, fill: colour(x) }),
+  );
   const ramp = h("svg", { viewBox: "0 0 24 1", preserveAspectRatio: "none", "aria-hidden": "true" }, steps);
   return h("span.colour-key", null, figure(range[0], resolution), ramp, figure(range[1], resolution));
 }
@@ -65,7 +73,9 @@ export function diagnosis(line, { at, resolution }) {
     suspect: () => `Read ${value}, which is not believed until a second reading confirms it.`,
     stale: () => `Unread for ${duration(line.age_seconds)}, far longer than usual.`,
   }[line.status]?.();
-  return line.late_time === null ? found ?? null : `It answers with readings stamped ${moment(line.late_time)}: check its clock.`;
+  return line.late_time === null
+    ? (found ?? null)
+    : `It answers with readings stamped ${moment(line.late_time)}: check its clock.`;
 }
 
 export const more = (shown, all) => all > shown && ` and ${count(all - shown)} more`;

@@ -5,13 +5,26 @@ import { h } from "../dom.js";
 import { name, panel } from "./parts.js";
 
 export function emptyState(network) {
-  const places = ["Name the locations.", curl(network, "locations", {}, ["dock", "roof", "cellar"], "-X PUT ")];
-  return h("section.panel.gate", { id: "empty", "data-key": "empty" },
+  const places = [
+    "Name the locations.",
+    curl(network, "locations", {}, ["dock", "roof", "cellar"], "-X PUT "),
+  ];
+  return h(
+    "section.panel.gate",
+    { id: "empty", "data-key": "empty" },
     h("h1", null, network === null ? "No network yet" : [name(network), " has no locations yet"]),
     h("p", null, "This page fills in as you run these three commands."),
     steps([places, ...loop(network, ["dock", "roof"])]),
-    h("p", null, "To watch a simulated network instead, start the service with ", h("code", null, "make demo"),
-      " or ", h("code", null, "raptor-service --demo"), "."));
+    h(
+      "p",
+      null,
+      "To watch a simulated network instead, start the service with ",
+      h("code", null, "make demo"),
+      " or ",
+      h("code", null, "raptor-service --demo"),
+      ".",
+    ),
+  );
 }
 
 /** The rest of the commands stay in view until a reading arrives. */
@@ -25,12 +38,16 @@ function loop(network, locations) {
   const readings = locations.map((location, place) => ({ location, value: [4.5, 1.2][place] }));
   return [
     ["Ask which to poll.", curl(network, "schedule", { k: locations.length })],
-    ["Report what they read.", curl(network, "observations", {}, readings)],
+    ["Report what they read; these values are examples.", curl(network, "observations", {}, readings)],
   ];
 }
 
 function steps(commands) {
-  return h("ol.steps", null, commands.map(([what, command]) => h("li", null, what, h("pre", null, h("code", null, command)))));
+  return h(
+    "ol.steps",
+    null,
+    commands.map(([what, command]) => h("li", null, what, h("pre", null, h("code", null, command)))),
+  );
 }
 
 function curl(network, path, query, body, method = "") {
