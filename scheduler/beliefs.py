@@ -60,7 +60,7 @@ class Beliefs(Columns):
     young_readings: Array = column()
     """Readings so far. The count stops once warm-up must be over."""
     warm: Array = column()
-    patience: Array = column()
+    patience: Array = column(1.0)
     """How many cycles the location may go unread before it jumps the queue."""
     swing: Array = column()
     """The largest change of late."""
@@ -72,6 +72,7 @@ class Beliefs(Columns):
     repeats: Array = column()
     stillness: Array = column()
 
+    without_cells = ("drift_weight",)
     shared = (
         "shift",
         "centre",

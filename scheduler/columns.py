@@ -1,7 +1,7 @@
 """Per-location state as parallel arrays: one column a quantity, one row a location."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -50,6 +50,10 @@ class Columns:
     shared: ClassVar[tuple[str, ...]] = ()
     """Attributes that belong to the whole table, and are saved with it."""
 
+    cells: Any
+    without_cells: ClassVar[tuple[str, ...]] = ()
+    """Columns that are only used whole. A view costs more memory than twenty rows."""
+
     _names: ClassVar[tuple[str, ...]]
     _defaults: ClassVar[Array]
     _Cells: ClassVar[type]
@@ -83,12 +87,19 @@ class Columns:
     @contextmanager
     def cells_as_lists(self) -> Iterator[None]:
         """Lists are faster still, once every row is touched a few times. Leave the arrays alone."""
-        views, self.cells = self.cells, self._cells_of(self._block[:, : self.size].tolist())
+        lists = self._block[:, : self.size].tolist()
+        views, self.cells = self.cells, self._cells_of(lists)
         try:
             yield
         finally:
-            self._block[:, : self.size] = [getattr(self.cells, name) for name in self._names]
+            self._block[:, : self.size] = lists
             self.cells = views
+
+    def release_arrays(self) -> None:
+        """Drops the columns' array objects. Each is made again when it is next used."""
+        while self._arrays_made:
+            with suppress(AttributeError):  # two readers may both have made it
+                delattr(self, self._arrays_made.pop())
 
     def state(self) -> dict[str, Any]:
         """A copy of every column and shared attribute."""
@@ -121,12 +132,10 @@ class Columns:
     def _cells_of(self, columns: list[Any]) -> Any:
         cells = self._Cells()
         for name, values in zip(self._names, columns, strict=True):
-            setattr(cells, name, values)
+            if name not in self.without_cells:
+                setattr(cells, name, values)
         return cells
 
     def _resize(self, size: int) -> None:
         self.size = size
-        if self._arrays_made:
-            for name in set(self._arrays_made):
-                delattr(self, name)
-            self._arrays_made.clear()
+        self.release_arrays()

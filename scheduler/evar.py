@@ -59,7 +59,7 @@ def top_k(scores: Array, k: int, among: Mask | None = None) -> Rows:
     groups = 4 * k + 128
     rows = None
     if len(scores) > 2 * groups:
-        if among is not None and not among.all():
+        if among is not None and np.count_nonzero(among) < len(among):
             scores = np.where(among, scores, -np.inf)
         # The k-th best of a few groups' maxima bounds the k-th best of all, in one cheap pass.
         tops = np.fmax.reduce(scores[: len(scores) // groups * groups].reshape(-1, groups))
@@ -67,6 +67,10 @@ def top_k(scores: Array, k: int, among: Mask | None = None) -> Rows:
         tops.partition(k - 1)
         if (bar := -tops[k - 1]) > -np.inf:
             rows = (scores >= bar).nonzero()[0]
+            if len(rows) > groups:  # of many ties, only the first k can win
+                rows = np.concatenate(
+                    [(scores > bar).nonzero()[0], (scores == bar).nonzero()[0][:k]]
+                )
     if rows is None:
         rows = np.arange(len(scores)) if among is None else among.nonzero()[0]
     return rows[(-scores[rows]).argsort(kind="stable")[:k]]

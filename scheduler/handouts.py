@@ -153,7 +153,7 @@ class HandOuts(Columns):
         if not len(rows):
             return NO_HOLDS
         awaited = self._awaited(rows, ask.at, settings, ask.gateway)
-        if awaited.all():
+        if np.count_nonzero(awaited) == len(rows):
             return Holds(rows, NO_ROWS, NO_ROWS)
         missed = rows[~awaited]
         rest = cycle * 2 ** np.minimum(self.unanswered[missed] - 1, MOST_DOUBLINGS)
@@ -219,9 +219,9 @@ class HandOuts(Columns):
 
     def _awaited(self, rows: Rows, at: float, settings: Settings, asker: str | None = None) -> Mask:
         """Which of `rows` may still answer: they are pending, or their round has not ended."""
-        gateways = self.gateways
-        if not gateways.size:
-            return np.zeros(len(rows), np.bool_)
+        gateways, waiting = self.gateways, self.waiting[rows] > 0
+        if not np.count_nonzero(waiting):
+            return waiting
         by = self.asked_by[rows].astype(np.intp)
         age = np.abs(at - self.asked_at[rows]) + TICK
 
@@ -236,7 +236,7 @@ class HandOuts(Columns):
             ended_turn[gateways.rows[asker]] = current.turn
         step = settings.step_seconds or gateways.step[by]
         in_round = (age < step) & (self.turn[rows] > ended_turn[by])
-        return (self.waiting[rows] > 0) & (in_round | (age < wait))
+        return waiting & (in_round | (age < wait))
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"gateways": self.gateways.state()}

@@ -86,7 +86,7 @@ class Network:
         given = [
             dict(each) if isinstance(each, Mapping) else {"location": each} for each in locations
         ]
-        names = [settings.pop("location", None) for settings in given]
+        names: list[Any] = [settings.pop("location", None) for settings in given]
         for settings in filter(None, given):
             check_location_settings(settings)
         self._register(names)

@@ -37,7 +37,7 @@ class Turn:
     """The silent locations whose back-off has run out."""
     informed: bool = False
 
-    def waited(self, rows: Rows) -> Array:
+    def waited(self, rows: Rows | slice = slice(None)) -> Array:
         """Seconds since each of `rows` was last handed out or read."""
         hand_outs = self.network.hand_outs
         return self.ask.at - np.maximum(hand_outs.handed_at[rows], hand_outs.seen_at[rows])

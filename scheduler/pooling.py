@@ -55,6 +55,7 @@ def pool(beliefs: Beliefs) -> None:
         for rows in _pace_groups(beliefs.paces()):
             _pool_rates(beliefs, rows)
     _pool_spread(beliefs, cycles)
+    beliefs.release_arrays()
 
 
 def learning_limits(beliefs: Beliefs) -> tuple[float, float, float]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from scheduler.columns import Array, Rows
-from scheduler.evar import risk_term
+from scheduler.evar import risk_term, top_k
 from scheduler.policy import Policy, Queue, Turn
 from scheduler.schedule import SLACK, TICK, Reason
 from scheduler.tuning import FURTHEST_STANDING, OVERDUE_CYCLES, UPHEAVAL_SHARE
@@ -35,7 +35,10 @@ class EvarRaptor(Policy):
         return scores
 
     def reason(self, turn: Turn, row: int) -> Reason:
-        return "evar" if turn.network.beliefs.cells.warm[row] else "warm-up"
+        return "evar" if turn.informed and turn.network.beliefs.cells.warm[row] else "warm-up"
+
+    def choose(self, turn: Turn, scores: Array, taken: Rows, k: int) -> Rows:
+        return top_k(scores if turn.informed else turn.waited(), k, turn.free)
 
     def queues(self, turn: Turn, scores: Array) -> Iterator[Queue]:
         network = turn.network
@@ -47,13 +50,15 @@ class EvarRaptor(Policy):
             )
         elif expiring:
             yield _expired(turn)
-        due = (turn.idle >= network.beliefs.patience * (turn.cycle * SLACK)).nonzero()[0]
+        patience = network.beliefs.patience
+        due = (
+            turn.idle >= patience * (turn.cycle * SLACK) if turn.informed else patience == 0
+        ).nonzero()[0]
         if len(due) and len(due := due[turn.free[due]]):
             # The silent have a queue of their own, paced by their back-off.
             yield from _impatient(turn, scores, due[network.hand_outs.unanswered[due] == 0])
-        if not turn.informed:
-            yield turn.queue("warm-up", turn.free.nonzero()[0])
-        yield from super().queues(turn, scores)
+        if turn.informed:
+            yield from super().queues(turn, scores)
         if expiring and yields:
             yield _expired(turn)
 
@@ -65,8 +70,8 @@ class EvarField(EvarRaptor):
 
     def choose(self, turn: Turn, scores: Array, taken: Rows, k: int) -> Rows:
         network, free = turn.network, turn.free.nonzero()[0]
-        if not len(free):
-            return free
+        if not (turn.informed and len(free)):
+            return super().choose(turn, scores, taken, k)
         rows, gains = network.current_field().choose(
             network.roster.id.astype(np.int64),
             free,
@@ -99,8 +104,7 @@ def _expired(turn: Turn) -> Queue:
 def _impatient(turn: Turn, scores: Array, due: Rows) -> Iterator[Queue]:
     """Those out of patience: the doubted, the overdue and the ones still warming up."""
     network = turn.network
-    read = network.ledger.readings[due] > 0
-    doubted = due[read & (network.beliefs.patience[due] == 0)]
+    doubted = due[network.beliefs.patience[due] == 0]
     if len(doubted):
         # One that was only just polled waits for the overdue, so that a sweep stays a sweep.
         polled_lately = turn.ask.at - network.hand_outs.handed_at[doubted] < turn.cycle
@@ -108,6 +112,7 @@ def _impatient(turn: Turn, scores: Array, due: Rows) -> Iterator[Queue]:
         if np.count_nonzero(polled_lately) > 1:
             yield from _upheaval(turn, doubted[polled_lately])
     if turn.informed:
+        read = network.ledger.readings[due] > 0
         overdue = read & (turn.idle[due] >= OVERDUE_CYCLES * turn.cycle * SLACK)
         _, rows, waited = turn.queue("overdue", due[overdue])
         if len(rows):

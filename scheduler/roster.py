@@ -57,6 +57,7 @@ class Roster(Columns):
     max_age_seconds: Array = column(math.nan)
 
     shared = ("next_id",)
+    without_cells = ("lon", "enabled", "weight", "max_age_seconds")
 
     def __init__(self) -> None:
         super().__init__()
@@ -84,7 +85,7 @@ class Roster(Columns):
         for setting, given in settings.items():
             value = LOCATION_DEFAULTS[setting] if given is None else given
             if setting != "gateways":
-                getattr(self.cells, setting)[self.rows[name]] = math.nan if value is None else value
+                getattr(self, setting)[self.rows[name]] = math.nan if value is None else value
             elif value:
                 self.gateways[name] = tuple(value)
             else:

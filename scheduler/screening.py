@@ -40,7 +40,7 @@ def screen(
     value = clamp(value)
     readings = cells.young_readings[row]
     if not readings:
-        cells.mean[row], cells.young_readings[row], cells.patience[row] = value, 1.0, 1.0
+        cells.mean[row], cells.young_readings[row] = value, 1.0
         cells.rate[row] = cells.prior_rate[row] = beliefs.usual_rate or UNMOVED_RATE
         cells.rate_cap[row] = max(cells.rate_cap[row], RATE_CAP * beliefs.usual_rate)
         beliefs.read_count += 1
