@@ -10,7 +10,11 @@ from collections.abc import Collection
 from typing import Any
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from service import limits
 from service.http import replies
@@ -55,6 +59,7 @@ class Connection(HttpToolsProtocol):
 
     _arriving = True
     _close_once_whole = False
+    _served: RequestResponseCycle | None = None
     _request_bytes = _head_bytes = _progress = _unsent = 0
     _quiet_rounds = _arriving_rounds = 0
 
@@ -69,6 +74,13 @@ class Connection(HttpToolsProtocol):
             # Its request is read first: hanging up on unread bytes can lose the reply.
             self.app = replies.error(503, _FULL)
             self.app.headers["Connection"] = "close"
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        # The parent tells only the newest request, which with pipelining is not the one served.
+        if self._served is not None and not self._served.response_complete:
+            self._served.disconnected = True
+            self._served.message_event.set()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
@@ -166,6 +178,10 @@ class Connection(HttpToolsProtocol):
         if cycle is not None and not cycle.response_complete:
             cycle.disconnected = True
         self.transport.close()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._served = cycle
+        HttpToolsProtocol._start_asgi_task(self, cycle, app)
 
     def _should_upgrade(self) -> bool:
         return True  # so that the parent leaves such a request to `_decline_upgrade`

@@ -135,6 +135,21 @@ def test_deleting_a_network_revokes_its_keys_and_no_others(stranger, filled, mak
     assert stranger.get("/networks", headers=bearer(other["key"])).json() == {"networks": []}
 
 
+def test_a_full_redis_still_lets_keys_be_used_and_revoked(
+    stranger, filled, make_key, operator, own_redis_url
+):
+    made = make_key(filled.name, "viewer")
+    with redis.from_url(own_redis_url) as server:
+        server.config_set("maxmemory", 1)
+        try:
+            assert operator.post("/keys", json={"role": "viewer"}).status_code == 503
+            assert Api(stranger, filled.name).locations(headers=bearer(made["key"]))
+            assert operator.delete(f"/keys/{made['id']}").status_code == 200
+            assert operator.delete(f"/networks/{filled.name}").status_code == 200
+        finally:
+            server.config_set("maxmemory", 0)
+
+
 def test_keys_are_listed_without_their_secrets(api, make_key, operator):
     made = [make_key(api.name, "gateway", label="mast"), make_key(api.name, "viewer")]
     for each in made:

@@ -186,12 +186,14 @@ class Machine(RuleBasedStateMachine):
 
     def teardown(self):
         api = self.apis[0]
-        if self.bare.roster.size and sys.exception() is None:
-            for via in (0, 1):
-                self.compare_everything(via)
         keys = self.server.keys(f"raptor:{{{api.name}}}:*")
         self.seen.update(key.rpartition(b":")[2].decode() for key in keys)
-        api.client.delete(f"/networks/{api.name}")
+        try:
+            if self.bare.roster.size and sys.exception() is None:
+                for via in (0, 1):
+                    self.compare_everything(via)
+        finally:
+            api.client.delete(f"/networks/{api.name}")
 
 
 @pytest.fixture

@@ -153,6 +153,15 @@ def test_what_is_no_request_gets_an_error_in_json(patient, connect, data):
     assert (status, list(reply)) == (400, ["detail"])
 
 
+def test_pipelining_works_but_not_without_end(patient, connect):
+    few = connect(patient, head("GET /healthz") * 9 + head("GET /healthz", 0, "Connection: close"))
+    with few.makefile("rb") as replies:
+        assert replies.read().count(b"200 OK") == 10
+    flood = connect(patient)
+    with pytest.raises(ConnectionError):
+        wait_until(lambda: flood.sendall(head("GET /readyz") * 3_000))
+
+
 def test_an_offer_of_http2_is_declined_and_the_body_read(patient, connect):
     offer = "Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk"
     request = head("POST /observations?network=steady", len(BODY), *offer) + BODY
