@@ -5,7 +5,6 @@ from typing import get_args
 import numpy as np
 
 from scheduler import Estimates, Network
-from scheduler.beliefs import OVERDUE_CYCLES
 from scheduler.columns import Array, Rows
 from scheduler.evar import entropic_value_at_risk
 from service.dashboard import patience
@@ -20,7 +19,8 @@ CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 """Worst first."""
 TROUBLE = CONDITIONS[:4]
 
-STALE_CYCLES = 3 * OVERDUE_CYCLES
+STALE_CYCLES = 12.0
+"""Well past the point at which the scheduler would have called the location overdue."""
 QUIET_CYCLES = 3.0
 QUIET_STEPS = 10.0
 LEAST_QUIET_SECONDS = 30.0

@@ -112,7 +112,8 @@ def _poll_window(standing: Standing) -> tuple[float, float]:
     """It ends now, unless readings have stopped: then it shows the last ones."""
     newest = standing.at if standing.newest is None else standing.newest
     until = newest if standing.quiet else max(standing.at, newest)
-    span = POLL_CYCLES * (standing.cycle or UNKNOWN_CYCLE_SECONDS)
+    # Rounded, so that the axis holds still while the learned cycle wanders.
+    span = float(f"{POLL_CYCLES * (standing.cycle or UNKNOWN_CYCLE_SECONDS):.1g}")
     if not standing.cycle:
         span = min(span, 1.1 * (until - np.nanmin(standing.table["time"], initial=until)) + 60)
     return float(min(until - span, newest - span / 2)), until
