@@ -16,6 +16,7 @@ from scheduler.tuning import (
     DRIFT_WEIGHT,
     LEVEL_MEMORY,
     LIVELY,
+    LIVELY_RATE_CAP,
     PRIOR_CYCLES,
     RATE_CAP,
     SHIFT_CYCLES,
@@ -80,7 +81,8 @@ def _pool_rates(beliefs: Beliefs, rows: Rows | slice) -> float:
     beliefs.prior_rate[rows] = usual
     beliefs.rate[rows] = (alpha + prior * usual) / (beta + prior)
     beliefs.drift_weight[rows] = DRIFT_WEIGHT / 2 / gap
-    beliefs.rate_cap[rows] = RATE_CAP * _median(beliefs.uncapped_rates()[rows])
+    caps = np.where(beliefs.swing[rows] > LIVELY * beliefs.usual_swing, LIVELY_RATE_CAP, RATE_CAP)
+    beliefs.rate_cap[rows] = caps * _median(beliefs.uncapped_rates()[rows])
     return usual
 
 

@@ -113,16 +113,17 @@ def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | No
     if size <= limit:
         cells.mean[row], cells.doubt[row] = value, math.nan
         return _within_ceiling(beliefs, row, change, lift=ends_dry_spell)
+    senseless = size > (YOUNG_SWING_CEILING * beliefs.usual_swing or ABSURD)
     bad_start = cells.young_readings[row] == 1 and abs(value - beliefs.centre) < 0.1 * size
     if bad_start or echoed or abs(value - doubt) < CONFIRMS * size:
         cells.mean[row], cells.doubt[row] = value, math.nan
-        if bad_start or size > ABSURD > limit:
+        if bad_start or senseless:
             return None
         # A shift of level says that the location is livelier than was thought, not by how much.
         return _within_ceiling(beliefs, row, math.copysign(min(size, limit) or size, change))
 
     cells.doubt[row] = value
-    if math.isnan(doubt) or not beliefs.usual_swing:
+    if math.isnan(doubt) or senseless or not beliefs.usual_swing:
         return None
     # Wild twice running, in different ways: it may just be lively. Young ones get to show that.
     shown = min(size, abs(doubt - mean))

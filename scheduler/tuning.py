@@ -8,6 +8,8 @@ GAIN_CLIP = 25.0
 """One reading counts for at most this many times its predicted gain."""
 RATE_CAP = 16.0
 """No rate exceeds this many times the median. A location's polls grow as its rate's root."""
+LIVELY_RATE_CAP = 9.0
+"""The cap for a location so lively that it might be sending garbage."""
 GAP_STEP = 0.2
 
 LEVEL_MEMORY = 0.92

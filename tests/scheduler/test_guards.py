@@ -215,6 +215,7 @@ def test_a_front_that_crosses_the_network_sets_off_a_sweep(policy):
 
 
 GARBAGE = {
+    "vast": lambda random: random.uniform(-1e6, 1e6),
     "huge": lambda random: random.normal() * 10.0 ** random.integers(3, 300),
     "uniform": lambda random: random.uniform(-1000, 1000),
     "codes": lambda random: random.choice([85, -127, -999]),
@@ -229,7 +230,7 @@ def test_endless_garbage_takes_a_bounded_share_and_spoils_nothing(policy, kind, 
     rig = Rig(policy=policy).warmed(sound_cycles)
     rig.faults["s000"] = lambda _: GARBAGE[kind](rig.random)
     schedules = rig.warmed().run(25)
-    assert share(schedules, "s000") < 0.3
+    assert share(schedules, "s000") < 0.27
     assert longest_wait(schedules, rig.names[1:]) <= 4.5 * rig.cycle
     table = rig.network.overview(rig.at)
     assert set(table["status"][1:]) == {"ok"}

@@ -171,3 +171,27 @@ def test_gateways_at_very_different_paces_are_both_scheduled_by_score(n_fast, n_
         settled = schedules[len(schedules) // 2 :]
         assert share(settled, lively) > 1.7 / n
         assert sum(schedule.picks[0].reason == "evar" for schedule in settled) > 0.9 * len(settled)
+
+
+@pytest.mark.parametrize("pause", [0.002, 30.0])
+def test_a_live_gateway_with_uneven_timing_and_untimed_readings(pause):
+    rig = Rig(learned=True, sd=[0.1] * 11 + [2])
+    network, schedules = rig.network, []
+    for _ in range(400):
+        rig.step = pause * rig.random.lognormal(0, 0.7)
+        rig.tick()
+        ask = network.ask(rig.at, None, "", None, live=True)
+        assert network.repeat(ask) is None
+        schedules.append(network.plan(ask))
+        network.hand_out(schedules[-1])
+        rig.at += pause * rig.random.lognormal(-1, 0.7)
+        for name in schedules[-1].locations:
+            rig.at += 1e-6
+            value = None if name == "s000" else rig.truth(name)
+            network.observe_many([name], [value], [rig.at], arrival=rig.at)
+    settled = schedules[60:]
+    assert share(settled, "s011") > 2 / 12
+    assert share(settled, "s000") < 0.025
+    picks = [pick for schedule in settled for pick in schedule.picks]
+    assert sum(pick.reason == "evar" for pick in picks) > 0.9 * len(picks)
+    assert [*rig.column("status").values()] == ["silent"] + ["ok"] * 11
