@@ -4,7 +4,15 @@ import argparse
 import subprocess
 import sys
 
-PARTS = ["serving", "scheduler_speed", "replay_speed", "reading_speed", "accuracy", "operations", "soak"]
+PARTS = [
+    "serving",
+    "scheduler_speed",
+    "replay_speed",
+    "reading_speed",
+    "accuracy",
+    "operations",
+    "soak",
+]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
