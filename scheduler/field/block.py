@@ -23,7 +23,7 @@ class Tier:
     effort: float  # share of the full training
 
 
-FULL = Tier(size=256, memory=256, frame=0.5, effort=1.0)
+FULL = Tier(size=256, memory=384, frame=0.7, effort=1.0)
 LEAN = Tier(size=32, memory=32, frame=1.0, effort=0.3)
 PLAIN = Tier(size=1024, memory=0, frame=0.0, effort=0.0)
 MODELLED_BLOCKS = 313  # 10,240 locations

@@ -11,7 +11,8 @@ from scheduler.field.arrays import Array, Index, Mask, typical
 
 # Favouring the long unread looks further ahead than one step, and shows the model every pair.
 AGE_POWER = 0.5
-# No error counts for more than this many typical ones, nor an erratic location's for more than one.
+# No error counts for more than this many typical ones. An erratic location's counts for one until
+# it has waited a typical time, so garbage gets about twice its share of the polls at most.
 LARGEST_ERROR = 8.0
 OLDEST = 16.0  # typical ages
 
@@ -30,7 +31,7 @@ def choose(
     age = typical(np.concatenate([outlook.ages for outlook, _ in groups])) or 1.0
     runs = []
     for outlook, positions in groups:
-        largest = np.where(outlook.erratic, error, LARGEST_ERROR * error)
+        largest = np.where(outlook.erratic & (outlook.ages < age), error, LARGEST_ERROR * error)
         costs = (np.minimum(outlook.sd, largest) / error) ** 2 * weights[positions]
         # A reading that is held back teaches nothing, so each one in a row lowers the hope.
         worth = (np.minimum(outlook.ages, OLDEST * age) / age) ** AGE_POWER

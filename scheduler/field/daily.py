@@ -16,7 +16,7 @@ SHRINKAGE = 2.0  # readings of "no cycle" that each time of day starts with
 GUARD_HOURS = 2.5
 # Memories, in cycles, of the weights in the long run and today, and their priors' precisions.
 MEMORIES = np.array([100.0, 0.7])
-LONG_PRIOR, TODAY_PRIOR = 10.0, 3.0
+LONG_PRIOR, TODAY_PRIOR = 15.0, 30.0
 
 _APART = np.abs((np.arange(SLOTS)[:, None] - np.arange(SLOTS) + SLOTS / 2) % SLOTS - SLOTS / 2)
 _HOURS = _APART * 24 / SLOTS

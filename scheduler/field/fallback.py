@@ -9,6 +9,8 @@ from scheduler.field.readings import Readings
 
 OWN_MEMORY, POOLED_MEMORY = 15.0, 40.0  # readings of a location; cycles
 POOLED_PRIOR = 8.0  # a location starts with this many readings' worth of the network's share
+# Shares are stretched away from the middle, so that noise alone leaves them at 0 or 1.
+STRETCH, DEAD_BAND = 1.25, 0.2
 LARGEST_MISS = 8.0  # units
 
 
@@ -41,7 +43,4 @@ class Fallback:
         rate = 1 / (POOLED_MEMORY * len(self.last))
         self.pooled += rate * (products.sum(axis=1) - len(rows) * self.pooled)
         gain, spread = self.own * OWN_MEMORY + POOLED_PRIOR * self.pooled[:, None]
-        self.shares = np.minimum(np.maximum(gain / (spread + 1e-12) * BOOST - DEAD, 0), 1)
-
-
-BOOST, DEAD = 1.2, 0.1
+        self.shares = np.minimum(np.maximum(gain / (spread + 1e-12) * STRETCH - DEAD_BAND, 0), 1)

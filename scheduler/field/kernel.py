@@ -29,11 +29,14 @@ SPANS, CLOSENESS = slice(10, 13), slice(13, 16)  # the network's, one a process
 LIVELINESS, PLACE = 10, slice(11, None)  # a location's
 DIMENSIONS = 4
 
+# Exponents stop here, short of numbers so small that they slow the processor down.
+FORGOTTEN = 60.0
+
 
 def response(lags: Array, spans: Array) -> Array:
     """The correlation of a reading with the four states `lags` seconds later, on a last axis."""
     scaled = lags[..., None] / spans[PROCESS]
-    distance = np.minimum(np.abs(scaled), 60.0)
+    distance = np.minimum(np.abs(scaled), FORGOTTEN)
     result: Array = np.exp(-distance)
     result[..., SMOOTH] *= 1 + distance[..., SMOOTH]
     result[..., SLOPE] *= -np.copysign(distance[..., SLOPE], lags)
@@ -42,7 +45,7 @@ def response(lags: Array, spans: Array) -> Array:
 
 def correlations(lags: Array, spans: Array) -> tuple[Array, Array]:
     """Each process's correlation over a matrix of lags, and those lags in its spans."""
-    distance = np.minimum(np.abs(lags) / spans[:, None, None], 60.0)
+    distance = np.minimum(np.abs(lags) / spans[:, None, None], FORGOTTEN)
     result = np.exp(-distance)
     result[SMOOTH] *= 1 + distance[SMOOTH]
     return result, distance
@@ -92,7 +95,7 @@ class Kernel:
         squares = products.diagonal()
         apart = squares[:, None] + squares - 2 * products
         distance = apart * np.exp(network[CLOSENESS])[:, None, None]
-        near = np.exp(-np.minimum(distance, 60.0))
+        near = np.exp(-np.minimum(distance, FORGOTTEN))
         near *= sizes[:, NEAR, :, None] * sizes[:, NEAR, None, :]
         return cls(spans * cycle, sizes, deviations[NOISE] ** 2, distance, near)
 

@@ -11,12 +11,13 @@ from scheduler.field.readings import Readings
 # The warp bends at these quantiles of the levels seen.
 QUANTILES = np.array([0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1])
 # 1 would even the noise out fully, and 0 not at all.
-STRENGTH = 0.7
+STRENGTH = 0.8
+# No level counts as calmer than about this share of the usual, or dry days would rule the fit.
+FLOOR = 0.3
 # Each stretch of the warp is pulled toward a straight line by this many changes.
 PRIOR_CHANGES = 20.0
 # A location shares the network's unit unless it is this many times livelier or calmer.
 UNIT_SLACK = 2.0
-FLOOR = 0.3
 LARGEST_SCORE = 1e4
 
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from scheduler.field import kernel as k
 from scheduler.field.arrays import Array, Mask, grown, zeros
+from scheduler.field.belief import Belief, Dynamics
 from scheduler.field.daily import DAY, Daily
 from scheduler.field.fallback import Fallback
-from scheduler.field.kalman import Belief, Dynamics, Posterior
+from scheduler.field.kalman import Posterior
 from scheduler.field.readings import Readings
 from scheduler.field.scaling import Scaling
 from scheduler.field.training import Trainer
@@ -142,10 +143,7 @@ class Tracker:
         self.belief = posterior.settled()
         timely = ~posterior.late
         self.volatility.update(
-            frame.rows[timely],
-            posterior.surprises[timely],
-            posterior.storms[timely],
-            np.sign(posterior.misses[timely]),
+            frame.rows[timely], posterior.surprises[timely], posterior.storms[timely]
         )
         if self.daily.active:
             self.daily.reweigh(posterior.innovations[timely], len(frame) / len(self.members))

@@ -11,27 +11,30 @@ from scheduler.field.readings import Readings
 from scheduler.field.scaling import Scaling
 
 WINDOW = 96  # readings
+# Wide windows show who moves with whom; narrow ones reach further back, and show how.
 WINDOW_LOCATIONS = (32, 6, 32, 14)
-NEWEST_SHARE = 0.5  # of the windows, so that the fit follows change
-SCATTERED_SHARE = 0.15  # of the windows are four far-apart pieces, to show the slow process
-EPS = 0.01
-SHARED_RATE = 1.5
-GIVEN = 0.7
-TAILS = 8.0  # a window is Student's t, so that a stormy one does not outweigh the calm ones
-FIRST_RATE, LAST_RATE, RATE_STEPS = 0.09, 0.015, 33.0
-PLACE_RATE = 0.7
-FIRST_CREDIT, MOST_STEPS = 12.0, 8
+NEWEST_SHARE = 0.2  # of the windows, so that the fit follows change
+SCATTERED_SHARE = 0.2  # of the windows are four far-apart pieces, to show the slow process
+TAILS = 30.0  # a window is Student's t, so that a stormy one does not outweigh the calm ones
+# A location's first reading in a window mostly repeats what other windows showed of its level,
+# so this share of the first readings' likelihood is left out.
+GIVEN = 0.5
+
 # Readings for each step: few at first, more as there is less left to learn.
 FIRST_INTERVAL, LAST_INTERVAL, INTERVAL_STEPS = 8.0, 64.0, 30.0
-AVERAGING = 0.3
+FIRST_CREDIT, MOST_STEPS = 12.0, 8
+FIRST_RATE, LAST_RATE, RATE_STEPS = 0.06, 0.015, 33.0
+PLACE_RATE = 0.9
+AVERAGING = 0.08
 
+# The network's parameters: where they start, and their bounds. Spans are in cycles.
+FIRST_SIZES = np.log([0.4, 0.3, 0.2, 0.3, 0.2, 0.15, 0.1, 0.1, 0.15, 0.1])
+FIRST_SPANS = np.log([0.7, 1.5, 100.0])
 LOWEST = np.log([0.01] * 10 + [0.001, 0.05, 30] + [0.05] * 3)
 HIGHEST = np.log([20] * 10 + [1000, 30, 3000] + [50] * 3)
-FIRST_SIZES = np.log([0.4, 0.3, 0.2, 0.3, 0.2, 0.15, 0.1, 0.1, 0.15, 0.1])
-FIRST_SPANS = np.log([0.7, 1.5, 100.0])  # cycles
 # Standard deviations of a location's parameters about the network's.
-PRIOR = np.array([0.25] * 9 + [0.5, 0.35] + [0.7] * k.DIMENSIONS)
-FIRST_PLACE = 0.15
+PRIOR = np.array([0.25] * 9 + [0.5, 0.35] + [0.8] * k.DIMENSIONS)
+FIRST_PLACE = 0.07
 
 # Layers of a parameter array.
 AVERAGE, CURRENT, MOMENTUM, POWER = range(4)
@@ -120,7 +123,7 @@ class Trainer:
     def _ascend(self, rows: Index, shared: Array, own: Array) -> None:
         self.steps += 1
         self.visits[rows] += 1
-        _adam(self.network, shared, np.array(self.steps), SHARED_RATE, LOWEST, HIGHEST)
+        _adam(self.network, shared, np.array(self.steps), 1.0, LOWEST, HIGHEST)
         locations = self.locations[:, rows]
         rates = np.where(np.arange(len(PRIOR)) < k.PLACE.start, 1.0, PLACE_RATE)
         _adam(locations, own, self.visits[rows, None], rates, -4.0, 4.0)
@@ -139,8 +142,8 @@ def _adam(
     momentum += 0.3 * (slope - momentum)
     power += np.maximum(0.02, 1 / steps) * (slope**2 - power)
     rate = rates * (LAST_RATE + (FIRST_RATE - LAST_RATE) / np.sqrt(1 + steps / RATE_STEPS))
-    current[:] = np.minimum(np.maximum(current + rate * momentum / (power**0.5 + EPS), low), high)
-    average += AVERAGING * (current - average)
+    current[:] = np.minimum(np.maximum(current + rate * momentum / (power**0.5 + 0.01), low), high)
+    average += np.maximum(AVERAGING, 2 / (1 + steps)) * (current - average)
 
 
 def gradient(
