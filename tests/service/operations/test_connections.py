@@ -54,21 +54,21 @@ def connect():
         yield connect
 
 
-@pytest.fixture(scope="module")
-def impatient(tmp_path_factory, redis_url):
-    folder = tmp_path_factory.mktemp("impatient")
-    with Service(folder, redis_url=redis_url, client_timeout=1) as service:
+def faultless(folder, **settings):
+    with Service(folder, **settings) as service:
         yield service
         assert '"level":"error"' not in service.output
+
+
+@pytest.fixture(scope="module")
+def impatient(tmp_path_factory, redis_url):
+    yield from faultless(tmp_path_factory.mktemp("hasty"), redis_url=redis_url, client_timeout=1)
 
 
 @pytest.fixture(scope="module")
 def patient(tmp_path_factory, redis_url):
     """It would wait longer than any test does, so only a want of room makes it hang up."""
-    folder = tmp_path_factory.mktemp("patient")
-    with Service(folder, redis_url=redis_url, client_timeout=3600) as service:
-        yield service
-        assert '"level":"error"' not in service.output
+    yield from faultless(tmp_path_factory.mktemp("calm"), redis_url=redis_url, client_timeout=3600)
 
 
 @pytest.fixture(scope="module")
