@@ -104,7 +104,7 @@ def compare_rounds(sizes, seconds):
     print(f"\nA round, k = {K} (µs)\n{'N':>8} {'evar-raptor':>12} {'MABWiser':>12} {'River':>12}")
     speed_ups = {}
     for n in sizes:
-        # MABWiser's first fit is quadratic in the arms: many minutes at 100,000.
+        # MABWiser's first fit scans every reading for every arm, which is too slow past this.
         makers = (ours, mabwiser if n <= 10_000 else None, river)
         costs = [make and microseconds(make(n), lambda: readings(K), seconds) for make in makers]
         speed_ups[n] = min(filter(None, costs[1:])) / costs[0]
