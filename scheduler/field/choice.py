@@ -10,7 +10,7 @@ from scheduler.field.answers import Outlook
 from scheduler.field.arrays import Array, Index, Mask, typical
 
 # Favouring the long unread looks further ahead than one step, and shows the model every pair.
-AGE_POWER = 0.5
+AGE_POWER = 0.9
 # No error counts for more than this many typical ones. An erratic location's counts for one until
 # it has waited a typical time, so garbage gets about twice its share of the polls at most.
 LARGEST_ERROR = 8.0

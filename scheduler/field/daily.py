@@ -58,7 +58,7 @@ class Daily:
         scores = scores - _moving_mean(rows, times, scores)
         self.profiles = grown(self.profiles, size, axes=(1,))
         cells = rows * SLOTS + _slot(times)
-        sums = np.bincount(cells, scores, size * SLOTS).reshape(size, SLOTS)
+        sums = np.bincount(cells, scores, size * SLOTS).reshape(size, SLOTS).astype(float)
         counts = np.bincount(cells, minlength=size * SLOTS).reshape(size, SLOTS)
 
         def smoothed(totals: Array, hours: float) -> Array:

@@ -13,7 +13,7 @@ from scheduler.field.scaling import Scaling
 WINDOW = 96  # readings
 # Wide windows show who moves with whom; narrow ones reach further back, and show how.
 WINDOW_LOCATIONS = (32, 6, 32, 14)
-NEWEST_SHARE = 0.2  # of the windows, so that the fit follows change
+NEWEST_SHARE = 0.35  # of the windows, so that the fit follows change
 SCATTERED_SHARE = 0.2  # of the windows are four far-apart pieces, to show the slow process
 TAILS = 30.0  # a window is Student's t, so that a stormy one does not outweigh the calm ones
 # A location's first reading in a window mostly repeats what other windows showed of its level,
@@ -25,12 +25,12 @@ FIRST_INTERVAL, LAST_INTERVAL, INTERVAL_STEPS = 8.0, 64.0, 30.0
 FIRST_CREDIT, MOST_STEPS = 12.0, 8
 FIRST_RATE, LAST_RATE, RATE_STEPS = 0.06, 0.015, 33.0
 PLACE_RATE = 0.9
-AVERAGING = 0.08
+AVERAGING = 0.12
 
 # The network's parameters: where they start, and their bounds. Spans are in cycles.
 FIRST_SIZES = np.log([0.4, 0.3, 0.2, 0.3, 0.2, 0.15, 0.1, 0.1, 0.15, 0.1])
-FIRST_SPANS = np.log([0.7, 1.5, 100.0])
-LOWEST = np.log([0.01] * 10 + [0.001, 0.05, 30] + [0.05] * 3)
+FIRST_SPANS = np.log([0.5, 1.0, 15.0])
+LOWEST = np.log([0.03] * 9 + [0.01] + [0.001, 0.05, 4] + [0.05] * 3)
 HIGHEST = np.log([20] * 10 + [1000, 30, 3000] + [50] * 3)
 # Standard deviations of a location's parameters about the network's.
 PRIOR = np.array([0.25] * 9 + [0.5, 0.35] + [0.8] * k.DIMENSIONS)
@@ -116,7 +116,7 @@ class Trainer:
         draw = random.random()
         if draw < SCATTERED_SHARE:
             starts = random.integers(len(usable) - WINDOW // 4, size=(4, 1))
-            return usable[np.unique(starts + np.arange(WINDOW // 4))]
+            return usable.take(np.unique(starts + np.arange(WINDOW // 4)))
         end = len(usable) if draw > 1 - NEWEST_SHARE else random.integers(WINDOW, len(usable) + 1)
         return usable[end - WINDOW : end]
 
@@ -159,7 +159,7 @@ def gradient(
     given = np.ix_(first, first)
     precision, given_precision = np.linalg.inv(covariance), np.linalg.inv(covariance[given])
     pull, given_pull = precision @ scores, given_precision @ scores[first]
-    misfit = max(pull @ scores - GIVEN * given_pull @ scores[first], 0)
+    misfit = max(float(pull @ scores - GIVEN * given_pull @ scores[first]), 0)
     weight = (TAILS + len(rows) - GIVEN * len(first)) / (TAILS + misfit)
     # Twice the slope in the readings' covariance, then in each process's.
     slope = np.outer(pull, pull * weight) - precision

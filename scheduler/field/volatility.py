@@ -9,10 +9,11 @@ from scheduler.field.belief import Dynamics
 from scheduler.field.kalman import JUMP
 from scheduler.field.kernel import Kernel
 
-COVERAGE = 0.9
+# Polled locations are the better known ones, so they aim a little above 90%.
+COVERAGE = 0.91
 NORMAL_REACH = 1.645
 # Rates and memories are for one reading: of the location itself, or of any.
-LOCAL_RATE, LOCAL_MEMORY, TRUST_RATE = 0.28, 0.95, 0.005
+LOCAL_RATE, LOCAL_MEMORY, TRUST_RATE = 0.36, 0.95, 0.005
 COMMON_RATE, COMMON_MEMORY, LARGEST_SURPRISE = 0.022, 0.995, 8.0
 REACH_RATE = 0.02
 # A larger frame moves the network's figures only as far as this many readings, or they overshoot.
