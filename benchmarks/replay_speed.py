@@ -1,6 +1,6 @@
 """Times a replay three ways: its bare requests, over HTTP, and in-process.
 
-    python benchmarks/replay_speed.py [DATA] [--quick]
+    python -m benchmarks.replay_speed [DATA] [--quick]
 
 Exits with 1 if a ratio misses its target.
 """
@@ -24,6 +24,8 @@ from replay.temporary import temporary_service
 POLICY = "evar-raptor"
 MOST_OVER_BARE = 2.0
 LEAST_IN_PROCESS_GAIN = 5.0
+# A short run on a shared machine is noisy, so it fails only on a wide miss.
+QUICK_SLACK = 1.5
 
 
 def replay_once(table: Table, client: Client | None) -> None:
@@ -78,7 +80,9 @@ def main() -> int:
     overhead, gain = http / bare, http / in_process
     print(f"HTTP replay / bare requests  {overhead:5.2f}  (target: at most {MOST_OVER_BARE:g})")
     print(f"HTTP replay / in-process     {gain:5.2f}  (target: at least {LEAST_IN_PROCESS_GAIN:g})")
-    return int(overhead > MOST_OVER_BARE or gain < LEAST_IN_PROCESS_GAIN)
+    shortfall = max(overhead / MOST_OVER_BARE, LEAST_IN_PROCESS_GAIN / gain)
+    print("Both targets are met." if shortfall <= 1 else "A target is MISSED.")
+    return int(shortfall > (QUICK_SLACK if arguments.quick else 1))
 
 
 if __name__ == "__main__":
