@@ -9,7 +9,8 @@ from scheduler.field.readings import Readings
 from scheduler.field.roster import SETTLED, Roster, Verdict
 from scheduler.field.tracker import Tracker
 
-SMALLEST_FRAME, LARGEST_FRAME = 12, 96
+# Readings in a frame. The first frames are short, so that a small network starts soon.
+FIRST_FRAME, SMALLEST_FRAME, LARGEST_FRAME = 8, 20, 96
 REFIT_CYCLES = 8
 
 
@@ -65,7 +66,8 @@ class Block:
         if tier.memory:
             self.arrivals = np.concatenate([self.arrivals, [(row, time, value)]])
             self.tracker.outdate()
-            if len(self.arrivals) >= min(max(SMALLEST_FRAME, size * tier.frame), LARGEST_FRAME):
+            least = min(FIRST_FRAME + len(self.past.rows) / 32, SMALLEST_FRAME)
+            if len(self.arrivals) >= min(max(least, size * tier.frame), LARGEST_FRAME):
                 self._close_frame()
         elif self.since_refit >= size:
             self.since_refit, self.roster.width = 0, typical(self.roster.high - self.roster.low)

@@ -54,18 +54,26 @@ def _ranked(gains: Array, positions: Index) -> Iterator[Pick]:
 def _greedy(
     errors: Array, costs: Array, worth: Array, bonus: Array, given: Index, positions: Index
 ) -> Iterator[Pick]:
-    """`errors` is a covariance, which shrinks in place as its rows are read."""
+    """Reading a row takes a rank-one term off the correlation `errors`.
 
-    def read(row: int) -> None:
-        column = errors[row] / (abs(errors[row, row]) + 1e-9) ** 0.5
-        np.subtract(errors, column[:, None] * column, out=errors)
-
-    for row in given.tolist():
-        read(row)
-    for _ in range(np.isfinite(bonus).sum()):
-        removed = (errors * errors) @ costs / (np.abs(errors.diagonal()) + 1e-9)
-        gains = np.log1p(worth * removed) / 2 + bonus
-        row = int(gains.argmax())
-        yield gains.item(row), positions.item(row)
-        bonus[row] = -np.inf
-        read(row)
+    The terms are kept apart and never subtracted, so a pick costs one product with a vector.
+    """
+    picks = int(np.isfinite(bonus).sum())
+    terms = np.zeros((len(given) + picks, len(errors)))
+    # A row's reading would remove `shared / left` of the cost.
+    shared, left = (errors * errors) @ costs, np.ones(len(errors))
+    for done in range(len(terms)):
+        if done < len(given):
+            row = given.item(done)
+        else:
+            gains = np.log1p(worth * np.maximum(shared, 0) / np.maximum(left, 1e-7)) / 2 + bonus
+            row = int(gains.argmax())
+            yield gains.item(row), positions.item(row)
+            bonus[row] = -np.inf
+        if left[row] > 1e-7:
+            earlier = terms[:done]
+            term = terms[done] = (errors[row] - earlier[:, row] @ earlier) / left[row] ** 0.5
+            weighted = costs * term
+            overlap = errors @ weighted - (earlier @ weighted) @ earlier
+            shared += term * (term * (weighted @ term) - 2 * overlap)
+            left -= term * term
