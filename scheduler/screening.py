@@ -9,7 +9,7 @@ from scheduler.evar import clamp
 from scheduler.tuning import (
     GAP_STEP,
     LIVELY,
-    MEMORY,
+    LIVELY_SWING_MEMORY,
     ODD_PACE,
     OVERDUE_CYCLES,
     RATE_CAP,
@@ -64,7 +64,7 @@ def screen(
         cells.patience[row] = OVERDUE_CYCLES if cells.warm[row] else 1.0
     lively = cells.swing[row] > LIVELY * beliefs.usual_swing > 0
     if lively:
-        cells.swing[row] *= MEMORY
+        cells.swing[row] *= LIVELY_SWING_MEMORY
     cells.unsettled[row] = (
         doubted or lively or not moved or readings <= WARM_UP_MOST or cells.odd_gap[row] > 0
     )

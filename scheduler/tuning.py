@@ -25,6 +25,7 @@ WILD = 5.0
 SWING_MEMORY = 0.995
 LIVELY = 10.0
 """A swing this many times the network's is soon forgotten, unless it keeps recurring."""
+LIVELY_SWING_MEMORY = 0.96
 SWING_CEILING = 100.0
 """A settled location that turns this many times livelier than the network is sending garbage."""
 YOUNG_SWING_CEILING = 1e4
