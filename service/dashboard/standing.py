@@ -44,7 +44,7 @@ class Standing:
         self.settings = network.settings
         self.phase = network.plan(network.ask(self.at, 1, "", among=())).phase
         self.simulated = is_simulated(mirror.journal.name, network.settings.seed)
-        self.table = network.overview(self.at)
+        self.table = network.overview(fold.present(self.at))
         self.subjects = network.subjects()
         self.rank = self._ranks(beliefs.gap)
         self.warmed_up = int(np.count_nonzero((beliefs.warm > 0) & self.table["enabled"]))

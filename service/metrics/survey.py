@@ -82,14 +82,14 @@ class Survey:
 
     def _examine(self, mirror: Mirror) -> Findings:
         fold, network, now = mirror.fold, mirror.fold.network, self._store.now()
-        status = statuses(network, now)
+        status = statuses(network, fold.present(now))
         counts = np.bincount(status, minlength=len(STATUSES)).tolist()
         unwell = np.concatenate([np.flatnonzero(status == each) for each in _UNWELL])
         times = network.ledger.time[(network.ledger.time > NEVER) & (network.roster.enabled > 0)]
         spread = np.quantile(times, [1, 0.5, 0]).tolist() if len(times) else []
         return Findings(
             token=fold.cursor[1],
-            settled=np.array_equal(status, statuses(network, now + _FAR_AHEAD)),
+            settled=np.array_equal(status, statuses(network, fold.present(now + _FAR_AHEAD))),
             statuses=dict(zip(STATUSES, counts, strict=True)),
             unwell=[
                 (network.roster.names[row], STATUSES[status[row]])

@@ -9,7 +9,7 @@ from service import limits, work
 from service.errors import Forbidden, TooLarge, Unusable, no_such_network
 from service.http.access import Role
 from service.http.api import Call, Routes
-from service.http.replies import Json, json_table
+from service.http.replies import Json, Table, json_table
 from service.http.validation import validate
 from service.schemas import (
     AtQuery,
@@ -22,6 +22,7 @@ from service.schemas import (
     Updated,
 )
 from service.store.events import PutLocations, RemoveLocation
+from service.store.mirror import Mirror
 
 routes = Routes("Locations")
 
@@ -63,9 +64,14 @@ async def put_locations(call: Call, query: NetworkQuery) -> Response:
 async def get_locations(call: Call, query: AtQuery) -> Response:
     """Every location's settings, newest reading, belief and status."""
     await call.make_room(query.network, lambda network: _ROW_BYTES * network.roster.size)
-    at = call.store.now() if query.at is None else query.at
-    table = await call.store.look(query.network, lambda mirror: mirror.fold.network.overview(at))
-    return json_table({}, "locations", table)
+
+    def view(mirror: Mirror) -> Table:
+        fold = mirror.fold
+        return fold.network.overview(
+            fold.present(call.store.now()) if query.at is None else query.at
+        )
+
+    return json_table({}, "locations", await call.store.look(query.network, view))
 
 
 @routes.add("DELETE", "/locations", Role.ADMIN, reply=Deleted)

@@ -51,6 +51,11 @@ class Fold:
         """Whether the network has been written to."""
         return self.journal_bytes > 0
 
+    def present(self, now: float) -> float:
+        """When to judge silence: now, unless gateways plan on the data's own clock with `at`."""
+        hand_outs = self.network.hand_outs
+        return hand_outs.latest if hand_outs.turns and not hand_outs.live else now
+
     def apply(self, entry: Entry) -> list[Any]:
         """Folds an entry in. Returns each event's result: a Refusal where it was skipped."""
         self.cursor = entry.id, entry.token

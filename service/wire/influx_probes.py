@@ -18,6 +18,7 @@ _VERSION = {"X-Influxdb-Version": "1.8.0", "X-Influxdb-Build": "evar-raptor"}
 """Clients read a version. This is the first that had both write paths."""
 _CREATE_DATABASE = re.compile(r"\s*create\s+database\s", re.IGNORECASE)
 _STATEMENT_BYTES = 4096
+_VERBOSE = {"responses": {"200": {"description": "With `verbose`."}}}
 
 
 class PingQuery(Closed):
@@ -35,13 +36,13 @@ class StatementQuery(Login):
     """The statement. It may come as a form field instead."""
 
 
-@routes.add("GET", "/ping", Role.ANYONE, status=204)
+@routes.add("GET", "/ping", Role.ANYONE, status=204, extra=_VERBOSE)
 async def influx_ping(call: Call, query: PingQuery) -> Response:
     """InfluxDB's check that the process is alive."""
     return Response(status_code=200 if query.verbose else 204, headers=_VERSION)
 
 
-@routes.add("HEAD", "/ping", Role.ANYONE, status=204)
+@routes.add("HEAD", "/ping", Role.ANYONE, status=204, extra=_VERBOSE)
 async def influx_ping_head(call: Call, query: PingQuery) -> Response:
     """InfluxDB's check that the process is alive."""
     return await influx_ping(call, query)

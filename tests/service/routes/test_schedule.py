@@ -132,6 +132,14 @@ def test_a_retry_gets_the_same_list_and_counts_once(api, elsewhere):
     assert {row["status"] for row in api.locations().values()} == {"ok"}
 
 
+def test_on_the_datas_clock_an_awaited_location_is_not_silent(api):
+    api.put(NAMES)
+    api.poll(20, k=2)
+    api.ask(k=2, at=START + 20 * 60)
+    assert {row["status"] for row in api.locations().values()} == {"ok"}
+    assert "silent" in {row["status"] for row in api.locations(at=START + 3600).values()}
+
+
 def test_reach_and_among_are_honoured(api):
     api.put([{"location": name, "gateways": ["north"]} for name in NAMES[:4]] + NAMES[4:8])
     api.put([{"location": "s07", "enabled": False}])
