@@ -29,6 +29,11 @@ def estimates(block: Block, at: float) -> Array:
         low, high, below, above = tracker.scaling.values(slice(None), scores + offsets)
         mean = (below + above) / 2  # two-point quadrature through the warp
         lean = tracker.fallback.shares * (roster.value[:size] - mean)
+        if (unchecked := block.long_unread()).any():
+            # No reading has checked these forecasts lately, so they may not run past what is seen.
+            seen, last = roster.value[~unchecked & (roster.count > 0)], roster.value[:size]
+            least, most = np.minimum(last, seen.min()), np.maximum(last, seen.max())
+            lean = np.where(unchecked[:size], np.clip(mean + lean, least, most) - mean, lean)
         sd = (high - low) / (2 * NORMAL_REACH)
         low, high = np.minimum(low, mean) + lean, np.maximum(high, mean) + lean
         np.copyto(answer[:, :size], [mean + lean, sd, low, high], where=modelled)

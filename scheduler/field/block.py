@@ -12,6 +12,7 @@ from scheduler.field.tracker import Tracker
 # Readings in a frame. The first frames are short, so that a small network starts soon.
 FIRST_FRAME, SMALLEST_FRAME, LARGEST_FRAME = 8, 20, 96
 REFIT_CYCLES = 8
+LONG_UNREAD = 6  # cycles
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,12 @@ class Block:
     def forecast(self, time: float, joint: bool = False) -> tuple[Array, Array]:
         """The members' scores, and their variances or `joint` covariance, given all readings."""
         return self.tracker.forecast(self._arrived, time, joint)
+
+    def long_unread(self) -> Mask:
+        """The locations that round robin would have read many times over since their last turn."""
+        reach = LONG_UNREAD * len(self.roster.ids)
+        since = self.past.times[-reach] if len(self.past) >= reach else -np.inf
+        return np.asarray((self.roster.time < since) & (self.roster.count > 0))
 
     def _arrived(self) -> Readings:
         rows, times, values = self.arrivals.T
