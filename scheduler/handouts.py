@@ -73,7 +73,7 @@ class HandOuts(Columns):
         return arrival
 
     def hear(self, row: int) -> None:
-        """Something came in from the location, if only a repeat or a null."""
+        """Something came in from the location, if only a null."""
         if self.cells.unanswered[row]:
             self.cells.heard_turn[row] = self.turns
 

@@ -52,9 +52,14 @@ def take_in(
             outcomes[index] = _no_answer(network, row, time, arrival)
         elif elapsed > 0.0:
             newest_times[row], newest_values[row] = time, value
-            counts[row] += 1.0
+            counts[row] = count = counts[row] + 1.0
+            if count == 1.0:
+                ledger.first_time[row] = time
             if unanswered[row]:
+                seen_before = seen_at[row]
                 hand_outs.answer(row, time, arrival)
+                # A device's clock may crawl, but the time between its polls has still passed.
+                elapsed = max(elapsed, seen_at[row] - seen_before)
                 ledger.late_time[row] = math.nan
             seen = time if time < arrival else arrival
             if seen > seen_at[row]:
@@ -62,11 +67,9 @@ def take_in(
             accepted.append((row, value, elapsed, len(logged)))
             logged += (ids[row], time, value, trusted)
         else:
-            hand_outs.hear(row)
             outcomes[index] = Outcome.LATE if elapsed else Outcome.DUPLICATE
             if elapsed:
-                if hand_outs.cells.waiting[row]:
-                    ledger.late_time[row] = time
+                _late(network, row, time)
                 logged += (ids[row], time, value, Kind.LATE)
 
     for place in network.beliefs.learn(accepted, network.settings.accuracy):
@@ -79,12 +82,23 @@ def take_in(
     return outcomes
 
 
+def _late(network: Network, row: int, time: float) -> None:
+    """A resend changes nothing. A stamp before the location's first is no resend, but an answer."""
+    ledger = network.ledger.cells
+    if time < ledger.first_time[row] and network.hand_outs.cells.waiting[row]:
+        ledger.late_time[row] = time
+        network.hand_outs.hear(row)
+
+
 def _no_answer(network: Network, row: int, time: float, arrival: float) -> Outcome:
     ledger = network.ledger.cells
-    network.hand_outs.hear(row)
     newest = max(ledger.time[row], ledger.no_answer_time[row])
-    if time <= newest:
-        return Outcome.DUPLICATE if time == newest else Outcome.LATE
+    if time == newest:
+        return Outcome.DUPLICATE
+    if time < newest:
+        _late(network, row, time)
+        return Outcome.LATE
     ledger.no_answer_time[row] = time
+    network.hand_outs.hear(row)
     network.hand_outs.miss(row, min(time, arrival))
     return Outcome.ACCEPTED

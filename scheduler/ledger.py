@@ -23,6 +23,7 @@ class Ledger(Columns):
 
     value: Array = column(math.nan)
     time: Array = column(NEVER)
+    first_time: Array = column(NEVER)
     readings: Array = column()
     no_answer_time: Array = column(NEVER)
     late_time: Array = column(math.nan)

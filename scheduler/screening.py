@@ -103,7 +103,7 @@ def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | No
     elif beliefs.usual_swing:
         limit = beliefs.leeway * swing * (2 if outage else 1)
     else:
-        limit = 0.0 if cells.repeats[row] >= WARM_UP_LEAST else ABSURD
+        limit = 0.0 if cells.repeats[row] and (mean or value < 0) else ABSURD
     echoed = False
     if outage:
         # The world moved on meanwhile if the location read just before jumped likewise.

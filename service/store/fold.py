@@ -43,7 +43,7 @@ class Fold:
         self.inferred_fields: dict[str, str] = {}
         self.totals = {"accepted": 0, "duplicate": 0, "late": 0, "rejected": 0}
         self.rejections: deque[tuple[float, str | None, str]] = deque(maxlen=limits.REJECTIONS_KEPT)
-        self.late: deque[tuple[float, str, float]] = deque((), limits.REJECTIONS_KEPT)
+        self.late: deque[tuple[float, str, float]] = deque(maxlen=limits.REJECTIONS_KEPT)
         self.retry_keys: dict[str, None] = {}
 
     @property

@@ -187,6 +187,13 @@ def test_one_wild_reading_is_doubted_and_repolled(warm, wild):
         assert row["sd"] < 2
 
 
+def test_a_wild_reading_is_doubted_after_a_short_constant_history(api):
+    api.report([each | {"value": 20} for each in rounds(NAMES, 2)])
+    api.report(reading("A", -999, START + 120))
+    assert api.locations()["A"]["status"] == "suspect"
+    assert api.estimates(at=START + 120)["A"]["estimate"] == pytest.approx(20)
+
+
 @pytest.mark.parametrize("setting", [{"missing_values": [-999]}, {"valid_range": [-40, 60]}])
 def test_a_missing_value_code_is_no_answer(warm, setting):
     before = warm.locations()["A"]

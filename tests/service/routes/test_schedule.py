@@ -132,6 +132,15 @@ def test_a_retry_gets_the_same_list_and_counts_once(api, elsewhere):
     assert {row["status"] for row in api.locations().values()} == {"ok"}
 
 
+def test_a_resent_batch_does_not_end_the_round(api):
+    batch = [*rounds(NAMES, 10), reading("s00", None, START + 570)]
+    api.report(batch)
+    given = api.ask(k=12, at=START + 600)
+    api.report(batch)
+    assert api.ask(k=12, at=START + 601) == given
+    assert api.inspect()["hand_outs"] == 12
+
+
 def test_on_the_datas_clock_an_awaited_location_is_not_silent(api):
     api.put(NAMES)
     api.poll(20, k=2)
