@@ -34,9 +34,10 @@ def estimates(block: Block, at: float) -> Array:
             seen, last = roster.value[~unchecked & (roster.count > 0)], roster.value[:size]
             least, most = np.minimum(last, seen.min()), np.maximum(last, seen.max())
             lean = np.where(unchecked[:size], np.clip(mean + lean, least, most) - mean, lean)
-        sd = (high - low) / (2 * NORMAL_REACH)
-        low, high = np.minimum(low, mean) + lean, np.maximum(high, mean) + lean
-        np.copyto(answer[:, :size], [mean + lean, sd, low, high], where=modelled)
+        # The interval moves with the estimate, and still reaches the filter's own mean.
+        under, over = np.hypot(np.maximum([mean - low, high - mean], 0), lean)
+        mean, sd = mean + lean, (under + over) / (2 * NORMAL_REACH)
+        np.copyto(answer[:, :size], [mean, sd, mean - under, mean + over], where=modelled)
     if roster.low.min() >= 0:
         np.maximum(answer, 0, out=answer)
     return answer

@@ -11,6 +11,7 @@ OWN_MEMORY, POOLED_MEMORY = 15.0, 40.0  # readings of a location; cycles
 POOLED_PRIOR = 8.0  # a location starts with this many readings' worth of the network's share
 # Shares are stretched away from the middle, so that noise alone leaves them at 0 or 1.
 STRETCH, DEAD_BAND = 1.25, 0.2
+STILL_PRIOR = 0.5  # squared units
 LARGEST_MISS = 8.0  # units
 
 
@@ -22,6 +23,19 @@ class Fallback:
     own: Array = zeros(2, 0)  # running means of miss × distance, and of distance²
     pooled: Array = zeros(2)
     shares: Array = zeros(0)  # of the last value in each estimate
+    ahead: Array = zeros(2)  # the same two sums, for forecasts against standing still
+
+    def stillness(self) -> float:
+        """The share of a forecast move to leave out. It starts at 1, so moves must be earned."""
+        gain, spread = self.ahead.tolist()
+        return min(max((gain + STILL_PRIOR) / (spread + STILL_PRIOR) * STRETCH - DEAD_BAND, 0), 1)
+
+    def judge_forecasts(self, misses: Array, moves: Array) -> None:
+        """Score forecast moves, made before any of a frame's readings, by their misses."""
+        both = np.minimum(np.maximum([misses, -moves], -LARGEST_MISS), LARGEST_MISS)
+        self.ahead = (
+            self.ahead * np.exp(-len(moves) / (OWN_MEMORY * len(self.last))) + both @ both[1]
+        )
 
     def admit(self, new: Mask, values: Array) -> None:
         """Start these locations with no record."""

@@ -26,6 +26,7 @@ class Posterior:
     misses: Array  # each reading's error, given all the others up to its own time
     surprises: Array  # those errors squared, in variances
     storms: Array  # the mean surprise of the readings just before each
+    forecast_misses: Array  # each reading's error, given the belief alone
     innovations: Array  # (reading, column), whitened
 
     def __init__(
@@ -63,7 +64,8 @@ class Posterior:
             drift = dynamics.drift(rows, np.maximum(belief.time - times, 0))
             self._jumps = Jumps.local(lags, np.where(unsettled, k.SLOW, k.ROUGH), drift, rows, size)
         self._whiten()
-        self._explain(errors @ mix, unsettled)
+        self.forecast_misses = errors @ mix
+        self._explain(self.forecast_misses, unsettled)
         self.innovations = self._whitener @ errors
 
     def _whiten(self) -> None:
@@ -115,6 +117,16 @@ class Posterior:
         size = np.sqrt((explained[best] - 1) / precisions[best])
         sizes = np.full((1, len(self.dynamics.noise)), size)
         return Jumps(self.lags[[best]], np.array([k.ROUGH]), sizes)
+
+    def forecast_moves(self) -> Array:
+        """How far the belief alone expected each reading's location to move, by column."""
+        return np.asarray(
+            np.einsum("rs,src->rc", self._views - k.SEEN, self.belief.mean[:, self.rows])
+        )
+
+    def newest(self) -> float:
+        """The time of the last reading."""
+        return self.belief.time + float(self.lags.max(initial=0))
 
     def forecast(self, time: float, joint: bool = False) -> tuple[Array, Array]:
         """Every location's mean (location, column), and variance or `joint` covariance."""

@@ -57,6 +57,10 @@ class Tracker:
         if self._posterior is None:
             self._posterior = self._condition(self._frame(arrived()))
         mean, spread = self._posterior.forecast(time, joint)
+        newest = self._posterior.newest()
+        if not joint and time > newest + 1e-3 * self.cycle and (share := self.fallback.stillness()):
+            doubted = share * (mean - self._posterior.forecast(newest)[0])
+            mean, spread = mean - doubted, spread + (doubted @ self._mix()) ** 2
         if not self.daily.active:
             return mean[:, 0], spread
         profiles = self.daily.at(slice(None), max(time, self.belief.time))
@@ -126,22 +130,27 @@ class Tracker:
             usable &= (frame.times >= self.belief.time) | frame.is_last()
         return frame if usable.all() else frame[usable]
 
+    def _mix(self) -> Array:
+        """The weights of the filter's columns that give the scores less the daily cycle."""
+        return np.append(1, -self.daily.weights) if self.daily.active else np.ones(1)
+
     def _condition(self, frame: Readings) -> Posterior:
         if self._dynamics is None:
             self._dynamics = self.volatility.dynamics(self.trainer.kernel(), self.cycle)
-        columns, mix = self.scaling.scores(frame.rows, frame.values)[:, None], np.ones(1)
+        columns = self.scaling.scores(frame.rows, frame.values)[:, None]
         if self.daily.active:
             columns = np.concatenate([columns, self.daily.at(frame.rows, frame.times)], axis=1)
-            mix = np.concatenate([mix, -self.daily.weights])
         unsettled = self.volatility.unsettled[frame.rows]
         return Posterior(
-            self.belief, self._dynamics, frame.rows, frame.times, columns, mix, unsettled
+            self.belief, self._dynamics, frame.rows, frame.times, columns, self._mix(), unsettled
         )
 
     def _learn_from(self, frame: Readings) -> None:
         posterior = self._condition(frame)
         self.belief = posterior.settled()
         timely = ~posterior.late
+        moves = posterior.forecast_moves() @ self._mix()
+        self.fallback.judge_forecasts(posterior.forecast_misses[timely], moves[timely])
         self.volatility.update(
             frame.rows[timely], posterior.surprises[timely], posterior.storms[timely]
         )

@@ -119,9 +119,22 @@ def test_later_blocks_learn_from_their_own_locations():
 
 
 def test_a_jump_of_the_whole_network_is_seen_from_one_round():
-    truth = 60 + wander(301, 24, 30)
-    truth[300] += 12
-    assert follow(truth, k=4)[300, 0] == pytest.approx(truth[300], abs=4)
+    truth = 60 + 5 * wander(900, 40, 30)
+    truth[300:][np.arange(600) % 150 < 12] = 0
+    assert error(follow(truth, k=5), truth) < 0.42 * last_value_error(truth, k=5)
+
+
+@pytest.mark.parametrize("size", [1, 3, 8])
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_a_young_trend_does_not_run_backwards(size, noise):
+    truth = 20 + 0.5 * np.arange(61)[:, None] + noise * wander(61, size, 1)
+    field, covered = Field(), []
+    for step in range(60):
+        tell(field, np.arange(size), START + 60 * step, truth[step])
+        middle, _, low, high = estimate(field, size, START + 60 * (step + 1))
+        assert np.abs(middle - truth[step + 1]).max() < 0.8
+        covered.append((low <= truth[step + 1]) & (truth[step + 1] <= high))
+    assert np.mean(covered[2:]) > 0.8
 
 
 def test_a_long_unread_location_is_not_forecast_past_all_that_is_seen():
