@@ -24,7 +24,7 @@ def estimates(block: Block, at: float) -> Array:
     modelled = tracker.members & (roster.time[:size] < at)
     if modelled.any():
         scores, variance = block.forecast(at)
-        reach = tracker.volatility.reach()
+        reach = tracker.reach(at)
         offsets = np.array([[-reach], [reach], [-1.0], [1.0]]) * np.sqrt(variance)
         low, high, below, above = tracker.scaling.values(slice(None), scores + offsets)
         mean = (below + above) / 2  # two-point quadrature through the warp

@@ -124,6 +124,10 @@ class Posterior:
             np.einsum("rs,src->rc", self._views - k.SEEN, self.belief.mean[:, self.rows])
         )
 
+    def forecast_surprises(self) -> Array:
+        """The forecast misses squared, in variances."""
+        return np.asarray(self.forecast_misses**2 / np.abs(self._covariance.diagonal()))
+
     def newest(self) -> float:
         """The time of the last reading."""
         return self.belief.time + float(self.lags.max(initial=0))

@@ -19,6 +19,7 @@ from scheduler.field.volatility import Volatility
 # A frame settles up to the newest reading of this share of its locations. The rest waits, so
 # one fast clock cannot drag the filter ahead of all others.
 SETTLED_SHARE = 0.75
+AHEAD_RATE = 4.0  # a quarter of a cycle past the newest reading is a pure forecast
 NEW_PACE = 16.0  # a cycle this many times longer or shorter starts the training afresh
 
 
@@ -60,11 +61,17 @@ class Tracker:
         newest = self._posterior.newest()
         if not joint and time > newest + 1e-3 * self.cycle and (share := self.fallback.stillness()):
             doubted = share * (mean - self._posterior.forecast(newest)[0])
-            mean, spread = mean - doubted, spread + (doubted @ self._mix()) ** 2
+            # The interval still reaches the move that was left out.
+            mean, spread = mean - doubted, spread + (doubted @ self._mix() / self.reach(time)) ** 2
         if not self.daily.active:
             return mean[:, 0], spread
         profiles = self.daily.at(slice(None), max(time, self.belief.time))
         return mean[:, 0] + (profiles - mean[:, 1:]) @ self.daily.weights, spread
+
+    def reach(self, time: float) -> float:
+        """The half-width of the last forecast's 90% intervals, in standard deviations."""
+        newest = self._posterior.newest() if self._posterior else self.belief.time
+        return self.volatility.reach(min(max(time - newest, 0) * AHEAD_RATE / self.cycle, 1))
 
     def settle(self, arrived: Readings) -> None:
         """Move the belief on through most of a frame, and fill in `arrived.daily`."""
@@ -154,6 +161,8 @@ class Tracker:
         self.volatility.update(
             frame.rows[timely], posterior.surprises[timely], posterior.storms[timely]
         )
+        both = np.array([posterior.surprises, posterior.forecast_surprises()])
+        self.volatility.calibrate(both[:, timely])
         if self.daily.active:
             self.daily.reweigh(posterior.innovations[timely], len(frame) / len(self.members))
         predicted = self.scaling.scores(frame.rows, frame.values) - posterior.misses

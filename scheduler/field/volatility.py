@@ -27,7 +27,7 @@ class Volatility:
     local: Array = zeros(0)
     trust: float = 0.5  # how far `local` has gone on to predict errors
     common: float = 0.0
-    widening: float = 0.0
+    widening: Array = zeros(2)  # with fresh readings of the others at hand, and without
     unsettled: Mask = zeros(0, dtype=np.bool_)  # the last reading was a jump
 
     def admit(self, new: Mask) -> None:
@@ -43,9 +43,20 @@ class Volatility:
         noise = kernel.noise * local * common + 1e-10 * np.einsum("pii->i", covariance)
         return Dynamics(kernel.spans, covariance, noise, cycle)
 
-    def reach(self) -> float:
-        """The half-width of a 90% interval, in the filter's standard deviations."""
-        return float(NORMAL_REACH * np.exp(self.widening))
+    def reach(self, ahead: float) -> float:
+        """The half-width of a 90% interval, in the filter's standard deviations.
+
+        `ahead` goes from 0 at the newest reading to 1 for a pure forecast.
+        """
+        fresh, stale = self.widening.tolist()
+        return float(NORMAL_REACH * np.exp(fresh + ahead * max(stale - fresh, 0)))
+
+    def calibrate(self, surprises: Array) -> None:
+        """Widen or narrow each kind of interval by its row of squared errors, in variances."""
+        count = surprises.shape[1]
+        outside = surprises > (NORMAL_REACH * np.exp(self.widening[:, None])) ** 2
+        push = (outside.sum(axis=1) - (1 - COVERAGE) * count) * MOST_SAY / max(MOST_SAY, count)
+        self.widening = np.minimum(np.maximum(self.widening + REACH_RATE * push, -2), 2)
 
     def update(self, rows: Index, surprises: Array, storms: Array) -> None:
         """Follow the readings' squared errors, in variances. Each has a bounded say."""
@@ -61,8 +72,6 @@ class Volatility:
         say = MOST_SAY / max(MOST_SAY, len(rows))
         rise = COMMON_RATE * say * (np.minimum(surprises, LARGEST_SURPRISE) - 1).sum()
         self.common = _within(-8, self.common * COMMON_MEMORY ** (say * len(rows)) + rise, 8)
-        missed = (surprises > self.reach() ** 2).sum() - (1 - COVERAGE) * len(rows)
-        self.widening = _within(-2, self.widening + REACH_RATE * say * missed, 2)
         self.unsettled[rows] = surprises > JUMP
 
 
