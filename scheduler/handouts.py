@@ -13,6 +13,7 @@ from scheduler.settings import Settings
 
 FIRST_WAIT_SECONDS = 3600.0
 """How long answers are awaited from a gateway that has never delivered one."""
+OUTAGE_SHARE = 0.9
 WAIT_FACTOR = 2.0
 LATENCY_MEMORY = 0.9
 MOST_DOUBLINGS = 3
@@ -80,6 +81,8 @@ class HandOuts(Columns):
     def answer(self, row: int, time: float, arrival: float) -> None:
         """A usable reading came in from an unanswered location: it ends any wait or back-off."""
         cells, gateways = self.cells, self.gateways
+        if cells.unanswered[row] > 1.0 and gateways.size:
+            self._end_outage(int(cells.asked_by[row]))
         cells.unanswered[row] = 0.0
         cells.heard_turn[row] = self.turns
         if not cells.waiting[row]:
@@ -103,6 +106,15 @@ class HandOuts(Columns):
         cells.latency[row] = latency
         known *= LATENCY_MEMORY
         latencies[gateway] = latency if latency > known else known
+
+    def _end_outage(self, gateway: int) -> None:
+        """If nearly all that the gateway reaches was silent, the link was down: try each again."""
+        reach = self.roster.reach(self.gateways.rounds[gateway].schedule.ask.gateway)
+        if np.count_nonzero(self.unanswered * reach.mask) >= OUTAGE_SHARE * reach.size:
+            backed_off = reach.mask & (self.unanswered > 1)
+            self.unanswered[backed_off] = 1.0
+            round_over = self.turn <= self.gateways.ended_turn[self.asked_by.astype(np.intp)]
+            self.asked_at[backed_off & round_over] = NEVER
 
     def miss(self, row: int, time: float) -> None:
         """The location was polled and gave nothing usable."""

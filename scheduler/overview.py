@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.columns import NEVER, Rows
+from scheduler.beliefs import Beliefs
+from scheduler.columns import NEVER, Mask, Rows
 from scheduler.tuning import STUCK_AFTER
 
 if TYPE_CHECKING:
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 
 STATUSES = ("disabled", "silent", "new", "suspect", "stuck", "ok")
 """In order of precedence."""
+
+LONG_STILL = 48
+STILLER = 16
+"""After LONG_STILL repeats, a location this many times stiller than the median is stuck."""
 
 
 def statuses(network: Network, at: float) -> Rows:
@@ -25,9 +30,20 @@ def statuses(network: Network, at: float) -> Rows:
         network.hand_outs.silent(at, network.settings),
         network.ledger.readings == 0,
         ~np.isnan(beliefs.doubt),
-        beliefs.stillness >= STUCK_AFTER,
+        _stuck(beliefs),
     ]
     return np.select(holds, range(len(holds)), len(holds))
+
+
+def _stuck(beliefs: Beliefs) -> Mask:
+    stuck = beliefs.stillness >= STUCK_AFTER
+    if (long_still := (beliefs.repeats >= LONG_STILL) & (beliefs.mean != 0)).any():
+        # Coarse sensors repeat on most readings even while they move, but never for so long.
+        usual = np.median(beliefs.repeats[~np.isnan(beliefs.mean)])
+        stuck |= long_still & (beliefs.repeats >= STILLER * (usual + 1))
+    if np.count_nonzero(dry := beliefs.mean == 0) > 1:
+        stuck &= ~dry  # it need not rain everywhere
+    return stuck
 
 
 def overview(network: Network, at: float) -> dict[str, NDArray[Any]]:

@@ -33,8 +33,13 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
     schedule = None
     # evar-field plans with the model, and the network's other requests would wait behind that.
     if names and (up_to_date or standing.settings.policy != "evar-field"):
-        schedule = await store.mirror(query.network).schedule(
-            standing.at, min(gateway.k, NEXT_SHOWN), gateway.gateway, None, preview=True
+        schedule = await store.schedule(
+            query.network,
+            standing.at,
+            min(gateway.k, NEXT_SHOWN),
+            gateway.gateway,
+            None,
+            preview=True,
         )
 
     matching = await work.run(heavy, _matching, standing, estimates, query)

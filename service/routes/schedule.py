@@ -35,8 +35,8 @@ async def get_schedule(call: Call, query: ScheduleQuery) -> Response:
     k = query.k and min(query.k, MAX_LOCATIONS)
     if k and k * _PICK_BYTES > limits.SMALL_REPLY_BYTES:
         await call.make_room(query.network, lambda seen: _PICK_BYTES * min(k, seen.roster.size))
-    plan = await call.store.mirror(query.network).schedule(
-        query.at, k, query.gateway, query.among or None, query.preview
+    plan = await call.store.schedule(
+        query.network, query.at, k, query.gateway, query.among or None, query.preview
     )
     reply = Json(ScheduleReply(query.network, plan.policy, plan.phase, moment(plan.at), plan.picks))
     reply.raw_headers.append((b"cache-control", b"no-store"))

@@ -1,8 +1,8 @@
 """Keeps a network's field model up with its readings, without ever holding up ingest.
 
 The model is a pure function of the reading log, so it can be advanced at any time and in any
-pieces. If readings outrun it too far, it skips ahead; that starts a new epoch in Redis, which
-every other worker adopts.
+pieces. If readings outrun it too far, it learns only from each location's newest; that starts a
+new epoch in Redis, which every other worker adopts.
 """
 
 import asyncio
@@ -12,17 +12,14 @@ from contextlib import asynccontextmanager
 
 import numpy as np
 
-from scheduler.columns import Array
 from scheduler.estimates import FieldReader
 from scheduler.field import Field
 from service import work
 from service.errors import Unavailable
-from service.store import chunks, scripts
+from service.store import backlog, scripts
 from service.store.fold import Fold
 from service.store.journal import Journal
 
-MOST_BEHIND = 100_000
-"""Readings, or ten a location if that is more. It bounds how long an estimate can take."""
 SAVE_EVERY = 5_000
 """Readings, or five a location if that is more."""
 _LARGEST_KEPT_WARM = 20_000
@@ -30,7 +27,7 @@ _LARGEST_KEPT_WARM = 20_000
 _BACKGROUND_ROWS = 128
 _HEAVY_LOCATIONS = 300
 _HEAVY_ROWS = 64
-_MOST_SKIPS = 5
+_MOST_TRIES = 5
 
 
 class FieldKeeper:
@@ -43,7 +40,7 @@ class FieldKeeper:
         self._reader: FieldReader | None = None
         self._epoch = 0
         self._loaded_position = 0
-        self._chunk: tuple[int, Array] = (0, np.empty(0))
+        self._backlog: backlog.Backlog | None = None
 
     @property
     def heavy(self) -> bool:
@@ -70,13 +67,16 @@ class FieldKeeper:
         """A little background work. Saves the model and returns True once it is at `position`."""
         async with self._lock:
             reader = await self._advance(position, _BACKGROUND_ROWS)
-            if reader.position < position:
+            if not self._has_read(reader, position):
                 return False
             await self._save(reader, self._epoch)
             return True
 
+    def _has_read(self, reader: FieldReader, position: int) -> bool:
+        # Part-way through a thinned backlog, the reader's position means nothing.
+        return reader.position >= position and not (self._backlog and self._backlog.thinned)
+
     async def _advance(self, end: int, most_rows: int | None = None) -> FieldReader:
-        most_behind = max(MOST_BEHIND, 10 * self._fold.network.roster.size)
         head = self._journal.head
         # Taken out meanwhile, so that a failure half-way leaves no half-advanced model behind.
         reader, self._reader = self._reader, None
@@ -86,42 +86,35 @@ class FieldKeeper:
             or head.field_position > max(reader.position, self._loaded_position) + SAVE_EVERY
         ):
             reader = await self._load()
-        skips = 0
-        while reader.position < end:
-            start, rows = await self._rows_from(max(reader.position, end - most_behind))
-            if start > reader.position:
-                if (skips := skips + 1) > _MOST_SKIPS:
-                    raise Unavailable("the field model is catching up; try again shortly")
-                reader.position = start
-                if not await self._save(reader, self._epoch + 1):
-                    reader = await self._load()
-                continue
-            rows = rows[: end - start][:most_rows]
-            await work.run(self.heavy or len(rows) > _HEAVY_ROWS, reader.read, rows)
+        for _ in range(_MOST_TRIES):
+            if self._has_read(reader, end):
+                break
+            reader = await self._learn(reader, most_rows)
             if most_rows:
                 break
+        else:
+            raise Unavailable("the field model is catching up; try again shortly")
         self._reader = reader
         return reader
 
-    async def _rows_from(self, position: int) -> tuple[int, Array]:
-        """The next run of kept rows at or after `position`, and the position of its first."""
-        log = self._fold.network.log
-        start, rows = self._chunk
-        if position < log.start and not start <= position < start + len(rows):
-            for note in await chunks.index(self._journal):
-                if note.start + note.rows > position and note.start < log.start:
-                    start, rows = note.start, await chunks.fetch(self._journal, [note.start])
-                    if len(rows):
-                        break
-        if position < log.start and position < start + len(rows):
-            self._chunk = start, rows
-            return max(position, start), rows[max(position - start, 0) :]
-        self._chunk = (0, np.empty(0))
-        return max(position, log.start), log.since(position)
+    async def _learn(self, reader: FieldReader, most_rows: int | None) -> FieldReader:
+        unread = self._backlog = self._backlog or await backlog.gather(
+            self._fold.network, self._journal, reader.position
+        )
+        rows = unread.rows[:most_rows]
+        await work.run(self.heavy or len(rows) > _HEAVY_ROWS, reader.read, rows)
+        unread.rows = unread.rows[len(rows) :]
+        if len(unread.rows):
+            return reader
+        self._backlog, reader.position = None, unread.end
+        if unread.thinned and not await self._save(reader, self._epoch + 1):
+            return await self._load()  # another worker's epoch came first
+        return reader
 
     async def _load(self) -> FieldReader:
         _, epoch, position, model = await self._journal.run(scripts.LOAD_FIELD)
         self._epoch, self._loaded_position = int(epoch), int(position)
+        self._backlog = None
         if not model:
             return FieldReader()
         return FieldReader(await work.run(self.heavy, unpack_field, model), int(position))

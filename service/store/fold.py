@@ -15,7 +15,7 @@ from service.store.events import Configure, HandOut, PutLocations, Readings, Rem
 
 log = logging.getLogger(__name__)
 
-TICK = 1e-6
+MICROSECONDS = 1e6
 WIRE_SETTINGS = ("location_key", "value_field")
 """Network settings that only the wire formats read."""
 
@@ -140,7 +140,10 @@ class Fold:
         start = arrival = now if now > self.arrival else self.arrival
         times: list[Any] = event.times
         if None in times:
-            times = [(arrival := arrival + TICK) if time is None else time for time in times]
+            # Whole microseconds, so that each has a stamp of its own in replies.
+            tick = round(arrival * MICROSECONDS)
+            times = [(tick := tick + 1) / MICROSECONDS if time is None else time for time in times]
+            arrival = tick / MICROSECONDS
             if self.latest_stamp > start or any(event.times):
                 self._pass_fast_clocks(event, times)
         return times, arrival
@@ -154,7 +157,7 @@ class Fold:
             if (row := rows.get(location)) is not None:
                 before = max(before, ledger.time[row], ledger.no_answer_time[row])
             if event.times[index] is None and times[index] <= before:
-                times[index] = before + TICK
+                times[index] = (round(before * MICROSECONDS) + 1) / MICROSECONDS
             newest[location] = max(before, times[index])
 
     def state(self) -> dict[str, dict[str, Any]]:

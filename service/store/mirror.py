@@ -64,6 +64,11 @@ class Mirror:
         """How many requests wait for the next round trip."""
         return len(self._writes) + len(self._askings) + len(self._looks)
 
+    @property
+    def uses_field(self) -> bool:
+        """Whether schedules need the field model."""
+        return self.fold.network.settings.policy == "evar-field"
+
     def submit(self, event: Event, create: bool) -> asyncio.Future[Any]:
         """The event's result once it is durable; None if the network is absent and stays so."""
         reply = self._reply()
@@ -231,7 +236,7 @@ class Mirror:
         size = network.roster.size
         picks = sum(min(asking.k or network.settings.k, size) for asking in askings)
         heavy = picks > _HEAVY_PICKS
-        if network.settings.policy != "evar-field":
+        if not self.uses_field:
             return await work.run(heavy, planner, network, askings, now)
         async with self.field.at(network.log.end):
             return await work.run(heavy or self.field.heavy, planner, network, askings, now)

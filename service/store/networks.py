@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from scheduler import Estimates
+from scheduler import Estimates, Schedule
 from scheduler.estimates import Subjects
 from service import limits, work
 from service.config import Config
@@ -62,6 +62,26 @@ class Store:
             return view(mirror)
 
         return await self.mirror(name).look(checked)
+
+    async def schedule(
+        self,
+        name: str,
+        at: float | None,
+        k: int | None,
+        gateway: str,
+        among: tuple[str, ...] | None,
+        preview: bool,
+    ) -> Schedule:
+        """The next list, once its hand-out is durable."""
+        mirror = self.mirror(name)
+        if not mirror.fold.exists or mirror.uses_field:
+            # The model catches up out here, where the network's ingest need not wait for it.
+            position = await mirror.look(lambda seen: seen.fold.network.log.end)
+            if mirror.uses_field:
+                async with mirror.field.at(position):
+                    pass
+            mirror = self.mirror(name)
+        return await mirror.schedule(at, k, gateway, among, preview)
 
     async def estimates(self, name: str, at: float | None) -> Estimates:
         """The field model's view of every location, at a time or now."""

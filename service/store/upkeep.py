@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Coroutine
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from service.errors import Refusal
 from service.store.checkpoint import Snapshot
@@ -32,7 +33,7 @@ class Upkeep:
         self._registry = registry
         self._history_bytes = history_bytes
         self._saving: dict[Mirror, asyncio.Task[None]] = {}
-        self._saved_at: dict[Mirror, float] = {}
+        self._saved_at: WeakKeyDictionary[Mirror, float] = WeakKeyDictionary()
         self._lagging_fields: dict[Mirror, None] = {}
         self._field_task: asyncio.Task[None] | None = None
 

@@ -218,6 +218,21 @@ def test_a_frozen_sensor_is_stuck_but_dry_gauges_are_not(api, twin):
     assert {row["status"] for row in twin.locations().values()} == {"ok"}
 
 
+def test_stuck_is_told_from_local_drought_and_from_coarse_neighbours(api, twin):
+    api.report(
+        [each | {"value": 0} if each["location"] < "C" else each for each in rounds(NAMES, 40)]
+    )
+    assert {row["status"] for row in api.locations().values()} == {"ok"}
+    twin.report(
+        [
+            reading(name, round(10 * math.sin(step / 46)) / 2 if name > "A" else 2.31, 300 * step)
+            for step in range(576)
+            for name in NAMES
+        ]
+    )
+    assert [name for name, row in twin.locations().items() if row["status"] != "ok"] == ["A"]
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e-2, 101325)])
 def test_units_do_not_change_schedules(api, twin, scale, offset):
     api.put(NAMES)
@@ -280,6 +295,12 @@ def test_untimed_readings_apply_in_order_even_after_a_fast_clock(api):
     body = [reading("A", value) for value in (3, 1, 1, 2)]
     assert counts(api.report(body)) == counts(api.report(body)) == (4, 0, 0, 0)
     assert [row["value"] for row in api.history()] == [0, 3, 1, 1, 2, 3, 1, 1, 2]
+
+
+def test_untimed_readings_export_with_times_of_their_own(api, twin):
+    api.report([reading("A", value) for value in range(1000)])
+    assert counts(twin.report(api.history())) == (1000, 0, 0, 0)
+    assert twin.history() == api.history()
 
 
 def test_an_idempotency_key_makes_a_retry_safe_on_any_replica(api, elsewhere):

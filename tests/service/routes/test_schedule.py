@@ -195,6 +195,16 @@ def test_a_week_offline_ends_in_a_sweep_and_distorts_nothing(api):
         assert row["gain_rate"] == pytest.approx(before[name]["gain_rate"], rel=0.5)
 
 
+@pytest.mark.parametrize("answer", [..., None])
+@pytest.mark.parametrize("policy", ["evar-raptor", "sequential"])
+def test_an_outage_in_which_the_gateway_kept_asking_ends_in_a_sweep(api, answer, policy):
+    api.configure(policy=policy, k=3)
+    api.put(NAMES)
+    api.poll(30)
+    api.poll(40, lambda name, step: answer, first=30)
+    assert sorted(name for names in api.poll(4, first=70) for name in names) == NAMES
+
+
 def test_history_warms_the_beliefs_and_the_live_pace_is_learned(api):
     api.report(rounds(NAMES, 365, first=-365, pace=86_400))
     assert api.inspect()["phase"] == "informed"

@@ -1,14 +1,16 @@
 """The store's promises, on every kind of Redis."""
 
 import asyncio
+import gc
 import math
+import weakref
 
 import pytest
 
 from service import limits
 from service.errors import NotFound, TooLarge, Unavailable
 from service.ingest import ingest
-from service.store import field_keeper, scripts
+from service.store import backlog, field_keeper, scripts
 from service.store.checkpoint import Snapshot
 from service.store.events import Configure, PutLocations
 from service.store.history import Cursor, History
@@ -158,7 +160,7 @@ async def test_history_is_bounded_for_a_network_and_for_the_service(server):
 
 
 async def test_a_field_model_that_skips_ahead_is_adopted_by_all(server, monkeypatch):
-    monkeypatch.setattr(field_keeper, "MOST_BEHIND", 200)
+    monkeypatch.setattr(backlog, "LEAST_BEHIND", 40)
     async with workers(server.url, 3) as (close, behind, cold):
         for first in range(0, 100, 10):
             await ingest(close, "n", rounds(NAMES, 10, first=first))
@@ -167,6 +169,39 @@ async def test_a_field_model_that_skips_ahead_is_adopted_by_all(server, monkeypa
         skipped = await estimates(behind, "n")
         assert skipped != unskipped
         assert await estimates(close, "n") == await estimates(cold, "n") == skipped
+
+
+async def test_history_loaded_location_by_location_gives_each_an_estimate(server, monkeypatch):
+    monkeypatch.setattr(backlog, "LEAST_BEHIND", 80)
+    sent = rounds(NAMES, 300)
+    async with workers(server.url) as (store,):
+        for name in NAMES:
+            await ingest(store, "n", [each for each in sent if each["location"] == name])
+            await checkpoint(store, "n")
+        found = await store.estimates("n", START + 299 * 60)
+    assert found.estimate == pytest.approx([each["value"] for each in sent[-8:]], abs=0.1)
+
+
+async def test_ingest_does_not_wait_for_the_field_model(server):
+    async with workers(server.url) as (store,), asyncio.timeout(60):
+        await store.submit("n", Configure({"policy": "evar-field"}))
+        await ingest(store, "n", rounds(NAMES, 3))
+        async with store.mirror("n").field.at(0):
+            asking = asyncio.create_task(store.schedule("n", None, 2, "", None, False))
+            for first in range(3, 8):
+                await ingest(store, "n", rounds(NAMES, 1, first=first))
+            assert not asking.done()
+        assert len((await asking).picks) == 2
+
+
+async def test_a_deleted_network_leaves_no_mirror_behind(server):
+    async with workers(server.url) as (store,):
+        await ingest(store, "n", rounds(NAMES, 3))
+        mirror = weakref.ref(store.mirror("n"))
+        await store.delete("n")
+        await asyncio.sleep(0)
+        gc.collect()
+        assert mirror() is None
 
 
 async def test_the_field_model_is_saved_in_the_background(server, monkeypatch):
