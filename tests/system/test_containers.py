@@ -110,11 +110,17 @@ def test_the_proxy_routes_around_replicas_that_fail(composed_redis, services, tm
             assert [report().status_code for _ in range(6)] == [200] * 6
             assert client.get("/locations").json()["locations"][0]["readings"] == 12
 
+            def refusal(cause):
+                """While a replica is going down, the proxy may also pass its hang-up on."""
+                return wait_until(
+                    lambda: cause in (reply := report()).text and reply,
+                    ignoring=httpx.RemoteProtocolError,
+                )
+
             lossy.lose_replies = True
-            cut_off = report()
+            cut_off = refusal("a replica failed")
             two.kill()
-            wait_until(lambda: "no replica is up" in report().text)
-            for reply in (cut_off, report()):
+            for reply in (cut_off, refusal("no replica is up")):
                 assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")
                 assert "try again" in reply.json()["detail"]
 
