@@ -24,7 +24,7 @@ SAVE_EVERY = 5_000
 """Readings, or five a location if that is more."""
 _LARGEST_KEPT_WARM = 20_000
 """Locations. A larger network's model is built only if someone asks for it."""
-_BACKGROUND_ROWS = 128
+_BACKGROUND_ROWS = 32
 _HEAVY_LOCATIONS = 300
 _HEAVY_ROWS = 64
 _MOST_TRIES = 5

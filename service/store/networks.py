@@ -111,6 +111,7 @@ class Store:
 
     def after_trip(self, mirror: Mirror, appended: bool) -> None:
         """Frees what the mirror no longer needs, and starts any checkpoint that is due."""
+        self._upkeep.last_trip = time.monotonic()
         if not mirror.fold.exists and not mirror.queued:
             self._drop(mirror)  # asking after networks that do not exist must cost no memory
             return

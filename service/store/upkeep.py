@@ -22,14 +22,17 @@ BUSY_CHECKPOINT_BYTES = 1_000_000
 BUSY_SECONDS = 10.0
 """Within this long of its last checkpoint, a network must reach the larger size for the next."""
 
-_SPARE_TIME_PAUSE = 0.02
-_MOST_PAUSES = 100
+_LULL_SECONDS = 0.05
+_BUSY_SHARE = 0.005
+"""The share of a worker's time that field models get while requests keep coming."""
+_LONGEST_PAUSE = 30.0
 
 
 class Upkeep:
     """No answer depends on this: it keeps Redis small and cold starts quick."""
 
     def __init__(self, registry: Registry, history_bytes: int) -> None:
+        self.last_trip = 0.0
         self._registry = registry
         self._history_bytes = history_bytes
         self._saving: dict[Mirror, asyncio.Task[None]] = {}
@@ -91,24 +94,24 @@ class Upkeep:
     async def _advance_fields(self) -> None:
         while self._lagging_fields:
             mirror = next(iter(self._lagging_fields))
+            await self._spare_time(_LONGEST_PAUSE)
             await _logged(self._advance_field(mirror))
             self._lagging_fields.pop(mirror, None)
 
     async def _advance_field(self, mirror: Mirror) -> None:
         field, position = mirror.field, mirror.fold.network.log.end
         while field is mirror.field and mirror in self._lagging_fields:
-            await _spare_time()
+            started = time.monotonic()
             if await field.work_towards(position):
                 return
+            await self._spare_time((time.monotonic() - started) / _BUSY_SHARE)
 
-
-async def _spare_time() -> None:
-    """Waits until requests leave the worker mostly idle, but not for ever."""
-    for _ in range(_MOST_PAUSES):
-        before = time.process_time()
-        await asyncio.sleep(_SPARE_TIME_PAUSE)
-        if time.process_time() - before < _SPARE_TIME_PAUSE / 5:
-            return
+    async def _spare_time(self, most_seconds: float) -> None:
+        """Waits for a lull in the requests, but not for ever."""
+        deadline = time.monotonic() + min(most_seconds, _LONGEST_PAUSE)
+        await asyncio.sleep(0)
+        while (now := time.monotonic()) < min(self.last_trip + _LULL_SECONDS, deadline):
+            await asyncio.sleep(min(_LULL_SECONDS, deadline - now))
 
 
 async def _logged(job: Coroutine[Any, Any, None]) -> None:

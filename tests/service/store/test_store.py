@@ -209,7 +209,7 @@ async def test_the_field_model_is_saved_in_the_background(server, monkeypatch):
     async with workers(server.url, 2) as (one, two), asyncio.timeout(60):
         await ingest(one, "n", rounds(NAMES, 120))
         while not await one.look("n", lambda mirror: mirror.journal.head.field_position):
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.2)
         server.ask("DEL", one.mirror("n").journal.keys.history)  # so two can only have loaded it
         assert await estimates(two, "n") == await estimates(one, "n")
 
