@@ -80,6 +80,7 @@ class EvarField(EvarRaptor):
             k,
             turn.ask.at,
             bonus=_risk_term(turn) if network.settings.risk else None,
+            idle=turn.idle,
         )
         scores[rows] = gains
         return rows

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks.accuracy import fields
+from benchmarks.accuracy import cost, fields
 from benchmarks.accuracy.peers import PEERS
 from replay.budget import matching_k
 from replay.evaluation import choose_k, evaluate
@@ -15,7 +15,7 @@ from replay.figures import score
 from replay.tables import Table
 from scheduler import POLICIES
 
-PARTS = ("tables", "cuts", "simulated", "policies")
+PARTS = ("tables", "cuts", "simulated", "policies", "cost")
 DATA = Path(__file__).parents[3] / "shared" / "data"
 Row = dict[str, float]
 
@@ -42,12 +42,20 @@ def under_every_policy(table: Table) -> Row:
     return {name: run["estimate_rmse"] / run["rmse"] for name, run in runs.items()}
 
 
+def line(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)).replace("*", r"\*") + " |", flush=True)
+
+
+def report_cost(sizes: tuple[int, ...]) -> None:
+    print("\nCost\n")
+    cost.measure(12)  # so that no row pays for numpy's first calls
+    rows = [cost.measure(size) for size in sizes]
+    for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):
+        line(*cells)
+
+
 def report(title: str, tables: list[Table], measure: Callable[[Table], Row]) -> None:
     """Print a Markdown table, each row as soon as it is known."""
-
-    def line(*cells: object) -> None:
-        print("| " + " | ".join(map(str, cells)).replace("*", r"\*") + " |", flush=True)
-
     print(f"\n{title}\n")
     rows: list[Row] = []
     for table in tables:
@@ -87,8 +95,10 @@ def main() -> None:
         "simulated": ("Simulated fields", simulated, against_peers),
         "policies": ("Estimates over last values", real + simulated[:2], under_every_policy),
     }
-    for part in args.parts or (("tables", "simulated") if args.quick else PARTS):
-        if parts[part][1]:
+    for part in args.parts or (("tables", "simulated", "cost") if args.quick else PARTS):
+        if part == "cost":
+            report_cost((12, 50) if args.quick else (12, 50, 200, 1000, 10_000, 100_000))
+        elif parts[part][1]:
             report(*parts[part])
 
 

@@ -54,25 +54,29 @@ class Outlook:
     erratic: Mask
 
 
-def outlook(block: Block, rows: Index, at: float) -> Outlook:
-    """The joint errors of these rows at a time."""
+def outlook(block: Block, rows: Index, at: float, idle: Array | None) -> Outlook:
+    """The joint errors of these rows at a time, when each has gone unread for at least `idle`."""
     roster, tracker = block.roster, block.tracker
-    ages = np.maximum(at - roster.heard[rows], 0)
-    erratic = roster.erratic()[rows]
+    own = np.maximum(roster.heard, at)  # the present, by each location's clock
+    if idle is not None:
+        own[rows] = np.maximum(own[rows], roster.heard[rows] + idle)
+    if (own[rows] == roster.heard[rows]).all():
+        own[:] = roster.heard.max() + roster.cycle() / len(own)
+    at = float(np.partition(own[rows], len(rows) // 2)[len(rows) // 2])
+    ages, doubts, erratic = (own - roster.heard)[rows], roster.doubts[rows], roster.erratic()[rows]
     if not tracker.members.any():
-        return Outlook(roster.drift(at)[rows], None, ages, roster.doubts[rows], erratic)
+        return Outlook(roster.drift(own)[rows], None, ages, doubts, erratic)
+
     scores, joint = block.forecast(at, joint=True)
-    spread = np.sqrt(joint.diagonal())
+    spread, size = np.sqrt(joint.diagonal()), len(scores)
     below, above = tracker.scaling.values(slice(None), scores + _EITHER_SIDE * spread)
-    sd = (above - below) / 2
-    # A reading stamped in the past tells nothing of the others.
-    scale = (tracker.members & (roster.heard <= roster.time)[: len(sd)]) / spread
+    sd, modelled = (above - below) / 2, tracker.members & (roster.time[:size] <= at)
+    # A reading stamped far from the others' time tells nothing of them.
+    scale = (modelled & (roster.heard <= roster.time)[:size]) / spread
     correlation = joint * scale[:, None] * scale
-    if len(sd) < len(roster.ids) or not tracker.members.all():
-        modelled, sd = sd, roster.drift(at)
-        np.copyto(sd[: len(modelled)], modelled, where=tracker.members)
-        correlation = np.pad(correlation, (0, len(sd) - len(modelled)))
+    if size < len(own) or not modelled.all():
+        filtered, sd = sd, roster.drift(own)
+        np.copyto(sd[:size], filtered, where=modelled)
+        correlation = np.pad(correlation, (0, len(own) - size))
     np.fill_diagonal(correlation, 1)
-    return Outlook(
-        sd[rows], correlation.take(rows, 0).take(rows, 1), ages, roster.doubts[rows], erratic
-    )
+    return Outlook(sd[rows], correlation.take(rows, 0).take(rows, 1), ages, doubts, erratic)

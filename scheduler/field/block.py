@@ -57,7 +57,11 @@ class Block:
             self.roster.hold(row, value)
             return
         if verdict is Verdict.START_OVER:
+            confirmed = self.roster.held[[row]][: self.roster.doubts[row]]
             self.forget(row)
+            # The two readings show how lively it is now: garbage stays wide, a shift calm.
+            for held in confirmed.tolist():
+                self.roster.record(row, time, held)
         elif self.roster.doubts[row]:
             self.tracker.volatility.unsettled[row : row + 1] = True
         self.roster.record(row, time, value)

@@ -46,11 +46,13 @@ class Field:
         k: int,
         at: float,
         bonus: Array | None = None,
+        idle: Array | None = None,
     ) -> tuple[Index, Array]:
         """Up to k of `candidates` and their gains, each picked given `taken` and those before.
 
         `candidates` and `taken` index `ids`. `weights` says how much each location's error
-        matters, and `bonus` is added to its gain. Locations never read come first.
+        matters, and `bonus` is added to its gain. Locations never read come first. `idle` is how
+        long each has gone unread by the caller's clock, for devices whose own runs fast.
         """
         offered, is_taken = np.full(len(ids), -np.inf), np.zeros(len(ids), bool)
         offered[candidates] = 0 if bonus is None else bonus[candidates]
@@ -58,7 +60,8 @@ class Field:
         unread, groups = np.isfinite(offered), []
         for block, rows, positions in self._route(ids):
             if unread[positions].any():
-                groups.append((answers.outlook(block, rows, at), positions))
+                waits = None if idle is None else idle[positions]
+                groups.append((answers.outlook(block, rows, at, waits), positions))
             unread[positions] = False
         picks = [(1.0, position) for position in unread.nonzero()[0][:k].tolist()]
         if groups:

@@ -118,7 +118,7 @@ class Roster:
         np.maximum.at(self.high, rows, values)
         self.width = typical(self.high - self.low)
 
-    def drift(self, at: float) -> Array:
+    def drift(self, at: Array | float) -> Array:
         """The error of each last value at a time, taking the locations for random walks."""
         usual, read = typical(self.change), self.count > 0
         if not usual and self.count.max() < SETTLED:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from scheduler import Network
 from scheduler.field import Field
 from tests.scheduler.field.feeding import START, choose, rooms, round_robin, tell, wander
 
@@ -73,3 +74,26 @@ def test_garbage_takes_a_bounded_share(start):
 def test_a_clock_stuck_in_1970_takes_a_bounded_share():
     picked = polls(rooms(300), lambda location, time: time - START * (location == 0))
     assert (picked[100:] == 0).mean() < 0.25
+
+
+@pytest.mark.parametrize("fast", [[0], range(8)])
+@pytest.mark.parametrize("skew", [5, 35, 300])
+def test_fast_clocks_neither_hog_nor_starve(fast, skew):
+    names, truth = list("abcdefgh"), 20 + wander(300, 8, 30)
+    network, counts = Network(names, k=1, policy="evar-field", step_seconds=10), np.zeros(8)
+    for step, row in enumerate(truth):
+        at = START + 10 * step
+        picked = names.index(network.schedule(at).locations[0])
+        network.observe(names[picked], row[picked], at + skew * (picked in fast))
+        counts[picked] += step >= 100
+    assert counts.min() >= 12
+    assert counts.max() <= 50
+
+
+def test_choosing_for_a_time_before_every_reading_still_takes_turns():
+    field, picked = Field(), []
+    for step, row in enumerate(20 + wander(120, 8, 30)):
+        location = choose(field, 8, 1, START - 1000)[0][0]
+        tell(field, location, START + step, row[location])
+        picked.append(location)
+    assert np.bincount(picked[40:], minlength=8).min() >= 4

@@ -97,3 +97,12 @@ def test_a_new_pace_is_learned_promptly(usual):
     )
     answers = follow(rooms(300), step=10, start=START + 200 * 86400, field=field)
     assert error(answers, rooms(300)) < 1.5 * usual
+
+
+def test_garbage_that_is_believed_comes_with_a_wide_interval():
+    sent = rooms(400)
+    sent[100:, 0] = np.random.default_rng(0).uniform(-1e4, 1e4, 300)
+    middle, sd = follow(sent)[101::4, :2, 0].T
+    believed = np.abs(middle - 20) > 100
+    assert believed.any()
+    assert np.median(sd[believed]) > 500
