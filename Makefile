@@ -23,7 +23,7 @@ test-install: .venv/.tools
 faults: .venv/.tools
 	$(BIN)/python -m tests.system.faults $(ARGS)
 
-bench: .venv/.tools
+bench: .venv/.peers
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/.tools
@@ -52,3 +52,8 @@ constraints: .venv/.created
 	@echo "Installing the libraries and the test tools in .venv."
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/.product
+
+.venv/.peers: .venv/.tools
+	@echo "Installing the benchmarks' peers in .venv."
+	$(INSTALL) --editable '.[bench]'
+	@touch $@
