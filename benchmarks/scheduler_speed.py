@@ -3,7 +3,7 @@
     python -m benchmarks.scheduler_speed [--quick]
 
 A round chooses k of N and learns from those k answers. Each peer is driven the quickest way that
-its interface allows, after the same warm-up. Exits with 1 if a figure misses its target.
+its interface allows, after the same warm-up.
 """
 
 import argparse
