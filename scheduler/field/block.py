@@ -57,10 +57,10 @@ class Block:
             self.roster.hold(row, value)
             return
         if verdict is Verdict.START_OVER:
-            confirmed = self.roster.held[[row]][: self.roster.doubts[row]]
+            held, doubts = self.roster.held.item(row), self.roster.doubts.item(row)
             self.forget(row)
-            # The two readings show how lively it is now: garbage stays wide, a shift calm.
-            for held in confirmed.tolist():
+            if doubts > 1:
+                # Wild readings that agreed only by chance: start with their spread, not as calm.
                 self.roster.record(row, time, held)
         elif self.roster.doubts[row]:
             self.tracker.volatility.unsettled[row : row + 1] = True
