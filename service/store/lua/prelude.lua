@@ -11,7 +11,7 @@ if maths and tonumber(maths) > MATHS then return {'maths', maths} end
 
 -- Stream ids keep rising after a failover or a restore, so an entry is known by its token too.
 local function in_journal(id, token)
-  local entry = redis.call('XRANGE', journal, id, id)[1]
+  local entry = id ~= '' and redis.call('XRANGE', journal, id, id)[1]
   return entry and entry[2][2] == token
 end
 

@@ -234,3 +234,12 @@ async def test_the_number_of_networks_is_limited(server, monkeypatch):
         with pytest.raises(TooLarge):
             await store.submit("c", Configure({}))
         assert await store.registry.names() == ["a", "b"]
+
+
+async def test_background_work_on_a_deleted_network_stores_nothing(server):
+    async with workers(server.url) as (store,):
+        await ingest(store, "n", rounds(NAMES, 3))
+        mirror = store.mirror("n")
+        await store.delete("n")
+        assert await mirror.field.work_towards(0)
+        assert server.ask("KEYS", "raptor:{n}:*") == []
