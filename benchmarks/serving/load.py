@@ -34,7 +34,8 @@ def send(
         for method, path, body in requests:
             file.write(f"{method}\n{path}\n{len(body)}\n".encode() + body)
         file.flush()
-        return _wrk(url, "requests", 1, connections, seconds, file.name, pause_ms)
+        address = url + requests[0][1]
+        return _wrk(address, "requests", 1, connections, seconds, file.name, pause_ms)
 
 
 def rounds(url: str, prefix: str, networks: int, gateways: int, k: int, seconds: int) -> Result:

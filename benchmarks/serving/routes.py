@@ -40,7 +40,7 @@ def _measure(bench: Bench, size: int) -> dict[str, list[float]]:
         "`GET /estimates` *": rates(gets(f"/estimates?network={field}")),
         "rounds under `evar-field` *": rounds(field[:-1]),
     }
-    name = bench.network(f"wide{size}-0", size)
+    name = bench.network(f"wide{size}-0", size, value_field="value")
     at = f"network={name}"
     put = json.dumps([{"location": "n1", "weight": 2}]).encode()
     found |= {
