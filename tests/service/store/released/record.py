@@ -1,0 +1,112 @@
+"""Records what this release stores: `python -m tests.service.store.released.record`.
+
+Run it once for each new FORMAT. The files of earlier formats are never recorded again.
+"""
+
+import json
+import tempfile
+import zipfile
+from pathlib import Path
+
+import redis
+
+from service.store.scripts import FORMAT, MATHS
+from tests.support.api import START, Api, near_twenty, reading, rounds
+from tests.support.processes import wait_until
+from tests.support.redis_servers import RedisServer
+from tests.support.service import Service
+
+FOLDER = Path(__file__).parent
+OPERATOR = {"Authorization": "Bearer operator"}
+NAMES = ["Küche/1", "b", "c", "dead", "deleted"]
+POLICIES = ["evar-field", "paper-raptor"]
+AT = START + 86_400
+
+
+def shown(api):
+    """What users can see of a network: the facts, and what the maths made of them."""
+    kept = ("location", "value", "time", "readings", "hand_outs", "lat", "gateways", "weight")
+    inspected = api.inspect()
+    facts = {key: inspected[key] for key in ("settings", "readings", "rejections", "history_since")}
+    facts["locations"] = [{key: row[key] for key in kept} for row in api.locations().values()]
+    facts["history"] = api.history()
+    return {
+        "facts": facts,
+        "means": [row["mean"] for row in api.locations().values()],
+        "estimates": [row["estimate"] for row in api.estimates(at=AT).values()],
+        "next": api.ask(at=AT, gateway="g", preview=True),
+    }
+
+
+def commands(client):
+    """Plain commands that rebuild every key, since snapshots differ between servers."""
+    for key in sorted(client.keys()):
+        match client.type(key):
+            case b"hash":
+                yield [
+                    b"HSET",
+                    key,
+                    *(part for pair in client.hgetall(key).items() for part in pair),
+                ]
+            case b"list":
+                yield [b"RPUSH", key, *client.lrange(key, 0, -1)]
+            case b"set":
+                yield [b"SADD", key, *sorted(client.smembers(key))]
+            case b"zset":
+                for member, score in client.zrange(key, 0, -1, withscores=True):
+                    yield [b"ZADD", key, b"%r" % score, member]
+            case b"string":
+                yield [b"SET", key, client.get(key)]
+            case b"stream":
+                for entry, fields in client.xrange(key):
+                    yield [b"XADD", key, entry, *(part for pair in fields.items() for part in pair)]
+            case kind:
+                raise NotImplementedError(kind)
+
+
+def live_a_little(api, first):
+    """Every kind of event."""
+    api.put([*NAMES, {"location": "b", "lat": 1.5, "gateways": ["g"], "weight": 2}])
+    api.poll(20, lambda n, s: None if n == "dead" else near_twenty(n, s), first=first, gateway="g")
+    api.report([reading("b", 3.0, START - 10**6 - first), reading("c", "bad")])
+    api.report(reading("c", 20.0, START + 60 * first + 1199), headers={"Idempotency-Key": "once"})
+    api.request("DELETE", "/locations", location="deleted").raise_for_status()
+    line = f"air,location=b temperature=20.5 {START + 60 * first + 1199}"
+    query = {"bucket": api.name, "precision": "s"}
+    api.client.post("/api/v2/write", params=query, content=line).raise_for_status()
+
+
+def fill(client, stored: redis.Redis):
+    for policy in POLICIES:
+        api = Api(client, policy)
+        api.configure(policy=policy, k=2, risk=0.5, valid_range=[-50, None], missing_values=[-9])
+        api.report(rounds(NAMES, 1100 if policy == "evar-field" else 10, first=-1100))
+        live_a_little(api, 0)
+    wait_until(lambda: stored.exists("raptor:{evar-field}:field"), seconds=300)
+
+
+def record(folder):
+    with RedisServer(folder) as server, server.client() as stored:
+        options = {"redis_url": server.url, "api_key": "operator"}
+        # Stopping writes checkpoints; the second service then leaves a journal after them.
+        with Service(folder, **options) as service, service.client(headers=OPERATOR) as client:
+            fill(client, stored)
+        with Service(folder, **options) as service, service.client(headers=OPERATOR) as client:
+            apis = [Api(client, policy) for policy in POLICIES]
+            for api in apis:
+                live_a_little(api, 20)
+            key = client.post("/keys", json={"network": POLICIES[0], "role": "viewer"}).json()[
+                "key"
+            ]
+            expected = {"maths": MATHS, "key": key, "networks": {a.name: shown(a) for a in apis}}
+            rebuild = [[part.decode("latin-1") for part in each] for each in commands(stored)]
+            backup = apis[0].request("GET", "/backup").raise_for_status().content
+    with zipfile.ZipFile(FOLDER / f"format-{FORMAT}.zip", "x", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("redis.json", json.dumps(rebuild))
+        archive.writestr("expected.json", json.dumps(expected))
+        archive.writestr("backup.zip", backup)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        record(Path(scratch))
