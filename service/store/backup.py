@@ -7,14 +7,14 @@ from typing import Any
 
 from scheduler.columns import Array
 from service.errors import Conflict, Unavailable
-from service.store import checkpoint, chunks, scripts
+from service.store import checkpoint, chunks, saved_field, scripts
 from service.store.backup_file import PIECE_ROWS, Reader, Writer
 from service.store.journal import Clock, Journal, new_token
 from service.store.mirror import Mirror
 from service.store.networks import Store
+from service.store.staging import staging_key
 
 _FIRST_ENTRY = b"1-0"
-_STAGING_SECONDS = 600
 
 
 async def back_up(store: Store, name: str) -> bytes:
@@ -27,13 +27,13 @@ async def back_up(store: Store, name: str) -> bytes:
     journal = Journal(store.link, Clock(), name)
     life = await _life_of(journal)
     # The model first, so that it has read nothing that the rest of the backup lacks.
-    _, epoch, position, model = await journal.run(scripts.LOAD_FIELD)
+    epoch, position, model = await saved_field.load(journal)
     state, archived, recent = await store.look(name, view, empty_too=True)
 
     writer = Writer(name, store.now())
     await asyncio.to_thread(lambda: writer.add_checkpoint(checkpoint.to_fields(state)))
     if model:
-        await asyncio.to_thread(writer.add_field, int(epoch), int(position), model)
+        await asyncio.to_thread(writer.add_field, epoch, position, model)
     for run in _runs([note for note in await chunks.index(journal) if note.start < archived]):
         rows = await chunks.fetch(journal, [note.start for note in run])
         # Whatever was trimmed meanwhile was the oldest.
@@ -54,16 +54,14 @@ async def restore(store: Store, name: str, file: io.BytesIO, most: int, replace:
     journal, token = Journal(store.link, Clock(), name), new_token()
     if not replace and await store.link.command("EXISTS", journal.keys.meta):
         raise _exists(name)
-    staging = b"%b:restoring:%b" % (journal.keys.history, token)
     fold, manifest = reader.fold, reader.manifest
     fold.cursor = _FIRST_ENTRY, token
     fields = await asyncio.to_thread(lambda: checkpoint.to_fields(fold.state()))
-    try:
+    async with staging_key(journal) as staging:
         notes = []
         for start in manifest.history:
             chunk, note = chunks.pack(await asyncio.to_thread(reader.history, start), start)
-            args = start, chunk, _STAGING_SECONDS
-            await store.link.run(scripts.STAGE_HISTORY, [staging], args, write=False)
+            await store.link.run(scripts.STAGE, [staging], (start, chunk), write=False)
             notes.append(note)
         await store.registry.add(name)
         outcome, history_bytes = await journal.run(
@@ -81,8 +79,6 @@ async def restore(store: Store, name: str, file: io.BytesIO, most: int, replace:
             more_keys=[staging],
             write=True,
         )
-    finally:
-        await store.link.command("UNLINK", staging)
     if outcome == b"exists":
         raise _exists(name)
     if outcome != b"ok":

@@ -20,8 +20,8 @@ from scheduler.ledger import Kind, ReadingLog
 from service import limits
 from service.errors import Refusal, TooLarge, Unreadable, Unusable
 from service.store import checkpoint, scripts
-from service.store.field_keeper import unpack_field
 from service.store.fold import Fold
+from service.store.saved_field import unpack_field
 from service.values import EARLIEST, LATEST
 
 VERSION = 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from service import work
 from service.errors import Unavailable
-from service.store import chunks, scripts
+from service.store import chunks, scripts, staging
 from service.store.fold import Fold
 from service.store.journal import Journal
 
@@ -38,7 +38,7 @@ def from_fields(fields: list[bytes]) -> Fold:
 
 async def load(journal: Journal) -> Fold:
     """The network as of its checkpoint."""
-    _, fields = await journal.run(scripts.LOAD_CHECKPOINT)
+    fields = await journal.link.command("HGETALL", journal.keys.checkpoint)
     try:
         return await work.run(sum(map(len, fields)) > _HEAVY_BYTES, from_fields, fields)
     except (ValueError, LookupError, TypeError) as error:
@@ -57,22 +57,20 @@ class Snapshot:
         self._cursor = fold.cursor
         self._archived = archived
         self._rows = fold.network.log.since(archived)
+        self._end = fold.network.log.end
         self.journal_bytes = fold.journal_bytes
 
     async def save(self, journal: Journal, history_bytes: int, final: bool) -> int | None:
         """Returns the size of the network's history, or None if another worker got there first."""
-        fields = await work.run(self._heavy, to_fields, self._state)
-        chunk, note = chunks.pack(self._rows, self._archived)
-        reply = await journal.run(
+        for skipped in range(0, len(self._rows), chunks.MOST_ROWS):
+            rows, start = self._rows[skipped : skipped + chunks.MOST_ROWS], self._archived + skipped
+            args = *self._cursor, start, start + len(rows), *chunks.pack(rows, start), history_bytes
+            if (await journal.run(scripts.ARCHIVE, *args))[0] != b"ok":
+                return None
+        reply = await staging.run_with_hash(
+            journal,
             scripts.SAVE_CHECKPOINT,
-            *self._cursor,
-            self.journal_bytes,
-            self._archived,
-            self._archived + len(self._rows),
-            chunk,
-            note,
-            history_bytes,
-            b"1" if final else b"",
-            *fields,
+            (*self._cursor, self.journal_bytes, self._end, history_bytes, b"1" if final else b""),
+            await work.run(self._heavy, to_fields, self._state),
         )
         return int(reply[1]) if reply[0] == b"ok" else None

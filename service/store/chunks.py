@@ -1,4 +1,4 @@
-"""History's unit of storage: the rows of the reading log between two checkpoints."""
+"""History's unit of storage: a run of rows of the reading log."""
 
 import msgspec
 import numpy as np
@@ -8,6 +8,8 @@ from scheduler.columns import Array
 from scheduler.ledger import Kind
 from service.store.journal import Journal
 
+MOST_ROWS = 8_192
+"""A page of history reads whole chunks, so a checkpoint cuts its rows into several."""
 _ROW = np.dtype([("id", "<u4"), ("time", "<f8"), ("value", "<f8"), ("kind", "u1")])
 _OVERHEAD_BYTES = 256
 """What a chunk's note and Redis's bookkeeping take, added so that small chunks count too."""
@@ -34,9 +36,7 @@ def spans(rows: Array) -> list[tuple[float, float]]:
 
 
 def pack(rows: Array, start: int) -> tuple[bytes, bytes]:
-    """A chunk and its note; both empty when there are no rows."""
-    if not len(rows):
-        return b"", b""
+    """A chunk and its note."""
     chunk = recfunctions.unstructured_to_structured(rows, _ROW).tobytes()
     note = Note(start, len(rows), len(chunk) + _OVERHEAD_BYTES, spans(rows))
     return chunk, msgspec.json.encode(note)

@@ -6,17 +6,13 @@ new epoch in Redis, which every other worker adopts.
 """
 
 import asyncio
-import io
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import numpy as np
-
 from scheduler.estimates import FieldReader
-from scheduler.field import Field
 from service import work
 from service.errors import Unavailable
-from service.store import backlog, scripts
+from service.store import backlog, saved_field
 from service.store.fold import Fold
 from service.store.journal import Journal
 
@@ -112,31 +108,17 @@ class FieldKeeper:
         return reader
 
     async def _load(self) -> FieldReader:
-        _, epoch, position, model = await self._journal.run(scripts.LOAD_FIELD)
-        self._epoch, self._loaded_position = int(epoch), int(position)
+        self._epoch, self._loaded_position, model = await saved_field.load(self._journal)
         self._backlog = None
         if not model:
             return FieldReader()
-        return FieldReader(await work.run(self.heavy, unpack_field, model), int(position))
+        field = await work.run(self.heavy, saved_field.unpack_field, model)
+        return FieldReader(field, self._loaded_position)
 
     async def _save(self, reader: FieldReader, epoch: int) -> bool:
-        model = await work.run(self.heavy, _pack, reader.field)
-        reply = await self._journal.run(
-            scripts.SAVE_FIELD, *self._fold.cursor, self._epoch, epoch, reader.position, model
-        )
-        if saved := bool(reply[0] == b"ok"):
+        model = await work.run(self.heavy, saved_field.pack_field, reader.field)
+        new = saved_field.Saved(epoch, reader.position, model)
+        if saved := await saved_field.save(self._journal, self._fold.cursor, self._epoch, new):
             self._epoch = epoch
             self._journal.head.field_position = reader.position
         return saved
-
-
-def _pack(field: Field) -> bytes:
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **field.state())
-    return buffer.getvalue()
-
-
-def unpack_field(model: bytes) -> Field:
-    """The model as it was saved."""
-    with np.load(io.BytesIO(model), allow_pickle=False) as arrays:
-        return Field.from_state(dict(arrays))

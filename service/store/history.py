@@ -17,7 +17,8 @@ from service.store.fold import Fold
 from service.store.journal import Journal
 
 _STRETCH_BYTES = 1_000_000
-_STRETCHES_PER_PAGE = 16
+_FIRST_BYTES_PER_ROW = 40
+_STRETCHES_PER_PAGE = 20
 _HEAVY_ROWS = 20_000
 
 
@@ -49,7 +50,7 @@ class History:
             chosen = slice(roster.rows[location], roster.rows[location] + 1)
         self._journal = journal
         self._ids = roster.id[chosen].copy()
-        self._names = np.array(roster.names[chosen], object)
+        self._names = roster.names[chosen]
         self._archived = journal.head.archived
         self._recent = fold.network.log.since(self._archived)
 
@@ -66,7 +67,8 @@ class History:
     async def page(self, after: Cursor, until: float, limit: int) -> tuple[Array, Cursor | None]:
         """Up to `limit` rows, and where the next page starts if there may be one."""
         found: list[Array] = []
-        async for rows, resume in self.stretches(after, until):
+        first_bytes = min(limit * _FIRST_BYTES_PER_ROW, _STRETCH_BYTES)
+        async for rows, resume in self.stretches(after, until, first_bytes):
             found.append(rows)
             if sum(map(len, found)) > limit:
                 rows = np.concatenate(found)[:limit]
@@ -76,9 +78,12 @@ class History:
         return np.concatenate(found), None
 
     async def stretches(
-        self, after: Cursor, until: float
+        self, after: Cursor, until: float, stretch_bytes: int = _STRETCH_BYTES
     ) -> AsyncIterator[tuple[Array, Cursor | None]]:
-        """Rows of the reading log, window by window of time, each with the next one's start."""
+        """Rows of the reading log, window by window of time, each with the next one's start.
+
+        The first reads about `stretch_bytes`, and later ones grow to the full size.
+        """
         spans = sorted(
             (first, last, note.start, note.bytes)
             for note in await chunks.index(self._journal)
@@ -93,23 +98,25 @@ class History:
             for first, _, start, size in spans:
                 if first > after.time:
                     # Chunks that overlap are read again, so a window grows along with them.
-                    if new_bytes > max(_STRETCH_BYTES, sum(wanted.values()) - new_bytes):
+                    if new_bytes > max(stretch_bytes, sum(wanted.values()) - new_bytes):
                         horizon = first
                         break
                     new_bytes += size
                 wanted[start] = size
-            rows = np.concatenate([await chunks.fetch(self._journal, sorted(wanted)), self._recent])
             end = min(until, math.nextafter(horizon, -math.inf))
+            recent = self._recent[np.flatnonzero(self._recent[:, 1] <= end)]
+            rows = np.concatenate([await chunks.fetch(self._journal, sorted(wanted)), recent])
             rows = await work.run(len(rows) > _HEAVY_ROWS, self._select, rows, after, end)
             if horizon == math.inf:
                 yield rows, None
                 return
-            after = Cursor(horizon)
+            after, stretch_bytes = Cursor(horizon), min(4 * stretch_bytes, _STRETCH_BYTES)
             yield rows, after
 
     def columns(self, rows: Array) -> dict[str, NDArray[Any]]:
         """Rows as the table that users see."""
-        names = self._names[self._ids.searchsorted(rows[:, 0])]
+        places = self._ids.searchsorted(rows[:, 0]).tolist()
+        names = np.array([self._names[place] for place in places], object)
         return {"time": rows[:, 1], "location": names, "value": rows[:, 2]}
 
     def _select(self, rows: Array, after: Cursor, end: float) -> Array:

@@ -70,7 +70,7 @@ class Trip(NamedTuple):
 
 
 class Stale(Exception):
-    """The journal no longer holds the mirror's cursor. Nothing was appended."""
+    """Redis lacks the mirror's cursor, or rows that it has let go. Nothing was appended."""
 
 
 class Absent(Exception):
@@ -111,6 +111,7 @@ class Journal:
     async def sync(
         self,
         cursor: tuple[bytes, bytes],
+        log_start: int = 0,
         *,
         events: bytes = b"",
         decides: bool = False,
@@ -121,6 +122,7 @@ class Journal:
     ) -> Trip:
         """Appends `hand_outs` if they still stand, then `events`, and fetches what was missed.
 
+        `log_start` is the first row of the reading log that the caller still holds.
         `decides` says that the events change settings. `caught_up` says that the hand-outs were
         planned after a round trip that began after they were asked for. `acknowledges` waits for
         replicas even if nothing is appended, since a repeat vouches for an earlier write.
@@ -129,6 +131,7 @@ class Journal:
         reply = await self.run(
             scripts.SYNC,
             *cursor,
+            log_start,
             b"1" if create else b"",
             self._writer,
             token,

@@ -170,6 +170,7 @@ class Mirror:
             try:
                 trip = await self.journal.sync(
                     self.fold.cursor,
+                    self.fold.network.log.start,
                     events=payload,
                     decides=decides,
                     create=create,

@@ -27,3 +27,14 @@ local function trim_history(most)
   end
   return bytes
 end
+
+-- ARGV[first] counts the fields that wait in the last key; with none, they follow it in ARGV.
+-- False, with nothing changed, if Redis has lost any of them.
+local function replace_hash(key, first)
+  local staging, staged = KEYS[#KEYS], tonumber(ARGV[first])
+  if staged > 0 and redis.call('HLEN', staging) ~= staged then return false end
+  redis.call('UNLINK', key)
+  if staged == 0 then return redis.call('HSET', key, unpack(ARGV, first + 1)) end
+  redis.call('RENAME', staging, key)
+  return redis.call('PERSIST', key)
+end

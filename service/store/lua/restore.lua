@@ -24,7 +24,8 @@ redis.call('HSET', meta, 'format', FORMAT, 'maths', MATHS, 'born', token, 'tail'
   'decision', token, 'saved_id', cursor_id, 'saved_bytes', journal_bytes, 'archived', archived,
   'history_bytes', string.format('%d', bytes))
 if model ~= '' then
-  redis.call('HSET', field, 'maths', MATHS, 'model', model)
+  redis.call('HSET', field, 'maths', MATHS, 'epoch', field_epoch, 'position', field_position,
+    'model.0', model)
   redis.call('HSET', meta, 'field_epoch', field_epoch, 'field_position', field_position)
 end
 return {'ok', bytes}

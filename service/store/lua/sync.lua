@@ -1,9 +1,12 @@
 -- Appends to the journal and catches a worker up, in one round trip.
-local cursor_id, cursor_token, create, worker, token, events, decides, basis, hand_outs =
+local cursor_id, cursor_token, log_start, create, worker, token, events, decides, basis, hand_outs =
   unpack(ARGV, 3)
 
 local tail, decision, saved_bytes, archived, field_epoch, field_position = unpack(redis.call(
   'HMGET', meta, 'tail', 'decision', 'saved_bytes', 'archived', 'field_epoch', 'field_position'))
+
+-- A failover can take back history whose rows the worker has let go. The journal still has them.
+if tonumber(log_start) > tonumber(archived or 0) then return {'stale'} end
 
 local missed = {}
 if cursor_token ~= (tail or '') then

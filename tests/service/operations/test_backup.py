@@ -147,7 +147,7 @@ def test_a_bad_file_is_refused_and_changes_nothing(api, file, own_redis_url, fau
     assert picture(api) == before
     assert absent.name not in api.client.get("/networks").json()["networks"]
     with redis.from_url(own_redis_url) as server:
-        assert not server.keys("*restoring*")
+        assert not server.keys("*staging*")
 
 
 def test_a_flipped_bit_is_refused_or_does_no_harm(api, operator):

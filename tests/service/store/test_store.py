@@ -10,7 +10,7 @@ import pytest
 from service import limits
 from service.errors import NotFound, TooLarge, Unavailable
 from service.ingest import ingest
-from service.store import backlog, field_keeper, scripts
+from service.store import backlog, chunks, field_keeper, scripts, staging
 from service.store.checkpoint import Snapshot
 from service.store.events import Configure, PutLocations
 from service.store.history import Cursor, History
@@ -90,6 +90,78 @@ async def test_a_checkpoint_only_moves_forward_and_trims(any_redis_url):
         assert len(await history_times(one, name)) == 48
 
 
+@pytest.fixture
+def in_pieces(monkeypatch):
+    monkeypatch.setattr(staging, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(chunks, "MOST_ROWS", 5)
+
+
+async def test_state_saved_in_pieces_loads_whole(any_redis_url, in_pieces):
+    name = fresh_name()
+    async with workers(any_redis_url, 2) as (one, two):
+        await ingest(one, name, rounds(NAMES, 3))
+        assert await checkpoint(one, name) is not None
+        assert await one.mirror(name).field.work_towards(24)
+        keys = one.mirror(name).journal.keys
+        assert await one.link.command("LLEN", keys.history_index) == 5
+        assert await one.link.command("HEXISTS", keys.field, "model.1")
+        assert {await one.link.command("TTL", key) for key in keys} == {-1}
+        assert await state_of(two, name) == await state_of(one, name)
+        assert await estimates(two, name) == await estimates(one, name)
+        assert len(await history_times(two, name)) == 24
+
+
+@pytest.mark.parametrize("cut_at", [scripts.ARCHIVE, scripts.STAGE_EVEN_IF_FULL])
+async def test_a_checkpoint_cut_short_loses_nothing(server, in_pieces, monkeypatch, cut_at):
+    async with workers(server.url, 3) as (one, two, three):
+        await ingest(one, "n", rounds(NAMES, 3))
+        run, passed = one.link.run, []
+
+        async def run_two_pieces(script, *args, **options):
+            passed.append(script)
+            if script is cut_at and passed.count(script) == 3:
+                raise StoreUnavailable("cut")
+            return await run(script, *args, **options)
+
+        monkeypatch.setattr(one.link, "run", run_two_pieces)
+        with pytest.raises(StoreUnavailable):
+            await checkpoint(one, "n")
+        assert server.ask("KEYS", "*staging*") == []
+        assert len(await history_times(two, "n")) == 24
+        await ingest(two, "n", rounds(NAMES, 1, first=3))
+        assert await checkpoint(two, "n") is not None
+        assert len(await history_times(three, "n")) == 32
+        assert await state_of(three, "n") == await state_of(one, "n")
+
+
+async def test_a_checkpoint_that_lost_a_piece_is_not_stored(server, in_pieces, monkeypatch):
+    async with workers(server.url, 2) as (one, two):
+        await ingest(one, "n", rounds(NAMES, 3))
+        run = one.link.run
+
+        async def lose_a_piece(script, keys, *args, **options):
+            if script is scripts.SAVE_CHECKPOINT:
+                server.ask("HDEL", keys[-1], "beliefs.mean")
+            return await run(script, keys, *args, **options)
+
+        monkeypatch.setattr(one.link, "run", lose_a_piece)
+        assert await checkpoint(one, "n") is None
+        assert await state_of(two, "n") == await state_of(one, "n")
+
+
+async def test_a_failover_that_takes_back_a_checkpoint_loses_no_history(server):
+    async with workers(server.url, 2) as (one, two):
+        await ingest(one, "n", rounds(NAMES, 3))
+        replica = await dump(one, "n")
+        await checkpoint(one, "n")
+        assert len(await history_times(one, "n")) == 24
+        for key, value in zip(one.mirror("n").journal.keys, replica, strict=True):
+            server.ask(*(("RESTORE", key, 0, value, "REPLACE") if value else ("DEL", key)))
+        await ingest(one, "n", rounds(NAMES, 1, first=3))
+        await checkpoint(one, "n")
+        assert len(await history_times(two, "n")) == 32
+
+
 @pytest.mark.parametrize(
     ("field", "value", "says"),
     [("format", scripts.FORMAT + 1, "left untouched"), ("maths", scripts.MATHS + 1, "upgrade")],
@@ -133,7 +205,7 @@ async def test_a_mirror_ahead_of_a_restored_redis_reloads(server):
         assert (await one.estimates("n", START)).locations == [*NAMES, "kept"]
 
 
-async def test_a_full_redis_still_answers_reads_checkpoints_and_deletes(server):
+async def test_a_full_redis_still_answers_reads_checkpoints_and_deletes(server, in_pieces):
     async with workers(server.url) as (store,):
         await ingest(store, "n", rounds(NAMES, 3))
         server.ask("CONFIG", "SET", "maxmemory", 1)

@@ -1,2 +1,0 @@
-#!lua flags=no-writes
-return {'ok', redis.call('HGETALL', checkpoint)}
