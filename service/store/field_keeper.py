@@ -98,7 +98,9 @@ class FieldKeeper:
             self._fold.network, self._journal, reader.position
         )
         rows = unread.rows[:most_rows]
-        await work.run(self.heavy or len(rows) > _HEAVY_ROWS, reader.read, rows)
+        # Any reading may set off a spell of training, which background work must not make felt.
+        heavy = self.heavy or most_rows is not None or len(rows) > _HEAVY_ROWS
+        await work.run(heavy, reader.read, rows)
         unread.rows = unread.rows[len(rows) :]
         if len(unread.rows):
             return reader
