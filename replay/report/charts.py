@@ -42,7 +42,7 @@ def error_against_k(figure: Figure, study: Study, featured: Result) -> None:
         axes.annotate(
             f"{times(saved)} the polls",
             (study.k * math.sqrt(saved), error),
-            (0, 5),
+            (0, 5 if saved > 2 else -20),  # a short arrow leaves no room between the curves
             textcoords="offset points",
             ha="center",
             bbox={"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.85},
