@@ -1,7 +1,12 @@
+import signal
+
 import pytest
 
 from service.local_redis import local_redis
 from tests.support.processes import ROOT
+
+# A shell's background job ignores Ctrl-C, and so would every program that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
