@@ -43,6 +43,9 @@ def kill_worker(site):
     """Each in turn, since either may hold the gateways' connections. uvicorn replaces them."""
     replica = site.replicas[0]
     for victim in replica.workers():
+        # Frozen first, so that it dies with requests in hand: an idle one's death goes unfelt.
+        os.kill(victim, signal.SIGSTOP)
+        time.sleep(0.5)
         os.kill(victim, signal.SIGKILL)
         wait_until(lambda dead=victim: len(set(replica.workers()) - {dead}) == 2)
         site.linger()
