@@ -15,7 +15,10 @@ def run(bench: Bench, sizes: list[int]) -> None:
     cells: dict[str, list[str]] = {}
     for size in sizes:
         for label, rates in _measure(bench, size).items():
-            ratios = (f"{rate / empty:.2g}" for rate, empty in zip(rates, floors, strict=True))
+            ratios = (
+                f"{rate / empty:.2g}" if rate else "none finished"
+                for rate, empty in zip(rates, floors, strict=True)
+            )
             cells.setdefault(label, []).append(" / ".join(ratios))
     table(
         f"Rate as a share of the floor's for one reading ({floors[0]:,.0f} a second on one "
