@@ -57,6 +57,8 @@ async def restore(store: Store, name: str, file: io.BytesIO, most: int, replace:
     fold, manifest = reader.fold, reader.manifest
     fold.cursor = _FIRST_ENTRY, token
     fields = await asyncio.to_thread(lambda: checkpoint.to_fields(fold.state()))
+    field = saved_field.Saved(manifest.field_epoch, manifest.field_position, reader.model)
+    model_fields = field.fields() if field.model else []
     async with staging_key(journal) as staging:
         notes = []
         for start in manifest.history:
@@ -70,11 +72,12 @@ async def restore(store: Store, name: str, file: io.BytesIO, most: int, replace:
             *fold.cursor,
             fold.journal_bytes,
             fold.network.log.end,
-            manifest.field_epoch,
-            manifest.field_position,
-            reader.model,
+            field.epoch,
+            field.position,
             len(notes),
+            len(model_fields),
             *notes,
+            *model_fields,
             *fields,
             more_keys=[staging],
             write=True,

@@ -19,7 +19,8 @@ class Saved(NamedTuple):
 
     def fields(self) -> list[bytes]:
         """Alternating names and values."""
-        fields = (b"maths %d epoch %d position %d" % (scripts.MATHS, *self[:2])).split()
+        fields = [b"maths", b"%d" % scripts.MATHS]
+        fields += b"epoch", b"%d" % self.epoch, b"position", b"%d" % self.position
         for part, start in enumerate(range(0, len(self.model), staging.PIECE_BYTES)):
             fields += b"model.%d" % part, self.model[start : start + staging.PIECE_BYTES]
         return fields
