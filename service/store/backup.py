@@ -26,6 +26,8 @@ async def back_up(store: Store, name: str) -> bytes:
 
     journal = Journal(store.link, Clock(), name)
     life = await _life_of(journal)
+    # Refuses another release's network, whose model may not be readable.
+    await store.look(name, lambda _: None, empty_too=True)
     # The model first, so that it has read nothing that the rest of the backup lacks.
     epoch, position, model = await saved_field.load(journal)
     state, archived, recent = await store.look(name, view, empty_too=True)

@@ -11,6 +11,7 @@ from service import limits
 from service.errors import NotFound, TooLarge, Unavailable
 from service.ingest import ingest
 from service.store import backlog, chunks, field_keeper, scripts, staging
+from service.store.backup import back_up
 from service.store.checkpoint import Snapshot
 from service.store.events import Configure, PutLocations
 from service.store.history import Cursor, History
@@ -170,11 +171,14 @@ async def test_state_from_another_release_is_refused_untouched(any_redis_url, fi
     name = fresh_name()
     async with workers(any_redis_url) as (store,):
         await ingest(store, name, rounds(NAMES, 3))
-        await store.link.command("HSET", store.mirror(name).journal.keys.meta, field, value)
+        keys = store.mirror(name).journal.keys
+        await store.link.command("HSET", keys.meta, field, value)
+        await store.link.command("HSET", keys.field, "another", "layout")
         before = await dump(store, name)
         for attempt in (
             lambda: ingest(store, name, rounds(NAMES, 1, first=9)),
             lambda: store.estimates(name, None),
+            lambda: back_up(store, name),
             lambda: store.delete(name),
         ):
             with pytest.raises(Unavailable, match=says):
@@ -205,7 +209,10 @@ async def test_a_mirror_ahead_of_a_restored_redis_reloads(server):
         assert (await one.estimates("n", START)).locations == [*NAMES, "kept"]
 
 
-async def test_a_full_redis_still_answers_reads_checkpoints_and_deletes(server, in_pieces):
+@pytest.mark.parametrize("pieces", [False, True])
+async def test_a_full_redis_still_answers_reads_checkpoints_and_deletes(server, request, pieces):
+    if pieces:
+        request.getfixturevalue("in_pieces")
     async with workers(server.url) as (store,):
         await ingest(store, "n", rounds(NAMES, 3))
         server.ask("CONFIG", "SET", "maxmemory", 1)
