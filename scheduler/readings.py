@@ -1,0 +1,81 @@
+"""Readings as columns: the one form in which history, the field model and storage pass them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+STORED_ROW = np.dtype([("id", "<u4"), ("time", "<f8"), ("value", "<f8"), ("verdict", "u1")])
+"""How a reading is written to Redis and to backups."""
+
+
+class Verdict(IntEnum):
+    """What screening made of a reading. Only a believed one teaches the field model."""
+
+    BELIEVED = 0
+    SUSPECT = 1
+    STUCK = 2
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Readings:
+    """Readings of one quantity. The arrays are equally long, and nobody writes to them.
+
+    >>> readings = Readings.of(ids=[0, 1], times=[0, 60], values=[4.5, 1.2])
+    >>> readings[readings.time > 0].value.tolist()
+    [1.2]
+    """
+
+    id: NDArray[np.uint32]
+    """The location's id, which stays the same when others are removed."""
+    time: NDArray[np.float64]
+    value: NDArray[np.float64]
+    verdict: NDArray[np.uint8]
+
+    @classmethod
+    def of(cls, ids: Any = (), times: Any = (), values: Any = (), verdicts: Any = None) -> Self:
+        """From sequences of any numeric type; believed unless `verdicts` says otherwise."""
+        return cls(
+            np.asarray(ids, np.uint32),
+            np.asarray(times, np.float64),
+            np.asarray(values, np.float64),
+            np.zeros(len(ids), np.uint8) if verdicts is None else np.asarray(verdicts, np.uint8),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """The parts, one after another."""
+        if len(parts) < 2:
+            return parts[0] if parts else cls.of()
+        return cls(
+            np.concatenate([part.id for part in parts]),
+            np.concatenate([part.time for part in parts]),
+            np.concatenate([part.value for part in parts]),
+            np.concatenate([part.verdict for part in parts]),
+        )
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> Self:
+        """The inverse of `to_bytes`."""
+        rows = np.frombuffer(stored, STORED_ROW)
+        return cls(*(rows[name].copy() for name in ("id", "time", "value", "verdict")))
+
+    def to_bytes(self) -> bytes:
+        """One `STORED_ROW` after another."""
+        rows = np.empty(len(self), STORED_ROW)
+        rows["id"], rows["time"] = self.id, self.time
+        rows["value"], rows["verdict"] = self.value, self.verdict
+        return rows.tobytes()
+
+    def believed(self) -> Self:
+        """Those that screening let through."""
+        return self[self.verdict == Verdict.BELIEVED] if self.verdict.any() else self
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
+        return type(self)(self.id[rows], self.time[rows], self.value[rows], self.verdict[rows])

@@ -1,0 +1,185 @@
+"""A quantity's kept readings at one moment, in time order.
+
+A record never changes, so a query or an export can take its time while the network moves on. It is
+held in blocks, and a changed record shares every block that the change did not touch.
+"""
+
+import bisect
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.readings import Readings
+
+BLOCK_BITS = 12
+"""A block holds 2¹² readings on average."""
+
+
+class Block:
+    """A run of readings, at least one, sorted by time and then by location."""
+
+    def __init__(self, readings: Readings) -> None:
+        self.readings = readings
+
+    @cached_property
+    def digest(self) -> str:
+        """Names the content, so that a block which is stored already is not stored again."""
+        return _digest([self.readings.to_bytes()])
+
+
+class Record:
+    """Readings sorted by time and then by location, with at most one of a location at a time.
+
+    >>> record = Record().merged(Readings.of(ids=[0, 0, 0], times=[60, 0, 60], values=[2, 1, 9]))
+    >>> record.between(0, 60).value.tolist()
+    [1.0, 2.0]
+    """
+
+    def __init__(self, blocks: Iterable[Block] = (), dropped: int = 0) -> None:
+        self.blocks = tuple(blocks)
+        self.dropped = dropped
+        """How many older readings the bound on history has taken."""
+        self._starts = [0, *accumulate(len(block.readings) for block in self.blocks)]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, span: slice) -> Readings:
+        """The readings at these positions. The cost does not grow with the record."""
+        start, stop, _ = span.indices(len(self))
+        return Readings.join([part for _, part in self._parts(start, stop)])
+
+    @property
+    def since(self) -> float:
+        """The time of the oldest reading; NaN if there is none."""
+        return float(self.blocks[0].readings.time[0]) if self.blocks else math.nan
+
+    def position(self, time: float, side: Literal["left", "right"] = "left") -> int:
+        """How many readings are before `time` or, with "right", not after it."""
+        find = bisect.bisect_left if side == "left" else bisect.bisect_right
+        index = find(self.blocks, time, key=lambda block: block.readings.time[-1])
+        if index == len(self.blocks):
+            return len(self)
+        return self._starts[index] + int(self.blocks[index].readings.time.searchsorted(time, side))
+
+    def between(self, since: float, until: float) -> Readings:
+        """The readings from `since` to `until`, both included."""
+        return self[self.position(since) : self.position(until, "right")]
+
+    def parts(self, start: int, stop: int) -> Iterator[Readings]:
+        """`self[start:stop]`, a block at a time."""
+        return (part for _, part in self._parts(start, stop))
+
+    def digest(self, start: int, stop: int) -> str:
+        """Names the content of `self[start:stop]`."""
+        return _digest(
+            block.digest.encode() if len(part) == len(block.readings) else part.to_bytes()
+            for block, part in self._parts(start, stop)
+        )
+
+    def merged(self, new: Readings, replace: bool = False) -> "Record":
+        """With `new` added. Of two of a location at one time the first stands, unless `replace`."""
+        if not len(new):
+            return self
+        new = _sorted_once(new[::-1] if replace else new)
+        if not self.blocks:
+            return Record(_cut(new), self.dropped)
+        blocks = list(self.blocks)
+        shares = list(self._share_out(new))
+        for index, share in reversed(shares):
+            kept = blocks[index].readings
+            both = _sorted_once(Readings.join([share, kept] if replace else [kept, share]))
+            if replace or len(both) > len(kept):
+                blocks[index : index + 1] = _cut(both)
+        return Record(blocks, self.dropped)
+
+    def without(
+        self,
+        unwanted: Callable[[Readings], NDArray[np.bool_]],
+        since: float = -math.inf,
+        until: float = math.inf,
+    ) -> "Record":
+        """Less the readings from `since` to `until` that `unwanted` marks."""
+        blocks: list[Block] = []
+        for block in self.blocks:
+            kept = block.readings
+            if kept.time[0] <= until and since <= kept.time[-1]:
+                gone = unwanted(kept) & (since <= kept.time) & (kept.time <= until)
+                if gone.all():
+                    continue
+                if gone[0] and blocks:  # it began the block, so the rest belong to the one before
+                    block = Block(Readings.join([blocks.pop().readings, kept[~gone]]))
+                elif gone.any():
+                    block = Block(kept[~gone])
+            blocks.append(block)
+        return Record(blocks, self.dropped)
+
+    def _parts(self, start: int, stop: int) -> Iterator[tuple[Block, Readings]]:
+        index = bisect.bisect_right(self._starts, start) - 1
+        while index < len(self.blocks) and max(first := self._starts[index], start) < stop:
+            block = self.blocks[index]
+            yield block, block.readings[max(start - first, 0) : stop - first]
+            index += 1
+
+    def _share_out(self, new: Readings) -> Iterator[tuple[int, Readings]]:
+        """Sorted readings, by the index of the block that they fall in."""
+        start = 0
+        while start < len(new):
+            after = bisect.bisect_right(self.blocks, _key(new, start), lo=1, key=_first_key)
+            stop = len(new)
+            if after < len(self.blocks):
+                limit = _first_key(self.blocks[after])
+                stop = bisect.bisect_left(range(stop), limit, start, key=lambda row: _key(new, row))
+            yield after - 1, new[start:stop]
+            start = stop
+
+
+def _key(readings: Readings, row: int) -> tuple[float, int]:
+    return readings.time.item(row), readings.id.item(row)
+
+
+def _first_key(block: Block) -> tuple[float, int]:
+    return _key(block.readings, 0)
+
+
+def _sorted_once(readings: Readings) -> Readings:
+    """Sorted, and of several of one location at one time only the first."""
+    time, ids = readings.time, readings.id
+    if ((time[1:] > time[:-1]) | ((time[1:] == time[:-1]) & (ids[1:] > ids[:-1]))).all():
+        return readings
+    order = np.lexsort((ids, time))
+    time, ids = time[order], ids[order]
+    first = np.ones(len(order), np.bool_)
+    first[1:] = (time[1:] != time[:-1]) | (ids[1:] != ids[:-1])
+    return readings[order[first]]
+
+
+def _cut(readings: Readings) -> list[Block]:
+    """A block begins wherever a hash of time and location says so.
+
+    The blocks therefore depend on the readings alone, not on when they were merged, and every
+    worker stores the same ones.
+    """
+    mixed = readings.time.view(np.uint64) + readings.id
+    for odd in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:  # from SplitMix64
+        mixed ^= mixed >> np.uint64(30)
+        mixed *= np.uint64(odd)
+    starts = np.flatnonzero(mixed[1:] >> np.uint64(64 - BLOCK_BITS) == 1) + 1
+    if not len(starts):
+        return [Block(readings)]
+    # Copies, so that one kept block does not hold the memory of all.
+    edges = pairwise([0, *starts.tolist(), len(readings)])
+    return [Block(readings[np.arange(start, stop)]) for start, stop in edges]
+
+
+def _digest(parts: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:32]
