@@ -14,7 +14,7 @@ import httpx
 import psutil
 
 from benchmarks.serving.bench import table, warm_up
-from service.local_redis import local_redis
+from service.redis.builtin import local_redis
 from tests.support.service import Service
 
 API_KEY = "the-benchmarks-own-key"

@@ -17,7 +17,7 @@ import psutil
 import redis
 
 from service.limits import MIB
-from service.local_redis import local_redis
+from service.redis.builtin import local_redis
 from tests.support.api import Api
 from tests.support.service import Service
 

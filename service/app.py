@@ -23,9 +23,9 @@ from service.http.front import Front, answer
 from service.http.memory import Allowance
 from service.metrics.survey import Survey
 from service.metrics.tally import Tally, TimedLink
+from service.redis import Link, StoreUnavailable
 from service.routes import GROUPS
 from service.store import Store
-from service.store.link import Link, StoreUnavailable
 
 log = logging.getLogger(__name__)
 

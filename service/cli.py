@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from service import logs
 from service.config import Config
 from service.http.access import is_loopback
-from service.local_redis import LocalRedisError, local_redis
-from service.store.link import Link
+from service.redis import Link
+from service.redis.builtin import LocalRedisError, local_redis
 
 GRACE_SECONDS = 10
 

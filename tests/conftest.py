@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from service.local_redis import local_redis
+from service.redis.builtin import local_redis
 from tests.support.processes import ROOT
 
 # A shell's background job ignores Ctrl-C, and so would every program that the tests start.

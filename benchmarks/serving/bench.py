@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.serving import load
-from service.local_redis import local_redis
+from service.redis.builtin import local_redis
 from tests.support.processes import ROOT, Process, free_port
 from tests.support.service import Service
 

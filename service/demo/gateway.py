@@ -15,8 +15,8 @@ from service.config import Config
 from service.demo import NAME, SEED, is_simulated
 from service.demo.valley import Valley
 from service.errors import Refusal
+from service.redis import Link, StoreUnavailable
 from service.store import Store
-from service.store.link import Link, StoreUnavailable
 
 log = logging.getLogger(__name__)
 

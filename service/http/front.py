@@ -10,7 +10,7 @@ from service.errors import Refusal
 from service.http import replies
 from service.http.access import Headers
 from service.http.api import Route, Worker
-from service.store.link import StoreUnavailable
+from service.redis import StoreUnavailable
 
 log = logging.getLogger(__name__)
 

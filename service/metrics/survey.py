@@ -10,9 +10,9 @@ from scheduler.columns import NEVER
 from scheduler.overview import STATUSES, statuses
 from service import limits
 from service.errors import NotFound, Unavailable
+from service.redis import StoreUnavailable
 from service.store import Store
 from service.store.journal import Clock, Journal
-from service.store.link import StoreUnavailable
 from service.store.mirror import Mirror
 
 _UNWELL = [STATUSES.index(status) for status in ("silent", "stuck", "suspect")]

@@ -12,8 +12,8 @@ from service.errors import Unavailable, no_such_network
 from service.http.access import Role
 from service.http.api import Call, Routes
 from service.metrics import families
+from service.redis import StoreUnavailable
 from service.schemas import Closed, Name
-from service.store.link import StoreUnavailable
 
 routes = Routes("Operations")
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from service.errors import Unavailable
+from service.redis import Link, Script
 from service.store import scripts
 from service.store.fold import Entry
-from service.store.link import Link, Script
 
 # Seeded by the system, and apart from the global generator that other code may seed.
 _tokens = random.Random()

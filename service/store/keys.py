@@ -13,9 +13,9 @@ import msgspec
 
 from service import limits
 from service.errors import TooLarge
+from service.redis import Link
 from service.store import scripts
 from service.store.journal import new_token
-from service.store.link import Link
 
 KEY_PATTERN = r"raptor_[0-9a-f]{48}"
 LEASE_SECONDS = 0.5

@@ -10,12 +10,12 @@ from scheduler.estimates import Subjects
 from service import limits, work
 from service.config import Config
 from service.errors import no_such_network
+from service.redis import Link
 from service.store import scripts
 from service.store.events import Event
 from service.store.field_keeper import FieldKeeper
 from service.store.journal import Clock, Journal
 from service.store.keys import KeyRing
-from service.store.link import Link
 from service.store.mirror import Mirror
 from service.store.registry import Registry
 from service.store.upkeep import Upkeep

@@ -2,9 +2,9 @@
 
 from service import limits
 from service.errors import TooLarge
+from service.redis import Link
 from service.store import scripts
 from service.store.journal import Clock, Journal
-from service.store.link import Link
 
 # No network's tag holds a colon unescaped, so these keys are apart from every network's.
 _KEYS = ("raptor:{:all}:networks", "raptor:{:all}:history_bytes")

@@ -2,7 +2,7 @@
 
 from importlib import resources
 
-from service.store.link import Script
+from service.redis import Script
 
 FORMAT = 1
 """The layout of what is stored. Raising it needs a tested migration."""

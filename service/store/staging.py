@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from service.redis import Script
 from service.store import scripts
 from service.store.journal import Journal, new_token
-from service.store.link import Script
 
 PIECE_BYTES = 1_000_000
 

@@ -8,8 +8,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from service.errors import Refusal
+from service.redis import StoreUnavailable
 from service.store.checkpoint import Snapshot
-from service.store.link import StoreUnavailable
 from service.store.mirror import Mirror
 from service.store.registry import Registry
 

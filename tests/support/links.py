@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from service.store.link import Link, StoreUnavailable
+from service.redis import Link, StoreUnavailable
 
 
 @contextlib.asynccontextmanager

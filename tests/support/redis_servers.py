@@ -12,7 +12,7 @@ from redis.backoff import NoBackoff
 from redis.crc import key_slot
 from redis.retry import Retry
 
-from service.redis_program import find_server
+from service.redis.install import find_server
 from tests.support.processes import Process, free_port, wait_until
 
 # Holds every character that has a meaning in a URL.

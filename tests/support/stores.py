@@ -4,9 +4,9 @@ import contextlib
 import uuid
 
 from service.config import Config
+from service.redis import Link
 from service.store import Store
 from service.store.checkpoint import Snapshot, to_fields
-from service.store.link import Link
 
 
 @contextlib.asynccontextmanager

@@ -10,14 +10,14 @@ from urllib.parse import unquote
 import pytest
 import redis
 
-from service.local_redis import LocalRedisError, local_redis
+from service.redis.builtin import LocalRedisError, local_redis
 from tests.support.processes import ROOT, Process, children_of, wait_until
 from tests.support.redis_servers import program
 
 # Stands in for the service: after Ctrl-C it still has a write to make.
 OWNER = """
 import pathlib, signal, sys, redis
-from service.local_redis import local_redis
+from service.redis.builtin import local_redis
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 with local_redis(pathlib.Path(sys.argv[1])) as url, redis.from_url(url) as client:
     client.incr("n")

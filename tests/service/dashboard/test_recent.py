@@ -5,9 +5,9 @@ import numpy as np
 
 from service.config import Config
 from service.dashboard import recent
+from service.redis import Link
 from service.store import Store
 from service.store.events import Readings
-from service.store.link import Link
 
 
 def test_past_its_limit_it_keeps_the_newest_and_says_where_they_start(redis_url, monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from service.local_redis import local_redis
+from service.redis.builtin import local_redis
 from tests.support.api import Api
 from tests.support.service import Service
 

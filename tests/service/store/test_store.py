@@ -10,12 +10,12 @@ import pytest
 from service import limits
 from service.errors import NotFound, TooLarge, Unavailable
 from service.ingest import ingest
+from service.redis import StoreUnavailable
 from service.store import backlog, chunks, field_keeper, scripts, staging
 from service.store.backup import back_up
 from service.store.checkpoint import Snapshot
 from service.store.events import Configure, PutLocations
 from service.store.history import Cursor, History
-from service.store.link import StoreUnavailable
 from tests.support.api import START, reading, rounds
 from tests.support.stores import checkpoint, fresh_name, state_of, workers
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from redis.exceptions import ResponseError
 
-from service.store.link import failures
+from service.redis import failures
 
 
 def from_info(info: bytes | ResponseError, wait_for_replicas: int) -> Iterator[str]:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
-from service.redis_program import LocalRedisError, find_server
+from service.redis.install import LocalRedisError, find_server
 
 __all__ = ["LocalRedisError", "local_redis"]
 

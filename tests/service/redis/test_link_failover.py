@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from redis import ResponseError
 
-from service.store.link import Script, StoreUnavailable, topology
+from service.redis import Script, StoreUnavailable, topology
 from tests.support.links import linked, once_available
 from tests.support.processes import wait_until
 from tests.support.redis_servers import ClusterGroup, SentinelGroup, url_of

@@ -1,6 +1,6 @@
 """The one seam to Redis: standalone, behind Sentinel, or a Cluster, chosen by URL."""
 
-from service.store.link.client import Link, Script
-from service.store.link.failures import StoreUnavailable
+from service.redis.failures import StoreUnavailable
+from service.redis.link import Link, Script
 
 __all__ = ["Link", "Script", "StoreUnavailable"]

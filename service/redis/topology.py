@@ -7,10 +7,10 @@ import time
 from redis.crc import key_slot
 from redis.exceptions import ResponseError
 
-from service.store.link import failures
-from service.store.link.address import Address, Endpoint
-from service.store.link.failures import StoreUnavailable
-from service.store.link.node import Node
+from service.redis import failures
+from service.redis.address import Address, Endpoint
+from service.redis.failures import StoreUnavailable
+from service.redis.node import Node
 
 # A deposed primary may go on answering for a while, so a map is rechecked even without trouble.
 _RECHECK_SECONDS = 1.0

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from service.store.link import Script, StoreUnavailable
+from service.redis import Script, StoreUnavailable
 from tests.support.links import linked, once_available
 from tests.support.processes import free_port, wait_until
 from tests.support.redis_servers import RedisServer, make_certificate, url_of

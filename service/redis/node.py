@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError, ResponseError
 
-from service.store.link import failures
-from service.store.link.failures import StoreUnavailable
+from service.redis import failures
+from service.redis.failures import StoreUnavailable
 
 Argument = bytes | str | int | float | memoryview
 Command = tuple[Argument, ...]

@@ -2,7 +2,7 @@ import traceback
 
 import pytest
 
-from service.store.link.address import parse
+from service.redis.address import parse
 
 
 @pytest.mark.parametrize(

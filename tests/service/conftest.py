@@ -13,7 +13,7 @@ KINDS = {
 }
 
 
-@pytest.fixture(scope="package", params=KINDS)
+@pytest.fixture(scope="session", params=KINDS)
 def any_redis_url(request, tmp_path_factory):
     """Every kind of Redis that the service supports, in turn, each behind a password."""
     kind, name, secure = KINDS[request.param]

@@ -7,10 +7,10 @@ from typing import Any
 
 from redis.exceptions import AskError, ResponseError
 
-from service.store.link import address, durability, failures
-from service.store.link.failures import StoreUnavailable
-from service.store.link.node import Argument, Command
-from service.store.link.topology import TOPOLOGIES, Cluster
+from service.redis import address, durability, failures
+from service.redis.failures import StoreUnavailable
+from service.redis.node import Argument, Command
+from service.redis.topology import TOPOLOGIES, Cluster
 
 # A cluster gives these answers instead of running the command, so sending it again is safe.
 _REDIRECTS = {"MOVED", "ASK", "TRYAGAIN"}

@@ -7,7 +7,7 @@ import uuid
 import pytest
 from redis import ResponseError
 
-from service.store.link import Script, StoreUnavailable
+from service.redis import Script, StoreUnavailable
 from tests.support.links import linked
 
 pytestmark = pytest.mark.anyio
