@@ -2,10 +2,11 @@
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses logical --dist worksteal
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: run demo test test-install faults bench lint constraints
+.PHONY: run demo test test-slow test-install faults bench lint constraints
 
 run: .venv/.product
 	$(BIN)/raptor-service $(ARGS)
@@ -14,11 +15,14 @@ demo: .venv/.product
 	$(BIN)/raptor-service --demo $(ARGS)
 
 test: .venv/.tools
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) -m "not slow and not installs" $(ARGS)
+
+test-slow: .venv/.tools
+	$(PYTEST) -m "slow and not installs" $(ARGS)
 
 # Builds and installs the project several times, so it needs the package registries.
 test-install: .venv/.tools
-	CHECK_INSTALLS=1 $(BIN)/python -m pytest tests/system/test_install.py tests/system/test_containers.py $(ARGS)
+	$(PYTEST) -m installs tests/system $(ARGS)
 
 faults: .venv/.tools
 	$(BIN)/python -m tests.system.faults $(ARGS)

@@ -3,13 +3,6 @@
 import os
 import subprocess
 
-import pytest
-
-needs_registries = pytest.mark.skipif(
-    not os.environ.get("CHECK_INSTALLS"),
-    reason="installs from the package registries: run make test-install",
-)
-
 
 def run(*command, **options):
     """A command's standard output. If it fails, so does the test, with all that it said."""

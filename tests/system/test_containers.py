@@ -12,7 +12,7 @@ import pytest
 import redis
 
 from tests.support.image import Image, stages
-from tests.support.installs import needs_registries, outside_environment, run
+from tests.support.installs import outside_environment, run
 from tests.support.processes import ROOT, Process, free_port, wait_until
 from tests.support.redis_servers import program
 from tests.support.relay import Relay
@@ -138,7 +138,7 @@ def build():
         yield build
 
 
-@needs_registries
+@pytest.mark.installs
 def test_the_images_install_start_and_replay(services, composed_redis, build, tmp_path):
     image = build(services["service"]["build"]["target"])
     libraries = {path.name for path in image.opt.glob("raptor/lib/*/site-packages/*")}

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.installs import needs_registries, outside_environment, run
+from tests.support.installs import outside_environment, run
 from tests.support.processes import ROOT, Process, free_port, wait_until
 from tests.support.redis_servers import program
 from tests.support.service import Service, answers
 
-pytestmark = needs_registries
+pytestmark = pytest.mark.installs
 
 PYTHON = Path(sys.executable).resolve()
 # A user's machine may have no compiler.
