@@ -6,20 +6,13 @@ from typing import Any
 
 from service import limits, work
 from service.errors import TooLarge
+from service.formats.messages import BadItem
 from service.http.replies import Json
 from service.store import Store
 from service.store.events import Readings
 from service.values import location_name, quoted, reading_value, stamp, unix_seconds
 
 _HEAVY_ITEMS = 4_000
-
-
-@dataclass(slots=True)
-class BadItem:
-    """Stands in for an item that a wire format could not turn into a reading."""
-
-    reason: str
-    location: str | None = None
 
 
 @dataclass(slots=True)

@@ -1,9 +1,9 @@
 """The routes. Each parses, calls the store and returns."""
 
-from service import wire
 from service.dashboard import routes as dashboard
 from service.routes import (
     backup,
+    formats,
     health,
     keys,
     locations,
@@ -16,7 +16,7 @@ from service.routes import (
 GROUPS = [
     schedule.routes,
     observations.routes,
-    *wire.GROUPS,
+    formats.routes,
     locations.routes,
     networks.routes,
     keys.routes,

@@ -1,24 +1,14 @@
-"""InfluxDB line protocol, at the write paths of InfluxDB 2 and 1."""
+"""InfluxDB line protocol."""
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from line_protocol_parser import LineFormatError, parse_line
-from pydantic import AliasChoices, Field
-from starlette.responses import Response
 
 from service import limits
-from service.http.access import Role
-from service.http.api import Call, Routes
-from service.http.replies import Json
-from service.ingest import BadItem, Receipt
-from service.schemas import Closed, Name
+from service.formats.messages import BadItem, Message, Messages, Settings, check_count
 from service.values import LATEST
-from service.wire.intake import check_count, take
-from service.wire.messages import Message, Messages
-
-routes = Routes("Other wire formats")
 
 LINE_CHARACTERS = 256 * 1024
 LINE_TAGS = 500
@@ -33,77 +23,11 @@ _SERIES = re.compile(r"[ \t]*(?:[^ \n\\]+|\\[^\n]?)*")
 _THROUGH_STRINGS = re.compile(
     _SERIES.pattern + r'(?:[^\n=\\]+|\\[^\n]?|="[^"\\]*(?:\\.[^"\\]*)*"|=)*', re.DOTALL
 )
-_LINES = {
-    "requestBody": {
-        "content": {
-            "text/plain": {"schema": {"type": "string"}, "example": "air,location=dock value=4.5"}
-        }
-    }
-}
 
 
-class _WriteQuery(Closed):
-    precision: Literal["ns", "us", "ms", "s", "m", "h", "n", "u", ""] = "ns"
-    """The unit of the lines' times."""
-    consistency: str = ""
-    """Ignored."""
-
-
-class BucketQuery(_WriteQuery):
-    bucket: Annotated[Name, Field(validation_alias=AliasChoices("bucket", "network"))] = "default"
-    """The network's name."""
-    org: str = ""
-    """Ignored."""
-    orgID: str = ""
-    """Ignored."""
-
-    @property
-    def network(self) -> str:
-        return self.bucket
-
-
-class Login(Closed):
-    u: str = ""
-    """Ignored."""
-    p: str | None = None
-    """The key, for a sender that cannot put it in a header."""
-
-
-class DatabaseQuery(_WriteQuery, Login):
-    db: Annotated[Name, Field(validation_alias=AliasChoices("db", "network"))] = "default"
-    """The network's name."""
-    rp: str = ""
-    """Ignored."""
-
-    @property
-    def network(self) -> str:
-        return self.db
-
-
-@routes.add("POST", "/api/v2/write", Role.GATEWAY, status=204, extra=_LINES)
-async def influx_write(call: Call, query: BucketQuery) -> Response:
-    """Report readings in line protocol, as to InfluxDB 2.
-
-    If any line is rejected the rest are still stored, and the reply is InfluxDB's 400 "partial
-    write", which its clients do not send again.
-    """
-    return await _write(call, query.network, query.precision)
-
-
-@routes.add("POST", "/write", Role.GATEWAY, status=204, extra=_LINES)
-async def influx_v1_write(call: Call, query: DatabaseQuery) -> Response:
-    """Report readings in line protocol, as to InfluxDB 1."""
-    return await _write(call, query.network, query.precision)
-
-
-def refusal(detail: str, **more: Any) -> Response:
-    """A 400 in the words of this service, InfluxDB 2 and InfluxDB 1 at once."""
-    said = {"detail": detail, "code": "invalid", "message": detail, "error": detail}
-    return Json(said | more, 400)
-
-
-def decode(data: bytes, precision: str, now: float) -> Messages:
+def decode(data: bytes, settings: Settings, now: float, precision: str = "ns") -> Messages:
     """A message for each line, by its index."""
+    check_count(data.count(b"\n", 0, -1) + 1, "lines")
     # Bytes that are not UTF-8 then spoil only their own line.
     text = data.decode("utf-8-sig", "surrogateescape")
     unit = _NANOSECONDS[_SPELLINGS.get(precision, precision)]
@@ -121,27 +45,6 @@ def decode(data: bytes, precision: str, now: float) -> Messages:
             )
         else:
             yield index, Message(location, tags, point["fields"], time, point["measurement"])
-
-
-async def _write(call: Call, network: str, precision: str) -> Response:
-    data = await call.body.read()
-    check_count(data.count(b"\n", 0, -1) + 1, "lines")
-    now = call.store.now()
-    receipt = await take(
-        call.store, network, lambda _: decode(data, precision, now), len(data), call.retry_key(data)
-    )
-    return _partial_write(receipt) if receipt.rejected else Response(status_code=204)
-
-
-def _partial_write(receipt: Receipt) -> Response:
-    first = receipt.rejected[0]
-    return refusal(
-        f"partial write: line {first.index + 1}: {first.reason}; dropped={len(receipt.rejected)}",
-        accepted=receipt.accepted,
-        duplicate=receipt.duplicate,
-        late=receipt.late,
-        rejected=receipt.rejected[: limits.REJECTIONS_KEPT],
-    )
 
 
 def _points(text: str) -> Iterator[tuple[int, dict[str, Any] | BadItem]]:

@@ -1,12 +1,12 @@
 """What every wire format is decoded into, and which of a message's parts make a reading."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from service import limits
-from service.ingest import BadItem
+from service.errors import TooLarge
 from service.values import is_plain_number, location_name, reading_value
 
 Position = tuple[float, float]
@@ -15,6 +15,14 @@ _COORDINATES = (("lat", "lon"), ("latitude", "longitude"))
 _COORDINATE_NAMES = frozenset(name for pair in _COORDINATES for name in pair)
 _NAMES_LISTED = 50
 _LIST_CHARACTERS = 600
+
+
+@dataclass(slots=True)
+class BadItem:
+    """Stands in for an item that a wire format could not turn into a reading."""
+
+    reason: str
+    location: str | None = None
 
 
 @dataclass(slots=True)
@@ -46,6 +54,10 @@ class Settings:
     inferred: Mapping[str, str] = field(default_factory=dict)
 
 
+Decoder = Callable[[bytes, Settings, float], Messages]
+"""Takes a body, the network's settings and the time of arrival."""
+
+
 @dataclass(slots=True)
 class Batch:
     """Items for `ingest`, their places in the body, and what else it told of their locations."""
@@ -54,6 +66,15 @@ class Batch:
     places: list[int] = field(default_factory=list)
     inferred: dict[str, str] = field(default_factory=dict)
     positions: dict[str, Position] = field(default_factory=dict)
+
+
+def check_count(count: int, noun: str) -> None:
+    """Refuses a body with too many parts, before any work is spent on them."""
+    if count > limits.READINGS_PER_REQUEST:
+        raise TooLarge(
+            f"{count:,} {noun} are over the limit of {limits.READINGS_PER_REQUEST:,} "
+            "in a request; split it"
+        )
 
 
 def choose(messages: Messages, settings: Settings) -> Batch:

@@ -2,20 +2,11 @@
 
 from typing import Any
 
-from starlette.responses import Response
-
 from service import limits
 from service.errors import Unusable
-from service.http.access import Role
-from service.http.api import Call, Routes
-from service.http.body import parse_json
-from service.ingest import BadItem, Receipt
-from service.schemas import NetworkQuery
+from service.formats import json
+from service.formats.messages import BadItem, Message, Messages, Settings, check_count, on_earth
 from service.values import quoted, reading_value
-from service.wire.intake import check_count, take
-from service.wire.messages import Message, Messages, Settings, on_earth
-
-routes = Routes("Other wire formats")
 
 RELATIVE_BELOW = 2**28
 
@@ -28,30 +19,12 @@ _NUMBERS = (float, int)
 _HUGE = 1e307
 
 
-@routes.add("POST", "/senml", Role.GATEWAY, body=list[dict[str, Any]], reply=Receipt)
-async def post_senml(call: Call, query: NetworkQuery) -> Response:
-    """Report readings as a SenML pack (RFC 8428).
-
-    The reply is that of POST /observations, with rejections indexed by record.
-    """
-    data = await call.body.read()
-    pack = await parse_json(data)
+def decode(data: bytes, settings: Settings, now: float) -> Messages:
+    """A message for each record with a value. Base fields hold until a record replaces them."""
+    pack = json.parse(data)
     if type(pack) is not list:
         raise Unusable('a SenML pack is an array of records, such as [{"n": "dock", "v": 4.5}]')
     check_count(len(pack), "records")
-    now = call.store.now()
-    receipt = await take(
-        call.store,
-        query.network,
-        lambda settings: decode(pack, settings, now),
-        len(data),
-        call.retry_key(data),
-    )
-    return receipt.reply()
-
-
-def decode(pack: list[Any], settings: Settings, now: float) -> Messages:
-    """A message for each record with a value. Base fields hold until a record replaces them."""
     base: dict[str, Any] = _BASES.copy()
     decoded: list[tuple[int, Message | BadItem]] = []
     coordinates: dict[str | None, dict[str, Any]] = {}

@@ -2,15 +2,14 @@
 
 import asyncio
 import math
-from collections.abc import Callable
 
-from service import limits, work
-from service.errors import TooLarge
+from service import work
+from service.errors import Unreadable
+from service.formats.messages import BadItem, Decoder, Position, Settings, choose
 from service.ingest import Receipt, ingest
 from service.store import Store
 from service.store.events import InferFields, PutLocations
 from service.store.mirror import Mirror
-from service.wire.messages import Messages, Position, Settings, choose
 
 HEAVY_BYTES = 30_000
 
@@ -18,8 +17,8 @@ HEAVY_BYTES = 30_000
 async def take(
     store: Store,
     network: str,
-    decode: Callable[[Settings], Messages],
-    body_bytes: int,
+    decode: Decoder,
+    data: bytes,
     retry_key: str | None = None,
 ) -> Receipt:
     """Decodes a body under the network's settings and makes its readings durable.
@@ -28,7 +27,14 @@ async def take(
     whose page then shows the reasons.
     """
     settings = await store.mirror(network).look(_settings)
-    batch = await work.run(body_bytes > HEAVY_BYTES, lambda: choose(decode(settings), settings))
+    now = store.now()
+    try:
+        batch = await work.run(
+            len(data) > HEAVY_BYTES, lambda: choose(decode(data, settings, now), settings)
+        )
+    except Unreadable as error:
+        await ingest(store, network, [BadItem(str(error))], always_create=True)
+        raise
     ingesting = ingest(store, network, batch.items, retry_key=retry_key, always_create=True)
     if batch.positions:
         # Together, so that they share a round trip.
@@ -40,15 +46,6 @@ async def take(
     for rejected in receipt.rejected:
         rejected.index = batch.places[rejected.index]
     return receipt
-
-
-def check_count(count: int, noun: str) -> None:
-    """Refuses a body with too many parts, before any work is spent on them."""
-    if count > limits.READINGS_PER_REQUEST:
-        raise TooLarge(
-            f"{count:,} {noun} are over the limit of {limits.READINGS_PER_REQUEST:,} "
-            "in a request; split it"
-        )
 
 
 def _settings(mirror: Mirror) -> Settings:

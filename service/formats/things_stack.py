@@ -3,17 +3,9 @@
 from typing import Any
 
 from msgspec import Struct
-from starlette.responses import Response
 
-from service.errors import Unusable
-from service.http.access import Role
-from service.http.api import Call, Routes
-from service.ingest import BadItem, Receipt
-from service.schemas import NetworkQuery
-from service.wire import lorawan
-from service.wire.messages import Message, on_earth
-
-routes = Routes("Other wire formats")
+from service.formats import lorawan
+from service.formats.messages import BadItem, Message, Messages, Settings, on_earth
 
 
 class _Ids(Struct):
@@ -48,35 +40,14 @@ class Event(Struct):
     uplink_normalized: _NormalizedUplink | None = None
 
 
-@routes.add("POST", "/webhooks/things-stack", Role.GATEWAY, body=dict[str, Any], reply=Receipt)
-async def things_stack_webhook(call: Call, query: NetworkQuery) -> Response:
-    """Take an event from The Things Stack.
-
-    Only uplinks hold readings. Every event gets 200, with any rejection in the reply.
-    """
-    return await lorawan.receive(
-        call,
-        query.network,
-        Event,
-        decode,
-        "keep end_device_ids in the webhook's filter, and set its format to JSON",
-    )
+def decode(data: bytes, settings: Settings, now: float) -> Messages:
+    """Only uplinks hold readings."""
+    cure = "keep end_device_ids in the webhook's filter, and set its format to JSON"
+    if message := _message(lorawan.parse(data, Event, cure)):
+        yield 0, message
 
 
-@routes.add(
-    "POST", "/webhooks/things-stack/{event:path}", Role.GATEWAY, body=dict[str, Any], reply=Receipt
-)
-async def things_stack_webhook_with_path(call: Call, query: NetworkQuery) -> Response:
-    """The same, for a webhook that gives an event a path. Here `network` is required."""
-    if "network" not in query.model_fields_set:
-        raise Unusable(
-            "no network is named, as The Things Stack drops the base URL's query when an event "
-            "has a path; leave the path empty, or end it with ?network=NAME"
-        )
-    return await things_stack_webhook(call, query)
-
-
-def decode(event: Event) -> Message | BadItem | None:
+def _message(event: Event) -> Message | BadItem | None:
     """None for an event that is no reading."""
     uplink = event.uplink_message or event.uplink_normalized
     if uplink is None:

@@ -1,15 +1,16 @@
 """Whatever comes, a decoder raises nothing and gives items that the journal can hold."""
 
 import contextlib
+import json
 
 import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from influxdb_client import Point
 
-from service.ingest import BadItem
-from service.wire import chirpstack, influx, senml, things_stack
-from service.wire.messages import Settings, choose
+from service.errors import Unreadable
+from service.formats import chirpstack, influx, senml, things_stack
+from service.formats.messages import BadItem, Settings, choose
 
 NOW = 1_800_000_000.0
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=250)
@@ -45,14 +46,14 @@ def check(messages, chosen):
 @seeded
 @given(noise | st.binary(), any_settings, st.sampled_from(["ns", "s", "h"]))
 def test_line_protocol_noise(body, chosen, precision):
-    check(influx.decode(body, precision, NOW), chosen)
+    check(influx.decode(body, chosen, NOW, precision), chosen)
 
 
 @seeded
 @given(noise)
 def test_noise_never_costs_the_good_lines_around_it(body):
     good = b"air,location=good value=1\n"
-    batch = check(influx.decode(good + body + b"\n" + good, "ns", NOW), Settings())
+    batch = check(influx.decode(good + body + b"\n" + good, Settings(), NOW), Settings())
     assert batch.items.count({"location": "good", "value": 1, "time": None}) == 2
 
 
@@ -72,7 +73,7 @@ def test_what_influxdbs_client_writes_is_read_back(rows):
         for name, value, note, at in rows
     ]
     body = "\n".join(point.to_line_protocol() for point in points).encode()
-    assert check(influx.decode(body, "s", NOW), Settings()).items == [
+    assert check(influx.decode(body, Settings(), NOW, "s"), Settings()).items == [
         {"location": name, "value": value, "time": at} for name, value, _, at in rows
     ]
 
@@ -84,17 +85,14 @@ plausible = st.fixed_dictionaries({"n": words, "v": scalars}, optional={"u": wor
 @seeded
 @given(st.lists(plausible | st.dictionaries(labels, trees, max_size=4) | trees), any_settings)
 def test_senml_noise(pack, chosen):
-    check(senml.decode(pack, chosen, NOW), chosen)
+    check(senml.decode(json.dumps(pack).encode(), chosen, NOW), chosen)
 
 
 @seeded
 @given(st.dictionaries(words, trees) | trees, words | scalars, any_settings)
 def test_lorawan_noise(payload, device, chosen):
     up = {"end_device_ids": {"device_id": device}, "uplink_message": {"decoded_payload": payload}}
-    for module, shape, body in (
-        (things_stack, things_stack.Event, up),
-        (chirpstack, chirpstack.Uplink, {"deviceInfo": {"devEui": device}, "object": payload}),
-    ):
-        with contextlib.suppress(msgspec.ValidationError):
-            if message := module.decode(msgspec.convert(body, shape)):
-                check(iter([(0, message)]), chosen)
+    event = {"deviceInfo": {"devEui": device}, "object": payload}
+    for module, body in ((things_stack, up), (chirpstack, event)):
+        with contextlib.suppress(Unreadable):
+            check(module.decode(json.dumps(body).encode(), chosen, NOW), chosen)

@@ -1,55 +1,26 @@
-"""What the webhooks of LoRaWAN network servers have in common."""
+"""What the events of LoRaWAN network servers have in common."""
 
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
-from starlette.responses import Response
 
-from service import limits, work
+from service import limits
 from service.errors import Unreadable
-from service.http.api import Call
-from service.http.body import parse_json
-from service.http.replies import Json
-from service.ingest import BadItem, Receipt, ingest
-from service.wire.intake import HEAVY_BYTES, take
-from service.wire.messages import Message
+from service.formats import json
+from service.formats.messages import BadItem, Message
 
 Event = TypeVar("Event")
 
 PAYLOAD_FIELDS = 10_000
 
 
-def no_reading() -> Response:
-    """The reply to a join, an acknowledgement or an empty uplink."""
-    return Json(Receipt(0, 0, 0, []))
-
-
-async def receive(
-    call: Call,
-    network: str,
-    shape: type[Event],
-    decode: Callable[[Event], Message | BadItem | None],
-    cure: str,
-) -> Response:
-    """Answers 200 to any event of the server's, since it tries once and counts failures.
-
-    A body of another shape is a 400, which is also noted on the network's page with its `cure`.
-    """
-    data = await call.body.read()
+def parse(data: bytes, shape: type[Event], cure: str) -> Event:
+    """An event of the server's. A body of another shape is refused, with its `cure`."""
     try:
-        body = await parse_json(data)
-        message = await work.run(
-            len(data) > HEAVY_BYTES, lambda: decode(msgspec.convert(body, shape))
-        )
+        return msgspec.convert(json.parse(data), shape)
     except (Unreadable, msgspec.ValidationError) as error:
         cause = "it is not JSON" if isinstance(error, Unreadable) else error
-        reason = f"the body is not an event that can be read ({cause}); {cure}"
-        await ingest(call.store, network, [BadItem(reason)], always_create=True)
-        raise Unreadable(reason) from None
-    if message is None:
-        return no_reading()
-    return Json(await take(call.store, network, lambda _: iter([(0, message)]), len(data)))
+        raise Unreadable(f"the body is not an event that can be read ({cause}); {cure}") from None
 
 
 def with_payload(

@@ -1,0 +1,1 @@
+"""Decoders from other senders' bytes to messages, one format a file. No HTTP, and no store."""
