@@ -11,7 +11,8 @@ import typer
 
 from replay import datasets
 from replay.cli.terminal import tell
-from replay.tables import ReadOptions, Table
+from replay.tables import ReadOptions, Record, Table, only
+from replay.tables.table import describe
 
 READING = "Reading the data"
 
@@ -67,11 +68,31 @@ def _flag(option: Field[Any]) -> inspect.Parameter:
 
 
 def read(data: str, reading: ReadOptions, copy: Path | None, steps: int | None) -> Table:
-    """Load the data, and say what was understood before anything runs on it."""
-    table = datasets.load(data, reading, copy)
+    """Load one quantity, and say what was understood before anything runs on it."""
+    return only(read_quantities(data, reading, copy, steps))
+
+
+def read_quantities(
+    data: str, reading: ReadOptions, copy: Path | None, steps: int | None
+) -> dict[str, Table]:
+    """As `read`, with a table for each quantity."""
+    tables = datasets.load_quantities(data, reading, copy)
     if steps is not None:
-        table = table.head(steps)
-    tell(table.name, style="bold")
-    for line in table.describe():
+        tables = {quantity: table.head(steps) for quantity, table in tables.items()}
+    _introduce(next(iter(tables.values())).name, describe(list(tables.values())))
+    return tables
+
+
+def read_record(data: str, reading: ReadOptions, copy: Path | None, steps: int | None) -> Record:
+    """As `read`, with every reading at its own time."""
+    record = datasets.load_record(data, reading, copy)
+    if steps is not None:
+        record = record.head(steps)
+    _introduce(record.name, record.describe())
+    return record
+
+
+def _introduce(name: str, lines: list[str]) -> None:
+    tell(name, style="bold")
+    for line in lines:
         tell(f"  {line}")
-    return table

@@ -19,6 +19,8 @@ class Dataset:
     """None if the publisher has no open address."""
     sha256: str | None = None
     how_to_get: str = ""
+    step: str | None = None
+    """What `--resample` is by default, for readings that are not on steps."""
 
     def cached(self) -> Path | None:
         return cache_dir() / self.file_name if self.file_name else None
@@ -42,6 +44,7 @@ DATASETS = {
         file_name="data.txt.gz",
         url="https://db.csail.mit.edu/labdata/data.txt.gz",
         sha256="d99288c8f406ca6604d359ceaa0d8adfffa79e7095061a1e27dc4399f48c7225",
+        step="30s",
     ),
     "era": Dataset(
         title="ERA 2 m temperature: a region and period of your choice",

@@ -13,7 +13,7 @@ from replay.tables.dates import to_micros
 from replay.tables.formats import unpacked
 from replay.tables.options import GRID_OPTIONS
 from replay.tables.selection import pick
-from replay.tables.steps import Readings, to_table
+from replay.tables.steps import Readings
 from replay.tables.vocabulary import unit_key
 
 _STATIONS = ["RPT", "VAL", "ROS", "KIL", "SHA", "BIR", "DUB", "CLA", "MUL", "CLO", "BEL", "MAL"]
@@ -22,8 +22,8 @@ _MOTES = [f"mote{number:02}" for number in range(1, 55)]
 _INDOOR_CELSIUS = (0, 50)
 
 
-def intel_lab(path: Path, options: ReadOptions) -> Table:
-    options.refuse("intel-lab", "quantity", *GRID_OPTIONS)
+def intel_lab(path: Path, options: ReadOptions) -> Readings:
+    options.refuse("intel-lab", *GRID_OPTIONS)
     rows = _fields(path, _INTEL_FIELDS)
     stamps = rows["date"].astype("str") + " " + rows["time"].astype("str")
     times = pd.to_datetime(stamps, format="ISO8601", errors="coerce")
@@ -46,11 +46,11 @@ def intel_lab(path: Path, options: ReadOptions) -> Table:
             "Times are the lab's own clock, read as UTC.",
         ],
     )
-    return _table(readings, replace(options, resample=options.resample or "30s"))
+    return _narrowed(readings, options)
 
 
-def ireland_wind(path: Path, options: ReadOptions) -> Table:
-    options.refuse("ireland-wind", "quantity", *GRID_OPTIONS)
+def ireland_wind(path: Path, options: ReadOptions) -> Readings:
+    options.refuse("ireland-wind", *GRID_OPTIONS)
     fields = ["year", "month", "day", *_STATIONS]
     rows = _fields(path, fields)
     try:
@@ -59,36 +59,34 @@ def ireland_wind(path: Path, options: ReadOptions) -> Table:
         knots = rows[_STATIONS].astype(float).to_numpy(copy=True)
     except ValueError as error:
         raise _not_the_format(fields) from error
-    return _table(Readings(_STATIONS, to_micros(times), knots, unit="knots"), options)
+    return _narrowed(Readings(_STATIONS, to_micros(times), knots, unit="knots"), options)
 
 
-def era(path: Path, options: ReadOptions) -> Table:
-    options.refuse("era", "quantity")
-    table = _grid(path, options, "t2m")
-    unit = unit_key(table.unit or "K")
+def era(path: Path, options: ReadOptions) -> Readings:
+    grid = _grid(path, options, "t2m")
+    unit = unit_key(grid.unit or "K")
     if unit not in ("k", "c"):
-        raise DataError(f"t2m is in {table.unit!r}, where ERA has kelvin.")
+        raise DataError(f"t2m is in {grid.unit!r}, where ERA has kelvin.")
     note = "The paper used ERA-Interim and names no region or period, so this grid is a stand-in."
-    celsius = table.values - 273.15 if unit == "k" else table.values
-    return replace(table, values=celsius, unit="°C", notes=[*table.notes, note])
+    celsius = grid.values - 273.15 if unit == "k" else grid.values
+    return replace(grid, values=celsius, unit="°C", notes=[*grid.notes, note])
 
 
-def washington_rain(path: Path, options: ReadOptions) -> Table:
-    options.refuse("washington-rain", "quantity")
+def washington_rain(path: Path, options: ReadOptions) -> Readings:
     return replace(_grid(path, options, "data"), unit="mm/day")
 
 
-def narrowed(table: Table, options: ReadOptions) -> Table:
-    """A table that needed no file, under `--columns`, `--missing` and `--resample`."""
+def simulated(table: Table, options: ReadOptions) -> Readings:
+    """A table that needed no file, as readings that the options can apply to."""
     times = np.round(table.times * 1e6).astype(np.int64)
     readings = Readings(table.locations, times, table.values, unit=table.unit, notes=table.notes)
-    return _table(readings, options)
+    return _narrowed(readings, options)
 
 
-def _grid(path: Path, options: ReadOptions, variable: str) -> Table:
+def _grid(path: Path, options: ReadOptions, variable: str) -> Readings:
     from replay.tables.netcdf import read_netcdf  # only grids pay for xarray
 
-    return to_table(path.stem, read_netcdf(path, options, variable), options)
+    return read_netcdf(path, options, variable)[0]
 
 
 def _fields(path: Path, names: list[str]) -> pd.DataFrame:
@@ -111,7 +109,7 @@ def _not_the_format(fields: list[str]) -> DataError:
     )
 
 
-def _table(readings: Readings, options: ReadOptions) -> Table:
+def _narrowed(readings: Readings, options: ReadOptions) -> Readings:
     if options.columns:
         kept = pick(readings.locations, options.columns)
         order = pd.Index(kept).get_indexer(pd.Index(readings.locations))
@@ -124,10 +122,10 @@ def _table(readings: Readings, options: ReadOptions) -> Table:
             readings = replace(
                 readings, locations=kept, times=times, values=values, places=places[rows]
             )
-    return to_table("", readings, options)
+    return readings
 
 
-READERS: dict[str, Callable[[Path, ReadOptions], Table]] = {
+READERS: dict[str, Callable[[Path, ReadOptions], Readings]] = {
     "intel-lab": intel_lab,
     "era": era,
     "ireland-wind": ireland_wind,

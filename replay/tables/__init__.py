@@ -1,17 +1,33 @@
-"""Users' files, read into a `Table`."""
+"""Users' files and DataFrames, read into a `Table` for each quantity, or into a `Record`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from replay.tables.errors import DataError
 from replay.tables.options import ReadOptions
-from replay.tables.table import Table
+from replay.tables.table import Record, Table
 
-__all__ = ["DataError", "ReadOptions", "Table", "read_table"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["DataError", "ReadOptions", "Record", "Source", "Table", "only", "read_table"]
+
+Source: TypeAlias = "str | Path | pd.DataFrame"
 
 
-def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
-    """Read a file of readings, or raise a `DataError` that says what to change."""
+def read_table(source: Source, options: ReadOptions | None = None) -> Table:
+    """Read one quantity, or raise a `DataError` that says what to change."""
     # pandas takes half a second to import, which `--help` should not pay.
-    from replay.tables.reading import read
+    from replay.tables.reading import blamed_on, read
+    from replay.tables.steps import to_tables
 
-    return read(Path(path), options or ReadOptions())
+    options = options or ReadOptions()
+    with blamed_on(source):
+        return only(to_tables(*read(source, options), options))
+
+
+def only(tables: dict[str, Table]) -> Table:
+    """The table, where just one quantity can be used."""
+    if len(tables) > 1:
+        raise DataError("this takes one quantity; give --value-column or --quantity only once.")
+    return next(iter(tables.values()))

@@ -161,15 +161,28 @@ def read_parquet(path: Path, options: ReadOptions) -> Sheet:
             table = file.read()
     except pa.ArrowException as error:
         raise DataError(f"it cannot be read as Parquet ({error}).") from error
-    columns, notes = {}, []
-    for name, column in zip(distinct_names(table.column_names), table.columns, strict=True):
-        try:
-            columns[name] = column.cast(pa.large_string()).fill_null("").to_pandas()
-        except pa.ArrowException:
-            notes.append(f"Ignored (neither numbers nor text): {listing([name])}.")
-    cells = pd.DataFrame(columns)
-    cells.index = pd.RangeIndex(1, len(cells) + 1)
-    return Sheet(cells, notes=notes)
+    return read_frame(table.to_pandas(ignore_metadata=True, types_mapper=pd.ArrowDtype))
+
+
+def read_frame(frame: pd.DataFrame) -> Sheet:
+    """A DataFrame's cells as text, so that a file's rules apply to it."""
+    limits.check_file_shape(*frame.shape)
+    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+        frame = frame.reset_index(allow_duplicates=True)
+    names = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in frame.columns]
+    names = distinct_names([name.strip() for name in names])
+    cells = {name: _as_text(frame.iloc[:, place]) for place, name in enumerate(names)}
+    return Sheet(pd.DataFrame(cells).set_axis(pd.RangeIndex(1, len(frame) + 1)))
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
+    try:
+        text: pd.Series = pa.array(column).cast(pa.large_string()).to_pandas()
+    except pa.ArrowException:  # numbers among words, or lists
+        text = column.reset_index(drop=True).map(str, na_action="ignore").astype("str")
+    return text.fillna("").str.strip()
 
 
 FORMATS: dict[str, Callable[[Path, ReadOptions], Sheet]] = {

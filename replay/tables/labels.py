@@ -132,16 +132,16 @@ def one_quantity(
         name
         for name, column in columns.items()
         if (column.kind == TEXT or _names_quantity(name) or name in vocabulary.MAYBE_QUANTITY)
-        and name not in (*keys, options.value_column)
+        and name not in (*keys, *options.value_column)
         and not (name in vocabulary.VALUE and column.kind == READINGS)
     ]
     labels.sort(key=lambda name: (name not in vocabulary.QUANTITY, name not in vocabulary.UNIT))
-    quantity, used, unit = options.quantity, [], None
+    quantity, used, unit = next(iter(options.quantity), None), [], None
     for name in labels if quantity else ():
         matching = (sheet.cells[name].str.lower() == str(quantity).lower()).to_numpy()
         if (kept & matching).any():
             kept, used, quantity = kept & matching, [name], None
-            sheet.notes.append(f"Read the rows whose {name!r} is {options.quantity!r}.")
+            sheet.notes.append(f"Read the rows whose {name!r} is {options.quantity[0]!r}.")
             break
 
     places, moments = locations[kept], times[kept]

@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,9 @@ from replay.tables.sheet import distinct_names
 from replay.tables.steps import Readings
 
 
-def read_netcdf(path: Path, options: ReadOptions, usual_variable: str | None = None) -> Readings:
+def read_netcdf(
+    path: Path, options: ReadOptions, usual_variable: str | None = None
+) -> list[Readings]:
     options.refuse("a NetCDF file", *(name for name in LAYOUT_OPTIONS if name != "value_column"))
     try:
         with warnings.catch_warnings():
@@ -26,8 +29,9 @@ def read_netcdf(path: Path, options: ReadOptions, usual_variable: str | None = N
             warnings.simplefilter("ignore", xr.SerializationWarning)
             warnings.filterwarnings("ignore", "Variable.s. referenced in")
             with xr.open_dataset(path, engine="netcdf4", decode_cf=False) as raw:
-                wanted = options.quantity or options.value_column or usual_variable
-                return _readings(_decoded(raw), wanted, options)
+                dataset = _decoded(raw)
+                wanted: Sequence[str | None] = options.quantity or options.value_column
+                return [_readings(dataset, each, options) for each in wanted or [usual_variable]]
     except DataError:
         raise
     except (OSError, ValueError, RuntimeError) as error:
@@ -67,7 +71,7 @@ def _readings(dataset: xr.Dataset, wanted: str | None, options: ReadOptions) -> 
     timed = times != NO_TIME
     values = values[timed][:, pd.Index(names).get_indexer(pd.Index(kept))].astype(np.float64)
     unit = str(variable.attrs.get("units", "")) or None
-    return Readings(kept, times[timed], values, unit=unit, notes=notes, positions=positions)
+    return Readings(kept, times[timed], values, None, str(variable.name), unit, notes, positions)
 
 
 def _is_time(variable: xr.Variable) -> bool:

@@ -1,7 +1,7 @@
 """How to read a file. Each field is a command-line flag; a clean file needs none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from replay.tables.errors import DataError
@@ -26,13 +26,15 @@ class ReadOptions:
         "In a file with a row a reading, the column that names the location. "
         "Repeat it when several do together."
     )
-    value_column: str | None = _one("In a file with a row a reading, the column of values.")
+    value_column: Sequence[str] = _several(
+        "In a file with a row a reading, the column of values. Repeat it for several quantities."
+    )
     columns: Sequence[str] = _several(
         "Keep only these columns or locations: names, or patterns such as 'Temp*'. Repeatable."
     )
-    quantity: str | None = _one(
+    quantity: Sequence[str] = _several(
         "Which quantity to read from a file that holds several: a field, a variable, a unit "
-        "or a part of the columns' names."
+        "or a part of the columns' names. Repeat it for several."
     )
     missing: Sequence[str] = _several(
         "A code that means 'no reading', such as -999. Repeatable. "
@@ -61,10 +63,12 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         # A bare string is a sequence of its letters, which no caller means.
-        for name in ("time_column", "location_column", "columns", "missing"):
+        for name in (option.name for option in fields(self) if option.metadata["repeatable"]):
             given = getattr(self, name) or ()
             several = (given,) if isinstance(given, str) else tuple(map(str, given))
-            object.__setattr__(self, name, several)
+            object.__setattr__(self, name, tuple(dict.fromkeys(several)))
+        if len(self.value_column) > 1 and len(self.quantity) > 1:
+            raise DataError("repeat either --value-column or --quantity, not both.")
 
     def refuse(self, source: str, *names: str) -> None:
         """Stop if one of these options is set, rather than seem to have obeyed it."""

@@ -1,43 +1,45 @@
-"""From a path to a table: format, then sheet, then readings, then steps."""
+"""From a path or a DataFrame to its readings."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
+
 from replay.tables.errors import DataError
-from replay.tables.formats import FORMATS, read_delimited
+from replay.tables.formats import FORMATS, read_delimited, read_frame
 from replay.tables.options import GRID_OPTIONS, ReadOptions
 from replay.tables.shapes import readings_in
-from replay.tables.steps import to_table
-from replay.tables.table import Table
+from replay.tables.steps import Readings
 
 _NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
 
 
-def read(path: Path, options: ReadOptions) -> Table:
+def read(source: str | Path | pd.DataFrame, options: ReadOptions) -> tuple[str, list[Readings]]:
+    """The source's name, and its readings of each quantity that is asked for."""
+    if isinstance(source, pd.DataFrame):
+        options.refuse("a DataFrame", "sheet", "header_row", "encoding", *GRID_OPTIONS)
+        return "DataFrame", readings_in(read_frame(source), options)
+    path = Path(source)
     ending = path.suffix.lower()
-    with blamed_on(path):
-        if ending in _NETCDF:
-            from replay.tables.netcdf import read_netcdf  # only grids pay for xarray
+    name = Path(path.stem).stem if ending in (".gz", ".bz2", ".xz") else path.stem
+    if ending in _NETCDF:
+        from replay.tables.netcdf import read_netcdf  # only grids pay for xarray
 
-            readings = read_netcdf(path, options)
-        else:
-            options.refuse("anything but a NetCDF file", *GRID_OPTIONS)
-            readings = readings_in(FORMATS.get(ending, read_delimited)(path, options), options)
-        packed = ending in (".gz", ".bz2", ".xz")
-        return to_table(Path(path.stem).stem if packed else path.stem, readings, options)
+        return name, read_netcdf(path, options)
+    options.refuse("anything but a NetCDF file", *GRID_OPTIONS)
+    return name, readings_in(FORMATS.get(ending, read_delimited)(path, options), options)
 
 
 @contextmanager
-def blamed_on(path: Path) -> Iterator[None]:
-    """Put the file's name in front of whatever goes wrong in reading it."""
+def blamed_on(source: str | Path | pd.DataFrame) -> Iterator[None]:
+    """Put the source's name in front of whatever goes wrong in reading it."""
+    name = "the DataFrame" if isinstance(source, pd.DataFrame) else source
     try:
-        if path.is_dir():
-            raise DataError("it is a folder. Name one file in it.")
-        if not path.exists():
+        if not isinstance(source, pd.DataFrame) and not Path(source).exists():
             raise DataError("no such file.")
         yield
     except DataError as error:
-        raise DataError(f"{path}: {error}") from error
+        raise DataError(f"{name}: {error}") from error
     except OSError as error:
-        raise DataError(f"{path}: it cannot be read ({error.strerror or error}).") from error
+        raise DataError(f"{name}: it cannot be read ({error.strerror or error}).") from error

@@ -1,5 +1,8 @@
 """The two shapes of a sheet: wide, a column a location, and long, a row a reading."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -24,15 +27,22 @@ from replay.tables.time_column import take_times
 from replay.tables.zones import find_zone, to_utc
 
 
-def readings_in(sheet: Sheet, options: ReadOptions) -> Readings:
+def readings_in(sheet: Sheet, options: ReadOptions) -> list[Readings]:
     if sheet.cells.empty:
         raise DataError("it has no rows of readings.")
     stamps, zone = take_times(sheet, options)
     columns = survey(sheet, options)
     keys = location_columns(sheet, columns, stamps.micros, options)
-    if keys:
-        return _long(sheet, columns, keys, stamps, zone, options)
-    return _wide(sheet, columns, stamps, zone, options)
+    found = []
+    for value, quantity in product(options.value_column or [""], options.quantity or [""]):
+        one = replace(options, value_column=value, quantity=quantity)
+        if keys:
+            readings = _long(replace(sheet), columns, keys, stamps, zone, one)
+        else:
+            readings = _wide(sheet, columns, stamps, zone, one)
+        name = value if len(options.value_column) > 1 else quantity or value or "value"
+        found.append(replace(readings, quantity=name))
+    return found
 
 
 def _wide(
@@ -41,14 +51,16 @@ def _wide(
     names = _measured(columns)
     wanted = options.columns
     if options.value_column:
-        wanted = [sheet.column(options.value_column, "--value-column")]
+        wanted = [sheet.column(options.value_column[0], "--value-column")]
     if wanted:
         names = selection.pick(list(columns), wanted, by_pattern=names)
-    elif options.quantity and options.quantity in columns:
-        names = [options.quantity]
+    elif options.quantity and options.quantity[0] in columns:
+        names = [options.quantity[0]]
     _require_numbers(names, columns)
     units = {name: unit_of(columns[name], sheet) for name in names}
-    names, unit = selection.choose(units, options.quantity, names if wanted else (), sheet.notes)
+    names, unit = selection.choose(
+        units, next(iter(options.quantity), None), names if wanted else (), sheet.notes
+    )
     values = read_values(sheet, [columns[name] for name in names], options)
     note_ignored(columns, names, sheet.notes)
     times = _in_utc(stamps, np.zeros(len(values), dtype=np.intp), zone, sheet.notes)
@@ -109,7 +121,7 @@ def _value_column(
 ) -> tuple[str, str | None]:
     """The column of values, and `--quantity` again unless it was spent on finding that."""
     if options.value_column:
-        return sheet.column(options.value_column, "--value-column"), quantity
+        return sheet.column(options.value_column[0], "--value-column"), quantity
     names = [name for name in _measured(columns) if name not in keys]
     plain = [name for name in columns if name in vocabulary.VALUE and name not in keys]
     names = [name for name in names if name in plain] or names or plain

@@ -1,7 +1,7 @@
 """Readings at any times to a table of steps. No value is invented, and none moves earlier."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from replay.tables.errors import DataError, listing
 from replay.tables.limits import check_table_shape
 from replay.tables.missing import blank_codes
 from replay.tables.options import ReadOptions
-from replay.tables.table import Array, Table, spell_duration
+from replay.tables.table import Array, Record, Table, spell_duration
 
 _SMALLER = "Take a longer step with --resample, or fewer locations with --columns."
 _LENGTHS = {
@@ -38,27 +38,37 @@ class Readings:
     """Rows by locations or, with `places`, one value a row."""
     places: NDArray[np.intp] | None = None
     """Each row's index into `locations`."""
+    quantity: str = "value"
     unit: str | None = None
     notes: list[str] = field(default_factory=list)
     positions: dict[str, tuple[float, float]] | None = None
 
 
-def to_table(name: str, readings: Readings, options: ReadOptions) -> Table:
-    notes = list(readings.notes)
+@dataclass(frozen=True)
+class _Series:
+    """One quantity's readings, by location and then by time."""
+
+    times: Micros
+    places: NDArray[np.intp]
+    values: Array
+
+    def last_at(self, times: Micros) -> "_Series":
+        """The readings moved to these times, keeping the last of those that then coincide."""
+        last = np.append((np.diff(self.places) != 0) | (np.diff(times) != 0), True)
+        return _Series(times[last], self.places[last], self.values[last])
+
+
+def to_tables(name: str, quantities: list[Readings], options: ReadOptions) -> dict[str, Table]:
+    """A table for each quantity, all on the same steps and locations."""
+    locations, notes, positions = _prepare(quantities, options)
     step = _parse_step(options.resample) if options.resample else None
-    blank_codes(readings.values, options, notes)
-    known = ~np.isnan(readings.values)
-    if not known.any():
-        raise DataError("every reading is missing.")
+    first = quantities[0]
+    times, grids = first.times, [first.values]
+    in_order = len(quantities) == 1 and first.places is None and (np.diff(times) > 0).all()
+    if step or not in_order or (~np.isnan(first.values)).mean() * _RAGGED <= 1:
+        times, grids, step = _pivot(quantities, locations, step, notes)
 
-    times = readings.times
-    in_order = readings.places is None and (np.diff(times) > 0).all()
-    if in_order and not step and known.mean() * _RAGGED > 1:
-        values = readings.values
-    else:
-        times, values, step = _pivot(readings, known, step, notes)
-
-    known = ~np.isnan(values)
+    known = np.any([~np.isnan(grid) for grid in grids], axis=0)
     live, heard = known.any(axis=0), known.any(axis=1)
     if np.count_nonzero(heard) < 2:
         cure = "Pass a shorter --resample." if options.resample else "Check --time-column."
@@ -68,67 +78,113 @@ def to_table(name: str, readings: Readings, options: ReadOptions) -> Table:
     steps = heard | ((times - times[heard][0]) % step == 0)
     if not steps.all():
         notes.append(f"Skipped rows between steps with no reading: {np.count_nonzero(~steps):,}.")
-    names = np.array(readings.locations, dtype=object)
-    if not live.all():
-        notes.append(f"Ignored (no readings): {listing(names[~live], 6)}.")
-    times, locations = times[steps], names[live].tolist()
+    times, locations = times[steps], _keep(locations, live, notes)
     check_table_shape(len(times), len(locations), _SMALLER)
     _note_spacing(np.diff(times), step, notes)
-    values = np.ascontiguousarray(values if steps.all() and live.all() else values[steps][:, live])
-    if readings.positions is None and not readings.unit:
-        _note_scales(locations, values, notes)
-    where = readings.positions
-    return Table(
-        name=name,
-        locations=locations,
-        times=times / SECOND,
-        values=values,
-        step_seconds=step / SECOND,
-        unit=readings.unit,
-        notes=notes,
-        positions={location: where[location] for location in locations} if where else None,
-    )
+    if not (steps.all() and live.all()):
+        grids = [grid[steps][:, live] for grid in grids]
+    if not positions and not first.unit:
+        _note_scales(locations, grids[0], notes)
+    shared = Table(name, locations, times / SECOND, grids[0], step / SECOND, notes=notes)
+    placed = {each: positions[each] for each in locations if each in positions} or None
+    return {
+        each.quantity: replace(
+            shared,
+            values=np.ascontiguousarray(grid),
+            quantity=each.quantity,
+            unit=each.unit,
+            positions=placed,
+        )
+        for each, grid in zip(quantities, grids, strict=True)
+    }
 
 
-def _pivot(
-    readings: Readings, known: NDArray[np.bool_], step: int | None, notes: list[str]
-) -> tuple[Micros, Array, int | None]:
-    """Steps by locations, with each location's last reading in each step."""
+def to_record(name: str, quantities: list[Readings], options: ReadOptions) -> Record:
+    """Every reading at its own time, unless `--resample` asks for steps."""
+    locations, notes, positions = _prepare(quantities, options)
+    series = [_series(each, locations, notes) for each in quantities]
+    if options.resample:
+        series = _resampled(series, _parse_step(options.resample), 0, notes)
+    moments, when = np.unique(np.concatenate([s.times for s in series]), return_inverse=True)
+    live, where = np.unique(np.concatenate([s.places for s in series]), return_inverse=True)
+    keys, rows = np.unique(when * len(live) + where, return_inverse=True)
+    values = np.full((len(keys), len(series)), np.nan)
+    columns = np.repeat(np.arange(len(series)), [len(s.times) for s in series])
+    values[rows, columns] = np.concatenate([s.values for s in series])
+    locations = _keep(locations, np.isin(np.arange(len(locations)), live), notes)
+    units = {each.quantity: each.unit for each in quantities}
+    placed = {each: positions[each] for each in locations if each in positions} or None
+    times = moments[keys // len(live)] / SECOND
+    return Record(name, locations, units, times, keys % len(live), values, notes, placed)
+
+
+def _prepare(
+    quantities: list[Readings], options: ReadOptions
+) -> tuple[list[str], list[str], dict[str, tuple[float, float]]]:
+    """Blank the codes for 'no reading'. Gives the shared locations, notes and positions."""
+    notes = list(dict.fromkeys(note for each in quantities for note in each.notes))
+    for each in quantities:
+        blank_codes(each.values, options, notes)
+        if np.isnan(each.values).all():
+            of = f" of {each.quantity!r}" if len(quantities) > 1 else ""
+            raise DataError(f"every reading{of} is missing.")
+    locations = list(dict.fromkeys(name for each in quantities for name in each.locations))
+    positions = {name: at for each in quantities for name, at in (each.positions or {}).items()}
+    return locations, notes, positions
+
+
+def _keep(locations: list[str], live: NDArray[np.bool_], notes: list[str]) -> list[str]:
+    names = np.array(locations, dtype=object)
+    if not live.all():
+        notes.append(f"Ignored (no readings): {listing(names[~live], 6)}.")
+    return list(names[live])
+
+
+def _series(readings: Readings, locations: list[str], notes: list[str]) -> _Series:
+    known = ~np.isnan(readings.values)
     if readings.places is None:
         rows, places = np.nonzero(known)
     else:
         rows, places = np.flatnonzero(known), readings.places[known]
+    places = pd.Index(locations).get_indexer(pd.Index(readings.locations))[places]
     order = np.lexsort((readings.times[rows], places))
-    times, places, values = (
-        readings.times[rows][order],
-        places[order],
-        readings.values[known][order],
-    )
-
-    same_place = np.diff(places) == 0
-    gaps = np.diff(times)
-    if clashes := np.count_nonzero(same_place & (gaps == 0) & (np.diff(values) != 0)):
+    series = _Series(readings.times[rows][order], places[order], readings.values[known][order])
+    together = (np.diff(series.places) == 0) & (np.diff(series.times) == 0)
+    if clashes := np.count_nonzero(together & (np.diff(series.values) != 0)):
         notes.append(
             f"{clashes:,} readings share their location and time with a different value; "
             "the last in the file is kept."
         )
+    return series.last_at(series.times)
+
+
+def _resampled(series: list[_Series], step: int, phase: int, notes: list[str]) -> list[_Series]:
+    notes.append(
+        f"Each step of {spell_duration(step / SECOND)} takes a location's last reading "
+        "since the step before (--resample)."
+    )
+    return [each.last_at(_step_ends(each.times, step, phase)) for each in series]
+
+
+def _pivot(
+    quantities: list[Readings], locations: list[str], step: int | None, notes: list[str]
+) -> tuple[Micros, list[Array], int | None]:
+    """Steps by locations for each quantity, with each location's last reading in each step."""
+    series = [_series(each, locations, notes) for each in quantities]
+    times = pd.unique(np.concatenate([each.times for each in quantities]))
+    gaps = np.concatenate([np.diff(each.times)[np.diff(each.places) == 0] for each in series])
     phase = 0
-    if not step and (ragged := _ragged_step(times, gaps[same_place & (gaps > 0)])):
+    if not step and (ragged := _ragged_step(np.concatenate([s.times for s in series]), gaps)):
         step, phase = ragged
         notes.append("The locations report at different moments, so the times are put on steps.")
-    all_times = readings.times
     if step:
-        times, all_times = (_step_ends(t, step, phase) for t in (times, all_times))
-        notes.append(
-            f"Each step of {spell_duration(step / SECOND)} takes a location's last reading "
-            "since the step before (--resample)."
-        )
-    steps = np.sort(pd.unique(all_times))
-    check_table_shape(len(steps), len(readings.locations), _SMALLER)
-    last = np.append(~same_place | (np.diff(times) != 0), True)
-    table = np.full((len(steps), len(readings.locations)), np.nan)
-    table[np.searchsorted(steps, times[last]), places[last]] = values[last]
-    return steps, table, step
+        series, times = _resampled(series, step, phase, notes), _step_ends(times, step, phase)
+    times = np.unique(times)
+    check_table_shape(len(times) * len(series), len(locations), _SMALLER)
+    grids = [np.full((len(times), len(locations)), np.nan) for _ in series]
+    for grid, each in zip(grids, series, strict=True):
+        grid[np.searchsorted(times, each.times), each.places] = each.values
+    return times, grids, step
 
 
 def _step_ends(times: Micros, step: int, phase: int) -> Micros:
@@ -171,8 +227,8 @@ def _note_spacing(gaps: Micros, step: int, notes: list[str]) -> None:
 def _note_scales(locations: list[str], values: Array, notes: list[str]) -> None:
     """With no units to go by, sizes far apart are the only sign of different quantities."""
     sizes = np.abs(values)
-    least, most = np.nanmin(sizes, axis=0), np.nanmax(sizes, axis=0)
-    small, large = int(np.argmin(np.where(most > 0, most, np.inf))), int(np.argmax(least))
+    least, most = np.fmin.reduce(sizes), np.fmax.reduce(sizes)
+    small, large = int(np.argmin(np.where(most > 0, most, np.inf))), int(np.nanargmax(least))
     if least[large] / 10 > most[small] > 0:
         notes.append(
             f"{locations[large]!r} always reads over ten times {locations[small]!r}. "
