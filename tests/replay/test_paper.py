@@ -49,9 +49,9 @@ def at_hand(monkeypatch, walks):
     def load_or_refuse(name, *_):
         if name not in names:
             raise DataError("fetch it yourself")
-        return walks(steps=20)
+        return {"value": walks(steps=20)}
 
-    monkeypatch.setattr(datasets, "load", load_or_refuse)
+    monkeypatch.setattr(datasets, "load_quantities", load_or_refuse)
     return names
 
 
