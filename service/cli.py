@@ -32,8 +32,8 @@ def main() -> None:
             else local_redis(config.data_dir) as url
         ):
             config = config.model_copy(update={"redis_url": url})
-            with _demo(config), _tally_dir(config) as folder:
-                _serve(config.model_copy(update={"tally_dir": folder}))
+            with _demo(config), _counters_dir(config) as folder:
+                _serve(config.model_copy(update={"counters_dir": folder}))
     except LocalRedisError as error:
         sys.exit(f"raptor-service: {error}")
     except KeyboardInterrupt:
@@ -73,7 +73,7 @@ def _demo(config: Config) -> AbstractContextManager[None]:
     return streaming(config)
 
 
-def _tally_dir(config: Config) -> AbstractContextManager[str | None]:
+def _counters_dir(config: Config) -> AbstractContextManager[str | None]:
     """Where several workers keep the counts that /metrics sums."""
     return tempfile.TemporaryDirectory(prefix="raptor-") if config.workers > 1 else nullcontext()
 

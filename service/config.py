@@ -51,5 +51,5 @@ class Config(BaseSettings):
     log_format: Literal["json", "text"] | None = Field(
         default=None, description="without it, text on a terminal and JSON elsewhere"
     )
-    tally_dir: CliSuppress[Path | None] = None
+    counters_dir: CliSuppress[Path | None] = None
     api_key: CliSuppress[SecretStr | None] = None

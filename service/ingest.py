@@ -1,13 +1,12 @@
 """The one road for readings, whatever their wire format: validate, journal, count."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from service import limits, work
 from service.errors import TooLarge
 from service.formats.messages import BadItem
-from service.http.replies import Json
 from service.store import Store
 from service.store.events import Readings
 from service.values import location_name, quoted, reading_value, stamp, unix_seconds
@@ -31,13 +30,6 @@ class Receipt:
     duplicate: int
     late: int
     rejected: list[Rejected]
-
-    def reply(self) -> Json:
-        """Status 200, or 422 with a `detail` when every item was rejected."""
-        if not self.rejected or self.accepted or self.duplicate or self.late:
-            return Json(self)
-        detail = f"no reading was usable: {self.rejected[0].reason}"
-        return Json(asdict(self) | {"detail": detail}, 422)
 
 
 async def ingest(

@@ -22,14 +22,13 @@ SECONDS_AHEAD = 600.0
 QUEUED_REQUESTS = 10_000
 """Waiting for one network, in one worker."""
 BODY_BYTES_IN_FLIGHT = 128 * MIB
-"""Of all requests in one worker, as are the next four."""
-PARSED_BYTES_IN_FLIGHT = 128 * MIB
-SMALL_PARSED_BYTES_IN_FLIGHT = 32 * MIB
-REPLY_BYTES_IN_FLIGHT = 128 * MIB
+"""Of all requests in one worker."""
+POOL_BYTES = 192 * MIB
+"""For parsed bodies, and as much again for large replies."""
+POOL_SHARE_BYTES = 128 * MIB
+"""The most that one request is charged, so that the largest go one at a time beside small ones."""
+SMALL_BYTES = 64_000
 CONNECTIONS = 20_000
-TINY_BODY_BYTES = 4_000
-SMALL_BODY_BYTES = 64_000
-SMALL_REPLY_BYTES = 256_000
 WAIT_SECONDS = 10.0
 """For room to parse a body or to build a reply."""
 

@@ -7,13 +7,14 @@ import signal
 import sys
 import threading
 
+from fastapi import FastAPI
+
 from service import logs
-from service.app import create_app
 from service.config import Config
-from service.http.front import Front
+from service.http.app import create_app
 
 
-def start() -> Front:
+def start() -> FastAPI:
     """uvicorn calls this in each worker, which reads its settings from the environment."""
     config = Config()
     logs.configure(config)

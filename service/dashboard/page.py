@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from fastapi import FastAPI, Request
-from starlette.responses import Response
-from starlette.staticfiles import StaticFiles
+from fastapi import FastAPI, Request, Response
+from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
 _POLICY = (

@@ -1,40 +1,45 @@
 """What the page reads. Neither route records anything."""
 
-from starlette.responses import Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
 
 from scheduler import Network
 from service.dashboard.recent import MOST_ROWS
 from service.dashboard.schemas import Summary, SummaryQuery, Track, TrackQuery
 from service.dashboard.summary import summarise
 from service.dashboard.track import track
-from service.http.access import Role
-from service.http.api import Call, Routes
+from service.http.dependencies import VIEWER, StoreDep, reserve_reply
 from service.http.replies import Json
 
-routes = Routes("Dashboard")
+router = APIRouter(tags=["Dashboard"])
 
 _BYTES_PER_LOCATION = 300
 _BYTES_PER_ROW = 100
 
 
-@routes.add("GET", "/dashboard/summary", Role.VIEWER, reply=Summary)
-async def get_summary(call: Call, query: SummaryQuery) -> Response:
+@router.get("/dashboard/summary", dependencies=[VIEWER], response_model=Summary)
+async def get_summary(
+    request: Request, store: StoreDep, query: Annotated[SummaryQuery, Query()]
+) -> Response:
     """A network at a glance, with one page of its locations.
 
     It serves the page at `/`, and may change with it.
     """
-    await call.make_room(query.network, _bytes_needed)
-    return Json(await summarise(call.store, query))
+    await reserve_reply(request, query.network, _bytes_needed)
+    return Json(await summarise(store, query))
 
 
-@routes.add("GET", "/dashboard/location", Role.VIEWER, reply=Track)
-async def get_track(call: Call, query: TrackQuery) -> Response:
+@router.get("/dashboard/location", dependencies=[VIEWER], response_model=Track)
+async def get_track(
+    request: Request, store: StoreDep, query: Annotated[TrackQuery, Query()]
+) -> Response:
     """One location's recent readings, thinned for a chart.
 
     It serves the page at `/`, and may change with it.
     """
-    await call.make_room(query.network, _bytes_needed)
-    return Json(await track(call.store, query))
+    await reserve_reply(request, query.network, _bytes_needed)
+    return Json(await track(store, query))
 
 
 def _bytes_needed(network: Network) -> int:

@@ -11,7 +11,7 @@ from service.dashboard import patience
 from service.dashboard.recent import Recent
 from service.dashboard.schemas import Condition, LocationLine, Poller
 from service.demo import is_simulated
-from service.schemas import Rejection
+from service.http.schemas import Rejection
 from service.store.mirror import Mirror
 from service.values import moment
 

@@ -18,10 +18,9 @@ Headers = dict[bytes, bytes]
 class Role(IntEnum):
     """Each may do all that the ones before it may."""
 
-    ANYONE = 0
     VIEWER = 1
     GATEWAY = 2
-    ADMIN = 3
+    OPERATOR = 3
 
 
 class Grant(NamedTuple):
@@ -35,13 +34,25 @@ class Grant(NamedTuple):
         if self.role < needed:
             raise Forbidden(_CURES[needed])
 
+    def require_network(self, name: str | None) -> None:
+        """Raises if a network is named that is not the caller's."""
+        if self.network is not None and name is not None and name != self.network:
+            raise Forbidden(
+                f"this key is only for network {self.network!r}; name that one in the request"
+            )
 
-_ANYONE, _OPERATOR = Grant(Role.ANYONE), Grant(Role.ADMIN)
+
+_OPERATOR = Grant(Role.OPERATOR)
 _ROLES = {"viewer": Role.VIEWER, "gateway": Role.GATEWAY}
 _CURES = {
     Role.GATEWAY: "a viewer key only looks; use a gateway key, or preview=true for a schedule",
-    Role.ADMIN: "a network's key cannot do this; use the operator's key, RAPTOR_API_KEY",
+    Role.OPERATOR: "a network's key cannot do this; use the operator's key, RAPTOR_API_KEY",
 }
+_PROXY_HEADERS = frozenset(
+    b"forwarded via x-forwarded-for x-forwarded-host x-forwarded-proto x-forwarded-port "
+    b"x-forwarded-prefix x-forwarded-server x-real-ip x-client-ip true-client-ip "
+    b"cf-connecting-ip x-envoy-external-address".split()
+)
 
 
 def is_loopback(host: str) -> bool:
@@ -61,39 +72,17 @@ class Access:
         self._key = config.api_key.get_secret_value().strip().encode() if config.api_key else b""
         self._keys = keys
 
-    def check_origin(self, headers: Headers) -> None:
-        """Without a key, stops web pages from reaching the service through a local browser."""
-        if self.open and not _is_local(headers.get(b"host"), headers.get(b"origin")):
-            raise Forbidden(
-                "the request's Host or Origin is foreign; set RAPTOR_API_KEY to serve other hosts"
-            )
-
-    async def check(self, headers: Headers, needed: Role, network: str | None) -> Grant:
-        """Raises unless the caller has the role on the network.
-
-        With no network named, the route itself must keep to the one in the grant.
-        """
-        if needed is Role.ANYONE:
-            return _ANYONE
+    async def identify(self, headers: Headers, http_version: str) -> Grant:
+        """What the caller may do. Raises if that is nothing."""
         if self.open:
-            # An image tag sends no Origin, yet could record a hand-out.
-            if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
-                raise Forbidden("another site made this request; open the address yourself")
+            _check_local(headers, http_version)
             return _OPERATOR
         for key in _keys_in(headers.get(b"authorization", b"")):
             if key and hmac.compare_digest(key, self._key):
                 return _OPERATOR
             if record := await self._keys.find(key):
-                break
-        else:
-            raise NoKey("this key is not known, or was revoked; ask the operator for another")
-        grant = Grant(_ROLES[record.role], record.network)
-        grant.require(needed)
-        if network is not None and network != record.network:
-            raise Forbidden(
-                f"this key is only for network {record.network!r}; name that one in the request"
-            )
-        return grant
+                return Grant(_ROLES[record.role], record.network)
+        raise NoKey("this key is not known, or was revoked; ask the operator for another")
 
 
 def adopt_password(headers: Headers, query: bytes) -> None:
@@ -118,6 +107,23 @@ def _keys_in(authorization: bytes) -> tuple[bytes, ...]:
                 return ()
             return (password or user,)
     raise NoKey("this service needs a key; send Authorization: Bearer KEY")
+
+
+def _check_local(headers: Headers, http_version: str) -> None:
+    """A browser or a proxy on this machine would lend its place to anybody."""
+    if not _is_local(headers.get(b"host"), headers.get(b"origin")):
+        raise Forbidden(
+            "the request's Host or Origin is foreign; set RAPTOR_API_KEY to serve other hosts"
+        )
+    # An image tag sends no Origin, yet could record a hand-out.
+    if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
+        raise Forbidden("another site made this request; open the address yourself")
+    # A bare proxy_pass of nginx adds no header of its own, and is known only by these two.
+    like_nginx = http_version == "1.0" and headers.get(b"connection") == b"close"
+    if like_nginx or not _PROXY_HEADERS.isdisjoint(headers):
+        raise Forbidden(
+            "the request came through a proxy, so anybody may have sent it; set RAPTOR_API_KEY"
+        )
 
 
 @lru_cache(maxsize=64)

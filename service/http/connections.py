@@ -18,7 +18,7 @@ from uvicorn.protocols.http.httptools_impl import (
 
 from service import limits
 from service.http import replies
-from service.http.memory import Allowance
+from service.http.memory import Memory
 
 _PROGRESS_BYTES = 1024
 """A client that sends less than this within its patience has stalled."""
@@ -33,19 +33,19 @@ _FULL = "the service has too many connections; try again shortly"
 class Doorman:
     """Hangs up on stalled clients; sooner when what they hold is wanted by others."""
 
-    def __init__(self, allowance: Allowance, patience: int) -> None:
+    def __init__(self, memory: Memory, patience: int) -> None:
         self.connections: Collection[Any] = ()
         self.requests: Collection[Any] = ()
         self.most_connections = min(limits.CONNECTIONS, _open_files_allowed() - _SPARE_FILES)
         self.closing = False
-        self._allowance = allowance
+        self._memory = memory
         self._patience = patience
         self._buffered = 0
         self._crowded_rounds = 0
 
     def make_round(self) -> None:
         """Call it once a second. Counting rounds, it blames no client for a pause of ours."""
-        if self._allowance.ran_short() or self._buffered > limits.REPLY_BYTES_IN_FLIGHT:
+        if self._memory.ran_short() or self._buffered > limits.POOL_BYTES:
             self._crowded_rounds = _CROWDED_ROUNDS
         crowded, self._crowded_rounds = self._crowded_rounds > 0, self._crowded_rounds - 1
         full = self.closing or len(self.connections) >= self.most_connections
@@ -65,7 +65,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._doorman: Doorman = self.app_state["worker"].doorman
+        self._doorman: Doorman = self.app_state["doorman"]
         self._doorman.connections, self._doorman.requests = self.connections, self.tasks
         excess = len(self.connections) - self._doorman.most_connections
         if excess > _SPARE_FILES // 2:
@@ -140,7 +140,7 @@ class Connection(HttpToolsProtocol):
             self._quiet_rounds += 1
 
         held = unsent + self._head_bytes
-        holds_much = unsent or self._head_bytes + self._request_bytes > limits.SMALL_BODY_BYTES
+        holds_much = unsent or self._head_bytes + self._request_bytes > limits.SMALL_BYTES
         if (full or (crowded and holds_much)) and self._quiet_rounds >= _CROWDED_PATIENCE:
             self._hang_up(503, "the request stalled while the service was busy; send it again")
         elif not (sending or unsent):

@@ -1,11 +1,13 @@
 """Bounds the memory that a worker's requests take, however many come at once.
 
-Bodies count as they arrive, and past the limit a large one is refused. Parsed bodies and large
-replies take far more, so they wait for room instead.
+Bodies are counted as they arrive, and refused past the limit. Parsed bodies and large replies take
+far more, so they wait for their share of a pool. There are two pools, so that a slow download
+never holds up readings.
 """
 
 import asyncio
-from collections import deque
+import heapq
+import itertools
 
 from service import limits
 from service.errors import Unavailable
@@ -13,104 +15,98 @@ from service.errors import Unavailable
 _BUSY = "the service is busy with other large requests; try again shortly"
 
 
-class Room:
-    """Bytes that requests take in turn. One that wants more than there are goes alone."""
+class Pool:
+    """Bytes that requests take and give back. Of those that wait, the smallest goes first."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.taken = 0
-        self.waiting: deque[tuple[int, asyncio.Future[None]]] = deque()
-
-    def try_take(self, size: int) -> bool:
-        """Takes the bytes if that needs no wait."""
-        if self.waiting or not self._fits(size):
-            return False
-        self.taken += size
-        return True
+    def __init__(self) -> None:
+        self.free = limits.POOL_BYTES
+        self.waiting: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._arrivals = itertools.count()
 
     async def take(self, size: int) -> None:
         """Waits for the bytes, but not for long."""
-        turn = asyncio.get_running_loop().create_future()
-        self.waiting.append((size, turn))
+        if size <= self.free:
+            self.free -= size
+            return
+        granted = asyncio.get_running_loop().create_future()
+        heapq.heappush(self.waiting, (size, next(self._arrivals), granted))
         try:
             async with asyncio.timeout(limits.WAIT_SECONDS):
-                await turn
+                await granted
         except BaseException as error:
-            self.give_back(0 if turn.cancelled() else size)
+            self.give_back(0 if granted.cancelled() else size)
             if isinstance(error, TimeoutError):
                 raise Unavailable(_BUSY) from None
             raise
 
     def give_back(self, size: int) -> None:
-        """Frees bytes, and lets in those whose turn it is."""
-        self.taken -= size
+        """Frees bytes, and grants them to those that wait."""
+        self.free += size
         while self.waiting:
-            wanted, turn = self.waiting[0]
-            if not turn.cancelled():
-                if not self._fits(wanted):
+            wanted, _, granted = self.waiting[0]
+            if not granted.cancelled():
+                if wanted > self.free:
                     return
-                self.taken += wanted
-                turn.set_result(None)
-            self.waiting.popleft()
-
-    def _fits(self, size: int) -> bool:
-        return not self.taken or self.taken + size <= self.size
+                self.free -= wanted
+                granted.set_result(None)
+            heapq.heappop(self.waiting)
 
 
-class Allowance:
-    """One worker's. Bodies queue by size, so that none waits behind far larger ones."""
+class Memory:
+    """What one worker's requests hold."""
 
     def __init__(self) -> None:
         self.body_bytes = 0
-        self.tiny_bodies = Room(limits.SMALL_PARSED_BYTES_IN_FLIGHT)
-        self.small_bodies = Room(limits.SMALL_PARSED_BYTES_IN_FLIGHT)
-        self.large_bodies = Room(limits.PARSED_BYTES_IN_FLIGHT)
-        self.files = Room(limits.PARSED_BYTES_IN_FLIGHT)
-        self.replies = Room(limits.REPLY_BYTES_IN_FLIGHT)
+        self.parsing = Pool()
+        self.replying = Pool()
         self.refused = False
 
     def ran_short(self) -> bool:
-        """Whether memory that clients hold has kept others out since this was last asked."""
+        """Whether a request has been kept out since this was last asked."""
         refused, self.refused = self.refused, False
-        return refused or bool(self.replies.waiting or self.files.waiting)
+        return refused or bool(self.parsing.waiting or self.replying.waiting)
 
 
-class Claim:
-    """What one request holds of the allowance."""
+class Reservation:
+    """What one request holds."""
 
-    __slots__ = ("_body_bytes", "_rooms", "allowance")
+    __slots__ = ("_body", "_memory", "_parsing", "replying")
 
-    def __init__(self, allowance: Allowance) -> None:
-        self.allowance = allowance
-        self._body_bytes = 0
-        self._rooms: dict[Room, int] = {}
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._body = self._parsing = self.replying = 0
 
     def add_body_bytes(self, size: int) -> None:
         """Counts bytes that have arrived. Small bodies go on for as much again as large ones."""
-        allowance = self.allowance
-        self._body_bytes += size
-        allowance.body_bytes += size
-        if allowance.body_bytes > limits.BODY_BYTES_IN_FLIGHT and (
-            self._body_bytes > limits.SMALL_BODY_BYTES
-            or allowance.body_bytes > 2 * limits.BODY_BYTES_IN_FLIGHT
-        ):
-            allowance.refused = True
+        memory = self._memory
+        self._body += size
+        memory.body_bytes += size
+        most = limits.BODY_BYTES_IN_FLIGHT * (1 if self._body > limits.SMALL_BYTES else 2)
+        if memory.body_bytes > most:
+            memory.refused = True
             raise Unavailable(_BUSY)
 
-    async def take(self, room: Room, size: int) -> None:
-        """Holds bytes of a room until the release. A request takes from each room once."""
-        if not room.try_take(size):
-            await room.take(size)
-        self._rooms[room] = size
+    async def for_parsing(self, size: int) -> None:
+        """Waits for what the body will take once it is parsed."""
+        size = min(size, limits.POOL_SHARE_BYTES)
+        await self._memory.parsing.take(size)
+        self._parsing += size
 
-    def holds(self, room: Room) -> bool:
-        """Whether it has taken from the room."""
-        return room in self._rooms
+    async def for_reply(self, size: int) -> None:
+        """Waits for what the reply will take, unless that is little."""
+        if size > limits.SMALL_BYTES:
+            size = min(size, limits.POOL_SHARE_BYTES)
+            await self._memory.replying.take(size)
+            self.replying += size
+
+    def release_body(self) -> None:
+        """Gives back what the body took."""
+        self._memory.body_bytes -= self._body
+        self._memory.parsing.give_back(self._parsing)
+        self._body = self._parsing = 0
 
     def release(self) -> None:
         """Gives everything back."""
-        self.allowance.body_bytes -= self._body_bytes
-        self._body_bytes = 0
-        while self._rooms:
-            room, size = self._rooms.popitem()
-            room.give_back(size)
+        self.release_body()
+        self._memory.replying.give_back(self.replying)
+        self.replying = 0

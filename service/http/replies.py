@@ -4,25 +4,36 @@ import asyncio
 import csv
 import io
 import math
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import asdict
 from typing import Any
 
 import msgspec
 from numpy.typing import NDArray
 from starlette.responses import Response, StreamingResponse
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Message
 
+from service.ingest import Receipt
 from service.values import inert, moment
 
 Table = dict[str, NDArray[Any]]
 
+INFLUX = "InfluxDB"
+"""The tag of the routes whose errors are `influx_error`s."""
+
 _ROWS_AT_A_TIME = 500
-_BYTES_AT_A_TIME = 256 * 1024
 _TIME_COLUMNS = ("time", "late_time")
 _ERROR_HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     408: {"Connection": "close"},
     503: {"Retry-After": "1"},
+}
+_INFLUX_CODES = {
+    401: "unauthorized",
+    403: "forbidden",
+    413: "request too large",
+    500: "internal error",
+    503: "unavailable",
 }
 
 _encode = msgspec.json.Encoder().encode
@@ -43,35 +54,31 @@ class Json(Response):
         ]
 
 
-class Paced(Response):
-    """A large reply, sent as fast as the client reads it. Then `done` is called, come what may."""
-
-    background = None
-
-    def __init__(self, reply: Response, done: Callable[[], None]) -> None:
-        self.status_code = reply.status_code
-        self._reply = reply
-        self._done = done
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_in_pieces(message: Message) -> None:
-            rest = memoryview(message.get("body", b""))
-            while len(rest) > _BYTES_AT_A_TIME:
-                await send({**message, "body": bytes(rest[:_BYTES_AT_A_TIME]), "more_body": True})
-                rest = rest[_BYTES_AT_A_TIME:]
-            await send({**message, "body": bytes(rest)} if "body" in message else message)
-
-        try:
-            await self._reply(scope, receive, send_in_pieces)
-        finally:
-            self._done()
-
-
-def error(status: int, detail: str) -> Response:
+def error(status: int, detail: str, **more: Any) -> Response:
     """An error, with the headers that its status calls for."""
-    reply = Json({"detail": detail}, status)
+    reply = Json({"detail": detail, **more}, status)
     reply.headers.update(_ERROR_HEADERS.get(status, {}))
     return reply
+
+
+def influx_error(status: int, detail: str, **more: Any) -> Response:
+    """An error in the words of this service, InfluxDB 2 and InfluxDB 1 at once."""
+    code = _INFLUX_CODES.get(status, "invalid")
+    return error(status, detail, code=code, message=detail, error=detail, **more)
+
+
+def broken_off(detail: str) -> Message:
+    """The last piece of a reply that failed midway. Its open quote spoils both CSV and JSON."""
+    text = '\n"this reply broke off: ' + detail.replace('"', "'")
+    return {"type": "http.response.body", "body": text.encode(), "more_body": True}
+
+
+def receipt(found: Receipt) -> Response:
+    """Status 200, or 422 with a `detail` when every item was rejected."""
+    if not found.rejected or found.accepted or found.duplicate or found.late:
+        return Json(found)
+    detail = f"no reading was usable: {found.rejected[0].reason}"
+    return Json(asdict(found) | {"detail": detail}, 422)
 
 
 def json_table(head: dict[str, Any], key: str, table: Table) -> Response:

@@ -1,13 +1,15 @@
 """Queries and bodies into models, with errors that list what is allowed."""
 
-from functools import lru_cache
-from typing import Any, TypeVar, get_origin
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, TypeVar, get_origin, get_type_hints
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from service.errors import Unusable
+from service.http.schemas import Closed
 from service.values import quoted
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -16,6 +18,13 @@ Value = TypeVar("Value")
 _ERRORS_SHOWN = 3
 _MOST_KEYS = 100
 _CACHED_QUERY_BYTES = 300
+
+
+@cache
+def query_model(endpoint: Callable[..., Any]) -> type[BaseModel]:
+    """The type of a route's `query` argument. A route without one takes no parameter."""
+    model: type[BaseModel] = get_type_hints(endpoint).get("query", Closed)
+    return model
 
 
 def parse_query(model: type[Model], query: bytes) -> Model:

@@ -16,8 +16,8 @@ from prometheus_client.core import (
 )
 
 from scheduler.columns import Array
+from service.metrics.counters import BUCKETS, REDIS, SECONDS, Counters
 from service.metrics.survey import Findings
-from service.metrics.tally import BUCKETS, REDIS, SECONDS, Tally
 
 Samples = Iterable[tuple[list[str], float]]
 
@@ -101,10 +101,10 @@ def of_redis(infos: list[bytes] | None) -> Iterator[Metric]:
         yield _gauge(name, meaning, ["primary"], samples)
 
 
-def of_workers(tally: Tally) -> Iterator[Metric]:
+def of_workers(counters: Counters) -> Iterator[Metric]:
     """Summed over the workers of this replica."""
-    rows, gauges = tally.read()
-    used = {route: rows[route] for route in tally.routes if rows[route].any()}
+    rows, gauges = counters.read()
+    used = {route: rows[route] for route in counters.routes if rows[route].any()}
     yield _counter(
         "requests",
         "Requests answered.",

@@ -1,16 +1,19 @@
 import base64
 import re
+import socket
 
 import pytest
 import redis
 
-from service.http.access import Role
-from service.routes import GROUPS
+from service.http.dependencies import ANYONE, OPERATOR, VIEWER
+from service.http.middleware import label
+from service.http.routes import ROUTES
+from service.http.validation import query_model
 from tests.support.api import Api, reading, rounds
 from tests.support.service import Service
 
-GUARDED = [route for group in GROUPS for route in group.routes if route.role is not Role.ANYONE]
-each_route = pytest.mark.parametrize("route", GUARDED, ids=lambda r: f"{r.method} {r.path}")
+GUARDED = [route for route in ROUTES if ANYONE not in route.dependencies]
+each_route = pytest.mark.parametrize("route", GUARDED, ids=label)
 
 
 def bearer(key):
@@ -23,14 +26,14 @@ def basic(text):
 
 def send(client, route, network, headers):
     """A request to the route that names the network in whichever way the route takes."""
-    fields = route.query.model_fields
+    fields = query_model(route.endpoint).model_fields
     query = {name: "dock" for name, field in fields.items() if field.is_required()}
     for name in ("network", "bucket", "db"):
         if name in fields:
             query[name] = network
             break
     path = re.sub(r"{.*}", network, route.path)
-    return client.request(route.method, path, params=query, headers=headers, content=b"[]")
+    return client.request(min(route.methods), path, params=query, headers=headers, content=b"[]")
 
 
 @pytest.fixture(scope="module")
@@ -59,9 +62,9 @@ def test_a_key_neither_sees_nor_changes_another_network(stranger, filled, make_k
     key = make_key("mine", "gateway")["key"]
     reply = send(stranger, route, filled.name, bearer(key))
     concerns_one = "{name" in route.path or {"network", "bucket", "db"} & {
-        *route.query.model_fields
+        *query_model(route.endpoint).model_fields
     }
-    if concerns_one or route.role is Role.ADMIN:
+    if concerns_one or OPERATOR in route.dependencies:
         assert reply.status_code == 403
     assert filled.name not in reply.text
     assert filled.inspect() == before
@@ -71,7 +74,7 @@ def test_a_key_neither_sees_nor_changes_another_network(stranger, filled, make_k
 def test_a_viewer_changes_nothing(stranger, filled, make_key, route):
     before = filled.inspect(), filled.locations()
     reply = send(stranger, route, filled.name, bearer(make_key(filled.name, "viewer")["key"]))
-    looks = route.role is Role.VIEWER and route.path != "/schedule"
+    looks = VIEWER in route.dependencies and route.path != "/schedule"
     assert (reply.status_code != 403) == looks
     assert (filled.inspect(), filled.locations()) == before
 
@@ -79,6 +82,12 @@ def test_a_viewer_changes_nothing(stranger, filled, make_key, route):
 def test_only_the_health_checks_and_static_files_are_open(stranger):
     for path in ("/healthz", "/readyz", "/docs", "/openapi.json"):
         assert stranger.get(path).status_code == 200
+    open_paths = {route.path for route in ROUTES if route not in GUARDED}
+    assert open_paths == {"/healthz", "/readyz", "/ping", "/health"}
+
+
+def test_a_key_works_through_a_proxy(operator):
+    assert operator.get("/networks", headers={"X-Forwarded-For": "203.0.113.7"}).is_success
 
 
 def test_a_viewer_previews(stranger, filled, make_key):
@@ -195,6 +204,16 @@ def test_without_an_api_key_only_this_machine_is_served(tmp_path, own_redis_url)
             {"Sec-Fetch-Site": "cross-site"},
         ):
             assert client.get("/networks", headers=headers).status_code == 403
+        for name in ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP", "Via"):
+            for path in ("/networks", "/schedule"):
+                refusal = client.get(path, headers={name: "203.0.113.7"})
+                assert refusal.status_code == 403
+                assert "proxy" in refusal.text
+                assert "set RAPTOR_API_KEY" in refusal.text
+        for last_header, status in ((b"Connection: close", b"403"), (b"Accept: */*", b"200")):
+            with socket.create_connection(("127.0.0.1", service.port)) as connection:
+                connection.sendall(b"GET /networks HTTP/1.0\r\n%b\r\n\r\n" % last_header)
+                assert connection.recv(100).split()[1] == status
         refusal = client.post("/keys", json={"network": "a", "role": "viewer"})
         assert refusal.status_code == 403
         assert "RAPTOR_API_KEY" in refusal.json()["detail"]

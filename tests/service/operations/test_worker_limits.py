@@ -8,7 +8,7 @@ import pytest
 
 from service import limits
 from service.errors import TooLarge, Unavailable
-from service.http.memory import Allowance, Claim, Room
+from service.http.memory import Memory, Pool, Reservation
 from service.metrics.survey import Survey
 from service.store import networks
 from service.store.events import Readings
@@ -73,34 +73,50 @@ def test_an_idle_network_leaves_memory_even_while_scraped(own_redis_url, monkeyp
         gc.enable()
 
 
-def test_room_is_given_in_turn_and_none_is_lost_to_those_who_give_up(monkeypatch):
+def test_the_smallest_goes_first_and_nothing_is_lost_to_those_who_give_up(monkeypatch):
+    monkeypatch.setattr(limits, "POOL_BYTES", 10)
+
     async def scenario():
-        room = Room(10)
-        assert room.try_take(25)
-        leaves, large, small = (asyncio.create_task(room.take(size)) for size in (5, 8, 3))
+        pool = Pool()
+        await pool.take(10)
+        large, leaves, small = (asyncio.create_task(pool.take(size)) for size in (8, 5, 3))
         await asyncio.sleep(0)
-        room.give_back(25)
-        assert not room.try_take(1)
+        pool.give_back(10)
         leaves.cancel()  # after its turn came, before it knew
-        await large
-        assert (room.taken, small.done()) == (8, False)
-        room.give_back(8)
         await small
+        assert (pool.free, large.done()) == (7, False)
+        pool.give_back(3)
+        await large
         monkeypatch.setattr(limits, "WAIT_SECONDS", 0.01)
         with pytest.raises(Unavailable):
-            await room.take(8)
-        assert (room.taken, len(room.waiting)) == (3, 0)
+            await pool.take(8)
+        assert (pool.free, pool.waiting) == (2, [])
+
+    asyncio.run(scenario())
+
+
+def test_the_largest_requests_go_one_at_a_time_beside_small_ones():
+    async def scenario():
+        memory = Memory()
+        first, second, small = (Reservation(memory) for _ in range(3))
+        await first.for_parsing(10**10)
+        waits = asyncio.create_task(second.for_parsing(10**10))
+        await asyncio.sleep(0)
+        await small.for_parsing(limits.BODY_BYTES)
+        assert not waits.done()
+        first.release()
+        await waits
 
     asyncio.run(scenario())
 
 
 def test_large_bodies_cannot_crowd_out_small_ones():
-    allowance = Allowance()
-    first, large, small = Claim(allowance), Claim(allowance), Claim(allowance)
+    memory = Memory()
+    first, large, small = Reservation(memory), Reservation(memory), Reservation(memory)
     first.add_body_bytes(limits.BODY_BYTES_IN_FLIGHT)
     with pytest.raises(Unavailable):
-        large.add_body_bytes(limits.SMALL_BODY_BYTES + 1)
-    small.add_body_bytes(limits.SMALL_BODY_BYTES)
-    for claim in (first, large, small):
-        claim.release()
-    assert allowance.body_bytes == 0
+        large.add_body_bytes(limits.SMALL_BYTES + 1)
+    small.add_body_bytes(limits.SMALL_BYTES)
+    for reservation in (first, large, small):
+        reservation.release()
+    assert memory.body_bytes == 0

@@ -37,7 +37,7 @@ class Gauges(NamedTuple):
     networks: float
 
 
-class Tally:
+class Counters:
     """A row for each route, one for calls to Redis, and one of gauges."""
 
     def __init__(self, routes: Sequence[str], folder: Path | None) -> None:
@@ -81,11 +81,11 @@ class Tally:
 
 
 class TimedLink(Link):
-    """Tallies the scripts that it runs, which carry every write and catch-up."""
+    """Counts and times the scripts that it runs, which carry every write and catch-up."""
 
-    def __init__(self, url: str, tally: Tally, **options: Any) -> None:
+    def __init__(self, url: str, counters: Counters, **options: Any) -> None:
         super().__init__(url, **options)
-        self._tally = tally
+        self._counters = counters
 
     async def run(
         self, script: Script, keys: Sequence[bytes | str], args: Sequence[Any], *, write: bool
@@ -97,4 +97,4 @@ class TimedLink(Link):
             status = 503
             raise
         finally:
-            self._tally.count(REDIS, status, perf_counter() - started)
+            self._counters.count(REDIS, status, perf_counter() - started)

@@ -71,7 +71,7 @@ class ScheduleQuery(AtQuery):
 
 
 class LocationQuery(NetworkQuery):
-    location: Name
+    location: Annotated[Name, Field(examples=["dock"])]
     """The location's name."""
 
 

@@ -2,16 +2,17 @@
 
 from typing import Annotated, Any
 
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import AfterValidator, Field, TypeAdapter
-from starlette.responses import Response
 
 from service import limits, work
 from service.errors import Forbidden, TooLarge, Unusable, no_such_network
+from service.http import body
 from service.http.access import Role
-from service.http.api import Call, Routes
-from service.http.replies import Json, Table, json_table
-from service.http.validation import validate
-from service.schemas import (
+from service.http.dependencies import GATEWAY, OPERATOR, VIEWER, StoreDep, reserve_reply
+from service.http.reference import json_body
+from service.http.replies import Table, json_table
+from service.http.schemas import (
     AtQuery,
     Deleted,
     LocationName,
@@ -21,10 +22,11 @@ from service.schemas import (
     NetworkQuery,
     Updated,
 )
+from service.http.validation import validate
 from service.store.events import PutLocations, RemoveLocation
 from service.store.mirror import Mirror
 
-routes = Routes("Locations")
+router = APIRouter(tags=["Locations"])
 
 # Each model becomes a dict at once: 100,000 of them together would take 70 MB.
 _Given = Annotated[LocationSettings, AfterValidator(lambda it: it.model_dump(exclude_unset=True))]
@@ -34,16 +36,22 @@ _ROW_BYTES = 150
 _GATEWAYS_SAY = {"location", "lat", "lon", "gateways"}
 
 
-@routes.add(
-    "PUT", "/locations", Role.GATEWAY, body=list[LocationName | LocationSettings], reply=Updated
+@router.put(
+    "/locations",
+    dependencies=[GATEWAY],
+    openapi_extra=json_body(
+        list[LocationName | LocationSettings], ["dock", {"location": "roof", "weight": 2}]
+    ),
 )
-async def put_locations(call: Call, query: NetworkQuery) -> Response:
+async def put_locations(
+    request: Request, store: StoreDep, query: Annotated[NetworkQuery, Query()]
+) -> Updated:
     """Add or update the listed locations.
 
     It removes none, and keeps what was learned about them. A gateway key may say where a
     location is and who reaches it; how it is polled is for the operator's key.
     """
-    items = await call.json()
+    items = await body.read_json(request)
     if type(items) is not list:
         raise Unusable('the body must be an array of names or objects, such as ["dock", "roof"]')
     if len(items) > limits.LOCATIONS_PER_REQUEST:
@@ -52,34 +60,36 @@ async def put_locations(call: Call, query: NetworkQuery) -> Response:
         )
     if items:
         event = await work.run(len(items) > _HEAVY_LOCATIONS, _event, items)
-        if call.grant.role < Role.ADMIN and not all(map(_GATEWAYS_SAY.issuperset, event.locations)):
+        if request.auth.role < Role.OPERATOR and not all(
+            map(_GATEWAYS_SAY.issuperset, event.locations)
+        ):
             raise Forbidden(
                 "a gateway key sets only lat, lon and gateways; use the operator's key for the rest"
             )
-        await call.store.submit(query.network, event)
-    return Json(Updated(len(items)))
+        await store.submit(query.network, event)
+    return Updated(len(items))
 
 
-@routes.add("GET", "/locations", Role.VIEWER, reply=Locations)
-async def get_locations(call: Call, query: AtQuery) -> Response:
+@router.get("/locations", dependencies=[VIEWER], response_model=Locations)
+async def get_locations(
+    request: Request, store: StoreDep, query: Annotated[AtQuery, Query()]
+) -> Response:
     """Every location's settings, newest reading, belief and status."""
-    await call.make_room(query.network, lambda network: _ROW_BYTES * network.roster.size)
+    await reserve_reply(request, query.network, lambda network: _ROW_BYTES * network.roster.size)
 
     def view(mirror: Mirror) -> Table:
         fold = mirror.fold
-        return fold.network.overview(
-            fold.present(call.store.now()) if query.at is None else query.at
-        )
+        return fold.network.overview(fold.present(store.now()) if query.at is None else query.at)
 
-    return json_table({}, "locations", await call.store.look(query.network, view))
+    return json_table({}, "locations", await store.look(query.network, view))
 
 
-@routes.add("DELETE", "/locations", Role.ADMIN, reply=Deleted)
-async def delete_location(call: Call, query: LocationQuery) -> Response:
+@router.delete("/locations", dependencies=[OPERATOR])
+async def delete_location(store: StoreDep, query: Annotated[LocationQuery, Query()]) -> Deleted:
     """Forget a location, with its beliefs and its history."""
-    if not await call.store.submit(query.network, RemoveLocation(query.location), create=False):
+    if not await store.submit(query.network, RemoveLocation(query.location), create=False):
         raise no_such_network(query.network)
-    return Json(Deleted(query.location))
+    return Deleted(query.location)
 
 
 def _event(items: list[Any]) -> PutLocations:

@@ -3,28 +3,22 @@
 import logging
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
-from starlette.responses import Response
+from fastapi import APIRouter, Query, Request, Response
 
 from scheduler import Network
 from service import limits
-from service.http.access import Role
-from service.http.api import Call, Routes
-from service.http.replies import Json
-from service.schemas import NetworkQuery
+from service.http import body
+from service.http.dependencies import OPERATOR, StoreDep, reserve_reply
+from service.http.reference import conflict, content
+from service.http.schemas import NetworkQuery
 from service.store import backup
 from service.values import moment
 
 log = logging.getLogger(__name__)
-routes = Routes("Operations")
+router = APIRouter(tags=["Operations"])
 
-_FILE = {"schema": {"type": "string", "format": "binary"}}
-_DOWNLOAD = {"content": {"application/zip": _FILE}}
-_UPLOAD = {"required": True, "content": {"application/octet-stream": _FILE}}
-_EXISTS = {
-    "description": "The network exists, and `replace` is not true.",
-    "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}},
-}
 _BYTES_PER_LOCATION = 2_000
 _MODEL_BYTES_PER_LOCATION = 20_000
 """The field model is richest for the first locations."""
@@ -47,39 +41,42 @@ class Restored:
     backed_up: datetime
 
 
-@routes.add("GET", "/backup", Role.ADMIN, extra={"responses": {"200": _DOWNLOAD}})
-async def get_backup(call: Call, query: NetworkQuery) -> Response:
+@router.get("/backup", dependencies=[OPERATOR], responses={200: content("application/zip")})
+async def get_backup(
+    request: Request, store: StoreDep, query: Annotated[NetworkQuery, Query()]
+) -> Response:
     """A network as one file: settings, beliefs, hand-outs, field model and history.
 
     It holds every reading acknowledged before the request, and no keys.
     """
 
     def weigh(network: Network) -> int:
-        history = min(_BYTES_PER_READING * network.log.end, call.store.history_bytes)
+        history = min(_BYTES_PER_READING * network.log.end, store.history_bytes)
         size = network.roster.size
         return _BYTES_PER_LOCATION * size + _MODEL_BYTES_PER_LOCATION * min(size, 1_000) + history
 
-    await call.make_room(query.network, weigh)
+    await reserve_reply(request, query.network, weigh)
     headers = {"Content-Disposition": 'attachment; filename="backup.zip"'}
-    file = await backup.back_up(call.store, query.network)
+    file = await backup.back_up(store, query.network)
     return Response(file, headers=headers, media_type="application/zip")
 
 
-@routes.add(
-    "PUT",
+@router.put(
     "/backup",
-    Role.ADMIN,
-    reply=Restored,
-    extra={"requestBody": _UPLOAD, "responses": {"409": _EXISTS}},
+    dependencies=[OPERATOR],
+    responses=conflict("The network exists, and `replace` is not true."),
+    openapi_extra={"requestBody": {"required": True, **content("application/octet-stream")}},
 )
-async def put_backup(call: Call, query: RestoreQuery) -> Response:
+async def put_backup(
+    request: Request, store: StoreDep, query: Annotated[RestoreQuery, Query()]
+) -> Restored:
     """Restore a backup, under its old name or a new one.
 
     It takes effect whole, on every worker, or not at all. The network's keys stay as they are.
     """
-    most = limits.BACKUP_BYTES + 2 * call.store.history_bytes
-    file = await call.body.file(most, _UNPACKED_PER_PACKED)
-    found = await backup.restore(call.store, query.network, file, most, query.replace)
+    most = limits.BACKUP_BYTES + 2 * store.history_bytes
+    file = await body.read_file(request, most, _UNPACKED_PER_PACKED)
+    found = await backup.restore(store, query.network, file, most, query.replace)
     manifest, locations = found.manifest, found.fold.network.roster.size
     log.info("restored a network", extra={"network": query.network, "from": manifest.network})
-    return Json(Restored(query.network, locations, manifest.network, moment(manifest.created)))
+    return Restored(query.network, locations, manifest.network, moment(manifest.created))

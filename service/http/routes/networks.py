@@ -3,25 +3,25 @@
 import logging
 from contextlib import nullcontext, suppress
 from dataclasses import asdict
+from typing import Annotated
 
+from fastapi import APIRouter, Path, Request
 from pydantic import TypeAdapter
-from starlette.responses import Response
 
 from service.errors import NotFound
-from service.http.access import Role
-from service.http.api import Call, Routes
-from service.http.replies import Json
-from service.http.validation import validate
-from service.schemas import (
-    Closed,
+from service.http import body
+from service.http.dependencies import OPERATOR, VIEWER, StoreDep, reserve_reply
+from service.http.reference import json_body
+from service.http.schemas import (
     Deleted,
     LateReading,
-    NetworkQuery,
+    Name,
     NetworkReply,
     Networks,
     NetworkSettings,
     Rejection,
 )
+from service.http.validation import validate
 from service.store import Store
 from service.store.events import Configure
 from service.store.history import History
@@ -29,53 +29,52 @@ from service.store.mirror import Mirror
 from service.values import moment
 
 log = logging.getLogger(__name__)
-routes = Routes("Networks")
+router = APIRouter(tags=["Networks"])
 
 _SETTINGS = TypeAdapter(NetworkSettings)
-_QUERY = TypeAdapter(NetworkQuery)
+
+NetworkName = Annotated[Name, Path(examples=["default"])]
 
 
-@routes.add("GET", "/networks", Role.VIEWER, reply=Networks)
-async def list_networks(call: Call, query: Closed) -> Response:
+@router.get("/networks", dependencies=[VIEWER])
+async def list_networks(request: Request, store: StoreDep) -> Networks:
     """The networks' names. A network's key sees only its own."""
-    if (own := call.grant.network) is not None:
-        return Json(Networks([own] if await call.store.registry.has(own) else []))
-    return Json(Networks(await call.store.registry.names()))
+    if (own := request.auth.network) is not None:
+        return Networks([own] if await store.registry.has(own) else [])
+    return Networks(await store.registry.names())
 
 
-@routes.add("PUT", "/networks/{name:path}", Role.ADMIN, body=NetworkSettings, reply=NetworkReply)
-async def put_network(call: Call, query: Closed) -> Response:
+@router.put(
+    "/networks/{name:path}",
+    dependencies=[OPERATOR],
+    openapi_extra=json_body(NetworkSettings, {"k": 2}),
+)
+async def put_network(request: Request, store: StoreDep, name: NetworkName) -> NetworkReply:
     """Change the named settings, creating the network if need be.
 
     No reading is lost.
     """
-    name = _name(call)
-    settings = validate(_SETTINGS, await call.json(), NetworkSettings)
-    await call.store.submit(name, Configure(settings.model_dump(exclude_unset=True)))
-    return Json(await _inspect(call.store, name))
+    settings = validate(_SETTINGS, await body.read_json(request), NetworkSettings)
+    await store.submit(name, Configure(settings.model_dump(exclude_unset=True)))
+    return await _inspect(store, name)
 
 
-@routes.add("GET", "/networks/{name:path}", Role.VIEWER, reply=NetworkReply)
-async def get_network(call: Call, query: Closed) -> Response:
+@router.get("/networks/{name:path}", dependencies=[VIEWER])
+async def get_network(request: Request, store: StoreDep, name: NetworkName) -> NetworkReply:
     """Settings, phase, how far back history goes, and recent rejections with their reasons."""
-    await call.make_room(_name(call), History.working_bytes)
-    return Json(await _inspect(call.store, _name(call)))
+    await reserve_reply(request, name, History.working_bytes)
+    return await _inspect(store, name)
 
 
-@routes.add("DELETE", "/networks/{name:path}", Role.ADMIN, reply=Deleted)
-async def delete_network(call: Call, query: Closed) -> Response:
+@router.delete("/networks/{name:path}", dependencies=[OPERATOR])
+async def delete_network(store: StoreDep, name: NetworkName) -> Deleted:
     """Remove a network, with its beliefs, its history and its keys."""
-    name = _name(call)
     # Keys go first, or a gateway would bring the network back, and see whoever next has its name.
-    revoked = await call.store.keys.revoke_all(name)
+    revoked = await store.keys.revoke_all(name)
     with suppress(NotFound) if revoked else nullcontext():
-        await call.store.delete(name)
+        await store.delete(name)
     log.info("deleted a network", extra={"network": name, "keys": revoked})
-    return Json(Deleted(name))
-
-
-def _name(call: Call) -> str:
-    return validate(_QUERY, {"network": call.path["name"]}, NetworkQuery).network
+    return Deleted(name)
 
 
 async def _inspect(store: Store, name: str) -> NetworkReply:

@@ -3,21 +3,20 @@
 from itertools import chain
 from typing import Annotated
 
+from fastapi import APIRouter, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import Field
-from starlette.responses import Response
 
 from service import limits, work
 from service.errors import Unavailable, no_such_network
-from service.http.access import Role
-from service.http.api import Call, Routes
+from service.http.dependencies import VIEWER, StoreDep
+from service.http.reference import content
+from service.http.schemas import Closed, Name
 from service.metrics import families
 from service.redis import StoreUnavailable
-from service.schemas import Closed, Name
 
-routes = Routes("Operations")
+router = APIRouter(tags=["Operations"])
 
-_TEXT = {"200": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
 _HEAVY_NETWORKS = 10
 
 
@@ -28,16 +27,18 @@ class MetricsQuery(Closed):
     """A page has 100 networks, in alphabetical order. The first also has the service's metrics."""
 
 
-@routes.add("GET", "/metrics", Role.VIEWER, extra={"responses": _TEXT})
-async def get_metrics(call: Call, query: MetricsQuery) -> Response:
+@router.get("/metrics", dependencies=[VIEWER], responses={200: content("text/plain")})
+async def get_metrics(
+    request: Request, store: StoreDep, query: Annotated[MetricsQuery, Query()]
+) -> Response:
     """Prometheus metrics.
 
     A network's key gets that network's alone. The operator's first page comes even while Redis
     is away.
     """
-    store, survey = call.store, call.worker.survey
+    survey = request.state.survey
     parts = []
-    if (only := query.network or call.grant.network) is not None:
+    if (only := query.network or request.auth.network) is not None:
         if not await store.registry.has(only):
             raise no_such_network(only)
         if not (found := await survey.of([only])):
@@ -56,7 +57,7 @@ async def get_metrics(call: Call, query: MetricsQuery) -> Response:
         else:
             found = await survey.of(_page(names, 1))
             parts += [families.of_redis(infos), families.of_listing(len(names), len(found))]
-        parts += [families.of_workers(call.worker.tally)]
+        parts += [families.of_workers(request.state.counters)]
     parts += [families.of_networks(found, store.now())]
     text = await work.run(len(found) > _HEAVY_NETWORKS, families.render, chain(*parts))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

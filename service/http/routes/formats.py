@@ -5,20 +5,23 @@ from functools import partial
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl
 
+from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import AliasChoices, ConfigDict, Field
-from starlette.responses import Response
 
 from service import limits
 from service.errors import Unusable
 from service.formats import chirpstack, influx, senml, things_stack
-from service.http.access import Role
-from service.http.api import Call, Routes
+from service.http import body, replies
+from service.http.dependencies import ANYONE, GATEWAY, VIEWER, StoreDep
+from service.http.reference import json_body
 from service.http.replies import Json
+from service.http.schemas import Closed, Name, NetworkQuery
 from service.ingest import Receipt
 from service.intake import take
-from service.schemas import Closed, Name, NetworkQuery
+from service.store import Store
 
-routes = Routes("Other wire formats")
+router = APIRouter(tags=["Other wire formats"])
+influx_router = APIRouter(tags=[replies.INFLUX])
 
 _LINES = {
     "requestBody": {
@@ -27,6 +30,17 @@ _LINES = {
         }
     }
 }
+_THINGS_STACK = json_body(
+    dict[str, Any],
+    {
+        "end_device_ids": {"device_id": "dock"},
+        "uplink_message": {"decoded_payload": {"value": 4.5}},
+    },
+)
+_CHIRPSTACK = json_body(
+    dict[str, Any], {"deviceInfo": {"devEui": "0101010101010101"}, "object": {"value": 4.5}}
+)
+_SENML = json_body(list[dict[str, Any]], [{"n": "dock", "v": 4.5}])
 
 
 class _WriteQuery(Closed):
@@ -67,38 +81,37 @@ class DatabaseQuery(_WriteQuery, Login):
         return self.db
 
 
-@routes.add("POST", "/api/v2/write", Role.GATEWAY, status=204, extra=_LINES)
-async def influx_write(call: Call, query: BucketQuery) -> Response:
+@influx_router.post("/api/v2/write", dependencies=[GATEWAY], status_code=204, openapi_extra=_LINES)
+async def influx_write(
+    request: Request, store: StoreDep, query: Annotated[BucketQuery, Query()]
+) -> Response:
     """Report readings in line protocol, as to InfluxDB 2.
 
     If any line is rejected the rest are still stored, and the reply is InfluxDB's 400 "partial
     write", which its clients do not send again.
     """
-    return await _write(call, query.network, query.precision)
+    return await _write(request, store, query.network, query.precision)
 
 
-@routes.add("POST", "/write", Role.GATEWAY, status=204, extra=_LINES)
-async def influx_v1_write(call: Call, query: DatabaseQuery) -> Response:
+@influx_router.post("/write", dependencies=[GATEWAY], status_code=204, openapi_extra=_LINES)
+async def influx_v1_write(
+    request: Request, store: StoreDep, query: Annotated[DatabaseQuery, Query()]
+) -> Response:
     """Report readings in line protocol, as to InfluxDB 1."""
-    return await _write(call, query.network, query.precision)
+    return await _write(request, store, query.network, query.precision)
 
 
-def refusal(detail: str, **more: Any) -> Response:
-    """A 400 in the words of this service, InfluxDB 2 and InfluxDB 1 at once."""
-    said = {"detail": detail, "code": "invalid", "message": detail, "error": detail}
-    return Json(said | more, 400)
-
-
-async def _write(call: Call, network: str, precision: str) -> Response:
-    data = await call.body.read()
+async def _write(request: Request, store: Store, network: str, precision: str) -> Response:
+    data = await body.read(request)
     decode = partial(influx.decode, precision=precision)
-    receipt = await take(call.store, network, decode, data, call.retry_key(data))
+    receipt = await take(store, network, decode, data, body.retry_key(request, data))
     return _partial_write(receipt) if receipt.rejected else Response(status_code=204)
 
 
 def _partial_write(receipt: Receipt) -> Response:
     first = receipt.rejected[0]
-    return refusal(
+    return replies.influx_error(
+        400,
         f"partial write: line {first.index + 1}: {first.reason}; dropped={len(receipt.rejected)}",
         accepted=receipt.accepted,
         duplicate=receipt.duplicate,
@@ -111,7 +124,6 @@ _VERSION = {"X-Influxdb-Version": "1.8.0", "X-Influxdb-Build": "evar-raptor"}
 """Clients read a version. This is the first that had both write paths."""
 _CREATE_DATABASE = re.compile(r"\s*create\s+database\s", re.IGNORECASE)
 _STATEMENT_BYTES = 4096
-_VERBOSE = {"responses": {"200": {"description": "With `verbose`."}}}
 
 
 class PingQuery(Closed):
@@ -125,61 +137,77 @@ class StatementQuery(Login):
     # Clients add many parameters about the form of results, and there are no results.
     model_config = ConfigDict(extra="ignore")
 
-    q: str = ""
+    q: Annotated[str, Field(examples=["CREATE DATABASE default"])] = ""
     """The statement. It may come as a form field instead."""
 
 
-@routes.add("GET", "/ping", Role.ANYONE, status=204, extra=_VERBOSE)
-async def influx_ping(call: Call, query: PingQuery) -> Response:
+@influx_router.get(
+    "/ping",
+    dependencies=[ANYONE],
+    status_code=204,
+    responses={200: {"description": "With `verbose`."}},
+)
+async def influx_ping(query: Annotated[PingQuery, Query()]) -> Response:
     """InfluxDB's check that the process is alive."""
     return Response(status_code=200 if query.verbose else 204, headers=_VERSION)
 
 
-@routes.add("HEAD", "/ping", Role.ANYONE, status=204, extra=_VERBOSE)
-async def influx_ping_head(call: Call, query: PingQuery) -> Response:
-    """InfluxDB's check that the process is alive."""
-    return await influx_ping(call, query)
-
-
-@routes.add("GET", "/health", Role.ANYONE, reply=dict[str, str])
-async def influx_health(call: Call, query: Closed) -> Response:
+@influx_router.get("/health", dependencies=[ANYONE], response_model=dict[str, str])
+async def influx_health(store: StoreDep) -> Response:
     """InfluxDB's check that writes can be taken."""
-    await call.store.link.ping()
+    await store.link.ping()
     return Json({"name": "evar-raptor", "status": "pass", "message": "ready for writes"})
 
 
-@routes.add("POST", "/query", Role.VIEWER, reply=dict[str, list[dict[str, int]]])
-async def influx_query(call: Call, query: StatementQuery) -> Response:
+@influx_router.post("/query", dependencies=[VIEWER], response_model=dict[str, list[dict[str, int]]])
+async def influx_query(request: Request, query: Annotated[StatementQuery, Query()]) -> Response:
     """Agree to CREATE DATABASE, which InfluxDB 1's clients send at start.
 
     Nothing is done, since the first write creates the network. Any other statement is a 400.
     """
-    form = (await call.body.read())[:_STATEMENT_BYTES].decode(errors="replace")
+    form = (await body.read(request))[:_STATEMENT_BYTES].decode(errors="replace")
     if _CREATE_DATABASE.match(query.q or dict(parse_qsl(form)).get("q", "")):
         return Json({"results": [{"statement_id": 0}]})
-    return refusal("only CREATE DATABASE is understood; read history from GET /observations")
+    return replies.influx_error(
+        400, "only CREATE DATABASE is understood; read history from GET /observations"
+    )
 
 
-@routes.add("POST", "/webhooks/things-stack", Role.GATEWAY, body=dict[str, Any], reply=Receipt)
-async def things_stack_webhook(call: Call, query: NetworkQuery) -> Response:
+@router.post(
+    "/webhooks/things-stack",
+    dependencies=[GATEWAY],
+    openapi_extra=_THINGS_STACK,
+    response_model=Receipt,
+)
+async def things_stack_webhook(
+    request: Request, store: StoreDep, query: Annotated[NetworkQuery, Query()]
+) -> Response:
     """Take an event from The Things Stack.
 
     Only uplinks hold readings. Every event gets 200, with any rejection in the reply.
     """
-    return Json(await take(call.store, query.network, things_stack.decode, await call.body.read()))
+    return Json(await take(store, query.network, things_stack.decode, await body.read(request)))
 
 
-@routes.add(
-    "POST", "/webhooks/things-stack/{event:path}", Role.GATEWAY, body=dict[str, Any], reply=Receipt
+@router.post(
+    "/webhooks/things-stack/{event:path}",
+    dependencies=[GATEWAY],
+    openapi_extra=_THINGS_STACK,
+    response_model=Receipt,
 )
-async def things_stack_webhook_with_path(call: Call, query: NetworkQuery) -> Response:
+async def things_stack_webhook_with_path(
+    request: Request,
+    store: StoreDep,
+    event: Annotated[str, Path(examples=["up"])],
+    query: Annotated[NetworkQuery, Query()],
+) -> Response:
     """The same, for a webhook that gives an event a path. Here `network` is required."""
-    if "network" not in query.model_fields_set:
+    if "network" not in request.query_params:
         raise Unusable(
             "no network is named, as The Things Stack drops the base URL's query when an event "
             "has a path; leave the path empty, or end it with ?network=NAME"
         )
-    return await things_stack_webhook(call, query)
+    return await things_stack_webhook(request, store, query)
 
 
 class EventQuery(NetworkQuery):
@@ -187,23 +215,32 @@ class EventQuery(NetworkQuery):
     """The kind of event, which ChirpStack adds. Only `up` holds readings."""
 
 
-@routes.add("POST", "/webhooks/chirpstack", Role.GATEWAY, body=dict[str, Any], reply=Receipt)
-async def chirpstack_webhook(call: Call, query: EventQuery) -> Response:
+@router.post(
+    "/webhooks/chirpstack",
+    dependencies=[GATEWAY],
+    openapi_extra=_CHIRPSTACK,
+    response_model=Receipt,
+)
+async def chirpstack_webhook(
+    request: Request, store: StoreDep, query: Annotated[EventQuery, Query()]
+) -> Response:
     """Take an event from ChirpStack.
 
     Every event gets 200, with any rejection in the reply.
     """
     if query.event != "up":
         return Json(Receipt(0, 0, 0, []))
-    return Json(await take(call.store, query.network, chirpstack.decode, await call.body.read()))
+    return Json(await take(store, query.network, chirpstack.decode, await body.read(request)))
 
 
-@routes.add("POST", "/senml", Role.GATEWAY, body=list[dict[str, Any]], reply=Receipt)
-async def post_senml(call: Call, query: NetworkQuery) -> Response:
+@router.post("/senml", dependencies=[GATEWAY], openapi_extra=_SENML, response_model=Receipt)
+async def post_senml(
+    request: Request, store: StoreDep, query: Annotated[NetworkQuery, Query()]
+) -> Response:
     """Report readings as a SenML pack (RFC 8428).
 
     The reply is that of POST /observations, with rejections indexed by record.
     """
-    data = await call.body.read()
-    receipt = await take(call.store, query.network, senml.decode, data, call.retry_key(data))
-    return receipt.reply()
+    data = await body.read(request)
+    receipt = await take(store, query.network, senml.decode, data, body.retry_key(request, data))
+    return replies.receipt(receipt)

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import AsyncIterator
+from typing import Annotated
 
-from starlette.responses import Response
+from fastapi import APIRouter, Query, Request, Response
 
-from service.http.access import Role
-from service.http.api import Call, Routes
-from service.http.body import parse_json
+from service.http import body, replies
+from service.http.dependencies import GATEWAY, VIEWER, StoreDep, reserve_reply
+from service.http.reference import content, json_body
 from service.http.replies import Table, csv_table, json_table
+from service.http.schemas import HistoryPage, HistoryQuery, NetworkQuery, Reading
 from service.ingest import Receipt, ingest
-from service.schemas import HistoryPage, HistoryQuery, NetworkQuery, Reading
 from service.store.history import Cursor, History
 
-routes = Routes("Readings")
+router = APIRouter(tags=["Readings"])
 
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
@@ -21,35 +22,42 @@ _IDEMPOTENCY_KEY = {
     "description": "Makes a retry of the same body safe for readings that carry no time.",
     "schema": {"type": "string"},
 }
-_CSV = {"200": {"content": {"text/csv": {"schema": {"type": "string"}}}}}
 
 
-@routes.add(
-    "POST",
+@router.post(
     "/observations",
-    Role.GATEWAY,
-    body=Reading | list[Reading],
-    reply=Receipt,
-    extra={"parameters": [_IDEMPOTENCY_KEY]},
+    dependencies=[GATEWAY],
+    response_model=Receipt,
+    openapi_extra=json_body(Reading | list[Reading], {"location": "dock", "value": 4.5})
+    | {"parameters": [_IDEMPOTENCY_KEY]},
 )
-async def post_observations(call: Call, query: NetworkQuery) -> Response:
+async def post_observations(
+    request: Request, store: StoreDep, query: Annotated[NetworkQuery, Query()]
+) -> Response:
     """Report one reading, or an array of them.
 
     The reply comes once they are durable. One bad item never blocks the rest; when every item is
     rejected, the same body comes with status 422 and a `detail`.
     """
-    data = await call.body.read()
-    items = await parse_json(data)
+    data = await body.read(request)
+    items = await body.parse_json(data)
     items = items if type(items) is list else [items]
-    receipt = await ingest(call.store, query.network, items, retry_key=call.retry_key(data))
-    return receipt.reply()
+    receipt = await ingest(store, query.network, items, retry_key=body.retry_key(request, data))
+    return replies.receipt(receipt)
 
 
-@routes.add("GET", "/observations", Role.VIEWER, reply=HistoryPage, extra={"responses": _CSV})
-async def get_observations(call: Call, query: HistoryQuery) -> Response:
+@router.get(
+    "/observations",
+    dependencies=[VIEWER],
+    response_model=HistoryPage,
+    responses={200: content("text/csv")},
+)
+async def get_observations(
+    request: Request, store: StoreDep, query: Annotated[HistoryQuery, Query()]
+) -> Response:
     """The kept history, oldest first, each reading once."""
-    await call.make_room(query.network, History.working_bytes)
-    history = await call.store.look(
+    await reserve_reply(request, query.network, History.working_bytes)
+    history = await store.look(
         query.network, lambda mirror: History(mirror.fold, mirror.journal, query.location)
     )
     after = Cursor(-math.inf if query.since is None else query.since)

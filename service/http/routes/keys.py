@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, TypeAdapter
-from starlette.responses import Response
 
 from service import limits
 from service.errors import Forbidden, NotFound
-from service.http.access import Role
-from service.http.api import Call, Routes
-from service.http.replies import Json
+from service.http import body
+from service.http.dependencies import OPERATOR, StoreDep
+from service.http.reference import json_body
+from service.http.schemas import Closed, Deleted, Name
 from service.http.validation import validate
-from service.schemas import Closed, Deleted, Name
 from service.store.keys import KeyRecord, KeyRole
 from service.values import moment
 
 log = logging.getLogger(__name__)
-routes = Routes("Keys")
+router = APIRouter(tags=["Keys"])
 
 
 class KeyRequest(Closed):
@@ -65,38 +65,39 @@ class Keys:
 _REQUEST = TypeAdapter(KeyRequest)
 
 
-@routes.add("POST", "/keys", Role.ADMIN, body=KeyRequest, reply=NewKey)
-async def create_key(call: Call, query: Closed) -> Response:
+@router.post(
+    "/keys",
+    dependencies=[OPERATOR],
+    openapi_extra=json_body(KeyRequest, {"network": "default", "role": "viewer"}),
+)
+async def create_key(request: Request, store: StoreDep, response: Response) -> NewKey:
     """Make a key for one network."""
-    if call.worker.access.open:
+    if request.state.access.open:
         raise Forbidden("this service checks no keys; start it with RAPTOR_API_KEY set")
-    wanted = validate(_REQUEST, await call.json(), KeyRequest)
-    store = call.store
+    wanted = validate(_REQUEST, await body.read_json(request), KeyRequest)
     key, record = await store.keys.create(wanted.network, wanted.role, wanted.label, store.now())
     log.info("made a key", extra={"id": record.id, "network": record.network, "role": record.role})
-    reply = Json(NewKey(**vars(_shown(record)), key=key))
-    reply.headers["Cache-Control"] = "no-store"
-    return reply
+    response.headers["Cache-Control"] = "no-store"
+    return NewKey(**vars(_shown(record)), key=key)
 
 
-@routes.add("GET", "/keys", Role.ADMIN, reply=Keys)
-async def list_keys(call: Call, query: KeysQuery) -> Response:
+@router.get("/keys", dependencies=[OPERATOR])
+async def list_keys(store: StoreDep, query: Annotated[KeysQuery, Query()]) -> Keys:
     """The keys in force, without their secrets."""
-    return Json(Keys([_shown(record) for record in await call.store.keys.records(query.network)]))
+    return Keys([_shown(record) for record in await store.keys.records(query.network)])
 
 
-@routes.add("DELETE", "/keys/{id}", Role.ADMIN, reply=Deleted)
-async def revoke_key(call: Call, query: Closed) -> Response:
+@router.delete("/keys/{id}", dependencies=[OPERATOR])
+async def revoke_key(store: StoreDep, id: str) -> Deleted:
     """Revoke a key.
 
     The reply takes half a second: once it comes, no worker of any replica accepts the key.
     """
-    key_id = call.path["id"]
-    if not await call.store.keys.revoke(key_id):
+    if not await store.keys.revoke(id):
         # Not repeated here: it may be the key itself, sent in place of its id.
         raise NotFound("no key has this id; GET /keys lists the ids")
-    log.info("revoked a key", extra={"id": key_id})
-    return Json(Deleted(key_id))
+    log.info("revoked a key", extra={"id": id})
+    return Deleted(id)
 
 
 def _shown(record: KeyRecord) -> Key:

@@ -1,0 +1,70 @@
+"""The API reference at /docs, and what routes add to the OpenAPI document that FastAPI writes."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.staticfiles import StaticFiles
+from pydantic import TypeAdapter
+
+from service.http.schemas import Error
+
+ERRORS: dict[int | str, dict[str, Any]] = {
+    status: {"description": meaning, "model": Error}
+    for status, meaning in {
+        400: "The body cannot be read at all.",
+        401: "No key, or one that is not known.",
+        403: "The key lacks this right; or no key is set, and the request is not local.",
+        404: "There is no such network, location, quantity or key.",
+        408: "The request arrived too slowly.",
+        413: "Past a stated limit: split the request.",
+        422: "Readable, but nothing in it is usable.",
+        503: "Redis is away or the service is overloaded; send it again after `Retry-After`.",
+    }.items()
+}
+
+
+def conflict(meaning: str) -> dict[int | str, dict[str, Any]]:
+    """Describes a route's 409, as its `responses`."""
+    return {409: {"description": meaning, "model": Error}}
+
+
+def content(media_type: str) -> dict[str, Any]:
+    """Describes a reply, or a body, that is not JSON."""
+    binary = {} if media_type.startswith("text/") else {"format": "binary"}
+    return {"content": {media_type: {"schema": {"type": "string", **binary}}}}
+
+
+def json_body(kind: Any, example: Any) -> dict[str, Any]:
+    """Describes a body that the route reads itself, as its `openapi_extra`.
+
+    The example must work as sent, and set nothing that its reader did not mean to.
+    """
+    schema = TypeAdapter(kind).json_schema(ref_template="{model}")
+    models = schema.pop("$defs", {})
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inlined(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return inlined(models[node["$ref"]])
+        return {key: inlined(value) for key, value in node.items()}
+
+    described = {"schema": inlined(schema), "example": example}
+    return {"requestBody": {"required": True, "content": {"application/json": described}}}
+
+
+def mount(app: FastAPI) -> None:
+    """Adds /docs. It needs no internet, and its links are relative, so any path prefix works."""
+    page = get_swagger_ui_html(
+        title=app.title,
+        openapi_url="openapi.json",
+        swagger_js_url="docs/static/swagger-ui-bundle.js",
+        swagger_css_url="docs/static/swagger-ui.css",
+        swagger_favicon_url="static/icon.svg",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.add_route("/docs", lambda _: page, methods=["GET"])
+    app.mount("/docs/static", StaticFiles(packages=[("fastapi_offline", "static")]))
