@@ -17,15 +17,20 @@ from gateway import Failed, Service, common_options, request
 # Both replace the device's queue. A sleeping device would otherwise collect a request each step,
 # and spend its battery answering them all.
 
+Calls = list[tuple[str, str, object]]
+"""Each is a method, a path and a body."""
 
-def things_stack(device: str, port: int, payload: str) -> tuple[str, object]:
+
+def things_stack(device: str, port: int, payload: str) -> Calls:
     downlink = {"f_port": port, "frm_payload": payload, "priority": "NORMAL"}
-    return f"/devices/{device}/down/replace", {"downlinks": [downlink]}
+    return [("POST", f"/devices/{device}/down/replace", {"downlinks": [downlink]})]
 
 
-def chirpstack(device: str, port: int, payload: str) -> tuple[str, object]:
+def chirpstack(device: str, port: int, payload: str) -> Calls:
+    # Cleared by its own call, since ChirpStack before 4.15 ignores `flushQueue`.
+    queue = f"/api/devices/{device}/queue"
     item = {"fPort": port, "data": payload}
-    return f"/api/devices/{device}/queue", {"queueItem": item, "flushQueue": True}
+    return [("DELETE", queue, None), ("POST", queue, {"queueItem": item})]
 
 
 SERVERS = {"things-stack": things_stack, "chirpstack": chirpstack}
@@ -49,9 +54,10 @@ def main() -> None:
     payload = base64.b64encode(options.payload).decode()
     failures = []
     for device in (pick["location"] for pick in picks):
-        path, body = SERVERS[options.server](quote(device, safe=""), options.port, payload)
+        calls = SERVERS[options.server](quote(device, safe=""), options.port, payload)
         try:
-            request("POST", options.server_url.rstrip("/") + path, key, body)
+            for method, path, body in calls:
+                request(method, options.server_url.rstrip("/") + path, key, body)
             print(f"queued for {device}")
         except Failed as failure:
             failures.append(f"not queued for {device}: {failure}")

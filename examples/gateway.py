@@ -4,11 +4,12 @@
 
 Each reading is stamped and written to disk before it is sent, and removed once the service has
 answered for it. The stamp makes a second sending harmless. While the service is away, the gateway
-reads its sensors in turn. It needs Python 3.11, and pymodbus for Modbus sensors. A key, if the
-service has one, goes in RAPTOR_API_KEY.
+reads its sensors in turn. It needs Python 3.11, and pymodbus 3.10 for Modbus sensors. A key, if
+the service has one, goes in RAPTOR_API_KEY.
 """
 
 import argparse
+import email.utils
 import http.client
 import json
 import logging
@@ -24,18 +25,29 @@ import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 log = logging.getLogger("gateway")
 
-Sensor = Callable[[], float]
-"""Returns a reading, or raises if there is no answer."""
+Sensor = Callable[[], float | dict[str, Any]]
+"""Returns a reading, or readings by quantity. It raises if there is no answer."""
 
 TIMEOUT_SECONDS = 10.0
 LONGEST_BACK_OFF_SECONDS = 300.0
+CLOCK_TOLERANCE_SECONDS = 30.0
+MODBUS_TYPES = ("int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64")
+
+
+def check_types(reader: Any) -> None:
+    """Refuses a setting such as input = "false", which would count as true."""
+    for field in fields(reader):
+        value = getattr(reader, field.name)
+        if type(value) is not field.type and (type(value), field.type) != (int, float):
+            kind = getattr(field.type, "__name__", field.type)
+            raise ValueError(f"{field.name} is {value!r}; write it as a TOML {kind}")
 
 
 @dataclass
@@ -53,8 +65,21 @@ class Modbus:
     timeout: float = 2.0
 
     def __post_init__(self) -> None:
+        check_types(self)
+        import pymodbus
         from pymodbus.client import ModbusTcpClient
 
+        if [int(part) for part in pymodbus.__version__.split(".")[:2]] < [3, 10]:
+            raise ImportError(f"pymodbus {pymodbus.__version__} is too old; install 3.10 or later")
+        # pymodbus takes any other word order for "big", and the readings would be nonsense.
+        if self.word_order not in ("big", "little"):
+            raise ValueError(
+                f'word_order is {self.word_order!r}; write "big" for ABCD, or "little" for CDAB'
+            )
+        if self.type.lower() not in MODBUS_TYPES:
+            raise ValueError(f"type is {self.type!r}; write one of {', '.join(MODBUS_TYPES)}")
+        if not (0 <= self.register < 2**16 and 0 <= self.unit < 2**8):
+            raise ValueError("register must be from 0 to 65535, and unit from 0 to 255")
         self.client: Any = ModbusTcpClient(
             self.host, port=self.port, timeout=self.timeout, retries=0
         )
@@ -78,11 +103,31 @@ class Simulated:
     mean: float = 20.0
     noise: float = 0.1
 
+    def __post_init__(self) -> None:
+        check_types(self)
+
     def __call__(self) -> float:
         return self.mean + math.sin(time.time() / 600) + random.gauss(0, self.noise)
 
 
 READERS: dict[str, Callable[..., Sensor]] = {"modbus": Modbus, "simulated": Simulated}
+
+
+def read(name: str, sensor: Sensor) -> Any:
+    """What the sensor says, with None for each number that it fails to give."""
+    try:
+        answer = sensor()
+        if isinstance(answer, dict):
+            return {
+                quantity: value if value is not None and math.isfinite(value) else None
+                for quantity, value in answer.items()
+            }
+        if not math.isfinite(answer):
+            raise ValueError(f"it reads {answer}")
+    except Exception as error:  # one broken sensor or driver must not stop the others
+        log.warning("no answer from %s: %s", name, error)
+        return None
+    return answer
 
 
 class Failed(Exception):
@@ -93,8 +138,8 @@ class Failed(Exception):
         self.status, self.retry_after = status, retry_after
 
 
-def request(method: str, url: str, key: str | None, body: object = None) -> Any:
-    """Sends JSON and returns the reply's, if it has any."""
+def request(method: str, url: str, key: str | None, body: object = None) -> tuple[Any, str | None]:
+    """Sends JSON. Returns the reply's, if it has any, and its Date header."""
     data = None if body is None else json.dumps(body).encode()
     sent = urllib.request.Request(url, data, {"Content-Type": "application/json"}, method=method)
     if key:
@@ -108,7 +153,7 @@ def request(method: str, url: str, key: str | None, body: object = None) -> Any:
             text = reply.read().decode(errors="replace")
         # A 422 that lists rejections is a full answer: those readings will never be taken.
         if reply.status < 300 or (reply.status == 422 and '"rejected":' in text):
-            return json.loads(text or "null")
+            return json.loads(text or "null"), reply.headers["Date"]
     except (OSError, http.client.HTTPException, ValueError) as error:
         raise Failed(error) from None
     wait = reply.headers.get("Retry-After", "")
@@ -122,24 +167,30 @@ class Service:
     url: str
     network: str
     key: str | None
+    clock_offset: float = 0.0
+    """What to add to this machine's clock, where that is wrong, to get the service's."""
 
     def call(self, method: str, path: str, expect: str, body: object = None, **query: Any) -> Any:
         """The reply's `expect`. A captive portal or a wrong URL can say 200 too, but lacks it."""
         given = {name: value for name, value in query.items() if value} | {"network": self.network}
         url = f"{self.url.rstrip('/')}{path}?{urllib.parse.urlencode(given)}"
-        reply = request(method, url, self.key, body)
+        reply, date = request(method, url, self.key, body)
         if not isinstance(reply, dict) or expect not in reply:
             raise Failed(f"{self.url} does not answer like evar-raptor; check --url")
+        with suppress(ValueError):  # a proxy may drop or garble the header
+            offset = email.utils.parsedate_to_datetime(date or "").timestamp() - time.time()
+            self.clock_offset = offset if abs(offset) > CLOCK_TOLERANCE_SECONDS else 0.0
         return reply[expect]
 
 
 class Buffer:
-    """Readings on disk, oldest first, until the service has them."""
+    """Readings on disk, oldest first, until the service has them; and the rests last fetched."""
 
     def __init__(self, path: Path, limit: int) -> None:
         self.limit = limit
         self.db = sqlite3.connect(path, isolation_level=None)
         self.db.execute("CREATE TABLE IF NOT EXISTS waiting (id INTEGER PRIMARY KEY, reading TEXT)")
+        self.db.execute("CREATE TABLE IF NOT EXISTS rests (id INTEGER PRIMARY KEY, seconds TEXT)")
 
     def add(self, reading: dict[str, Any]) -> None:
         added = self.db.execute("INSERT INTO waiting (reading) VALUES (?)", [json.dumps(reading)])
@@ -153,6 +204,14 @@ class Buffer:
     def remove_through(self, number: int) -> int:
         return self.db.execute("DELETE FROM waiting WHERE id <= ?", [number]).rowcount
 
+    def keep_rests(self, rests: dict[str, float | None]) -> None:
+        self.db.execute("REPLACE INTO rests VALUES (1, ?)", [json.dumps(rests)])
+
+    def rests(self) -> dict[str, float | None]:
+        """The least seconds between each location's polls; None if it is disabled."""
+        row = self.db.execute("SELECT seconds FROM rests").fetchone()
+        return dict(json.loads(row[0])) if row else {}
+
     def close(self) -> None:
         self.db.close()
 
@@ -163,19 +222,13 @@ class Gateway:
     def __init__(
         self, service: Service, sensors: dict[str, Sensor], buffer: Buffer, name: str, k: int | None
     ) -> None:
-        self.service, self.sensors, self.buffer, self.name, self.k = (
-            service,
-            sensors,
-            buffer,
-            name,
-            k,
-        )
+        self.service, self.sensors, self.buffer = service, sensors, buffer
+        self.name, self.k = name, k
         self.registered = False
         self.batch_size = 1000
         self.back_off = self.next_try = 0.0
-        # For choosing alone: how many to read, the rest each is owed, and when each was last read.
+        # For choosing alone: how many to read, and when each was last read.
         self.usual_k = k or 1
-        self.rest_seconds = dict.fromkeys(sensors, 0.0)
         self.polled_at = dict.fromkeys(sensors, -math.inf)
 
     def step(self) -> None:
@@ -198,33 +251,36 @@ class Gateway:
         return [pick["location"] for pick in picks if pick["location"] in self.sensors]
 
     def register(self) -> None:
-        reach = {"gateways": [self.name]} if self.name else {}
-        own = [{"location": location, **reach} for location in self.sensors]
-        self.service.call("PUT", "/locations", "updated", own)
-        self.rest_seconds = {
-            row["location"]: row["min_interval_seconds"]
-            for row in self.service.call("GET", "/locations", "locations")
-            if row["enabled"] and row["location"] in self.sensors
-        }
+        self.service.call("PUT", "/locations", "updated", [*self.sensors])
+        rows = self.service.call("GET", "/locations", "locations")
+        own = {row["location"]: row for row in rows if row["location"] in self.sensors}
+        if self.name:
+            reach = [
+                {"location": location, "gateways": sorted({*row["gateways"], self.name})}
+                for location, row in own.items()
+            ]
+            self.service.call("PUT", "/locations", "updated", reach)
+        self.buffer.keep_rests(
+            {n: row["min_interval_seconds"] if row["enabled"] else None for n, row in own.items()}
+        )
         self.registered = True
 
     def in_turn(self) -> list[str]:
-        now = time.monotonic()
-        rested = [n for n, rest in self.rest_seconds.items() if now - self.polled_at[n] >= rest]
+        now, rests = time.monotonic(), self.buffer.rests()
+        rested = [
+            location
+            for location, polled in self.polled_at.items()
+            if (rest := rests.get(location, 0.0)) is not None and now - polled >= rest
+        ]
         return sorted(rested, key=self.polled_at.__getitem__)[: self.usual_k]
 
     def poll(self, location: str) -> None:
-        value: float | None
-        try:
-            value = self.sensors[location]()
-            if not math.isfinite(value):
-                raise ValueError(f"it reads {value}")
-        except Exception as error:  # one broken sensor or driver must not stop the others
-            log.warning("no answer from %s: %s", location, error)
-            value = None
+        answer = read(location, self.sensors[location])
         self.polled_at[location] = time.monotonic()
-        self.buffer.add({"location": location, "value": value, "time": time.time()})
-        log.info("read %s: %s", location, value)
+        key = "values" if isinstance(answer, dict) else "value"
+        stamp = time.time() + self.service.clock_offset
+        self.buffer.add({"location": location, key: answer, "time": stamp})
+        log.info("read %s: %s", location, answer)
 
     def report(self) -> None:
         while batch := self.buffer.oldest(self.batch_size):
@@ -257,19 +313,33 @@ class Gateway:
 
 
 def load_sensors(path: Path) -> dict[str, Sensor]:
-    """A TOML table for each location, with its `reader` and that reader's settings."""
+    """A TOML table for each location. It holds a reader's settings, or such a table a quantity."""
     sensors = {}
-    for location, settings in tomllib.loads(path.read_text("utf-8")).items():
-        try:
-            sensors[location] = READERS[settings.pop("reader")](**settings)
-        except (AttributeError, KeyError, TypeError) as error:
-            raise ValueError(
-                f"[{location}] has a wrong or missing setting ({error}); "
-                f"give it a reader, one of {[*READERS]}, and that reader's settings"
-            ) from None
+    for location, table in tomllib.loads(path.read_text("utf-8-sig")).items():
+        if table and isinstance(table, dict) and all(isinstance(t, dict) for t in table.values()):
+            sensors[location] = several_quantities(location, table)
+        else:
+            sensors[location] = reader(location, table)
     if not sensors:
         raise ValueError("it names no location; add a table for each")
     return sensors
+
+
+def several_quantities(location: str, tables: dict[str, Any]) -> Sensor:
+    probes = {name: reader(f"{location}.{name}", table) for name, table in tables.items()}
+    return lambda: {name: read(f"{location}.{name}", probe) for name, probe in probes.items()}
+
+
+def reader(name: str, settings: Any) -> Sensor:
+    try:
+        return READERS[settings.pop("reader")](**settings)
+    except ValueError as error:
+        raise ValueError(f"in [{name}], {error}") from None
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError(
+            f"[{name}] has a wrong or missing setting ({error}); "
+            f"give it a reader, one of {[*READERS]}, and that reader's settings"
+        ) from None
 
 
 def common_options(description: str | None) -> argparse.ArgumentParser:

@@ -2,6 +2,8 @@
 
 import time
 from contextlib import closing
+from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -91,3 +93,22 @@ def test_alone_it_still_spares_batteries_and_disabled_sensors(api, examples_serv
     for _ in range(4):
         gateway.step()
     assert waiting(buffer) == list("accc")
+
+    restarted = gateway_to(Service(examples_service.url, api.name, None), buffer, k=3)
+    assert restarted.in_turn() == ["a", "c"]
+
+
+def test_a_second_gateway_leaves_the_first_its_reach(api, examples_service, buffer):
+    service = Service(examples_service.url, api.name, api.gateway_key)
+    for name in ("north", "south"):
+        Gateway(service, {"shared": Simulated()}, buffer, name, 1).register()
+    assert api.locations()["shared"]["gateways"] == ["north", "south"]
+
+
+@pytest.mark.parametrize("error", [3600, -50 * 365 * 86400])
+def test_a_wrong_clock_gives_way_to_the_services(api, examples_service, buffer, monkeypatch, error):
+    wrong = SimpleNamespace(time=lambda: time.time() + error, monotonic=time.monotonic)
+    monkeypatch.setattr("examples.gateway.time", wrong)
+    gateway_to(Service(examples_service.url, api.name, api.gateway_key), buffer).step()
+    (reading,) = api.history()
+    assert datetime.fromisoformat(reading["time"]).timestamp() == pytest.approx(time.time(), abs=30)

@@ -9,7 +9,10 @@ import pytest
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
+from examples.gateway import load_sensors
 from tests.support.processes import free_port
+
+BOILER = "[boiler]\nreader = 'modbus'\nhost = '127.0.0.1'\nregister = 0\n"
 
 
 @pytest.fixture
@@ -66,3 +69,27 @@ def test_registers_become_readings_and_faults_become_no_answer(
     values = {name: row["value"] for name, row in api.locations().items()}
     assert values == dict.fromkeys(sensors) | answered
     assert done.stderr.count("no answer from") == 4
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "word_order = 'Little'",
+        "word_order = 'CDAB'",
+        "type = 'string'",
+        "input = 'false'",
+        "scale = '0.1'",
+        "unit = 256",
+    ],
+)
+def test_a_setting_that_would_misread_is_refused_at_start(tmp_path, setting):
+    (tmp_path / "plant.toml").write_text(BOILER + setting)
+    with pytest.raises(ValueError, match=rf"in \[boiler\], .*{setting.split()[0]}"):
+        load_sensors(tmp_path / "plant.toml")
+
+
+def test_a_pymodbus_that_would_fail_every_poll_is_refused_at_start(tmp_path, monkeypatch):
+    monkeypatch.setattr("pymodbus.__version__", "3.9.2")
+    (tmp_path / "plant.toml").write_text(BOILER)
+    with pytest.raises(ImportError, match=r"pymodbus 3\.9\.2 is too old"):
+        load_sensors(tmp_path / "plant.toml")
