@@ -31,8 +31,10 @@ class Config(BaseSettings):
     )
     redis_url: str | None = Field(default=None, repr=False, description="use this Redis instead")
     workers: int = Field(default=1, ge=1, le=256, description="how many processes serve")
-    wait_for_replicas: int = Field(
-        default=0, ge=0, description="acknowledge a write once this many Redis replicas have it"
+    wait_for_replicas: int | None = Field(
+        default=None,
+        ge=0,
+        description="how many Redis replicas must confirm a write; without it, all that there are",
     )
     redis_timeout: float = Field(
         default=5.0, gt=0, description="seconds to wait for Redis before a 503"

@@ -1,7 +1,6 @@
 """The ASGI application."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -22,10 +21,7 @@ from service.http.middleware import Accounting, ShortCut, label
 from service.http.routes import HOT, ROUTERS, ROUTES
 from service.metrics.counters import Counters, TimedLink
 from service.metrics.survey import Survey
-from service.redis import Link, StoreUnavailable
 from service.store import Store
-
-log = logging.getLogger(__name__)
 
 
 def create_app(config: Config) -> FastAPI:
@@ -43,8 +39,8 @@ def create_app(config: Config) -> FastAPI:
         store, memory = Store(link, config), Memory()
         doorman = Doorman(memory, config.client_timeout)
         watch = asyncio.create_task(_keep_watch(doorman, counters, memory, store))
+        redis_watch = asyncio.create_task(link.watch())
         try:
-            await _report_on(link)
             yield {
                 "store": store,
                 "access": Access(config, store.keys),
@@ -55,6 +51,7 @@ def create_app(config: Config) -> FastAPI:
             }
         finally:
             watch.cancel()
+            redis_watch.cancel()
             await store.close()
 
     app = FastAPI(
@@ -101,11 +98,3 @@ async def _keep_watch(doorman: Doorman, counters: Counters, memory: Memory, stor
             len(doorman.connections), len(doorman.requests), memory.body_bytes, len(store.mirrors)
         )
         await asyncio.sleep(1)
-
-
-async def _report_on(link: Link) -> None:
-    try:
-        for warning in await link.durability_warnings():
-            log.warning(warning)
-    except StoreUnavailable as error:
-        log.warning("requests will get 503 for now: %s", error)

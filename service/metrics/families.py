@@ -92,9 +92,15 @@ def of_listing(networks: int, reported: int) -> Iterator[Metric]:
     yield _single("networks_unreported", "Networks left out of this scrape.", networks - reported)
 
 
-def of_redis(infos: list[bytes] | None) -> Iterator[Metric]:
+def of_redis(infos: list[bytes] | None, risks: list[str]) -> Iterator[Metric]:
     """From each primary's INFO; None if Redis is away."""
     yield _single("redis_up", "Whether every Redis primary answered.", infos is not None)
+    yield _gauge(
+        "redis_risk",
+        "1 for each way in which Redis could lose an acknowledged write.",
+        ["risk"],
+        (([risk], 1) for risk in risks),
+    )
     for field, (name, meaning) in _REDIS_GAUGES.items():
         found = (re.search(rb"\n%b:(\d+)" % field.encode(), info) for info in infos or ())
         samples = (([str(place)], int(match[1])) for place, match in enumerate(found) if match)

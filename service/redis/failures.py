@@ -1,5 +1,7 @@
 """What Redis's failures mean, in words that are safe to show to any client."""
 
+import errno
+import re
 import ssl
 
 from redis.exceptions import AuthenticationError, RedisError
@@ -9,7 +11,17 @@ class StoreUnavailable(Exception):
     """Redis cannot serve this call now. A write that failed this way may still have applied."""
 
 
-UNREACHABLE = "Redis cannot be reached; try again shortly, and check that it is running"
+class Unconfirmed(StoreUnavailable):
+    """The primary has stored the write, but a failover could still lose it."""
+
+
+# The built-in server refuses writes by a tiny maxmemory while its disk is full; this one says so.
+MAXMEMORY_OF_A_FULL_DISK = errno.ENOSPC
+
+DISK_FULL = "Redis's disk is full; free some space there, then try again"
+UNREACHABLE = (
+    "Redis cannot be reached; try again shortly. If it lasts, Redis is down or its disk is full"
+)
 STALLED = "Redis did not answer in time; try again shortly, and check its load and its disk"
 UNCONFIRMED = (
     "too few Redis replicas confirmed the write; try again shortly, "
@@ -41,8 +53,13 @@ _REFUSALS = {
     "MOVED": _RESHARDING,
     "ASK": _RESHARDING,
     "TRYAGAIN": _RESHARDING,
-    "NOPERM": "Redis denies the service a command or key that it needs; widen its user's ACL",
 }
+# Redis words these differently inside a script, and in each version.
+_DENIED_KEY = re.compile(r"permissions to access|can't access at least one")
+_DENIED_COMMAND = re.compile(
+    r"(?:permissions to run the|unknown command) ['`]([\w|-]+)"
+    r"|can't run this command|Unknown (?:Redis )?command called from"
+)
 
 
 def code_of(error: RedisError) -> str:
@@ -50,12 +67,31 @@ def code_of(error: RedisError) -> str:
     return error.status_code or ""
 
 
-def for_reply(error: RedisError) -> Exception:
+def for_reply(error: RedisError, script: str = "") -> Exception:
     """A refusal that time or an operator cures is StoreUnavailable; any other error is a bug."""
     if "unexpected symbol near '#'" in str(error):  # a script's line of flags
         return StoreUnavailable(TOO_OLD)
-    cause = _REFUSALS.get(code_of(error))
+    cause = _REFUSALS.get(code_of(error)) or denial(error, script)
     return StoreUnavailable(cause) if cause else error
+
+
+def denial(reply: object, script: str = "") -> str | None:
+    """What the server's ACL, or its list of commands, withholds; None for any other reply."""
+    message = str(reply) if isinstance(reply, RedisError) else ""
+    if _DENIED_KEY.search(message):
+        return "Redis denies the service its keys; add ~raptor:* to its user's ACL"
+    if not (denied := _DENIED_COMMAND.search(message)):
+        return None
+    name = (denied[1] or _called_at(message, script)).upper() or "that ACL LOG shows"
+    return f"Redis denies the service the command {name}; allow it in its user's ACL"
+
+
+def _called_at(message: str, script: str) -> str:
+    """Redis 7.0 gives only the line of a script at which it refused a command."""
+    place = re.search(r"user_script:(\d+)", message)
+    line = script.split("\n", int(place[1]) - 1)[-1] if place else ""
+    call = re.search(r"redis\.p?call\(\s*'(\w+)'", line)
+    return call[1] if call else ""
 
 
 def for_connection(error: Exception) -> str:
@@ -71,5 +107,5 @@ def for_connection(error: Exception) -> str:
     if isinstance(error, RedisError):
         if "DB index" in str(error):
             return "Redis has no database of that number; correct it in the Redis URL"
-        return _REFUSALS.get(code_of(error), UNREACHABLE)
+        return _REFUSALS.get(code_of(error)) or denial(error) or UNREACHABLE
     return UNREACHABLE

@@ -2,19 +2,24 @@
 
 import asyncio
 import hashlib
+import logging
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
-from redis.exceptions import AskError, ResponseError
+from redis.exceptions import AskError, NoScriptError, ResponseError
 
-from service.redis import address, durability, failures
+from service.redis import address, failures, risks
 from service.redis.failures import StoreUnavailable
-from service.redis.node import Argument, Command
+from service.redis.node import Argument, Command, Node, gather_replies
 from service.redis.topology import TOPOLOGIES, Cluster
+
+log = logging.getLogger(__name__)
 
 # A cluster gives these answers instead of running the command, so sending it again is safe.
 _REDIRECTS = {"MOVED", "ASK", "TRYAGAIN"}
 _REDIRECT_PAUSE_SECONDS = 0.02
+_WATCH_SECONDS = 1.0
 
 
 class Script:
@@ -31,14 +36,19 @@ class Link:
     Replies are raw: bytes, ints, None and lists. A call gives up after `timeout` seconds. It
     raises StoreUnavailable when Redis cannot serve it, and redis-py's ResponseError when the
     command itself is wrong. A command that may have applied is never sent twice.
+
+    A write is confirmed by the replicas that its primary has, or by `wait_for_replicas` of them.
     """
 
-    def __init__(self, url: str, *, wait_for_replicas: int = 0, timeout: float = 5.0) -> None:
+    def __init__(
+        self, url: str, *, wait_for_replicas: int | None = None, timeout: float = 5.0
+    ) -> None:
         where = address.parse(url)
         self._topology = TOPOLOGIES[where.topology](where, wait_for_replicas, timeout)
-        self._wait_for_replicas = wait_for_replicas
         self._timeout = timeout
         self._closed = False
+        self.risks: list[str] = []
+        """How Redis could lose an acknowledged write, each with its cure, as of the last check."""
 
     async def run(
         self, script: Script, keys: Sequence[bytes | str], args: Sequence[Argument], *, write: bool
@@ -47,12 +57,11 @@ class Link:
         deadline = self._deadline()
         key = keys[0] if keys else b""
         rest = (len(keys), *keys, *args)
+        lua = script.source
         try:
-            return await self._call(key, (b"EVALSHA", script.sha, *rest), write, deadline)
-        except ResponseError as error:
-            if failures.code_of(error) != "NOSCRIPT":
-                raise
-        return await self._call(key, (b"EVAL", script.source, *rest), write, deadline)
+            return await self._call(key, (b"EVALSHA", script.sha, *rest), write, deadline, lua)
+        except NoScriptError:
+            return await self._call(key, (b"EVAL", lua, *rest), write, deadline, lua)
 
     async def command(
         self, name: str, key: bytes | str, *args: Argument, write: bool = False
@@ -66,27 +75,39 @@ class Link:
             if isinstance(reply, ResponseError):
                 raise StoreUnavailable(failures.for_connection(reply))
 
-    async def durability_warnings(self) -> list[str]:
-        """The ways in which this Redis could lose an acknowledged write."""
-        warnings: list[str] = []
-        for info in await self.ask_primaries(("INFO",)):
-            warnings += durability.from_info(info, self._wait_for_replicas)
-        for reply in await self.ask_primaries(("CONFIG", "GET", "appendfsync")):
-            warnings += durability.from_fsync_setting(reply)
-        return list(dict.fromkeys(warnings))
-
     async def ask_primaries(self, command: Command) -> list[Any]:
         """Each primary's reply, or the ResponseError that it gave instead."""
         deadline = self._deadline()
         await self._prepare()
-        nodes = [self._topology.node(endpoint) for endpoint in self._topology.primaries()]
-        replies = await asyncio.gather(
-            *(node.call(command, deadline) for node in nodes), return_exceptions=True
+        return await gather_replies(
+            node.call(command, deadline) for node in self._topology.primaries()
         )
-        for reply in replies:
-            if isinstance(reply, StoreUnavailable):
-                raise reply
-        return replies
+
+    async def check(self) -> None:
+        """Bring `risks` up to date, and log what changed."""
+        deadline = self._deadline()
+        await self._prepare()
+        each = await gather_replies(_risks_of(n, deadline) for n in self._topology.primaries())
+        before, self.risks = self.risks, list(dict.fromkeys(chain(*each)))
+        for risk in self.risks:
+            if risk not in before:
+                log.warning(risk)
+        for risk in before:
+            if risk not in self.risks:
+                log.info("no longer so: %s", risk.partition(";")[0])
+
+    async def watch(self) -> None:
+        """Check Redis every second, until cancelled."""
+        reached = True
+        while True:
+            try:
+                await self.check()
+                reached = True
+            except StoreUnavailable as error:
+                if reached:
+                    log.warning("requests will get 503 for now: %s", error)
+                reached = False
+            await asyncio.sleep(_WATCH_SECONDS)
 
     async def close(self) -> None:
         """Finish the calls in flight, refuse new ones, and hang up."""
@@ -102,14 +123,17 @@ class Link:
         if self._closed:
             raise StoreUnavailable(failures.CLOSED)
 
-    async def _call(self, key: bytes | str, command: Command, write: bool, deadline: float) -> Any:
+    async def _call(
+        self, key: bytes | str, command: Command, write: bool, deadline: float, lua: str = ""
+    ) -> Any:
         topology = self._topology
         importer = None
         while True:
             await self._prepare()
             endpoint = importer or topology.owner(key)
+            node = topology.node(endpoint)
             try:
-                return await topology.node(endpoint).call(
+                return await node.call(
                     command, deadline, written_key=key if write else None, asking=bool(importer)
                 )
             except ResponseError as error:
@@ -120,7 +144,9 @@ class Link:
                 if not redirected or time_left < self._timeout / 2:
                     if code == "CLUSTERDOWN":
                         topology.doubt()
-                    raise failures.for_reply(error) from None
+                    if code == "OOM" and await _has_a_full_disk(node, deadline):
+                        raise StoreUnavailable(failures.DISK_FULL) from None
+                    raise failures.for_reply(error, lua) from None
                 if code == "ASK" and isinstance(error, AskError) and importer is None:
                     importer = (error.host or endpoint[0], error.port)
                     continue
@@ -128,3 +154,19 @@ class Link:
                     topology.doubt()
             importer = None
             await asyncio.sleep(_REDIRECT_PAUSE_SECONDS)
+
+
+async def _risks_of(node: Node, deadline: float) -> list[str]:
+    info, settings, waited = await node.ask(
+        [("INFO",), risks.SETTINGS_QUERY, ("WAIT", 0, 1)], deadline
+    )
+    if isinstance(info, ResponseError) and not failures.denial(info):
+        raise StoreUnavailable(failures.for_connection(info))
+    node.replicas.observe(info)
+    node.replicas.can_wait = not failures.denial(waited)
+    return [*risks.from_info(info), *risks.from_settings(settings), *node.replicas.risks()]
+
+
+async def _has_a_full_disk(node: Node, deadline: float) -> bool:
+    (info,) = await node.ask([("INFO", "memory")], deadline)
+    return isinstance(info, bytes) and b"maxmemory:%d\r" % failures.MAXMEMORY_OF_A_FULL_DISK in info

@@ -2,14 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, NamedTuple
 
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError, ResponseError
 
 from service.redis import failures
-from service.redis.failures import StoreUnavailable
+from service.redis.failures import StoreUnavailable, Unconfirmed
+from service.redis.replicas import Replicas
 
 Argument = bytes | str | int | float | memoryview
 Command = tuple[Argument, ...]
@@ -22,7 +23,7 @@ _DEMOTED = {"READONLY", "MASTERDOWN", "UNBLOCKED"}
 _FENCE = """#!lua flags=allow-oom
 redis.set_repl(redis.REPL_REPLICA)
 redis.call('SET', KEYS[1], '')
-redis.call('DEL', KEYS[1])"""
+redis.call('UNLINK', KEYS[1])"""
 _GOODBYE_SECONDS = 1.0
 
 
@@ -49,13 +50,14 @@ class Node:
         self,
         connection: AbstractConnection,
         *,
-        replicas: int = 0,
-        replica_patience: float = 1.0,
+        wait_for_replicas: int | None = 0,
+        wait_seconds: float = 1.0,
         on_trouble: Callable[[], None] = lambda: None,
     ) -> None:
         self._connection = connection
-        self._replicas = replicas
-        self._wait = connection.pack_command("WAIT", replicas, 1 + int(replica_patience * 1000))
+        self.replicas = Replicas(wait_for_replicas)
+        self._wait_milliseconds = 1 + int(wait_seconds * 1000)
+        self._count_replicas = connection.pack_command("INFO", "replication")
         self._on_trouble = on_trouble
         self._waiting: list[_Call] = []
         self._sender: asyncio.Task[None] | None = None
@@ -76,12 +78,16 @@ class Node:
         packed = self._connection.pack_command(*command)
         if asking:
             packed = [*self._connection.pack_command("ASKING"), *packed]
-        to_confirm = written_key if self._replicas else None
+        to_confirm = None if self.replicas.wanted == 0 else written_key
         call = _Call(packed, 1 + asking, to_confirm, deadline, loop.create_future())
         self._waiting.append(call)
         if self._sender is None:
             self._sender = loop.create_task(self._send_waiting())
         return call.outcome
+
+    async def ask(self, commands: Iterable[Command], deadline: float) -> list[Any]:
+        """Each command's reply or ResponseError, from one round trip."""
+        return await gather_replies(self.call(command, deadline) for command in commands)
 
     async def close(self) -> None:
         """Let the calls already made finish, which their deadlines bound, then hang up."""
@@ -114,11 +120,11 @@ class Node:
 
     async def _round_trip(self, batch: list[_Call]) -> None:
         await self._drop_if_closed()
-        written = [call.written_key for call in batch if call.written_key is not None]
         packed = [piece for call in batch for piece in call.packed]
-        if written:
-            packed += self._connection.pack_command("EVAL", _FENCE, 1, _beside(written[0]))
-            packed += self._wait
+        # Counted with every write, so that a replica is waited for from the moment it joins.
+        writes = any(call.written_key is not None for call in batch)
+        if writes:
+            packed += self._count_replicas
         await self._connection.send_packed_command(b"".join(packed), check_health=False)
 
         unconfirmed = []
@@ -133,15 +139,30 @@ class Node:
                 unconfirmed.append((call, reply))
             else:
                 call.settle(reply)
-        if written:
-            await self._read()  # the fence's
-            copies = await self._read()
-            confirmed = isinstance(copies, int) and copies >= self._replicas
-            trouble |= not confirmed
+        if writes:
+            self.replicas.observe(await self._read())
+        if unconfirmed:
+            cause = await self._confirm(unconfirmed[0][0].written_key or b"")
+            trouble |= cause is not None
             for call, reply in unconfirmed:
-                call.settle(reply if confirmed else StoreUnavailable(failures.UNCONFIRMED))
+                call.settle(Unconfirmed(cause) if cause else reply)
         if trouble:
             await self._hang_up()
+
+    async def _confirm(self, key: bytes | str) -> str | None:
+        """Wait until the replicas have all that was written, or say why they do not."""
+        replicas = self.replicas
+        if not (required := replicas.required):
+            return None
+        # Waiting for a replica that is not there would only hold up the reads behind us.
+        asked = 0 if replicas.too_few_online else required
+        commands = [("EVAL", _FENCE, 1, _beside(key)), ("WAIT", asked, self._wait_milliseconds)]
+        packed = self._connection.pack_commands(commands)
+        await self._connection.send_packed_command(packed, check_health=False)
+        _, copies = await self._read(), await self._read()
+        if denial := failures.denial(copies):
+            return denial if replicas.wanted else None
+        return None if isinstance(copies, int) and copies >= required else failures.UNCONFIRMED
 
     async def _read(self) -> Any:
         try:
@@ -160,6 +181,15 @@ class Node:
     async def _hang_up(self) -> None:
         self._on_trouble()
         await self._connection.disconnect(nowait=True)
+
+
+async def gather_replies(calls: Iterable[Awaitable[Any]]) -> list[Any]:
+    """Wait for all the calls. A ResponseError counts as a reply; any other error is raised."""
+    replies = await asyncio.gather(*calls, return_exceptions=True)
+    for reply in replies:
+        if isinstance(reply, BaseException) and not isinstance(reply, ResponseError):
+            raise reply
+    return replies
 
 
 def _beside(key: bytes | str) -> bytes:

@@ -25,9 +25,9 @@ _LAST_SLOT = 16383
 class Topology:
     """A standalone server, and the base of the kinds that must look their servers up."""
 
-    def __init__(self, address: Address, replicas: int, timeout: float) -> None:
+    def __init__(self, address: Address, wait_for_replicas: int | None, timeout: float) -> None:
         self._address = address
-        self._replicas = replicas
+        self._wait_for_replicas = wait_for_replicas
         self._timeout = timeout
         self._nodes: dict[Endpoint, Node] = {}
         self._owners: Owners = [(_LAST_SLOT, address.seeds[0])]
@@ -46,15 +46,15 @@ class Topology:
         index = bisect.bisect_left(self._owners, (slot,))
         return self._owners[index % len(self._owners)][1]
 
-    def primaries(self) -> set[Endpoint]:
-        return {endpoint for _, endpoint in self._owners}
+    def primaries(self) -> list[Node]:
+        return [self.node(endpoint) for endpoint in sorted({owner for _, owner in self._owners})]
 
     def node(self, endpoint: Endpoint) -> Node:
         if endpoint not in self._nodes:
             self._nodes[endpoint] = Node(
                 self._address.connection(endpoint),
-                replicas=self._replicas,
-                replica_patience=self._timeout / 4,
+                wait_for_replicas=self._wait_for_replicas,
+                wait_seconds=self._timeout / 4,
                 on_trouble=self.doubt,
             )
         return self._nodes[endpoint]
@@ -66,8 +66,8 @@ class Topology:
 class _Discovered(Topology):
     """Asks guides, one after another, who the primaries are."""
 
-    def __init__(self, address: Address, replicas: int, timeout: float) -> None:
-        super().__init__(address, replicas, timeout)
+    def __init__(self, address: Address, wait_for_replicas: int | None, timeout: float) -> None:
+        super().__init__(address, wait_for_replicas, timeout)
         self._guides = list(address.seeds)
         self._guide_nodes: dict[Endpoint, Node] = {}
         self._trusted = False
@@ -120,13 +120,18 @@ class _Discovered(Topology):
         # With every guide away, the servers that we already know are still the best guess.
         if cause and not self._recheck_at:
             return cause
+        if cause:
+            for node in self.primaries():
+                node.replicas.failover_would_show = False
         self._trusted = True
         self._recheck_at = time.monotonic() + _RECHECK_SECONDS
         return None
 
     def _explain(self, error: StoreUnavailable | ResponseError) -> str:
-        meaning = failures.for_reply(error) if isinstance(error, ResponseError) else error
-        if isinstance(meaning, StoreUnavailable):
+        if isinstance(error, StoreUnavailable):
+            return str(error)
+        meaning = failures.for_reply(error)
+        if isinstance(meaning, StoreUnavailable) and "unknown command" not in str(error):
             return str(meaning)
         kind = self._address.topology.title()
         return f"the server named in the Redis URL is not part of a Redis {kind}; correct the URL"
@@ -139,11 +144,28 @@ class _Discovered(Topology):
 
 class Sentinel(_Discovered):
     async def _ask(self, guide: Endpoint, deadline: float) -> Owners:
-        question = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._address.primary_name)
-        answer = await self._guide(guide).call(question, deadline)
-        if answer is None:
+        questions = ("MASTER", "REPLICAS", "CKQUORUM", "GET-MASTER-ADDR-BY-NAME")
+        settings, listed, quorum, address = await self._guide(guide).ask(
+            [("SENTINEL", question, self._address.primary_name) for question in questions], deadline
+        )
+        if isinstance(address, ResponseError):
+            raise address
+        if address is None:
             raise StoreUnavailable("Sentinel knows no primary of that name; correct the Redis URL")
-        return [(_LAST_SLOT, (answer[0].decode(), int(answer[1])))]
+        primary = (address[0].decode(), int(address[1]))
+
+        replicas = self.node(primary).replicas
+        # A Sentinel that is cut off with the primary would not hear of a failover.
+        replicas.failover_would_show = not str(quorum).startswith("NOQUORUM")
+        if milliseconds := _fields(settings).get(b"down-after-milliseconds"):
+            replicas.down_after_seconds = int(milliseconds) / 1000
+        replicas.listed = sum(
+            replica.get(b"master-link-status") == b"ok"
+            and b"s_down" not in replica[b"flags"]
+            and [replica[b"ip"], replica[b"port"]] != address
+            for replica in map(_fields, listed if isinstance(listed, list) else [])
+        )
+        return [(_LAST_SLOT, primary)]
 
     def _explain(self, error: StoreUnavailable | ResponseError) -> str:
         if str(error) == failures.BAD_LOGIN:
@@ -153,18 +175,34 @@ class Sentinel(_Discovered):
 
 class Cluster(_Discovered):
     async def _ask(self, guide: Endpoint, deadline: float) -> Owners:
+        slots, settings = await self._guide(guide).ask(
+            [("CLUSTER", "SLOTS"), ("CONFIG", "GET", "cluster-node-timeout")], deadline
+        )
+        if isinstance(slots, ResponseError):
+            raise slots
+        milliseconds = _fields(settings).get(b"cluster-node-timeout")
         owners = []
         members = []
-        for _, last, *servers in await self._guide(guide).call(("CLUSTER", "SLOTS"), deadline):
+        for _, last, *servers in slots:
             # No host means "the one that you asked".
             endpoints = [(host.decode() if host else guide[0], port) for host, port, *_ in servers]
             owners.append((last, endpoints[0]))
             members += endpoints
+            replicas = self.node(endpoints[0]).replicas
+            replicas.listed = len(endpoints) - 1
+            replicas.failover_would_show = True  # a primary that is cut off refuses writes
+            if milliseconds:
+                replicas.down_after_seconds = int(milliseconds) / 1000
         if not owners:
             raise StoreUnavailable("Redis Cluster has no slots assigned; finish creating it")
         current = dict.fromkeys([*members, *self._address.seeds])
         self._guides = list(dict.fromkeys([*(g for g in self._guides if g in current), *current]))
         return sorted(owners)
+
+
+def _fields(reply: list[bytes] | ResponseError) -> dict[bytes, bytes]:
+    """A reply of names and values. One that the ACL denies is empty."""
+    return dict(zip(reply[::2], reply[1::2], strict=True)) if isinstance(reply, list) else {}
 
 
 TOPOLOGIES: dict[str, type[Topology]] = {"": Topology, "sentinel": Sentinel, "cluster": Cluster}

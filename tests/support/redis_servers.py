@@ -107,16 +107,27 @@ class RedisServer(Process):
         info = self.ask("INFO", "replication")
         return sum(info[f"slave{i}"]["state"] == "online" for i in range(info["connected_slaves"]))
 
+    @contextlib.contextmanager
+    def followed(self, replicas=1):
+        """Yields new replicas of this server, once they are online."""
+        options = {"name": self.command[0], "replicaof": f"127.0.0.1 {self.port}"}
+        with contextlib.ExitStack() as stack:
+            servers = [
+                stack.enter_context(RedisServer(self.folder, **options)) for _ in range(replicas)
+            ]
+            wait_until(lambda: self.replicas_online() == replicas)
+            yield servers
+
 
 class _SentinelServer(RedisServer):
-    def __init__(self, folder, primary, **options):
+    def __init__(self, folder, primary, down_after, **options):
         super().__init__(folder, password=SENTINEL_PASSWORD, **options)
         self.command.append("--sentinel")
         with self.config.open("a") as config:
             config.write(
                 f"sentinel monitor raptor 127.0.0.1 {primary.port} 2\n"
                 f"sentinel auth-pass raptor {PASSWORD}\n"
-                "sentinel down-after-milliseconds raptor 1500\n"
+                f"sentinel down-after-milliseconds raptor {down_after}\n"
                 "sentinel failover-timeout raptor 4000\n"
             )
 
@@ -144,14 +155,14 @@ class _Group(contextlib.ExitStack):
 class SentinelGroup(_Group):
     """A primary, its replicas, and three Sentinels with a password of their own."""
 
-    def __init__(self, folder, *, replicas=1, **options):
+    def __init__(self, folder, *, replicas=1, down_after=1500, **options):
         super().__init__()
         first = RedisServer(folder, **options)
         self.servers = [first] + [
             RedisServer(folder, replicaof=f"127.0.0.1 {first.port}", **options)
             for _ in range(replicas)
         ]
-        self.sentinels = [_SentinelServer(folder, first, **options) for _ in range(3)]
+        self.sentinels = [_SentinelServer(folder, first, down_after, **options) for _ in range(3)]
         self.url = url_of(
             "+sentinel", self.sentinels, "/raptor", sentinel_password=SENTINEL_PASSWORD
         )
@@ -176,7 +187,9 @@ class SentinelGroup(_Group):
                 primary = client.sentinel_master("raptor")
                 replicas = client.sentinel_slaves("raptor")
             healthy = [
-                r["flags"] == "slave" and r["master-port"] == primary["port"] for r in replicas
+                (r["flags"], r["master-link-status"], r["master-port"])
+                == ("slave", "ok", primary["port"])
+                for r in replicas
             ]
             return (
                 primary["flags"] == "master"

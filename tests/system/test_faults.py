@@ -9,6 +9,8 @@ from tests.system.faults.checker import check
 from tests.system.faults.traffic import POLLED, Failure
 from tests.system.faults.trial import run_trial
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):

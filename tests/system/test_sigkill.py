@@ -11,6 +11,8 @@ from tests.support.service import Service
 from tests.system.faults.checker import check_hand_outs, check_readings, view_of
 from tests.system.faults.traffic import Traffic
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_restart_has_every_acknowledged_reading_once(tmp_path, workers):

@@ -53,10 +53,11 @@ async def get_metrics(
             names = await store.registry.names()
         except StoreUnavailable:
             found = {}
-            parts += [families.of_redis(None)]
+            parts += [families.of_redis(None, store.link.risks)]
         else:
             found = await survey.of(_page(names, 1))
-            parts += [families.of_redis(infos), families.of_listing(len(names), len(found))]
+            parts += [families.of_redis(infos, store.link.risks)]
+            parts += [families.of_listing(len(names), len(found))]
         parts += [families.of_workers(request.state.counters)]
     parts += [families.of_networks(found, store.now())]
     text = await work.run(len(found) > _HEAVY_NETWORKS, families.render, chain(*parts))

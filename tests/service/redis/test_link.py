@@ -88,7 +88,10 @@ async def test_a_wrong_password_is_named_and_not_shown(link, any_redis_url):
     assert "gu3ss" not in str(refusal.value)
 
 
-async def test_only_an_unconfirmed_failover_is_warned_of(link, any_redis_url):
-    warnings = await link.durability_warnings()
+async def test_a_failover_is_a_risk_only_when_waiting_is_turned_off(link, any_redis_url):
+    await link.check()
+    assert link.risks == []
+    async with linked(any_redis_url, wait_for_replicas=0) as hasty:
+        await hasty.check()
     replicated = "+sentinel" in any_redis_url.partition(":")[0]
-    assert ["WAIT_FOR_REPLICAS" in warning for warning in warnings] == [True] * replicated
+    assert ["WAIT_FOR_REPLICAS" in risk for risk in hasty.risks] == [True] * replicated

@@ -5,12 +5,12 @@ import asyncio
 import pytest
 from redis import ResponseError
 
-from service.redis import Script, StoreUnavailable, topology
+from service.redis import Script, StoreUnavailable, Unconfirmed, replicas, topology
 from tests.support.links import linked, once_available
 from tests.support.processes import wait_until
 from tests.support.redis_servers import ClusterGroup, SentinelGroup, url_of
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 @pytest.mark.parametrize(
@@ -23,14 +23,12 @@ pytestmark = pytest.mark.anyio
 async def test_confirmed_writes_outlive_their_primary(tmp_path, group, options, death):
     with group(tmp_path, **options) as servers:
         async with (
-            linked(servers.url, wait_for_replicas=1, timeout=2) as link,
+            linked(servers.url, timeout=2) as link,
             linked(servers.url, timeout=2) as reader,
         ):
             for i in range(20):
                 await once_available(lambda i=i: link.command("SADD", "set", i, write=True))
             assert await reader.command("SCARD", "set") == 20
-            cures = [warning.rpartition(" ")[2] for warning in await link.durability_warnings()]
-            assert cures == ["RAPTOR_WAIT_FOR_REPLICAS=2"] * (options.get("replicas") == 2)
             old = servers.primary("set")
             with old.stalled():
                 if death == "kill":
@@ -75,6 +73,34 @@ async def test_a_write_after_a_quiet_spell_avoids_a_deposed_primary(tmp_path, mo
             wait_until(lambda: servers.primary() is new)
             await link.command("SET", "n", 1, write=True)
         assert (old.is_primary(), new.ask("GET", "n")) == (True, b"1")
+
+
+async def test_a_new_worker_waits_for_a_replica_that_has_only_just_left(tmp_path):
+    with SentinelGroup(tmp_path, down_after=60_000) as servers:
+        primary, replica = servers.servers
+        with replica.stalled():
+            primary.ask("CLIENT", "KILL", "TYPE", "replica")
+            async with linked(servers.url) as link:
+                with pytest.raises(Unconfirmed):
+                    await link.command("INCR", "n", write=True)
+
+
+async def test_a_primary_cut_off_from_the_quorum_never_gives_up_on_a_replica(tmp_path, monkeypatch):
+    monkeypatch.setattr(replicas, "ELECTION_SECONDS", 4.0)
+    with SentinelGroup(tmp_path) as servers:
+        async with linked(servers.url) as link:
+
+            def write():
+                return link.command("INCR", "n", write=True)
+
+            await once_available(write)
+            for sentinel in servers.sentinels[1:]:
+                sentinel.kill()
+            servers.servers[1].kill()
+            with pytest.raises(TimeoutError):
+                await once_available(write, seconds=7)
+            servers.sentinels[1].start()
+            await once_available(write)
 
 
 async def test_calls_follow_a_slot_through_resharding(tmp_path):

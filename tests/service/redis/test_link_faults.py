@@ -67,7 +67,7 @@ async def test_a_restart_while_idle_fails_no_call(server):
         ("CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0", "out of memory"),
         ("CONFIG SET min-replicas-to-write 1", "CONFIG SET min-replicas-to-write 0", "too few"),
         ("REPLICAOF 127.0.0.1 {own_port}", "REPLICAOF NO ONE", "is a replica"),
-        ("ACL SETUSER default resetkeys", "ACL SETUSER default allkeys", "ACL"),
+        ("ACL SETUSER default resetkeys", "ACL SETUSER default allkeys", r"~raptor:\*"),
     ],
 )
 async def test_a_refusal_names_its_cause_and_passes(server, harm, cure, cause):
@@ -114,50 +114,6 @@ async def test_a_server_that_is_loading_is_named(tmp_path):
         async with linked(server.url) as link:
             with pytest.raises(StoreUnavailable, match="loading"):
                 await count(link)
-
-
-async def test_only_writes_wait_for_a_missing_replica(server):
-    async with linked(server.url, wait_for_replicas=1, timeout=2) as link:
-        write, read = await asyncio.gather(
-            link.command("INCR", "n", write=True), link.command("GET", "n"), return_exceptions=True
-        )
-    assert "replicas confirmed" in str(write)
-    assert read == b"1"
-
-
-@pytest.mark.parametrize("name", ["redis-server", "valkey-server"])
-async def test_a_retry_that_writes_nothing_still_waits_for_the_first_try(tmp_path, name):
-    store_once = Script("return redis.call('SETNX', KEYS[1], 1)")
-    with (
-        RedisServer(tmp_path, name=name) as primary,
-        RedisServer(tmp_path, name=name, replicaof=f"127.0.0.1 {primary.port}") as replica,
-    ):
-        async with linked(primary.url, wait_for_replicas=1, timeout=1) as link:
-            await once_available(lambda: count(link))
-            with replica.stalled():
-                for _ in range(2):
-                    with pytest.raises(StoreUnavailable, match="replicas confirmed"):
-                        await link.run(store_once, ["once"], [], write=True)
-            assert await once_available(lambda: link.run(store_once, ["once"], [], write=True)) == 0
-
-
-async def test_a_server_that_can_evict_or_forget_is_warned_of(tmp_path):
-    lax = {"appendonly": "no", "appendfsync": "everysec", "maxmemory_policy": "allkeys-lru"}
-    with RedisServer(tmp_path, **lax) as server:
-        async with linked(server.url) as link:
-            cures = [warning.partition("; ")[2] for warning in await link.durability_warnings()]
-    assert cures == [
-        "set maxmemory-policy noeviction",
-        "set appendonly yes",
-        "set appendfsync always",
-    ]
-
-
-async def test_a_server_that_hides_its_settings_is_warned_of(server):
-    server.ask("ACL", "SETUSER", "default", "-config")
-    async with linked(server.url) as link:
-        (warning,) = await link.durability_warnings()
-    assert "does not show appendfsync" in warning
 
 
 async def test_an_untrusted_certificate_is_refused(tmp_path):

@@ -18,7 +18,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=10, help="times to do each harm")
     parser.add_argument("--store", choices=STORES, default="sentinel")
-    parser.add_argument("--wait", type=int, default=1, help="RAPTOR_WAIT_FOR_REPLICAS")
+    parser.add_argument("--wait", type=int, help="RAPTOR_WAIT_FOR_REPLICAS; default: unset")
     parser.add_argument("--server", dest="name", default="redis-server", help="or valkey-server")
     parser.add_argument("--harm", choices=by_name, action="append", help="default: all of them")
     parser.add_argument(

@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
 
 
 def run_trial(
-    folder, *, seed, rounds=1, harms=HARMS, store="sentinel", wait=1, plant=None, **options
+    folder, *, seed, rounds=1, harms=HARMS, store="sentinel", wait=None, plant=None, **options
 ):
     """Each round does every harm once, in an order drawn from the seed."""
     chance = random.Random(seed)
@@ -43,10 +43,9 @@ def run_trial(
         redis = stack.enter_context(STORES[store](folder, **options))
 
         def start_replica(url=redis.url, workers=1):
-            settings = {
-                "wait_for_replicas": 0 if plant == "no-wait" else wait,
-                "redis_timeout": REDIS_TIMEOUT_SECONDS,
-            }
+            settings = {"redis_timeout": REDIS_TIMEOUT_SECONDS}
+            if plant == "no-wait" or wait is not None:
+                settings["wait_for_replicas"] = wait or 0
             return stack.enter_context(Service(folder, redis_url=url, workers=workers, **settings))
 
         other_url = redis.url.replace("?", "/1?") if plant == "split-brain" else redis.url

@@ -8,10 +8,10 @@ from redis.exceptions import ResponseError
 from service.redis import failures
 
 
-def from_info(info: bytes | ResponseError, wait_for_replicas: int) -> Iterator[str]:
-    """Warnings from the reply to INFO."""
+def from_info(info: bytes | ResponseError) -> Iterator[str]:
+    """Risks in the reply to INFO."""
     if isinstance(info, ResponseError):
-        yield "Redis does not show its settings; check that it keeps an AOF and evicts nothing"
+        yield "Redis denies INFO, so its persistence, eviction and replicas are unchecked; allow it"
         return
     if re.search(rb"redis_version:[0-6]\.", info):
         yield failures.TOO_OLD
@@ -20,15 +20,16 @@ def from_info(info: bytes | ResponseError, wait_for_replicas: int) -> Iterator[s
         yield "Redis may evict a network when it is full; set maxmemory-policy noeviction"
     if b"aof_enabled:1" not in info:
         yield "Redis forgets readings when it restarts; set appendonly yes"
-    # Any replica may be promoted, so only a write that all of them have is safe.
-    replicas = re.search(rb"connected_slaves:(\d+)", info)
-    if replicas and (count := int(replicas[1])) > wait_for_replicas:
-        yield f"a failover can lose the last writes; set RAPTOR_WAIT_FOR_REPLICAS={count}"
 
 
-def from_fsync_setting(reply: list[bytes] | ResponseError) -> Iterator[str]:
-    """Warnings from the reply to CONFIG GET appendfsync, which hosted servers often forbid."""
-    if isinstance(reply, ResponseError) or not reply:
+SETTINGS_QUERY = ("CONFIG", "GET", "appendfsync", "no-appendfsync-on-rewrite")
+
+
+def from_settings(reply: list[bytes] | ResponseError) -> Iterator[str]:
+    """Risks in the reply to SETTINGS_QUERY, which hosted servers often forbid."""
+    if isinstance(reply, ResponseError) or b"appendfsync" not in reply:
         yield "Redis does not show appendfsync; check that it is set to always"
-    elif reply[1] != b"always":
+    elif b"always" not in reply:
         yield "a crash can lose Redis's last writes; set appendfsync always"
+    elif b"yes" in reply:
+        yield "a crash during a log rewrite can lose writes; set no-appendfsync-on-rewrite no"
