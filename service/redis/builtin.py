@@ -3,10 +3,8 @@
 import contextlib
 import fcntl
 import logging
-import mmap
 import os
 import signal
-import socket
 import subprocess
 import tempfile
 import threading
@@ -16,6 +14,10 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
+import redis
+
+from service.redis import data_folder
+from service.redis.disk import DiskGuard
 from service.redis.install import LocalRedisError, find_server
 
 __all__ = ["LocalRedisError", "local_redis"]
@@ -29,6 +31,7 @@ _SETTINGS = {
     "appendfsync": "always",
     "aof-load-truncated": "yes",
     "maxmemory-policy": "noeviction",
+    "pidfile": "redis.pid",
     "loglevel": "warning",
     # Plain commands and no snapshots: Redis and Valkey cannot always read each other's.
     "aof-use-rdb-preamble": "no",
@@ -36,6 +39,7 @@ _SETTINGS = {
 }
 # Standard input closes when the service ends, however it ends; the shell then stops the server.
 _STOP_WHEN_INPUT_CLOSES = 'exec 3<&0; (read -r _ <&3; kill 0) & exec "$@"'
+_ENDED_BY_A_FAILED_WRITE = (1, -signal.SIGXFSZ)
 _LONGEST_SOCKET_PATH = 100
 _PATIENCE_SECONDS = 30.0
 _POLL_SECONDS = 0.01
@@ -58,6 +62,7 @@ def local_redis(data_dir: Path) -> Iterator[str]:
             # The server inherits this lock, so it is held for as long as any orphan lives.
             server_lock = stack.enter_context((folder / "server.lock").open("a"))
             _stop_orphan(folder, server_lock)
+            _check_whole(folder)
             socket_path = stack.enter_context(_socket_path(folder))
             server = _Server(find_server(), folder, socket_path, server_lock)
             stack.callback(server.stop)
@@ -65,9 +70,18 @@ def local_redis(data_dir: Path) -> Iterator[str]:
         except OSError as error:
             raise LocalRedisError(
                 f"cannot use the data folder {data_dir} ({error.strerror}); "
-                "choose a folder that you can write to with --data-dir"
+                "choose one that has room, and that you can write to, with --data-dir"
             ) from None
-        yield f"unix://{quote(str(socket_path))}"
+        yield _url(socket_path)
+
+
+def _check_whole(folder: Path) -> None:
+    data_folder.clear_up(folder)
+    if missing := "; ".join(data_folder.missing_parts(folder)):
+        raise LocalRedisError(
+            f"the data in {folder} is incomplete: {missing}. Copy the whole folder again while its "
+            f"service is stopped. To accept a shortened log, delete {data_folder.LAST_STOP}"
+        )
 
 
 class _Server:
@@ -77,6 +91,9 @@ class _Server:
         self._socket_path = socket_path
         self._lock = lock
         self._log_path = folder / "redis.log"
+        self._client = _client(socket_path)
+        self._disk = DiskGuard(folder)
+        self._maxmemory = 0
         self._process: subprocess.Popen[bytes] | None = None
         self._stopping = threading.Event()
         self._keeper = threading.Thread(target=self._keep_alive, name="redis-keeper", daemon=True)
@@ -84,27 +101,38 @@ class _Server:
     def start(self) -> None:
         process = self._spawn()
         give_up = time.monotonic() + _PATIENCE_SECONDS
-        while (reply := _say(self._socket_path, b"PING")) != b"+PONG":
-            if reply.startswith(b"-LOADING"):
+        while process.poll() is None and time.monotonic() < give_up:
+            try:
+                self._client.ping()
+            except redis.BusyLoadingError:
                 give_up = time.monotonic() + _PATIENCE_SECONDS
-            if process.poll() is not None or time.monotonic() > give_up:
-                raise LocalRedisError(
-                    f"{self._program.name} did not start on {self._folder}. If a file there is "
-                    "damaged, copy the folder before you repair it. The server said:\n"
-                    + self._last_words()
-                )
+            except redis.RedisError:
+                pass
+            else:
+                self._keeper.start()
+                return
             time.sleep(_POLL_SECONDS)
-        self._keeper.start()
+        raise LocalRedisError(
+            f"{self._program.name} did not start on {self._folder}. If a file there is "
+            f"damaged, copy the folder before you repair it. The server said:\n{self._last_words()}"
+        )
 
     def stop(self) -> None:
         self._stopping.set()
-        if self._keeper.is_alive():
+        if opened := self._keeper.is_alive():
             self._keeper.join()
-        self._end_process()
+        self._client.close()
+        if self._end_process() == 0 and opened:
+            with contextlib.suppress(OSError):  # the record of an earlier stop still holds
+                data_folder.record_clean_stop(self._folder)
 
     def _spawn(self) -> subprocess.Popen[bytes]:
-        _trim_unwritten_tail(self._folder)
-        settings = {**_SETTINGS, "unixsocket": str(self._socket_path), "pidfile": "redis.pid"}
+        self._disk.measure()
+        self._maxmemory = self._disk.maxmemory
+        settings = _SETTINGS | {
+            "unixsocket": str(self._socket_path),
+            "maxmemory": str(self._maxmemory),
+        }
         options = [word for name, value in settings.items() for word in (f"--{name}", value)]
         with self._log_path.open("wb") as output:
             self._process = subprocess.Popen(
@@ -119,30 +147,43 @@ class _Server:
             )
         return self._process
 
-    def _end_process(self) -> None:
+    def _end_process(self) -> int | None:
+        """Stop the server, if there is one, and return its exit status."""
         process, self._process = self._process, None
         if process is None:
-            return
+            return None
         process.terminate()
         try:
             process.communicate(timeout=_PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)  # safe: every write is already on disk
-            process.wait()
+        return process.wait()
 
     def _keep_alive(self) -> None:
         pause = shortest = 0.1
         while not self._stopping.wait(pause):
             if self._process is not None and self._process.poll() is None:
                 pause = shortest
+                with contextlib.suppress(OSError, redis.RedisError):
+                    self._guard_disk()
                 continue
             pause = min(2 * pause, 5.0)
             try:
-                self._end_process()
+                if self._end_process() in _ENDED_BY_A_FAILED_WRITE:
+                    self._disk.note_failed_write()
                 log.error("Redis stopped; starting it again. It said: %s", self._last_words())
+                data_folder.clear_up(self._folder)
                 self._spawn()
             except OSError as error:
                 log.error("Redis could not be started again: %s", error)
+
+    def _guard_disk(self) -> None:
+        self._disk.measure()
+        if self._maxmemory != self._disk.maxmemory:
+            self._client.config_set("maxmemory", self._disk.maxmemory)
+            self._maxmemory = self._disk.maxmemory
+        if self._disk.full:
+            self._disk.shrink_log(self._client)
 
     def _last_words(self) -> str:
         return "\n".join(self._log_path.read_text(errors="replace").splitlines()[-4:])
@@ -156,14 +197,12 @@ def _try_lock(file: IO[str]) -> bool:
     return True
 
 
-def _say(socket_path: Path, command: bytes) -> bytes:
-    """The first line of the server's reply; empty if there is no server."""
-    with socket.socket(socket.AF_UNIX) as client, contextlib.suppress(OSError):
-        client.settimeout(1.0)
-        client.connect(str(socket_path))
-        client.sendall(command + b"\r\n")
-        return client.recv(256).strip()
-    return b""
+def _client(socket_path: Path) -> redis.Redis:
+    return redis.Redis.from_url(_url(socket_path), socket_timeout=1.0, protocol=2)
+
+
+def _url(socket_path: Path) -> str:
+    return f"unix://{quote(str(socket_path))}"
 
 
 def _stop_orphan(folder: Path, server_lock: IO[str]) -> None:
@@ -174,7 +213,9 @@ def _stop_orphan(folder: Path, server_lock: IO[str]) -> None:
                 f"an earlier Redis still holds {folder} and will not stop; "
                 f"end the process whose id is in {folder / 'redis.pid'}"
             )
-        _say((folder / "redis.sock").resolve(), b"SHUTDOWN")
+        socket_path = (folder / "redis.sock").resolve()
+        with contextlib.suppress(redis.RedisError), _client(socket_path) as orphan:
+            orphan.shutdown()
         time.sleep(_POLL_SECONDS)
 
 
@@ -192,18 +233,3 @@ def _socket_path(folder: Path) -> Iterator[Path]:
             yield usual.readlink()
         finally:
             usual.unlink(missing_ok=True)
-
-
-def _trim_unwritten_tail(folder: Path) -> None:
-    """Drop the zeros that a power cut can leave where the last, unacknowledged write was going.
-
-    Redis mends a log that is cut short, but refuses one that ends in zeros.
-    """
-    for path in folder.glob("appendonlydir/*.incr.aof"):
-        if size := path.stat().st_size:
-            with path.open("r+b") as file:
-                with mmap.mmap(file.fileno(), 0) as content:
-                    if content[-1] != 0:
-                        continue
-                    size = content.rfind(b"\n") + 1
-                file.truncate(size)
