@@ -29,6 +29,10 @@ POOL_SHARE_BYTES = 128 * MIB
 """The most that one request is charged, so that the largest go one at a time beside small ones."""
 SMALL_BYTES = 64_000
 CONNECTIONS = 20_000
+PIPELINED_REQUESTS = 1_000
+PROGRESS_BYTES = 1024
+"""A client that sends less than this within its timeout has stalled."""
+BUSY_TIMEOUT_SECONDS = 2
 WAIT_SECONDS = 10.0
 """For room to parse a body or to build a reply."""
 

@@ -7,14 +7,14 @@ import signal
 import sys
 import threading
 
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from service import logs
 from service.config import Config
 from service.http.app import create_app
 
 
-def start() -> FastAPI:
+def start() -> ASGIApp:
     """uvicorn calls this in each worker, which reads its settings from the environment."""
     config = Config()
     logs.configure(config)

@@ -10,12 +10,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.types import ASGIApp
 
 from service.config import Config
 from service.dashboard import page
 from service.http import reference, replies
 from service.http.access import Access
-from service.http.connections import Doorman
+from service.http.connections import Watchdog
 from service.http.memory import Memory
 from service.http.middleware import Accounting, ShortCut, label
 from service.http.routes import HOT, ROUTERS, ROUTES
@@ -24,7 +25,7 @@ from service.metrics.survey import Survey
 from service.store import Store
 
 
-def create_app(config: Config) -> FastAPI:
+def create_app(config: Config) -> ASGIApp:
     """The service, on the Redis that `config.redis_url` names."""
 
     @asynccontextmanager
@@ -37,15 +38,15 @@ def create_app(config: Config) -> FastAPI:
             timeout=config.redis_timeout,
         )
         store, memory = Store(link, config), Memory()
-        doorman = Doorman(memory, config.client_timeout)
-        watch = asyncio.create_task(_keep_watch(doorman, counters, memory, store))
+        watchdog = Watchdog(memory, config.client_timeout)
+        watch = asyncio.create_task(_keep_watch(watchdog, counters, memory, store))
         redis_watch = asyncio.create_task(link.watch())
         try:
             yield {
                 "store": store,
                 "access": Access(config, store.keys),
                 "memory": memory,
-                "doorman": doorman,
+                "watchdog": watchdog,
                 "counters": counters,
                 "survey": Survey(store),
             }
@@ -65,14 +66,14 @@ def create_app(config: Config) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         lifespan=lifespan,
-        middleware=[Middleware(Accounting), Middleware(ShortCut, HOT)],
+        middleware=[Middleware(Accounting)],
         exception_handlers={HTTPException: _no_such_route, RequestValidationError: _invalid_path},
     )
     for router in ROUTERS:
         app.include_router(router)
     reference.mount(app)
     page.mount(app)
-    return app
+    return ShortCut(app, HOT)
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
@@ -91,10 +92,11 @@ async def _invalid_path(_: Request, error: RequestValidationError) -> Response:
     return replies.error(422, f"{fault['loc'][-1]}: {fault['msg']}")
 
 
-async def _keep_watch(doorman: Doorman, counters: Counters, memory: Memory, store: Store) -> None:
+async def _keep_watch(watchdog: Watchdog, counters: Counters, memory: Memory, store: Store) -> None:
     while True:
-        doorman.make_round()
+        watchdog.tick()
+        requests = sum(len(connection.unanswered) for connection in watchdog.connections)
         counters.set_gauges(
-            len(doorman.connections), len(doorman.requests), memory.body_bytes, len(store.mirrors)
+            len(watchdog.connections), requests, memory.body_bytes, len(store.mirrors)
         )
         await asyncio.sleep(1)

@@ -26,12 +26,16 @@ _UNPACKED_AT_A_TIME = 256 * 1024
 async def read(request: Request) -> bytes:
     """The unpacked bytes, once there is memory to parse them."""
     headers = dict(request.scope["headers"])
-    reservation: Reservation = request.state.reservation
+    reservation: Reservation = request.scope["state"]["reservation"]
     _check_size(int(headers.get(b"content-length", 0)), limits.BODY_BYTES)
-    data = await _gather(_arriving(request), reservation)
+    message = await request.receive()
+    data: bytes = message.get("body", b"")
+    reservation.add_body_bytes(len(data))
+    if message["type"] != "http.request" or message.get("more_body"):
+        data = await _gather(data, _arriving(request), reservation)
     encoding = headers.get(b"content-encoding", b"").lower()
     if encoding in (b"gzip", b"x-gzip"):
-        data = await _gather(_unpacked(data), reservation)
+        data = await _gather(b"", _unpacked(data), reservation)
     elif encoding not in (b"", b"identity"):
         raise Unreadable("this Content-Encoding is not supported; send gzip or none")
     values = await work.run(len(data) > _HEAVY_BYTES, _count_values, data)
@@ -90,9 +94,10 @@ async def _unpacked(data: bytes) -> AsyncIterator[bytes]:
         raise Unreadable(f"the body is not valid gzip ({error}); pack it again") from None
 
 
-async def _gather(pieces: AsyncIterator[bytes], reservation: Reservation) -> bytes:
+async def _gather(first: bytes, rest: AsyncIterator[bytes], reservation: Reservation) -> bytes:
     with io.BytesIO() as whole:  # frees the bytes at once, though a refusal's traceback may linger
-        async for piece in pieces:
+        whole.write(first)
+        async for piece in rest:
             _check_size(whole.tell() + len(piece), limits.BODY_BYTES)
             reservation.add_body_bytes(len(piece))
             whole.write(piece)

@@ -21,28 +21,6 @@ def label(route: APIRoute) -> str:
     return f"{min(route.methods or ())} {route.path_format}"
 
 
-class ShortCut:
-    """Calls the hot routes directly, since FastAPI's injection costs more than their own work.
-
-    Each has one dependency, which returns its query, and takes `(request, store, query)`.
-    """
-
-    def __init__(self, app: ASGIApp, routes: list[APIRoute]) -> None:
-        self.app = app
-        self._routes = {label(route): route for route in routes}
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        route = self._routes.get(f"{scope.get('method')} {scope.get('path')}")
-        if route is None:
-            return await self.app(scope, receive, send)
-        scope["route"] = route
-        request = Request(scope, receive)
-        [admit] = route.dependencies
-        query = await admit.dependency(request)  # type: ignore[misc]
-        reply = await route.endpoint(request, scope["state"]["store"], query)
-        return await reply(scope, receive, send)  # type: ignore[no-any-return]
-
-
 class Accounting:
     """Holds a request's memory until it is answered, answers for what it raises, and counts it."""
 
@@ -96,3 +74,31 @@ class Accounting:
         status = error.status if isinstance(error, Refusal) else 503
         self._refusals.note(route, status, str(error), (scope.get("client") or [None])[0])
         return status, str(error)
+
+
+class ShortCut:
+    """Calls the hot routes directly, since FastAPI's own work costs more than theirs.
+
+    Each has one dependency, which returns its query, and takes `(request, store, query)`.
+    """
+
+    def __init__(self, app: ASGIApp, routes: list[APIRoute]) -> None:
+        self._app = app
+        self._routes = {tuple(label(route).split()): route for route in routes}
+        self._directly = Accounting(_call_route)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and (
+            route := self._routes.get((scope["method"], scope["path"]))
+        ):
+            scope["route"] = route
+            await self._directly(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+
+async def _call_route(scope: Scope, receive: Receive, send: Send) -> None:
+    route, request = scope["route"], Request(scope, receive)
+    [admit] = route.dependencies
+    reply = await route.endpoint(request, scope["state"]["store"], await admit.dependency(request))
+    await reply(scope, receive, send)

@@ -3,6 +3,7 @@
 from fastapi.routing import APIRoute
 
 from service.dashboard import routes as dashboard
+from service.http.middleware import label
 from service.http.routes import (
     backup,
     formats,
@@ -30,10 +31,16 @@ ROUTERS = [
 ]
 ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
 
-_HOT_ENDPOINTS = (
-    schedule.get_schedule,
-    observations.post_observations,
-    formats.influx_write,
-    formats.influx_v1_write,
-)
-HOT = [route for route in ROUTES if route.endpoint in _HOT_ENDPOINTS]
+# What devices and gateways call all day. The short cut halves their cost.
+_HOT_LABELS = {
+    "GET /schedule",
+    "GET /estimates",
+    "POST /observations",
+    "POST /write",
+    "POST /api/v2/write",
+    "POST /api/v3/write_lp",
+    "POST /senml",
+    "POST /webhooks/things-stack",
+    "POST /webhooks/chirpstack",
+}
+HOT = [route for route in ROUTES if label(route) in _HOT_LABELS]
