@@ -81,6 +81,7 @@ def large(patient):
         client.delete(f"/networks/{api.name}")
 
 
+@pytest.mark.slow
 def test_stalled_clients_are_dropped_and_hold_up_nobody(impatient, connect, large):
     with impatient.client() as client:
         api = Api(client)
@@ -96,6 +97,7 @@ def test_stalled_clients_are_dropped_and_hold_up_nobody(impatient, connect, larg
         assert list(api.locations()) == ["roof"]
 
 
+@pytest.mark.slow
 def test_a_slow_but_steady_client_is_served_and_a_trickle_is_not(impatient, connect):
     steady = connect(impatient, head("POST /observations?network=steady", 40_000))
     trickle = connect(impatient, head("POST /observations?network=trickle", 40_000))
@@ -109,6 +111,7 @@ def test_a_slow_but_steady_client_is_served_and_a_trickle_is_not(impatient, conn
     assert reply_on(trickle)[0] == 408
 
 
+@pytest.mark.slow
 def test_stalled_uploads_give_way_to_a_live_one(patient, connect):
     almost = head("POST /observations", limits.BODY_BYTES) + b" " * (limits.BODY_BYTES - 1)
     count = limits.BODY_BYTES_IN_FLIGHT // limits.BODY_BYTES
@@ -129,6 +132,7 @@ def test_stalled_uploads_give_way_to_a_live_one(patient, connect):
     assert reply_on(small)[0] == 200
 
 
+@pytest.mark.slow
 def test_clients_that_do_not_read_give_way_to_one_that_does(patient, connect, large):
     deaf = [connect(patient, head(f"GET /locations?network={large}")) for _ in range(9)]
     with patient.client() as client:
@@ -146,7 +150,14 @@ def test_long_urls_and_endless_headers_are_refused(patient, connect):
 
 
 @pytest.mark.parametrize(
-    "data", [b"hello\r\n\r\n", head("GET /a b"), head("GET /", "x"), head("CONNECT localhost:1")]
+    "data",
+    [
+        b"hello\r\n\r\n",
+        head("GET /a b"),
+        head("GET /?a=ü"),
+        head("GET /", "x"),
+        head("CONNECT localhost:1"),
+    ],
 )
 def test_what_is_no_request_gets_an_error_in_json(patient, connect, data):
     status, reply = reply_on(connect(patient, data))
@@ -178,6 +189,7 @@ def test_a_connection_that_asks_to_close_does_so_after_a_long_body(patient, conn
     assert connection.recv(1) == b""
 
 
+@pytest.mark.slow
 def test_past_the_connection_limit_idle_ones_make_way(tmp_path, redis_url, connect):
     few_files = ["sh", "-c", 'ulimit -n 220; exec "$@"', "sh", sys.executable, "-m", "service"]
     with Service(tmp_path, redis_url=redis_url, program=few_files) as service:
@@ -187,6 +199,7 @@ def test_past_the_connection_limit_idle_ones_make_way(tmp_path, redis_url, conne
         wait_until(service.is_ready, seconds=20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 def test_stopping_finishes_requests_and_waits_for_no_stalled_one(tmp_path, connect, workers):
     with Service(tmp_path, workers=workers) as service:
@@ -203,3 +216,11 @@ def test_stopping_finishes_requests_and_waits_for_no_stalled_one(tmp_path, conne
         assert '"level":"error"' not in service.output
         with service.start().client() as client:
             assert Api(client, "default").locations()["dock"]["readings"] == 1
+
+
+def test_head_records_no_hand_out(patient):
+    with patient.client() as client:
+        api = Api(client)
+        api.put(["dock"])
+        assert api.request("HEAD", "/schedule").status_code == 200
+        assert api.inspect()["hand_outs"] == 0

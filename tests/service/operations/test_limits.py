@@ -69,12 +69,14 @@ def test_a_client_that_reads_only_after_sending_still_learns_the_limit(service):
         assert reply.status == 413
 
 
+@pytest.mark.slow
 def test_many_bodies_that_swell_are_refused(api):
     gigabyte = gzip.compress(b" " * 32 * limits.MIB) * 32
     statuses = at_once(80, lambda: send(api, gigabyte, headers=GZIP))
     assert {413} <= statuses.keys() <= {413, 503}
 
 
+@pytest.mark.slow
 def test_many_large_bodies_at_once_are_taken_or_put_off(api):
     body = padded(limits.BODY_BYTES)
     statuses = at_once(70, lambda: send(api, body))
@@ -83,6 +85,7 @@ def test_many_large_bodies_at_once_are_taken_or_put_off(api):
     assert send(api, body).status_code == 200
 
 
+@pytest.mark.slow
 def test_bodies_that_parse_into_far_more_take_turns(api):
     body = json.dumps(reading("dock", 1) | {"extra": [{"a": 1}] * 700_000}).encode()
     statuses = at_once(10, lambda: send(api, body))
@@ -110,6 +113,7 @@ def test_too_many_values_are_refused_unparsed(api):
     assert "2,000,000 values" in reply.json()["detail"]
 
 
+@pytest.mark.slow
 def test_a_million_unknown_settings_get_one_error(api):
     settings = dict.fromkeys(map(str, range(1_000_000)), 1)
     reply = api.request("PUT", "/locations", json=[{"location": "dock"} | settings])
@@ -123,6 +127,7 @@ def test_readings_in_a_request(api):
     assert api.report([reading("dock", None)] * most)["accepted"] == most
 
 
+@pytest.mark.slow
 def test_locations_in_a_request_and_in_a_network(api):
     def put(first, last):
         return api.request("PUT", "/locations", json=list(range(first, last)))
@@ -138,6 +143,7 @@ def test_locations_in_a_request_and_in_a_network(api):
     api.client.delete(f"/networks/{api.name}").raise_for_status()
 
 
+@pytest.mark.slow
 def test_gateways_in_a_network(api):
     api.put(["dock"])
     for number in range(MAX_GATEWAYS):

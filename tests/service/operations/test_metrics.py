@@ -65,6 +65,7 @@ def test_series_are_bounded_and_pages_reach_every_network(api, operator):
     assert all("network" in sample.labels for sample in pages[1].samples)
 
 
+@pytest.mark.slow
 def test_counts_are_summed_over_workers_and_outlive_one(tmp_path, redis_url):
     with (
         Service(tmp_path, redis_url=redis_url, workers=2) as service,

@@ -13,6 +13,8 @@ import pytest
 from tests.support.api import Api, reading, rounds
 from tests.support.service import Service
 
+pytestmark = pytest.mark.slow
+
 CHECKS = [
     "not_a_server_error",
     "status_code_conformance",
