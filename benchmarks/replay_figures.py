@@ -2,30 +2,29 @@
 
     python -m benchmarks.replay_figures FOLDER [policies] [paper] [picture]
 
-FOLDER holds the five tables that docs/evaluation.md describes.
+FOLDER holds the tables that docs/evaluation.md describes.
 """
 
 import argparse
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import geometric_mean
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from replay.cli.terminal import progress_bar
+from replay.cli.terminal import progress
+from replay.comparison import Comparison
 from replay.datasets import load
-from replay.evaluation import choose_k
-from replay.paper import POLICIES as PAPER_POLICIES
 from replay.paper import panel
-from replay.report.canvas import WIDE_INCHES, render
+from replay.policies import by_name
 from replay.report.charts import error_against_k
+from replay.report.style import WIDE_INCHES, render
 from replay.runner import Runner
-from replay.study import Result, conduct
+from replay.scenario import choose_k, prepare
 from replay.tables import Table
-from replay.verdict import featured
+from replay.verdict import decide
 from replay.wording import amount
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -37,27 +36,12 @@ TABLES = {
     "Beijing": "beijing_pm25.csv",
 }
 POLICIES = ("sequential", "evar-raptor", "evar-field", "random")
-STEPS, STARTS = 3000, 3
-
-Figures = dict[str, dict[str, list[tuple[Result, Result]]]]
-"""By policy and table, for each starting row: the policy's result and round robin's."""
+STEPS = 3000
 
 
-def stretches(table: Table) -> list[Table]:
-    """Evenly spaced starts; in a short table they lie within its first fifth."""
-    last = max(len(table.times) - STEPS, len(table.times) // 5)
-    return [
-        replace(table, times=table.times[start:], values=table.values[start:]).head(STEPS)
-        for start in np.linspace(0, last, STARTS, dtype=int)
-    ]
-
-
-def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def rewrite(section: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     lines = [header, ["---"] * len(header), *rows]
-    return "".join("| " + " | ".join(line).replace("*", r"\*") + " |\n" for line in lines)
-
-
-def rewrite(section: str, text: str) -> None:
+    text = "".join("| " + " | ".join(line).replace("*", r"\*") + " |\n" for line in lines)
     page = DOCS / "evaluation.md"
     marked = re.compile(f"(<!-- {section} -->\n).*?(<!-- end -->)", re.S)
     changed, found = marked.subn(lambda marks: f"{marks[1]}\n{text}\n{marks[2]}", page.read_text())
@@ -67,60 +51,49 @@ def rewrite(section: str, text: str) -> None:
     print(f"{section}\n{text}")
 
 
+def compared(table: Table, policies: Sequence[str], sweep: Sequence[int] = ()) -> Comparison:
+    runner = Runner(prepare([table]), by_name(policies), choose_k(table, None), progress=progress)
+    return Comparison(runner, seeds=1, sweep=sweep)
+
+
 def policies(tables: dict[str, Table]) -> None:
-    figures: Figures = {policy: {name: [] for name in tables} for policy in POLICIES}
-    for name, table in tables.items():
-        for stretch in stretches(table):
-            runner = Runner(stretch, progress=progress_bar)
-            study = conduct(runner, choose_k(table, None), POLICIES, seeds=1)
-            for result in study.results:
-                figures[result.policy][name].append((result, study.round_robin))
+    comparisons = [compared(table, POLICIES) for table in tables.values()]
+    results = {policy: [each.results[policy] for each in comparisons] for policy in POLICIES}
+    header = ["policy", *tables]
 
-    def rows(figure: Callable[[Result, Result], float]) -> dict[str, list[float]]:
-        return {
-            f"`{policy}`": [fmean(figure(*pair) for pair in pairs) for pairs in by_table.values()]
-            for policy, by_table in figures.items()
-        }
-
-    def ratios(section: str, figure: Callable[[Result, Result], float], spelled: str) -> None:
-        cells = [
-            [policy, *(format(each, spelled) for each in (*row, geometric_mean(row)))]
-            for policy, row in rows(figure).items()
+    def ratios(section: str, by_policy: dict[str, list[float]]) -> None:
+        rows = [
+            [f"`{policy}`", *(f"{ratio:.2f}" for ratio in (*row, geometric_mean(row)))]
+            for policy, row in by_policy.items()
         ]
-        rewrite(section, markdown(["policy", *tables, "geometric mean"], cells))
+        rewrite(section, [*header, "geometric mean"], rows)
 
-    ratios("rmse", lambda ours, plain: ours.score["rmse"] / plain.score["rmse"], ".3f")
+    ratios("savings", {name: [each.savings.total for each in results[name]] for name in POLICIES})
     ratios(
-        "estimates", lambda ours, plain: ours.score["estimate_rmse"] / plain.score["rmse"], ".2f"
+        "rmse",
+        {name: [each.versus["rmse"].ratio for each in results[name]] for name in POLICIES[1:]},
     )
-    ratios("savings", lambda ours, _: ours.savings.total, ".2f")
-    shown = {
-        "coverage": ".0%",
-        "peak_recall": ".0%",
-        "change_capture": ".0%",
-        "max_age_steps": ".0f",
-    }
-    cells = [
+    formats = {"peak_recall": ".0%", "change_capture": ".0%", "max_age_steps": ".0f"}
+    rows = [
         [
-            f"`{name}`" if policy == f"`{POLICIES[0]}`" else "",
-            policy,
-            *(format(x, spelled) for x in row),
+            f"`{figure}`" if policy == POLICIES[0] else "",
+            f"`{policy}`",
+            *(format(each.score[figure], spelled) for each in results[policy]),
         ]
-        for name, spelled in shown.items()
-        for policy, row in rows(lambda ours, _, name=name: ours.score[name]).items()
+        for figure, spelled in formats.items()
+        for policy in POLICIES
     ]
-    rewrite("others", markdown(["figure", "policy", *tables], cells))
+    rewrite("others", ["figure", *header], rows)
 
 
 def paper(tables: dict[str, Table]) -> None:
     rows = []
     for name, table in list(tables.items())[:4]:
-        found = panel(table.head(STEPS), choose_k(table, None), (1e-5, 1e-3, 1e-1), progress_bar)
-        for policy in PAPER_POLICIES:
-            points = found.of(policy)
+        found = panel(table, choose_k(table, None), scales=(1e-5, 1e-3, 1e-1), progress=progress)
+        for place, (policy, points) in enumerate(found.points.items()):
             rows.append(
                 [
-                    name if policy == PAPER_POLICIES[0] else "",
+                    "" if place else name,
                     f"`{policy}`",
                     *(f"{point.evar_capture:.3f}" for point in points),
                     amount(points[0].rmse),
@@ -129,15 +102,14 @@ def paper(tables: dict[str, Table]) -> None:
                 ]
             )
     header = ["data", "policy", "d = 1e-5", "1e-3", "1e-1", "`rmse`", "longest wait", "informed"]
-    rewrite("paper", markdown(header, rows))
+    rewrite("paper", header, rows)
 
 
 def picture(tables: dict[str, Table]) -> None:
-    runner = Runner(replace(tables["Ireland"].head(STEPS), unit="knots"), progress=progress_bar)
-    study = conduct(runner, 2, ("evar-raptor", "evar-field", "sequential"), sweep=(1, 4, 8))
+    comparison = compared(replace(tables["Ireland"], unit="knots"), POLICIES[:3], (1, 4, 8))
 
     def draw(figure: Figure) -> None:
-        error_against_k(figure, study, featured(study))
+        error_against_k(figure, comparison, decide([comparison]))
         credit = f"Ireland wind, the first {STEPS:,} days. Data: Haslett and Raftery (1989)."
         figure.supxlabel(credit, x=0.99, ha="right", size=8)
 
@@ -152,6 +124,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - parts.keys():
         parser.error(f"no such part: {', '.join(unknown)}")
-    loaded = {name: load(arguments.folder / file) for name, file in TABLES.items()}
+    loaded = {name: load(arguments.folder / file).head(STEPS) for name, file in TABLES.items()}
     for part in arguments.parts or parts:
         parts[part](loaded)

@@ -13,8 +13,8 @@ import numpy as np
 
 from replay.client import Client
 from replay.datasets import load
-from replay.evaluation import choose_k
 from replay.runner import Runner
+from replay.scenario import choose_k, prepare
 from replay.tables import Table
 from replay.temporary import temporary_service
 
@@ -25,7 +25,7 @@ LEAST_IN_PROCESS_GAIN = 5.0
 
 def replay_once(table: Table, client: Client | None) -> None:
     """A whole replay, scoring included."""
-    list(Runner(table, client=client).main([POLICY], choose_k(table, None)))
+    Runner(prepare([table]), {POLICY: POLICY}, choose_k(table, None), client=client)
 
 
 def record(table: Table, client: Client) -> list[httpx.Request]:

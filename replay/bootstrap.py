@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from replay.figures import Tally
+from replay.scoring import Tally
 from replay.transport import Array
 
 CONFIDENCE = 0.95
 RESAMPLES = 2_000
 FEWEST_BLOCKS = 8
 CYCLES_PER_BLOCK = 2
+# A difference that is certain but smaller than this is not worth changing a poller for.
+NEGLIGIBLE = 0.02
 
 Interval = tuple[float, float]
 NO_INTERVAL = (math.nan, math.nan)
@@ -26,6 +29,16 @@ class Difference:
     ratio: float
     ratio_interval: Interval
 
+    @property
+    def outcome(self) -> Literal["better", "same", "worse", "unknown"]:
+        """Whether an error is clearly, and usefully, unlike the other."""
+        low, high = self.interval
+        if math.isnan(low):
+            return "unknown"
+        if low <= 0 <= high or abs(self.ratio - 1) < NEGLIGIBLE:
+            return "same"
+        return "better" if high < 0 else "worse"
+
 
 def block_steps(scored_steps: int, cycle_steps: float) -> int:
     """Long enough to hold whole rounds of polls, and to grow with the data.
@@ -36,14 +49,14 @@ def block_steps(scored_steps: int, cycle_steps: float) -> int:
     return math.ceil(max(math.sqrt(scored_steps), CYCLES_PER_BLOCK * cycle_steps))
 
 
-def compare(ours: Tally, theirs: Tally, block: int) -> Difference:
+def difference(ours: Tally, theirs: Tally, block: int) -> Difference:
     """A paired, circular block bootstrap: both policies are rescored on the same stretches."""
     steps = len(ours.sums)
     blocks = steps // block
     with np.errstate(invalid="ignore", divide="ignore"):
-        difference, ratio = ours.value - theirs.value, float(np.divide(ours.value, theirs.value))
+        gap, ratio = ours.value - theirs.value, float(np.divide(ours.value, theirs.value))
         if blocks < FEWEST_BLOCKS:
-            return Difference(difference, NO_INTERVAL, ratio, NO_INTERVAL)
+            return Difference(gap, NO_INTERVAL, ratio, NO_INTERVAL)
         starts = np.random.default_rng(0).integers(steps, size=(RESAMPLES, blocks))
         mine, base = (
             tally.of(
@@ -52,7 +65,7 @@ def compare(ours: Tally, theirs: Tally, block: int) -> Difference:
             )
             for tally in (ours, theirs)
         )
-        return Difference(difference, _interval(mine - base), ratio, _interval(mine / base))
+        return Difference(gap, _interval(mine - base), ratio, _interval(mine / base))
 
 
 def _block_totals(series: Array, block: int) -> Array:

@@ -15,30 +15,17 @@ import numpy as np
 
 from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
-from replay.transport import Estimates, Plan, Settings
+from replay.transport import Estimates, Schedule, Settings, Value
 
 Reply = TypeVar("Reply")
-Query = Mapping[str, str | float] | None
+Query = Mapping[str, Any] | None
 
 TIMEOUT = httpx.Timeout(60.0, connect=10.0)
 TRIES_WHEN_BUSY = 10
 LONGEST_WAIT_SECONDS = 5.0
-ITEMS_PER_REQUEST = 5_000
+LOCATIONS_PER_REQUEST = 5_000
 
 log = logging.getLogger(__name__)
-
-
-class _Pick(msgspec.Struct):
-    location: str
-    reason: str
-    score: float | None
-    evar: float | None
-    age_seconds: float | None
-
-
-class _Schedule(msgspec.Struct):
-    phase: str
-    locations: list[_Pick]
 
 
 class _Estimate(msgspec.Struct):
@@ -134,12 +121,9 @@ class Client:
         except msgspec.DecodeError as error:
             raise self._refusal(reply) from error
 
-    def configure(self, network: str, settings: Settings) -> None:
-        self.call("PUT", _path_of(network), body=settings)
-
-    def register(self, network: str, locations: Sequence[object]) -> None:
-        for start in range(0, len(locations), ITEMS_PER_REQUEST):
-            some = locations[start : start + ITEMS_PER_REQUEST]
+    def register(self, network: str, locations: Sequence[Settings]) -> None:
+        for start in range(0, len(locations), LOCATIONS_PER_REQUEST):
+            some = locations[start : start + LOCATIONS_PER_REQUEST]
             self.call("PUT", "/locations", {"network": network}, some)
 
     def locations_of(self, network: str) -> set[str]:
@@ -151,26 +135,28 @@ class Client:
         self,
         network: str,
         locations: Sequence[str],
-        values: Sequence[float | None],
+        values: Sequence[Value],
         times: Sequence[float],
     ) -> Receipt:
         readings = [
-            {"location": location, "value": value, "time": at}
+            {"location": location, "values" if type(value) is dict else "value": value, "time": at}
             for location, value, at in zip(locations, values, times, strict=True)
         ]
         reply = self.call("POST", "/observations", {"network": network}, readings, also_fine=422)
         return self.read(reply, Receipt)
 
     @contextmanager
-    def fresh_network(self, locations: Sequence[str], settings: Settings) -> Iterator["OverHttp"]:
+    def fresh_network(
+        self, locations: Sequence[Settings], settings: Settings
+    ) -> Iterator["OverHttp"]:
         """A network that nobody else uses, removed afterwards."""
         name = f"replay-{secrets.token_hex(8)}"
         # Proves the address and the key before there is anything to remove.
         self.call("GET", _path_of(name), also_fine=404)
         try:
-            self.configure(name, settings)
+            self.call("PUT", _path_of(name), body=settings)
             self.register(name, locations)
-            yield OverHttp(self, name, locations)
+            yield OverHttp(self, name, [each["location"] for each in locations])
         finally:
             with uninterrupted:
                 self._remove(name)
@@ -213,30 +199,25 @@ class OverHttp:
         self.name = name
         self._columns = {location: column for column, location in enumerate(locations)}
 
-    def schedule(self, at: float) -> Plan:
-        plan = self._get("/schedule", at, _Schedule)
-        return Plan(plan.phase, plan.locations)
+    def schedule(self, at: float, among: list[str] | None) -> Schedule:
+        return self._get("/schedule", Schedule, at=at, among=among or [])
 
-    def observe(self, locations: list[str], values: list[float | None], at: float) -> None:
-        for start in range(0, len(locations), ITEMS_PER_REQUEST):
-            some = slice(start, start + ITEMS_PER_REQUEST)
-            names = locations[some]
-            receipt = self._client.post(self.name, names, values[some], [at] * len(names))
-            for bad in receipt.rejected:
-                raise ReplayError(
-                    f"the service rejected a reading of {names[bad.index]!r}: {bad.reason}"
-                )
+    def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None:
+        for bad in self._client.post(self.name, locations, values, times).rejected:
+            raise ReplayError(
+                f"the service rejected a reading of {locations[bad.index]!r}: {bad.reason}"
+            )
 
     def estimates(self, at: float) -> Estimates:
-        rows = self._get("/estimates", at, _Estimates).locations
+        rows = self._get("/estimates", _Estimates, at=at).locations
         known = np.full((len(self._columns), 3), np.nan)
         known[[self._columns[row.location] for row in rows]] = np.array(
             [(row.estimate, row.low, row.high) for row in rows], dtype=float
         )
         return Estimates(*known.T)
 
-    def _get(self, path: str, at: float, shape: type[Reply]) -> Reply:
-        reply = self._client.call("GET", path, {"network": self.name, "at": at})
+    def _get(self, path: str, shape: type[Reply], **query: object) -> Reply:
+        reply = self._client.call("GET", path, {"network": self.name, **query})
         return self._client.read(reply, shape)
 
 

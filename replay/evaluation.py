@@ -1,48 +1,94 @@
-"""Score a policy on a table from Python, with no service."""
+"""Score policies from Python, with no service."""
 
-import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from replay.figures import score
-from replay.loop import Run, Watcher, play
-from replay.tables import Table
+from replay import datasets
+from replay.comparison import Comparison
+from replay.loop import play, steps_of
+from replay.policies import COMPARED_BY_DEFAULT, by_name, resolve
+from replay.runner import Runner
+from replay.scenario import Scenario, choose_k, prepare
+from replay.scoring import Run, score
+from replay.tables import Source, Table
 from replay.transport import InProcess
+from replay.verdict import decide
 from scheduler import Policy
 
-# Rounded up, this share gives the paper's k on each of its datasets.
-LOCATIONS_PER_POLL = 9
+if TYPE_CHECKING:
+    import pandas as pd
 
+__all__ = ["choose_k", "compare", "evaluate", "replay"]
 
-def choose_k(table: Table, asked: int | None) -> int:
-    """The k asked for, or the paper's for a named dataset, or a ninth; never more than all."""
-    locations = len(table.locations)
-    default = table.k or math.ceil(locations / LOCATIONS_PER_POLL)
-    return min(default if asked is None else asked, locations)
+Data: TypeAlias = "Table | Mapping[str, Table] | Source"
+"""A table, a table for each quantity, a DataFrame, a path, or a dataset's name."""
 
 
 def replay(
-    table: Table,
+    table: Data,
     policy: str | Policy = "evar-raptor",
     k: int | None = None,
     *,
     estimates: bool = True,
-    watchers: Sequence[Watcher] = (),
-    **settings: Any,
+    **options: Any,
 ) -> Run:
-    """Who was polled when, and what was estimated. `settings` are the network's, such as `risk`."""
-    chosen = {"policy": policy, "k": choose_k(table, k)}
-    network = InProcess(table.locations, {"step_seconds": table.step_seconds, **settings, **chosen})
-    return play(table, network, estimates=estimates, watchers=watchers)
+    """Who was polled when, and what was estimated. The arguments are those of `evaluate`."""
+    return _replay(_scenario(table, options), policy, k, estimates)[0]
 
 
 def evaluate(
-    table: Table,
+    table: Data,
     policy: str | Policy = "evar-raptor",
     k: int | None = None,
     *,
     estimates: bool = True,
-    **settings: Any,
-) -> dict[str, float]:
-    """The figures of one replay. `estimates=False` is quicker, and omits the estimates' own."""
-    return score(table.values, replay(table, policy, k, estimates=estimates, **settings)).figures
+    **options: Any,
+) -> dict[str, Any]:
+    """The figures of one replay. `estimates=False` is quicker, and omits the estimates' own.
+
+    `options` are `history`, `sparse` and the network's settings, such as `risk`.
+    """
+    scenario = _scenario(table, options)
+    run = _replay(scenario, policy, k, estimates)[0]
+    return score(scenario.table.values, run, held_out=scenario.sparse).figures
+
+
+def compare(
+    table: Data,
+    policies: Iterable[str | Policy] = COMPARED_BY_DEFAULT,
+    k: int | None = None,
+    **options: Any,
+) -> "pd.DataFrame":
+    """A row for each figure and policy: its value, and its difference from round robin's.
+
+    `low` and `high` bound the difference with 95% confidence. `attrs["verdict"]` has the verdict.
+    """
+    import pandas as pd  # half a second, which the other functions need not pay
+
+    scenario = _scenario(table, options)
+    comparison = Comparison(Runner(scenario, by_name(policies), scenario.choose_k(k)))
+    rows = []
+    for figure in comparison.round_robin.score.figures:
+        for name, result in comparison.results.items():
+            row = {"figure": figure, "policy": name, "value": result.score[figure]}
+            if versus := result.versus.get(figure):
+                low, high = versus.interval
+                row |= {"difference": versus.difference, "low": low, "high": high}
+            rows.append(row)
+    frame = pd.DataFrame(rows).set_index(["figure", "policy"])
+    frame.attrs["verdict"] = decide([comparison]).sentences
+    return frame
+
+
+def _scenario(data: Data, options: dict[str, Any]) -> Scenario:
+    if isinstance(data, Table):
+        return prepare([data], **options)
+    tables = data if isinstance(data, Mapping) else datasets.load_quantities(data)
+    return prepare(list(tables.values()), **options)
+
+
+def _replay(scenario: Scenario, policy: str | Policy, k: int | None, estimates: bool) -> list[Run]:
+    policy = resolve(policy) if isinstance(policy, str) else policy
+    settings = scenario.network_settings(policy, scenario.choose_k(k))
+    network = InProcess(scenario.locations(), settings)
+    return play(scenario, [network], steps_of(scenario), estimates=estimates)[0]

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replay.evaluation import replay
-from replay.figures import capture, score
-from replay.loop import Watcher
-from replay.policies import RANDOM, ROUND_ROBIN
-from replay.progress import Progress, silently
+from replay.loop import Progress, no_progress, play, steps_of
+from replay.policies import RANDOM, ROUND_ROBIN, label, resolve
+from replay.scenario import prepare
+from replay.scoring import Mask, capture, score
 from replay.summary import Grid
 from replay.tables import Table
-from replay.transport import Array, Plan
+from replay.transport import InProcess
 from replay.wording import NOT_MEASURED, amount
 from scheduler.paper import PaperBeliefs
 
@@ -47,7 +46,8 @@ class Point:
 class Panel:
     table: Table
     k: int
-    points: list[Point]
+    points: dict[str, list[Point]]
+    """By policy, a point for each d."""
 
     @property
     def title(self) -> str:
@@ -55,62 +55,52 @@ class Panel:
         size = f"k = {self.k} of {len(self.table.locations):,}, {len(self.table.times):,} steps"
         return f"{self.table.name}: {size}, in {unit}"
 
-    def of(self, policy: str) -> list[Point]:
-        return [point for point in self.points if point.policy == policy]
-
     def grid(self) -> Grid:
         """Capture at each d, then the ranges over d of the figures that it hides."""
-        lines = [self.of(policy) for policy in POLICIES]
+        lines = self.points.values()
         rows = [
             [f"EVAR capture, d = {points[0].d:.0e}", *(_share(p.evar_capture) for p in points)]
             for points in zip(*lines, strict=True)
         ]
-        for label, name, spell in HIDDEN:
+        for title, name, spell in HIDDEN:
             figures = ([getattr(point, name) for point in line] for line in lines)
-            rows.append([label, *(_range(spell(min(each)), spell(max(each))) for each in figures)])
-        return Grid(self.title, ["", *POLICIES], rows)
+            rows.append([title, *(_range(spell(min(each)), spell(max(each))) for each in figures)])
+        return Grid(self.title, ["", *map(label, self.points)], rows)
 
 
 def panel(
-    table: Table, k: int, scales: Sequence[float] = SCALES, progress: Progress = silently
+    table: Table,
+    k: int,
+    policies: Sequence[str] = POLICIES,
+    scales: Sequence[float] = SCALES,
+    progress: Progress = no_progress,
 ) -> Panel:
     """One dataset's part of the figure."""
-    points = []
-    for policy in POLICIES:
+    points: dict[str, list[Point]] = {policy: [] for policy in policies}
+    for policy in points:
         # A baseline polls the same whatever d is, so one replay serves every scale.
         for group in [scales] if policy in (ROUND_ROBIN, RANDOM) else [[d] for d in scales]:
-            name = f"{table.name}, {policy}" + (f", d = {group[0]:g}" if len(group) == 1 else "")
-            hindsight = Hindsight(table, group)
-            with progress(name, len(table.times)) as advance:
-                watchers: list[Watcher] = [hindsight, advance]
-                run = replay(table, policy, k, estimates=False, watchers=watchers, risk=group[0])
-            scored = score(table.values, run)
-            captured = [capture(evar, run.polled, k).value for evar in hindsight.evar]
-            informed = hindsight.informed_steps / len(table.times)
-            points += [
+            scenario = prepare([table], sparse=False, risk=group[0])
+            network = InProcess(scenario.locations(), scenario.network_settings(resolve(policy), k))
+            steps = progress(steps_of(scenario), f"{table.name}, {label(policy)}, d = {group[0]:g}")
+            ((run,),) = play(scenario, [network], steps, estimates=False)
+            scored, informed = score(table.values, run), run.informed_steps / len(table.times)
+            points[policy] += [
                 Point(policy, d, share, scored["rmse"], scored.max_age_steps, informed)
-                for d, share in zip(group, captured, strict=True)
+                for d, share in zip(group, evar_capture(table, run.polled, k, group), strict=True)
             ]
     return Panel(table, k, points)
 
 
-class Hindsight:
-    """Watches a replay and notes equation 24 as each location's true reading would make it."""
-
-    def __init__(self, table: Table, scales: Sequence[float]) -> None:
-        self.evar: Array = np.empty((len(scales), *table.values.shape))
-        self.informed_steps = 0
-        self._table = table
-        self._scales = scales
-        self._beliefs = PaperBeliefs(len(table.locations))
-
-    def __call__(self, step: int, plan: Plan, polled: list[int]) -> None:
-        self.informed_steps += plan.phase == "informed"
-        values, at = self._table.values[step], self._table.times[step]
-        self.evar[:, step] = [self._beliefs.evar_if_read(values, d) for d in self._scales]
-        for column in polled:
-            if not np.isnan(values[column]):
-                self._beliefs.learn(column, values[column], at)
+def evar_capture(table: Table, polled: Mask, k: int, scales: Sequence[float]) -> list[float]:
+    """For each d: equation 24 as the true readings would make it, polled over the best k."""
+    evar = np.empty((len(scales), *table.values.shape))
+    beliefs = PaperBeliefs(len(table.locations))
+    for step, (values, at) in enumerate(zip(table.values, table.times, strict=True)):
+        evar[:, step] = [beliefs.evar_if_read(values, d) for d in scales]
+        for column in np.flatnonzero(polled[step] & ~np.isnan(values)).tolist():
+            beliefs.learn(column, values[column], at)
+    return [capture(each, polled, k).value for each in evar]
 
 
 def _share(captured: float) -> str:

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from replay.errors import ReplayError
@@ -9,15 +10,32 @@ from scheduler import POLICIES, Policy
 
 ROUND_ROBIN = "sequential"
 RANDOM = "random"
-COMPARED_BY_DEFAULT = ("evar-raptor", ROUND_ROBIN, RANDOM)
+COMPARED_BY_DEFAULT = ("evar-raptor", ROUND_ROBIN, RANDOM, "evar-field")
 
 
 def is_custom(name: str) -> bool:
     return ":" in name
 
 
+def label(name: str) -> str:
+    """What people read; `sequential` is only its name as a setting."""
+    return "round robin" if name == ROUND_ROBIN else name
+
+
+def by_name(policies: Iterable[str | Policy]) -> dict[str, str | Policy]:
+    """What `Network` takes for each policy. An instance is named after its class."""
+    found: dict[str, str | Policy] = {}
+    for policy in policies:
+        if isinstance(policy, str):
+            found[policy] = resolve(policy)
+        else:
+            name = type(policy).__name__
+            found[f"{name} {len(found) + 1}" if name in found else name] = policy
+    return found
+
+
 def resolve(name: str) -> str | Policy:
-    """What `Network` takes for this name. A custom class gives a new instance each time."""
+    """A built-in policy's name, or a new instance of a custom class."""
     if name in POLICIES:
         return name
     if not is_custom(name):

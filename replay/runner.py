@@ -1,97 +1,103 @@
-"""Replays of one table under one set of settings, each done once."""
+"""Replays of one scenario, each done once."""
 
+import copy
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from typing import TextIO
 
-from replay import clock
 from replay.client import Client
-from replay.evaluation import replay
-from replay.figures import Score, score
-from replay.loop import Run, Watcher, play
-from replay.policies import resolve
-from replay.progress import Progress, silently
-from replay.settings import usable_only
-from replay.tables import Table
-from replay.together import Together
+from replay.loop import Progress, no_progress, play, steps_of
+from replay.policies import ROUND_ROBIN, label
+from replay.scenario import Scenario
+from replay.scoring import Run, Score, score
 from replay.trace import Trace
-from replay.transport import InProcess, Settings, Transport
+from replay.transport import Array, InProcess, Settings, Transport
+from scheduler import Policy
 
 
 class Runner:
-    """The main replays go through `client` if there is one; the supporting ones never do."""
+    """Plays the main replays at once, then the supporting ones on demand and in-process."""
 
     def __init__(
         self,
-        table: Table,
-        settings: Settings | None = None,
-        client: Client | None = None,
+        scenario: Scenario,
+        policies: Mapping[str, str | Policy],
+        k: int,
         *,
+        client: Client | None = None,
         speed: float | None = None,
-        trace: Trace | None = None,
-        progress: Progress = silently,
+        trace: TextIO | None = None,
+        progress: Progress = no_progress,
     ) -> None:
-        self.settings = dict(settings or {})
-        self.table = usable_only(table, self.settings)
-        self.client = client
+        self.scenario, self.policies, self.k = scenario, policies, k
+        self.over_http = client is not None
         self.supporting_replays = 0
-        self._streamed = clock.in_the_past(self.table, time.time())
-        self._speed = speed
-        self._trace = trace
         self._progress = progress
-        self._scores: dict[tuple[str, int, int | None], Score] = {}
+        self.runs = self._play_main(client, speed, trace)
+        """At the main k: by policy, a run for each quantity."""
+        self._scores: dict[tuple[str, int, int | None], list[Score]] = {
+            (name, k, None): self._score(runs) for name, runs in self.runs.items()
+        }
 
-    def main(self, policies: Sequence[str], k: int) -> Iterator[tuple[str, Run]]:
-        """The replays that the user asked for: paced and traced, if they asked for that too."""
-        # A trace is easier to read, and to compare, one policy after another.
-        at_once = self.client is not None and self._trace is None
-        for group in [policies] if at_once else [[policy] for policy in policies]:
-            for policy, run in zip(group, self._play_together(group, k), strict=True):
-                self._scores[policy, k, None] = score(self.table.values, run)
-                yield policy, run
+    def scores(
+        self, name: str, k: int, *, estimates: bool = True, seed: int | None = None
+    ) -> list[Score]:
+        """A score for each quantity, from a new replay unless they are known already."""
+        known = self._scores.get((name, k, seed))
+        if known and ("estimate_rmse" in known[0].tallies or not estimates):
+            return known
+        scenario = self.scenario
+        settings = self._settings(scenario, name, k)
+        if seed is not None:
+            settings = {**settings, "seed": seed}
+        work = f"{label(name)}, " + (f"k = {k}" if seed is None else f"seed {seed}")
+        steps = self._progress(steps_of(scenario), f"{work}, in-process")
+        network = InProcess(scenario.locations(), settings)
+        (runs,) = play(scenario, [network], steps, estimates=estimates)
+        if k == self.k:
+            self.runs.setdefault(name, runs)
+        self.supporting_replays += 1
+        self._scores[name, k, seed] = self._score(runs)
+        return self._scores[name, k, seed]
 
-    def supporting(
-        self, policy: str, k: int, *, estimates: bool = True, seed: int | None = None
-    ) -> Score:
-        """The score at another k or seed, replayed in-process unless it is known already."""
-        known = self._scores.get((policy, k, seed))
-        if known is None or (estimates and "estimate_rmse" not in known.tallies):
-            table = self._streamed
-            settings = self.settings if seed is None else {**self.settings, "seed": seed}
-            name = f"{policy}, " + (f"k = {k}" if seed is None else f"seed {seed}")
-            with self._progress(f"{name}, in-process", len(table.times)) as advance:
-                run = replay(
-                    table, resolve(policy), k, estimates=estimates, watchers=[advance], **settings
-                )
-            known = self._scores[policy, k, seed] = score(table.values, run)
-            self.supporting_replays += 1
-        return known
+    def tried(self, name: str) -> dict[int, list[Score]]:
+        """A policy's scores at every k so far, in order."""
+        ks = sorted(k for policy, k, seed in self._scores if policy == name and seed is None)
+        return {k: self._scores[name, k, None] for k in ks}
 
-    def tried(self, policy: str) -> dict[int, Score]:
-        """A policy's score at every k so far, in order."""
-        ks = sorted(k for name, k, seed in self._scores if name == policy and seed is None)
-        return {k: self._scores[policy, k, None] for k in ks}
-
-    def _play_together(self, policies: Sequence[str], k: int) -> list[Run]:
-        table, together = self._streamed, Together()
-        watchers: list[Watcher] = []
-        if self._speed:
-            table, keep_pace = clock.paced(table, self._speed, together.sleep)
-            watchers.append(keep_pace)
+    def _play_main(
+        self, client: Client | None, speed: float | None, trace: TextIO | None
+    ) -> dict[str, list[Run]]:
+        scenario = self.scenario.starting_now(speed) if speed else self.scenario
+        locations = scenario.locations()
         with ExitStack() as stack:
-            networks = [stack.enter_context(self._network(table, each, k)) for each in policies]
-            shown = self._progress(", ".join(policies), len(policies) * len(table.times))
-            watchers += [stack.enter_context(shown), together.check]
-            if self._trace:
-                watchers.insert(0, self._trace.watcher(*policies))
-            return together.run(
-                [partial(play, table, each, watchers=watchers) for each in networks]
-            )
+            networks: list[Transport] = []
+            for name in self.policies:
+                settings = self._settings(scenario, name, self.k)
+                if client:
+                    networks.append(stack.enter_context(client.fresh_network(locations, settings)))
+                else:
+                    networks.append(InProcess(locations, settings))
+            steps = self._progress(steps_of(scenario), ", ".join(map(label, self.policies)))
+            if speed:
+                steps = _on_time(steps, scenario.times)
+            on_step = Trace(trace, scenario.tables, list(self.policies)).write if trace else None
+            runs = play(scenario, networks, steps, on_step=on_step)
+        return dict(zip(self.policies, runs, strict=True))
 
-    def _network(self, table: Table, policy: str, k: int) -> AbstractContextManager[Transport]:
-        settings = {"step_seconds": table.step_seconds, **self.settings}
-        settings |= {"policy": resolve(policy), "k": k}
-        if self.client:
-            return self.client.fresh_network(table.locations, settings)
-        return nullcontext(InProcess(table.locations, settings))
+    def _settings(self, scenario: Scenario, name: str, k: int) -> Settings:
+        # An instance of the user's own must not bring what it learned to the next replay.
+        return scenario.network_settings(copy.deepcopy(self.policies.get(name, ROUND_ROBIN)), k)
+
+    def _score(self, runs: list[Run]) -> list[Score]:
+        return [
+            score(table.values, run, held_out=self.scenario.sparse)
+            for table, run in zip(self.scenario.tables, runs, strict=True)
+        ]
+
+
+def _on_time(steps: Iterable[int], times: Array) -> Iterator[int]:
+    for step in steps:
+        time.sleep(max(0.0, times[step] - time.time()))
+        yield step

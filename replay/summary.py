@@ -1,13 +1,25 @@
-"""A study as rows of text, the same for the terminal and the report."""
+"""The comparisons as tables of text for people, and as a document for programs."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
-from replay.bootstrap import CONFIDENCE, Difference, Interval
-from replay.loop import first_scored
-from replay.study import Result, Study
+from replay.bootstrap import CONFIDENCE, Difference
+from replay.comparison import Comparison, Result
+from replay.policies import ROUND_ROBIN, label
+from replay.scoring import first_scored
+from replay.verdict import Verdict, saves_polls
 from replay.wording import NOT_MEASURED, amount, percent, times
+
+ERRORS = {"rmse": "Error of last values", "estimate_rmse": "Error of estimates"}
+SHARES = {
+    "coverage": "Inside the 90% intervals",
+    "peak_recall": "Peaks polled",
+    "trough_recall": "Troughs polled",
+    "change_capture": "Change captured",
+    "unanswered_share": "Polls unanswered",
+}
 
 
 class Grid(NamedTuple):
@@ -18,108 +30,148 @@ class Grid(NamedTuple):
     rows: list[list[str]]
 
 
-def grids(study: Study) -> list[Grid]:
+def grids(comparison: Comparison) -> list[Grid]:
     """A column for each policy, since there are fewer policies than figures."""
-    results = study.with_round_robin
+    table, results = comparison.table, list(comparison.results.values())
     compared = [result for result in results if result.versus]
-    unit = f", {study.table.unit}" if study.table.unit else ""
-    errors = {"rmse": "Error of last values", "estimate_rmse": "Error of estimates"}
-    shares = {
-        "coverage": "Inside the 90% intervals",
-        "peak_recall": "Peaks polled",
-        "trough_recall": "Troughs polled",
-        "change_capture": "Change captured",
-    }
-    if any(result.score["unanswered_share"] for result in results):
-        shares["unanswered_share"] = "Polls unanswered"
+    unit = f", {table.unit}" if table.unit else ""
+    measured = [name for name in (*ERRORS, *SHARES) if name in results[0].score.tallies]
+    if not any(result.score["unanswered_share"] for result in results):
+        measured.remove("unanswered_share")
 
-    def grid(title: str, of: list[Result], rows: dict[str, Callable[[Result], str]]) -> Grid:
-        cells = [[label, *map(cell, of)] for label, cell in rows.items()]
-        return Grid(title, ["", *(result.policy for result in of)], cells)
+    def grid(title: str, of: list[Result], column: Callable[[Result], dict[str, str]]) -> Grid:
+        columns = [column(result) for result in of]
+        rows = [[row, *(cells[row] for cells in columns)] for row in columns[0]]
+        if len(comparison.scenario.tables) > 1:
+            title = f"{table.quantity}: {title}"
+        return Grid(title, ["", *(label(result.policy) for result in of)], rows)
 
-    def figure(name: str, spell: Callable[[float], str]) -> Callable[[Result], str]:
-        return lambda result: spell(result.score[name])
+    def figures(result: Result) -> dict[str, str]:
+        cells = {}
+        for name in measured:
+            if name in ERRORS:
+                cells[f"{ERRORS[name]} (RMSE{unit})"] = amount(result.score[name])
+            else:
+                cells[SHARES[name]] = percent(result.score[name])
+        savings, clear = result.savings, saves_polls(result)
+        return cells | {
+            "Longest wait (steps)": f"{result.score.max_age_steps:,}",
+            "Poll savings": times(savings.total) if clear else "none clear",
+            "  from the estimator": times(savings.estimator) if clear else NOT_MEASURED,
+            "  from the schedule": times(savings.schedule) if clear else NOT_MEASURED,
+        }
 
-    def versus(name: str, spell: Callable[[Difference], str]) -> Callable[[Result], str]:
-        return lambda result: spell(result.versus[name])
+    def differences(result: Result) -> dict[str, str]:
+        names = ERRORS | SHARES
+        return {names[name]: _signed(result.versus[name], name in ERRORS) for name in measured}
 
-    def swept(k: int) -> Callable[[Result], str]:
-        return lambda result: " / ".join(amount(result.sweep[k][name]) for name in errors)
+    def swept(result: Result) -> dict[str, str]:
+        scores = {k: by_policy[result.policy] for k, by_policy in comparison.sweep.items()}
+        return {
+            f"k = {k}": f"{amount(score['rmse'])} / {amount(score['estimate_rmse'])}"
+            for k, score in scores.items()
+        }
 
-    found = [
-        grid(
-            f"k = {study.k} of {len(study.table.locations):,} locations",
-            results,
-            {
-                **{f"{label} (RMSE{unit})": figure(name, amount) for name, label in errors.items()},
-                **{label: figure(name, percent) for name, label in shares.items()},
-                "Longest wait (steps)": figure("max_age_steps", "{:,}".format),
-                "Poll savings": lambda result: saved(result.savings.total, study.k),
-                "  from the estimator": lambda result: saved(result.savings.estimator, study.k),
-                "  from the schedule": lambda result: times(result.savings.schedule),
-            },
-        )
-    ]
+    def smallest(result: Result) -> dict[str, str]:
+        found = comparison.smallest_k[result.policy]
+        kinds = {"Last values": found["last_values"], "Estimates": found["estimates"]}
+        return {kind: str(k or NOT_MEASURED) for kind, k in kinds.items()}
+
+    found = [grid(f"k = {comparison.k} of {len(table.locations):,} locations", results, figures)]
     if compared:
-        title = f"Against round robin (sequential), in % or points, with {CONFIDENCE:.0%} intervals"
-        rows = {label: versus(name, relative) for name, label in errors.items()}
-        rows |= {label: versus(name, _points) for name, label in shares.items()}
-        found.append(grid(title, compared, rows))
-    if ks := study.round_robin.sweep:
-        title = f"Error of last values / of estimates (RMSE{unit})"
-        found.append(grid(title, results, {f"k = {k}": swept(k) for k in ks}))
-    if study.max_error is not None:
-        title = f"Smallest k with an error within {amount(study.max_error, study.table.unit)}"
-        rows = {"Last values": _fewest("last_values"), "Estimates": _fewest("estimates")}
-        found.append(grid(title, results, rows))
+        title = f"Against round robin, in % or points, with {CONFIDENCE:.0%} intervals"
+        found.append(grid(title, compared, differences))
+    if comparison.sweep:
+        found.append(grid(f"Error of last values / of estimates (RMSE{unit})", results, swept))
+    if comparison.max_error is not None:
+        title = f"Smallest k with an error within {comparison.max_error:g}{unit}"
+        found.append(grid(title, results, smallest))
     return found
 
 
-def method(study: Study) -> list[str]:
+def method(comparison: Comparison) -> list[str]:
     """How the figures were got, for someone who has only the output."""
-    steps = len(study.table.times)
-    way = "through the HTTP service" if study.over_http else "in-process"
+    runner, scenario, steps = comparison.runner, comparison.scenario, len(comparison.table.times)
+    way = "through the HTTP service" if runner.over_http else "in-process"
     notes = [
         f"Replayed {steps:,} steps {way}; the first {first_scored(steps):,} are not scored.",
-        f"Intervals resample blocks of {study.block_steps:,} steps.",
+        f"Intervals resample blocks of {comparison.block_steps:,} steps.",
     ]
-    if study.settings:
-        given = ", ".join(f"{name} = {value}" for name, value in study.settings.items())
+    if scenario.history:
+        notes.append("Every location was reported through the unscored steps.")
+    if scenario.settings:
+        given = ", ".join(f"{name} = {value}" for name, value in scenario.settings.items())
         notes.append(f"Settings: {given}.")
     notes += [
         f"{result.policy} pools {len(result.seeds)} seeds."
-        for result in study.results
+        for result in comparison.results.values()
         if len(result.seeds) > 1
     ]
-    if study.over_http and study.supporting_replays:
+    if runner.over_http and runner.supporting_replays:
         notes.append(
-            f"{study.supporting_replays} more replays, at other k or seeds, ran in-process."
+            f"{runner.supporting_replays} more replays, at other k or seeds, ran in-process."
         )
     return notes
 
 
-def _fewest(kind: str) -> Callable[[Result], str]:
-    return lambda result: str(getattr(result.smallest_k, kind) or NOT_MEASURED)
+def document(comparisons: Sequence[Comparison], verdict: Verdict) -> dict[str, Any]:
+    """A figure that could not be measured is NaN here, and null once encoded."""
+    first = comparisons[0]
+    table, steps = first.table, len(first.table.times)
+
+    def result(policy: str) -> dict[str, Any]:
+        by_quantity = {each.table.quantity: _figures(each, policy) for each in comparisons}
+        return {"policy": policy, **by_quantity[table.quantity], "quantities": by_quantity}
+
+    decided = ("worth_it", "policy", "k", "round_robin_k", "settings", "request")
+    return {
+        "dataset": table.name,
+        "locations": len(table.locations),
+        "steps": steps,
+        "k": first.k,
+        "results": [result(policy) for policy in first.runner.policies],
+        "round_robin": result(ROUND_ROBIN),
+        "verdict": verdict.sentences,
+        "decision": {name: getattr(verdict, name) for name in decided},
+        "unit": table.unit,
+        "step_seconds": table.step_seconds,
+        "scored_steps": steps - first_scored(steps),
+        "notes": table.notes,
+        "settings": first.scenario.settings,
+        "history": first.scenario.history,
+        "sparse": first.scenario.sparse,
+        "transport": "http" if first.runner.over_http else "in-process",
+        "bootstrap": {"confidence": CONFIDENCE, "block_steps": first.block_steps},
+        "max_error": first.max_error,
+    }
 
 
-def saved(ratio: float, k: int) -> str:
-    return f"under {times(1 / k)}" if math.isnan(ratio) else times(ratio)
+def _figures(comparison: Comparison, policy: str) -> dict[str, Any]:
+    result = comparison.results[policy]
+    versus = {name: asdict(difference) for name, difference in result.versus.items()}
+    for name in versus.keys() & ERRORS:
+        versus[name]["outcome"] = result.versus[name].outcome
+    return {
+        **result.score.figures,
+        "poll_savings": result.savings.total,
+        "poll_savings_interval": result.savings.interval,
+        "poll_savings_from_estimator": result.savings.estimator,
+        "poll_savings_from_schedule": result.savings.schedule,
+        "versus_round_robin": versus,
+        "seeds": [{"seed": seed, **score.figures} for seed, score in result.seeds.items()],
+        "sweep": [{"k": k, **scores[policy].figures} for k, scores in comparison.sweep.items()],
+        "smallest_k": comparison.smallest_k.get(policy),
+    }
 
 
-def relative(error: Difference) -> str:
-    low, high = error.ratio_interval
-    return _signed(error.ratio - 1, (low - 1, high - 1), "%")
-
-
-def _points(share: Difference) -> str:
-    return _signed(share.difference, share.interval, "")
-
-
-def _signed(share: float, interval: Interval, suffix: str) -> str:
-    if not math.isfinite(share):
+def _signed(versus: Difference, relative: bool) -> str:
+    """A difference and its interval: in % for an error, and in points for a share."""
+    shares = [versus.difference, *versus.interval]
+    if relative:
+        shares = [ratio - 1 for ratio in (versus.ratio, *versus.ratio_interval)]
+    if not math.isfinite(shares[0]):
         return NOT_MEASURED
     middle, low, high = (
-        f"{100 * each:+z.1f}" if abs(each) < 100 else f"{100 * each:+.2g}"
-        for each in (share, *interval)
+        f"{100 * each:+z.1f}" if abs(each) < 100 else f"{100 * each:+.2g}" for each in shares
     )
-    return middle + suffix + ("" if math.isnan(interval[0]) else f" ({low} to {high})")
+    return middle + "%" * relative + ("" if math.isnan(shares[1]) else f" ({low} to {high})")

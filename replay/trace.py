@@ -5,30 +5,29 @@ import math
 from datetime import UTC, datetime
 from typing import TextIO
 
-from replay.loop import Watcher
 from replay.tables import Table
-from replay.transport import Plan
+from replay.transport import Schedule
 from service.values import inert
 
 COLUMNS = "policy step time phase rank location reason score evar age_seconds value"
 
 
 class Trace:
-    """A row for each location handed out, with the reading that it gave."""
+    """A row for each location handed out, with the readings that it gave."""
 
-    def __init__(self, file: TextIO, table: Table) -> None:
+    def __init__(self, file: TextIO, tables: list[Table], policies: list[str]) -> None:
         self._rows = csv.writer(file)
-        self._rows.writerow(COLUMNS.split())
-        self._table = table
+        self._rows.writerow([*COLUMNS.split(), *(inert(table.quantity) for table in tables[1:])])
+        self._tables, self._policies = tables, policies
+        self._columns = {name: column for column, name in enumerate(tables[0].locations)}
 
-    def watcher(self, policy: str) -> Watcher:
-        def write(step: int, plan: Plan, columns: list[int]) -> None:
-            time = datetime.fromtimestamp(self._table.times[step], UTC).isoformat()
-            for rank, (pick, column) in enumerate(zip(plan.picks, columns, strict=True), start=1):
-                value = float(self._table.values[step, column])
-                decision = (plan.phase, rank, inert(pick.location), pick.reason)
+    def write(self, step: int, schedules: list[Schedule]) -> None:
+        time = datetime.fromtimestamp(self._tables[0].times[step], UTC).isoformat()
+        for policy, schedule in zip(self._policies, schedules, strict=True):
+            for rank, pick in enumerate(schedule.picks, start=1):
+                column = self._columns[pick.location]
+                values = (table.values[step, column] for table in self._tables)
+                decision = (schedule.phase, rank, inert(pick.location), pick.reason)
                 numbers = (pick.score, pick.evar, pick.age_seconds)
-                reading = None if math.isnan(value) else value
-                self._rows.writerow((policy, step, time, *decision, *numbers, reading))
-
-        return write
+                readings = (None if math.isnan(value) else value for value in values)
+                self._rows.writerow((policy, step, time, *decision, *numbers, *readings))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,31 +11,28 @@ from scheduler import Network
 
 Array = NDArray[np.float64]
 Settings = Mapping[str, Any]
-"""Network settings, by the names that `PUT /networks/{name}` takes."""
+"""Of a network or a location, by the names that the HTTP API takes."""
+Value = float | None
+"""What one poll brings: a reading, or one for each quantity. None is no answer."""
 
 
-class Pick(Protocol):
+class Poll(msgspec.Struct):
     """One location of a schedule."""
 
-    @property
-    def location(self) -> str: ...
-    @property
-    def reason(self) -> str: ...
-    @property
-    def score(self) -> float | None: ...
-    @property
-    def evar(self) -> float | None: ...
-    @property
-    def age_seconds(self) -> float | None: ...
+    location: str
+    reason: str
+    score: float | None = None
+    evar: float | None = None
+    age_seconds: float | None = None
 
 
-class Plan(NamedTuple):
+class Schedule(msgspec.Struct):
     phase: str
-    picks: Sequence[Pick]
+    picks: list[Poll] = msgspec.field(name="locations")
 
 
 class Estimates(NamedTuple):
-    """A value and a 90% interval for each of the table's columns; NaN where unknown."""
+    """Values and their 90% intervals, with a column a location; NaN where unknown."""
 
     estimate: Array
     low: Array
@@ -44,9 +42,9 @@ class Estimates(NamedTuple):
 class Transport(Protocol):
     """One network. Whatever a policy learns of the data passes through `observe`."""
 
-    def schedule(self, at: float) -> Plan: ...
+    def schedule(self, at: float, among: list[str] | None) -> Schedule: ...
 
-    def observe(self, locations: list[str], values: list[float | None], at: float) -> None: ...
+    def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None: ...
 
     def estimates(self, at: float) -> Estimates: ...
 
@@ -54,15 +52,16 @@ class Transport(Protocol):
 class InProcess:
     """The scheduler itself, with no HTTP and no Redis."""
 
-    def __init__(self, locations: Sequence[str], settings: Settings) -> None:
-        self._network = Network(list(locations), **settings)
+    def __init__(self, locations: Sequence[Settings], settings: Settings) -> None:
+        self._network = Network(locations, **settings)
 
-    def schedule(self, at: float) -> Plan:
-        plan = self._network.schedule(at)
-        return Plan(plan.phase, plan.picks)
+    def schedule(self, at: float, among: list[str] | None) -> Schedule:
+        schedule = self._network.schedule(at, among=among)
+        picks = msgspec.convert(schedule.picks, list[Poll], from_attributes=True)
+        return Schedule(schedule.phase, picks)
 
-    def observe(self, locations: list[str], values: list[float | None], at: float) -> None:
-        self._network.observe_many(locations, values, [at] * len(locations))
+    def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None:
+        self._network.observe_many(locations, values, times)
 
     def estimates(self, at: float) -> Estimates:
         known = self._network.estimates(at)

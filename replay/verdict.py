@@ -1,167 +1,226 @@
-"""A study in plain sentences, the first of which stands alone."""
+"""From the comparisons to a decision, in plain sentences."""
 
+import json
 import math
-from enum import Enum
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from replay.bootstrap import Difference, compare
-from replay.policies import RANDOM, ROUND_ROBIN
-from replay.study import Result, Study
-from replay.wording import amount, percent, times
+from replay.bootstrap import Difference, difference
+from replay.comparison import Comparison, Result
+from replay.policies import RANDOM, ROUND_ROBIN, label
+from replay.wording import amount, percent, polls, times
+from scheduler import POLICIES
 
-# A difference that is certain but smaller than this is not worth changing a poller for.
-NEGLIGIBLE = 0.02
 # 90% intervals that hold less than this share of the truth deserve a warning.
 POOR_COVERAGE = 0.8
+MANY_UNANSWERED = 0.1
+USUAL_URL = "http://localhost:8000"
 
 
-class Outcome(Enum):
-    BETTER = "better"
-    SAME = "same"
-    WORSE = "worse"
-    UNKNOWN = "unknown"
+@dataclass
+class Verdict:
+    """What to do. `worth_it` is None where the data cannot say."""
+
+    headline: str
+    policy: str
+    k: int
+    worth_it: bool | None = None
+    round_robin_k: float | None = None
+    """The polls that round robin needs to do as well, if that is clearly more than k."""
+    advice: str = ""
+    settings: dict[str, Any] | None = None
+    request: str | None = None
+    findings: list[str] = field(default_factory=list)
+
+    @property
+    def sentences(self) -> list[str]:
+        return [each for each in (self.headline, self.advice, *self.findings) if each]
 
 
-def outcome(error: Difference) -> Outcome:
-    """Whether an error is clearly, and usefully, unlike round robin's."""
-    low, high = error.interval
-    if math.isnan(low):
-        return Outcome.UNKNOWN
-    if low <= 0 <= high or abs(error.ratio - 1) < NEGLIGIBLE:
-        return Outcome.SAME
-    return Outcome.BETTER if high < 0 else Outcome.WORSE
-
-
-def contenders(study: Study) -> list[Result]:
-    """The policies to pass judgement on, the closest to the truth first."""
-    others = [result for result in study.results if result.policy != ROUND_ROBIN]
-    judged = [result for result in others if result.policy != RANDOM] or others
-    return sorted(judged, key=lambda each: min(each.score["estimate_rmse"], each.score["rmse"]))
-
-
-def featured(study: Study) -> Result:
-    """The policy that the verdict leads with."""
-    return next(iter(contenders(study)), study.round_robin)
-
-
-def verdict(study: Study) -> list[str]:
-    if study.k >= len(study.table.locations):
-        return [f"With k = {study.k} every location is polled at every step; try a smaller --k."]
-    best = featured(study)
-    if not best.savings.measurable:
-        return ["There are too few readings to judge by; replay more steps."]
-    sentences = [_against_round_robin(study, result) for result in contenders(study)]
-    sentences.insert(1, _savings(study, best))
-    if _random_does_as_well(study, best):
-        sentences.append(f"Polling at random gives estimates as good as {best.policy}'s.")
-    if risk := study.settings.get("risk"):
-        sentences += [_extremes(study, result, risk) for result in contenders(study)]
-    if study.max_error is not None:
-        sentences.append(_smallest_k(study, study.max_error))
-    if best.score["coverage"] < POOR_COVERAGE:
-        sentences.append(
-            f"The 90% intervals are too narrow for this data: under {best.policy} they held "
-            f"{percent(best.score['coverage'])} of the unpolled readings."
-        )
-    return sentences
-
-
-def _against_round_robin(study: Study, result: Result) -> str:
-    name = result.policy
-    errors = {"the last values": result.versus["rmse"]}
-    if not _hollow_win(study, result):
-        errors["the estimates"] = result.versus["estimate_rmse"]
-    outcomes = set(map(outcome, errors.values()))
-    if Outcome.UNKNOWN in outcomes:
-        return f"There are too few readings to tell {name} from round robin."
-    same = [kind for kind, error in errors.items() if outcome(error) is Outcome.SAME]
-    if outcomes == {Outcome.SAME}:
-        return (
-            f"Round robin is just as good as {name} on this data: there is no clear difference "
-            f"of {NEGLIGIBLE:.0%} or more in {' or '.join(same)}."
-        )
-    if Outcome.WORSE not in outcomes:
-        lead = f"{name} beats round robin on this data: it leaves"
-    elif Outcome.BETTER not in outcomes:
-        lead = f"Round robin beats {name} on this data: {name} leaves"
+def decide(comparisons: Sequence[Comparison], url: str = USUAL_URL) -> Verdict:
+    """The first quantity leads, but the policy is the one that serves all of them best."""
+    first, policy = comparisons[0], _best_policy(comparisons)
+    k = first.k
+    if first.max_error is not None:
+        verdict = _within_limit(first, policy, first.max_error)
+    elif k >= len(first.table.locations):
+        text = f"With k = {k} every location is polled at every step; try a smaller --k."
+        return Verdict(text, policy, k)
     else:
-        lead = f"Neither {name} nor round robin wins outright on this data: {name} leaves"
-    changes = [f"{_change(error)} in {kind}" for kind, error in errors.items() if kind not in same]
-    unclear = f", with no clear difference in {same[0]}" if same else ""
-    return f"{lead} {' and '.join(changes)}{unclear}."
+        verdict = _at_main_k(first, first.results[policy])
+    if verdict.worth_it:
+        _advise(verdict, first, url)
+    if first.round_robin.savings.error.outcome != "unknown" and k < len(first.table.locations):
+        verdict.findings += _findings(first, first.results[verdict.policy])
+        verdict.findings += [_other_quantity(each, verdict.policy) for each in comparisons[1:]]
+    if first.scenario.sparse:
+        verdict.findings.append(
+            "This record is sparse, so each policy chose among the locations sampled in a step, "
+            "and the errors are those of the samples that it left. The record cannot show what "
+            f"happened between samples, a free choice of locations, or k above "
+            f"{first.scenario.max_k}."
+        )
+    return verdict
 
 
-def _hollow_win(study: Study, result: Result) -> bool:
-    """Beating round robin's estimates means nothing if its plain last values are closer still."""
-    return (
-        outcome(result.versus["estimate_rmse"]) is Outcome.BETTER
-        and result.score["estimate_rmse"] >= study.round_robin.score["rmse"]
+def saves_polls(result: Result) -> bool:
+    return result.savings.error.outcome == "better" and result.savings.total >= 1
+
+
+def _best_policy(comparisons: Sequence[Comparison]) -> str:
+    """Round robin, unless another's estimates are clearly closer."""
+
+    def relative_error(name: str) -> float:
+        ratios = (each.results[name].versus["estimate_rmse"].ratio for each in comparisons)
+        return sum(ratio for ratio in ratios if math.isfinite(ratio))
+
+    better = [
+        name
+        for name in _contenders(comparisons[0])
+        if any(
+            each.results[name].versus["estimate_rmse"].outcome == "better" for each in comparisons
+        )
+    ]
+    return min(better, key=relative_error, default=ROUND_ROBIN)
+
+
+def _contenders(comparison: Comparison) -> list[str]:
+    """Random polling is a yardstick, and is judged only if nothing else was asked for."""
+    others = [name for name in comparison.results if name != ROUND_ROBIN]
+    return [name for name in others if name != RANDOM] or others
+
+
+def _at_main_k(comparison: Comparison, result: Result) -> Verdict:
+    k, table = comparison.k, comparison.table
+    if result.savings.error.outcome == "unknown":
+        text = "There are too few readings to judge by; replay more steps."
+        return Verdict(text, result.policy, k)
+    if not saves_polls(result):
+        text = f"Not worth it at {polls(k, table)}: there is no clear saving over round robin."
+        advice = "Keep polling in turn and using each location's last value, or try another --k."
+        return Verdict(text, result.policy, k, worth_it=False, advice=advice)
+    needed = result.savings.total * k
+    do = f"Worth it: {polls(k, table)} {'does' if k == 1 else 'do'}"
+    if comparison.scenario.sparse and needed >= comparison.scenario.max_k - 1e-9:
+        needed = comparison.scenario.max_k
+        text = f"{do} better than round robin with {needed}, the most that this record can judge."
+    else:
+        needed = round(needed, None if needed >= k + 2 else 1)
+        text = f"{do} what about {needed:,g} do under round robin, {_saving(k, needed)}."
+    return Verdict(text, result.policy, k, worth_it=True, round_robin_k=needed)
+
+
+def _within_limit(comparison: Comparison, preferred: str, limit: float) -> Verdict:
+    table = comparison.table
+    within = f"the error within {limit:g} {table.unit or ''}".strip()
+    names = [preferred, *_contenders(comparison), ROUND_ROBIN]
+    found = {name: k for name in names if (k := comparison.smallest_k[name]["estimates"])}
+    plain = comparison.smallest_k[ROUND_ROBIN]["last_values"]
+    if plain and plain <= min(found.values(), default=plain):
+        text = f"Not worth it: round robin alone keeps {within} at {polls(plain, table)}."
+        advice = "Poll in turn, and use each location's last value."
+        return Verdict(text, ROUND_ROBIN, plain, worth_it=False, advice=advice)
+    if not found:
+        text = f"No k up to {comparison.scenario.max_k} keeps {within}."
+        return Verdict(text, preferred, comparison.k)
+    policy = min(found, key=found.__getitem__)
+    k = found[policy]
+    text = f"Worth it: {polls(k, table)} {'keeps' if k == 1 else 'keep'} {within}, "
+    if plain:
+        text += f"where round robin needs {plain}, {_saving(k, plain)}."
+    else:
+        text += f"which round robin misses at every k up to {comparison.scenario.max_k}."
+    verdict = Verdict(text, policy, k, worth_it=True, round_robin_k=plain)
+    errors = comparison.errors(policy, "estimate_rmse")
+    if misses := [each for each, error in errors.items() if each > k and error > limit]:
+        verdict.findings.append(
+            f"Take care: k = {misses[-1]} misses the target, at "
+            f"{amount(errors[misses[-1]], table.unit)}, so k = {k} may have met it by luck. "
+            "Replay more steps, or allow more polls."
+        )
+    return verdict
+
+
+def _saving(k: int, needed: float) -> str:
+    return f"a saving of {1 - k / needed:.0%}"
+
+
+def _advise(verdict: Verdict, comparison: Comparison, url: str) -> None:
+    policy, k, table = verdict.policy, verdict.k, comparison.table
+    ours = amount(comparison.score(policy, k)["estimate_rmse"], table.unit or "in the data's units")
+    theirs = amount(comparison.score(ROUND_ROBIN, k, estimates=False)["rmse"])
+    use = "Keep round robin" if policy == ROUND_ROBIN else f"Use {policy}"
+    whose = f"Those of {table.quantity}" if len(comparison.scenario.tables) > 1 else "They"
+    verdict.advice = (
+        f"{use} with k = {k} of the {len(table.locations):,} locations, and read the service's "
+        f"estimates. {whose} are typically off by {ours}, and round robin's last values "
+        f"by {theirs}."
     )
+    if policy in POLICIES:
+        verdict.settings = {"policy": policy, "k": k, **comparison.scenario.settings}
+        body = shlex.quote(json.dumps(verdict.settings, ensure_ascii=False))
+        verdict.request = f"curl -X PUT {shlex.quote(f'{url}/networks/default')} --json {body}"
+
+
+def _findings(comparison: Comparison, best: Result) -> Iterator[str]:
+    score, savings = best.score, best.savings
+    for name in sorted(_contenders(comparison), key=lambda name: name != best.policy):
+        yield _against_round_robin(comparison, comparison.results[name])
+    if best.versus and saves_polls(best) and savings.estimator > savings.schedule:
+        yield "Most of the saving comes from the estimates, which work under any policy."
+    chance = comparison.results.get(RANDOM, best)
+    if best.versus and chance is not best:
+        ours, theirs = (each.score.tallies["estimate_rmse"] for each in (best, chance))
+        if difference(ours, theirs, comparison.block_steps).outcome != "better":
+            yield "Polling at random comes about as close, so the policy matters little here."
+    if risk := comparison.scenario.settings.get("risk"):
+        figure, which = ("peak_recall", "highest") if risk > 0 else ("trough_recall", "lowest")
+        shares = (
+            f"{label(name)} {percent(result.score[figure])}"
+            for name, result in comparison.results.items()
+        )
+        yield f"With risk {risk:g}, the share of the {which} readings polled: {', '.join(shares)}."
+    if score["coverage"] < POOR_COVERAGE:
+        yield (
+            "The 90% intervals are too narrow for this data: they held "
+            f"{percent(score['coverage'])} of the unpolled readings."
+        )
+    if score["unanswered_share"] > MANY_UNANSWERED:
+        yield (
+            f"{score['unanswered_share']:.0%} of the polls found no reading. Where every sensor "
+            "answers, fewer polls will do."
+        )
+
+
+def _against_round_robin(comparison: Comparison, result: Result) -> str:
+    errors = {"the last values": result.versus["rmse"]}
+    estimates = result.versus["estimate_rmse"]
+    # Beating round robin's estimates means nothing if its plain last values are closer still.
+    if estimates.outcome != "better" or result.savings.error.ratio < 1:
+        errors["the estimates"] = estimates
+    changes = [
+        f"{_change(error)} in {kind}"
+        for kind, error in errors.items()
+        if error.outcome in ("better", "worse")
+    ]
+    lead = f"At k = {comparison.k}, {result.policy}"
+    if not changes:
+        return f"{lead} is no clear gain over round robin."
+    return f"{lead} leaves {' and '.join(changes)} than round robin."
 
 
 def _change(error: Difference) -> str:
     if error.ratio >= 2:
-        return f"{times(error.ratio)} the error" if math.isfinite(error.ratio) else "more error"
+        return f"{times(error.ratio)} more error" if math.isfinite(error.ratio) else "more error"
     return f"{abs(error.ratio - 1):.0%} {'less' if error.ratio < 1 else 'more'} error"
 
 
-def _savings(study: Study, result: Result) -> str:
-    savings = result.savings
-    whose = (
-        "the service's estimates" if result is study.round_robin else f"{result.policy}'s estimates"
-    )
-    if not (savings.total >= 1 + NEGLIGIBLE and savings.interval[0] > 1):
-        return f"Against round robin with last values, {whose} bring no clear saving of polls."
-    sentence = (
-        f"Round robin with last values needs {times(savings.total)} the polls "
-        f"(k = {savings.total * study.k:.1f}, not {study.k}) to match {whose}"
-    )
-    if result is study.round_robin or math.isnan(savings.schedule):
-        return f"{sentence}."
-    if outcome(result.versus["estimate_rmse"]) is Outcome.SAME:
-        return f"{sentence}. That is the estimator's doing, and it works under any policy."
-    return (
-        f"{sentence}: {times(savings.estimator)} from the estimator, which works under any "
-        f"policy, and {times(savings.schedule)} from the schedule."
-    )
-
-
-def _random_does_as_well(study: Study, best: Result) -> bool:
-    """A win over round robin that chance also has is no credit to the policy."""
-    chance = next((result for result in study.results if result.policy == RANDOM), best)
-    if chance is best or outcome(best.versus["estimate_rmse"]) is not Outcome.BETTER:
-        return False
-    if _hollow_win(study, best):
-        return False
-    ours, theirs = (result.score.tallies["estimate_rmse"] for result in (best, chance))
-    return outcome(compare(ours, theirs, study.block_steps)) is not Outcome.BETTER
-
-
-def _extremes(study: Study, result: Result, risk: float) -> str:
-    figure, which = ("peak_recall", "highest") if risk > 0 else ("trough_recall", "lowest")
-    return (
-        f"With risk {risk:g}, {result.policy} polled {percent(result.score[figure])} of the "
-        f"{which} readings; round robin polled {percent(study.round_robin.score[figure])}."
-    )
-
-
-def _smallest_k(study: Study, limit: float) -> str:
-    found = [
-        (k, f"{result.policy}'s {kind}")
-        for result in study.with_round_robin
-        if result.smallest_k
-        for kind, k in (
-            ("estimates", result.smallest_k.estimates),
-            ("last values", result.smallest_k.last_values),
-        )
-        if k is not None
-    ]
-    within = f"the error within {amount(limit, study.table.unit)}"
-    if not found:
-        return f"No k keeps {within}."
-    k = min(k for k, _ in found)
-    way = next(way for each, way in found if each == k)
-    plain = study.round_robin.smallest_k and study.round_robin.smallest_k.last_values
-    if plain == k:
-        way = "plain round robin and last values"
-    compared = f"; round robin with last values needs k = {plain}" if plain and plain > k else ""
-    return f"The smallest k that keeps {within} is {k}, with {way}{compared}."
+def _other_quantity(comparison: Comparison, policy: str) -> str:
+    result, table = comparison.results[policy], comparison.table
+    error = amount(result.score["estimate_rmse"], table.unit)
+    saving = "there is no clear saving"
+    if saves_polls(result):
+        saving = f"round robin needs {times(result.savings.total)} the polls to match them"
+    return f"At k = {comparison.k}, the estimates of {table.quantity} are off by {error}; {saving}."

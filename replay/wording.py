@@ -2,13 +2,17 @@
 
 import math
 
-NOT_MEASURED = "–"
+from replay.scenario import has_clock
+from replay.tables import Table
+from replay.tables.table import spell_duration
+
+NOT_MEASURED = "-"
 
 
 def amount(value: float, unit: str | None = None) -> str:
     """
     >>> amount(5.7512, "knots"), amount(12345.6), amount(0.2), amount(float("nan"))
-    ('5.75 knots', '12,346', '0.200', '–')
+    ('5.75 knots', '12,346', '0.200', '-')
     """
     if math.isnan(value):
         return NOT_MEASURED
@@ -22,6 +26,14 @@ def percent(share: float) -> str:
 
 def times(ratio: float) -> str:
     return NOT_MEASURED if math.isnan(ratio) else f"{amount(ratio)}×"
+
+
+def polls(count: float, table: Table) -> str:
+    """A rate of polling, such as "2 polls a day"."""
+    every: dict[float, str] = {86_400: "a day", 604_800: "a week", 3600: "an hour", 60: "a minute"}
+    step = every.get(table.step_seconds, f"every {spell_duration(table.step_seconds)}")
+    noun = "poll" if count == 1 else "polls"
+    return f"{count:,g} {noun} {step if has_clock(table.times) else 'a step'}"
 
 
 def printable(text: str) -> str:

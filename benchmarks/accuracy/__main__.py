@@ -9,9 +9,9 @@ from statistics import geometric_mean
 
 from benchmarks.accuracy import cost, fields
 from benchmarks.accuracy.peers import PEERS
-from replay.budget import matching_k
 from replay.evaluation import choose_k, evaluate
-from replay.figures import score
+from replay.scoring import score
+from replay.search import matching_k
 from replay.tables import Table
 from scheduler import POLICIES
 

@@ -10,8 +10,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from replay.figures import fill_unknown
-from replay.loop import Run, first_scored
+from replay.scoring import Run, fill_unknown, first_scored
 from replay.transport import Estimates
 
 

@@ -1,5 +1,6 @@
 """The `raptor-replay` command."""
 
+import io
 import logging
 import sys
 
@@ -29,11 +30,17 @@ for command in (run, paper, load, datasets):
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A location's name may hold letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="replace")
     try:
         with stop_signals_raise():
             app()
     except (ReplayError, DataError, OSError) as error:
         tell(f"Error: {error}", style="red")
+        sys.exit(1)
+    except MemoryError:
+        tell("Error: out of memory; use fewer --steps, --columns or policies.", style="red")
         sys.exit(1)
     except Interrupted as stop:
         tell("Stopped.")

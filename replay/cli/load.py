@@ -1,16 +1,17 @@
 """`raptor-replay load`."""
 
 import time
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
-from replay import clock
 from replay.cli import options, terminal
 from replay.client import Client
 from replay.errors import ReplayError
-from replay.history import load_history
+from replay.scenario import has_clock
 from replay.tables import ReadOptions
+from replay.upload import upload
 
 
 @options.with_read_options
@@ -29,25 +30,25 @@ def load(
     reading: ReadOptions,
 ) -> None:
     """Load every reading into a network and leave it there, to warm it up."""
-    table = options.read(data, reading, copy, steps)
-    if not clock.has_clock(table):
+    record = options.read_record(data, reading, copy, steps)
+    if not has_clock(record.times):
         raise ReplayError(
             "this data has no times, and would teach the network a false pace; add a time column"
         )
     if end_now:
-        table = clock.shifted(table, int(time.time()) - 1 - table.times[-1])
+        record = replace(record, times=record.times + (int(time.time()) - 1 - record.times[-1]))
     with Client(url, api_key) as client:
-        loaded = load_history(client, network, table, terminal.progress_bar)
+        counts, reasons = upload(client, network, record, terminal.progress)
 
     if as_json:
-        terminal.show_json({"network": network, **loaded.counts, "reasons": loaded.reasons})
+        terminal.show_json({"network": network, **counts, "reasons": reasons})
     else:
-        counts = ", ".join(f"{count:,} {kind}" for kind, count in loaded.counts.items())
-        terminal.show(f"Network {network}: {counts}.")
-    if loaded.counts["late"]:
+        totals = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
+        terminal.show(f"Network {network}: {totals}.")
+    if counts["late"]:
         terminal.tell(
             "Late readings are older than what their locations already hold. They join the "
             "history but move no belief, so load history before a network goes live."
         )
-    if loaded.reasons:
-        raise ReplayError("some readings were rejected, such as " + "; ".join(loaded.reasons))
+    if reasons:
+        raise ReplayError("some readings were rejected, such as " + "; ".join(reasons))

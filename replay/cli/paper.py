@@ -9,8 +9,9 @@ from replay.cli import options, terminal
 from replay.cli.output import refuse_overwriting, writing
 from replay.datasets import DATASETS
 from replay.errors import ReplayError
-from replay.evaluation import choose_k
-from replay.paper import CAVEATS, panel
+from replay.paper import CAVEATS, POLICIES, panel
+from replay.policies import by_name
+from replay.scenario import choose_k
 from replay.tables import DataError, ReadOptions, Table
 
 IN_THE_PAPER = [name for name in DATASETS if name != "simulated"]
@@ -27,6 +28,10 @@ def paper(
         int | None,
         Option(min=1, metavar="K", help="Polls a step. Default: the paper's, or a ninth of all."),
     ] = None,
+    policy: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Add a policy, or your own as module:Class. Repeatable."),
+    ] = None,
     steps: options.Steps = None,
     as_json: options.Json = False,
     report: options.Report = None,
@@ -37,17 +42,17 @@ def paper(
     if copy and len(data or ()) != 1:
         raise ReplayError("--from is the copy of one dataset; name that dataset alone")
     refuse_overwriting([*(data or ()), copy], [report])
+    policies = list(by_name([*POLICIES, *(policy or ())]))
     left_out: dict[str, str] = {}
     if data:
         tables = [options.read(each, reading, copy, steps) for each in data]
     else:
         tables = _those_at_hand(reading, steps, left_out)
-    ks = [choose_k(table, k) for table in tables]
 
     with writing(report) as page:
         panels = [
-            panel(table, each, progress=terminal.progress_bar)
-            for table, each in zip(tables, ks, strict=True)
+            panel(table, choose_k(table, k), policies, progress=terminal.progress)
+            for table in tables
         ]
         if page:
             # matplotlib takes most of a second to import.
@@ -59,7 +64,8 @@ def paper(
         results = [
             {"dataset": each.table.name, **asdict(point), "k": each.k, "unit": each.table.unit}
             for each in panels
-            for point in each.points
+            for points in each.points.values()
+            for point in points
         ]
         terminal.show_json({"results": results, "left_out": left_out, "notes": CAVEATS})
         return

@@ -1,32 +1,33 @@
 """`raptor-replay run`."""
 
-import json
 import math
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 from typer import Option
 
-from replay import budget, policies, settings
 from replay.cli import options, terminal
 from replay.cli.output import refuse_overwriting, writing
 from replay.client import Client
-from replay.document import document
+from replay.comparison import DEFAULT_SEEDS, Comparison, compare_quantities
 from replay.errors import ReplayError
-from replay.evaluation import choose_k
+from replay.policies import COMPARED_BY_DEFAULT, by_name, is_custom
 from replay.runner import Runner
-from replay.study import DEFAULT_SEEDS, Study, conduct
-from replay.summary import grids, method
+from replay.scenario import SHORTEST_STEP_SECONDS, prepare
+from replay.search import k_grid
+from replay.summary import document, grids, method
 from replay.tables import ReadOptions
 from replay.tables.errors import listing
 from replay.temporary import temporary_service
-from replay.trace import Trace
-from replay.verdict import verdict
-from scheduler import POLICIES
+from replay.verdict import USUAL_URL, Verdict, decide
+from scheduler import POLICIES, Settings
 
 QUESTIONS = "Further questions, answered in-process"
 SETTINGS = "Network settings"
+POLLING = "How the network is polled"
 
 
 @options.with_read_options
@@ -42,7 +43,7 @@ def run(
         Option(
             metavar="NAME",
             help=f"One of {', '.join(POLICIES)}; with --in-process, also your own as module:Class. "
-            f"Repeatable. Default: {', '.join(policies.COMPARED_BY_DEFAULT)}.",
+            f"Repeatable. Default: {', '.join(COMPARED_BY_DEFAULT)}.",
         ),
     ] = None,
     steps: options.Steps = None,
@@ -67,8 +68,29 @@ def run(
     trace: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Also write every decision.")
     ] = None,
+    unit: Annotated[
+        str | None, Option(metavar="TEXT", help="The readings' unit, if the data names none.")
+    ] = None,
+    history: Annotated[
+        bool,
+        Option(
+            "--history",
+            help="Report every location through the unscored first quarter.",
+            rich_help_panel=POLLING,
+        ),
+    ] = False,
+    sparse: Annotated[
+        bool | None,
+        Option(
+            help="Poll among the locations sampled in a step, and score on the others. "
+            "Default: if gaps are many and short.",
+            show_default=False,
+            rich_help_panel=POLLING,
+        ),
+    ] = None,
     sweep: Annotated[
-        bool, Option("--sweep", help="Also try k = 1, 2, 4, 8, …", rich_help_panel=QUESTIONS)
+        bool,
+        Option("--sweep", help="Also try k = 1, 2, 4, 8 and so on.", rich_help_panel=QUESTIONS),
     ] = False,
     sweep_k: Annotated[
         list[int] | None,
@@ -113,62 +135,54 @@ def run(
     reading: ReadOptions,
 ) -> None:
     """Stream readings through the service, once per policy, and score each against round robin."""
-    names = policy or list(policies.COMPARED_BY_DEFAULT)
+    names = policy or list(COMPARED_BY_DEFAULT)
     _check(names, url, in_process, speed, max_error)
+    policies = by_name(names)
     refuse_overwriting([data, copy], [report, trace])
-    named = {"risk": risk, "accuracy": accuracy, "seed": seed}
-    chosen = settings.checked(
-        dict(map(_setting, other or ()))
-        | {name: value for name, value in named.items() if value is not None}
-    )
+    settings = _settings(other or [], risk=risk, accuracy=accuracy, seed=seed)
 
     table = options.read(data, reading, copy, steps)
+    tables = [replace(table, unit=unit or table.unit)]
     if unknown := set(report_location or ()) - set(table.locations):
         raise ReplayError(
             f"--report-location: the data has no {listing(sorted(unknown))}; "
             f"it has {listing(table.locations)}"
         )
-    k = choose_k(table, k)
-    ks = {choose_k(table, each) for each in sweep_k or ()}
+    if speed and speed > (fastest := table.step_seconds / SHORTEST_STEP_SECONDS):
+        raise ReplayError(
+            f"--speed can be at most {fastest:g} for this data; "
+            "leave it out to play as fast as possible"
+        )
+    scenario = prepare(tables, history=history, sparse=sparse, **settings)
+    k = scenario.choose_k(k)
+    ks = {scenario.choose_k(each) for each in sweep_k or ()}
     if sweep or (report and not ks):
-        ks.update([k, *budget.ladder(len(table.locations), ratio=2)[:-1]])
+        grid = k_grid(scenario.max_k, ratio=2)
+        ks.update([k], (each for each in grid if each < len(table.locations)))
 
-    with writing(report) as page, writing(trace) as decisions, ExitStack() as service:
-        client = None
-        if url is not None:
-            client = service.enter_context(Client(url, api_key))
-        elif not in_process:
-            terminal.tell(
-                "Starting a temporary service. --in-process gives the same figures sooner."
+    with writing(report) as page, writing(trace) as decisions:
+        with _service(url, api_key, in_process) as client:
+            runner = Runner(
+                scenario,
+                policies,
+                k,
+                client=client,
+                speed=speed,
+                trace=decisions,
+                progress=terminal.progress,
             )
-            client = service.enter_context(temporary_service())
-        runner = Runner(
-            table,
-            chosen,
-            client,
-            speed=speed,
-            trace=Trace(decisions, table) if decisions else None,
-            progress=terminal.progress_bar,
-        )
-        study = conduct(
-            runner,
-            k,
-            names,
-            seeds=seeds,
-            sweep=sorted(ks),
-            max_error=max_error,
-            keep_runs=bool(page),
-        )
+        comparisons = compare_quantities(runner, seeds, sorted(ks), max_error)
+        verdict = decide(comparisons, client.address if client and url else USUAL_URL)
         if page:
             # matplotlib takes most of a second to import.
-            from replay.report import study_page
+            from replay.report import comparison_page
 
-            page.write(study_page(study, report_location or ()))
+            page.write(comparison_page(comparisons, verdict, report_location or ()))
 
     if as_json:
-        terminal.show_json(document(study))
+        terminal.show_json(document(comparisons, verdict))
     else:
-        _show(study)
+        _show(comparisons, verdict)
 
 
 def _check(
@@ -181,26 +195,54 @@ def _check(
     if limit is not None and not 0 <= limit < math.inf:
         raise ReplayError("--max-error must be 0 or more, in the readings' own units")
     for name in names:
-        if policies.is_custom(name) and not in_process:
+        if is_custom(name) and not in_process:
             raise ReplayError(f"a service cannot run your own policy {name}; add --in-process")
-        policies.resolve(name)
 
 
-def _setting(assignment: str) -> tuple[str, Any]:
-    name, _, value = assignment.partition("=")
+def _settings(assignments: list[str], **named: object) -> dict[str, Any]:
+    """The settings, once it is certain that a network would take them."""
+    settable = [each.name for each in fields(Settings)]
+    settable = [name for name in settable if name not in ("k", "policy", "step_seconds")]
+    given = {}
+    for assignment in assignments:
+        name, _, value = map(str.strip, assignment.partition("="))
+        if name not in settable:
+            raise ReplayError(f"a replay cannot set {name!r}; choose from {', '.join(settable)}")
+        try:
+            given[name] = msgspec.json.decode(value)
+        except msgspec.DecodeError as error:
+            raise ReplayError(
+                f"--set takes NAME=JSON, such as 'valid_range=[-40,60]', not {assignment!r}"
+            ) from error
+    given |= {name: value for name, value in named.items() if value is not None}
     try:
-        return name.strip(), json.loads(value)
-    except ValueError as error:
-        raise ReplayError(
-            f"--set takes NAME=JSON, such as 'valid_range=[-40,60]', not {assignment!r}"
-        ) from error
+        msgspec.convert(given, Settings)
+    except msgspec.ValidationError as error:
+        raise ReplayError(f"a setting is not usable: {error}") from error
+    return given
 
 
-def _show(study: Study) -> None:
+def _service(
+    url: str | None, api_key: str | None, in_process: bool
+) -> AbstractContextManager[Client | None]:
+    if url is not None:
+        return Client(url, api_key)
+    if in_process:
+        return nullcontext()
+    terminal.tell("Starting a temporary service. --in-process gives the same figures sooner.")
+    return temporary_service()
+
+
+def _show(comparisons: list[Comparison], verdict: Verdict) -> None:
+    """The decision comes last, where it stays on the screen."""
     terminal.show()
-    for grid in grids(study):
-        terminal.show_grid(grid)
-    terminal.show(" ".join(method(study)), style="dim")
-    terminal.show()
-    for place, sentence in enumerate(verdict(study)):
-        terminal.show(sentence, style=None if place else "bold")
+    for comparison in comparisons:
+        for grid in grids(comparison):
+            terminal.show_grid(grid)
+    terminal.show(" ".join(method(comparisons[0])), style="dim")
+    terminal.show("\n".join(["", *verdict.findings, ""]))
+    terminal.show(verdict.headline, style="bold")
+    if verdict.advice:
+        terminal.show(verdict.advice)
+    if verdict.request:
+        terminal.show(f"\n  {verdict.request}", wrap=False)

@@ -1,17 +1,16 @@
 """Results on standard output; everything else on standard error."""
 
-import itertools
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 
 import msgspec
-from rich import box, progress
+from rich import box
 from rich.console import Console
+from rich.markup import escape
+from rich.progress import track
 from rich.table import Table
 
-from replay.progress import Advance
 from replay.summary import Grid
 from replay.wording import printable
 
@@ -26,8 +25,8 @@ def tell(text: str, style: str | None = None) -> None:
     stderr.print(printable(text), style=style, soft_wrap=True)
 
 
-def show(text: str = "", style: str | None = None) -> None:
-    stdout.print(printable(text), style=style, soft_wrap=not stdout.is_terminal)
+def show(text: str = "", style: str | None = None, wrap: bool = True) -> None:
+    stdout.print(printable(text), style=style, soft_wrap=not (wrap and stdout.is_terminal))
 
 
 def show_grid(grid: Grid) -> None:
@@ -49,32 +48,15 @@ def show_json(document: object) -> None:
     sys.stdout.buffer.flush()
 
 
-@contextmanager
-def progress_bar(name: str, steps: int) -> Iterator[Advance]:
+def progress(steps: Sequence[int], name: str) -> Iterator[int]:
     """A bar that vanishes when done, or plain lines where nobody is watching."""
-    if not stderr.is_terminal:
-        yield _in_lines(name, steps)
+    if stderr.is_terminal:
+        yield from track(steps, escape(printable(name)), console=stderr, transient=True)
         return
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    with progress.Progress(*columns, console=stderr, transient=True) as bar:
-        task = bar.add_task(printable(name), total=steps)
-        yield lambda *_: bar.advance(task)
-
-
-def _in_lines(name: str, steps: int) -> Advance:
     tell(f"Running {name}")
-    done, told = itertools.count(1), time.monotonic()
-
-    def advance(*_: object) -> None:
-        nonlocal told
-        share, now = next(done) / steps, time.monotonic()
-        if now - told > SECONDS_BETWEEN_LINES:
-            told = now
-            tell(f"  {share:.0%}")
-
-    return advance
+    told = time.monotonic()
+    for done, step in enumerate(steps):
+        if time.monotonic() - told > SECONDS_BETWEEN_LINES:
+            told = time.monotonic()
+            tell(f"  {done / len(steps):.0%}")
+        yield step

@@ -1,5 +1,5 @@
 """Self-contained HTML pages: no script, and nothing fetched."""
 
-from replay.report.pages import paper_page, study_page
+from replay.report.pages import comparison_page, paper_page
 
-__all__ = ["paper_page", "study_page"]
+__all__ = ["comparison_page", "paper_page"]

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import jinja2
 import numpy as np
 
-from replay.loop import Run
+from replay.comparison import Comparison, Result
 from replay.paper import CAVEATS, Panel
+from replay.policies import label
 from replay.report import charts
-from replay.report.canvas import picture
-from replay.report.figure_one import figure_one
-from replay.study import Result, Study
-from replay.summary import grids, method, relative, saved
-from replay.verdict import featured, verdict
-from replay.wording import amount, percent
+from replay.report.style import picture
+from replay.scenario import has_clock
+from replay.summary import grids, method
+from replay.tables import Table
+from replay.tables.table import describe, spell_time
+from replay.transport import Array
+from replay.verdict import Verdict
+from replay.wording import amount, polls
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("replay.report"),
@@ -26,86 +29,93 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-class Tile(NamedTuple):
-    figure: str
-    name: str
-    detail: str
-
-
-def study_page(study: Study, locations: Sequence[str] = ()) -> str:
+def comparison_page(
+    comparisons: Sequence[Comparison], verdict: Verdict, locations: Sequence[str] = ()
+) -> str:
     """The verdict, and the pictures behind it. `locations` are those to show one by one."""
-    best = featured(study)
-    assert best.run is not None
-    columns = {study.table.locations.index(name): "" for name in locations}
-    close_ups = [
-        (
-            study.table.locations[column],
-            why,
-            picture(
-                partial(
-                    charts.truth_and_estimate,
-                    study=study,
-                    policy=best.policy,
-                    run=best.run,
-                    column=column,
-                )
-            ),
-        )
-        for column, why in (columns or _telling_columns(study, best.run)).items()
-    ]
-    return _TEMPLATES.get_template("study.html").render(
-        study=study,
-        policy=best.policy,
-        verdict=verdict(study),
-        tiles=_tiles(study, best),
-        against_k=picture(partial(charts.error_against_k, study=study, featured=best)),
-        over_time=picture(partial(charts.error_over_time, study=study)),
-        shares=picture(
-            partial(charts.share_of_polls, study=study, policy=best.policy, run=best.run)
-        ),
-        latest=picture(partial(charts.latest_polls, study=study)),
-        close_ups=close_ups,
-        grids=grids(study),
-        method=method(study),
+    first = comparisons[0]
+    strips = charts.poll_strips(first, first.results[verdict.policy])
+    return _TEMPLATES.get_template("comparison.html").render(
+        table=first.table,
+        k=first.k,
+        policy=label(verdict.policy),
+        verdict=verdict,
+        tiles=_tiles(first, verdict),
+        quantities=[_quantity(each, verdict, locations, each is first) for each in comparisons],
+        strips=zip(first.table.locations, strips, strict=True),
+        shades=charts.POLL_SHARES,
+        ticks=_time_ticks(first.table),
+        facts=describe(first.scenario.tables) + method(first),
     )
 
 
 def paper_page(panels: Sequence[Panel], left_out: Sequence[str] = ()) -> str:
     return _TEMPLATES.get_template("paper.html").render(
         panels=panels,
-        figure=picture(partial(figure_one, panels=panels)),
+        figure=picture(partial(charts.figure_one, panels=panels)),
         caveats=CAVEATS,
         left_out=left_out,
     )
 
 
-def _tiles(study: Study, best: Result) -> list[Tile]:
-    def error(name: str, figure: str) -> Tile:
-        versus = best.versus.get(figure)
-        detail = f"{relative(versus)} against round robin" if versus else "RMSE"
-        return Tile(amount(best.score[figure], study.table.unit), name, detail)
-
-    savings = best.savings
-    low, high = (saved(each, study.k) for each in savings.interval)
-    spread = "" if np.isnan(savings.interval[1]) else f"{low} to {high}, "
-    return [
-        error("error of estimates", "estimate_rmse"),
-        error("error of last values", "rmse"),
-        Tile(saved(savings.total, study.k), "poll savings", f"{spread}against plain round robin"),
-        Tile(percent(best.score["coverage"]), "inside the 90% intervals", "of unpolled readings"),
+def _tiles(comparison: Comparison, verdict: Verdict) -> list[tuple[str, str]]:
+    """The decision's figures, each with its caption."""
+    if not verdict.worth_it:
+        return []
+    table, k, needed = comparison.table, verdict.k, verdict.round_robin_k
+    error = comparison.score(verdict.policy, k)["estimate_rmse"]
+    tiles = [
+        (label(verdict.policy), "policy"),
+        (f"k = {k}", f"{polls(k, table)}, of {len(table.locations):,} locations"),
+        (amount(error, table.unit), "typical error of the estimates (RMSE)"),
     ]
+    if needed and needed > k:
+        tiles.append((f"{1 - k / needed:.0%} saved", f"of round robin's {polls(needed, table)}"))
+    return tiles
 
 
-def _telling_columns(study: Study, run: Run) -> dict[int, str]:
-    """The middle location and the worst, by error, so that the pictures flatter nothing."""
-    assert run.estimates is not None
-    errors = np.abs(run.estimates.estimate - study.table.values)
-    counts = (~np.isnan(errors)).sum(axis=0)
-    scored = np.flatnonzero(counts)
-    if not len(scored):
-        return {}
-    ranked = scored[np.argsort(np.nansum(errors, axis=0)[scored] / counts[scored])]
+def _quantity(
+    comparison: Comparison, verdict: Verdict, locations: Sequence[str], leads: bool
+) -> dict[str, Any]:
+    table, result = comparison.table, comparison.results[verdict.policy]
+    errors = _mean_errors(table, result)
+    columns = {table.locations.index(name): "" for name in locations}
+    # The middle location and the worst, so that the pictures flatter nothing.
+    ranked = [int(each) for each in np.argsort(errors) if not np.isnan(errors[each])]
+    if ranked and not columns:
+        columns[ranked[(len(ranked) - 1) // 2]] = "a typical location"
+        columns[ranked[-1]] = "the location with the largest error"
+    close_ups = []
+    for column, why in columns.items():
+        draw = partial(
+            charts.truth_and_estimate, comparison=comparison, result=result, column=column
+        )
+        chart = None if np.isnan(errors[column]) else picture(draw)
+        close_ups.append((table.locations[column], why, chart))
+    marked = verdict if leads else None
     return {
-        int(ranked[(len(ranked) - 1) // 2]): "a typical location",
-        int(ranked[-1]): "the location with the largest error",
+        "name": table.quantity,
+        "against_k": picture(
+            partial(charts.error_against_k, comparison=comparison, verdict=marked)
+        ),
+        "over_time": picture(partial(charts.error_over_time, comparison=comparison)),
+        "close_ups": close_ups,
+        "grids": grids(comparison),
     }
+
+
+def _mean_errors(table: Table, result: Result) -> Array:
+    """By location; NaN for one that has no reading with an estimate."""
+    assert result.run.estimates is not None
+    errors = np.abs(result.run.estimates.estimate - table.values)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nansum(errors, axis=0) / (~np.isnan(errors)).sum(axis=0))
+
+
+def _time_ticks(table: Table) -> list[str]:
+    """The first, middle and last step."""
+    ticks = table.times[[0, len(table.times) // 2, -1]]
+    if not has_clock(table.times):
+        return [f"step {tick:g}" for tick in ticks]
+    letters = len("2000-01-01" if table.step_seconds >= 86_400 else "2000-01-01 00:00")
+    return [spell_time(tick)[:letters] for tick in ticks]

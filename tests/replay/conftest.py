@@ -62,3 +62,11 @@ def as_csv(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture
+def restless(walks):
+    """Six locations, of which only the first moves much: polling it alone is nearly enough."""
+    table = walks([0.1] * 6)
+    table.values[:, 0] = np.random.default_rng(1).normal(20, 5, len(table.times)).round(3)
+    return table

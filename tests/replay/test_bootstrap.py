@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from replay.bootstrap import block_steps, compare
-from replay.figures import Tally
+from replay.bootstrap import Difference, block_steps, difference
+from replay.scoring import Tally
 
 STEPS = 1600
 
@@ -20,7 +20,7 @@ def share_of_false_alarms(block):
     alarms = 0
     for _ in range(trials := 100 if block > 1 else 20):
         one, other = (10 + np.convolve(rng.normal(size=STEPS + 39), memory, "valid") for _ in "ab")
-        low, high = compare(tally(one), tally(other), block).interval
+        low, high = difference(tally(one), tally(other), block).interval
         alarms += not low <= 0 <= high
     return alarms / trials
 
@@ -32,12 +32,26 @@ def test_blocks_keep_false_alarms_near_the_stated_rate_where_single_steps_do_not
 
 def test_pairing_finds_a_small_gain_under_large_shared_swings():
     swings = np.random.default_rng(2).lognormal(0, 1, STEPS)
-    found = compare(tally(0.99 * swings), tally(swings), block=40)
+    found = difference(tally(0.99 * swings), tally(swings), block=40)
     assert found.interval[1] < 0
     assert found.ratio_interval == pytest.approx((0.99, 0.99))
 
 
 def test_too_few_blocks_give_a_difference_but_no_interval():
-    found = compare(tally(np.full(50, 3.0)), tally(np.full(50, 2.0)), block=10)
+    found = difference(tally(np.full(50, 3.0)), tally(np.full(50, 2.0)), block=10)
     assert (found.difference, found.ratio) == (1, 1.5)
     assert all(map(math.isnan, found.interval))
+
+
+@pytest.mark.parametrize(
+    ("ratio", "interval", "expected"),
+    [
+        (0.9, (-0.15, -0.05), "better"),
+        (1.1, (0.05, 0.15), "worse"),
+        (0.9, (-0.25, 0.05), "same"),
+        (0.995, (-0.006, -0.004), "same"),
+        (0.5, (math.nan, math.nan), "unknown"),
+    ],
+)
+def test_a_difference_must_be_both_clear_and_worth_having(ratio, interval, expected):
+    assert Difference(ratio - 1, interval, ratio, interval).outcome == expected

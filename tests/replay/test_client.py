@@ -65,9 +65,9 @@ def test_a_rejected_reading_stops_the_replay_rather_than_skew_it(scripted):
     scripted.answer = lambda _: (200, receipt)
     with (
         pytest.raises(ReplayError, match="rejected a reading of 'b': no"),
-        scripted.client.fresh_network(["a", "b"], {}) as network,
+        scripted.client.fresh_network([{"location": "a"}, {"location": "b"}], {}) as network,
     ):
-        network.observe(["a", "b"], [1.0, 2.0], at=0.0)
+        network.observe(["a", "b"], [1.0, 2.0], [0.0, 0.0])
     assert scripted.finished[-1] == "DELETE"
 
 
@@ -79,7 +79,7 @@ def test_a_signal_during_the_removal_waits_for_its_answer(scripted):
         return 200, b"{}"
 
     scripted.answer = answer
-    with pytest.raises(Interrupted), stop_signals_raise(), scripted.client.fresh_network(["a"], {}):
+    with pytest.raises(Interrupted), stop_signals_raise(), scripted.client.fresh_network([], {}):
         pass
     assert scripted.finished[-2:] == ["DELETE", "DELETE"]
 

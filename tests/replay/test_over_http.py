@@ -1,13 +1,18 @@
 import os
+import shlex
 import signal
+import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from replay.client import Client
+from replay.policies import by_name
 from replay.runner import Runner
+from replay.scenario import prepare
 from scheduler import POLICIES
 from tests.support.processes import ROOT, Process, wait_until
 from tests.support.service import Service
@@ -38,16 +43,17 @@ def replay_networks(http):
     return "replay-" in http.get("/networks").raise_for_status().text
 
 
+@pytest.mark.slow
 def test_http_and_in_process_poll_and_estimate_alike(service, walks):
     table = walks(steps=80, missing=0.1, names=NAMES, start=-3000.0)
     table.values[20:60, 1] = np.nan
-    settings = {"risk": 0.25, "seed": 3}
+    scenario = prepare([table], risk=0.25, seed=3)
     with Client(service.url, KEY) as client:
-        over_http = dict(Runner(table, settings, client).main(list(POLICIES), k=2))
-    in_process = dict(Runner(table, settings).main(list(POLICIES), k=2))
+        over_http = Runner(scenario, by_name(POLICIES), 2, client=client).runs
+    in_process = Runner(scenario, by_name(POLICIES), 2).runs
 
     for policy in POLICIES:
-        served, direct = over_http[policy], in_process[policy]
+        (served,), (direct,) = over_http[policy], in_process[policy]
         np.testing.assert_array_equal(served.polled, direct.polled, err_msg=policy)
         np.testing.assert_allclose(served.estimates, direct.estimates, rtol=1e-6, err_msg=policy)
 
@@ -125,6 +131,7 @@ def descendants(pid):
     return children + [each for child in children for each in descendants(child)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "output"), [(signal.SIGINT, "--report"), (signal.SIGTERM, "--trace")]
 )
@@ -138,6 +145,7 @@ def test_a_stop_signal_leaves_no_network_and_no_file(http, at_service, tmp_path,
     assert not list((tmp_path / "tmp").iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="needs Linux's /proc")
 @pytest.mark.parametrize("how", ["Ctrl-C", "terminate"])
 def test_the_temporary_service_ignores_the_users_settings_and_leaves_nothing(tmp_path, how):
@@ -154,3 +162,38 @@ def test_the_temporary_service_ignores_the_users_settings_and_leaves_nothing(tmp
         wait_until(lambda: not any(Path(f"/proc/{pid}").exists() for pid in started), seconds=10)
     assert replay.output.endswith("Stopped.\n")
     assert not list((tmp_path / "tmp").iterdir())
+
+
+def test_load_sends_every_reading_at_its_own_time(cli, http, at_service, tmp_path):
+    rng = np.random.default_rng(0)
+    times = 1_700_000_000 + rng.exponential(3600, 414).cumsum().astype(int) + np.arange(414)
+    places = rng.choice(["a", "b", "c"], 414)
+    samples = sorted(zip(times.tolist(), places, rng.normal(20, 3, 414).round(2), strict=True))
+    lines = [f"{datetime.fromtimestamp(at, UTC)},{name},{value}" for at, name, value in samples]
+    (tmp_path / "samples.csv").write_text("\n".join(["time,location,value", *lines]))
+
+    assert (
+        cli("load", "samples.csv", "--network", "own", *at_service, "--json").json["accepted"]
+        == 414
+    )
+    kept = http.get("/observations", params={"network": "own"}).json()["observations"]
+    assert [
+        (datetime.fromisoformat(each["time"]).timestamp(), each["location"], each["value"])
+        for each in kept
+    ] == samples
+
+
+@pytest.mark.slow
+def test_a_report_over_http_decides_alike_and_its_request_works(
+    cli, http, at_service, as_csv, restless, tmp_path
+):
+    command = ("run", as_csv(restless), "--k", 2, "--policy", "evar-raptor", "--json")
+    served = cli(*command, *at_service, "--report", "r.html").json
+    assert served["verdict"] == cli(*command, "--in-process").json["verdict"]
+    page = (tmp_path / "r.html").read_text()
+    assert served["verdict"][0] in page
+    assert "through the HTTP service" in page
+
+    key = ["-H", f"Authorization: Bearer {KEY}", "--fail", "--noproxy", "*"]
+    subprocess.run([*shlex.split(served["decision"]["request"]), *key], check=True)
+    assert '"k":2,"policy":"evar-raptor"' in http.get("/networks/default").text

@@ -3,8 +3,7 @@ import pytest
 from replay import datasets
 from replay.datasets import load
 from replay.evaluation import replay
-from replay.figures import capture
-from replay.paper import POLICIES, SCALES, Hindsight
+from replay.paper import POLICIES, SCALES, evar_capture
 from replay.tables import DataError
 
 # From an independent implementation, on the first 3,000 steps, at d = 1e-5, 1e-3 and 1e-1.
@@ -19,13 +18,13 @@ REFERENCE = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "k", "policy", "expected"), REFERENCE)
 def test_evar_capture_matches_the_reference(shared_data, name, k, policy, expected):
     table = load(shared_data / f"{name}.csv").head(3000)
     for d, reference in zip((1e-5, 1e-3, 1e-1), expected, strict=True):
-        hindsight = Hindsight(table, [d])
-        run = replay(table, policy, k, estimates=False, watchers=[hindsight], risk=d)
-        assert capture(hindsight.evar[0], run.polled, k).value == pytest.approx(reference, abs=0.02)
+        run = replay(table, policy, k, estimates=False, risk=d)
+        assert evar_capture(table, run.polled, k, [d]) == pytest.approx([reference], abs=0.02)
 
 
 def test_json_has_a_row_for_each_policy_and_scale(cli, as_csv, walks):

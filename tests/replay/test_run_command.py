@@ -31,6 +31,7 @@ def test_json_has_the_documented_shape_and_stands_alone_on_stdout(run, walks):
         "evar-raptor",
         "sequential",
         "random",
+        "evar-field",
     ]
     assert all(each.keys() >= FIGURES for each in printed["results"])
     assert printed["results"][0]["rmse"] == pytest.approx(evaluate(walks(), k=2)["rmse"])
@@ -40,7 +41,7 @@ def test_json_has_the_documented_shape_and_stands_alone_on_stdout(run, walks):
 def test_people_get_a_table_and_a_verdict(run, walks):
     out = run("--k", 2, "--policy", "evar-raptor", "--sweep", "--max-error", 1, "--risk", 1).out
     assert f"{evaluate(walks(), 'sequential', k=2)['rmse']:#.3g}" in out
-    for words in ("Against round robin", "k = 4", "The smallest k", "With risk 1"):
+    for words in ("Against round robin", "k = 4", "Smallest k", "With risk 1"):
         assert words in out
 
 
@@ -68,7 +69,7 @@ def test_degenerate_data_gives_strict_json_and_a_report(run, walks, tmp_path, ca
     printed = run(
         *words, "--policy", "evar-raptor", "--json", "--report", "r.html", table=table
     ).json
-    assert "beats" not in printed["verdict"][0]
+    assert not printed["decision"]["worth_it"]
     assert "<h1>" in (tmp_path / "r.html").read_text()
 
 
@@ -109,7 +110,7 @@ def test_speed_keeps_to_the_wall_clock(run):
         (["--policy", "scheduler:Policy"], "must define scores"),
         (["--url", "http://127.0.0.1:1"], "give one of them"),
         (["--accuracy", 7], "accuracy must be above 0"),
-        (["--risk", "nan"], "risk must be finite"),
+        (["--risk", "nan"], "risk"),
         (["--set", "kappa=6"], "choose from risk"),
         (["--set", "valid_range"], "NAME=JSON"),
         (["--set", 'seed="x"'], "seed"),
@@ -150,3 +151,14 @@ def test_datasets_lists_credit_and_presence(cli, monkeypatch, tmp_path):
     out = cli("datasets").out
     for words in ("ireland-wind (on disk)", "intel-lab (not on disk)", "Haslett and Raftery"):
         assert words in out
+
+
+@pytest.mark.slow
+def test_reading_only_two_of_beijings_stations_loses_on_every_error(cli, shared_data, tmp_path):
+    (tmp_path / "two_only.py").write_text(OWN_POLICY)
+    words = ("--policy", "two_only:FirstOnes", "--steps", 400, "--in-process", "--json")
+    printed = cli("run", shared_data / "beijing_pm25.csv", *words).json
+    versus = printed["results"][0]["versus_round_robin"]
+    assert versus["rmse"]["outcome"] == versus["estimate_rmse"]["outcome"] == "worse"
+    assert versus["change_capture"]["interval"][1] < 0
+    assert printed["decision"]["policy"] == "sequential"

@@ -8,8 +8,7 @@ import pytest
 
 from replay.datasets import load
 from replay.evaluation import replay
-from replay.figures import capture
-from replay.paper import Hindsight
+from replay.paper import evar_capture
 from scheduler import Network
 from scheduler.paper import PaperBeliefs
 from tests.scheduler.rig import START, Rig
@@ -100,7 +99,6 @@ def test_evar_capture_matches_the_reference(shared_data, dataset, k, policy, exp
     table = load(str(shared_data / f"{dataset}.csv")).head(3000)
     captured = []
     for d in SCALES:
-        hindsight = Hindsight(table, [d])
-        run = replay(table, policy, k, estimates=False, watchers=[hindsight], risk=d)
-        captured.append(capture(hindsight.evar[0], run.polled, k).value)
+        run = replay(table, policy, k, estimates=False, risk=d)
+        captured += evar_capture(table, run.polled, k, [d])
     assert captured == pytest.approx(expected, abs=0.02)

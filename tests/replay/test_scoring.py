@@ -3,8 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from replay.figures import capture, pooled, score
-from replay.loop import Run
+from replay.scoring import Run, capture, pooled, score
 from replay.transport import Estimates
 
 nan = math.nan
@@ -23,7 +22,8 @@ def test_shares_and_the_longest_wait():
     assert figures["peak_recall"] == 0
     assert figures["trough_recall"] == 1
     assert figures["unanswered_share"] == pytest.approx(1 / 3)
-    assert figures["change_capture"] == pytest.approx((0 / 16 + 0 / 9 + 9 / 100) / 3)
+    # At first the unread location stands at the other's value.
+    assert figures["change_capture"] == pytest.approx((64 / 64 + 0 / 9 + 9 / 100) / 3)
     assert figures["max_age_steps"] == 1
     assert "estimate_rmse" not in figures
 
@@ -56,10 +56,10 @@ def test_units_change_errors_in_proportion_and_nothing_else(factor):
     assert scaled["change_capture"] == pytest.approx(plain["change_capture"])
 
 
-def test_a_wild_reading_that_is_not_scored_changes_no_figure():
+def test_a_wild_reading_that_is_not_scored_changes_no_error():
     wild = TRUTH.copy()
     wild[0, 0] = 1e300
-    assert score(wild, Run(POLLED, None)).figures == score(TRUTH, Run(POLLED, None)).figures
+    assert score(wild, Run(POLLED, None))["rmse"] == score(TRUTH, Run(POLLED, None))["rmse"]
 
 
 def test_nothing_to_score_is_not_a_perfect_score():
@@ -77,3 +77,29 @@ def test_pooling_averages_squared_errors():
 def test_capture_skips_steps_with_nothing_to_gain():
     worth = np.array([[1.0, 3.0, 4.0], [0.0, 0.0, 0.0], [-1.0, -2.0, -3.0]])
     assert capture(worth, np.tile([True, True, False], (3, 1)), k=2).value == pytest.approx(4 / 7)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_leaving_a_location_unread_never_beats_reading_it_at_any_steps(seed):
+    rng = np.random.default_rng(seed)
+    # Locations that move together, so that the others' mean would be a good guess.
+    truth = rng.normal(size=(40, 1)).cumsum(axis=0) + rng.normal(0, 0.1, (40, 4))
+    truth[rng.random(truth.shape) < 0.2] = nan
+    reading = rng.random(truth.shape) < 0.2
+    reading[:, :3] = True
+    ignoring = reading & [True, True, True, False]
+    unknown = Estimates(*np.full((3, *truth.shape), nan))
+    ignored, read = (score(truth, Run(polled, unknown)) for polled in (ignoring, reading))
+    for figure in ("rmse", "estimate_rmse", "max_age_steps"):
+        assert ignored[figure] >= read[figure]
+
+
+def test_the_changes_at_an_ignored_location_count_as_missed():
+    truth = np.arange(8.0)[:, None] * [1, 10]
+    assert score(truth, Run(np.tile([True, False], (8, 1)), None))["change_capture"] < 0.01
+
+
+def test_held_out_errors_leave_out_the_polled_readings():
+    assert score(TRUTH, Run(POLLED, None), held_out=True)["rmse"] == pytest.approx(
+        math.sqrt(125 / 3)
+    )

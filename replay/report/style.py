@@ -14,8 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from replay.clock import has_clock
 from replay.policies import RANDOM, ROUND_ROBIN
+from replay.scenario import has_clock
 from replay.tables import Table
 from replay.transport import Array
 from replay.wording import printable
@@ -71,10 +71,14 @@ class Picture(NamedTuple):
 
 def picture(draw: Drawing) -> Picture:
     wide, narrow = (
-        "data:image/svg+xml;base64," + base64.b64encode(render(draw, width, "svg")).decode()
+        data_address("svg+xml", render(draw, width, "svg"))
         for width in (WIDE_INCHES, NARROW_INCHES)
     )
     return Picture(wide, narrow)
+
+
+def data_address(kind: str, image: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
 def render(draw: Drawing, width: float, kind: str) -> bytes:
@@ -96,12 +100,12 @@ def colours_of(policies: Iterable[str]) -> dict[str, str]:
 
 
 def legend(figure: Figure, entries: dict[str, Any]) -> None:
-    columns = 2 if is_narrow(figure) else 5
-    labels = [label(name, 26) for name in entries]
+    columns = 2 if is_narrow(figure) else 6
+    labels = [shortened(name) for name in entries]
     figure.legend(entries.values(), labels, loc="outside upper left", ncols=columns)
 
 
-def label(text: str, longest: int = 18) -> str:
+def shortened(text: str, longest: int = 26) -> str:
     """Users' text, short enough for an axis. Names in a set often differ only at one end."""
     text = printable(text).replace("\n", " ")
     half = longest // 2
@@ -109,15 +113,16 @@ def label(text: str, longest: int = 18) -> str:
 
 
 def on_time_axis(table: Table, seconds: Array) -> NDArray[Any]:
-    return (seconds * 1e6).astype("datetime64[us]") if has_clock(table) else seconds
+    return (seconds * 1e6).astype("datetime64[us]") if has_clock(table.times) else seconds
 
 
-def time_axis(axes: Axes, table: Table, narrow: bool) -> None:
+def time_axis(figure: Figure, axes: Axes, table: Table) -> None:
     axes.margins(x=0)
-    if not has_clock(table):
+    if not has_clock(table.times):
         axes.set_xlabel("step")
         return
-    ticks = dates.AutoDateLocator(minticks=2, maxticks=5 if narrow else 9)  # type: ignore[no-untyped-call]
+    most = 5 if is_narrow(figure) else 9
+    ticks = dates.AutoDateLocator(minticks=2, maxticks=most)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(ticks)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
 

@@ -7,10 +7,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from replay.loop import Mask, Run, first_scored
-from replay.transport import Array
+from replay.transport import Array, Estimates
+
+Mask = NDArray[np.bool_]
 
 PEAK_PERCENTILE = 95
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """What one policy did with a table, as arrays of steps by locations."""
+
+    polled: Mask
+    estimates: Estimates | None
+    """After each scored step's readings; NaN before the first scored step."""
+    informed_steps: int = 0
+    """On how many steps the policy's accuracy bound held."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,30 +65,38 @@ class Score:
         return {name: self[name] for name in (*self.tallies, "max_age_steps")}
 
 
-def score(truth: Array, run: Run) -> Score:
-    """Score the steps after the first quarter. Missing truth is skipped, never filled in."""
+def first_scored(steps: int) -> int:
+    """The first quarter of a replay is left for learning."""
+    return steps // 4
+
+
+def score(truth: Array, run: Run, *, held_out: bool = False) -> Score:
+    """Score the steps after the first quarter. Missing truth is skipped, never filled in.
+
+    With `held_out`, the errors leave out the readings that were polled.
+    """
     scored = slice(first_scored(len(truth)), None)
     last = last_values(truth, run.polled)
-    previous = np.vstack([np.full_like(last[:1], np.nan), last[:-1]])[scored]
+    previous = np.vstack([np.full_like(last[:1], np.nan), last[:-1]])
+    last, previous = (_or_worst_guess(each, truth)[scored] for each in (last, previous))
     max_age = int((np.arange(len(truth))[:, None] - _latest(run.polled))[scored].max())
-    truth, polled, last = truth[scored], run.polled[scored], last[scored]
+    truth, polled = truth[scored], run.polled[scored]
     present = ~np.isnan(truth)
-    held = fill_unknown(last)
+    target = np.where(polled, np.nan, truth) if held_out else truth
 
     low_bar, high_bar = _peak_bars(truth[present])
     change = np.nan_to_num(np.abs(truth - previous))
     change /= change.max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
     tallies = {
-        "rmse": _error(held, truth),
+        "rmse": _error(last, target),
         "peak_recall": _share(polled, among=truth > high_bar),
         "trough_recall": _share(polled, among=truth < low_bar),
-        "change_capture": capture(change**2, polled, k=int(run.polled.sum(axis=1).max())),
+        "change_capture": capture(change**2, polled, k=int(polled.sum(axis=1).max())),
         "unanswered_share": _share(~present, among=polled),
     }
     if run.estimates is not None:
         estimate, low, high = (part[scored] for part in run.estimates)
-        estimate = np.where(np.isnan(estimate), held, estimate)
-        tallies["estimate_rmse"] = _error(estimate, truth)
+        tallies["estimate_rmse"] = _error(np.where(np.isnan(estimate), last, estimate), target)
         tallies["coverage"] = _share((low <= truth) & (truth <= high), among=present & ~polled)
     return Score(tallies, max_age)
 
@@ -94,7 +114,7 @@ def last_values(truth: Array, polled: Mask) -> Array:
 
 
 def fill_unknown(last: Array) -> Array:
-    """Stand the others' mean in for a location never read, so that ignoring it is not free."""
+    """The others' mean in place of each unknown value."""
     known = ~np.isnan(last)
     with np.errstate(invalid="ignore"):
         mean = np.nansum(last / known.sum(axis=1, keepdims=True), axis=1, keepdims=True)
@@ -107,6 +127,21 @@ def capture(worth: Array, polled: Mask, k: int) -> Tally:
     counted = best > 0
     got = np.where(polled, worth, 0.0).sum(axis=1)
     return Tally(np.divide(got, best, out=np.zeros_like(got), where=counted), counted.astype(float))
+
+
+def _or_worst_guess(last: Array, truth: Array) -> Array:
+    """Fill in the locations not yet read, so that ignoring one never pays.
+
+    Any poll would have left one of its readings so far. It gets the furthest of those from the
+    truth, or the others' mean if that is further still.
+    """
+    unknown = np.isnan(last) & ~np.isnan(truth)
+    earlier = (np.fmin.accumulate(truth), np.fmax.accumulate(truth), fill_unknown(last))
+    guesses = np.array([each[unknown] for each in earlier])
+    worst = np.nanargmax(np.abs(guesses - truth[unknown]), axis=0)
+    filled = last.copy()
+    filled[unknown] = np.choose(worst, guesses)
+    return filled
 
 
 def _mean(tallies: Sequence[Tally]) -> Tally:

@@ -1,0 +1,57 @@
+"""Searches for k, with as few replays as will do."""
+
+import bisect
+import math
+from collections.abc import Callable
+
+ErrorAt = Callable[[int], float]
+"""An error as a function of k. Each new k costs a replay."""
+
+# Values of k this close keep interpolation between them within about a percent.
+GRID_RATIO = 1.25
+
+
+def k_grid(max_k: int, ratio: float = GRID_RATIO) -> list[int]:
+    """Values of k from 1 to `max_k`, each about `ratio` times the last.
+
+    >>> k_grid(12), k_grid(12, ratio=2)
+    ([1, 2, 3, 4, 5, 6, 7, 8, 10, 12], [1, 2, 4, 8, 12])
+    """
+    grid = [1]
+    while grid[-1] < max_k:
+        grid.append(min(max_k, max(grid[-1] + 1, int(grid[-1] * ratio))))
+    return grid
+
+
+def matching_k(error_at: ErrorAt, target: float, max_k: int) -> float:
+    """The k, perhaps fractional, at which the error falls to `target`; NaN if k = 1 is below it.
+
+    Between two values of k the squared error is interpolated, which is what using each for a
+    share of the time would give. If even `max_k` falls short, that is the answer.
+    """
+    if not math.isfinite(target):
+        return math.nan
+    grid = k_grid(max_k)
+    place = _first_within(error_at, target, grid)
+    if place == 0:
+        return 1.0 if error_at(1) == target else math.nan
+    fewer, more = grid[place - 1], grid[place]
+    if not error_at(more) <= target:
+        return more
+    # As shares of the larger error, so that no square overflows.
+    wanted, reached = (target / error_at(fewer)) ** 2, (error_at(more) / error_at(fewer)) ** 2
+    return fewer + (more - fewer) * (1 - wanted) / (1 - reached)
+
+
+def smallest_k(error_at: ErrorAt, limit: float, max_k: int) -> int | None:
+    """A k whose error is within `limit` while the two below are not; None if none is."""
+    k = 1 + _first_within(error_at, limit, list(range(1, max_k + 1)))
+    return k if error_at(k) <= limit else None
+
+
+def _first_within(error_at: ErrorAt, limit: float, grid: list[int]) -> int:
+    found = bisect.bisect_left(grid, True, hi=len(grid) - 1, key=lambda k: error_at(k) <= limit)
+    # One k can be unlucky, as when its cycle matches a day, and must not hide a good one below.
+    if found >= 2 and error_at(grid[found - 2]) <= limit:
+        return _first_within(error_at, limit, grid[: found - 1])
+    return found
