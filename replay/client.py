@@ -139,8 +139,8 @@ class Client:
         times: Sequence[float],
     ) -> Receipt:
         readings = [
-            {"location": location, "values" if type(value) is dict else "value": value, "time": at}
-            for location, value, at in zip(locations, values, times, strict=True)
+            {"location": name, "values" if isinstance(value, dict) else "value": value, "time": at}
+            for name, value, at in zip(locations, values, times, strict=True)
         ]
         reply = self.call("POST", "/observations", {"network": network}, readings, also_fine=422)
         return self.read(reply, Receipt)

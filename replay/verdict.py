@@ -10,6 +10,7 @@ from typing import Any
 from replay.bootstrap import Difference, difference
 from replay.comparison import Comparison, Result
 from replay.policies import RANDOM, ROUND_ROBIN, label
+from replay.scoring import Score
 from replay.wording import amount, percent, polls, times
 from scheduler import POLICIES
 
@@ -53,7 +54,9 @@ def decide(comparisons: Sequence[Comparison], url: str = USUAL_URL) -> Verdict:
     if verdict.worth_it:
         _advise(verdict, first, url)
     if first.round_robin.savings.error.outcome != "unknown" and k < len(first.table.locations):
-        verdict.findings += _findings(first, first.results[verdict.policy])
+        if verdict.k == k:
+            verdict.findings += _findings(first, first.results[verdict.policy])
+        verdict.findings += _remarks(first, first.results[verdict.policy].score)
         verdict.findings += [_other_quantity(each, verdict.policy) for each in comparisons[1:]]
     if first.scenario.sparse:
         verdict.findings.append(
@@ -67,6 +70,11 @@ def decide(comparisons: Sequence[Comparison], url: str = USUAL_URL) -> Verdict:
 
 def saves_polls(result: Result) -> bool:
     return result.savings.error.outcome == "better" and result.savings.total >= 1
+
+
+def about(needed: float, k: int) -> float:
+    """Round robin's polls as a whole number, unless that would hide or inflate the saving."""
+    return round(needed, None if needed >= k + 2 else 1)
 
 
 def _best_policy(comparisons: Sequence[Comparison]) -> str:
@@ -107,8 +115,7 @@ def _at_main_k(comparison: Comparison, result: Result) -> Verdict:
         needed = comparison.scenario.max_k
         text = f"{do} better than round robin with {needed}, the most that this record can judge."
     else:
-        needed = round(needed, None if needed >= k + 2 else 1)
-        text = f"{do} what about {needed:,g} do under round robin, {_saving(k, needed)}."
+        text = f"{do} what about {about(needed, k):,g} do under round robin, {_saving(k, needed)}."
     return Verdict(text, result.policy, k, worth_it=True, round_robin_k=needed)
 
 
@@ -165,7 +172,7 @@ def _advise(verdict: Verdict, comparison: Comparison, url: str) -> None:
 
 
 def _findings(comparison: Comparison, best: Result) -> Iterator[str]:
-    score, savings = best.score, best.savings
+    savings = best.savings
     for name in sorted(_contenders(comparison), key=lambda name: name != best.policy):
         yield _against_round_robin(comparison, comparison.results[name])
     if best.versus and saves_polls(best) and savings.estimator > savings.schedule:
@@ -175,6 +182,9 @@ def _findings(comparison: Comparison, best: Result) -> Iterator[str]:
         ours, theirs = (each.score.tallies["estimate_rmse"] for each in (best, chance))
         if difference(ours, theirs, comparison.block_steps).outcome != "better":
             yield "Polling at random comes about as close, so the policy matters little here."
+
+
+def _remarks(comparison: Comparison, score: Score) -> Iterator[str]:
     if risk := comparison.scenario.settings.get("risk"):
         figure, which = ("peak_recall", "highest") if risk > 0 else ("trough_recall", "lowest")
         shares = (

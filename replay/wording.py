@@ -4,7 +4,6 @@ import math
 
 from replay.scenario import has_clock
 from replay.tables import Table
-from replay.tables.table import spell_duration
 
 NOT_MEASURED = "-"
 
@@ -30,10 +29,16 @@ def times(ratio: float) -> str:
 
 def polls(count: float, table: Table) -> str:
     """A rate of polling, such as "2 polls a day"."""
-    every: dict[float, str] = {86_400: "a day", 604_800: "a week", 3600: "an hour", 60: "a minute"}
-    step = every.get(table.step_seconds, f"every {spell_duration(table.step_seconds)}")
-    noun = "poll" if count == 1 else "polls"
-    return f"{count:,g} {noun} {step if has_clock(table.times) else 'a step'}"
+    rate = "1 poll" if count == 1 else f"{count:,g} polls"
+    if not has_clock(table.times):
+        return f"{rate} a step"
+    step = table.step_seconds
+    for unit, seconds in {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60}.items():
+        if step == seconds:
+            return f"{rate} {'an' if unit == 'hour' else 'a'} {unit}"
+        if step % seconds == 0:
+            return f"{rate} every {step / seconds:g} {unit}s"
+    return f"{rate} every {step:g} s"
 
 
 def printable(text: str) -> str:

@@ -22,7 +22,7 @@ from replay.report.style import INK, MUTED, is_narrow, on_time_axis, shortened, 
 from replay.scenario import sampled
 from replay.scoring import Tally, first_scored
 from replay.transport import Array
-from replay.verdict import Verdict
+from replay.verdict import Verdict, about
 
 DASHED = (0, (4, 2.5))
 POLL_SHARES = ("#a8741a", "#eef0f3", "#0072b2")
@@ -38,7 +38,6 @@ def error_against_k(figure: Figure, comparison: Comparison, verdict: Verdict | N
         axes.plot(list(last), list(last.values()), color=colour, ls=DASHED, lw=1.2)
         axes.plot(list(estimated), list(estimated.values()), color=colour, marker="o", ms=4)
 
-    boxed = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.85}
     if (limit := comparison.max_error) is not None:
         axes.axhline(limit, color=INK, lw=0.8)
         place = axes.get_yaxis_transform()
@@ -50,8 +49,8 @@ def error_against_k(figure: Figure, comparison: Comparison, verdict: Verdict | N
         if needed and not comparison.scenario.sparse:
             arrow = {"arrowstyle": "->", "color": INK, "shrinkA": 6, "shrinkB": 0}
             axes.annotate("", (needed, error), (k, error), arrowprops=arrow)
-            text, middle = f"{k} polls for {needed:g}", (math.sqrt(k * needed), error)
-            axes.annotate(text, middle, (0, 5), textcoords="offset points", ha="center", bbox=boxed)
+            text = f"{k} in place of {about(needed, k):g}"
+            axes.annotate(text, (k, error), (0, -18), textcoords="offset points", ha="center")
     axes.set_xscale("log")
     axes.set_xticks(sorted(ks), [str(k) for k in sorted(ks)])
     axes.xaxis.set_minor_locator(NullLocator())
@@ -83,11 +82,11 @@ def poll_strips(comparison: Comparison, result: Result) -> list[str]:
 
     It is transparent where the record has no reading.
     """
-    steps = len(comparison.table.times)
-    starts = _bin_starts(comparison, steps, most=100, cycles=2)
-    lengths = np.diff(starts, append=steps)[:, None]
-    share = np.add.reduceat(result.run.polled, starts, dtype=float) / lengths
-    has_data = np.logical_or.reduceat(sampled(comparison.scenario.tables), starts)
+    starts = _bin_starts(comparison, len(comparison.table.times), most=100, cycles=2)
+    present = sampled(comparison.scenario.tables)
+    stretches = [slice(start, start + starts.step) for start in starts]
+    share = np.array([result.run.polled[each].mean(axis=0) for each in stretches])
+    has_data = np.array([present[each].any(axis=0) for each in stretches])
     shades = LinearSegmentedColormap.from_list("", POLL_SHARES)
     pixels = shades(np.where(has_data, share * _cycle(comparison) / 2, np.nan).T)
     strips = []

@@ -17,7 +17,7 @@ from replay.summary import grids, method
 from replay.tables import Table
 from replay.tables.table import describe, spell_time
 from replay.transport import Array
-from replay.verdict import Verdict
+from replay.verdict import Verdict, about
 from replay.wording import amount, polls
 
 _TEMPLATES = jinja2.Environment(
@@ -70,7 +70,8 @@ def _tiles(comparison: Comparison, verdict: Verdict) -> list[tuple[str, str]]:
         (amount(error, table.unit), "typical error of the estimates (RMSE)"),
     ]
     if needed and needed > k:
-        tiles.append((f"{1 - k / needed:.0%} saved", f"of round robin's {polls(needed, table)}"))
+        theirs = polls(about(needed, k), table)
+        tiles.append((f"{1 - k / needed:.0%}", f"saved, of round robin's {theirs}"))
     return tiles
 
 

@@ -33,9 +33,10 @@ def test_a_policy_that_wins_is_advised_with_its_saving_and_its_request(walks):
     savings = result.savings
     assert 1 < savings.interval[0] <= savings.total <= savings.interval[1]
     assert savings.estimator * savings.schedule == pytest.approx(savings.total)
-    assert verdict.round_robin_k == pytest.approx(2 * savings.total, abs=0.5)
-    assert verdict.headline.startswith(
-        f"Worth it: 2 polls a minute do what about {verdict.round_robin_k:g} do under round robin"
+    assert verdict.round_robin_k == 2 * savings.total
+    assert verdict.headline == (
+        f"Worth it: 2 polls a minute do what about {2 * savings.total:.2g} do under round robin, "
+        f"a saving of {1 - 1 / savings.total:.0%}."
     )
     assert verdict.advice.startswith("Use evar-raptor with k = 2")
     assert f"{result.score['estimate_rmse']:#.3g} °C" in verdict.advice
