@@ -11,6 +11,9 @@ EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()
 LATEST = 1e11
 """Seconds; as milliseconds this is 1973, so anything larger is in a finer unit."""
 
+CENSORED = "[<>]=?|[≤≥]"
+"""The signs that come before a limit, as a pattern."""
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -45,14 +48,31 @@ def location_name(raw: object) -> str:
 
 
 def reading_value(raw: object) -> float | None:
-    """A finite number, or None for "polled, no answer"."""
+    """A finite number, or None for "polled, no answer".
+
+    A result past an instrument's limit, such as "<15", counts as `censored_value` says.
+    """
     if raw is None:
         return None
     if (value := _number(raw)) is not None:
         return value
+    censored = re.fullmatch(f"({CENSORED})(.*)", raw.strip()) if isinstance(raw, str) else None
+    if censored and (limit := _number(censored[2])) is not None:
+        return censored_value(censored[1], limit)
     if isinstance(raw, str) and is_plain_number(raw.replace(",", ".")) and "," in raw:
         raise ValueError(f"value {quoted(raw)} has a comma; send a plain number such as 21.5")
     raise ValueError(f"value {quoted(raw)} is not a finite number; send one, or null for no answer")
+
+
+def censored_value(sign: str, limit: float) -> float:
+    """Half the detection limit for a non-detect, and any other limit as it stands.
+
+    Calling a non-detect missing would drop the lowest readings, and bias the record upward.
+
+    >>> censored_value("<", 15.0), censored_value(">", 2400.0), censored_value("<", -40.0)
+    (7.5, 2400.0, -40.0)
+    """
+    return limit / 2 if sign[0] in "<≤" and limit > 0 else limit
 
 
 def unix_seconds(raw: object) -> float:

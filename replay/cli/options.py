@@ -57,13 +57,15 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _flag(option: Field[Any]) -> inspect.Parameter:
-    kind = list[str] if option.metadata["repeatable"] else str
-    flag = typer.Option(help=option.metadata["help"], metavar="TEXT", rich_help_panel=READING)
+    kind = bool if option.type is bool else list[str] | None if option.default == () else str | None
+    flag = typer.Option(
+        f"--{option.name.replace('_', '-')}", help=option.metadata["help"], rich_help_panel=READING
+    )
     return inspect.Parameter(
         option.name,
         inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[kind | None, flag],
+        default=False if kind is bool else None,
+        annotation=Annotated[kind, flag],
     )
 
 

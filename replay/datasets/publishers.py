@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,8 @@ _INDOOR_CELSIUS = (0, 50)
 
 def intel_lab(path: Path, options: ReadOptions) -> Readings:
     options.refuse("intel-lab", *GRID_OPTIONS)
-    rows = _fields(path, _INTEL_FIELDS)
+    # One space parts two fields, so that an empty temperature is not filled by the voltage.
+    rows = _fields(path, _INTEL_FIELDS[:5], sep=" ", index_col=False, usecols=range(5))
     stamps = rows["date"].astype("str") + " " + rows["time"].astype("str")
     times = pd.to_datetime(stamps, format="ISO8601", errors="coerce")
     mote, celsius = (pd.to_numeric(rows[name], errors="coerce") for name in ("mote", "temperature"))
@@ -52,7 +54,9 @@ def intel_lab(path: Path, options: ReadOptions) -> Readings:
 def ireland_wind(path: Path, options: ReadOptions) -> Readings:
     options.refuse("ireland-wind", *GRID_OPTIONS)
     fields = ["year", "month", "day", *_STATIONS]
-    rows = _fields(path, fields)
+    rows = _fields(path, fields, sep=r"\s+")
+    if rows.isna().any(axis=None):
+        raise _not_the_format(fields)
     try:
         days = rows[fields[:3]].astype(int)
         times = pd.to_datetime(days.assign(year=days["year"] + 1900))
@@ -89,11 +93,11 @@ def _grid(path: Path, options: ReadOptions, variable: str) -> Readings:
     return read_netcdf(path, options, variable)[0]
 
 
-def _fields(path: Path, names: list[str]) -> pd.DataFrame:
+def _fields(path: Path, names: list[str], **layout: Any) -> pd.DataFrame:
     """Lines of fields between spaces; a short line's last fields are missing."""
     data = io.BytesIO(unpacked(path))
     try:
-        rows = pd.read_csv(data, sep=r"\s+", header=None, names=names, low_memory=False)
+        rows: pd.DataFrame = pd.read_csv(data, names=names, low_memory=False, **layout)
     except ValueError as error:
         raise _not_the_format(names) from error
     # pandas turns fields beyond the names into an index.

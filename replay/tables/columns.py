@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from replay.tables import dates, vocabulary
-from replay.tables.errors import listing
+from replay.tables.errors import DataError, listing
 from replay.tables.numbers import (
     decimal_mark,
     filled,
@@ -26,6 +26,8 @@ READINGS = "numbers"
 TEXT = "text"
 EMPTY = "empty"
 ID = "an id"
+FLAG = "a flag"
+COUNTER = "a counter"
 HOUSEKEEPING = "about the device"
 
 
@@ -33,12 +35,12 @@ HOUSEKEEPING = "about the device"
 class Column:
     name: str
     kind: str
-    """`READINGS`, `TEXT`, or another reason not to take it for a sensor."""
+    """`READINGS`, or the reason not to take it for a sensor."""
     sample: list[str]
 
-    @property
-    def whole_numbers(self) -> bool:
-        return _all_whole(self.sample)
+
+def measured(columns: dict[str, Column]) -> list[str]:
+    return [name for name, column in columns.items() if column.kind == READINGS]
 
 
 def _all_whole(sample: list[str]) -> bool:
@@ -52,23 +54,20 @@ def survey(sheet: Sheet, options: ReadOptions) -> dict[str, Column]:
         for name in sheet.cells.columns
     }
     kinds = {name: _kind(name, sample) for name, sample in samples.items()}
-    measured = [name for name in kinds if kinds[name] == READINGS]
-    whole = [name for name in measured if _all_whole(samples[name])]
-    # Cells give a counter or a flag away only where the other columns differ from it.
-    counting = [name for name in whole if _counts_up(sheet.cells[name])]
-    if len(counting) < len(measured):
-        kinds.update(dict.fromkeys(counting, "a counter"))
-    if 2 * len(whole) <= len(measured) + len(counting):
-        for name in whole:
-            if set(samples[name]) <= {"0", "1"} and _only_zero_and_one(sheet.cells[name]):
-                kinds[name] = "a flag"
-    # A file of battery levels is about batteries.
-    housekeeping = [name for name in kinds if kinds[name] == HOUSEKEEPING]
-    first = sheet.cells.columns[0] if kinds else None
-    if first == "column 1" and first in measured and _is_row_index(sheet.cells[first]):
-        kinds[first] = "a counter"
-    if not measured:
-        kinds.update(dict.fromkeys(housekeeping, READINGS))
+    numeric = [name for name in kinds if kinds[name] == READINGS]
+    # Cells give a column away only where it differs from the others: ramps may all be readings.
+    for kind, fits in ((COUNTER, _is_counter), ("constant", _is_constant), (FLAG, _is_flag)):
+        found = [name for name in numeric if fits(sheet.cells[name], samples[name])]
+        if len(found) < (len(numeric) if kind != FLAG else (len(numeric) + 1) / 2):
+            kinds.update(dict.fromkeys(found, kind))
+    last = [name for name in kinds if kinds[name] in (READINGS, HOUSEKEEPING)][-1:]
+    if sheet.separator == " " and last and (short := sheet.cells[last[0]].iloc[:-1] == "").any():
+        raise DataError(
+            f"row {short.idxmax()} lacks a value, and spaces do not show which. "
+            "Write NA in each gap, or save the file with commas or tabs."
+        )
+    if not numeric:  # a file of battery levels is about batteries
+        kinds.update({name: READINGS for name in kinds if kinds[name] == HOUSEKEEPING})
     return {name: Column(name, kinds[name], samples[name]) for name in kinds}
 
 
@@ -76,22 +75,24 @@ def _kind(name: str, sample: list[str]) -> str:
     if not sample:
         return EMPTY
     if name in vocabulary.FLAG or (name in vocabulary.MAYBE_FLAG and "." not in "".join(sample)):
-        return "a flag"
+        return FLAG
     if name in vocabulary.REMARK:
         return "remarks"
     numbers = [text for text in sample if is_number(text)]
     if len(numbers) < len(sample):
         if mostly(dates.is_date, sample) or mostly(dates.is_clock, sample):
             return "another time"
-        # Fractions among words, such as '<0.5' or 'ERR', are a sensor's, and must not be lost.
+        # Fractions among words, such as 'ERR', are a sensor's, and must not be lost.
         fractions = len({text for text in numbers if "." in text or "," in text}) > 1
         if name in vocabulary.LOCATION or not (fractions or 2 * len(numbers) >= len(sample)):
             return TEXT
     if name in vocabulary.CALENDAR or name in vocabulary.PLAIN_TIME or _is_clock(name, sample):
         return "another time"
     if _all_whole(sample):
+        if name in vocabulary.QUANTITY or name in vocabulary.MAYBE_QUANTITY:
+            return READINGS if name in vocabulary.VALUE else TEXT
         if name in vocabulary.COUNTER:
-            return "a counter"
+            return COUNTER
         if name in vocabulary.LOCATION and name not in vocabulary.PLACE:
             return ID
     return HOUSEKEEPING if name in vocabulary.HOUSEKEEPING else READINGS
@@ -107,19 +108,24 @@ def _is_clock(name: str, sample: list[str]) -> bool:
     return numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing
 
 
-def _counts_up(cells: pd.Series) -> bool:
+def _is_counter(cells: pd.Series, sample: list[str]) -> bool:
     """Whether the rows are numbered, in either direction and allowing for restarts."""
+    if not _all_whole(sample):
+        return False
     moves = np.diff(pd.to_numeric(cells.head(1000), errors="coerce").to_numpy(dtype=float))
+    if cells.name == "column 1":  # pandas and R write row numbers first, unnamed, and with holes
+        return bool((moves > 0).all())
     return len(moves) >= 5 and max(np.mean(moves == 1), np.mean(moves == -1)) >= 0.9
 
 
-def _is_row_index(cells: pd.Series) -> bool:
-    """pandas and R write their row numbers first and unnamed, with holes after a filter."""
-    return bool(cells.str.isdecimal().all()) and cells.astype(float).diff().min() > 0
+def _is_constant(cells: pd.Series, sample: list[str]) -> bool:
+    """One number in every row is a setting or a position, unless it is a dry gauge's zero."""
+    same = len(sample) >= 10 and len(set(sample)) == 1 and bool(sample[0].strip("0.,"))
+    return same and cells.nunique() == 1
 
 
-def _only_zero_and_one(cells: pd.Series) -> bool:
-    return set(filled(cells).unique()) == {"0", "1"}
+def _is_flag(cells: pd.Series, sample: list[str]) -> bool:
+    return set(sample) <= {"0", "1"} and set(filled(cells).unique()) == {"0", "1"}
 
 
 def note_ignored(columns: dict[str, Column], used: list[str], notes: list[str]) -> None:
@@ -135,11 +141,13 @@ def note_ignored(columns: dict[str, Column], used: list[str], notes: list[str]) 
 def read_values(sheet: Sheet, chosen: list[Column], options: ReadOptions) -> Array:
     """The chosen columns' numbers, as rows by columns."""
     samples = [text for column in chosen[:200] for text in column.sample]
-    mark = decimal_mark(samples, options, sheet.semicolons)
-    values = np.empty((len(chosen), len(sheet.cells)))
-    for row, column in zip(values, chosen, strict=True):
-        row[:] = parse_numbers(sheet.cells[column.name], mark, options.missing)
-    return values.T
+    mark = decimal_mark(samples, options, sheet.separator == ";")
+    parsed = [parse_numbers(sheet.cells[column.name], mark, options.missing) for column in chosen]
+    if censored := sum(count for _, count in parsed):
+        sheet.notes.append(
+            f"Readings past a limit: {censored:,}. '<X' is read as half of X, and '>X' as X."
+        )
+    return np.array([values for values, _ in parsed]).T
 
 
 def unit_of(column: Column, sheet: Sheet) -> str | None:

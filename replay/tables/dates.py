@@ -1,18 +1,15 @@
 """Cells of text to instants. A date that could mean two things is refused, never guessed."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from replay.tables.errors import DataError
-from replay.tables.zones import offset_micros
+from replay.tables.zones import Micros, Stamps, offset_micros
 
-Micros = NDArray[np.int64]
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 NO_TIME = np.iinfo(np.int64).min
@@ -33,20 +30,11 @@ _CLOCK_PARTS = (
     r"(?i)^(?P<h>\d\d?)[:.]?(?P<m>\d\d)(?:[:.]?(?P<s>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]?)m?$"
 )
 _IS_STAMP = re.compile(_STAMP)
-_IS_CLOCK = re.compile(rf"(?i)(?=.*[:.]){_CLOCK} ?(z|utc|[-+]\d\d:?\d\d)?")
+_IS_CLOCK = re.compile(rf"(?i)(?=.*:|.*\..*\.){_CLOCK} ?(z|utc|[-+]\d\d:?\d\d)?")
 _ORDERS = ("YMD", "DMY", "MDY")
 _UNIX = {"unix": 1e6, "unix-ms": 1e3, "unix-us": 1.0, "unix-ns": 1e-3}
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _YEAR_1, _YEAR_10000 = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND
-
-
-@dataclass(frozen=True)
-class Stamps:
-    """Microseconds since 1970, `NO_TIME` where a cell holds none."""
-
-    micros: Micros
-    local: NDArray[np.bool_]
-    """Which are wall-clock times, still in need of a zone."""
 
 
 def is_date(text: str) -> bool:

@@ -9,11 +9,15 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable
+from codecs import BOM_UTF8
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,25 +28,77 @@ from replay.tables.dates import is_date
 from replay.tables.errors import DataError, listing
 from replay.tables.numbers import is_number
 from replay.tables.options import ReadOptions
-from replay.tables.sheet import TOP_ROWS, Sheet, distinct_names, name_columns
+from replay.tables.sheet import TOP_ROWS, Sheet, distinct_names, name_columns, unpivot_times
 
-_PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_ROWS = dict[str, Any] | list[dict[str, Any]]
+AnyPath = Path | zipfile.Path
 
 
-def unpacked(path: Path) -> bytes:
-    """A file's bytes, through the compression that its name ends in."""
+def read_sheet(path: Path, options: ReadOptions) -> Sheet:
+    """A file's cells, or those of a folder's or a zip archive's files, one below another."""
+    if path.is_dir():
+        return _stack({str(file.relative_to(path)): file for file in path.rglob("*")}, options)
+    if path.suffix.lower() != ".zip":
+        return _read_file(path, options)
     try:
-        with _PACKED.get(path.suffix.lower(), open)(path, "rb") as file:
-            data: bytes = file.read(limits.MAX_BYTES + 1)
+        with zipfile.ZipFile(path) as archive:
+            limits.check_bytes(sum(part.file_size for part in archive.infolist()))
+            return _stack({n: zipfile.Path(archive, n) for n in archive.namelist()}, options)
+    except (zipfile.BadZipFile, RuntimeError) as error:  # the latter, for a password
+        raise DataError(f"it cannot be read as a zip archive ({error}).") from error
+
+
+def _stack(files: Mapping[str, AnyPath], options: ReadOptions) -> Sheet:
+    names = [n for n in sorted(files) if files[n].is_file() and not re.search(r"(^|/)[.~]", n)]
+    if not names:
+        raise DataError("it holds no files.")
+    # The readings are the bulk of it; a README or a photograph has another ending.
+    endings = Counter(files[name].suffix.lower() for name in names)
+    ending = max(endings, key=lambda each: (endings[each], each in (".csv", *FORMATS)))
+    sheets, stacked = {}, Sheet(pd.DataFrame())
+    for name in (name for name in names if files[name].suffix.lower() == ending):
+        try:
+            sheets[name] = sheet = _read_file(files[name], options)
+        except DataError as error:
+            raise DataError(f"{name}: {error}") from error
+        if any(stacked.units.setdefault(key, unit) != unit for key, unit in sheet.units.items()):
+            raise DataError(f"{name} states other units than the files before it. Convert it.")
+        sheet.cells.index = sheet.cells.index.astype("str") + f" of {name}"
+        stacked.notes += sheet.notes
+        stacked.heading += [row for row in sheet.heading if row not in stacked.heading]
+        limits.check_file_shape(sum(len(s.cells) for s in sheets.values()), sheet.cells.shape[1])
+    if skipped := [name for name in names if name not in sheets]:
+        stacked.notes.append(f"Ignored (not {ending} files): {listing(skipped)}.")
+    stacked.cells = pd.concat([each.cells for each in sheets.values()]).fillna("")
+    shared = set.intersection(*(set(each.cells) for each in sheets.values()))
+    if len(sheets) > 1 and len(shared) > 1 and "file" not in stacked.cells:
+        # Files with the same columns may differ by nothing but their names.
+        rows = [len(each.cells) for each in sheets.values()]
+        stacked.cells["file"] = pd.Index(list(sheets)).str.removesuffix(ending).repeat(rows)
+    stacked.separator = sheet.separator
+    return stacked
+
+
+def _read_file(path: AnyPath, options: ReadOptions) -> Sheet:
+    ending = Path(path.stem if path.suffix.lower() in PACKED else path.name).suffix.lower()
+    return unpivot_times(FORMATS.get(ending, read_delimited)(unpacked(path), options))
+
+
+def unpacked(path: AnyPath) -> bytes:
+    """A file's bytes, through the compression that its name ends in."""
+    data = io.BytesIO()
+    try:
+        with path.open("rb") as raw, PACKED.get(path.suffix.lower(), nullcontext)(raw) as file:
+            while data.write(file.read(2**24)):
+                limits.check_bytes(data.tell())
     except (EOFError, zlib.error, lzma.LZMAError) as error:
         raise DataError(f"the archive is damaged or cut short ({error}).") from error
-    limits.check_bytes(len(data))
-    return data
+    return data.getvalue()
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Sheet:
+def read_delimited(data: bytes, options: ReadOptions) -> Sheet:
     options.refuse("a text file", "sheet")
-    data = unpacked(path)
     try:
         # A stray byte in a name, such as a Windows degree sign, shows as \xb0.
         text = io.TextIOWrapper(
@@ -55,9 +111,8 @@ def read_delimited(path: Path, options: ReadOptions) -> Sheet:
         raise DataError("the file is empty.")
     if "\0" in top[0]:
         raise DataError(
-            "it is not UTF-8 text. For Excel's 'Unicode text' pass --encoding utf-16, and unpack "
-            "a zip archive first. Other "
-            f"formats are known by their endings: {', '.join([*FORMATS, '.nc', *_PACKED])}."
+            "it is not UTF-8 text. For Excel's 'Unicode text' pass --encoding utf-16. Other "
+            f"formats are known by their endings: {', '.join([*FORMATS, '.nc', '.zip', *PACKED])}."
         )
     if not options.encoding and (damage := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, damage) + 1
@@ -81,7 +136,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Sheet:
         cause = str(error).rpartition("C error: ")[2].strip()
         raise DataError(f"{cause}. Look there for a stray quote or separator.") from error
     sheet = name_columns(grid, options)
-    sheet.semicolons = separator == ";"
+    sheet.separator = separator
     if any("\\x" in "".join(line) for line in top):
         sheet.notes.append("Some names are not UTF-8; --encoding cp1252 may spell them right.")
     return sheet
@@ -105,11 +160,12 @@ def _separator(top: list[str]) -> str:
     return best if merit(best) or not merit(" ") else " "
 
 
-def read_workbook(path: Path, options: ReadOptions) -> Sheet:
+def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
+    file = io.BytesIO(data)
     try:
-        if zipfile.is_zipfile(path):
-            _check_workbook_size(path)
-        with pd.ExcelFile(path, "calamine") as book, warnings.catch_warnings():
+        if zipfile.is_zipfile(file):
+            _check_workbook_size(file)
+        with pd.ExcelFile(io.BytesIO(data), "calamine") as book, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The default load_merged_cells")  # meant for pandas
             titles = [str(title) for title in book.sheet_names]
             if options.sheet is not None and options.sheet not in titles:
@@ -140,9 +196,9 @@ def read_workbook(path: Path, options: ReadOptions) -> Sheet:
     return sheets[title]
 
 
-def _check_workbook_size(path: Path) -> None:
+def _check_workbook_size(file: io.BytesIO) -> None:
     """The engine fills a sheet's whole rectangle, however few of its cells are used."""
-    with zipfile.ZipFile(path) as book:
+    with zipfile.ZipFile(file) as book:
         limits.check_bytes(sum(part.file_size for part in book.infolist()))
         for name in book.namelist():
             with book.open(name) as part:
@@ -153,15 +209,25 @@ def _check_workbook_size(path: Path) -> None:
                 limits.check_file_shape(int(corner[2]), columns)
 
 
-def read_parquet(path: Path, options: ReadOptions) -> Sheet:
+def read_parquet(data: bytes, options: ReadOptions) -> Sheet:
     options.refuse("a Parquet file", "sheet", "header_row", "decimal", "encoding")
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(pa.BufferReader(data)) as file:
             limits.check_file_shape(file.metadata.num_rows, file.metadata.num_columns)
             table = file.read()
     except pa.ArrowException as error:
         raise DataError(f"it cannot be read as Parquet ({error}).") from error
     return read_frame(table.to_pandas(ignore_metadata=True, types_mapper=pd.ArrowDtype))
+
+
+def read_json(data: bytes, options: ReadOptions) -> Sheet:
+    options.refuse("JSON", "sheet", "header_row", "encoding")
+    try:
+        lines = msgspec.json.Decoder(_ROWS).decode_lines(data.removeprefix(BOM_UTF8))
+    except (msgspec.MsgspecError, UnicodeError) as error:
+        raise DataError(f"it cannot be read as JSON objects, one a row ({error}).") from error
+    rows = [row for line in lines for row in (line if isinstance(line, list) else [line])]
+    return read_frame(pd.json_normalize(rows))
 
 
 def read_frame(frame: pd.DataFrame) -> Sheet:
@@ -185,8 +251,9 @@ def _as_text(column: pd.Series) -> pd.Series:
     return text.fillna("").str.strip()
 
 
-FORMATS: dict[str, Callable[[Path, ReadOptions], Sheet]] = {
+FORMATS: dict[str, Callable[[bytes, ReadOptions], Sheet]] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
     **dict.fromkeys([".parquet", ".pq"], read_parquet),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
 }
 """By a file's ending. Any other file is read as delimited text."""

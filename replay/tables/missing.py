@@ -2,46 +2,62 @@
 
 import numpy as np
 
-from replay.tables.numbers import is_number
+from replay.tables.errors import DataError
 from replay.tables.options import ReadOptions
 from replay.tables.table import Array
 
-_USUAL_CODES = [
-    *[-200.0, -127.0, -99.0, -99.9, -99.99, -888.0, -8888.0, -6999.0, -7999.0, -32767.0, -32768.0],
-    *[6999.0, 7999.0, 32767.0, 65535.0],
-    *(sign * code for sign in (-1, 1) for code in (999.0, 999.9, 999.99, 9999.0, 9999.9, 99999.0)),
-    -999999.0,
-]
+_CODES = [-99, -127, -200, -888, -8888, -32768, 65535]
+_SIGNED_CODES = [999, 6999, 7999, 9999, 32767, 99999, 999999]
 # NetCDF's default fill is 9.97e36, and other writers use the largest float.
 _FILL = 1e30
 
 
 def blank_codes(values: Array, options: ReadOptions, notes: list[str]) -> None:
     """Set to NaN, in place, infinities, the user's codes, and usual codes far from all readings."""
-
-    def blank(where: np.ndarray, what: str) -> None:
-        if count := np.count_nonzero(where):
-            values[where] = np.nan
-            notes.append(f"Read as missing: {count:,} × {what}.")
-
-    blank(np.isinf(values), "infinity")
-    for code in options.missing:
+    distinct = np.unique(values)
+    codes = dict.fromkeys(distinct[np.isinf(distinct)], "")
+    for text in options.missing:
         try:
-            number = float(code.replace(",", ".").replace("−", "-"))
+            number = float(text.replace(",", ".").replace("−", "-"))
         except ValueError:
             continue
-        if is_number(code):
-            # The tolerance matches a code that was stored in single precision.
-            blank(np.abs(values - number) <= 6e-8 * abs(number), code)
-    if "none" in options.missing:
-        return
+        # The tolerance matches a code that was stored in single precision.
+        codes |= dict.fromkeys(distinct[np.isclose(distinct, number, rtol=6e-8, atol=0)], "")
+    if "none" not in options.missing:
+        distinct = distinct[np.isfinite(distinct) & ~np.isin(distinct, list(codes))]
+        usual = _usual_codes(distinct)
+        why = ", a usual code far from all other values (--missing none keeps it)"
+        codes |= dict.fromkeys(usual, why)
+        _refuse_unknown_code(values, distinct[~np.isin(distinct, usual)])
+    for code, why in codes.items():
+        where = values == code
+        values[where] = np.nan
+        notes.append(f"Read as missing: {np.count_nonzero(where):,} × {code:.10g}{why}.")
 
-    why = "far from all other values (--missing none keeps it)"
-    suspect = np.isin(values, _USUAL_CODES) | (np.abs(values) >= _FILL)
-    others = values[~suspect & ~np.isnan(values)] if suspect.any() else np.empty(0)
-    if others.size:
-        low, high = others.min(), others.max()
-        for suspected in np.unique(values[suspect]) if max(-low, high) < _FILL / 1e6 else ():
-            gap = max(low - suspected, suspected - high)
-            if gap > max(high - low, abs(suspected) / 4) or suspected < 0 <= low:
-                blank(values == suspected, f"{suspected:g}, a usual code {why}")
+
+def _usual_codes(distinct: Array) -> Array:
+    """Codes such as -999, also as -999.9 or -999.992, that no other value comes near."""
+    fraction, whole = np.modf(distinct)
+    listed = np.isin(whole, _CODES) | np.isin(np.abs(whole), _SIGNED_CODES)
+    suspect = (listed & (np.abs(np.abs(fraction) - 0.45) > 0.44)) | (np.abs(distinct) >= _FILL)
+    codes, others = distinct[suspect], distinct[~suspect]
+    if not others.size or np.abs(others).max() > _FILL / 1e6:
+        return np.empty(0)
+    low, high = others[0], others[-1]
+    far = np.maximum(low - codes, codes - high) > np.maximum(high - low, np.abs(codes) / 4)
+    return np.extract(far | ((codes < 0) & (low >= 0)), codes)
+
+
+def _refuse_unknown_code(values: Array, distinct: Array) -> None:
+    """A value that recurs exactly, ten ranges away from the rest, is seldom a measurement."""
+    if len(distinct) < 10:
+        return
+    low, high = distinct[1], distinct[-2]
+    for code in distinct[np.maximum(low - distinct, distinct - high) > 10 * (high - low)]:
+        # Zero is what a pump or a lamp really reads when it is off.
+        if code and (count := np.count_nonzero(values == code)) > 2:
+            raise DataError(
+                f"{code:.10g} occurs {count:,} times, far from the other values (about {low:.6g} "
+                f"to {high:.6g}). If it means no reading, pass --missing {code:.10g}; "
+                "if it was measured, --missing none."
+            )

@@ -11,12 +11,13 @@ import pandas as pd
 import xarray as xr
 
 from replay.tables import selection
-from replay.tables.dates import NO_TIME, Micros, to_micros
+from replay.tables.dates import NO_TIME, to_micros
 from replay.tables.errors import DataError, listing
 from replay.tables.limits import check_table_shape
 from replay.tables.options import LAYOUT_OPTIONS, ReadOptions
 from replay.tables.sheet import distinct_names
 from replay.tables.steps import Readings
+from replay.tables.zones import Micros
 
 
 def read_netcdf(
@@ -66,7 +67,7 @@ def _readings(dataset: xr.Dataset, wanted: str | None, options: ReadOptions) -> 
     values = variable.transpose(time, *space).to_numpy().reshape(clock.size, count)
 
     names, positions = _places(variable.isel({time: 0}, drop=True).transpose(*space))
-    kept = selection.pick(names, options.columns) if options.columns else names
+    kept = selection.pick(names, options.columns)
     times = _times(clock)
     timed = times != NO_TIME
     values = values[timed][:, pd.Index(names).get_indexer(pd.Index(kept))].astype(np.float64)

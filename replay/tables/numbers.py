@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from replay.tables.errors import DataError
 from replay.tables.options import ReadOptions
 from replay.tables.table import Array
 from replay.tables.vocabulary import UNIT_PATTERN
+from service.values import CENSORED, censored_value
 
 _WORDS = ("na", "n/a", "nan", "null", "none", "nil", "missing", "unknown", "unavailable")
 _NO_READING = [
@@ -27,7 +29,7 @@ _SPELLING = {
     for mark, other in (".,", ",.")
 }
 _NUMBER = {
-    mark: re.compile(rf"(?:{spelling})\s*({UNIT_PATTERN}|[KVWAm])?")
+    mark: re.compile(rf"(?:(?:{CENSORED}) ?)?(?:{spelling})\s*({UNIT_PATTERN}|[KVWAm])?")
     for mark, spelling in _SPELLING.items()
 }
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
@@ -49,10 +51,14 @@ def unit_after_number(text: str) -> str | None:
     return next((found[1] for found in matches if found), None)
 
 
+def is_blank(cells: pd.Series, missing: Sequence[str] = ()) -> NDArray[np.bool_]:
+    """Which cells are empty, or hold a word for 'no reading'."""
+    return np.asarray(pc.is_in(_arrow(cells), _blank_words(tuple(missing))))
+
+
 def filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
-    """The cells that hold something other than a word for 'no reading'."""
-    blank = pc.is_in(_arrow(cells), _blank_words(tuple(missing)))
-    return cells[~np.asarray(blank)] if pc.any(blank).as_py() else cells
+    blank = is_blank(cells, missing)
+    return cells[~blank] if blank.any() else cells
 
 
 @cache
@@ -94,19 +100,18 @@ def decimal_mark(samples: Sequence[str], options: ReadOptions, semicolons: bool)
     return "."
 
 
-def parse_numbers(cells: pd.Series, mark: str, missing: Sequence[str]) -> Array:
-    """A column's numbers, NaN where there is none. Its cells may all end in one unit."""
-    present = filled(cells, missing)
+def parse_numbers(cells: pd.Series, mark: str, missing: Sequence[str]) -> tuple[Array, int]:
+    """A column's numbers, NaN where there is none, and how many were limits such as '<15'."""
+    present = ~is_blank(cells, missing)
     values = np.full(len(cells), np.nan)
-    where = slice(None) if present is cells else cells.index.get_indexer(present.index)
-    values[where] = _parse_filled(present, mark)
-    return values
+    values[present], censored = _parse_filled(cells if present.all() else cells[present], mark)
+    return values, censored
 
 
-def _parse_filled(cells: pd.Series, mark: str) -> Array:
+def _parse_filled(cells: pd.Series, mark: str) -> tuple[Array, int]:
     if mark == ".":
         try:
-            return _cast(cells)
+            return _cast(cells), 0
         except pa.ArrowInvalid:
             pass
     # Readings repeat, so each spelling is looked at once.
@@ -115,7 +120,8 @@ def _parse_filled(cells: pd.Series, mark: str) -> Array:
     unit = unit_after_number(texts.iloc[0]) if len(texts) else None
     if unit:
         texts = texts.str.removesuffix(unit).str.rstrip()
-    readable = texts.str.fullmatch(f"(?:{_SPELLING[mark]}|(?i:{_INFINITY.pattern}))").to_numpy()
+    bare = texts.str.replace(f"^(?:{CENSORED}) ?", "", regex=True)
+    readable = bare.str.fullmatch(f"(?:{_SPELLING[mark]}|(?i:{_INFINITY.pattern}))").to_numpy()
     if not readable.all():
         bad = np.flatnonzero(~readable[codes])
         text = cells.iloc[bad[0]][:80]
@@ -126,8 +132,10 @@ def _parse_filled(cells: pd.Series, mark: str) -> Array:
             f"{kind}{others}. Correct it or, if it means no reading, pass --missing {text!r}."
         )
     grouping = f"[{_GROUPING}{'.' if mark == ',' else ','}]"
-    plain = texts.str.replace(grouping, "", regex=True).str.replace(",", ".").str.replace("−", "-")
-    return _cast(plain)[codes]
+    plain = bare.str.replace(grouping, "", regex=True).str.replace(",", ".").str.replace("−", "-")
+    numbers, censored = _cast(plain).copy(), (bare != texts).to_numpy()
+    numbers[censored] = list(map(censored_value, texts[censored], numbers[censored]))
+    return numbers[codes], int(np.count_nonzero(censored[codes]))
 
 
 def _cast(cells: pd.Series) -> Array:

@@ -8,16 +8,16 @@ from replay.tables.errors import DataError
 
 
 def _one(help_text: str) -> Any:
-    return field(default=None, metadata={"help": help_text, "repeatable": False})
+    return field(default=None, metadata={"help": help_text})
 
 
 def _several(help_text: str) -> Any:
-    return field(default=(), metadata={"help": help_text, "repeatable": True})
+    return field(default=(), metadata={"help": help_text})
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Answers to what a file leaves open. Every value is text, as typed after its flag."""
+    """Answers to what a file leaves open. Values are text, as typed after their flags."""
 
     time_column: Sequence[str] = _several(
         "The column of times. Repeat it when date and time are apart."
@@ -52,6 +52,10 @@ class ReadOptions:
         "The step, such as 30s, 10min, 1h or 1d. Each step takes a location's last reading "
         "since the step before."
     )
+    hold: bool = field(
+        default=False,
+        metadata={"help": "Hold each value until the next, for logs written only on change."},
+    )
     sheet: str | None = _one("The sheet of a workbook.")
     decimal: str | None = _one("The decimal mark, '.' or ',', where 1,234 could mean either.")
     encoding: str | None = _one("The encoding of a text file, such as cp1252. Default: UTF-8.")
@@ -63,7 +67,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         # A bare string is a sequence of its letters, which no caller means.
-        for name in (option.name for option in fields(self) if option.metadata["repeatable"]):
+        for name in (option.name for option in fields(self) if option.default == ()):
             given = getattr(self, name) or ()
             several = (given,) if isinstance(given, str) else tuple(map(str, given))
             object.__setattr__(self, name, tuple(dict.fromkeys(several)))

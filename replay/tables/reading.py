@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from replay.tables.errors import DataError
-from replay.tables.formats import FORMATS, read_delimited, read_frame
+from replay.tables.formats import PACKED, read_frame, read_sheet
+from replay.tables.layouts import readings_in
 from replay.tables.options import GRID_OPTIONS, ReadOptions
-from replay.tables.shapes import readings_in
+from replay.tables.sheet import unpivot_times
 from replay.tables.steps import Readings
 
 _NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
@@ -19,16 +20,16 @@ def read(source: str | Path | pd.DataFrame, options: ReadOptions) -> tuple[str, 
     """The source's name, and its readings of each quantity that is asked for."""
     if isinstance(source, pd.DataFrame):
         options.refuse("a DataFrame", "sheet", "header_row", "encoding", *GRID_OPTIONS)
-        return "DataFrame", readings_in(read_frame(source), options)
+        return "DataFrame", readings_in(unpivot_times(read_frame(source)), "DataFrame", options)
     path = Path(source)
     ending = path.suffix.lower()
-    name = Path(path.stem).stem if ending in (".gz", ".bz2", ".xz") else path.stem
+    name = Path(path.stem).stem if ending in PACKED else path.stem
     if ending in _NETCDF:
         from replay.tables.netcdf import read_netcdf  # only grids pay for xarray
 
         return name, read_netcdf(path, options)
     options.refuse("anything but a NetCDF file", *GRID_OPTIONS)
-    return name, readings_in(FORMATS.get(ending, read_delimited)(path, options), options)
+    return name, readings_in(read_sheet(path, options), name, options)
 
 
 @contextmanager

@@ -1,10 +1,15 @@
 """Which locations to keep, and the check that they all measure one thing."""
 
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
+import numpy as np
+import pandas as pd
+
 from replay.tables import vocabulary
 from replay.tables.errors import DataError, listing
+from replay.tables.table import Array
 from replay.tables.vocabulary import quantity_in, unit_key
 
 Units = Mapping[str, str | None]
@@ -20,7 +25,7 @@ def pick(names: Sequence[str], wanted: Sequence[str], by_pattern: Sequence[str] 
         alike = [name for name in names if name.casefold() == pattern]
         return alike or [n for n in by_pattern or names if fnmatchcase(n.casefold(), pattern)]
 
-    kept = set()
+    kept = set() if wanted else set(names)
     for item in wanted:
         # A name may itself hold commas, so a list is only the second reading.
         for text in [item] if matches(item) else item.split(","):
@@ -44,8 +49,12 @@ def of_quantity(units: Units, quantity: str) -> list[str]:
     raise DataError(f"--quantity {quantity!r} matches none of {listing(units, 30)}.")
 
 
-def common_unit(units: Units, by_choice: bool, notes: list[str]) -> str | None:
-    """The unit that these locations share. A mixture is refused unless the user chose it."""
+def choose(
+    units: Units, quantity: str, by_choice: bool, notes: list[str]
+) -> tuple[list[str], str | None]:
+    """The locations of `--quantity`, and their unit. A mixture is refused unless it was chosen."""
+    if quantity:
+        units = {name: units[name] for name in of_quantity(units, quantity)}
     by_unit = {unit_key(unit): unit for unit in units.values() if unit}
     mentioned = {name: found for name in units if (found := quantity_in(name))}
     quantities = list(dict.fromkeys(mentioned.values()))
@@ -60,25 +69,58 @@ def common_unit(units: Units, by_choice: bool, notes: list[str]) -> str | None:
                 f"Only some names mention a quantity: {listing(mentioned, 4)}. "
                 "All are read as one; --columns picks among them."
             )
-        return next(iter(by_unit.values()), None)
+        return list(units), next(iter(by_unit.values()), None)
     if not by_choice:
         raise DataError(
-            f"it mixes {mixture}, and a network measures one. Pick with --quantity, as in "
+            f"it mixes {mixture}, which cannot be compared. Pick with --quantity, as in "
             f"--quantity {example!r}, or with --columns from {listing(units, 30)}."
         )
     notes.append(f"The chosen columns mix {mixture}, so errors across them are not comparable.")
-    return None
+    return list(units), None
 
 
-def choose(
-    units: Units, quantity: str | None, wanted: Sequence[str], notes: list[str]
-) -> tuple[list[str], str | None]:
-    """Apply `--columns` and `--quantity` to locations with their units."""
-    names = pick(list(units), wanted) if wanted else list(units)
-    if quantity:
-        names = of_quantity({name: units[name] for name in names}, quantity)
-    return names, common_unit({name: units[name] for name in names}, bool(wanted), notes)
+def compare_ranges(names: list[str], values: Array, notes: list[str]) -> None:
+    """With no units to go by, ranges far apart are the only sign of different quantities."""
+    sample = pd.DataFrame(values[:: len(values) // 200 + 1])
+    low, high = sample.quantile([0.1, 0.9], interpolation="nearest").to_numpy()
+    small, large = np.argmin(np.where(high > 0, high, np.inf)), np.argmax(np.nan_to_num(low))
+    if low[large] > high[small] > 0 and all(name in vocabulary.CHANNEL for name in names):
+        raise DataError(
+            f"{names[large]!r} reads well above {names[small]!r}, and such names do not say what "
+            f"is measured. Pick those of one quantity with --columns, from {listing(names)}."
+        )
+    if low[large] / 10 > high[small] > 0:
+        notes.append(
+            f"{names[large]!r} reads over ten times {names[small]!r}. "
+            "If they are different quantities, pick one with --columns."
+        )
 
 
-def units_in(names: Sequence[str]) -> Units:
-    return {name: vocabulary.unit_in(name) for name in names}
+def refuse_calendar(names: list[str]) -> None:
+    """Columns that count a day's hours, or a month's days, are seldom locations."""
+    if len(names) in (12, 24, 31) and all(name in vocabulary.PERIODS[len(names)] for name in names):
+        raise DataError(
+            f"the columns {names[0]!r} to {names[-1]!r} look like times that run across. Head "
+            "them with dates or with times of day such as 01:00 or, if they are locations, "
+            "pass --columns '*'."
+        )
+
+
+def without_quantity(names: list[str], quantity: str, otherwise: str) -> list[str]:
+    """Names without their quantity and unit, so that one location's quantities meet.
+
+    >>> without_quantity(["temp_dock", "roof Temp (°C)", "T"], "temperature", "log")
+    ['dock', 'roof', 'log']
+    """
+
+    def place(name: str) -> str:
+        words = re.split(r"([\W_]+|(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=\d))", name)
+        bare = re.sub(rf"(?i:{re.escape(quantity)})(?![a-z])", "", name, count=1)
+        if bare == name:
+            kind = quantity_in(quantity) or quantity
+            bare = "".join(word for word in words if quantity_in(word) != kind)
+        bare = bare.replace(vocabulary.unit_in(bare) or "", "")
+        return re.sub(r"\(\)|\[\]|(?<=[_ ])[_ ]", "", bare).strip("_-.,/ ") or otherwise
+
+    places = [place(name) for name in names]
+    return places if len(set(places)) == len(names) else names

@@ -1,5 +1,6 @@
 """A file's cells under their column names, and the search for those names."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from itertools import groupby
 import pandas as pd
 
 from replay.tables import vocabulary
-from replay.tables.dates import is_date
+from replay.tables.dates import is_clock, is_date
 from replay.tables.errors import DataError, listing
 from replay.tables.numbers import is_number
 from replay.tables.options import ReadOptions
@@ -25,7 +26,16 @@ class Sheet:
     """Trimmed text under distinct names. The index is the row's number in the file."""
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    semicolons: bool = False
+    separator: str | None = None
+    heading: list[Row] = field(default_factory=list)
+    """The rows above the data, which come again where exports are joined."""
+
+    def repeats_heading(self, row: Row) -> bool:
+        # The USGS numbers each site's columns anew, as 71_00060 and 72_00060.
+        def plain(cells: Row) -> Row:
+            return [re.sub(r"^\d+_(?=\d{5})", "", cell) for cell in cells if cell]
+
+        return plain(row) in map(plain, self.heading)
 
     def column(self, wanted: str, flag: str) -> str:
         """The column that the user means by `wanted`."""
@@ -44,7 +54,7 @@ def name_columns(grid: pd.DataFrame, options: ReadOptions) -> Sheet:
     header, start = _find_header(top, options.header_row)
     names = _names(top, header)
     body = grid.iloc[start:].set_axis(names, axis="columns")
-    sheet = Sheet(body)
+    sheet = Sheet(body, heading=top[:start])
 
     if header is not None:
         _refuse_overhang(body, top[header])
@@ -59,6 +69,22 @@ def name_columns(grid: pd.DataFrame, options: ReadOptions) -> Sheet:
     return sheet
 
 
+def unpivot_times(sheet: Sheet) -> Sheet:
+    """Where times run across as the columns' names, give each reading a row."""
+    if across := _times_in(list(sheet.cells.columns)):
+        labels = sheet.cells.columns.drop(across).tolist()
+        time, value = distinct_names([*labels, "time", "value"])[-2:]
+        sheet.cells = sheet.cells.melt(labels, across, time, value, ignore_index=False)
+        sheet.notes.append(f"Times run across, from {across[0]!r} to {across[-1]!r}.")
+    return sheet
+
+
+def _times_in(row: Row) -> Row:
+    """A row's times, if it mostly holds times."""
+    times = [cell for cell in row if is_date(cell) or (":" in cell and is_clock(cell))]
+    return times if len(times) > max(2, len(row) / 2) else []
+
+
 def _find_header(top: list[Row], header_row: str | None) -> tuple[int | None, int]:
     """The header's place, if there is one, and the first row of data's."""
     if header_row is not None:
@@ -66,6 +92,9 @@ def _find_header(top: list[Row], header_row: str | None) -> tuple[int | None, in
             raise DataError(f"--header-row is {header_row!r}; it takes 0 to {len(top)}.")
         below = int(header_row)
         return (below - 1 if below else None), below + _first_data_row(top[below:])
+    across = [place for place, row in enumerate(top[:20]) if _times_in(row)]
+    if len(across) == 1:
+        return across[0], across[0] + 1
     start = _first_data_row(top)
     width = max(sum(map(bool, row)) for row in top[start : start + 20])
 

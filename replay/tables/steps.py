@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from replay.tables.dates import DAY, SECOND, Micros
+from replay.tables.dates import DAY, SECOND
 from replay.tables.errors import DataError, listing
 from replay.tables.limits import check_table_shape
 from replay.tables.missing import blank_codes
 from replay.tables.options import ReadOptions
-from replay.tables.table import Array, Record, Table, spell_duration
+from replay.tables.table import Array, Record, Table, spell_duration, spell_time
+from replay.tables.zones import Micros
 
 _SMALLER = "Take a longer step with --resample, or fewer locations with --columns."
 _LENGTHS = {
@@ -60,13 +61,13 @@ class _Series:
 
 def to_tables(name: str, quantities: list[Readings], options: ReadOptions) -> dict[str, Table]:
     """A table for each quantity, all on the same steps and locations."""
-    locations, notes, positions = _prepare(quantities, options)
+    quantities, locations, notes, positions = _prepare(quantities, options)
     step = _parse_step(options.resample) if options.resample else None
     first = quantities[0]
     times, grids = first.times, [first.values]
     in_order = len(quantities) == 1 and first.places is None and (np.diff(times) > 0).all()
-    if step or not in_order or (~np.isnan(first.values)).mean() * _RAGGED <= 1:
-        times, grids, step = _pivot(quantities, locations, step, notes)
+    if step or options.hold or not in_order or (~np.isnan(first.values)).mean() * _RAGGED <= 1:
+        times, grids, step = _pivot(quantities, locations, step, options.hold, notes)
 
     known = np.any([~np.isnan(grid) for grid in grids], axis=0)
     live, heard = known.any(axis=0), known.any(axis=1)
@@ -83,8 +84,6 @@ def to_tables(name: str, quantities: list[Readings], options: ReadOptions) -> di
     _note_spacing(np.diff(times), step, notes)
     if not (steps.all() and live.all()):
         grids = [grid[steps][:, live] for grid in grids]
-    if not positions and not first.unit:
-        _note_scales(locations, grids[0], notes)
     shared = Table(name, locations, times / SECOND, grids[0], step / SECOND, notes=notes)
     placed = {each: positions[each] for each in locations if each in positions} or None
     return {
@@ -101,7 +100,8 @@ def to_tables(name: str, quantities: list[Readings], options: ReadOptions) -> di
 
 def to_record(name: str, quantities: list[Readings], options: ReadOptions) -> Record:
     """Every reading at its own time, unless `--resample` asks for steps."""
-    locations, notes, positions = _prepare(quantities, options)
+    options.refuse("readings that keep their own times", "hold")
+    quantities, locations, notes, positions = _prepare(quantities, options)
     series = [_series(each, locations, notes) for each in quantities]
     if options.resample:
         series = _resampled(series, _parse_step(options.resample), 0, notes)
@@ -120,8 +120,8 @@ def to_record(name: str, quantities: list[Readings], options: ReadOptions) -> Re
 
 def _prepare(
     quantities: list[Readings], options: ReadOptions
-) -> tuple[list[str], list[str], dict[str, tuple[float, float]]]:
-    """Blank the codes for 'no reading'. Gives the shared locations, notes and positions."""
+) -> tuple[list[Readings], list[str], list[str], dict[str, tuple[float, float]]]:
+    """The readings less codes and stray times, and their locations, notes and positions."""
     notes = list(dict.fromkeys(note for each in quantities for note in each.notes))
     for each in quantities:
         blank_codes(each.values, options, notes)
@@ -130,7 +130,28 @@ def _prepare(
             raise DataError(f"every reading{of} is missing.")
     locations = list(dict.fromkeys(name for each in quantities for name in each.locations))
     positions = {name: at for each in quantities for name, at in (each.positions or {}).items()}
-    return locations, notes, positions
+    quantities = [_without_stray_times(each, notes) for each in quantities]
+    return quantities, locations, notes, positions
+
+
+def _without_stray_times(readings: Readings, notes: list[str]) -> Readings:
+    """Leave out the few rows that a clock stamped before it was set, or after it wrapped."""
+    times = np.unique(readings.times)
+    tenth = len(times) // 10
+    breaks = np.diff(times) > max(366 * DAY, times[-1 - tenth] - times[tenth])
+    runs = np.split(times, np.flatnonzero(breaks) + 1)
+    stray = [run for run in runs if len(run) <= tenth and run[-1] - run[0] < 31 * DAY]
+    if not stray:
+        return readings
+    kept = ~np.isin(readings.times, np.concatenate(stray))
+    notes.append(
+        f"Skipped rows stamped years from all others: {np.count_nonzero(~kept):,}, "
+        f"at {listing(spell_time(run[0] / SECOND) for run in stray)}."
+    )
+    places = None if readings.places is None else readings.places[kept]
+    return replace(
+        readings, times=readings.times[kept], values=readings.values[kept], places=places
+    )
 
 
 def _keep(locations: list[str], live: NDArray[np.bool_], notes: list[str]) -> list[str]:
@@ -150,7 +171,7 @@ def _series(readings: Readings, locations: list[str], notes: list[str]) -> _Seri
     order = np.lexsort((readings.times[rows], places))
     series = _Series(readings.times[rows][order], places[order], readings.values[known][order])
     together = (np.diff(series.places) == 0) & (np.diff(series.times) == 0)
-    if clashes := np.count_nonzero(together & (np.diff(series.values) != 0)):
+    if clashes := np.count_nonzero(together & (series.values[1:] != series.values[:-1])):
         notes.append(
             f"{clashes:,} readings share their location and time with a different value; "
             "the last in the file is kept."
@@ -167,9 +188,13 @@ def _resampled(series: list[_Series], step: int, phase: int, notes: list[str]) -
 
 
 def _pivot(
-    quantities: list[Readings], locations: list[str], step: int | None, notes: list[str]
+    quantities: list[Readings], locations: list[str], step: int | None, hold: bool, notes: list[str]
 ) -> tuple[Micros, list[Array], int | None]:
     """Steps by locations for each quantity, with each location's last reading in each step."""
+    for readings in quantities:
+        if hold and readings.places is not None:
+            # A row that says 'unavailable' ends the value before it, so it must keep its step.
+            readings.values[np.isnan(readings.values)] = np.inf
     series = [_series(each, locations, notes) for each in quantities]
     times = pd.unique(np.concatenate([each.times for each in quantities]))
     gaps = np.concatenate([np.diff(each.times)[np.diff(each.places) == 0] for each in series])
@@ -180,10 +205,18 @@ def _pivot(
     if step:
         series, times = _resampled(series, step, phase, notes), _step_ends(times, step, phase)
     times = np.unique(times)
-    check_table_shape(len(times) * len(series), len(locations), _SMALLER)
+    count = (times[-1] - times[0]) // step + 1 if hold and step else len(times)
+    check_table_shape(count * len(series), len(locations), _SMALLER)
+    if hold and step:
+        times = times[0] + step * np.arange(count)
     grids = [np.full((len(times), len(locations)), np.nan) for _ in series]
     for grid, each in zip(grids, series, strict=True):
         grid[np.searchsorted(times, each.times), each.places] = each.values
+    if hold:
+        notes.append("Each value is held until its location's next row (--hold).")
+        grids = [pd.DataFrame(grid).ffill().replace(np.inf, np.nan).to_numpy() for grid in grids]
+    elif gaps.size and np.isnan(grids[0]).mean() > 0.1 and (gaps % _median(gaps)).any():
+        notes.append("If values were logged only when they changed, pass --hold.")
     return times, grids, step
 
 
@@ -222,18 +255,6 @@ def _note_spacing(gaps: Micros, step: int, notes: list[str]) -> None:
         notes.append(f"Gaps with no rows: {long:,}, the longest {longest}. They are not filled.")
     if short := np.count_nonzero(gaps < step / 2):
         notes.append(f"Steps under half the usual length: {short:,}. --resample evens them out.")
-
-
-def _note_scales(locations: list[str], values: Array, notes: list[str]) -> None:
-    """With no units to go by, sizes far apart are the only sign of different quantities."""
-    sizes = np.abs(values)
-    least, most = np.fmin.reduce(sizes), np.fmax.reduce(sizes)
-    small, large = int(np.argmin(np.where(most > 0, most, np.inf))), int(np.nanargmax(least))
-    if least[large] / 10 > most[small] > 0:
-        notes.append(
-            f"{locations[large]!r} always reads over ten times {locations[small]!r}. "
-            "If they are different quantities, pick one with --columns."
-        )
 
 
 def _parse_step(text: str) -> int:

@@ -1,5 +1,6 @@
 """Which columns hold the time, and which rows have one."""
 
+import re
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -7,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from replay.tables import dates, vocabulary
-from replay.tables.dates import NO_TIME, SECOND, Stamps
+from replay.tables.dates import DAY, NO_TIME, SECOND
 from replay.tables.errors import DataError, listing
-from replay.tables.numbers import filled, is_number, is_unix_time, spread_sample
+from replay.tables.numbers import is_blank, is_number, is_unix_time, spread_sample
 from replay.tables.options import ReadOptions
 from replay.tables.sheet import Sheet
-from replay.tables.zones import zone_in_name
+from replay.tables.zones import Micros, Stamps, zone_in_name
 
 _PARTS = {
     "year": ("year", "yr", "yyyy", "yy"),
@@ -25,14 +26,14 @@ _PARTS = {
 _PART_OF = {word: part for part, spellings in _PARTS.items() for word in spellings}
 
 
-def take_times(sheet: Sheet, options: ReadOptions) -> tuple[Stamps, str | None]:
-    """Remove the time columns, and rows that are not data. Gives the times and their zone."""
+def take_times(sheet: Sheet, options: ReadOptions) -> Stamps:
+    """Remove the time columns, and rows that are not data. Gives the times."""
     given = [sheet.column(name, "--time-column") for name in options.time_column]
     if options.date_format == "steps":
         sheet.cells = sheet.cells[(sheet.cells != "").any(axis="columns")].drop(columns=given)
         sheet.notes.append("Each row is a step, taken to last a second.")
         rows = np.arange(len(sheet.cells))
-        return Stamps(rows * SECOND, np.zeros(len(rows), dtype=bool)), None
+        return Stamps(rows * SECOND, np.zeros(len(rows), dtype=bool))
 
     names = list(dict.fromkeys(given or _find(sheet.cells)))
     zone = options.timezone or zone_in_name(" ".join(names))
@@ -47,23 +48,30 @@ def take_times(sheet: Sheet, options: ReadOptions) -> tuple[Stamps, str | None]:
     if not timed.all():
         _excuse_untimed(sheet, names, timed)
     sheet.cells = sheet.cells.loc[timed].drop(columns=names)
-    return Stamps(micros[timed], local[timed]), zone
+    if "%" not in (options.date_format or ""):
+        _refuse_twelve_hour_clock(micros[timed], names[-1])
+    return Stamps(micros[timed], local[timed], zone)
 
 
 def mostly(fits: Callable[[str], bool], sample: list[str]) -> bool:
     return bool(sample) and 2 * sum(map(fits, sample)) >= len(sample)
 
 
+def _is_day(text: str) -> bool:
+    return dates.is_date(text) or bool(re.fullmatch(r"(19|20)\d\d(0\d|1[0-2])[0-3]\d", text))
+
+
 def _find(cells: pd.DataFrame) -> list[str]:
     samples = {
         name: [text for text in spread_sample(cells[name], 30) if text] for name in cells.columns
     }
-    dated = [name for name in samples if mostly(dates.is_date, samples[name])]
+    dated = [name for name in samples if mostly(_is_day, samples[name])]
     clocks = [name for name in samples if mostly(dates.is_clock, samples[name])]
     # 10.03.04 fits both; the first such column is the date, unless a plainer one exists.
     dated = [name for name in dated if name not in clocks] or dated[:1]
     clocks = [name for name in clocks if name not in dated]
     numeric = [name for name in samples if mostly(is_number, samples[name])]
+    numeric = [name for name in numeric if name not in dated]
     counted = [name for name in numeric if name in vocabulary.TIME]
     if not counted and not dated:
         counted = [name for name in numeric if mostly(is_unix_time, samples[name])][:1]
@@ -96,8 +104,7 @@ def _find(cells: pd.DataFrame) -> list[str]:
         if first.is_monotonic_increasing:
             return numeric[:1]
     raise DataError(
-        "no column of times was found; times must run down the file, not across. "
-        "Name the column with --time-column, and its spelling with "
+        "no column of times was found. Name it with --time-column, and its spelling with "
         "--date-format; if the rows are simply in order, pass --date-format steps."
     )
 
@@ -117,7 +124,10 @@ def _refuse_side_by_side(cells: pd.DataFrame, dated: list[str], numeric: list[st
 
 def _calendar_parts(names: list[str]) -> dict[str, str]:
     """The columns that hold a year, a month and so on, by part."""
-    found = {_PART_OF.get(vocabulary.words(name)): name for name in reversed(names)}
+    found: dict[str | None, str] = {}
+    for name in names:
+        word = vocabulary.words(name)
+        found.setdefault("minute" if word == "mm" and "hour" in found else _PART_OF.get(word), name)
     return {part: found[part] for part in _PARTS if part in found}
 
 
@@ -177,28 +187,39 @@ def _clock(hour: pd.Series, minute: pd.Series | str, second: pd.Series | str) ->
 def _excuse_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
     """Pass over blank rows, comments, repeated headers and a footer; refuse a garbled time."""
     rows = sheet.cells.loc[~timed]
-    rows = rows[(rows != "").any(axis="columns")]
+    filled = (rows != "").any(axis="columns").to_numpy()
+    rows = rows[filled]
     if rows.empty and timed.any():
         return
-    when = rows[names[0]]
-    last_timed = sheet.cells.index[timed][-1] if timed.any() else np.inf
-    lone = (rows != "").sum(axis="columns") == 1
-    harmless = (
-        rows.iloc[:, 0].str.startswith("#")
-        | ((rows == list(rows.columns)) | (rows == "")).all(axis="columns")
-        | ((rows.index > last_timed) & (lone | ~when.str.match(r"\d")))
-        | (lone & ~when.str.match(r"\d"))
-    )
-    unstamped = rows.index.difference(filled(when).index)
-    if len(unstamped) <= max(1, len(timed) // 100):
-        harmless[unstamped] = True
+    undated = ~rows[names[0]].str.match(r"\d").to_numpy()
+    footer = (np.cumsum(timed) == timed.sum())[~timed][filled] & timed.any()
+    lone = ((rows != "").sum(axis="columns") == 1).to_numpy()
+    repeated = [sheet.repeats_heading(list(row)) for row in rows.head(10_000).to_numpy()]
+    harmless = rows.iloc[:, 0].str.startswith("#").to_numpy() | (lone & undated)
+    harmless |= footer & (lone | undated)
+    harmless[: len(repeated)] |= np.array(repeated, dtype=bool)
+    unstamped = is_blank(rows[names[0]])
+    if np.count_nonzero(unstamped) <= max(1, len(timed) // 100):
+        harmless |= unstamped
     if not timed.any() and harmless.all():
         raise DataError("no row has a time. Name the column of times with --time-column.")
     if not harmless.all():
         row = rows.index[~harmless][0]
-        text = " ".join(rows.loc[row, names])[:80]
+        text = " ".join(rows.loc[~harmless, names].iloc[0])[:80]
         raise DataError(
             f"row {row}, column {names[0]!r}: {text!r} cannot be read as a time. Correct it, "
             "give the spelling with --date-format, or name another column with --time-column."
         )
     sheet.notes.append(f"Skipped rows with no time: {len(rows):,}, from row {rows.index[0]}.")
+
+
+def _refuse_twelve_hour_clock(times: Micros, name: str) -> None:
+    """Hours that run 12, 1, 2 within one date have lost their AM and PM."""
+    days, hours = times // DAY, times % DAY // (3600 * SECOND)
+    if hours.min() < 1 or hours.max() != 12 or len(np.unique(hours)) < 6:
+        return
+    if ((np.diff(days) == 0) & (np.abs(np.diff(hours)) > 9)).any():
+        raise DataError(
+            f"{name!r} is on a 12-hour clock with no AM or PM, so mornings and afternoons cannot "
+            "be told apart. Export it again with 24-hour times, or with AM and PM."
+        )

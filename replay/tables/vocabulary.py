@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 
+@lru_cache(maxsize=1024)
 def words(name: str) -> str:
     """A name as lower-case words, however it was joined.
 
@@ -40,6 +42,13 @@ LOCATION = Names(
 )
 PLACE = Names("room|place|well|buoy")
 """Over whole numbers, these are as likely to be one location's readings as to be ids."""
+CHANNEL = Names(r"(field|channel|chan|ch|value|val|data|input|analog) \d+")
+PERIODS = {
+    12: Names("(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"),
+    24: Names(r"((h|hr|hour|he) )?([01]?\d|2[0-4])( h)?"),
+    31: Names(r"((d|day) )?([0-2]?\d|3[01])"),
+}
+"""The headings of a year's months, a day's hours and a month's days, by their number."""
 POSITION = Names("lat|latitude|lon|lng|long|longitude")
 VALUE = Names("value|val|reading|state|result|measurement|observation|(data|obs) value|wert|valor")
 QUANTITY = Names("(field|quantity|variable|parameter|param|metric|element|data ?type)( name)?")
@@ -52,7 +61,7 @@ COUNTER = Names(
 )
 CALENDAR = Names("year|month|day|hour|minute|second|week|weekday|doy|day of (year|week)")
 FLAG = Names(
-    r"(.* )?([a-z]?flags?|qc|qa|qf|qn|status|valid|alarm|error|attributes)( code| \d+)?|"
+    r"(.* )?([a-z]?flags?|qc|qa|qf|qn|cd|status|valid|alarm|error|attributes)( code| \d+)?|"
     "((?!air |water ).* )?quality( code| level)?"
 )
 MAYBE_FLAG = _anywhere("flag|qc|qa|qf|status|alarm")

@@ -1,6 +1,7 @@
 """Wall-clock times to UTC."""
 
 import re
+from dataclasses import dataclass
 from datetime import timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -13,6 +14,19 @@ from replay.tables.table import spell_time
 
 _OFFSET = re.compile(r"(?:z|utc|gmt)? ?(?:([-+])([01]?\d)(?::?([0-5]\d))?)?", re.IGNORECASE)
 _HOURS_3 = 3 * 3600 * 1_000_000
+
+
+Micros = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """Microseconds since 1970, NaT's integer where a cell holds no time."""
+
+    micros: Micros
+    local: NDArray[np.bool_]
+    """Which are wall-clock times, still in need of a zone."""
+    zone: str | None = None
 
 
 def _fixed_offset(text: str) -> timedelta | None:
@@ -46,7 +60,7 @@ def zone_in_name(name: str) -> str | None:
     return found[0] if found else None
 
 
-def find_zone(name: str) -> tzinfo:
+def _find_zone(name: str) -> tzinfo:
     offset = _fixed_offset(name)
     try:
         return ZoneInfo(name) if offset is None else timezone(offset)
@@ -57,12 +71,21 @@ def find_zone(name: str) -> tzinfo:
         ) from error
 
 
-def to_utc(wall: NDArray[np.int64], series: NDArray[np.intp], zone: str) -> NDArray[np.int64]:
-    """Place wall-clock microseconds in a zone. `series` says which log each belongs to."""
+def in_utc(stamps: Stamps, series: NDArray[np.intp], notes: list[str]) -> Micros:
+    """Place wall-clock times in their zone. `series` says which log each belongs to."""
+    micros, local = stamps.micros.copy(), stamps.local
+    if local.any():
+        notes.append(f"Times with no offset are read as {stamps.zone or 'UTC'} (--timezone).")
+    if stamps.zone:
+        micros[local] = _localize(micros[local], series[local], stamps.zone)
+    return micros
+
+
+def _localize(wall: Micros, series: NDArray[np.intp], zone: str) -> Micros:
     times = pd.DatetimeIndex(wall.view("datetime64[us]"))
     summer, winter = (
         times.tz_localize(
-            find_zone(zone), ambiguous=np.full(len(wall), dst), nonexistent="NaT"
+            _find_zone(zone), ambiguous=np.full(len(wall), dst), nonexistent="NaT"
         ).to_numpy("datetime64[us]")
         for dst in (True, False)
     )

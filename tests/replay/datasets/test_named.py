@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from replay.datasets import DATASETS, load
+from replay.datasets import DATASETS, load, load_record
 from replay.tables import DataError, ReadOptions
 from replay.tables.table import spell_time
 
@@ -34,6 +34,13 @@ def test_intel_lab(tmp_path):
     assert_array_equal(table.values.T, [[19.5, 19.25, np.nan], [18.5, np.nan, 18.75]])
     one = load("intel-lab", ReadOptions(columns="mote54", resample="1min"), path)
     assert one.values.tolist() == [[18.5], [18.75]]
+
+
+def test_an_empty_intel_temperature_is_not_taken_from_the_voltage(tmp_path):
+    (tmp_path / "data.txt").write_text(INTEL + "2004-02-28 01:00:21.5 5 1    2.69\n")
+    record = load_record("intel-lab", copy=tmp_path / "data.txt")
+    assert record.values[:, 0].tolist() == [19.5, 18.5, 19.25, 18.75]
+    assert record.times[0] % 60 == pytest.approx(16.02785)
 
 
 def test_washington_rain(tmp_path):

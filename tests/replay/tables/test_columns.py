@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from service.values import reading_value
+
 HOURS = pd.date_range("2024-01-01", periods=8, freq="h")
 A = [4.5, 3.25, 6.0, 5.5, 4.0, 7.5, 2.0, 3.0]
 B = [1.5, 0.25, 1.0, 2.5, 3.0, 0.5, 2.0, 1.0]
@@ -133,7 +135,7 @@ def test_long_files_need_no_option(read, frame, names):
 
 @pytest.mark.parametrize("label", ["_field", "type", "what", "unit"])
 def test_a_long_file_of_two_quantities(read, refusal, label):
-    content = csv(long(**{label: "x"}), long(**{label: "y"}, value=99.5))
+    content = csv(long(**{label: "x"}), long(**{label: "y"}, value=9.5))
     assert "--quantity 'x'" in refusal(content)
     assert "--quantity 'z'" in refusal(content, quantity="z")
     assert read(content, quantity="x").values.T.tolist() == [A, B]
@@ -149,7 +151,7 @@ def test_locations_named_after_their_quantities(read, refusal):
 
 
 def test_several_value_columns(read, refusal):
-    content = csv(long(rain=0.5).rename(columns={"value": "temp"}))
+    content = csv(long(rain=B + A).rename(columns={"value": "temp"}))
     assert "--value-column" in refusal(content)
     assert read(content, value_column="temp").values.T.tolist() == [A, B]
     assert read(content, quantity="temperature", columns="b").values.T.tolist() == [B]
@@ -164,7 +166,7 @@ def test_rows_that_nothing_tells_apart_are_not_merged(read, refusal):
 def test_locations_named_by_two_columns(read, refusal):
     assert read(csv(long(site="x"), long(site="y"))).locations == ["a/x", "b/x", "a/y", "b/y"]
     assert read(csv(long([51.5, 52.5], key="lat", lon=4))).locations == ["51.5/4", "52.5/4"]
-    depths = csv(long(depth=0.1), long(depth=0.5))
+    depths = csv(long(depth=0.1), long(depth=0.5, value=8.5))
     assert "--location-column 'sensor' --location-column 'depth'" in refusal(depths)
 
 
@@ -175,8 +177,81 @@ def test_logs_side_by_side_do_not_borrow_each_others_times(read, refusal):
 
 def test_sizes_far_apart_are_pointed_out(read):
     table = read(wide(luft=A, druck=np.add(B, 1010)))
-    assert any("'druck' always reads over ten times 'luft'" in note for note in table.notes)
+    assert any("'druck' reads over ten times 'luft'" in note for note in table.notes)
 
 
 def test_ramps_in_every_column_are_readings(read):
     assert read(wide(a=range(8), b=range(5, 13))).locations == ["a", "b"]
+
+
+def test_a_label_that_only_might_name_locations_is_asked_about(read, refusal):
+    content = wide(level=A, grade=list("AAAAAPPP"))
+    assert "--location-column 'grade'" in refusal(content)
+    assert read(content, columns="level").values.T.tolist() == [A]
+    assert read(content, location_column="grade").locations == ["A", "P"]
+
+
+def test_two_labels_that_could_each_name_locations_are_asked_about(refusal):
+    content = csv(long(key="wo", shift=["x", "y", "y", "x"] * 4))
+    assert "'wo', 'shift'" in refusal(content)
+
+
+def test_devices_that_take_turns_need_no_known_heading(read):
+    assert read(wide(wo=["x", "y"] * 4, level=A)).locations == ["x", "y"]
+
+
+def test_an_id_of_each_row_names_no_location(read):
+    rows = long(key="Lake", **{"Sample Key": [f"s{n}" for n in range(16)]})
+    assert read(csv(rows, rows[:1])).values.T.tolist() == [A, B]
+
+
+def test_a_second_instrument_at_one_site_of_many_is_not_overwritten(read, refusal):
+    sites = [long([f"a{n}", f"b{n}"], method=1) for n in range(20)]
+    content = csv(*sites, long(["a0", "c"], method=2, value=8.5))
+    assert "--location-column 'sensor' --location-column 'method'" in refusal(content)
+    assert len(read(content, location_column=["sensor", "method"]).locations) == 42
+
+
+def test_a_renamed_station_stays_one_and_sensors_on_own_clocks_stay_apart(read):
+    renamed = long(key="station").assign(name=["Quay", "Hill"] * 4 + ["Pier", "Hill"] * 4)
+    assert read(csv(renamed)).locations == ["a", "b"]
+    later = long(site="y", time=HOURS.repeat(2) + pd.Timedelta("7s"))
+    assert len(read(csv(long(site="x"), later)).locations) == 4
+
+
+def test_a_reading_heard_by_two_gateways_is_one(read):
+    assert read(csv(long(via="g1"), long(via="g2"))).values.T.tolist() == [A, B]
+
+
+def test_constants_are_left_out(read):
+    frame = pd.DataFrame({"time": range(12), "a": A + B[:4], "x": 600100.25, "dry": 0})
+    assert read(csv(frame)).locations == ["a", "dry"]
+    assert read(csv(frame), columns="a,x", missing="none").locations == ["a", "x"]
+
+
+def test_numbered_channels_far_apart_are_asked_about(read, refusal):
+    content = wide(field1=A, field2=np.add(B, 40))
+    assert "--columns" in refusal(content)
+    assert read(content, columns="field*").locations == ["field1", "field2"]
+    assert read(wide(field1=A, field2=A[::-1])).locations == ["field1", "field2"]
+
+
+@pytest.mark.parametrize("code", [-99999.992, -9999.9004, 999.9, -32767, 999999])
+def test_a_usual_code_give_or_take_rounding_is_missing(read, code):
+    assert_array_equal(read(wide(a=[code, *A[1:]], b=B)).values[0], [np.nan, B[0]])
+
+
+def test_any_other_far_repeated_value_is_asked_about(read, refusal):
+    content = wide(a=[-5555] * 3 + A[3:], b=B)
+    assert "--missing -5555" in refusal(content)
+    assert np.isnan(read(content, missing="-5555").values).sum() == 3
+    assert read(content, missing="none").values[0, 0] == -5555
+
+
+@pytest.mark.parametrize(
+    ("text", "number"), [("<15", 7.5), ("< 0.5", 0.25), ("≤4", 2), (">=24", 24), ("<-4", -4)]
+)
+def test_a_result_past_a_limit_counts_as_it_does_in_the_service(read, text, number):
+    table = read(wide(a=[text] * 7 + [3], b=B))
+    assert table.values[0, 0] == reading_value(text) == number
+    assert any(note.startswith("Readings past a limit: 7.") for note in table.notes)

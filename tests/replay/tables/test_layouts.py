@@ -3,6 +3,9 @@
 import bz2
 import gzip
 import lzma
+import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -174,7 +177,7 @@ def test_damage_is_refused_with_its_place(refusal, content, words):
     assert all(word in message for word in ["log.csv", *words]), message
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.nc", "a.csv.gz"])
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.nc", "a.csv.gz", "a.zip", "a.json"])
 def test_a_file_that_is_not_what_its_name_says(refusal, name):
     assert "cannot be read" in refusal(PLAIN, name)
 
@@ -188,3 +191,55 @@ def test_an_option_that_cannot_apply_is_refused(refusal):
 def test_limits(refusal, monkeypatch, limit, size):
     monkeypatch.setattr(limits, f"MAX_{limit}", size)
     assert "limit" in refusal(gzip.compress(PLAIN.encode()), "log.csv.gz")
+
+
+def test_exports_joined_with_their_titles_and_units(read):
+    heading = ["Site report,2", HEADER, "UTC,°C,°C"]
+    assert_is_the_table(read([*heading, *ROWS[:2], *heading, *ROWS[2:]]))
+
+
+def test_a_gap_between_spaces_is_not_filled_from_the_next_column(refusal):
+    assert "row 3 lacks a value" in refusal(PLAIN.replace(" ", "T").replace(",", " "))
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+@pytest.mark.parametrize("split", ["by period", "by column", "by file name"])
+def test_a_folder_or_a_zip_archive(tmp_path, split, zipped):
+    folder = tmp_path / "logs"
+    folder.mkdir()
+    (folder / "README.md").write_text("Two probes")
+    (folder / ".DS_Store").write_bytes(bytes(9))
+    for rows, name in ((slice(2), "dock"), (slice(2, 4), "roof")):
+        part = FRAME[rows] if split == "by period" else FRAME[["time", name]]
+        part = part.rename(columns={name: "level"} if split == "by file name" else {})
+        part.to_csv(folder / f"{name}.csv", index=False)
+    assert_is_the_table(
+        read_table(shutil.make_archive(folder, "zip", folder) if zipped else folder)
+    )
+
+
+def test_damage_in_a_folder_names_its_file(tmp_path):
+    (tmp_path / "a.csv").write_text(PLAIN)
+    (tmp_path / "b.csv").write_text(PLAIN.replace("01-31", "02-01").replace("2.25", "ERR"))
+    with pytest.raises(DataError, match=r"row 3 of b\.csv, column 'dock'"):
+        read_table(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "lines"), [("a.jsonl", True), ("a.json", False)])
+def test_json_rows(read, refusal, name, lines):
+    rows = FRAME.melt("time", var_name="location")
+    text = rows.to_json(orient="records", lines=lines, date_format="iso", indent=0 if lines else 2)
+    assert_is_the_table(read(text, name))
+    assert "JSON" in refusal(text[:-9], name)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits mapped memory this way")
+def test_a_small_file_needs_little_memory(tmp_path):
+    (tmp_path / "a.csv").write_text(PLAIN)
+    code = (
+        "import resource, sys; resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9));"
+        "from replay.tables import read_table; print(read_table(sys.argv[1]).locations)"
+    )
+    out = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.csv"], text=True)
+    assert out == "['dock', 'roof']\n"

@@ -80,3 +80,18 @@ def test_a_dataframe_follows_the_rules_of_a_file(frame):
     table = load(frame)
     assert (table.locations, table.times.tolist()) == (["a", "7"], SECONDS)
     assert_array_equal(table.values, [[0.1 + 0.2, 1e-9], [NAN, 2.5], [3, NAN]])
+
+
+@pytest.mark.parametrize(
+    ("names", "asked"),
+    [
+        (["temp_a", "temp_b", "rh_a"], ["temperature", "humidity"]),
+        (["a Temp (°C)", "b Temp (°C)", "a RH (%)"], ["temp", "rh"]),
+        (["a.flow", "b.flow", "a.stage"], ["flow", "stage"]),
+    ],
+)
+def test_quantities_in_the_names_meet_at_their_locations(names, asked):
+    wide = pd.DataFrame(np.c_[TEMP, RH][:, :3], HOURS, names)
+    assert_both(load_quantities(wide, ReadOptions(quantity=asked)))
+    long = wide.rename_axis(index="time", columns="entity_id").stack().to_frame("state")
+    assert_both(load_quantities(long, ReadOptions(quantity=asked)))

@@ -70,3 +70,42 @@ def test_clean_tables_are_read_untouched(shared_data, name):
     frame = pd.read_csv(shared_data / f"{name}.csv", index_col=0)
     assert (table.locations, table.notes) == (list(frame.columns), [])
     np.testing.assert_array_equal(table.values, frame.to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "shape", "largest"),
+    [
+        ("rdb_one_site.txt", {}, (40, 1), 260),
+        ("rdb_three_sites.txt", {}, (40, 3), 862),
+        ("row_id_beats_beach_name.csv", {"value_column": "Water Temperature"}, (36, 3), 20.2),
+        ("minute_column_mm.txt", {}, (60, 3), 17.2),
+        (
+            "epa_one_site_two_methods.csv",
+            {"value_column": "Daily Mean PM2.5 Concentration"},
+            (32, 4),
+            22.8,
+        ),
+        ("hours_across.csv", {}, (720, 1), 28.2),
+        ("ha_energy_times_across.csv", {}, (48, 3), 1.01),
+        ("near_code_99999.csv", {}, (40, 3), 0.373),
+        ("clock_1970_2036.csv", {}, (46, 3), 17.1),
+        ("one_gauge_many_constants.csv", {}, (40, 1), 79),
+        ("ha_history_on_change.csv", {"hold": True}, (49, 3), 20.2),
+        ("knmi_daily.txt", {}, (40, 3), 121),
+        ("one_file_per_sensor", {}, (40, 3), 17.3),
+        ("one_csv.zip", {}, (60, 4), 20.67),
+        ("readings.jsonl", {}, (36, 3), 17.2),
+    ],
+)
+def test_awkward_shapes(shared_data, name, options, shape, largest):
+    table = read_table(shared_data / "awkward" / name, ReadOptions(**options))
+    assert (table.values.shape, np.nanmax(np.abs(table.values))) == (shape, largest)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("thingspeak_mixed_fields.csv", "--columns"), ("twelve_hour_no_ampm.csv", "no AM or PM")],
+)
+def test_awkward_shapes_that_are_asked_about(shared_data, name, words):
+    with pytest.raises(DataError, match=words):
+        read_table(shared_data / "awkward" / name)

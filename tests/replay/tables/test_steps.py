@@ -55,10 +55,27 @@ def test_sparse_days_keep_their_calendar(read):
     assert np.count_nonzero(~np.isnan(table.values)) == len(readings)
 
 
-def test_a_stray_time_costs_one_step_and_is_reported(read):
-    table = read(long([(-START, "a", 1), *((t, "a", 2.5) for t in range(9))]))
-    assert (len(table.times), table.step_seconds) == (10, 1)
-    assert any(note.startswith("Gaps with no rows: 1,") for note in table.notes)
+def test_times_from_an_unset_or_wrapped_clock_are_left_out_and_named(read):
+    good = [(t, "a", 2.5) for t in range(20)]
+    table = read(long([*good[:7], (7 - START, "a", 1), *good[7:], (2_085_978_496 - START, "a", 1)]))
+    assert (table.times - START).tolist() == list(range(20))
+    assert "'1970-01-01 00:00:07', '2036-02-07 06:28:16'" in " ".join(table.notes)
+
+
+def test_an_earlier_campaign_is_kept_and_its_gap_reported(read):
+    earlier = [(86_400 * (40 * n - 7000), "a", 1) for n in range(3)]
+    table = read(long([*earlier, *((t, "a", 2.5) for t in range(60))]))
+    assert len(table.times) == 63
+    assert any(note.startswith("Gaps with no rows: 3,") for note in table.notes)
+
+
+def test_values_logged_on_change_can_be_held(read):
+    changes = [(0, "a", 1), (0, "b", 5), (70, "a", 2), (170, "b", "unavailable"), (290, "b", 6)]
+    later = [(t, "a", t) for t in (333, 410, 455, 570)]
+    assert any("pass --hold" in note for note in read(long([*changes, *later])).notes)
+    table = read(long(changes), hold=True, resample="1min")
+    assert (table.times - START).tolist() == [0, 60, 120, 180, 240, 300]
+    assert_array_equal(table.values.T, [[1, 1, 2, 2, 2, 2], [5, 5, 5, np.nan, np.nan, 6]])
 
 
 def test_of_two_values_for_one_time_the_later_row_wins(read):

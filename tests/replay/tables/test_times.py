@@ -157,3 +157,43 @@ def test_the_hour_that_happens_twice(read, zone, every, direction):
 def test_offsets_win_over_the_zone(read):
     rows = log("2024-03-31T01:00+01:00", "2024-03-31T03:00+02:00")
     assert read(rows, timezone="Asia/Tokyo").times.tolist() == utc("2024-03-31", "2024-03-31 01:00")
+
+
+def test_mm_after_the_hour_is_the_minute(read):
+    table = read(["#YY MM DD hh mm a", "2024 01 31 23 40 1.5", "2024 01 31 23 50 2.5"])
+    assert (table.times.tolist(), table.locations) == (
+        utc("2024-01-31 23:40", "2024-01-31 23:50"),
+        ["a"],
+    )
+
+
+def test_compact_dates_under_any_heading_with_hours_beside_them(read):
+    table = read(log("20240131,23", "20240131,24", header="YYYYMMDD,HH"))
+    assert table.times.tolist() == utc("2024-01-31 23:00", "2024-02-01")
+
+
+def test_a_twelve_hour_clock_with_no_am_or_pm(read, refusal):
+    times = pd.date_range("2024-01-30", periods=60, freq="47min")
+    assert "no AM or PM" in refusal(log(*times.strftime("%Y-%m-%d %I:%M")))
+    mornings = times[(times.hour >= 1) & (times.hour <= 12)]
+    assert read(log(*mornings.astype(str))).times.tolist() == utc(*mornings)
+
+
+def test_times_that_run_across(read, refusal):
+    days = ["2024-01-30", "2024-01-31"]
+    table = read(["date,08:00,16:00,24:00", f"{days[0]},1,2,3", f"{days[1]},4,5,6.5"])
+    assert table.values[:, 0].tolist() == [1, 2, 3, 4, 5, 6.5]
+    assert table.times[-1] == utc("2024-02-01")[0]
+    table = read(["where,2024-01-29," + ",".join(days), "dock,1,2,3", "roof,4,5,6.5"])
+    assert (table.locations, table.values[2].tolist()) == (["dock", "roof"], [3, 6.5])
+    hours = [
+        "date," + ",".join(f"H{n:02}" for n in range(1, 25)),
+        *(day + ",1.5" * 24 for day in days),
+    ]
+    assert "run across" in refusal(hours)
+    assert len(read(hours, columns="*").locations) == 24
+
+
+def test_six_digit_readings_are_not_times_of_day(read):
+    table = read(["date,a,b", "2024-01-30,101325.5,1.5", "2024-01-31,101410.25,2.5"])
+    assert (table.times.tolist(), table.locations) == (utc("2024-01-30", "2024-01-31"), ["a", "b"])

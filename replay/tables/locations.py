@@ -1,0 +1,189 @@
+"""Which columns name a row's location.
+
+A location has one reading of a quantity at a time. So a column names locations if its name says
+so, or if it alone separates rows that would break that rule. Anything less is a question.
+"""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from replay.tables import vocabulary
+from replay.tables.columns import ID, TEXT, Column, measured
+from replay.tables.errors import DataError, listing
+from replay.tables.numbers import is_blank, is_number
+from replay.tables.options import ReadOptions
+from replay.tables.sheet import Sheet
+from replay.tables.zones import Micros
+
+Groups = NDArray[np.intp]
+
+
+def location_columns(
+    sheet: Sheet, columns: dict[str, Column], times: Micros, options: ReadOptions
+) -> list[str]:
+    """The columns that name a row's location; none if the file is wide."""
+    if options.location_column:
+        return [sheet.column(name, "--location-column") for name in options.location_column]
+    cells = sheet.cells
+    values = [sheet.column(name, "--value-column") for name in options.value_column]
+    values = values or measured(columns) or [name for name in columns if name in vocabulary.VALUE]
+    one_value = len(values) == 1 or bool(options.value_column)
+    others = [name for name in columns if not (one_value and name in values)]
+    variety = {name: cells[name].nunique() for name in others if columns[name].kind in (TEXT, ID)}
+    # A label that hardly repeats, such as a row's id, names no location.
+    labels = [name for name, count in variety.items() if 1 < count <= (len(cells) + 1) / 2]
+    if named := [name for name in labels if name in vocabulary.LOCATION]:
+        return _needed_together(cells, named, times)
+
+    kinds = [name for name in labels if name in vocabulary.QUANTITY or name in vocabulary.UNIT]
+    labels = [name for name in labels if name not in kinds]
+    slots = groups(times, *(cells[name] for name in kinds))
+    clashes = conflicts(cells[values[:5]], slots)
+    if clashes.mean() > 0.25:
+        most = 2 * np.bincount(slots).max()
+        numbers = [name for name in others if name not in variety and name not in vocabulary.FLAG]
+        labels += [name for name in numbers if 1 < cells[name].nunique() <= most]
+        keys = _separating(cells, labels, values[:5], slots, clashes.sum())
+        if keys or (options.resample and not labels):
+            return keys
+        raise DataError(
+            f"{len(times):,} rows share {len(pd.unique(times)):,} times, and no one column tells "
+            f"them apart{f' among {listing(labels)}' if labels else ''}. Name the locations with "
+            "--location-column, or a finer time with --time-column"
+            + ("." if labels else "; to keep the last row of each step, pass --resample.")
+        )
+
+    # Devices on their own clocks share no times, but they take turns.
+    labels = [name for name in labels if (cells[name] != "").mean() > 0.99]
+    turns = [name for name in labels if _changes(cells[name], times) > 0.9 * (len(times) - 1)]
+    if len(turns) == 1:
+        return turns
+    if turns or (labels and one_value and not options.columns):
+        label = (turns or labels)[0]
+        raise DataError(
+            f"{label!r} may name the locations: {listing(cells[label].unique(), 4)}. If so, pass "
+            f"{_as_flags([label])}; if not, name the columns, as in --columns {values[0]!r}."
+        )
+    lone = [name for name in variety if variety[name] == 1 and name in vocabulary.LOCATION]
+    return (lone if one_value and not options.columns else [])[:1] or kinds[:1]
+
+
+def _needed_together(cells: pd.DataFrame, named: list[str], times: Micros) -> list[str]:
+    """'site' and 'sensor' may be; a station and its name, even one that changed, are not."""
+    keys = named[:1]
+    for name in named[1:]:
+        places, labels = groups(*(cells[key] for key in keys)), groups(cells[name])
+        series = groups(places, labels)
+        if series.max() > places.max() and _changes(series, times, places) > series.max():
+            keys = [name] if labels.max() == series.max() else [*keys, name]
+    return keys
+
+
+def _separating(
+    cells: pd.DataFrame, labels: list[str], values: list[str], slots: Groups, clashes: int
+) -> list[str]:
+    """The one label, or the position, that tells apart the rows of each time."""
+    position = [name for name in cells.columns if name in vocabulary.POSITION]
+    choices = [[name] for name in labels if name not in position]
+    found: dict[bytes, list[str]] = {}
+    for keys in [*choices, position] if len(position) == 2 else choices:
+        places = groups(*(cells[key] for key in keys))
+        if np.count_nonzero(conflicts(cells[values], groups(slots, places))) < clashes / 10:
+            # A code and a name that divide the rows alike are one answer.
+            found.setdefault(places.tobytes(), keys)
+    return next(iter(found.values())) if len(found) == 1 else []
+
+
+def location_names(sheet: Sheet, keys: list[str]) -> pd.Series:
+    """Each row's location, blank if it has none. Spellings that look the same are one."""
+    codes = groups(*(sheet.cells[key] for key in keys))
+    firsts = sheet.cells[keys].iloc[pd.Series(codes).drop_duplicates().index]
+    names = pd.Series(["/".join(row) if any(row) else "" for row in firsts.to_numpy()])
+    names = names.str.normalize("NFC").str.replace("[\u200b\ufeff]", "", regex=True)
+    names = names.str.replace("[ \u00a0\u202f]+", " ", regex=True)
+    spellings = names.drop_duplicates()
+    if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
+        sheet.notes.append(f"Kept apart, though only their case differs: {listing(alike)}.")
+    if unnamed := np.count_nonzero(blank := (names == "").to_numpy()[codes]):
+        if unnamed > max(1, len(codes) // 100) or blank.all():
+            raise DataError(
+                f"row {sheet.cells.index[blank][0]} and others have no {keys[0]!r}. Fill them in, "
+                "or name another column with --location-column."
+            )
+        sheet.notes.append(f"Skipped rows with no location: {unnamed:,}.")
+    return names.astype("category").take(codes)
+
+
+def refuse_mixed_quantities(labels: pd.DataFrame, keys: list[str], places: Groups) -> None:
+    """Stop where a column of text shows that the rows hold more than one quantity."""
+    for name in map(str, labels.columns):
+        kinds = [kind for kind in labels[name].unique().tolist() if kind]
+        if name in vocabulary.UNIT or name in vocabulary.QUANTITY:
+            several = len(set(map(vocabulary.unit_key, kinds))) > 1
+        elif (
+            name in vocabulary.MAYBE_QUANTITY and groups(places, labels[name]).max() > places.max()
+        ):
+            several = True
+        else:
+            mentioned = set(map(vocabulary.quantity_in, kinds[:50])) - {None}
+            several = len(mentioned) > 1 and name not in vocabulary.LOCATION
+        if several:
+            raise _several_series(name, kinds, keys)
+
+
+def refuse_overwriting(
+    cells: pd.DataFrame, keys: list[str], value: str, places: Groups, times: Micros
+) -> None:
+    """Stop where readings share a location and a time, and some other column tells them apart."""
+    slots = groups(places, times)
+    clashes = conflicts(cells[[value]], slots)
+    if len(np.unique(slots[clashes])) < 3:
+        return
+    for name in cells.columns.drop([*keys, value]):
+        differs = cells[name][clashes].groupby(slots[clashes]).nunique() > 1
+        # Other readings differ between such rows too, but they take many more values.
+        few = cells[name].groupby(places).nunique().max() <= 2 * np.bincount(slots).max()
+        if few and differs.mean() > 0.9 and name not in vocabulary.FLAG:
+            raise _several_series(name, cells[name].unique().tolist(), keys)
+
+
+def _several_series(name: str, kinds: list[str], keys: list[str]) -> DataError:
+    pick = (
+        ""
+        if is_number(kinds[0]) and name not in vocabulary.QUANTITY
+        else f" Or pick one, as in --quantity {kinds[0]!r}."
+    )
+    return DataError(
+        f"{name!r} divides the readings into {listing(kinds)}. If they are separate sensors, "
+        f"pass {_as_flags([*keys, name])}.{pick}"
+    )
+
+
+def groups(*columns: pd.Series | np.ndarray) -> Groups:
+    """A number for each row, the same where all these columns agree."""
+    codes = pd.factorize(columns[0])[0]
+    for column in columns[1:]:
+        codes = pd.factorize(codes * len(codes) + pd.factorize(column)[0])[0]
+    return codes
+
+
+def conflicts(values: pd.DataFrame, slots: Groups) -> NDArray[np.bool_]:
+    """The rows that share their slot with a different reading."""
+    found = np.zeros(len(slots), dtype=bool)
+    shared = np.bincount(slots)[slots] > 1
+    for _, cells in values.items() if shared.any() else ():
+        rows = shared & ~is_blank(cells)
+        found[rows] |= cells[rows].groupby(slots[rows]).transform("nunique").to_numpy() > 1
+    return found
+
+
+def _changes(label: pd.Series | Groups, times: Micros, places: Groups | None = None) -> int:
+    """How often a label differs from that of the place's row before, in order of time."""
+    places = np.zeros_like(times) if places is None else places
+    order = np.lexsort((times, places))
+    return int(np.count_nonzero(np.diff(groups(label)[order])[np.diff(places[order]) == 0]))
+
+
+def _as_flags(keys: list[str]) -> str:
+    return " ".join(f"--location-column {key!r}" for key in keys)
