@@ -59,7 +59,10 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
 def _flag(option: Field[Any]) -> inspect.Parameter:
     kind = bool if option.type is bool else list[str] | None if option.default == () else str | None
     flag = typer.Option(
-        f"--{option.name.replace('_', '-')}", help=option.metadata["help"], rich_help_panel=READING
+        f"--{option.name.replace('_', '-')}",
+        help=option.metadata["help"],
+        metavar=None if kind is bool else "TEXT",
+        rich_help_panel=READING,
     )
     return inspect.Parameter(
         option.name,

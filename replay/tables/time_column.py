@@ -63,7 +63,7 @@ def _is_day(text: str) -> bool:
 
 def _find(cells: pd.DataFrame) -> list[str]:
     samples = {
-        name: [text for text in spread_sample(cells[name], 30) if text] for name in cells.columns
+        name: [text for text in spread_sample(cells[name], 16) if text] for name in cells.columns
     }
     dated = [name for name in samples if mostly(_is_day, samples[name])]
     clocks = [name for name in samples if mostly(dates.is_clock, samples[name])]
