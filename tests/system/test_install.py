@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
 from tests.support.installs import outside_environment, run
 from tests.support.processes import ROOT, Process, free_port, wait_until
@@ -59,19 +60,45 @@ def test_make_run_needs_only_python_and_make(clone, tmp_path):
     assert run("git", "status", "--porcelain", cwd=clone) == ""
 
 
-@pytest.mark.parametrize("source", ["wheel", "git URL"])
-def test_both_commands_work_once_installed(clone, tmp_path, source):
+def test_pip_installs_both_commands_from_a_git_url(clone, tmp_path):
     outside = {"env": outside_environment(**NO_COMPILER), "cwd": tmp_path}
     run(PYTHON, "-m", "venv", "env", **outside)
-    commands = tmp_path / "env/bin"
-    if source == "wheel":
-        run(commands / "pip", "wheel", "--no-deps", "--wheel-dir", "dist", clone, **outside)
-        (target,) = (tmp_path / "dist").glob("*.whl")
-    else:
-        target = f"git+{clone.as_uri()}"
-    run(commands / "pip", "install", "--no-compile", target, **outside)
+    run(tmp_path / "env/bin/pip", "install", "--no-compile", f"git+{clone.as_uri()}", **outside)
     shutil.rmtree(clone)
+    assert_both_commands_work(tmp_path, outside)
 
+
+def test_a_wheel_works_with_the_oldest_libraries_that_it_allows(clone, tmp_path):
+    outside = {"env": outside_environment(**NO_COMPILER), "cwd": tmp_path}
+    uv = find_uv_bin()
+    run(uv, "venv", "--python", PYTHON, "env", **outside)
+    run(uv, "build", "--wheel", "--out-dir", "dist", clone, **outside)
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
+    install = [uv, "pip", "install", "--python", "env", "--only-binary", ":all:"]
+    run(*install, "--resolution", "lowest-direct", "-r", clone / "pyproject.toml", **outside)
+    run(*install, "--no-deps", wheel, **outside)
+    assert_both_commands_work(tmp_path, outside)
+
+    # The readers of files lean on the most libraries. Old ones may warn of newer neighbours.
+    run(*install, "pytest", "hypothesis", "openpyxl", **outside)
+    tests = ["-m", "pytest", "-m", "not slow", "-W", "ignore", "tests/replay/tables"]
+    run(tmp_path / "env/bin/python", *tests, env=outside["env"], cwd=ROOT)
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.13"])
+@pytest.mark.parametrize("processor", ["aarch64", "x86_64"])
+@pytest.mark.parametrize("system", ["apple-darwin", "manylinux_2_28"])
+def test_every_pinned_library_has_a_wheel(python, processor, system):
+    command = (
+        "pip compile pyproject.toml --constraints constraints.txt --only-binary :all: "
+        f"--python-version {python} --python-platform {processor}-{system}"
+    )
+    env = outside_environment(MACOSX_DEPLOYMENT_TARGET="14.0")
+    assert "netcdf4==" in run(find_uv_bin(), *command.split(), cwd=ROOT, env=env)
+
+
+def assert_both_commands_work(tmp_path, outside):
+    commands = tmp_path / "env/bin"
     service = Service(tmp_path, program=[commands / "raptor-service"])
     service.popen_options = outside
     with service:

@@ -1,7 +1,6 @@
 """The long fault test. It exits with 1 if a promise was broken."""
 
 import argparse
-import itertools
 import shutil
 import statistics
 import sys
@@ -38,21 +37,18 @@ def main():
 
 def report(outcome, harms):
     record = outcome.record
-    print(f"\n{'harm':20}{'times':>6}{'503s':>7}{'cut':>6}  seconds to recover: median, most")
+    print(
+        f"\n{'harm':20}{'times':>6}{'503s':>7}{'cut':>6}  pause in writes, s: median, most"
+    )
     for harm in harms:
         episodes = [episode for episode in outcome.episodes if episode.harm is harm]
         statuses = [f.status for f in record.failures if any(e.overlaps(f) for e in episodes)]
-        waits = [episode.recovered - episode.healed for episode in episodes] or [float("nan")]
+        waits = [episode.pause(record) for episode in episodes] or [float("nan")]
         print(
             f"{harm.__name__:20}{len(episodes):6}{statuses.count(503):7}{statuses.count(None):6}"
             f"{statistics.median(waits):28.1f}{max(waits):6.1f}"
         )
-    silence = max(later - earlier for earlier, later in itertools.pairwise(record.successes))
-    print(
-        f"\n{record.successes[-1] - record.successes[0]:.0f} s, "
-        f"{len(record.acknowledged):,} readings acknowledged, {len(record.lists):,} steps; "
-        f"the longest time without a 200 was {silence:.1f} s"
-    )
+    print(f"\n{len(record.acknowledged):,} readings acknowledged, {len(record.lists):,} steps")
     for promise, instances in outcome.broken.items():
         print(f"BROKEN, {promise}: {len(instances):,}, such as {str(instances[0])[-300:]}")
     if not outcome.broken:

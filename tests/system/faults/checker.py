@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import Counter
+from itertools import pairwise
 from typing import NamedTuple
 
 from tests.support.redis_servers import PASSWORD
@@ -13,11 +14,19 @@ from tests.system.faults.traffic import POLLED, PUSHED, START, STEP_SECONDS, K
 class Episode(NamedTuple):
     harm: object
     began: float
-    healed: float
     recovered: float
 
     def overlaps(self, failure):
         return failure.ended >= self.began and failure.began <= self.recovered
+
+    def pause(self, record):
+        """The longest that a network went without an acknowledged write."""
+        return max(
+            later - earlier
+            for times in record.acknowledged_at.values()
+            for earlier, later in pairwise([*times, max(times[-1], self.recovered)])
+            if later >= self.began and earlier <= self.recovered
+        )
 
 
 def view_of(replica, record):

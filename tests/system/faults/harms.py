@@ -9,7 +9,7 @@ from random import Random
 
 from tests.support.processes import wait_until
 from tests.support.redis_servers import SentinelGroup
-from tests.system.faults.traffic import POLLED, PUSHED
+from tests.system.faults.traffic import POLLED, PUSHED, Traffic
 
 REDIS_TIMEOUT_SECONDS = 1.0
 
@@ -21,6 +21,7 @@ class Site:
     redis: object
     replicas: list
     relays: list
+    traffic: Traffic
     chance: Random
 
     def pick_primary(self):
@@ -85,6 +86,15 @@ def kill_redis(site):
     primary.start()
 
 
+def lose_redis_replica(site):
+    """It stays away until the service has given up on it."""
+    replica = site.followers_of(site.pick_primary())[0]
+    replica.kill()
+    site.linger()
+    site.traffic.wait_until_served()
+    replica.start()
+
+
 def stall_redis(site):
     """For longer than the service waits, and at times long enough for a failover."""
     with site.pick_primary().stalled():
@@ -138,6 +148,7 @@ HARMS = [
     *CUT_CONNECTIONS,
     drop_redis_replies,
     kill_redis,
+    lose_redis_replica,
     stall_redis,
     fill_memory,
     planned_failover,

@@ -39,8 +39,8 @@ class Record:
     acknowledged: set = field(default_factory=set)
     lists: list = field(default_factory=list)
     """For each step, the list that each gateway was given."""
-    successes: list = field(default_factory=list)
-    """When each 200 came."""
+    acknowledged_at: dict = field(default_factory=lambda: {POLLED: [], PUSHED: []})
+    """For each network, when its writes got their 200s."""
     failures: list = field(default_factory=list)
     gave_up: list = field(default_factory=list)
 
@@ -55,10 +55,10 @@ class Traffic:
         self._seed = seed
         self._retry_keys = retry_keys
         self._serials = itertools.count()
-        self._last_served = dict.fromkeys(urls, 0.0)
+        self._last_served = dict.fromkeys([*urls, PUSHED], 0.0)
 
     def wait_until_served(self):
-        """Until every replica has acknowledged a new write, and a whole step has been polled."""
+        """Until each replica and each network has acknowledged a write, and a step was polled."""
         record = self.record
         now, steps = time.monotonic(), len(record.lists)
         try:
@@ -121,8 +121,11 @@ class Traffic:
         headers = {"Idempotency-Key": f"{chance.getrandbits(64):x}"} if keyed else {}
         self.record.sent |= readings
         path = f"/observations?network={network}"
+        began = time.monotonic()
         await self._insist(chance, "POST", path, json=body, headers=headers)
+        self._last_served[network] = began
         self.record.acknowledged |= readings
+        self.record.acknowledged_at[network].append(time.monotonic())
 
     async def _insist(self, chance, method, path, urls=None, **request):
         """Send the request to one replica after another until one answers 200."""
@@ -135,7 +138,6 @@ class Traffic:
                 outcome = None, None, repr(error)
             else:
                 if reply.status_code == 200:
-                    self.record.successes.append(time.monotonic())
                     if method == "POST":
                         self._last_served[url] = began
                     return reply.json()

@@ -53,7 +53,7 @@ def run_trial(
         relays = [stack.enter_context(Relay(replica.port)) for replica in replicas]
         urls = [f"http://127.0.0.1:{relay.port}" for relay in relays]
         traffic = Traffic(urls, seed, retry_keys=plant != "no-retry-key")
-        episodes = _endure(traffic, Site(redis, replicas, relays, chance), plan)
+        episodes = _endure(traffic, Site(redis, replicas, relays, traffic, chance), plan)
 
         # A replica that has seen none of it must agree too, from the checkpoint and the journal.
         witnesses = [*replicas, replicas[0], replicas[0], start_replica()]
@@ -71,15 +71,14 @@ def _endure(traffic, site, plan):
         try:
             traffic.wait_until_served()
             for harm in plan:
+                site.redis.wait_until_whole()
                 site.linger()
                 began = time.monotonic()
                 harm(site)
-                healed = time.monotonic()
                 traffic.wait_until_served()
-                episodes.append(Episode(harm, began, healed, time.monotonic()))
+                episodes.append(Episode(harm, began, time.monotonic()))
                 if traffic.record.gave_up:
                     break
-                site.redis.wait_until_whole()
         finally:
             traffic.stop = True
             running.result()
