@@ -13,7 +13,12 @@ KINDS = {
 }
 
 
-@pytest.fixture(scope="session", params=KINDS)
+@pytest.fixture(
+    scope="session",
+    params=[
+        pytest.param(kind, marks=pytest.mark.slow if kind != "redis" else ()) for kind in KINDS
+    ],
+)
 def any_redis_url(request, tmp_path_factory):
     """Every kind of Redis that the service supports, in turn, each behind a password."""
     kind, name, secure = KINDS[request.param]

@@ -1,6 +1,7 @@
 """Real Redis servers on loopback: alone, behind Sentinel, and as a Cluster."""
 
 import contextlib
+import re
 import shutil
 import subprocess
 from urllib.parse import quote, urlencode
@@ -12,11 +13,14 @@ from redis.crc import key_slot
 from redis.retry import Retry
 
 from service.redis.install import find_server
-from tests.support.processes import Process, free_port, wait_until
+from tests.support.processes import ROOT, Process, free_port, wait_until
 
 # Holds every character that has a meaning in a URL.
 PASSWORD = "s3cret/@:,?#%"
 SENTINEL_PASSWORD = "w4tcher&="
+_SERVER_ACL, _SENTINEL_ACL = re.findall(
+    r"^user raptor on >PASSWORD (.*)", (ROOT / "docs/deployment.md").read_text(), re.MULTILINE
+)
 _QUICK_REPLICATION = {"repl_diskless_sync_delay": 0, "masterauth": PASSWORD}
 
 
@@ -75,7 +79,8 @@ class RedisServer(Process):
         super().__init__([program(name), self.config], self.folder / "log", cwd=self.folder)
 
     def role_settings(self):
-        return {"appendonly": "yes", "appendfsync": "always", "save": '""', **_QUICK_REPLICATION}
+        durable = {"appendonly": "yes", "appendfsync": "always", "save": '""'}
+        return durable | _QUICK_REPLICATION | {"user": f"raptor on >{PASSWORD} {_SERVER_ACL}"}
 
     @property
     def url(self):
@@ -132,7 +137,13 @@ class _SentinelServer(RedisServer):
             )
 
     def role_settings(self):
-        return {}
+        return {"user": f"raptor on >{SENTINEL_PASSWORD} {_SENTINEL_ACL}"}
+
+
+def restricted(url):
+    """The same servers, for a user who has exactly the ACL that the manual gives."""
+    url = url.replace("://:", "://raptor:")
+    return url.replace("sentinel_password=", "sentinel_username=raptor&sentinel_password=")
 
 
 def url_of(topology, servers, path="", **options):

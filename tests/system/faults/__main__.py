@@ -37,9 +37,7 @@ def main():
 
 def report(outcome, harms):
     record = outcome.record
-    print(
-        f"\n{'harm':20}{'times':>6}{'503s':>7}{'cut':>6}  pause in writes, s: median, most"
-    )
+    print(f"\n{'harm':20}{'times':>6}{'503s':>7}{'cut':>6}  pause in writes, s: median, most")
     for harm in harms:
         episodes = [episode for episode in outcome.episodes if episode.harm is harm]
         statuses = [f.status for f in record.failures if any(e.overlaps(f) for e in episodes)]

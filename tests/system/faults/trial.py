@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from tests.support.redis_servers import ClusterGroup, SentinelGroup
+from tests.support.redis_servers import ClusterGroup, SentinelGroup, restricted
 from tests.support.relay import Relay
 from tests.support.service import Service
 from tests.system.faults.checker import Episode, check, view_of
@@ -46,7 +46,8 @@ def run_trial(
             settings = {"redis_timeout": REDIS_TIMEOUT_SECONDS}
             if plant == "no-wait" or wait is not None:
                 settings["wait_for_replicas"] = wait or 0
-            return stack.enter_context(Service(folder, redis_url=url, workers=workers, **settings))
+            service = Service(folder, redis_url=restricted(url), workers=workers, **settings)
+            return stack.enter_context(service)
 
         other_url = redis.url.replace("?", "/1?") if plant == "split-brain" else redis.url
         replicas = [start_replica(workers=2), start_replica(other_url)]
