@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.redis_servers import ClusterGroup, RedisServer, SentinelGroup, make_certificate
 
+SLOW = pytest.mark.slow
 KINDS = {
     "redis": (RedisServer, "redis-server", False),
     "redis-tls": (RedisServer, "redis-server", True),
@@ -15,9 +16,7 @@ KINDS = {
 
 @pytest.fixture(
     scope="session",
-    params=[
-        pytest.param(kind, marks=pytest.mark.slow if kind != "redis" else ()) for kind in KINDS
-    ],
+    params=[pytest.param(kind, marks=() if kind == "redis" else SLOW) for kind in KINDS],
 )
 def any_redis_url(request, tmp_path_factory):
     """Every kind of Redis that the service supports, in turn, each behind a password."""

@@ -26,6 +26,7 @@ def scripts(page):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if scripts(page)], ids=lambda p: p.name)
 def test_a_pages_commands_work(page, tmp_path):
     work = tmp_path / "work"
