@@ -8,9 +8,9 @@ import time
 
 import httpx
 import numpy as np
+from service.dashboard.patience import FRESH_SECONDS
 
 from replay.temporary import temporary_service
-from service.dashboard.patience import FRESH_SECONDS
 
 REFRESH = [("/dashboard/summary", {}), ("/dashboard/location", {"location": "0"})]
 WHOLE_TABLES = [("/locations", {}), ("/estimates", {})]

@@ -13,7 +13,7 @@ from replay.summary import Grid
 from replay.tables import Table
 from replay.transport import InProcess
 from replay.wording import NOT_MEASURED, amount
-from scheduler.paper import PaperBeliefs
+from scheduler import PaperBeliefs
 
 SCALES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 POLICIES = ("paper-raptor", "paper-pig", ROUND_ROBIN, RANDOM)

@@ -1,22 +1,74 @@
-"""The maths: which k of N locations to read next. No I/O and no clock."""
+"""The maths: which k of N locations to read next, and what the rest would read.
 
-from scheduler.estimates import Estimates
-from scheduler.ledger import Outcome
+It has no I/O and no clock. These names are its whole public surface.
+"""
+
+from scheduler.columns import Columns, column
+from scheduler.errors import (
+    BeforeHistoryError,
+    LimitError,
+    NeededError,
+    PolicyError,
+    UnknownNameError,
+)
+from scheduler.field import Parameters
+from scheduler.health import STATUSES, Status
+from scheduler.intake import Outcome
 from scheduler.network import Network
 from scheduler.policies import POLICIES
-from scheduler.policy import Policy, Turn
-from scheduler.schedule import Pick, Schedule
-from scheduler.settings import LimitError, Settings
+from scheduler.policies.base import Context, Policy
+from scheduler.policies.paper import PaperBeliefs
+from scheduler.polling.schedule import Phase, Pick, Reason, Request, Schedule
+from scheduler.quantity.model import Training
+from scheduler.readings import READING_BYTES, Readings
+from scheduler.record import Block, Record, digest
+from scheduler.settings import (
+    MAX_LOCATIONS,
+    MAX_QUANTITIES,
+    NAME_CHARACTERS,
+    LocationSettings,
+    QuantitySettings,
+    Settings,
+)
+from scheduler.snapshot import Estimates, Series, Snapshot
+from scheduler.summary import Summary
 
 __all__ = [
+    "MAX_LOCATIONS",
+    "MAX_QUANTITIES",
+    "NAME_CHARACTERS",
     "POLICIES",
+    "READING_BYTES",
+    "STATUSES",
+    "BeforeHistoryError",
+    "Block",
+    "Columns",
+    "Context",
     "Estimates",
     "LimitError",
+    "LocationSettings",
+    "NeededError",
     "Network",
     "Outcome",
+    "PaperBeliefs",
+    "Parameters",
+    "Phase",
     "Pick",
     "Policy",
+    "PolicyError",
+    "QuantitySettings",
+    "Readings",
+    "Reason",
+    "Record",
+    "Request",
     "Schedule",
+    "Series",
     "Settings",
-    "Turn",
+    "Snapshot",
+    "Status",
+    "Summary",
+    "Training",
+    "UnknownNameError",
+    "column",
+    "digest",
 ]

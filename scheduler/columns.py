@@ -1,7 +1,6 @@
-"""Per-location state as parallel arrays: one column a quantity, one row a location."""
+"""Per-location state as parallel arrays, with one row a location."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,7 +28,7 @@ class _Column:
     def __get__(self, table: "Columns | None", owner: type) -> Any:
         if table is None:
             return self
-        values = table._block[table._names.index(self.name), : table.size]
+        values = table._block[table.column_names.index(self.name), : table.size]
         setattr(table, self.name, values)
         table._arrays_made.append(self.name)
         return values
@@ -45,24 +44,25 @@ class Columns:
 
     Scoring reads whole columns. A reading touches one row, through `cells`: views of the same
     memory that give plain floats, several times faster than numpy's own scalars.
+
+    >>> class Counts(Columns):
+    ...     polls = column(0.0)
+    >>> counts = Counts(size=2)
+    >>> counts.cells.polls[1] += 1
+    >>> counts.polls.tolist()
+    [0.0, 1.0]
     """
 
-    shared: ClassVar[tuple[str, ...]] = ()
-    """Attributes that belong to the whole table, and are saved with it."""
-
     cells: Any
-    without_cells: ClassVar[tuple[str, ...]] = ()
-    """Columns that are only used whole. A view costs more memory than twenty rows."""
-
-    _names: ClassVar[tuple[str, ...]]
+    column_names: ClassVar[tuple[str, ...]]
     _defaults: ClassVar[Array]
     _Cells: ClassVar[type]
 
     def __init_subclass__(cls) -> None:
         columns = {name: each for name, each in vars(cls).items() if isinstance(each, _Column)}
-        cls._names = tuple(columns)
+        cls.column_names = tuple(columns)
         cls._defaults = np.array([each.default for each in columns.values()]).reshape(-1, 1)
-        cls._Cells = type("Cells", (), {"__slots__": cls._names})
+        cls._Cells = type("Cells", (), {"__slots__": cls.column_names})
 
     def __init__(self, size: int = 0) -> None:
         self._arrays_made: list[str] = []
@@ -74,48 +74,33 @@ class Columns:
             roomier = self._defaults.repeat(max(size, self.size + self.size // 2), axis=1)
             roomier[:, : self.size] = self._block[:, : self.size]
             self._adopt(roomier, size)
-        else:
+        elif size > self.size:
             self._resize(size)
+
+    def reset(self, row: int) -> None:
+        """Puts a row back to its defaults."""
+        self._block[:, row] = self._defaults[:, 0]
 
     def remove(self, row: int) -> None:
         """Deletes a row; those after it move up."""
+        self.reset(row)
         last = self.size - 1
         self._block[:, row:last] = self._block[:, row + 1 : self.size]
         self._block[:, last] = self._defaults[:, 0]
         self._resize(last)
 
-    @contextmanager
-    def cells_as_lists(self) -> Iterator[None]:
-        """Lists are faster still, once every row is touched a few times. Leave the arrays alone."""
-        lists = self._block[:, : self.size].tolist()
-        views, self.cells = self.cells, self._cells_of(lists)
-        try:
-            yield
-        finally:
-            self._block[:, : self.size] = lists
-            self.cells = views
-
-    def release_arrays(self) -> None:
-        """Drops the columns' array objects. Each is made again when it is next used."""
-        while self._arrays_made:
-            with suppress(AttributeError):  # two readers may both have made it
-                delattr(self, self._arrays_made.pop())
-
-    def state(self) -> dict[str, Any]:
-        """A copy of every column and shared attribute."""
-        columns = dict(zip(self._names, self._block[:, : self.size].copy(), strict=True))
-        return columns | {name: getattr(self, name) for name in self.shared}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        """Takes back what `state` gave. In a column, None stands for NaN."""
-        block = np.array([state[name] for name in self._names], dtype=np.float64)
-        self._adopt(block, block.shape[1])
-        for name in self.shared:
-            setattr(self, name, state[name])
+    def fill(self, size: int, columns: Mapping[str, Any]) -> None:
+        """Replaces all rows. A column left out gets its default, and None stands for NaN."""
+        block = self._defaults.repeat(size, axis=1)
+        for name, values in columns.items():
+            if len(values) != size:
+                raise ValueError(f"column {name} has {len(values)} rows, not {size}")
+            block[self.column_names.index(name)] = np.asarray(values, np.float64)
+        self._adopt(block, size)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the views, which a copy must make of its own memory."""
-        views = {"cells", *self._names}
+        views = {"cells", *self.column_names}
         kept = {name: value for name, value in vars(self).items() if name not in views}
         return kept | {"_arrays_made": []}
 
@@ -126,16 +111,12 @@ class Columns:
     def _adopt(self, block: Array, size: int) -> None:
         self._block = np.ascontiguousarray(block)
         flat, room = self._block.reshape(-1).data, block.shape[1]
-        self.cells = self._cells_of([flat[i * room : (i + 1) * room] for i in range(len(block))])
+        self.cells = self._Cells()
+        for index, name in enumerate(self.column_names):
+            setattr(self.cells, name, flat[index * room : (index + 1) * room])
         self._resize(size)
-
-    def _cells_of(self, columns: list[Any]) -> Any:
-        cells = self._Cells()
-        for name, values in zip(self._names, columns, strict=True):
-            if name not in self.without_cells:
-                setattr(cells, name, values)
-        return cells
 
     def _resize(self, size: int) -> None:
         self.size = size
-        self.release_arrays()
+        while self._arrays_made:
+            delattr(self, self._arrays_made.pop())

@@ -1,104 +1,163 @@
-"""A batch of readings on its way in: what is new, what is late, and what is no answer."""
-
-from __future__ import annotations
+"""A batch of items on its way in. An item is a location, a time, and one value or several."""
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple
 
-from scheduler.beliefs import Reading
-from scheduler.evar import clamp
-from scheduler.ledger import Kind, Outcome, ReadingLog
-from scheduler.policy import Policy
+from scheduler.quantity import quantity as kind
+from scheduler.quantity.learning import Update
+from scheduler.quantity.quantities import check_names
+from scheduler.quantity.quantity import Quantity, Report
+from scheduler.readings import Readings
 from scheduler.settings import FURTHEST_TIME
+from scheduler.state import State
 
-if TYPE_CHECKING:
-    from scheduler.network import Network
-
-Item = tuple[float, str, int]
-"""A reading's time, its location, and its index in the batch as it was given."""
+Value = float | Mapping[str, float | None] | None
+"""Of the first quantity, or several by name. None or NaN means no answer."""
 
 
-def in_time_order(locations: Sequence[str], times: Sequence[float]) -> list[Item]:
-    """Ties go by name, so that the order in which a batch was written never matters."""
+class Outcome(StrEnum):
+    """What became of an item."""
+
+    ACCEPTED = "accepted"
+    DUPLICATE = "duplicate"
+    LATE = "late"
+
+
+class Batch(NamedTuple):
+    """Items whose locations and quantities exist, in time order."""
+
+    order: Sequence[int]
+    """Where each stood as it was given."""
+    rows: list[int]
+    times: Sequence[float]
+    values: Sequence[Value]
+    reports: dict[Quantity, list[Report]]
+
+
+def prepare(
+    state: State, locations: Sequence[str], values: Sequence[Value], times: Sequence[float]
+) -> Batch:
+    """Checks the items and creates what they name, or raises and changes nothing."""
+    if not len(locations) == len(values) == len(times):
+        raise ValueError("locations, values and times must be equally long")
+    if not len(times):
+        return Batch([], [], [], [], {})
+    # Ties go by name, so that the order in which a batch was written never matters.
     ordered = sorted(zip(map(float, times), locations, range(len(times)), strict=True))
-    if ordered and not (
-        -FURTHEST_TIME < ordered[0][0] <= ordered[-1][0] < FURTHEST_TIME
-        and math.isfinite(sum(times))
+    stamps, names, order = zip(*ordered, strict=True)
+    if not (
+        -FURTHEST_TIME < stamps[0] <= stamps[-1] < FURTHEST_TIME and math.isfinite(sum(stamps))
     ):
         raise ValueError(f"every time must be a number of seconds within ±{FURTHEST_TIME:g}")
-    return ordered
+    given = [values[index] for index in order]
+    quantities, row_of = state.quantities, state.locations.rows
+
+    if quantities.named and set(map(type, given)) == {float}:
+        numbers, new_names = None, None
+    else:
+        numbers = [_numbers(value) for value in given]
+        mentioned = (
+            quantities.first_name if name is None else name
+            for item in numbers
+            for name, number in item.items()
+            if name is not None or not math.isnan(number)
+        )
+        check_names(new_names := quantities.with_added(mentioned))
+    if not row_of.keys() >= set(names):
+        state.register(list(names))
+    rows = [row_of[name] for name in names]
+    if numbers is None:
+        reports = {quantities.first: list(zip(range(len(rows)), rows, stamps, given, strict=True))}
+        return Batch(order, rows, stamps, given, reports)
+
+    if new_names and new_names != list(quantities.settings()):
+        quantities.add(new_names)
+    by_name: dict[str | None, list[Report]] = {name: [] for name in quantities.by_name}
+    by_name[None] = by_name[quantities.first_name]
+    for place, item in enumerate(numbers):
+        for name, number in item.items():
+            by_name[name].append((place, rows[place], stamps[place], number))
+    named = {each: by_name[name] for name, each in quantities.by_name.items() if by_name[name]}
+    return Batch(order, rows, stamps, given, named)
 
 
-def take_in(
-    network: Network, ordered: list[Item], values: list[float], arrival: float
-) -> list[Outcome]:
-    """Applies readings whose locations all exist. NaN is no answer."""
-    hand_outs, ledger = network.hand_outs, network.ledger.cells
-    rows, ids = network.roster.rows, network.roster.cells.id
-    newest_times, newest_values, counts = ledger.time, ledger.value, ledger.readings
-    unanswered, seen_at = hand_outs.cells.unanswered, hand_outs.cells.seen_at
-    low, high, missing = network.usable
-    arrival = hand_outs.arriving(ordered[-1][0], arrival)
+def observe(state: State, batch: Batch, arrival: float) -> tuple[list[Outcome], list[Update]]:
+    """Applies a batch. Returns each item's outcome, and the first quantity's new readings."""
+    if not batch.rows:
+        return [], []
+    hand_outs, ids = state.hand_outs, state.locations.cells.id
+    kinds = [0] * len(batch.rows)
+    waits = hand_outs.waits(batch.rows)
+    of_first: list[Update] = []
+    added = 0
+    for quantity, reports in batch.reports.items():
+        accuracy = state.settings.accuracy
+        updates = quantity.observe(reports, kinds, ids, waits.copy(), accuracy, hand_outs.paces)
+        of_first = updates if quantity is state.quantities.first else of_first
+        added += len(reports)
 
-    outcomes = [Outcome.ACCEPTED] * len(ordered)
-    accepted: list[Reading] = []
-    logged: list[float] = []
-    trusted = float(Kind.TRUSTED)
-    for time, location, index in ordered:
-        row, value = rows[location], values[index]
-        elapsed = time - newest_times[row]
-        if not low <= value <= high or value in missing:
-            outcomes[index] = _no_answer(network, row, time, arrival)
-        elif elapsed > 0.0:
-            newest_times[row], newest_values[row] = time, value
-            counts[row] = count = counts[row] + 1.0
-            if count == 1.0:
-                ledger.first_time[row] = time
-            if unanswered[row]:
-                seen_before = seen_at[row]
-                hand_outs.answer(row, time, arrival)
-                # A device's clock may crawl, but the time between its polls has still passed.
-                elapsed = max(elapsed, seen_at[row] - seen_before)
-                ledger.late_time[row] = math.nan
-            seen = time if time < arrival else arrival
-            if seen > seen_at[row]:
-                seen_at[row] = seen
-            accepted.append((row, value, elapsed, len(logged)))
-            logged += (ids[row], time, value, trusted)
+    arrival = hand_outs.arriving(batch.times[-1], arrival)
+    outcomes = [Outcome.ACCEPTED] * len(kinds)
+    for place, (found, row, time) in enumerate(zip(kinds, batch.rows, batch.times, strict=True)):
+        if found & kind.NEW:
+            hand_outs.answer(row, time, arrival)
+        elif found == kind.NO_ANSWER:
+            if _is_miss(state, row, batch.values[place]):
+                hand_outs.miss(row, min(time, arrival))
+        elif found & (kind.LATE | kind.OLD_NO_ANSWER):
+            outcomes[batch.order[place]] = Outcome.LATE
+            hand_outs.answer_late(row, time)
         else:
-            outcomes[index] = Outcome.LATE if elapsed else Outcome.DUPLICATE
-            if elapsed:
-                _late(network, row, time)
-                logged += (ids[row], time, value, Kind.LATE)
-
-    for place in network.beliefs.learn(accepted, network.settings.accuracy):
-        logged[place + ReadingLog.KIND] = Kind.SUSPECT
-    policy = network.policy
-    if type(policy).learn is not Policy.learn:
-        for row, value, _, place in accepted:
-            policy.learn(row, clamp(value), logged[place + ReadingLog.TIME])
-    network.log.append(logged)
-    return outcomes
+            outcomes[batch.order[place]] = Outcome.DUPLICATE
+    state.bound_history(added, batch.times[0])
+    return outcomes, of_first
 
 
-def _late(network: Network, row: int, time: float) -> None:
-    """A resend changes nothing. A stamp before the location's first is no resend, but an answer."""
-    ledger = network.ledger.cells
-    if time < ledger.first_time[row] and network.hand_outs.cells.waiting[row]:
-        ledger.late_time[row] = time
-        network.hand_outs.hear(row)
+def correct(state: State, batch: Batch) -> list[bool]:
+    """Makes the usable values their locations' readings. Returns which items had one."""
+    applied = [False] * len(batch.rows)
+    ids = state.locations.id
+    for quantity, reports in batch.reports.items():
+        if usable := [report for report in reports if quantity.is_usable(report[-1])]:
+            places, rows, times, values = zip(*usable, strict=True)
+            quantity.correct(
+                Readings.of(ids[list(rows)], times, values), ids, state.settings.accuracy
+            )
+            state.bound_history(len(usable), times[0])
+            for place in places:
+                applied[batch.order[place]] = True
+    return applied
 
 
-def _no_answer(network: Network, row: int, time: float, arrival: float) -> Outcome:
-    ledger = network.ledger.cells
-    newest = max(ledger.time[row], ledger.no_answer_time[row])
-    if time == newest:
-        return Outcome.DUPLICATE
-    if time < newest:
-        _late(network, row, time)
-        return Outcome.LATE
-    ledger.no_answer_time[row] = time
-    network.hand_outs.hear(row)
-    network.hand_outs.miss(row, min(time, arrival))
-    return Outcome.ACCEPTED
+def newer_part(batch: Batch) -> Batch:
+    """The usable values that are newer than their location's newest, as a batch of their own."""
+    newer = {
+        quantity: [
+            (place, row, time, value)
+            for place, row, time, value in reports
+            if time > quantity.latest.cells.time[row] and quantity.is_usable(value)
+        ]
+        for quantity, reports in batch.reports.items()
+    }
+    return batch._replace(reports=newer)
+
+
+def _numbers(value: Value) -> Mapping[str | None, float]:
+    """By quantity, where None stands for the first."""
+    if not isinstance(value, Mapping):
+        return {None: math.nan if value is None else float(value)}
+    if not value:
+        raise ValueError("a mapping of values must name a quantity; None means no answer")
+    return {name: math.nan if each is None else float(each) for name, each in value.items()}
+
+
+def _is_miss(state: State, row: int, value: Value) -> bool:
+    """An unasked null for some quantities tells of a dead probe, and not of a dead node."""
+    if not isinstance(value, Mapping) or state.hand_outs.cells.waiting[row]:
+        return True
+    return not any(
+        each.latest.cells.readings[row] and not each.latest.cells.missed[row]
+        for each in state.quantities.by_name.values()
+    )

@@ -2,141 +2,215 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, fields, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.beliefs import Beliefs
-from scheduler.columns import Columns
-from scheduler.estimates import Estimates, FieldReader, Subjects
-from scheduler.field import Field
-from scheduler.handouts import HandOuts
-from scheduler.intake import in_time_order, take_in
-from scheduler.ledger import Kind, Ledger, Outcome, ReadingLog
-from scheduler.overview import overview
-from scheduler.planner import eligible, plan
+from scheduler import configuring, health, intake, migrations, stored
+from scheduler.columns import NEVER
+from scheduler.evar import clamp
+from scheduler.field import Parameters
+from scheduler.intake import Outcome, Value
+from scheduler.planning import planner
 from scheduler.policies import POLICIES
-from scheduler.policy import Policy
-from scheduler.roster import Roster, check_location_settings
-from scheduler.schedule import Ask, Schedule
-from scheduler.settings import FURTHEST_TIME, MAX_LOCATIONS, LimitError, Settings
-
-SETTING_NAMES = tuple(setting.name for setting in fields(Settings))
+from scheduler.policies.base import Policy
+from scheduler.polling.schedule import Request, Schedule
+from scheduler.quantity.model import Training
+from scheduler.record import Record
+from scheduler.settings import Settings
+from scheduler.snapshot import Estimates, Series, Snapshot, check_time
+from scheduler.state import State
+from scheduler.summary import Summary, summarise
 
 
 class Network:
-    """Locations that measure one quantity and share one polling budget.
+    """Locations that share one polling budget. One poll may bring several quantities.
 
-    It has no clock: every time is an argument, in seconds.
+    It has no clock: every time is an argument, in seconds. A setting left at None has its
+    default, which `Settings` gives.
 
+    Parameters
+    ----------
+    locations
+        Names, or mappings with `location` and any of `LocationSettings`.
+    k
+        How many locations a schedule names.
+    policy
+        A name in `POLICIES`, or a `Policy` of your own.
+    accuracy
+        The bound that ends the warm-up; smaller is stricter.
+    step_seconds, answer_within_seconds
+        How long a round lasts, and how long an answer is awaited. Unset, they are learned.
+    seed
+        Seeds the `random` policy.
+    risk, valid_range, missing_values, above, below
+        Settings of the first quantity.
+    quantities
+        Any of `QuantitySettings`, by the quantity's name.
+
+    Examples
+    --------
     >>> network = Network(["dock", "roof", "cellar"], k=2)
     >>> network.schedule(at=0).locations
     ['dock', 'roof']
     >>> _ = network.observe_many(["dock", "roof"], [4.5, 1.2], times=[0, 0])
     >>> network.schedule(at=60).locations
     ['cellar', 'dock']
+
+    References
+    ----------
+    Axelrod, Carlone, Chowdhary and Karaman, "Data-driven Prediction of EVAR with Confidence in
+    Time-varying Datasets", CDC 2016.
     """
 
-    log_limit: float = 500_000
-    """The field model learns when it is asked, from at most this many of the newest readings."""
-
-    def __init__(self, locations: Iterable[str | Mapping[str, Any]] = (), **settings: Any) -> None:
-        self.roster = Roster()
-        self.ledger = Ledger()
-        self.hand_outs = HandOuts(self.roster)
-        self.beliefs = Beliefs(self.hand_outs.paces)
-        self.log = ReadingLog()
-        self.field_reader: FieldReader | None = None
-        self.settings = Settings()
-        self.policy = POLICIES[self.settings.policy]()
-        self.configure(**settings)
+    def __init__(
+        self,
+        locations: Iterable[str | Mapping[str, Any]] = (),
+        *,
+        k: int | None = None,
+        policy: str | Policy | None = None,
+        accuracy: float | None = None,
+        step_seconds: float | None = None,
+        answer_within_seconds: float | None = None,
+        seed: int | None = None,
+        risk: float | None = None,
+        valid_range: Sequence[float | None] | None = None,
+        missing_values: Sequence[float] | None = None,
+        above: float | None = None,
+        below: float | None = None,
+        quantities: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name in Settings.model_fields}
+        self._state = State()
+        self.policy = POLICIES[self._state.settings.policy]()
+        if changes := {name: value for name, value in given.items() if value is not None}:
+            self.configure(**changes)
         self.put_locations(locations)
 
-    def configure(self, **changes: Any) -> None:
-        """Changes the named settings; None puts one back to its default."""
-        if unknown := changes.keys() - SETTING_NAMES:
-            raise ValueError(f"unknown settings {sorted(unknown)}; choose from {SETTING_NAMES}")
-        policy = changes.get("policy")
-        if isinstance(policy, Policy):
-            changes["policy"] = policy.name
-        elif policy is not None and policy not in POLICIES:
-            raise ValueError(f"unknown policy {policy!r}; choose from {list(POLICIES)}")
-        for name, value in changes.items():
-            if value is None:
-                changes[name] = getattr(Settings(), name)
-            elif isinstance(value, np.generic | np.ndarray):
-                changes[name] = value.tolist()
-            if isinstance(changes[name], list):
-                changes[name] = tuple(changes[name])
+    # Settings and locations.
 
-        before, self.settings = self.settings, replace(self.settings, **changes)
-        if isinstance(policy, Policy):
-            self.policy = policy
-        elif "policy" in changes and type(self.policy) is not POLICIES[self.settings.policy]:
-            self.policy = POLICIES[self.settings.policy]()
-        if self.settings != before:
-            self.hand_outs.voided_turn = self.hand_outs.turns
-        self.usable = (*self.settings.bounds, frozenset(self.settings.missing_values))
-        self._grow()
+    @property
+    def settings(self) -> Settings:
+        """The settings in force. `configure` changes them."""
+        return configuring.settings_of(self._state)
+
+    @property
+    def size(self) -> int:
+        """How many locations there are."""
+        return self._state.locations.size
+
+    @property
+    def k(self) -> int:
+        """The setting, without the cost of gathering all of them."""
+        return self._state.settings.k
+
+    def __contains__(self, location: str) -> bool:
+        return location in self._state.locations.rows
+
+    def configure(self, **changes: Any) -> None:
+        """Changes the named settings; None puts one back to its default.
+
+        Within `quantities`, `{"old": {"rename": "new"}}` renames one, with its history.
+        """
+        self.policy = configuring.configure(self._state, self.policy, changes)
+        self._grow_policy()
 
     def put_locations(self, locations: Iterable[str | Mapping[str, Any]]) -> None:
         """Adds or updates locations: names, or mappings with `location` and any of its settings."""
-        given = [
-            dict(each) if isinstance(each, Mapping) else {"location": each} for each in locations
-        ]
-        names: list[Any] = [settings.pop("location", None) for settings in given]
-        for settings in filter(None, given):
-            check_location_settings(settings)
-        self._register(names)
-        for name, settings in zip(names, given, strict=True):
-            if settings:
-                self.roster.update(name, settings)
+        configuring.put_locations(self._state, locations)
+        self._grow_policy()
+
+    def is_placed(self, location: str) -> bool:
+        """Whether there is such a location, and it has a position."""
+        locations = self._state.locations
+        return location in self and not math.isnan(locations.cells.lat[locations.rows[location]])
 
     def remove_location(self, location: str) -> None:
-        """Forgets a location and all that was learned about it."""
-        if (row := self.roster.rows.get(location)) is None:
-            raise ValueError(f"this network has no location {location!r}")
-        self.log.append([self.roster.cells.id[row], 0.0, math.nan, Kind.FORGOTTEN])
-        for table in self._tables().values():
-            table.remove(row)
+        """Forgets a location, with its history and all that was learned about it."""
+        row = configuring.remove_location(self._state, location)
+        if self.policy.memory is not None:
+            self.policy.memory.remove(row)
 
-    def observe(self, location: str, value: float | None, time: float) -> Outcome:
-        """Takes one reading. None or NaN means that the location was polled and gave no answer."""
+    def remove_quantity(self, quantity: str) -> None:
+        """Forgets a quantity, with its history. The first can only go last."""
+        self._state.quantities.remove(quantity)
+        if not self._state.quantities.named and self.policy.memory is not None:
+            self.policy.memory.fill(self.size, {})
+
+    # Readings.
+
+    def observe(self, location: str, value: Value, time: float) -> Outcome:
+        """Takes what one poll brought: a number, or numbers by quantity.
+
+        None or NaN means that the location was polled and gave no answer.
+
+        >>> Network().observe("plot-7", {"temp": 4.5, "moisture": 0.31}, time=0)
+        <Outcome.ACCEPTED: 'accepted'>
+        """
         return self.observe_many([location], [value], [time])[0]
 
     def observe_many(
         self,
         locations: Sequence[str],
-        values: Sequence[float | None],
+        values: Sequence[Value],
         times: Sequence[float],
         arrival: float = math.inf,
     ) -> list[Outcome]:
-        """Takes readings in time order, whatever their order here, and creates new locations.
+        """Takes items in time order, whatever their order here, and creates what they name.
 
         `arrival` is when they came in, where that is known: no reading counts as fresher.
         """
-        if not len(locations) == len(values) == len(times):
-            raise ValueError("locations, values and times must be equally long")
-        if not len(times):
-            return []
-        numbers = [math.nan if value is None else float(value) for value in values]
-        ordered = in_time_order(locations, times)
-        if not self.roster.rows.keys() >= set(locations):
-            self._register([location for _, location, _ in ordered])
-        outcomes = take_in(self, ordered, numbers, arrival)
-        if len(self.log) > 1.25 * self.log_limit:
-            self.log.discard_before(self.log.end - int(self.log_limit))
-        return outcomes
+        return self._observe(intake.prepare(self._state, locations, values, times), arrival)
 
     def observe_unusable(self, locations: Iterable[str]) -> None:
         """These answered with something that is no reading: a miss, if they had been asked."""
-        cells = self.hand_outs.cells
-        for row in map(self.roster.rows.get, locations):
-            if row is not None and cells.waiting[row]:
-                self.hand_outs.hear(row)
-                self.hand_outs.miss(row, cells.asked_at[row])
+        hand_outs = self._state.hand_outs
+        for row in map(self._state.locations.rows.get, locations):
+            if row is not None and hand_outs.cells.waiting[row]:
+                hand_outs.miss(row, hand_outs.cells.asked_at[row])
+
+    def reading(self, location: str, time: float, quantity: str | None = None) -> float | None:
+        """The location's kept reading at exactly that time, if there is one."""
+        state = self._state
+        row, chosen = state.locations.row_of(location), state.quantities[quantity]
+        if time >= chosen.latest.cells.time[row]:
+            return chosen.latest.cells.value[row] if time == chosen.latest.cells.time[row] else None
+        found = chosen.history.record().between(time, time)
+        return next(iter(found.value[found.id == state.locations.cells.id[row]].tolist()), None)
+
+    def newest_time(self, location: str) -> float:
+        """The latest stamp on anything that the location has sent; far back if there is none."""
+        if (row := self._state.locations.rows.get(location)) is None:
+            return NEVER
+        tables = (each.latest.cells for each in self._state.quantities.by_name.values())
+        return float(max(max(cells.time[row], cells.no_answer_time[row]) for cells in tables))
+
+    def correct(self, location: str, value: Value, time: float) -> None:
+        """Replaces or adds the location's reading at that time. It is believed, however wild."""
+        if not self.correct_many([location], [value], [time])[0]:
+            raise ValueError(f"{value!r} counts as no answer; remove_readings removes a reading")
+
+    def correct_many(
+        self, locations: Sequence[str], values: Sequence[Value], times: Sequence[float]
+    ) -> list[bool]:
+        """`correct` for many items. Returns which had a usable value; the others change nothing."""
+        batch = intake.prepare(self._state, locations, values, times)
+        self._observe(intake.newer_part(batch), math.inf)
+        return intake.correct(self._state, batch)
+
+    def remove_readings(
+        self, location: str, since: float, until: float, quantity: str | None = None
+    ) -> int:
+        """Removes a location's readings of a quantity, both ends included. Returns how many."""
+        if not since <= until:
+            raise ValueError("until must not be before since")
+        state = self._state
+        row, accuracy = state.locations.row_of(location), state.settings.accuracy
+        chosen = state.quantities[quantity]
+        return chosen.remove_readings(row, since, until, state.locations.id, accuracy)
+
+    # Schedules.
 
     def schedule(
         self,
@@ -146,110 +220,225 @@ class Network:
         among: Iterable[str] | None = None,
         preview: bool = False,
     ) -> Schedule:
-        """The next `k` locations to poll, remembered as handed out unless it is a preview."""
-        if k is not None and k < 1:
-            raise ValueError("k must be 1 or more")
-        if not -FURTHEST_TIME < at < FURTHEST_TIME:
-            raise ValueError(f"at must be a number of seconds within ±{FURTHEST_TIME:g}")
-        if isinstance(among, str):
-            raise ValueError(f"among must be a list of names, such as [{among!r}]")
-        ask = self.ask(at, k, gateway, among)
-        if repeated := self.repeat(ask):
+        """The next `k` locations to poll, remembered as handed out unless it is a preview.
+
+        Parameters
+        ----------
+        gateway
+            Who asks. Pollers that share a network must each name themselves.
+        among
+            Choose only among these.
+        """
+        request = self.request(at, k, gateway, among)
+        if repeated := self.repeat(request):
             return repeated
-        schedule = self.plan(ask)
+        schedule = self.propose(request)
         if not preview:
             self.hand_out(schedule)
         return schedule
 
-    def ask(
+    def request(
         self,
         at: float,
-        k: int | None,
-        gateway: str,
-        among: Iterable[str] | None,
+        k: int | None = None,
+        gateway: str = "",
+        among: Iterable[str] | None = None,
         live: bool = False,
-    ) -> Ask:
-        """A request in the form that `repeat` and `plan` take."""
+    ) -> Request:
+        """The first step of `schedule`, for a caller who stores a list before handing it out."""
+        if k is not None and k < 1:
+            raise ValueError("k must be 1 or more")
+        if isinstance(among, str):
+            raise ValueError(f"among must be a list of names, such as [{among!r}]")
+        check_time(at, "at")
         among = None if among is None else tuple(sorted(set(among)))
-        return Ask(float(at), int(k or self.settings.k), gateway, among, live)
+        return Request(float(at), int(k or self._state.settings.k), gateway, among, live)
 
-    def repeat(self, ask: Ask) -> Schedule | None:
-        """The list already handed out, if `ask` repeats that request within its round."""
-        return self.hand_outs.repeat(ask, self.settings)
+    def repeat(self, request: Request) -> Schedule | None:
+        """The list already handed out, if `request` repeats that one within its round."""
+        return self._state.hand_outs.repeat(request, self._state.settings)
 
-    def plan(self, ask: Ask, promised: Sequence[int] = ()) -> Schedule:
-        """A new list, not yet handed out, that keeps clear of the `promised` rows if it can."""
-        return plan(self, ask, promised)
+    def can_serve(self, request: Request) -> bool:
+        """Whether any location is eligible, so that `propose` would give a list."""
+        return bool(planner.eligible(self._state, request).any())
 
-    def can_serve(self, ask: Ask) -> bool:
-        """Whether any location is eligible, so that `plan` would give a list that is not empty."""
-        return bool(eligible(self, ask).any())
+    def propose(
+        self,
+        request: Request,
+        promised: Iterable[str] = (),
+        learned: Mapping[str, Parameters] | None = None,
+    ) -> Schedule:
+        """A new list, not yet handed out, that keeps clear of the `promised` locations if it can.
+
+        `learned` has earlier results of `trainings`, to use where the present ones have not run.
+        """
+        rows = [self._state.locations.rows[name] for name in promised]
+        return planner.propose(self._state, self.policy, request, rows, learned or {})
 
     def hand_out(self, schedule: Schedule) -> None:
-        """Remembers a planned list as handed out."""
+        """Remembers a proposed list as handed out."""
         if schedule.picks:
-            self.hand_outs.record(schedule, self.settings)
-            self.beliefs.pool_if_stale()
+            hand_outs = self._state.hand_outs
+            hand_outs.record(schedule, self._state.settings)
+            for quantity in self._state.quantities.by_name.values():
+                quantity.pool_if_stale(hand_outs.paces)
 
-    def estimates(self, at: float) -> Estimates:
-        """What every location would read at `at`, polled or not."""
-        return self._caught_up_reader().estimates(self.subjects(), float(at))
+    def trainings(self) -> dict[str, Training]:
+        """By quantity, what the policy's next choice will have to run, unless it has been run."""
+        if not self.policy.uses_field:
+            return {}
+        quantities = self._state.quantities.by_name.items()
+        return {n: self._state.model(it).training for n, it in quantities if it.settings.weight}
 
-    def overview(self, at: float) -> dict[str, NDArray[Any]]:
+    # Questions. `quantity` is by default the first.
+
+    def estimates(
+        self,
+        at: float,
+        locations: Iterable[str] | None = None,
+        quantity: str | None = None,
+        above: float | None = None,
+        below: float | None = None,
+    ) -> Estimates:
+        """What each location would read at `at`, from the readings before and after it.
+
+        `above` and `below` ask for chances, in place of any thresholds that are set.
+        """
+        return self.snapshot(at, locations, quantity, above, below).estimates(float(at))
+
+    def series(
+        self,
+        since: float,
+        until: float,
+        every: float,
+        locations: Iterable[str] | None = None,
+        quantity: str | None = None,
+    ) -> Series:
+        """The estimates at `since`, `since + every` and so on, up to `until`.
+
+        >>> network = Network()
+        >>> _ = network.observe_many(["dock"] * 2, [4.0, 6.0], times=[0, 120])
+        >>> network.series(0, 120, every=60).measured.ravel().tolist()
+        [True, False, True]
+        """
+        snapshot = self.snapshot(until, locations, quantity)
+        return snapshot.series(
+            since + every * np.arange(snapshot.count_times(since, until, every), dtype=float)
+        )
+
+    def snapshot(
+        self,
+        at: float,
+        locations: Iterable[str] | None = None,
+        quantity: str | None = None,
+        above: float | None = None,
+        below: float | None = None,
+    ) -> Snapshot:
+        """What readings, estimates and series are taken from. The statuses are as of `at`."""
+        return Snapshot.of(self._state, at, locations, quantity, above, below)
+
+    def overview(self, at: float, quantity: str | None = None) -> dict[str, NDArray[Any]]:
         """Each location's settings, beliefs and status, as columns that pandas can take."""
-        return overview(self, at)
+        return health.overview(self._state, self._state.quantities[quantity], at)
 
-    def subjects(self) -> Subjects:
-        """A copy of what estimates need to know of the locations."""
-        return Subjects(self.roster.names.copy(), self.roster.id.copy(), self.ledger.time.copy())
+    def history_since(self) -> float:
+        """The time of the oldest kept reading; NaN if there is none."""
+        return self._state.history_since()
 
-    def current_field(self) -> Field:
-        """The field model, once it has learned from every reading so far."""
-        return self._caught_up_reader().field
+    def summary(self, at: float, quantity: str | None = None) -> Summary:
+        """The phase, the gateways and the usual pace."""
+        phase = self.propose(self.request(at, 1, among=())).phase
+        return summarise(self._state, self._state.quantities[quantity], phase)
 
-    def state(self) -> dict[str, Any]:
-        """A copy of everything but the log and the field model, as plain data and arrays."""
-        tables = {name: table.state() for name, table in self._tables().items()}
-        return tables | {"settings": asdict(self.settings), "log": {"end": self.log.end}}
+    def present(self, now: float) -> float:
+        """When to judge silence: `now`, unless gateways plan on the data's own clock."""
+        hand_outs = self._state.hand_outs
+        return hand_outs.latest if hand_outs.lists and not hand_outs.live else now
+
+    # History, and saving.
+
+    @property
+    def history_limit(self) -> int:
+        """How many readings are kept, over all quantities. The oldest in time go first."""
+        return self._state.history_limit
+
+    @history_limit.setter
+    def history_limit(self, readings: int) -> None:
+        if readings > self._state.history_limit:
+            self._state.dropped_until = -math.inf  # there is room for older readings again
+        self._state.history_limit = readings
+        self._state.bound_history(readings, math.inf)
+
+    @property
+    def dropped_until(self) -> float:
+        """The time up to which the limit has taken readings; -inf while it has taken none."""
+        return self._state.dropped_until
+
+    @property
+    def kept(self) -> int:
+        """How many readings the history holds, at most: the `unmerged` may be resends."""
+        return sum(len(each.history) for each in self._state.quantities.by_name.values())
+
+    @property
+    def unmerged(self) -> int:
+        """How many readings the next question must first sort into the history."""
+        return sum(each.history.unmerged for each in self._state.quantities.by_name.values())
+
+    def trim_history(self, keep: int) -> None:
+        """Drops the oldest readings until at most `keep` are left."""
+        self._state.trim_history(keep)
+
+    def records(self) -> list[Record]:
+        """Each quantity's history."""
+        return [each.history.record() for each in self._state.quantities.by_name.values()]
+
+    def state(self, history: bool = True) -> dict[str, Any]:
+        """A copy of everything, as plain data and arrays, that every later release can open."""
+        saved = stored.save(self._state, self.policy.memory)
+        for part, record in zip(
+            saved["quantities"], self.records() if history else (), strict=False
+        ):
+            part["history"] = stored.save_record(record)
+        return saved
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], policy: Policy | None = None) -> Self:
-        """The network that gave `state`. One with a policy of your own needs a new `policy`."""
-        network = cls(**state["settings"] | ({"policy": policy} if policy else {}))
-        for name, table in network._tables().items():
-            table.restore(state[name])
-        network.log = ReadingLog(state["log"]["end"])
+    def from_state(
+        cls,
+        state: dict[str, Any],
+        policy: Policy | None = None,
+        records: list[Record] | None = None,
+    ) -> Self:
+        """The network that gave `state`.
+
+        Parameters
+        ----------
+        policy
+            Needed if the network had a policy of your own.
+        records
+            Needed if the state was taken without its history.
+        """
+        saved = migrations.upgraded(state)
+        if records is None:
+            records = [stored.load_record(part["history"]) for part in saved["quantities"]]
+        network = cls(policy=policy or saved["settings"]["policy"])
+        network._state = stored.load(saved, records)
+        if network.policy.memory is not None:
+            stored.load_memory(network.policy.memory, saved)
         return network
 
-    def _caught_up_reader(self) -> FieldReader:
-        reader = self.field_reader = self.field_reader or FieldReader()
-        if reader.position < self.log.end:
-            reader.position = max(reader.position, self.log.start)
-            reader.read(self.log.since(reader.position))
-        return reader
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the state, and so outlives changes of the code too."""
+        built_in = type(self.policy) in POLICIES.values()
+        return type(self).from_state, (self.state(), None if built_in else self.policy)
 
-    def _register(self, names: Iterable[Any]) -> None:
-        new = [name for name in dict.fromkeys(names) if name not in self.roster.rows]
-        if odd := [name for name in new if not isinstance(name, str)]:
-            raise ValueError(f"a location is named by text, not by {odd[0]!r}")
-        if self.roster.size + len(new) > MAX_LOCATIONS:
-            raise LimitError(
-                f"a network holds at most {MAX_LOCATIONS:,} locations; split it into several"
-            )
-        if new:
-            self.roster.add(new)
-            self._grow()
+    def _observe(self, batch: intake.Batch, arrival: float) -> list[Outcome]:
+        outcomes, of_first = intake.observe(self._state, batch, arrival)
+        self._grow_policy()
+        if type(self.policy).learn is not Policy.learn:
+            for row, time, value, _ in of_first:
+                self.policy.learn(row, clamp(value), time)
+        return outcomes
 
-    def _grow(self) -> None:
-        for table in self._tables().values():
-            if table.size < self.roster.size:
-                table.grow(self.roster.size)
-
-    def _tables(self) -> dict[str, Columns]:
-        tables = {
-            "roster": self.roster,
-            "ledger": self.ledger,
-            "beliefs": self.beliefs,
-            "hand_outs": self.hand_outs,
-        }
-        return tables if self.policy.memory is None else tables | {"policy": self.policy.memory}
+    def _grow_policy(self) -> None:
+        if self.policy.memory is not None:
+            self.policy.memory.grow(self.size)

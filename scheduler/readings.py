@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 STORED_ROW = np.dtype([("id", "<u4"), ("time", "<f8"), ("value", "<f8"), ("verdict", "u1")])
 """How a reading is written to Redis and to backups."""
+READING_BYTES = STORED_ROW.itemsize
 
 
 class Verdict(IntEnum):

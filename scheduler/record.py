@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +27,22 @@ class Block:
     def __init__(self, readings: Readings) -> None:
         self.readings = readings
 
+    @classmethod
+    def from_bytes(cls, stored: bytes, name: str) -> Self:
+        """The block that was stored under this digest."""
+        block = cls(Readings.from_bytes(stored))
+        block.digest = name
+        return block
+
     @cached_property
     def digest(self) -> str:
         """Names the content, so that a block which is stored already is not stored again."""
-        return _digest([self.readings.to_bytes()])
+        return digest(self.readings.to_bytes())
+
+    @cached_property
+    def highest_id(self) -> int:
+        """Of the locations that it holds readings of."""
+        return int(self.readings.id.max())
 
 
 class Record:
@@ -53,7 +65,7 @@ class Record:
     def __getitem__(self, span: slice) -> Readings:
         """The readings at these positions. The cost does not grow with the record."""
         start, stop, _ = span.indices(len(self))
-        return Readings.join([part for _, part in self._parts(start, stop)])
+        return Readings.join([block.readings for block in self.spanning(start, stop)])
 
     @property
     def since(self) -> float:
@@ -72,16 +84,31 @@ class Record:
         """The readings from `since` to `until`, both included."""
         return self[self.position(since) : self.position(until, "right")]
 
-    def parts(self, start: int, stop: int) -> Iterator[Readings]:
-        """`self[start:stop]`, a block at a time."""
-        return (part for _, part in self._parts(start, stop))
+    def spanning(self, start: int, stop: int) -> Iterator[Block]:
+        """`self[start:stop]`, a block at a time. Those at the ends are cut to fit."""
+        index = bisect.bisect_right(self._starts, start) - 1
+        while index < len(self.blocks) and max(first := self._starts[index], start) < stop:
+            block, index = self.blocks[index], index + 1
+            whole = start <= first and self._starts[index] <= stop
+            yield block if whole else Block(block.readings[max(start - first, 0) : stop - first])
 
-    def digest(self, start: int, stop: int) -> str:
-        """Names the content of `self[start:stop]`."""
-        return _digest(
-            block.digest.encode() if len(part) == len(block.readings) else part.to_bytes()
-            for block, part in self._parts(start, stop)
-        )
+    def newest(
+        self, ids: NDArray[np.uint32], until: float = math.inf, believed: bool = False
+    ) -> Readings:
+        """The last reading up to `until` of each of these locations that has one, by id."""
+        wanted = np.zeros(int(ids.max(initial=0)) + 2, np.bool_)
+        wanted[ids] = True
+        missing, stop, found = np.count_nonzero(wanted), self.position(until, "right"), []
+        length = 4 * len(ids)
+        while missing and stop > 0:
+            part = self[max(stop - length, 0) : stop]
+            part = (part.believed() if believed else part)[::-1]
+            part = part[wanted.take(part.id, mode="clip")]
+            found.append(part[np.unique(part.id, return_index=True)[1]])
+            wanted[found[-1].id] = False
+            missing, stop, length = missing - len(found[-1]), stop - length, 4 * length
+        newest = Readings.join(found)
+        return newest[newest.id.argsort()]
 
     def merged(self, new: Readings, replace: bool = False) -> "Record":
         """With `new` added. Of two of a location at one time the first stands, unless `replace`."""
@@ -120,13 +147,6 @@ class Record:
             blocks.append(block)
         return Record(blocks, self.dropped)
 
-    def _parts(self, start: int, stop: int) -> Iterator[tuple[Block, Readings]]:
-        index = bisect.bisect_right(self._starts, start) - 1
-        while index < len(self.blocks) and max(first := self._starts[index], start) < stop:
-            block = self.blocks[index]
-            yield block, block.readings[max(start - first, 0) : stop - first]
-            index += 1
-
     def _share_out(self, new: Readings) -> Iterator[tuple[int, Readings]]:
         """Sorted readings, by the index of the block that they fall in."""
         start = 0
@@ -153,11 +173,8 @@ def _sorted_once(readings: Readings) -> Readings:
     time, ids = readings.time, readings.id
     if ((time[1:] > time[:-1]) | ((time[1:] == time[:-1]) & (ids[1:] > ids[:-1]))).all():
         return readings
-    order = np.lexsort((ids, time))
-    time, ids = time[order], ids[order]
-    first = np.ones(len(order), np.bool_)
-    first[1:] = (time[1:] != time[:-1]) | (ids[1:] != ids[:-1])
-    return readings[order[first]]
+    # Complex numbers sort by two keys in one stable pass, which is quick on sorted runs.
+    return readings[np.unique(time + 1j * ids, return_index=True)[1]]
 
 
 def _cut(readings: Readings) -> list[Block]:
@@ -178,8 +195,6 @@ def _cut(readings: Readings) -> list[Block]:
     return [Block(readings[np.arange(start, stop)]) for start, stop in edges]
 
 
-def _digest(parts: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-    return digest.hexdigest()[:32]
+def digest(content: bytes | memoryview) -> str:
+    """A name that other content will not have."""
+    return hashlib.sha256(content).hexdigest()[:32]

@@ -1,54 +1,150 @@
-"""What a user can set, on a network and on a location, and the limits of both."""
+"""What can be set on a network, a quantity and a location, and the bounds of each.
 
-import math
-from dataclasses import dataclass
+The service's request bodies and its API reference are derived from these models.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 MAX_LOCATIONS = 250_000
+MAX_QUANTITIES = 32
 MAX_GATEWAYS = 1_000
-MAX_RISK = 1e6
-MAX_WEIGHT = 1e6
+NAME_CHARACTERS = 200
 FURTHEST_TIME = 1e15
-"""Seconds either side of zero. It bounds durations as well."""
+"""Seconds either side of zero."""
 
 
-class LimitError(ValueError):
-    """The network is as large as it may get."""
+def _in_order(ends: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+    low, high = ends
+    if low is not None and high is not None and low > high:
+        raise ValueError("must be [lowest, highest], in that order")
+    return ends
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+Name = Annotated[str, Field(min_length=1, max_length=NAME_CHARACTERS)]
+Gateway = Annotated[str, Field(max_length=NAME_CHARACTERS)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Seconds = Annotated[Number, Field(ge=0, le=1e10)]
+Weight = Annotated[Number, Field(ge=0, le=1e6)]
+Risk = Annotated[Number, Field(ge=-1e6, le=1e6)]
+Range = Annotated[tuple[Number | None, Number | None], AfterValidator(_in_order)]
+Codes = Annotated[tuple[Number, ...], Field(max_length=100)]
+Thresholds = Number | Annotated[dict[Name, Number | None], Field(max_length=MAX_QUANTITIES)]
+
+
+class _Declared(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class QuantitySettings(_Declared):
+    """A quantity's settings."""
+
+    weight: Weight = 1.0
+    """How much its error counts when choosing polls. At 0 it never drives a poll."""
+    unit: Name | None = None
+    """A label for pages and files."""
+    field: Name | None = None
+    """Its name in a wire format, if that is not its own."""
+    risk: Risk = 0.0
+    """Above 0 favours high readings, below 0 low ones."""
+    valid_range: Range | None = None
+    """The lowest and highest usable reading; any other counts as no answer."""
+    missing_values: Codes = ()
+    """Codes, such as -999, that mean no answer."""
+    above: Number | None = None
+    """A threshold: estimates give the chance of being above it, and polls go where that is open."""
+    below: Number | None = None
+    """The same for being below."""
+
+
+OF_FIRST_QUANTITY = {
+    "risk": "risk",
+    "valid_range": "valid_range",
+    "missing_values": "missing_values",
+    "above": "above",
+    "below": "below",
+    "value_field": "field",
+}
+"""Settings of a network that stand for these of its first quantity."""
+
+
+class Settings(_Declared):
     """A network's settings. Where one is None, it is learned or does not apply."""
 
-    k: int = 1
+    k: Annotated[int, Field(strict=True, ge=1, le=MAX_LOCATIONS)] = 1
+    """How many locations a schedule names."""
     policy: str = "evar-raptor"
-    risk: float = 0.0
-    accuracy: float = 0.5
-    step_seconds: float | None = None
-    answer_within_seconds: float | None = None
-    valid_range: tuple[float | None, float | None] | None = None
-    missing_values: tuple[float, ...] = ()
-    seed: int = 0
+    """How they are chosen."""
+    accuracy: Annotated[Number, Field(gt=0, le=1)] = 0.5
+    """The bound that ends the warm-up; smaller is stricter."""
+    step_seconds: Annotated[Seconds, Field(gt=0)] | None = None
+    """How long a round of polling lasts. Unset, it is learned for each gateway."""
+    answer_within_seconds: Seconds | None = None
+    """How long an answer is awaited. Unset, it is learned."""
+    seed: Annotated[int, Field(strict=True, ge=0, lt=2**63)] = 0
+    """Seeds the random policy."""
+    risk: Risk = 0.0
+    """The first quantity's `risk`."""
+    valid_range: Range | None = None
+    """The first quantity's `valid_range`."""
+    missing_values: Codes = ()
+    """The first quantity's `missing_values`."""
+    above: Number | None = None
+    """The first quantity's `above`."""
+    below: Number | None = None
+    """The first quantity's `below`."""
+    value_field: Name | None = None
+    """The first quantity's `field`."""
+    quantities: dict[Name, QuantitySettings] = {}
+    """Merged by name, in the order of first mention."""
 
-    def __post_init__(self) -> None:
-        low, high = self.bounds
-        step, wait = self.step_seconds, self.answer_within_seconds or 0
-        for holds, rule in (
-            (isinstance(self.k, int) and self.k >= 1, "k must be a whole number, 1 or more"),
-            (abs(self.risk) <= MAX_RISK, f"risk must lie within ±{MAX_RISK:g}"),
-            (0 < self.accuracy <= 1, "accuracy must be above 0 and at most 1"),
-            (step is None or 0 < step < math.inf, "step_seconds must be finite and above 0"),
-            (0 <= wait < math.inf, "answer_within_seconds must be finite, and 0 or more"),
-            (low <= high, "valid_range must be [lowest, highest], in that order"),
-            (-math.inf < low <= high < math.inf, "write an open end of valid_range as None"),
-            (all(map(math.isfinite, self.missing_values)), "missing_values must be finite"),
-            (isinstance(self.seed, int) and self.seed >= 0, "seed must be 0, 1, 2 and so on"),
-        ):
-            if not holds:
-                raise ValueError(rule)
 
-    @property
-    def bounds(self) -> tuple[float, float]:
-        """The lowest and the highest usable reading."""
-        largest = math.nextafter(math.inf, 0)
-        low, high = self.valid_range or (None, None)
-        return -largest if low is None else low, largest if high is None else high
+class LocationSettings(_Declared):
+    """A location's settings."""
+
+    lat: Number | None = None
+    """Degrees north, or y on a floor plan."""
+    lon: Number | None = None
+    """Degrees east, or x on a floor plan."""
+    gateways: Annotated[tuple[Gateway, ...], Field(max_length=100)] = ()
+    """The gateways that reach it. Unset, all do."""
+    enabled: Annotated[bool, Field(strict=True)] = True
+    """A disabled location is never handed out."""
+    weight: Weight = 1.0
+    """Multiplies its predicted gain."""
+    min_interval_seconds: Seconds = 0.0
+    """It is never handed out sooner than this after its last hand-out or reading."""
+    max_age_seconds: Seconds | None = None
+    """It goes first once its last reading is this old."""
+    above: Thresholds | None = None
+    """In place of the quantity's `above`: a number for the first quantity, or numbers by name."""
+    below: Thresholds | None = None
+    """In place of the quantity's `below`."""
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def changed(settings: Model, changes: Mapping[str, Any]) -> Model:
+    """A copy with `changes`, in which None puts a setting back to its default.
+
+    >>> changed(Settings(k=3, seed=7), {"k": None}) == Settings(seed=7)
+    True
+    """
+    model = type(settings)
+    if unknown := changes.keys() - model.model_fields.keys():
+        raise ValueError(f"unknown settings {sorted(unknown)}; choose from {[*model.model_fields]}")
+    merged = vars(settings) | {name: _plain(value) for name, value in changes.items()}
+    try:
+        return model.model_validate({name: it for name, it in merged.items() if it is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise ValueError(f"{fault['loc'][0]}: {reason}") from None
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value

@@ -1,5 +1,10 @@
 """Refusals, each with the status code that tells a gateway what to do."""
 
+import math
+
+from scheduler import BeforeHistoryError, LimitError, NeededError, UnknownNameError
+from service.values import exact_stamp
+
 
 class Refusal(Exception):
     """Its message is the reply's `detail`: the cause, then the cure."""
@@ -47,6 +52,11 @@ def no_such_network(name: str) -> NotFound:
     )
 
 
-def no_such_location(name: str) -> NotFound:
-    """For a location that the network does not have."""
-    return NotFound(f"there is no location {name!r}; GET /locations lists them")
+def refusal_for(error: ValueError) -> Refusal:
+    """For what the scheduler refused."""
+    if isinstance(error, BeforeHistoryError) and not math.isnan(error.since):
+        return Unusable(
+            f"the kept history starts at {exact_stamp(error.since)}; start there or later"
+        )
+    kinds = {LimitError: TooLarge, UnknownNameError: NotFound, NeededError: Conflict}
+    return kinds.get(type(error), Unusable)(str(error))

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from scheduler import MAX_QUANTITIES
 from service import limits, work
 from service.errors import TooLarge
 from service.formats.messages import BadItem
 from service.store import Store
-from service.store.events import Readings
+from service.store.events import Corrections, Items, Observations
+from service.store.receipts import Counts
 from service.values import location_name, quoted, reading_value, stamp, unix_seconds
 
 _HEAVY_ITEMS = 4_000
@@ -45,6 +47,22 @@ async def ingest(
     A request with nothing usable creates no network, unless `always_create` asks for one so that
     a sender who never reads replies can find the reasons there.
     """
+    event = Observations([], [], [], retry_key)
+    return await _submit(store, network, items, event, always_create)
+
+
+async def correct(store: Store, network: str, items: Sequence[Any]) -> Receipt:
+    """Makes each item's values its location's readings at its time, in place of any before."""
+    return await _submit(store, network, items, Corrections([], [], []), always_create=False)
+
+
+async def _submit(
+    store: Store,
+    network: str,
+    items: Sequence[Any],
+    event: Observations | Corrections,
+    always_create: bool,
+) -> Receipt:
     if len(items) > limits.READINGS_PER_REQUEST:
         raise TooLarge(
             f"{len(items):,} readings are over the limit of {limits.READINGS_PER_REQUEST:,} "
@@ -52,21 +70,25 @@ async def ingest(
         )
     if not items:
         return Receipt(0, 0, 0, [])
-    event, rejected = await work.run(len(items) > _HEAVY_ITEMS, _validate, items, store.now())
-    event.retry_key = retry_key
+    rejected = await work.run(len(items) > _HEAVY_ITEMS, _validate, items, event, store.now())
     counts = await store.submit(network, event, create=always_create or bool(event.locations))
-    accepted, duplicate, late = counts or (0, 0, 0)
+    accepted, duplicate, late, refused = counts or Counts()
+    if refused:
+        indices = sorted(set(range(len(items))) - {each.index for each in rejected})
+        rejected += [Rejected(indices[place], reason) for place, reason in refused]
+        rejected.sort(key=lambda each: each.index)
     return Receipt(accepted, duplicate, late, rejected)
 
 
-def _validate(items: Sequence[Any], now: float) -> tuple[Readings, list[Rejected]]:
-    event = Readings([], [], [])
+def _validate(items: Sequence[Any], event: Items, now: float) -> list[Rejected]:
+    """Adds the usable items to the event."""
     rejected: list[Rejected] = []
     # A round's readings share a time, so it is parsed once.
     last_written: object = None
     last_time = 0.0
     for index, item in enumerate(items):
         location = None
+        value: Any
         try:
             if type(item) is not dict:
                 if not isinstance(item, BadItem):
@@ -79,12 +101,15 @@ def _validate(items: Sequence[Any], now: float) -> tuple[Readings, list[Rejected
             if type(name) is not str or not 0 < len(name) <= limits.NAME_CHARACTERS:
                 name = location_name(name)
             location = name
-            value = item["value"]
-            if type(value) is not float or value - value:
-                value = reading_value(value)
             written = item.get("time")
+            if written is None and type(event) is Corrections:
+                raise ValueError("'time' is missing; a correction names the time of its reading")
             if written is not None and (written != last_written or type(written) is bool):
                 last_time, last_written = _not_ahead(unix_seconds(written), now), written
+            if "value" not in item and "values" in item:
+                value = _values(item["values"], name, event)
+            elif type(value := item["value"]) is not float or value - value:
+                value = reading_value(value)
         except (KeyError, ValueError) as error:
             missing = isinstance(error, KeyError)
             reason = (
@@ -96,7 +121,30 @@ def _validate(items: Sequence[Any], now: float) -> tuple[Readings, list[Rejected
             event.locations.append(name)
             event.values.append(value)
             event.times.append(None if written is None else last_time)
-    return event, rejected
+    return rejected
+
+
+def _values(given: Any, location: str, event: Items) -> dict[str, float | None]:
+    """An item's usable values. A bad one is only noted, unless it leaves none."""
+    if type(given) is not dict or not 0 < len(given) <= MAX_QUANTITIES:
+        raise ValueError(
+            f"values must be an object of 1 to {MAX_QUANTITIES} quantities, "
+            'such as {"temp": 4.5, "moisture": 0.31}'
+        )
+    values, faults = {}, []
+    for name, value in given.items():
+        try:
+            if not 0 < len(name) <= limits.NAME_CHARACTERS:
+                raise ValueError(f"a name has 1 to {limits.NAME_CHARACTERS} characters")
+            finite = type(value) is float and not value - value
+            values[name] = value if finite else reading_value(value)
+        except ValueError as error:
+            faults.append(f"quantity {quoted(name)}: {error}")
+    if not values:
+        raise ValueError(faults[0])
+    for fault in faults:
+        event.remark(location, fault)
+    return values
 
 
 def _not_ahead(time: float, now: float) -> float:

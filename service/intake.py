@@ -1,15 +1,15 @@
 """The road from a wire format's messages to `ingest`."""
 
 import asyncio
-import math
 
 from service import work
 from service.errors import Unreadable
 from service.formats.messages import BadItem, Decoder, Position, Settings, choose
 from service.ingest import Receipt, ingest
 from service.store import Store
-from service.store.events import InferFields, PutLocations
-from service.store.mirror import Mirror
+from service.store.events import PutLocations
+from service.store.fold import Fold
+from service.store.sources import InferFields
 
 HEAVY_BYTES = 30_000
 
@@ -48,19 +48,17 @@ async def take(
     return receipt
 
 
-def _settings(mirror: Mirror) -> Settings:
+def _settings(fold: Fold) -> Settings:
     # Only single keys of `inferred_fields` are ever read, so it needs no copy.
-    fold = mirror.fold
-    return Settings(fold.wire["location_key"], fold.wire["value_field"], fold.inferred_fields)
+    sources, value_field = fold.sources, fold.network.settings.value_field
+    return Settings(sources.settings["location_key"], value_field, sources.inferred_fields)
 
 
 async def _place(store: Store, network: str, positions: dict[str, Position]) -> None:
     """Gives positions to the locations that have none, so that an operator's own always stand."""
 
-    def unplaced(mirror: Mirror) -> list[str]:
-        roster = mirror.fold.network.roster
-        rows, lat = roster.rows, roster.cells.lat
-        return [name for name in positions if name not in rows or math.isnan(lat[rows[name]])]
+    def unplaced(fold: Fold) -> list[str]:
+        return [name for name in positions if not fold.network.is_placed(name)]
 
     if names := await store.mirror(network).look(unplaced):
         placed = [{"location": n, "lat": positions[n][0], "lon": positions[n][1]} for n in names]

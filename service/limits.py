@@ -1,8 +1,9 @@
 """Every limit that the service enforces. docs/limits.md lists them for users."""
 
+from scheduler import NAME_CHARACTERS as NAME_CHARACTERS
+
 MIB = 1024 * 1024
 
-NAME_CHARACTERS = 200
 BODY_BYTES = 16 * MIB
 """After unpacking."""
 BODY_VALUES = 2_000_000
@@ -13,8 +14,6 @@ URL_BYTES = 65_535
 HEAD_BYTES = 128 * 1024
 READINGS_PER_REQUEST = 50_000
 LOCATIONS_PER_REQUEST = 100_000
-GATEWAYS_PER_LOCATION = 100
-MISSING_VALUES = 100
 NETWORKS = 100_000
 KEYS = 200_000
 SECONDS_AHEAD = 600.0
@@ -43,6 +42,7 @@ METRICS_LOCATIONS = 50
 IDEMPOTENCY_KEYS = 10_000
 REJECTIONS_KEPT = 20
 HISTORY_PAGE = 10_000
+SERIES_CELLS = 1_000_000_000
 IDLE_SECONDS = 300.0
 NETWORKS_KEPT_IDLE = 20_000
 """With more than this in a worker's memory, one leaves after a few idle seconds."""

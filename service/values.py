@@ -102,6 +102,11 @@ def stamp(seconds: float) -> str:
     return moment(seconds).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
+def exact_stamp(seconds: float) -> str:
+    """A time for a message, as replies write it."""
+    return moment(seconds).isoformat().replace("+00:00", "Z")
+
+
 def _number(raw: object) -> float | None:
     if type(raw) is int or type(raw) is float or (type(raw) is str and is_plain_number(raw)):
         try:

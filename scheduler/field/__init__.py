@@ -1,5 +1,24 @@
-"""The field model: estimates every location from the readings of a few."""
+"""The field model: a Gaussian process over time and locations.
 
+`learn` turns history into a few parameters. `Field` predicts from those and from the readings near
+the time asked about, and `choose` picks the polls that would remove the most error.
+"""
+
+from scheduler.field.choice import Objective, choose
+from scheduler.field.evidence import Evidence
+from scheduler.field.learning import learn, training_span
 from scheduler.field.model import Field
+from scheduler.field.parameters import VERSION, Parameters
+from scheduler.field.prediction import Prediction
 
-__all__ = ["Field"]
+__all__ = [
+    "VERSION",
+    "Evidence",
+    "Field",
+    "Objective",
+    "Parameters",
+    "Prediction",
+    "choose",
+    "learn",
+    "training_span",
+]

@@ -1,79 +1,109 @@
 """Picks the locations whose readings would remove the most error, each given those before."""
 
-import heapq
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.field.answers import Outlook
-from scheduler.field.arrays import Array, Index, Mask, typical
+from scheduler.columns import Array, Mask, Rows
+from scheduler.field.model import Field
+from scheduler.field.scaling import typical
+from scheduler.readings import Readings
 
-# Favouring the long unread looks further ahead than one step, and shows the model every pair.
 AGE_POWER = 0.9
-# No error counts for more than this many typical ones. An erratic location's counts for one until
-# it has waited a typical time, so garbage gets about twice its share of the polls at most.
-LARGEST_ERROR = 8.0
-OLDEST = 16.0  # typical ages
+OLDEST = 16.0
+VOL = 1.0
 
-Pick = tuple[float, int]
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """One quantity's stake in the choice."""
+
+    field: Field
+    weight: float
+    reports: Mask
+    """Where a poll would bring this quantity."""
+    above: Array | None = None
+    below: Array | None = None
+    bonus: Array | None = None
+
+
+class _Errors:
+    def __init__(self, members: Rows, core: int, correlation: Array, costs: Array) -> None:
+        self.members, self.core, self.correlation, self.costs = members, core, correlation, costs
+
+    def gains(self) -> Array:
+        rows = self.correlation[: self.core]
+        return (rows * rows) @ self.costs / np.maximum(rows.diagonal(), 1e-9)
+
+    def read(self, place: int) -> None:
+        column = self.correlation[place]
+        if column[place] > 1e-9:
+            self.correlation -= column[:, None] * (column / column[place])
 
 
 def choose(
-    groups: list[tuple[Outlook, Index]], taken: Mask, weights: Array, bonus: Array, count: int
-) -> list[Pick]:
-    """(gain, position) of each pick, from outlooks and the positions of their rows.
-
-    A gain is ½ ln(1 + the squared error removed, in typical squared errors), plus `bonus`,
-    which is −inf at the positions that may not be picked.
-    """
-    error = typical(np.concatenate([outlook.sd for outlook, _ in groups])) or 1.0
-    age = typical(np.concatenate([outlook.ages for outlook, _ in groups])) or 1.0
-    runs = []
-    for outlook, positions in groups:
-        largest = np.where(outlook.erratic & (outlook.ages < age), error, LARGEST_ERROR * error)
-        costs = (np.minimum(outlook.sd, largest) / error) ** 2 * weights[positions]
-        # A reading that is held back teaches nothing, so each one in a row lowers the hope.
-        worth = (np.minimum(outlook.ages, OLDEST * age) / age) ** AGE_POWER
-        worth /= np.maximum(outlook.doubts, 1) ** 3
-        if outlook.correlation is None:
-            runs.append(_ranked(np.log1p(worth * costs) / 2 + bonus[positions], positions))
-        else:
-            given = taken[positions].nonzero()[0]
-            runs.append(
-                _greedy(outlook.correlation, costs, worth, bonus[positions], given, positions)
+    objectives: Sequence[Objective],
+    free: Rows,
+    taken: Rows,
+    weights: Array,
+    k: int,
+    at: float,
+    idle: Array,
+    planned: Readings | None = None,
+) -> tuple[Rows, Array]:
+    """Up to `k` of the `free` rows, best first, and their gains."""
+    size = len(weights)
+    bonus = np.full(size, -np.inf)
+    bonus[free] = 0
+    age = typical(idle) or 1.0
+    worth = (np.minimum(idle, OLDEST * age) / age) ** AGE_POWER
+    parts = np.zeros((len(objectives), size))
+    touching = {}
+    for part, objective in zip(parts, objectives, strict=True):
+        field = objective.field
+        if objective.bonus is not None:
+            bonus += objective.bonus
+        focus = field.focus(at)
+        tracks = field.tracks(focus)
+        mine, total = [], 0.0
+        for patch, core in enumerate(field.patches.cores):
+            if window := field.window(tracks, patch, focus):
+                mean, covariance = window.joint(at)
+                sd = np.sqrt(np.maximum(covariance.diagonal(), window.noise))
+                spread = sd * window.unit * window.volatility**VOL
+                below, above = (
+                    field.parameters.warp.inverse(mean + np.multiply.outer([-1, 1], spread))
+                    / field.parameters.warp.magnitude
+                )
+                costs = np.nan_to_num((above - below) ** 2) * weights[window.members]
+                total += costs[: len(core)].sum()
+                mine.append(
+                    _Errors(window.members, len(core), covariance / sd / sd[:, None], costs)
+                )
+        for errors in mine:
+            errors.costs *= objective.weight * size / (total or 1.0)
+            part[errors.members[: errors.core]] = (
+                errors.gains() * objective.reports[errors.members[: errors.core]]
             )
-    return list(islice(heapq.merge(*runs, key=lambda pick: -pick[0]), count))
+            for place, row in enumerate(errors.members.tolist()):
+                if objective.reports[row]:
+                    touching.setdefault(row, []).append((errors, place, part, objective.reports))
 
+    def read(row: int) -> None:
+        for errors, place, part, reports in touching.get(row, ()):
+            errors.read(place)
+            core = errors.members[: errors.core]
+            part[core] = errors.gains() * reports[core]
 
-def _ranked(gains: Array, positions: Index) -> Iterator[Pick]:
-    order = np.argsort(-gains, kind="stable")[: np.isfinite(gains).sum()]
-    return zip(gains[order].tolist(), positions[order].tolist(), strict=True)
-
-
-def _greedy(
-    errors: Array, costs: Array, worth: Array, bonus: Array, given: Index, positions: Index
-) -> Iterator[Pick]:
-    """Reading a row takes a rank-one term off the correlation `errors`.
-
-    The terms are kept apart and never subtracted, so a pick costs one product with a vector.
-    """
-    picks = int(np.isfinite(bonus).sum())
-    terms = np.zeros((len(given) + picks, len(errors)))
-    # A row's reading would remove `shared / left` of the cost.
-    shared, left = (errors * errors) @ costs, np.ones(len(errors))
-    for done in range(len(terms)):
-        if done < len(given):
-            row = given.item(done)
-        else:
-            gains = np.log1p(worth * np.maximum(shared, 0) / np.maximum(left, 1e-7)) / 2 + bonus
-            row = int(gains.argmax())
-            yield gains.item(row), positions.item(row)
-            bonus[row] = -np.inf
-        if left[row] > 1e-7:
-            earlier = terms[:done]
-            term = terms[done] = (errors[row] - earlier[:, row] @ earlier) / left[row] ** 0.5
-            weighted = costs * term
-            overlap = errors @ weighted - (earlier @ weighted) @ earlier
-            shared += term * (term * (weighted @ term) - 2 * overlap)
-            left -= term * term
+    for row in taken.tolist():
+        read(row)
+    rows, gains = [], []
+    for _ in range(min(k, len(free))):
+        if rows:
+            read(rows[-1])
+        scores = np.log1p(worth * parts.sum(axis=0)) / 2 + bonus
+        rows.append(int(scores.argmax()))
+        gains.append(scores[rows[-1]])
+        bonus[rows[-1]] = -np.inf
+    return np.array(rows, np.intp), np.array(gains)

@@ -1,116 +1,134 @@
-"""The field model's face: routes each location to the block that models it."""
-
-from typing import Self
+"""Estimates of every location at any time, from the parameters and the readings near that time."""
 
 import numpy as np
 
-from scheduler.field import answers, choice
-from scheduler.field.arrays import Array, Index, Mask
-from scheduler.field.block import Block
-from scheduler.field.storage import State, pack, unpack
+from scheduler.columns import Array, Rows
+from scheduler.field.evidence import Evidence, Tracks
+from scheduler.field.parameters import Parameters
+from scheduler.field.prediction import Prediction, predicted
+from scheduler.field.window import Window
+from scheduler.readings import Readings
+
+LEAST, EACH, MOST = 72, 3.0, 192
+DEPTH = 24
+RANK_POWER = 1.0
 
 
 class Field:
-    """Estimates every location from the readings of a few, and says which to read next."""
+    """One quantity, as far as `evidence` shows it."""
 
-    def __init__(self) -> None:
-        self._blocks: list[Block] = []
-        self._seats: dict[int, tuple[int, int]] = {}  # id -> block, row
-        self._full = 0  # no block before this one has room
-        self._routed: tuple[Index, list[tuple[Block, Index, Index]]] | None = None
+    def __init__(self, parameters: Parameters, evidence: Evidence) -> None:
+        self.parameters, self.patches = parameters.arranged(evidence.ids)
+        self.evidence = evidence
+        self.size = size = len(evidence.ids)
+        self.reach = 256 + 16 * size
+        self.segment = max(24, size)
+        self._newest: Tracks | None = None
+        self._windows: dict[int, Window | None] = {}
 
-    def learn(self, ids: Index, times: Array, values: Array, suspect: Mask) -> None:
-        """Take in readings in arrival order. A NaN value forgets its location."""
-        for location, time, value, doubted in zip(
-            ids.tolist(), times.tolist(), values.tolist(), suspect.tolist(), strict=True
-        ):
-            if value != value:
-                self._forget(location)
-            else:
-                number, row = self._seats.get(location) or self._seat(location)
-                self._blocks[number].learn(row, time, value, doubted)
+    def estimate(self, rows: Rows, at: float) -> Prediction:
+        """The locations at one time."""
+        return self._predicted(*(each[0] for each in self._moments(rows, np.array([at], float))))
 
-    def estimate(self, ids: Index, at: float) -> tuple[Array, Array, Array, Array]:
-        """The estimate, its standard deviation and a 90% interval; NaN where never read."""
-        answer = np.full((4, len(ids)), np.nan)
-        for block, rows, positions in self._route(ids):
-            answer[:, positions] = answers.estimates(block, at)[:, rows]
-        return answer[0], answer[1], answer[2], answer[3]
+    def series(self, rows: Rows, times: Array) -> Prediction:
+        """Arrays of times by locations."""
+        return self._predicted(*self._moments(rows, times))
 
-    def choose(
-        self,
-        ids: Index,
-        candidates: Index,
-        taken: Index,
-        weights: Array,
-        k: int,
-        at: float,
-        bonus: Array | None = None,
-        idle: Array | None = None,
-    ) -> tuple[Index, Array]:
-        """Up to k of `candidates` and their gains, each picked given `taken` and those before.
+    def _predicted(self, mean: Array, spread: Array, reading: Array) -> Prediction:
+        low, high = self.evidence.bounds
+        return predicted(
+            self.parameters.warp, mean, spread, reading, (max(low, self.parameters.floor), high)
+        )
 
-        `candidates` and `taken` index `ids`. `weights` says how much each location's error
-        matters, and `bonus` is added to its gain. Locations never read come first. `idle` is how
-        long each has gone unread by the caller's clock, for devices whose own runs fast.
-        """
-        offered, is_taken = np.full(len(ids), -np.inf), np.zeros(len(ids), bool)
-        offered[candidates] = 0 if bonus is None else bonus[candidates]
-        is_taken[taken] = True
-        unread, groups = np.isfinite(offered), []
-        for block, rows, positions in self._route(ids):
-            if unread[positions].any():
-                waits = None if idle is None else idle[positions]
-                groups.append((answers.outlook(block, rows, at, waits), positions))
-            unread[positions] = False
-        picks = [(1.0, position) for position in unread.nonzero()[0][:k].tolist()]
-        if groups:
-            picks += choice.choose(groups, is_taken, weights, offered, k - len(picks))
-        gains, positions = np.array(picks).reshape(-1, 2).T
-        return positions.astype(np.int64), gains
+    def focus(self, at: float) -> int:
+        """The position in the record around which the windows for a time are taken."""
+        record = self.evidence.record
+        position = record.position(at, "right")
+        middle = position - (position + record.dropped) % self.segment + self.segment // 2
+        return len(record) if middle + self.segment // 2 >= len(record) else max(middle, 0)
 
-    def state(self) -> State:
-        """Copies of all that was learned."""
-        return {"blocks": np.array([len(self._blocks)]), **pack(self._blocks)}
+    def _moments(self, rows: Rows, times: Array) -> tuple[Array, Array, Array]:
+        mean, spread, reading = np.full((3, len(times), len(rows)), np.nan)
+        focuses = np.array([self.focus(at) for at in times.tolist()])
+        for focus, steps in _groups(focuses):
+            tracks = self.tracks(focus)
+            for patch, columns in _groups(self.patches.patch[rows]):
+                if window := self.window(tracks, patch, focus):
+                    cells = steps[:, None], columns
+                    mean[cells], spread[cells] = window.predict(
+                        self.patches.place[rows[columns]], times[steps]
+                    )
+        for step, at in enumerate(times.tolist()):
+            taken = self.evidence.record.between(at, at).believed()
+            values = np.where(self.evidence.last_time == at, self.evidence.last_value, np.nan)
+            values[self.evidence.ids.searchsorted(taken.id)] = taken.value
+            reading[step] = values[rows]
+        mean[:, np.isnan(self.evidence.last_time[rows])] = np.nan
+        return mean, spread, reading
 
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """The field that `state` was taken from."""
-        field = cls()
-        field._blocks = [Block() for _ in range(state["blocks"][0])]
-        unpack(state, field._blocks)
-        for number, block in enumerate(field._blocks):
-            for row, location in enumerate(block.roster.ids.tolist()):
-                if location >= 0:
-                    field._seats[location] = number, row
-        return field
+    def tracks(self, focus: int) -> Tracks:
+        evidence, record = self.evidence, self.evidence.record
+        if focus == len(record) and self._newest:
+            return self._newest
+        start = max(focus - self.reach, 0)
+        readings = record[start : focus + self.reach]
+        older = (evidence.last_time < (readings.time[0] if len(readings) else np.inf)).nonzero()[0]
+        if len(older):
+            older = older[evidence.last_time[older].argsort()]
+            readings = Readings.join(
+                [
+                    Readings.of(
+                        evidence.ids[older], evidence.last_time[older], evidence.last_value[older]
+                    ),
+                    readings,
+                ]
+            )
+        tracks = Tracks.of(readings, evidence.ids, start - len(older))
+        if focus == len(record):
+            self._newest = tracks
+        return tracks
 
-    def _seat(self, location: int) -> tuple[int, int]:
-        while True:
-            if self._full == len(self._blocks):
-                self._blocks.append(Block(self._full))
-            block = self._blocks[self._full]
-            if (block.roster.ids >= 0).sum() < block.tier.size:
-                break
-            self._full += 1
-        self._seats[location] = self._full, block.roster.seat(location)
-        self._routed = None
-        return self._seats[location]
+    def window(self, tracks: Tracks, patch: int, focus: int) -> Window | None:
+        newest = focus == len(self.evidence.record)
+        if newest and patch in self._windows:
+            return self._windows[patch]
+        members = self.patches.members[patch]
+        size = int(min(max(LEAST, EACH * len(members)), MOST) * (1 if newest else 1.33))
+        depth = max(DEPTH, size // max(len(members), 1))
+        offsets = np.arange(-depth, 0 if newest else depth)
+        index = tracks.search(members, focus)[:, None] + offsets
+        places, slots = (
+            (tracks.edges[members, None] <= index) & (index < tracks.edges[members + 1, None])
+        ).nonzero()
+        index = index[places, slots]
+        window = None
+        if len(index):
+            distance = np.abs(tracks.order[index] - (focus - 0.25))
+            kept = (distance * (np.abs(offsets + 0.5) - 0.49)[slots] ** RANK_POWER).argsort()[:size]
+            kept = kept[tracks.order[index[kept]].argsort()]
+            index = index[kept]
+            window = Window(
+                self.parameters,
+                members,
+                self.patches.between(patch),
+                places[kept],
+                tracks.time[index],
+                tracks.value[index],
+                distance[kept],
+            )
+        if newest and patch < 200:
+            self._windows[patch] = window
+        return window
 
-    def _forget(self, location: int) -> None:
-        if location in self._seats:
-            number, row = self._seats.pop(location)
-            self._blocks[number].forget(row)
-            self._blocks[number].roster.ids[row] = -1
-            self._full, self._routed = min(self._full, number), None
 
-    def _route(self, ids: Index) -> list[tuple[Block, Index, Index]]:
-        """Each block that holds some of `ids`, with their rows there and positions in `ids`."""
-        if self._routed is None or not np.array_equal(self._routed[0], ids):
-            found: dict[int, list[tuple[int, int]]] = {}
-            for position, location in enumerate(ids.tolist()):
-                if seat := self._seats.get(location):
-                    found.setdefault(seat[0], []).append((seat[1], position))
-            columns = {number: np.array(pairs).T.copy() for number, pairs in sorted(found.items())}
-            self._routed = ids.copy(), [(self._blocks[n], c[0], c[1]) for n, c in columns.items()]
-        return self._routed[1]
+def _groups(keys: Rows) -> list[tuple[int, Rows]]:
+    """Each distinct key, with the places where it stands."""
+    if not len(keys):
+        return []
+    order = keys.argsort(kind="stable")
+    if keys[order[0]] == keys[order[-1]]:
+        return [(keys.item(0), order)]
+    return [
+        (keys.item(part[0]), part)
+        for part in np.split(order, np.diff(keys[order]).nonzero()[0] + 1)
+    ]

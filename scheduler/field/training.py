@@ -1,190 +1,210 @@
-"""Learns the kernel by gradient ascent on the likelihood of short windows of past readings."""
-
-from dataclasses import dataclass
+"""Fits the kernel by stochastic gradient ascent on the likelihood of short windows of readings."""
 
 import numpy as np
+from scipy.linalg import lapack
+from scipy.spatial import KDTree
 
+from scheduler.columns import Array, Rows
 from scheduler.field import kernel as k
-from scheduler.field.arrays import Array, Index, Mask, grown, zeros
+from scheduler.field.evidence import Tracks
 from scheduler.field.kernel import Kernel
-from scheduler.field.readings import Readings
-from scheduler.field.scaling import Scaling
 
-WINDOW = 96  # readings
-# Wide windows show who moves with whom; narrow ones reach further back, and show how.
-WINDOW_LOCATIONS = (32, 6, 32, 14)
-NEWEST_SHARE = 0.35  # of the windows, so that the fit follows change
-SCATTERED_SHARE = 0.2  # of the windows are four far-apart pieces, to show the slow process
-TAILS = 30.0  # a window is Student's t, so that a stormy one does not outweigh the calm ones
-# A location's first reading in a window mostly repeats what other windows showed of its level,
-# so this share of the first readings' likelihood is left out.
+WINDOW = 96
+WIDTHS = (24, 8, 16)
+STEPS = 48
+BATCH = 12.0
+MOST_BATCH = 16
+RATE = 0.2
+OWN_RATE = 0.1
+PLACE_RATE = 0.1
+EPS = 0.3
+TAILS = 30.0
+WTAILS = 30.0
 GIVEN = 0.5
-
-# Readings for each step: few at first, more as there is less left to learn.
-FIRST_INTERVAL, LAST_INTERVAL, INTERVAL_STEPS = 8.0, 64.0, 30.0
-FIRST_CREDIT, MOST_STEPS = 12.0, 8
-FIRST_RATE, LAST_RATE, RATE_STEPS = 0.06, 0.015, 33.0
-PLACE_RATE = 0.9
-AVERAGING = 0.12
-
-# The network's parameters: where they start, and their bounds. Spans are in cycles.
-FIRST_SIZES = np.log([0.4, 0.3, 0.2, 0.3, 0.2, 0.15, 0.1, 0.1, 0.15, 0.1])
+THIN = 0.0
+FAR = 0.3
+RECENT = 1.0
+JITTER = 1e-5
+BETA = 0.6
+POOL = 64
+FIRST_SIZES = np.log([0.4, 0.3, 0.1, 0.3, 0.2, 0.1, 0.2, 0.15, 0.15, 0.1])
 FIRST_SPANS = np.log([0.5, 1.0, 15.0])
-LOWEST = np.log([0.03] * 9 + [0.01] + [0.001, 0.05, 4] + [0.05] * 3)
-HIGHEST = np.log([20] * 10 + [1000, 30, 3000] + [50] * 3)
-# Standard deviations of a location's parameters about the network's.
-PRIOR = np.array([0.25] * 9 + [0.5, 0.35] + [0.8] * k.DIMENSIONS)
-FIRST_PLACE = 0.07
+P_SIZE, P_NOISE, P_LIVE, P_PLACE, P_CLOSE = 0.25, 0.5, 0.35, 0.8, 1.0
+LOW_SIZE = 0.02
 
-# Layers of a parameter array.
-AVERAGE, CURRENT, MOMENTUM, POWER = range(4)
+SIZES, NOISE, LIVELINESS, PLACE = slice(0, 9), 9, 10, slice(11, None)
+SPANS, CLOSENESS = slice(10, 13), slice(13, None)
 
 
-@dataclass
-class Trainer:
-    """The parameters and Adam's memory. The filter uses their running average."""
-
-    network: Array = zeros(4, 16)
-    locations: Array = zeros(4, 0, len(PRIOR))
-    visits: Index = zeros(0, dtype=np.int64)  # windows that each location was in
-    steps: int = 0
-    cycle: float = 0.0  # the pace when training began
-    since: float = 0.0  # older readings came at another pace
-    credit: float = 0.0  # steps earned, at full effort
-
-    def kernel(self) -> Kernel:
-        """The kernel as learned so far."""
-        return Kernel.of(self.network[AVERAGE], self.locations[AVERAGE], self.cycle)
-
-    def begin(self, cycle: float, since: float) -> None:
-        """Start on the sizes and time spans afresh, keeping who is near whom."""
-        self.network[:] = 0
-        self.network[:MOMENTUM, : k.NOISE + 1] = FIRST_SIZES
-        self.network[:MOMENTUM, k.SPANS] = FIRST_SPANS
-        self.steps, self.cycle, self.since, self.credit = 0, cycle, since, FIRST_CREDIT
-
-    def admit(self, new: Mask) -> None:
-        """Start these locations as ordinary ones, near all others."""
-        self.locations = grown(self.locations, len(new), axes=(1,))
-        self.visits = grown(self.visits, len(new))
-        self.locations[:, new], self.visits[new] = 0, 0
-        places = np.random.default_rng(0).normal(0, FIRST_PLACE, (len(new), k.DIMENSIONS))
-        self.locations[:MOMENTUM, new, k.PLACE] = places[new]
-
-    def rescale(self, log_factor: float) -> None:
-        """Follow a change of unit that multiplied all scores by a factor."""
-        self.network[:MOMENTUM, : k.NOISE + 1] += log_factor
-
-    def train(
-        self, past: Readings, members: Mask, scaling: Scaling, readings: int, effort: float
-    ) -> None:
-        """Take the steps that new `readings` have earned, each on one window of `past`."""
-        self.credit += readings / min(FIRST_INTERVAL + self.steps / INTERVAL_STEPS, LAST_INTERVAL)
-        steps = min(int(self.credit * effort), MOST_STEPS)
-        if not steps:
-            return
-        self.credit -= steps / effort
-        past = past[past.times.searchsorted(self.since) :]
-        counts = np.bincount(past.rows, minlength=len(members))
-        for _ in range(steps):
-            window = past[self._window(past.rows, members)]
-            if len(window) < 2:
-                continue
-            rows, places = np.unique(window.rows, return_inverse=True)
-            scores = scaling.scores(window.rows, window.values) - window.daily
-            network, locations = self.network[CURRENT], self.locations[CURRENT, rows]
-            shared, own = gradient(network, locations, places, window.times / self.cycle, scores)
+def fit_kernel(tracks: Tracks, times: Array, scores: Array, places: Array) -> Kernel:
+    """`times` are in cycles. `places` has a last row for locations yet to come."""
+    dimensions = places.shape[1]
+    first = np.r_[FIRST_SIZES, FIRST_SPANS, np.zeros(3 * dimensions)]
+    lowest = np.log([LOW_SIZE] * 9 + [0.01] + [0.001, 0.05, 4] + [0.02] * 3 * dimensions)
+    highest = np.log([20] * 10 + [1000, 30, 3000] + [50] * 3 * dimensions)
+    prior = np.array([P_SIZE] * 9 + [P_NOISE, P_LIVE] + [P_PLACE] * dimensions)
+    rates = np.array([OWN_RATE] * 11 + [PLACE_RATE] * dimensions)
+    start = np.c_[np.zeros((len(places), 11)), places]
+    shared, own = first.copy(), start.copy()
+    counts = np.diff(tracks.edges)
+    if (counts > 1).any():
+        steps = int(min(STEPS, 2 * len(scores) ** 0.5))
+        batch = int(np.clip(len(scores) ** 0.5 / BATCH, 1, MOST_BATCH))
+        random = np.random.default_rng(0)
+        read = counts.nonzero()[0]
+        anchors = (len(scores) * random.random((steps, batch)) ** (1 / RECENT)).astype(int)
+        anchors = tracks.order.argsort()[anchors]
+        pools = KDTree(places[read]).query(
+            places[tracks.row[anchors]], np.arange(min(POOL, len(read))) + 1
+        )[1]
+        pools = read[pools]
+        visited = np.unique(pools)
+        mine, begun = own[visited], start[visited]
+        adam_shared, adam_own = _Adam(shared), _Adam(mine)
+        for step in range(steps):
+            width = min(WIDTHS[step % len(WIDTHS)], pools.shape[-1])
+            rows = random.permuted(pools[step], axis=1)[:, :width]
+            index, present = _windows(tracks, rows, anchors[step], random)
+            lags = times[index] - times[anchors[step], None, None]
+            at = visited.searchsorted(rows)
+            d_shared, d_each = gradient(shared, mine[at], lags, scores[index] * present, present)
             # A window carries its share of the prior.
-            shared[k.CLOSENESS] -= network[k.CLOSENESS] * len(window) / len(past)
-            own -= (np.bincount(places) / counts[rows])[:, None] * locations / PRIOR**2
-            self._ascend(rows, shared, own)
+            share = present.sum(axis=1) / counts[rows]
+            d_each -= share[..., None] * (mine[at] - begun[at]) / prior**2
+            d_shared -= (
+                (shared - first)
+                * (present.sum() / len(scores))
+                * np.r_[np.full(13, 0.3), np.full(3 * dimensions, P_CLOSE**-2)]
+            )
+            d_own = np.zeros_like(mine)
+            np.add.at(d_own, at, d_each)
+            decay = min(1, 1.5 * (1 - step / steps))
+            shared = np.clip(shared + RATE * decay * adam_shared.step(d_shared), lowest, highest)
+            mine += rates * decay * adam_own.step(d_own)
+        own[visited] = mine
+    spans, closeness, sizes, noise = _unpack(shared, own)
+    return Kernel(
+        spans,
+        closeness,
+        sizes.transpose(2, 0, 1).astype("f4"),
+        noise.astype("f4"),
+        own[:, PLACE].astype("f4"),
+    )
 
-    def _window(self, rows: Index, members: Mask) -> Index:
-        random = np.random.default_rng(self.steps)
-        width = WINDOW_LOCATIONS[self.steps % len(WINDOW_LOCATIONS)]
-        if members.sum() > width:
-            # Half are one location's neighbours, and half are anyone.
-            order = random.permutation(np.flatnonzero(members))
-            anyone, others = order[: width // 2], order[width // 2 :]
-            places = self.locations[CURRENT, :, k.PLACE]
-            nearest = ((places[others] - places[anyone[0]]) ** 2).sum(axis=1).argsort()
-            members = np.zeros_like(members)
-            members[anyone] = members[others[nearest[: len(anyone)]]] = True
-        usable = np.flatnonzero(members[rows])
-        if len(usable) <= WINDOW:
-            return usable
-        draw = random.random()
-        if draw < SCATTERED_SHARE:
-            starts = random.integers(len(usable) - WINDOW // 4, size=(4, 1))
-            return usable.take(np.unique(starts + np.arange(WINDOW // 4)))
-        end = len(usable) if draw > 1 - NEWEST_SHARE else random.integers(WINDOW, len(usable) + 1)
-        return usable[end - WINDOW : end]
 
-    def _ascend(self, rows: Index, shared: Array, own: Array) -> None:
+class _Adam:
+    def __init__(self, like: Array) -> None:
+        self.mean, self.power, self.steps = np.zeros_like(like), np.zeros_like(like), 0
+
+    def step(self, slope: Array) -> Array:
         self.steps += 1
-        self.visits[rows] += 1
-        _adam(self.network, shared, np.array(self.steps), 1.0, LOWEST, HIGHEST)
-        locations = self.locations[:, rows]
-        rates = np.where(np.arange(len(PRIOR)) < k.PLACE.start, 1.0, PLACE_RATE)
-        _adam(locations, own, self.visits[rows, None], rates, -4.0, 4.0)
-        self.locations[:, rows] = locations
+        self.mean += (1 - BETA) * (slope - self.mean)
+        self.power += max(0.1, 1 / self.steps) * (slope**2 - self.power)
+        return self.mean / (self.power**0.5 + EPS)
 
 
-def _adam(
-    layers: Array,
-    slope: Array,
-    steps: Index,
-    rates: Array | float,
-    low: Array | float,
-    high: Array | float,
-) -> None:
-    average, current, momentum, power = layers
-    momentum += 0.3 * (slope - momentum)
-    power += np.maximum(0.02, 1 / steps) * (slope**2 - power)
-    rate = rates * (LAST_RATE + (FIRST_RATE - LAST_RATE) / np.sqrt(1 + steps / RATE_STEPS))
-    current[:] = np.minimum(np.maximum(current + rate * momentum / (power**0.5 + 0.01), low), high)
-    average += np.maximum(AVERAGING, 2 / (1 + steps)) * (current - average)
+def _windows(tracks: Tracks, rows: Rows, anchors: Rows, random: np.random.Generator):
+    """(window, depth, location) indices of each row's readings up to an anchor, oldest first."""
+    batch, width = rows.shape
+    first, stop = tracks.edges[rows][:, None], tracks.edges[rows + 1][:, None]
+    depth = min(WINDOW // width, int((stop - first).max()))
+    gaps = 1 + (
+        random.exponential(size=(batch, depth, width)) * THIN * random.random((batch, 1, 1))
+    ).astype(int)
+    far = random.random((batch, 1, 1)) < FAR
+    back = gaps.cumsum(axis=1)
+    leap = ((stop - first).mean(axis=2, keepdims=True) / 2) ** random.random((batch, 1, 1))
+    back[:, depth // 2 :] += (far * leap).astype(int)
+    end = tracks.search(rows, tracks.order[anchors, None] + 1)[:, None]
+    end = np.minimum(np.maximum(end, first + back[:, -1:]), stop)
+    index = (end - back)[:, ::-1]
+    return np.maximum(index, first), index >= first
 
 
-def gradient(
-    network: Array, locations: Array, rows: Index, times: Array, scores: Array
-) -> tuple[Array, Array]:
-    """The slope of the scores' log likelihood in the network's and the locations' parameters."""
-    kernel = Kernel.of(network, locations, 1.0)
-    in_time, lags = k.correlations(times[:, None] - times, kernel.spans)
-    terms = kernel.covariance().take(rows, axis=1).take(rows, axis=2) * in_time
-    covariance = terms.sum(axis=0)
-    np.einsum("ii->i", covariance)[...] += kernel.noise[rows] + 1e-10 * covariance.diagonal()
-    first = np.unique(rows, return_index=True)[1]
-    given = np.ix_(first, first)
-    precision, given_precision = np.linalg.inv(covariance), np.linalg.inv(covariance[given])
-    pull, given_pull = precision @ scores, given_precision @ scores[first]
-    misfit = max(float(pull @ scores - GIVEN * given_pull @ scores[first]), 0)
-    weight = (TAILS + len(rows) - GIVEN * len(first)) / (TAILS + misfit)
-    # Twice the slope in the readings' covariance, then in each process's.
-    slope = np.outer(pull, pull * weight) - precision
-    slope[given] -= GIVEN * (np.outer(given_pull, given_pull * weight) - given_precision)
-    belongs = np.eye(len(locations))[rows]
-    by_process = belongs.T @ (slope * in_time) @ belongs
-
-    common, near = kernel.sizes[:, k.COMMON], by_process * kernel.near
-    sizes = np.empty_like(kernel.sizes)
-    sizes[:, k.COMMON] = np.einsum("pij,pj->pi", by_process, common) * common
-    sizes[:, k.NEAR] = near.sum(axis=2)
-    sizes[:, k.LOCAL] = np.einsum("pii->pi", by_process) * kernel.sizes[:, k.LOCAL] ** 2
-    own = np.empty_like(locations)
-    own[:, k.SIZES] = sizes.reshape(9, -1).T
-    own[:, k.NOISE] = slope.diagonal() @ belongs * kernel.noise
-    own[:, k.LIVELINESS] = own[:, : k.NOISE + 1].sum(axis=1)
-    attraction = np.einsum("p,pij->ij", np.exp(network[k.CLOSENESS]), near)
-    places = locations[:, k.PLACE]
-    own[:, k.PLACE] = 2 * (attraction @ places - attraction.sum(axis=1)[:, None] * places)
-
-    shared = np.empty_like(network)
-    shared[: k.NOISE + 1] = own[:, : k.NOISE + 1].sum(axis=0)
+def _turnover(spans: Array) -> tuple[Array, Array]:
+    """The share of each process that one cycle renews, and its slope in the log of the span."""
+    kept, lags = (each.ravel() for each in k.correlations(np.ones(1), spans))
     lags[k.SMOOTH] *= lags[k.SMOOTH] / (1 + lags[k.SMOOTH])
-    shared[k.SPANS] = (terms * lags).reshape(3, -1) @ slope.ravel() / 2
-    share, change = k.turnover(kernel.spans)
-    shared[k.SPANS] -= sizes.sum(axis=(1, 2)) * change / share / 2
-    shared[k.CLOSENESS] = -(near * kernel.distance).sum(axis=(1, 2)) / 2
-    return shared, own
+    return 1 - kept, -kept * lags
+
+
+def _unpack(shared: Array, own: Array):
+    spans = np.exp(shared[SPANS])
+    deviations = np.exp(shared[:10] + own[..., :10] + own[..., LIVELINESS, None])
+    sizes = deviations[..., SIZES].reshape(*own.shape[:-1], 3, 3) / _turnover(spans)[0] ** 0.5
+    return (
+        spans,
+        np.exp(shared[CLOSENESS]).reshape(3, -1),
+        np.moveaxis(sizes, (-2, -1), (0, 1)),
+        deviations[..., NOISE] ** 2,
+    )
+
+
+def gradient(shared: Array, own: Array, times: Array, scores: Array, present, dtype=np.float32):
+    """`own` is (window, location, parameter), and the readings are (window, depth, location)."""
+    batch, depth, width = times.shape
+    size = depth * width
+    spans, closeness, sizes, noise = _unpack(shared, own)
+    places = own[..., PLACE] * closeness[:, None, None, :]
+    near = k.near_covariance(sizes[k.NEAR], places)
+    between = np.tile(k.covariance(sizes, near).astype(dtype), depth)[:, :, None]
+    times = np.clip(times, -1e9, 1e9).reshape(batch, size).astype(dtype)
+    present = present.reshape(batch, size)
+    in_time, lags = k.correlations(times[:, :, None] - times[:, None, :], spans.astype(dtype))
+    terms = (in_time.reshape(3, batch, depth, width, size) * between).reshape(in_time.shape)
+    total = terms.sum(axis=0)
+    diagonal = np.einsum("bii->bi", total)
+    variances = diagonal * (1 + JITTER) + np.tile(noise, depth)
+    if not present.all():
+        total *= present[:, :, None] & present[:, None, :]
+    diagonal[:] = variances
+    whiten = np.array(
+        [
+            lapack.strtri(lapack.spotrf(each.T, lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1)[
+                0
+            ]
+            for each in total
+        ]
+    )
+    innovations = (whiten @ scores.reshape(batch, size, 1).astype(dtype))[..., 0]
+    weights = present.astype(dtype)
+    weights[:, :width] *= 1 - GIVEN
+    squares = innovations**2
+    scale = (WTAILS + (weights * np.minimum(squares, 100)).sum(axis=1, keepdims=True)) / (
+        WTAILS + weights.sum(axis=1, keepdims=True)
+    )
+    pull = weights * innovations * (TAILS + 1) / (TAILS * scale + squares)
+    # Twice the slope in the readings' covariance, back through the Cholesky factor.
+    inner = np.tril(pull[:, :, None] * innovations[:, None, :], -1)
+    inner += inner.swapaxes(1, 2)
+    np.einsum("bii->bi", inner)[:] = pull * innovations - weights
+    slope = whiten.swapaxes(1, 2) @ inner @ whiten
+    in_time *= slope
+    by_process = (
+        in_time.reshape(3, batch, depth, width, size)
+        .sum(axis=2)
+        .reshape(3, batch, width, depth, width)
+        .sum(axis=3)
+        .astype(float)
+    )
+
+    near *= by_process
+    d_sizes = np.empty_like(sizes)
+    d_sizes[k.COMMON] = (by_process @ sizes[k.COMMON][..., None])[..., 0] * sizes[k.COMMON]
+    d_sizes[k.NEAR] = near.sum(axis=-1)
+    d_sizes[k.LOCAL] = np.einsum("...ii->...i", by_process) * sizes[k.LOCAL] ** 2
+    d_places = 2 * (near @ places - d_sizes[k.NEAR][..., None] * places)
+    d_own = np.empty_like(own)
+    d_own[..., SIZES] = d_sizes.reshape(9, batch, width).transpose(1, 2, 0)
+    d_own[..., NOISE] = np.einsum("bii->bi", slope).reshape(batch, depth, width).sum(axis=1) * noise
+    d_own[..., LIVELINESS] = d_own[..., :10].sum(axis=-1)
+    d_own[..., PLACE] = (d_places * closeness[:, None, None, :]).sum(axis=0)
+
+    lags[k.SMOOTH] *= lags[k.SMOOTH] / (1 + lags[k.SMOOTH])
+    terms *= lags
+    share, change = _turnover(spans)
+    d_spans = (
+        terms.reshape(3, -1) @ slope.ravel() - d_sizes.sum(axis=(0, 2, 3)) * change / share
+    ) / 2
+    d_closeness = (d_places * places).sum(axis=(1, 2))
+    return np.r_[d_own[..., :10].sum(axis=(0, 1)), d_spans, d_closeness.ravel()], d_own

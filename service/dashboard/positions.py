@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from scheduler.columns import Array
 from service.dashboard.schemas import Plan, Spot
-from service.dashboard.standing import Standing
+from service.dashboard.standing import Array, Standing
 
 MOST_SPOTS = 1_000
 CELLS = 36
@@ -25,7 +24,7 @@ def plan(standing: Standing, estimate: Array, upcoming: list[int]) -> Plan | Non
         x, y = np.round(x * CELLS), np.round(y * CELLS)
         order = order[np.sort(np.unique((x * (CELLS + 1) + y)[order], return_index=True)[1])]
         x, y = x / CELLS, y / CELLS
-    names = standing.subjects.names
+    names = standing.snapshot.locations
     spots = [
         Spot(
             names[rows[each]],

@@ -2,60 +2,31 @@
 
 import numpy as np
 
-from scheduler.columns import Array
-from scheduler.ledger import Kind
-from service import work
-from service.store import chunks
-from service.store.mirror import Mirror
+from scheduler import Readings, Snapshot
 
 MOST_ROWS = 250_000
-"""Of all locations together, since they share the history's chunks."""
-_HEAVY_ROWS = 20_000
+"""Of all locations together, since they share the history."""
 
 
-class Recent:
-    """A network's history as of one moment, read from its newest end."""
-
-    def __init__(self, mirror: Mirror) -> None:
-        self._journal = mirror.journal
-        self._archived = mirror.journal.head.archived
-        self._unarchived = mirror.fold.network.log.since(self._archived)
-
-    async def rows(self, ids: Array, since: float, until: float) -> tuple[Array, float]:
-        """Rows of the reading log by id and time, and the time from which none is missing."""
-        starts: list[int] = []
-        room = MOST_ROWS
-        ends = (
-            (max(ends), note.start, note.rows)
-            for note in await chunks.index(self._journal)
-            if note.start < self._archived
-            and (ends := [last for first, last in note.spans if first <= until and last >= since])
-        )
-        for end, start, rows in sorted(ends, reverse=True):
-            if room <= 0:
-                since = min(end, until)
-                break
-            starts.append(start)
-            room -= rows
-        found = np.concatenate(
-            [await chunks.fetch(self._journal, sorted(starts)), self._unarchived]
-        )
-        return await work.run(len(found) > _HEAVY_ROWS, _select, found, ids, since, until), since
+def recent(
+    snapshot: Snapshot, rows: list[int], since: float, until: float
+) -> tuple[list[Readings], float]:
+    """Each of these rows' readings, and the time from which none is missing."""
+    evidence = snapshot.model.evidence
+    start, stop = evidence.record.position(since), evidence.record.position(until, "right")
+    found = evidence.record[max(start, stop - MOST_ROWS) : stop]
+    if stop - start > MOST_ROWS:
+        since = found.time.item(0)
+    found = found[np.isin(found.id, evidence.ids[rows])]
+    return [found[found.id == evidence.ids[row]] for row in rows], since
 
 
-def _select(rows: Array, ids: Array, since: float, until: float) -> Array:
-    wanted = (rows[:, 1] >= since) & (rows[:, 1] <= until) & (rows[:, 3] != Kind.FORGOTTEN)
-    rows = rows[wanted & np.isin(rows[:, 0], ids)]
-    # Of a reading sent twice, this keeps the first to arrive.
-    return np.asarray(rows[np.unique(rows[:, :2], axis=0, return_index=True)[1]])
-
-
-def thin(rows: Array, stretches: int) -> Array:
-    """One location's rows, keeping the lowest and highest of each stretch, and the newest."""
-    if len(rows) <= 2 * stretches:
-        return rows
-    times = rows[:, 1]
+def thin(readings: Readings, stretches: int) -> Readings:
+    """One location's readings, keeping the lowest and highest of each stretch, and the newest."""
+    if len(readings) <= 2 * stretches:
+        return readings
+    times = readings.time
     stretch = np.digitize(times, np.linspace(times[0], times[-1], stretches, endpoint=False))
-    by_value = np.lexsort((rows[:, 2], stretch))
+    by_value = np.lexsort((readings.value, stretch))
     firsts = np.flatnonzero(np.diff(stretch, prepend=0))
-    return np.asarray(rows[np.unique([*by_value[firsts], *by_value[firsts - 1], len(rows) - 1])])
+    return readings[np.unique([*by_value[firsts], *by_value[firsts - 1], len(readings) - 1])]

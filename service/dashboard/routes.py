@@ -43,5 +43,5 @@ async def get_track(
 
 
 def _bytes_needed(network: Network) -> int:
-    rows = min(network.log.end, MOST_ROWS)
-    return _BYTES_PER_LOCATION * network.roster.size + _BYTES_PER_ROW * rows
+    rows = min(network.kept, MOST_ROWS)
+    return _BYTES_PER_LOCATION * network.size + _BYTES_PER_ROW * rows

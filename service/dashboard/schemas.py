@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from scheduler.schedule import Phase, Reason
+from scheduler import Phase, Reason
 from service import limits
 from service.http.schemas import Name, NetworkQuery, Rejection
 

@@ -2,16 +2,21 @@
 
 import numpy as np
 
-from scheduler import Estimates
-from scheduler.columns import Array, Rows
-from scheduler.evar import LARGEST
-from scheduler.ledger import Kind
+from scheduler import POLICIES, Estimates, Readings
 from service import work
 from service.dashboard import positions
-from service.dashboard.recent import thin
+from service.dashboard.recent import recent, thin
 from service.dashboard.schemas import Summary, SummaryQuery, Upcoming
-from service.dashboard.standing import CONDITIONS, TROUBLE, UNKNOWN_CYCLE_SECONDS, Standing
+from service.dashboard.standing import (
+    CONDITIONS,
+    TROUBLE,
+    UNKNOWN_CYCLE_SECONDS,
+    Array,
+    Rows,
+    Standing,
+)
 from service.store import Store
+from service.store.schedules import Wanted
 
 NEXT_SHOWN = 8
 NAMES_SHOWN = 3
@@ -23,30 +28,25 @@ POLL_STRETCHES = 50
 async def summarise(store: Store, query: SummaryQuery) -> Summary:
     """Changes nothing: the next list is a preview."""
     standing = await store.look(
-        query.network, lambda mirror: Standing(mirror, store.now(), query.rewind), empty_too=True
+        query.network,
+        lambda fold: Standing(query.network, fold, store.now(), query.rewind),
+        empty_too=True,
     )
-    names, ids, heavy = standing.subjects.names, standing.subjects.ids, standing.heavy
+    names, heavy = standing.snapshot.locations, standing.heavy
     gateway = next(
         (each for each in standing.gateways if each.gateway == query.gateway), standing.gateways[0]
     )
-    estimates, up_to_date = await standing.estimates()
+    estimates, up_to_date = await standing.estimates(store)
     schedule = None
-    # evar-field plans with the model, and the network's other requests would wait behind that.
-    if names and (up_to_date or standing.settings.policy != "evar-field"):
-        schedule = await store.schedule(
-            query.network,
-            standing.at,
-            min(gateway.k, NEXT_SHOWN),
-            gateway.gateway,
-            None,
-            preview=True,
-        )
+    if names and (up_to_date or not POLICIES[standing.settings.policy].uses_field):
+        wanted = Wanted(standing.at, min(gateway.k, NEXT_SHOWN), gateway.gateway, preview=True)
+        schedule = await store.schedule(query.network, wanted)
 
     matching = await work.run(heavy, _matching, standing, estimates, query)
     offset = min(query.offset, max(len(matching) - 1, 0) // query.limit * query.limit)
     page = matching[offset : offset + query.limit]
     since, until = _poll_window(standing)
-    polls, since = await standing.recent.rows(ids[page], since, until)
+    polls, since = recent(standing.snapshot, page.tolist(), since, until)
 
     ranked = {name: np.flatnonzero(standing.rank == rank) for rank, name in enumerate(CONDITIONS)}
     picks = {pick.location: pick for pick in (schedule.picks if schedule else ())}
@@ -66,7 +66,7 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         readings=standing.readings,
         rejections=standing.rejections,
         cycle_seconds=standing.cycle,
-        value_range=_value_range(estimates.estimate, polls),
+        value_range=_value_range(estimates.estimate, Readings.join(polls)),
         resolution=standing.resolution,
         gateways=standing.gateways[:GATEWAYS_SHOWN],
         gateway=gateway,
@@ -90,8 +90,8 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         matching=len(matching),
         offset=offset,
         locations=[
-            standing.line(estimates, row, thin(polls[polls[:, 0] == ids[row]], POLL_STRETCHES))
-            for row in page.tolist()
+            standing.line(estimates, row, thin(readings, POLL_STRETCHES))
+            for row, readings in zip(page.tolist(), polls, strict=True)
         ],
     )
 
@@ -108,7 +108,9 @@ def _matching(standing: Standing, estimates: Estimates, query: SummaryQuery) -> 
     if query.status is not None:
         rows = rows[standing.rank[rows] == CONDITIONS.index(query.status)]
     if text := query.find.casefold():
-        found = np.array([text in name.casefold() for name in standing.subjects.names], np.bool_)
+        found = np.array(
+            [text in name.casefold() for name in standing.snapshot.locations], np.bool_
+        )
         rows = rows[found[rows]]
     return rows
 
@@ -124,12 +126,10 @@ def _poll_window(standing: Standing) -> tuple[float, float]:
     return float(min(until - span, newest - span / 2)), until
 
 
-def _value_range(estimate: Array, polls: Array) -> tuple[float, float] | None:
+def _value_range(estimate: Array, polls: Readings) -> tuple[float, float] | None:
     """The ends of the colour scale, which a few odd values must not stretch."""
-    values = np.concatenate(
-        [estimate[np.isfinite(estimate)], polls[polls[:, 3] == Kind.TRUSTED, 2]]
-    )
+    values = np.concatenate([estimate[np.isfinite(estimate)], polls.believed().value])
     if not len(values):
         return None
-    low, high = np.quantile(np.clip(values, -LARGEST, LARGEST), [0.02, 0.98], method="nearest")
+    low, high = np.quantile(values, [0.02, 0.98], method="nearest")
     return float(low), float(high)

@@ -3,12 +3,10 @@
 import math
 from statistics import NormalDist
 
-from scheduler.evar import entropic_value_at_risk
-from scheduler.ledger import Kind
-from service.dashboard.recent import thin
+from service.dashboard.recent import recent, thin
 from service.dashboard.schemas import Track, TrackQuery
 from service.dashboard.standing import UNKNOWN_CYCLE_SECONDS, Standing
-from service.errors import no_such_location
+from service.errors import NotFound
 from service.store import Store
 
 STRETCHES = 300
@@ -18,23 +16,23 @@ BAND_SDS = NormalDist().inv_cdf(0.95)
 async def track(store: Store, query: TrackQuery) -> Track:
     """The readings end at the location's newest, however long ago that was."""
     standing = await store.look(
-        query.network, lambda mirror: Standing(mirror, store.now(), query.rewind)
+        query.network, lambda fold: Standing(query.network, fold, store.now(), query.rewind)
     )
-    if query.location not in standing.subjects.names:
-        raise no_such_location(query.location)
-    row = standing.subjects.names.index(query.location)
+    if query.location not in standing.snapshot.locations:
+        raise NotFound(f"this network has no location {query.location!r}")
+    row = standing.snapshot.locations.index(query.location)
     own = {name: column.item(row) for name, column in standing.table.items()}
     until = standing.at if math.isnan(own["time"]) else own["time"]
     since = until - query.cycles * (standing.cycle or UNKNOWN_CYCLE_SECONDS)
-    rows, _ = await standing.recent.rows(standing.subjects.ids[row : row + 1], since, until)
+    (rows,), _ = recent(standing.snapshot, [row], since, until)
     shown = thin(rows, STRETCHES)
-    estimates, _ = await standing.estimates()
+    estimates, _ = await standing.estimates(store)
     return Track(
         at=standing.at,
         line=standing.line(estimates, row, shown),
-        suspect_times=shown[shown[:, 3] == Kind.SUSPECT, 1].tolist(),
+        suspect_times=shown.time[shown.verdict > 0].tolist(),
         thinned=len(shown) < len(rows),
-        drift=BAND_SDS * float(entropic_value_at_risk(0.0, own["sd"], own["gain_rate"])),
+        drift=BAND_SDS * own["sd"] * math.sqrt(2 * own["gain_rate"]),
         readings=own["readings"],
         hand_outs=own["hand_outs"],
     )

@@ -114,9 +114,7 @@ async def _remove(config: Config, name: str) -> None:
     store = Store(Link(config.redis_url or "", timeout=config.redis_timeout), config)
     try:
         with suppress(Refusal, StoreUnavailable):  # the next demo removes what is left
-            seed = await store.look(
-                name, lambda mirror: mirror.fold.network.settings.seed, empty_too=True
-            )
+            seed = await store.look(name, lambda fold: fold.network.settings.seed, empty_too=True)
             if is_simulated(name, seed):
                 await store.delete(name)
     finally:

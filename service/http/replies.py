@@ -9,14 +9,12 @@ from dataclasses import asdict
 from typing import Any
 
 import msgspec
-from numpy.typing import NDArray
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Message
 
 from service.ingest import Receipt
+from service.queries import Table
 from service.values import inert, moment
-
-Table = dict[str, NDArray[Any]]
 
 INFLUX = "InfluxDB"
 """The tag of the routes whose errors are `influx_error`s."""
@@ -97,21 +95,29 @@ def json_table(head: dict[str, Any], key: str, table: Table) -> Response:
     return StreamingResponse(pieces(), media_type="application/json")
 
 
-def csv_table(header: list[str], tables: AsyncIterator[Table]) -> Response:
-    """Tables one after another as one CSV file, in which no name reads as a formula."""
+async def csv_table(tables: AsyncIterator[Table]) -> Response:
+    """Tables one after another as one CSV file. The first gives the header."""
+    first = await anext(tables)
 
     async def pieces() -> AsyncIterator[str]:
-        yield ",".join(header) + "\r\n"
-        async for table in tables:
+        yield ",".join(first) + "\r\n"
+        table: Table | None = first
+        while table is not None:
             for rows in _slices(table):
-                rows["time"] = msgspec.to_builtins(rows["time"])
-                rows["location"] = [inert(name) for name in rows["location"]]
                 text = io.StringIO()
-                csv.writer(text).writerows(zip(*(rows[name] for name in header), strict=True))
+                csv.writer(text).writerows(zip(*map(_cells, rows, rows.values()), strict=True))
                 yield text.getvalue()
                 await asyncio.sleep(0)
+            table = await anext(tables, None)
 
     return StreamingResponse(pieces(), media_type="text/csv")
+
+
+def _cells(column: str, values: list[Any]) -> list[str]:
+    """As JSON spells them, but that a null is empty and no name reads as a formula."""
+    if column == "location":
+        return [inert(name) for name in values]
+    return _encode(values)[1:-1].decode().replace("null", "").replace('"', "").split(",")
 
 
 def _slices(table: Table) -> Iterator[dict[str, list[Any]]]:

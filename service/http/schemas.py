@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -11,21 +11,27 @@ from pydantic import (
     ConfigDict,
     Field,
     WithJsonSchema,
-    model_validator,
+    create_model,
 )
 
-from scheduler import POLICIES, Pick, Settings
-from scheduler.overview import STATUSES
-from scheduler.schedule import Phase
-from scheduler.settings import MAX_LOCATIONS, MAX_RISK
+from scheduler import (
+    MAX_QUANTITIES,
+    POLICIES,
+    LocationSettings,
+    Phase,
+    QuantitySettings,
+    Reason,
+    Settings,
+    Status,
+)
 from service import limits
+from service.queries import Subject
 from service.values import location_name, unix_seconds
 
 if TYPE_CHECKING:
     PolicyName = str
-    Status = str
 else:
-    PolicyName, Status = Literal[tuple(POLICIES)], Literal[STATUSES]
+    PolicyName = Literal[tuple(POLICIES)]
 
 _TIME_SCHEMA = {"anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}]}
 
@@ -38,9 +44,7 @@ def _query_time(text: str) -> float:
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS)]
 LocationName = Annotated[Name, BeforeValidator(location_name, json_schema_input_type=Name | float)]
 QueryTime = Annotated[float, BeforeValidator(_query_time), WithJsonSchema(_TIME_SCHEMA)]
-Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Seconds = Annotated[Number, Field(ge=0, le=1e10)]
-PositiveSeconds = Annotated[Number, Field(ge=1e-6, le=1e10)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
 
 
 class Closed(BaseModel):
@@ -75,17 +79,70 @@ class LocationQuery(NetworkQuery):
     """The location's name."""
 
 
-class HistoryQuery(NetworkQuery):
-    location: Name | None = None
-    """Only this location's readings."""
+class QuantityQuery(NetworkQuery):
+    quantity: Annotated[Name, Field(examples=["battery"])]
+    """The quantity's name."""
+
+
+class OneQuantityQuery(NetworkQuery):
+    quantity: Name | None = None
+    """Which quantity. Default: the first."""
+
+
+class LocationsQuery(AtQuery, OneQuantityQuery):
+    pass
+
+
+class SpanQuery(LocationQuery, OneQuantityQuery):
+    since: Annotated[QueryTime, Field(examples=["2026-01-01T09:00:00Z"])]
+    """The earliest time, included."""
+    until: Annotated[QueryTime, Field(examples=["2026-01-01T09:00:00Z"])]
+    """The latest time, included."""
+
+
+class RowsQuery(OneQuantityQuery):
+    location: tuple[Name, ...] = ()
+    """Only this location. Repeat it for several."""
+
+
+class ChancesQuery(RowsQuery):
+    above: Finite | None = None
+    """Give the chance of being above this, in place of any threshold that is set."""
+    below: Finite | None = None
+    """The same for being below."""
+
+    def subject(self) -> Subject:
+        """What it asks about."""
+        return Subject(self.network, self.location, self.quantity, self.above, self.below)
+
+
+class EstimatesQuery(AtQuery, ChancesQuery):
+    pass
+
+
+class PagedQuery(NetworkQuery):
+    format: Literal["json", "csv"] = "json"
+    """JSON is paged; CSV streams everything."""
+    limit: Annotated[int, Field(ge=1, le=limits.HISTORY_PAGE)] = limits.HISTORY_PAGE
+    """The most rows on a JSON page."""
+
+
+class SeriesQuery(PagedQuery, ChancesQuery):
+    since: QueryTime
+    """The first time. It must not be before the network's `history_since`."""
+    until: QueryTime | None = None
+    """No time is later. Default: now."""
+    every: Annotated[Finite, Field(ge=1e-6, examples=[3600])]
+    """Seconds from one time to the next."""
+    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,10}_[0-9]{1,6}$")] | None = None
+    """The previous page's `next`."""
+
+
+class HistoryQuery(PagedQuery, RowsQuery):
     since: QueryTime | None = None
     """The earliest time, included."""
     until: QueryTime | None = None
     """The latest time, included."""
-    format: Literal["json", "csv"] = "json"
-    """JSON is paged; CSV streams everything."""
-    limit: Annotated[int, Field(ge=1, le=limits.HISTORY_PAGE)] = limits.HISTORY_PAGE
-    """The most readings on a JSON page."""
     cursor: (
         Annotated[str, Field(pattern=r"^-?[0-9]{1,12}(\.[0-9]+)?(e-[0-9]+)?_-?[0-9]{1,10}$")] | None
     ) = None
@@ -98,62 +155,54 @@ class Reading(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     location: LocationName
-    value: float | str | None
+    value: float | str | None = None
     """A finite number, or text that is plainly one. Null means polled, no answer."""
+    values: dict[str, float | str | None] = {}
+    """Such values by quantity. It is read when there is no `value`."""
     time: Annotated[float, WithJsonSchema(_TIME_SCHEMA)] | None = None
     """RFC 3339 with an offset, or Unix seconds. Default: the time of arrival."""
 
 
-class LocationSettings(Closed):
-    """A setting left out stays as it is; null puts it back to its default."""
+class Correction(Reading):
+    """Other keys are ignored."""
 
-    location: LocationName
-    lat: Number | None = None
-    """Degrees north, or y on a floor plan."""
-    lon: Number | None = None
-    """Degrees east, or x on a floor plan."""
-    gateways: Annotated[list[Name], Field(max_length=limits.GATEWAYS_PER_LOCATION)] | None = None
-    """The gateways that reach it. Default: all."""
-    enabled: Annotated[bool, Field(strict=True)] | None = None
-    """A disabled location is never handed out."""
-    weight: Annotated[Number, Field(ge=0, le=1e6)] | None = None
-    """Multiplies its predicted gain. Default: 1."""
-    min_interval_seconds: Seconds | None = None
-    """It is never handed out sooner than this after its last hand-out or reading."""
-    max_age_seconds: PositiveSeconds | None = None
-    """It goes first once its last reading is this old."""
+    time: Annotated[float, WithJsonSchema(_TIME_SCHEMA)]
+    """RFC 3339 with an offset, or Unix seconds."""
 
 
-class NetworkSettings(Closed):
-    """A setting left out stays as it is; null puts it back to its default."""
+def _changes_to(settings: type[BaseModel], name: str, **others: Any) -> Any:
+    """The scheduler's declaration, with every setting optional, and `others` added or replaced."""
+    fields = {}
+    for setting, declared in settings.model_fields.items():
+        kind: Any = Annotated[declared.annotation, *declared.metadata, None]
+        default = f" Default: {declared.default}." if declared.default not in (None, (), {}) else ""
+        fields[setting] = _optional(kind, f"{declared.description}{default}")
+    about = "A setting left out stays as it is; null puts it back to its default."
+    return create_model(name, __base__=Closed, __doc__=about, **fields | others)
 
-    k: Annotated[int, Field(strict=True, ge=1, le=MAX_LOCATIONS)] | None = None
-    """How many locations a schedule names. Default: 1."""
-    policy: PolicyName | None = None
-    """Default: evar-raptor."""
-    risk: Annotated[Number, Field(ge=-MAX_RISK, le=MAX_RISK)] | None = None
-    """Above 0 favours high readings, below 0 low ones. Default: 0."""
-    accuracy: Annotated[Number, Field(gt=0, le=1)] | None = None
-    """The bound that ends the warm-up; smaller is stricter. Default: 0.5."""
-    step_seconds: PositiveSeconds | None = None
-    """How long a round of polling lasts. Default: learned for each gateway."""
-    answer_within_seconds: Seconds | None = None
-    """How long an answer is awaited. Default: learned."""
-    valid_range: tuple[Number | None, Number | None] | None = None
-    """The lowest and highest usable reading; any other counts as no answer."""
-    missing_values: Annotated[list[Number], Field(max_length=limits.MISSING_VALUES)] | None = None
-    """Codes, such as -999, that mean no answer."""
-    seed: Annotated[int, Field(strict=True, ge=0, lt=2**63)] | None = None
-    """Seeds the random policy. Default: 0."""
-    location_key: Name | None = None
-    """In other wire formats, the tag or id that names the location."""
-    value_field: Name | None = None
-    """In other wire formats, the field that holds the value."""
 
-    @model_validator(mode="after")
-    def _range_in_order(self) -> Self:
-        Settings(valid_range=self.valid_range)
-        return self
+def _optional(kind: Any, description: str) -> Any:
+    return kind | None, Field(None, description=description)
+
+
+QuantityChanges = _changes_to(
+    QuantitySettings,
+    "QuantityChanges",
+    rename=_optional(Name, "A new name, which keeps its history."),
+)
+NetworkChanges = _changes_to(
+    Settings,
+    "NetworkChanges",
+    policy=_optional(PolicyName, "How locations are chosen. Default: evar-raptor."),
+    quantities=_optional(
+        Annotated[dict[Name, QuantityChanges | None], Field(max_length=MAX_QUANTITIES)],  # type: ignore[valid-type]
+        "Merged by name, in the order of first mention.",
+    ),
+    location_key=_optional(Name, "In other wire formats, the tag or id that names the location."),
+)
+LocationChanges: Any = _changes_to(
+    LocationSettings, "LocationChanges", location=(LocationName, ...)
+)
 
 
 @dataclass
@@ -164,6 +213,17 @@ class Error:
 
 
 @dataclass(slots=True)
+class Poll:
+    """A location to poll, and why. The figures are null before its first reading."""
+
+    location: str
+    score: float | None
+    evar: float | None
+    reason: Reason
+    age_seconds: float | None
+
+
+@dataclass(slots=True)
 class ScheduleReply:
     """The locations to poll, best first."""
 
@@ -171,7 +231,7 @@ class ScheduleReply:
     policy: PolicyName
     phase: Phase
     at: datetime
-    locations: list[Pick]
+    locations: list[Poll]
 
 
 @dataclass
@@ -195,6 +255,8 @@ class Location:
     weight: float
     min_interval_seconds: float
     max_age_seconds: float | None
+    above: float | None
+    below: float | None
 
 
 @dataclass
@@ -214,6 +276,10 @@ class Estimate:
     low: float | None
     high: float | None
     age_seconds: float | None
+    status: Status
+    chance_above: float | None = None
+    """Only where a threshold is set or asked for."""
+    chance_below: float | None = None
 
 
 @dataclass
@@ -223,6 +289,29 @@ class EstimatesReply:
     network: str
     at: datetime
     locations: list[Estimate]
+
+
+@dataclass
+class Cell:
+    """A location at one time. Where `measured` is true, the estimate is its reading."""
+
+    time: datetime
+    location: str
+    estimate: float | None
+    sd: float | None
+    low: float | None
+    high: float | None
+    measured: bool
+    chance_above: float | None = None
+    chance_below: float | None = None
+
+
+@dataclass
+class SeriesPage:
+    """While `next` is not null, send it as `cursor` for more."""
+
+    next: str | None
+    series: list[Cell]
 
 
 @dataclass
@@ -265,7 +354,7 @@ class NetworkReply:
     """A network's settings and health."""
 
     network: str
-    settings: NetworkSettings | dict[str, Any]
+    settings: dict[str, Any]
     phase: Phase
     locations: int
     warmed_up: int
@@ -295,6 +384,13 @@ class Deleted:
     """The name of what was removed."""
 
     deleted: str
+
+
+@dataclass
+class Removed:
+    """How many readings went."""
+
+    deleted: int
 
 
 @dataclass

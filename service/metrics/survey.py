@@ -6,21 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.columns import NEVER
-from scheduler.overview import STATUSES, statuses
+from scheduler import STATUSES
 from service import limits
 from service.errors import NotFound, Unavailable
 from service.redis import StoreUnavailable
 from service.store import Store
-from service.store.journal import Clock, Journal
-from service.store.mirror import Mirror
+from service.store.fold import Fold
 
-_UNWELL = [STATUSES.index(status) for status in ("silent", "stuck", "suspect")]
+_UNWELL = ("silent", "stuck", "suspect", "stale")
 _AT_ONCE = 8
 _SECONDS = 5.0
 """Half of Prometheus's default patience. What is still loading then is in the next scrape."""
 _REMEMBERED = 10_000
-_FAR_AHEAD = 1e11
+_HORIZONS = (1e11, 3600.0, 300.0)
+"""Seconds ahead at which to check that time alone changes no status."""
 
 
 @dataclass(slots=True)
@@ -28,8 +27,8 @@ class Findings:
     """A network as of one journal entry. It holds times, not ages, so that it keeps."""
 
     token: bytes
-    settled: bool
-    """No answer is awaited, so time alone changes no status."""
+    holds_until: float
+    """Until then, time alone changes no status."""
     statuses: dict[str, int]
     unwell: list[tuple[str, str]]
     reading_times: dict[str, float]
@@ -63,14 +62,14 @@ class Survey:
 
     async def _find(self, name: str) -> Findings | None:
         store = self._store
-        meta = Journal(store.link, Clock(), name).keys.meta
+        meta = store.journal(name).keys.meta
         try:
             async with self._turns:
                 tail, history_bytes = await store.link.command(
                     "HMGET", meta, "tail", "history_bytes"
                 )
                 found = self._last.pop(name, None)
-                if found is None or found.token != tail or not found.settled:
+                if found is None or found.token != tail or found.holds_until <= store.now():
                     found = await store.look(name, self._examine, empty_too=True)
         except (NotFound, Unavailable, StoreUnavailable):
             return None
@@ -80,22 +79,25 @@ class Survey:
             self._last.popitem(last=False)
         return found
 
-    def _examine(self, mirror: Mirror) -> Findings:
-        fold, network, now = mirror.fold, mirror.fold.network, self._store.now()
-        status = statuses(network, fold.present(now))
-        counts = np.bincount(status, minlength=len(STATUSES)).tolist()
+    def _examine(self, fold: Fold) -> Findings:
+        network, now = fold.network, self._store.now()
+        table = network.overview(network.present(now))
+        status = table["status"]
+
+        def holds(ahead: float) -> bool:
+            return np.array_equal(status, network.overview(network.present(now + ahead))["status"])
+
         unwell = np.concatenate([np.flatnonzero(status == each) for each in _UNWELL])
-        times = network.ledger.time[(network.ledger.time > NEVER) & (network.roster.enabled > 0)]
+        times = table["time"][~np.isnan(table["time"]) & table["enabled"]]
         spread = np.quantile(times, [1, 0.5, 0]).tolist() if len(times) else []
         return Findings(
             token=fold.cursor[1],
-            settled=np.array_equal(status, statuses(network, fold.present(now + _FAR_AHEAD))),
-            statuses=dict(zip(STATUSES, counts, strict=True)),
+            holds_until=now + next(filter(holds, _HORIZONS), 0.0),
+            statuses={each: int(np.count_nonzero(status == each)) for each in STATUSES},
             unwell=[
-                (network.roster.names[row], STATUSES[status[row]])
-                for row in unwell[: limits.METRICS_LOCATIONS].tolist()
+                (table["location"][row], status[row]) for row in unwell[: limits.METRICS_LOCATIONS]
             ],
             reading_times=dict(zip(("newest", "median", "oldest"), spread, strict=False)),
-            readings=fold.totals.copy(),
-            hand_outs=network.hand_outs.total,
+            readings=fold.receipts.totals.copy(),
+            hand_outs=network.summary(now).hand_outs,
         )

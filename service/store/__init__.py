@@ -1,5 +1,5 @@
 """State in Redis: a journal for each network, folded into a mirror in each worker."""
 
-from service.store.networks import Store
+from service.store.store import Store
 
 __all__ = ["Store"]

@@ -1,174 +1,141 @@
-"""A backup is a zip file, whose checksums catch damage:
-
-- `manifest.json` says what it is, and lists the other members;
-- `checkpoint/NAME` is each field of the checkpoint, as JSON;
-- `field.npz` is the field model, if one was saved;
-- `history/START` is the reading log from that position: rows of four little-endian doubles.
-"""
+"""A backup is a zip file of `manifest.json` and, under `pieces/`, the pieces of a checkpoint."""
 
 import io
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from scheduler.columns import Array
-from scheduler.estimates import FieldReader
-from scheduler.ledger import Kind, ReadingLog
+from scheduler import MAX_QUANTITIES, Readings, digest
 from service import limits
 from service.errors import Refusal, TooLarge, Unreadable, Unusable
-from service.store import checkpoint, scripts
+from service.store import checkpoint, migrations, scripts
+from service.store.checkpoint import Checkpoint
 from service.store.fold import Fold
-from service.store.saved_field import unpack_field
 from service.values import EARLIEST, LATEST
 
-VERSION = 1
-PIECE_ROWS = 32_768
 _UNCHANGED = "nothing was changed; send a whole file from GET /backup"
 
 
-class _Versions(msgspec.Struct):
-    """What every later manifest must still hold."""
+class _Label(msgspec.Struct):
+    """What the manifest holds in every format."""
 
     evar_raptor_backup: int
     format: int
     maths: int
-
-
-class Manifest(_Versions):
-    """`history` has the start of each piece."""
-
     network: str
     created: float
-    field_epoch: int = 0
-    field_position: int = 0
-    checkpoint: list[str] = []
-    history: list[int] = []
 
 
-class Writer:
-    """Builds a file in memory, packed as it goes."""
-
-    def __init__(self, network: str, now: float) -> None:
-        self._manifest = Manifest(VERSION, scripts.FORMAT, scripts.MATHS, network, now)
-        self._file = io.BytesIO()
-        self._zip = zipfile.ZipFile(self._file, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
-
-    def add_checkpoint(self, fields: list[bytes]) -> None:
-        """From `checkpoint.to_fields`."""
-        for name, value in zip(fields[::2], fields[1::2], strict=True):
-            self._manifest.checkpoint.append(name.decode())
-            self._zip.writestr(f"checkpoint/{name.decode()}", value)
-
-    def add_field(self, epoch: int, position: int, model: bytes) -> None:
-        """A model that has read the log up to `position`."""
-        self._manifest.field_epoch, self._manifest.field_position = epoch, position
-        self._zip.writestr("field.npz", model)
-
-    def add_history(self, start: int, rows: Array) -> None:
-        """Rows of the log, later than any so far."""
-        for skipped in range(0, len(rows), PIECE_ROWS):
-            self._manifest.history.append(start + skipped)
-            piece = rows[skipped : skipped + PIECE_ROWS].astype("<f8")
-            self._zip.writestr(f"history/{start + skipped}", piece.tobytes())
-
-    def finish(self) -> bytes:
-        """The file."""
-        self._zip.writestr("manifest.json", msgspec.json.encode(self._manifest))
-        self._zip.close()
-        return self._file.getvalue()
+class _Manifest(_Label):
+    checkpoint: checkpoint.Manifest
 
 
-class Reader:
-    """Checks all but the history on opening, and each piece of that as it is read."""
+class _ManifestOfFormat1(_Label):
+    checkpoint: list[str]
+    history: list[int]
 
-    def __init__(self, file: io.BytesIO, most_bytes: int) -> None:
-        try:
-            self._zip = zipfile.ZipFile(file)
-        except Exception:
-            raise Unreadable(f"the body is not a zip file, or is cut short; {_UNCHANGED}") from None
-        if sum(member.file_size for member in self._zip.infolist()) > most_bytes:
-            raise TooLarge(
-                f"the backup unpacks to over {most_bytes // limits.MIB:,} MiB; "
-                "raise RAPTOR_HISTORY_MIB to what it was where the backup was made"
-            )
-        with _checking("manifest"):
-            self.manifest = self._read_manifest()
-        with _checking("checkpoint"):
-            self.fold = self._read_fold()
-        with _checking("field model"):
-            self.model = self._read_model()
-        self._history_end = 0
 
-    def history(self, start: int) -> Array:
-        """The next piece that the manifest lists."""
-        with _checking("history"):
-            rows = np.frombuffer(self._member(f"history/{start}"), "<f8")
-            rows = rows.reshape(-1, ReadingLog.WIDTH)
-            ids, times, values, kinds = rows.T
-            network = self.fold.network
-            _require(self._history_end <= start < start + len(rows) <= network.log.end)
-            _require(((ids >= 0) & (ids < network.roster.next_id)).all())
-            _require(((times >= EARLIEST) & (times < LATEST)).all())
-            _require(np.isin(kinds, list(Kind)).all())
-            _require((np.isfinite(values) | (kinds == Kind.FORGOTTEN)).all())
-        self._history_end = start + len(rows)
-        return rows
+class Backup(NamedTuple):
+    """A network, its name at the time, and that time."""
 
-    def _member(self, name: str) -> bytes:
+    fold: Fold
+    network: str
+    created: float
+
+
+def write(taken: Checkpoint, network: str, now: float) -> bytes:
+    """The file."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        manifest = _Manifest(1, scripts.FORMAT, scripts.MATHS, network, now, taken.pack())
+        archive.writestr("manifest.json", msgspec.json.encode(manifest))
+        for batch in taken.batches():
+            for name, content in batch.items():
+                archive.writestr(f"pieces/{name}", content)
+    return file.getvalue()
+
+
+def read(file: io.BytesIO, most_bytes: int) -> Backup:
+    """Checks all of it."""
+    try:
+        archive = zipfile.ZipFile(file)
+    except Exception:
+        raise Unreadable(f"the body is not a zip file, or is cut short; {_UNCHANGED}") from None
+    if sum(member.file_size for member in archive.infolist()) > most_bytes:
+        raise TooLarge(
+            f"the backup unpacks to over {most_bytes // limits.MIB:,} MiB; "
+            "raise RAPTOR_HISTORY_MIB to what it was where the backup was made"
+        )
+
+    def member(name: str) -> bytes:
         # Asking for a size bounds what is unpacked, whatever the member really holds.
-        with self._zip.open(name) as member:
-            return member.read(self._zip.getinfo(name).file_size + 1)
+        with archive.open(name) as opened:
+            return opened.read(archive.getinfo(name).file_size + 1)
 
-    def _read_manifest(self) -> Manifest:
-        text = self._member("manifest.json")
-        found = msgspec.json.decode(text, type=_Versions)
-        if (found.evar_raptor_backup, found.format) != (VERSION, scripts.FORMAT) or (
-            found.maths > scripts.MATHS
+    try:
+        text = member("manifest.json")
+        label = msgspec.json.decode(text, type=_Label)
+        readers = {1: _read_format_1, scripts.FORMAT: _read}
+        if (
+            label.evar_raptor_backup != 1
+            or label.format not in readers
+            or label.maths > scripts.MATHS
         ):
             raise Unusable(
                 "this release cannot read the backup's version, and nothing was changed; "
                 "restore it with the release that made it, or a later one"
             )
-        manifest = msgspec.json.decode(text, type=Manifest)
-        _require(EARLIEST <= manifest.created < LATEST)
-        return manifest
+        backup = Backup(readers[label.format](text, member), label.network, label.created)
+        _check(backup)
+    except Refusal:
+        raise
+    except Exception:  # a damaged file can upset zipfile, zlib, msgspec or numpy in any way
+        raise Unusable(f"part of the backup is missing or damaged; {_UNCHANGED}") from None
+    return backup
 
-    def _read_fold(self) -> Fold:
-        fields: list[bytes] = []
-        for name in self.manifest.checkpoint:
-            fields += name.encode(), self._member(f"checkpoint/{name}")
-        fold = checkpoint.from_fields(fields)
-        network, at = fold.network, self.manifest.created
-        _require(fold.exists and len(network.roster.rows) == network.roster.size)
-        _require(all(type(name) is str for name in network.roster.names))
-        _require({len(column) for column in network.overview(at).values()} == {network.roster.size})
-        return fold
 
-    def _read_model(self) -> bytes:
-        """Empty where it must be learned again from history, as after any change of the maths."""
-        manifest = self.manifest
-        if not manifest.field_position or manifest.maths != scripts.MATHS:
-            return b""
-        model = self._member("field.npz")
-        _require(manifest.field_epoch >= 0)
-        _require(0 < manifest.field_position <= self.fold.network.log.end)
-        FieldReader(unpack_field(model)).estimates(self.fold.network.subjects(), manifest.created)
-        return model
+def _read(text: bytes, member: Callable[[str], bytes]) -> Fold:
+    manifest = msgspec.json.decode(text, type=_Manifest).checkpoint
+    pieces = {name: member(f"pieces/{name}") for name in dict.fromkeys(manifest.pieces)}
+    _require(all(digest(content) == name for name, content in pieces.items()))
+    _require(len(manifest.pieces) == manifest.state_pieces + sum(n for n, _ in manifest.histories))
+    # Quantities may share a block, but a manifest must not swell a small file by listing it often.
+    _require(
+        len(manifest.pieces)
+        <= len(pieces) * len(manifest.histories)
+        <= len(pieces) * MAX_QUANTITIES
+    )
+    return checkpoint.unpack(manifest, pieces)
+
+
+def _read_format_1(text: bytes, member: Callable[[str], bytes]) -> Fold:
+    manifest = msgspec.json.decode(text, type=_ManifestOfFormat1)
+    _require(manifest.history == sorted(set(manifest.history)))
+    fields = {name: member(f"checkpoint/{name}") for name in dict.fromkeys(manifest.checkpoint)}
+    log_rows = {}
+    for start in manifest.history:
+        rows = np.frombuffer(member(f"history/{start}"), "<f8").reshape(-1, 4)
+        _require((rows[:, 0] >= 0).all())
+        log_rows[start] = Readings.of(*rows.T)
+    return migrations.fold_from_format_1(fields, log_rows)
+
+
+def _check(backup: Backup) -> None:
+    network = backup.fold.network
+    _require(backup.fold.exists and EARLIEST <= backup.created < LATEST)
+    network.overview(backup.created)
+    for record in network.records():
+        last = EARLIEST
+        for block in record.blocks:
+            readings = block.readings
+            _require((np.diff(readings.time, prepend=last) >= 0).all())
+            last = readings.time[-1]
+            _require(last < LATEST and np.isfinite(readings.value).all())
 
 
 def _require(holds: object) -> None:
     if not holds:
         raise ValueError
-
-
-@contextmanager
-def _checking(part: str) -> Iterator[None]:
-    try:
-        yield
-    except Refusal:
-        raise
-    except Exception:  # a damaged file can upset zipfile, zlib, msgspec or numpy in any way
-        raise Unusable(f"the backup's {part} is missing or damaged; {_UNCHANGED}") from None

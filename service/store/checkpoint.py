@@ -1,76 +1,148 @@
-"""A fold as a Redis hash of JSON: try `HGET raptor:{default}:checkpoint beliefs.mean`."""
+"""A fold at one moment, as pieces that are named by their content, and a manifest of them.
 
+The first pieces are the state, as MessagePack; each of the others is a block of history. Only those
+that Redis lacks are sent, a few at a time, since every network waits for a script and its fsync.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from scheduler import READING_BYTES, Block, Record, digest
 from service import work
 from service.errors import Unavailable
-from service.store import chunks, scripts, staging
+from service.store import scripts
 from service.store.fold import Fold
 from service.store.journal import Journal
 
-_HEAVY_LOCATIONS = 500
-_HEAVY_BYTES = 200_000
+PIECE_BYTES = 1_000_000
+_PIECES_FETCHED = 16
+_MOST_TRIES = 10
+_ARRAY = 1
+"""The MessagePack extension for a column of little-endian doubles."""
 
-_encode = msgspec.json.Encoder(enc_hook=np.ndarray.tolist).encode
-
-
-def to_fields(state: dict[str, dict[str, Any]]) -> list[bytes]:
-    """Alternating names and values."""
-    fields: list[bytes] = []
-    for part, values in state.items():
-        for name, value in values.items():
-            fields += f"{part}.{name}".encode(), _encode(value)
-    return fields
+_encode = msgspec.msgpack.Encoder(
+    enc_hook=lambda column: msgspec.msgpack.Ext(_ARRAY, column.astype("<f8").tobytes())
+).encode
+_decode = msgspec.msgpack.Decoder(ext_hook=lambda _, data: np.frombuffer(data, "<f8")).decode
 
 
-def from_fields(fields: list[bytes]) -> Fold:
-    """The fold that `to_fields` was given, or an empty one if there are none."""
-    state: dict[str, dict[str, Any]] = {}
-    for key, value in zip(fields[::2], fields[1::2], strict=True):
-        part, _, name = key.decode().partition(".")
-        if name:
-            state.setdefault(part, {})[name] = msgspec.json.decode(value)
-    return Fold.from_state(state) if state else Fold()
+class Manifest(msgspec.Struct):
+    """`pieces` has the state's, and then each quantity's blocks."""
+
+    pieces: list[str]
+    state_pieces: int
+    histories: list[tuple[int, int]]
+    """For each quantity, how many blocks it has, and how many readings it has dropped."""
 
 
-async def load(journal: Journal) -> Fold:
-    """The network as of its checkpoint."""
-    fields = await journal.link.command("HGETALL", journal.keys.checkpoint)
+class Checkpoint:
+    """Making it copies the fold; `pack` and the rest can then wait while the fold moves on."""
+
+    def __init__(self, fold: Fold) -> None:
+        self.cursor, self.journal_bytes = fold.cursor, fold.journal_bytes
+        self.erased_at = fold.erased_at
+        self._state, self._records = fold.state(), fold.network.records()
+        self.history_bytes = READING_BYTES * sum(map(len, self._records))
+        self.heavy = fold.network.size > 500 or self.history_bytes > PIECE_BYTES
+        self._pieces: dict[str, Callable[[], bytes]] = {}
+
+    def pack(self) -> Manifest:
+        """Cuts it into pieces. Call it once."""
+        packed, self._state = memoryview(_encode(self._state)), {}
+        parts = [
+            packed[start : start + PIECE_BYTES] for start in range(0, len(packed), PIECE_BYTES)
+        ]
+        named: list[tuple[str, Callable[[], bytes]]]
+        named = [(digest(part), part.tobytes) for part in parts]
+        for record in self._records:
+            named += [(block.digest, block.readings.to_bytes) for block in record.blocks]
+        self._pieces = dict(named)
+        histories = [(len(record.blocks), record.dropped) for record in self._records]
+        return Manifest([name for name, _ in named], len(parts), histories)
+
+    def batches(self, held: Collection[str] = ()) -> Iterator[dict[str, bytes]]:
+        """The pieces other than those `held`, about `PIECE_BYTES` at a time."""
+        batch, size = {}, 0
+        for name, content in self._pieces.items():
+            if name not in held:
+                batch[name] = content()
+                if (size := size + len(batch[name])) >= PIECE_BYTES:
+                    yield batch
+                    batch, size = {}, 0
+        if batch:
+            yield batch
+
+    async def upload(self, journal: Journal, expected: int = scripts.FORMAT) -> tuple[bytes, int]:
+        """Stores the pieces that Redis lacks. Returns the manifest, and how many bytes that was."""
+        manifest = await work.run(self.heavy, self.pack)
+        held = {name.decode() for name in await journal.link.command("HKEYS", journal.keys.pieces)}
+        written = 0
+        for batch in self.batches(held):
+            args = *self.cursor, *flat(batch)
+            if (await journal.run(scripts.ADD_PIECES, *args, expected=expected))[0] != b"ok":
+                break  # whatever uses the manifest will find pieces missing
+            written += sum(map(len, batch.values()))
+        return msgspec.json.encode(manifest), written
+
+    async def save(self, journal: Journal, final: bool) -> bool:
+        """False if another worker got there first. `final` trims the journal right up to it."""
+        erases = self.erased_at >= journal.head.saved_bytes
+        manifest, written = await self.upload(journal)
+        args = *self.cursor, self.journal_bytes, manifest, written, self.history_bytes
+        flags = (b"1" if flag else b"" for flag in (final, erases))
+        if saved := (await journal.run(scripts.SAVE_CHECKPOINT, *args, *flags))[0] == b"ok":
+            journal.head.saved_bytes, journal.head.saved_written = self.journal_bytes, written
+        return bool(saved)
+
+
+def flat(pieces: dict[str, bytes]) -> list[str | bytes]:
+    """Alternating names and contents, as HSET takes them."""
+    return [part for pair in pieces.items() for part in pair]
+
+
+def unpack(manifest: Manifest, pieces: Mapping[str, bytes | Block]) -> Fold:
+    """The fold that was packed."""
+    names = iter(manifest.pieces)
+    state: list[Any] = [pieces[name] for name in islice(names, manifest.state_pieces)]
+
+    def block(name: str) -> Block:
+        piece = pieces[name]
+        return piece if isinstance(piece, Block) else Block.from_bytes(piece, name)
+
+    records = [Record(map(block, islice(names, n)), dropped) for n, dropped in manifest.histories]
+    return Fold.from_state(_decode(b"".join(state)), records)
+
+
+async def load(journal: Journal, earlier: Fold) -> Fold:
+    """The network as of its checkpoint. Blocks that the `earlier` fold holds are not fetched."""
+    records = await work.run(earlier.network.unmerged > 2_000, earlier.network.records)
+    pieces: dict[str, bytes | Block] = {it.digest: it for each in records for it in each.blocks}
     try:
-        return await work.run(sum(map(len, fields)) > _HEAVY_BYTES, from_fields, fields)
+        # A checkpoint that is saved meanwhile replaces some pieces.
+        for _ in range(_MOST_TRIES):
+            if (
+                stored := await journal.link.command("HGET", journal.keys.meta, "manifest")
+            ) is None:
+                return Fold()
+            manifest = msgspec.json.decode(stored, type=Manifest)
+            missing = (name for name in manifest.pieces if name not in pieces)
+            while names := list(islice(missing, _PIECES_FETCHED)):
+                found = await journal.link.command("HMGET", journal.keys.pieces, *names)
+                pieces |= {name: it for name, it in zip(names, found, strict=True) if it}
+            if pieces.keys() >= set(manifest.pieces):
+                break
+        return await work.run(len(manifest.pieces) > 2, unpack, manifest, pieces)
     except (ValueError, LookupError, TypeError) as error:
-        raise Unavailable(
-            f"the checkpoint of network {journal.name!r} cannot be read, and was left untouched; "
-            "restore the network from a backup, or delete it"
-        ) from error
+        raise unreadable(journal.name) from error
 
 
-class Snapshot:
-    """A fold at one moment, copied so that it can be saved while the mirror moves on."""
-
-    def __init__(self, fold: Fold, archived: int) -> None:
-        self._state = fold.state()
-        self._heavy = fold.network.roster.size > _HEAVY_LOCATIONS
-        self._cursor = fold.cursor
-        self._archived = archived
-        self._rows = fold.network.log.since(archived)
-        self._end = fold.network.log.end
-        self.journal_bytes = fold.journal_bytes
-
-    async def save(self, journal: Journal, history_bytes: int, final: bool) -> int | None:
-        """Returns the size of the network's history, or None if another worker got there first."""
-        for skipped in range(0, len(self._rows), chunks.MOST_ROWS):
-            rows, start = self._rows[skipped : skipped + chunks.MOST_ROWS], self._archived + skipped
-            args = *self._cursor, start, start + len(rows), *chunks.pack(rows, start), history_bytes
-            if (await journal.run(scripts.ARCHIVE, *args))[0] != b"ok":
-                return None
-        reply = await staging.run_with_hash(
-            journal,
-            scripts.SAVE_CHECKPOINT,
-            (*self._cursor, self.journal_bytes, self._end, history_bytes, b"1" if final else b""),
-            await work.run(self._heavy, to_fields, self._state),
-        )
-        return int(reply[1]) if reply[0] == b"ok" else None
+def unreadable(name: str) -> Unavailable:
+    """For a checkpoint that is damaged."""
+    return Unavailable(
+        f"the checkpoint of network {name!r} cannot be read, and was left untouched; "
+        "restore the network from a backup, or delete it"
+    )

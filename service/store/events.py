@@ -1,18 +1,22 @@
-"""What the journal records. An entry is a JSON array of these events."""
+"""What the journal records. An entry is a JSON array of these events.
 
-from typing import Any
+Their tags and field names are stored, so they never change, and a new field needs a default.
+"""
+
+from typing import Any, Self
 
 import msgspec
 
-from scheduler import Schedule
+from scheduler import Phase, Pick, Reason, Request, Schedule
 from service import limits
+from service.store.sources import InferFields
 
 
-class Readings(msgspec.Struct, tag="readings", omit_defaults=True):
-    """One request's usable readings, as columns, and what it is worth keeping of the rest."""
+class Items(msgspec.Struct, omit_defaults=True):
+    """One request's usable items, as columns, and what it is worth keeping of the rest."""
 
     locations: list[str]
-    values: list[float | None]
+    values: list[float | dict[str, float | None] | None]
     times: list[float | None]
     retry_key: str | None = None
     rejected: int = 0
@@ -22,16 +26,66 @@ class Readings(msgspec.Struct, tag="readings", omit_defaults=True):
     def reject(self, location: str | None, reason: str) -> None:
         """Notes a rejected item, and that its location did answer."""
         self.rejected += 1
-        if len(self.rejections) < limits.REJECTIONS_KEPT:
-            self.rejections.append((location and location[: limits.NAME_CHARACTERS], reason))
+        self.remark(location, reason)
         if location is not None:
             self.unusable.append(location)
+
+    def remark(self, location: str | None, reason: str) -> None:
+        """Notes something that was left out, for the network's page."""
+        if len(self.rejections) < limits.REJECTIONS_KEPT:
+            self.rejections.append((location and location[: limits.NAME_CHARACTERS], reason))
+
+
+class Observations(Items, tag="readings"):
+    """What gateways reported."""
+
+
+class Corrections(Items, tag="corrections"):
+    """Readings that take the place of any at the same time."""
+
+
+class _Request(msgspec.Struct):
+    at: float
+    k: int
+    gateway: str
+    among: tuple[str, ...] | None
+    live: bool
+
+
+class _Pick(msgspec.Struct):
+    location: str
+    score: float | None
+    evar: float | None
+    reason: Reason
+    age_seconds: float | None
+
+
+class _Schedule(msgspec.Struct):
+    request: _Request = msgspec.field(name="ask")
+    policy: str
+    phase: Phase
+    picks: list[_Pick]
 
 
 class HandOut(msgspec.Struct, tag="hand-out"):
     """A list that a gateway was given."""
 
-    schedule: Schedule
+    schedule: _Schedule
+
+    @classmethod
+    def of(cls, given: Schedule) -> Self:
+        """The event for a list."""
+        asked = given.request
+        request = _Request(asked.at, asked.k, asked.gateway, asked.among, asked.live)
+        picks = [_Pick(p.location, p.score, p.evar, p.reason, p.age_seconds) for p in given.picks]
+        return cls(_Schedule(request, given.policy, given.phase, picks))
+
+    def given(self) -> Schedule:
+        """The list again."""
+        stored, asked = self.schedule, self.schedule.request
+        request = Request(asked.at, asked.k, asked.gateway, asked.among, asked.live)
+        picks = [Pick(p.location, p.score, p.evar, p.reason, p.age_seconds) for p in stored.picks]
+        return Schedule(request, stored.policy, stored.phase, picks)
 
 
 class Configure(msgspec.Struct, tag="configure"):
@@ -46,19 +100,61 @@ class PutLocations(msgspec.Struct, tag="put-locations"):
     locations: list[dict[str, Any]]
 
 
-class RemoveLocation(msgspec.Struct, tag="remove-location"):
+class LimitHistory(msgspec.Struct, tag="limit-history"):
+    """How many readings the network keeps. It is journalled so that all workers drop the same."""
+
+    readings: int
+
+
+class Erasure(msgspec.Struct):
+    """Removes something. A full Redis takes it, and a checkpoint soon frees what was removed."""
+
+
+class RemoveLocation(Erasure, tag="remove-location"):
     """A location forgotten."""
 
     location: str
 
 
-class InferFields(msgspec.Struct, tag="infer-fields"):
-    """The field that a wire format read for each location, while the network had chosen none."""
+class RemoveReadings(Erasure, tag="remove-readings"):
+    """A location's readings of one quantity, both ends included."""
 
-    fields: dict[str, str]
+    location: str
+    since: float
+    until: float
+    quantity: str | None
 
 
-Event = Readings | HandOut | Configure | PutLocations | RemoveLocation | InferFields
+class RemoveQuantity(Erasure, tag="remove-quantity"):
+    """A quantity forgotten."""
+
+    quantity: str
+
+
+class TrimHistory(Erasure, tag="trim-history"):
+    """The oldest readings given up, since all networks together keep too many."""
+
+    keep: int
+
+
+class Blank(Erasure, tag="blank"):
+    """Nothing. A trimmed journal keeps its last entry, which must not name what was removed."""
+
+
+Event = (
+    Observations
+    | Corrections
+    | HandOut
+    | Configure
+    | PutLocations
+    | LimitHistory
+    | RemoveLocation
+    | RemoveReadings
+    | RemoveQuantity
+    | TrimHistory
+    | Blank
+    | InferFields
+)
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder(list[Event]).decode

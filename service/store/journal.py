@@ -41,10 +41,8 @@ class Keys(NamedTuple):
 
     meta: bytes
     journal: bytes
-    checkpoint: bytes
-    history: bytes
-    history_index: bytes
-    field: bytes
+    pieces: bytes
+    models: bytes
 
 
 @dataclass(slots=True)
@@ -55,10 +53,8 @@ class Head:
     """The token of the last hand-out or change of settings."""
     saved_bytes: int = 0
     """How much of the journal the checkpoint covers."""
-    archived: int = 0
-    """The position in the reading log up to which rows are in history."""
-    field_epoch: int = 0
-    field_position: int = 0
+    saved_written: int = 0
+    """How many bytes were written for that checkpoint."""
 
 
 class Trip(NamedTuple):
@@ -70,7 +66,19 @@ class Trip(NamedTuple):
 
 
 class Stale(Exception):
-    """Redis lacks the mirror's cursor, or rows that it has let go. Nothing was appended."""
+    """Redis lacks the mirror's cursor. Nothing was appended."""
+
+
+class OtherFormat(Unavailable):
+    """The network is not stored in the format that the call expected, and was left untouched."""
+
+    def __init__(self, name: str, found: str) -> None:
+        super().__init__(
+            f"network {name!r} is stored in format {found}, and this release reads up to format "
+            f"{scripts.FORMAT}; it was left untouched, so run the release that wrote it, or a "
+            "later one"
+        )
+        self.found = found
 
 
 class Absent(Exception):
@@ -84,24 +92,28 @@ class Journal:
         self.link = link
         self.clock = clock
         self.name = name
-        tag = quote(name, safe="")
-        self.keys = Keys(*(f"raptor:{{{tag}}}:{part}".encode() for part in Keys._fields))
+        self.keys = Keys(*map(self.key, Keys._fields))
         self.head = Head()
         self._writer = new_token()
 
+    def key(self, part: str) -> bytes:
+        """One of the network's keys."""
+        return f"raptor:{{{quote(self.name, safe='')}}}:{part}".encode()
+
     async def run(
-        self, script: Script, *args: Any, write: bool = False, more_keys: Sequence[bytes] = ()
+        self,
+        script: Script,
+        *args: Any,
+        write: bool = False,
+        more_keys: Sequence[bytes] = (),
+        expected: int = scripts.FORMAT,
     ) -> list[Any]:
         """Runs a script that has the prelude. Its reply starts with a word for how it went."""
         reply: list[Any] = await self.link.run(
-            script, (*self.keys, *more_keys), (scripts.FORMAT, scripts.MATHS, *args), write=write
+            script, (*self.keys, *more_keys), (expected, scripts.MATHS, *args), write=write
         )
         if reply[0] == b"format":
-            raise Unavailable(
-                f"network {self.name!r} is stored in format {reply[1].decode(errors='replace')}, "
-                f"and this release reads format {scripts.FORMAT}; it was left untouched, "
-                "so run the release that wrote it, or a later one"
-            )
+            raise OtherFormat(self.name, reply[1].decode(errors="replace"))
         if reply[0] == b"maths":
             raise Unavailable(
                 f"a newer release has taken over network {self.name!r}; upgrade this replica"
@@ -111,7 +123,6 @@ class Journal:
     async def sync(
         self,
         cursor: tuple[bytes, bytes],
-        log_start: int = 0,
         *,
         events: bytes = b"",
         decides: bool = False,
@@ -119,19 +130,19 @@ class Journal:
         hand_outs: bytes = b"",
         caught_up: bool = False,
         acknowledges: bool = False,
+        frees: bool = False,
     ) -> Trip:
         """Appends `hand_outs` if they still stand, then `events`, and fetches what was missed.
 
-        `log_start` is the first row of the reading log that the caller still holds.
         `decides` says that the events change settings. `caught_up` says that the hand-outs were
         planned after a round trip that began after they were asked for. `acknowledges` waits for
         replicas even if nothing is appended, since a repeat vouches for an earlier write.
+        `frees` appends even to a full Redis, since the events will make room.
         """
         token = new_token()
         reply = await self.run(
-            scripts.SYNC,
+            scripts.SYNC_EVEN_IF_FULL if frees else scripts.SYNC,
             *cursor,
-            log_start,
             b"1" if create else b"",
             self._writer,
             token,

@@ -1,24 +1,36 @@
 """A worker's copy of one network. Requests that wait together share one round trip and fsync."""
 
 import asyncio
+import contextlib
+import logging
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from scheduler import Network, Schedule
+from scheduler import Network, Parameters, Schedule, Training
 from service import limits, work
-from service.errors import Unavailable, no_such_network
-from service.store import asks, checkpoint, events
-from service.store.asks import Asking
-from service.store.events import Event, HandOut, Readings
-from service.store.field_keeper import FieldKeeper
+from service.errors import NotFound, Unavailable, no_such_network, refusal_for
+from service.store import checkpoint, events, migrations, schedules
+from service.store.events import (
+    Corrections,
+    Erasure,
+    Event,
+    HandOut,
+    Items,
+    LimitHistory,
+    Observations,
+)
 from service.store.fold import Fold
-from service.store.journal import Absent, Journal, Stale, Trip
+from service.store.journal import Absent, Journal, OtherFormat, Stale, Trip
+from service.store.schedules import Pending, Wanted
+from service.values import stamp
 
+log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _HEAVY_BYTES = 200_000
-_HEAVY_PICKS = 2_000
+_HEAVY_ROWS = 2_000
 _ENTRY_READINGS = 5_000
 """A round trip takes requests until it has this many readings, so that none waits for long."""
 _MOST_RELOADS = 10
@@ -27,11 +39,20 @@ _MOST_RELOADS = 10
 class Owner(Protocol):
     """What a mirror needs from the store that holds it."""
 
+    history_limit: int
+
     async def register(self, name: str) -> None:
         """Lists a network that is about to be created."""
 
     def after_trip(self, mirror: "Mirror", appended: bool) -> None:
         """Called while the fold is caught up and still."""
+
+
+class NotLearned(Exception):
+    """A schedule needs these trainings, and the network's writes must not wait for them."""
+
+    def __init__(self, trainings: dict[str, Training]) -> None:
+        self.trainings = trainings
 
 
 class _Write(NamedTuple):
@@ -42,146 +63,158 @@ class _Write(NamedTuple):
 
 class _Look(NamedTuple):
     reply: asyncio.Future[Any]
-    view: Callable[["Mirror"], Any]
+    view: Callable[[Fold], Any]
+    scans: bool
 
 
 class Mirror:
-    """Only the pump changes the fold, and every answer is taken from it right after a catch-up."""
+    """One task changes the fold, and every answer is taken from it right after a catch-up."""
 
     def __init__(self, journal: Journal, owner: Owner) -> None:
         self.journal = journal
+        self.fold = Fold()
         self.last_used = time.monotonic()
-        self.pump: asyncio.Task[None] | None = None
+        self.task: asyncio.Task[None] | None = None
         self._owner = owner
+        self._erasures: list[_Write] = []
         self._writes: list[_Write] = []
-        self._askings: list[Asking] = []
+        self._pending: list[Pending] = []
         self._looks: list[_Look] = []
         self._contended = False
-        self._adopt(Fold())
 
     @property
     def queued(self) -> int:
         """How many requests wait for the next round trip."""
-        return len(self._writes) + len(self._askings) + len(self._looks)
-
-    @property
-    def uses_field(self) -> bool:
-        """Whether schedules need the field model."""
-        return self.fold.network.settings.policy == "evar-field"
+        return len(self._erasures) + len(self._writes) + len(self._pending) + len(self._looks)
 
     def submit(self, event: Event, create: bool) -> asyncio.Future[Any]:
         """The event's result once it is durable; None if the network is absent and stays so."""
         reply = self._reply()
-        self._writes.append(_Write(reply, event, create))
+        queue = self._erasures if isinstance(event, Erasure) else self._writes
+        queue.append(_Write(reply, event, create))
         return reply
 
     def schedule(
-        self,
-        at: float | None,
-        k: int | None,
-        gateway: str,
-        among: tuple[str, ...] | None,
-        preview: bool,
+        self, wanted: Wanted, learned: Mapping[str, Parameters]
     ) -> asyncio.Future[Schedule]:
-        """A list, once its hand-out is durable."""
+        """A list, once its hand-out is durable. It may raise NotLearned."""
         reply = self._reply()
-        self._askings.append(Asking(reply, at, k, gateway, among, preview))
+        self._pending.append(Pending(reply, wanted, learned))
         return reply
 
-    def look(self, view: Callable[["Mirror"], Result]) -> asyncio.Future[Result]:
-        """What `view` makes of the caught-up mirror. It must copy what it keeps."""
+    def look(self, view: Callable[[Fold], Result], scans: bool = False) -> asyncio.Future[Result]:
+        """What `view` makes of the caught-up fold. It must copy what it keeps.
+
+        `scans` says that it goes over every location or into the history.
+        """
         reply = self._reply()
-        self._looks.append(_Look(reply, view))
+        self._looks.append(_Look(reply, view, scans))
         return reply
 
     def _reply(self) -> asyncio.Future[Any]:
         if self.queued >= limits.QUEUED_REQUESTS:
             raise Unavailable("too many requests are waiting for this network; try again shortly")
         loop = asyncio.get_running_loop()
-        if self.pump is None:
-            self.pump = loop.create_task(self._pump())
+        if self.task is None:
+            self.task = loop.create_task(self._serve_all())
         return loop.create_future()
 
-    def _adopt(self, fold: Fold) -> None:
-        self.fold = fold
-        self.field = FieldKeeper(fold, self.journal)
-
-    async def _pump(self) -> None:
+    async def _serve_all(self) -> None:
         try:
             while self.queued:
-                writes, askings, looks = self._take_writes(), self._askings, self._looks
-                self._askings, self._looks = [], []
+                writes, pending, looks = self._take_turn()
                 try:
-                    await self._serve(writes, askings, looks)
+                    await self._serve(writes, pending, looks)
                 except Exception as error:
                     # Those who queued meanwhile would only meet the same failure, later.
-                    waiters: list[_Write | Asking | _Look] = [*writes, *askings, *looks]
-                    waiters += [*self._writes, *self._askings, *self._looks]
-                    self._writes, self._askings, self._looks = [], [], []
+                    waiters: list[_Write | Pending | _Look] = [*writes, *pending, *looks]
+                    waiters += [*self._writes, *self._pending, *self._looks]
+                    self._writes, self._pending, self._looks = [], [], []
                     for waiter in waiters:
                         _settle(waiter.reply, error)
         finally:
-            self.pump = None
+            self.task = None
             self.last_used = time.monotonic()
 
-    def _take_writes(self) -> list[_Write]:
+    def _take_turn(self) -> tuple[list[_Write], list[Pending], list[_Look]]:
+        """Erasures go alone, since a full Redis takes nothing else."""
+        if self._erasures:
+            erasures, self._erasures = self._erasures, []
+            return erasures, [], []
         taken = readings = 0
         for write in self._writes:
             taken += 1
-            readings += len(write.event.locations) if type(write.event) is Readings else 0
+            readings += len(write.event.locations) if isinstance(write.event, Items) else 0
             if readings >= _ENTRY_READINGS:
                 break
-        writes, self._writes = self._writes[:taken], self._writes[taken:]
-        return writes
+        turn = self._writes[:taken], self._pending, self._looks
+        self._writes, self._pending, self._looks = self._writes[taken:], [], []
+        return turn
 
-    async def _serve(self, writes: list[_Write], askings: list[Asking], looks: list[_Look]) -> None:
-        trip, planned = await self._round_trip(writes, askings)
+    async def _serve(
+        self, writes: list[_Write], pending: list[Pending], looks: list[_Look]
+    ) -> None:
+        trip, proposed = await self._round_trip(writes, pending)
         heavy = sum(len(entry.events) for entry in trip.entries) > _HEAVY_BYTES
+        heavy = heavy or any(isinstance(it.event, Erasure | Corrections) for it in writes)
         handed, results = await work.run(heavy, self._fold_in, trip)
-        for write, result in zip(writes, results or [None] * len(writes), strict=True):
+        for write, result in zip(
+            writes, results[-len(writes) :] or [None] * len(writes), strict=False
+        ):
             _settle(write.reply, result)
-        for (place, schedule), refusal in zip(planned.items(), handed, strict=False):
-            _settle(askings[place].reply, refusal or schedule)
+        for (place, schedule), refusal in zip(proposed.items(), handed, strict=False):
+            _settle(pending[place].reply, refusal or schedule)
         for look in looks:
             try:
-                _settle(look.reply, look.view(self))
+                _settle(
+                    look.reply,
+                    await work.run(look.scans and self._is_large(), look.view, self.fold),
+                )
             except Exception as error:
-                _settle(look.reply, error)
-        if unanswered := [asking for asking in askings if not asking.reply.done()]:
-            await self._answer_or_requeue(unanswered, lost_race=bool(planned) and not handed)
+                _settle(look.reply, refusal_for(error) if isinstance(error, ValueError) else error)
+        if unanswered := [each for each in pending if not each.reply.done()]:
+            await self._answer_or_requeue(unanswered, lost_race=bool(proposed) and not handed)
         self._owner.after_trip(self, bool(trip.events or trip.hand_outs))
 
     async def _round_trip(
-        self, writes: list[_Write], askings: list[Asking]
+        self, writes: list[_Write], pending: list[Pending]
     ) -> tuple[Trip, dict[int, Schedule]]:
         """Appends the writes, and the hand-outs if they still stand, reloading first if need be."""
-        payload = events.encode([write.event for write in writes]) if writes else b""
-        decides = any(type(write.event) is not Readings for write in writes)
-        recording = not all(asking.preview for asking in askings)
+        frees = bool(writes) and isinstance(writes[0].event, Erasure)
+        decides = any(type(write.event) is not Observations for write in writes)
+        recording = not all(each.wanted.preview for each in pending)
         create = False
         for _ in range(_MOST_RELOADS):
-            planned: dict[int, Schedule] = {}
-            if self.fold.network.roster.size and recording:
+            proposed: dict[int, Schedule] = {}
+            if self.fold.network.size and recording:
                 # Those who have seen a round trip need only beat rival hand-outs, so when other
                 # workers are writing too, they go alone.
-                veterans = sum(1 for asking in askings if asking.tries) if self._contended else 0
-                planned = await self._plan(asks.plan_hand_outs, askings[: veterans or None])
-            hand_outs = [HandOut(schedule) for schedule in planned.values()]
+                veterans = sum(1 for each in pending if each.tries) if self._contended else 0
+                with contextlib.suppress(NotLearned):  # it is raised again after the catch-up
+                    proposed = await self._plan(
+                        schedules.propose_hand_outs, pending[: veterans or None]
+                    )
+            appending = [write.event for write in writes]
+            if writes and self.fold.network.history_limit != self._owner.history_limit:
+                appending.insert(0, LimitHistory(self._owner.history_limit))
+            hand_outs = [HandOut.of(schedule) for schedule in proposed.values()]
             try:
                 trip = await self.journal.sync(
                     self.fold.cursor,
-                    self.fold.network.log.start,
-                    events=payload,
+                    events=events.encode(appending) if writes else b"",
                     decides=decides,
                     create=create,
                     hand_outs=events.encode(hand_outs) if hand_outs else b"",
-                    caught_up=all(askings[place].tries for place in planned),
+                    caught_up=all(pending[place].tries for place in proposed),
                     acknowledges=bool(writes) or recording,
+                    frees=frees,
                 )
             except Stale:
-                self._adopt(await checkpoint.load(self.journal))
-                for asking in askings:
-                    asking.tries = 0
+                self.fold = await checkpoint.load(self.journal, self.fold)
+                for each in pending:
+                    each.tries = 0
+            except OtherFormat as error:
+                await migrations.migrate(self.journal, error)
             except Absent:
                 if not any(write.create for write in writes):
                     return Trip([], None, None), {}
@@ -189,7 +222,7 @@ class Mirror:
                 create = True
             else:
                 self._contended = len(trip.entries) > bool(trip.events) + bool(trip.hand_outs)
-                return trip, planned
+                return trip, proposed
         raise Unavailable(
             f"the journal of network {self.journal.name!r} does not follow on from its checkpoint; "
             "try again, and if this lasts restore the network from a backup"
@@ -199,6 +232,8 @@ class Mirror:
         """Returns the results of this worker's own hand-outs and writes."""
         handed: list[Any] = []
         results: list[Any] = []
+        network = self.fold.network
+        whole = network.dropped_until == -math.inf
         try:
             for entry in trip.entries:
                 outcome = self.fold.apply(entry)
@@ -207,40 +242,60 @@ class Mirror:
                 elif entry is trip.events:
                     results = outcome
         except BaseException:
-            self._adopt(Fold())  # it may be half-way through an entry
+            self.fold = Fold()  # it may be half-way through an entry
             raise
+        if whole and network.dropped_until > -math.inf:
+            log.warning(
+                "a network's history is full, and its oldest readings are being dropped; "
+                "--history-mib and --total-history-mib set how much is kept",
+                extra={"network": self.journal.name, "until": stamp(network.dropped_until)},
+            )
         return handed, results
 
-    async def _answer_or_requeue(self, askings: list[Asking], lost_race: bool) -> None:
-        if not self.fold.network.roster.size:
-            for asking in askings:
-                _settle(asking.reply, no_such_network(self.journal.name))
-            return
+    async def _answer_or_requeue(self, pending: list[Pending], lost_race: bool) -> None:
+        answers: list[Any]
+        try:
+            if not self.fold.network.size:
+                raise no_such_network(self.journal.name)
+            answers = await self._plan(schedules.answer_unrecorded, pending)
+        except NotFound as error:
+            answers = [error] * len(pending)
+        except NotLearned as error:
+            needed = error.trainings.keys()
+            answers = [None if each.learned.keys() >= needed else error for each in pending]
         again = []
-        answers = await self._plan(asks.answer_unrecorded, askings)
-        for asking, answer in zip(askings, answers, strict=True):
-            asking.tries += lost_race or not asking.tries
+        for each, answer in zip(pending, answers, strict=True):
+            each.tries += lost_race or not each.tries
             if answer is not None:
-                _settle(asking.reply, answer)
-            elif asking.tries > asks.MOST_TRIES:
-                _settle(asking.reply, Unavailable("too many gateways ask at once; try again"))
+                _settle(each.reply, answer)
+            elif each.tries > schedules.MOST_TRIES:
+                _settle(each.reply, Unavailable("too many gateways ask at once; try again"))
             else:
-                again.append(asking)
-        self._askings[:0] = again
+                again.append(each)
+        self._pending[:0] = again
         if again and again[0].tries > 3:
-            await asyncio.sleep(0.0002 * again[0].tries)  # another worker holds the floor
+            await asyncio.sleep(0.0002 * again[0].tries)  # another worker has the next turn
 
     async def _plan(
-        self, planner: Callable[[Network, list[Asking], float], Result], askings: list[Asking]
+        self, planner: Callable[[Network, list[Pending], float], Result], pending: list[Pending]
     ) -> Result:
         network, now = self.fold.network, self.journal.clock.now()
-        size = network.roster.size
-        picks = sum(min(asking.k or network.settings.k, size) for asking in askings)
-        heavy = picks > _HEAVY_PICKS
-        if not self.uses_field:
-            return await work.run(heavy, planner, network, askings, now)
-        async with self.field.at(network.log.end):
-            return await work.run(heavy or self.field.heavy, planner, network, askings, now)
+        rows = sum(min(each.wanted.k or network.k, network.size) for each in pending)
+        if not network.policy.uses_field:
+            return await work.run(rows > _HEAVY_ROWS, planner, network, pending, now)
+
+        def plan_if_learned() -> Result:
+            trainings = network.trainings()
+            if any(each.parameters is None for each in trainings.values()) and not all(
+                each.learned.keys() >= trainings.keys() for each in pending
+            ):
+                raise NotLearned(trainings)
+            return planner(network, pending, now)
+
+        return await work.run(network.size > 300 or self._is_large(), plan_if_learned)
+
+    def _is_large(self) -> bool:
+        return self.fold.network.size + self.fold.network.unmerged > _HEAVY_ROWS
 
 
 def _settle(reply: asyncio.Future[Any], outcome: Any) -> None:

@@ -4,11 +4,9 @@ from service import limits
 from service.errors import TooLarge
 from service.redis import Link
 from service.store import scripts
-from service.store.journal import Clock, Journal
 
 # No network's tag holds a colon unescaped, so these keys are apart from every network's.
 _KEYS = ("raptor:{:all}:networks", "raptor:{:all}:history_bytes")
-_MOST_TRIMS = 16
 
 
 class Registry:
@@ -39,12 +37,8 @@ class Registry:
         """Unlists a network."""
         await self._link.run(scripts.ACCOUNT, _KEYS, (name, -1, self._most), write=True)
 
-    async def account(self, name: str, history_bytes: int) -> None:
-        """Notes a network's size. Past the total, the largest give up their oldest history."""
-        for _ in range(_MOST_TRIMS):
-            args = (name, history_bytes, self._most)
-            if not (largest := await self._link.run(scripts.ACCOUNT, _KEYS, args, write=False)):
-                return
-            name = largest[0].decode()
-            journal = Journal(self._link, Clock(), name)
-            _, history_bytes = await journal.run(scripts.TRIM_HISTORY, largest[1])
+    async def account(self, name: str, history_bytes: int) -> tuple[str, int] | None:
+        """Notes a network's size. Past the total, returns the largest and a size to shrink to."""
+        args = (name, history_bytes, self._most)
+        largest = await self._link.run(scripts.ACCOUNT, _KEYS, args, write=False)
+        return (largest[0].decode(), largest[1]) if largest else None

@@ -106,8 +106,9 @@ def saved(network):
 
 
 def restored(network):
-    twin = Network.from_state(json.loads(saved(network)))
-    # The service keeps the log and the field model apart from the state.
-    twin.log = type(network.log)(network.log.start)
-    twin.log.append(network.log.since(0).ravel().tolist())
-    return twin
+    return Network.from_state(json.loads(saved(network)))
+
+
+def rates(network):
+    """The learned part of each location's rate, which no public figure gives alone."""
+    return network.state(history=False)["quantities"][0]["beliefs"]["rate"]

@@ -75,7 +75,7 @@ def test_an_awaited_location_goes_to_no_one_else_while_others_are_free(policy, c
 
 def test_promised_locations_are_avoided_like_awaited_ones(policy):
     network = Network("abcd", k=2, policy=policy)
-    assert sorted(network.plan(network.ask(START, 2, "", None), [0, 2]).locations) == ["b", "d"]
+    assert sorted(network.propose(network.request(START, 2), "ac").locations) == ["b", "d"]
 
 
 def test_answer_within_seconds_says_how_long_a_location_is_awaited(policy):
@@ -125,7 +125,7 @@ def test_nothing_overrides_min_interval(policy, interval):
     assert network.schedule(START + interval - 1e-3).locations == []
     assert network.schedule(START + interval, preview=True).locations == ["a"]
     network.observe("a", 85.0, START + interval / 2)
-    assert not network.can_serve(network.ask(START + interval, 1, "", None))
+    assert not network.can_serve(network.request(START + interval))
     assert network.schedule(START + 1.5 * interval).locations == ["a"]
 
 

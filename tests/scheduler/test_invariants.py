@@ -75,7 +75,7 @@ def play(network, at, call):
             network.put_locations([location])
         case "configure", changes:
             network.configure(**changes)
-        case "remove", name if name in network.roster.rows:
+        case "remove", name if name in network:
             network.remove_location(name)
     return None
 
@@ -171,7 +171,7 @@ def test_the_state_does_not_depend_on_how_readings_are_batched(policy, n):
         for start in range(0, size, batch):
             part = slice(start, start + batch)
             network.observe_many(locations[part], readings[part], times[part])
-        states.add((saved(network), network.log.since(0).tobytes()))
+        states.add(saved(network))
     assert len(states) == 1
 
 

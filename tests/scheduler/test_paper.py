@@ -9,8 +9,7 @@ import pytest
 from replay.datasets import load
 from replay.evaluation import replay
 from replay.paper import evar_capture
-from scheduler import Network
-from scheduler.paper import PaperBeliefs
+from scheduler import Network, PaperBeliefs
 from tests.scheduler.rig import START, Rig
 
 PAPER = pytest.mark.parametrize("policy", ["paper-raptor", "paper-pig"])

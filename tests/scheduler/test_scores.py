@@ -77,7 +77,7 @@ def test_a_location_that_the_network_has_left_behind_gains_priority():
         rig.levels += change
         rig.tick()
         rig.report(rig.names[1:])
-        return rig.network.beliefs.rates()[0]
+        return rig.column("gain_rate")["s000"] * rig.column("sd")["s000"] ** 2
 
     in_step = rate_after_a_common_change(0)
     rate_after_a_common_change(4)

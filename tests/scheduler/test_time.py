@@ -11,6 +11,7 @@ from tests.scheduler.rig import (
     Rig,
     longest_wait,
     polls,
+    rates,
     reasons,
     saved,
     share,
@@ -32,7 +33,7 @@ def test_a_batch_sent_twice_is_taken_once(policy):
     assert set(network.observe_many(*batch(60))) == {Outcome.ACCEPTED}
     once = network.state()
     assert Outcome.ACCEPTED not in network.observe_many(*batch(60))
-    np.testing.assert_equal(network.state() | {"log": 0}, once | {"log": 0})
+    np.testing.assert_equal(network.state() | {"untrimmed": 0}, once | {"untrimmed": 0})
 
 
 @every_policy
@@ -92,8 +93,8 @@ def test_a_new_device_that_starts_in_1970_recovers_once_its_clock_is_set(policy,
     rig = Rig(policy=policy)
     assert share(rounds_with_skew(rig, 41 - START, 15, readings), "s000") < 2 / 12
     assert 0.4 / 12 < share(rig.run(15), "s000") < 2 / 12
-    rates = rig.column("gain_rate")
-    assert 0.2 < rates["s000"] / np.median([*rates.values()]) < 5
+    gains = rig.column("gain_rate")
+    assert 0.2 < gains["s000"] / np.median([*gains.values()]) < 5
     assert rig.column("status")["s000"] == "ok"
 
 
@@ -107,9 +108,9 @@ def test_a_clock_that_runs_fast_does_not_starve_its_location(policy):
 
 def test_on_the_live_clock_no_reading_is_fresher_than_its_arrival():
     network = Network([{"location": "a", "min_interval_seconds": 60}])
-    network.hand_out(network.plan(network.ask(START, 1, "", None, live=True)))
+    network.hand_out(network.propose(network.request(START, live=True)))
     network.observe_many(["a"], [20.0], [START + 540], arrival=START + 1)
-    assert network.plan(network.ask(START + 61, 1, "", None, live=True)).picks[0].age_seconds == 0
+    assert network.propose(network.request(START + 61, live=True)).picks[0].age_seconds == 0
 
 
 @guarded
@@ -117,7 +118,7 @@ def test_on_the_live_clock_no_reading_is_fresher_than_its_arrival():
 @pytest.mark.parametrize("season", [0, 12])
 def test_after_a_week_offline_comes_a_sweep_and_nothing_is_distorted(policy, learned, season):
     rig = Rig(n=18, k=3, policy=policy, learned=learned, sd=np.geomspace(0.1, 0.6, 18)).warmed(20)
-    before = rig.network.beliefs.rate.copy()
+    before = rates(rig.network)
     rig.network.schedule(rig.at + 1, k=1)
     rig.at += 7 * 86_400
     rig.levels += season
@@ -125,11 +126,11 @@ def test_after_a_week_offline_comes_a_sweep_and_nothing_is_distorted(policy, lea
     assert len(polls(sweep)) >= (17 if season else 18)
     assert {schedule.phase for schedule in sweep} == {"informed"}
     assert [*rig.column("status").values()].count("ok") >= 17
-    assert np.isclose(rig.network.beliefs.rate, before, rtol=0.3, atol=0).sum() >= 17
+    assert np.isclose(rates(rig.network), before, rtol=0.3, atol=0).sum() >= 17
 
     rig.run(2)
     assert "evar" in reasons(rig.run(2))
-    assert np.median(rig.network.beliefs.rate / before) == pytest.approx(1, abs=0.5)
+    assert np.median(rates(rig.network) / before) == pytest.approx(1, abs=0.5)
     rig.tick()
     assert rig.network.schedule(rig.at) != rig.network.schedule(rig.at + 60)
 
@@ -180,9 +181,9 @@ def test_a_live_gateway_with_uneven_timing_and_untimed_readings(pause):
     for _ in range(400):
         rig.step = pause * rig.random.lognormal(0, 0.7)
         rig.tick()
-        ask = network.ask(rig.at, None, "", None, live=True)
+        ask = network.request(rig.at, live=True)
         assert network.repeat(ask) is None
-        schedules.append(network.plan(ask))
+        schedules.append(network.propose(ask))
         network.hand_out(schedules[-1])
         rig.at += pause * rig.random.lognormal(-1, 0.7)
         for name in schedules[-1].locations:

@@ -6,7 +6,7 @@ import uuid
 from service.config import Config
 from service.redis import Link
 from service.store import Store
-from service.store.checkpoint import Snapshot, to_fields
+from service.store.checkpoint import Checkpoint
 
 
 @contextlib.asynccontextmanager
@@ -24,10 +24,10 @@ def fresh_name():
 
 async def state_of(store, name):
     """Everything that the worker's mirror holds, in a form that compares."""
-    return await store.look(name, lambda mirror: to_fields(mirror.fold.state()))
+    return await store.look(name, lambda fold: Checkpoint(fold).pack())
 
 
-async def checkpoint(store, name, *, final=True, history_bytes=10**9):
+async def checkpoint(store, name, *, final=True):
     mirror = store.mirror(name)
-    snapshot = await mirror.look(lambda seen: Snapshot(seen.fold, seen.journal.head.archived))
-    return await snapshot.save(mirror.journal, history_bytes, final)
+    taken = await mirror.look(Checkpoint)
+    return await taken.save(mirror.journal, final)

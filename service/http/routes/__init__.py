@@ -6,6 +6,7 @@ from service.dashboard import routes as dashboard
 from service.http.middleware import label
 from service.http.routes import (
     backup,
+    estimates,
     formats,
     health,
     keys,
@@ -19,6 +20,7 @@ from service.http.routes import (
 ROUTERS = [
     schedule.router,
     observations.router,
+    estimates.router,
     formats.influx_router,
     formats.router,
     locations.router,

@@ -20,8 +20,6 @@ log = logging.getLogger(__name__)
 router = APIRouter(tags=["Operations"])
 
 _BYTES_PER_LOCATION = 2_000
-_MODEL_BYTES_PER_LOCATION = 20_000
-"""The field model is richest for the first locations."""
 _BYTES_PER_READING = 16
 _UNPACKED_PER_PACKED = 20
 
@@ -45,15 +43,13 @@ class Restored:
 async def get_backup(
     request: Request, store: StoreDep, query: Annotated[NetworkQuery, Query()]
 ) -> Response:
-    """A network as one file: settings, beliefs, hand-outs, field model and history.
+    """A network as one file: settings, beliefs, hand-outs and history.
 
     It holds every reading acknowledged before the request, and no keys.
     """
 
     def weigh(network: Network) -> int:
-        history = min(_BYTES_PER_READING * network.log.end, store.history_bytes)
-        size = network.roster.size
-        return _BYTES_PER_LOCATION * size + _MODEL_BYTES_PER_LOCATION * min(size, 1_000) + history
+        return _BYTES_PER_LOCATION * network.size + _BYTES_PER_READING * network.kept
 
     await reserve_reply(request, query.network, weigh)
     headers = {"Content-Disposition": 'attachment; filename="backup.zip"'}
@@ -77,6 +73,5 @@ async def put_backup(
     most = limits.BACKUP_BYTES + 2 * store.history_bytes
     file = await body.read_file(request, most, _UNPACKED_PER_PACKED)
     found = await backup.restore(store, query.network, file, most, query.replace)
-    manifest, locations = found.manifest, found.fold.network.roster.size
-    log.info("restored a network", extra={"network": query.network, "from": manifest.network})
-    return Restored(query.network, locations, manifest.network, moment(manifest.created))
+    log.info("restored a network", extra={"network": query.network, "from": found.network})
+    return Restored(query.network, found.fold.network.size, found.network, moment(found.created))

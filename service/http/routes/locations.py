@@ -6,30 +6,31 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import AfterValidator, Field, TypeAdapter
 
 from service import limits, work
-from service.errors import Forbidden, TooLarge, Unusable, no_such_network
+from service.errors import Forbidden, TooLarge, Unusable
 from service.http import body
 from service.http.access import Role
 from service.http.dependencies import GATEWAY, OPERATOR, VIEWER, StoreDep, reserve_reply
 from service.http.reference import json_body
-from service.http.replies import Table, json_table
+from service.http.replies import json_table
 from service.http.schemas import (
-    AtQuery,
     Deleted,
+    LocationChanges,
     LocationName,
     LocationQuery,
     Locations,
-    LocationSettings,
+    LocationsQuery,
     NetworkQuery,
     Updated,
 )
 from service.http.validation import validate
+from service.queries import Table
 from service.store.events import PutLocations, RemoveLocation
-from service.store.mirror import Mirror
+from service.store.fold import Fold
 
 router = APIRouter(tags=["Locations"])
 
 # Each model becomes a dict at once: 100,000 of them together would take 70 MB.
-_Given = Annotated[LocationSettings, AfterValidator(lambda it: it.model_dump(exclude_unset=True))]
+_Given = Annotated[LocationChanges, AfterValidator(lambda it: it.model_dump(exclude_unset=True))]
 _SETTINGS: TypeAdapter[list[Any]] = TypeAdapter(Annotated[list[_Given], Field(fail_fast=True)])
 _HEAVY_LOCATIONS = 1_000
 _ROW_BYTES = 150
@@ -40,7 +41,7 @@ _GATEWAYS_SAY = {"location", "lat", "lon", "gateways"}
     "/locations",
     dependencies=[GATEWAY],
     openapi_extra=json_body(
-        list[LocationName | LocationSettings], ["dock", {"location": "roof", "weight": 2}]
+        list[LocationName | LocationChanges], ["dock", {"location": "roof", "weight": 2}]
     ),
 )
 async def put_locations(
@@ -72,14 +73,14 @@ async def put_locations(
 
 @router.get("/locations", dependencies=[VIEWER], response_model=Locations)
 async def get_locations(
-    request: Request, store: StoreDep, query: Annotated[AtQuery, Query()]
+    request: Request, store: StoreDep, query: Annotated[LocationsQuery, Query()]
 ) -> Response:
     """Every location's settings, newest reading, belief and status."""
-    await reserve_reply(request, query.network, lambda network: _ROW_BYTES * network.roster.size)
+    await reserve_reply(request, query.network, lambda network: _ROW_BYTES * network.size)
 
-    def view(mirror: Mirror) -> Table:
-        fold = mirror.fold
-        return fold.network.overview(fold.present(store.now()) if query.at is None else query.at)
+    def view(fold: Fold) -> Table:
+        at = fold.network.present(store.now()) if query.at is None else query.at
+        return fold.network.overview(at, query.quantity)
 
     return json_table({}, "locations", await store.look(query.network, view))
 
@@ -87,11 +88,10 @@ async def get_locations(
 @router.delete("/locations", dependencies=[OPERATOR])
 async def delete_location(store: StoreDep, query: Annotated[LocationQuery, Query()]) -> Deleted:
     """Forget a location, with its beliefs and its history."""
-    if not await store.submit(query.network, RemoveLocation(query.location), create=False):
-        raise no_such_network(query.network)
+    await store.change(query.network, RemoveLocation(query.location))
     return Deleted(query.location)
 
 
 def _event(items: list[Any]) -> PutLocations:
     objects = [item if type(item) is dict else {"location": item} for item in items]
-    return PutLocations(validate(_SETTINGS, objects, LocationSettings))
+    return PutLocations(validate(_SETTINGS, objects, LocationChanges))

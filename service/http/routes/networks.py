@@ -1,37 +1,37 @@
 """Networks: their settings and their health."""
 
 import logging
+import math
 from contextlib import nullcontext, suppress
-from dataclasses import asdict
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request
+from fastapi import APIRouter, Path, Query, Request
 from pydantic import TypeAdapter
 
 from service.errors import NotFound
 from service.http import body
-from service.http.dependencies import OPERATOR, VIEWER, StoreDep, reserve_reply
-from service.http.reference import json_body
+from service.http.dependencies import OPERATOR, VIEWER, StoreDep
+from service.http.reference import conflict, json_body
 from service.http.schemas import (
     Deleted,
     LateReading,
     Name,
+    NetworkChanges,
     NetworkReply,
     Networks,
-    NetworkSettings,
+    QuantityQuery,
     Rejection,
 )
 from service.http.validation import validate
 from service.store import Store
-from service.store.events import Configure
-from service.store.history import History
-from service.store.mirror import Mirror
+from service.store.events import Configure, RemoveQuantity
+from service.store.fold import Fold
 from service.values import moment
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["Networks"])
 
-_SETTINGS = TypeAdapter(NetworkSettings)
+_SETTINGS = TypeAdapter(NetworkChanges)
 
 NetworkName = Annotated[Name, Path(examples=["default"])]
 
@@ -47,22 +47,21 @@ async def list_networks(request: Request, store: StoreDep) -> Networks:
 @router.put(
     "/networks/{name:path}",
     dependencies=[OPERATOR],
-    openapi_extra=json_body(NetworkSettings, {"k": 2}),
+    openapi_extra=json_body(NetworkChanges, {"k": 2}),
 )
 async def put_network(request: Request, store: StoreDep, name: NetworkName) -> NetworkReply:
     """Change the named settings, creating the network if need be.
 
     No reading is lost.
     """
-    settings = validate(_SETTINGS, await body.read_json(request), NetworkSettings)
+    settings = validate(_SETTINGS, await body.read_json(request), NetworkChanges)
     await store.submit(name, Configure(settings.model_dump(exclude_unset=True)))
     return await _inspect(store, name)
 
 
 @router.get("/networks/{name:path}", dependencies=[VIEWER])
-async def get_network(request: Request, store: StoreDep, name: NetworkName) -> NetworkReply:
+async def get_network(store: StoreDep, name: NetworkName) -> NetworkReply:
     """Settings, phase, how far back history goes, and recent rejections with their reasons."""
-    await reserve_reply(request, name, History.working_bytes)
     return await _inspect(store, name)
 
 
@@ -77,28 +76,37 @@ async def delete_network(store: StoreDep, name: NetworkName) -> Deleted:
     return Deleted(name)
 
 
+@router.delete(
+    "/quantities",
+    dependencies=[OPERATOR],
+    responses=conflict("It is the first quantity, and there are others."),
+)
+async def delete_quantity(store: StoreDep, query: Annotated[QuantityQuery, Query()]) -> Deleted:
+    """Forget a quantity, with its history."""
+    await store.change(query.network, RemoveQuantity(query.quantity))
+    return Deleted(query.quantity)
+
+
 async def _inspect(store: Store, name: str) -> NetworkReply:
-    def view(mirror: Mirror) -> tuple[NetworkReply, History]:
-        fold, network = mirror.fold, mirror.fold.network
-        reply = NetworkReply(
+    def view(fold: Fold) -> NetworkReply:
+        network, receipts = fold.network, fold.receipts
+        summary, since = network.summary(store.now()), network.history_since()
+        return NetworkReply(
             network=name,
-            settings=asdict(network.settings) | fold.wire,
-            phase=network.plan(network.ask(store.now(), 1, "", among=())).phase,
-            locations=network.roster.size,
-            warmed_up=int(network.beliefs.warm.sum()),
-            readings=fold.totals.copy(),
-            hand_outs=network.hand_outs.total,
-            history_since=None,
+            settings=network.settings.model_dump() | fold.sources.settings,
+            phase=summary.phase,
+            locations=network.size,
+            warmed_up=summary.warmed_up,
+            readings=receipts.totals.copy(),
+            hand_outs=summary.hand_outs,
+            history_since=None if math.isnan(since) else moment(since),
             rejections=[
-                Rejection(moment(at), who, why) for at, who, why in reversed(fold.rejections)
+                Rejection(moment(at), who, why) for at, who, why in reversed(receipts.rejections)
             ],
             late=[
-                LateReading(moment(at), who, moment(old)) for at, who, old in reversed(fold.late)
+                LateReading(moment(at), who, moment(old))
+                for at, who, old in reversed(receipts.late)
             ],
         )
-        return reply, History(fold, mirror.journal)
 
-    reply, history = await store.look(name, view, empty_too=True)
-    if (earliest := await history.earliest()) is not None:
-        reply.history_since = moment(earliest)
-    return reply
+    return await store.look(name, view, empty_too=True)

@@ -4,17 +4,32 @@ import math
 from collections.abc import AsyncIterator
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 
+from service import queries
 from service.http import body, replies
-from service.http.dependencies import GATEWAY, VIEWER, StoreDep, reserve_reply
+from service.http.dependencies import GATEWAY, OPERATOR, VIEWER, StoreDep, reserve_reply
 from service.http.reference import content, json_body
-from service.http.replies import Table, csv_table, json_table
-from service.http.schemas import HistoryPage, HistoryQuery, NetworkQuery, Reading
-from service.ingest import Receipt, ingest
-from service.store.history import Cursor, History
+from service.http.replies import csv_table, json_table
+from service.http.schemas import (
+    Correction,
+    HistoryPage,
+    HistoryQuery,
+    NetworkQuery,
+    Reading,
+    Removed,
+    SpanQuery,
+)
+from service.ingest import Receipt, correct, ingest
+from service.queries import Subject, Table
+from service.store.events import RemoveReadings
 
 router = APIRouter(tags=["Readings"])
+
+_COLUMNS = ("time", "location", "value")
+_BYTES_PER_LOCATION = 100
+_PAGE_BYTES = 1_000_000
 
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
@@ -46,6 +61,35 @@ async def post_observations(
     return replies.receipt(receipt)
 
 
+@router.put(
+    "/observations",
+    dependencies=[OPERATOR],
+    response_model=Receipt,
+    openapi_extra=json_body(
+        Correction | list[Correction],
+        {"location": "dock", "value": 4.4, "time": "2026-01-01T09:00:00Z"},
+    ),
+)
+async def put_observations(
+    request: Request, store: StoreDep, query: Annotated[NetworkQuery, Query()]
+) -> Response:
+    """Correct a reading, or an array of them.
+
+    Each replaces or adds a reading at its time. Resending the old one undoes nothing.
+    """
+    items = await body.read_json(request)
+    return replies.receipt(
+        await correct(store, query.network, items if type(items) is list else [items])
+    )
+
+
+@router.delete("/observations", dependencies=[OPERATOR])
+async def delete_observations(store: StoreDep, query: Annotated[SpanQuery, Query()]) -> Removed:
+    """Remove a location's readings of one quantity from `since` to `until`, both included."""
+    event = RemoveReadings(query.location, query.since, query.until, query.quantity)
+    return Removed(await store.change(query.network, event))
+
+
 @router.get(
     "/observations",
     dependencies=[VIEWER],
@@ -56,21 +100,25 @@ async def get_observations(
     request: Request, store: StoreDep, query: Annotated[HistoryQuery, Query()]
 ) -> Response:
     """The kept history, oldest first, each reading once."""
-    await reserve_reply(request, query.network, History.working_bytes)
-    history = await store.look(
-        query.network, lambda mirror: History(mirror.fold, mirror.journal, query.location)
+    await reserve_reply(
+        request,
+        query.network,
+        lambda it: _BYTES_PER_LOCATION * it.size + min(_PAGE_BYTES, 100 * it.kept),
     )
-    after = Cursor(-math.inf if query.since is None else query.since)
+    taken = await queries.snapshot(store, Subject(query.network, query.location, query.quantity))
+    after = -math.inf if query.since is None else query.since, -1
     if query.cursor is not None:
-        after = max(after, Cursor.parse(query.cursor))
+        time, _, location_id = query.cursor.partition("_")
+        after = max(after, (float(time), int(location_id)))
     until = math.inf if query.until is None else query.until
+    tables = taken.readings(after[0], until, after_id=after[1])
+
+    async def exported() -> AsyncIterator[Table]:
+        yield {name: np.empty(0) for name in _COLUMNS}
+        for table in tables:
+            yield {name: table[name] for name in _COLUMNS}
 
     if query.format == "csv":
-
-        async def tables() -> AsyncIterator[Table]:
-            async for rows, _ in history.stretches(after, until):
-                yield history.columns(rows)
-
-        return csv_table(["time", "location", "value"], tables())
-    rows, resume = await history.page(after, until, query.limit)
-    return json_table({"next": resume and str(resume)}, "observations", history.columns(rows))
+        return await csv_table(exported())
+    page, last = queries.history_page(tables, query.limit)
+    return json_table({"next": last and "{!r}_{}".format(*last)}, "observations", page)

@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
 -- Notes how much history a network holds; a negative size unlists it. When all of them together
--- hold too much, returns the largest and the size that it should shrink to.
+-- hold too much, returns the largest and the size that it should shrink to, with a little
+-- to spare so that its next checkpoint need not ask again.
 local registry, total_key = unpack(KEYS)
 local name, bytes, most = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 
@@ -11,4 +12,4 @@ local excess = redis.call('INCRBY', total_key, string.format('%d', math.max(byte
 local largest = redis.call('ZRANGE', registry, -1, -1, 'WITHSCORES')
 if excess <= 0 or #largest == 0 then return {} end
 local size = tonumber(largest[2])
-return {largest[1], math.floor(math.max(size - excess, size / 2))}
+return {largest[1], math.floor(math.max(size - excess - size / 32, size / 2))}

@@ -1,5 +1,4 @@
 #!lua
--- Holds a piece of a hash that is on its way. What a killed worker leaves behind expires.
-local staging, name, value = KEYS[1], unpack(ARGV)
-redis.call('HSET', staging, name, value)
-return redis.call('EXPIRE', staging, 600)
+-- Holds pieces of a backup that is being restored. What a killed worker leaves behind expires.
+redis.call('HSET', KEYS[1], unpack(ARGV))
+return redis.call('EXPIRE', KEYS[1], 600)

@@ -1,12 +1,9 @@
 -- Appends to the journal and catches a worker up, in one round trip.
-local cursor_id, cursor_token, log_start, create, worker, token, events, decides, basis, hand_outs =
+local cursor_id, cursor_token, create, worker, token, events, decides, basis, hand_outs =
   unpack(ARGV, 3)
 
-local tail, decision, saved_bytes, archived, field_epoch, field_position = unpack(redis.call(
-  'HMGET', meta, 'tail', 'decision', 'saved_bytes', 'archived', 'field_epoch', 'field_position'))
-
--- A failover can take back history whose rows the worker has let go. The journal still has them.
-if tonumber(log_start) > tonumber(archived or 0) then return {'stale'} end
+local tail, decision, saved_bytes, saved_written =
+  unpack(redis.call('HMGET', meta, 'tail', 'decision', 'saved_bytes', 'saved_written'))
 
 local missed = {}
 if cursor_token ~= (tail or '') then
@@ -28,9 +25,7 @@ local function append(entry_token, payload, is_decision)
   local id = redis.call('XADD', journal, '*', 'token', entry_token, 'time', now, 'events', payload)
   if is_decision then decision = entry_token end
   redis.call('HSET', meta, 'tail', entry_token, 'decision', decision or '')
-  if tonumber(maths or 0) < MATHS then
-    redis.call('HSET', meta, 'format', FORMAT, 'maths', MATHS, 'born', entry_token)
-  end
+  if tonumber(maths or 0) < MATHS then redis.call('HSET', meta, 'format', FORMAT, 'maths', MATHS) end
   return id
 end
 
@@ -51,4 +46,4 @@ end
 if events ~= '' then events_id = append(token, events, decides ~= '') end
 
 return {'ok', now, missed, hand_outs_id, events_id, decision or '',
-  saved_bytes or '0', archived or '0', field_epoch or '0', field_position or '0'}
+  saved_bytes or '0', saved_written or '0'}

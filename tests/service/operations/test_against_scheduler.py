@@ -28,10 +28,10 @@ from tests.support.service import Service
 
 RESTLESS = """
 from service import cli, limits
-from service.store import field_keeper, networks, upkeep
-upkeep.CHECKPOINT_BYTES, upkeep.CHECKPOINT_BYTES_PER_LOCATION, upkeep.BUSY_SECONDS = 600, 0, 0
-field_keeper.SAVE_EVERY = 10
-networks._SWEEP_SECONDS, limits.IDLE_SECONDS = 0.05, {idle}
+from service.store import store, upkeep
+upkeep.CHECKPOINT_BYTES, upkeep.BUSY_SECONDS, upkeep.ERASING_SECONDS = 600, 0, 0
+upkeep.WRITTEN_PER_JOURNAL_BYTE = 1000
+store._SWEEP_SECONDS, limits.IDLE_SECONDS = 0.05, {idle}
 cli.main()
 """
 
@@ -65,7 +65,7 @@ network_settings = st.fixed_dictionaries(
         "seed": st.integers(0, 3),
     },
 )
-has_locations = precondition(lambda machine: machine.bare.roster.size)
+has_locations = precondition(lambda machine: machine.bare.size)
 
 
 def plain(value):
@@ -101,7 +101,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(via=replica, name=names)
     def remove_location(self, via, name):
-        known = name in self.bare.roster.rows
+        known = name in self.bare
         status = self.apis[via].request("DELETE", "/locations", location=name).status_code
         assert status == (200 if known else 404)
         if known:
@@ -120,7 +120,7 @@ class Machine(RuleBasedStateMachine):
         self.bare.observe_unusable([name for name, value, _ in items if value == "wrong"])
         assert counts(receipt) == (*map(outcomes.count, Outcome), len(items) - len(usable))
 
-        low, high = self.bare.settings.bounds
+        low, high = self.bare.settings.valid_range or (-math.inf, math.inf)
         for (name, value, time), outcome in zip(usable, outcomes, strict=True):
             answered = value not in (None, *self.bare.settings.missing_values)
             if answered and low <= value <= high and outcome is not Outcome.DUPLICATE:
@@ -159,6 +159,23 @@ class Machine(RuleBasedStateMachine):
             if asked:
                 self.report(step // 2 % 2, [(n, near_twenty(n, self.now // 60), 0) for n in asked])
 
+    @rule(via=replica, name=names, value=st.floats(15, 25), ago=st.sampled_from([0, 60, 500]))
+    def correct(self, via, name, value, ago):
+        item = reading(name, value, self.now - ago)
+        self.apis[via].request("PUT", "/observations", json=item).raise_for_status()
+        self.bare.correct(name, value, self.now - ago)
+        self.history[name, self.now - ago] = value
+
+    @rule(via=replica, name=names, ago=st.sampled_from([0, 100, 10**7]))
+    def remove_readings(self, via, name, ago):
+        span = {"location": name, "since": self.now - ago, "until": self.now}
+        reply = self.apis[via].request("DELETE", "/observations", **span)
+        assert reply.status_code == (200 if name in self.bare else 404)
+        if name in self.bare:
+            gone = [key for key in self.history if key[0] == name and key[1] >= span["since"]]
+            assert reply.json()["deleted"] == self.bare.remove_readings(**span) == len(gone)
+            self.history = {key: value for key, value in self.history.items() if key not in gone}
+
     @rule(source=replica, into=replica)
     def back_up_and_restore(self, source, into):
         file = self.apis[source].request("GET", "/backup").raise_for_status().content
@@ -189,7 +206,7 @@ class Machine(RuleBasedStateMachine):
         keys = self.server.keys(f"raptor:{{{api.name}}}:*")
         self.seen.update(key.rpartition(b":")[2].decode() for key in keys)
         try:
-            if self.bare.roster.size and sys.exception() is None:
+            if self.bare.size and sys.exception() is None:
                 for via in (0, 1):
                     self.compare_everything(via)
         finally:
@@ -222,4 +239,4 @@ def test_the_service_answers_as_the_bare_scheduler_does(clients, own_redis_url):
     with redis.from_url(own_redis_url) as server:
         run_state_machine_as_test(lambda: Machine(clients, server, seen), settings=search)
     print(seen)
-    assert seen.keys() >= {"checkpoint", "history", "informed", "evar", "retry"}
+    assert seen.keys() >= {"pieces", "models", "informed", "evar", "retry"}

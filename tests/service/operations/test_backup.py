@@ -5,18 +5,15 @@ import random
 import threading
 import zipfile
 
-import numpy as np
 import pytest
 import redis
 
-from service.errors import Unavailable
-from service.store import backup, chunks
-from service.store.events import Readings
+from service.store import backup
+from service.store.events import Observations
 from tests.support.api import START, Api, reading, rounds
-from tests.support.processes import wait_until
 from tests.support.redis_servers import ClusterGroup, RedisServer
 from tests.support.service import Service
-from tests.support.stores import checkpoint, fresh_name, state_of, workers
+from tests.support.stores import checkpoint, state_of, workers
 
 NAMES = [f"s{number}" for number in range(6)]
 STEPS = 900
@@ -46,7 +43,7 @@ def changed(file, member, change):
     """A sound zip file with one member changed, or left out where `change` gives None."""
     result = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(file)) as old, zipfile.ZipFile(result, "w") as new:
-        target = next(name for name in old.namelist() if name.startswith(member))
+        target = [name for name in old.namelist() if name.startswith(member)][-1]
         for name in old.namelist():
             content = change(old.read(name)) if name == target else old.read(name)
             if content is not None:
@@ -59,14 +56,12 @@ def manifest_with(**changes):
 
 
 @pytest.fixture(scope="module")
-def original(operators, own_redis_url):
+def original(operators):
     """A network with a bit of everything, part checkpointed and part still in the journal."""
     api = Api(operators[0])
     api.configure(k=2, policy="evar-field", missing_values=[-999])
     api.put([{"location": "s0", "lat": 1.5, "lon": 2.5, "weight": 2.0}, "gone"])
     api.report([reading("gone", 1.0, START), *rounds(NAMES, STEPS)])
-    with redis.from_url(own_redis_url) as server:
-        wait_until(lambda: server.exists(f"raptor:{{{api.name}}}:field"))
     api.request("DELETE", "/locations", location="gone").raise_for_status()
     api.report([reading("s1", 19.0, START - 60), reading("s2", "wrong")])
     api.poll(5, first=STEPS)
@@ -81,7 +76,6 @@ def file(original):
 
 def test_a_restored_network_looks_the_same_and_goes_on_the_same(original, api, elsewhere):
     file = download(original)
-    assert "field.npz" in zipfile.ZipFile(io.BytesIO(file)).namelist()
     reply = upload(api, file).raise_for_status().json()
     assert (reply["locations"], reply["from_network"]) == (len(NAMES), original.name)
     assert api.name in api.client.get("/networks").json()["networks"]
@@ -126,14 +120,9 @@ BAD_FILES = {
     "later format": (422, lambda file: changed(file, "manifest", manifest_with(format=999))),
     "later maths": (422, lambda file: changed(file, "manifest", manifest_with(maths=999))),
     "no checkpoint": (422, lambda file: changed(file, "manifest", manifest_with(checkpoint=[]))),
-    "names missing": (422, lambda f: changed(f, "checkpoint/roster.names", lambda _: '["a"]')),
-    "short column": (422, lambda f: changed(f, "checkpoint/ledger.value", lambda _: "[1]")),
-    "no model": (422, lambda file: changed(file, "field", lambda _: None)),
-    "broken model": (422, lambda file: changed(file, "field", lambda old: old[:100])),
-    "history missing": (422, lambda file: changed(file, "history", lambda _: None)),
-    "history torn": (422, lambda file: changed(file, "history", lambda old: old[:-3])),
-    "history of NaN": (422, lambda f: changed(f, "history", lambda _: np.full(4, np.nan).data)),
-    "history twice": (422, lambda file: changed(file, "manifest", manifest_with(history=[0, 0]))),
+    "piece missing": (422, lambda file: changed(file, "pieces", lambda _: None)),
+    "piece torn": (422, lambda file: changed(file, "pieces", lambda old: old[:-21])),
+    "piece altered": (422, lambda file: changed(file, "pieces", lambda old: old[::-1])),
 }
 
 
@@ -188,24 +177,6 @@ def test_a_backup_taken_under_writes_is_of_one_moment(api, elsewhere, operator):
         assert acknowledged <= copy.inspect()["readings"]["accepted"] == len(copy.history())
 
 
-def test_a_network_replaced_during_its_backup_gives_no_mixture(own_redis_url, monkeypatch):
-    async def scenario():
-        name, index = fresh_name(), chunks.index
-        async with workers(own_redis_url, 2) as (store, other):
-            await store.submit(name, Readings(["old"], [1.0], [1.0]))
-
-            async def replace_first(journal):
-                await other.delete(name)
-                await other.submit(name, Readings(["new"], [2.0], [2.0]))
-                return await index(journal)
-
-            monkeypatch.setattr(chunks, "index", replace_first)
-            with pytest.raises(Unavailable, match="replaced during the backup"):
-                await backup.back_up(store, name)
-
-    asyncio.run(scenario())
-
-
 def test_a_full_redis_refuses_a_restore_and_still_gives_a_backup(tmp_path, file):
     with (
         RedisServer(tmp_path) as server,
@@ -228,12 +199,12 @@ def test_a_full_redis_refuses_a_restore_and_still_gives_a_backup(tmp_path, file)
 def test_backups_and_keys_work_on_a_cluster(tmp_path):
     async def scenario(url):
         async with workers(url) as (store,):
-            await store.submit("a", Readings(["dock"], [1.0], [1.0]))
+            await store.submit("a", Observations(["dock"], [1.0], [1.0]))
             await checkpoint(store, "a")
             file = io.BytesIO(await backup.back_up(store, "a"))
             await backup.restore(store, "b{c}", file, 10**9, replace=False)
             states = [await state_of(store, name) for name in ("a", "b{c}")]
-            assert sum(one != other for one, other in zip(*states, strict=True)) == 1  # the cursor
+            assert states[0].pieces[1:] == states[1].pieces[1:] != []  # the first holds the cursor
 
             key, record = await store.keys.create("b{c}", "viewer", "", 0.0)
             assert await store.keys.find(key.encode()) == record

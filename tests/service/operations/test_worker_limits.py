@@ -10,13 +10,14 @@ from service import limits
 from service.errors import TooLarge, Unavailable
 from service.http.memory import Memory, Pool, Reservation
 from service.metrics.survey import Survey
-from service.store import networks
-from service.store.events import Readings
+from service.queries import Subject, estimates
+from service.store import store as stores
+from service.store.events import Observations
 from tests.support.stores import fresh_name, state_of, workers
 
 
 def one_reading():
-    return Readings(["dock"], [1.0], [None])
+    return Observations(["dock"], [1.0], [None])
 
 
 def test_networks_and_keys_in_a_service(own_redis_url, monkeypatch):
@@ -31,7 +32,7 @@ def test_networks_and_keys_in_a_service(own_redis_url, monkeypatch):
                 await store.submit(fresh_name(), one_reading())
             with pytest.raises(TooLarge, match="keys; revoke some"):
                 await store.keys.create(last, "viewer", "", 0.0)
-            assert await store.submit(last, one_reading()) == (1, 0, 0)
+            assert await store.submit(last, one_reading()) == (1, 0, 0, ())
 
     asyncio.run(scenario())
 
@@ -43,7 +44,7 @@ def test_requests_that_wait_for_one_network(own_redis_url):
             waiting = [store.submit(name, one_reading()) for _ in range(limits.QUEUED_REQUESTS)]
             with pytest.raises(Unavailable, match="too many requests"):
                 store.submit(name, one_reading())
-            assert await store.submit(fresh_name(), one_reading()) == (1, 0, 0)
+            assert await store.submit(fresh_name(), one_reading()) == (1, 0, 0, ())
             assert set(await asyncio.gather(*waiting)) == {(1, 0, 0)}
 
     asyncio.run(scenario())
@@ -51,14 +52,14 @@ def test_requests_that_wait_for_one_network(own_redis_url):
 
 @pytest.mark.parametrize("lowered", ["IDLE_SECONDS", "NETWORKS_KEPT_IDLE"])
 def test_an_idle_network_leaves_memory_even_while_scraped(own_redis_url, monkeypatch, lowered):
-    monkeypatch.setattr(networks, "_SWEEP_SECONDS", 0.2)
+    monkeypatch.setattr(stores, "_SWEEP_SECONDS", 0.2)
     monkeypatch.setattr(limits, lowered, 0.2)
 
     async def scenario():
         async with workers(own_redis_url) as (store,), asyncio.timeout(20):
             name, survey = fresh_name(), Survey(store)
             await store.submit(name, one_reading())
-            await store.estimates(name, None)
+            await estimates(store, Subject(name), None)
             before = await state_of(store, name)
             held = weakref.ref(store.mirror(name).fold.network)
             while held() is not None:

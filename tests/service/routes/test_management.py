@@ -25,7 +25,7 @@ def test_putting_locations_keeps_beliefs_and_other_settings(api):
     ("body", "says"),
     [
         ({"location": "B"}, "array"),
-        (["B", {"location": "C", "colour": "red"}], "the known ones are: location, lat"),
+        (["B", {"location": "C", "colour": "red"}], "the known ones are: lat, lon"),
         (["B", {"location": "C", "weight": -1}], "item 1 weight"),
         (["B", {"location": "C", "enabled": "no"}], "enabled"),
         (["B", ""], "not a name"),

@@ -204,7 +204,7 @@ def test_a_missing_value_code_is_no_answer(warm, setting):
 
 def test_a_jump_that_stays_is_believed(warm):
     warm.report([reading("A", 60, NEXT), reading("A", 60.1, NEXT + 60)])
-    row = warm.locations()["A"]
+    row = warm.locations(at=NEXT + 60)["A"]
     assert (row["status"], row["mean"]) == ("ok", 60.1)
     assert warm.estimates(at=NEXT + 60)["A"]["estimate"] == pytest.approx(60, abs=1)
 
@@ -215,14 +215,14 @@ def test_a_frozen_sensor_is_stuck_but_dry_gauges_are_not(api, twin):
     assert api.locations()["A"]["status"] == "stuck"
     assert any("A" in names for names in lists[-20:])
     twin.report([each | {"value": 0} for each in rounds(NAMES, 60)])
-    assert {row["status"] for row in twin.locations().values()} == {"ok"}
+    assert {row["status"] for row in twin.locations(at=START + 3600).values()} == {"ok"}
 
 
 def test_stuck_is_told_from_local_drought_and_from_coarse_neighbours(api, twin):
     api.report(
         [each | {"value": 0} if each["location"] < "C" else each for each in rounds(NAMES, 40)]
     )
-    assert {row["status"] for row in api.locations().values()} == {"ok"}
+    assert {row["status"] for row in api.locations(at=START + 2400).values()} == {"ok"}
     twin.report(
         [
             reading(name, round(10 * math.sin(step / 46)) / 2 if name > "A" else 2.31, 300 * step)
@@ -230,7 +230,9 @@ def test_stuck_is_told_from_local_drought_and_from_coarse_neighbours(api, twin):
             for name in NAMES
         ]
     )
-    assert [name for name, row in twin.locations().items() if row["status"] != "ok"] == ["A"]
+    assert [
+        name for name, row in twin.locations(at=300 * 576).items() if row["status"] != "ok"
+    ] == ["A"]
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e-2, 101325)])

@@ -129,7 +129,7 @@ def test_a_retry_gets_the_same_list_and_counts_once(api, elsewhere):
         replies = list(pool.map(lambda n: (api, elsewhere)[n % 2].get("/schedule", k=3), range(8)))
     assert all(reply == replies[0] for reply in replies)
     assert api.inspect()["hand_outs"] == 3
-    assert {row["status"] for row in api.locations().values()} == {"ok"}
+    assert {row["status"] for row in api.locations().values()} == {"stale"}  # and none silent
 
 
 def test_a_resent_batch_does_not_end_the_round(api):
@@ -236,7 +236,7 @@ def test_estimates_cover_every_location(api):
     api.report(rounds(NAMES, 30))
     api.put(["unread"])
     estimates = api.estimates(at=START + 31 * 60)
-    assert set(estimates.pop("unread").values()) == {"unread", None}
+    assert set(estimates.pop("unread").values()) == {"unread", "new", None}
     for row in estimates.values():
         assert 17 < row["low"] < row["estimate"] < row["high"] < 23
         assert row["age_seconds"] == 120

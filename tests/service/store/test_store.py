@@ -2,20 +2,22 @@
 
 import asyncio
 import gc
-import math
+import threading
 import weakref
 
 import pytest
 
-from service import limits
+from scheduler import Training, record
+from service import limits, queries
 from service.errors import NotFound, TooLarge, Unavailable
 from service.ingest import ingest
 from service.redis import StoreUnavailable
-from service.store import backlog, chunks, field_keeper, scripts, staging
+from service.store import checkpoint as checkpoints
+from service.store import scripts
 from service.store.backup import back_up
-from service.store.checkpoint import Snapshot
-from service.store.events import Configure, PutLocations
-from service.store.history import Cursor, History
+from service.store.checkpoint import Checkpoint
+from service.store.events import Configure, PutLocations, RemoveLocation
+from service.store.schedules import Wanted
 from tests.support.api import START, reading, rounds
 from tests.support.stores import checkpoint, fresh_name, state_of, workers
 
@@ -25,13 +27,12 @@ NAMES = [f"n{number}" for number in range(8)]
 
 
 async def history_times(store, name):
-    history = await store.look(name, lambda mirror: History(mirror.fold, mirror.journal))
-    stretches = history.stretches(Cursor(-math.inf), math.inf)
-    return [time async for rows, _ in stretches for time in rows[:, 1].tolist()]
+    snapshot = await queries.snapshot(store, queries.Subject(name))
+    return [time for table in snapshot.readings() for time in table["time"].tolist()]
 
 
 async def estimates(store, name):
-    return (await store.estimates(name, START + 10**6)).sd.tolist()
+    return (await queries.estimates(store, queries.Subject(name), START + 10**6)).sd.tolist()
 
 
 async def dump(store, name):
@@ -45,7 +46,7 @@ async def test_workers_agree_under_concurrent_traffic(any_redis_url):
         await stores[0].submit(name, PutLocations([{"location": each} for each in names]))
 
         async def gateway(number, at):
-            plan = await stores[number % 3].mirror(name).schedule(at, 3, f"g{number}", None, False)
+            plan = await stores[number % 3].schedule(name, Wanted(at, 3, f"g{number}"))
             return plan.locations
 
         for step in range(15):
@@ -81,58 +82,55 @@ async def test_a_checkpoint_only_moves_forward_and_trims(any_redis_url):
     async with workers(any_redis_url, 2) as (one, two):
         await ingest(one, name, rounds(NAMES, 3))
         mirror = one.mirror(name)
-        old = await mirror.look(lambda seen: Snapshot(seen.fold, 0))
+        old = await mirror.look(Checkpoint)
         await ingest(two, name, rounds(NAMES, 3, first=3))
-        assert await checkpoint(two, name) is not None
-        assert await old.save(mirror.journal, 10**9, True) is None
+        assert await checkpoint(two, name)
+        assert not await old.save(mirror.journal, True)
         assert await one.link.command("XLEN", mirror.journal.keys.journal) == 1
-        means = await one.link.command("HGET", mirror.journal.keys.checkpoint, "beliefs.mean")
-        assert means.startswith((b"[19.", b"[20."))
         assert len(await history_times(one, name)) == 48
 
 
 @pytest.fixture
 def in_pieces(monkeypatch):
-    monkeypatch.setattr(staging, "PIECE_BYTES", 1000)
-    monkeypatch.setattr(chunks, "MOST_ROWS", 5)
+    monkeypatch.setattr(checkpoints, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(record, "BLOCK_BITS", 2)
 
 
 async def test_state_saved_in_pieces_loads_whole(any_redis_url, in_pieces):
     name = fresh_name()
     async with workers(any_redis_url, 2) as (one, two):
         await ingest(one, name, rounds(NAMES, 3))
-        assert await checkpoint(one, name) is not None
-        assert await one.mirror(name).field.work_towards(24)
+        assert await checkpoint(one, name)
+        await estimates(one, name)
         keys = one.mirror(name).journal.keys
-        assert await one.link.command("LLEN", keys.history_index) == 5
-        assert await one.link.command("HEXISTS", keys.field, "model.1")
+        assert await one.link.command("HLEN", keys.pieces) > 8
         assert {await one.link.command("TTL", key) for key in keys} == {-1}
         assert await state_of(two, name) == await state_of(one, name)
         assert await estimates(two, name) == await estimates(one, name)
         assert len(await history_times(two, name)) == 24
 
 
-@pytest.mark.parametrize("cut_at", [scripts.ARCHIVE, scripts.STAGE_EVEN_IF_FULL])
-async def test_a_checkpoint_cut_short_loses_nothing(server, in_pieces, monkeypatch, cut_at):
+async def test_a_checkpoint_cut_short_loses_nothing(server, in_pieces, monkeypatch):
     async with workers(server.url, 3) as (one, two, three):
         await ingest(one, "n", rounds(NAMES, 3))
         run, passed = one.link.run, []
 
         async def run_two_pieces(script, *args, **options):
             passed.append(script)
-            if script is cut_at and passed.count(script) == 3:
+            if script is scripts.ADD_PIECES and passed.count(script) == 3:
                 raise StoreUnavailable("cut")
             return await run(script, *args, **options)
 
         monkeypatch.setattr(one.link, "run", run_two_pieces)
         with pytest.raises(StoreUnavailable):
             await checkpoint(one, "n")
-        assert server.ask("KEYS", "*staging*") == []
         assert len(await history_times(two, "n")) == 24
         await ingest(two, "n", rounds(NAMES, 1, first=3))
-        assert await checkpoint(two, "n") is not None
+        assert await checkpoint(two, "n")
         assert len(await history_times(three, "n")) == 32
-        assert await state_of(three, "n") == await state_of(one, "n")
+        manifest = await state_of(three, "n")
+        assert manifest == await state_of(one, "n")
+        assert server.ask("HLEN", "raptor:{n}:pieces") == len(manifest.pieces)
 
 
 async def test_a_checkpoint_that_lost_a_piece_is_not_stored(server, in_pieces, monkeypatch):
@@ -142,11 +140,11 @@ async def test_a_checkpoint_that_lost_a_piece_is_not_stored(server, in_pieces, m
 
         async def lose_a_piece(script, keys, *args, **options):
             if script is scripts.SAVE_CHECKPOINT:
-                server.ask("HDEL", keys[-1], "beliefs.mean")
+                server.ask("HDEL", keys[2], server.ask("HKEYS", keys[2])[0])
             return await run(script, keys, *args, **options)
 
         monkeypatch.setattr(one.link, "run", lose_a_piece)
-        assert await checkpoint(one, "n") is None
+        assert not await checkpoint(one, "n")
         assert await state_of(two, "n") == await state_of(one, "n")
 
 
@@ -173,11 +171,11 @@ async def test_state_from_another_release_is_refused_untouched(any_redis_url, fi
         await ingest(store, name, rounds(NAMES, 3))
         keys = store.mirror(name).journal.keys
         await store.link.command("HSET", keys.meta, field, value)
-        await store.link.command("HSET", keys.field, "another", "layout")
+        await store.link.command("HSET", keys.models, "another", "layout")
         before = await dump(store, name)
         for attempt in (
             lambda: ingest(store, name, rounds(NAMES, 1, first=9)),
-            lambda: store.estimates(name, None),
+            lambda: estimates(store, name),
             lambda: back_up(store, name),
             lambda: store.delete(name),
         ):
@@ -194,7 +192,7 @@ async def test_an_entry_that_cannot_be_folded_is_skipped(server):
             await journal.sync((b"", b""), events=junk)
         assert (await ingest(one, "n", rounds(NAMES, 1, first=3))).accepted == 8
         assert await state_of(one, "n") == await state_of(two, "n")
-        assert await one.look("n", lambda mirror: mirror.fold.network.settings.k) == 1
+        assert await one.look("n", lambda fold: fold.network.settings.k) == 1
 
 
 async def test_a_mirror_ahead_of_a_restored_redis_reloads(server):
@@ -206,7 +204,7 @@ async def test_a_mirror_ahead_of_a_restored_redis_reloads(server):
             if value:
                 server.ask("RESTORE", key, 0, value, "REPLACE")
         await ingest(two, "n", [reading("kept", 1, START)])
-        assert (await one.estimates("n", START)).locations == [*NAMES, "kept"]
+        assert (await queries.snapshot(one, queries.Subject("n"))).locations == [*NAMES, "kept"]
 
 
 @pytest.mark.parametrize("pieces", [False, True])
@@ -218,9 +216,12 @@ async def test_a_full_redis_still_answers_reads_checkpoints_and_deletes(server, 
         server.ask("CONFIG", "SET", "maxmemory", 1)
         with pytest.raises(StoreUnavailable, match="out of memory"):
             await ingest(store, "n", rounds(NAMES, 1, first=3))
-        assert len((await store.mirror("n").schedule(None, 2, "", None, True)).picks) == 2
-        assert await checkpoint(store, "n") is not None
+        assert len((await store.schedule("n", Wanted(k=2, preview=True))).picks) == 2
+        assert await checkpoint(store, "n")
         assert len(await history_times(store, "n")) == 24
+        await store.change("n", RemoveLocation("n0"))
+        assert len(await history_times(store, "n")) == 21
+        assert len(await estimates(store, "n")) == 7
         await store.delete("n")
         assert await store.registry.names() == []
 
@@ -231,46 +232,56 @@ async def test_history_is_bounded_for_a_network_and_for_the_service(server):
             for first in range(0, 1000, 100):
                 await ingest(store, name, rounds(NAMES, 100, first=first))
                 await store.drop_idle(0)
+        await store._upkeep.finish()
         kept = [await history_times(store, name) for name in ("a", "b", "c")]
         assert all(times[-1] == START + 999 * 60 for times in kept)
         assert 0.1 * limits.MIB < 21 * sum(map(len, kept)) <= 0.15 * limits.MIB
-        readings = await store.look("a", lambda mirror: mirror.fold.network.ledger.readings.sum())
+        readings = await store.look(
+            "a", lambda fold: fold.network.overview(START)["readings"].sum()
+        )
         assert readings == 8000
 
 
-async def test_a_field_model_that_skips_ahead_is_adopted_by_all(server, monkeypatch):
-    monkeypatch.setattr(backlog, "LEAST_BEHIND", 40)
+async def test_estimates_depend_on_the_readings_and_not_on_who_was_asked_when(server):
     async with workers(server.url, 3) as (close, behind, cold):
         for first in range(0, 100, 10):
             await ingest(close, "n", rounds(NAMES, 10, first=first))
             await checkpoint(close, "n")
-            unskipped = await estimates(close, "n")
-        skipped = await estimates(behind, "n")
-        assert skipped != unskipped
-        assert await estimates(close, "n") == await estimates(cold, "n") == skipped
+            asked_often = await estimates(close, "n")
+        server.ask("DEL", "raptor:{n}:models")
+        assert await estimates(behind, "n") == asked_often
+        assert await estimates(close, "n") == await estimates(cold, "n") == asked_often
 
 
-async def test_history_loaded_location_by_location_gives_each_an_estimate(server, monkeypatch):
-    monkeypatch.setattr(backlog, "LEAST_BEHIND", 80)
+async def test_history_loaded_location_by_location_gives_each_an_estimate(server):
     sent = rounds(NAMES, 300)
     async with workers(server.url) as (store,):
         for name in NAMES:
             await ingest(store, "n", [each for each in sent if each["location"] == name])
             await checkpoint(store, "n")
-        found = await store.estimates("n", START + 299 * 60)
+        found = await queries.estimates(store, queries.Subject("n"), START + 299 * 60)
     assert found.estimate == pytest.approx([each["value"] for each in sent[-8:]], abs=0.1)
 
 
-async def test_ingest_does_not_wait_for_the_field_model(server):
+async def test_no_write_waits_for_the_field_model(server, monkeypatch):
+    may_learn, learn = threading.Event(), Training.learn
+    monkeypatch.setattr(Training, "learn", lambda job: may_learn.wait(60) and learn(job))
+    names = [f"n{number}" for number in range(8)]
     async with workers(server.url) as (store,), asyncio.timeout(60):
-        await store.submit("n", Configure({"policy": "evar-field"}))
-        await ingest(store, "n", rounds(NAMES, 3))
-        async with store.mirror("n").field.at(0):
-            asking = asyncio.create_task(store.schedule("n", None, 2, "", None, False))
-            for first in range(3, 8):
-                await ingest(store, "n", rounds(NAMES, 1, first=first))
-            assert not asking.done()
+        for name in names:
+            await store.submit(name, Configure({"policy": "evar-field"}))
+            await ingest(store, name, rounds(NAMES, 8))
+        waiting = [asyncio.create_task(estimates(store, name)) for name in names]
+        asking = asyncio.create_task(store.schedule("n0", Wanted(k=2)))
+        try:
+            await ingest(store, "other", rounds(NAMES, 1000))
+            for first in range(8, 40, 4):
+                await ingest(store, "n0", rounds(NAMES, 4, first=first))
+            assert not any(task.done() for task in [*waiting, asking])
+        finally:
+            may_learn.set()
         assert len((await asking).picks) == 2
+        await asyncio.gather(*waiting)
 
 
 async def test_a_deleted_network_leaves_no_mirror_behind(server):
@@ -283,20 +294,21 @@ async def test_a_deleted_network_leaves_no_mirror_behind(server):
         assert mirror() is None
 
 
-async def test_the_field_model_is_saved_in_the_background(server, monkeypatch):
-    monkeypatch.setattr(field_keeper, "SAVE_EVERY", 100)
-    async with workers(server.url, 2) as (one, two), asyncio.timeout(60):
+async def test_the_field_model_is_stored_only_when_asked_for_and_then_shared(server, monkeypatch):
+    async with workers(server.url, 2) as (one, two):
         await ingest(one, "n", rounds(NAMES, 120))
-        while not await one.look("n", lambda mirror: mirror.journal.head.field_position):
-            await asyncio.sleep(0.2)
-        server.ask("DEL", one.mirror("n").journal.keys.history)  # so two can only have loaded it
-        assert await estimates(two, "n") == await estimates(one, "n")
+        await one.drop_idle(0)
+        assert not server.ask("EXISTS", "raptor:{n}:models")
+        first = await estimates(one, "n")
+        assert 0 < server.ask("HSTRLEN", "raptor:{n}:models", "value") < 1000 * len(NAMES)
+        monkeypatch.delattr(Training, "learn")  # so two can only have loaded it
+        assert await estimates(two, "n") == first
 
 
 async def test_unknown_and_idle_networks_hold_no_memory(server):
     async with workers(server.url) as (store,):
         with pytest.raises(NotFound):
-            await store.estimates("unknown", None)
+            await estimates(store, "unknown")
         await ingest(store, "n", rounds(NAMES, 3))
         before = await state_of(store, "n")
         assert list(store.mirrors) == ["n"]
@@ -318,7 +330,9 @@ async def test_the_number_of_networks_is_limited(server, monkeypatch):
 async def test_background_work_on_a_deleted_network_stores_nothing(server):
     async with workers(server.url) as (store,):
         await ingest(store, "n", rounds(NAMES, 3))
-        mirror = store.mirror("n")
+        mirror, snapshot = store.mirror("n"), await queries.snapshot(store, queries.Subject("n"))
+        taken = await mirror.look(Checkpoint)
         await store.delete("n")
-        assert await mirror.field.work_towards(0)
+        await store.models.learned(mirror.journal, "value", snapshot.training)
+        assert not await taken.save(mirror.journal, True)
         assert server.ask("KEYS", "raptor:{n}:*") == []

@@ -8,11 +8,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-import redis
-
 from service.store.scripts import FORMAT, MATHS
 from tests.support.api import START, Api, near_twenty, reading, rounds
-from tests.support.processes import wait_until
 from tests.support.redis_servers import RedisServer
 from tests.support.service import Service
 
@@ -76,13 +73,13 @@ def live_a_little(api, first):
     api.client.post("/api/v2/write", params=query, content=line).raise_for_status()
 
 
-def fill(client, stored: redis.Redis):
+def fill(client):
     for policy in POLICIES:
         api = Api(client, policy)
         api.configure(policy=policy, k=2, risk=0.5, valid_range=[-50, None], missing_values=[-9])
         api.report(rounds(NAMES, 1100 if policy == "evar-field" else 10, first=-1100))
         live_a_little(api, 0)
-    wait_until(lambda: stored.exists("raptor:{evar-field}:field"), seconds=300)
+        api.estimates(at=AT)
 
 
 def record(folder):
@@ -90,7 +87,7 @@ def record(folder):
         options = {"redis_url": server.url, "api_key": "operator"}
         # Stopping writes checkpoints; the second service then leaves a journal after them.
         with Service(folder, **options) as service, service.client(headers=OPERATOR) as client:
-            fill(client, stored)
+            fill(client)
         with Service(folder, **options) as service, service.client(headers=OPERATOR) as client:
             apis = [Api(client, policy) for policy in POLICIES]
             for api in apis:

@@ -1,0 +1,93 @@
+"""Changes of settings and of locations. Each applies whole, or raises and changes nothing."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from scheduler.policies import POLICIES
+from scheduler.policies.base import Policy
+from scheduler.polling.locations import DEFAULTS
+from scheduler.quantity.quantity import Quantity
+from scheduler.settings import OF_FIRST_QUANTITY, Settings, changed
+from scheduler.state import State
+
+_SIDES = ("above", "below")
+
+
+def settings_of(state: State) -> Settings:
+    """The network's own settings, with those of its quantities."""
+    first = state.quantities.first.settings
+    of_first = {name: getattr(first, own) for name, own in OF_FIRST_QUANTITY.items()}
+    return state.settings.model_copy(update=of_first | {"quantities": state.quantities.settings()})
+
+
+def configure(state: State, policy: Policy, changes: dict[str, Any]) -> Policy:
+    """Returns the policy that is in force afterwards."""
+    before = settings_of(state)
+    chosen = changes.get("policy")
+    if isinstance(chosen, Policy):
+        changes["policy"] = chosen.name
+    elif chosen is not None and chosen not in POLICIES:
+        raise ValueError(f"unknown policy {chosen!r}; choose from {list(POLICIES)}")
+    quantities = changes.pop("quantities", {})
+    if quantities is not None and not isinstance(quantities, Mapping):
+        raise ValueError("quantities must map names to settings, such as {'temp': {'unit': 'K'}}")
+    of_first = {
+        own: changes.pop(name) for name, own in OF_FIRST_QUANTITY.items() if name in changes
+    }
+    settings = changed(state.settings, changes)
+    state.quantities.configure(quantities, of_first)
+    state.settings = settings
+
+    if settings_of(state) != before:
+        state.hand_outs.voided_list = state.hand_outs.lists
+    if isinstance(chosen, Policy):
+        return chosen
+    if "policy" in changes and type(policy) is not POLICIES[settings.policy]:
+        return POLICIES[settings.policy]()
+    return policy
+
+
+def put_locations(state: State, locations: Iterable[str | Mapping[str, Any]]) -> None:
+    """Adds or updates locations."""
+    names: list[Any] = []
+    updates: list[tuple[Any, str, Any]] = []
+    for each in locations:
+        given = dict(each) if isinstance(each, Mapping) else {"location": each}
+        names.append(name := given.pop("location", None))
+        checked = changed(DEFAULTS, given) if given else DEFAULTS
+        for setting in given:
+            value = getattr(checked, setting)
+            updates.append(
+                (name, setting, _thresholds(state, value) if setting in _SIDES else value)
+            )
+    state.register(names)
+    for name, setting, value in updates:
+        if setting not in _SIDES:
+            state.locations.update(name, setting, value)
+            continue
+        for quantity, threshold in value.items():
+            getattr(quantity.thresholds.cells, setting)[state.locations.rows[name]] = threshold
+    state.invalidate_models()
+
+
+def remove_location(state: State, name: str) -> int:
+    """Returns the row that the location had."""
+    row = state.locations.row_of(name)
+    for quantity in state.quantities.by_name.values():
+        quantity.history.remove(int(state.locations.cells.id[row]))
+    for table in state.tables():
+        table.remove(row)
+    state.hand_outs.forget(name)
+    state.invalidate_models()
+    return row
+
+
+def _thresholds(
+    state: State, given: float | Mapping[str, float | None] | None
+) -> dict[Quantity, float]:
+    if given is None:
+        return dict.fromkeys(state.quantities.by_name.values(), math.nan)
+    if not isinstance(given, Mapping):
+        return {state.quantities.first: given}
+    return {state.quantities[name]: math.nan if it is None else it for name, it in given.items()}

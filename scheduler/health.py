@@ -1,0 +1,81 @@
+"""Each location's status: the one that the API, the metrics and the dashboard all show."""
+
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.columns import Array, Mask
+from scheduler.quantity.quantity import Quantity
+from scheduler.state import State
+
+Status = Literal["disabled", "silent", "new", "suspect", "stuck", "stale", "ok"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+"""In order of precedence."""
+
+STALE_GAPS = 12.0
+"""Well past the point at which a polled location would have been overdue."""
+LEAST_STALE_SECONDS = 30.0
+
+
+def statuses(state: State, quantity: Quantity, at: float) -> NDArray[np.object_]:
+    """The status of the quantity at each location."""
+    holds = [
+        state.locations.enabled == 0,
+        state.hand_outs.silent(at, state.settings) | (quantity.latest.missed > 0),
+        ~quantity.reported(),
+        ~np.isnan(quantity.beliefs.doubt),
+        quantity.beliefs.stuck > 0,
+        stale(state, quantity, at),
+    ]
+    return np.array(STATUSES, object).take(np.select(holds, range(len(holds)), len(holds)))
+
+
+def lag(state: State, quantity: Quantity) -> Array:
+    """How much older each location's reading of this quantity is than its newest of any."""
+    newest = np.maximum.reduce([each.latest.time for each in state.quantities.by_name.values()])
+    return np.asarray(newest - quantity.latest.time)
+
+
+def stale(state: State, quantity: Quantity, at: float | Array) -> Mask:
+    """Long past its usual gap. A sensor that only pushes is never polled, so never `silent`."""
+    beliefs = quantity.beliefs
+    if not beliefs.usual_gap:
+        return np.zeros(beliefs.size, np.bool_)
+    usual = np.maximum(beliefs.gap, beliefs.usual_gap)
+    usual = np.maximum(usual, state.locations.min_interval_seconds)
+    # An answer is no older than its poll, whatever the device's clock says.
+    age = at - state.hand_outs.seen_at + lag(state, quantity)
+    return np.asarray(age > np.maximum(STALE_GAPS * usual, LEAST_STALE_SECONDS))
+
+
+def overview(state: State, quantity: Quantity, at: float) -> dict[str, NDArray[Any]]:
+    """A table with a row for each location. The columns are copies; NaN means unknown or unset."""
+    locations, latest, beliefs = state.locations, quantity.latest, quantity.beliefs
+    read = quantity.reported()
+    gateways = np.empty(locations.size, object)
+    gateways.fill(())
+    for name, reach in locations.gateways.items():
+        gateways[locations.rows[name]] = reach
+    rate = beliefs.rates() / beliefs.unit**2 if beliefs.usual_swing else 0.0
+    return {
+        "location": np.array(locations.names, object),
+        "status": statuses(state, quantity, at),
+        "value": latest.value.copy(),
+        "time": np.where(read, latest.time, np.nan),
+        "readings": latest.readings.astype(np.int64),
+        "late_time": state.hand_outs.late_time.copy(),
+        "hand_outs": state.hand_outs.count.astype(np.int64),
+        "mean": beliefs.mean.copy(),
+        "sd": np.where(read, beliefs.spread, np.nan),
+        "gain_rate": np.where(read, rate, np.nan),
+        "lat": locations.lat.copy(),
+        "lon": locations.lon.copy(),
+        "gateways": gateways,
+        "enabled": locations.enabled > 0,
+        "weight": locations.weight.copy(),
+        "min_interval_seconds": locations.min_interval_seconds.copy(),
+        "max_age_seconds": locations.max_age_seconds.copy(),
+        "above": quantity.thresholds.above.copy(),
+        "below": quantity.thresholds.below.copy(),
+    }

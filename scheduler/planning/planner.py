@@ -1,0 +1,120 @@
+"""Turns a policy's scores into a list, under the hand-out rules that bind every policy."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from scheduler.columns import NO_ROWS, Array, Mask, Rows
+from scheduler.errors import PolicyError
+from scheduler.evar import LARGEST, entropic_value_at_risk, top_k
+from scheduler.field import Parameters
+from scheduler.policies.base import Context, Policy
+from scheduler.polling.schedule import TICK, Phase, Pick, Reason, Request, Schedule
+from scheduler.state import State
+
+
+def propose(
+    state: State,
+    policy: Policy,
+    request: Request,
+    promised: list[int],
+    learned: Mapping[str, Parameters],
+) -> Schedule:
+    """The list for `request`. Changes nothing. `promised` rows are in lists not yet recorded."""
+    hand_outs = state.hand_outs
+    cycle = hand_outs.cycle(request, state.settings, state.quantities.leading.beliefs.usual_gap)
+    awaited, resting, retry = hand_outs.holds(request, cycle, state.settings)
+    allowed = eligible(state, request)
+    if promised:
+        awaited, allowed = np.union1d(awaited, promised), allowed.copy()
+        allowed[promised] &= state.locations.min_interval_seconds[promised] == 0
+    free = allowed.copy()
+    if len(awaited) or len(resting):
+        free[awaited] = free[resting] = False
+
+    idle = request.at - hand_outs.seen_at
+    if request.at < hand_outs.latest:
+        np.maximum(idle, 0.0, out=idle)
+    context = Context(state, request, cycle, idle, free, retry, learned)
+    informed = context.informed = policy.informed(context)
+    scores = _checked(policy, policy.scores(context), len(idle))
+    chosen: dict[int, Reason] = {}
+
+    def serve(reason: Reason, rows: Rows, priority: Array) -> None:
+        rows = rows[top_k(priority, request.k - len(chosen))]
+        chosen.update(dict.fromkeys(rows.tolist(), reason))
+        free[rows] = False
+
+    for reason, rows, priority in policy.queues(context, scores):
+        if len(rows):
+            serve(reason, rows, priority)
+            if len(chosen) == request.k:
+                break
+    else:
+        taken = np.concatenate([awaited, [*chosen]]) if chosen else awaited
+        unanswered = hand_outs.cells.unanswered
+        for row in policy.choose(context, scores, taken, request.k - len(chosen)).tolist():
+            chosen[row] = "retry" if unanswered[row] else policy.reason(context, row)
+
+    # When the free ones run out, the silent fill the list, and then those still awaited.
+    if len(chosen) < request.k:
+        for held in np.setdiff1d(resting, awaited) if len(resting) else NO_ROWS, awaited:
+            rows = held[allowed[held]]
+            if len(rows) and len(chosen) < request.k:
+                serve("retry", rows, context.waited(rows))
+
+    phase: Phase = "informed" if informed else "sequential"
+    return Schedule(request, policy.name, phase, _picks(context, scores, chosen))
+
+
+def eligible(state: State, request: Request) -> Mask:
+    """The locations that are enabled, reachable and rested. May be shared: do not change it."""
+    locations, hand_outs = state.locations, state.hand_outs
+    allowed = locations.reach(request.gateway).mask
+    if request.among is not None:
+        named = np.zeros(locations.size, np.bool_)
+        named[[locations.rows[name] for name in request.among if name in locations.rows]] = True
+        allowed = allowed & named
+    if locations.uses("min_interval_seconds"):
+        interval = locations.min_interval_seconds
+        rested = request.at + TICK - np.maximum(hand_outs.handed_at, hand_outs.seen_at) >= interval
+        allowed = allowed & (rested | (interval == 0))
+    return allowed
+
+
+def _checked(policy: Policy, given: Array, size: int) -> Array:
+    scores = np.asarray(given, np.float64)
+    if scores.shape != (size,):
+        raise PolicyError(
+            f"{type(policy).__name__}.scores gave shape {scores.shape}, "
+            f"and not one score for each of the {size} locations"
+        )
+    if size and math.isnan(scores[0]) and np.isnan(scores).all():
+        raise PolicyError(
+            f"every score of {type(policy).__name__} is NaN, so nothing can be ranked"
+        )
+    return scores
+
+
+def _picks(context: Context, scores: Array, chosen: dict[int, Reason]) -> list[Pick]:
+    """The figures are those of the first quantity that drives polls."""
+    quantity = context.state.quantities.leading
+    beliefs, names, times = quantity.beliefs, context.locations, quantity.latest.cells.time
+    score_of, rates, idle = scores.item, context.rates(quantity).data, context.idle.data
+    unit = beliefs.unit
+    sd = -beliefs.spread if quantity.settings.risk < 0 else beliefs.spread
+    picks = []
+    for row, reason in chosen.items():
+        mean = beliefs.cells.mean[row]
+        if math.isnan(mean):
+            picks.append(Pick(names[row], None, None, reason, None))
+            continue
+        score, age = score_of(row), context.at - times[row]
+        if not -LARGEST < score < LARGEST:
+            score = LARGEST if score > 0 else -LARGEST
+        elif abs(score) < 1 / LARGEST:
+            score = 0.0  # it only ranks by staleness, since nothing has changed yet
+        evar = entropic_value_at_risk(mean, sd, rates[row] / unit / unit * idle[row])
+        picks.append(Pick(names[row], score, evar, reason, age if age > 0 else 0.0))
+    return picks

@@ -1,0 +1,121 @@
+"""What a policy is: it ranks the locations that the hand-out rules leave free."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from scheduler.columns import Array, Columns, Mask, Rows
+from scheduler.evar import top_k
+from scheduler.field import Field, Parameters
+from scheduler.polling.schedule import Reason, Request
+from scheduler.quantity.quantity import Quantity
+from scheduler.state import State
+
+Queue = tuple[Reason, Rows, Array]
+"""Why some free locations go ahead of the scores, their rows, and their priorities."""
+
+
+@dataclass(slots=True)
+class Context:
+    """What a policy may look at. Arrays have one entry a location, in order of registration."""
+
+    state: State
+    request: Request
+    cycle: float
+    """Seconds in which round robin would read everything once."""
+    idle: Array
+    """Seconds since each location's last reading, Δt; about 1e18 before its first."""
+    free: Mask
+    """Eligible, neither awaited nor backed off, and not yet in this list."""
+    retry: Rows
+    """The silent locations whose back-off has run out."""
+    learned: Mapping[str, Parameters]
+    """By quantity, parameters for the field model to use in place of learning newer ones."""
+    informed: bool = False
+    _rates: dict[Quantity, Array] = field(default_factory=dict)
+
+    @property
+    def at(self) -> float:
+        """The time that is planned for."""
+        return self.request.at
+
+    @property
+    def locations(self) -> list[str]:
+        """The names. Do not change the list."""
+        return self.state.locations.names
+
+    def values(self, quantity: str | None = None) -> Array:
+        """Each location's last believed reading, by default of the first quantity; else NaN."""
+        return self.state.quantities[quantity].beliefs.mean.copy()
+
+    def rates(self, quantity: Quantity) -> Array:
+        """Half the squared change a second that evar-raptor predicts: λ·s². Do not change it."""
+        if quantity not in self._rates:
+            self._rates[quantity] = quantity.beliefs.rates()
+        return self._rates[quantity]
+
+    def field_of(self, quantity: Quantity) -> Field:
+        """The quantity's field model. A policy that asks must say `uses_field`."""
+        model = self.state.model(quantity)
+        if model.training.parameters is None:
+            for name, parameters in self.learned.items():
+                if self.state.quantities.by_name.get(name) is quantity:
+                    return Field(parameters, model.evidence)
+        return model.field
+
+    def waited(self, rows: Rows | slice = slice(None)) -> Array:
+        """Seconds since each of `rows` was last handed out or read."""
+        hand_outs = self.state.hand_outs
+        return self.request.at - np.maximum(hand_outs.handed_at[rows], hand_outs.seen_at[rows])
+
+    def queue(self, reason: Reason, rows: Rows) -> Queue:
+        """Those of `rows` that are free, longest wait first."""
+        rows = rows[self.free[rows]]
+        return reason, rows, self.waited(rows)
+
+
+class Policy:
+    """Subclass this and define `scores`; define `learn` as well to keep beliefs of your own.
+
+    Examples
+    --------
+    >>> from scheduler import Network
+    >>> class Stalest(Policy):
+    ...     def scores(self, context):
+    ...         return context.idle
+    >>> network = Network(["dock", "roof"], policy=Stalest())
+    >>> _ = network.observe("dock", 4.5, time=0)
+    >>> network.schedule(at=60).locations
+    ['roof']
+    """
+
+    name = "custom"
+    uses_field = False
+    """Whether it chooses with the field model, which a service then has learned beforehand."""
+    memory: Columns | None = None
+    """A table that the network grows, shrinks and saves along with its own."""
+
+    def learn(self, row: int, value: float, time: float) -> None:
+        """Sees each accepted reading of the first quantity. `row` is its place in every array."""
+
+    def scores(self, context: Context) -> Array:
+        """A score for every location; the highest are polled."""
+        raise NotImplementedError(f"{type(self).__name__} must define scores(self, context)")
+
+    def informed(self, context: Context) -> bool:
+        """Whether the accuracy bound holds."""
+        return False
+
+    def queues(self, context: Context, scores: Array) -> Iterator[Queue]:
+        """Locations that go first whatever their score. Each queue is served before the next."""
+        if len(context.retry):
+            yield context.queue("retry", context.retry)
+
+    def choose(self, context: Context, scores: Array, taken: Rows, k: int) -> Rows:
+        """Up to `k` free locations, best first. `taken` are being polled anyway."""
+        return top_k(scores, k, context.free)
+
+    def reason(self, context: Context, row: int) -> Reason:
+        """Why `choose` chose a location."""
+        return "baseline"

@@ -1,0 +1,34 @@
+"""The two policies that ignore the readings."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from scheduler.columns import Array
+from scheduler.policies.base import Context, Policy, Queue
+
+
+class Sequential(Policy):
+    """Round robin: longest since it was handed out, ties in order of registration."""
+
+    name = "sequential"
+
+    def scores(self, context: Context) -> Array:
+        hand_outs = context.state.hand_outs
+        return hand_outs.lists - hand_outs.last_list
+
+    def queues(self, context: Context, scores: Array) -> Iterator[Queue]:
+        """None: a silent location is already the longest since it was handed out."""
+        return iter(())
+
+
+class Random(Policy):
+    """A uniform draw, fixed by the network's seed and the number of lists handed out."""
+
+    name = "random"
+
+    def scores(self, context: Context) -> Array:
+        generator = np.random.default_rng(
+            [context.state.settings.seed, context.state.hand_outs.lists]
+        )
+        return generator.random(len(context.idle))

@@ -1,0 +1,39 @@
+"""evar-field: evar-raptor's guards, with a poll worth what it teaches about every location."""
+
+from scheduler import field
+from scheduler.columns import Array, Rows
+from scheduler.policies.base import Context
+from scheduler.policies.evar_raptor import EvarRaptor, reports, risk_bonus
+
+
+class EvarField(EvarRaptor):
+    """Polls the locations that teach the field model most."""
+
+    name = "evar-field"
+    uses_field = True
+
+    def choose(self, context: Context, scores: Array, taken: Rows, k: int) -> Rows:
+        free = context.free.nonzero()[0]
+        if not (context.informed and len(free)):
+            return super().choose(context, scores, taken, k)
+        weights = context.state.locations.weight
+        rows, gains = field.choose(
+            objectives(context), free, taken, weights, k, context.at, context.idle
+        )
+        scores[rows] = gains
+        return rows
+
+
+def objectives(context: Context) -> list[field.Objective]:
+    """One for each quantity that drives polls."""
+    return [
+        field.Objective(
+            field=context.field_of(quantity),
+            weight=quantity.settings.weight,
+            reports=reports(context, quantity),
+            above=quantity.threshold("above"),
+            below=quantity.threshold("below"),
+            bonus=risk_bonus(quantity),
+        )
+        for quantity in context.state.quantities.weighted
+    ]

@@ -1,0 +1,89 @@
+"""evar-raptor, the default policy: the paper's loop, on beliefs that track."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from scheduler import health
+from scheduler.columns import Array, Mask, Rows
+from scheduler.evar import risk_term, top_k
+from scheduler.policies import guards
+from scheduler.policies.base import Context, Policy, Queue
+from scheduler.polling.schedule import Reason
+from scheduler.quantity.quantity import Quantity
+from scheduler.quantity.tuning import FURTHEST_STANDING
+
+
+class EvarRaptor(Policy):
+    """Polls the locations whose last reading is likely to be most wrong."""
+
+    name = "evar-raptor"
+
+    def informed(self, context: Context) -> bool:
+        return any(each.beliefs.informed for each in context.state.quantities.weighted)
+
+    def scores(self, context: Context) -> Array:
+        """λ·Δt·Δn + d·(m − m̄)/s + d²/2: equation 24, with Δn = Δt / cycle, over the quantities."""
+        locations, weighted = context.state.locations, context.state.quantities.weighted
+        total = None
+        for quantity in weighted:
+            idle = idle_of(context, quantity)
+            scores = context.rates(quantity) * (_scale(quantity, weighted[0]) / context.cycle)
+            scores *= idle
+            scores *= idle
+            if locations.uses("weight"):
+                scores *= locations.weight
+            if (bonus := risk_bonus(quantity)) is not None:
+                scores += bonus
+            if len(context.state.quantities.by_name) > 1:
+                scores *= quantity.settings.weight * reports(context, quantity)
+            total = scores if total is None else total + scores
+        return np.zeros(locations.size) if total is None else total
+
+    def reason(self, context: Context, row: int) -> Reason:
+        warm = any(each.beliefs.cells.warm[row] for each in context.state.quantities.weighted)
+        return "evar" if context.informed and warm else "warm-up"
+
+    def choose(self, context: Context, scores: Array, taken: Rows, k: int) -> Rows:
+        return top_k(scores if context.informed else context.waited(), k, context.free)
+
+    def queues(self, context: Context, scores: Array) -> Iterator[Queue]:
+        return guards.queues(context, scores)
+
+
+def reports(context: Context, quantity: Quantity) -> Mask:
+    """The locations whose answer to a poll can be expected to hold this quantity."""
+    state = context.state
+    if len(state.quantities.by_name) == 1:
+        return np.ones(state.locations.size, np.bool_)
+    # Left out of the location's messages for long, as against the location being unread for long.
+    left_out = health.stale(state, quantity, context.at - context.idle)
+    return np.asarray(quantity.reported() & (quantity.latest.missed == 0) & ~left_out)
+
+
+def idle_of(context: Context, quantity: Quantity) -> Array:
+    """Seconds since each location's last reading of this quantity, or last poll that lacked it."""
+    state = context.state
+    if len(state.quantities.by_name) == 1:
+        return context.idle
+    unpolled = np.maximum(state.hand_outs.seen_at - state.hand_outs.handed_at, 0.0)
+    return context.idle + np.minimum(health.lag(state, quantity), unpolled)
+
+
+def risk_bonus(quantity: Quantity) -> Array | None:
+    """The risk term of equation 24, on readings in units of s; None without a risk."""
+    if not quantity.settings.risk:
+        return None
+    beliefs = quantity.beliefs
+    standing = (beliefs.mean - beliefs.centre) / beliefs.unit
+    standing[np.isnan(standing)] = 0.0
+    standing = np.minimum(np.maximum(standing, -FURTHEST_STANDING), FURTHEST_STANDING)
+    return risk_term(standing, 1.0, quantity.settings.risk)
+
+
+def _scale(quantity: Quantity, reference: Quantity) -> float:
+    """1/s² for the reference. Any other is scaled to the same usual gain, so units drop out."""
+    own, other = quantity.beliefs, reference.beliefs
+    if quantity is reference or not (own.usual_rate and other.usual_rate):
+        return 1 / own.unit**2
+    return other.usual_rate / other.unit**2 / own.usual_rate

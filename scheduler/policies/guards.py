@@ -1,0 +1,99 @@
+"""Which locations go ahead of the scores under the two evar policies, and in what order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from scheduler import health
+from scheduler.columns import NEVER, Array, Rows
+from scheduler.policies.base import Context, Queue
+from scheduler.polling.schedule import SLACK, TICK
+from scheduler.quantity.tuning import OVERDUE_CYCLES, UPHEAVAL_SHARE
+from scheduler.state import State
+
+YIELD_EVERY = 8
+"""Where `max_age_seconds` asks for more polls than exist, one list in this many serves the rest."""
+
+
+def queues(context: Context, scores: Array) -> Iterator[Queue]:
+    """Each is served before the next is made."""
+    hand_outs = context.state.hand_outs
+    expiring = context.state.locations.uses("max_age_seconds")
+    yields = hand_outs.overdue_streak % YIELD_EVERY == YIELD_EVERY - 1
+    if expiring and yields:
+        untried = (hand_outs.last_list == 0) & (hand_outs.seen_at == NEVER)
+        yield context.queue("warm-up", untried.nonzero()[0])
+    elif expiring:
+        yield _expired(context)
+    cycles = _due_cycles(context.state)
+    is_due = context.idle >= cycles * (context.cycle * SLACK) if context.informed else cycles == 0
+    if len(due := is_due.nonzero()[0]) and len(due := due[context.free[due]]):
+        # The silent have a queue of their own, paced by their back-off.
+        due = due[hand_outs.unanswered[due] == 0]
+        yield from _due(context, scores, due, due[cycles[due] == 0])
+    if context.informed and len(context.retry):
+        yield context.queue("retry", context.retry)
+    if expiring and yields:
+        yield _expired(context)
+
+
+def _due_cycles(state: State) -> Array:
+    """How long each location may go unread: 0 while it is doubted, and 1 while it warms up.
+
+    A location is warm once any quantity is, so one that comes later disturbs nothing.
+    """
+    quantities = state.quantities
+    if len(quantities.by_name) == len(quantities.weighted) == 1:
+        return quantities.first.beliefs.due_cycles
+    warm = np.logical_or.reduce([each.beliefs.warm > 0 for each in quantities.by_name.values()])
+    cycles = np.where(warm, OVERDUE_CYCLES, 1.0)
+    for each in quantities.weighted:
+        # A doubt earns one more poll, whether or not that brings this quantity.
+        unpolled = state.hand_outs.handed_at <= state.hand_outs.seen_at - health.lag(state, each)
+        cycles[(each.beliefs.due_cycles == 0) & unpolled] = 0.0
+    return cycles
+
+
+def _expired(context: Context) -> Queue:
+    """Locations past their own `max_age_seconds`."""
+    hand_outs = context.state.hand_outs
+    rows = (context.idle + TICK >= context.state.locations.max_age_seconds).nonzero()[0]
+    answering = (hand_outs.unanswered[rows] == 0) & (hand_outs.seen_at[rows] > NEVER)
+    return context.queue("overdue", rows[answering])
+
+
+def _due(context: Context, scores: Array, due: Rows, doubted: Rows) -> Iterator[Queue]:
+    """The doubted, the overdue and the ones still warming up."""
+    hand_outs, cycle = context.state.hand_outs, context.cycle
+    if len(doubted):
+        # One that was only just polled waits for the overdue, so that a sweep stays a sweep.
+        polled_lately = context.at - hand_outs.handed_at[doubted] < cycle
+        yield context.queue("retry", doubted[~polled_lately])
+        if np.count_nonzero(polled_lately) > 1:
+            yield from _front(context, doubted[polled_lately])
+    if context.informed:
+        read = hand_outs.seen_at[due] > NEVER
+        overdue = read & (context.idle[due] >= OVERDUE_CYCLES * cycle * SLACK)
+        _, rows, waited = context.queue("overdue", due[overdue])
+        if len(rows):
+            # Among those that have waited about as long as any, the score decides.
+            longest = rows[waited > waited.max() - cycle * SLACK]
+            yield "overdue", longest, scores[longest]
+            yield context.queue("overdue", rows)
+    if len(doubted):
+        yield context.queue("retry", doubted)
+    if context.informed:
+        yield context.queue("warm-up", due)
+
+
+def _front(context: Context, doubted: Rows) -> Iterator[Queue]:
+    """If a front is crossing the network, what was read before it is the most wrong of all."""
+    hand_outs = context.state.hand_outs
+    agreeing = 0
+    for quantity in context.state.quantities.weighted:
+        jumps = quantity.beliefs.doubt[doubted] - quantity.beliefs.mean[doubted]
+        agreeing = max(agreeing, int(np.count_nonzero(jumps > 0)), int(np.count_nonzero(jumps < 0)))
+    read_since = hand_outs.seen_at >= hand_outs.handed_at[doubted].min()
+    if agreeing >= max(UPHEAVAL_SHARE * int(np.count_nonzero(read_since)), 2):
+        answering = (hand_outs.unanswered == 0) & (hand_outs.seen_at > NEVER)
+        yield context.queue("overdue", (answering & ~read_since).nonzero()[0])

@@ -1,0 +1,1 @@
+"""One quantity: its readings, their screening, the beliefs about it and its health."""

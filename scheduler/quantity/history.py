@@ -1,0 +1,102 @@
+"""A quantity's record as it grows. New readings wait, and are merged many at a time."""
+
+import math
+from array import array
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from scheduler.quantity.screening import Finding
+from scheduler.readings import Readings
+from scheduler.record import Record
+
+LEAST_MERGED = 20_000
+"""Readings wait until they are this many, and an eighth of the record: a merge may copy it all."""
+
+
+class History:
+    """What `record` gives does not depend on when it was last called.
+
+    A finding's `row` holds the location's id here.
+    """
+
+    def __init__(self, record: Record | None = None) -> None:
+        self._record = Record() if record is None else record
+        self._waiting = array("d")
+        self._findings: list[Finding] = []
+
+    @property
+    def unmerged(self) -> int:
+        """How many readings the next call of `record` has to merge."""
+        return len(self._waiting) // 4
+
+    def __len__(self) -> int:
+        """At most this many readings are kept: those still waiting may be resends."""
+        return len(self._record) + self.unmerged
+
+    def add(self, new: list[float], findings: list[Finding]) -> None:
+        """Adds readings, each as id, time, value and verdict. Findings may name older ones."""
+        self._waiting.fromlist(new)
+        self._findings += findings
+        if len(self._waiting) > 4 * LEAST_MERGED and 8 * self.unmerged > len(self._record):
+            self.record()
+
+    def add_late(self, late: Readings, findings: list[Finding]) -> None:
+        """Adds those that are not kept already. The findings are about these alone."""
+        if self._findings:
+            self.record()  # or they would reach these readings too
+        late = _judged(late, findings)
+        self.add(
+            np.column_stack([late.id, late.time, late.value, late.verdict]).ravel().tolist(), []
+        )
+
+    def record(self) -> Record:
+        """All that is kept."""
+        if self._waiting:
+            waiting = Readings.of(*np.frombuffer(self._waiting).reshape(-1, 4).T.copy())
+            self._record, self._waiting = self._record.merged(waiting), array("d")
+        if findings := self._findings:
+            ids, since, until, _ = zip(*findings, strict=True)
+            before = self._record.between(min(since), max(until))
+            before = before[np.isin(before.id, ids)]
+            after = _judged(before, findings)
+            self._record = self._record.merged(after[after.verdict != before.verdict], replace=True)
+            self._findings = []
+        return self._record
+
+    def replace(self, readings: Readings) -> None:
+        """Adds readings, in place of any of the same location and time."""
+        self._record = self.record().merged(readings, replace=True)
+
+    def remove(self, location_id: int, since: float = -math.inf, until: float = math.inf) -> int:
+        """Removes a location's readings. Returns how many there were."""
+        before = self.record()
+        self._record = before.without(lambda kept: kept.id == location_id, since, until)
+        return len(before) - len(self._record)
+
+    def drop_until(self, time: float) -> None:
+        """Drops the oldest readings, to keep within the bound on history."""
+        before = self.record()
+        after = before.without(lambda kept: kept.time <= time, until=time)
+        self._record = Record(after.blocks, before.dropped + len(before) - len(after))
+
+
+def _judged(readings: Readings, findings: list[Finding]) -> Readings:
+    if not findings:
+        return readings
+    keys = _sort_keys(readings.id, readings.time)
+    order = keys.argsort()
+    ids, since, until, verdicts = zip(*findings, strict=True)
+    starts = keys[order].searchsorted(_sort_keys(ids, since), "left")
+    stops = keys[order].searchsorted(_sort_keys(ids, until), "right")
+    judged = readings.verdict.copy()
+    for start, stop, verdict in zip(starts.tolist(), stops.tolist(), verdicts, strict=True):
+        judged[order[start:stop]] = verdict
+    return Readings(readings.id, readings.time, readings.value, judged)
+
+
+def _sort_keys(ids: ArrayLike, times: ArrayLike) -> NDArray[np.complex128]:
+    """They sort by location, and then by time."""
+    keys = np.array(ids, np.complex128)
+    keys.imag = times
+    return keys

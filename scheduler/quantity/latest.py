@@ -1,0 +1,25 @@
+"""What each location last reported of a quantity, and its own thresholds for it."""
+
+import math
+
+from scheduler.columns import NEVER, Array, Columns, column
+
+
+class Latest(Columns):
+    """The newest reading is as it was sent, believed or not. It outlives the bound on history."""
+
+    value: Array = column(math.nan)
+    time: Array = column(NEVER)
+    readings: Array = column()
+    no_answer_time: Array = column(NEVER)
+    missed: Array = column()
+    """Whether a report without a usable value has come since the newest reading."""
+    unusable_value: Array = column(math.nan)
+    """What the last such report held: a code or a value out of range; NaN for a null."""
+
+
+class Thresholds(Columns):
+    """NaN where the quantity's own applies."""
+
+    above: Array = column(math.nan)
+    below: Array = column(math.nan)

@@ -1,0 +1,129 @@
+"""How a reading changes the beliefs. An ordinary one skips the screening that would pass it."""
+
+import math
+from collections.abc import Callable
+
+from scheduler.columns import Array
+from scheduler.evar import LARGEST
+from scheduler.quantity import pooling, screening
+from scheduler.quantity.beliefs import Beliefs
+from scheduler.quantity.screening import Finding
+from scheduler.quantity.tuning import (
+    DRIFT_STEP,
+    GAIN_CLIP,
+    GAP_STEP,
+    LEVEL_MEMORY,
+    MEMORY,
+    ODD_PACE,
+    PRIOR_CYCLES,
+    SWING_MEMORY,
+)
+
+Update = tuple[int, float, float, float]
+"""A row, its reading's time and value, and the seconds since its reading before.
+
+A plain tuple, since a named one takes longer to make than the reading takes to learn from.
+"""
+
+
+def learn(
+    beliefs: Beliefs,
+    updates: list[Update],
+    accuracy: float,
+    paces: Callable[[], Array | None] = lambda: None,
+) -> list[Finding]:
+    """Takes in readings in time order. Those that the findings do not name are believed."""
+    findings: list[Finding] = []
+    done = 0
+    while done < len(updates):
+        run = updates[done : done + beliefs.pool_after - beliefs.unpooled]
+        done += _learn_until_pooling(beliefs, run, accuracy, findings)
+        if beliefs.unpooled >= beliefs.pool_after:
+            pooling.pool(beliefs, paces())
+    return findings
+
+
+def _learn_until_pooling(
+    beliefs: Beliefs, run: list[Update], accuracy: float, findings: list[Finding]
+) -> int:
+    """The hot loop. Returns how many of the readings it took in."""
+    cells = beliefs.cells
+    means, mean_times, gaps = cells.mean, cells.mean_time, cells.gap
+    swings, unsettled = cells.swing, cells.unsettled
+    alphas, betas, rates, prior_rates = cells.alpha, cells.beta, cells.rate, cells.prior_rate
+    anomalies, follows, reverts = cells.anomaly, cells.follow, cells.revert
+    shift = beliefs.shift
+    shift_step, shift_reach, least_clip = pooling.learning_limits(beliefs)
+    calm = min(beliefs.leeway * beliefs.usual_swing, LARGEST)
+
+    for taken, (row, time, value, elapsed) in enumerate(run, 1):
+        change = value - means[row]
+        size = abs(change)
+        gap = gaps[row]
+        usual_pace = gap / ODD_PACE < elapsed < gap * ODD_PACE
+        if usual_pace and 0.0 < size < calm and value and not unsettled[row]:
+            means[row], mean_times[row] = value, time
+            gaps[row] = gap = gap + GAP_STEP * (elapsed - gap)
+        else:
+            lesson = screening.screen(beliefs, row, time, value, elapsed, accuracy, findings)
+            if lesson is None:
+                continue
+            change, elapsed = lesson
+            size, gap = abs(change), gaps[row]
+
+        swing = swings[row] * SWING_MEMORY
+        swings[row] = size if size > swing else swing
+
+        # What the drift did not foresee corrects it, by normalised least mean squares.
+        anomaly, follow, revert = anomalies[row], follows[row], reverts[row]
+        innovation = change - follow * shift + revert * anomaly
+        gain = 0.5 * innovation * innovation
+        predicted = rates[row] * elapsed
+        step = DRIFT_STEP * innovation / (shift * shift + anomaly * anomaly + predicted + gain)
+        follows[row] = follow + step * shift
+        reverts[row] = revert - step * anomaly
+        anomalies[row] = anomaly = LEVEL_MEMORY * (anomaly + change)
+        pull = anomaly - shift
+        if not -shift_reach < pull < shift_reach:
+            pull = math.copysign(shift_reach, pull)
+        shift += shift_step * pull
+
+        # Equation 14, forgetting a tenth, with the network's rate as the prior.
+        most = GAIN_CLIP * predicted + least_clip
+        alphas[row] = alpha = MEMORY * alphas[row] + (gain if gain < most else most)
+        betas[row] = beta = MEMORY * betas[row] + elapsed
+        prior = PRIOR_CYCLES * gap
+        rates[row] = (alpha + prior * prior_rates[row]) / (beta + prior)
+
+        if not calm and size:
+            # The first change of all gives the network its scale, so pool at once.
+            beliefs.evidence, beliefs.unpooled, beliefs.pool_after = 0, 1, 1
+            return taken
+    beliefs.shift = shift
+    beliefs.unpooled += len(run)
+    return len(run)
+
+
+def screen_late(live: Beliefs, late: list[tuple[int, float, float]]) -> list[Finding]:
+    """Screens readings (row, time, value) that must move no belief, on beliefs of their own.
+
+    A location's live belief counts as the reading before and after them, if it is near in time.
+    """
+    earliest = {row: time for row, time, _ in reversed(late)}
+    rows = list(earliest)
+    places = {row: place for place, row in enumerate(rows)}
+    trial, cells = Beliefs(len(rows)), live.cells
+    near = [row for row in rows if cells.mean_time[row] - earliest[row] < ODD_PACE * cells.gap[row]]
+    anchors = [(places[row], math.inf, cells.mean[row], cells.gap[row]) for row in near]
+    if near:
+        trial.swing[:] = live.swing[rows]
+        trial.usual_swing, trial.leeway = live.usual_swing, live.leeway
+        trial.pool_after = 3 * len(rows)
+
+    updates, times = [], {row: earliest[row] - cells.gap[row] for row in rows}
+    for row, time, value in late:
+        updates.append((places[row], time, value, time - times[row]))
+        times[row] = time
+    first = [(place, -math.inf, value, gap) for place, _, value, gap in anchors]
+    findings = learn(trial, first + updates + anchors, accuracy=1.0)
+    return [finding._replace(row=rows[finding.row]) for finding in findings]

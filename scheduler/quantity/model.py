@@ -1,0 +1,51 @@
+"""The field model of one quantity at one moment. It can be asked while the network moves on."""
+
+from functools import cached_property
+
+import numpy as np
+
+from scheduler import field
+from scheduler.field import Evidence, Field, Parameters
+from scheduler.readings import Readings
+from scheduler.record import digest
+
+
+class Training:
+    """The job of learning the model's parameters from one stretch of the record.
+
+    Equal keys give equal parameters, so a result may be stored and shared. Whoever needs the
+    parameters first does the job, unless someone has set `parameters` by then.
+    """
+
+    def __init__(self, evidence: Evidence) -> None:
+        blocks = list(evidence.record.spanning(*field.training_span(evidence.record)))
+        # Locations that were registered later must not start the job anew.
+        known = evidence.ids <= max((block.highest_id for block in blocks), default=-1)
+        ids, positions = evidence.ids[known], evidence.positions[known]
+        placed = ~np.isnan(positions).any(axis=1)
+        content = "".join(block.digest for block in blocks).encode()
+        content += ids[placed].tobytes() + positions[placed].tobytes()
+        self.key = f"{field.VERSION}-{digest(content)}"
+        self.parameters: Parameters | None = None
+        self._job = blocks, ids, positions
+
+    def learn(self) -> Parameters:
+        """Does the job, without keeping its result."""
+        blocks, ids, positions = self._job
+        return field.learn(Readings.join([block.readings for block in blocks]), ids, positions)
+
+
+class Model:
+    """The evidence, and the training that goes with it."""
+
+    def __init__(self, evidence: Evidence, earlier: Training | None) -> None:
+        self.evidence = evidence
+        training = Training(evidence)
+        self.training = earlier if earlier and earlier.key == training.key else training
+
+    @cached_property
+    def field(self) -> Field:
+        """What answers questions. It is learned here if need be."""
+        if self.training.parameters is None:
+            self.training.parameters = self.training.learn()
+        return Field(self.training.parameters, self.evidence)

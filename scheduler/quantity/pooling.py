@@ -1,0 +1,127 @@
+"""What the locations tell about each other: s, the prior rate, and how large a change is usual.
+
+Every figure rests on a median, so that no one sensor can set it.
+"""
+
+import math
+
+import numpy as np
+
+from scheduler.columns import Array, Rows
+from scheduler.evar import LARGEST
+from scheduler.quantity.beliefs import Beliefs
+from scheduler.quantity.tuning import (
+    DRIFT_WEIGHT,
+    LEVEL_MEMORY,
+    LIVELY,
+    LIVELY_RATE_CAP,
+    LONG_STILL,
+    PRIOR_CYCLES,
+    RATE_CAP,
+    SHIFT_CYCLES,
+    UNMOVED_RATE,
+    WILD,
+    YOUNG_SWING_CEILING,
+)
+
+LONGEST_RUN = 1000
+"""In a small network, pooling waits for up to this many readings, which spreads its cost."""
+SPREAD_MEMORY_CYCLES = 10.0
+DISTINCT_PACE = 4.0
+SMALLEST_GROUP = 3
+MAD_TO_SD = 1.4826
+
+
+def pool(beliefs: Beliefs, paces: Array | None) -> None:
+    """Recomputes the network's figures, and says when to do so next.
+
+    `paces` are the locations' cycles, where gateways poll at very different ones.
+    """
+    cycles = beliefs.unpooled / max(beliefs.read_count, 1)
+    evidence = beliefs.evidence = beliefs.evidence + beliefs.unpooled
+    beliefs.unpooled = 0
+    # Soon enough to tell a stuck location from a network that has come to rest.
+    longest = min(LONGEST_RUN, LONG_STILL // 2 * beliefs.read_count)
+    beliefs.pool_after = max(min(evidence, beliefs.size), min(evidence // 3, longest), 1)
+
+    beliefs.usual_gap = _median(beliefs.gap)
+    beliefs.usual_repeats = _median((beliefs.repeats + 1)[beliefs.young_readings > 0]) - 1
+    usual_swing = beliefs.usual_swing = _median(beliefs.swing)
+    # Like Student's t, the bar for a wild reading is higher while there is little to go by.
+    beliefs.leeway = WILD * (1 + 12 / evidence)
+    if usual_swing:
+        np.minimum(beliefs.swing, YOUNG_SWING_CEILING * usual_swing, out=beliefs.swing)
+        beliefs.unsettled[beliefs.swing > LIVELY * usual_swing] = 1.0
+        furthest = usual_swing / (1 - LEVEL_MEMORY)
+        beliefs.shift = min(max(beliefs.shift, -furthest), furthest)
+        beliefs.usual_rate = _pool_rates(beliefs, slice(None))
+        for rows in _pace_groups(paces):
+            _pool_rates(beliefs, rows)
+    _pool_spread(beliefs, cycles)
+
+
+def learning_limits(beliefs: Beliefs) -> tuple[float, float, float]:
+    """A reading's weight in the shift, its largest pull on it, and a gain too small to clip."""
+    swing = beliefs.usual_swing
+    weight = 1 / (1 + SHIFT_CYCLES * beliefs.size)
+    return weight, WILD * swing, swing * swing / 400 if swing else math.inf
+
+
+def _pool_rates(beliefs: Beliefs, rows: Rows | slice) -> float:
+    """Gives `rows` their prior and their cap. Returns the prior."""
+    alpha, beta, gaps = beliefs.alpha[rows], beliefs.beta[rows], beliefs.gap[rows]
+    measured = beta > 0
+    own = np.divide(alpha, beta, out=np.zeros(len(beta)), where=measured)
+    if not (typical := _median(own)):
+        return 0.0
+    usual = float(np.minimum(own, RATE_CAP * typical).sum() / np.count_nonzero(measured))
+    usual, gap = max(usual, UNMOVED_RATE), _median(gaps)
+    # An outsized past is forgotten at once, so that a mended sensor soon gets its usual share.
+    beliefs.alpha[rows] = alpha = np.minimum(own, RATE_CAP * RATE_CAP * typical) * beta
+    prior = PRIOR_CYCLES * np.where(measured, gaps, gap)
+    beliefs.prior_rate[rows] = usual
+    beliefs.rate[rows] = (alpha + prior * usual) / (beta + prior)
+    beliefs.drift_weight[rows] = DRIFT_WEIGHT / 2 / gap
+    caps = np.where(beliefs.swing[rows] > LIVELY * beliefs.usual_swing, LIVELY_RATE_CAP, RATE_CAP)
+    beliefs.rate_cap[rows] = caps * _median(beliefs.uncapped_rates()[rows])
+    return usual
+
+
+def _pace_groups(paces: Array | None) -> list[Rows]:
+    """Rates a second compare only among locations that are polled at about the same pace."""
+    if paces is None:
+        return []
+    order = paces.argsort(kind="stable")
+    breaks = (paces[order[1:]] > DISTINCT_PACE * paces[order[:-1]]).nonzero()[0] + 1
+    groups = np.split(order, breaks) if len(breaks) else []
+    return [rows for rows in groups if len(rows) >= SMALLEST_GROUP]
+
+
+def _pool_spread(beliefs: Beliefs, cycles: float) -> None:
+    """s covers both how locations differ and how far one moves between polls."""
+    means = beliefs.mean[beliefs.young_readings > 0]
+    if not len(means):
+        return
+    middle = (len(means) - 1) // 2
+    means.partition(middle)
+    beliefs.centre = float(means[middle])
+    distances = np.abs(means - beliefs.centre)
+    distances.partition(middle)
+    spread = math.hypot(
+        MAD_TO_SD * distances[middle], math.sqrt(beliefs.usual_rate * beliefs.usual_gap)
+    )
+    if beliefs.spread < 100 * spread and spread < 100 * beliefs.spread:
+        memory = min(SPREAD_MEMORY_CYCLES, beliefs.evidence / len(means) / 4)
+        beliefs.spread += (spread - beliefs.spread) * cycles / (cycles + memory)
+    elif spread:
+        beliefs.spread = max(spread, 1 / LARGEST)
+
+
+def _median(values: Array) -> float:
+    """The lower median of the positive values, or 0. One bad sensor of two cannot move it up."""
+    positive = values[values > 0]
+    if not len(positive):
+        return 0.0
+    middle = (len(positive) - 1) // 2
+    positive.partition(middle)
+    return float(positive[middle])

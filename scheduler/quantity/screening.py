@@ -1,0 +1,221 @@
+"""Where a reading is doubted: first ones, repeats, wild values, outages and bursts.
+
+Its verdicts are the only ones. The statuses show them, and the field model goes by them.
+"""
+
+import math
+from typing import NamedTuple
+
+from scheduler.evar import clamp
+from scheduler.quantity.beliefs import Beliefs
+from scheduler.quantity.tuning import (
+    GAP_STEP,
+    LIVELY,
+    LIVELY_SWING_MEMORY,
+    LONG_STILL,
+    ODD_PACE,
+    OVERDUE_CYCLES,
+    RATE_CAP,
+    STILLER,
+    STUCK_AFTER,
+    UNMOVED_RATE,
+    WARM_UP_LEAST,
+    WARM_UP_MOST,
+    YOUNG_SWING_CEILING,
+)
+from scheduler.readings import Verdict
+
+SHORTEST_GAP = 1e-9
+ABSURD = 1e30
+"""Before the network has a scale, only a change beyond any physical unit can be told wild."""
+DRY_SPELL_LEEWAY = 100.0
+"""Rain, flows and counts rest at zero, and leave it by far more than they last moved."""
+CONFIRMS = 0.45
+"""A reading confirms a jump if it lands within this share of it."""
+
+
+class Finding(NamedTuple):
+    """A verdict on a location's readings from `since` to `until`, in place of any before."""
+
+    row: int
+    since: float
+    until: float
+    verdict: Verdict
+
+
+def screen(
+    beliefs: Beliefs,
+    row: int,
+    time: float,
+    value: float,
+    elapsed: float,
+    accuracy: float,
+    findings: list[Finding],
+) -> tuple[float, float] | None:
+    """Believes or doubts a reading. Returns the change and the time to learn from, if any."""
+    cells = beliefs.cells
+    value = clamp(value)
+    readings = cells.young_readings[row]
+    if not readings:
+        cells.mean[row], cells.mean_time[row], cells.young_readings[row] = value, time, 1.0
+        cells.rate[row] = cells.prior_rate[row] = beliefs.usual_rate or UNMOVED_RATE
+        cells.rate_cap[row] = max(cells.rate_cap[row], RATE_CAP * beliefs.usual_rate)
+        beliefs.read_count += 1
+        return None
+
+    elapsed = elapsed if elapsed > SHORTEST_GAP else SHORTEST_GAP
+    mean, mean_time, doubt = cells.mean[row], cells.mean_time[row], cells.doubt[row]
+    was_doubted, was_stuck = not math.isnan(doubt), cells.stuck[row]
+    outage = _follow_pace(beliefs, row, elapsed)
+    moved = value != mean
+    change = _judge(beliefs, row, value, outage)
+    _count_repeats(beliefs, row, value, moved)
+    if readings <= WARM_UP_MOST:
+        cells.young_readings[row] = readings = readings + 1
+        _warm_up(beliefs, row, change or 0.0, accuracy)
+
+    doubted = not math.isnan(cells.doubt[row])
+    if doubted:
+        cells.doubt_time[row] = time
+        findings.append(Finding(row, time, time, Verdict.SUSPECT))
+    elif cells.stuck[row]:
+        since = time if was_stuck else math.nextafter(mean_time, math.inf)
+        findings.append(Finding(row, since, time, Verdict.STUCK))
+    elif moved:
+        cells.mean_time[row] = time
+        if abs(value - doubt) < CONFIRMS * abs(value - mean):
+            confirmed = cells.doubt_time[row]
+            findings.append(Finding(row, confirmed, confirmed, Verdict.BELIEVED))
+        elif readings == 2 and change is None:  # it was the first reading that was wild
+            findings.append(Finding(row, mean_time, mean_time, Verdict.SUSPECT))
+
+    if doubted and not was_doubted:
+        # Only the first of a run of wild readings earns a re-poll, or garbage would take them all.
+        cells.due_cycles[row] = 0.0
+    else:
+        cells.due_cycles[row] = OVERDUE_CYCLES if cells.warm[row] else 1.0
+    lively = cells.swing[row] > LIVELY * beliefs.usual_swing > 0
+    if lively:
+        cells.swing[row] *= LIVELY_SWING_MEMORY
+    cells.unsettled[row] = (
+        doubted or lively or not moved or readings <= WARM_UP_MOST or cells.odd_gap[row] > 0
+    )
+    return None if outage or change is None else (change, elapsed)
+
+
+def believe(beliefs: Beliefs, row: int, time: float, value: float) -> None:
+    """Takes a reading on trust, as a location's newest. It teaches nothing about the rate."""
+    cells = beliefs.cells
+    cells.mean[row], cells.mean_time[row], cells.doubt[row] = clamp(value), time, math.nan
+    cells.due_cycles[row] = OVERDUE_CYCLES if cells.warm[row] else 1.0
+    _end_repeats(beliefs, row)
+
+
+def _follow_pace(beliefs: Beliefs, row: int, elapsed: float) -> bool:
+    """Tracks the location's gap. Returns whether this one is an outage, which teaches nothing."""
+    cells = beliefs.cells
+    gap = cells.gap[row] or beliefs.usual_gap or elapsed
+    before, cells.odd_gap[row] = cells.odd_gap[row], 0.0
+    if gap / ODD_PACE < elapsed < gap * ODD_PACE:
+        cells.gap[row] = gap + GAP_STEP * (elapsed - gap)
+        return False
+    if not before or (before > gap) != (elapsed > gap):
+        cells.gap[row], cells.odd_gap[row] = gap, elapsed
+        return bool(elapsed > gap)
+    # Twice in a row is a new pace. The old rate stays, as a few gaps' worth of evidence.
+    cells.gap[row] = gap = min(before, elapsed) if elapsed > gap else max(before, elapsed)
+    if (excess := cells.beta[row] / (WARM_UP_LEAST * gap)) > 1:
+        cells.alpha[row] /= excess
+        cells.beta[row] /= excess
+    return bool(elapsed > gap * ODD_PACE)
+
+
+def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | None:
+    """Moves the mean to `value`, or holds it in doubt. Returns the change to learn from."""
+    cells = beliefs.cells
+    mean, doubt = cells.mean[row], cells.doubt[row]
+    change = value - mean
+    size = abs(change)
+    swing = max(cells.swing[row], beliefs.usual_swing)
+    ends_dry_spell = cells.repeats[row] >= WARM_UP_LEAST and mean == 0 < value
+    if ends_dry_spell:
+        limit = DRY_SPELL_LEEWAY * beliefs.leeway * swing or ABSURD
+    elif beliefs.usual_swing:
+        limit = beliefs.leeway * swing * (2 if outage else 1)
+    else:
+        limit = 0.0 if cells.repeats[row] and (mean or value < 0) else ABSURD
+    echoed = False
+    if outage:
+        # The world moved on meanwhile if the location read just before jumped likewise.
+        echoed = abs(change - beliefs.outage_jump) < CONFIRMS * size
+        beliefs.outage_jump = change
+
+    if size <= limit:
+        cells.mean[row], cells.doubt[row] = value, math.nan
+        return _within_ceiling(beliefs, row, change, lift=ends_dry_spell)
+    senseless = size > (YOUNG_SWING_CEILING * beliefs.usual_swing or ABSURD)
+    bad_start = cells.young_readings[row] == 1 and abs(value - beliefs.centre) < 0.1 * size
+    if bad_start or echoed or abs(value - doubt) < CONFIRMS * size:
+        cells.mean[row], cells.doubt[row] = value, math.nan
+        if bad_start or senseless:
+            return None
+        # A shift of level says that the location is livelier than was thought, not by how much.
+        return _within_ceiling(beliefs, row, math.copysign(min(size, limit) or size, change))
+
+    cells.doubt[row] = value
+    if math.isnan(doubt) or senseless or not beliefs.usual_swing:
+        return None
+    # Wild twice running, in different ways: it may just be lively. Young ones get to show that.
+    shown = min(size, abs(doubt - mean))
+    if cells.young_readings[row] > WARM_UP_MOST:
+        shown = min(shown, 2 * swing)
+    return _within_ceiling(beliefs, row, math.copysign(shown, change))
+
+
+def _within_ceiling(beliefs: Beliefs, row: int, change: float, lift: bool = False) -> float:
+    """The change, or none at all if it is beyond what a working sensor of this network does."""
+    if not beliefs.usual_swing:
+        return change if abs(change) < ABSURD else 0.0
+    cells = beliefs.cells
+    liveliness = abs(change) / beliefs.usual_swing
+    if liveliness > LIVELY and (lift or cells.young_readings[row] <= WARM_UP_MOST):
+        cells.swing_ceiling[row] = YOUNG_SWING_CEILING
+    return change if liveliness < cells.swing_ceiling[row] else 0.0
+
+
+def _count_repeats(beliefs: Beliefs, row: int, value: float, moved: bool) -> None:
+    cells = beliefs.cells
+    dry_elsewhere = value == 0 and beliefs.zero_row != row  # it need not rain everywhere
+    if value == 0:
+        beliefs.zero_row = row
+    if moved:
+        _end_repeats(beliefs, row)
+        return
+    beliefs.repeating_count += not cells.repeats[row]
+    repeats = cells.repeats[row] = cells.repeats[row] + 1
+    others_move = 2 * beliefs.repeating_count <= beliefs.read_count
+    stillness = 0 if dry_elsewhere else cells.stillness[row] + (1 if others_move else -1)
+    cells.stillness[row] = min(max(stillness, 0), 2 * STUCK_AFTER)
+    long_still = value != 0 and repeats >= max(LONG_STILL, STILLER * (beliefs.usual_repeats + 1))
+    cells.stuck[row] = stillness >= STUCK_AFTER or long_still
+
+
+def _end_repeats(beliefs: Beliefs, row: int) -> None:
+    cells = beliefs.cells
+    if cells.repeats[row]:
+        cells.repeats[row] = cells.stillness[row] = cells.stuck[row] = 0.0
+        beliefs.repeating_count -= 1
+
+
+def _warm_up(beliefs: Beliefs, row: int, change: float, accuracy: float) -> None:
+    """Ends warm-up by Corollary 7, αβ > 1/c², with β = n·(t_last − t_first) counted in gaps."""
+    cells = beliefs.cells
+    readings = cells.young_readings[row]
+    if not cells.warm[row] and readings >= WARM_UP_LEAST:
+        alpha = cells.alpha[row] + change * change / 2
+        bound = (beliefs.spread / accuracy) * (beliefs.spread / accuracy)
+        if readings >= WARM_UP_MOST or alpha * readings * (readings - 1) > bound > 0:
+            cells.warm[row] = 1.0
+            beliefs.warm_count += 1
+    if 2 * beliefs.warm_count > beliefs.read_count or readings > WARM_UP_MOST:
+        beliefs.informed = True

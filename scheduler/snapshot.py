@@ -1,0 +1,187 @@
+"""Questions about a quantity's values: its readings, estimates for one time, and series."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler import health
+from scheduler.columns import Array, Mask, Rows
+from scheduler.errors import BeforeHistoryError
+from scheduler.field import Prediction
+from scheduler.polling.schedule import TICK
+from scheduler.quantity.model import Model, Training
+from scheduler.readings import Verdict
+from scheduler.settings import FURTHEST_TIME
+from scheduler.state import State
+
+MOST_TIMES = 10**9
+
+
+@dataclass(frozen=True, slots=True)
+class Estimates:
+    """What each location would read at `at`, with a 90% interval; NaN before its first reading.
+
+    A chance is None if no location has that threshold, and NaN where one lacks it.
+    """
+
+    at: float
+    locations: list[str]
+    estimate: Array
+    sd: Array
+    low: Array
+    high: Array
+    age_seconds: Array
+    status: NDArray[np.object_]
+    chance_above: Array | None
+    chance_below: Array | None
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """Estimates as arrays of times by locations. Where `measured`, the estimate is the reading."""
+
+    times: Array
+    locations: list[str]
+    estimate: Array
+    sd: Array
+    low: Array
+    high: Array
+    measured: Mask
+    chance_above: Array | None
+    chance_below: Array | None
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """One quantity at some locations, as known at one moment.
+
+    It can be asked at leisure, from any thread, while its network moves on. The arrays have an
+    entry for each of `locations`.
+    """
+
+    quantity: str
+    model: Model
+    rows: Rows
+    locations: list[str]
+    newest: Array
+    status: NDArray[np.object_]
+    above: Array | None
+    below: Array | None
+    history_since: float
+    """The time of the network's oldest kept reading; NaN if there is none."""
+
+    @classmethod
+    def of(
+        cls,
+        state: State,
+        at: float,
+        locations: Iterable[str] | None,
+        quantity: str | None,
+        above: float | None,
+        below: float | None,
+    ) -> Self:
+        """The chosen locations stand in order of registration, each once."""
+        if isinstance(locations, str):
+            raise ValueError(f"locations must be a list of names, such as [{locations!r}]")
+        chosen, names = state.quantities[quantity], state.locations.names
+        rows = np.arange(len(names))
+        if locations is not None:
+            rows = np.array(sorted(set(map(state.locations.row_of, locations))), np.intp)
+
+        def threshold(side: str, asked: float | None) -> Array | None:
+            if asked is not None:
+                return np.full(len(rows), asked, np.float64)
+            return None if (found := chosen.threshold(side)) is None else found[rows]
+
+        return cls(
+            quantity=quantity or state.quantities.first_name,
+            model=state.model(chosen),
+            rows=rows,
+            locations=names.copy() if locations is None else [names[row] for row in rows],
+            newest=np.where(chosen.reported(), chosen.latest.time, np.nan)[rows],
+            status=health.statuses(state, chosen, at)[rows],
+            above=threshold("above", above),
+            below=threshold("below", below),
+            history_since=state.history_since(),
+        )
+
+    @property
+    def training(self) -> Training:
+        """What the first estimate will have to run, unless it has been run."""
+        return self.model.training
+
+    def estimates(self, at: float, live: bool = False) -> Estimates:
+        """From the readings before and after `at`. With `live`, none counts as being after."""
+        check_time(at, "at")
+        found = self.model.field.estimate(self.rows, at)
+        age = np.maximum(at - self.newest, 0.0)
+        if not live and (earlier := self.newest > at).any():
+            ids = self.model.evidence.ids[self.rows[earlier]]
+            before = self.model.evidence.record.newest(ids, until=at)
+            ages = np.full(len(ids), np.nan)
+            ages[ids.searchsorted(before.id)] = at - before.time
+            age[earlier] = ages
+        figures = found.estimate, found.sd, found.low, found.high
+        return Estimates(at, self.locations, *figures, age, self.status, *self._chances(found))
+
+    def count_times(self, since: float, until: float, every: float) -> int:
+        """How many of `since`, `since + every` and so on are not after `until`."""
+        check_time(since, "since")
+        check_time(until, "until")
+        if until < since:
+            raise ValueError("until must not be before since")
+        if not (0 < every < math.inf and (until - since) / every < MOST_TIMES):
+            raise ValueError(f"every must be above 0, and give at most {MOST_TIMES:,} times")
+        if not since >= self.history_since:
+            raise BeforeHistoryError(self.history_since)
+        steps = round((until - since) / every)
+        return steps + (since + steps * every <= until + min(TICK, every / 4))
+
+    def series(self, times: Array, columns: slice = slice(None)) -> Series:
+        """Estimates at each of `times`, for these of the locations."""
+        found = self.model.field.series(self.rows[columns], times)
+        figures = found.estimate, found.sd, found.low, found.high, found.measured
+        return Series(times, self.locations[columns], *figures, *self._chances(found, columns))
+
+    def readings(
+        self, since: float = -math.inf, until: float = math.inf, after_id: int = -1
+    ) -> Iterator[dict[str, NDArray[Any]]]:
+        """The kept readings in order of time and `id`, as tables of a few thousand rows at most.
+
+        Of those at `since` itself, only the ones with an `id` above `after_id`.
+        """
+        evidence = self.model.evidence
+        record, ids = evidence.record, evidence.ids[self.rows]
+        names = np.array(self.locations, object)
+        for block in record.spanning(record.position(since), record.position(until, "right")):
+            part = block.readings
+            if len(ids) < len(evidence.ids):
+                part = part[part.id == ids[0] if len(ids) == 1 else np.isin(part.id, ids)]
+            if len(part) and part.time[0] == since:
+                part = part[(part.time > since) | (part.id > after_id)]
+            if len(part):
+                yield {
+                    "time": part.time,
+                    "location": names[ids.searchsorted(part.id)],
+                    "value": part.value,
+                    "believed": part.verdict == Verdict.BELIEVED,
+                    "id": part.id,
+                }
+
+    def _chances(
+        self, found: Prediction, columns: slice = slice(None)
+    ) -> tuple[Array | None, Array | None]:
+        return (
+            None if self.above is None else found.chance_above(self.above[columns]),
+            None if self.below is None else found.chance_below(self.below[columns]),
+        )
+
+
+def check_time(time: float, name: str) -> None:
+    """Raises unless the maths can take this time."""
+    if not -FURTHEST_TIME < time < FURTHEST_TIME:
+        raise ValueError(f"{name} must be a number of seconds within ±{FURTHEST_TIME:g}")

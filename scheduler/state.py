@@ -1,0 +1,93 @@
+"""All that a network knows: its polling state, and a mapping of quantities."""
+
+import math
+
+import numpy as np
+
+from scheduler.columns import Columns
+from scheduler.errors import LimitError
+from scheduler.polling.handouts import HandOuts
+from scheduler.polling.locations import Locations
+from scheduler.quantity.model import Model
+from scheduler.quantity.quantities import Quantities
+from scheduler.quantity.quantity import Quantity
+from scheduler.readings import READING_BYTES
+from scheduler.settings import MAX_LOCATIONS, Settings
+
+HISTORY_READINGS = 64 * 2**20 // READING_BYTES
+TRIMMED_SHARE = 32
+"""A full history gives up one part in this many at a time."""
+
+
+class State:
+    """Every table has one row a location, in order of registration."""
+
+    def __init__(self) -> None:
+        self.settings = Settings()
+        self.locations = Locations()
+        self.hand_outs = HandOuts(self.locations)
+        self.quantities = Quantities()
+        self.history_limit = HISTORY_READINGS
+        self.dropped_until = -math.inf
+        """The bound on history has taken the readings up to this time."""
+        self.untrimmed = 0
+        """Readings since the bound was last enforced."""
+
+    def tables(self) -> list[Columns]:
+        """All that has a row for each location."""
+        own = [table for each in self.quantities.by_name.values() for table in each.tables]
+        return [self.locations, self.hand_outs, *own]
+
+    def register(self, names: list[str]) -> None:
+        """Adds those of the locations that are new, or none."""
+        new = [name for name in dict.fromkeys(names) if name not in self.locations.rows]
+        if odd := [name for name in new if not isinstance(name, str)]:
+            raise ValueError(f"a location is named by text, not by {odd[0]!r}")
+        if self.locations.size + len(new) > MAX_LOCATIONS:
+            raise LimitError(
+                f"a network holds at most {MAX_LOCATIONS:,} locations; split it into several"
+            )
+        if new:
+            self.locations.add(list(map(str, new)))
+            for table in self.tables():
+                table.grow(self.locations.size)
+            self.invalidate_models()
+
+    def invalidate_models(self) -> None:
+        """Must follow any change of the locations, or of all histories."""
+        for quantity in self.quantities.by_name.values():
+            quantity.changed()
+
+    def model(self, quantity: Quantity) -> Model:
+        """The quantity's field model as of now."""
+        return quantity.model(self.locations.id, self.locations.lat, self.locations.lon)
+
+    def history_since(self) -> float:
+        """The time of the oldest kept reading; NaN if there is none."""
+        times = [each.history.record().since for each in self.quantities.by_name.values()]
+        return float(np.fmin.reduce(times))
+
+    def bound_history(self, added: int, oldest: float) -> None:
+        """Must follow the adding of readings, of which the oldest is given."""
+        self.untrimmed += added
+        slack = self.history_limit // TRIMMED_SHARE
+        if self.untrimmed > slack or oldest <= self.dropped_until:
+            self.untrimmed = 0
+            self.trim_history(self.history_limit - slack)
+
+    def trim_history(self, keep: int) -> None:
+        """Drops the oldest readings of all quantities alike, so the rest has no gap."""
+        histories = [each.history for each in self.quantities.by_name.values()]
+        nearly_full = keep - 2 * (keep // TRIMMED_SHARE)
+        if sum(map(len, histories)) < nearly_full:
+            return
+        records = [history.record() for history in histories]
+        if (size := sum(map(len, records))) < nearly_full:
+            return
+        if (excess := size - keep) > 0:
+            times = np.concatenate([record[:excess].time for record in records])
+            last = float(np.partition(times, excess - 1)[excess - 1])
+            self.dropped_until = max(self.dropped_until, last)
+        for history in histories:
+            history.drop_until(self.dropped_until)
+        self.invalidate_models()

@@ -1,0 +1,186 @@
+"""A network as plain data. The names here are the stored ones, whatever the code calls things.
+
+To store something new, add its name. What was saved without it then opens with the default that
+the code declares, so that needs no migration.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from scheduler.columns import Columns
+from scheduler.polling.gateways import Round
+from scheduler.polling.schedule import Pick, Request, Schedule
+from scheduler.quantity.history import History
+from scheduler.quantity.quantity import Quantity
+from scheduler.readings import Readings
+from scheduler.record import Record
+from scheduler.settings import OF_FIRST_QUANTITY, QuantitySettings, Settings
+from scheduler.state import State
+
+FORMAT = 2
+
+
+def _names(alike: str, **others: str) -> dict[str, str]:
+    """Stored names, each with its attribute in the code."""
+    return {name: name for name in alike.split()} | others
+
+
+NETWORK = _names("history_limit untrimmed")
+LOCATIONS = _names("id lat lon enabled weight min_interval_seconds max_age_seconds next_id")
+HAND_OUTS = _names(
+    "handed_at asked_at asked_by waiting unanswered latency seen_at first_time late_time "
+    "total overdue_streak live latest",
+    hand_outs="count",
+    turn="last_list",
+    heard_turn="heard_list",
+    turns="lists",
+    voided_turn="voided_list",
+)
+GATEWAYS = _names("step latency round_seconds poll_seconds", ended_turn="ended_list")
+ROUND = _names("started polls reach gaps seconds_per_poll", turn="number")
+REQUEST = _names("at k gateway among live")
+PICK = _names("location score evar reason age_seconds")
+QUANTITIES = _names("named declared")
+LATEST = _names("value time readings no_answer_time missed unusable_value")
+THRESHOLDS = _names("above below")
+BELIEFS = _names(
+    "mean mean_time alpha beta rate gap anomaly follow revert prior_rate drift_weight rate_cap "
+    "unsettled young_readings warm swing swing_ceiling doubt doubt_time odd_gap repeats stillness "
+    "stuck shift centre spread usual_rate usual_gap usual_swing usual_repeats leeway outage_jump "
+    "zero_row read_count warm_count repeating_count informed evidence unpooled pool_after",
+    patience="due_cycles",
+)
+
+
+def save(state: State, memory: Columns | None) -> dict[str, Any]:
+    """A copy of everything but the history. `memory` is the policy's."""
+    locations, gateways = state.locations, state.hand_outs.gateways
+    return _get(state, NETWORK) | {
+        "format": FORMAT,
+        "settings": state.settings.model_dump(exclude={"quantities", *OF_FIRST_QUANTITY}),
+        "dropped_until": state.dropped_until if math.isfinite(state.dropped_until) else None,
+        "locations": _get(locations, LOCATIONS)
+        | {"names": locations.names.copy(), "gateways": locations.gateways.copy()},
+        "hand_outs": _get(state.hand_outs, HAND_OUTS),
+        "gateways": _get(gateways, GATEWAYS)
+        | {"rounds": [_save_round(each) for each in gateways.rounds]},
+        "policy": _get(memory, _own_names(memory)),
+        "naming": _get(state.quantities, QUANTITIES),
+        "quantities": [
+            {
+                "name": name,
+                "settings": quantity.settings.model_dump(),
+                "latest": _get(quantity.latest, LATEST),
+                "beliefs": _get(quantity.beliefs, BELIEFS),
+                "thresholds": _get(quantity.thresholds, THRESHOLDS),
+            }
+            for name, quantity in state.quantities.by_name.items()
+        ],
+    }
+
+
+def load(saved: dict[str, Any], records: list[Record]) -> State:
+    """The inverse of `save`, also after a trip through JSON. `records` has each quantity's."""
+    state, size = State(), len(saved["locations"]["names"])
+    _set(state, NETWORK, saved)
+    state.settings = Settings(**saved["settings"])
+    if saved["dropped_until"] is not None:
+        state.dropped_until = saved["dropped_until"]
+
+    locations = state.locations
+    _set(locations, LOCATIONS, saved["locations"], size)
+    locations.names = list(saved["locations"]["names"])
+    locations.rows = {name: row for row, name in enumerate(locations.names)}
+    locations.gateways = {name: tuple(it) for name, it in saved["locations"]["gateways"].items()}
+    if len(locations.rows) != size or not all(type(name) is str for name in locations.names):
+        raise ValueError("the locations' names are not distinct text")
+
+    _set(state.hand_outs, HAND_OUTS, saved["hand_outs"], size)
+    gateways = state.hand_outs.gateways
+    gateways.rounds = [_load_round(each) for each in saved["gateways"]["rounds"]]
+    gateways.rows = {it.schedule.request.gateway: row for row, it in enumerate(gateways.rounds)}
+    _set(gateways, GATEWAYS, saved["gateways"], len(gateways.rounds))
+
+    by_name = {}
+    for part, record in zip(saved["quantities"], records, strict=True):
+        quantity = by_name[part["name"]] = Quantity(QuantitySettings(**part["settings"]))
+        _set(quantity.latest, LATEST, part["latest"], size)
+        _set(quantity.beliefs, BELIEFS, part["beliefs"], size)
+        _set(quantity.thresholds, THRESHOLDS, part["thresholds"], size)
+        quantity.history = History(record)
+    _set(state.quantities, QUANTITIES, saved["naming"])
+    state.quantities.adopt(by_name)
+    return state
+
+
+def load_memory(memory: Columns, saved: dict[str, Any]) -> None:
+    """Fills a policy's table."""
+    _set(memory, _own_names(memory), saved["policy"], len(saved["locations"]["names"]))
+
+
+def save_record(record: Record) -> dict[str, Any]:
+    """A history as columns."""
+    readings = record[:]
+    columns = readings.id, readings.time, readings.value, readings.verdict
+    saved = dict(
+        zip(("id", "time", "value", "verdict"), [each.copy() for each in columns], strict=True)
+    )
+    return saved | {"dropped": record.dropped}
+
+
+def load_record(saved: dict[str, Any]) -> Record:
+    """The inverse of `save_record`."""
+    columns = (np.array(saved[name]) for name in ("id", "time", "value", "verdict"))
+    return Record(dropped=saved["dropped"]).merged(Readings.of(*columns))
+
+
+def save_schedule(schedule: Schedule) -> dict[str, Any]:
+    """A list that was handed out."""
+    return {
+        "ask": _get(schedule.request, REQUEST),
+        "policy": schedule.policy,
+        "phase": schedule.phase,
+        "picks": [_get(pick, PICK) for pick in schedule.picks],
+    }
+
+
+def load_schedule(saved: dict[str, Any]) -> Schedule:
+    """The inverse of `save_schedule`."""
+    request = Request(**_arguments(REQUEST, saved["ask"]))
+    request.among = None if request.among is None else tuple(request.among)
+    picks = [Pick(**_arguments(PICK, pick)) for pick in saved["picks"]]
+    return Schedule(request, saved["policy"], saved["phase"], picks)
+
+
+def _save_round(current: Round) -> dict[str, Any]:
+    return _get(current, ROUND) | {"schedule": save_schedule(current.schedule)}
+
+
+def _load_round(saved: dict[str, Any]) -> Round:
+    return Round(load_schedule(saved["schedule"]), **_arguments(ROUND, saved))
+
+
+def _own_names(memory: Columns | None) -> dict[str, str]:
+    return {} if memory is None else _names(" ".join(memory.column_names))
+
+
+def _get(owner: object, names: dict[str, str]) -> dict[str, Any]:
+    return {name: _copy(getattr(owner, attribute)) for name, attribute in names.items()}
+
+
+def _arguments(names: dict[str, str], saved: dict[str, Any]) -> dict[str, Any]:
+    return {attribute: _copy(saved[name]) for name, attribute in names.items() if name in saved}
+
+
+def _set(owner: object, names: dict[str, str], saved: dict[str, Any], size: int = 0) -> None:
+    values = {attribute: saved[name] for name, attribute in names.items() if name in saved}
+    if isinstance(owner, Columns):
+        owner.fill(size, {name: values.pop(name) for name in owner.column_names if name in values})
+    for attribute, value in values.items():
+        setattr(owner, attribute, value)
+
+
+def _copy(value: Any) -> Any:
+    return value.copy() if isinstance(value, list | np.ndarray) else value

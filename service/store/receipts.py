@@ -1,0 +1,156 @@
+"""Folds a request's items in, and keeps what the network's page tells of them."""
+
+import math
+from collections import deque
+from typing import Any, NamedTuple, Self
+
+from scheduler import MAX_QUANTITIES, LimitError, Network, Outcome
+from service import limits
+from service.store.events import Corrections, Items, Observations
+
+MICROSECONDS = 1e6
+_NO_READING = "this value counts as no answer; DELETE /observations removes a reading"
+
+
+class Counts(NamedTuple):
+    """What became of an event's items."""
+
+    accepted: int = 0
+    duplicate: int = 0
+    late: int = 0
+    refused: tuple[tuple[int, str], ...] = ()
+    """Those that only the network's state could rule out: each one's place, and why."""
+
+
+class Receipts:
+    """Part of the fold."""
+
+    def __init__(self) -> None:
+        self.arrival = 0.0
+        self.latest_stamp = 0.0
+        self.totals = {"accepted": 0, "duplicate": 0, "late": 0, "rejected": 0}
+        self.rejections: deque[tuple[float, str | None, str]] = deque(maxlen=limits.REJECTIONS_KEPT)
+        self.late: deque[tuple[float, str, float]] = deque(maxlen=limits.REJECTIONS_KEPT)
+        self.retry_keys: dict[str, None] = {}
+
+    def observe(self, network: Network, event: Observations, now: float) -> Counts:
+        """Applies readings that arrived at `now`."""
+        totals = self.totals
+        if event.retry_key in self.retry_keys:
+            totals["duplicate"] += len(event.locations)
+            return Counts(duplicate=len(event.locations))
+        refused: tuple[tuple[int, str], ...] = ()
+        times, arrival = self._stamped(network, event, now)
+        try:
+            outcomes = network.observe_many(event.locations, event.values, times, arrival)
+        except LimitError:
+            refused = _drop_excess_quantities(network, event)
+            times, arrival = self._stamped(network, event, now)
+            outcomes = network.observe_many(event.locations, event.values, times, arrival)
+        self.arrival = arrival
+        self.latest_stamp = max([self.latest_stamp, *times])
+        if event.retry_key is not None:
+            self.retry_keys[event.retry_key] = None
+            if len(self.retry_keys) > limits.IDEMPOTENCY_KEYS:
+                del self.retry_keys[next(iter(self.retry_keys))]
+        if event.rejections:
+            network.observe_unusable(event.unusable)
+            self.rejections.extend((now, location, reason) for location, reason in event.rejections)
+            totals["rejected"] += event.rejected
+
+        accepted = outcomes.count(Outcome.ACCEPTED)
+        duplicate = late = 0
+        if accepted < len(outcomes):
+            late = outcomes.count(Outcome.LATE)
+            duplicate = len(outcomes) - accepted - late
+            totals["duplicate"] += duplicate
+            totals["late"] += late
+            if late:
+                first = outcomes.index(Outcome.LATE)
+                self.late.append((now, event.locations[first], times[first]))
+        totals["accepted"] += accepted
+        return Counts(accepted, duplicate, late, refused)
+
+    def correct(self, network: Network, event: Corrections, now: float) -> Counts:
+        """Applies corrections, all of which have a time. The totals stay."""
+        times: list[Any] = event.times
+        applied = network.correct_many(event.locations, event.values, times)
+        self.latest_stamp = max([self.latest_stamp, *times])
+        self.rejections.extend((now, location, reason) for location, reason in event.rejections)
+        refused = tuple((place, _NO_READING) for place, done in enumerate(applied) if not done)
+        return Counts(accepted=sum(applied), refused=refused)
+
+    def forget(self, location: str) -> None:
+        """For a location that was removed."""
+        for notes in self.rejections, self.late:
+            for note in [each for each in notes if each[1] == location]:
+                notes.remove(note)  # type: ignore[arg-type]
+
+    def state(self) -> dict[str, Any]:
+        """A copy, as plain data. These names are stored."""
+        return {
+            "arrival": self.arrival,
+            "latest_stamp": self.latest_stamp,
+            "totals": self.totals.copy(),
+            "rejections": list(self.rejections),
+            "late": list(self.late),
+            "retry_keys": list(self.retry_keys),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The inverse of `state`."""
+        receipts = cls()
+        receipts.arrival, receipts.latest_stamp = state["arrival"], state["latest_stamp"]
+        receipts.totals |= state["totals"]
+        receipts.rejections.extend(tuple(rejection) for rejection in state["rejections"])
+        receipts.late.extend(tuple(late) for late in state["late"])
+        receipts.retry_keys = dict.fromkeys(state["retry_keys"])
+        return receipts
+
+    def _stamped(self, network: Network, event: Items, now: float) -> tuple[list[Any], float]:
+        """Every item's time, and the arrival time. Untimed ones rise in the body's order."""
+        start = arrival = now if now > self.arrival else self.arrival
+        times: list[Any] = event.times
+        if None in times:
+            # Whole microseconds, so that each has a stamp of its own in replies.
+            tick = round(arrival * MICROSECONDS)
+            times = [(tick := tick + 1) / MICROSECONDS if time is None else time for time in times]
+            arrival = tick / MICROSECONDS
+            if self.latest_stamp > start or any(event.times):
+                _pass_fast_clocks(network, event, times)
+        return times, arrival
+
+
+def _pass_fast_clocks(network: Network, event: Items, times: list[float]) -> None:
+    """A fast clock may have stamped later than now; an untimed reading is newer yet."""
+    newest: dict[str, float] = {}
+    for index, location in enumerate(event.locations):
+        before = max(newest.get(location, -math.inf), network.newest_time(location))
+        if event.times[index] is None and times[index] <= before:
+            times[index] = (round(before * MICROSECONDS) + 1) / MICROSECONDS
+        newest[location] = max(before, times[index])
+
+
+def _drop_excess_quantities(network: Network, event: Items) -> tuple[tuple[int, str], ...]:
+    """Takes the values past the limit out of the event. Returns the items that leaves empty."""
+    names = dict.fromkeys(network.settings.quantities or [None])
+    refused = []
+    for place, (location, value) in enumerate(zip(event.locations, event.values, strict=True)):
+        for name in list(value) if isinstance(value, dict) else ():
+            if name in names or len(names) < MAX_QUANTITIES:
+                names[name] = None
+                continue
+            reason = (
+                f"quantity {name!r} is past the limit of {MAX_QUANTITIES} in a network; "
+                "DELETE /quantities makes room"
+            )
+            del value[name]  # type: ignore[union-attr]
+            if value:
+                event.remark(location, reason)
+            else:
+                event.reject(location, reason)
+                refused.append((place, reason))
+    for place, _ in reversed(refused):
+        del event.locations[place], event.values[place], event.times[place]
+    return tuple(refused)

@@ -1,0 +1,152 @@
+"""The store as use cases see it: every network, by name."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from scheduler import READING_BYTES, Parameters, Schedule, Snapshot
+from service import limits
+from service.config import Config
+from service.errors import no_such_network
+from service.redis import Link
+from service.store import migrations, scripts
+from service.store.events import Event, TrimHistory
+from service.store.fold import Fold
+from service.store.journal import Clock, Journal
+from service.store.keys import KeyRing
+from service.store.mirror import Mirror, NotLearned
+from service.store.models import Models
+from service.store.registry import Registry
+from service.store.schedules import Wanted
+from service.store.upkeep import Upkeep
+
+Result = TypeVar("Result")
+
+_SWEEP_SECONDS = 10.0
+_CLOSING_SECONDS = 3.0
+
+
+class Store:
+    """Holds a mirror of each network in use, and nothing that Redis does not."""
+
+    def __init__(self, link: Link, config: Config) -> None:
+        self.link = link
+        self.registry = Registry(link, int(config.total_history_mib * limits.MIB))
+        self.keys = KeyRing(link)
+        self.models = Models()
+        self.mirrors: dict[str, Mirror] = {}
+        self.history_bytes = int(config.history_mib * limits.MIB)
+        self.history_limit = self.history_bytes // READING_BYTES
+        self._clock = Clock()
+        self.now = self._clock.now
+        self._upkeep = Upkeep(self.account)
+        self._sweeper = asyncio.create_task(self._sweep_for_ever())
+
+    def journal(self, name: str) -> Journal:
+        """The network's keys."""
+        return Journal(self.link, self._clock, name)
+
+    def mirror(self, name: str) -> Mirror:
+        """The network's mirror. Use it at once: an idle one may be dropped."""
+        mirror = self.mirrors.get(name)
+        if mirror is None:
+            mirror = self.mirrors[name] = Mirror(self.journal(name), self)
+        return mirror
+
+    def submit(self, name: str, event: Event, *, create: bool = True) -> asyncio.Future[Any]:
+        """The event's result once it is durable; None if the network is absent and stays so."""
+        return self.mirror(name).submit(event, create)
+
+    async def change(self, name: str, event: Event) -> Any:
+        """`submit`, for a network that must exist."""
+        if (result := await self.submit(name, event, create=False)) is None:
+            raise no_such_network(name)
+        return result
+
+    async def look(
+        self, name: str, view: Callable[[Fold], Result], *, empty_too: bool = False
+    ) -> Result:
+        """What `view` makes of a caught-up network that has locations, or merely exists."""
+
+        def checked(fold: Fold) -> Result:
+            if not (fold.exists if empty_too else fold.network.size):
+                raise no_such_network(name)
+            return view(fold)
+
+        return await self.mirror(name).look(checked, scans=True)
+
+    async def schedule(self, name: str, wanted: Wanted) -> Schedule:
+        """The next list, once its hand-out is durable."""
+        learned: dict[str, Parameters] = {}
+        while True:
+            try:
+                return await self.mirror(name).schedule(wanted, learned)
+            except NotLearned as needed:
+                # It waits once. If readings outrun the learning, what it waited for will do.
+                for quantity, training in needed.trainings.items():
+                    learned[quantity] = await self.models.learned(
+                        self.journal(name), quantity, training
+                    )
+
+    async def learn(self, name: str, snapshot: Snapshot) -> None:
+        """Must come before a snapshot is asked for estimates, or it learns on the spot."""
+        if snapshot.training.parameters is None:
+            await self.models.learned(self.journal(name), snapshot.quantity, snapshot.training)
+
+    async def delete(self, name: str) -> None:
+        """Removes a network and all its keys."""
+        _, removed = await migrations.run_replacing(self.journal(name), scripts.DELETE)
+        await self.registry.remove(name)
+        # A write may have created it afresh between those two steps.
+        if await self.mirror(name).look(lambda fold: fold.exists):
+            await self.registry.add(name)
+        if not removed:
+            raise no_such_network(name)
+
+    async def account(self, name: str, history_bytes: int) -> None:
+        """Notes a network's size. Past the total, the largest gives up its oldest readings."""
+        if excess := await self.registry.account(name, history_bytes):
+            largest, size = excess
+            if await self.submit(largest, TrimHistory(size // READING_BYTES), create=False) is None:
+                await self.registry.account(largest, 0)
+
+    async def register(self, name: str) -> None:
+        """Lists a network that is about to be created."""
+        await self.registry.add(name)
+
+    def after_trip(self, mirror: Mirror, appended: bool) -> None:
+        """Starts any checkpoint that is due."""
+        if mirror.fold.exists:
+            self._upkeep.after_trip(mirror, appended)
+        elif not mirror.queued:
+            self._drop(mirror)  # asking after networks that do not exist must cost no memory
+
+    async def drop_idle(self, idle_seconds: float) -> None:
+        """Checkpoints the networks that nobody has used lately, and frees their mirrors."""
+        for mirror in list(self.mirrors.values()):
+            if mirror.task is None and time.monotonic() - mirror.last_used >= idle_seconds:
+                self._drop(mirror)
+                await self._upkeep.retire(mirror)
+
+    async def close(self) -> None:
+        """Leaves checkpoints as far as time allows; the journal has everything regardless."""
+        self._sweeper.cancel()
+        self.models.close()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_CLOSING_SECONDS):
+                await self._upkeep.finish()
+                await self.drop_idle(0)
+        self._upkeep.cancel()
+        await self.link.close()
+
+    def _drop(self, mirror: Mirror) -> None:
+        if self.mirrors.get(mirror.journal.name) is mirror:
+            del self.mirrors[mirror.journal.name]
+
+    async def _sweep_for_ever(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            crowded = len(self.mirrors) > limits.NETWORKS_KEPT_IDLE
+            await self.drop_idle(_SWEEP_SECONDS if crowded else limits.IDLE_SECONDS)
