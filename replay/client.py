@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -15,7 +16,7 @@ import numpy as np
 
 from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
-from replay.transport import Estimates, Schedule, Settings, Value
+from replay.transport import Array, Schedule, Settings, Value
 
 Reply = TypeVar("Reply")
 Query = Mapping[str, Any] | None
@@ -33,10 +34,25 @@ class _Estimate(msgspec.Struct):
     estimate: float | None
     low: float | None
     high: float | None
+    chance_above: float | None = None
+    chance_below: float | None = None
 
 
 class _Estimates(msgspec.Struct):
     locations: list[_Estimate]
+
+
+class _PastEstimate(_Estimate, kw_only=True):
+    time: datetime
+
+
+class _Series(msgspec.Struct):
+    series: list[_PastEstimate]
+    next: str | None
+
+
+class _Network(msgspec.Struct):
+    settings: dict[str, Any]
 
 
 class _Location(msgspec.Struct):
@@ -131,6 +147,10 @@ class Client:
         listed = self.read(reply, _Locations).locations if reply.is_success else []
         return {each.location for each in listed}
 
+    def quantities_of(self, network: str) -> list[str]:
+        settings = self.read(self.call("GET", _path_of(network)), _Network).settings
+        return list(settings.get("quantities") or ())
+
     def post(
         self,
         network: str,
@@ -200,7 +220,7 @@ class OverHttp:
         self._columns = {location: column for column, location in enumerate(locations)}
 
     def schedule(self, at: float, among: list[str] | None) -> Schedule:
-        return self._get("/schedule", Schedule, at=at, among=among or [])
+        return self._get("/schedule", Schedule, at=at, among=among)
 
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None:
         for bad in self._client.post(self.name, locations, values, times).rejected:
@@ -208,17 +228,34 @@ class OverHttp:
                 f"the service rejected a reading of {locations[bad.index]!r}: {bad.reason}"
             )
 
-    def estimates(self, at: float) -> Estimates:
-        rows = self._get("/estimates", _Estimates, at=at).locations
-        known = np.full((len(self._columns), 3), np.nan)
-        known[[self._columns[row.location] for row in rows]] = np.array(
-            [(row.estimate, row.low, row.high) for row in rows], dtype=float
-        )
-        return Estimates(*known.T)
+    def estimates(self, at: float, quantity: str | None) -> Array:
+        known = np.full((4, len(self._columns)), np.nan)
+        for row in self._get("/estimates", _Estimates, at=at, quantity=quantity).locations:
+            chance = (row.chance_above or 0) + (row.chance_below or 0)
+            known[:, self._columns[row.location]] = row.estimate, row.low, row.high, chance
+        return known
+
+    def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
+        until = since + every * (count - 1)
+        query = self._query(since=since, until=until, every=every, quantity=quantity)
+        known = np.full((3, count, len(self._columns)), np.nan)
+        while True:
+            reply = self._client.call("GET", "/series", query, also_fine=422)
+            if not reply.is_success and "kept history" in reply.text:
+                return None
+            page = self._client.read(reply, _Series)
+            for row in page.series:
+                step = round((row.time.timestamp() - since) / every)
+                known[:, step, self._columns[row.location]] = row.estimate, row.low, row.high
+            if page.next is None:
+                return known
+            query["cursor"] = page.next
 
     def _get(self, path: str, shape: type[Reply], **query: object) -> Reply:
-        reply = self._client.call("GET", path, {"network": self.name, **query})
-        return self._client.read(reply, shape)
+        return self._client.read(self._client.call("GET", path, self._query(**query)), shape)
+
+    def _query(self, **given: object) -> dict[str, object]:
+        return {"network": self.name} | {name: it for name, it in given.items() if it is not None}
 
 
 def _path_of(network: str) -> str:

@@ -55,6 +55,7 @@ class Comparison:
     ) -> None:
         self.runner, self.scenario, self.k = runner, runner.scenario, runner.k
         self.table: Table = runner.scenario.tables[quantity]
+        self.thresholds = runner.scenario.thresholds[quantity]
         self.max_error = max_error
         self._quantity = quantity
         names = list(dict.fromkeys([*runner.policies, ROUND_ROBIN]))

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from replay import datasets
-from replay.comparison import Comparison
+from replay.comparison import compare_quantities
 from replay.loop import play, steps_of
 from replay.policies import COMPARED_BY_DEFAULT, by_name, resolve
 from replay.runner import Runner
 from replay.scenario import Scenario, choose_k, prepare
-from replay.scoring import Run, score
+from replay.scoring import Run
 from replay.tables import Source, Table
 from replay.transport import InProcess
 from replay.verdict import decide
@@ -46,11 +46,15 @@ def evaluate(
 ) -> dict[str, Any]:
     """The figures of one replay. `estimates=False` is quicker, and omits the estimates' own.
 
-    `options` are `history`, `sparse` and the network's settings, such as `risk`.
+    `options` are `history`, `sparse` and the network's settings, such as `risk`. With several
+    quantities, the figures are the first's, and `quantities` has those of each.
     """
     scenario = _scenario(table, options)
-    run = _replay(scenario, policy, k, estimates)[0]
-    return score(scenario.table.values, run, held_out=scenario.sparse).figures
+    scores = scenario.score(_replay(scenario, policy, k, estimates))
+    if len(scores) == 1:
+        return scores[0].figures
+    named = {name: each.figures for name, each in zip(scenario.quantities, scores, strict=True)}
+    return {**scores[0].figures, "quantities": named}
 
 
 def compare(
@@ -66,7 +70,8 @@ def compare(
     import pandas as pd  # half a second, which the other functions need not pay
 
     scenario = _scenario(table, options)
-    comparison = Comparison(Runner(scenario, by_name(policies), scenario.choose_k(k)))
+    comparisons = compare_quantities(Runner(scenario, by_name(policies), scenario.choose_k(k)))
+    comparison = comparisons[0]
     rows = []
     for figure in comparison.round_robin.score.figures:
         for name, result in comparison.results.items():
@@ -76,7 +81,7 @@ def compare(
                 row |= {"difference": versus.difference, "low": low, "high": high}
             rows.append(row)
     frame = pd.DataFrame(rows).set_index(["figure", "policy"])
-    frame.attrs["verdict"] = decide([comparison]).sentences
+    frame.attrs["verdict"] = decide(comparisons).sentences
     return frame
 
 

@@ -1,14 +1,17 @@
 """The one replay loop: ask for a schedule, report those readings, note the estimates."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from replay.scenario import Scenario, sampled
 from replay.scoring import Run, first_scored
-from replay.transport import Estimates, InProcess, Schedule, Transport, Value
+from replay.transport import Array, Estimates, InProcess, Schedule, Transport, Value
 
 READINGS_PER_BATCH = 5_000
 
@@ -26,12 +29,21 @@ def steps_of(scenario: Scenario) -> range:
     return range(first_scored(steps) if scenario.history else 0, steps)
 
 
+def as_values(readings: Array, quantities: Sequence[Any]) -> list[Value]:
+    """Rows by quantities, as a network takes them. A lone quantity named None is its first."""
+    rows = [[None if math.isnan(each) else each for each in row] for row in readings.tolist()]
+    if quantities[0] is None:
+        return [row[0] for row in rows]
+    return [dict(zip(quantities, row, strict=True)) for row in rows]
+
+
 def play(
     scenario: Scenario,
     networks: Sequence[Transport],
     steps: Iterable[int],
     *,
     estimates: bool = True,
+    series: bool = True,
     on_step: Callable[[int, list[Schedule]], None] | None = None,
 ) -> list[list[Run]]:
     """Stream the readings through each network. Gives a run for each network and quantity."""
@@ -45,7 +57,7 @@ def play(
                 schedules = list(pool.map(_Gateway.poll, gateways, [step] * len(gateways)))
             if on_step:
                 on_step(step, schedules)
-    return [gateway.runs() for gateway in gateways]
+    return [gateway.runs(estimates and series) for gateway in gateways]
 
 
 class _Gateway:
@@ -59,7 +71,10 @@ class _Gateway:
         self._polled = np.zeros(self._sampled.shape, dtype=bool)
         self._first_scored = first_scored(len(scenario.times))
         self._informed_steps = 0
-        self._estimates = np.full((3, *self._polled.shape), np.nan) if estimates else None
+        self._estimates = {
+            quantity: np.full((4, *self._polled.shape), np.nan)
+            for quantity in (scenario.quantities if estimates else ())
+        }
         if scenario.history:
             steps, columns = np.nonzero(self._sampled[: self._first_scored])
             self._report(steps.tolist(), columns.tolist())
@@ -73,20 +88,43 @@ class _Gateway:
         columns = [self._columns[pick.location] for pick in schedule.picks]
         self._report([step] * len(columns), columns)
         self._informed_steps += schedule.phase == "informed"
-        if self._estimates is not None and step >= self._first_scored:
-            self._estimates[:, step] = self._network.estimates(at)
+        if step >= self._first_scored:
+            for quantity, noted in self._estimates.items():
+                noted[:, step] = self._network.estimates(at, quantity)
         return schedule
 
-    def runs(self) -> list[Run]:
-        estimates = None if self._estimates is None else Estimates(*self._estimates)
-        return [Run(self._polled, estimates, informed_steps=self._informed_steps)]
+    def runs(self, series: bool) -> list[Run]:
+        run = Run(self._polled, None, informed_steps=self._informed_steps)
+        return [
+            replace(
+                run,
+                estimates=Estimates(*noted[:3]),
+                chance=noted[3],
+                series=self._series(quantity) if series else None,
+            )
+            for quantity, noted in self._estimates.items()
+        ] or [run] * len(self._scenario.tables)
+
+    def _series(self, quantity: str | None) -> Estimates | None:
+        """The scored steps in hindsight, asked for in stretches of even spacing."""
+        times, start = self._scenario.times, self._first_scored
+        series = np.full((3, *self._polled.shape), np.nan)
+        gaps = np.diff(times[start:], append=times[-1] + self._scenario.step_seconds)
+        for every, stretch in itertools.groupby(gaps.round(6).tolist()):
+            count = len(list(stretch))
+            part = self._network.series(float(times[start]), every, count, quantity)
+            if part is None:
+                return None
+            series[:, start : start + count] = part
+            start += count
+        return Estimates(*series)
 
     def _report(self, steps: list[int], columns: list[int]) -> None:
         for start in range(0, len(steps), READINGS_PER_BATCH):
             batch = slice(start, start + READINGS_PER_BATCH)
             cells = steps[batch], columns[batch]
             self._polled[cells] = True
-            readings = self._scenario.table.values[cells].tolist()
-            values: list[Value] = [None if math.isnan(each) else each for each in readings]
+            readings = np.column_stack([table.values[cells] for table in self._scenario.tables])
+            values = as_values(readings, self._scenario.quantities)
             names = [self._names[column] for column in columns[batch]]
             self._network.observe(names, values, self._scenario.times[steps[batch]].tolist())

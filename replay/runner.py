@@ -10,7 +10,7 @@ from replay.client import Client
 from replay.loop import Progress, no_progress, play, steps_of
 from replay.policies import ROUND_ROBIN, label
 from replay.scenario import Scenario
-from replay.scoring import Run, Score, score
+from replay.scoring import Run, Score
 from replay.trace import Trace
 from replay.transport import Array, InProcess, Settings, Transport
 from scheduler import Policy
@@ -37,7 +37,7 @@ class Runner:
         self.runs = self._play_main(client, speed, trace)
         """At the main k: by policy, a run for each quantity."""
         self._scores: dict[tuple[str, int, int | None], list[Score]] = {
-            (name, k, None): self._score(runs) for name, runs in self.runs.items()
+            (name, k, None): scenario.score(runs) for name, runs in self.runs.items()
         }
 
     def scores(
@@ -54,11 +54,11 @@ class Runner:
         work = f"{label(name)}, " + (f"k = {k}" if seed is None else f"seed {seed}")
         steps = self._progress(steps_of(scenario), f"{work}, in-process")
         network = InProcess(scenario.locations(), settings)
-        (runs,) = play(scenario, [network], steps, estimates=estimates)
+        (runs,) = play(scenario, [network], steps, estimates=estimates, series=k == self.k)
         if k == self.k:
             self.runs.setdefault(name, runs)
         self.supporting_replays += 1
-        self._scores[name, k, seed] = self._score(runs)
+        self._scores[name, k, seed] = scenario.score(runs)
         return self._scores[name, k, seed]
 
     def tried(self, name: str) -> dict[int, list[Score]]:
@@ -89,12 +89,6 @@ class Runner:
     def _settings(self, scenario: Scenario, name: str, k: int) -> Settings:
         # An instance of the user's own must not bring what it learned to the next replay.
         return scenario.network_settings(copy.deepcopy(self.policies.get(name, ROUND_ROBIN)), k)
-
-    def _score(self, runs: list[Run]) -> list[Score]:
-        return [
-            score(table.values, run, held_out=self.scenario.sparse)
-            for table, run in zip(self.scenario.tables, runs, strict=True)
-        ]
 
 
 def _on_time(steps: Iterable[int], times: Array) -> Iterator[int]:

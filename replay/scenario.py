@@ -1,6 +1,7 @@
 """What a replay streams and under which rules: all but the policy and k."""
 
 import math
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from replay.errors import ReplayError
-from replay.scoring import Mask, first_scored
+from replay.scoring import Mask, Run, Score, Thresholds, first_scored, score
 from replay.tables import Table
+from replay.tables.errors import listing
 from replay.transport import Array, Settings
-from scheduler import Policy
+from scheduler import Network, Policy, QuantitySettings
 
 WEEK = 7 * 86_400
 # Rounded up, this share gives the paper's k on each of its datasets.
@@ -30,6 +32,10 @@ class Scenario:
     tables: list[Table]
     """One for each quantity, on the same steps and locations."""
     settings: Settings
+    percentiles: dict[str, float]
+    """`above` or `below`, where they are a percentile of each location's first quantity."""
+    thresholds: list[Thresholds | None]
+    """For each quantity."""
     times: Array
     """The steps on the network's clock."""
     step_seconds: float
@@ -43,12 +49,26 @@ class Scenario:
     def table(self) -> Table:
         return self.tables[0]
 
-    def locations(self) -> list[Settings]:
+    @property
+    def quantities(self) -> list[str | None]:
+        """Their names in the network. A lone quantity needs none."""
+        return [table.quantity for table in self.tables] if len(self.tables) > 1 else [None]
+
+    def locations(self) -> list[dict[str, Any]]:
         """As `PUT /locations` takes them."""
-        return [located(name, self.table.positions) for name in self.table.locations]
+        locations = [located(name, self.table.positions) for name in self.table.locations]
+        for side in self.percentiles:
+            for location, limit in zip(locations, getattr(self.thresholds[0], side), strict=True):
+                location[side] = None if math.isnan(limit) else float(limit)
+        return locations
 
     def network_settings(self, policy: str | Policy, k: int) -> Settings:
-        return {"step_seconds": self.step_seconds, **self.settings, "policy": policy, "k": k}
+        settings = {"policy": policy, "k": k, "step_seconds": self.step_seconds, **self.settings}
+        if len(self.tables) > 1:
+            # In the data's order, so that the first is the same for the network.
+            in_order: dict[str, Settings] = {table.quantity: {} for table in self.tables}
+            settings["quantities"] = in_order | settings.get("quantities", {})
+        return settings
 
     def choose_k(self, asked: int | None) -> int:
         if self.sparse and asked is not None and asked > self.max_k:
@@ -57,6 +77,12 @@ class Scenario:
                 f"choose k up to {self.max_k}, or gather more in a step with a longer --resample"
             )
         return min(choose_k(self.table, asked), self.max_k)
+
+    def score(self, runs: list[Run]) -> list[Score]:
+        return [
+            score(table.values, run, thresholds=thresholds, held_out=self.sparse)
+            for table, run, thresholds in zip(self.tables, runs, self.thresholds, strict=True)
+        ]
 
     def starting_now(self, speed: float) -> "Scenario":
         """On the wall clock, `speed` times as fast."""
@@ -67,8 +93,17 @@ class Scenario:
 def prepare(
     tables: Sequence[Table], *, history: bool = False, sparse: bool | None = None, **settings: Any
 ) -> Scenario:
-    """A scenario for these tables. `settings` are the network's, such as `risk`."""
-    tables = [_usable(table, settings) for table in tables]
+    """A scenario for these tables. `settings` are the network's, such as `risk`.
+
+    `above` and `below` may also be each location's own percentile, such as "p90".
+    """
+    percentiles = {
+        side: _percentile(side, settings.pop(side))
+        for side in Thresholds._fields
+        if isinstance(settings.get(side), str)
+    }
+    declared = _quantity_settings(tables, settings)
+    tables = [_usable(table, own) for table, own in zip(tables, declared, strict=True)]
     times = tables[0].times
     if np.isnan(tables[0].values[first_scored(len(times)) :]).all():
         raise ReplayError(
@@ -82,6 +117,11 @@ def prepare(
     return Scenario(
         tables=tables,
         settings=settings,
+        percentiles=percentiles,
+        thresholds=[
+            _thresholds(table, own, percentiles if table is tables[0] else {})
+            for table, own in zip(tables, declared, strict=True)
+        ],
         times=times - WEEK * weeks_ahead,
         step_seconds=tables[0].step_seconds,
         history=history,
@@ -114,17 +154,46 @@ def has_clock(times: Array) -> bool:
     return not (times[0] == 0 and 1 in times)
 
 
-def _usable(table: Table, settings: Settings) -> Table:
+def _quantity_settings(tables: Sequence[Table], settings: Settings) -> list[QuantitySettings]:
+    """As a network would hold them, once it is certain that it would take them."""
+    names = [table.quantity for table in tables]
+    network = Network(quantities={name: {} for name in names})
+    try:
+        network.configure(**settings)
+    except ValueError as error:
+        raise ReplayError(f"a setting is not usable: {error}") from error
+    if list(network.settings.quantities) != names:
+        raise ReplayError(f"quantities can only name those of the data: {listing(names)}")
+    return list(network.settings.quantities.values())
+
+
+def _percentile(side: str, text: str) -> float:
+    if not re.fullmatch(r"p\d\d?(\.\d+)?", text):
+        raise ReplayError(f"{side} takes a number, or a percentile such as p90, not {text!r}")
+    return float(text[1:])
+
+
+def _thresholds(
+    table: Table, settings: QuantitySettings, percentiles: dict[str, float]
+) -> Thresholds | None:
+    size, known = len(table.locations), ~np.isnan(table.values).all(axis=0)
+    limits = {side: np.full(size, getattr(settings, side), float) for side in Thresholds._fields}
+    for side, percentile in percentiles.items():
+        limits[side][known] = np.nanpercentile(table.values[:, known], percentile, axis=0)
+    thresholds = Thresholds(**limits)
+    return None if np.isnan(thresholds).all() else thresholds
+
+
+def _usable(table: Table, settings: QuantitySettings) -> Table:
     """Blank what `valid_range` and `missing_values` rule out, since it is no truth to score on."""
-    low, high = settings.get("valid_range") or (None, None)
-    unusable = np.isin(table.values, settings.get("missing_values") or ())
+    low, high = settings.valid_range or (None, None)
+    unusable = np.isin(table.values, settings.missing_values)
     if low is not None:
         unusable |= table.values < low
     if high is not None:
         unusable |= table.values > high
-    if not unusable.any():
-        return table
-    return replace(table, values=np.where(unusable, np.nan, table.values))
+    values = np.where(unusable, np.nan, table.values) if unusable.any() else table.values
+    return replace(table, values=values, unit=settings.unit or table.unit)
 
 
 def _is_sparse(present: Mask) -> bool:

@@ -1,8 +1,9 @@
 """What a run was worth, scored against the readings that it never saw."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from replay.transport import Array, Estimates
 Mask = NDArray[np.bool_]
 
 PEAK_PERCENTILE = 95
+CHANCE_BINS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +23,22 @@ class Run:
     polled: Mask
     estimates: Estimates | None
     """After each scored step's readings; NaN before the first scored step."""
+    series: Estimates | None = None
+    """The same steps as `/series` gives them at the end, if the history reaches that far back."""
+    chance: Array | None = None
+    """Stated with each estimate: that the reading is beyond a threshold."""
     informed_steps: int = 0
     """On how many steps the policy's accuracy bound held."""
+
+
+class Thresholds(NamedTuple):
+    """For each location; NaN where it has none."""
+
+    below: Array
+    above: Array
+
+    def crossed(self, values: Array) -> Mask:
+        return (values < self.below) | (values > self.above)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,35 +86,74 @@ def first_scored(steps: int) -> int:
     return steps // 4
 
 
-def score(truth: Array, run: Run, *, held_out: bool = False) -> Score:
+def score(
+    truth: Array, run: Run, *, thresholds: Thresholds | None = None, held_out: bool = False
+) -> Score:
     """Score the steps after the first quarter. Missing truth is skipped, never filled in.
 
     With `held_out`, the errors leave out the readings that were polled.
     """
-    scored = slice(first_scored(len(truth)), None)
-    last = last_values(truth, run.polled)
-    previous = np.vstack([np.full_like(last[:1], np.nan), last[:-1]])
-    last, previous = (_or_worst_guess(each, truth)[scored] for each in (last, previous))
-    max_age = int((np.arange(len(truth))[:, None] - _latest(run.polled))[scored].max())
-    truth, polled = truth[scored], run.polled[scored]
-    present = ~np.isnan(truth)
+    steps, polled = np.arange(len(truth))[:, None], run.polled
+    start = first_scored(len(truth))
     target = np.where(polled, np.nan, truth) if held_out else truth
+    present = ~np.isnan(truth)
+    unpolled = present & ~polled
+    last = last_values(truth, polled)
 
-    low_bar, high_bar = _peak_bars(truth[present])
-    change = np.nan_to_num(np.abs(truth - previous))
+    def distance(guess: Array) -> Array:
+        return np.abs(guess - truth)
+
+    def inside(estimates: Estimates) -> Tally:
+        hit = (estimates.low <= truth) & (truth <= estimates.high)
+        return _share(hit, among=unpolled, start=start)
+
+    held = _or_worst_guess(last, truth, distance)
+    previous = _or_worst_guess(np.vstack([last[:1] * np.nan, last[:-1]]), truth, distance)
+    change = np.nan_to_num(distance(previous)[start:])
     change /= change.max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
+    low_bar, high_bar = _peak_bars(truth[start:][present[start:]])
     tallies = {
-        "rmse": _error(last, target),
-        "peak_recall": _share(polled, among=truth > high_bar),
-        "trough_recall": _share(polled, among=truth < low_bar),
-        "change_capture": capture(change**2, polled, k=int(polled.sum(axis=1).max())),
-        "unanswered_share": _share(~present, among=polled),
+        "rmse": _error(held, target, start),
+        "peak_recall": _share(polled, among=truth > high_bar, start=start),
+        "trough_recall": _share(polled, among=truth < low_bar, start=start),
+        "change_capture": capture(change**2, polled[start:], int(polled[start:].sum(axis=1).max())),
+        "unanswered_share": _share(~present, among=polled, start=start),
     }
     if run.estimates is not None:
-        estimate, low, high = (part[scored] for part in run.estimates)
-        tallies["estimate_rmse"] = _error(np.where(np.isnan(estimate), last, estimate), target)
-        tallies["coverage"] = _share((low <= truth) & (truth <= high), among=present & ~polled)
-    return Score(tallies, max_age)
+        tallies["estimate_rmse"] = _error(_or(run.estimates.estimate, held), target, start)
+        tallies["coverage"] = inside(run.estimates)
+        tallies["series_rmse"] = tallies["series_coverage"] = Tally(*np.zeros((2, len(change))))
+    if run.series is not None:
+        tallies["series_rmse"] = _error(_or(run.series.estimate, held), target, start)
+        tallies["series_coverage"] = inside(run.series)
+    if thresholds is not None:
+        crossed, judged = thresholds.crossed(truth), ~np.isnan(target)
+        held = _or_worst_guess(last, truth, lambda guess: thresholds.crossed(guess) != crossed)
+        crossings = crossed & judged
+        alarms = thresholds.crossed(held) & judged
+        tallies["last_value_alarm_error"] = _alarm_error(alarms, crossings, start)
+        if run.estimates is not None:
+            alarms = thresholds.crossed(_or(run.estimates.estimate, held)) & judged
+            tallies["alarm_error"] = _alarm_error(alarms, crossings, start)
+            tallies["missed_alarms"] = _share(~alarms, among=crossings, start=start)
+            tallies["false_alarms"] = _share(~crossings, among=alarms, start=start)
+    return Score(tallies, max_age_steps=int((steps - _latest(polled))[start:].max()))
+
+
+def calibration(truth: Array, run: Run, thresholds: Thresholds) -> list[dict[str, float]]:
+    """The unpolled readings by their stated chance of crossing, and how many then did."""
+    assert run.chance is not None
+    judged = ~(np.isnan(truth) | np.isnan(run.chance) | run.polled)
+    stated, crossed = run.chance[judged], thresholds.crossed(truth)[judged]
+    bins = np.minimum(stated * CHANCE_BINS, CHANCE_BINS - 1).astype(int)
+    return [
+        {
+            "stated": float(stated[bins == each].mean()),
+            "observed": float(crossed[bins == each].mean()),
+            "readings": int(np.count_nonzero(bins == each)),
+        }
+        for each in np.unique(bins)
+    ]
 
 
 def pooled(scores: Sequence[Score]) -> Score:
@@ -129,19 +184,20 @@ def capture(worth: Array, polled: Mask, k: int) -> Tally:
     return Tally(np.divide(got, best, out=np.zeros_like(got), where=counted), counted.astype(float))
 
 
-def _or_worst_guess(last: Array, truth: Array) -> Array:
+def _or_worst_guess(last: Array, truth: Array, fault: Callable[[Array], NDArray[Any]]) -> Array:
     """Fill in the locations not yet read, so that ignoring one never pays.
 
-    Any poll would have left one of its readings so far. It gets the furthest of those from the
-    truth, or the others' mean if that is further still.
+    Any poll would have left one of its readings so far. It gets whichever is most at fault: the
+    lowest of those, the highest, or the others' mean.
     """
-    unknown = np.isnan(last) & ~np.isnan(truth)
-    earlier = (np.fmin.accumulate(truth), np.fmax.accumulate(truth), fill_unknown(last))
-    guesses = np.array([each[unknown] for each in earlier])
-    worst = np.nanargmax(np.abs(guesses - truth[unknown]), axis=0)
-    filled = last.copy()
-    filled[unknown] = np.choose(worst, guesses)
-    return filled
+    worst = fill_unknown(last)
+    for earlier in (np.fmin.accumulate(truth), np.fmax.accumulate(truth)):
+        worst = np.where(fault(worst) > fault(earlier), worst, earlier)
+    return _or(last, worst)
+
+
+def _or(values: Array, otherwise: Array) -> Array:
+    return np.where(np.isnan(values), otherwise, values)
 
 
 def _mean(tallies: Sequence[Tally]) -> Tally:
@@ -167,13 +223,19 @@ def _peak_bars(readings: Array) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _error(guess: Array, truth: Array) -> Tally:
-    errors = np.abs(guess - truth)
+def _error(guess: Array, truth: Array, start: int) -> Tally:
+    errors = np.abs(guess - truth)[start:]
     scale = float(np.nanmax(errors, initial=0.0)) or 1.0
     squares = (errors / scale) ** 2
     counts = (~np.isnan(squares)).sum(axis=1, dtype=float)
     return Tally(np.nansum(squares, axis=1), counts, root=True, scale=scale)
 
 
-def _share(hit: Mask, among: Mask) -> Tally:
-    return Tally((hit & among).sum(axis=1, dtype=float), among.sum(axis=1, dtype=float))
+def _share(hit: Mask, among: Mask, start: int) -> Tally:
+    return Tally(*(each[start:].sum(axis=1, dtype=float) for each in (hit & among, among)))
+
+
+def _alarm_error(alarms: Mask, crossings: Mask, start: int) -> Tally:
+    """1 − F1: the false alarms and the misses, over the alarms and the crossings."""
+    wrong, total = alarms != crossings, alarms.astype(float) + crossings
+    return Tally(wrong[start:].sum(axis=1, dtype=float), total[start:].sum(axis=1))

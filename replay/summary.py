@@ -8,13 +8,22 @@ from typing import Any, NamedTuple
 from replay.bootstrap import CONFIDENCE, Difference
 from replay.comparison import Comparison, Result
 from replay.policies import ROUND_ROBIN, label
-from replay.scoring import first_scored
+from replay.scoring import calibration, first_scored
 from replay.verdict import Verdict, saves_polls
 from replay.wording import NOT_MEASURED, amount, percent, times
 
-ERRORS = {"rmse": "Error of last values", "estimate_rmse": "Error of estimates"}
+ERRORS = {
+    "rmse": "Error of last values",
+    "estimate_rmse": "Error of estimates",
+    "series_rmse": "Error in hindsight",
+}
 SHARES = {
     "coverage": "Inside the 90% intervals",
+    "series_coverage": "Inside them in hindsight",
+    "missed_alarms": "Crossings missed",
+    "false_alarms": "Alarms that were false",
+    "alarm_error": "Alarm error (1 - F1)",
+    "last_value_alarm_error": "Alarm error of last values",
     "peak_recall": "Peaks polled",
     "trough_recall": "Troughs polled",
     "change_capture": "Change captured",
@@ -99,6 +108,8 @@ def method(comparison: Comparison) -> list[str]:
     ]
     if scenario.history:
         notes.append("Every location was reported through the unscored steps.")
+    for side, percentile in scenario.percentiles.items():
+        notes.append(f"Alarms are {side} percentile {percentile:g} of each location's readings.")
     if scenario.settings:
         given = ", ".join(f"{name} = {value}" for name, value in scenario.settings.items())
         notes.append(f"Settings: {given}.")
@@ -151,8 +162,10 @@ def _figures(comparison: Comparison, policy: str) -> dict[str, Any]:
     versus = {name: asdict(difference) for name, difference in result.versus.items()}
     for name in versus.keys() & ERRORS:
         versus[name]["outcome"] = result.versus[name].outcome
+    thresholds = comparison.thresholds
     return {
         **result.score.figures,
+        "calibration": thresholds and calibration(comparison.table.values, result.run, thresholds),
         "poll_savings": result.savings.total,
         "poll_savings_interval": result.savings.interval,
         "poll_savings_from_estimator": result.savings.estimator,

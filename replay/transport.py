@@ -7,12 +7,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import Network
+from scheduler import BeforeHistoryError, Network
 
 Array = NDArray[np.float64]
 Settings = Mapping[str, Any]
 """Of a network or a location, by the names that the HTTP API takes."""
-Value = float | None
+Value = float | dict[str, float | None] | None
 """What one poll brings: a reading, or one for each quantity. None is no answer."""
 
 
@@ -46,7 +46,11 @@ class Transport(Protocol):
 
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None: ...
 
-    def estimates(self, at: float) -> Estimates: ...
+    def estimates(self, at: float, quantity: str | None) -> Array:
+        """Rows of estimate, low, high, and the chance of being beyond a threshold."""
+
+    def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
+        """Estimate, low and high, each as times by locations; None if the history is too short."""
 
 
 class InProcess:
@@ -63,6 +67,15 @@ class InProcess:
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None:
         self._network.observe_many(locations, values, times)
 
-    def estimates(self, at: float) -> Estimates:
-        known = self._network.estimates(at)
-        return Estimates(known.estimate, known.low, known.high)
+    def estimates(self, at: float, quantity: str | None) -> Array:
+        known = self._network.estimates(at, quantity=quantity)
+        chances = (each for each in (known.chance_above, known.chance_below) if each is not None)
+        chance = sum(chances, start=np.zeros_like(known.estimate))
+        return np.array([known.estimate, known.low, known.high, chance])
+
+    def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
+        try:
+            known = self._network.series(since, since + every * (count - 1), every, None, quantity)
+        except BeforeHistoryError:
+            return None
+        return np.array([known.estimate, known.low, known.high])

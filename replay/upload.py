@@ -5,13 +5,13 @@ from collections import Counter
 
 from replay.client import Client
 from replay.errors import ReplayError
-from replay.loop import READINGS_PER_BATCH, Progress, no_progress
+from replay.loop import READINGS_PER_BATCH, Progress, as_values, no_progress
 from replay.scenario import located
 from replay.tables import Record
 from replay.tables.table import spell_time
-from replay.transport import Value
 
 REASONS_KEPT = 5
+UNNAMED = "value"
 
 
 def upload(
@@ -30,6 +30,12 @@ def upload(
     known = client.locations_of(network)
     new = [located(name, record.positions) for name in record.locations if name not in known]
     client.register(network, new)
+    # A lone quantity goes by its name only if the network's have names too.
+    quantities: list[str | None] = list(record.units)
+    if len(quantities) == 1:
+        theirs = client.quantities_of(network)
+        if quantities == [UNNAMED] or theirs in ([], [UNNAMED]):
+            quantities = [None]
 
     counts: Counter[str] = Counter()
     reasons: list[str] = []
@@ -37,7 +43,7 @@ def upload(
     for start in progress(starts, f"the upload of {len(record.times):,} readings"):
         batch = slice(start, start + READINGS_PER_BATCH)
         names = [record.locations[place] for place in record.places[batch].tolist()]
-        values: list[Value] = record.values[batch, 0].tolist()
+        values = as_values(record.values[batch], quantities)
         receipt = client.post(network, names, values, record.times[batch].tolist())
         counts.update(
             accepted=receipt.accepted,

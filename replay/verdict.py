@@ -166,7 +166,7 @@ def _advise(verdict: Verdict, comparison: Comparison, url: str) -> None:
         f"by {theirs}."
     )
     if policy in POLICIES:
-        verdict.settings = {"policy": policy, "k": k, **comparison.scenario.settings}
+        verdict.settings = dict(comparison.scenario.network_settings(policy, k))
         body = shlex.quote(json.dumps(verdict.settings, ensure_ascii=False))
         verdict.request = f"curl -X PUT {shlex.quote(f'{url}/networks/default')} --json {body}"
 
@@ -192,6 +192,14 @@ def _remarks(comparison: Comparison, score: Score) -> Iterator[str]:
             for name, result in comparison.results.items()
         )
         yield f"With risk {risk:g}, the share of the {which} readings polled: {', '.join(shares)}."
+    if not math.isnan(score["alarm_error"]):
+        plain = comparison.round_robin.score["last_value_alarm_error"]
+        yield (
+            f"At k = {comparison.k}, alarms on the estimates missed "
+            f"{percent(score['missed_alarms'])} of the crossings, and "
+            f"{percent(score['false_alarms'])} of them were false. Their error (1 - F1) is "
+            f"{percent(score['alarm_error'])}, and {percent(plain)} with round robin's last values."
+        )
     if score["coverage"] < POOR_COVERAGE:
         yield (
             "The 90% intervals are too narrow for this data: they held "

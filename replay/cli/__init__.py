@@ -14,6 +14,7 @@ from replay.cli.terminal import tell
 from replay.errors import ReplayError
 from replay.interrupts import Interrupted, stop_signals_raise
 from replay.tables import DataError
+from scheduler import PolicyError
 
 app = typer.Typer(
     name="raptor-replay",
@@ -36,7 +37,7 @@ def main() -> None:
     try:
         with stop_signals_raise():
             app()
-    except (ReplayError, DataError, OSError) as error:
+    except (ReplayError, DataError, PolicyError, OSError) as error:
         tell(f"Error: {error}", style="red")
         sys.exit(1)
     except MemoryError:

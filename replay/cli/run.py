@@ -2,7 +2,7 @@
 
 import math
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,10 +24,12 @@ from replay.tables.errors import listing
 from replay.temporary import temporary_service
 from replay.verdict import USUAL_URL, Verdict, decide
 from scheduler import POLICIES, Settings
+from service.values import is_plain_number
 
 QUESTIONS = "Further questions, answered in-process"
 SETTINGS = "Network settings"
 POLLING = "How the network is polled"
+NOT_SETTABLE = ("k", "policy", "step_seconds", "value_field")
 
 
 @options.with_read_options
@@ -122,6 +124,17 @@ def run(
     seed: Annotated[
         int | None, Option(metavar="N", help="The first seed of random.", rich_help_panel=SETTINGS)
     ] = None,
+    above: Annotated[
+        str | None,
+        Option(
+            metavar="X",
+            help="Score alarms above X, or above each location's own percentile, such as p90.",
+            rich_help_panel=SETTINGS,
+        ),
+    ] = None,
+    below: Annotated[
+        str | None, Option(metavar="X", help="The same, below X.", rich_help_panel=SETTINGS)
+    ] = None,
     other: Annotated[
         list[str] | None,
         Option(
@@ -140,9 +153,12 @@ def run(
     policies = by_name(names)
     refuse_overwriting([data, copy], [report, trace])
     settings = _settings(other or [], risk=risk, accuracy=accuracy, seed=seed)
+    for side, text in {"above": above, "below": below}.items():
+        if text is not None:
+            settings[side] = float(text) if is_plain_number(text) else text
 
-    table = options.read(data, reading, copy, steps)
-    tables = [replace(table, unit=unit or table.unit)]
+    table, *further = options.read_quantities(data, reading, copy, steps).values()
+    tables = [replace(table, unit=unit or table.unit), *further]
     if unknown := set(report_location or ()) - set(table.locations):
         raise ReplayError(
             f"--report-location: the data has no {listing(sorted(unknown))}; "
@@ -200,9 +216,7 @@ def _check(
 
 
 def _settings(assignments: list[str], **named: object) -> dict[str, Any]:
-    """The settings, once it is certain that a network would take them."""
-    settable = [each.name for each in fields(Settings)]
-    settable = [name for name in settable if name not in ("k", "policy", "step_seconds")]
+    settable = [name for name in Settings.model_fields if name not in NOT_SETTABLE]
     given = {}
     for assignment in assignments:
         name, _, value = map(str.strip, assignment.partition("="))
@@ -214,12 +228,7 @@ def _settings(assignments: list[str], **named: object) -> dict[str, Any]:
             raise ReplayError(
                 f"--set takes NAME=JSON, such as 'valid_range=[-40,60]', not {assignment!r}"
             ) from error
-    given |= {name: value for name, value in named.items() if value is not None}
-    try:
-        msgspec.convert(given, Settings)
-    except msgspec.ValidationError as error:
-        raise ReplayError(f"a setting is not usable: {error}") from error
-    return given
+    return given | {name: value for name, value in named.items() if value is not None}
 
 
 def _service(

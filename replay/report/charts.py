@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import NullLocator, PercentFormatter
 
 from replay.comparison import Comparison, Result
 from replay.paper import Panel
@@ -20,7 +20,7 @@ from replay.policies import ROUND_ROBIN, label
 from replay.report import style
 from replay.report.style import INK, MUTED, is_narrow, on_time_axis, shortened, time_axis
 from replay.scenario import sampled
-from replay.scoring import Tally, first_scored
+from replay.scoring import Tally, Thresholds, calibration, first_scored
 from replay.transport import Array
 from replay.verdict import Verdict, about
 
@@ -119,9 +119,25 @@ def truth_and_estimate(figure: Figure, comparison: Comparison, result: Result, c
             when[polled], truth[polled], "o", ms=6, color=colour, mec="white", mew=0.8, zorder=4
         )[0],
     }
+    for limits in comparison.thresholds or ():
+        if not np.isnan(limits[column]):
+            entries["threshold"] = axes.axhline(limits[column], color=MUTED, ls=DASHED, lw=1.0)
     axes.set_ylabel(shortened(table.unit or table.quantity))
     time_axis(figure, axes, table)
     style.legend(figure, entries)
+
+
+def calibration_curve(figure: Figure, comparison: Comparison, thresholds: Thresholds) -> None:
+    axes, lines = figure.subplots(), {}
+    for name, colour in style.colours_of(comparison.results).items():
+        bins = calibration(comparison.table.values, comparison.results[name].run, thresholds)
+        stated, observed = ([each[key] for each in bins] for key in ("stated", "observed"))
+        (lines[label(name)],) = axes.plot(stated, observed, "o-", color=colour, ms=4, clip_on=False)
+    (lines["ideal"],) = axes.plot([0, 1], [0, 1], color=MUTED, ls=DASHED, lw=1.0)
+    axes.set(xlabel="stated chance of a crossing", ylabel="came true", xlim=(0, 1), ylim=(0, 1))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    style.legend(figure, lines)
 
 
 def figure_one(figure: Figure, panels: Sequence[Panel]) -> None:

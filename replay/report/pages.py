@@ -1,7 +1,6 @@
 """What goes on each page."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import jinja2
@@ -52,7 +51,7 @@ def comparison_page(
 def paper_page(panels: Sequence[Panel], left_out: Sequence[str] = ()) -> str:
     return _TEMPLATES.get_template("paper.html").render(
         panels=panels,
-        figure=picture(partial(charts.figure_one, panels=panels)),
+        figure=picture(charts.figure_one, panels),
         caveats=CAVEATS,
         left_out=left_out,
     )
@@ -88,18 +87,15 @@ def _quantity(
         columns[ranked[-1]] = "the location with the largest error"
     close_ups = []
     for column, why in columns.items():
-        draw = partial(
-            charts.truth_and_estimate, comparison=comparison, result=result, column=column
-        )
-        chart = None if np.isnan(errors[column]) else picture(draw)
+        drawn = not np.isnan(errors[column])
+        chart = drawn and picture(charts.truth_and_estimate, comparison, result, column)
         close_ups.append((table.locations[column], why, chart))
-    marked = verdict if leads else None
+    thresholds = comparison.thresholds
     return {
         "name": table.quantity,
-        "against_k": picture(
-            partial(charts.error_against_k, comparison=comparison, verdict=marked)
-        ),
-        "over_time": picture(partial(charts.error_over_time, comparison=comparison)),
+        "against_k": picture(charts.error_against_k, comparison, verdict if leads else None),
+        "over_time": picture(charts.error_over_time, comparison),
+        "calibration": thresholds and picture(charts.calibration_curve, comparison, thresholds),
         "close_ups": close_ups,
         "grids": grids(comparison),
     }

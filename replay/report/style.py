@@ -69,9 +69,10 @@ class Picture(NamedTuple):
     narrow: str
 
 
-def picture(draw: Drawing) -> Picture:
+def picture(chart: Callable[..., None], *arguments: Any) -> Picture:
+    """`chart(figure, *arguments)` at both widths."""
     wide, narrow = (
-        data_address("svg+xml", render(draw, width, "svg"))
+        data_address("svg+xml", render(lambda it: chart(it, *arguments), width, "svg"))
         for width in (WIDE_INCHES, NARROW_INCHES)
     )
     return Picture(wide, narrow)

@@ -1,5 +1,6 @@
 import json
 import sys
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -70,3 +71,24 @@ def restless(walks):
     table = walks([0.1] * 6)
     table.values[:, 0] = np.random.default_rng(1).normal(20, 5, len(table.times)).round(3)
     return table
+
+
+@pytest.fixture
+def two_quantities(walks):
+    """The first location's temp moves most, and the last one's damp, which one location lacks."""
+    temp = replace(walks(), quantity="temp")
+    damp = replace(temp, quantity="damp", values=(temp.values[:, ::-1] / 100).round(5))
+    damp.values[:, 2] = np.nan
+    return {"temp": temp, "damp": damp}
+
+
+@pytest.fixture
+def long_csv(two_quantities, tmp_path):
+    temp, damp = two_quantities.values()
+    rows = [
+        f"{at:.0f},{name},{temp.values[step, column]},{damp.values[step, column]}"
+        for step, at in enumerate(temp.times)
+        for column, name in enumerate(temp.locations)
+    ]
+    (tmp_path / "long.csv").write_text("\n".join(["time,location,temp,damp", *rows]))
+    return tmp_path / "long.csv"

@@ -17,6 +17,7 @@ def test_readings_that_were_never_polled_change_no_decision_and_no_estimate(walk
     assert (seen.polled.sum(axis=1) == 2).all()
     np.testing.assert_array_equal(blind.polled, seen.polled)
     np.testing.assert_array_equal(blind.estimates, seen.estimates)
+    np.testing.assert_array_equal(blind.series, seen.series)
 
 
 def test_readings_that_were_polled_do_change_decisions(walks):
@@ -42,3 +43,26 @@ def test_round_robin_on_ramps_has_the_error_that_arithmetic_gives(walks):
 @pytest.mark.parametrize(("locations", "k"), [(1, 1), (12, 2), (13, 2), (49, 6), (52, 6)])
 def test_the_default_k_is_the_papers_on_tables_of_its_sizes(walks, locations, k):
     assert choose_k(walks(strides=[1] * locations, steps=4), None) == k
+
+
+def test_with_history_everything_is_reported_through_the_first_quarter_only(walks):
+    table = walks(missing=0.1)
+    run = replay(table, k=2, history=True)
+    np.testing.assert_array_equal(run.polled[:30], ~np.isnan(table.values[:30]))
+    assert (run.polled[30:].sum(axis=1) == 2).all()
+
+
+def test_the_series_is_asked_at_the_steps_own_times_and_gains_from_hindsight(walks):
+    table = walks()
+    uneven = replace(table, times=table.times + 25.0 * (np.arange(120) // 7))
+    run = replay(uneven, "sequential", k=1)
+    polled = run.polled[30:]
+    np.testing.assert_array_equal(run.series.estimate[30:][polled], table.values[30:][polled])
+    figures = evaluate(uneven, "sequential", k=1)
+    assert figures["series_rmse"] < 0.8 * figures["estimate_rmse"]
+
+
+def test_a_series_from_before_the_history_is_not_measured(walks):
+    table = walks()
+    table.values[:40] = np.nan
+    assert np.isnan(evaluate(table, "sequential")["series_rmse"])

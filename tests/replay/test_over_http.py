@@ -43,19 +43,40 @@ def replay_networks(http):
     return "replay-" in http.get("/networks").raise_for_status().text
 
 
+def assert_alike_over_http(service, scenario, policies):
+    with Client(service.url, KEY) as client:
+        over_http = Runner(scenario, by_name(policies), 2, client=client).runs
+    for policy, runs in Runner(scenario, by_name(policies), 2).runs.items():
+        for served, direct in zip(over_http[policy], runs, strict=True):
+            np.testing.assert_array_equal(served.polled, direct.polled, err_msg=policy)
+            assert served.series is not None
+            for part in ("estimates", "series"):
+                np.testing.assert_allclose(getattr(served, part), getattr(direct, part), rtol=1e-6)
+            known = ~np.isnan(direct.chance)
+            np.testing.assert_allclose(served.chance[known], direct.chance[known], atol=1e-6)
+
+
 @pytest.mark.slow
 def test_http_and_in_process_poll_and_estimate_alike(service, walks):
     table = walks(steps=80, missing=0.1, names=NAMES, start=-3000.0)
     table.values[20:60, 1] = np.nan
-    scenario = prepare([table], risk=0.25, seed=3)
-    with Client(service.url, KEY) as client:
-        over_http = Runner(scenario, by_name(POLICIES), 2, client=client).runs
-    in_process = Runner(scenario, by_name(POLICIES), 2).runs
+    assert_alike_over_http(service, prepare([table], risk=0.25, seed=3), POLICIES)
 
-    for policy in POLICIES:
-        (served,), (direct,) = over_http[policy], in_process[policy]
-        np.testing.assert_array_equal(served.polled, direct.polled, err_msg=policy)
-        np.testing.assert_allclose(served.estimates, direct.estimates, rtol=1e-6, err_msg=policy)
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options", [{"history": True, "above": "p80", "below": 15}, {"sparse": True}]
+)
+def test_they_are_alike_under_every_option(service, two_quantities, options):
+    tables = [table.head(60) for table in two_quantities.values()]
+    assert_alike_over_http(service, prepare(tables, **options), ["evar-raptor", "evar-field"])
+
+
+def test_a_series_from_before_the_history_is_not_measured(cli, at_service, as_csv, walks):
+    table = walks(steps=12)
+    table.values[:4, :5] = np.nan
+    printed = cli("run", as_csv(table), *QUICKLY, *at_service, "--no-sparse", "--json").json
+    assert printed["results"][0]["series_rmse"] is None
 
 
 def test_a_live_service_keeps_its_own_networks_and_none_of_ours(cli, http, at_service):
@@ -187,7 +208,7 @@ def test_load_sends_every_reading_at_its_own_time(cli, http, at_service, tmp_pat
 def test_a_report_over_http_decides_alike_and_its_request_works(
     cli, http, at_service, as_csv, restless, tmp_path
 ):
-    command = ("run", as_csv(restless), "--k", 2, "--policy", "evar-raptor", "--json")
+    command = ("run", as_csv(restless), "--max-error", 0.6, "--policy", "evar-raptor", "--json")
     served = cli(*command, *at_service, "--report", "r.html").json
     assert served["verdict"] == cli(*command, "--in-process").json["verdict"]
     page = (tmp_path / "r.html").read_text()
@@ -196,4 +217,18 @@ def test_a_report_over_http_decides_alike_and_its_request_works(
 
     key = ["-H", f"Authorization: Bearer {KEY}", "--fail", "--noproxy", "*"]
     subprocess.run([*shlex.split(served["decision"]["request"]), *key], check=True)
-    assert '"k":2,"policy":"evar-raptor"' in http.get("/networks/default").text
+    settings = http.get("/networks/default").json()["settings"]
+    assert settings.items() >= served["decision"]["settings"].items()
+
+
+def test_load_keeps_quantities_apart(cli, http, at_service, long_csv):
+    def load(*options):
+        return cli("load", long_csv, *options, "--network", "both", *at_service, "--json").json
+
+    assert (
+        load("--value-column", "temp", "--value-column", "damp", "--steps", 50)["accepted"] == 300
+    )
+    load("--value-column", "damp")
+    for quantity, readings in {"temp": 6 * 50, "damp": 5 * 120}.items():
+        query = {"network": "both", "quantity": quantity}
+        assert len(http.get("/observations", params=query).json()["observations"]) == readings

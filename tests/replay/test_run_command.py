@@ -1,4 +1,7 @@
 import csv
+import os
+import subprocess
+import sys
 import time
 from dataclasses import replace
 
@@ -6,6 +9,7 @@ import numpy as np
 import pytest
 
 from replay.evaluation import evaluate, replay
+from tests.support.processes import ROOT
 
 FIGURES = {"rmse", "estimate_rmse", "coverage", "peak_recall", "change_capture", "max_age_steps"}
 OWN_POLICY = """
@@ -93,6 +97,13 @@ def test_a_researchers_own_policy_is_scored(run, tmp_path):
     assert (result["policy"], result["max_age_steps"]) == ("my_policies:FirstOnes", 120)
 
 
+def test_scores_that_are_all_nan_are_an_error(run, tmp_path):
+    (tmp_path / "no_scores.py").write_text(OWN_POLICY.replace("return -", "return np.nan * "))
+    finished = run("--policy", "no_scores:FirstOnes")
+    assert (finished.code, finished.out) == (1, "")
+    assert "NaN" in finished.err
+
+
 def test_speed_keeps_to_the_wall_clock(run):
     before = time.monotonic()
     assert run("--policy", "sequential", "--steps", 6, "--speed", 600).code == 0
@@ -109,11 +120,13 @@ def test_speed_keeps_to_the_wall_clock(run):
         (["--policy", "mine.py:Mine"], "module:Class"),
         (["--policy", "scheduler:Policy"], "must define scores"),
         (["--url", "http://127.0.0.1:1"], "give one of them"),
-        (["--accuracy", 7], "accuracy must be above 0"),
+        (["--accuracy", 7], "accuracy"),
         (["--risk", "nan"], "risk"),
-        (["--set", "kappa=6"], "choose from risk"),
+        (["--set", "kappa=6"], "choose from accuracy"),
         (["--set", "valid_range"], "NAME=JSON"),
         (["--set", 'seed="x"'], "seed"),
+        (["--above", "high"], "such as p90"),
+        (["--set", 'quantities={"x": {}}'], "only name those of the data"),
         (["--speed", 0], "--speed must be above 0"),
         (["--speed", 1e12], "at most 60000"),
         (["--max-error", -1], "--max-error must be 0 or more"),
@@ -162,3 +175,18 @@ def test_reading_only_two_of_beijings_stations_loses_on_every_error(cli, shared_
     assert versus["rmse"]["outcome"] == versus["estimate_rmse"]["outcome"] == "worse"
     assert versus["change_capture"]["interval"][1] < 0
     assert printed["decision"]["policy"] == "sequential"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("words", ["run readings.csv --in-process --max-error 0", "run --help"])
+def test_it_runs_in_latin_1_and_in_a_gigabyte(as_csv, walks, words):
+    data = as_csv(walks([1, 1], steps=40, names=["温度 (℃)", "Küche (℃)"]))
+    finished = subprocess.run(
+        ["bash", "-c", f'ulimit -d 1000000 && exec "$0" -m replay {words}', sys.executable],
+        cwd=data.parent,
+        env=os.environ | {"PYTHONIOENCODING": "latin-1", "PYTHONPATH": str(ROOT)},
+        capture_output=True,
+        encoding="latin-1",
+    )
+    assert finished.returncode == 0, finished.stderr
+    assert "round robin" in finished.stdout

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from replay.scoring import Run, capture, pooled, score
+from replay.scoring import Run, Thresholds, calibration, capture, pooled, score
 from replay.transport import Estimates
 
 nan = math.nan
@@ -89,8 +89,12 @@ def test_leaving_a_location_unread_never_beats_reading_it_at_any_steps(seed):
     reading[:, :3] = True
     ignoring = reading & [True, True, True, False]
     unknown = Estimates(*np.full((3, *truth.shape), nan))
-    ignored, read = (score(truth, Run(polled, unknown)) for polled in (ignoring, reading))
-    for figure in ("rmse", "estimate_rmse", "max_age_steps"):
+    limits = Thresholds(np.full(4, nan), np.nanmedian(truth, axis=0))
+    ignored, read = (
+        score(truth, Run(polled, unknown, unknown), thresholds=limits)
+        for polled in (ignoring, reading)
+    )
+    for figure in ("rmse", "estimate_rmse", "series_rmse", "alarm_error", "missed_alarms"):
         assert ignored[figure] >= read[figure]
 
 
@@ -103,3 +107,22 @@ def test_held_out_errors_leave_out_the_polled_readings():
     assert score(TRUTH, Run(POLLED, None), held_out=True)["rmse"] == pytest.approx(
         math.sqrt(125 / 3)
     )
+
+
+def test_missed_and_false_alarms():
+    # Crossings: 5 and 5 above 4; 20 above 15. Alarms: one 5, and 16 where the truth was 14.
+    limits = Thresholds(below=np.full(2, nan), above=np.array([4.0, 15.0]))
+    estimate = np.array([[0.0, 0.0], [2.0, 16.0], [3.0, 99.0], [5.0, 12.0]])
+    figures = score(TRUTH, Run(POLLED, Estimates(*[estimate] * 3)), thresholds=limits)
+    assert (figures["missed_alarms"], figures["false_alarms"]) == pytest.approx((2 / 3, 1 / 2))
+    assert figures["alarm_error"] == pytest.approx(1 - 2 * 1 / (2 + 3))
+    assert figures["last_value_alarm_error"] == pytest.approx(1 - 2 * 1 / (1 + 3))
+
+
+def test_calibration_groups_the_unpolled_readings_by_their_stated_chance():
+    limits = Thresholds(below=np.full(2, nan), above=np.array([4.0, 15.0]))
+    chance = np.array([[nan, nan], [0.5, 0.21], [1.0, 0.5], [0.5, 0.25]])
+    assert calibration(TRUTH, Run(POLLED, None, chance=chance), limits) == [
+        {"stated": pytest.approx(0.23), "observed": 0.5, "readings": 2},
+        {"stated": 1.0, "observed": 1.0, "readings": 1},
+    ]

@@ -41,7 +41,12 @@ def test_a_policy_that_wins_is_advised_with_its_saving_and_its_request(walks):
     assert verdict.advice.startswith("Use evar-raptor with k = 2")
     assert f"{result.score['estimate_rmse']:#.3g} °C" in verdict.advice
     body = json.loads(shlex.split(verdict.request)[-1])
-    assert body == {"policy": "evar-raptor", "k": 2, "valid_range": [-900, None]}
+    assert body == {
+        "policy": "evar-raptor",
+        "k": 2,
+        "step_seconds": 60,
+        "valid_range": [-900, None],
+    }
 
 
 def test_with_no_clear_saving_the_verdict_and_the_table_both_say_so(walks):
