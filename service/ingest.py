@@ -13,8 +13,6 @@ from service.store.events import Corrections, Items, Observations
 from service.store.receipts import Counts
 from service.values import location_name, quoted, reading_value, stamp, unix_seconds
 
-_HEAVY_ITEMS = 4_000
-
 
 @dataclass(slots=True)
 class Rejected:
@@ -70,7 +68,7 @@ async def _submit(
         )
     if not items:
         return Receipt(0, 0, 0, [])
-    rejected = await work.run(len(items) > _HEAVY_ITEMS, _validate, items, event, store.now())
+    rejected = await work.offload(len(items), _validate, items, event, store.now())
     counts = await store.submit(network, event, create=always_create or bool(event.locations))
     accepted, duplicate, late, refused = counts or Counts()
     if refused:

@@ -11,8 +11,6 @@ from service.store.events import PutLocations
 from service.store.fold import Fold
 from service.store.sources import InferFields
 
-HEAVY_BYTES = 30_000
-
 
 async def take(
     store: Store,
@@ -29,8 +27,8 @@ async def take(
     settings = await store.mirror(network).look(_settings)
     now = store.now()
     try:
-        batch = await work.run(
-            len(data) > HEAVY_BYTES, lambda: choose(decode(data, settings, now), settings)
+        batch = await work.offload(
+            work.items_in(data), lambda: choose(decode(data, settings, now), settings)
         )
     except Unreadable as error:
         await ingest(store, network, [BadItem(str(error))], always_create=True)

@@ -65,7 +65,6 @@ class Standing:
         self.rejections = [
             Rejection(moment(at), who, why) for at, who, why in reversed(fold.receipts.rejections)
         ]
-        self.heavy = network.size > 300
 
     def status(self, row: int) -> Condition:
         """The row's status, in words."""

@@ -32,7 +32,7 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         lambda fold: Standing(query.network, fold, store.now(), query.rewind),
         empty_too=True,
     )
-    names, heavy = standing.snapshot.locations, standing.heavy
+    names = standing.snapshot.locations
     gateway = next(
         (each for each in standing.gateways if each.gateway == query.gateway), standing.gateways[0]
     )
@@ -42,7 +42,7 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         wanted = Wanted(standing.at, min(gateway.k, NEXT_SHOWN), gateway.gateway, preview=True)
         schedule = await store.schedule(query.network, wanted)
 
-    matching = await work.run(heavy, _matching, standing, estimates, query)
+    matching = await work.offload(len(names), _matching, standing, estimates, query)
     offset = min(query.offset, max(len(matching) - 1, 0) // query.limit * query.limit)
     page = matching[offset : offset + query.limit]
     since, until = _poll_window(standing)
@@ -83,8 +83,8 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
             for pick in picks.values()
             if (row := upcoming.get(pick.location)) is not None
         ],
-        map=await work.run(
-            heavy, positions.plan, standing, estimates.estimate, [*upcoming.values()]
+        map=await work.offload(
+            len(names), positions.plan, standing, estimates.estimate, [*upcoming.values()]
         ),
         polls_between=(since, until),
         matching=len(matching),

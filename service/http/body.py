@@ -18,7 +18,6 @@ from service.errors import TooLarge, Unreadable
 from service.formats import json
 from service.http.memory import Reservation
 
-_HEAVY_BYTES = 500_000
 _PARSED_BYTES_PER_VALUE = 150
 _UNPACKED_AT_A_TIME = 256 * 1024
 
@@ -38,7 +37,7 @@ async def read(request: Request) -> bytes:
         data = await _gather(b"", _unpacked(data), reservation)
     elif encoding not in (b"", b"identity"):
         raise Unreadable("this Content-Encoding is not supported; send gzip or none")
-    values = await work.run(len(data) > _HEAVY_BYTES, _count_values, data)
+    values = await work.offload(work.items_in(data), _count_values, data)
     if values > limits.BODY_VALUES:
         raise TooLarge(f"the body holds over {limits.BODY_VALUES:,} values; split it")
     await reservation.for_parsing(len(data) + values * _PARSED_BYTES_PER_VALUE)
@@ -52,7 +51,7 @@ async def read_json(request: Request) -> Any:
 
 async def parse_json(data: bytes) -> Any:
     """A body that has been read, as JSON."""
-    return await work.run(len(data) > _HEAVY_BYTES, json.parse, data)
+    return await work.offload(work.items_in(data), json.parse, data)
 
 
 async def read_file(request: Request, most: int, swelling: int) -> io.BytesIO:
@@ -83,10 +82,9 @@ async def _arriving(request: Request) -> AsyncIterator[bytes]:
 
 async def _unpacked(data: bytes) -> AsyncIterator[bytes]:
     """Piece by piece, so that a body that swells is stopped early and others get their turns."""
-    heavy = len(data) > limits.SMALL_BYTES
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            while piece := await work.run(heavy, file.read, _UNPACKED_AT_A_TIME):
+            while piece := await work.offload(work.items_in(data), file.read, _UNPACKED_AT_A_TIME):
                 yield piece
                 if len(piece) == _UNPACKED_AT_A_TIME:
                     await asyncio.sleep(0)

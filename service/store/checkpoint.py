@@ -4,6 +4,7 @@ The first pieces are the state, as MessagePack; each of the others is a block of
 that Redis lacks are sent, a few at a time, since every network waits for a script and its fsync.
 """
 
+import asyncio
 from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -47,7 +48,7 @@ class Checkpoint:
         self.erased_at = fold.erased_at
         self._state, self._records = fold.state(), fold.network.records()
         self.history_bytes = READING_BYTES * sum(map(len, self._records))
-        self.heavy = fold.network.size > 500 or self.history_bytes > PIECE_BYTES
+        self._items = fold.network.size + sum(map(len, self._records))
         self._pieces: dict[str, Callable[[], bytes]] = {}
 
     def pack(self) -> Manifest:
@@ -78,7 +79,7 @@ class Checkpoint:
 
     async def upload(self, journal: Journal, expected: int = scripts.FORMAT) -> tuple[bytes, int]:
         """Stores the pieces that Redis lacks. Returns the manifest, and how many bytes that was."""
-        manifest = await work.run(self.heavy, self.pack)
+        manifest = await work.offload(self._items, self.pack)
         held = {name.decode() for name in await journal.link.command("HKEYS", journal.keys.pieces)}
         written = 0
         for batch in self.batches(held):
@@ -119,7 +120,7 @@ def unpack(manifest: Manifest, pieces: Mapping[str, bytes | Block]) -> Fold:
 
 async def load(journal: Journal, earlier: Fold) -> Fold:
     """The network as of its checkpoint. Blocks that the `earlier` fold holds are not fetched."""
-    records = await work.run(earlier.network.unmerged > 2_000, earlier.network.records)
+    records = await work.offload(earlier.network.unmerged, earlier.network.records)
     pieces: dict[str, bytes | Block] = {it.digest: it for each in records for it in each.blocks}
     try:
         # A checkpoint that is saved meanwhile replaces some pieces.
@@ -135,7 +136,7 @@ async def load(journal: Journal, earlier: Fold) -> Fold:
                 pieces |= {name: it for name, it in zip(names, found, strict=True) if it}
             if pieces.keys() >= set(manifest.pieces):
                 break
-        return await work.run(len(manifest.pieces) > 2, unpack, manifest, pieces)
+        return await asyncio.to_thread(unpack, manifest, pieces)
     except (ValueError, LookupError, TypeError) as error:
         raise unreadable(journal.name) from error
 

@@ -29,8 +29,6 @@ from service.values import stamp
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
-_HEAVY_BYTES = 200_000
-_HEAVY_ROWS = 2_000
 _ENTRY_READINGS = 5_000
 """A round trip takes requests until it has this many readings, so that none waits for long."""
 _MOST_RELOADS = 10
@@ -155,9 +153,10 @@ class Mirror:
         self, writes: list[_Write], pending: list[Pending], looks: list[_Look]
     ) -> None:
         trip, proposed = await self._round_trip(writes, pending)
-        heavy = sum(len(entry.events) for entry in trip.entries) > _HEAVY_BYTES
-        heavy = heavy or any(isinstance(it.event, Erasure | Corrections) for it in writes)
-        handed, results = await work.run(heavy, self._fold_in, trip)
+        items: float = sum(work.items_in(entry.events) for entry in trip.entries)
+        if any(isinstance(it.event, Erasure | Corrections) for it in writes):
+            items += self.fold.network.size + self.fold.network.kept
+        handed, results = await work.offload(items, self._fold_in, trip)
         for write, result in zip(
             writes, results[-len(writes) :] or [None] * len(writes), strict=False
         ):
@@ -168,7 +167,7 @@ class Mirror:
             try:
                 _settle(
                     look.reply,
-                    await work.run(look.scans and self._is_large(), look.view, self.fold),
+                    await work.offload(look.scans * self._scan_items(), look.view, self.fold),
                 )
             except Exception as error:
                 _settle(look.reply, refusal_for(error) if isinstance(error, ValueError) else error)
@@ -282,7 +281,7 @@ class Mirror:
         network, now = self.fold.network, self.journal.clock.now()
         rows = sum(min(each.wanted.k or network.k, network.size) for each in pending)
         if not network.policy.uses_field:
-            return await work.run(rows > _HEAVY_ROWS, planner, network, pending, now)
+            return await work.offload(rows, planner, network, pending, now)
 
         def plan_if_learned() -> Result:
             trainings = network.trainings()
@@ -292,10 +291,11 @@ class Mirror:
                 raise NotLearned(trainings)
             return planner(network, pending, now)
 
-        return await work.run(network.size > 300 or self._is_large(), plan_if_learned)
+        items = work.ITEMS_PER_ESTIMATE * network.size + network.unmerged
+        return await work.offload(items, plan_if_learned)
 
-    def _is_large(self) -> bool:
-        return self.fold.network.size + self.fold.network.unmerged > _HEAVY_ROWS
+    def _scan_items(self) -> int:
+        return self.fold.network.size + self.fold.network.unmerged
 
 
 def _settle(reply: asyncio.Future[Any], outcome: Any) -> None:

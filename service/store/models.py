@@ -7,13 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from scheduler import Parameters, Training
+from service import work
 from service.redis import StoreUnavailable
 from service.store import scripts
 from service.store.journal import Journal
 
 Result = TypeVar("Result")
-
-_HEAVY_CELLS = 300
 
 
 class Models:
@@ -36,7 +35,7 @@ class Models:
 
     async def predict(self, cells: int, question: Callable[[], Result]) -> Result:
         """Asks a model that has been learned about this many locations and times."""
-        if cells <= _HEAVY_CELLS:
+        if cells * work.ITEMS_PER_ESTIMATE <= work.LIGHT_ITEMS:
             return question()
         return await asyncio.get_running_loop().run_in_executor(self._predicting, question)
 

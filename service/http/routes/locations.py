@@ -32,7 +32,6 @@ router = APIRouter(tags=["Locations"])
 # Each model becomes a dict at once: 100,000 of them together would take 70 MB.
 _Given = Annotated[LocationChanges, AfterValidator(lambda it: it.model_dump(exclude_unset=True))]
 _SETTINGS: TypeAdapter[list[Any]] = TypeAdapter(Annotated[list[_Given], Field(fail_fast=True)])
-_HEAVY_LOCATIONS = 1_000
 _ROW_BYTES = 150
 _GATEWAYS_SAY = {"location", "lat", "lon", "gateways"}
 
@@ -60,7 +59,7 @@ async def put_locations(
             f"a request names at most {limits.LOCATIONS_PER_REQUEST:,} locations; split it"
         )
     if items:
-        event = await work.run(len(items) > _HEAVY_LOCATIONS, _event, items)
+        event = await work.offload(len(items), _event, items)
         if request.auth.role < Role.OPERATOR and not all(
             map(_GATEWAYS_SAY.issuperset, event.locations)
         ):

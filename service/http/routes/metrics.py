@@ -17,8 +17,6 @@ from service.redis import StoreUnavailable
 
 router = APIRouter(tags=["Operations"])
 
-_HEAVY_NETWORKS = 10
-
 
 class MetricsQuery(Closed):
     network: Name | None = None
@@ -60,7 +58,7 @@ async def get_metrics(
             parts += [families.of_listing(len(names), len(found))]
         parts += [families.of_workers(request.state.counters)]
     parts += [families.of_networks(found, store.now())]
-    text = await work.run(len(found) > _HEAVY_NETWORKS, families.render, chain(*parts))
+    text = await work.offload(len(found) * limits.METRICS_LOCATIONS, families.render, chain(*parts))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
