@@ -1,0 +1,186 @@
+"""History is a set of readings in order of their own time, which can be corrected and cut."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from scheduler import BeforeHistoryError, Network, record
+from tests.scheduler.rig import START, Rig
+
+
+def kept(network, **subject):
+    """Each reading's location and time, with its value and whether it is believed."""
+    tables = network.snapshot(0, **subject).readings()
+    columns = ("location", "time", "value", "believed")
+    rows = [row for it in tables for row in zip(*(it[c].tolist() for c in columns), strict=True)]
+    return {(name, time): (value, believed) for name, time, value, believed in rows}
+
+
+def row_of(rig, name):
+    return {column: rig.column(column)[name] for column in ("status", "value", "time", "mean")}
+
+
+names, times, values = st.sampled_from("abc"), st.integers(0, 30), st.floats(19, 21) | st.just(85.0)
+items = st.lists(st.tuples(names, values, times), min_size=1, max_size=25)
+calls = st.one_of(
+    st.tuples(st.sampled_from(["observe", "observe", "correct"]), items),
+    st.tuples(st.just("remove"), st.tuples(names, times, times)),
+)
+
+
+@settings(deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+@given(script=st.lists(calls, max_size=12))
+def test_it_behaves_as_a_mapping_however_often_it_is_read(monkeypatch, script):
+    monkeypatch.setattr(record, "BLOCK_BITS", 2)
+    watched, unwatched, expected = Network("abc"), Network("abc"), {}
+    for kind, arguments in script:
+        for network in watched, unwatched:
+            if kind == "remove":
+                network.remove_readings(arguments[0], *sorted(arguments[1:]))
+            else:
+                getattr(network, f"{kind}_many")(*zip(*arguments, strict=True))
+        if kind == "remove":
+            since, until = sorted(arguments[1:])
+            gone = [(arguments[0], time) for time in range(since, until + 1)]
+            expected = {key: value for key, value in expected.items() if key not in gone}
+        for name, value, time in arguments if kind != "remove" else ():
+            if kind == "correct" or (name, time) not in expected:
+                expected[name, time] = value
+
+        found = kept(watched)
+        assert {key: value for key, (value, _) in found.items()} == expected
+        assert list(found) == sorted(found, key=lambda key: key[::-1])
+        table = watched.overview(0)
+        for name, time, value in zip("abc", table["time"], table["value"], strict=True):
+            newest = max((key for key in expected if key[0] == name), default=None)
+            np.testing.assert_equal(
+                (time, value), (newest[1], expected[newest]) if newest else (math.nan,) * 2
+            )
+
+    blocks = [[it.digest for it in each.records()[0].blocks] for each in (watched, unwatched)]
+    whole = record.Record().merged(watched.records()[0][:])
+    assert blocks[0] == blocks[1] == [block.digest for block in whole.blocks]
+
+
+def test_the_oldest_in_time_go_first_and_the_rest_has_no_gap():
+    network = Network()
+    network.history_limit = 1000
+    network.observe_many(["live"] * 1200, np.arange(1200.0), START + np.arange(1200))
+    live = kept(network)
+    assert 950 < len(live) <= 1000
+    for size in 1, 5000:
+        network.observe_many(["old"] * size, np.arange(size) * 1.0, np.arange(size))
+        assert kept(network) == live
+    assert network.history_since() == START + 1200 - len(live)
+
+
+def test_a_last_reading_outlives_the_bound():
+    rig = Rig(n=4).load(20)
+    last = row_of(rig, "s003")
+    rig.network.history_limit = 300
+    rig.names.pop()
+    rig.load(200)
+    assert "s003" not in {name for name, _ in kept(rig.network)}
+    table = rig.network.overview(rig.at)
+    assert (table["value"][3], table["time"][3]) == (last["value"], last["time"])
+    assert rig.network.estimates(rig.at).estimate[3] == pytest.approx(last["value"], abs=2)
+
+
+def test_the_history_tells_what_screening_made_of_each_reading():
+    rig = Rig(n=6).load(20)
+    first = rig.at + 60
+    rig.faults = {"s000": lambda value: value + 40, "s001": lambda _: 20.31}
+    rig.faults["s002"] = lambda value: 85 if rig.at == first else value
+    rig.load(12)
+    doubted = {key for key, (_, believed) in kept(rig.network).items() if not believed}
+    assert doubted == {("s002", first), *(("s001", first + 60 * step) for step in range(1, 12))}
+
+
+@pytest.mark.parametrize("others", [0, 200])
+def test_a_wild_reading_that_comes_late_is_doubted_too(others):
+    rig = Rig(n=6).load(20)
+    when = START - 6030 if others else rig.at - 90
+    old = [("s000", 20 + math.sin(step) / 3, START - 60 * step) for step in range(others)]
+    rig.network.observe_many(*zip(*old, ("s000", 85, when), ("s001", 20, when), strict=True))
+    doubted = [key for key, (_, believed) in kept(rig.network).items() if not believed]
+    assert doubted == [("s000", when)]
+
+
+def test_a_correction_is_believed_and_no_resend_undoes_it():
+    rig = Rig().load(20)
+    rig.tick()
+    rig.network.observe("s000", 85, rig.at)
+    for value in 20.5, 60.0:
+        rig.network.correct("s000", value, rig.at)
+        rig.network.observe("s000", 85, rig.at)
+        assert row_of(rig, "s000") == {
+            "status": "ok",
+            "value": value,
+            "time": rig.at,
+            "mean": value,
+        }
+        assert rig.network.estimates(rig.at).estimate[0] == pytest.approx(value)
+    with pytest.raises(ValueError, match="remove_readings"):
+        rig.network.correct("s000", None, rig.at)
+
+
+def test_after_a_deletion_a_location_follows_its_newest_kept_reading():
+    rig = Rig().load(20)
+    before, first_wrong = row_of(rig, "s000"), rig.at + 60
+    rig.faults["s000"] = lambda _: 85
+    rig.load(3)
+    assert row_of(rig, "s000")["mean"] == 85
+    assert rig.network.remove_readings("s000", first_wrong, rig.at) == 3
+    assert row_of(rig, "s000") == before
+    assert rig.network.estimates(rig.at).estimate[0] == pytest.approx(20, abs=2)
+
+    assert rig.network.remove_readings("s000", 0, rig.at) == 20
+    assert row_of(rig, "s000")["status"] == "new"
+    assert np.isnan(rig.network.estimates(rig.at).estimate[0])
+
+
+def test_deleting_what_was_wrongly_believed_clears_the_good_reading_after_it():
+    rig = Rig().load(20)
+    rig.faults["s000"] = lambda _: 1e6
+    rig.load(2).faults.clear()
+    assert rig.load(1).column("status")["s000"] == "suspect"
+    rig.network.remove_readings("s000", rig.at - 120, rig.at - 60)
+    assert row_of(rig, "s000")["mean"] == rig.truth("s000")
+    assert all(believed for _, believed in kept(rig.network).values())
+
+
+def test_history_loaded_after_going_live_gives_the_same_estimates():
+    rig = Rig(n=6).load(300)
+    rows = [(name, value, time) for (name, time), (value, _) in kept(rig.network).items()]
+    later = Network(rig.names)
+    for part in rows[-120:], rows[:-120]:
+        later.observe_many(*zip(*part, strict=True))
+    for at in rig.at + 90, rig.at - 9030:
+        expected, found = rig.network.estimates(at), later.estimates(at)
+        assert found.estimate == pytest.approx(expected.estimate, abs=0.01)
+        assert found.sd == pytest.approx(expected.sd, rel=0.03)
+
+
+def test_an_estimate_of_the_past_is_aged_from_the_reading_before_it():
+    network = Network()
+    network.observe_many("aaab", [1, 2, 3, 4], [0, 100, 200, 200])
+    np.testing.assert_equal(network.estimates(130).age_seconds, [30, math.nan])
+
+
+def test_a_series_ends_at_until_and_cannot_start_before_the_history():
+    network = Network()
+    network.observe_many("aa", [1, 2], [START, START + 1])
+    assert len(network.series(START, START + 0.3, 0.1).times) == 4
+    assert len(network.series(START, START + 0.29, 0.1).times) == 3
+    with pytest.raises(BeforeHistoryError, match="starts at"):
+        network.series(START - 1, START, 1)
+
+
+def test_a_sensor_that_only_pushes_goes_stale():
+    rig = Rig(n=4).load(20)
+    rig.names.pop()
+    assert set(rig.load(12).column("status").values()) == {"ok"}
+    assert [*rig.load(1).column("status").values()] == ["ok", "ok", "ok", "stale"]
