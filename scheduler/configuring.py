@@ -90,4 +90,6 @@ def _thresholds(
         return dict.fromkeys(state.quantities.by_name.values(), math.nan)
     if not isinstance(given, Mapping):
         return {state.quantities.first: given}
+    if unknown := given.keys() - state.quantities.by_name.keys():
+        raise ValueError(f"a threshold names {sorted(unknown)}; add that to the quantities first")
     return {state.quantities[name]: math.nan if it is None else it for name, it in given.items()}

@@ -1,13 +1,13 @@
 """A batch of items on its way in. An item is a location, a time, and one value or several."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scheduler.quantity import quantity as kind
 from scheduler.quantity.learning import Update
-from scheduler.quantity.quantities import check_names
 from scheduler.quantity.quantity import Quantity, Report
 from scheduler.readings import Readings
 from scheduler.settings import FURTHEST_TIME
@@ -52,35 +52,35 @@ def prepare(
     ):
         raise ValueError(f"every time must be a number of seconds within ±{FURTHEST_TIME:g}")
     given = [values[index] for index in order]
+    numbers = _by_quantity(given)
     quantities, row_of = state.quantities, state.locations.rows
-
-    if quantities.named and set(map(type, given)) == {float}:
-        numbers, new_names = None, None
-    else:
-        numbers = [_numbers(value) for value in given]
-        mentioned = (
-            quantities.first_name if name is None else name
-            for item in numbers
-            for name, number in item.items()
-            if name is not None or not math.isnan(number)
-        )
-        check_names(new_names := quantities.with_added(mentioned))
+    # A plain null must not name the first quantity, which named values may yet do.
+    new_names = quantities.new_names(
+        [
+            name
+            for name, (_, it) in numbers.items()
+            if name is not None or not all(map(math.isnan, it))
+        ]
+    )
     if not row_of.keys() >= set(names):
         state.register(list(names))
-    rows = [row_of[name] for name in names]
-    if numbers is None:
-        reports = {quantities.first: list(zip(range(len(rows)), rows, stamps, given, strict=True))}
-        return Batch(order, rows, stamps, given, reports)
-
-    if new_names and new_names != list(quantities.settings()):
+    if new_names:
         quantities.add(new_names)
-    by_name: dict[str | None, list[Report]] = {name: [] for name in quantities.by_name}
-    by_name[None] = by_name[quantities.first_name]
-    for place, item in enumerate(numbers):
-        for name, number in item.items():
-            by_name[name].append((place, rows[place], stamps[place], number))
-    named = {each: by_name[name] for name, each in quantities.by_name.items() if by_name[name]}
-    return Batch(order, rows, stamps, given, named)
+
+    rows = [row_of[name] for name in names]
+    reports: dict[Quantity, list[Report]] = {}
+    for name, (places, column) in numbers.items():
+        if len(places) == len(rows):
+            found = list(zip(places, rows, stamps, column, strict=True))
+        else:
+            found = [
+                (it, rows[it], stamps[it], number)
+                for it, number in zip(places, column, strict=True)
+            ]
+        # The first quantity may come both by its name and as plain values.
+        quantity = quantities[name]
+        reports[quantity] = sorted(reports[quantity] + found) if quantity in reports else found
+    return Batch(order, rows, stamps, given, reports)
 
 
 def observe(state: State, batch: Batch, arrival: float) -> tuple[list[Outcome], list[Update]]:
@@ -144,13 +144,20 @@ def newer_part(batch: Batch) -> Batch:
     return batch._replace(reports=newer)
 
 
-def _numbers(value: Value) -> Mapping[str | None, float]:
-    """By quantity, where None stands for the first."""
-    if not isinstance(value, Mapping):
-        return {None: math.nan if value is None else float(value)}
-    if not value:
-        raise ValueError("a mapping of values must name a quantity; None means no answer")
-    return {name: math.nan if each is None else float(each) for name, each in value.items()}
+def _by_quantity(values: list[Any]) -> dict[str | None, tuple[Sequence[int], list[float]]]:
+    """In order of first mention, each quantity's places and numbers. None stands for the first."""
+    if set(map(type, values)) == {float}:
+        return {None: (range(len(values)), values)}
+    found: dict[str | None, Any] = defaultdict(lambda: ([], []))
+    for place, value in enumerate(values):
+        named = value if type(value) is dict or isinstance(value, Mapping) else {None: value}
+        if not named:
+            raise ValueError("a mapping of values must name a quantity; None means no answer")
+        for name, number in named.items():
+            places, numbers = found[name]
+            places.append(place)
+            numbers.append(math.nan if number is None else float(number))
+    return found
 
 
 def _is_miss(state: State, row: int, value: Value) -> bool:

@@ -1,6 +1,6 @@
 """A network's quantities by name, and how they come to be named."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from scheduler.errors import LimitError, NeededError, UnknownNameError
@@ -41,18 +41,23 @@ class Quantities:
         """Of those that have a name."""
         return {name: each.settings for name, each in self.by_name.items() if self.named}
 
-    def with_added(self, names: Iterable[str]) -> list[str]:
-        """The names that there would be, once readings had mentioned these."""
-        return list(dict.fromkeys([*self.settings(), *names]))
+    def new_names(self, mentioned: list[str | None]) -> list[str]:
+        """Those that readings would create, where None is a plain value. Raises if they cannot."""
+        if not self.named and mentioned[:1] == [None]:
+            mentioned = [PLAIN_NAME, *mentioned]
+        known = self.by_name if self.named else {}
+        new = [name for name in dict.fromkeys(mentioned) if name is not None and name not in known]
+        if new:
+            _check_names([*known, *new])
+        return new
 
     def add(self, names: list[str]) -> None:
-        """Makes the quantities of `with_added`."""
-        check_names(names)
+        """Makes the quantities of `new_names`."""
         default = QuantitySettings(weight=0.0 if self.declared else 1.0)
         known = self.by_name if self.named else {names[0]: self.first}
         size = self.first.latest.size
         self.named = True
-        self.adopt({name: known.get(name) or _new(default, size) for name in names})
+        self.adopt(known | {name: _new(default, size) for name in names if name not in known})
 
     def configure(self, changes: Mapping[str, Any] | None, of_first: Mapping[str, Any]) -> None:
         """Applies the setting `quantities`, and then the first quantity's, or changes nothing."""
@@ -72,7 +77,7 @@ class Quantities:
                 plan = _renamed(plan, name, new_name)
             quantity, settings = plan.get(new_name, (None, QuantitySettings()))
             plan[new_name] = quantity, changed(settings, wanted)
-        check_names(list(plan))
+        _check_names(list(plan))
 
         # Settings that were read and sent back name these twice. The one that was edited counts.
         edited = vars(changed(before, of_first)).items() - vars(before).items()
@@ -101,7 +106,7 @@ class Quantities:
             self.adopt({PLAIN_NAME: _new(QuantitySettings(), self.first.latest.size)})
 
 
-def check_names(names: list[Any]) -> None:
+def _check_names(names: list[Any]) -> None:
     """Raises unless a network can have these quantities."""
     if len(names) > MAX_QUANTITIES:
         raise LimitError(f"a network holds at most {MAX_QUANTITIES} quantities; remove some")

@@ -68,9 +68,23 @@ def live_a_little(api, first):
     api.report([reading("b", 3.0, START - 10**6 - first), reading("c", "bad")])
     api.report(reading("c", 20.0, START + 60 * first + 1199), headers={"Idempotency-Key": "once"})
     api.request("DELETE", "/locations", location="deleted").raise_for_status()
+    if FORMAT > 1:
+        use_what_format_2_added(api, START + 60 * first + 1199)
     line = f"air,location=b temperature=20.5 {START + 60 * first + 1199}"
     query = {"bucket": api.name, "precision": "s"}
     api.client.post("/api/v2/write", params=query, content=line).raise_for_status()
+
+
+def use_what_format_2_added(api, at):
+    api.configure(step_seconds=60, quantities={"damp": {"unit": "%", "above": 80}})
+    api.put([{"location": "c", "below": {"damp": 10}}])
+    api.report([{"location": name, "values": {"damp": 50, "typo": 1}, "time": at} for name in "bc"])
+    api.request("PUT", "/observations", json=reading("c", 19.5, at - 1)).raise_for_status()
+    api.request("GET", "/wake", location="c", at=at).raise_for_status()
+    api.request(
+        "DELETE", "/observations", location="b", since=START, until=START + 600
+    ).raise_for_status()
+    api.request("DELETE", "/quantities", quantity="typo").raise_for_status()
 
 
 def fill(client):
@@ -104,6 +118,21 @@ def record(folder):
         archive.writestr("backup.zip", backup)
 
 
+def record_data_folder(folder):
+    """What the built-in Redis leaves behind."""
+    with Service(folder) as service, service.client() as client:
+        api = Api(client, "orchard")
+        api.report(rounds(NAMES, 10, first=-10))
+        live_a_little(api, 0)
+        expected = {"maths": MATHS, "networks": {api.name: shown(api)}}
+    with zipfile.ZipFile(FOLDER / f"folder-{FORMAT}.zip", "x", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("expected.json", json.dumps(expected))
+        for file in service.data_dir.rglob("*"):
+            if file.is_file() and file.suffix != ".log":
+                archive.write(file, file.relative_to(folder))
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         record(Path(scratch))
+        record_data_folder(Path(scratch))
