@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from scheduler import Network, Parameters, Schedule, Training
 from service import limits, work
 from service.errors import NotFound, Unavailable, no_such_network, refusal_for
+from service.redis import Unconfirmed
 from service.store import checkpoint, events, migrations, schedules
 from service.store.events import (
     Corrections,
@@ -122,7 +123,13 @@ class Mirror:
             while self.queued:
                 writes, pending, looks = self._take_turn()
                 try:
-                    await self._serve(writes, pending, looks)
+                    try:
+                        await self._serve(writes, pending, looks)
+                    except Unconfirmed as error:
+                        # They are stored, and only their acknowledgement is withheld.
+                        for reply in [each.reply for each in writes] + [it.reply for it in pending]:
+                            _settle(reply, error)
+                        await self._serve([], [], looks)
                 except Exception as error:
                     # Those who queued meanwhile would only meet the same failure, later.
                     waiters: list[_Write | Pending | _Look] = [*writes, *pending, *looks]
@@ -157,9 +164,9 @@ class Mirror:
         if any(isinstance(it.event, Erasure | Corrections) for it in writes):
             items += self.fold.network.size + self.fold.network.kept
         handed, results = await work.offload(items, self._fold_in, trip)
-        for write, result in zip(
-            writes, results[-len(writes) :] or [None] * len(writes), strict=False
-        ):
+        # A change of the limit on history may have gone before them.
+        results = results[len(results) - len(writes) :] or [None] * len(writes)
+        for write, result in zip(writes, results, strict=True):
             _settle(write.reply, result)
         for (place, schedule), refusal in zip(proposed.items(), handed, strict=False):
             _settle(pending[place].reply, refusal or schedule)
