@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from replay import datasets
 from replay.comparison import compare_quantities
-from replay.loop import play, steps_of
+from replay.loop import play_in_process
 from replay.policies import COMPARED_BY_DEFAULT, by_name, resolve
 from replay.runner import Runner
 from replay.scenario import Scenario, choose_k, prepare
 from replay.scoring import Run
 from replay.tables import Source, Table
-from replay.transport import InProcess
 from replay.verdict import decide
 from scheduler import Policy
 
@@ -95,5 +94,4 @@ def _scenario(data: Data, options: dict[str, Any]) -> Scenario:
 def _replay(scenario: Scenario, policy: str | Policy, k: int | None, estimates: bool) -> list[Run]:
     policy = resolve(policy) if isinstance(policy, str) else policy
     settings = scenario.network_settings(policy, scenario.choose_k(k))
-    network = InProcess(scenario.locations(), settings)
-    return play(scenario, [network], steps_of(scenario), estimates=estimates)[0]
+    return play_in_process(scenario, settings, scenario.steps, estimates=estimates, series=True)

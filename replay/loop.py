@@ -11,7 +11,7 @@ import numpy as np
 
 from replay.scenario import Scenario, sampled
 from replay.scoring import Run, first_scored
-from replay.transport import Array, Estimates, InProcess, Schedule, Transport, Value
+from replay.transport import Array, Estimates, InProcess, Schedule, Settings, Transport, Value
 
 READINGS_PER_BATCH = 5_000
 
@@ -23,12 +23,6 @@ def no_progress(steps: Sequence[int], name: str) -> Iterable[int]:
     return steps
 
 
-def steps_of(scenario: Scenario) -> range:
-    """The steps on which a policy chooses."""
-    steps = len(scenario.times)
-    return range(first_scored(steps) if scenario.history else 0, steps)
-
-
 def as_values(readings: Array, quantities: Sequence[Any]) -> list[Value]:
     """Rows by quantities, as a network takes them. A lone quantity named None is its first."""
     rows = [[None if math.isnan(each) else each for each in row] for row in readings.tolist()]
@@ -38,33 +32,40 @@ def as_values(readings: Array, quantities: Sequence[Any]) -> list[Value]:
 
 
 def play(
-    scenario: Scenario,
-    networks: Sequence[Transport],
+    gateways: Sequence["Gateway"],
     steps: Iterable[int],
-    *,
-    estimates: bool = True,
-    series: bool = True,
     on_step: Callable[[int, list[Schedule]], None] | None = None,
-) -> list[list[Run]]:
-    """Stream the readings through each network. Gives a run for each network and quantity."""
-    gateways = [_Gateway(scenario, network, estimates) for network in networks]
+) -> None:
+    """Take the gateways through the steps together."""
+    over_http = len(gateways) > 1 and not isinstance(gateways[0].network, InProcess)
     with ThreadPoolExecutor(len(gateways)) as pool:
+        # With threads, a service works on one request while the next is sent.
+        each = pool.map if over_http else map
         for step in steps:
-            if len(gateways) == 1 or isinstance(networks[0], InProcess):
-                schedules = [gateway.poll(step) for gateway in gateways]
-            else:
-                # The service works on one request while the next is sent.
-                schedules = list(pool.map(_Gateway.poll, gateways, [step] * len(gateways)))
+            schedules = list(each(Gateway.poll, gateways, [step] * len(gateways)))
             if on_step:
                 on_step(step, schedules)
-    return [gateway.runs(estimates and series) for gateway in gateways]
 
 
-class _Gateway:
+def play_in_process(
+    scenario: Scenario,
+    settings: Settings,
+    steps: Iterable[int],
+    *,
+    estimates: bool,
+    series: bool,
+) -> list[Run]:
+    """One replay with no service. Gives a run for each quantity."""
+    gateway = Gateway(scenario, InProcess(scenario.locations(), settings), estimates)
+    play([gateway], steps)
+    return gateway.runs(series)
+
+
+class Gateway:
     """Polls the tables for one network, which sees only the readings that it asks for."""
 
-    def __init__(self, scenario: Scenario, network: Transport, estimates: bool) -> None:
-        self._scenario, self._network = scenario, network
+    def __init__(self, scenario: Scenario, network: Transport, estimates: bool = True) -> None:
+        self._scenario, self.network = scenario, network
         self._names = scenario.table.locations
         self._columns = {name: column for column, name in enumerate(self._names)}
         self._sampled = sampled(scenario.tables)
@@ -84,16 +85,17 @@ class _Gateway:
         among = None
         if self._scenario.sparse:
             among = [self._names[column] for column in np.flatnonzero(self._sampled[step])]
-        schedule = Schedule("", []) if among == [] else self._network.schedule(at, among)
+        schedule = Schedule("", []) if among == [] else self.network.schedule(at, among)
         columns = [self._columns[pick.location] for pick in schedule.picks]
         self._report([step] * len(columns), columns)
         self._informed_steps += schedule.phase == "informed"
         if step >= self._first_scored:
             for quantity, noted in self._estimates.items():
-                noted[:, step] = self._network.estimates(at, quantity)
+                noted[:, step] = self.network.estimates(at, quantity)
         return schedule
 
-    def runs(self, series: bool) -> list[Run]:
+    def runs(self, series: bool = True) -> list[Run]:
+        """One for each quantity."""
         run = Run(self._polled, None, informed_steps=self._informed_steps)
         return [
             replace(
@@ -112,7 +114,7 @@ class _Gateway:
         gaps = np.diff(times[start:], append=times[-1] + self._scenario.step_seconds)
         for every, stretch in itertools.groupby(gaps.round(6).tolist()):
             count = len(list(stretch))
-            part = self._network.series(float(times[start]), every, count, quantity)
+            part = self.network.series(float(times[start]), every, count, quantity)
             if part is None:
                 return None
             series[:, start : start + count] = part
@@ -127,4 +129,4 @@ class _Gateway:
             readings = np.column_stack([table.values[cells] for table in self._scenario.tables])
             values = as_values(readings, self._scenario.quantities)
             names = [self._names[column] for column in columns[batch]]
-            self._network.observe(names, values, self._scenario.times[steps[batch]].tolist())
+            self.network.observe(names, values, self._scenario.times[steps[batch]].tolist())

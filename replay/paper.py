@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replay.loop import Progress, no_progress, play, steps_of
+from replay.loop import Progress, no_progress, play_in_process
 from replay.policies import RANDOM, ROUND_ROBIN, label, resolve
 from replay.scenario import prepare
 from replay.scoring import Mask, capture, score
 from replay.summary import Grid
 from replay.tables import Table
-from replay.transport import InProcess
 from replay.wording import NOT_MEASURED, amount
 from scheduler import PaperBeliefs
 
@@ -81,9 +80,9 @@ def panel(
         # A baseline polls the same whatever d is, so one replay serves every scale.
         for group in [scales] if policy in (ROUND_ROBIN, RANDOM) else [[d] for d in scales]:
             scenario = prepare([table], sparse=False, risk=group[0])
-            network = InProcess(scenario.locations(), scenario.network_settings(resolve(policy), k))
-            steps = progress(steps_of(scenario), f"{table.name}, {label(policy)}, d = {group[0]:g}")
-            ((run,),) = play(scenario, [network], steps, estimates=False)
+            settings = scenario.network_settings(resolve(policy), k)
+            steps = progress(scenario.steps, f"{table.name}, {label(policy)}, d = {group[0]:g}")
+            (run,) = play_in_process(scenario, settings, steps, estimates=False, series=False)
             scored, informed = score(table.values, run), run.informed_steps / len(table.times)
             points[policy] += [
                 Point(policy, d, share, scored["rmse"], scored.max_age_steps, informed)

@@ -4,15 +4,15 @@ import copy
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from typing import TextIO
+from typing import Any, TextIO
 
 from replay.client import Client
-from replay.loop import Progress, no_progress, play, steps_of
+from replay.loop import Gateway, Progress, no_progress, play, play_in_process
 from replay.policies import ROUND_ROBIN, label
 from replay.scenario import Scenario
 from replay.scoring import Run, Score
 from replay.trace import Trace
-from replay.transport import Array, InProcess, Settings, Transport
+from replay.transport import Array, InProcess
 from scheduler import Policy
 
 
@@ -32,7 +32,6 @@ class Runner:
     ) -> None:
         self.scenario, self.policies, self.k = scenario, policies, k
         self.over_http = client is not None
-        self.supporting_replays = 0
         self._progress = progress
         self.runs = self._play_main(client, speed, trace)
         """At the main k: by policy, a run for each quantity."""
@@ -48,16 +47,12 @@ class Runner:
         if known and ("estimate_rmse" in known[0].tallies or not estimates):
             return known
         scenario = self.scenario
-        settings = self._settings(scenario, name, k)
-        if seed is not None:
-            settings = {**settings, "seed": seed}
+        settings = self._settings(scenario, name, k) | ({} if seed is None else {"seed": seed})
         work = f"{label(name)}, " + (f"k = {k}" if seed is None else f"seed {seed}")
-        steps = self._progress(steps_of(scenario), f"{work}, in-process")
-        network = InProcess(scenario.locations(), settings)
-        (runs,) = play(scenario, [network], steps, estimates=estimates, series=k == self.k)
+        steps = self._progress(scenario.steps, f"{work}, in-process")
+        runs = play_in_process(scenario, settings, steps, estimates=estimates, series=k == self.k)
         if k == self.k:
             self.runs.setdefault(name, runs)
-        self.supporting_replays += 1
         self._scores[name, k, seed] = scenario.score(runs)
         return self._scores[name, k, seed]
 
@@ -70,23 +65,26 @@ class Runner:
         self, client: Client | None, speed: float | None, trace: TextIO | None
     ) -> dict[str, list[Run]]:
         scenario = self.scenario.starting_now(speed) if speed else self.scenario
-        locations = scenario.locations()
         with ExitStack() as stack:
-            networks: list[Transport] = []
+            gateways = {}
             for name in self.policies:
-                settings = self._settings(scenario, name, self.k)
-                if client:
-                    networks.append(stack.enter_context(client.fresh_network(locations, settings)))
-                else:
-                    networks.append(InProcess(locations, settings))
-            steps = self._progress(steps_of(scenario), ", ".join(map(label, self.policies)))
-            if speed:
-                steps = _on_time(steps, scenario.times)
-            on_step = Trace(trace, scenario.tables, list(self.policies)).write if trace else None
-            runs = play(scenario, networks, steps, on_step=on_step)
-        return dict(zip(self.policies, runs, strict=True))
+                given = scenario.locations(), self._settings(scenario, name, self.k)
+                network = (
+                    stack.enter_context(client.fresh_network(*given))
+                    if client
+                    else InProcess(*given)
+                )
+                gateways[name] = Gateway(scenario, network)
+            steps = self._progress(scenario.steps, ", ".join(map(label, gateways)))
+            on_step = Trace(trace, scenario.tables, list(gateways)).write if trace else None
+            play(
+                list(gateways.values()),
+                _on_time(steps, scenario.times) if speed else steps,
+                on_step,
+            )
+            return {name: gateway.runs() for name, gateway in gateways.items()}
 
-    def _settings(self, scenario: Scenario, name: str, k: int) -> Settings:
+    def _settings(self, scenario: Scenario, name: str, k: int) -> dict[str, Any]:
         # An instance of the user's own must not bring what it learned to the next replay.
         return scenario.network_settings(copy.deepcopy(self.policies.get(name, ROUND_ROBIN)), k)
 

@@ -50,6 +50,11 @@ class Scenario:
         return self.tables[0]
 
     @property
+    def steps(self) -> range:
+        """Those on which a policy chooses."""
+        return range(first_scored(len(self.times)) if self.history else 0, len(self.times))
+
+    @property
     def quantities(self) -> list[str | None]:
         """Their names in the network. A lone quantity needs none."""
         return [table.quantity for table in self.tables] if len(self.tables) > 1 else [None]
@@ -62,7 +67,7 @@ class Scenario:
                 location[side] = None if math.isnan(limit) else float(limit)
         return locations
 
-    def network_settings(self, policy: str | Policy, k: int) -> Settings:
+    def network_settings(self, policy: str | Policy, k: int) -> dict[str, Any]:
         settings = {"policy": policy, "k": k, "step_seconds": self.step_seconds, **self.settings}
         if len(self.tables) > 1:
             # In the data's order, so that the first is the same for the network.

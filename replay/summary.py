@@ -101,7 +101,11 @@ def grids(comparison: Comparison) -> list[Grid]:
 def method(comparison: Comparison) -> list[str]:
     """How the figures were got, for someone who has only the output."""
     runner, scenario, steps = comparison.runner, comparison.scenario, len(comparison.table.times)
-    way = "through the HTTP service" if runner.over_http else "in-process"
+    way = (
+        "through the HTTP service (other k and seeds in-process)"
+        if runner.over_http
+        else "in-process"
+    )
     notes = [
         f"Replayed {steps:,} steps {way}; the first {first_scored(steps):,} are not scored.",
         f"Intervals resample blocks of {comparison.block_steps:,} steps.",
@@ -118,10 +122,6 @@ def method(comparison: Comparison) -> list[str]:
         for result in comparison.results.values()
         if len(result.seeds) > 1
     ]
-    if runner.over_http and runner.supporting_replays:
-        notes.append(
-            f"{runner.supporting_replays} more replays, at other k or seeds, ran in-process."
-        )
     return notes
 
 

@@ -51,6 +51,8 @@ def decide(comparisons: Sequence[Comparison], url: str = USUAL_URL) -> Verdict:
         return Verdict(text, policy, k)
     else:
         verdict = _at_main_k(first, first.results[policy])
+    if len(comparisons) > 1:
+        verdict.headline = f"{first.table.quantity}: {verdict.headline}"
     if verdict.worth_it:
         _advise(verdict, first, url)
     if first.round_robin.savings.error.outcome != "unknown" and k < len(first.table.locations):
@@ -78,20 +80,16 @@ def about(needed: float, k: int) -> float:
 
 
 def _best_policy(comparisons: Sequence[Comparison]) -> str:
-    """Round robin, unless another's estimates are clearly closer."""
-
-    def relative_error(name: str) -> float:
-        ratios = (each.results[name].versus["estimate_rmse"].ratio for each in comparisons)
-        return sum(ratio for ratio in ratios if math.isfinite(ratio))
-
-    better = [
-        name
-        for name in _contenders(comparisons[0])
-        if any(
-            each.results[name].versus["estimate_rmse"].outcome == "better" for each in comparisons
-        )
-    ]
-    return min(better, key=relative_error, default=ROUND_ROBIN)
+    """Round robin, unless another's alarms are clearly better or, with none, its estimates."""
+    ratios = {}
+    for name in _contenders(comparisons[0]):
+        errors = [
+            each.results[name].versus["alarm_error" if each.thresholds else "estimate_rmse"]
+            for each in comparisons
+        ]
+        if any(error.outcome == "better" for error in errors):
+            ratios[name] = sum(error.ratio for error in errors if math.isfinite(error.ratio))
+    return min(ratios, key=ratios.__getitem__, default=ROUND_ROBIN)
 
 
 def _contenders(comparison: Comparison) -> list[str]:
@@ -105,6 +103,9 @@ def _at_main_k(comparison: Comparison, result: Result) -> Verdict:
     if result.savings.error.outcome == "unknown":
         text = "There are too few readings to judge by; replay more steps."
         return Verdict(text, result.policy, k)
+    if not saves_polls(result) and _alarms_better(comparison, result):
+        text = f"Worth it for the alarms: at {polls(k, table)} they beat round robin's."
+        return Verdict(text, result.policy, k, worth_it=True)
     if not saves_polls(result):
         text = f"Not worth it at {polls(k, table)}: there is no clear saving over round robin."
         advice = "Keep polling in turn and using each location's last value, or try another --k."
@@ -117,6 +118,14 @@ def _at_main_k(comparison: Comparison, result: Result) -> Verdict:
     else:
         text = f"{do} what about {about(needed, k):,g} do under round robin, {_saving(k, needed)}."
     return Verdict(text, result.policy, k, worth_it=True, round_robin_k=needed)
+
+
+def _alarms_better(comparison: Comparison, result: Result) -> bool:
+    if not comparison.thresholds:
+        return False
+    plain = comparison.round_robin.score.tallies["last_value_alarm_error"]
+    alarms = difference(result.score.tallies["alarm_error"], plain, comparison.block_steps)
+    return alarms.outcome == "better"
 
 
 def _within_limit(comparison: Comparison, preferred: str, limit: float) -> Verdict:
@@ -159,14 +168,13 @@ def _advise(verdict: Verdict, comparison: Comparison, url: str) -> None:
     ours = amount(comparison.score(policy, k)["estimate_rmse"], table.unit or "in the data's units")
     theirs = amount(comparison.score(ROUND_ROBIN, k, estimates=False)["rmse"])
     use = "Keep round robin" if policy == ROUND_ROBIN else f"Use {policy}"
-    whose = f"Those of {table.quantity}" if len(comparison.scenario.tables) > 1 else "They"
     verdict.advice = (
         f"{use} with k = {k} of the {len(table.locations):,} locations, and read the service's "
-        f"estimates. {whose} are typically off by {ours}, and round robin's last values "
+        f"estimates. They are typically off by {ours}, and round robin's last values "
         f"by {theirs}."
     )
     if policy in POLICIES:
-        verdict.settings = dict(comparison.scenario.network_settings(policy, k))
+        verdict.settings = comparison.scenario.network_settings(policy, k)
         body = shlex.quote(json.dumps(verdict.settings, ensure_ascii=False))
         verdict.request = f"curl -X PUT {shlex.quote(f'{url}/networks/default')} --json {body}"
 
@@ -192,12 +200,13 @@ def _remarks(comparison: Comparison, score: Score) -> Iterator[str]:
             for name, result in comparison.results.items()
         )
         yield f"With risk {risk:g}, the share of the {which} readings polled: {', '.join(shares)}."
-    if not math.isnan(score["alarm_error"]):
+    if comparison.thresholds:
+        missed, false = score.tallies["missed_alarms"], score.tallies["false_alarms"]
         plain = comparison.round_robin.score["last_value_alarm_error"]
         yield (
-            f"At k = {comparison.k}, alarms on the estimates missed "
-            f"{percent(score['missed_alarms'])} of the crossings, and "
-            f"{percent(score['false_alarms'])} of them were false. Their error (1 - F1) is "
+            f"At k = {comparison.k}, the estimates missed {missed.sums.sum():,.0f} of the "
+            f"{missed.counts.sum():,.0f} readings beyond the threshold, and raised "
+            f"{false.sums.sum():,.0f} false alarms. The alarm error (1 - F1) is "
             f"{percent(score['alarm_error'])}, and {percent(plain)} with round robin's last values."
         )
     if score["coverage"] < POOR_COVERAGE:
@@ -213,13 +222,15 @@ def _remarks(comparison: Comparison, score: Score) -> Iterator[str]:
 
 
 def _against_round_robin(comparison: Comparison, result: Result) -> str:
-    errors = {"the last values": result.versus["rmse"]}
+    errors = {"last values": result.versus["rmse"]}
     estimates = result.versus["estimate_rmse"]
     # Beating round robin's estimates means nothing if its plain last values are closer still.
     if estimates.outcome != "better" or result.savings.error.ratio < 1:
-        errors["the estimates"] = estimates
+        errors["estimates"] = estimates
+    if comparison.thresholds:
+        errors["alarms"] = result.versus["alarm_error"]
     changes = [
-        f"{_change(error)} in {kind}"
+        f"{_change(error)} in the {kind}"
         for kind, error in errors.items()
         if error.outcome in ("better", "worse")
     ]

@@ -1,10 +1,13 @@
 """`raptor-replay run`."""
 
+# ruff: noqa: B008  (Typer reads its options from the defaults)
+
 import math
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from typer import Option
@@ -26,124 +29,53 @@ from replay.verdict import USUAL_URL, Verdict, decide
 from scheduler import POLICIES, Settings
 from service.values import is_plain_number
 
-QUESTIONS = "Further questions, answered in-process"
-SETTINGS = "Network settings"
-POLLING = "How the network is polled"
 NOT_SETTABLE = ("k", "policy", "step_seconds", "value_field")
+POLICY_HELP = (
+    f"One of {', '.join(POLICIES)}; with --in-process, also your own as module:Class. "
+    f"Repeatable. Default: {', '.join(COMPARED_BY_DEFAULT)}."
+)
+SPARSE_HELP = (
+    "Poll among a step's samples and score on the rest. Default: if gaps are many and short."
+)
+
+# The panels of --help.
+Polling = partial(Option, rich_help_panel="How the network is polled")
+Question = partial(Option, rich_help_panel="Further questions, answered in-process")
+Setting = partial(Option, rich_help_panel="Network settings", metavar="X")
 
 
 @options.with_read_options
 def run(
     data: options.Data,
     *,
-    k: Annotated[
-        int | None,
-        Option(min=1, metavar="K", help="Polls a step. Default: a ninth of the locations."),
-    ] = None,
-    policy: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help=f"One of {', '.join(POLICIES)}; with --in-process, also your own as module:Class. "
-            f"Repeatable. Default: {', '.join(COMPARED_BY_DEFAULT)}.",
-        ),
-    ] = None,
+    k: int | None = Option(None, min=1, metavar="N", help="Polls a step. Default: a ninth of all."),
+    policy: list[str] | None = Option(None, metavar="NAME", help=POLICY_HELP),
     steps: options.Steps = None,
-    url: Annotated[
-        str | None,
-        Option("--url", metavar="URL", help="A running service. Default: a temporary one."),
-    ] = None,
+    url: str | None = Option(None, help="A running service. Default: a temporary one."),
     api_key: options.ApiKey = None,
-    in_process: Annotated[
-        bool, Option("--in-process", help="Use no service: the same polls, much sooner.")
-    ] = False,
-    speed: Annotated[
-        float | None,
-        Option(metavar="X", help="Play on the wall clock, X times as fast as real time."),
-    ] = None,
+    in_process: bool = Option(False, "--in-process", help="Use no service: the same, sooner."),
     as_json: options.Json = False,
     report: options.Report = None,
-    report_location: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="A location for the report to plot. Repeatable."),
-    ] = None,
-    trace: Annotated[
-        Path | None, Option(metavar="FILE.csv", help="Also write every decision.")
-    ] = None,
-    unit: Annotated[
-        str | None, Option(metavar="TEXT", help="The readings' unit, if the data names none.")
-    ] = None,
-    history: Annotated[
-        bool,
-        Option(
-            "--history",
-            help="Report every location through the unscored first quarter.",
-            rich_help_panel=POLLING,
-        ),
-    ] = False,
-    sparse: Annotated[
-        bool | None,
-        Option(
-            help="Poll among the locations sampled in a step, and score on the others. "
-            "Default: if gaps are many and short.",
-            show_default=False,
-            rich_help_panel=POLLING,
-        ),
-    ] = None,
-    sweep: Annotated[
-        bool,
-        Option("--sweep", help="Also try k = 1, 2, 4, 8 and so on.", rich_help_panel=QUESTIONS),
-    ] = False,
-    sweep_k: Annotated[
-        list[int] | None,
-        Option(min=1, metavar="K", help="Also try this k. Repeatable.", rich_help_panel=QUESTIONS),
-    ] = None,
-    max_error: Annotated[
-        float | None,
-        Option(
-            metavar="X",
-            help="Find the smallest k that keeps the RMSE within X.",
-            rich_help_panel=QUESTIONS,
-        ),
-    ] = None,
-    seeds: Annotated[
-        int, Option(min=1, metavar="N", help="Seeds to try for random.", rich_help_panel=QUESTIONS)
-    ] = DEFAULT_SEEDS,
-    risk: Annotated[
-        float | None,
-        Option(
-            metavar="D",
-            help="Above 0 favours high readings, below 0 low ones.",
-            rich_help_panel=SETTINGS,
-        ),
-    ] = None,
-    accuracy: Annotated[
-        float | None,
-        Option(metavar="C", help="Smaller means a longer warm-up.", rich_help_panel=SETTINGS),
-    ] = None,
-    seed: Annotated[
-        int | None, Option(metavar="N", help="The first seed of random.", rich_help_panel=SETTINGS)
-    ] = None,
-    above: Annotated[
-        str | None,
-        Option(
-            metavar="X",
-            help="Score alarms above X, or above each location's own percentile, such as p90.",
-            rich_help_panel=SETTINGS,
-        ),
-    ] = None,
-    below: Annotated[
-        str | None, Option(metavar="X", help="The same, below X.", rich_help_panel=SETTINGS)
-    ] = None,
-    other: Annotated[
-        list[str] | None,
-        Option(
-            "--set",
-            metavar="NAME=JSON",
-            help="Any other setting, such as 'valid_range=[-40,60]'. Repeatable.",
-            rich_help_panel=SETTINGS,
-        ),
-    ] = None,
+    report_location: list[str] | None = Option(
+        None, metavar="NAME", help="One to plot. Repeatable."
+    ),
+    trace: Path | None = Option(None, metavar="FILE.csv", help="Also write every decision."),
+    unit: str | None = Option(None, help="The readings' unit, if the data names none."),
+    history: bool = Polling(False, "--history", help="Report all of the unscored first quarter."),
+    sparse: bool | None = Polling(None, help=SPARSE_HELP),
+    speed: float | None = Polling(None, help="Play on the wall clock, this many times as fast."),
+    sweep: bool = Question(False, "--sweep", help="Also try k = 1, 2, 4, 8 and so on."),
+    sweep_k: list[int] | None = Question(None, min=1, metavar="K", help="A k to try. Repeatable."),
+    max_error: float | None = Question(None, help="Find the smallest k with an RMSE within this."),
+    seeds: int = Question(DEFAULT_SEEDS, min=1, metavar="N", help="Seeds to try for random."),
+    above: str | None = Setting(None, help="A threshold, or each location's percentile, as p90."),
+    below: str | None = Setting(None, help="The same, for alarms on low readings."),
+    risk: float | None = Setting(None, help="Above 0 favours high readings, below 0 low ones."),
+    accuracy: float | None = Setting(None, help="Smaller means a longer warm-up."),
+    seed: int | None = Setting(None, help="The first seed of random."),
+    other: list[str] | None = Setting(
+        None, "--set", metavar="NAME=JSON", help="Any other setting. Repeatable."
+    ),
     copy: options.Copy = None,
     reading: ReadOptions,
 ) -> None:

@@ -25,6 +25,7 @@ from replay.transport import Array
 from replay.verdict import Verdict, about
 
 DASHED = (0, (4, 2.5))
+FEWEST_IN_A_BIN = 20
 POLL_SHARES = ("#a8741a", "#eef0f3", "#0072b2")
 """The colours of no polls, an even share, and twice that or more."""
 
@@ -45,12 +46,12 @@ def error_against_k(figure: Figure, comparison: Comparison, verdict: Verdict | N
     if verdict and verdict.worth_it:
         k, needed = verdict.k, verdict.round_robin_k
         error = comparison.score(verdict.policy, k)["estimate_rmse"]
-        axes.plot(k, error, "o", ms=11, mfc="none", mec=INK, zorder=4)
-        if needed and not comparison.scenario.sparse:
+        ring = axes.plot(k, error, "o", ms=11, mfc="none", mec=INK, zorder=4)
+        instead = f", in place of {about(needed, k):g}" if needed else ""
+        axes.legend(ring, [f"advised: k = {k}{instead}"], loc="lower left")
+        if needed:
             arrow = {"arrowstyle": "->", "color": INK, "shrinkA": 6, "shrinkB": 0}
             axes.annotate("", (needed, error), (k, error), arrowprops=arrow)
-            text = f"{k} in place of {about(needed, k):g}"
-            axes.annotate(text, (k, error), (0, -18), textcoords="offset points", ha="center")
     axes.set_xscale("log")
     axes.set_xticks(sorted(ks), [str(k) for k in sorted(ks)])
     axes.xaxis.set_minor_locator(NullLocator())
@@ -131,6 +132,7 @@ def calibration_curve(figure: Figure, comparison: Comparison, thresholds: Thresh
     axes, lines = figure.subplots(), {}
     for name, colour in style.colours_of(comparison.results).items():
         bins = calibration(comparison.table.values, comparison.results[name].run, thresholds)
+        bins = [each for each in bins if each["readings"] >= FEWEST_IN_A_BIN]
         stated, observed = ([each[key] for each in bins] for key in ("stated", "observed"))
         (lines[label(name)],) = axes.plot(stated, observed, "o-", color=colour, ms=4, clip_on=False)
     (lines["ideal"],) = axes.plot([0, 1], [0, 1], color=MUTED, ls=DASHED, lw=1.0)

@@ -28,7 +28,7 @@ def run(cli, as_csv, walks):
 
 
 def test_json_has_the_documented_shape_and_stands_alone_on_stdout(run, walks):
-    finished = run("--k", 2, "--json")
+    finished = run("--k", 2, "--seeds", 1, "--json")
     printed = finished.json
     assert (printed["locations"], printed["steps"], printed["k"]) == (6, 120, 2)
     assert [each["policy"] for each in printed["results"]] == [
@@ -42,6 +42,7 @@ def test_json_has_the_documented_shape_and_stands_alone_on_stdout(run, walks):
     assert "Locations: 6" in finished.err
 
 
+@pytest.mark.slow
 def test_people_get_a_table_and_a_verdict(run, walks):
     out = run("--k", 2, "--policy", "evar-raptor", "--sweep", "--max-error", 1, "--risk", 1).out
     assert f"{evaluate(walks(), 'sequential', k=2)['rmse']:#.3g}" in out
@@ -66,6 +67,7 @@ def test_risk_reaches_the_network(run):
 
 
 @pytest.mark.parametrize("case", ["constant", "one location", "one step", "all polled", "huge"])
+@pytest.mark.slow
 def test_degenerate_data_gives_strict_json_and_a_report(run, walks, tmp_path, case):
     table = walks(strides=[1] if case == "one location" else [1, 1, 1], steps=24)
     table = replace(table, values=table.values * {"constant": 0, "huge": 1e200}.get(case, 1) + 0.5)

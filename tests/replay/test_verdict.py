@@ -85,6 +85,7 @@ def test_estimates_that_lose_to_plain_last_values_win_nothing(walks):
 
 
 @pytest.mark.parametrize(("error", "warned"), [(1.0, True), (1.5, False)])
+@pytest.mark.slow
 def test_a_win_that_random_shares_is_pointed_out(walks, error, warned):
     comparison = compared(walks(UNEVEN, steps=240), "evar-raptor", "random", seeds=1)
     ours, chance = (comparison.results[name].score.tallies for name in ("evar-raptor", "random"))
@@ -110,6 +111,7 @@ def test_the_savings_lie_between_the_two_k_that_bracket_the_error(walks):
     assert fewer > result.score["estimate_rmse"] > more
 
 
+@pytest.mark.slow
 def test_the_smallest_k_meets_the_limit_and_is_advised_and_tabled(restless):
     table = restless
     comparison = compared(table, k=1, max_error=0.6)
@@ -124,6 +126,7 @@ def test_the_smallest_k_meets_the_limit_and_is_advised_and_tabled(restless):
     assert not any("luck" in sentence for sentence in verdict.findings)
 
 
+@pytest.mark.slow
 def test_a_larger_k_that_misses_the_target_is_warned_of(restless):
     comparison = compared(restless, k=1, max_error=0.6)
     k = decide([comparison]).k
@@ -145,3 +148,17 @@ def test_readings_outside_the_valid_range_are_not_truth(walks):
     table.values[50:60, 3] = -999
     ranged = evaluate(table, "sequential", 2, estimates=False, valid_range=[-100, None])
     assert ranged["rmse"] < 5 < evaluate(table, "sequential", 2, estimates=False)["rmse"]
+
+
+def test_with_a_threshold_better_alarms_decide_even_without_a_saving(walks):
+    settings = NEVER_INFORMED | {"above": "p80"}
+    comparison = compared(walks(steps=240), "paper-pig", settings=settings)
+    ours = comparison.results["paper-pig"]
+    assert decide([comparison]).policy == "sequential"
+
+    alarms = ours.score.tallies["alarm_error"]
+    ours.score.tallies["alarm_error"] = replace(alarms, sums=alarms.sums / 10)
+    ours.versus["alarm_error"] = Difference(-0.5, (-0.6, -0.4), 0.1, (0.05, 0.2))
+    verdict = decide([comparison])
+    assert (verdict.worth_it, verdict.policy) == (True, "paper-pig")
+    assert "90% less error in the alarms" in verdict.findings[0]
