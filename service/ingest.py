@@ -134,6 +134,8 @@ def _values(given: Any, location: str, event: Items) -> dict[str, float | None]:
         try:
             if not 0 < len(name) <= limits.NAME_CHARACTERS:
                 raise ValueError(f"a name has 1 to {limits.NAME_CHARACTERS} characters")
+            if isinstance(value, BadItem):
+                raise ValueError(value.reason)
             finite = type(value) is float and not value - value
             values[name] = value if finite else reading_value(value)
         except ValueError as error:

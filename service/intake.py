@@ -1,55 +1,86 @@
 """The road from a wire format's messages to `ingest`."""
 
 import asyncio
+from dataclasses import dataclass
 
 from service import work
 from service.errors import Unreadable
-from service.formats.messages import BadItem, Decoder, Position, Settings, choose
+from service.formats import mqtt, series
+from service.formats.choice import Batch, choose
+from service.formats.messages import BadItem, Decoder, Position, check_count
 from service.ingest import Receipt, ingest
 from service.store import Store
 from service.store.events import PutLocations
 from service.store.fold import Fold
-from service.store.sources import InferFields
+from service.store.sources import Claims
+
+
+@dataclass(slots=True)
+class MqttReceipt(Receipt):
+    """With the locations that the messages turned out to be from."""
+
+    locations: list[str]
 
 
 async def take(
-    store: Store,
-    network: str,
-    decode: Decoder,
-    data: bytes,
-    retry_key: str | None = None,
+    store: Store, network: str, decode: Decoder, data: bytes, retry_key: str | None = None
 ) -> Receipt:
     """Decodes a body under the network's settings and makes its readings durable.
 
     These senders seldom read a reply, so even a request with nothing usable creates the network,
     whose page then shows the reasons.
     """
-    settings = await store.mirror(network).look(_settings)
+    batch = await _admitted(store, network, decode, data, separate=False)
+    return await _store(store, network, batch, retry_key)
+
+
+async def take_mqtt(store: Store, network: str, data: bytes) -> MqttReceipt:
+    """The same for messages that came separately, and only share a request."""
+    batch = await _admitted(store, network, mqtt.decode, data, separate=True)
+    receipt = await _store(store, network, batch, None)
+    locations = {item["location"]: None for item in batch.items if isinstance(item, dict)}
+    counts = receipt.accepted, receipt.duplicate, receipt.late
+    return MqttReceipt(*counts, receipt.rejected, list(locations))
+
+
+async def _admitted(
+    store: Store, network: str, decode: Decoder, data: bytes, separate: bool
+) -> Batch:
+    """The body's items, less those of series that would be mixed with others."""
+    # The register needs no copy: only single keys of it are read, and the fold has the last word.
+    settings, register = await store.mirror(network).look(
+        lambda fold: (fold.sources.wire_settings(fold.network), fold.sources.register)
+    )
     now = store.now()
+
+    def read() -> tuple[Batch, list[tuple[series.Claim, list[int]]]]:
+        batch = choose(decode(data, settings, now), settings, separate)
+        check_count(len(batch.items), "readings")
+        return batch, series.claims(batch, settings, register, separate)
+
     try:
-        batch = await work.offload(
-            work.items_in(data), lambda: choose(decode(data, settings, now), settings)
-        )
+        batch, claims = await work.offload(work.items_in(data), read)
     except Unreadable as error:
         await ingest(store, network, [BadItem(str(error))], always_create=True)
         raise
+    if claims:
+        refusals = await store.submit(network, Claims([claim for claim, _ in claims]))
+        for (claim, indexes), refusal in zip(claims, refusals, strict=True):
+            if refusal:
+                series.refuse(batch, claim, indexes, refusal)
+    return batch
+
+
+async def _store(store: Store, network: str, batch: Batch, retry_key: str | None) -> Receipt:
     ingesting = ingest(store, network, batch.items, retry_key=retry_key, always_create=True)
     if batch.positions:
         # Together, so that they share a round trip.
         receipt, _ = await asyncio.gather(ingesting, _place(store, network, batch.positions))
     else:
         receipt = await ingesting
-    if batch.inferred:
-        await store.submit(network, InferFields(batch.inferred), create=False)
     for rejected in receipt.rejected:
         rejected.index = batch.places[rejected.index]
     return receipt
-
-
-def _settings(fold: Fold) -> Settings:
-    # Only single keys of `inferred_fields` are ever read, so it needs no copy.
-    sources, value_field = fold.sources, fold.network.settings.value_field
-    return Settings(sources.settings["location_key"], value_field, sources.inferred_fields)
 
 
 async def _place(store: Store, network: str, positions: dict[str, Position]) -> None:

@@ -1,11 +1,14 @@
-"""Events from the HTTP integration of ChirpStack 4."""
+"""Uplink events of ChirpStack 4."""
 
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
+from service import limits
 from service.formats import lorawan
-from service.formats.messages import BadItem, Message, Messages, Settings
+from service.formats.messages import RECENT, BadItem, Message, Messages, Settings
+from service.values import unix_seconds
 
 
 class _Device(Struct, rename="camel"):
@@ -14,11 +17,16 @@ class _Device(Struct, rename="camel"):
     tags: dict[str, str] = {}
 
 
+class _Reception(Struct, rename="camel"):
+    ns_time: str | None = None
+
+
 class Uplink(Struct, rename="camel"):
     """The parts of an `UplinkEvent` that matter here."""
 
     device_info: _Device
     time: str | None = None
+    rx_info: list[_Reception] = []
     f_port: int = 0
     data: str | None = None
     object: dict[str, Any] | None = None
@@ -26,19 +34,30 @@ class Uplink(Struct, rename="camel"):
 
 def decode(data: bytes, settings: Settings, now: float) -> Messages:
     """An `up` event."""
-    cure = "use ChirpStack 4, and set its HTTP integration's payload encoding to JSON"
-    if message := _message(lorawan.parse(data, Uplink, cure)):
-        yield 0, message
+    return ((0, message) for message in read(data, now))
 
 
-def _message(uplink: Uplink) -> Message | BadItem | None:
-    """None for an empty uplink."""
+def read(body: bytes | dict[str, Any], now: float) -> list[Message | BadItem]:
+    """No messages for an empty uplink."""
+    cure = "use ChirpStack 4, and set its integration's payload encoding to JSON"
+    uplink = lorawan.parse(body, Uplink, cure)
     device = uplink.device_info
     # A device profile's tags are on all its devices, so a `location` tag is no safe default.
-    ids = device.tags | {"devEui": device.dev_eui, "deviceName": device.device_name}
+    ids = {"devEui": device.dev_eui, "deviceName": device.device_name}
     return lorawan.with_payload(
-        Message(device.dev_eui, ids, {}, uplink.time),
+        Message(device.dev_eui, dict(sorted(device.tags.items())) | ids, {}, _time(uplink, now)),
         uplink.object,
         has_bytes=bool(uplink.f_port and uplink.data),
         cure="give its device profile a working codec in ChirpStack",
     )
+
+
+def _time(uplink: Uplink, now: float) -> float | str | None:
+    """The network server's. The event's own `time` is a gateway's clock, where one has any."""
+    for reception in uplink.rx_info:
+        if reception.ns_time:
+            return reception.ns_time
+    with suppress(ValueError):  # early releases send no nsTime
+        if RECENT <= (time := unix_seconds(uplink.time)) <= now + limits.SECONDS_AHEAD:
+            return time
+    return None

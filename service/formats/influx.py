@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from line_protocol_parser import LineFormatError, parse_line
 
 from service import limits
-from service.formats.messages import BadItem, Message, Messages, Settings, check_count
+from service.formats.messages import RECENT, BadItem, Message, Messages, Settings, check_count
 from service.values import LATEST
+
+_Version1 = Literal["m", "h", "n", "u", "µ", ""]
+_Version3 = Literal["auto", "nanosecond", "microsecond", "millisecond", "second"]
+Precision = Literal["ns", "us", "ms", "s", _Version1, _Version3]
 
 LINE_CHARACTERS = 256 * 1024
 LINE_TAGS = 500
 """The parser compares each tag with every other."""
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
-_SPELLINGS = {"": "ns", "n": "ns", "u": "us"}
-_RECENT = 1e9
-"""September 2001. Read in too fine a unit, today's time falls in January 1970."""
+_SPELLINGS = {"": "ns", "n": "ns", "u": "us", "µ": "us"}
+_SPELLINGS |= {"nanosecond": "ns", "microsecond": "us", "millisecond": "ms", "second": "s"}
 _SERIES = re.compile(r"[ \t]*(?:[^ \n\\]+|\\[^\n]?)*")
 """The measurement and tags, in which a quotation mark is just a letter."""
 _THROUGH_STRINGS = re.compile(
@@ -30,21 +33,27 @@ def decode(data: bytes, settings: Settings, now: float, precision: str = "ns") -
     check_count(data.count(b"\n", 0, -1) + 1, "lines")
     # Bytes that are not UTF-8 then spoil only their own line.
     text = data.decode("utf-8-sig", "surrogateescape")
-    unit = _NANOSECONDS[_SPELLINGS.get(precision, precision)]
+    step = _NANOSECONDS.get(_SPELLINGS.get(precision, precision))
     for index, point in _points(text):
         if isinstance(point, BadItem):
             yield index, point
             continue
         tags, ticks = point["tags"], point["time"]
         location = tags.get("location") or tags.get("device_id")
-        time = None if ticks is None else ticks * unit / 10**9
-        if time is not None and not _RECENT <= time < LATEST and (meant := _unit_of(ticks, now)):
-            yield (
-                index,
-                BadItem(f"time {ticks} looks like {meant}; add precision={meant}", location),
-            )
-        else:
-            yield index, Message(location, tags, point["fields"], time, point["measurement"])
+        time = None if ticks is None else ticks * (step or _auto_step(ticks)) / 10**9
+        if time is not None and not RECENT <= time < LATEST and (meant := _unit_of(ticks, now)):
+            reason = f"time {ticks} looks like {meant}; add precision={meant}"
+            yield index, BadItem(reason, location)
+            continue
+        unit = tags.get("unit", "")
+        if unit and (unit.isdigit() or "unit" in settings.location_tags):  # an address
+            unit = ""
+        yield index, Message(location, tags, point["fields"], time, point["measurement"], unit)
+
+
+def _auto_step(ticks: int) -> int:
+    """InfluxDB 3 tells the precision by a time's size."""
+    return next((step for step in (10**9, 10**6, 10**3) if abs(ticks) * step < 5e18), 1)
 
 
 def _points(text: str) -> Iterator[tuple[int, dict[str, Any] | BadItem]]:
@@ -89,6 +98,6 @@ def _point(line: str) -> dict[str, Any] | BadItem | None:
 def _unit_of(ticks: int, now: float) -> str | None:
     """The precision, if any, under which a time is a recent one."""
     for name in ("s", "ms", "us", "ns"):
-        if _RECENT <= ticks * _NANOSECONDS[name] / 10**9 <= now + limits.SECONDS_AHEAD:
+        if RECENT <= ticks * _NANOSECONDS[name] / 10**9 <= now + limits.SECONDS_AHEAD:
             return name
     return None

@@ -11,7 +11,7 @@ from service.values import quoted, reading_value
 RELATIVE_BELOW = 2**28
 
 _VERSIONS = (*range(1, 11), 26)
-"""26 is version 10 with the secondary units of RFC 8798 (RFC 9100), and units are only labels."""
+"""26 is version 10 with the secondary units of RFC 8798 (RFC 9100)."""
 _BASES = {"bn": "", "bt": 0, "bu": "", "bv": None, "bs": 0, "bver": 10}
 _PLAIN_LABELS = frozenset(("n", "t", "u", "v"))
 _SEPARATORS = ":/"
@@ -28,6 +28,9 @@ def decode(data: bytes, settings: Settings, now: float) -> Messages:
     base: dict[str, Any] = _BASES.copy()
     decoded: list[tuple[int, Message | BadItem]] = []
     coordinates: dict[str | None, dict[str, Any]] = {}
+    endings = tuple(
+        mark + name for each in settings.quantities for name in each.fields for mark in _SEPARATORS
+    )
     for index, record in enumerate(pack):
         if type(record) is not dict:
             decoded.append((index, BadItem(f'{quoted(record)} is not a record; send {{"n", "v"}}')))
@@ -37,7 +40,7 @@ def decode(data: bytes, settings: Settings, now: float) -> Messages:
             if reason := _not_understood(record, base["bver"]):
                 return iter([(index, BadItem(f"none of the pack was used: {reason}"))])
         try:
-            message = _resolved(record, base, settings, now)
+            message = _resolved(record, base, settings, endings, now)
         except ValueError as error:
             decoded.append((index, BadItem(str(error))))
             continue
@@ -66,7 +69,11 @@ def _not_understood(record: dict[str, Any], version: object) -> str | None:
 
 
 def _resolved(
-    record: dict[str, Any], base: dict[str, Any], settings: Settings, now: float
+    record: dict[str, Any],
+    base: dict[str, Any],
+    settings: Settings,
+    endings: tuple[str, ...],
+    now: float,
 ) -> Message | None:
     """None for a record that only sets base fields."""
     stem, leaf, unit = base["bn"], record.get("n", ""), record.get("u", base["bu"])
@@ -83,8 +90,9 @@ def _resolved(
     name = stem + leaf
     if settings.location_key in ("name", "n"):
         device, quantity = name, ""
-    elif (chosen := settings.value_field) and name.endswith((":" + chosen, "/" + chosen)):
-        device, quantity = name[: -len(chosen) - 1], chosen  # wherever the sender split the name
+    elif name.endswith(endings):  # wherever the sender split the name
+        ending = max(filter(name.endswith, endings), key=len)
+        device, quantity = name.removesuffix(ending), ending[1:]
     else:
         device, quantity = stem.rstrip(_SEPARATORS), leaf.lstrip(_SEPARATORS) if stem else ""
     ids = {"bn": stem or None, "n": leaf or None, "name": name}
@@ -92,7 +100,7 @@ def _resolved(
     time = _added(base["bt"], record.get("t", 0), "bt and t")
     if time < RELATIVE_BELOW:
         time = time and now + time
-    return Message(device or name, ids, fields, time or None, quantity)
+    return Message(device or name, ids, fields, time or None, quantity, unit)
 
 
 def _fields(record: dict[str, Any], base: dict[str, Any], unit: str) -> dict[str, Any] | None:

@@ -1,10 +1,10 @@
-"""Webhooks from The Things Stack, which leaves out every field that is zero, false or empty."""
+"""Events of The Things Stack, which leaves out every field that is zero, false or empty."""
 
 from typing import Any
 
 from msgspec import Struct
 
-from service.formats import lorawan
+from service.formats import lorawan, payloads
 from service.formats.messages import BadItem, Message, Messages, Settings, on_earth
 
 
@@ -42,21 +42,23 @@ class Event(Struct):
 
 def decode(data: bytes, settings: Settings, now: float) -> Messages:
     """Only uplinks hold readings."""
+    return ((0, message) for message in read(data, now))
+
+
+def read(body: bytes | dict[str, Any], now: float) -> list[Message | BadItem]:
+    """No messages for an event that is no reading."""
     cure = "keep end_device_ids in the webhook's filter, and set its format to JSON"
-    if message := _message(lorawan.parse(data, Event, cure)):
-        yield 0, message
-
-
-def _message(event: Event) -> Message | BadItem | None:
-    """None for an event that is no reading."""
+    event = lorawan.parse(body, Event, cure)
     uplink = event.uplink_message or event.uplink_normalized
     if uplink is None:
-        return None
+        return []
     device = event.end_device_ids
     ids = {"device_id": device.device_id, "dev_eui": device.dev_eui}
-    message = Message(
-        device.device_id, uplink.attributes | ids, {}, uplink.received_at or event.received_at
-    )
+    time: float | str | None = uplink.received_at or event.received_at
+    if event.uplink_message is None:
+        # Each of an uplink's measurements comes as an event of its own, and may name its time.
+        time = payloads.own_time(uplink.decoded_payload or {}) or time
+    message = Message(device.device_id, dict(sorted(uplink.attributes.items())) | ids, {}, time)
     if uplink.locations:
         # "user" is the position typed into the registry; the others are solvers' guesses.
         place = uplink.locations.get("user") or next(iter(uplink.locations.values()))

@@ -198,7 +198,13 @@ NetworkChanges = _changes_to(
         Annotated[dict[Name, QuantityChanges | None], Field(max_length=MAX_QUANTITIES)],  # type: ignore[valid-type]
         "Merged by name, in the order of first mention.",
     ),
-    location_key=_optional(Name, "In other wire formats, the tag or id that names the location."),
+    location_key=_optional(
+        Name, "In other wire formats, the tag or id that names the location. Commas join several."
+    ),
+    ignore_tags=_optional(
+        Annotated[list[Name], Field(max_length=100)],
+        "In other wire formats, tags that tell no sensors or units apart.",
+    ),
 )
 LocationChanges: Any = _changes_to(
     LocationSettings, "LocationChanges", location=(LocationName, ...)
@@ -350,6 +356,14 @@ class LateReading:
 
 
 @dataclass
+class MixedSeries:
+    """A location whose readings were stored, but may be of more than one sensor or quantity."""
+
+    location: str
+    reason: str
+
+
+@dataclass
 class NetworkReply:
     """A network's settings and health."""
 
@@ -363,6 +377,7 @@ class NetworkReply:
     history_since: datetime | None
     rejections: list[Rejection]
     late: list[LateReading]
+    mixed_series: list[MixedSeries]
 
 
 @dataclass

@@ -9,7 +9,7 @@ import msgspec
 
 from scheduler import Phase, Pick, Reason, Request, Schedule
 from service import limits
-from service.store.sources import InferFields
+from service.store.sources import Claims, InferFields
 
 
 class Items(msgspec.Struct, omit_defaults=True):
@@ -153,6 +153,7 @@ Event = (
     | RemoveQuantity
     | TrimHistory
     | Blank
+    | Claims
     | InferFields
 )
 

@@ -73,12 +73,12 @@ class Fold:
                 return self.receipts.correct(network, event, now)
             case events.Configure(changes):
                 network.configure(**{k: v for k, v in changes.items() if k not in sources.SETTINGS})
-                self.sources.configure(changes)
+                self.sources.configure(changes, network)
             case events.PutLocations(locations):
                 network.put_locations(locations)
             case events.LimitHistory(readings):
                 network.history_limit = readings
-            case sources.InferFields():
+            case sources.Claims() | sources.InferFields():
                 return self.sources.apply(event, network)
             case events.Blank():
                 pass
@@ -99,6 +99,7 @@ class Fold:
                 self.sources.forget(location)
             case events.RemoveQuantity(quantity):
                 self.network.remove_quantity(quantity)
+                self.sources.configure({}, self.network)
             case events.TrimHistory(keep):
                 self.network.trim_history(keep)
         return 1

@@ -1,17 +1,26 @@
-"""What a network remembers of how wire formats name its locations and fields."""
+"""A network's settings for wire formats, and where its readings have come from."""
 
+from functools import partial
 from typing import Any, Self
 
 import msgspec
 
 from scheduler import Network
+from service.formats.messages import Settings, Wanted
+from service.formats.series import Claim, Register, Series
 
-SETTINGS = ("location_key",)
+SETTINGS = ("location_key", "ignore_tags")
 """Network settings that only the wire formats read."""
 
 
+class Claims(msgspec.Struct, tag="claims"):
+    """Series that would be stored. The journal orders them, so all workers admit the same."""
+
+    claims: list[Claim]
+
+
 class InferFields(msgspec.Struct, tag="infer-fields"):
-    """The field that a wire format read for each location, while the network had chosen none."""
+    """Format 1's record of the field that each location was read from."""
 
     fields: dict[str, str]
 
@@ -21,32 +30,67 @@ class Sources:
 
     def __init__(self) -> None:
         self.settings: dict[str, Any] = dict.fromkeys(SETTINGS)
-        self.inferred_fields: dict[str, str] = {}
+        self.register = Register()
 
-    def configure(self, changes: dict[str, Any]) -> None:
+    def wire_settings(self, network: Network) -> Settings:
+        """How the network reads messages now."""
+        declared = network.settings
+        wanted = [
+            Wanted(name, (own.field or name,), own.unit, own.field or name)
+            for name, own in declared.quantities.items()
+        ] or [Wanted("value", (declared.value_field or "value",), None, declared.value_field or "")]
+        if declared.value_field is None:
+            first = wanted[0]
+            fields: tuple[str, ...] = ()
+            if len(wanted) > 1 or first.name != "value":
+                # Once renamed, or joined by others, it keeps to the field that it was read from.
+                fields = tuple(dict.fromkeys([first.name, *self.register.first_field("")]))
+            wanted[0] = first._replace(fields=fields, key="")
+        ignored = tuple(self.settings["ignore_tags"] or ())
+        return Settings(self.settings["location_key"], tuple(wanted), ignored)
+
+    def configure(self, changes: dict[str, Any], network: Network) -> None:
         """Sees every change of the network's settings, once the scheduler has taken its share."""
-        self.settings |= {name: changes[name] for name in SETTINGS if name in changes}
-        if not changes.keys().isdisjoint(["value_field", *SETTINGS]):
-            self.inferred_fields = {}
+        settings = self.settings | {name: changes[name] for name in SETTINGS if name in changes}
+        if settings != self.settings or not network.settings.quantities:
+            self.settings, self.register = settings, Register()
+        self.register.keep_only({each.key for each in self.wire_settings(network).quantities})
 
-    def apply(self, event: InferFields, network: Network) -> None:
-        """Folds the event in."""
-        for location, field in event.fields.items():
-            if location in network:
-                self.inferred_fields.setdefault(location, field)
+    def apply(self, event: Claims | InferFields, network: Network) -> list[str | None]:
+        """Returns why each claim is refused, or None."""
+        if isinstance(event, InferFields):
+            self._adopt({name: field for name, field in event.fields.items() if name in network})
+            return []
+        quantities = network.settings.quantities
+
+        def kept(claim: Claim, time: float) -> float | None:
+            if claim.location not in network or claim.quantity.name not in quantities:
+                return None
+            return network.reading(claim.location, time, claim.quantity.name)
+
+        return [self.register.admit(claim, partial(kept, claim)) for claim in event.claims]
 
     def forget(self, location: str) -> None:
         """For a location that was removed."""
-        self.inferred_fields.pop(location, None)
+        self.register.forget(location)
 
     def state(self) -> dict[str, Any]:
-        """A copy, as plain data. These names are stored."""
-        return {"settings": self.settings.copy(), "inferred_fields": self.inferred_fields.copy()}
+        """A copy, as plain data. These names are stored, and those in the register."""
+        return {"settings": self.settings.copy(), "register": msgspec.to_builtins(self.register)}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of `state`."""
         sources = cls()
         sources.settings |= state["settings"]
-        sources.inferred_fields = state["inferred_fields"]
+        sources.register = msgspec.convert(state.get("register", {}), Register)
+        sources._adopt(state.get("inferred_fields", {}))
         return sources
+
+    def _adopt(self, inferred: dict[str, str]) -> None:
+        """From format 1. A field that it knew by its position in a list may have a name now."""
+        for location, field in inferred.items():
+            if not any(part.isdecimal() for part in field.split(".")):
+                measurement, _, name = field.rpartition(".")
+                series = self.register.series.setdefault("", {})
+                series[location] = Series((measurement, name, "", ()))

@@ -105,3 +105,18 @@ def test_a_wrong_sensors_file_is_explained(run_example, tmp_path, text):
     done = run_example("gateway.py", "wrong.toml", "--steps", 1)
     assert done.returncode == 2
     assert "error: wrong.toml: " in done.stderr
+
+
+def test_one_poll_reads_every_quantity_and_a_dead_probe_spoils_only_its_own(
+    api, run_example, tmp_path
+):
+    (tmp_path / "plot.toml").write_text(
+        "[plot.temp]\nreader = 'simulated'\nmean = 100\n"
+        "[plot.moisture]\nreader = 'simulated'\nmean = nan\n"
+        "[plot.battery]\nreader = 'simulated'\nmean = 3\n"
+    )
+    done = run_example("gateway.py", "plot.toml", "--steps", 1)
+    assert "no answer from plot.moisture" in done.stderr
+    assert api.inspect()["readings"]["accepted"] == 1
+    values = [api.locations(quantity=q)["plot"]["value"] for q in ("temp", "moisture", "battery")]
+    assert values == [pytest.approx(100, abs=2), None, pytest.approx(3, abs=2)]

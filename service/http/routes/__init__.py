@@ -42,6 +42,7 @@ _HOT_LABELS = {
     "POST /api/v2/write",
     "POST /api/v3/write_lp",
     "POST /senml",
+    "POST /mqtt",
     "POST /webhooks/things-stack",
     "POST /webhooks/chirpstack",
 }

@@ -2,10 +2,11 @@
 
 import re
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.responses import JSONResponse
 from pydantic import AliasChoices, ConfigDict, Field
 
 from service import limits
@@ -17,7 +18,7 @@ from service.http.reference import json_body
 from service.http.replies import Json
 from service.http.schemas import Closed, Name, NetworkQuery
 from service.ingest import Receipt
-from service.intake import take
+from service.intake import MqttReceipt, take, take_mqtt
 from service.store import Store
 
 router = APIRouter(tags=["Other wire formats"])
@@ -41,10 +42,13 @@ _CHIRPSTACK = json_body(
     dict[str, Any], {"deviceInfo": {"devEui": "0101010101010101"}, "object": {"value": 4.5}}
 )
 _SENML = json_body(list[dict[str, Any]], [{"n": "dock", "v": 4.5}])
+_MQTT = json_body(
+    list[dict[str, Any]], [{"topic": "store/dock/up", "location": "dock", "payload": "4.5"}]
+)
 
 
 class _WriteQuery(Closed):
-    precision: Literal["ns", "us", "ms", "s", "m", "h", "n", "u", ""] = "ns"
+    precision: influx.Precision = "ns"
     """The unit of the lines' times."""
     consistency: str = ""
     """Ignored."""
@@ -81,6 +85,15 @@ class DatabaseQuery(_WriteQuery, Login):
         return self.db
 
 
+class Version3Query(DatabaseQuery):
+    precision: influx.Precision = "auto"
+    """The unit of the lines' times."""
+    accept_partial: bool = True
+    """Ignored: the good lines are always stored."""
+    no_sync: bool = False
+    """Ignored: the reply always waits until they are durable."""
+
+
 @influx_router.post("/api/v2/write", dependencies=[GATEWAY], status_code=204, openapi_extra=_LINES)
 async def influx_write(
     request: Request, store: StoreDep, query: Annotated[BucketQuery, Query()]
@@ -98,6 +111,16 @@ async def influx_v1_write(
     request: Request, store: StoreDep, query: Annotated[DatabaseQuery, Query()]
 ) -> Response:
     """Report readings in line protocol, as to InfluxDB 1."""
+    return await _write(request, store, query.network, query.precision)
+
+
+@influx_router.post(
+    "/api/v3/write_lp", dependencies=[GATEWAY], status_code=204, openapi_extra=_LINES
+)
+async def influx_v3_write(
+    request: Request, store: StoreDep, query: Annotated[Version3Query, Query()]
+) -> Response:
+    """Report readings in line protocol, as to InfluxDB 3."""
     return await _write(request, store, query.network, query.precision)
 
 
@@ -126,7 +149,7 @@ _CREATE_DATABASE = re.compile(r"\s*create\s+database\s", re.IGNORECASE)
 _STATEMENT_BYTES = 4096
 
 
-class PingQuery(Closed):
+class PingQuery(Login):
     verbose: bool = False
     """Answer 200, for a load balancer that takes nothing else for healthy."""
     wait_for_leader: str = ""
@@ -149,7 +172,9 @@ class StatementQuery(Login):
 )
 async def influx_ping(query: Annotated[PingQuery, Query()]) -> Response:
     """InfluxDB's check that the process is alive."""
-    return Response(status_code=200 if query.verbose else 204, headers=_VERSION)
+    if query.verbose:
+        return JSONResponse({"version": _VERSION["X-Influxdb-Version"]}, headers=_VERSION)
+    return Response(status_code=204, headers=_VERSION)
 
 
 @influx_router.get("/health", dependencies=[ANYONE], response_model=dict[str, str])
@@ -244,3 +269,14 @@ async def post_senml(
     data = await body.read(request)
     receipt = await take(store, query.network, senml.decode, data, body.retry_key(request, data))
     return replies.receipt(receipt)
+
+
+@router.post("/mqtt", dependencies=[GATEWAY], openapi_extra=_MQTT, response_model=MqttReceipt)
+async def post_mqtt(
+    request: Request, store: StoreDep, query: Annotated[NetworkQuery, Query()]
+) -> Response:
+    """Take MQTT messages from `raptor-mqtt`.
+
+    The reply is 200, with rejections indexed by message.
+    """
+    return Json(await take_mqtt(store, query.network, await body.read(request)))

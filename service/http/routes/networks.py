@@ -15,6 +15,7 @@ from service.http.reference import conflict, json_body
 from service.http.schemas import (
     Deleted,
     LateReading,
+    MixedSeries,
     Name,
     NetworkChanges,
     NetworkReply,
@@ -107,6 +108,7 @@ async def _inspect(store: Store, name: str) -> NetworkReply:
                 LateReading(moment(at), who, moment(old))
                 for at, who, old in reversed(receipts.late)
             ],
+            mixed_series=[MixedSeries(*each) for each in fold.sources.register.mixed.items()],
         )
 
     return await store.look(name, view, empty_too=True)

@@ -9,20 +9,24 @@ from hypothesis import strategies as st
 from influxdb_client import Point
 
 from service.errors import Unreadable
-from service.formats import chirpstack, influx, senml, things_stack
-from service.formats.messages import BadItem, Settings, choose
+from service.formats import chirpstack, influx, mqtt, senml, series, things_stack
+from service.formats.choice import choose
+from service.formats.messages import BadItem, Settings, Wanted
 
 NOW = 1_800_000_000.0
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=250)
 
 words = st.sampled_from(["value", "location", "lat", "lon", "a", "a.value", "n", "name", "a/", ""])
+words |= st.sampled_from(["type", "channel", "unit", "time", "values", "2024-05-01", "deviceInfo"])
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | words | st.text(max_size=4)
-scalars |= st.sampled_from([10**400, "1e999", "21.5", "x" * 300])
+scalars |= st.sampled_from([10**400, 1_700_000_000, "1e999", "21.5", "x" * 300])
 trees = st.recursive(
     scalars, lambda inner: st.lists(inner) | st.dictionaries(words, inner), max_leaves=8
 )
 chosen = st.none() | words.filter(bool)
-any_settings = st.builds(Settings, chosen, chosen)
+wanted = st.builds(Wanted, words, st.tuples(words) | st.just(()))
+quantities = st.lists(wanted, min_size=1, max_size=2, unique_by=lambda each: each.name).map(tuple)
+any_settings = st.builds(Settings, chosen | st.just("location,a"), quantities, st.just(()))
 pieces = st.sampled_from(
     [b"a,location=b ", b"value=1", b' s="', b"lat=1,lon=2", b" 1700000000", b"\xff", b"9" * 30]
     + [bytes([each]) for each in b'a,= "\\\n\r\t\x00#i-.']
@@ -39,7 +43,11 @@ def check(messages, chosen):
         else:
             assert 0 < len(item["location"]) <= 200
     assert all(abs(lat) <= 90 for lat, _ in batch.positions.values())
-    msgspec.json.encode([batch.inferred, batch.positions])
+    register = series.Register()
+    for claim, _ in series.claims(batch, chosen, register):
+        journalled = msgspec.json.decode(msgspec.json.encode(claim), type=series.Claim)
+        register.admit(journalled, lambda _: None)
+    assert msgspec.json.decode(msgspec.json.encode(register), type=series.Register) == register
     return batch
 
 
@@ -96,3 +104,10 @@ def test_lorawan_noise(payload, device, chosen):
     for module, body in ((things_stack, up), (chirpstack, event)):
         with contextlib.suppress(Unreadable):
             check(module.decode(json.dumps(body).encode(), chosen, NOW), chosen)
+
+
+@seeded
+@given(trees.map(json.dumps) | st.text(), words, any_settings)
+def test_mqtt_noise(payload, subtopic, chosen):
+    body = msgspec.json.encode([mqtt.Publication("a/b", payload, "b", subtopic, NOW)])
+    check(mqtt.decode(body, chosen, NOW), chosen)

@@ -99,3 +99,33 @@ def test_credentials_in_the_query(api, keyed_service, gateway_key):
             reply = client.post("/write", params=params, content="air,location=a value=1")
             assert reply.status_code == status
     assert gateway_key not in keyed_service.output
+
+
+@pytest.mark.parametrize("path", ["/write", "/api/v2/write", "/api/v3/write_lp"])
+def test_telegraf_finds_the_reason_for_a_wrong_key(keyed_service, path):
+    with keyed_service.client(headers={"Authorization": "Token wrong"}) as client:
+        reply = client.post(path, content="air,location=a value=1")
+    said = reply.json()
+    assert (reply.status_code, said["code"]) == (401, "unauthorized")
+    assert "key" in said["message"]
+    assert said["error"] == said["message"]
+
+
+@pytest.mark.parametrize(
+    ("query", "per_second"),
+    [({}, 10**power) for power in (0, 3, 6, 9)]
+    + [({"precision": "millisecond", "no_sync": "true", "accept_partial": "true"}, 1000)],
+)
+def test_what_telegrafs_version_3_output_sends(api, keyed_service, gateway_key, query, per_second):
+    line = f"air,location=a value=5u {int(NOON.timestamp()) * per_second}"
+    with keyed_service.client(headers={"Authorization": f"Bearer {gateway_key}"}) as client:
+        reply = client.post("/api/v3/write_lp", params={"db": api.name, **query}, content=line)
+        assert reply.status_code == 204
+        assert client.post("/api/v3/write_lp?db=other", content=line).status_code == 403
+    assert api.history() == [{"time": "2024-05-01T12:00:00Z", "location": "a", "value": 5}]
+
+
+def test_a_ping_may_carry_credentials(keyed_service):
+    with keyed_service.client() as client:
+        assert client.get("/ping?u=me&p=secret").status_code == 204
+        assert client.get("/ping?verbose=true&u=me&p=secret").json() == {"version": "1.8.0"}

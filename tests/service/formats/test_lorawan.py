@@ -1,10 +1,13 @@
 """The two LoRaWAN webhooks. ChirpStack's events are built from its own message definitions."""
 
+import time
+from datetime import datetime
+
 import pytest
 from chirpstack_api import integration
 from google.protobuf import json_format
 
-from tests.support.api import counts
+from tests.support.api import START, counts
 
 TIME = "2024-05-01T12:00:00.123456789Z"
 EUI = "70b3d57ed0000001"
@@ -170,3 +173,82 @@ def test_chirpstack_location_key_and_position_tags(api, key, location):
     api.configure(location_key=key)
     ChirpStack(api).uplink({"level": 2}, tags={"room": "cellar", "lat": "53.3", "lon": "-6.2"})
     assert api.locations()[location]["lon"] == -6.2
+
+
+@pytest.mark.parametrize("gateways", ["1980-01-06T00:00:09Z", "2099-01-01T00:00:00Z"])
+def test_chirpstacks_own_time_outranks_a_gateways_clock(api, gateways):
+    server = ChirpStack(api)
+    for level, receptions in ((1, [{"rssi": -9}, {"nsTime": TIME}]), (2, [{"rssi": -9}])):
+        body = {"time": gateways, "rxInfo": receptions, "object": {"level": level}}
+        reply = server.event("up", server.build(integration.UplinkEvent, **body))
+        assert counts(reply.json()) == (1, 0, 0, 0)
+    by_server, on_arrival = (datetime.fromisoformat(row["time"]) for row in api.history())
+    assert by_server == datetime.fromisoformat(TIME)
+    assert on_arrival.timestamp() == pytest.approx(time.time(), abs=60)
+
+
+AIR = {"measurementId": "4097", "type": "Air Temperature", "measurementValue": 11.2}
+WIND = {"measurementId": "4104", "type": "Wind Direction", "measurementValue": 270}
+
+
+@pytest.mark.parametrize(
+    ("chosen", "air", "wind"),
+    [
+        ("Air Temperature", AIR, WIND),
+        ("report_telemetry.4097", *({**it, "type": "report_telemetry"} for it in (AIR, WIND))),
+        ("temp", {"name": "temp", "value": 11.2}, {"name": "wind", "value": 270}),
+        ("channel.1", {"channel": 1, "value": 11.2}, {"channel": 2, "value": 270}),
+        ("out.t", {"name": "out", "t": 11.2}, {"name": "oven", "t": 270}),
+    ],
+)
+def test_a_record_is_chosen_by_its_name(api, server, stored, chosen, air, wind):
+    assert chosen in server.uplink({"messages": [air, wind]})["rejected"][0]["reason"]
+    api.configure(value_field=chosen)
+    assert counts(server.uplink({"messages": [[wind, air]]})) == (1, 0, 0, 0)
+    assert stored() == [(server.device, 11.2)]
+
+
+def test_a_position_serves_only_while_the_same_record_is_there(api, server):
+    api.configure(value_field="messages.0.measurementValue")
+    assert counts(server.uplink({"messages": [AIR, WIND]})) == (1, 0, 0, 0)
+    assert "Wind Direction" in server.uplink({"messages": [WIND, AIR]})["rejected"][0]["reason"]
+
+
+def test_two_records_of_one_name_are_never_taken_for_each_other(api, server):
+    api.configure(value_field="t")
+    records = [{"name": "t", "value": 1}, {"name": "t", "value": 2}]
+    assert "several fields" in server.uplink({"probes": records})["rejected"][0]["reason"]
+
+
+@pytest.mark.parametrize("chosen", [None, "temperature"])
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda at, value: {"timestamp": at, "temperature": value},
+        lambda at, value: {"ts": at * 1000, "temperature": value, "type": "periodic"},
+        lambda at, value: {"time": f"2023-11-14T22:13:{at % 60}Z", "temperature": value},
+        lambda at, value: {"timestamp": at * 1000, "type": "temperature", "value": value},
+    ],
+)
+def test_a_backlog_is_stored_at_its_own_times(api, server, chosen, record):
+    api.configure(value_field=chosen)
+    decoded = {"temperature": 5, "history": [record(START + 1, 3.5), record(START, 3.4)]}
+    assert counts(server.uplink(decoded)) == (3, 0, 0, 0)
+    assert [(row["time"][:19], row["value"]) for row in api.history()] == [
+        ("2023-11-14T22:13:20", 3.4),
+        ("2023-11-14T22:13:21", 3.5),
+        (TIME[:19], 5),
+    ]
+
+
+def test_backlogs_of_different_things_stay_apart(api, server, stored):
+    api.configure(value_field="indoor.t")
+    server.uplink({"indoor": [{"ts": START, "t": 21}], "outdoor": [{"ts": START + 1, "t": 3}]})
+    assert stored() == [(server.device, 21)]
+
+
+def test_things_stack_normalized_measurements_keep_their_own_times(api):
+    for hour in (9, 10):
+        measured = {"time": f"2024-05-01T{hour:02}:00:00Z", "air": {"temperature": hour}}
+        ThingsStack(api).event(uplink_normalized={"normalized_payload": measured})
+    assert [row["time"][11:16] for row in api.history()] == ["09:00", "10:00"]

@@ -1,0 +1,202 @@
+"""Which of a message's parts make a reading."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+
+from service import limits
+from service.formats.messages import (
+    NAMES_LISTED,
+    TIME_KEYS,
+    BadItem,
+    Message,
+    Messages,
+    Position,
+    Settings,
+    Wanted,
+    full_name,
+    listed,
+    on_earth,
+    several_fields,
+)
+from service.values import is_plain_number, location_name
+
+Tags = tuple[tuple[str, str | None], ...]
+Origin = tuple[str, str, str, Tags]
+"""Where a value came from: its measurement, field, unit and tags."""
+
+MEASUREMENT_TAG = "_measurement"
+
+_COORDINATES = (("lat", "lon"), ("latitude", "longitude"))
+_NO_READINGS = frozenset([*TIME_KEYS, *_COORDINATES[0], *_COORDINATES[1]])
+
+
+class Batch(Struct):
+    """Items for `ingest`, their places in the body, and what else it told of their locations."""
+
+    items: list[dict[str, Any] | BadItem] = []
+    places: list[int] = []
+    positions: dict[str, Position] = {}
+    series: dict[tuple[int, str, Origin], list[int]] = {}
+    """The items of each quantity (by number), location and origin."""
+    undecided: dict[tuple[int, str], list[str]] = {}
+    """The fields of messages that offered several for a quantity and a location."""
+
+
+def choose(messages: Messages, settings: Settings, separate: bool = False) -> Batch:
+    """An item from each message that holds a reading.
+
+    Beside readings, messages with other fields are normal. Alone in the body, or in their place
+    if places are `separate` payloads, they may mean a mistyped setting, and are rejected.
+    """
+    series: defaultdict[tuple[int, str, Origin], list[int]] = defaultdict(list)
+    batch = Batch(series=series)
+    items, places = batch.items, batch.places
+    quantities, ignored = settings.quantities, settings.ignore_tags
+    claimed, single = _claimed(settings), len(quantities) == 1
+    # Most messages hold just what is asked for, and are spared the search.
+    usual = quantities[0].fields[0] if quantities[0].fields else "value"
+    found_usual = [(0, [usual])]
+    passed_over: dict[int, Message] = {}
+    for place, message in messages:
+        if isinstance(message, BadItem):
+            items.append(message)
+            places.append(place)
+            continue
+        is_usual = single and usual in message.fields and not message.aliases
+        if not (found := found_usual if is_usual else _found(message, quantities, claimed)):
+            if separate or not passed_over:
+                passed_over.setdefault(place, message)
+            continue
+        if isinstance(location := _location(message, settings), BadItem):
+            items.append(location)
+        else:
+            tags, measurement, unit = tuple(message.tags.items()), message.measurement, message.unit
+            if ignored:
+                tags = tuple(tag for tag in tags if tag[0] not in ignored)
+                measurement = "" if MEASUREMENT_TAG in ignored else measurement
+            values = {}
+            for number, names in found:
+                if len(names) > 1:
+                    offered = _full_names(message, names)
+                    batch.undecided[number, location] = offered
+                    value = BadItem(several_fields(offered), location)
+                else:
+                    name, value = names[0], message.fields[names[0]]
+                    own_unit = "" if "unit" in ignored else message.units.get(name, unit)
+                    indexes = series[number, location, (measurement, name, own_unit, tags)]
+                    if not indexes and (position := message.position or _position(message)):
+                        batch.positions.setdefault(location, position)
+                    indexes.append(len(items))
+                values[quantities[number].name], unit = value, ""
+            if not single:
+                items.append({"location": location, "values": values, "time": message.time})
+            elif isinstance(value, BadItem):
+                items.append(value)
+            else:
+                items.append({"location": location, "value": value, "time": message.time})
+        places.append(place)
+
+    if passed_over and (separate or not items):
+        for place in sorted(passed_over.keys() - set(places)):
+            places.append(place)
+            items.append(_nothing_to_read(passed_over[place], quantities))
+    return batch
+
+
+@lru_cache(1024)
+def _claimed(settings: Settings) -> frozenset[str]:
+    """Names that are never "the only number"."""
+    fields = (name for quantity in settings.quantities for name in quantity.fields)
+    return _NO_READINGS.union(fields, settings.location_tags)
+
+
+def _found(
+    message: Message, quantities: tuple[Wanted, ...], claimed: frozenset[str]
+) -> list[tuple[int, list[str]]]:
+    """The fields on offer for each quantity that has any."""
+    found = []
+    for number, quantity in enumerate(quantities):
+        names: list[str] = []
+        if not quantity.fields or (message.plain and not number):
+            names = _default_fields(message, claimed)
+        for chosen in quantity.fields:
+            names = names or _named_fields(message, chosen, claimed)
+        if names:
+            found.append((number, names))
+    return found
+
+
+def _named_fields(message: Message, chosen: str, claimed: frozenset[str]) -> list[str]:
+    if chosen == "value" and message.measurement in claimed - {"value"}:
+        return []  # it is another quantity's
+    for name in (chosen, chosen.removeprefix(message.measurement + ".")):
+        if name in message.aliases:
+            return message.aliases[name]
+        if name in message.fields:
+            return [name]
+    return _default_fields(message, claimed) if chosen == message.measurement else []
+
+
+def _default_fields(message: Message, claimed: frozenset[str]) -> list[str]:
+    if "value" in message.fields:
+        return message.aliases.get("value") or ["value"]
+    return [
+        name for name, value in message.fields.items() if _is_numeric(value) and name not in claimed
+    ]
+
+
+def _is_numeric(value: object) -> bool:
+    # Null and "21.5" count, or the battery voltage beside them would pass for the only number.
+    return (
+        value is None
+        or type(value) in (float, int)
+        or (type(value) is str and is_plain_number(value))
+    )
+
+
+def _location(message: Message, settings: Settings) -> str | BadItem:
+    key, tags, fields = settings.location_key, message.tags, message.fields
+    name = message.location if key is None else tags.get(key, fields.get(key))
+    if type(name) is str and 0 < len(name) <= limits.NAME_CHARACTERS:
+        return name
+    try:
+        if name is not None:
+            return location_name(name)
+        parts = [tags.get(each, fields.get(each)) for each in settings.location_tags]
+        if parts and parts[0] is not None:
+            return location_name("/".join(location_name(it) for it in parts if it is not None))
+    except ValueError as error:
+        return BadItem(str(error))
+    return BadItem(
+        f"there is no tag or id {key or 'location'!r} to name the location; add it, or set "
+        f"the network's location_key to one of: {listed(tags)}"
+    )
+
+
+def _position(message: Message) -> Position | None:
+    for given in (message.tags, message.fields):
+        for lat, lon in _COORDINATES:
+            if lat in given and (position := on_earth(given[lat], given.get(lon))):
+                return position
+    return None
+
+
+def _full_names(message: Message, names: Iterable[str]) -> list[str]:
+    return [full_name(message.measurement, name) for name in islice(names, NAMES_LISTED)]
+
+
+def _nothing_to_read(message: Message, quantities: tuple[Wanted, ...]) -> BadItem:
+    # It names no location: a status message is not a failed answer to a poll.
+    sender = f" from {message.location[: limits.NAME_CHARACTERS]!r}" if message.location else ""
+    wanted = listed(repr(name) for quantity in quantities for name in quantity.fields)
+    lacking = f"field {wanted}" if quantities[0].fields else "numeric field"
+    return BadItem(
+        f"the message{sender} has no {lacking}, only: "
+        f"{listed(_full_names(message, message.fields))}; "
+        "send one, or change the network's value_field (or a quantity's field)"
+    )

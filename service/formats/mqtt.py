@@ -1,0 +1,101 @@
+"""MQTT messages, as `raptor-mqtt` passes them on."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from service.errors import Unreadable
+from service.formats import chirpstack, json, payloads, things_stack
+from service.formats.messages import RECENT, BadItem, Message, Messages, Settings, check_count
+from service.values import is_plain_number, quoted, unix_seconds
+
+_NO_NAME = re.compile(r"up(link)?|state|value|data|sensors?|readings?|telemetry|json", re.I)
+"""Ends of topics that say nothing of what was measured."""
+
+
+class Publication(msgspec.Struct, omit_defaults=True):
+    """One message from a broker."""
+
+    topic: str
+    payload: str
+    location: str | None = None
+    """The level of the topic that names it."""
+    subtopic: str = ""
+    """The levels after that one."""
+    time: float | None = None
+    """When it was received, for a payload with no time of its own."""
+    fault: str | None = None
+    """Why the payload could not be passed on."""
+
+
+_decode = msgspec.json.Decoder(list[Publication]).decode
+
+
+def decode(data: bytes, settings: Settings, now: float) -> Messages:
+    """The messages of each publication, by its index."""
+    try:
+        publications = _decode(data)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Unreadable(f"the body is not an array of MQTT messages ({error})") from None
+    check_count(len(publications), "messages")
+    for index, publication in enumerate(publications):
+        for message in _messages(publication, now):
+            if isinstance(message, BadItem):
+                message.reason = f"on the topic {publication.topic[:200]!r}, {message.reason}"
+            yield index, message
+
+
+def _messages(publication: Publication, now: float) -> Iterable[Message | BadItem]:
+    if publication.fault:
+        return [BadItem(publication.fault[:500])]
+    text, subtopic = publication.payload, publication.subtopic
+    measurement = "" if _NO_NAME.fullmatch(subtopic) else subtopic
+    tags = {"location": publication.location, "topic": publication.topic}
+    message = Message(publication.location, tags, {}, publication.time, measurement)
+    try:
+        payload = float(text) if is_plain_number(text) else json.parse(text.encode())
+    except Unreadable:
+        return [BadItem(f"the payload {quoted(text)} is neither a number nor JSON; send one")]
+
+    if type(payload) is dict:
+        if "end_device_ids" in payload or "deviceInfo" in payload:
+            return _uplink(payload, publication, now)
+        if type(payload.get("values")) is dict:
+            payload |= payload.pop("values")
+        # Tasmota's time is local and names no offset, unless SetOption52 is on.
+        with suppress(ValueError):
+            if (time := unix_seconds(payloads.own_time(payload))) >= RECENT:
+                message.time = time
+    elif type(payload) is not list:
+        message.fields["value"], message.plain = payload, not measurement
+        return [message]
+
+    messages = payloads.split(message, payload)
+    message.plain = "value" in message.fields and not measurement
+    _tasmota_units(message)
+    return messages or [BadItem("the payload has no fields; send a number, or fields")]
+
+
+def _uplink(event: dict[str, Any], publication: Publication, now: float) -> list[Message | BadItem]:
+    server = things_stack if "end_device_ids" in event else chirpstack
+    try:
+        messages: list[Message | BadItem] = server.read(event, now)
+    except Unreadable as error:
+        return [BadItem(str(error))]
+    for message in messages:
+        if isinstance(message, Message):
+            message.time = message.time or publication.time
+            # In the servers' own topics the first + may be the application, and not the device.
+            if publication.location and message.location not in publication.topic.split("/"):
+                message.location = publication.location
+    return messages
+
+
+def _tasmota_units(message: Message) -> None:
+    """`TempUnit` is the unit of every `Temperature`, and so on."""
+    for key, measured in (("TempUnit", ("Temperature", "DewPoint")), ("PressureUnit", "Pressure")):
+        if type(unit := message.fields.get(key)) is str:
+            message.units |= {name: unit for name in message.fields if name.endswith(measured)}

@@ -1,0 +1,140 @@
+"""The fields of a device's JSON payload, as a LoRaWAN decoder or an MQTT device writes it."""
+
+import re
+from typing import Any
+
+from msgspec.structs import replace
+
+from service import limits
+from service.formats.messages import RECENT, TIME_KEYS, BadItem, Message
+from service.values import LATEST, is_plain_number, location_name
+
+PAYLOAD_FIELDS = 10_000
+
+_VALUE_KEYS = ("value", "measurementValue")
+_NAME_KEYS = ("name", "label", "variable", "parameter", "sensor")
+_CHANNEL_KEYS = ("channel", "measurementId")
+_UNIT_KEYS = ("unit", "units", "measurementUnit")
+_LOG = re.compile(
+    r"[^.]*(histor|log|record|reading|measurement|sample|data|value|message|buffer)[^.]*\.$", re.I
+)
+"""The name of a list that says nothing of what was measured."""
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def split(sender: Message, payload: dict[str, Any] | list[Any]) -> list[Message | BadItem]:
+    """The sender's message with the payload's fields, and one for each time that records name.
+
+    >>> payload = {"air": {"rh": 80}, "history": [{"timestamp": 1700000000, "temp": 3.4}]}
+    >>> [(each.time, each.fields) for each in split(Message("dock", {}, {}), payload)]
+    [(None, {'air.rh': 80}), (1700000000.0, {'temp': 3.4})]
+    """
+    try:
+        messages = _Walk(sender).run(payload)
+    except ValueError as error:
+        return [BadItem(str(error))]
+    return [message for message in messages if message.fields]
+
+
+def own_time(record: dict[str, Any]) -> float | str | None:
+    """None unless it is a date: a small number is an uptime, or a clock that was never set."""
+    for key in TIME_KEYS:
+        time = record.get(key)
+        if type(time) is str and not is_plain_number(time):
+            if _DATE.match(time):
+                return time
+        elif type(time) in (str, int, float):
+            for per_second in (1, 10**3, 10**6, 10**9):
+                if RECENT <= (seconds := float(str(time)) / per_second) < LATEST:
+                    return seconds
+    return None
+
+
+class _Walk:
+    """A value's `path` is its position in the payload, and its `name` is what it measures."""
+
+    def __init__(self, sender: Message) -> None:
+        self._sender = sender
+        self._by_time: dict[float | str | None, Message] = {None: sender}
+
+    def run(self, payload: dict[str, Any] | list[Any]) -> list[Message]:
+        count = 0
+        branches: list[tuple[Any, str, str, Message]] = [(payload, "", "", self._sender)]
+        for branch, path, prefix, message in branches:
+            if (count := count + len(branch)) > PAYLOAD_FIELDS:
+                raise ValueError(f"the payload has over {PAYLOAD_FIELDS:,} fields; decode fewer")
+            if len(path) > limits.NAME_CHARACTERS:
+                raise _long_name()
+            if type(branch) is dict:
+                _note_unit(branch, prefix, message)
+            for key, value in branch.items() if type(branch) is dict else enumerate(branch):
+                if type(value) is dict and type(key) is int:
+                    branches.append(self._record(value, f"{path}{key}.", prefix, key, message))
+                elif type(value) in (dict, list):
+                    branches.append((value, f"{path}{key}.", f"{prefix}{key}.", message))
+                else:
+                    _add(message, f"{prefix}{key}", f"{path}{key}", value)
+        return list(self._by_time.values())
+
+    def _record(
+        self, record: dict[str, Any], path: str, prefix: str, index: int, message: Message
+    ) -> tuple[dict[str, Any], str, str, Message]:
+        """A list's record goes by its own time and name, since its position may vary."""
+        rest = record.copy()
+        if (time := own_time(record)) is None:
+            prefix = f"{prefix}{index}."
+        else:
+            rest = {key: value for key, value in rest.items() if key not in TIME_KEYS}
+            prefix = _LOG.sub("", prefix)
+            if time not in self._by_time:
+                self._by_time[time] = replace(
+                    self._sender, time=time, fields={}, aliases={}, units={}
+                )
+            message = self._by_time[time]
+
+        value_key = next((key for key in _VALUE_KEYS if key in rest), None)
+        # Beside other fields, `type` is the kind of report.
+        label = _pop(rest, (*_NAME_KEYS, "type") if value_key else _NAME_KEYS)
+        channel = _pop(rest, _CHANNEL_KEYS)
+        if not (label or channel):
+            return rest, path, prefix, message
+        name = f"{label or 'channel'}.{channel}" if channel else label
+        if value_key and type(rest[value_key]) not in (dict, list):
+            _add(message, name, path + value_key, rest.pop(value_key))
+            if unit := _pop(rest, _UNIT_KEYS):
+                message.units[name] = unit
+            if label and channel:
+                message.aliases.setdefault(label, []).append(name)
+        return rest, path, name + ".", message
+
+
+def _add(message: Message, name: str, path: str, value: Any) -> None:
+    if len(name) > limits.NAME_CHARACTERS:
+        raise _long_name()
+    if name in message.fields and message.fields[name] != value:
+        # Neither may stand for both, so each is then chosen by its position.
+        message.aliases.setdefault(name, [name]).append(path)
+        name = path
+    message.fields[name] = value
+    if name != path:
+        message.aliases[path] = [name]
+
+
+def _note_unit(fields: dict[str, Any], prefix: str, message: Message) -> None:
+    unit = next((fields[key] for key in _UNIT_KEYS if type(fields.get(key)) is str), "")
+    if unit and not prefix:
+        message.unit = unit
+    elif unit:
+        message.units.update({prefix + key: unit for key in _VALUE_KEYS})
+
+
+def _pop(record: dict[str, Any], keys: tuple[str, ...]) -> str:
+    """Takes out the first of these that holds text or a number."""
+    for key in keys:
+        if type(record.get(key)) in (str, int, float) and record[key] != "":
+            return location_name(record.pop(key))
+    return ""
+
+
+def _long_name() -> ValueError:
+    return ValueError(f"a field's name is over {limits.NAME_CHARACTERS} characters; shorten it")

@@ -1,0 +1,305 @@
+"""Keeps two series, or two units, from becoming one.
+
+A series is what one field with one set of tags sends for a quantity and a location. One that is
+not known yet makes a `Claim`, which `Register.admit` judges before its readings are stored.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+
+from scheduler import MAX_LOCATIONS
+from service import limits
+from service.formats import units
+from service.formats.choice import MEASUREMENT_TAG, Batch, Origin, Tags
+from service.formats.messages import BadItem, Settings, Wanted, full_name, listed, several_fields
+from service.values import reading_value, unix_seconds
+
+Sample = tuple[float | None, float]
+"""A reading's time, if it has one, and its value."""
+
+_TAGS_KEPT = 32
+_TAG_SETS_KEPT = 8
+_DEVICE_STATUS = re.compile(
+    r"(^|[._ ])(v?bat(t|tery\w*|v|_\w+)?|rssi|snr|linkquality|uptime\w*|\w*(version|interval))\b",
+    re.IGNORECASE,
+)
+
+
+class Claim(Struct, array_like=True):
+    """A series that would be stored as a location's readings of a quantity."""
+
+    quantity: Wanted
+    location: str
+    origin: Origin
+    samples: list[Sample]
+    """Its first and its last reading in the request."""
+    rivals: list[str]
+    """Other fields that the request offered for the same."""
+    apart: list[str]
+    """Tags in which it differs from a series that reported together with it."""
+
+
+class Series(Struct, omit_defaults=True):
+    """Where a location's readings of a quantity come from."""
+
+    origin: Origin
+    sample: Sample | None = None
+    earlier_tags: list[Tags] = []
+    alternates: bool = False
+    apart: list[str] = []
+    """Tags that tell sensors apart here, and so may not change."""
+
+
+class Register(Struct):
+    """A network's series and units. Each mapping's first key is a `Wanted.key`."""
+
+    series: dict[str, dict[str, Series]] = {}
+    units: dict[str, tuple[str | None, str]] = {}
+    """The unit that was first sent, and the quantity's label at that time."""
+    mixed: dict[str, str] = {}
+    """By location, why its readings may be of more than one series."""
+
+    def knows(self, quantity: Wanted, location: str, origin: Origin) -> bool:
+        """Whether a claim would be admitted and change nothing."""
+        known = self.series.get(quantity.key, {}).get(location)
+        if known is None or known.origin != origin or known.alternates:
+            return False
+        unit = origin[2]
+        return not unit or self.units.get(quantity.key) == (quantity.unit, units.usual(unit))
+
+    def admit(self, claim: Claim, kept: Callable[[float], float | None]) -> str | None:
+        """Why the series is refused, if it is. `kept` gives the location's value at a time."""
+        key, unit = claim.quantity.key, claim.origin[2]
+        locations = self.series.setdefault(key, {})
+        known = locations.get(claim.location)
+        first = next(iter(locations.values()), None)
+        if refusal := self._other_unit(claim) or _other_field(claim, known, first):
+            return refusal
+
+        if known is None:
+            # Of series that begin together, none has a better right than another.
+            known = Series((*claim.origin[:3], () if claim.apart else claim.origin[3]))
+            if len(locations) < MAX_LOCATIONS:
+                locations[claim.location] = known
+            if first and not key and not unit and first.origin[1] != claim.origin[1]:
+                self._note(
+                    claim.location,
+                    f"it is read from the field {_field(claim.origin)}, and others from "
+                    f"{_field(first.origin)}; if those are different quantities, set value_field",
+                )
+        if refusal := self._other_sensor(claim, known, kept):
+            return refusal
+        if unit:
+            self.units[key] = claim.quantity.unit, units.usual(unit)
+        known.origin, known.sample = claim.origin, claim.samples[-1]
+        return None
+
+    def first_field(self, key: str) -> list[str]:
+        """The field that a quantity was first read from, if it has been read."""
+        return [_field(each.origin) for each in islice(self.series.get(key, {}).values(), 1)]
+
+    def keep_only(self, keys: set[str]) -> None:
+        """Forgets the other quantities."""
+        for key in self.series.keys() - keys:
+            for location in self.series.pop(key):
+                self.mixed.pop(location, None)
+            self.units.pop(key, None)
+
+    def forget(self, location: str) -> None:
+        """With a quantity's last location, its unit goes too."""
+        self.mixed.pop(location, None)
+        for key, locations in self.series.items():
+            if locations.pop(location, None) and not locations:
+                self.units.pop(key, None)
+
+    def _other_unit(self, claim: Claim) -> str | None:
+        label, unit = claim.quantity.unit, claim.origin[2]
+        if not unit:
+            return None
+        label_then, first = self.units.get(claim.quantity.key, (label, unit))
+        if label and units.surely_differ(label, unit):
+            first = label
+        elif label_then != label or units.usual(first) == units.usual(unit):
+            return None
+        return (
+            f"the unit is {unit!r}, but {claim.quantity.name!r} is kept in {first!r}; convert it, "
+            "or send it as another quantity. Setting the quantity's unit changes which is taken, "
+            'and ignore_tags: ["unit"] takes any'
+        )
+
+    def _other_sensor(
+        self, claim: Claim, known: Series, kept: Callable[[float], float | None]
+    ) -> str | None:
+        tags = claim.origin[3]
+        changed = set(_differing(tags, known.origin[3]))
+        clashes = bool(changed) and changed.isdisjoint(known.apart) and _clashes(claim, known, kept)
+        if together := set(claim.apart or (changed if clashes else ())) - set(known.apart):
+            known.apart = sorted(together.union(known.apart))[:_TAGS_KEPT]
+            if known.earlier_tags:  # the location goes back to the series that had it first
+                known.origin = (*known.origin[:3], known.earlier_tags[0])
+            known.earlier_tags, known.alternates = [], False
+            self.mixed.pop(claim.location, None)
+            changed = set(_differing(tags, known.origin[3])) | (together if clashes else set())
+
+        if telling := changed.intersection(known.apart):
+            return (
+                f"series that differ in the tag {listed(telling)} have reported together, so they "
+                f"are different sensors; {_cure(claim, telling)}"
+            )
+        if changed:
+            if any(not _differing(tags, earlier) for earlier in known.earlier_tags):
+                known.alternates = True
+                self._note(
+                    claim.location,
+                    f"its readings come in turn from series that differ in the tag "
+                    f"{listed(changed)}; if they are different sensors, {_cure(claim, changed)}",
+                )
+            known.earlier_tags = [*known.earlier_tags, known.origin[3]][-_TAG_SETS_KEPT:]
+        return None
+
+    def _note(self, location: str, reason: str) -> None:
+        self.mixed[location] = reason
+        if len(self.mixed) > limits.REJECTIONS_KEPT:
+            del self.mixed[next(iter(self.mixed))]
+
+
+def claims(
+    batch: Batch, settings: Settings, register: Register, separate: bool = False
+) -> list[tuple[Claim, list[int]]]:
+    """The batch's series that need admitting, each with its items."""
+    quantities = settings.quantities
+    new = [
+        (number, location, origin)
+        for number, location, origin in batch.series
+        if not register.knows(quantities[number], location, origin)
+    ]
+    if not new:
+        return []
+    neighbours: defaultdict[tuple[int, str], list[Origin]] = defaultdict(list)
+    for number, location, origin in batch.series:
+        neighbours[number, location].append(origin)
+
+    found = []
+    for number, location in dict.fromkeys(key[:2] for key in new):
+        quantity, origins = quantities[number], neighbours[number, location]
+        indexes = {origin: batch.series[number, location, origin] for origin in origins}
+        samples = {origin: list(_samples(batch, quantity, own)) for origin, own in indexes.items()}
+        apart = _together(samples) if len(origins) > 1 else {}
+        offered = {*map(_field, origins), *batch.undecided.get((number, location), ())}
+        rivals = sorted(offered)[:_TAGS_KEPT] if len(offered) > 1 and not separate else []
+        # With another beside it, a known series is claimed too, since that may replace it.
+        order = [origin for origin in origins if samples[origin]]
+        # One that comes back after the last has begun is claimed again: they alternate.
+        order += [each for each in order[:-1] if indexes[each][-1] > indexes[order[-1]][0]][:1]
+        for origin in order:
+            ends = [samples[origin][0], samples[origin][-1]]
+            claim = Claim(quantity, location, _cut(origin), ends, rivals, apart.get(origin, []))
+            found.append((claim, indexes[origin]))
+    return found
+
+
+def refuse(batch: Batch, claim: Claim, indexes: list[int], reason: str) -> None:
+    """Takes a series' values out of the batch."""
+    refusal = BadItem(reason, claim.location)
+    batch.positions.pop(claim.location, None)
+    for index in indexes:
+        item = batch.items[index]
+        if isinstance(item, dict) and "values" in item:
+            item["values"][claim.quantity.name] = refusal
+        else:
+            batch.items[index] = refusal
+
+
+def _samples(batch: Batch, quantity: Wanted, indexes: list[int]) -> Iterator[Sample]:
+    """Only what could be stored, so that a faulty message settles nothing."""
+    for index in indexes:
+        item: Any = batch.items[index]
+        try:
+            value = reading_value(
+                item["values"][quantity.name] if "values" in item else item["value"]
+            )
+            time = None if item["time"] is None else unix_seconds(item["time"])
+        except ValueError:
+            continue
+        if value is not None:
+            yield time, value
+
+
+def _together(samples: dict[Origin, list[Sample]]) -> dict[Origin, list[str]]:
+    """The same value at the same time is one reading that came two ways."""
+    apart: dict[Origin, list[str]] = {}
+    first_at: dict[tuple[object, ...], tuple[Origin, float]] = {}
+    for origin, own in samples.items():
+        for time, value in own:
+            other, its_value = first_at.setdefault((origin[:2], time), (origin, value))
+            if other is not origin and value != its_value:
+                apart[origin] = _differing(origin[3], other[3])[:_TAGS_KEPT]
+                apart.setdefault(other, apart[origin])
+                break
+    return apart
+
+
+def _clashes(claim: Claim, known: Series, kept: Callable[[float], float | None]) -> bool:
+    """Whether the location has another value at one of the claim's times."""
+    for time, value in claim.samples:
+        if time is not None:
+            # The last claim's readings may still be on their way.
+            other = known.sample[1] if known.sample and known.sample[0] == time else kept(time)
+            if other not in (None, value):
+                return True
+    return False
+
+
+def _other_field(claim: Claim, known: Series | None, first: Series | None) -> str | None:
+    measurement, name = claim.origin[:2]
+    field = _field(claim.origin)
+    either = f'. If both measure the same, add "{MEASUREMENT_TAG}" to ignore_tags'
+    if known is not None:
+        its_measurement, its_name, its_unit, _ = known.origin
+        # SenML's fields are named by their units, which have been checked already.
+        same_name = its_name == name or (its_name, name) == (its_unit, claim.origin[2])
+        if _field(known.origin) == field or (
+            same_name and (measurement == its_measurement or not (measurement and its_measurement))
+        ):
+            return None
+        return several_fields([_field(known.origin), field]) + (either if same_name else "")
+    if claim.rivals:
+        return several_fields(claim.rivals)
+    if first is not None and _field(first.origin) == field:
+        return None
+    # A field called `value` says nothing of what was measured, and so the measurement does.
+    if first and name == first.origin[1] == "value" and measurement and first.origin[0]:
+        return several_fields([_field(first.origin), field]) + either
+    if not claim.quantity.fields and _DEVICE_STATUS.search(field):
+        return f"{field} looks like a device's own status; to read it, set value_field to it"
+    return None
+
+
+def _cure(claim: Claim, telling: Iterable[str]) -> str:
+    naming = [name for name, value in claim.origin[3] if value == claim.location][:1]
+    key = ",".join([*naming, *sorted(telling)])[: limits.NAME_CHARACTERS]
+    return (
+        f'set the network\'s location_key to join the tags, such as "{key}". '
+        "For a tag that tells no sensors apart, set ignore_tags"
+    )
+
+
+def _differing(one: Tags, other: Tags) -> list[str]:
+    return sorted({name for name, value in set(one) ^ set(other) if value is not None})
+
+
+def _field(origin: Origin) -> str:
+    return full_name(origin[0], origin[1])
+
+
+def _cut(origin: Origin) -> Origin:
+    """Bounds what the register keeps."""
+    most = limits.NAME_CHARACTERS
+    measurement, name, unit, tags = origin
+    short = tuple((tag[:most], value and value[:most]) for tag, value in tags[:_TAGS_KEPT])
+    return measurement[:most], name[:most], unit[:most], short

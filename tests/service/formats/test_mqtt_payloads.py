@@ -1,0 +1,98 @@
+"""What MQTT devices publish, as the bridge passes it on."""
+
+import json
+
+import pytest
+
+from tests.support.api import START, counts
+
+NOON = "2024-05-01T12:00:00Z"
+
+
+@pytest.fixture
+def send(api):
+    clock = iter(range(START, START + 1000))
+
+    def send(*published):
+        """Each is a topic, whose second level is the location, and a payload."""
+        body = []
+        for topic, payload in published:
+            _, location, subtopic = topic.split("/", 2)
+            text = payload if isinstance(payload, str) else json.dumps(payload)
+            parts = {"topic": topic, "location": location, "subtopic": subtopic}
+            body.append(parts | {"payload": text, "time": next(clock)})
+        return api.request("POST", "/mqtt", json=body).raise_for_status().json()
+
+    return send
+
+
+@pytest.mark.parametrize("payload", ["4.5", " +4.50\r\n", '"4.5"', {"value": 4.5}, {"temp": 4.5}])
+@pytest.mark.parametrize("quantities", [None, {"temp": {}, "rh": {}}])
+def test_a_number_is_the_first_quantitys(api, send, stored, payload, quantities):
+    api.configure(quantities=quantities)
+    assert send(("o/a/up", payload))["locations"] == ["a"]
+    assert stored() == [("a", 4.5)]
+
+
+@pytest.mark.parametrize(
+    "bad", ["ON", "21,5", "NaN", "true", "{", {}, {"state": "ON"}, {"a": 1, "b": 2}]
+)
+def test_a_bad_payload_is_shown_and_costs_its_neighbours_nothing(api, send, stored, bad):
+    receipt = send(("o/a/up", 1), ("o/a/up", bad), ("o/a/up", 3))
+    assert [each["index"] for each in receipt["rejected"]] == [1]
+    assert stored() == [("a", 1), ("a", 3)]
+    assert len(api.inspect()["rejections"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("own", "kept"),
+    [
+        ({"last_seen": 1714564800000}, NOON),
+        ({"last_seen": "2024-05-01T14:00:00+02:00"}, NOON),
+        ({"Time": "2024-05-01T14:00:00"}, "2023-11-14T22:13:20Z"),
+        ({"Time": "1970-01-01T00:00:09+00:00"}, "2023-11-14T22:13:20Z"),
+        ({"ts": 93_000}, "2023-11-14T22:13:20Z"),
+    ],
+)
+def test_a_payloads_own_time_counts_if_it_is_a_sure_one(api, send, own, kept):
+    send(("o/a/up", {"temperature": 4.5, **own}))
+    assert [row["time"] for row in api.history()] == [kept]
+
+
+def test_a_tasmota_in_fahrenheit_is_kept_out(api, send, stored):
+    api.configure(value_field="AM2301.Temperature")
+    receipt = send(
+        ("tele/a/SENSOR", {"AM2301": {"Temperature": 21.0, "Humidity": 50}, "TempUnit": "C"}),
+        ("tele/b/SENSOR", {"AM2301": {"Temperature": 70.0, "Humidity": 50}, "TempUnit": "F"}),
+    )
+    assert "'F'" in receipt["rejected"][0]["reason"]
+    assert stored() == [("a", 21)]
+
+
+def test_the_end_of_a_topic_names_the_quantity(api, send, stored):
+    assert counts(send(("o/a/temp", 4), ("o/a/rh", 80), ("o/b/rh", 70))) == (1, 0, 0, 2)
+    api.configure(quantities={"value": {"rename": "temp"}, "rh": {}})
+    assert counts(send(("o/a/temp", 5), ("o/a/rh", 81), ("o/a/battery", 3))) == (2, 0, 0, 1)
+    assert stored() == [("a", 4), ("a", 5)]
+    assert [row["value"] for row in api.history(quantity="rh")] == [81]
+
+
+def test_two_topics_for_one_location_never_merge_unseen(api, send):
+    send(("north/a/up", 1), ("south/a/up", 20), ("north/a/up", 1))
+    assert "topic" in api.inspect()["mixed_series"][0]["reason"]
+    send(("north/b/up", {"value": 1, "time": NOON}))
+    assert "topic" in send(("south/b/up", {"value": 9, "time": NOON}))["rejected"][0]["reason"]
+
+
+def test_uplinks_name_their_own_device(api, send, stored):
+    ids = {"end_device_ids": {"device_id": "dock"}, "received_at": NOON}
+    device = {"deviceInfo": {"devEui": "0101"}, "rxInfo": [{"nsTime": NOON}]}
+    for _ in range(2):
+        receipt = send(
+            ("v3/app@ttn/devices/dock/up", ids | {"uplink_message": {"decoded_payload": {"t": 1}}}),
+            ("v3/app@ttn/devices/dock/join", ids | {"join_accept": {}}),
+            ("application/7/device/0101/event/up", device | {"object": {"t": 2}}),
+            ("application/7/device/0101/event/status", device | {"batteryLevel": 88}),
+        )
+    assert counts(receipt) == (0, 2, 0, 0)
+    assert sorted(stored()) == [("0101", 2), ("dock", 1)]
