@@ -1,4 +1,5 @@
-# The default target is the service. `--target replay` adds the table and plot libraries.
+# The default target is the service. `--target replay` adds the table and plot libraries, and
+# `--target mqtt` is the bridge.
 
 FROM python:3.13-slim AS build
 RUN python -m venv /opt/uv && /opt/uv/bin/pip install --no-cache-dir uv==0.14.0
@@ -22,6 +23,10 @@ FROM runtime AS replay
 COPY --from=build-replay /opt/raptor /opt/raptor
 ENV HOME=/tmp
 ENTRYPOINT ["raptor-replay"]
+
+FROM runtime AS mqtt
+COPY --from=build /opt/raptor /opt/raptor
+ENTRYPOINT ["raptor-mqtt"]
 
 FROM runtime AS service
 COPY --from=build /opt/raptor /opt/raptor

@@ -2,7 +2,7 @@
 #
 #   for name in RAPTOR_API_KEY REDIS_PASSWORD; do echo "$name=$(openssl rand -hex 24)"; done > .env
 #
-# docs/deployment.md describes the `replicas` and `replay` profiles.
+# docs/deployment.md describes the `replicas` and `replay` profiles, and docs/mqtt.md `mqtt`.
 name: evar-raptor
 
 x-confined: &confined
@@ -105,6 +105,52 @@ services:
       service:
         condition: service_healthy
 
+  mosquitto:
+    <<: *confined
+    profiles: [mqtt]
+    image: eclipse-mosquitto:2.0
+    user: "1883:1883"
+    restart: unless-stopped
+    tmpfs: [/tmp]
+    networks: [front]
+    ports: ["${PUBLISH_ON:-127.0.0.1}:${MQTT_PORT:-1883}:1883"]
+    volumes:
+      - mosquitto-data:/mosquitto/data
+      - ./deploy/mosquitto.conf:/mosquitto/config/mosquitto.conf:ro
+    environment:
+      MQTT_PASSWORD: ${MQTT_PASSWORD:-}
+    # Checked here, since Compose would ask for it even without this profile.
+    command:
+      - sh
+      - -ec
+      - |
+        umask 077
+        echo "raptor:$${MQTT_PASSWORD:?put a password in .env}" > /tmp/passwords
+        mosquitto_passwd -U /tmp/passwords
+        exec mosquitto -c /mosquitto/config/mosquitto.conf
+
+  mqtt:
+    <<: *confined
+    profiles: [mqtt]
+    build:
+      context: .
+      target: mqtt
+    init: true
+    restart: unless-stopped
+    stop_grace_period: 30s
+    networks: [front]
+    command: >-
+      --broker mqtt://raptor@mosquitto:1883 --url http://service:8000
+      ${MQTT_OPTIONS:---topic sensors/+/up}
+    environment:
+      RAPTOR_API_KEY: ${MQTT_GATEWAY_KEY:-${RAPTOR_API_KEY:-}}
+      RAPTOR_MQTT_PASSWORD: ${MQTT_PASSWORD:-}
+    depends_on:
+      mosquitto:
+        condition: service_started
+      service:
+        condition: service_healthy
+
 networks:
   front:
   store:
@@ -112,3 +158,4 @@ networks:
 
 volumes:
   redis-data:
+  mosquitto-data:

@@ -11,6 +11,7 @@ PARTS = [
     "reading_speed",
     "accuracy",
     "operations",
+    "mqtt",
     "dashboard",
     "soak",
 ]

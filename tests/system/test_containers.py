@@ -1,9 +1,11 @@
 """The container files, read by the real Compose and run as plain processes."""
 
+import getpass
 import json
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,12 +15,14 @@ import redis
 
 from tests.support.image import Image, stages
 from tests.support.installs import outside_environment, run
+from tests.support.mosquitto import Device
 from tests.support.processes import ROOT, Process, free_port, wait_until
 from tests.support.redis_servers import program
 from tests.support.relay import Relay
 from tests.support.service import Service, answers
 
 SECRETS = {"RAPTOR_API_KEY": "0123456789abcdef" * 3, "REDIS_PASSWORD": "fedcba9876543210" * 3}
+MQTT_PASSWORD = "0f1e2d3c" * 6
 KEYED = {"Authorization": f"Bearer {SECRETS['RAPTOR_API_KEY']}"}
 
 
@@ -30,7 +34,8 @@ def compose(*words, secrets=SECRETS):
 
 @pytest.fixture(scope="module")
 def services():
-    config = compose("--profile", "*", "config", "--format", "json")
+    secrets = SECRETS | {"MQTT_PASSWORD": MQTT_PASSWORD}
+    config = compose("--profile", "*", "config", "--format", "json", secrets=secrets)
     assert (config.returncode, config.stderr) == (0, "")
     return json.loads(config.stdout)["services"]
 
@@ -125,6 +130,41 @@ def test_the_proxy_routes_around_replicas_that_fail(composed_redis, services, tm
                 assert "try again" in reply.json()["detail"]
 
 
+@pytest.mark.slow
+def test_the_mqtt_profile_takes_a_reading(services, composed_redis, tmp_path):
+    port = free_port()
+
+    def moved(text):
+        """To this folder and a free port. Compose prints $ as $$."""
+        text = re.sub("/tmp/|/mosquitto/(config|data)/", f"{tmp_path}/", text)
+        return text.replace("listener 1883", f"listener {port} 127.0.0.1").replace("$$", "$")
+
+    config = moved((ROOT / "deploy/mosquitto.conf").read_text())
+    (tmp_path / "mosquitto.conf").write_text(f"user {getpass.getuser()}\n{config}")
+    command = [moved(word) for word in services["mosquitto"]["command"]]
+    env = {"PATH": os.pathsep.join([str(Path(program("mosquitto")).parent), os.environ["PATH"]])}
+    assert (
+        "put a password" in subprocess.run(command, env=env, capture_output=True, text=True).stderr
+    )
+
+    with (
+        Process(command, tmp_path / "broker.log", env=env | services["mosquitto"]["environment"]),
+        Service(tmp_path, redis_url=composed_redis, api_key=SECRETS["RAPTOR_API_KEY"]) as service,
+        service.client(headers=KEYED) as client,
+        Device(port, "raptor", MQTT_PASSWORD) as device,
+    ):
+        options = " ".join(services["mqtt"]["command"]).replace("http://service:8000", service.url)
+        options = options.replace("mosquitto:1883", f"127.0.0.1:{port}").split()
+        bridge = [sys.executable, "-m", "service.mqtt", *options]
+        with Process(
+            bridge, tmp_path / "bridge.log", cwd=ROOT, env=services["mqtt"]["environment"]
+        ):
+            wait_until(lambda: device.last("raptor/default/status") == b"online")
+            device.publish("sensors/dock/up", 4.5)
+            wait_until(lambda: device.last("raptor/default/estimate/dock"))
+        assert client.get("/locations").json()["locations"][0]["value"] == 4.5
+
+
 @pytest.fixture
 def build():
     """Builds a target in a folder that the image's user can read, and only read."""
@@ -144,6 +184,10 @@ def test_the_images_install_start_and_replay(services, composed_redis, build, tm
     libraries = {path.name for path in image.opt.glob("raptor/lib/*/site-packages/*")}
     assert "numpy" in libraries
     assert not libraries & {"pandas", "pyarrow", "xarray", "matplotlib", "scipy", "netCDF4", "pip"}
+
+    bridge = dict(stages()["mqtt"])
+    assert bridge["COPY"] == dict(stages()["service"])["COPY"]
+    assert "--topic" in run(*json.loads(bridge["ENTRYPOINT"]), "--help", **image.container())
 
     port = free_port()
     url = f"http://127.0.0.1:{port}"

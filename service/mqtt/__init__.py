@@ -1,0 +1,1 @@
+"""`raptor-mqtt`: a bridge between an MQTT broker and the HTTP API."""

@@ -1,0 +1,107 @@
+"""The broker, through one connection after another. It keeps our session between them."""
+
+import logging
+import ssl
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+
+from service.mqtt.connection import V5, V311, Connection, Session, properties
+
+log = logging.getLogger(__name__)
+
+_REPLY_SECONDS = 5.0
+_FIRST_BACK_OFF_SECONDS = 0.25
+_LONGEST_BACK_OFF_SECONDS = 5.0
+
+
+class Refused(Exception):
+    """The broker will not have us, and trying again is unlikely to help."""
+
+
+class Broker:
+    """`run` needs a thread of its own; any other may publish."""
+
+    def __init__(
+        self,
+        session: Session,
+        on_message: Callable[[Client, MQTTMessage], None],
+        on_loss: Callable[[], None],
+    ) -> None:
+        self.client: Client | None = None
+        """While it is connected."""
+        self._session, self._on_message, self._on_loss = session, on_message, on_loss
+        self._closing, self._hung_up = threading.Event(), threading.Event()
+        self._has_connected = False
+
+    def run(self) -> None:
+        """Connects, and again after each loss, until `close`. At first a refusal is an error."""
+        back_off = 0.0
+        while not self._closing.wait(back_off):
+            back_off = min(2 * back_off or _FIRST_BACK_OFF_SECONDS, _LONGEST_BACK_OFF_SECONDS)
+            try:
+                # The Things Stack, for one, speaks only 3.1.1.
+                if not (self._connect(V5) or self._connect(V311)):
+                    raise OSError("it hung up without an answer; does the port need mqtts://?")
+                back_off = _FIRST_BACK_OFF_SECONDS
+            except (Refused, OSError) as error:
+                lasting = isinstance(error, Refused | ssl.SSLCertVerificationError)
+                if lasting and not self._has_connected:
+                    raise Refused(f"the broker cannot be used: {error}") from None
+                log.warning("no connection to the broker: %s", error)
+        self._hung_up.set()
+
+    def send(self, topic: str, payload: bytes, expiry_seconds: float) -> None:
+        """At QoS 1. It expires, or a device that was away would come back to a pile of them."""
+        if client := self.client:
+            expiry = properties(
+                PacketTypes.PUBLISH, MessageExpiryInterval=min(int(expiry_seconds) + 1, 2**31)
+            )
+            client.publish(topic, payload, 1, properties=expiry if client.protocol == V5 else None)
+
+    def retain(self, topic: str, payload: bytes) -> None:
+        """At QoS 0, so the caller must send it anew to each `client`."""
+        if client := self.client:
+            client.publish(topic, payload, retain=True)
+
+    def close(self) -> None:
+        """Leaves the session with the broker, which keeps what comes meanwhile."""
+        self._closing.set()
+        client, self.client = self.client, None
+        if client is None:
+            return
+        if topic := self._session.status_topic:
+            # Its acknowledgement also shows that the broker has all of ours.
+            with suppress(RuntimeError):
+                client.publish(topic, "offline", 1, retain=True).wait_for_publish(_REPLY_SECONDS)
+        client.disconnect()
+        self._hung_up.wait(_REPLY_SECONDS)
+
+    def _connect(self, version: MQTTProtocolVersion) -> bool:
+        """One connection, to its end. False if the broker did not take this version."""
+        connection = Connection(self._session, version, self._ready, self._on_message)
+        try:
+            connection.run()
+        finally:
+            self.client = None
+        answer = connection.answer
+        if answer is None or answer == "Unsupported protocol version":
+            return False
+        if answer in ("Bad user name or password", "Not authorized"):
+            raise Refused(f"{answer}; check the user name and RAPTOR_MQTT_PASSWORD")
+        if answer.is_failure:
+            raise OSError(str(answer))
+        if connection.denied:
+            raise Refused(f"it denies the topic {connection.denied[0]!r}; check the user's rights")
+        self._on_loss()
+        if not self._closing.is_set():
+            log.warning("lost the broker; if this repeats, another bridge may have our client id")
+        return True
+
+    def _ready(self, client: Client) -> None:
+        self.client, self._has_connected = client, True
+        log.info("subscribed to %s", ", ".join(self._session.filters))

@@ -1,0 +1,162 @@
+"""Messages on their way to the service. Each is acknowledged only once the service has it."""
+
+import logging
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from paho.mqtt.client import Client, MQTTMessage
+
+from service.formats.mqtt import Publication
+from service.mqtt.api import Api, Failed
+from service.mqtt.topics import Subscriptions
+
+log = logging.getLogger(__name__)
+
+PAYLOAD_BYTES = 256 * 1024
+HELD_MESSAGES = 1_000_000
+"""Only QoS 0 can reach this, since a broker holds back the rest."""
+
+_BATCH_MESSAGES = 5_000
+_BATCH_CHARACTERS = 1_000_000
+_PAUSE_SECONDS = 0.002
+_GATHER_SECONDS = 0.1
+_LONGEST_BACK_OFF_SECONDS = 5.0
+_ACK_SECONDS = 2.0
+"""An acknowledgement sent this shortly before a connection was lost may not have arrived."""
+
+
+@dataclass(slots=True)
+class _Delivery:
+    client: Client
+    packet_id: int
+    qos: int
+    digest: int
+    publication: Publication | None = None
+    """None for one that is only to be acknowledged, in its turn."""
+    acknowledged_at: float = math.inf
+
+
+class Inbox:
+    """`receive` runs in the broker's thread, and `run` in another."""
+
+    def __init__(
+        self, api: Api, subscriptions: Subscriptions, on_stored: Callable[[list[str]], None]
+    ) -> None:
+        self._api, self._on_stored = api, on_stored
+        self._parts = lru_cache(100_000)(subscriptions.parts)
+        self._held: deque[_Delivery] = deque()
+        self._by_packet_id: dict[int, _Delivery] = {}
+        self._arrived, self._closing = threading.Event(), threading.Event()
+        self._lost_at = -math.inf
+        self._microseconds = self._dropped = 0
+
+    def receive(self, client: Client, message: MQTTMessage) -> None:
+        """Holds a message. A retained one is old news, and an empty one only clears that."""
+        if self._closing.is_set():
+            return
+        if not message.qos and len(self._held) >= HELD_MESSAGES:
+            self._dropped += 1
+            return
+        topic, payload = message.topic, message.payload
+        delivery = _Delivery(client, message.mid, message.qos, hash((topic, payload)))
+        is_new = payload and not message.retain and not (message.dup and self._has_seen(delivery))
+        if is_new and (parts := self._parts(topic)):
+            publication = delivery.publication = Publication(topic, "", *parts, self._stamp())
+            if len(payload) > PAYLOAD_BYTES:
+                publication.fault = f"the payload is over {PAYLOAD_BYTES // 1024} KiB; shorten it"
+            else:
+                publication.payload = payload.decode(errors="replace")
+        self._by_packet_id[message.mid] = delivery
+        self._held.append(delivery)
+        if not self._arrived.is_set():
+            self._arrived.set()
+
+    def note_loss(self) -> None:
+        """The broker will send again whatever it has no acknowledgement of."""
+        self._lost_at = time.monotonic()
+
+    def run(self) -> None:
+        """Passes messages on until `close`, and then those still held if the service is there."""
+        back_off = 0.0
+        while self._held or not self._closing.is_set():
+            if not self._held:
+                self._arrived.wait()
+                self._arrived.clear()
+            self._gather()
+            batch = self._take()
+            try:
+                self._report([each.publication for each in batch if each.publication])
+            except Failed as failure:
+                self._held.extendleft(reversed(batch))
+                log.warning("%s; holding %d messages", failure, len(self._held))
+                if self._closing.is_set():
+                    return
+                back_off = min(max(2 * back_off, 0.25), _LONGEST_BACK_OFF_SECONDS)
+                self._closing.wait(back_off)
+            else:
+                back_off, now = 0.0, time.monotonic()
+                for delivery in batch:
+                    delivery.client.ack(delivery.packet_id, delivery.qos)
+                    delivery.publication, delivery.acknowledged_at = None, now
+            if dropped := self._dropped:
+                self._dropped -= dropped
+                log.error("lost %d QoS 0 messages, for lack of room; publish at QoS 1", dropped)
+
+    def close(self) -> None:
+        """Takes no more. The broker keeps what is not acknowledged."""
+        self._closing.set()
+        self._arrived.set()
+
+    def _has_seen(self, delivery: _Delivery) -> bool:
+        earlier = self._by_packet_id.get(delivery.packet_id)
+        return (
+            earlier is not None
+            and earlier.digest == delivery.digest
+            and earlier.acknowledged_at > self._lost_at - _ACK_SECONDS
+        )
+
+    def _stamp(self) -> float:
+        """No two are alike, so no readings merge, and a batch that is sent again is stored once."""
+        now = round((time.time() + self._api.clock_offset) * 1e6)
+        was_set_back = now < self._microseconds - 1e6
+        self._microseconds = now if was_set_back else max(now, self._microseconds + 1)
+        return self._microseconds / 1e6
+
+    def _gather(self) -> None:
+        """Waits for a pause in the stream, since a request costs as much as fifty messages."""
+        give_up, seen = time.monotonic() + _GATHER_SECONDS, 0
+        while seen < (seen := len(self._held)) < _BATCH_MESSAGES and time.monotonic() < give_up:
+            time.sleep(_PAUSE_SECONDS)
+
+    def _take(self) -> list[_Delivery]:
+        batch: list[_Delivery] = []
+        characters = 0
+        while self._held and len(batch) < _BATCH_MESSAGES and characters < _BATCH_CHARACTERS:
+            batch.append(self._held.popleft())
+            if publication := batch[-1].publication:
+                characters += len(publication.payload) + len(publication.topic)
+        return batch
+
+    def _report(self, publications: list[Publication]) -> None:
+        if not publications:
+            return
+        try:
+            receipt = self._api.report(publications)
+        except Failed as failure:
+            first, half = publications[0], len(publications) // 2
+            if failure.status != 413 or (first.fault and not half):
+                raise
+            if half:
+                self._report(publications[:half])
+                self._report(publications[half:])
+            else:  # it will never fit, and must not block the rest
+                self._report([Publication(first.topic, "", fault=str(failure))])
+            return
+        if rejected := receipt["rejected"]:
+            log.warning("%d rejected, the first as %r", len(rejected), rejected[0]["reason"])
+        self._on_stored(receipt["locations"])

@@ -1,0 +1,160 @@
+"""What the bridge publishes. Each job has a thread, so a slow estimate delays no poll."""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from typing import Any
+
+from msgspec import json
+
+from service.mqtt import home_assistant, topics
+from service.mqtt.api import Api, Failed
+from service.mqtt.broker import Broker
+
+log = logging.getLogger(__name__)
+
+USUAL_STEP_SECONDS = 30.0
+_RETRY_SECONDS = 2.0
+_LOOK_SECONDS = 0.1
+_WAKE_UP_SECONDS = 10.0
+
+
+class Job(ABC):
+    """Runs when it is due and the broker is connected."""
+
+    def __init__(self, api: Api, broker: Broker) -> None:
+        self._api, self._broker = api, broker
+        self._last_failure = ""
+
+    def stored(self, locations: list[str]) -> None:  # noqa: B027
+        """Called from another thread, once readings of these are stored."""
+
+    def run(self) -> None:
+        """For as long as the process lives."""
+        while True:
+            time.sleep(_LOOK_SECONDS)
+            try:
+                if self._broker.client is not None:
+                    self._work()
+            except Failed as failure:
+                if str(failure) != self._last_failure:
+                    log.warning("%s", failure)
+                self._last_failure = str(failure)
+                time.sleep(_RETRY_SECONDS)
+
+    @abstractmethod
+    def _work(self) -> None:
+        """Does what is due, if anything is."""
+
+    def _topic(self, kind: str, location: str | None = None) -> str:
+        return topics.output(self._api.network, kind, location)
+
+
+class Polls(Job):
+    """Each step's list, a message for each location."""
+
+    def __init__(self, api: Api, broker: Broker, gateway: str | None, k: int | None) -> None:
+        super().__init__(api, broker)
+        self._gateway, self._k = gateway, k
+        self._due = 0.0
+
+    def _work(self) -> None:
+        if (now := time.monotonic()) < self._due:
+            return
+        step = self._api.settings()["step_seconds"] or USUAL_STEP_SECONDS
+        schedule = self._api.get("/schedule", "locations", gateway=self._gateway, k=self._k)
+        for pick in schedule["locations"]:
+            poll = json.encode({"location": pick["location"], "at": schedule["at"]})
+            self._broker.send(self._topic("poll", pick["location"]), poll, step)
+        # Steps that were missed are skipped, never made up in a burst.
+        self._due = self._due + step if now - self._due < step / 2 else now + step
+
+
+class WakeUps(Job):
+    """The answer to each report: when to wake next."""
+
+    def __init__(self, api: Api, broker: Broker) -> None:
+        super().__init__(api, broker)
+        self._waiting: dict[str, None] = {}
+
+    def stored(self, locations: list[str]) -> None:
+        self._waiting.update(dict.fromkeys(locations))
+
+    def _work(self) -> None:
+        for location in list(self._waiting):
+            del self._waiting[location]
+            try:
+                wake = self._api.get("/wake", "wake_at", location=location)
+            except Failed as failure:
+                if failure.status is None or failure.status >= 500:
+                    self._waiting[location] = None
+                    raise
+                log.warning("no wake-up for %r: %s", location, failure)
+                continue
+            # Not retained: `sleep_seconds` is true only now.
+            self._broker.send(self._topic("wake", location), json.encode(wake), _WAKE_UP_SECONDS)
+
+
+class Estimates(Job):
+    """Retained estimates, the bridge's status, and Home Assistant's discovery messages."""
+
+    def __init__(self, api: Api, broker: Broker, discovery: bool) -> None:
+        super().__init__(api, broker)
+        self._discovery = discovery
+        self._retained: dict[str, bytes] = {}
+        self._published_to: object = None
+        self._outdated = False
+        self._rested_at = self._due = 0.0
+
+    def stored(self, locations: list[str]) -> None:
+        self._outdated = True
+
+    def _work(self) -> None:
+        client, start = self._broker.client, time.monotonic()
+        if client is not self._published_to:
+            # A broker that restarts may forget what was retained.
+            self._retained, self._published_to = dict.fromkeys(self._retained, b""), client
+        elif start < (self._rested_at if self._outdated else self._due):
+            return
+        self._outdated = False
+        status = self._topic("status")
+        try:
+            messages = self._messages() | {status: b"online"}
+        except Failed:
+            self._outdated = True
+            self._retain({status: b"offline"})
+            raise
+        self._retain(messages)
+        for gone in self._retained.keys() - messages.keys():
+            self._broker.retain(gone, b"")
+        self._retained = messages
+        # However large the network, estimates take at most a tenth of the time.
+        self._rested_at = start + max(1.0, 10 * (time.monotonic() - start))
+        self._due = max(self._rested_at, start + USUAL_STEP_SECONDS)
+
+    def _retain(self, messages: dict[str, bytes]) -> None:
+        for topic, payload in messages.items():
+            if self._retained.get(topic) != payload:
+                self._broker.retain(topic, payload)
+                self._retained[topic] = payload
+
+    def _messages(self) -> dict[str, bytes]:
+        by_location: dict[str, dict[str, Any]] = {}
+        try:
+            quantities = self._api.settings()["quantities"]
+            for quantity in quantities:
+                for row in self._api.get("/estimates", "locations", quantity=quantity)["locations"]:
+                    if row["estimate"] is not None:
+                        by_location.setdefault(row.pop("location"), {})[quantity] = row
+        except Failed as failure:
+            if failure.status == 404 and "no locations" in str(failure):
+                return {}
+            raise
+        messages = {}
+        for location, rows in by_location.items():
+            for quantity in rows if self._discovery else ():
+                unit = quantities[quantity]["unit"]
+                topic, sensor = home_assistant.sensor(self._api.network, location, quantity, unit)
+                messages[topic] = sensor
+            messages[self._topic("estimate", location)] = json.encode(rows)
+        return messages
