@@ -15,6 +15,7 @@ from scheduler.field import Parameters
 from scheduler.health import STATUSES, Status
 from scheduler.intake import Outcome
 from scheduler.network import Network
+from scheduler.planning.plans import MAX_PLAN_STEPS, Plan
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Context, Policy
 from scheduler.policies.paper import PaperBeliefs
@@ -35,6 +36,7 @@ from scheduler.summary import Summary
 
 __all__ = [
     "MAX_LOCATIONS",
+    "MAX_PLAN_STEPS",
     "MAX_QUANTITIES",
     "NAME_CHARACTERS",
     "POLICIES",
@@ -54,6 +56,7 @@ __all__ = [
     "Parameters",
     "Phase",
     "Pick",
+    "Plan",
     "Policy",
     "PolicyError",
     "QuantitySettings",

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from scheduler.columns import NEVER
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Policy
 from scheduler.polling.locations import DEFAULTS
@@ -65,6 +66,8 @@ def put_locations(state: State, locations: Iterable[str | Mapping[str, Any]]) ->
     for name, setting, value in updates:
         if setting not in _SIDES:
             state.locations.update(name, setting, value)
+            if setting == "enabled" and not value:
+                state.hand_outs.cells.wake_at[state.locations.rows[name]] = NEVER
             continue
         for quantity, threshold in value.items():
             getattr(quantity.thresholds.cells, setting)[state.locations.rows[name]] = threshold

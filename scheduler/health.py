@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.columns import Array, Mask
+from scheduler.columns import NEVER, Array, Mask
 from scheduler.quantity.quantity import Quantity
 from scheduler.state import State
 
@@ -20,13 +20,16 @@ LEAST_STALE_SECONDS = 30.0
 
 def statuses(state: State, quantity: Quantity, at: float) -> NDArray[np.object_]:
     """The status of the quantity at each location."""
+    hand_outs = state.hand_outs
+    # A sleeper's reading does not age, though a quantity that it leaves out still does.
+    asleep = hand_outs.asleep(at, state.settings)
     holds = [
         state.locations.enabled == 0,
-        state.hand_outs.silent(at, state.settings) | (quantity.latest.missed > 0),
+        hand_outs.silent(at, state.settings) | (quantity.latest.missed > 0),
         ~quantity.reported(),
         ~np.isnan(quantity.beliefs.doubt),
         quantity.beliefs.stuck > 0,
-        stale(state, quantity, at),
+        stale(state, quantity, np.where(asleep, hand_outs.seen_at, at)),
     ]
     return np.array(STATUSES, object).take(np.select(holds, range(len(holds)), len(holds)))
 
@@ -65,6 +68,7 @@ def overview(state: State, quantity: Quantity, at: float) -> dict[str, NDArray[A
         "time": np.where(read, latest.time, np.nan),
         "readings": latest.readings.astype(np.int64),
         "late_time": state.hand_outs.late_time.copy(),
+        "wake_at": np.where(state.hand_outs.wake_at > NEVER, state.hand_outs.wake_at, np.nan),
         "hand_outs": state.hand_outs.count.astype(np.int64),
         "mean": beliefs.mean.copy(),
         "sd": np.where(read, beliefs.spread, np.nan),

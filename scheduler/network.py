@@ -12,7 +12,8 @@ from scheduler.columns import NEVER
 from scheduler.evar import clamp
 from scheduler.field import Parameters
 from scheduler.intake import Outcome, Value
-from scheduler.planning import planner
+from scheduler.planning import planner, wake_ups
+from scheduler.planning.plans import Plan
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Policy
 from scheduler.polling.schedule import Request, Schedule
@@ -229,13 +230,38 @@ class Network:
         among
             Choose only among these.
         """
-        request = self.request(at, k, gateway, among)
-        if repeated := self.repeat(request):
-            return repeated
-        schedule = self.propose(request)
-        if not preview:
-            self.hand_out(schedule)
-        return schedule
+        return self._answer(self.request(at, k, gateway, among), preview)
+
+    def plan(
+        self, at: float, steps: int, k: int | None = None, gateway: str = ""
+    ) -> list[Schedule]:
+        """The next lists, a step apart, each assuming that those before it are read.
+
+        It records nothing, and needs `step_seconds`.
+
+        >>> network = Network(["dock", "roof", "cellar"], k=2, step_seconds=60)
+        >>> [(each.at, each.locations) for each in network.plan(at=0, steps=2)]
+        [(0.0, ['dock', 'roof']), (60.0, ['cellar', 'dock'])]
+        """
+        return list(self.planning(self.request(at, k, gateway), steps))
+
+    def planning(self, request: Request, steps: int) -> Plan:
+        """`plan`, to be worked out a step at a time while the network moves on."""
+        return Plan(self._state, self.policy, request, steps, self.trainings())
+
+    def wake(self, location: str, at: float) -> float:
+        """When a node that has just reported should report next. It is on no list until then.
+
+        Wake-ups fall on multiples of `step_seconds`, at most `k` to a step.
+
+        >>> network = Network(step_seconds=60)
+        >>> _ = network.observe_many(["dock", "roof"], [4.5, 1.2], times=[0, 0])
+        >>> network.wake("dock", at=0), network.wake("roof", at=0), network.wake("dock", at=5)
+        (60.0, 120.0, 60.0)
+        """
+        wake_at = self._answer(self.request(at, sleeper=location), preview=False).wake_at
+        assert wake_at is not None
+        return wake_at
 
     def request(
         self,
@@ -244,42 +270,51 @@ class Network:
         gateway: str = "",
         among: Iterable[str] | None = None,
         live: bool = False,
+        sleeper: str | None = None,
     ) -> Request:
-        """The first step of `schedule`, for a caller who stores a list before handing it out."""
+        """The first step of `schedule` or `wake`, for a caller who stores what it hands out."""
         if k is not None and k < 1:
             raise ValueError("k must be 1 or more")
         if isinstance(among, str):
             raise ValueError(f"among must be a list of names, such as [{among!r}]")
         check_time(at, "at")
+        if sleeper is not None:
+            wake_ups.check(self._state, sleeper)
         among = None if among is None else tuple(sorted(set(among)))
-        return Request(float(at), int(k or self._state.settings.k), gateway, among, live)
+        return Request(float(at), int(k or self.k), gateway, among, live, sleeper)
 
     def repeat(self, request: Request) -> Schedule | None:
         """The list already handed out, if `request` repeats that one within its round."""
+        if request.sleeper is not None:
+            return wake_ups.repeat(self._state, request)
         return self._state.hand_outs.repeat(request, self._state.settings)
 
     def can_serve(self, request: Request) -> bool:
         """Whether any location is eligible, so that `propose` would give a list."""
-        return bool(planner.eligible(self._state, request).any())
+        return request.sleeper is not None or bool(planner.eligible(self._state, request).any())
 
     def propose(
         self,
         request: Request,
-        promised: Iterable[str] = (),
+        unrecorded: Sequence[Schedule] = (),
         learned: Mapping[str, Parameters] | None = None,
     ) -> Schedule:
-        """A new list, not yet handed out, that keeps clear of the `promised` locations if it can.
+        """A new list, not yet handed out, that takes the `unrecorded` ones as given.
 
         `learned` has earlier results of `trainings`, to use where the present ones have not run.
         """
-        rows = [self._state.locations.rows[name] for name in promised]
-        return planner.propose(self._state, self.policy, request, rows, learned or {})
+        propose = planner.propose if request.sleeper is None else wake_ups.propose
+        return propose(self._state, self.policy, request, unrecorded, learned or {})
 
     def hand_out(self, schedule: Schedule) -> None:
         """Remembers a proposed list as handed out."""
         if schedule.picks:
             hand_outs = self._state.hand_outs
-            hand_outs.record(schedule, self._state.settings)
+            if schedule.wake_at is None:
+                hand_outs.record(schedule, self._state.settings)
+            else:
+                row = self._state.locations.row_of(schedule.locations[0])
+                hand_outs.record_wake_up(row, schedule.request, schedule.wake_at)
             for quantity in self._state.quantities.by_name.values():
                 quantity.pool_if_stale(hand_outs.paces)
 
@@ -430,6 +465,14 @@ class Network:
         """A pickle holds the state, and so outlives changes of the code too."""
         built_in = type(self.policy) in POLICIES.values()
         return type(self).from_state, (self.state(), None if built_in else self.policy)
+
+    def _answer(self, request: Request, preview: bool) -> Schedule:
+        if repeated := self.repeat(request):
+            return repeated
+        schedule = self.propose(request)
+        if not preview:
+            self.hand_out(schedule)
+        return schedule
 
     def _observe(self, batch: intake.Batch, arrival: float) -> list[Outcome]:
         outcomes, of_first = intake.observe(self._state, batch, arrival)

@@ -1,7 +1,7 @@
 """Turns a policy's scores into a list, under the hand-out rules that bind every policy."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,24 +11,31 @@ from scheduler.evar import LARGEST, entropic_value_at_risk, top_k
 from scheduler.field import Parameters
 from scheduler.policies.base import Context, Policy
 from scheduler.polling.schedule import TICK, Phase, Pick, Reason, Request, Schedule
+from scheduler.readings import Readings
 from scheduler.state import State
+
+SHORTEST_STEP = 0.001
 
 
 def propose(
     state: State,
     policy: Policy,
     request: Request,
-    promised: list[int],
+    unrecorded: Sequence[Schedule],
     learned: Mapping[str, Parameters],
+    planned: Readings | None = None,
 ) -> Schedule:
-    """The list for `request`. Changes nothing. `promised` rows are in lists not yet recorded."""
+    """The list for `request`. Changes nothing. `unrecorded` lists are about to be handed out."""
     hand_outs = state.hand_outs
     cycle = hand_outs.cycle(request, state.settings, state.quantities.leading.beliefs.usual_gap)
     awaited, resting, retry = hand_outs.holds(request, cycle, state.settings)
     allowed = eligible(state, request)
-    if promised:
+    if unrecorded:
+        promised = [state.locations.rows[name] for each in unrecorded for name in each.locations]
         awaited, allowed = np.union1d(awaited, promised), allowed.copy()
         allowed[promised] &= state.locations.min_interval_seconds[promised] == 0
+    waking = _waking(state, request)
+    k = max(request.k - len(waking), 1)  # with no room, none is eligible
     free = allowed.copy()
     if len(awaited) or len(resting):
         free[awaited] = free[resting] = False
@@ -36,40 +43,51 @@ def propose(
     idle = request.at - hand_outs.seen_at
     if request.at < hand_outs.latest:
         np.maximum(idle, 0.0, out=idle)
-    context = Context(state, request, cycle, idle, free, retry, learned)
+    context = Context(state, request, cycle, idle, free, retry, learned, planned)
     informed = context.informed = policy.informed(context)
     scores = _checked(policy, policy.scores(context), len(idle))
     chosen: dict[int, Reason] = {}
 
     def serve(reason: Reason, rows: Rows, priority: Array) -> None:
-        rows = rows[top_k(priority, request.k - len(chosen))]
+        rows = rows[top_k(priority, k - len(chosen))]
         chosen.update(dict.fromkeys(rows.tolist(), reason))
         free[rows] = False
 
     for reason, rows, priority in policy.queues(context, scores):
         if len(rows):
             serve(reason, rows, priority)
-            if len(chosen) == request.k:
+            if len(chosen) == k:
                 break
     else:
         taken = np.concatenate([awaited, [*chosen]]) if chosen else awaited
+        taken = np.concatenate([taken, waking]) if len(waking) else taken
         unanswered = hand_outs.cells.unanswered
-        for row in policy.choose(context, scores, taken, request.k - len(chosen)).tolist():
+        for row in policy.choose(context, scores, taken, k - len(chosen)).tolist():
             chosen[row] = "retry" if unanswered[row] else policy.reason(context, row)
 
     # When the free ones run out, the silent fill the list, and then those still awaited.
-    if len(chosen) < request.k:
+    if len(chosen) < k:
         for held in np.setdiff1d(resting, awaited) if len(resting) else NO_ROWS, awaited:
             rows = held[allowed[held]]
-            if len(rows) and len(chosen) < request.k:
+            if len(rows) and len(chosen) < k:
                 serve("retry", rows, context.waited(rows))
 
     phase: Phase = "informed" if informed else "sequential"
     return Schedule(request, policy.name, phase, _picks(context, scores, chosen))
 
 
+def step_seconds(state: State) -> float:
+    """The step for plans and wake-ups. It is never guessed: a wrong one would drain batteries."""
+    step = state.settings.step_seconds
+    if step is None or step < SHORTEST_STEP:
+        raise ValueError(
+            f"planning ahead needs the network's step_seconds; set it, to {SHORTEST_STEP} or more"
+        )
+    return step
+
+
 def eligible(state: State, request: Request) -> Mask:
-    """The locations that are enabled, reachable and rested. May be shared: do not change it."""
+    """The locations that are enabled, reachable, rested and awake. May be shared: change none."""
     locations, hand_outs = state.locations, state.hand_outs
     allowed = locations.reach(request.gateway).mask
     if request.among is not None:
@@ -80,7 +98,19 @@ def eligible(state: State, request: Request) -> Mask:
         interval = locations.min_interval_seconds
         rested = request.at + TICK - np.maximum(hand_outs.handed_at, hand_outs.seen_at) >= interval
         allowed = allowed & (rested | (interval == 0))
+    if hand_outs.wake_ups:
+        has_room = len(_waking(state, request)) < request.k
+        allowed = allowed & ~hand_outs.asleep(request.at, state.settings) & has_room
     return allowed
+
+
+def _waking(state: State, request: Request) -> Rows:
+    """The wake-ups within the asker's reach that are among the k polls of this step."""
+    hand_outs, step = state.hand_outs, state.settings.step_seconds
+    if not (hand_outs.wake_ups and step):
+        return NO_ROWS
+    reach = state.locations.reach(request.gateway).mask
+    return (hand_outs.waking(request.at, step) & reach).nonzero()[0]
 
 
 def _checked(policy: Policy, given: Array, size: int) -> Array:

@@ -10,6 +10,7 @@ from scheduler.evar import top_k
 from scheduler.field import Field, Parameters
 from scheduler.polling.schedule import Reason, Request
 from scheduler.quantity.quantity import Quantity
+from scheduler.readings import Readings
 from scheduler.state import State
 
 Queue = tuple[Reason, Rows, Array]
@@ -32,6 +33,8 @@ class Context:
     """The silent locations whose back-off has run out."""
     learned: Mapping[str, Parameters]
     """By quantity, parameters for the field model to use in place of learning newer ones."""
+    planned: Readings | None = None
+    """In a plan, the latest of the readings that its earlier steps will bring. Values are NaN."""
     informed: bool = False
     _rates: dict[Quantity, Array] = field(default_factory=dict)
 
@@ -115,6 +118,10 @@ class Policy:
     def choose(self, context: Context, scores: Array, taken: Rows, k: int) -> Rows:
         """Up to `k` free locations, best first. `taken` are being polled anyway."""
         return top_k(scores, k, context.free)
+
+    def frequencies(self, context: Context) -> Array:
+        """How often each location should report if it sleeps, relative to the others. Above 0."""
+        return np.ones(len(context.idle))
 
     def reason(self, context: Context, row: int) -> Reason:
         """Why `choose` chose a location."""

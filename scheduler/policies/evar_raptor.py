@@ -1,6 +1,7 @@
 """evar-raptor, the default policy: the paper's loop, on beliefs that track."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from scheduler.policies import guards
 from scheduler.policies.base import Context, Policy, Queue
 from scheduler.polling.schedule import Reason
 from scheduler.quantity.quantity import Quantity
-from scheduler.quantity.tuning import FURTHEST_STANDING
+from scheduler.quantity.tuning import FURTHEST_STANDING, OVERDUE_CYCLES
 
 
 class EvarRaptor(Policy):
@@ -39,6 +40,16 @@ class EvarRaptor(Policy):
                 scores *= quantity.settings.weight * reports(context, quantity)
             total = scores if total is None else total + scores
         return np.zeros(locations.size) if total is None else total
+
+    def frequencies(self, context: Context) -> Array:
+        """A score grows as Δt², so a location's polls go as the root of its score after a cycle."""
+        size = len(context.idle)
+        if not context.informed:
+            return np.ones(size)
+        scores = self.scores(replace(context, idle=np.full(size, context.cycle)))
+        roots = np.sqrt(np.maximum(scores, 0.0))
+        roots /= roots.mean() or 1.0
+        return np.maximum(roots, 1 / OVERDUE_CYCLES)
 
     def reason(self, context: Context, row: int) -> Reason:
         warm = any(each.beliefs.cells.warm[row] for each in context.state.quantities.weighted)

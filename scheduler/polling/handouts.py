@@ -1,4 +1,4 @@
-"""What was handed out and never answered: repeats, awaited answers, misses and back-off."""
+"""What was handed out and is not yet answered: repeats, wake-ups, misses and back-off."""
 
 import math
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.columns import NEVER, NO_ROWS, Array, Columns, Mask, Rows, column
-from scheduler.polling.gateways import Gateways, Round
+from scheduler.polling.gateways import DEFAULT_STEP_SECONDS, Gateways, Round
 from scheduler.polling.locations import Locations
 from scheduler.polling.schedule import SLACK, TICK, Request, Schedule
 from scheduler.settings import Settings
@@ -55,6 +55,10 @@ class HandOuts(Columns):
     """The stamp of the location's first reading."""
     late_time: Array = column(math.nan)
     """The stamp of a late reading that came in place of an answer: a sign of a reset clock."""
+    wake_at: Array = column(NEVER)
+    """When a sleeper is to report, until it does."""
+    woke_at: Array = column(NEVER)
+    """When its last wake-up was spent: as promised, or sooner."""
 
     def __init__(self, locations: Locations) -> None:
         super().__init__()
@@ -70,6 +74,8 @@ class HandOuts(Columns):
         """Whether the last list was planned on the clock that arrival times use."""
         self.latest = NEVER
         """No `seen_at` is later than this."""
+        self.wake_ups = 0
+        """How many were handed out. A network with none skips all that concerns them."""
 
     def arriving(self, newest: float, arrival: float) -> float:
         """Readings up to `newest` are coming in. Returns the latest time that can be believed."""
@@ -88,6 +94,8 @@ class HandOuts(Columns):
         cells = self.cells
         if cells.first_time[row] == NEVER:
             cells.first_time[row] = time
+        if self.wake_ups:
+            self._end_sleep(row, time)
         if cells.unanswered[row]:
             self._end_wait(row, time, arrival)
         seen = time if time < arrival else arrival
@@ -99,6 +107,12 @@ class HandOuts(Columns):
         cells = self.cells
         if time < cells.first_time[row] and cells.waiting[row]:
             cells.late_time[row], cells.heard_list[row] = time, self.lists
+
+    def _end_sleep(self, row: int, time: float) -> None:
+        cells = self.cells
+        if cells.wake_at[row] > NEVER:
+            cells.handed_at[row] = cells.woke_at[row] = min(cells.wake_at[row], time)
+            cells.wake_at[row] = NEVER
 
     def _end_wait(self, row: int, time: float, arrival: float) -> None:
         """Ends any back-off too, and learns how long answers take."""
@@ -142,6 +156,7 @@ class HandOuts(Columns):
     def miss(self, row: int, time: float) -> None:
         """The location was polled and gave nothing usable."""
         cells = self.cells
+        self._end_sleep(row, time)
         if cells.unanswered[row]:
             cells.heard_list[row] = self.lists
         if cells.waiting[row]:
@@ -202,7 +217,31 @@ class HandOuts(Columns):
         silent = self.unanswered > 0
         first_try = (self.unanswered == 1).nonzero()[0]
         silent[first_try] = ~self._awaited(first_try, at, settings)
+        if self.wake_ups:
+            silent = (silent | (self.wake_at > NEVER)) & ~self.asleep(at, settings)
         return silent
+
+    def asleep(self, at: float, settings: Settings) -> Mask:
+        """The sleepers whose time has not passed. Like any poll, a wake-up has a step to answer."""
+        step = settings.step_seconds or DEFAULT_STEP_SECONDS
+        return self.wake_at > at + TICK - max(step, settings.answer_within_seconds or 0.0)
+
+    def waking(self, at: float, step: float) -> Mask:
+        """The locations whose wake-up, kept or still to be kept, falls in the step of `at`."""
+        start = (at + TICK) // step * step - TICK
+        promised = (start <= self.wake_at) & (self.wake_at < start + step)
+        return promised | ((start <= self.woke_at) & (self.woke_at < start + step))
+
+    def record_wake_up(self, row: int, request: Request, wake_at: float) -> None:
+        """Remembers when a sleeper is to report. That takes the place of any poll it awaits."""
+        cells = self.cells
+        if cells.waiting[row]:
+            cells.waiting[row], cells.heard_list[row] = 0.0, self.lists
+            cells.unanswered[row] -= 1.0
+        self._end_sleep(row, request.at)
+        self._count(request, [row])
+        self.wake_ups += 1
+        cells.wake_at[row] = wake_at
 
     def record(self, schedule: Schedule, settings: Settings) -> None:
         """Remembers a list as handed out."""
@@ -229,21 +268,28 @@ class HandOuts(Columns):
         for name in row_of.keys() & answered:
             cells.seen_at[row_of[name]] = min(cells.seen_at[row_of[name]], at)
 
-        self.lists += 1
-        self.total += len(rows)
-        self.live = request.live
-        self.latest = max(self.latest, at)
+        self._count(request, rows)
         all_overdue = schedule.picks[-1].reason == "overdue"
         self.overdue_streak = self.overdue_streak + 1 if all_overdue else 0
         for row in rows:
-            cells.count[row] += 1.0
-            cells.last_list[row] = self.lists
+            if self.wake_ups and cells.wake_at[row] > NEVER:
+                self.miss(row, at)  # it overslept
             cells.handed_at[row] = at
             cells.asked_by[row] = gateway
             if row not in still_awaited:
                 cells.asked_at[row] = at
                 waiting[row] = 1.0
                 cells.unanswered[row] += 1.0
+
+    def _count(self, request: Request, rows: list[int]) -> None:
+        self.lists += 1
+        self.total += len(rows)
+        self.live = request.live
+        self.latest = max(self.latest, request.at)
+        count, last_list = self.cells.count, self.cells.last_list
+        for row in rows:
+            count[row] += 1.0
+            last_list[row] = self.lists
 
     def forget(self, location: str) -> None:
         """Takes a removed location off the remembered lists, none of which is then repeated."""

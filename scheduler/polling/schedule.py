@@ -22,6 +22,8 @@ class Request:
     among: tuple[str, ...] | None = None
     live: bool = False
     """Whether `at` is the clock that arrival times use, rather than the data's own."""
+    sleeper: str | None = None
+    """A location that asks when to wake, in place of a gateway that asks what to poll."""
 
 
 @dataclass(slots=True)
@@ -43,6 +45,8 @@ class Schedule:
     policy: str
     phase: Phase
     picks: list[Pick]
+    wake_at: float | None = None
+    """For a sleeper, which is then the only pick: when it is to report."""
 
     @property
     def at(self) -> float:

@@ -20,7 +20,7 @@ INFLUX = "InfluxDB"
 """The tag of the routes whose errors are `influx_error`s."""
 
 _ROWS_AT_A_TIME = 500
-_TIME_COLUMNS = ("time", "late_time")
+_TIME_COLUMNS = ("time", "late_time", "wake_at", "at")
 _ERROR_HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     408: {"Connection": "close"},

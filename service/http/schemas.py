@@ -250,6 +250,7 @@ class Location:
     time: datetime | None
     readings: int
     late_time: datetime | None
+    wake_at: datetime | None
     hand_outs: int
     mean: float | None
     sd: float | None

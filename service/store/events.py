@@ -60,15 +60,16 @@ class _Pick(msgspec.Struct):
     age_seconds: float | None
 
 
-class _Schedule(msgspec.Struct):
+class _Schedule(msgspec.Struct, omit_defaults=True):
     request: _Request = msgspec.field(name="ask")
     policy: str
     phase: Phase
     picks: list[_Pick]
+    wake_at: float | None = None
 
 
 class HandOut(msgspec.Struct, tag="hand-out"):
-    """A list that a gateway was given."""
+    """A list that a gateway was given, or a wake-up."""
 
     schedule: _Schedule
 
@@ -78,14 +79,14 @@ class HandOut(msgspec.Struct, tag="hand-out"):
         asked = given.request
         request = _Request(asked.at, asked.k, asked.gateway, asked.among, asked.live)
         picks = [_Pick(p.location, p.score, p.evar, p.reason, p.age_seconds) for p in given.picks]
-        return cls(_Schedule(request, given.policy, given.phase, picks))
+        return cls(_Schedule(request, given.policy, given.phase, picks, given.wake_at))
 
     def given(self) -> Schedule:
         """The list again."""
         stored, asked = self.schedule, self.schedule.request
         request = Request(asked.at, asked.k, asked.gateway, asked.among, asked.live)
         picks = [Pick(p.location, p.score, p.evar, p.reason, p.age_seconds) for p in stored.picks]
-        return Schedule(request, stored.policy, stored.phase, picks)
+        return Schedule(request, stored.policy, stored.phase, picks, stored.wake_at)
 
 
 class Configure(msgspec.Struct, tag="configure"):

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -38,6 +38,12 @@ class Models:
         if cells * work.ITEMS_PER_ESTIMATE <= work.LIGHT_ITEMS:
             return question()
         return await asyncio.get_running_loop().run_in_executor(self._predicting, question)
+
+    async def each_of(self, results: Iterator[Result]) -> AsyncIterator[Result]:
+        """Works them out one at a time, so that a long job takes turns with other questions."""
+        loop = asyncio.get_running_loop()
+        while result := await loop.run_in_executor(self._predicting, next, results, None):
+            yield result
 
     def close(self) -> None:
         """Starts no more work."""

@@ -1,4 +1,4 @@
-"""Requests for a schedule that wait together, planned so that their lists do not collide."""
+"""Requests for a schedule or a wake-up that wait together, planned so as not to collide."""
 
 import asyncio
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from scheduler import Network, Parameters, Request, Schedule
+from service.errors import Refusal, refusal_for
 
 MOST_TRIES = 100
 
@@ -18,11 +19,13 @@ class Wanted(NamedTuple):
     gateway: str = ""
     among: tuple[str, ...] | None = None
     preview: bool = False
+    sleeper: str | None = None
+    """The location that asks when to wake, if that is the request."""
 
     def request(self, network: Network, now: float) -> Request:
         """As the scheduler takes it."""
         at = now if self.at is None else self.at
-        return network.request(at, self.k, self.gateway, self.among, live=self.at is None)
+        return network.request(at, self.k, self.gateway, self.among, self.at is None, self.sleeper)
 
 
 @dataclass(slots=True)
@@ -38,34 +41,51 @@ class Pending:
 
 
 def propose_hand_outs(network: Network, pending: list[Pending], now: float) -> dict[int, Schedule]:
-    """New lists to record, by the request's place. A gateway gets one; its other requests wait."""
+    """New lists to record, by the request's place. Each asker gets one; its other requests wait.
+
+    Wake-ups and lists share the k polls of a step, so one kind waits for the other's record.
+    """
     proposed: dict[int, Schedule] = {}
-    promised: list[str] = []
-    served: set[str] = set()
+    unrecorded: list[Schedule] = []
+    served: set[tuple[str, str | None]] = set()
     for place, each in enumerate(pending):
-        if each.wanted.preview or each.wanted.gateway in served:
+        wanted = each.wanted
+        if wanted.preview or (wanted.gateway, wanted.sleeper) in served:
             continue
-        request = each.wanted.request(network, now)
+        if unrecorded and (wanted.sleeper is None) != (unrecorded[0].wake_at is None):
+            continue
+        try:
+            request = wanted.request(network, now)
+        except ValueError:
+            continue  # it is refused below, unless the catch-up mends it
         if network.repeat(request) is not None:
             continue
-        schedule = network.propose(request, promised, each.learned)
+        schedule = network.propose(request, unrecorded, each.learned)
         if schedule.picks:
             proposed[place] = schedule
-            promised += schedule.locations
-            served.add(each.wanted.gateway)
+            unrecorded.append(schedule)
+            served.add((wanted.gateway, wanted.sleeper))
     return proposed
 
 
 def answer_unrecorded(
     network: Network, pending: list[Pending], now: float
-) -> list[Schedule | None]:
-    """For each request, the answer that needs no record: a preview, a repeat or an empty list."""
-    answers: dict[Wanted, Schedule | None] = {}
+) -> list[Schedule | Refusal | None]:
+    """For each request, any answer that needs no record."""
+    answers: dict[Wanted, Schedule | Refusal | None] = {}
     for each in pending:
         if each.wanted not in answers:
-            request = each.wanted.request(network, now)
-            answer = network.repeat(request)
-            if answer is None and (each.wanted.preview or not network.can_serve(request)):
-                answer = network.propose(request, (), each.learned)
-            answers[each.wanted] = answer
+            answers[each.wanted] = _unrecorded(network, each, now)
     return [answers[each.wanted] for each in pending]
+
+
+def _unrecorded(network: Network, pending: Pending, now: float) -> Schedule | Refusal | None:
+    """A refusal, a repeat, a preview or an empty list."""
+    try:
+        request = pending.wanted.request(network, now)
+    except ValueError as error:
+        return refusal_for(error)
+    answer = network.repeat(request)
+    if answer is None and (pending.wanted.preview or not network.can_serve(request)):
+        return network.propose(request, (), pending.learned)
+    return answer

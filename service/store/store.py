@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from scheduler import READING_BYTES, Parameters, Schedule, Snapshot
+from scheduler import READING_BYTES, Parameters, Plan, Schedule, Snapshot
 from service import limits
 from service.config import Config
 from service.errors import no_such_network
@@ -89,6 +89,15 @@ class Store:
                     learned[quantity] = await self.models.learned(
                         self.journal(name), quantity, training
                     )
+
+    async def plan(self, name: str, wanted: Wanted, steps: int) -> Plan:
+        """A plan from the network as it is now, with what its policy needs already learned."""
+        plan = await self.look(
+            name, lambda it: it.network.planning(wanted.request(it.network, self.now()), steps)
+        )
+        for quantity, training in plan.trainings.items():
+            await self.models.learned(self.journal(name), quantity, training)
+        return plan
 
     async def learn(self, name: str, snapshot: Snapshot) -> None:
         """Must come before a snapshot is asked for estimates, or it learns on the spot."""

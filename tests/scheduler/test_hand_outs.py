@@ -75,7 +75,8 @@ def test_an_awaited_location_goes_to_no_one_else_while_others_are_free(policy, c
 
 def test_promised_locations_are_avoided_like_awaited_ones(policy):
     network = Network("abcd", k=2, policy=policy)
-    assert sorted(network.propose(network.request(START, 2), "ac").locations) == ["b", "d"]
+    first = network.propose(network.request(START, 2, among=["a", "c"]))
+    assert sorted(network.propose(network.request(START, 2), [first]).locations) == ["b", "d"]
 
 
 def test_answer_within_seconds_says_how_long_a_location_is_awaited(policy):

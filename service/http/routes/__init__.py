@@ -14,11 +14,13 @@ from service.http.routes import (
     metrics,
     networks,
     observations,
+    planning,
     schedule,
 )
 
 ROUTERS = [
     schedule.router,
+    planning.router,
     observations.router,
     estimates.router,
     formats.influx_router,
@@ -36,6 +38,7 @@ ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(r
 # What devices and gateways call all day. The short cut halves their cost.
 _HOT_LABELS = {
     "GET /schedule",
+    "GET /wake",
     "GET /estimates",
     "POST /observations",
     "POST /write",
