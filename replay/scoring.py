@@ -14,6 +14,8 @@ Mask = NDArray[np.bool_]
 
 PEAK_PERCENTILE = 95
 CHANCE_BINS = 10
+# The service rests a silent location for up to 8 cycles, and then it must wait its turn.
+BACK_OFF_CYCLES = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +100,12 @@ def score(
     target = np.where(polled, np.nan, truth) if held_out else truth
     present = ~np.isnan(truth)
     unpolled = present & ~polled
+    k = max(1, int(polled[start:].sum(axis=1).max()))
+    asked = _latest(polled)
     last = last_values(truth, polled)
+    # One that was asked lately and has never answered is not being ignored.
+    backed_off = (asked >= 0) & (steps - asked <= BACK_OFF_CYCLES * truth.shape[1] / k)
+    last = np.where(backed_off, fill_unknown(last), last)
 
     def distance(guess: Array) -> Array:
         return np.abs(guess - truth)
@@ -116,7 +123,7 @@ def score(
         "rmse": _error(held, target, start),
         "peak_recall": _share(polled, among=truth > high_bar, start=start),
         "trough_recall": _share(polled, among=truth < low_bar, start=start),
-        "change_capture": capture(change**2, polled[start:], int(polled[start:].sum(axis=1).max())),
+        "change_capture": capture(change**2, polled[start:], k),
         "unanswered_share": _share(~present, among=polled, start=start),
     }
     if run.estimates is not None:
@@ -137,7 +144,7 @@ def score(
             tallies["alarm_error"] = _alarm_error(alarms, crossings, start)
             tallies["missed_alarms"] = _share(~alarms, among=crossings, start=start)
             tallies["false_alarms"] = _share(~crossings, among=alarms, start=start)
-    return Score(tallies, max_age_steps=int((steps - _latest(polled))[start:].max()))
+    return Score(tallies, max_age_steps=int((steps - asked)[start:].max()))
 
 
 def calibration(truth: Array, run: Run, thresholds: Thresholds) -> list[dict[str, float]]:

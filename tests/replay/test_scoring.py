@@ -126,3 +126,13 @@ def test_calibration_groups_the_unpolled_readings_by_their_stated_chance():
         {"stated": pytest.approx(0.23), "observed": 0.5, "readings": 2},
         {"stated": 1.0, "observed": 1.0, "readings": 1},
     ]
+
+
+@pytest.mark.parametrize(("asked_at", "error"), [(29, 0.0), (0, 9.0)])
+def test_a_location_that_just_gave_no_answer_is_not_being_ignored(asked_at, error):
+    truth = np.tile([[0.0], [9.0]], (20, 2))
+    truth[:30, 0] = truth[:30, 1] = nan
+    polled = np.tile([True, False], (40, 1))
+    polled[asked_at] = [False, True]
+    # Only the second location errs, and on its first reading it has had no other.
+    assert score(truth, Run(polled, None))["rmse"] == pytest.approx(error * math.sqrt(9 / 20))
