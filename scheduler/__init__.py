@@ -3,7 +3,7 @@
 It has no I/O and no clock. These names are its whole public surface.
 """
 
-from scheduler.columns import Columns, column
+from scheduler.columns import Array, Columns, column
 from scheduler.errors import (
     BeforeHistoryError,
     LimitError,
@@ -42,6 +42,7 @@ __all__ = [
     "POLICIES",
     "READING_BYTES",
     "STATUSES",
+    "Array",
     "BeforeHistoryError",
     "Block",
     "Columns",

@@ -15,7 +15,7 @@ from prometheus_client.core import (
     Metric,
 )
 
-from scheduler.columns import Array
+from scheduler import Array
 from service.metrics.counters import BUCKETS, REDIS, SECONDS, Counters
 from service.metrics.survey import Findings
 

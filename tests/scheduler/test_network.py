@@ -19,6 +19,7 @@ def test_the_export_list():
         "POLICIES",
         "READING_BYTES",
         "STATUSES",
+        "Array",
         "BeforeHistoryError",
         "Block",
         "Columns",
