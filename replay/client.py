@@ -51,6 +51,18 @@ class _Series(msgspec.Struct):
     next: str | None
 
 
+class _PlannedStep(msgspec.Struct):
+    locations: list[str]
+
+
+class _Plan(msgspec.Struct):
+    steps: list[_PlannedStep]
+
+
+class _WakeUp(msgspec.Struct):
+    wake_at: datetime
+
+
 class _Network(msgspec.Struct):
     settings: dict[str, Any]
 
@@ -221,6 +233,12 @@ class OverHttp:
 
     def schedule(self, at: float, among: list[str] | None) -> Schedule:
         return self._get("/schedule", Schedule, at=at, among=among)
+
+    def plan(self, at: float, steps: int) -> list[list[str]]:
+        return [step.locations for step in self._get("/plan", _Plan, at=at, steps=steps).steps]
+
+    def wake(self, location: str, at: float) -> float:
+        return self._get("/wake", _WakeUp, location=location, at=at).wake_at.timestamp()
 
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None:
         for bad in self._client.post(self.name, locations, values, times).rejected:

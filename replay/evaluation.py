@@ -45,8 +45,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """The figures of one replay. `estimates=False` is quicker, and omits the estimates' own.
 
-    `options` are `history`, `sparse` and the network's settings, such as `risk`. With several
-    quantities, the figures are the first's, and `quantities` has those of each.
+    `options` are `history`, `sleep`, `plan`, `sparse` and the network's settings, such as `risk`.
+    With several quantities, the figures are the first's, and `quantities` has those of each.
     """
     scenario = _scenario(table, options)
     scores = scenario.score(_replay(scenario, policy, k, estimates))

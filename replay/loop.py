@@ -11,9 +11,10 @@ import numpy as np
 
 from replay.scenario import Scenario, sampled
 from replay.scoring import Run, first_scored
-from replay.transport import Array, Estimates, InProcess, Schedule, Settings, Transport, Value
+from replay.transport import Array, Estimates, InProcess, Poll, Schedule, Settings, Transport, Value
 
 READINGS_PER_BATCH = 5_000
+ROUNDING_SECONDS = 1e-5
 
 Progress = Callable[[Sequence[int], str], Iterable[int]]
 """Yields the steps of a named piece of work, and may show how far it is."""
@@ -76,18 +77,19 @@ class Gateway:
             quantity: np.full((4, *self._polled.shape), np.nan)
             for quantity in (scenario.quantities if estimates else ())
         }
-        if scenario.history:
+        self._planned: list[list[str]] = []
+        self._wake_at = np.full(len(self._names), -np.inf)
+        if scenario.history and self._first_scored:
             steps, columns = np.nonzero(self._sampled[: self._first_scored])
             self._report(steps.tolist(), columns.tolist())
+            self._put_to_sleep(self._first_scored - 1, range(len(self._names)))
 
     def poll(self, step: int) -> Schedule:
         at = float(self._scenario.times[step])
-        among = None
-        if self._scenario.sparse:
-            among = [self._names[column] for column in np.flatnonzero(self._sampled[step])]
-        schedule = Schedule("", []) if among == [] else self.network.schedule(at, among)
+        schedule = self._choose(step, at)
         columns = [self._columns[pick.location] for pick in schedule.picks]
         self._report([step] * len(columns), columns)
+        self._put_to_sleep(step, columns)
         self._informed_steps += schedule.phase == "informed"
         if step >= self._first_scored:
             for quantity, noted in self._estimates.items():
@@ -106,6 +108,25 @@ class Gateway:
             )
             for quantity, noted in self._estimates.items()
         ] or [run] * len(self._scenario.tables)
+
+    def _choose(self, step: int, at: float) -> Schedule:
+        scenario = self._scenario
+        if scenario.sleep:
+            # A node that is due between two steps reports at the second.
+            due = np.flatnonzero(self._wake_at <= at + ROUNDING_SECONDS)
+            return Schedule("", [Poll(self._names[column], "wake-up") for column in due])
+        if scenario.plan:
+            self._planned = self._planned or self.network.plan(at, scenario.plan)
+            return Schedule("", [Poll(name, "planned") for name in self._planned.pop(0)])
+        if scenario.sparse:
+            among = [self._names[column] for column in np.flatnonzero(self._sampled[step])]
+            return self.network.schedule(at, among) if among else Schedule("", [])
+        return self.network.schedule(at, None)
+
+    def _put_to_sleep(self, step: int, columns: Iterable[int]) -> None:
+        at = float(self._scenario.times[step])
+        for column in columns if self._scenario.sleep else ():
+            self._wake_at[column] = self.network.wake(self._names[column], at)
 
     def _series(self, quantity: str | None) -> Estimates | None:
         """The scored steps in hindsight, asked for in stretches of even spacing."""

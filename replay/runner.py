@@ -46,7 +46,7 @@ class Runner:
         known = self._scores.get((name, k, seed))
         if known and ("estimate_rmse" in known[0].tallies or not estimates):
             return known
-        scenario = self.scenario
+        scenario = self.scenario.for_policy(name)
         settings = self._settings(scenario, name, k) | ({} if seed is None else {"seed": seed})
         work = f"{label(name)}, " + (f"k = {k}" if seed is None else f"seed {seed}")
         steps = self._progress(scenario.steps, f"{work}, in-process")
@@ -74,7 +74,7 @@ class Runner:
                     if client
                     else InProcess(*given)
                 )
-                gateways[name] = Gateway(scenario, network)
+                gateways[name] = Gateway(scenario.for_policy(name), network)
             steps = self._progress(scenario.steps, ", ".join(map(label, gateways)))
             on_step = Trace(trace, scenario.tables, list(gateways)).write if trace else None
             play(

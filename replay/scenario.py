@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from replay.errors import ReplayError
+from replay.policies import ROUND_ROBIN
 from replay.scoring import Mask, Run, Score, Thresholds, first_scored, score
 from replay.tables import Table
 from replay.tables.errors import listing
@@ -41,6 +42,10 @@ class Scenario:
     step_seconds: float
     history: bool
     """Whether every location is reported through the unscored steps."""
+    sleep: bool
+    """Whether each node sleeps until the time that it was given, in place of being polled."""
+    plan: int | None
+    """How many steps are planned at once, and then followed."""
     sparse: bool
     """Whether polls are chosen among the locations sampled, and scored on the others."""
     max_k: int
@@ -83,6 +88,10 @@ class Scenario:
             )
         return min(choose_k(self.table, asked), self.max_k)
 
+    def for_policy(self, name: str) -> "Scenario":
+        """Round robin, the yardstick, is always awake and asks at every step."""
+        return replace(self, sleep=False, plan=None) if name == ROUND_ROBIN else self
+
     def score(self, runs: list[Run]) -> list[Score]:
         return [
             score(table.values, run, thresholds=thresholds, held_out=self.sparse)
@@ -96,7 +105,13 @@ class Scenario:
 
 
 def prepare(
-    tables: Sequence[Table], *, history: bool = False, sparse: bool | None = None, **settings: Any
+    tables: Sequence[Table],
+    *,
+    history: bool = False,
+    sleep: bool = False,
+    plan: int | None = None,
+    sparse: bool | None = None,
+    **settings: Any,
 ) -> Scenario:
     """A scenario for these tables. `settings` are the network's, such as `risk`.
 
@@ -117,6 +132,13 @@ def prepare(
         )
     present = sampled(tables)
     sparse = _is_sparse(present) if sparse is None else sparse
+    if sleep and plan:
+        raise ReplayError("sleeping nodes follow no plan; give one of --sleep and --plan")
+    if sparse and (sleep or plan):
+        raise ReplayError(
+            "this record is sparse, and a plan or a wake-up cannot know what will be sampled; "
+            "with --no-sparse, its gaps count as unanswered polls"
+        )
     # A service refuses the future, so a forecast moves back by whole weeks.
     weeks_ahead = max(0, math.ceil((times[-1] - time.time()) / WEEK))
     return Scenario(
@@ -130,6 +152,8 @@ def prepare(
         times=times - WEEK * weeks_ahead,
         step_seconds=tables[0].step_seconds,
         history=history,
+        sleep=sleep,
+        plan=plan,
         sparse=sparse,
         max_k=_max_sparse_k(present) if sparse else present.shape[1],
     )

@@ -124,6 +124,7 @@ def score(
         "peak_recall": _share(polled, among=truth > high_bar, start=start),
         "trough_recall": _share(polled, among=truth < low_bar, start=start),
         "change_capture": capture(change**2, polled[start:], k),
+        "polls_per_step": Tally(polled[start:].sum(axis=1, dtype=float), np.ones(len(change))),
         "unanswered_share": _share(~present, among=polled, start=start),
     }
     if run.estimates is not None:

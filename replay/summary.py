@@ -64,6 +64,7 @@ def grids(comparison: Comparison) -> list[Grid]:
                 cells[SHARES[name]] = percent(result.score[name])
         savings, clear = result.savings, saves_polls(result)
         return cells | {
+            "Polls a step": f"{result.score['polls_per_step']:,.2f}",
             "Longest wait (steps)": f"{result.score.max_age_steps:,}",
             "Poll savings": times(savings.total) if clear else "none clear",
             "  from the estimator": times(savings.estimator) if clear else NOT_MEASURED,
@@ -112,6 +113,9 @@ def method(comparison: Comparison) -> list[str]:
     ]
     if scenario.history:
         notes.append("Every location was reported through the unscored steps.")
+    if scenario.sleep or scenario.plan:
+        how = "slept between reports" if scenario.sleep else f"followed {scenario.plan}-step plans"
+        notes.append(f"Under every policy but round robin, the nodes {how}.")
     for side, percentile in scenario.percentiles.items():
         notes.append(f"Alarms are {side} percentile {percentile:g} of each location's readings.")
     if scenario.settings:
@@ -150,6 +154,8 @@ def document(comparisons: Sequence[Comparison], verdict: Verdict) -> dict[str, A
         "notes": table.notes,
         "settings": first.scenario.settings,
         "history": first.scenario.history,
+        "sleep": first.scenario.sleep,
+        "plan": first.scenario.plan,
         "sparse": first.scenario.sparse,
         "transport": "http" if first.runner.over_http else "in-process",
         "bootstrap": {"confidence": CONFIDENCE, "block_steps": first.block_steps},

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from replay.errors import ReplayError
 from scheduler import BeforeHistoryError, Network
 
 Array = NDArray[np.float64]
@@ -44,6 +45,10 @@ class Transport(Protocol):
 
     def schedule(self, at: float, among: list[str] | None) -> Schedule: ...
 
+    def plan(self, at: float, steps: int) -> list[list[str]]: ...
+
+    def wake(self, location: str, at: float) -> float: ...
+
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None: ...
 
     def estimates(self, at: float, quantity: str | None) -> Array:
@@ -57,12 +62,24 @@ class InProcess:
     """The scheduler itself, with no HTTP and no Redis."""
 
     def __init__(self, locations: Sequence[Settings], settings: Settings) -> None:
-        self._network = Network(locations, **settings)
+        try:
+            self._network = Network(locations, **settings)
+        except ValueError as error:
+            raise ReplayError(f"a network cannot take this data: {error}") from error
 
     def schedule(self, at: float, among: list[str] | None) -> Schedule:
         schedule = self._network.schedule(at, among=among)
         picks = msgspec.convert(schedule.picks, list[Poll], from_attributes=True)
         return Schedule(schedule.phase, picks)
+
+    def plan(self, at: float, steps: int) -> list[list[str]]:
+        try:
+            return [schedule.locations for schedule in self._network.plan(at, steps)]
+        except ValueError as error:
+            raise ReplayError(f"the plan was refused: {error}") from error
+
+    def wake(self, location: str, at: float) -> float:
+        return self._network.wake(location, at)
 
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None:
         self._network.observe_many(locations, values, times)

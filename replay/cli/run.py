@@ -62,6 +62,8 @@ def run(
     trace: Path | None = Option(None, metavar="FILE.csv", help="Also write every decision."),
     unit: str | None = Option(None, help="The readings' unit, if the data names none."),
     history: bool = Polling(False, "--history", help="Report all of the unscored first quarter."),
+    sleep: bool = Polling(False, "--sleep", help="Nodes sleep until the time that /wake gives."),
+    plan: int | None = Polling(None, min=1, metavar="N", help="Follow plans of this many steps."),
     sparse: bool | None = Polling(None, help=SPARSE_HELP),
     speed: float | None = Polling(None, help="Play on the wall clock, this many times as fast."),
     sweep: bool = Question(False, "--sweep", help="Also try k = 1, 2, 4, 8 and so on."),
@@ -101,7 +103,7 @@ def run(
             f"--speed can be at most {fastest:g} for this data; "
             "leave it out to play as fast as possible"
         )
-    scenario = prepare(tables, history=history, sparse=sparse, **settings)
+    scenario = prepare(tables, history=history, sleep=sleep, plan=plan, sparse=sparse, **settings)
     k = scenario.choose_k(k)
     ks = {scenario.choose_k(each) for each in sweep_k or ()}
     if sweep or (report and not ks):

@@ -66,3 +66,23 @@ def test_a_series_from_before_the_history_is_not_measured(walks):
     table = walks()
     table.values[:40] = np.nan
     assert np.isnan(evaluate(table, "sequential")["series_rmse"])
+
+
+@pytest.mark.parametrize("history", [False, True])
+def test_sleeping_nodes_keep_to_k_and_the_restless_one_wakes_more(walks, history):
+    polled = replay(walks(), k=2, sleep=True, history=history, estimates=False).polled[30:]
+    assert polled.sum(axis=1).max() == 2
+    assert polled[:, 0].sum() > 2 * polled[:, -1].sum()
+    assert polled.any(axis=0).all()
+
+
+def test_a_plan_is_followed_whatever_its_readings_bring(walks):
+    table = walks()
+    wild = replace(table, values=table.values.copy())
+    wild.values[60:, 5] = np.random.default_rng(0).normal(0, 1000, 60)
+    usual, surprised = (
+        replay(each, k=2, plan=30, estimates=False).polled for each in (table, wild)
+    )
+    assert (usual.sum(axis=1) == 2).all()
+    np.testing.assert_array_equal(usual[:90], surprised[:90])
+    assert surprised[90:, 5].sum() > usual[90:, 5].sum()

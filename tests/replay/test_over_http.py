@@ -65,7 +65,13 @@ def test_http_and_in_process_poll_and_estimate_alike(service, walks):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "options", [{"history": True, "above": "p80", "below": 15}, {"sparse": True}]
+    "options",
+    [
+        {"history": True, "above": "p80", "below": 15},
+        {"sparse": True},
+        {"sleep": True},
+        {"plan": 4},
+    ],
 )
 def test_they_are_alike_under_every_option(service, two_quantities, options):
     tables = [table.head(60) for table in two_quantities.values()]

@@ -129,6 +129,8 @@ def test_speed_keeps_to_the_wall_clock(run):
         (["--set", 'seed="x"'], "seed"),
         (["--above", "high"], "such as p90"),
         (["--set", 'quantities={"x": {}}'], "only name those of the data"),
+        (["--sleep", "--plan", 3], "give one of --sleep and --plan"),
+        (["--sleep", "--sparse"], "--no-sparse"),
         (["--speed", 0], "--speed must be above 0"),
         (["--speed", 1e12], "at most 60000"),
         (["--max-error", -1], "--max-error must be 0 or more"),
@@ -145,6 +147,12 @@ def test_a_mistake_is_named_before_any_replay_and_leaves_no_file(run, tmp_path, 
     assert said in finished.err
     assert "Running" not in finished.err
     assert [path.name for path in tmp_path.iterdir()] == ["readings.csv"]
+
+
+def test_what_the_network_refuses_is_a_message(run):
+    finished = run("--plan", 10**6)
+    assert finished.code == 1
+    assert "the plan was refused: steps must be" in finished.err
 
 
 def test_a_custom_policy_needs_in_process(cli):
