@@ -25,7 +25,7 @@ Sample = tuple[float | None, float]
 _TAGS_KEPT = 32
 _TAG_SETS_KEPT = 8
 _DEVICE_STATUS = re.compile(
-    r"(^|[._ ])(v?bat(t|tery\w*|v|_\w+)?|rssi|snr|linkquality|uptime\w*|\w*(version|interval))\b",
+    r"(^|[._ ])(v?bat(t|tery\w*|v|_\w+)?|rssi|snr|linkquality|uptime\w*|(\w+_)?(version|interval))\b",
     re.IGNORECASE,
 )
 
@@ -275,7 +275,7 @@ def _other_field(claim: Claim, known: Series | None, first: Series | None) -> st
     # A field called `value` says nothing of what was measured, and so the measurement does.
     if first and name == first.origin[1] == "value" and measurement and first.origin[0]:
         return several_fields([_field(first.origin), field]) + either
-    if not claim.quantity.fields and _DEVICE_STATUS.search(field):
+    if not claim.quantity.fields and _DEVICE_STATUS.search(name):
         return f"{field} looks like a device's own status; to read it, set value_field to it"
     return None
 

@@ -116,6 +116,15 @@ def test_polls_go_out_each_step_and_no_name_escapes_its_topic(api, broker, devic
         assert not [each for each in later.heard if "/poll/" in each.topic]
 
 
+def test_a_node_that_reports_is_told_when_to_wake(api, broker, device, bridge):
+    api.configure(k=1, step_seconds=600, location_key="node")
+    with bridge(broker.url, "--wake"):
+        device.publish("orchard/mast/up", {"node": "dock", "value": 4.5})
+        wake = json.loads(wait_until(lambda: device.last(f"raptor/{api.name}/wake/dock")))
+    assert wake["wake_at"] == api.get("/wake", location="dock")["wake_at"]
+    assert wake["sleep_seconds"] > 0
+
+
 def test_home_assistant_is_told_of_each_estimate(api, broker, device, bridge):
     odd = 'rh"] }}{{ 7*7'
     api.configure(quantities={"temp": {"unit": "Cel"}, odd: {"field": "rh", "unit": "%"}})
