@@ -13,6 +13,8 @@ Status = Literal["disabled", "silent", "new", "suspect", "stuck", "stale", "ok"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 """In order of precedence."""
 
+_NAMES = np.array(STATUSES, object)
+
 STALE_GAPS = 12.0
 """Well past the point at which a polled location would have been overdue."""
 LEAST_STALE_SECONDS = 30.0
@@ -31,7 +33,7 @@ def statuses(state: State, quantity: Quantity, at: float) -> NDArray[np.object_]
         quantity.beliefs.stuck > 0,
         stale(state, quantity, np.where(asleep, hand_outs.seen_at, at)),
     ]
-    return np.array(STATUSES, object).take(np.select(holds, range(len(holds)), len(holds)))
+    return np.asarray(_NAMES[np.argmax(holds, axis=0)])
 
 
 def lag(state: State, quantity: Quantity) -> Array:

@@ -57,6 +57,8 @@ class Record:
         self.blocks = tuple(blocks)
         self.dropped = dropped
         """How many older readings the bound on history has taken."""
+        self.lineage = object()
+        """Shared with the records that this one only adds later readings to."""
         self._starts = [0, *accumulate(len(block.readings) for block in self.blocks)]
 
     def __len__(self) -> int:
@@ -118,6 +120,11 @@ class Record:
         if not self.blocks:
             return Record(_cut(new), self.dropped)
         blocks = list(self.blocks)
+        if _key(new, 0) > _key(blocks[-1].readings, -1):
+            last = blocks.pop().readings
+            longer = Record([*blocks, *_cut(Readings.join([last, new]), len(last))], self.dropped)
+            longer.lineage = self.lineage
+            return longer
         shares = list(self._share_out(new))
         for index, share in reversed(shares):
             kept = blocks[index].readings
@@ -170,24 +177,24 @@ def _first_key(block: Block) -> tuple[float, int]:
 
 def _sorted_once(readings: Readings) -> Readings:
     """Sorted, and of several of one location at one time only the first."""
-    time, ids = readings.time, readings.id
-    if ((time[1:] > time[:-1]) | ((time[1:] == time[:-1]) & (ids[1:] > ids[:-1]))).all():
-        return readings
     # Complex numbers sort by two keys in one stable pass, which is quick on sorted runs.
-    return readings[np.unique(time + 1j * ids, return_index=True)[1]]
+    keys = readings.time + 1j * readings.id
+    order = keys.argsort(kind="stable")
+    keys = keys[order]
+    return readings[order[np.concatenate([[True], keys[1:] != keys[:-1]])]]
 
 
-def _cut(readings: Readings) -> list[Block]:
-    """A block begins wherever a hash of time and location says so.
+def _cut(readings: Readings, first: int = 1) -> list[Block]:
+    """A block begins wherever a hash of time and location says so, from row `first` on.
 
     The blocks therefore depend on the readings alone, not on when they were merged, and every
     worker stores the same ones.
     """
-    mixed = readings.time.view(np.uint64) + readings.id
+    mixed = readings.time[first:].view(np.uint64) + readings.id[first:]
     for odd in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:  # from SplitMix64
         mixed ^= mixed >> np.uint64(30)
         mixed *= np.uint64(odd)
-    starts = np.flatnonzero(mixed[1:] >> np.uint64(64 - BLOCK_BITS) == 1) + 1
+    starts = (mixed >> np.uint64(64 - BLOCK_BITS) == 1).nonzero()[0] + first
     if not len(starts):
         return [Block(readings)]
     # Copies, so that one kept block does not hold the memory of all.

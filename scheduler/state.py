@@ -65,7 +65,7 @@ class State:
     def history_since(self) -> float:
         """The time of the oldest kept reading; NaN if there is none."""
         times = [each.history.record().since for each in self.quantities.by_name.values()]
-        return float(np.fmin.reduce(times))
+        return min((time for time in times if not math.isnan(time)), default=math.nan)
 
     def bound_history(self, added: int, oldest: float) -> None:
         """Must follow the adding of readings, of which the oldest is given."""

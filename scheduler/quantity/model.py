@@ -17,8 +17,8 @@ class Training:
     parameters first does the job, unless someone has set `parameters` by then.
     """
 
-    def __init__(self, evidence: Evidence) -> None:
-        blocks = list(evidence.record.spanning(*field.training_span(evidence.record)))
+    def __init__(self, evidence: Evidence, span: tuple[int, int]) -> None:
+        blocks = list(evidence.record.spanning(*span))
         # Locations that were registered later must not start the job anew.
         known = evidence.ids <= max((block.highest_id for block in blocks), default=-1)
         ids, positions = evidence.ids[known], evidence.positions[known]
@@ -38,10 +38,15 @@ class Training:
 class Model:
     """The evidence, and the training that goes with it."""
 
-    def __init__(self, evidence: Evidence, earlier: Training | None) -> None:
+    def __init__(self, evidence: Evidence, earlier: "Model | None") -> None:
         self.evidence = evidence
-        training = Training(evidence)
-        self.training = earlier if earlier and earlier.key == training.key else training
+        span = field.training_span(evidence.record)
+        # While these stay the same, so does the training's key, which is dearer to work out.
+        self._basis = evidence.record.lineage, span, evidence.positions.tobytes()
+        same = earlier is not None and earlier._basis == self._basis
+        self.training: Training = earlier.training if earlier and same else Training(evidence, span)
+        if earlier and earlier.training.key == self.training.key:
+            self.training = earlier.training
 
     @cached_property
     def field(self) -> Field:

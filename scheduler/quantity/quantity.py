@@ -14,7 +14,7 @@ from scheduler.quantity.beliefs import Beliefs
 from scheduler.quantity.history import History
 from scheduler.quantity.latest import Latest, Thresholds
 from scheduler.quantity.learning import Update
-from scheduler.quantity.model import Model, Training
+from scheduler.quantity.model import Model
 from scheduler.quantity.screening import Finding
 from scheduler.quantity.tuning import OVERDUE_CYCLES
 from scheduler.readings import Readings, Verdict
@@ -36,7 +36,7 @@ class Quantity:
         self.thresholds = Thresholds()
         self.history = History()
         self._model: Model | None = None
-        self._training: Training | None = None
+        self._model_is_current = False
         self.configure(settings)
 
     @property
@@ -100,7 +100,7 @@ class Quantity:
             rows, late_times, late_values = zip(*late, strict=True)
             readings = Readings.of([ids[row] for row in rows], late_times, late_values)
             self.history.add_late(readings, _by_id(learning.screen_late(self.beliefs, late), ids))
-        self._model = None
+        self._model_is_current = False
         return updates
 
     def correct(self, readings: Readings, ids: Array, accuracy: float) -> None:
@@ -144,17 +144,17 @@ class Quantity:
 
     def changed(self) -> None:
         """Must follow any change of what `model` rests on."""
-        self._model = None
+        self._model_is_current = False
 
     def model(self, ids: Array, lat: Array, lon: Array) -> Model:
         """The field model as of now. Making it learns nothing yet."""
-        if self._model is None:
+        if self._model is None or not self._model_is_current:
             beliefs, latest = self.beliefs, self.latest
             doubted = ~np.isnan(beliefs.doubt)
             believed = ~doubted & (beliefs.stuck == 0) & self.reported()
             evidence = Evidence(
                 ids=ids.astype(np.uint32),
-                positions=np.column_stack([lat, lon]),
+                positions=np.array([lat, lon]).T,
                 record=self.history.record(),
                 last_time=np.where(believed, latest.time, beliefs.mean_time),
                 last_value=np.where(believed, latest.value, beliefs.mean),
@@ -162,8 +162,8 @@ class Quantity:
                 doubt_value=np.where(doubted, latest.value, np.nan),
                 bounds=self.bounds,
             )
-            self._model = Model(evidence, self._training)
-            self._training = self._model.training
+            self._model = Model(evidence, self._model)
+            self._model_is_current = True
         return self._model
 
     def _no_answer(self, row: int, time: float, value: float) -> int:
