@@ -1,5 +1,6 @@
 """Use cases that ask about a quantity's values. Each gives tables: columns by name."""
 
+import math
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -29,9 +30,9 @@ class Subject(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """The times of a series."""
+    """The times of a series. Without `since`, they start where the history does."""
 
-    since: float
+    since: float | None
     until: float
     every: float
 
@@ -69,9 +70,11 @@ class SeriesReader:
     """
 
     def __init__(self, store: Store, taken: Snapshot, grid: Grid) -> None:
-        self._store, self._snapshot, self._grid = store, taken, grid
+        self._store, self._snapshot, self._every = store, taken, grid.every
+        oldest = grid.until if math.isnan(taken.history_since) else taken.history_since
+        self.since = oldest if grid.since is None else grid.since
         try:
-            self._times = taken.count_times(*grid)
+            self._times = taken.count_times(self.since, grid.until, grid.every)
         except ValueError as error:
             raise refusal_for(error) from None
         if self._times * len(taken.locations) > limits.SERIES_CELLS:
@@ -92,9 +95,7 @@ class SeriesReader:
         """Up to `most` rows from `place` on, and where the rest begins if there is any."""
         (step, column), width = place, len(self._snapshot.locations)
         steps = 1 if column else max(most // width, 1)
-        times = self._grid.since + self._grid.every * np.arange(
-            step, min(step + steps, self._times)
-        )
+        times = self.since + self._every * np.arange(step, min(step + steps, self._times))
         question = partial(self._snapshot.series, times, slice(column, column + most))
         found = await self._store.models.predict(len(times) * width, question)
         rest = (step, column + most) if column + most < width else (step + steps, 0)

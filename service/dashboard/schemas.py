@@ -7,7 +7,7 @@ from pydantic import Field
 
 from scheduler import Phase, Reason
 from service import limits
-from service.http.schemas import Name, NetworkQuery, Rejection
+from service.http.schemas import Name, NetworkQuery, Rejection, example
 
 Condition = Literal["silent", "stuck", "suspect", "stale", "new", "ok", "disabled"]
 Order = Literal["trouble", "oldest", "highest", "lowest"]
@@ -35,7 +35,7 @@ class SummaryQuery(ViewQuery):
 
 
 class TrackQuery(ViewQuery):
-    location: Annotated[Name, Field(examples=["dock"])]
+    location: Annotated[Name, example("dock")]
     """The location's name."""
     cycles: Annotated[int, Field(ge=1, le=10_000)] = 25
     """How far back, in the network's usual gaps between two readings of a location."""

@@ -1,11 +1,11 @@
 """Replies: JSON, errors, and tables that stream when they are large."""
 
 import asyncio
-import csv
-import io
 import math
+import re
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -104,9 +104,8 @@ async def csv_table(tables: AsyncIterator[Table]) -> Response:
         table: Table | None = first
         while table is not None:
             for rows in _slices(table):
-                text = io.StringIO()
-                csv.writer(text).writerows(zip(*map(_cells, rows, rows.values()), strict=True))
-                yield text.getvalue()
+                lines = map(",".join, zip(*map(_cells, rows, rows.values()), strict=True))
+                yield "\r\n".join(lines) + "\r\n"
                 await asyncio.sleep(0)
             table = await anext(tables, None)
 
@@ -116,8 +115,15 @@ async def csv_table(tables: AsyncIterator[Table]) -> Response:
 def _cells(column: str, values: list[Any]) -> list[str]:
     """As JSON spells them, but that a null is empty and no name reads as a formula."""
     if column == "location":
-        return [inert(name) for name in values]
+        return list(map(_name_cell, values))
     return _encode(values)[1:-1].decode().replace("null", "").replace('"', "").split(",")
+
+
+@lru_cache(maxsize=10_000)
+def _name_cell(name: str) -> str:
+    """Quoted as RFC 4180 asks. The csv module would scan every number too, at twice the cost."""
+    cell = inert(name)
+    return '"' + cell.replace('"', '""') + '"' if re.search(r'[",\r\n]', cell) else cell
 
 
 def _slices(table: Table) -> Iterator[dict[str, list[Any]]]:
@@ -126,7 +132,8 @@ def _slices(table: Table) -> Iterator[dict[str, list[Any]]]:
             name: each[start : start + _ROWS_AT_A_TIME].tolist() for name, each in table.items()
         }
         for name in rows.keys() & _TIME_COLUMNS:
-            rows[name] = [None if math.isnan(time) else moment(time) for time in rows[name]]
+            moments = {time: moment(time) for time in set(rows[name]) if not math.isnan(time)}
+            rows[name] = list(map(moments.get, rows[name]))
         yield rows
 
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
@@ -10,9 +11,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    WithJsonSchema,
     create_model,
+    model_validator,
 )
+from pydantic_core import PydanticCustomError
 
 from scheduler import (
     MAX_QUANTITIES,
@@ -26,14 +28,15 @@ from scheduler import (
 )
 from service import limits
 from service.queries import Subject
-from service.values import location_name, unix_seconds
+from service.values import location_name, quoted, unix_seconds
 
 if TYPE_CHECKING:
     PolicyName = str
 else:
     PolicyName = Literal[tuple(POLICIES)]
 
-_TIME_SCHEMA = {"anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}]}
+_SentTime = datetime | float
+_SECONDS = r"-?[0-9]{1,12}(\.[0-9]+)?(e-[0-9]+)?"
 
 
 def _query_time(text: str) -> float:
@@ -43,7 +46,7 @@ def _query_time(text: str) -> float:
 
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS)]
 LocationName = Annotated[Name, BeforeValidator(location_name, json_schema_input_type=Name | float)]
-QueryTime = Annotated[float, BeforeValidator(_query_time), WithJsonSchema(_TIME_SCHEMA)]
+QueryTime = Annotated[float, BeforeValidator(_query_time, json_schema_input_type=_SentTime)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 
 
@@ -51,6 +54,34 @@ class Closed(BaseModel):
     """Takes nothing that it does not know."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown(cls, given: Any) -> Any:
+        """pydantic's own check lists no known names, and takes seconds over a million keys."""
+        if type(given) is dict and cls.model_config["extra"] == "forbid":
+            known = _names_in(cls)
+            for name, value in given.items():
+                if name not in known:
+                    said = f"{quoted(name)}; the known ones are: {', '.join(known) or 'none'}"
+                    raise PydanticCustomError("unknown", "{said}", {"said": said})
+                if type(value) is dict and len(value) > MAX_QUANTITIES:
+                    raise ValueError(f"{name}: a network has at most {MAX_QUANTITIES} quantities")
+        return given
+
+
+@cache
+def _names_in(model: type[BaseModel]) -> list[Any]:
+    return [
+        alias
+        for name, field in model.model_fields.items()
+        for alias in getattr(field.validation_alias, "choices", [name])
+    ]
+
+
+def example(value: Any) -> Any:
+    """What /docs fills in for a parameter. Swagger UI does not read pydantic's `examples`."""
+    return Field(json_schema_extra={"example": value})
 
 
 class NetworkQuery(Closed):
@@ -75,12 +106,12 @@ class ScheduleQuery(AtQuery):
 
 
 class LocationQuery(NetworkQuery):
-    location: Annotated[Name, Field(examples=["dock"])]
+    location: Annotated[Name, example("dock")]
     """The location's name."""
 
 
 class QuantityQuery(NetworkQuery):
-    quantity: Annotated[Name, Field(examples=["battery"])]
+    quantity: Annotated[Name, example("battery")]
     """The quantity's name."""
 
 
@@ -94,9 +125,9 @@ class LocationsQuery(AtQuery, OneQuantityQuery):
 
 
 class SpanQuery(LocationQuery, OneQuantityQuery):
-    since: Annotated[QueryTime, Field(examples=["2026-01-01T09:00:00Z"])]
+    since: Annotated[QueryTime, example("2026-01-01T09:00:00Z")]
     """The earliest time, included."""
-    until: Annotated[QueryTime, Field(examples=["2026-01-01T09:00:00Z"])]
+    until: Annotated[QueryTime, example("2026-01-01T09:00:00Z")]
     """The latest time, included."""
 
 
@@ -128,13 +159,13 @@ class PagedQuery(NetworkQuery):
 
 
 class SeriesQuery(PagedQuery, ChancesQuery):
-    since: QueryTime
-    """The first time. It must not be before the network's `history_since`."""
+    since: QueryTime | None = None
+    """The first time. By default, and at the earliest, the network's `history_since`."""
     until: QueryTime | None = None
     """No time is later. Default: now."""
-    every: Annotated[Finite, Field(ge=1e-6, examples=[3600])]
+    every: Annotated[Finite, Field(ge=1e-6), example(3600)]
     """Seconds from one time to the next."""
-    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,10}_[0-9]{1,6}$")] | None = None
+    cursor: Annotated[str, Field(pattern=rf"^{_SECONDS}_[0-9]{{1,10}}_[0-9]{{1,6}}$")] | None = None
     """The previous page's `next`."""
 
 
@@ -143,9 +174,7 @@ class HistoryQuery(PagedQuery, RowsQuery):
     """The earliest time, included."""
     until: QueryTime | None = None
     """The latest time, included."""
-    cursor: (
-        Annotated[str, Field(pattern=r"^-?[0-9]{1,12}(\.[0-9]+)?(e-[0-9]+)?_-?[0-9]{1,10}$")] | None
-    ) = None
+    cursor: Annotated[str, Field(pattern=rf"^{_SECONDS}_-?[0-9]{{1,10}}$")] | None = None
     """The previous page's `next`."""
 
 
@@ -159,14 +188,14 @@ class Reading(BaseModel):
     """A finite number, or text that is plainly one. Null means polled, no answer."""
     values: dict[str, float | str | None] = {}
     """Such values by quantity. It is read when there is no `value`."""
-    time: Annotated[float, WithJsonSchema(_TIME_SCHEMA)] | None = None
+    time: _SentTime | None = None
     """RFC 3339 with an offset, or Unix seconds. Default: the time of arrival."""
 
 
 class Correction(Reading):
     """Other keys are ignored."""
 
-    time: Annotated[float, WithJsonSchema(_TIME_SCHEMA)]
+    time: _SentTime
     """RFC 3339 with an offset, or Unix seconds."""
 
 

@@ -16,7 +16,6 @@ Model = TypeVar("Model", bound=BaseModel)
 Value = TypeVar("Value")
 
 _ERRORS_SHOWN = 3
-_MOST_KEYS = 100
 _CACHED_QUERY_BYTES = 300
 
 
@@ -34,17 +33,12 @@ def parse_query(model: type[Model], query: bytes) -> Model:
     return parsed
 
 
-def validate(adapter: TypeAdapter[Value], data: Any, settings: type[BaseModel]) -> Value:
-    """`data` as the adapter's type. `settings` is the model whose fields it may name."""
-    # pydantic builds an error for every unknown key, so a million of them would take seconds.
-    for each in data if type(data) is list else [data]:
-        if type(each) is dict and len(each) > _MOST_KEYS:
-            unknown = next(key for key in each if key not in settings.model_fields)
-            raise Unusable(_unknown("setting", unknown, settings))
+def validate(adapter: TypeAdapter[Value], data: Any) -> Value:
+    """A body of settings as the adapter's type."""
     try:
         return adapter.validate_python(data)
     except ValidationError as error:
-        raise _refusal(error, "setting", settings) from None
+        raise _refusal(error, "setting") from None
 
 
 def _parse_query(model: type[BaseModel], query: bytes) -> Any:
@@ -62,7 +56,7 @@ def _parse_query(model: type[BaseModel], query: bytes) -> Any:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        raise _refusal(error, "query parameter", model) from None
+        raise _refusal(error, "query parameter") from None
 
 
 _parse_short_query = lru_cache(maxsize=4096)(_parse_query)
@@ -74,19 +68,14 @@ def _repeatable(model: type[BaseModel]) -> set[str]:
     return {name for name, field in fields.items() if get_origin(field.annotation) is tuple}
 
 
-def _unknown(noun: str, name: object, model: type[BaseModel]) -> str:
-    known = ", ".join(model.model_fields) or "none"
-    return f"unknown {noun} {quoted(name)}; the known ones are: {known}"
-
-
-def _refusal(error: ValidationError, noun: str, model: type[BaseModel]) -> Unusable:
+def _refusal(error: ValidationError, noun: str) -> Unusable:
     def describe(fault: ErrorDetails) -> str:
-        if fault["type"] == "extra_forbidden":
-            return _unknown(noun, fault["loc"][-1], model)
         place = " ".join(
             f"item {part}" if type(part) is int else str(part) for part in fault["loc"]
         )
         message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "unknown":
+            message = f"unknown {noun} {message}"
         return f"{place}: {message}" if place else message
 
     faults = error.errors(include_url=False, include_context=False, include_input=False)

@@ -44,9 +44,12 @@ async def get_series(
     cells = queries.SERIES_CELLS_AT_A_TIME if query.format == "csv" else query.limit
     await reserve_reply(request, query.network, lambda it: _CELL_BYTES * (it.size + cells))
     until = store.now() if query.until is None else query.until
-    reader = await SeriesReader.open(store, query.subject(), Grid(query.since, until, query.every))
-    step, column = map(int, (query.cursor or "0_0").split("_"))
+    since, place = query.since, (0, 0)
+    if query.cursor is not None:  # it holds `since`, as the history's start may move between pages
+        first, step, column = query.cursor.split("_")
+        since, place = float(first), (int(step), int(column))
+    reader = await SeriesReader.open(store, query.subject(), Grid(since, until, query.every))
     if query.format == "csv":
-        return await csv_table(reader.tables((step, column)))
-    table, rest = await reader.page((step, column), query.limit)
-    return json_table({"next": rest and "{}_{}".format(*rest)}, "series", table)
+        return await csv_table(reader.tables(place))
+    table, rest = await reader.page(place, query.limit)
+    return json_table({"next": rest and "{!r}_{}_{}".format(reader.since, *rest)}, "series", table)

@@ -16,7 +16,7 @@ from service.http import body, replies
 from service.http.dependencies import ANYONE, GATEWAY, VIEWER, StoreDep
 from service.http.reference import json_body
 from service.http.replies import Json
-from service.http.schemas import Closed, Name, NetworkQuery
+from service.http.schemas import Closed, Name, NetworkQuery, example
 from service.ingest import Receipt
 from service.intake import MqttReceipt, take, take_mqtt
 from service.store import Store
@@ -160,7 +160,7 @@ class StatementQuery(Login):
     # Clients add many parameters about the form of results, and there are no results.
     model_config = ConfigDict(extra="ignore")
 
-    q: Annotated[str, Field(examples=["CREATE DATABASE default"])] = ""
+    q: Annotated[str, example("CREATE DATABASE default")] = ""
     """The statement. It may come as a form field instead."""
 
 
@@ -223,7 +223,7 @@ async def things_stack_webhook(
 async def things_stack_webhook_with_path(
     request: Request,
     store: StoreDep,
-    event: Annotated[str, Path(examples=["up"])],
+    event: Annotated[str, Path(json_schema_extra={"example": "up"})],
     query: Annotated[NetworkQuery, Query()],
 ) -> Response:
     """The same, for a webhook that gives an event a path. Here `network` is required."""

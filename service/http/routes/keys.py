@@ -74,7 +74,7 @@ async def create_key(request: Request, store: StoreDep, response: Response) -> N
     """Make a key for one network."""
     if request.state.access.open:
         raise Forbidden("this service checks no keys; start it with RAPTOR_API_KEY set")
-    wanted = validate(_REQUEST, await body.read_json(request), KeyRequest)
+    wanted = validate(_REQUEST, await body.read_json(request))
     key, record = await store.keys.create(wanted.network, wanted.role, wanted.label, store.now())
     log.info("made a key", extra={"id": record.id, "network": record.network, "role": record.role})
     response.headers["Cache-Control"] = "no-store"

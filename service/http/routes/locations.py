@@ -93,4 +93,4 @@ async def delete_location(store: StoreDep, query: Annotated[LocationQuery, Query
 
 def _event(items: list[Any]) -> PutLocations:
     objects = [item if type(item) is dict else {"location": item} for item in items]
-    return PutLocations(validate(_SETTINGS, objects, LocationChanges))
+    return PutLocations(validate(_SETTINGS, objects))

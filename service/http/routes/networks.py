@@ -34,7 +34,7 @@ router = APIRouter(tags=["Networks"])
 
 _SETTINGS = TypeAdapter(NetworkChanges)
 
-NetworkName = Annotated[Name, Path(examples=["default"])]
+NetworkName = Annotated[Name, Path(json_schema_extra={"example": "default"})]
 
 
 @router.get("/networks", dependencies=[VIEWER])
@@ -55,7 +55,7 @@ async def put_network(request: Request, store: StoreDep, name: NetworkName) -> N
 
     No reading is lost.
     """
-    settings = validate(_SETTINGS, await body.read_json(request), NetworkChanges)
+    settings = validate(_SETTINGS, await body.read_json(request))
     await store.submit(name, Configure(settings.model_dump(exclude_unset=True)))
     return await _inspect(store, name)
 

@@ -27,7 +27,7 @@ def basic(text):
 def send(client, route, network, headers):
     """A request to the route that names the network in whichever way the route takes."""
     fields = query_model(route.endpoint).model_fields
-    query = {name: "dock" for name, field in fields.items() if field.is_required()}
+    query = {name: "1" for name, field in fields.items() if field.is_required()}
     for name in ("network", "bucket", "db"):
         if name in fields:
             query[name] = network

@@ -7,12 +7,16 @@ import urllib.error
 import urllib.request
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
+import psutil
 import pytest
 
 from scheduler.settings import MAX_GATEWAYS
 from service import limits
-from tests.support.api import Api, reading
+from tests.support.api import START, Api, reading, rounds
+from tests.support.processes import wait_until
+from tests.support.scrape import Scrape
 from tests.support.service import Service
 
 CAP_KIB = 1024 * 1024
@@ -121,6 +125,16 @@ def test_a_million_unknown_settings_get_one_error(api):
     assert "unknown setting '0'" in reply.json()["detail"]
 
 
+def test_an_unknown_setting_of_a_quantity_lists_a_quantitys_own(api):
+    reply = api.client.put(f"/networks/{api.name}", json={"quantities": {"temp": {"units": "K"}}})
+    assert reply.json()["detail"].startswith(
+        "quantities temp: unknown setting 'units'; the known ones are: weight, unit,"
+    )
+    thresholds = dict.fromkeys(map(str, range(10_000)), "wrong")
+    reply = api.request("PUT", "/locations", json=[{"location": "dock", "above": thresholds}])
+    assert reply.json()["detail"] == "item 0: above: a network has at most 32 quantities"
+
+
 def test_readings_in_a_request(api):
     most = limits.READINGS_PER_REQUEST
     assert api.post([reading("dock", None)] * (most + 1)).status_code == 413
@@ -166,3 +180,18 @@ def test_lengths_of_names_and_lists(api):
         api.client.put(f"/networks/{api.name}", json={"missing_values": codes}),
     ]
     assert [reply.status_code for reply in replies] == [422] * len(replies)
+
+
+@pytest.mark.slow
+def test_a_series_of_any_length_streams_in_bounded_memory(api, service):
+    api.report(rounds(list(map(str, range(20))), 50))
+    worker = psutil.Process(service.pid)
+    query = {"since": START, "until": START + 40_000_000, "every": 1, "format": "csv"}
+    held = []
+    with api.client.stream("GET", "/series", params={"network": api.name, **query}) as reply:
+        for piece in islice(reply.iter_bytes(10**7), 5):
+            assert len(piece) == 10**7
+            held.append(worker.memory_info().rss)
+    assert held[-1] - held[1] < 15 * 10**6
+    wait_until(lambda: Scrape(api.client).total("requests_in_flight") == 0)
+    assert api.request("GET", "/series", **query | {"every": 0.5}).status_code == 413
