@@ -25,7 +25,8 @@ Sample = tuple[float | None, float]
 _TAGS_KEPT = 32
 _TAG_SETS_KEPT = 8
 _DEVICE_STATUS = re.compile(
-    r"(^|[._ ])(v?bat(t|tery\w*|v|_\w+)?|rssi|snr|linkquality|uptime\w*|(\w+_)?(version|interval))\b",
+    r"(^|[._ ])(v?bat(t|tery\w*|v|_\w+)?|rssi|snr|linkquality|uptime\w*"
+    r"|(\w+_)?(version|interval))\b",
     re.IGNORECASE,
 )
 
