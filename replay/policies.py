@@ -23,11 +23,12 @@ def label(name: str) -> str:
 
 
 def by_name(policies: Iterable[str | Policy]) -> dict[str, str | Policy]:
-    """What `Network` takes for each policy. An instance is named after its class."""
+    """The policies, checked. An instance is named after its class."""
     found: dict[str, str | Policy] = {}
-    for policy in policies:
+    for policy in [policies] if isinstance(policies, str) else policies:
         if isinstance(policy, str):
-            found[policy] = resolve(policy)
+            resolve(policy)
+            found[policy] = policy
         else:
             name = type(policy).__name__
             found[f"{name} {len(found) + 1}" if name in found else name] = policy

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from replay.client import Client
 from replay.loop import Gateway, Progress, no_progress, play, play_in_process
-from replay.policies import ROUND_ROBIN, label
+from replay.policies import ROUND_ROBIN, label, resolve
 from replay.scenario import Scenario
 from replay.scoring import Run, Score
 from replay.trace import Trace
@@ -85,8 +85,10 @@ class Runner:
             return {name: gateway.runs() for name, gateway in gateways.items()}
 
     def _settings(self, scenario: Scenario, name: str, k: int) -> dict[str, Any]:
-        # An instance of the user's own must not bring what it learned to the next replay.
-        return scenario.network_settings(copy.deepcopy(self.policies.get(name, ROUND_ROBIN)), k)
+        policy = self.policies.get(name, ROUND_ROBIN)
+        # An instance must not bring what it learned to the next replay.
+        fresh = resolve(policy) if isinstance(policy, str) else copy.deepcopy(policy)
+        return scenario.network_settings(fresh, k)
 
 
 def _on_time(steps: Iterable[int], times: Array) -> Iterator[int]:

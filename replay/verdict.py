@@ -55,7 +55,10 @@ def decide(comparisons: Sequence[Comparison], url: str = USUAL_URL) -> Verdict:
         verdict.headline = f"{first.table.quantity}: {verdict.headline}"
     if verdict.worth_it:
         _advise(verdict, first, url)
-    if first.round_robin.savings.error.outcome != "unknown" and k < len(first.table.locations):
+    if first.round_robin.savings.error.outcome == "unknown":
+        if first.max_error is not None:
+            verdict.findings.append("This rests on few readings; replay more steps to be sure.")
+    elif k < len(first.table.locations):
         if verdict.k == k:
             verdict.findings += _findings(first, first.results[verdict.policy])
         verdict.findings += _remarks(first, first.results[verdict.policy].score)
@@ -83,13 +86,15 @@ def _best_policy(comparisons: Sequence[Comparison]) -> str:
     """Round robin, unless another's alarms are clearly better or, with none, its estimates."""
     ratios = {}
     for name in _contenders(comparisons[0]):
-        errors = [
-            each.results[name].versus["alarm_error" if each.thresholds else "estimate_rmse"]
-            for each in comparisons
-        ]
+        errors = [_deciding_error(each.results[name]) for each in comparisons]
         if any(error.outcome == "better" for error in errors):
             ratios[name] = sum(error.ratio for error in errors if math.isfinite(error.ratio))
     return min(ratios, key=ratios.__getitem__, default=ROUND_ROBIN)
+
+
+def _deciding_error(result: Result) -> Difference:
+    alarms = result.versus.get("alarm_error")
+    return alarms if alarms and alarms.outcome != "unknown" else result.versus["estimate_rmse"]
 
 
 def _contenders(comparison: Comparison) -> list[str]:

@@ -99,6 +99,7 @@ def test_a_short_replay_claims_nothing(walks):
     verdict = decide([compared(walks(UNEVEN, steps=30))])
     assert verdict.worth_it is None
     assert verdict.sentences == ["There are too few readings to judge by; replay more steps."]
+    assert "few readings" in decide([compared(walks(steps=30), max_error=9)]).findings[-1]
 
 
 def test_the_savings_lie_between_the_two_k_that_bracket_the_error(walks):
@@ -162,3 +163,8 @@ def test_with_a_threshold_better_alarms_decide_even_without_a_saving(walks):
     verdict = decide([comparison])
     assert (verdict.worth_it, verdict.policy) == (True, "paper-pig")
     assert "90% less error in the alarms" in verdict.findings[0]
+
+
+def test_a_threshold_that_is_never_crossed_leaves_the_choice_to_the_estimates(walks):
+    comparison = compared(walks(UNEVEN, steps=240), settings={"above": 1e6})
+    assert decide([comparison]).policy == "evar-raptor"
