@@ -12,6 +12,8 @@ PARTS = [
     "replay_speed",
     "reading_speed",
     "accuracy",
+    "fill",
+    "retire",
     "operations",
     "mqtt",
     "dashboard",

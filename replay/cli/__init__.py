@@ -7,8 +7,10 @@ import sys
 import typer
 
 from replay.cli.datasets import datasets
+from replay.cli.fill import fill
 from replay.cli.load import load
 from replay.cli.paper import paper
+from replay.cli.retire import retire
 from replay.cli.run import run
 from replay.cli.terminal import tell
 from replay.errors import ReplayError
@@ -25,7 +27,7 @@ app = typer.Typer(
     # A rich traceback prints local variables, and one of them may be an API key.
     pretty_exceptions_enable=False,
 )
-for command in (run, paper, load, datasets):
+for command in (run, paper, load, fill, retire, datasets):
     app.command()(command)
 
 

@@ -1,0 +1,83 @@
+"""`raptor-replay retire`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from replay.cli import options, output, terminal
+from replay.summary import Grid
+from replay.tables import ReadOptions
+from replay.wording import amount
+
+if TYPE_CHECKING:
+    from replay.retire import Retirement
+
+
+@options.with_read_options
+def retire(
+    data: options.Data,
+    *,
+    keep: Annotated[int, Option(metavar="N", help="How many stations to keep.")],
+    always: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A station that must stay. Repeatable.")
+    ] = None,
+    train: Annotated[
+        float, Option(metavar="SHARE", help="The first steps choose, and the rest score.")
+    ] = 0.25,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE.csv", help="Write the record, its blanks estimated from those kept."),
+    ] = None,
+    steps: options.Steps = None,
+    as_json: options.Json = False,
+    copy: options.Copy = None,
+    reading: ReadOptions,
+) -> None:
+    """Say which stations to keep, and the error at those that are never read again."""
+    # These bring in pandas, which `--help` should not wait for.
+    from replay import retire as retiring
+    from replay.fill import write_csv
+
+    output.refuse_overwriting([data, copy], [out])
+    table = options.read(data, reading, copy, steps)
+    with output.writing(out) as file:
+        result = retiring.retire(table, keep, always=always or (), train=train)
+        if file:
+            write_csv(retiring.estimate_retired(table, result.keep), file)
+    if as_json:
+        terminal.show_json(result)
+    else:
+        _show(result)
+
+
+def _show(result: "Retirement") -> None:
+    unit = f", {result.unit}" if result.unit else ""
+    terminal.show(result.verdict, style="bold")
+    terminal.show(f"Keep: {', '.join(result.keep)}")
+    terminal.show(
+        f"Chosen on the first {result.trained_steps:,} steps, and scored on the other "
+        f"{result.scored_steps:,}. Errors are root mean squares.\n"
+    )
+    stations = [
+        [
+            each.location,
+            amount(each.estimate_rmse),
+            amount(each.sd),
+            "yes" if each.can_be_spared else "no",
+        ]
+        for each in result.retired
+    ]
+    header = ["Station", f"Error{unit}", f"Its own standard deviation{unit}", "Can be spared"]
+    terminal.show_grid(Grid("Retired stations, the most needed first", header, stations))
+    counts = [
+        [
+            result.ranking[each.keep - 1],
+            f"{each.keep:,}",
+            amount(each.retired_rmse),
+            amount(each.estimate_rmse),
+        ]
+        for each in result.counts
+    ]
+    header = ["Keep down to", "Kept", f"Error at the retired{unit}", f"Error over all{unit}"]
+    terminal.show_grid(Grid("The ranking, and the error for each number kept", header, counts))

@@ -1,0 +1,94 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from replay.fill import fill
+from scheduler import Network
+
+
+@pytest.fixture
+def truth():
+    """Four probes that share most of their weather."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(0, 2, (200, 1)) + rng.normal(0, 0.1, (200, 4)) + [10, 20, 30, 40]
+    times = pd.date_range("2024-01-01", periods=200, freq="h", tz="UTC", name="time", unit="us")
+    return pd.DataFrame(values, times, list("abcd"))
+
+
+@pytest.fixture
+def gappy(truth):
+    return truth.mask(np.random.default_rng(1).random(truth.shape) < 0.15)
+
+
+def test_gaps_are_filled_from_the_other_locations(truth, gappy):
+    filled = fill(gappy, intervals=True, marks=True)
+    assert list(filled.columns[:5]) == ["a", "a low", "a high", "a measured", "b"]
+    estimate, low, high, measured = (filled.iloc[:, part::4].to_numpy() for part in range(4))
+    assert_array_equal(measured, gappy.notna())
+    errors = (estimate - truth.to_numpy())[~measured]
+    assert np.median(np.abs(errors)) < 0.3  # a neighbour in time is off by about 2
+    assert np.mean(((low <= truth) & (truth <= high)).to_numpy()[~measured]) > 0.75
+
+
+def test_estimates_are_the_networks_own(walks):
+    table = walks(missing=0.2)
+    network = Network(table.locations, step_seconds=60)
+    steps, places = np.nonzero(~np.isnan(table.values))
+    names = [table.locations[place] for place in places]
+    network.observe_many(names, table.values[steps, places].tolist(), table.times[steps].tolist())
+    series, gaps = network.series(table.times[0], table.times[-1], 60), np.isnan(table.values)
+    assert_allclose(
+        ((fill(table).to_numpy() - series.estimate) / series.sd.clip(1e-9))[gaps], 0, atol=0.01
+    )
+
+
+def test_measured_cells_come_back_exactly_even_a_spike(cli, gappy, tmp_path):
+    gappy.iloc[100] = [5000.125, 0.1 + 0.2, 12, 1e-7]
+    gappy.to_csv(tmp_path / "in.csv")
+    assert cli("fill", "in.csv", "--out", "out.csv").code == 0
+    out = pd.read_csv(tmp_path / "out.csv", index_col="time", dtype=str).map(float)
+    assert (out.index[1], out.notna().all(axis=None)) == ("2024-01-01T01:00:00Z", True)
+    assert_array_equal(out.where(gappy.notna().to_numpy()), gappy)
+
+
+def test_absent_rows_are_gaps_but_a_pause_between_campaigns_is_not(truth):
+    assert fill(truth.drop(truth.index[50:53])).index.equals(truth.index)
+    later = truth.set_axis(truth.index + pd.Timedelta(days=300))
+    assert len(fill(pd.concat([truth, later]))) == 400
+
+
+def test_irregular_times_stay_as_they_are(walks):
+    table = walks(missing=0.1)
+    times = table.times[0] + np.random.default_rng(0).integers(20, 200, 120).cumsum() + 0.25
+    filled = fill(replace(table, times=times))
+    assert [time.timestamp() for time in filled.index] == times.tolist()
+    assert filled.notna().all(axis=None)
+
+
+def test_several_quantities(cli, gappy, tmp_path):
+    rows = gappy.rename_axis(columns="site").stack().to_frame("temp")
+    rows["rh"] = (100 - rows["temp"]).where(rows.index.get_level_values("site") != "d")
+    rows.to_csv(tmp_path / "in.csv")
+    cli("fill", "in.csv", "--value-column", "temp", "--value-column", "rh", "--out", "out.csv")
+    out = pd.read_csv(tmp_path / "out.csv", index_col="time")
+    assert list(out.columns) == ["a temp", "b temp", "c temp", "d temp", "a rh", "b rh", "c rh"]
+    assert (out["a temp"] + out["a rh"] - 100).abs().median() < 0.1
+    assert out.notna().all(axis=None)
+
+
+def test_names_stay_text_in_a_spreadsheet(cli, as_csv, walks, tmp_path):
+    names = ["=1+1", "@sum", 'a,"b"', "Küche", "-x", "b"]
+    cli("fill", as_csv(walks(names=names, steps=20)), "--out", "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8") as file:
+        assert next(csv.reader(file)) == ["time", "'=1+1", "'@sum", 'a,"b"', "Küche", "'-x", "b"]
+
+
+def test_the_data_is_never_overwritten(cli, as_csv, walks):
+    path = as_csv(walks(steps=20))
+    before = path.read_bytes()
+    assert cli("fill", path, "--out", path).code == 1
+    assert path.read_bytes() == before
