@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Mapping
-from typing import TextIO
+from typing import Literal, TextIO
 
 import numpy as np
 import pandas as pd
@@ -108,7 +108,7 @@ def rounded(estimates: Array, errors: Array) -> Array:
 def time_index(times: Array) -> pd.Index:
     """Times in UTC, or the rows' numbers for a file without times."""
     if not has_clock(times):
-        return pd.Index(times.astype(int), name="time")
+        return pd.RangeIndex(len(times), name="time")
     micros = np.round(times * 1e6).astype("int64").view("datetime64[us]")
     return pd.DatetimeIndex(micros, tz="UTC", name="time")
 
@@ -118,7 +118,7 @@ def write_csv(frame: pd.DataFrame, file: TextIO) -> None:
     times = frame.index.to_numpy()
     if isinstance(frame.index, pd.DatetimeIndex):
         times = frame.index.tz_convert(None).to_numpy()
-        unit = "us" if frame.index.microsecond.any() else "s"
+        unit: Literal["us", "s"] = "us" if frame.index.microsecond.any() else "s"
         times = np.datetime_as_string(times, unit, "UTC")
     csv.writer(file, lineterminator="\n").writerow(["time", *map(inert, frame.columns)])
     file.flush()

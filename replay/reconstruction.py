@@ -163,7 +163,7 @@ def _conditional_mean(scaled: Array, covariance: Array) -> Array:
     patterns = pd.Series(map(bytes, np.packbits(np.isnan(scaled), axis=1)))
     for rows in patterns.groupby(patterns).indices.values():
         gaps = np.isnan(scaled[rows[0]])
-        cells = np.ix_(rows, gaps)
+        cells = np.ix_(np.asarray(rows), gaps)
         filled[cells] = -np.linalg.solve(precision[np.ix_(gaps, gaps)], pull[cells].T).T
     return filled
 

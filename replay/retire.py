@@ -129,7 +129,7 @@ def estimate_retired(
     """
     table = data if isinstance(data, Table) else datasets.load(data, options)
     kept = _columns(table, keep, "keep")
-    training = ~np.isnan(np.delete(table.values, kept, axis=1)).all(axis=1)
+    training = np.flatnonzero(np.isfinite(np.delete(table.values, kept, axis=1)).any(axis=1))
     estimates = _trained(table, training).estimate(kept, table.times, table.values)
     estimates = rounded(estimates, estimates.std(axis=0) / 10)
     values = np.where(np.isnan(table.values), estimates, table.values)
