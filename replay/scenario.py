@@ -168,7 +168,7 @@ def choose_k(table: Table, asked: int | None) -> int:
 
 def sampled(tables: Sequence[Table]) -> Mask:
     """Steps by locations: whether there is a reading of any quantity."""
-    return np.logical_or.reduce([~np.isnan(table.values) for table in tables])  # type: ignore[no-any-return]
+    return np.asarray(np.any([~np.isnan(table.values) for table in tables], axis=0))
 
 
 def located(name: str, positions: dict[str, tuple[float, float]] | None) -> dict[str, Any]:
