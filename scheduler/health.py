@@ -32,6 +32,7 @@ def statuses(state: State, quantity: Quantity, at: float) -> NDArray[np.object_]
         ~np.isnan(quantity.beliefs.doubt),
         quantity.beliefs.stuck > 0,
         stale(state, quantity, np.where(asleep, hand_outs.seen_at, at)),
+        np.ones(state.locations.size, np.bool_),
     ]
     return np.asarray(_NAMES[np.argmax(holds, axis=0)])
 
