@@ -1,5 +1,6 @@
 """What each column holds: readings, labels, or something to leave out."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -76,6 +77,8 @@ def _kind(name: str, sample: list[str]) -> str:
         return EMPTY
     if name in vocabulary.FLAG or (name in vocabulary.MAYBE_FLAG and "." not in "".join(sample)):
         return FLAG
+    if name in vocabulary.CALENDAR:
+        return "another time"
     if name in vocabulary.REMARK:
         return "remarks"
     numbers = [text for text in sample if is_number(text)]
@@ -86,7 +89,7 @@ def _kind(name: str, sample: list[str]) -> str:
         fractions = len({text for text in numbers if "." in text or "," in text}) > 1
         if name in vocabulary.LOCATION or not (fractions or 2 * len(numbers) >= len(sample)):
             return TEXT
-    if name in vocabulary.CALENDAR or name in vocabulary.PLAIN_TIME or _is_clock(name, sample):
+    if name in vocabulary.PLAIN_TIME or _is_clock(name, sample):
         return "another time"
     if _all_whole(sample):
         if name in vocabulary.QUANTITY or name in vocabulary.MAYBE_QUANTITY:
@@ -119,9 +122,10 @@ def _is_counter(cells: pd.Series, sample: list[str]) -> bool:
 
 
 def _is_constant(cells: pd.Series, sample: list[str]) -> bool:
-    """One number in every row is a setting or a position, unless it is a dry gauge's zero."""
-    same = len(sample) >= 10 and len(set(sample)) == 1 and bool(sample[0].strip("0.,"))
-    return same and cells.nunique() == 1
+    """One number in every row is a setting or a position, unless it says 'none found'."""
+    if len(sample) < 10 or len(set(sample)) > 1 or re.fullmatch("[0.,]+|[<≤].*", sample[0]):
+        return False
+    return cells.nunique() == 1
 
 
 def _is_flag(cells: pd.Series, sample: list[str]) -> bool:

@@ -233,7 +233,7 @@ def read_json(data: bytes, options: ReadOptions) -> Sheet:
 def read_frame(frame: pd.DataFrame) -> Sheet:
     """A DataFrame's cells as text, so that a file's rules apply to it."""
     limits.check_file_shape(*frame.shape)
-    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+    if any(frame.index.names) or not isinstance(frame.index, pd.RangeIndex):
         frame = frame.reset_index(allow_duplicates=True)
     names = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in frame.columns]
     names = distinct_names([name.strip() for name in names])

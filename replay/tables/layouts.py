@@ -4,10 +4,9 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-import pandas as pd
 
 from replay.tables import selection, vocabulary
-from replay.tables.columns import TEXT, Column, measured, note_ignored, read_values, survey, unit_of
+from replay.tables.columns import TEXT, measured, note_ignored, read_values, survey, unit_of
 from replay.tables.dates import DAY
 from replay.tables.errors import DataError, listing
 from replay.tables.locations import (
@@ -27,124 +26,110 @@ def readings_in(sheet: Sheet, name: str, options: ReadOptions) -> list[Readings]
     """The readings of each quantity that is asked for, or of the only one."""
     if sheet.cells.empty:
         raise DataError("it has no rows of readings.")
-    stamps = take_times(sheet, options)
-    columns = survey(sheet, options)
-    keys = location_columns(sheet, columns, stamps.micros, options)
-    if not options.columns and not (stamps.micros % DAY).any():
-        selection.refuse_calendar(measured(columns))
-    places = location_names(sheet, keys) if keys else None
+    layout = _Layout(sheet, options)
+    read = layout.long if layout.keys else layout.wide
     values = [sheet.column(wanted, "--value-column") for wanted in options.value_column]
     asked = list(product(values or [""], options.quantity or [""]))
-    found, used = [], list(keys)
+    found = []
     for value, quantity in asked:
-        if places is None:
-            readings = _wide(sheet, columns, stamps, value, quantity, options, used)
-        else:
-            readings = _long(sheet, columns, stamps, value, quantity, options, used, keys, places)
+        readings = read(value, quantity)
         label = value if len(values) > 1 else quantity or value or "value"
         names = readings.locations
-        if len(asked) > 1 and (places is None or quantity):
+        if len(asked) > 1 and (quantity or not layout.keys):
             names = selection.without_quantity(names, label, name)
         found.append(replace(readings, locations=names, quantity=label))
-    note_ignored(columns, used, sheet.notes)
+    note_ignored(layout.columns, layout.used, sheet.notes)
     return found
 
 
-def _wide(
-    sheet: Sheet,
-    columns: dict[str, Column],
-    stamps: Stamps,
-    value: str,
-    quantity: str,
-    options: ReadOptions,
-    used: list[str],
-) -> Readings:
-    names = measured(columns)
-    if wanted := [value] if value else options.columns:
-        names = selection.pick(list(columns), wanted, by_pattern=names)
-    elif quantity in columns:
-        names = [quantity]
-    _require_numbers(names, columns)
-    units = {name: unit_of(columns[name], sheet) for name in names}
-    names, unit = selection.choose(units, quantity, bool(wanted), sheet.notes)
-    values = read_values(sheet, [columns[name] for name in names], options)
-    if not wanted and not unit:
-        selection.compare_ranges(names, values, sheet.notes)
-    used += names
-    times = in_utc(stamps, np.zeros(len(values), dtype=np.intp), sheet.notes)
-    return Readings(names, times, values, unit=unit, notes=sheet.notes)
+class _Layout:
+    """What all of a sheet's quantities share: its times, and the columns that name locations."""
 
+    def __init__(self, sheet: Sheet, options: ReadOptions) -> None:
+        self.sheet, self.options, self.notes = sheet, options, sheet.notes
+        self.stamps = take_times(sheet, options)
+        self.columns = survey(sheet, options)
+        self.keys = location_columns(sheet, self.columns, self.stamps.micros, options)
+        self.used = list(self.keys)
+        if not options.columns and not (self.stamps.micros % DAY).any():
+            selection.refuse_calendar(measured(self.columns))
 
-def _long(
-    sheet: Sheet,
-    columns: dict[str, Column],
-    stamps: Stamps,
-    value: str,
-    quantity: str,
-    options: ReadOptions,
-    used: list[str],
-    keys: list[str],
-    places: pd.Series,
-) -> Readings:
-    names = [name for name in places.unique() if name]
-    kept = places.isin(selection.pick(names, options.columns)).to_numpy()
+    def wide(self, value: str, quantity: str) -> Readings:
+        names = measured(self.columns)
+        if wanted := [value] if value else self.options.columns:
+            names = selection.pick(list(self.columns), wanted, by_pattern=names)
+        elif quantity in self.columns:
+            names = [quantity]
+        names, unit = selection.choose(self._units(names), quantity, bool(wanted), self.notes)
+        values = read_values(self.sheet, [self.columns[name] for name in names], self.options)
+        if not wanted and not unit:
+            selection.compare_ranges(names, values, self.notes)
+        self.used += names
+        times = in_utc(self.stamps, np.zeros(len(values), dtype=np.intp), self.notes)
+        return Readings(names, times, values, unit=unit, notes=self.notes)
 
-    # --quantity is a label in some column, or else a value column, or else part of the names.
-    labels = [name for name in columns if columns[name].kind == TEXT and name not in (*keys, value)]
-    labels.sort(key=lambda name: name not in vocabulary.QUANTITY)
-    for name in labels if quantity else ():
-        rows = kept & (sheet.cells[name].str.lower() == quantity.lower()).to_numpy()
-        if rows.any():
-            sheet.notes.append(f"Read the rows whose {name!r} is {quantity!r}.")
-            kept, quantity = rows, ""
-            used.append(name)
-            break
-    if not value:
-        value, quantity = _value_column(sheet, columns, keys, quantity)
-    labels = [name for name in labels if name != value]
-    units = {name: vocabulary.unit_in(name) for name in places[kept].unique()}
-    names, unit = selection.choose(units, quantity, bool(options.columns), sheet.notes)
-    kept = kept & places.isin(names).to_numpy()
+    def long(self, value: str, quantity: str) -> Readings:
+        cells, wanted, keys = self.sheet.cells, self.options.columns, self.keys
+        places = location_names(self.sheet, keys)
+        kept = places.isin(selection.pick(list(filter(None, places.unique())), wanted)).to_numpy()
 
-    part = replace(sheet, cells=sheet.cells[kept])
-    codes = places[kept].cat.set_categories(names).cat.codes.to_numpy().astype(np.intp)
-    stamps = replace(stamps, micros=stamps.micros[kept], local=stamps.local[kept])
-    times = in_utc(stamps, codes, sheet.notes)
-    refuse_mixed_quantities(part.cells[labels], keys, codes)
-    refuse_overwriting(part.cells, keys, value, codes, times)
-    column = survey(replace(part, cells=part.cells[[value]]), options)[value]
-    values = read_values(part, [column], options)[:, 0]
-    sheet.notes.append(f"A row a reading: locations from {listing(keys)}, values from {value!r}.")
-    stated = [name for name in labels if name in vocabulary.UNIT][:1]
-    unit = (stated and max(part.cells[stated[0]].unique())) or unit_of(column, sheet) or unit
-    used += [value, *stated]
-    return Readings(names, times, values, codes, unit=unit, notes=sheet.notes)
+        # --quantity is a label in some column, or else a value column, or else part of the names.
+        labels = [n for n, column in self.columns.items() if column.kind == TEXT and n not in keys]
+        labels.sort(key=lambda name: name not in vocabulary.QUANTITY)
+        for name in labels if quantity else ():
+            if (rows := kept & (cells[name].str.lower() == quantity.lower()).to_numpy()).any():
+                self.notes.append(f"Read the rows whose {name!r} is {quantity!r}.")
+                self.used.append(name)
+                kept, quantity = rows, ""
+                break
+        if not value:
+            value, quantity = self._value_column(quantity)
+        labels = [name for name in labels if name != value]
+        units = {name: vocabulary.unit_in(name) for name in places[kept].unique()}
+        names, unit = selection.choose(units, quantity, bool(wanted), self.notes)
+        kept = kept & places.isin(names).to_numpy()
 
-
-def _value_column(
-    sheet: Sheet, columns: dict[str, Column], keys: list[str], quantity: str
-) -> tuple[str, str]:
-    """The column of values, and `--quantity` again unless it was spent on finding that."""
-    names = [name for name in measured(columns) if name not in keys]
-    plain = [name for name in columns if name in vocabulary.VALUE and name not in keys]
-    names = [name for name in names if name in plain] or names or plain
-    _require_numbers(names, columns)
-    if quantity and (len(names) > 1 or quantity.casefold() in names[0].casefold()):
-        units = {name: unit_of(columns[name], sheet) for name in names}
-        names, quantity = selection.of_quantity(units, quantity), ""
-    if len(names) > 1:
-        raise DataError(
-            f"{keys[0]!r} names the locations, but several columns hold values: "
-            f"{listing(names, 30)}. Pick one or more, as in --value-column {names[0]!r}."
+        cells = cells[kept]
+        codes = places[kept].cat.set_categories(names).cat.codes.to_numpy().astype(np.intp)
+        stamps = Stamps(self.stamps.micros[kept], self.stamps.local[kept], self.stamps.zone)
+        times = in_utc(stamps, codes, self.notes)
+        refuse_mixed_quantities(cells[labels], keys, codes)
+        refuse_overwriting(cells, keys, value, codes, times)
+        part = replace(self.sheet, cells=cells[[value]])
+        column = survey(part, self.options)[value]
+        values = read_values(part, [column], self.options)[:, 0]
+        self.notes.append(
+            f"A row a reading: locations from {listing(keys)}, values from {value!r}."
         )
-    return names[0], quantity
+        stated = [name for name in labels if name in vocabulary.UNIT][:1]
+        unit = (stated and max(cells[stated[0]].unique())) or unit_of(column, part) or unit
+        self.used += [value, *stated]
+        return Readings(names, times, values, codes, unit=unit, notes=self.notes)
 
+    def _value_column(self, quantity: str) -> tuple[str, str]:
+        """The column of values, and `--quantity` again unless it was spent on finding that."""
+        names = [name for name in measured(self.columns) if name not in self.keys]
+        plain = [
+            name for name in self.columns if name in vocabulary.VALUE and name not in self.keys
+        ]
+        names = [name for name in names if name in plain] or names or plain
+        units = self._units(names)
+        if quantity and (len(names) > 1 or quantity.casefold() in names[0].casefold()):
+            names, quantity = selection.of_quantity(units, quantity), ""
+        if len(names) > 1:
+            raise DataError(
+                f"{self.keys[0]!r} names the locations, but several columns hold values: "
+                f"{listing(names, 30)}. Pick one or more, as in --value-column {names[0]!r}."
+            )
+        return names[0], quantity
 
-def _require_numbers(names: list[str], columns: dict[str, Column]) -> None:
-    if not names:
+    def _units(self, names: list[str]) -> selection.Units:
+        """The units of these columns of readings, of which there must be some."""
+        if names:
+            return {name: unit_of(self.columns[name], self.sheet) for name in names}
         seen = [
             f"{name!r} ({column.kind}{f', as {column.sample[0][:40]!r}' if column.sample else ''})"
-            for name, column in list(columns.items())[:8]
+            for name, column in list(self.columns.items())[:8]
         ]
         raise DataError(
             f"no column holds readings. Beside the time there is {', '.join(seen) or 'nothing'}. "

@@ -57,13 +57,20 @@ def location_columns(
     # Devices on their own clocks share no times, but they take turns.
     labels = [name for name in labels if (cells[name] != "").mean() > 0.99]
     turns = [name for name in labels if _changes(cells[name], times) > 0.9 * (len(times) - 1)]
-    if len(turns) == 1:
+    if len(turns) == 1 and one_value:
         return turns
-    if turns or (labels and one_value and not options.columns):
-        label = (turns or labels)[0]
+    numbered = [
+        name
+        for name in values
+        if name in vocabulary.LOCATION
+        and cells[name].nunique() <= len(times) / 10
+        and _changes(cells[name], times) > len(times) / 2
+    ]
+    if (doubtful := turns + numbered + (labels if one_value else [])) and not options.columns:
+        label = doubtful[0]
         raise DataError(
             f"{label!r} may name the locations: {listing(cells[label].unique(), 4)}. If so, pass "
-            f"{_as_flags([label])}; if not, name the columns, as in --columns {values[0]!r}."
+            f"{_as_flags([label])}; if not, name the columns, as in --columns {values[-1]!r}."
         )
     lone = [name for name in variety if variety[name] == 1 and name in vocabulary.LOCATION]
     return (lone if one_value and not options.columns else [])[:1] or kinds[:1]

@@ -123,6 +123,7 @@ def _prepare(
 ) -> tuple[list[Readings], list[str], list[str], dict[str, tuple[float, float]]]:
     """The readings less codes and stray times, and their locations, notes and positions."""
     notes = list(dict.fromkeys(note for each in quantities for note in each.notes))
+    quantities = [_without_stray_times(each, notes) for each in quantities]
     for each in quantities:
         blank_codes(each.values, options, notes)
         if np.isnan(each.values).all():
@@ -130,15 +131,15 @@ def _prepare(
             raise DataError(f"every reading{of} is missing.")
     locations = list(dict.fromkeys(name for each in quantities for name in each.locations))
     positions = {name: at for each in quantities for name, at in (each.positions or {}).items()}
-    quantities = [_without_stray_times(each, notes) for each in quantities]
     return quantities, locations, notes, positions
 
 
 def _without_stray_times(readings: Readings, notes: list[str]) -> Readings:
     """Leave out the few rows that a clock stamped before it was set, or after it wrapped."""
     times = np.unique(readings.times)
-    tenth = len(times) // 10
-    breaks = np.diff(times) > max(366 * DAY, times[-1 - tenth] - times[tenth])
+    if not (tenth := len(times) // 10):
+        return readings
+    breaks = np.diff(times) > max(5 * 365 * DAY, times[-1 - tenth] - times[tenth])
     runs = np.split(times, np.flatnonzero(breaks) + 1)
     stray = [run for run in runs if len(run) <= tenth and run[-1] - run[0] < 31 * DAY]
     if not stray:
@@ -252,7 +253,7 @@ def _median(gaps: Micros) -> int:
 def _note_spacing(gaps: Micros, step: int, notes: list[str]) -> None:
     if long := np.count_nonzero(gaps > 1.5 * step):
         longest = spell_duration(gaps.max() / SECOND)
-        notes.append(f"Gaps with no rows: {long:,}, the longest {longest}. They are not filled.")
+        notes.append(f"Gaps with no rows: {long:,}, the longest {longest}.")
     if short := np.count_nonzero(gaps < step / 2):
         notes.append(f"Steps under half the usual length: {short:,}. --resample evens them out.")
 

@@ -38,7 +38,8 @@ PLAIN_TIME = Names("time|date|date ?time|time ?stamp")
 ELAPSED = Names("t|step|tick|day|(elapsed )?(sec|secs|seconds)|elapsed")
 LOCATION = Names(
     "(location|loc|sensor|station|stn|site|device|dev|node|mote|probe|logger|gauge|meter|series|"
-    "entity|room|place|well|buoy|standort) ?(id|name|code|no|nr|number|eui)?|stations id|id|name"
+    "entity|room|place|well|buoy|city|mac|standort) ?(id|name|code|no|nr|number|eui)?|"
+    ".* (location|sensor|station|site|device) (id|name|code|identifier)|stations id|id|name"
 )
 PLACE = Names("room|place|well|buoy")
 """Over whole numbers, these are as likely to be one location's readings as to be ids."""
@@ -59,7 +60,7 @@ COUNTER = Names(
     "(row|line|rec|record|entry|sample|scan|seq|sequence|packet|frame|message|msg|reading) "
     "?(id|no|nr|num|number|count|counter)|row|line|rec|record|scan|seq|sequence"
 )
-CALENDAR = Names("year|month|day|hour|minute|second|week|weekday|doy|day of (year|week)")
+CALENDAR = Names("year|month|day|hour|minute|second|week|weekday|dow|doy|day of (year|week)")
 FLAG = Names(
     r"(.* )?([a-z]?flags?|qc|qa|qf|qn|cd|status|valid|alarm|error|attributes)( code| \d+)?|"
     "((?!air |water ).* )?quality( code| level)?"

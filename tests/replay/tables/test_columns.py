@@ -255,3 +255,15 @@ def test_a_result_past_a_limit_counts_as_it_does_in_the_service(read, text, numb
     table = read(wide(a=[text] * 7 + [3], b=B))
     assert table.values[0, 0] == reading_value(text) == number
     assert any(note.startswith("Readings past a limit: 7.") for note in table.notes)
+
+
+def test_numbered_rooms_on_their_own_clocks_are_not_taken_for_readings(read, refusal):
+    content = csv(pd.DataFrame({"time": range(32), "room": [101, 102] * 16, "level": A * 4}))
+    assert "--location-column 'room'" in refusal(content)
+    assert read(content, location_column="room").locations == ["101", "102"]
+
+
+def test_weekdays_name_no_locations_and_a_clean_well_is_one(read):
+    days = pd.date_range("2024-01-01", periods=16)
+    frame = pd.DataFrame({"time": days, "weekday": days.day_name(), "a": A + B, "b": "<0.5"})
+    assert read(csv(frame)).locations == ["a", "b"]
