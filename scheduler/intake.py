@@ -7,8 +7,8 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from scheduler.quantity import quantity as kind
-from scheduler.quantity.learning import Update
 from scheduler.quantity.quantity import Quantity, Report
+from scheduler.quantity.update import Update
 from scheduler.readings import Readings
 from scheduler.settings import FURTHEST_TIME
 from scheduler.state import State

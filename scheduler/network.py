@@ -209,7 +209,12 @@ class Network:
         state = self._state
         row, accuracy = state.locations.row_of(location), state.settings.accuracy
         chosen = state.quantities[quantity]
-        return chosen.remove_readings(row, since, until, state.locations.id, accuracy)
+        quantities = state.quantities.by_name.values()
+        newest = max(each.latest.cells.time[row] for each in quantities)
+        removed = chosen.remove_readings(row, since, until, state.locations.id, accuracy)
+        if (left := max(each.latest.cells.time[row] for each in quantities)) < newest:
+            state.hand_outs.cells.seen_at[row] = min(state.hand_outs.cells.seen_at[row], left)
+        return removed
 
     # Schedules.
 
@@ -399,8 +404,6 @@ class Network:
 
     @history_limit.setter
     def history_limit(self, readings: int) -> None:
-        if readings > self._state.history_limit:
-            self._state.dropped_until = -math.inf  # there is room for older readings again
         self._state.history_limit = readings
         self._state.bound_history(readings, math.inf)
 

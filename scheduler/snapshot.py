@@ -128,15 +128,18 @@ class Snapshot:
         figures = found.estimate, found.sd, found.low, found.high
         return Estimates(at, self.locations, *figures, age, self.status, *self._chances(found))
 
-    def count_times(self, since: float, until: float, every: float) -> int:
-        """How many of `since`, `since + every` and so on are not after `until`."""
+    def count_times(self, since: float, until: float, every: float, skipped: int = 0) -> int:
+        """How many of `since`, `since + every` and so on are not after `until`.
+
+        All but the first `skipped` must lie within the kept history.
+        """
         check_time(since, "since")
         check_time(until, "until")
         if until < since:
             raise ValueError("until must not be before since")
         if not (0 < every < math.inf and (until - since) / every < MOST_TIMES):
             raise ValueError(f"every must be above 0, and give at most {MOST_TIMES:,} times")
-        if not since >= self.history_since:
+        if not since + skipped * every >= self.history_since:
             raise BeforeHistoryError(self.history_since)
         steps = round((until - since) / every)
         return steps + (since + steps * every <= until + min(TICK, every / 4))
@@ -157,10 +160,12 @@ class Snapshot:
         evidence = self.model.evidence
         record, ids = evidence.record, evidence.ids[self.rows]
         names = np.array(self.locations, object)
+        wanted = np.zeros(int(evidence.ids.max(initial=0)) + 1, np.bool_)
+        wanted[ids] = True
         for block in record.spanning(record.position(since), record.position(until, "right")):
             part = block.readings
             if len(ids) < len(evidence.ids):
-                part = part[part.id == ids[0] if len(ids) == 1 else np.isin(part.id, ids)]
+                part = part[wanted.take(part.id, mode="clip").nonzero()[0]]
             if len(part) and part.time[0] == since:
                 part = part[(part.time > since) | (part.id > after_id)]
             if len(part):

@@ -69,25 +69,34 @@ class State:
 
     def bound_history(self, added: int, oldest: float) -> None:
         """Must follow the adding of readings, of which the oldest is given."""
-        self.untrimmed += added
         slack = self.history_limit // TRIMMED_SHARE
-        if self.untrimmed > slack or oldest <= self.dropped_until:
+        if oldest <= self.dropped_until:
+            self._refuse_older(nearly_full=self.history_limit - 3 * slack)
+        self.untrimmed += added
+        if self.untrimmed > slack:
             self.untrimmed = 0
             self.trim_history(self.history_limit - slack)
 
     def trim_history(self, keep: int) -> None:
         """Drops the oldest readings of all quantities alike, so the rest has no gap."""
         histories = [each.history for each in self.quantities.by_name.values()]
-        nearly_full = keep - 2 * (keep // TRIMMED_SHARE)
-        if sum(map(len, histories)) < nearly_full:
+        if sum(map(len, histories)) <= keep:
             return
         records = [history.record() for history in histories]
-        if (size := sum(map(len, records))) < nearly_full:
-            return
-        if (excess := size - keep) > 0:
+        if (excess := sum(map(len, records)) - keep) > 0:
             times = np.concatenate([record[:excess].time for record in records])
-            last = float(np.partition(times, excess - 1)[excess - 1])
-            self.dropped_until = max(self.dropped_until, last)
+            self.dropped_until = float(np.partition(times, excess - 1)[excess - 1])
+            for history in histories:
+                history.drop_until(self.dropped_until, counted=True)
+            self.invalidate_models()
+
+    def _refuse_older(self, nearly_full: int) -> None:
+        """A full history takes nothing from before its start, or a gap would follow that."""
+        histories = [each.history for each in self.quantities.by_name.values()]
+        records = [history.record() for history in histories]
+        if sum(len(it) - it.position(self.dropped_until, "right") for it in records) < nearly_full:
+            self.dropped_until = -math.inf  # room has been made since
+            return
         for history in histories:
-            history.drop_until(self.dropped_until)
+            history.drop_until(self.dropped_until, counted=False)
         self.invalidate_models()

@@ -10,7 +10,7 @@ from service.errors import TooLarge
 from service.formats.messages import BadItem
 from service.store import Store
 from service.store.events import Corrections, Items, Observations
-from service.store.receipts import Counts
+from service.store.receipts import NO_READING, Counts
 from service.values import location_name, quoted, reading_value, stamp, unix_seconds
 
 
@@ -104,10 +104,12 @@ def _validate(items: Sequence[Any], event: Items, now: float) -> list[Rejected]:
                 raise ValueError("'time' is missing; a correction names the time of its reading")
             if written is not None and (written != last_written or type(written) is bool):
                 last_time, last_written = _not_ahead(unix_seconds(written), now), written
-            if "value" not in item and "values" in item:
+            if item.get("values") is not None and item.get("value") is None:
                 value = _values(item["values"], name, event)
             elif type(value := item["value"]) is not float or value - value:
                 value = reading_value(value)
+            if value is None and type(event) is Corrections:
+                raise ValueError(NO_READING)
         except (KeyError, ValueError) as error:
             missing = isinstance(error, KeyError)
             reason = (

@@ -69,12 +69,12 @@ class SeriesReader:
     A place in it is the number of a time, and of a location at that time.
     """
 
-    def __init__(self, store: Store, taken: Snapshot, grid: Grid) -> None:
+    def __init__(self, store: Store, taken: Snapshot, grid: Grid, step: int) -> None:
         self._store, self._snapshot, self._every = store, taken, grid.every
         oldest = grid.until if math.isnan(taken.history_since) else taken.history_since
         self.since = oldest if grid.since is None else grid.since
         try:
-            self._times = taken.count_times(self.since, grid.until, grid.every)
+            self._times = taken.count_times(self.since, grid.until, grid.every, step)
         except ValueError as error:
             raise refusal_for(error) from None
         if self._times * len(taken.locations) > limits.SERIES_CELLS:
@@ -84,10 +84,10 @@ class SeriesReader:
             )
 
     @classmethod
-    async def open(cls, store: Store, subject: Subject, grid: Grid) -> "SeriesReader":
-        """Refuses what cannot be answered, before any of it is."""
+    async def open(cls, store: Store, subject: Subject, grid: Grid, step: int) -> "SeriesReader":
+        """Refuses what cannot be answered from that step on, before any of it is."""
         taken = await snapshot(store, subject)
-        reader = cls(store, taken, grid)
+        reader = cls(store, taken, grid, step)
         await store.learn(subject.network, taken)
         return reader
 

@@ -74,11 +74,12 @@ class History:
         self._record = before.without(lambda kept: kept.id == location_id, since, until)
         return len(before) - len(self._record)
 
-    def drop_until(self, time: float) -> None:
-        """Drops the oldest readings, to keep within the bound on history."""
+    def drop_until(self, time: float, counted: bool) -> None:
+        """Drops the oldest readings. Those that are `counted` move the field model's span on."""
         before = self.record()
         after = before.without(lambda kept: kept.time <= time, until=time)
-        self._record = Record(after.blocks, before.dropped + len(before) - len(after))
+        dropped = len(before) - len(after) if counted else 0
+        self._record = Record(after.blocks, before.dropped + dropped)
 
 
 def _judged(readings: Readings, findings: list[Finding]) -> Readings:

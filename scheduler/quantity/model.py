@@ -22,9 +22,8 @@ class Training:
         # Locations that were registered later must not start the job anew.
         known = evidence.ids <= max((block.highest_id for block in blocks), default=-1)
         ids, positions = evidence.ids[known], evidence.positions[known]
-        placed = ~np.isnan(positions).any(axis=1)
         content = "".join(block.digest for block in blocks).encode()
-        content += ids[placed].tobytes() + positions[placed].tobytes()
+        content += ids.tobytes() + np.nan_to_num(positions, nan=np.inf).tobytes()
         self.key = f"{field.VERSION}-{digest(content)}"
         self.parameters: Parameters | None = None
         self._job = blocks, ids, positions

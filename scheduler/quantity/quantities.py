@@ -80,9 +80,10 @@ class Quantities:
         _check_names(list(plan))
 
         # Settings that were read and sent back name these twice. The one that was edited counts.
-        edited = vars(changed(before, of_first)).items() - vars(before).items()
+        if changes:
+            of_first = dict(vars(changed(before, of_first)).items() - vars(before).items())
         first_name, (_, settings) = next(iter(plan.items()))
-        plan[first_name] = self.first, changed(settings, dict(edited))
+        plan[first_name] = self.first, changed(settings, of_first)
 
         by_name = {}
         for name, (quantity, settings) in plan.items():

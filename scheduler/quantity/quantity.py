@@ -9,14 +9,14 @@ import numpy as np
 
 from scheduler.columns import NEVER, Array, Columns, Mask, Rows
 from scheduler.field import Evidence
-from scheduler.quantity import learning, pooling, screening
+from scheduler.quantity import pooling, screening, update
 from scheduler.quantity.beliefs import Beliefs
 from scheduler.quantity.history import History
 from scheduler.quantity.latest import Latest, Thresholds
-from scheduler.quantity.learning import Update
 from scheduler.quantity.model import Model
 from scheduler.quantity.screening import Finding
 from scheduler.quantity.tuning import OVERDUE_CYCLES
+from scheduler.quantity.update import Update
 from scheduler.readings import Readings, Verdict
 from scheduler.settings import QuantitySettings
 
@@ -94,12 +94,12 @@ class Quantity:
             else:
                 kinds[place] |= DUPLICATE
 
-        findings = learning.learn(self.beliefs, updates, accuracy, paces)
+        findings = update.learn(self.beliefs, updates, accuracy, paces)
         self.history.add(kept, findings and _by_id(findings, ids))
         if late:
             rows, late_times, late_values = zip(*late, strict=True)
             readings = Readings.of([ids[row] for row in rows], late_times, late_values)
-            self.history.add_late(readings, _by_id(learning.screen_late(self.beliefs, late), ids))
+            self.history.add_late(readings, _by_id(update.screen_late(self.beliefs, late), ids))
         self._model_is_current = False
         return updates
 
@@ -117,12 +117,9 @@ class Quantity:
         """Returns how many of the location's readings that was."""
         removed = self.history.remove(int(ids[row]), since, until)
         newest, mean_time = self.latest.cells.time[row], self.beliefs.cells.mean_time[row]
-        reaches_newest = since <= newest <= until
-        self._follow_history(
-            np.flatnonzero([reaches_newest or (removed and until >= mean_time)]) + row,
-            ids,
-            accuracy,
-        )
+        if since <= newest <= until or (removed and until >= mean_time):
+            self._follow_history(np.array([row]), ids, accuracy)
+        self.changed()
         return removed
 
     def pool_if_stale(self, paces: Callable[[], Array | None]) -> None:
@@ -199,7 +196,7 @@ class Quantity:
                 gaps = np.diff(later.time, prepend=since).tolist()
                 updates += zip(repeat(row), later.time.tolist(), later.value.tolist(), gaps)
                 cleared.append(Finding(row, since, latest.time[row], Verdict.BELIEVED))
-        findings = learning.learn(self.beliefs, updates, accuracy)
+        findings = update.learn(self.beliefs, updates, accuracy)
         self.history.add([], _by_id(cleared + findings, ids))
 
 

@@ -11,7 +11,11 @@ class StoreUnavailable(Exception):
     """Redis cannot serve this call now. A write that failed this way may still have applied."""
 
 
-class Unconfirmed(StoreUnavailable):
+class WriteRefused(StoreUnavailable):
+    """Redis acknowledges no write for now, but it can still be read."""
+
+
+class Unconfirmed(WriteRefused):
     """The primary has stored the write, but a failover could still lose it."""
 
 
@@ -72,7 +76,8 @@ def for_reply(error: RedisError, script: str = "") -> Exception:
     if "unexpected symbol near '#'" in str(error):  # a script's line of flags
         return StoreUnavailable(TOO_OLD)
     cause = _REFUSALS.get(code_of(error)) or denial(error, script)
-    return StoreUnavailable(cause) if cause else error
+    kind = WriteRefused if code_of(error) in ("OOM", "MISCONF", "NOREPLICAS") else StoreUnavailable
+    return kind(cause) if cause else error
 
 
 def denial(reply: object, script: str = "") -> str | None:

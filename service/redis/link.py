@@ -145,7 +145,7 @@ class Link:
                     if code == "CLUSTERDOWN":
                         topology.doubt()
                     if code == "OOM" and await _has_a_full_disk(node, deadline):
-                        raise StoreUnavailable(failures.DISK_FULL) from None
+                        raise failures.WriteRefused(failures.DISK_FULL) from None
                     raise failures.for_reply(error, lua) from None
                 if code == "ASK" and isinstance(error, AskError) and importer is None:
                     importer = (error.host or endpoint[0], error.port)

@@ -3,12 +3,13 @@
 import io
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from scheduler import MAX_QUANTITIES, Readings, digest
+from scheduler import Readings, digest
 from service import limits
 from service.errors import Refusal, TooLarge, Unreadable, Unusable
 from service.store import checkpoint, migrations, scripts
@@ -78,7 +79,8 @@ def read(file: io.BytesIO, most_bytes: int) -> Backup:
     try:
         text = member("manifest.json")
         label = msgspec.json.decode(text, type=_Label)
-        readers = {1: _read_format_1, scripts.FORMAT: _read}
+        readers: dict[int, Callable[..., Fold]]
+        readers = {1: _read_format_1, scripts.FORMAT: partial(_read, most_bytes=most_bytes)}
         if (
             label.evar_raptor_backup != 1
             or label.format not in readers
@@ -97,17 +99,13 @@ def read(file: io.BytesIO, most_bytes: int) -> Backup:
     return backup
 
 
-def _read(text: bytes, member: Callable[[str], bytes]) -> Fold:
+def _read(text: bytes, member: Callable[[str], bytes], most_bytes: int) -> Fold:
     manifest = msgspec.json.decode(text, type=_Manifest).checkpoint
     pieces = {name: member(f"pieces/{name}") for name in dict.fromkeys(manifest.pieces)}
     _require(all(digest(content) == name for name, content in pieces.items()))
     _require(len(manifest.pieces) == manifest.state_pieces + sum(n for n, _ in manifest.histories))
-    # Quantities may share a block, but a manifest must not swell a small file by listing it often.
-    _require(
-        len(manifest.pieces)
-        <= len(pieces) * len(manifest.histories)
-        <= len(pieces) * MAX_QUANTITIES
-    )
+    # Pieces may repeat, but a manifest must not swell a small file by listing one very often.
+    _require(sum(len(pieces[name]) for name in manifest.pieces) <= most_bytes)
     return checkpoint.unpack(manifest, pieces)
 
 

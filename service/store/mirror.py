@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from scheduler import Network, Parameters, Schedule, Training
 from service import limits, work
 from service.errors import NotFound, Unavailable, no_such_network, refusal_for
-from service.redis import Unconfirmed
+from service.redis import WriteRefused
 from service.store import checkpoint, events, migrations, schedules
 from service.store.events import (
     Corrections,
@@ -125,11 +125,12 @@ class Mirror:
                 try:
                     try:
                         await self._serve(writes, pending, looks)
-                    except Unconfirmed as error:
-                        # They are stored, and only their acknowledgement is withheld.
-                        for reply in [each.reply for each in writes] + [it.reply for it in pending]:
+                    except WriteRefused as error:
+                        # Those who only read must not fail along with the writes.
+                        recording = [each for each in pending if not each.wanted.preview]
+                        for reply in [it.reply for it in writes] + [it.reply for it in recording]:
                             _settle(reply, error)
-                        await self._serve([], [], looks)
+                        await self._serve([], [it for it in pending if it.wanted.preview], looks)
                 except Exception as error:
                     # Those who queued meanwhile would only meet the same failure, later.
                     waiters: list[_Write | Pending | _Look] = [*writes, *pending, *looks]

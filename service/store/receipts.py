@@ -1,5 +1,6 @@
 """Folds a request's items in, and keeps what the network's page tells of them."""
 
+import itertools
 import math
 from collections import deque
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,7 @@ from service import limits
 from service.store.events import Corrections, Items, Observations
 
 MICROSECONDS = 1e6
-_NO_READING = "this value counts as no answer; DELETE /observations removes a reading"
+NO_READING = "this value counts as no answer; DELETE /observations removes a reading"
 
 
 class Counts(NamedTuple):
@@ -77,7 +78,7 @@ class Receipts:
         applied = network.correct_many(event.locations, event.values, times)
         self.latest_stamp = max([self.latest_stamp, *times])
         self.rejections.extend((now, location, reason) for location, reason in event.rejections)
-        refused = tuple((place, _NO_READING) for place, done in enumerate(applied) if not done)
+        refused = tuple((place, NO_READING) for place, done in enumerate(applied) if not done)
         return Counts(accepted=sum(applied), refused=refused)
 
     def forget(self, location: str) -> None:
@@ -115,8 +116,9 @@ class Receipts:
         if None in times:
             # Whole microseconds, so that each has a stamp of its own in replies.
             tick = round(arrival * MICROSECONDS)
-            times = [(tick := tick + 1) / MICROSECONDS if time is None else time for time in times]
-            arrival = tick / MICROSECONDS
+            ticks = itertools.count(tick + 1)
+            arrival = (tick + times.count(None)) / MICROSECONDS
+            times = [next(ticks) / MICROSECONDS if time is None else time for time in times]
             if self.latest_stamp > start or any(event.times):
                 _pass_fast_clocks(network, event, times)
         return times, arrival

@@ -77,6 +77,35 @@ def test_the_oldest_in_time_go_first_and_the_rest_has_no_gap():
     assert network.history_since() == START + 1200 - len(live)
 
 
+def test_room_that_a_deletion_made_takes_older_readings():
+    network = Network()
+    network.history_limit = 3200
+    network.observe_many(["large"] * 4000, np.arange(4000.0), START + np.arange(4000))
+    network.remove_location("large")
+    for first in range(0, 3000, 500):
+        network.observe_many(["old"] * 500, np.arange(500.0), first + np.arange(500))
+    assert len(kept(network)) == 3000
+
+
+def test_what_a_full_history_refuses_starts_no_training():
+    rig = Rig(n=4)
+    rig.network.history_limit = 640
+    training = rig.load(300).network.snapshot(0).training
+    rig.network.observe_many(["s000"] * 9, range(9), range(9))
+    assert rig.network.snapshot(0).training is training
+
+
+def test_being_asked_before_a_location_went_changes_no_answer():
+    asked, unasked = Rig(n=6), Rig(n=6)
+    for rig in asked, unasked:
+        rig.names.pop(0)
+        rig.load(40)
+    asked.network.estimates(asked.at)
+    for rig in asked, unasked:
+        rig.network.remove_location("s000")
+    np.testing.assert_equal(*(rig.network.estimates(rig.at + 60).sd for rig in (asked, unasked)))
+
+
 def test_a_last_reading_outlives_the_bound():
     rig = Rig(n=4).load(20)
     last = row_of(rig, "s003")
@@ -99,10 +128,10 @@ def test_the_history_tells_what_screening_made_of_each_reading():
     assert doubted == {("s002", first), *(("s001", first + 60 * step) for step in range(1, 12))}
 
 
-@pytest.mark.parametrize("others", [0, 200])
-def test_a_wild_reading_that_comes_late_is_doubted_too(others):
+@pytest.mark.parametrize(("others", "ago"), [(0, 90), (0, 7230), (2, 7230), (200, 7230)])
+def test_a_wild_reading_that_comes_late_is_doubted_too(others, ago):
     rig = Rig(n=6).load(20)
-    when = START - 6030 if others else rig.at - 90
+    when = rig.at - ago
     old = [("s000", 20 + math.sin(step) / 3, START - 60 * step) for step in range(others)]
     rig.network.observe_many(*zip(*old, ("s000", 85, when), ("s001", 20, when), strict=True))
     doubted = [key for key, (_, believed) in kept(rig.network).items() if not believed]
@@ -137,7 +166,9 @@ def test_after_a_deletion_a_location_follows_its_newest_kept_reading():
     assert row_of(rig, "s000") == before
     assert rig.network.estimates(rig.at).estimate[0] == pytest.approx(20, abs=2)
 
-    assert rig.network.remove_readings("s000", 0, rig.at) == 20
+    assert rig.network.remove_readings("s000", START + 121, rig.at) == 18
+    assert row_of(rig, "s000")["status"] == "stale"
+    assert rig.network.remove_readings("s000", 0, rig.at) == 2
     assert row_of(rig, "s000")["status"] == "new"
     assert np.isnan(rig.network.estimates(rig.at).estimate[0])
 

@@ -48,7 +48,9 @@ async def get_series(
     if query.cursor is not None:  # it holds `since`, as the history's start may move between pages
         first, step, column = query.cursor.split("_")
         since, place = float(first), (int(step), int(column))
-    reader = await SeriesReader.open(store, query.subject(), Grid(since, until, query.every))
+    reader = await SeriesReader.open(
+        store, query.subject(), Grid(since, until, query.every), place[0]
+    )
     if query.format == "csv":
         return await csv_table(reader.tables(place))
     table, rest = await reader.page(place, query.limit)

@@ -8,8 +8,10 @@ import zipfile
 import pytest
 import redis
 
-from service.store import backup
+from service.store import backup, backup_file
+from service.store.checkpoint import Checkpoint
 from service.store.events import Observations
+from service.store.fold import Fold
 from tests.support.api import START, Api, reading, rounds
 from tests.support.redis_servers import ClusterGroup, RedisServer
 from tests.support.service import Service
@@ -175,6 +177,15 @@ def test_a_backup_taken_under_writes_is_of_one_moment(api, elsewhere, operator):
         copy = Api(operator)
         upload(copy, file).raise_for_status()
         assert acknowledged <= copy.inspect()["readings"]["accepted"] == len(copy.history())
+
+
+def test_a_state_whose_pieces_repeat_is_restored(monkeypatch):
+    monkeypatch.setattr("service.store.checkpoint.PIECE_BYTES", 800)
+    fold = Fold()
+    fold.network.put_locations(map(str, range(1000)))
+    fold.journal_bytes = 1
+    file = backup_file.write(Checkpoint(fold), "large", START)
+    assert backup_file.read(io.BytesIO(file), 10**7).fold.network.size == 1000
 
 
 def test_a_full_redis_refuses_a_restore_and_still_gives_a_backup(tmp_path, file):

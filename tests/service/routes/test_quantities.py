@@ -42,7 +42,7 @@ def test_each_route_picks_a_quantity_and_defaults_to_the_first(both, elsewhere, 
 
 def test_a_bad_value_is_shown_and_blocks_no_other(api):
     items = [
-        item("A", temp=4.5, damp="wet"),
+        item("A", temp=4.5, damp="wet") | {"value": None},
         item("B", temp="warm"),
         item("C"),
         item("D", temp=None),

@@ -85,6 +85,12 @@ def test_an_old_import_does_not_push_out_live_readings(bounded, small):
     assert reply.status_code == 422
     assert live[0]["time"] in reply.json()["detail"]
 
+    grid = {"since": live[0]["time"], "every": 60, "limit": 3000}
+    cursor = bounded.get("/series", **grid)["next"]
+    bounded.report(rounds(NAMES, 200, first=2000))
+    assert bounded.inspect()["history_since"] > live[0]["time"]
+    assert len(bounded.get("/series", **grid, cursor=cursor)["series"]) == 3000
+
 
 def test_an_export_is_whole_though_its_network_is_deleted_meanwhile(api, elsewhere):
     names = [letter * 200 for letter in "abcde"]  # too much for the sockets to hold
@@ -145,6 +151,11 @@ def test_a_correction_stands_on_every_replica(warm, elsewhere):
     assert (row["value"], row["mean"], row["status"]) == (20.25, 20.25, "ok")
     assert elsewhere.history(location="B")[0]["value"] == 19.5
     assert elsewhere.estimates(at=START)["B"]["estimate"] == pytest.approx(19.5)
+
+
+def test_a_rejected_correction_creates_nothing(api):
+    assert correct(api, reading("A", None, START)).status_code == 422
+    assert api.request("GET", "/locations").status_code == 404
 
 
 def test_a_deletion_removes_both_ends_and_needs_both(warm, elsewhere):

@@ -214,9 +214,15 @@ async def test_a_full_redis_still_answers_reads_checkpoints_and_deletes(server, 
     async with workers(server.url) as (store,):
         await ingest(store, "n", rounds(NAMES, 3))
         server.ask("CONFIG", "SET", "maxmemory", 1)
-        with pytest.raises(StoreUnavailable, match="out of memory"):
-            await ingest(store, "n", rounds(NAMES, 1, first=3))
-        assert len((await store.schedule("n", Wanted(k=2, preview=True))).picks) == 2
+        refusal, preview, times = await asyncio.gather(
+            ingest(store, "n", rounds(NAMES, 1, first=3)),
+            store.schedule("n", Wanted(k=2, preview=True)),
+            history_times(store, "n"),
+            return_exceptions=True,
+        )
+        assert isinstance(refusal, StoreUnavailable)
+        assert "out of memory" in str(refusal)
+        assert (len(preview.picks), len(times)) == (2, 24)
         assert await checkpoint(store, "n")
         assert len(await history_times(store, "n")) == 24
         await store.change("n", RemoveLocation("n0"))

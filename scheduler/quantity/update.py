@@ -1,6 +1,7 @@
 """How a reading changes the beliefs. An ordinary one skips the screening that would pass it."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 
 from scheduler.columns import Array
@@ -17,6 +18,7 @@ from scheduler.quantity.tuning import (
     ODD_PACE,
     PRIOR_CYCLES,
     SWING_MEMORY,
+    WARM_UP_MOST,
 )
 
 Update = tuple[int, float, float, float]
@@ -107,23 +109,28 @@ def _learn_until_pooling(
 def screen_late(live: Beliefs, late: list[tuple[int, float, float]]) -> list[Finding]:
     """Screens readings (row, time, value) that must move no belief, on beliefs of their own.
 
-    A location's live belief counts as the reading before and after them, if it is near in time.
+    Where a location has too few of them to judge each other, its live belief counts as the reading
+    before and after, with the leeway of a random walk over the time between.
     """
-    earliest = {row: time for row, time, _ in reversed(late)}
-    rows = list(earliest)
-    places = {row: place for place, row in enumerate(rows)}
-    trial, cells = Beliefs(len(rows)), live.cells
-    near = [row for row in rows if cells.mean_time[row] - earliest[row] < ODD_PACE * cells.gap[row]]
-    anchors = [(places[row], math.inf, cells.mean[row], cells.gap[row]) for row in near]
-    if near:
-        trial.swing[:] = live.swing[rows]
+    counts, cells = Counter(row for row, _, _ in late), live.cells
+    places = {row: place for place, row in enumerate(counts)}
+    trial, anchors = Beliefs(len(places)), []
+    times = {row: time for row, time, _ in reversed(late)}
+    for row, place in places.items():
+        gap = cells.gap[row] or live.usual_gap or 1.0
+        if counts[row] <= WARM_UP_MOST and not math.isnan(cells.mean[row]):
+            distance = max(abs(cells.mean_time[row] - times[row]) / (ODD_PACE * gap), 1.0)
+            trial.swing[place] = max(cells.swing[row], live.usual_swing) * math.sqrt(distance)
+            anchors.append((place, cells.mean[row], gap))
+        times[row] -= gap
+    if anchors:
         trial.usual_swing, trial.leeway = live.usual_swing, live.leeway
-        trial.pool_after = 3 * len(rows)
+        trial.pool_after = (WARM_UP_MOST + 2) * len(places)
 
-    updates, times = [], {row: earliest[row] - cells.gap[row] for row in rows}
+    updates = [(place, -math.inf, value, gap) for place, value, gap in anchors]
     for row, time, value in late:
         updates.append((places[row], time, value, time - times[row]))
         times[row] = time
-    first = [(place, -math.inf, value, gap) for place, _, value, gap in anchors]
-    findings = learn(trial, first + updates + anchors, accuracy=1.0)
-    return [finding._replace(row=rows[finding.row]) for finding in findings]
+    updates += [(place, math.inf, value, gap) for place, value, gap in anchors]
+    rows = list(places)
+    return [it._replace(row=rows[it.row]) for it in learn(trial, updates, accuracy=1.0)]
