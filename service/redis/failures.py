@@ -18,6 +18,10 @@ class WriteRefused(StoreUnavailable):
 class Unconfirmed(WriteRefused):
     """The primary has stored the write, but a failover could still lose it."""
 
+    def __init__(self, cause: str, reply: object) -> None:
+        super().__init__(cause)
+        self.reply = reply
+
 
 # The built-in server refuses writes by a tiny maxmemory while its disk is full; this one says so.
 MAXMEMORY_OF_A_FULL_DISK = errno.ENOSPC

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 _REDIRECTS = {"MOVED", "ASK", "TRYAGAIN"}
 _REDIRECT_PAUSE_SECONDS = 0.02
 _WATCH_SECONDS = 1.0
+_EVEN_IF_FULL = "#!lua flags=allow-oom"
 
 
 class Script:
@@ -132,6 +133,9 @@ class Link:
             await self._prepare()
             endpoint = importer or topology.owner(key)
             node = topology.node(endpoint)
+            # Upkeep frees a full memory, but can only add to a full disk.
+            if not write and lua.startswith(_EVEN_IF_FULL):
+                await _refuse_if_disk_is_full(node, deadline)
             try:
                 return await node.call(
                     command, deadline, written_key=key if write else None, asking=bool(importer)
@@ -144,8 +148,8 @@ class Link:
                 if not redirected or time_left < self._timeout / 2:
                     if code == "CLUSTERDOWN":
                         topology.doubt()
-                    if code == "OOM" and await _has_a_full_disk(node, deadline):
-                        raise failures.WriteRefused(failures.DISK_FULL) from None
+                    if code == "OOM":
+                        await _refuse_if_disk_is_full(node, deadline)
                     raise failures.for_reply(error, lua) from None
                 if code == "ASK" and isinstance(error, AskError) and importer is None:
                     importer = (error.host or endpoint[0], error.port)
@@ -167,6 +171,7 @@ async def _risks_of(node: Node, deadline: float) -> list[str]:
     return [*risks.from_info(info), *risks.from_settings(settings), *node.replicas.risks()]
 
 
-async def _has_a_full_disk(node: Node, deadline: float) -> bool:
+async def _refuse_if_disk_is_full(node: Node, deadline: float) -> None:
     (info,) = await node.ask([("INFO", "memory")], deadline)
-    return isinstance(info, bytes) and b"maxmemory:%d\r" % failures.MAXMEMORY_OF_A_FULL_DISK in info
+    if isinstance(info, bytes) and b"maxmemory:%d\r" % failures.MAXMEMORY_OF_A_FULL_DISK in info:
+        raise failures.WriteRefused(failures.DISK_FULL) from None

@@ -145,7 +145,7 @@ class Node:
             cause = await self._confirm(unconfirmed[0][0].written_key or b"")
             trouble |= cause is not None
             for call, reply in unconfirmed:
-                call.settle(Unconfirmed(cause) if cause else reply)
+                call.settle(Unconfirmed(cause, reply) if cause else reply)
         if trouble:
             await self._hang_up()
 

@@ -1,12 +1,17 @@
 """The list of networks, and the bound on all their history together."""
 
+import asyncio
+import contextlib
+from typing import Any
+
 from service import limits
 from service.errors import TooLarge
-from service.redis import Link
+from service.redis import Link, StoreUnavailable, Unconfirmed
 from service.store import scripts
 
 # No network's tag holds a colon unescaped, so these keys are apart from every network's.
 _KEYS = ("raptor:{:all}:networks", "raptor:{:all}:history_bytes")
+_RETRY_SECONDS = 1.0
 
 
 class Registry:
@@ -15,6 +20,8 @@ class Registry:
     def __init__(self, link: Link, total_history_bytes: int) -> None:
         self._link = link
         self._most = total_history_bytes
+        self._unconfirmed: set[str] = set()
+        self._confirming: asyncio.Task[None] | None = None
 
     async def names(self) -> list[str]:
         """Every network, in alphabetical order."""
@@ -25,16 +32,24 @@ class Registry:
         return await self._link.command("ZSCORE", _KEYS[0], name) is not None
 
     async def add(self, name: str) -> None:
-        """Lists a network."""
-        if not await self._link.run(
-            scripts.REGISTER, _KEYS[:1], (name, limits.NETWORKS), write=True
-        ):
+        """Lists a network. Its first write must be stored even while a replica is away, so a
+        listing that a failover could still lose is repeated until it is confirmed.
+        """
+        try:
+            listed = await self._register(name)
+        except Unconfirmed as error:
+            if listed := error.reply:
+                self._unconfirmed.add(name)
+                if self._confirming is None or self._confirming.done():
+                    self._confirming = asyncio.create_task(self._confirm())
+        if not listed:
             raise TooLarge(
                 f"the service holds its limit of {limits.NETWORKS:,} networks; delete some first"
             )
 
     async def remove(self, name: str) -> None:
         """Unlists a network."""
+        self._unconfirmed.discard(name)
         await self._link.run(scripts.ACCOUNT, _KEYS, (name, -1, self._most), write=True)
 
     async def account(self, name: str, history_bytes: int) -> tuple[str, int] | None:
@@ -42,3 +57,16 @@ class Registry:
         args = (name, history_bytes, self._most)
         largest = await self._link.run(scripts.ACCOUNT, _KEYS, args, write=False)
         return (largest[0].decode(), largest[1]) if largest else None
+
+    async def _register(self, name: str) -> Any:
+        return await self._link.run(
+            scripts.REGISTER, _KEYS[:1], (name, limits.NETWORKS), write=True
+        )
+
+    async def _confirm(self) -> None:
+        while self._unconfirmed:
+            await asyncio.sleep(_RETRY_SECONDS)
+            with contextlib.suppress(StoreUnavailable):
+                while name := next(iter(self._unconfirmed), None):
+                    await self._register(name)
+                    self._unconfirmed.discard(name)

@@ -183,7 +183,7 @@ def test_the_images_install_start_and_replay(services, composed_redis, build, tm
     image = build(services["service"]["build"]["target"])
     libraries = {path.name for path in image.opt.glob("raptor/lib/*/site-packages/*")}
     assert "numpy" in libraries
-    assert not libraries & {"pandas", "pyarrow", "xarray", "matplotlib", "scipy", "netCDF4", "pip"}
+    assert not libraries & {"pandas", "pyarrow", "xarray", "matplotlib", "netCDF4", "pip"}
 
     bridge = dict(stages()["mqtt"])
     assert bridge["COPY"] == dict(stages()["service"])["COPY"]

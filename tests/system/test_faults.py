@@ -59,3 +59,16 @@ def test_a_belief_that_counted_a_reading_twice_is_caught(outcome):
     view = copy.deepcopy(outcome.views[0])
     view["locations", POLLED][0]["readings"] += 1
     assert "beliefs and history differ" in check(outcome.record, outcome.episodes, [view])
+
+
+@pytest.mark.parametrize("part", ["history", "second history"])
+def test_an_item_that_lost_a_quantity_is_caught(outcome, part):
+    view = outcome.views[0] | {(part, POLLED): outcome.views[0][part, POLLED][:-20]}
+    assert "item kept in part" in check(outcome.record, outcome.episodes, [view])
+
+
+def test_a_replica_with_another_series_is_caught(outcome):
+    view = copy.deepcopy(outcome.views[0])
+    view["series"]["series"][-1]["estimate"] += 1e-6
+    broken = check(outcome.record, outcome.episodes, [outcome.views[0], view])
+    assert broken["replicas disagree"] == ["series"]

@@ -57,6 +57,9 @@ def test_readings_fill_the_disk_and_deleting_them_frees_it(on_small_disk):
     acknowledged, refusal = post_until_refused(api)
     assert_names_the_disk(refusal)
     assert_only_writes_are_refused(client, api, acknowledged)
+    assert api.request("DELETE", "/locations", location=NAMES[0]).is_success
+    wait_until(lambda: "a checkpoint was put off: Redis's disk is full" in service.output)
+    assert NAMES[0] not in api.locations()
     assert client.delete(f"/networks/{api.name}").is_success
     wait_until(lambda: api.post(rounds(NAMES, 1)).is_success)
     assert "has room again" in service.output

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from service.redis import Script, Unconfirmed, replicas
+from service.store.registry import Registry
 from tests.support.links import linked, once_available
 from tests.support.processes import wait_until
 from tests.support.redis_servers import RedisServer
@@ -59,6 +60,20 @@ async def test_a_replica_that_is_gone_stops_acknowledgements_only_for_a_while(se
         clock.now = 401
         await link.check()
         assert link.risks == []
+
+
+async def test_a_new_network_is_listed_again_if_a_failover_loses_its_listing(server, clock):
+    async with linked(server.url) as link:
+        with server.followed():
+            await link.check()
+        wait_until(lambda: not server.replicas_online())
+        registry = Registry(link, 0)
+        await registry.add("orchard")
+        server.ask("FLUSHALL")
+        clock.now = 41
+        async with asyncio.timeout(30):
+            while not await registry.has("orchard"):
+                await asyncio.sleep(0.05)
 
 
 async def test_an_explicit_zero_never_waits(server):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tests.support.redis_servers import PASSWORD
 from tests.system.faults.harms import CUT_CONNECTIONS
-from tests.system.faults.traffic import POLLED, PUSHED, START, STEP_SECONDS, K
+from tests.system.faults.traffic import POLLED, PUSHED, SECOND, START, STEP_SECONDS, K
 
 
 class Episode(NamedTuple):
@@ -38,14 +38,19 @@ def view_of(replica, record):
         def get(path, **query):
             return client.get(path, params=query).raise_for_status()
 
+        def history(**query):
+            rows = csv.DictReader(io.StringIO(get("/observations", format="csv", **query).text))
+            return [(row["location"], float(row["value"]), row["time"]) for row in rows]
+
         for network in (POLLED, PUSHED):
-            rows = csv.DictReader(
-                io.StringIO(get("/observations", network=network, format="csv").text)
-            )
-            view["history", network] = [(r["location"], float(r["value"]), r["time"]) for r in rows]
+            view["history", network] = history(network=network)
+            view["second history", network] = history(network=network, quantity=SECOND)
             view["locations", network] = get("/locations", network=network).json()["locations"]
         view["schedule"] = get("/schedule", network=POLLED, at=at, k=30, preview=True).json()
         view["estimates"] = get("/estimates", network=POLLED, at=at).json()
+        grid = {"since": START, "until": at, "every": (at - START) / 10}
+        view["series"] = get("/series", network=POLLED, **grid).json()
+        view["second series"] = get("/series", network=POLLED, quantity=SECOND, **grid).json()
     return view
 
 
@@ -74,8 +79,20 @@ def check_readings(record, view):
         "reading lost": sorted(record.acknowledged - kept.keys()),
         "reading applied twice": [reading for reading, times in kept.items() if times > 1],
         "reading never sent": sorted(kept.keys() - record.sent),
+        "item kept in part": _parts_of_items(record, view),
         "beliefs and history differ": sorted((applied - in_history) + (in_history - applied)),
     }
+
+
+def _parts_of_items(record, view):
+    """Readings whose item's other quantity is not kept exactly once, at the same time."""
+    firsts, seconds = Counter(), Counter()
+    for network in (POLLED, PUSHED):
+        rows = ((network, *row) for row in view["history", network])
+        firsts.update(row for row in rows if row[:3] in record.paired)
+        rows = view["second history", network]
+        seconds.update((network, name, -value, time) for name, value, time in rows)
+    return sorted((firsts - seconds) + (seconds - firsts))
 
 
 def check_hand_outs(record, view):

@@ -14,6 +14,8 @@ from tests.support.processes import wait_until
 
 # Gateways poll the first network on its own clock. Meters push untimed readings to the second.
 POLLED, PUSHED = "polled", "pushed"
+# An item that has both quantities gives the second the negative of the first.
+FIRST, SECOND = "level", "echo"
 LOCATIONS = [f"s{i}" for i in range(30)]
 GATEWAYS = [f"g{i}" for i in range(4)]
 METERS = 3
@@ -36,6 +38,8 @@ class Failure(NamedTuple):
 class Record:
     sent: set = field(default_factory=set)
     """(network, location, value). No two readings have the same value."""
+    paired: set = field(default_factory=set)
+    """Those that were sent with a second quantity."""
     acknowledged: set = field(default_factory=set)
     lists: list = field(default_factory=list)
     """For each step, the list that each gateway was given."""
@@ -76,11 +80,15 @@ class Traffic:
     async def _run(self):
         async with httpx.AsyncClient(timeout=30, trust_env=False) as self._client:
             chance = self._chance("set-up")
-            settings = {"k": K, "step_seconds": STEP_SECONDS}
-            await self._insist(chance, "PUT", f"/networks/{POLLED}", json=settings)
+            quantities = {"quantities": {FIRST: {}, SECOND: {}}}
+            settings = {"k": K, "step_seconds": STEP_SECONDS, **quantities}
             for url in self._urls:
-                path = f"/locations?network={POLLED}"
-                await self._insist(chance, "PUT", path, urls=[url], json=LOCATIONS)
+                for path, body in [
+                    (f"/networks/{POLLED}", settings),
+                    (f"/networks/{PUSHED}", quantities),
+                    (f"/locations?network={POLLED}", LOCATIONS),
+                ]:
+                    await self._insist(chance, "PUT", path, urls=[url], json=body)
             await asyncio.gather(self._poll(), *map(self._push, range(METERS)))
 
     def _chance(self, who):
@@ -110,13 +118,16 @@ class Traffic:
             await asyncio.sleep(chance.uniform(0, 0.03))
 
     async def _report(self, chance, network, locations, **stamp):
-        # Whole numbers vary as a sensor would; the fraction makes each value unique.
-        values = [chance.randint(15, 25) + next(self._serials) / 2**30 for _ in locations]
-        readings = {(network, *reading) for reading in zip(locations, values, strict=True)}
-        body = [
-            {"location": location, "value": value, **stamp}
-            for location, value in zip(locations, values, strict=True)
-        ]
+        readings, body = set(), []
+        for location in locations:
+            # Whole numbers vary as a sensor would; the fraction makes each value unique.
+            value = chance.randint(15, 25) + next(self._serials) / 2**30
+            readings.add((network, location, value))
+            measured = {"value": value}
+            if chance.random() < 0.5:
+                measured = {"values": {FIRST: value, SECOND: -value}}
+                self.record.paired.add((network, location, value))
+            body.append({"location": location, **measured, **stamp})
         keyed = self._retry_keys and not stamp
         headers = {"Idempotency-Key": f"{chance.getrandbits(64):x}"} if keyed else {}
         self.record.sent |= readings
