@@ -3,6 +3,7 @@
 import errno
 import re
 import ssl
+from typing import Any
 
 from redis.exceptions import AuthenticationError, RedisError
 
@@ -18,7 +19,7 @@ class WriteRefused(StoreUnavailable):
 class Unconfirmed(WriteRefused):
     """The primary has stored the write, but a failover could still lose it."""
 
-    def __init__(self, cause: str, reply: object) -> None:
+    def __init__(self, cause: str, reply: Any) -> None:
         super().__init__(cause)
         self.reply = reply
 
