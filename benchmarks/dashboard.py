@@ -8,7 +8,6 @@ import time
 
 import httpx
 import numpy as np
-from service.dashboard.patience import FRESH_SECONDS
 
 from replay.temporary import temporary_service
 
@@ -39,7 +38,6 @@ def cost(
     """The least seconds and the bytes. No try can reuse the estimates of the one before."""
     seconds = []
     for _ in range(repeats):
-        time.sleep(FRESH_SECONDS)
         report(client, [0.0], time.time())
         start = time.perf_counter()
         replies = [

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.columns import Array
+from scheduler.columns import NEVER, Array
 from scheduler.polling.schedule import Phase
 from scheduler.quantity.quantity import Quantity
 from scheduler.state import State
@@ -31,26 +31,30 @@ class Summary:
     hand_outs: int
     gateways: list[GatewaySummary]
     asked_at: Array
-    """When each location was last asked."""
+    """When each location was last asked; NaN if it never was."""
     unusable_value: Array
     """The code, or value out of range, that a location last sent in place of a reading."""
     usual_gap: float
     """Seconds between two readings of a location."""
-    usual_change: float
-    """How far a location's reading moves in that time."""
+    with_thresholds: list[str]
+    """The quantities that have a threshold at some location."""
 
 
 def summarise(state: State, quantity: Quantity, phase: Phase) -> Summary:
     """A copy, which keeps while the network moves on."""
-    beliefs, latest = quantity.beliefs, quantity.latest
-    asked = [(each.schedule.request, each.gaps) for each in state.hand_outs.gateways.rounds]
+    beliefs, latest, hand_outs = quantity.beliefs, quantity.latest, state.hand_outs
+    asked = [(each.schedule.request, each.gaps) for each in hand_outs.gateways.rounds]
     return Summary(
         phase=phase,
         warmed_up=int(np.count_nonzero(beliefs.warm * state.locations.enabled)),
-        hand_outs=state.hand_outs.total,
+        hand_outs=hand_outs.total,
         gateways=[GatewaySummary(it.gateway, it.k, it.at, tuple(gaps)) for it, gaps in asked],
-        asked_at=state.hand_outs.asked_at.copy(),
+        asked_at=np.where(hand_outs.asked_at > NEVER, hand_outs.asked_at, np.nan),
         unusable_value=np.where(latest.missed > 0, latest.unusable_value, np.nan),
         usual_gap=beliefs.usual_gap,
-        usual_change=float(np.sqrt(2 * beliefs.usual_rate * beliefs.usual_gap)),
+        with_thresholds=[
+            name
+            for name, each in state.quantities.by_name.items()
+            if each.threshold("above") is not None or each.threshold("below") is not None
+        ],
     )

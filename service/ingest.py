@@ -6,7 +6,7 @@ from typing import Any
 
 from scheduler import MAX_QUANTITIES
 from service import limits, work
-from service.errors import TooLarge
+from service.errors import TooLarge, Unreadable
 from service.formats.messages import BadItem
 from service.store import Store
 from service.store.events import Corrections, Items, Observations
@@ -33,33 +33,28 @@ class Receipt:
 
 
 async def ingest(
-    store: Store,
-    network: str,
-    items: Sequence[Any],
-    *,
-    retry_key: str | None = None,
-    always_create: bool = False,
+    store: Store, network: str, items: Sequence[Any], *, retry_key: str | None = None
 ) -> Receipt:
     """Makes the usable items durable. Each is a reading as POST /observations takes it.
 
-    A request with nothing usable creates no network, unless `always_create` asks for one so that
-    a sender who never reads replies can find the reasons there.
+    Senders seldom read a reply, so even a request with nothing usable creates the network, whose
+    page then shows the reasons.
     """
-    event = Observations([], [], [], retry_key)
-    return await _submit(store, network, items, event, always_create)
+    return await _submit(store, network, items, Observations([], [], [], retry_key))
+
+
+async def note_unreadable(store: Store, network: str, error: Unreadable) -> None:
+    """A body that cannot be read counts as one rejected item."""
+    await ingest(store, network, [BadItem(str(error))])
 
 
 async def correct(store: Store, network: str, items: Sequence[Any]) -> Receipt:
     """Makes each item's values its location's readings at its time, in place of any before."""
-    return await _submit(store, network, items, Corrections([], [], []), always_create=False)
+    return await _submit(store, network, items, Corrections([], [], []))
 
 
 async def _submit(
-    store: Store,
-    network: str,
-    items: Sequence[Any],
-    event: Observations | Corrections,
-    always_create: bool,
+    store: Store, network: str, items: Sequence[Any], event: Observations | Corrections
 ) -> Receipt:
     if len(items) > limits.READINGS_PER_REQUEST:
         raise TooLarge(
@@ -69,7 +64,8 @@ async def _submit(
     if not items:
         return Receipt(0, 0, 0, [])
     rejected = await work.offload(len(items), _validate, items, event, store.now())
-    counts = await store.submit(network, event, create=always_create or bool(event.locations))
+    create = type(event) is Observations or bool(event.locations)
+    counts = await store.submit(network, event, create=create)
     accepted, duplicate, late, refused = counts or Counts()
     if refused:
         indices = sorted(set(range(len(items))) - {each.index for each in rejected})

@@ -7,8 +7,8 @@ from service import work
 from service.errors import Unreadable
 from service.formats import mqtt, series
 from service.formats.choice import Batch, choose
-from service.formats.messages import BadItem, Decoder, Position, check_count
-from service.ingest import Receipt, ingest
+from service.formats.messages import Decoder, Position, check_count
+from service.ingest import Receipt, ingest, note_unreadable
 from service.store import Store
 from service.store.events import PutLocations
 from service.store.fold import Fold
@@ -25,11 +25,7 @@ class MqttReceipt(Receipt):
 async def take(
     store: Store, network: str, decode: Decoder, data: bytes, retry_key: str | None = None
 ) -> Receipt:
-    """Decodes a body under the network's settings and makes its readings durable.
-
-    These senders seldom read a reply, so even a request with nothing usable creates the network,
-    whose page then shows the reasons.
-    """
+    """Decodes a body under the network's settings and makes its readings durable."""
     batch = await _admitted(store, network, decode, data, separate=False)
     return await _store(store, network, batch, retry_key)
 
@@ -61,7 +57,7 @@ async def _admitted(
     try:
         batch, claims = await work.offload(work.items_in(data), read)
     except Unreadable as error:
-        await ingest(store, network, [BadItem(str(error))], always_create=True)
+        await note_unreadable(store, network, error)
         raise
     if claims:
         refusals = await store.submit(network, Claims([claim for claim, _ in claims]))
@@ -72,7 +68,7 @@ async def _admitted(
 
 
 async def _store(store: Store, network: str, batch: Batch, retry_key: str | None) -> Receipt:
-    ingesting = ingest(store, network, batch.items, retry_key=retry_key, always_create=True)
+    ingesting = ingest(store, network, batch.items, retry_key=retry_key)
     if batch.positions:
         # Together, so that they share a round trip.
         receipt, _ = await asyncio.gather(ingesting, _place(store, network, batch.positions))

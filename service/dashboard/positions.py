@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from service.dashboard.schemas import Plan, Spot
-from service.dashboard.standing import Array, Standing
+from scheduler import Array
+from service.dashboard.estimates import Figures
+from service.dashboard.schemas import Map, Spot
+from service.dashboard.view import NetworkView
 
 MOST_SPOTS = 1_000
 CELLS = 36
@@ -11,31 +13,34 @@ CELLS = 36
 REGION_DEGREES = 20.0
 
 
-def plan(standing: Standing, estimate: Array, upcoming: list[int]) -> Plan | None:
+def map_of(view: NetworkView, figures: Figures, upcoming: list[int]) -> Map | None:
     """The map, if any location has a position."""
-    lat, lon = standing.table["lat"], standing.table["lon"]
+    lat, lon = view.table["lat"], view.table["lon"]
     rows = np.flatnonzero(np.isfinite(lat) & np.isfinite(lon))
     if not len(rows):
         return None
     x, y = project(lat[rows], lon[rows])
-    # Among equals, one that is about to be polled stands for its cell.
-    order = np.lexsort((~np.isin(rows, upcoming), standing.rank[rows]))
+    likely = np.full(len(lat), None)
+    for side in figures.chances:
+        likely[figures.likely(side)] = side
+    # Among equals, one that is over a threshold or about to be polled stands for its cell.
+    order = np.lexsort((~np.isin(rows, upcoming), ~likely[rows].astype(bool), view.ranks[rows]))
     if len(rows) > MOST_SPOTS:
         x, y = np.round(x * CELLS), np.round(y * CELLS)
         order = order[np.sort(np.unique((x * (CELLS + 1) + y)[order], return_index=True)[1])]
         x, y = x / CELLS, y / CELLS
-    names = standing.snapshot.locations
     spots = [
         Spot(
-            names[rows[each]],
-            standing.status(rows[each]),
-            estimate.item(rows[each]),
+            view.locations[rows[each]],
+            view.table["status"][rows[each]],
+            figures.estimate.item(rows[each]),
+            likely[rows[each]],
             round(x.item(each), 4),
             round(y.item(each), 4),
         )
         for each in order[::-1]  # the worst are drawn last, on top
     ]
-    return Plan(float(x.max()), float(y.max()), len(rows), spots)
+    return Map(float(x.max()), float(y.max()), len(rows), spots)
 
 
 def project(lat: Array, lon: Array) -> tuple[Array, Array]:

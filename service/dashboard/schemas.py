@@ -5,26 +5,27 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from scheduler import Phase, Reason
+from scheduler import Phase, Reason, Status
 from service import limits
-from service.http.schemas import Name, NetworkQuery, Rejection, example
+from service.http.schemas import LocationQuery, OneQuantityQuery
 
-Condition = Literal["silent", "stuck", "suspect", "stale", "new", "ok", "disabled"]
-Order = Literal["trouble", "oldest", "highest", "lowest"]
+Side = Literal["above", "below"]
 Text = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
+Band = list[tuple[float, float | None, float | None, float | None]]
+"""Time, estimate, low and high, as `GET /series` gives them."""
 
 
-class ViewQuery(NetworkQuery):
+class ViewQuery(OneQuantityQuery):
     rewind: bool = False
     """Show the network at its newest reading, rather than now."""
 
 
 class SummaryQuery(ViewQuery):
     find: Text = ""
-    """List only the locations whose names hold this text, in any case."""
-    status: Condition | None = None
-    """List only the locations with this status."""
-    order: Order = "trouble"
+    """List only the locations whose names hold this text, in any case. An exact match is first."""
+    status: Literal[Status, Side] | None = None
+    """List only the locations with this status, or likely to be on this side of their threshold."""
+    order: Literal["trouble", "oldest", "highest", "lowest"] = "trouble"
     """Ties stay in order of registration."""
     offset: Annotated[int, Field(ge=0)] = 0
     """Where the page of locations starts. Past the end, it is the last page."""
@@ -34,11 +35,29 @@ class SummaryQuery(ViewQuery):
     """Whose next list to preview. Default: the first that has asked for one."""
 
 
-class TrackQuery(ViewQuery):
-    location: Annotated[Name, example("dock")]
-    """The location's name."""
+class HistoryQuery(ViewQuery, LocationQuery):
     cycles: Annotated[int, Field(ge=1, le=10_000)] = 25
     """How far back, in the network's usual gaps between two readings of a location."""
+
+
+@dataclass
+class QuantityLine:
+    """A quantity. `unwell` counts the locations at which it needs attention."""
+
+    name: str
+    unit: str | None
+    valid_range: tuple[float | None, float | None] | None
+    missing_values: tuple[float, ...]
+    unwell: int
+
+
+@dataclass
+class Chance:
+    """That a location is beyond its threshold."""
+
+    side: Side
+    threshold: float
+    chance: float | None
 
 
 @dataclass
@@ -46,25 +65,29 @@ class LocationLine:
     """A location as the page lists it."""
 
     location: str
-    status: Condition
+    status: Status
     estimate: float | None
     low: float | None
     high: float | None
+    chances: list[Chance]
     value: float | None
     age_seconds: float | None
     unanswered_at: float | None
+    unusable_value: float | None
+    """The code, or value out of range, that it last sent in place of a reading."""
     late_time: float | None
-    polls: list[tuple[float, float]]
-    """Its recent readings, as time and value."""
+    wake_at: float | None
+    readings: list[tuple[float, float]]
+    """The recent ones, as time and value."""
 
 
 @dataclass
-class Upcoming:
+class NextPoll:
     """A location on the next list. `pace` is its gain rate over the network's."""
 
     location: str
     reason: Reason
-    status: Condition
+    status: Status
     score: float | None
     evar: float | None
     age_seconds: float | None
@@ -72,7 +95,7 @@ class Upcoming:
 
 
 @dataclass
-class Poller:
+class GatewayLine:
     """A gateway; `asked_at` is null if it is only named by locations."""
 
     gateway: str
@@ -86,20 +109,44 @@ class Spot:
     """A location on the map. x runs right and y down, within the map's width and height."""
 
     location: str
-    status: Condition
+    status: Status
     estimate: float | None
+    likely: Side | None
     x: float
     y: float
 
 
 @dataclass
-class Plan:
-    """The map. Its longer side is 1, and `placed` counts the locations that have a position."""
+class Map:
+    """Its longer side is 1, and `placed` counts the locations that have a position."""
 
     width: float
     height: float
     placed: int
     spots: list[Spot]
+
+
+@dataclass
+class Trouble:
+    """How many locations have a status that needs attention."""
+
+    status: Status
+    count: int
+    first: list[tuple[str, list[str]]]
+    """A few of them, each with the quantities concerned, unless all are."""
+
+
+@dataclass
+class Crossing:
+    """How many locations are likely to be on one side of a quantity's threshold."""
+
+    quantity: str
+    side: Side
+    threshold: float | None
+    """Null if it differs between locations."""
+    count: int
+    first: list[tuple[str, float]]
+    """The few with the highest chances, likely or not."""
 
 
 @dataclass
@@ -113,39 +160,45 @@ class Summary:
     quiet: bool
     """Whether readings have stopped, by the network's own pace."""
     catching_up: bool
-    """Whether the estimates lag the readings, or are missing for now."""
+    """Whether estimates are missing, since the model is still learning."""
     policy: str
     phase: Phase
+    readings: dict[str, int]
+    rejections: list[tuple[float, str | None, str]]
+    """Time, location and reason, newest first."""
+    mixed_series: list[tuple[str, str]]
+    """Location and reason."""
+    risks: list[str]
+    """The ways in which Redis could lose an acknowledged write."""
+    health: dict[str, int]
+    """The locations by their worst status in any quantity."""
+    troubles: list[Trouble]
+    crossings: list[Crossing]
+    gateways: list[GatewayLine]
+    gateway: GatewayLine
+    next: list[NextPoll]
+    asleep: int
+    next_wake: float | None
+    quantities: list[QuantityLine]
+    quantity: QuantityLine
+    """The one that all the rest is about."""
     warmed_up: int
     counts: dict[str, int]
-    troubled: dict[str, list[str]]
-    """The first few names for each status that needs attention."""
-    readings: dict[str, int]
-    rejections: list[Rejection]
     cycle_seconds: float | None
     value_range: tuple[float, float] | None
-    resolution: float | None
-    """A typical change between two readings, which sets how many digits are worth showing."""
-    gateways: list[Poller]
-    gateway: Poller
-    next: list[Upcoming]
-    map: Plan | None
-    polls_between: tuple[float, float]
+    map: Map | None
+    readings_between: tuple[float, float]
     matching: int
     offset: int
     locations: list[LocationLine]
 
 
 @dataclass
-class Track:
-    """One location, with more of its readings."""
+class History:
+    """One location, with more of its readings, and the field model's estimates among them."""
 
     at: float
     line: LocationLine
-    suspect_times: list[float]
-    thinned: bool
-    """Whether only the lowest and highest reading of each stretch of time are given."""
-    drift: float | None
-    """By its gain rate, nine in ten changes over t seconds are within drift·√t."""
-    readings: int
+    unbelieved_times: list[float]
+    band: Band
     hand_outs: int

@@ -1,134 +1,191 @@
 """A network at a glance: counts, the next list, the map and one page of locations."""
 
-import numpy as np
+import math
+from itertools import islice
 
-from scheduler import POLICIES, Estimates, Readings
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler import Array, QuantitySettings, Readings
 from service import work
-from service.dashboard import positions
-from service.dashboard.recent import recent, thin
-from service.dashboard.schemas import Summary, SummaryQuery, Upcoming
-from service.dashboard.standing import (
-    CONDITIONS,
-    TROUBLE,
-    UNKNOWN_CYCLE_SECONDS,
-    Array,
-    Rows,
-    Standing,
+from service.dashboard.estimates import Figures, learn_in_time
+from service.dashboard.gateways import gateways_of
+from service.dashboard.positions import map_of
+from service.dashboard.readings import thinned
+from service.dashboard.schemas import (
+    Crossing,
+    GatewayLine,
+    NextPoll,
+    QuantityLine,
+    Side,
+    Summary,
+    SummaryQuery,
+    Trouble,
 )
+from service.dashboard.view import NetworkView
+from service.demo import is_simulated
+from service.health import RANK, UNWELL
 from service.store import Store
 from service.store.schedules import Wanted
 
 NEXT_SHOWN = 8
 NAMES_SHOWN = 3
 GATEWAYS_SHOWN = 1_000
-POLL_CYCLES = 15
-POLL_STRETCHES = 50
+TIMELINE_CYCLES = 15
+TIMELINE_STRETCHES = 50
 
 
 async def summarise(store: Store, query: SummaryQuery) -> Summary:
     """Changes nothing: the next list is a preview."""
-    standing = await store.look(
-        query.network,
-        lambda fold: Standing(query.network, fold, store.now(), query.rewind),
-        empty_too=True,
-    )
-    names = standing.snapshot.locations
-    gateway = next(
-        (each for each in standing.gateways if each.gateway == query.gateway), standing.gateways[0]
-    )
-    estimates, up_to_date = await standing.estimates(store)
-    schedule = None
-    if names and (up_to_date or not POLICIES[standing.settings.policy].uses_field):
-        wanted = Wanted(standing.at, min(gateway.k, NEXT_SHOWN), gateway.gateway, preview=True)
-        schedule = await store.schedule(query.network, wanted)
+    view = await NetworkView.take(store, query)
+    size, health = len(view.locations), view.health
+    learned = await learn_in_time(store, view.name, view.snapshots.values())
+    figures = {
+        name: await Figures.of(store, view.snapshots[name], view.at, learned)
+        for name in dict.fromkeys([view.quantity, *view.summary.with_thresholds])
+    }
+    shown = figures[view.quantity]
 
-    matching = await work.offload(len(names), _matching, standing, estimates, query)
+    gateways = gateways_of(view)
+    gateway = next((each for each in gateways if each.gateway == query.gateway), gateways[0])
+    can_plan = size and (learned or not view.policy_needs)
+    upcoming = await _next_polls(store, view, gateway) if can_plan else {}
+
+    matching = await work.offload(size, _matching, view, shown, query)
     offset = min(query.offset, max(len(matching) - 1, 0) // query.limit * query.limit)
-    page = matching[offset : offset + query.limit]
-    since, until = _poll_window(standing)
-    polls, since = recent(standing.snapshot, page.tolist(), since, until)
+    page = {view.locations[row]: row for row in matching[offset : offset + query.limit].tolist()}
+    since, snapshot = _timeline_start(view), await view.snapshot_of(store, list(page))
+    readings = await work.offload(
+        math.inf, thinned, snapshot, since, view.until, TIMELINE_STRETCHES
+    )
 
-    ranked = {name: np.flatnonzero(standing.rank == rank) for rank, name in enumerate(CONDITIONS)}
-    picks = {pick.location: pick for pick in (schedule.picks if schedule else ())}
-    upcoming = {name: row for row, name in enumerate(names) if name in picks}
+    quantities = _quantities(view)
     return Summary(
-        network=query.network,
-        simulated=standing.simulated,
-        at=standing.at,
-        newest=standing.newest,
-        quiet=standing.quiet,
-        catching_up=not up_to_date,
-        policy=standing.settings.policy,
-        phase=standing.phase,
-        warmed_up=standing.warmed_up,
-        counts={name: len(found) for name, found in ranked.items()},
-        troubled={name: [names[row] for row in ranked[name][:NAMES_SHOWN]] for name in TROUBLE},
-        readings=standing.readings,
-        rejections=standing.rejections,
-        cycle_seconds=standing.cycle,
-        value_range=_value_range(estimates.estimate, Readings.join(polls)),
-        resolution=standing.resolution,
-        gateways=standing.gateways[:GATEWAYS_SHOWN],
-        gateway=gateway,
-        next=[
-            Upcoming(
-                pick.location,
-                pick.reason,
-                standing.status(row),
-                pick.score,
-                pick.evar,
-                pick.age_seconds,
-                standing.pace.item(row),
-            )
-            for pick in picks.values()
-            if (row := upcoming.get(pick.location)) is not None
+        network=view.name,
+        simulated=is_simulated(view.name, view.settings.seed),
+        at=view.at,
+        newest=view.newest,
+        quiet=view.quiet,
+        catching_up=not learned,
+        policy=view.settings.policy,
+        phase=view.summary.phase,
+        readings=view.readings,
+        rejections=view.rejections,
+        mixed_series=view.mixed_series,
+        risks=store.link.risks,
+        health=health.counts(),
+        troubles=[
+            Trouble(status, count, list(islice(health.having(status), NAMES_SHOWN)))
+            for status in UNWELL
+            if (count := health.count(status))
         ],
-        map=await work.offload(
-            len(names), positions.plan, standing, estimates.estimate, [*upcoming.values()]
-        ),
-        polls_between=(since, until),
+        crossings=[
+            _crossing(view, name, figures[name], side)
+            for name in view.summary.with_thresholds
+            for side in figures[name].chances
+        ],
+        gateways=gateways[:GATEWAYS_SHOWN],
+        gateway=gateway,
+        next=list(upcoming.values()),
+        asleep=len(view.wake_ups),
+        next_wake=min(view.wake_ups.tolist(), default=None),
+        quantities=list(quantities.values()),
+        quantity=quantities[view.quantity],
+        warmed_up=view.summary.warmed_up,
+        counts={status: int(np.count_nonzero(view.ranks == rank)) for status, rank in RANK.items()},
+        cycle_seconds=view.summary.usual_gap or None,
+        value_range=_value_range(shown.estimate, Readings.join(list(readings.values()))),
+        map=await work.offload(size, map_of, view, shown, list(upcoming)),
+        readings_between=(since, view.until),
         matching=len(matching),
         offset=offset,
         locations=[
-            standing.line(estimates, row, thin(readings, POLL_STRETCHES))
-            for row, readings in zip(page.tolist(), polls, strict=True)
+            view.line(row, shown, row, readings[name])
+            for name, row in page.items()
+            if name in readings
         ],
     )
 
 
-def _matching(standing: Standing, estimates: Estimates, query: SummaryQuery) -> Rows:
+async def _next_polls(store: Store, view: NetworkView, gateway: GatewayLine) -> dict[int, NextPoll]:
+    """By row, best first."""
+    wanted = Wanted(view.at, min(gateway.k, NEXT_SHOWN), gateway.gateway, preview=True)
+    schedule = await store.schedule(view.name, wanted)
+    rows = {name: row for row, name in enumerate(view.locations)}
+    rates = view.table["gain_rate"]
+    paces = rates / (np.nansum(rates) / max(np.count_nonzero(~np.isnan(rates)), 1) or np.nan)
+    return {
+        row: NextPoll(
+            pick.location,
+            pick.reason,
+            view.table["status"][row],
+            pick.score,
+            pick.evar,
+            pick.age_seconds,
+            paces.item(row),
+        )
+        for pick in schedule.picks
+        if (row := rows.get(pick.location)) is not None
+    }
+
+
+def _matching(view: NetworkView, figures: Figures, query: SummaryQuery) -> NDArray[np.intp]:
     """The rows that pass the filters, in order. NaN sorts last."""
     key = {
-        "trouble": standing.rank,
-        "oldest": np.nan_to_num(standing.table["time"], nan=-np.inf),
-        "highest": -estimates.estimate,
-        "lowest": estimates.estimate,
+        "trouble": view.ranks,
+        "oldest": np.nan_to_num(view.table["time"], nan=-np.inf),
+        "highest": -figures.estimate,
+        "lowest": figures.estimate,
     }[query.order]
     rows = np.argsort(key, kind="stable")
-    if query.status is not None:
-        rows = rows[standing.rank[rows] == CONDITIONS.index(query.status)]
-    if text := query.find.casefold():
-        found = np.array(
-            [text in name.casefold() for name in standing.snapshot.locations], np.bool_
-        )
-        rows = rows[found[rows]]
+    if query.status == "above" or query.status == "below":
+        rows = rows[figures.likely(query.status)[rows]]
+    elif query.status is not None:
+        rows = rows[view.ranks[rows] == RANK[query.status]]
+    if text := query.find.strip().casefold():
+        names = [name.strip().casefold() for name in view.locations]
+        found = [row for row in rows.tolist() if text in names[row]]
+        rows = np.array(sorted(found, key=lambda row: names[row] != text), np.intp)
     return rows
 
 
-def _poll_window(standing: Standing) -> tuple[float, float]:
-    """It ends now, unless readings have stopped: then it shows the last ones."""
-    newest = standing.at if standing.newest is None else standing.newest
-    until = newest if standing.quiet else max(standing.at, newest)
+def _quantities(view: NetworkView) -> dict[str, QuantityLine]:
+    lines = {}
+    for name, unwell in view.health.unwell_by_quantity().items():
+        # Until the first quantity has a name, its settings are only the network's.
+        own = view.settings.quantities.get(name) or QuantitySettings(
+            valid_range=view.settings.valid_range, missing_values=view.settings.missing_values
+        )
+        lines[name] = QuantityLine(name, own.unit, own.valid_range, own.missing_values, unwell)
+    return lines
+
+
+def _crossing(view: NetworkView, quantity: str, figures: Figures, side: Side) -> Crossing:
+    thresholds, chances = figures.thresholds[side], figures.chances[side]
+    distinct = np.unique(thresholds[~np.isnan(thresholds)])
+    highest = np.argsort(-chances, kind="stable")[:NAMES_SHOWN]
+    return Crossing(
+        quantity,
+        side,
+        threshold=distinct.item() if len(distinct) == 1 else None,
+        count=int(np.count_nonzero(figures.likely(side))),
+        first=[(view.locations[row], chances.item(row)) for row in highest if chances[row] >= 0],
+    )
+
+
+def _timeline_start(view: NetworkView) -> float:
     # Rounded, so that the axis holds still while the learned cycle wanders.
-    span = float(f"{POLL_CYCLES * (standing.cycle or UNKNOWN_CYCLE_SECONDS):.1g}")
-    if not standing.cycle:
-        span = min(span, 1.1 * (until - np.nanmin(standing.table["time"], initial=until)) + 60)
-    return float(min(until - span, newest - span / 2)), until
+    span = float(f"{TIMELINE_CYCLES * view.cycle:.1g}")
+    if not view.summary.usual_gap:
+        span = min(
+            span, 1.1 * (view.until - np.nanmin(view.table["time"], initial=view.until)) + 60
+        )
+    return float(np.fmin(view.until - span, view.newest - span / 2))
 
 
-def _value_range(estimate: Array, polls: Readings) -> tuple[float, float] | None:
+def _value_range(estimate: Array, readings: Readings) -> tuple[float, float] | None:
     """The ends of the colour scale, which a few odd values must not stretch."""
-    values = np.concatenate([estimate[np.isfinite(estimate)], polls.believed().value])
+    values = np.concatenate([estimate[np.isfinite(estimate)], readings.believed().value])
     if not len(values):
         return None
     low, high = np.quantile(values, [0.02, 0.98], method="nearest")

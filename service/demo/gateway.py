@@ -21,7 +21,13 @@ from service.store import Store
 log = logging.getLogger(__name__)
 
 STEP_SECONDS = 1.0
-SETTINGS = {"k": 4, "seed": SEED, "step_seconds": STEP_SECONDS, "answer_within_seconds": 1.0}
+SETTINGS = {
+    "k": 4,
+    "seed": SEED,
+    "step_seconds": STEP_SECONDS,
+    "answer_within_seconds": 1.0,
+    "quantities": {"temperature": {"unit": "°C", "below": 12}, "humidity": {"unit": "%"}},
+}
 HISTORY_STEPS = 240
 ESTIMATE_EVERY_SECONDS = 30
 _THIS_MACHINE = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
@@ -68,7 +74,7 @@ class Gateway:
             at = start + second
             picks = self._send("GET", "/schedule", params=network | {"at": at})["locations"]
             readings = [
-                {"location": place, "value": valley.read(place, second), "time": at}
+                {"location": place, "values": valley.read(place, second), "time": at}
                 for place in (pick["location"] for pick in picks)
             ]
             self._send("POST", "/observations", params=network, json=readings)

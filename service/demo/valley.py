@@ -1,4 +1,4 @@
-"""Made-up thermometers in a made-up valley: weather and faults as a function of time.
+"""Made-up weather stations in a made-up valley: weather and faults as a function of time.
 
 The story repeats in episodes, each with other victims and other headings. Second 0 is when the
 demo goes live; earlier seconds are the history that it starts with.
@@ -33,7 +33,7 @@ POWER_ON_VALUE = 85.0
 
 
 class Valley:
-    """Six columns of four thermometers, from west to east."""
+    """Six columns of four stations, from west to east."""
 
     def __init__(self) -> None:
         self._random = draw = random.Random(7)
@@ -55,18 +55,18 @@ class Valley:
             for name, (x, y, _) in self._sites.items()
         ]
 
-    def read(self, name: str, second: float) -> float | None:
-        """What the thermometer answers, if it does."""
+    def read(self, name: str, second: float) -> dict[str, float | None]:
+        """What the station answers. Only its thermometer sticks or has glitches."""
         if _victim(second, DEAD, 9) == name:
-            return None
-        episode = _episode(second, GLITCH[0])
-        if _victim(second, GLITCH, 21) == name and episode not in self._glitched:
-            self._glitched.add(episode)
-            return POWER_ON_VALUE
-        if _victim(second, STUCK, 14) == name:
-            second = _episode(second, STUCK[0]) * EPISODE_SECONDS + STUCK[0]
-            return round(self.temperature(name, second), 2)
-        return round(self.temperature(name, second) + self._random.gauss(0, 0.04), 2)
+            return {"temperature": None, "humidity": None}
+        humidity = round(self.humidity(name, second) + self._random.gauss(0, 0.3), 1)
+        return {"temperature": self._thermometer(name, second), "humidity": humidity}
+
+    def humidity(self, name: str, second: float) -> float:
+        """The truth, in percent. Cold air is damper, and mist drifts through the valley."""
+        x, y, _ = self._sites[name]
+        mist = 5 * math.sin(second / 13 + 4 * y - x)
+        return 58 - 3 * (self.temperature(name, second) - 16) + mist
 
     def temperature(self, name: str, second: float) -> float:
         """The truth, in °C."""
@@ -82,6 +82,16 @@ class Valley:
         return (
             16 - 1.2 * y + breeze + (0.9 if name in GUSTY else 0.06) * gusts - FRONT_DEGREES * cold
         )
+
+    def _thermometer(self, name: str, second: float) -> float:
+        episode = _episode(second, GLITCH[0])
+        if _victim(second, GLITCH, 21) == name and episode not in self._glitched:
+            self._glitched.add(episode)
+            return POWER_ON_VALUE
+        if _victim(second, STUCK, 14) == name:
+            second = _episode(second, STUCK[0]) * EPISODE_SECONDS + STUCK[0]
+            return round(self.temperature(name, second), 2)
+        return round(self.temperature(name, second) + self._random.gauss(0, 0.04), 2)
 
 
 def _behind(x: float, y: float, since_middle: float, heading: float) -> float:

@@ -21,7 +21,7 @@ from service.http.memory import Memory
 from service.http.middleware import Accounting, ShortCut, label
 from service.http.routes import HOT, ROUTERS, ROUTES
 from service.metrics.counters import Counters, TimedLink
-from service.metrics.survey import Survey
+from service.metrics.networks import MetricsCache
 from service.store import Store
 
 
@@ -48,7 +48,7 @@ def create_app(config: Config) -> ASGIApp:
                 "memory": memory,
                 "watchdog": watchdog,
                 "counters": counters,
-                "survey": Survey(store),
+                "metrics": MetricsCache(store),
             }
         finally:
             watch.cancel()

@@ -17,7 +17,8 @@ from prometheus_client.core import (
 
 from scheduler import Array
 from service.metrics.counters import BUCKETS, REDIS, SECONDS, Counters
-from service.metrics.survey import Findings
+from service.metrics.estimates import FIGURES, EstimateMetrics
+from service.metrics.networks import NetworkMetrics
 
 Samples = Iterable[tuple[list[str], float]]
 
@@ -41,20 +42,26 @@ def render(families: Iterable[Metric]) -> bytes:
     return generate_latest(_Collected(families))
 
 
-def of_networks(networks: Mapping[str, Findings], now: float) -> Iterator[Metric]:
+def of_networks(networks: Mapping[str, NetworkMetrics], now: float) -> Iterator[Metric]:
     """Which sensors are silent, and how stale the field is. Every replica gives the same."""
     each = networks.items()
     yield _gauge(
         "locations",
-        "Locations, by status.",
+        "Locations, by their worst status in any quantity.",
         ["network", "status"],
         (([name, status], n) for name, found in each for status, n in found.statuses.items()),
     )
     yield _gauge(
         "location_unwell",
-        "1 for each of a network's first silent, stuck or suspect locations.",
-        ["network", "location", "status"],
+        "1 for each of a network's first silent, stuck, suspect or stale locations.",
+        ["network", "location", "status", "quantity"],
         (([name, *which], 1) for name, found in each for which in found.unwell),
+    )
+    yield _gauge(
+        "quantity_unwell",
+        "At how many locations a quantity is unwell, where a network has several.",
+        ["network", "quantity"],
+        (([name, it], n) for name, found in each for it, n in found.unwell_by_quantity.items()),
     )
     yield _gauge(
         "reading_age_seconds",
@@ -83,6 +90,19 @@ def of_networks(networks: Mapping[str, Findings], now: float) -> Iterator[Metric
         "History kept in Redis.",
         ["network"],
         (([name], found.history_bytes) for name, found in each),
+    )
+
+
+def of_estimates(network: str, found: EstimateMetrics) -> Iterator[Metric]:
+    """What one network's locations would read, and their chances of being beyond a threshold."""
+    for column, (name, meaning) in FIGURES.items():
+        samples = (([network, where, what], value) for where, what, value in found.samples[column])
+        yield _gauge(name, meaning, ["network", "location", "quantity"], samples)
+    yield _gauge(
+        "estimates_unreported",
+        "Estimates left out of this scrape.",
+        ["network"],
+        [([network], found.unreported)],
     )
 
 
@@ -166,7 +186,10 @@ def _filled(family: GaugeMetricFamily | CounterMetricFamily, samples: Samples) -
 
 
 def _histogram(
-    name: str, meaning: str, labels: list[str], rows: Iterable[tuple[list[str], Array]]
+    name: str,
+    meaning: str,
+    labels: list[str],
+    rows: Iterable[tuple[list[str], Array]],
 ) -> Metric:
     family = HistogramMetricFamily(f"raptor_{name}", meaning, labels=labels)
     for values, row in rows:

@@ -8,11 +8,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import Field
 
 from service import limits, work
-from service.errors import Unavailable, no_such_network
+from service.errors import Unavailable, Unusable, no_such_network
 from service.http.dependencies import VIEWER, StoreDep
 from service.http.reference import content
 from service.http.schemas import Closed, Name
-from service.metrics import families
+from service.metrics import estimates, families
 from service.redis import StoreUnavailable
 
 router = APIRouter(tags=["Operations"])
@@ -23,6 +23,8 @@ class MetricsQuery(Closed):
     """Only this network's metrics."""
     page: Annotated[int, Field(ge=1)] = 1
     """A page has 100 networks, in alphabetical order. The first also has the service's metrics."""
+    estimates: bool = False
+    """One network's estimates and chances, in place of its other metrics."""
 
 
 @router.get("/metrics", dependencies=[VIEWER], responses={200: content("text/plain")})
@@ -34,15 +36,20 @@ async def get_metrics(
     A network's key gets that network's alone. The operator's first page comes even while Redis
     is away.
     """
-    survey = request.state.survey
+    cache = request.state.metrics
     parts = []
     if (only := query.network or request.auth.network) is not None:
         if not await store.registry.has(only):
             raise no_such_network(only)
-        if not (found := await survey.of([only])):
+        if query.estimates:
+            found = {}
+            parts += [families.of_estimates(only, await estimates.measure(store, only))]
+        elif not (found := await cache.of([only])):
             raise Unavailable(f"network {only!r} could not be loaded in time; try again shortly")
+    elif query.estimates:
+        raise Unusable("estimates are scraped one network at a time; add network=NAME")
     elif query.page > 1:
-        found = await survey.of(_page(await store.registry.names(), query.page))
+        found = await cache.of(_page(await store.registry.names(), query.page))
     else:
         try:
             infos = [
@@ -53,12 +60,13 @@ async def get_metrics(
             found = {}
             parts += [families.of_redis(None, store.link.risks)]
         else:
-            found = await survey.of(_page(names, 1))
+            found = await cache.of(_page(names, 1))
             parts += [families.of_redis(infos, store.link.risks)]
             parts += [families.of_listing(len(names), len(found))]
         parts += [families.of_workers(request.state.counters)]
     parts += [families.of_networks(found, store.now())]
-    text = await work.offload(len(found) * limits.METRICS_LOCATIONS, families.render, chain(*parts))
+    series = len(found) * limits.METRICS_LOCATIONS + query.estimates * limits.METRICS_ESTIMATES
+    text = await work.offload(series, families.render, chain(*parts))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

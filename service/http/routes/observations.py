@@ -8,6 +8,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 
 from service import queries
+from service.errors import Unreadable
 from service.http import body, replies
 from service.http.dependencies import GATEWAY, OPERATOR, VIEWER, StoreDep, reserve_reply
 from service.http.reference import content, json_body
@@ -21,7 +22,7 @@ from service.http.schemas import (
     Removed,
     SpanQuery,
 )
-from service.ingest import Receipt, correct, ingest
+from service.ingest import Receipt, correct, ingest, note_unreadable
 from service.queries import Subject, Table
 from service.store.events import RemoveReadings
 
@@ -55,7 +56,11 @@ async def post_observations(
     rejected, the same body comes with status 422 and a `detail`.
     """
     data = await body.read(request)
-    items = await body.parse_json(data)
+    try:
+        items = await body.parse_json(data)
+    except Unreadable as error:
+        await note_unreadable(store, query.network, error)
+        raise
     items = items if type(items) is list else [items]
     receipt = await ingest(store, query.network, items, retry_key=body.retry_key(request, data))
     return replies.receipt(receipt)

@@ -1,9 +1,11 @@
 """Networks in a known condition, with readings that end about now."""
 
+import sys
 import time
 
 from tests.support.api import near_twenty, reading
 
+DEMO = [sys.executable, "-m", "service", "--demo"]
 PLACES = ["dock", "roof", "cellar", "attic", "porch", "shed", "gate"]
 
 
@@ -29,6 +31,25 @@ def with_trouble(api):
     live_rounds(api, PLACES, sensor=sensor)
     api.report([reading("shed", None), reading("roof", 85)])
     api.configure(k=3)
+
+
+def with_quantities(api):
+    """The shed is silent, the roof's moisture probe dead, and the cellar frozen.
+
+    The gate never had a moisture probe.
+    """
+    api.configure(quantities={"temp": {"unit": "°C", "below": 0}, "moisture": {"unit": "m³/m³"}})
+    api.put([{"location": name, "lat": n % 3, "lon": n} for n, name in enumerate(PLACES)])
+    now, items = time.time(), []
+    for step in range(20):
+        for name in PLACES:
+            values = {"temp": round(near_twenty(name, step) - 25 * (name == "cellar"), 1)}
+            if name != "gate":
+                values["moisture"] = round(near_twenty(name[::-1], step + 5) / 50, 3)
+            items.append({"location": name, "values": values, "time": now - 600 * (20 - step)})
+    api.report(items)
+    api.report({"location": "shed", "values": {"temp": None, "moisture": None}})
+    api.report({"location": "roof", "values": {"temp": 20.2, "moisture": None}})
 
 
 def ten_thousand(api):

@@ -1,18 +1,16 @@
-import sys
-
-from playwright.sync_api import expect
+import pytest
 
 from scheduler import Network
 from service.demo import NAME
 from service.demo.gateway import HISTORY_STEPS, SETTINGS
-from service.demo.valley import Valley
+from service.demo.valley import PLACES, Valley
+from tests.service.dashboard.networks import DEMO
 from tests.support.api import Api, reading
 from tests.support.processes import wait_until
 from tests.support.service import Service
 
-DEMO = [sys.executable, "-m", "service", "--demo"]
 
-
+@pytest.mark.slow
 def test_the_story_is_told_within_a_minute_and_goes_on_with_other_victims():
     valley = Valley()
     network = Network(valley.locations(), **SETTINGS)
@@ -35,22 +33,14 @@ def test_the_story_is_told_within_a_minute_and_goes_on_with_other_victims():
     assert max(len(troubles[second]) for second in range(600)) <= 3
 
 
-def test_a_front_crosses_from_west_to_east_in_the_first_minute():
+def test_a_front_takes_the_valley_below_its_threshold_from_west_to_east():
     temperature = Valley().temperature
     assert temperature("East Gate", 25) - temperature("West Gate", 25) > 4
-    assert temperature("East Gate", 0) - temperature("East Gate", 60) > 5
+    threshold = SETTINGS["quantities"]["temperature"]["below"]
+    assert all(temperature(name, 0) > threshold > temperature(name, 60) for name in PLACES)
 
 
-def test_a_newcomer_sees_the_simulated_network_and_its_first_fault(visit, tmp_path):
-    with Service(tmp_path, program=DEMO) as service, service.client() as client:
-        Api(client, "default").put(["dock"])
-        page = visit(service.url)
-        expect(page.locator(".simulated")).to_have_text("Simulated")
-        expect(page.locator(".spots circle")).to_have_count(24)
-        expect(page.locator("#verdict")).to_contain_text("Pump House is silent", timeout=60_000)
-        assert f"{service.url}/?network={NAME}" in service.output
-
-
+@pytest.mark.slow
 def test_it_starts_again_after_a_kill_and_leaves_only_the_users_networks(tmp_path):
     key = "a-key-for-the-demo-tests"
     headers = {"Authorization": f"Bearer {key}"}

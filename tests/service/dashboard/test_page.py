@@ -1,11 +1,28 @@
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.dashboard.networks import PLACES, live_rounds, ten_thousand, with_trouble
-from tests.support.api import reading, rounds
+from service.demo import NAME
+from tests.service.dashboard.networks import (
+    DEMO,
+    PLACES,
+    live_rounds,
+    ten_thousand,
+    with_quantities,
+    with_trouble,
+)
+from tests.support.api import Api, near_twenty, reading, rounds
+from tests.support.processes import wait_until
+from tests.support.service import Service
 
+pytestmark = pytest.mark.slow
+
+NOTHING_CUT = """all => all.every(name => {
+    const holder = name.closest("button, p, h2");
+    return Math.max(name.scrollWidth, holder.scrollWidth) <= holder.clientWidth;
+})"""
 HOSTILE = [
     "<img src=x onerror=alert(1)>",
     "</title></svg><script>alert(1)</script>",
@@ -40,7 +57,117 @@ def test_it_says_what_is_wrong_and_why_each_pick_is_next(service, api, visit):
     expect(page.locator("#map")).to_contain_text("2 without a position")
     expect(page.locator("tr", has_text="dock").locator(".timeline line")).to_have_count(14)
     expect(page.locator("#history")).to_contain_text("No answer for 10 min")
-    expect(page.locator(".simulated")).to_have_count(0)
+    expect(page.locator(".simulated, #quantities, #thresholds, .unit, .notice")).to_have_count(0)
+
+
+def test_it_switches_between_quantities_and_says_which_is_in_trouble(service, api, visit):
+    with_quantities(api)
+    page = visit(service.url, network=api.name)
+    expect(page.locator("#verdict")).to_contain_text("roof (moisture), shed are silent")
+    expect(page.locator(".tab")).to_have_text(["temp°C1 in trouble", "moisturem³/m³2 in trouble"])
+    expect(page.locator("#thresholds")).to_contain_text("temp: 1 location likely below 0°C")
+    expect(page.locator("#map .sign")).to_have_count(1)
+    page.get_by_role("button", name="1 likely below").click()
+    expect(names(page)).to_have_text(["cellar"])
+    expect(page.locator("td.chance")).to_have_text(">99%")
+    page.go_back()
+
+    page.locator("#verdict").get_by_role("button", name="roof").click()
+    expect(page.locator("#history h2")).to_have_text("roofsilent")
+    expect(page.locator(".facts")).to_contain_text(re.compile(r"Last reading0\.\d{3}m³/m³"))
+    expect(page.locator("#thresholds")).to_contain_text("cellar")
+    page.locator(".tab").first.click()
+    expect(page.locator("#history h2")).to_have_text("roofok")
+
+
+def test_each_location_has_the_digits_of_its_own_readings(service, api, visit):
+    last = {"boiler": 80.4, "tank": 79.1, "probe": 0.43, "barometer": 1013.25}
+    swing = {"boiler": 9.7, "tank": 11.3, "probe": 0.01, "barometer": 0.25}
+    live_rounds(api, last, sensor=lambda n, step: round(last[n] + swing[n] * ((19 - step) % 3), 2))
+    page = visit(service.url, network=api.name)
+    for name in "probe", "barometer":
+        page.locator("tr", has_text=name).click()
+        expect(page.locator(".facts")).to_contain_text(f"Last reading{last[name]} ")
+        estimate = page.locator("tr", has_text=name).locator(".estimate")
+        expect(estimate).to_have_text(re.compile(r"\d\.\d\d$"))
+
+
+def test_an_unusable_value_is_shown_with_its_cause(service, api, visit):
+    api.configure(valid_range=[-40, 60], missing_values=[-999], k=7)
+    live_rounds(api, PLACES)
+    api.ask()
+    api.report([reading("dock", 850.5), reading("roof", -999), reading("shed", "21,5")])
+    page = visit(service.url, network=api.name)
+    for name, cause in [
+        ("dock", "Sent 850.5, which is above valid_range, whose highest is 60."),
+        ("roof", "Sent −999, which is one of missing_values."),
+        ("shed", "has a comma"),
+    ]:
+        page.locator("tr", has_text=name).click()
+        expect(page.locator(".diagnosis")).to_contain_text(cause)
+
+
+def test_sleepers_and_mixed_series_are_shown(service, api, visit):
+    api.configure(step_seconds=3600)
+    lines = [f"soil,location=p1,depth={depth} value=1" for depth in (10, 60, 10)]
+    for age, line in zip((30, 20, 10), lines, strict=True):
+        line += f" {round(time.time()) - age}"
+        query = {"db": api.name, "precision": "s"}
+        api.client.post("/write", content=line, params=query).raise_for_status()
+    api.get("/wake", location="p1")
+    page = visit(service.url, network=api.name)
+    expect(page.locator("td.status")).to_have_text("asleep")
+    expect(page.locator("#next")).to_contain_text("1 asleep; the next wakes at")
+    expect(page.locator(".diagnosis")).to_contain_text("Sleeps until")
+    page.get_by_role("link", name="See which").click()
+    expect(page.get_by_text("tag depth")).to_be_visible()
+
+
+def test_what_is_under_the_pointer_stays_there(service, api, visit):
+    live_rounds(api, PLACES)
+    page = visit(service.url, network=api.name)
+    card = page.locator(".pick")
+    card.hover()
+    read = card.locator(".name").text_content()
+    api.report(reading(read, near_twenty(read, 20)))
+    expect(page.locator("#traffic .headline")).to_have_text("141 accepted")
+    assert api.ask(preview=True) != [read]
+    card.click()
+    expect(page.locator("#history .name")).to_have_text(read)
+
+    page.locator("tbody tr").first.hover()
+    expect(card).not_to_contain_text(read)
+    api.report(reading(PLACES[-1], None))
+    expect(page.locator("tbody tr", has_text="silent")).to_have_count(1)
+    expect(names(page)).to_have_text(sorted(PLACES))
+    page.locator("#verdict").hover()
+    expect(names(page).first).to_have_text(PLACES[-1])
+
+
+def test_it_says_what_does_not_exist_and_back_undoes_each_choice(service, api, visit):
+    live_rounds(api, PLACES)
+    page = visit(service.url, network=api.name)
+    page.locator("tr", has_text="roof").click()
+    page.get_by_label("Find a location").press_sequentially("shed")
+    expect(names(page)).to_have_text(["shed"])
+    page.go_back()
+    expect(names(page)).to_have_count(len(PLACES))
+    expect(page.get_by_label("Find a location")).to_have_value("")
+    expect(page.locator("#history .name")).to_have_text("roof")
+
+    api.request("DELETE", "/locations", location="roof").raise_for_status()
+    expect(page.locator(".notice")).to_contain_text("There is no location roof")
+    expect(page.locator("#history")).to_have_count(0)
+    page.go_back()
+    expect(page.locator("#history .name")).to_have_text("attic")
+
+    page.goto(f"{page.url}&quantity=wind")
+    expect(page.get_by_role("alert")).to_contain_text("no quantity 'wind'")
+    page.get_by_role("button", name="Start again").click()
+    expect(page.locator("#verdict")).to_be_visible()
+    api.client.delete(f"/networks/{api.name}").raise_for_status()
+    expect(page.get_by_role("alert")).to_contain_text(f"There is no network {api.name}")
+    expect(page.locator("pre")).to_have_count(0)
 
 
 def test_a_location_picked_on_the_map_is_charted_and_can_be_linked_to(service, api, visit):
@@ -73,6 +200,7 @@ def test_it_follows_readings_without_taking_the_focus_or_recording_a_hand_out(se
 @pytest.mark.parametrize("width", [1400, 360])
 def test_hostile_names_stay_text(service, api, visit, width):
     api.name = f"<i>{api.name}</i>/'\"&#?"
+    api.configure(quantities={name: {"unit": name, "above": 1} for name in HOSTILE[-1::-7]})
     api.put(
         [
             {"location": name, "lat": n, "lon": n, "gateways": [HOSTILE[0], HOSTILE[-1]]}
@@ -87,20 +215,43 @@ def test_hostile_names_stay_text(service, api, visit, width):
     assert sorted(names(page).all_text_contents()) == sorted(HOSTILE)
     page.locator("#rejections summary").click()
     for name in HOSTILE:
-        page.locator("tbody").get_by_title(name, exact=True).click()
+        page.locator("tbody").get_by_text(name, exact=True).click()
         expect(page.locator("#history .name")).to_have_text(name)
     assert not overflows(page)
     expect(page.locator("main :is(img, script, i), .masthead i, #rejections b")).to_have_count(0)
 
 
-def test_on_a_phone_nothing_is_cut_off_and_a_tap_brings_up_the_chart(service, api, visit):
+def test_on_a_phone_a_link_or_a_tap_brings_up_the_chart_and_nothing_needs_a_hover(
+    service, api, visit
+):
     with_trouble(api)
-    page = visit(service.url, network=api.name, width=360)
-    page.locator("tr", has_text="cellar").tap()
-    expect(page.locator("#history h2")).to_contain_text("cellar")
-    expect(page.locator("#chart canvas")).to_be_in_viewport()
+    page = visit(service.url, network=api.name, location="attic", width=360)
+    expect(page.locator("#chart canvas")).to_be_in_viewport(ratio=1)
+    for target, name in ("tr", "cellar"), (".spots circle", "dock"), (".pick", "roof"):
+        page.locator(target, has_text=name).tap()
+        expect(page.locator("#history h2")).to_contain_text(name)
+        expect(page.locator("#chart canvas")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#history")).to_contain_text(re.compile("score .*, EVAR "))
+    page.get_by_text("What the statuses mean").tap()
+    expect(page.get_by_text("Repeats one value while the others move")).to_be_visible()
     assert not overflows(page)
-    assert names(page).evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)")
+    assert names(page).evaluate_all(NOTHING_CUT)
+
+
+@pytest.mark.parametrize("width", [1400, 360])
+def test_names_that_differ_in_one_letter_are_shown_whole(service, api, visit, width):
+    euis = [f"eui-70b3d57ed005a1b{n}" for n in range(4)]
+    euis += [f"north-field-irrigation-block-{n}-soil-moisture-probe-at-thirty-cm" for n in "12"]
+    api.configure(k=6)
+    api.put([{"location": name, "lat": n, "lon": 0} for n, name in enumerate(euis)])
+    api.report([reading(name, None) for name in euis])
+    page = visit(service.url, network=api.name, width=width)
+    expect(page.locator(".pick .name")).to_have_count(6)
+    assert page.locator("main .name").evaluate_all(NOTHING_CUT)
+    assert not overflows(page)
+    assert {f"\u2068{name}\u2069 · silent" for name in euis[:4]} == set(
+        page.locator("#map text").all_text_contents()
+    )
 
 
 def test_history_from_years_ago_without_positions(service, api, visit):
@@ -143,25 +294,44 @@ def test_ten_thousand_locations_make_a_small_page(service, api, visit):
 
 
 def test_figures_show_the_digits_that_matter(service, visit):
-    cases = [
-        (20.314, 0.9, "20.3"),
-        (101325.0237, 0.02, "101325.024"),
-        (2.0381e-8, 2e-10, "2.038e−8"),
-        (-0.001, 1, "0.0"),
-        (-1234.4, 90, "−1234"),
-        (1e300, 0.5, "1.00e+300"),
-        (4.5, None, "4.50"),
-        (0, 1e-12, "0"),
-        (None, 1, "–"),
+    cases = [  # a location's readings; an estimate; how that and the last reading are shown
+        ([20.1, 20.4, 20.3], 20.314, "20.3", "20.3"),
+        ([0.43], 0.4312, "0.43", "0.43"),
+        ([0.41, 65535, 0.43, 0.42], 0.4312, "0.43", "0.42"),
+        ([990, 1020.5, 1013.25], 1013.249, "1013.25", "1013.25"),
+        ([101325.012, 101325.031], 101325.0237, "101325.024", "101325.031"),
+        ([20.899999618530273, 21.299999237060547], 21.23456, "21.235", "21.300"),
+        ([2.03e-8, 2.05e-8], 2.0381e-8, "2.04e−8", "2.05e−8"),
+        ([3.2, 1.5], -0.001, "0.0", "1.5"),
+        ([-1100, -1300], -1234.4, "−1234", "−1300"),
+        ([0, 1, 0], 0.4, "0.4", "0.0"),
+        ([0, 0], 0.034, "0.03", "0.00"),
+        ([1e300], 1e300, "1.00e+300", "1.00e+300"),
+        ([12345678901], None, "–", "12345678901"),
     ]
     shown = visit(service.url).evaluate(
         """async (cases) => {
-            const { figure } = await import("./static/js/format.js");
-            return cases.map(([value, resolution]) => figure(value, resolution));
+            const { asSent, figure, placeOf } = await import("./static/js/format.js");
+            return cases.map(([readings, estimate]) => {
+                const place = placeOf(readings);
+                return [figure(estimate, place), asSent(readings.at(-1), place)];
+            });
         }""",
         [list(case) for case in cases],
     )
-    assert shown == [text for _, _, text in cases]
+    assert shown == [list(case[2:]) for case in cases]
+
+
+def test_a_newcomer_sees_the_simulated_network_and_its_first_fault(visit, tmp_path):
+    with Service(tmp_path, program=DEMO) as service, service.client() as client:
+        wait_until(lambda: f"{service.url}/?network={NAME}" in service.output)
+        Api(client, "default").put(["dock"])
+        page = visit(service.url)
+        expect(page.locator(".simulated")).to_have_text("Simulated")
+        expect(page.locator(".spots circle")).to_have_count(24)
+        expect(page.locator(".tab .name")).to_have_text(["temperature", "humidity"])
+        expect(page.locator("#verdict")).to_contain_text("Pump House is silent", timeout=60_000)
+        expect(page.locator("#thresholds")).to_contain_text("locations likely below 12°C")
 
 
 def test_the_policy_would_stop_markup_even_if_the_page_let_it_in(service, browser):

@@ -1,9 +1,14 @@
-import math
+import time
 
-import numpy as np
 import pytest
 
-from tests.service.dashboard.networks import PLACES, live_rounds, ten_thousand, with_trouble
+from tests.service.dashboard.networks import (
+    PLACES,
+    live_rounds,
+    ten_thousand,
+    with_quantities,
+    with_trouble,
+)
 from tests.support.api import START, near_twenty, reading, rounds
 from tests.support.processes import wait_until
 
@@ -14,6 +19,11 @@ def summary(api, **query):
         return not found["catching_up"] and found
 
     return wait_until(up_to_date)
+
+
+def history(api, location, **query):
+    summary(api, **query)
+    return api.get("/dashboard/location", location=location, **query)
 
 
 def listed(api, **query):
@@ -35,7 +45,7 @@ def test_trouble_comes_first_and_is_counted(api):
         ("retired", "disabled"),
     ]
     assert found["counts"]["ok"] == 3
-    assert found["troubled"]["stuck"] == ["cellar"]
+    assert found["troubles"][1] == {"status": "stuck", "count": 1, "first": [["cellar", []]]}
     assert not found["quiet"]
     assert not found["simulated"]
 
@@ -63,6 +73,54 @@ def test_filters_orders_and_pages(api):
     assert listed(api, status="silent") == []
 
 
+def test_an_exact_match_comes_first_whatever_space_was_pasted_with_it(api):
+    api.put([f"meter-{n}" for n in reversed(range(1300))])
+    for text in "meter-12", " Meter-12 ", "meter-12\n":
+        found = summary(api, find=text)
+        assert (found["locations"][0]["location"], found["matching"]) == ("meter-12", 111)
+
+
+def test_trouble_and_thresholds_cover_every_quantity_whichever_is_shown(api):
+    with_quantities(api)
+    for quantity, silent, new in ("temp", 1, 0), ("moisture", 2, 1):
+        found = summary(api, quantity=quantity)
+        assert (found["counts"]["silent"], found["counts"]["new"]) == (silent, new)
+        assert {status: n for status, n in found["health"].items() if n} == {"silent": 2, "ok": 5}
+        assert found["troubles"][0]["first"] == [["roof", ["moisture"]], ["shed", []]]
+        (crossing,) = found["crossings"]
+        assert (crossing["quantity"], crossing["threshold"], crossing["count"]) == ("temp", 0, 1)
+    assert listed(api, status="below") == ["cellar"]
+    assert listed(api, status="below", quantity="moisture") == []
+
+    api.put([{"location": "dock", "below": 30}, {"location": "cellar", "enabled": False}])
+    (crossing,) = summary(api)["crossings"]
+    assert (crossing["threshold"], crossing["count"], crossing["first"][0][0]) == (None, 1, "dock")
+
+
+def test_a_network_whose_nodes_all_sleep_has_not_stopped(api):
+    api.configure(step_seconds=3600)
+    api.report(rounds(["dock"], 20, first=round((time.time() - START) / 60) - 30))
+    assert summary(api)["quiet"]
+    api.get("/wake", location="dock")
+    found = summary(api)
+    assert (found["quiet"], found["asleep"]) == (False, 1)
+    assert found["next_wake"] == found["locations"][0]["wake_at"] > found["at"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "cause"),
+    [
+        ("/observations", b'{"location": "dock", "value": "21,5"}', "comma"),
+        ("/observations", b"{'location': 'dock'}", "JSON"),
+        ("/senml", b"[{", "JSON"),
+    ],
+)
+def test_a_networks_first_message_leaves_the_reason_why_it_was_rejected(api, path, body, cause):
+    assert api.request("POST", path, content=body).is_client_error
+    ((_, _, reason),) = summary(api)["rejections"]
+    assert cause in reason
+
+
 def test_each_gateway_has_its_own_next_list_and_a_quiet_one_is_noticed(api):
     api.put([{"location": f"{side}{n}", "gateways": [side]} for side in "ns" for n in range(4)])
     api.poll(5, gateway="s", k=2)
@@ -80,44 +138,42 @@ def test_an_old_network_is_quiet_shows_its_last_polls_and_can_be_rewound(api):
     newest = START + 29 * 60
     found = summary(api)
     assert (found["quiet"], found["counts"]["stale"]) == (True, len(PLACES))
-    assert found["locations"][0]["polls"][-1] == [newest, near_twenty("attic", 29)]
+    assert found["locations"][0]["readings"][-1] == [newest, near_twenty("attic", 29)]
     rewound = summary(api, rewind=True)
     assert (rewound["at"], rewound["counts"]["ok"]) == (newest, len(PLACES))
 
 
-def test_a_track_holds_each_reading_once_from_archived_and_recent_history(api):
+def test_a_history_holds_each_reading_once(api):
     for first in range(0, 600, 100):
         api.report(rounds(PLACES, 100, first=first))
     api.report([reading("dock", 20.0, START + 30)])
     api.report([reading("dock", 20.0, START + 30), reading("dock", 20.1, START + 600 * 60)])
-    recent = api.get("/dashboard/location", location="dock", cycles=550)
-    assert not recent["thinned"]
-    assert [value for _, value in recent["line"]["polls"]] == [
-        row["value"] for row in api.history(location="dock", since=START + 50 * 60)
+    recent = api.get("/dashboard/location", location="dock", cycles=100)
+    assert [value for _, value in recent["line"]["readings"]] == [
+        row["value"] for row in api.history(location="dock", since=START + 500 * 60)
     ]
 
 
-def test_a_long_track_is_thinned_and_keeps_its_spike(api):
+def test_a_long_history_is_thinned_and_keeps_its_spike(api):
     api.report(rounds(["dock", "roof"], 2000))
     api.report([reading("dock", 99.0, START + 777 * 60 + 1)])
     found = api.get("/dashboard/location", location="dock", cycles=5000)
-    assert found["thinned"]
-    assert 300 < len(found["line"]["polls"]) <= 601
-    assert [START + 777 * 60 + 1, 99.0] in found["line"]["polls"]
+    assert 300 < len(found["line"]["readings"]) <= 601
+    assert [START + 777 * 60 + 1, 99.0] in found["line"]["readings"]
 
 
-def test_the_band_holds_about_nine_in_ten_steps_of_a_random_walk(api):
-    walks = np.random.default_rng(1).normal(0, 1, (8, 200)).cumsum(axis=1)
-    api.report(
-        [
-            reading(f"w{n}", value, START + 60 * step)
-            for n, walk in enumerate(walks.tolist())
-            for step, value in enumerate(walk)
-        ]
-    )
-    drifts = [api.get("/dashboard/location", location=f"w{n}")["drift"] for n in range(8)]
-    inside = np.abs(np.diff(walks)) <= np.array(drifts)[:, None] * math.sqrt(60)
-    assert 0.8 < inside.mean() < 0.97
+def test_the_band_is_that_of_the_series_and_closes_at_each_reading(api):
+    with_quantities(api)
+    found = history(api, "dock", quantity="moisture")
+    band = {at: figures for at, *figures in found["band"]}
+    for at, value in found["line"]["readings"]:
+        assert band.pop(at) == [value] * 3
+    for at in [*band][::20]:
+        query = {"since": at, "until": at, "every": 1, "location": "dock", "quantity": "moisture"}
+        (row,) = api.get("/series", **query)["series"]
+        assert band[at] == pytest.approx([row["estimate"], row["low"], row["high"]], rel=1e-3)
+        assert row["low"] < row["high"]
+    assert max(band) == found["at"]
 
 
 def test_unknown_names_are_404_and_create_nothing(api):
@@ -125,6 +181,7 @@ def test_unknown_names_are_404_and_create_nothing(api):
     assert api.name not in api.client.get("/networks").json()["networks"]
     api.put(["dock"])
     assert api.request("GET", "/dashboard/location", location="roof").status_code == 404
+    assert api.request("GET", "/dashboard/summary", quantity="wind").status_code == 404
 
 
 def test_extreme_values_and_positions_are_served(api):
@@ -133,9 +190,10 @@ def test_extreme_values_and_positions_are_served(api):
     live_rounds(api, ["a", "b"], sensor=lambda name, step: 1.7e308 * (-1) ** step)
     spots = summary(api)["map"]["spots"]
     assert sorted((spot["x"], spot["y"]) for spot in spots) == [(0, 0), (1, 1)]
-    assert len(api.get("/dashboard/location", location="a")["line"]["polls"]) == 20
+    assert len(api.get("/dashboard/location", location="a")["line"]["readings"]) == 20
 
 
+@pytest.mark.slow
 def test_the_summary_of_ten_thousand_stays_small_and_keeps_the_one_in_trouble(api):
     names = ten_thousand(api)
     reply = api.request("GET", "/dashboard/summary")

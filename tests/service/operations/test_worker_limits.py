@@ -9,7 +9,7 @@ import pytest
 from service import limits
 from service.errors import TooLarge, Unavailable
 from service.http.memory import Memory, Pool, Reservation
-from service.metrics.survey import Survey
+from service.metrics.networks import MetricsCache
 from service.queries import Subject, estimates
 from service.store import store as stores
 from service.store.events import Observations
@@ -57,13 +57,13 @@ def test_an_idle_network_leaves_memory_even_while_scraped(own_redis_url, monkeyp
 
     async def scenario():
         async with workers(own_redis_url) as (store,), asyncio.timeout(20):
-            name, survey = fresh_name(), Survey(store)
+            name, cache = fresh_name(), MetricsCache(store)
             await store.submit(name, one_reading())
             await estimates(store, Subject(name), None)
             before = await state_of(store, name)
             held = weakref.ref(store.mirror(name).fold.network)
             while held() is not None:
-                assert (await survey.of([name]))[name].readings["accepted"] == 1
+                assert (await cache.of([name]))[name].readings["accepted"] == 1
                 await asyncio.sleep(0.01)
             assert await state_of(store, name) == before
 

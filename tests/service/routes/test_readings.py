@@ -150,12 +150,14 @@ def test_numbers_as_text_and_zero(api):
     assert {name: row["value"] for name, row in api.locations().items()} == {"A": 21.5, "C": 0}
 
 
-def test_nothing_usable_is_422_and_creates_nothing(api):
+def test_nothing_usable_is_422_and_creates_only_a_page_with_the_reason(api):
+    assert counts(api.report([])) == (0, 0, 0, 0)
+    assert api.name not in api.client.get("/networks").json()["networks"]
     reply = api.post([reading("A", "warm")])
     assert (reply.status_code, counts(reply.json())) == (422, (0, 0, 0, 1))
     assert "warm" in reply.json()["detail"]
-    assert counts(api.report([])) == (0, 0, 0, 0)
-    assert api.name not in api.client.get("/networks").json()["networks"]
+    page = api.inspect()
+    assert (page["locations"], "warm" in page["rejections"][0]["reason"]) == (0, True)
 
 
 def test_a_rejected_reading_moves_nothing_but_is_shown(warm):

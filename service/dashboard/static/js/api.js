@@ -30,7 +30,7 @@ export async function get(path, query = {}) {
     });
     body = await reply.json();
   } catch {
-    throw new Failure(reply && !reply.ok ? reply.status : 0, "the service does not answer");
+    throw new Failure(reply && !reply.ok ? reply.status : 0, "the service is not answering");
   }
   if (!reply.ok) throw new Failure(reply.status, body.detail);
   return body;

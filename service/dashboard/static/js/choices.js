@@ -1,7 +1,8 @@
-// What the reader has chosen. It lives in the address, so that any view can be linked to.
+// What the reader has chosen. It lives in the address, so any view can be shared, and Back works.
 
 const DEFAULTS = {
   network: null,
+  quantity: null,
   location: null,
   gateway: null,
   status: null,
@@ -12,18 +13,32 @@ const DEFAULTS = {
   rewind: "false",
 };
 
-const address = new URLSearchParams(window.location.search);
-export const choices = Object.fromEntries(
-  Object.entries(DEFAULTS).map(([name, usual]) => [name, address.get(name) ?? usual]),
-);
+export const choices = {};
+
+export function readAddress() {
+  const given = new URLSearchParams(window.location.search);
+  for (const [name, usual] of Object.entries(DEFAULTS)) choices[name] = given.get(name) ?? usual;
+}
 
 export function choose(changes) {
+  const before = address();
+  const typingOn = "find" in changes && choices.find !== "";
   if ("network" in changes) Object.assign(choices, DEFAULTS);
   if (["status", "find", "order"].some((name) => name in changes)) choices.offset = DEFAULTS.offset;
   Object.assign(choices, changes);
-  const unusual = Object.entries(choices).filter(([name, value]) => value !== DEFAULTS[name]);
-  history.replaceState(null, "", `?${new URLSearchParams(unusual)}`);
+  history[typingOn || address() === before ? "replaceState" : "pushState"](null, "", address());
+}
+
+/** Names the network that the page picked, so that the address never comes to mean another. */
+export function settleOn(network) {
+  choices.network = network;
+  history.replaceState(null, "", address());
 }
 
 /** Attributes that make a click on an element choose these. */
 export const choosing = (changes) => ({ "data-choose": JSON.stringify(changes) });
+
+function address() {
+  const unusual = Object.entries(choices).filter(([name, value]) => value !== DEFAULTS[name]);
+  return `?${new URLSearchParams(unusual)}`;
+}

@@ -1,6 +1,8 @@
 // Builds elements, and updates the page in place so that focus, hover and selection survive.
 // Strings only ever become text nodes or attribute values, never markup.
 
+import { isAimedAt, mustHold } from "./aim.js";
+
 const SVG = "http://www.w3.org/2000/svg";
 const SVG_TAGS = new Set(["svg", "g", "circle", "line", "path", "rect", "text", "title"]);
 
@@ -16,7 +18,10 @@ export function h(selector, attributes, ...children) {
   return element;
 }
 
-/** Makes the children of `parent` match `wanted`. The inside of a `data-own` element is left alone. */
+/**
+ * Makes the children of `parent` match `wanted`. The inside of a `data-own` element is left alone.
+ * While the reader aims at them, so is that of a `data-hold` one, and a `data-steady` one keeps its order.
+ */
 export function patch(parent, wanted) {
   const present = [...parent.childNodes];
   const keyed = new Map(present.filter(keyOf).map((node) => [keyOf(node), node]));
@@ -40,6 +45,7 @@ function update(old, node) {
     return old;
   }
   if (old.hasAttribute("data-own")) return old;
+  if (old.hasAttribute("data-hold") && old.toggleAttribute("data-held", mustHold(old))) return old;
   // Whether a <details> is open is the reader's choice.
   if (old.nodeName === "DETAILS") node.open = old.open;
   for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
@@ -47,9 +53,18 @@ function update(old, node) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   const chosen = node.dataset.choice ? node.value : null;
-  patch(old, [...node.childNodes]);
+  const steady = old.hasAttribute("data-steady") && isAimedAt(old);
+  patch(old, steady ? inPresentOrder(old, [...node.childNodes]) : [...node.childNodes]);
   if (chosen !== null && old !== document.activeElement && old.value !== chosen) old.value = chosen;
   return old;
+}
+
+/** Those that stay keep their places, and newcomers take the places that are left. */
+function inPresentOrder(parent, wanted) {
+  const places = [...parent.childNodes].map(keyOf);
+  const newcomers = wanted.filter((node) => !places.includes(keyOf(node)));
+  const placed = places.map((key) => wanted.find((node) => keyOf(node) === key) ?? newcomers.shift());
+  return [...placed, ...newcomers].filter(isGiven);
 }
 
 const keyOf = (node) => node.dataset?.key;

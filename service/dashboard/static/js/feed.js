@@ -1,16 +1,17 @@
 // Keeps `state` up with the service, asking less often when answers are slow or the tab is hidden.
 
 import { Failure, get } from "./api.js";
-import { choices } from "./choices.js";
+import { choices, settleOn } from "./choices.js";
 
 const LEAST_PAUSE_MS = 1000;
 const MOST_PAUSE_MS = 15_000;
 const RETRY_MS = 2000;
+const OVERDUE_MS = 4000;
 const LIST_EVERY_MS = 10_000;
 const PAUSE_PER_WAIT = 5;
 const DEMO = /^simulated-demo(-\d+)?$/;
-const PHONE = matchMedia("(max-width: 640px)");
 
+export const PHONE = matchMedia("(max-width: 640px)");
 export const pageSize = () => (PHONE.matches ? 10 : 25);
 
 /** After a failure the last good figures stay, and `updated` says how old they are. */
@@ -18,7 +19,7 @@ export const state = {
   networks: null,
   network: null,
   summary: null,
-  track: null,
+  history: null,
   failure: null,
   updated: null,
 };
@@ -37,7 +38,7 @@ export function follow(listener) {
 
 /** Drops all that was read, as when the key changes. */
 export function forget() {
-  Object.assign(state, { networks: null, network: null, summary: null, track: null, updated: null });
+  Object.assign(state, { networks: null, network: null, summary: null, history: null, updated: null });
 }
 
 /** One load runs at a time; a choice made meanwhile gets the next, at once. */
@@ -59,8 +60,9 @@ export async function refresh() {
   if (again) return refresh();
   const status = loaded.failure?.status;
   if (status === 401) forget();
-  else if (loaded.failure && !isStillValid(status)) Object.assign(state, { summary: null, track: null });
+  else if (loaded.failure && !isStillValid(status)) Object.assign(state, { summary: null, history: null });
   Object.assign(state, loaded);
+  if (loaded.summary && choices.network === null) settleOn(state.network);
   if (status !== 401) {
     const pause = loaded.failure ? RETRY_MS : PAUSE_PER_WAIT * (performance.now() - started);
     // A hidden tab keeps asking, slowly, since its title counts the locations in trouble.
@@ -77,32 +79,62 @@ function isStillValid(status) {
   return (status === 0 || status >= 500) && (choices.network ?? state.network) === state.network;
 }
 
+/** A network or a location that does not exist gives a null summary or history. */
 async function load() {
-  if (!state.summary || performance.now() - listedAt > LIST_EVERY_MS) {
-    state.networks = (await get("networks")).networks;
-    listedAt = performance.now();
-  }
+  if (!state.summary || performance.now() - listedAt > LIST_EVERY_MS) await listNetworks();
   const network = choices.network ?? likeliest(state.networks);
-  if (network === null) return { network, summary: null, track: null };
+  const nothing = { network, summary: null, history: null };
+  if (network === null) return nothing;
 
-  const { find, status, order, offset, gateway, rewind, cycles } = choices;
-  const query = { network, find, status, order, offset, gateway, rewind, limit: pageSize() };
-  const summary = await unlessAbsent(get("dashboard/summary", query));
-  const location = summary && (choices.location ?? mostTelling(summary));
-  const track =
-    location && (await unlessAbsent(get("dashboard/location", { network, location, cycles, rewind })));
-  return { network, summary, track: track || null };
+  const { quantity, find, status, order, offset, gateway, rewind, cycles } = choices;
+  const view = { network, quantity, rewind };
+  let summary;
+  try {
+    summary = await ask("dashboard/summary", {
+      ...view,
+      find,
+      status,
+      order,
+      offset,
+      gateway,
+      limit: pageSize(),
+    });
+  } catch (failure) {
+    if (failure.status === 404 && !(await listNetworks()).includes(network)) return nothing;
+    throw failure;
+  }
+  const location = choices.location ?? mostTelling(summary);
+  const history = location && (await unlessAbsent(ask("dashboard/location", { ...view, location, cycles })));
+  return { network, summary, history: history || null };
+}
+
+async function listNetworks() {
+  state.networks = (await ask("networks")).networks;
+  listedAt = performance.now();
+  return state.networks;
+}
+
+/** A service that hangs is reported long before the request is given up. */
+async function ask(path, query) {
+  const overdue = setTimeout(() => {
+    state.failure = new Failure(0, "the service is not answering");
+    changed();
+  }, OVERDUE_MS);
+  try {
+    return await get(path, query);
+  } finally {
+    clearTimeout(overdue);
+  }
 }
 
 function likeliest(networks) {
   const demo = networks.findLast((name) => DEMO.test(name));
-  return [demo, state.network, "default", networks[0]].find((name) => networks.includes(name)) ?? null;
+  return [demo, "default", networks[0]].find((name) => networks.includes(name)) ?? null;
 }
 
-/** Until the reader picks one, the chart shows the first in trouble. */
-function mostTelling(summary) {
-  const line = summary.locations.find((each) => each.value !== null) ?? summary.locations[0];
-  return Object.values(summary.troubled).flat()[0] ?? line?.location ?? null;
+/** Until the reader picks one, the chart shows the first that is listed, and has something to show. */
+function mostTelling({ locations }) {
+  return (locations.find((line) => line.status !== "new") ?? locations[0])?.location;
 }
 
 async function unlessAbsent(request) {

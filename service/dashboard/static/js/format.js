@@ -7,6 +7,7 @@ const UNITS = [
   [120, 60, "min"],
   [0, 1, "s"],
 ];
+const MOST_DIGITS = 12;
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, {
   dateStyle: "medium",
@@ -30,15 +31,52 @@ export function moment(seconds) {
   return (today ? TIME : DATE_AND_TIME).format(date);
 }
 
-/** Shows enough digits to see a change of `resolution`, whether values are near 1e-9 or 101325. */
-export function figure(value, resolution) {
+/** A chance. Rounding must not make it look certain. */
+export function percent(chance) {
+  if (chance === null) return "–";
+  return chance < 0.01 ? "<1%" : chance > 0.99 ? ">99%" : `${Math.round(100 * chance)}%`;
+}
+
+// A digit's place is its power of ten: the last digit of 1013.25 is at −2.
+const firstPlace = (value) => Math.floor(Math.log10(Math.abs(value)));
+const digitCount = (value) => value.toExponential().replace(/e.*|\D/g, "").length;
+export const lastPlace = (value) => firstPlace(value) - digitCount(value) + 1;
+
+/** Of those that are not zero. */
+function median(sizes) {
+  const sorted = sizes.filter(Boolean).sort((a, b) => a - b);
+  return sorted[(sorted.length - 1) >> 1];
+}
+
+/** Down to the digit at `place`, whether values are near 1e-9 or 101325. */
+export function figure(value, place) {
   if (value === null) return "–";
   const size = Math.abs(value);
-  const last = Math.floor(Math.log10(resolution ? resolution / 3 : size / 100 || 1));
-  const digits = Math.min(Math.max(Math.floor(Math.log10(size)) - last, 0), 12);
-  const plain = size < 1e10 && (last >= -6 || size >= 1e-3);
+  const plain = size < 1e15 && (place >= -6 || size >= 1e-3);
   const text = plain
-    ? value.toFixed(Math.min(Math.max(-last, 0), 9))
-    : value.toExponential(size < 1e10 ? digits : 2);
+    ? value.toFixed(Math.min(Math.max(-place, 0), 12))
+    : value.toExponential(size < 1e15 ? Math.min(Math.max(firstPlace(value) - place, 0), 12) : 2);
   return value === 0 && !plain ? "0" : text.replace(/^-(?=[0.]*$)/, "").replace("-", "−");
+}
+
+/** The last place worth showing for a sensor: the one that it sends, if its changes come near that. */
+export function placeOf(readings) {
+  const size = median(readings.map(Math.abs));
+  if (size === undefined) return -2;
+  const change = median(readings.slice(1).map((value, step) => Math.abs(value - readings[step])));
+  const sent = Math.min(...readings.filter(Boolean).map(lastPlace));
+  return Math.min(Math.max(sent, firstPlace(change / 100 || size / 1e6)), firstPlace(size) - 1, 0);
+}
+
+/** With every digit, unless there are so many that a computer made them up. */
+export function asSent(value, place) {
+  if (!value) return figure(value, place ?? 0);
+  if (digitCount(value) > MOST_DIGITS) return figure(value, place ?? placeOf([value]));
+  return figure(value, Math.min(lastPlace(value), place ?? 0));
+}
+
+/** A value among others in `range`: three digits, or more if the range is narrow. */
+export function rough(value, range) {
+  const [low, high] = range ?? [0, 0];
+  return figure(value, firstPlace(Math.min((high - low) / 10 || Infinity, Math.abs(value) / 100 || 1)));
 }

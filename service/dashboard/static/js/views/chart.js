@@ -1,27 +1,26 @@
-// A location's readings, its band between them, and the estimate now. Drawn by uPlot.
+// A location's readings, and the field model's estimates among them. Drawn by uPlot.
 
 import { h } from "../dom.js";
-import { figure, moment } from "../format.js";
-import { isPresentInView } from "./history.js";
+import { asSent, figure, lastPlace, moment } from "../format.js";
+import { placeFor } from "./parts.js";
 
-const HEIGHT = 220;
-const BAND_STEPS = 12;
-const MOST_DOTS = 120;
+const MOST_LARGE_DOTS = 120;
 const PLOTTABLE = 1e100;
 
 let plot = null;
 let shown = null;
 
-export function drawChart(frame, { track, summary }) {
+export function drawChart(frame, history) {
   if (plot && plot.root.parentNode !== frame) {
     plot.destroy();
     plot = null;
   }
   if (!frame) return;
-  shown = { track, resolution: summary.resolution, present: isPresentInView(track) };
-  const size = { width: frame.clientWidth, height: HEIGHT };
+  shown = { ...history, band: history.band.filter((each) => !each.includes(null)) };
   shown.range = valueRange();
-  const data = [track.line.polls.map(([time]) => time), track.line.polls.map(([, value]) => inView(value))];
+  const { readings } = history.line;
+  const size = { width: frame.clientWidth, height: frame.clientHeight };
+  const data = [readings.map(([time]) => time), readings.map(([, value]) => inView(value))];
   plot ??= new uPlot({ ...size, ...options() }, data, frame);
   plot.setSize(size);
   plot.setData(data);
@@ -30,8 +29,7 @@ export function drawChart(frame, { track, summary }) {
 const token = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const bounded = (value) => Math.min(Math.max(value, -PLOTTABLE), PLOTTABLE);
 const inView = (value) => Math.min(Math.max(value, shown.range[0]), shown.range[1]);
-const believed = ({ line, suspect_times: suspects }) =>
-  line.polls.filter(([time]) => !suspects.includes(time));
+const isBelieved = ([time]) => !shown.unbelieved_times.includes(time);
 
 function options() {
   const axis = { stroke: token("muted"), font: `11px ${token("sans")()}`, ticks: { show: false }, gap: 4 };
@@ -51,22 +49,14 @@ function options() {
         size: labelWidth,
       },
     ],
-    series: [
-      {},
-      {
-        stroke: token("accent"),
-        width: 1.5,
-        points: { show: (chart) => chart.data[0].length <= MOST_DOTS, size: 5, fill: token("accent") },
-      },
-    ],
+    series: [{}, { stroke: token("accent"), paths: () => null, points: { show: false } }],
     hooks: {
       init: [(chart) => chart.over.append(tip)],
-      drawAxes: [drawBand],
-      draw: [drawMarks],
+      draw: [drawModel, drawDots],
       setCursor: [
         ({ cursor }) => {
-          const poll = shown.track.line.polls[cursor.idx];
-          tip.textContent = poll ? `${figure(poll[1], shown.resolution)} at ${moment(poll[0])}` : "";
+          const [time, value] = shown.line.readings[cursor.idx] ?? [];
+          tip.textContent = time ? `${asSent(value, placeFor(shown.line))} at ${moment(time)}` : "";
         },
       ],
     },
@@ -74,25 +64,20 @@ function options() {
 }
 
 function timeRange() {
-  const { polls } = shown.track.line;
-  const end = Math.max(polls.at(-1)[0], shown.present ? shown.track.at : -Infinity);
-  return [Math.min(polls[0][0], end - 10), end];
+  const { readings } = shown.line;
+  const end = Math.max(readings.at(-1)[0], shown.band.at(-1)?.[0] ?? -Infinity);
+  return [Math.min(readings[0][0], end - 10), end];
 }
 
-/** A suspect reading sits at the edge, rather than flattening all the others. */
+/** A wild reading sits at the edge, rather than flattening all the others. So does its interval. */
 function valueRange() {
-  const { line, drift } = shown.track;
-  const trusted = believed(shown.track);
-  const values = (trusted.length ? trusted : line.polls)
-    .map(([, value]) => value)
-    .concat(shown.present ? [line.low, line.high] : [])
-    .map(bounded);
+  const { line, band } = shown;
+  const believed = line.readings.filter(isBelieved);
+  const settled = line.status === "suspect" ? band.filter(([time]) => time < line.readings.at(-1)[0]) : band;
+  const points = [...(believed.length ? believed : line.readings), ...settled];
+  const values = points.flatMap(([, ...each]) => each.map(bounded));
   const [low, high] = [Math.min(...values), Math.max(...values)];
-  const usualGap = (line.polls.at(-1)[0] - line.polls[0][0]) / line.polls.length;
-  const room =
-    Math.max(0.08 * (high - low), bounded(0.6 * drift * Math.sqrt(usualGap)), 1e-9 * Math.abs(high)) ||
-    Math.abs(high) ||
-    1;
+  const room = Math.max(0.06 * (high - low), 1e-9 * Math.abs(high)) || 1;
   return [low - room, high + room];
 }
 
@@ -110,79 +95,54 @@ function timeLabels(_chart, times, _axis, _space, step) {
 }
 
 const valueLabels = (_chart, values, _axis, _space, step) =>
-  values.map((value) => figure(value, 3 * (step % 1 === 0.5 ? 0.5 : step)));
+  values.map((value) => figure(value, lastPlace(Number(step.toPrecision(2)))));
 const labelWidth = (_chart, labels) => 12 + 7 * Math.max(2, ...(labels ?? []).map((label) => label.length));
 const point = (chart, time, value) => [
   chart.valToPos(time, "x", true),
   chart.valToPos(bounded(value), "y", true),
 ];
 
-/** The band's edges, as [time, low, high]. It closes at each reading, and ends at the interval now. */
-function bandEdges() {
-  const { at, line, drift, thinned } = shown.track;
-  const trusted = believed(shown.track);
-  const shares = Array.from(
-    { length: BAND_STEPS + 1 },
-    (_, step) => (1 - Math.cos((Math.PI * step) / BAND_STEPS)) / 2,
-  );
-  const between = (from, to, share) => from + (to - from) * share;
-  // Once thinned, the gaps between the readings shown are not the real ones.
-  const past = thinned
-    ? []
-    : trusted.slice(1).flatMap(([end, last], place) => {
-        const [start, first] = trusted[place];
-        return shares.map((share) => {
-          const reach = drift * Math.sqrt((end - start) * share * (1 - share));
-          return [
-            between(start, end, share),
-            between(first, last, share) - reach,
-            between(first, last, share) + reach,
-          ];
-        });
-      });
-  if (!shown.present || !trusted.length) return past;
-  const [start, value] = trusted.at(-1);
-  return past.concat(
-    shares.map((share) => {
-      const edge = (end) => between(value, line.estimate, share) + (end - line.estimate) * Math.sqrt(share);
-      return [between(start, Math.max(at, start), share), edge(line.low), edge(line.high)];
-    }),
-  );
-}
-
-function drawBand(chart) {
+/** The band, the line of estimates, and any threshold. */
+function drawModel(chart) {
   const { ctx, bbox } = chart;
-  const edges = bandEdges();
+  const trace = (points) => {
+    ctx.beginPath();
+    for (const [time, value] of points) ctx.lineTo(...point(chart, time, value));
+  };
   ctx.save();
   ctx.beginPath();
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
   ctx.clip();
-  ctx.beginPath();
-  for (const [time, low] of edges) ctx.lineTo(...point(chart, time, low));
-  for (const [time, , high] of edges.reverse()) ctx.lineTo(...point(chart, time, high));
+  const lows = shown.band.map(([time, , low]) => [time, low]);
+  const highs = shown.band.map(([time, , , high]) => [time, high]);
+  trace([...lows, ...highs.reverse()]);
   ctx.fillStyle = token("band")();
   ctx.fill();
+  trace(shown.band);
+  Object.assign(ctx, { strokeStyle: token("accent")(), lineWidth: 1.5 * uPlot.pxRatio, lineJoin: "round" });
+  ctx.stroke();
+  ctx.strokeStyle = token("muted")();
+  ctx.setLineDash([5 * uPlot.pxRatio, 4 * uPlot.pxRatio]);
+  for (const { threshold } of shown.line.chances) {
+    trace(timeRange().map((time) => [time, threshold]));
+    ctx.stroke();
+  }
   ctx.restore();
 }
 
-function drawMarks(chart) {
-  const { at, line, suspect_times: suspects } = shown.track;
+function drawDots(chart) {
+  const { at, line, band } = shown;
   const { ctx } = chart;
-  const dot = (time, value, colour) => {
+  const dot = ([time, value], radius, colour) => {
     ctx.beginPath();
-    ctx.arc(...point(chart, time, value), 4 * uPlot.pxRatio, 0, 2 * Math.PI);
-    ctx.fillStyle = token(colour)();
+    ctx.arc(...point(chart, time, inView(value)), radius * uPlot.pxRatio, 0, 2 * Math.PI);
+    ctx.fillStyle = colour;
     ctx.fill();
   };
+  const [accent, suspect, ink] = ["accent", "suspect", "ink"].map((name) => token(name)());
+  const radius = line.readings.length > MOST_LARGE_DOTS ? 1.3 : 2.7;
   ctx.save();
-  for (const [time, value] of line.polls) if (suspects.includes(time)) dot(time, inView(value), "suspect");
-  if (shown.present) {
-    ctx.beginPath();
-    ctx.moveTo(...point(chart, at, line.low));
-    ctx.lineTo(...point(chart, at, line.high));
-    Object.assign(ctx, { strokeStyle: token("ink")(), lineWidth: 2 * uPlot.pxRatio, lineCap: "round" });
-    ctx.stroke();
-    dot(at, line.estimate, "ink");
-  }
+  for (const reading of line.readings) dot(reading, radius, isBelieved(reading) ? accent : suspect);
+  if (band.at(-1)?.[0] >= at) dot([at, line.estimate], 4, ink);
   ctx.restore();
 }

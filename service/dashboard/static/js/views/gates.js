@@ -1,8 +1,9 @@
-// What stands in for the network: a request for the key, or a refusal.
+// What stands in for the network: a request for the key, a refusal, or word that it is gone.
 
 import { hasKey } from "../api.js";
-import { choosing } from "../choices.js";
+import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
+import { name } from "./parts.js";
 
 export function keyPrompt() {
   return h(
@@ -36,7 +37,17 @@ export function refusal({ status, message }) {
     h("h1", null, refused ? "This view cannot be shown" : "Waiting for the service"),
     h("p", null, `${message[0].toUpperCase()}${message.slice(1)}.`),
     refused
-      ? h("button.primary", choosing({ network: null }), "Start again")
+      ? h("button.primary", choosing({ network: status === 404 ? choices.network : null }), "Start again")
       : h("p", null, "The page keeps trying."),
+  );
+}
+
+export function unknownNetwork(network) {
+  return h(
+    "section.panel.gate.small",
+    { "data-key": "unknown", role: "alert" },
+    h("h1", null, "There is no network ", name(network)),
+    h("p", null, "It may have been deleted, or the address may be mistyped."),
+    h("button.primary", choosing({ network: null }), "Start again"),
   );
 }

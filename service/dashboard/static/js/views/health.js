@@ -4,7 +4,7 @@ import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
 import { count, duration, moment, plural } from "../format.js";
 import { hasFreshRejections } from "./notices.js";
-import { TROUBLE, bar, locationButton, more, name, total, troubleCount } from "./parts.js";
+import { bar, locationButton, more, name, total, troubleCount } from "./parts.js";
 
 const GATEWAYS_NAMED = 3;
 
@@ -22,13 +22,13 @@ function verdict(summary) {
     "verdict",
     "Health",
     h(`p.headline.${tone}`, { role: "status" }, headline),
-    bar("Locations by status", Object.entries(summary.counts)),
+    bar("Locations by status", Object.entries(summary.health)),
     h("p.detail", null, detail),
   );
 }
 
 function judgement(summary) {
-  const { counts, newest, at } = summary;
+  const { health: counts, newest, at } = summary;
   const troubled = troubleCount(summary);
   const all = total(summary);
   const missing = summary.gateways.filter((each) => each.quiet);
@@ -42,7 +42,7 @@ function judgement(summary) {
       ],
     ];
   }
-  const findings = [...absences(missing, at), ...TROUBLE.map((status) => finding(summary, status))];
+  const findings = [...absences(missing, at), ...summary.troubles.map(finding)];
   if (troubled)
     return [
       "silent",
@@ -69,19 +69,20 @@ function judgement(summary) {
   ];
 }
 
-function finding({ troubled, counts }, status) {
-  const names = troubled[status].map((location, place) => [place > 0 && ", ", locationButton(location)]);
-  return (
-    names.length > 0 &&
-    h(
-      "span.finding",
-      null,
-      names,
-      more(names.length, counts[status]),
-      counts[status] === 1 ? " is " : " are ",
-      h(`strong.${status}`, null, status),
-      ". ",
-    )
+function finding({ status, count: all, first }) {
+  const names = first.map(([location, quantities], place) => [
+    place > 0 && ", ",
+    locationButton(location, quantities.length > 0 && { quantity: quantities[0] }),
+    quantities.length > 0 && [" (", name(quantities.join(", ")), ")"],
+  ]);
+  return h(
+    "span.finding",
+    null,
+    names,
+    more(names.length, all),
+    all === 1 ? " is " : " are ",
+    h(`strong.${status}`, null, status),
+    ". ",
   );
 }
 
@@ -122,9 +123,11 @@ function phase(summary) {
 
 function traffic(summary) {
   const { accepted, duplicate, late, rejected } = summary.readings;
-  const refused = `${count(rejected)} rejected`;
+  // A bad value is listed even where the rest of its item was taken.
+  const refused = rejected ? `${count(rejected)} rejected` : "some values rejected";
   const others = [
-    rejected > 0 && h(hasFreshRejections(summary) ? "a.silent" : "a", { href: "#rejections" }, refused),
+    summary.rejections.length > 0 &&
+      h(hasFreshRejections(summary) ? "a.silent" : "a", { href: "#rejections" }, refused),
     late > 0 && `${count(late)} late`,
     duplicate > 0 && `${count(duplicate)} duplicate`,
   ].filter(Boolean);

@@ -2,36 +2,38 @@
 
 import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
-import { duration, figure, plural } from "../format.js";
-import { badge, diagnosis, name, panel } from "./parts.js";
+import { asSent, duration, moment, percent, plural, rough } from "../format.js";
+import { MEANINGS, badge, interval, name, panel, placeFor, shownFor, shownStatus, unit } from "./parts.js";
 
 const SPANS = [25, 250, 2500];
 
-export function history(summary, track) {
-  if (!track)
-    return panel("history", "History", null, h("p.nothing", null, "Pick a location to see its readings."));
-  const { line } = track;
-  const show = (value) => figure(value, summary.resolution);
-  const fact = (label, value) => h("div", null, h("dt", null, label), h("dd", null, value));
+export function history(summary, { line, band, at, unbelieved_times: unbelieved, hand_outs: handOuts }) {
+  const { quantity } = summary;
+  const fact = (label, ...value) => h("div", null, h("dt", null, label), h("dd", null, value));
   const problem = diagnosis(line, summary);
   return panel(
     "history",
-    [name(line.location), badge(line.status)],
+    [name(line.location), badge(shownStatus(line, summary))],
     spans(summary),
-    problem && h(`p.diagnosis.${line.status}`, { "data-key": "diagnosis" }, problem),
+    problem && h(`p.diagnosis.${shownStatus(line, summary)}`, { "data-key": "diagnosis" }, problem),
     h(
       "dl.facts",
       { "data-key": "facts" },
-      fact("Estimate", show(line.estimate)),
-      fact("90% interval", line.low === null ? "–" : `${show(line.low)} to ${show(line.high)}`),
+      fact("Estimate", shownFor(line)(line.estimate), line.estimate !== null && unit(quantity)),
+      fact("90% interval", interval(line)),
       fact(
         "Last reading",
-        line.value === null
-          ? "–"
-          : [show(line.value), h("span.aside", null, ` ${duration(line.age_seconds)} ago`)],
+        asSent(line.value, placeFor(line)),
+        line.value !== null && [unit(quantity), h("span.aside", null, ` ${duration(line.age_seconds)} ago`)],
+      ),
+      line.chances.map(({ side, threshold, chance }) =>
+        fact(
+          [`${side === "above" ? "Above" : "Below"} ${asSent(threshold)}`, unit(quantity)],
+          percent(chance),
+        ),
       ),
     ),
-    line.polls.length
+    line.readings.length
       ? [
           h("div", {
             id: "chart",
@@ -43,24 +45,67 @@ export function history(summary, track) {
           h(
             "p.caption",
             { "data-key": "caption" },
-            h("span.key.reading", null, track.thinned ? "highs and lows" : "readings"),
-            h("span.key.band", null, "likely range while unread"),
-            isPresentInView(track) && h("span.key.present", null, "estimate now"),
+            h("span.key.reading", null, "readings"),
+            unbelieved.length > 0 && h("span.key.reading.suspect", null, "not believed"),
+            h("span.key.band", null, "estimate and 90% interval"),
+            band.at(-1)?.[0] >= at && h("span.key.present", null, "now"),
+            line.chances.length > 0 && h("span.key.threshold", null, "threshold"),
           ),
         ]
       : h(
           "p.nothing",
           null,
-          track.readings
+          line.value !== null
             ? "Its readings are older than the kept history."
-            : `No reading yet${track.hand_outs ? `, after ${plural(track.hand_outs, "hand-out")}` : ""}.`,
+            : `No reading yet${handOuts ? `, after ${plural(handOuts, "hand-out")}` : ""}.`,
         ),
+    ranking(line, summary),
   );
 }
 
-/** Years of silence on the axis would squeeze the readings into a line. */
-export function isPresentInView({ at, line: { polls, estimate } }) {
-  return estimate !== null && at - polls.at(-1)[0] <= Math.max(3 * (polls.at(-1)[0] - polls[0][0]), 600);
+/** What is wrong with a location, in a sentence; null if nothing is. */
+function diagnosis(line, summary) {
+  if (line.late_time !== null)
+    return `It answers with readings stamped ${moment(line.late_time)}: check its clock.`;
+  const value = asSent(line.value, placeFor(line));
+  return {
+    silent: () => silence(line, summary),
+    stuck: () => `Keeps reading ${value} while the others move.`,
+    suspect: () => `Read ${value}, which is not believed until a second reading confirms it.`,
+    stale: () => `Unread for ${duration(line.age_seconds)}, far longer than usual.`,
+    asleep: () => `Sleeps until ${moment(line.wake_at)}.`,
+    disabled: () => `${MEANINGS.disabled}.`,
+  }[shownStatus(line, summary)]?.();
+}
+
+/** A sensor that answers with something unusable needs another cure than a dead one. */
+function silence(line, { at, quantity, rejections }) {
+  const { unusable_value: sent, age_seconds: age, unanswered_at: asked } = line;
+  if (sent !== null) return `Sent ${asSent(sent)}, which ${whyUnusable(sent, quantity)}.`;
+  const readAt = at - (age ?? Infinity);
+  const rejection = rejections.find(([time, location]) => location === line.location && time > readAt + 1);
+  return [
+    age === null ? "Has never answered" : `No answer for ${duration(age)}`,
+    line.wake_at !== null
+      ? `; its wake-up was set for ${moment(line.wake_at)}`
+      : asked !== null && asked > readAt && `; last tried ${duration(at - asked)} ago`,
+    rejection ? [". What it sent was rejected: ", h("bdi", null, rejection[2])] : ".",
+  ];
+}
+
+function whyUnusable(value, { valid_range: range, missing_values: codes }) {
+  const [low, high] = range ?? [null, null];
+  if (codes.includes(value)) return "is one of missing_values";
+  if (low !== null && value < low) return `is below valid_range, whose lowest is ${asSent(low)}`;
+  if (high !== null && value > high) return `is above valid_range, whose highest is ${asSent(high)}`;
+  return "the settings of that time ruled out";
+}
+
+function ranking({ location }, { next, value_range: range }) {
+  const pick = next.find((each) => each.location === location && each.score !== null);
+  const figures =
+    pick && `Next to poll, with score ${pick.score.toPrecision(3)}, EVAR ${rough(pick.evar, range)}`;
+  return h("p.caption.ranking", { "data-key": "ranking" }, figures);
 }
 
 function spans({ cycle_seconds: cycle }) {

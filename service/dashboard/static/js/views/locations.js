@@ -4,8 +4,22 @@ import { choices, choosing } from "../choices.js";
 import { scale } from "../colour.js";
 import { h } from "../dom.js";
 import { pageSize } from "../feed.js";
-import { count, duration, figure, moment } from "../format.js";
-import { MEANINGS, badge, colourKey, locationButton, menu, panel, total } from "./parts.js";
+import { count, duration, moment, percent } from "../format.js";
+import {
+  LIKELY,
+  MEANINGS,
+  badge,
+  colourKey,
+  interval,
+  locationButton,
+  menu,
+  panel,
+  shownFor,
+  shownStatus,
+  sides,
+  total,
+  unit,
+} from "./parts.js";
 
 const ORDERS = [
   ["trouble", "Trouble first"],
@@ -30,22 +44,29 @@ export function locations(summary, selected) {
   );
   const colour = scale(summary.value_range);
   const rows = summary.locations.map((line) => row(line, summary, colour, line.location === selected));
+  const { network, quantity, find, status, order, offset } = choices;
+  const listing = JSON.stringify([network, quantity, find, status, order, offset]);
   return panel(
     "locations",
     ["Locations", filters(summary)],
     tools,
     rows.length
-      ? h("table", null, head(summary), h("tbody", null, rows))
-      : h("p.nothing", null, "No location matches."),
+      ? h("table", null, head(summary), h("tbody", { "data-steady": true, "data-key": listing }, rows))
+      : h(
+          "p.nothing",
+          null,
+          choices.status ? `No ${choices.status} location matches.` : "No location matches.",
+        ),
     !summary.map && colourKey(summary),
     pager(summary),
+    meanings(),
   );
 }
 
 function filters(summary) {
   const chip = (status, label, amount) =>
     h(
-      `button.chip.${label}`,
+      `button.chip.${status ?? "all"}`,
       { ...choosing({ status }), title: MEANINGS[status], "aria-pressed": String(choices.status === status) },
       `${count(amount)} ${label}`,
     );
@@ -57,10 +78,29 @@ function filters(summary) {
     null,
     chip(null, "all", total(summary)),
     present.map(([status, amount]) => chip(status, status, amount)),
+    sides(summary).map(({ side, count: likely }) => chip(side, `likely ${side}`, likely)),
   );
 }
 
-function head({ polls_between: [since, until], at }) {
+/** A phone has no hover to explain a badge. */
+function meanings() {
+  const entries = Object.entries(MEANINGS).map(([status, meaning]) => [
+    h("dt", null, badge(status)),
+    h("dd", null, meaning),
+  ]);
+  return h(
+    "details.meanings",
+    { "data-key": "meanings" },
+    h("summary", null, "What the statuses mean"),
+    h("dl", null, entries),
+  );
+}
+
+function head(summary) {
+  const {
+    at,
+    readings_between: [since, until],
+  } = summary;
   const ends =
     until >= at
       ? [`${duration(until - since)} ago`, "now"]
@@ -73,8 +113,9 @@ function head({ polls_between: [since, until], at }) {
       null,
       h("th.location", null, "Location"),
       h("th.status", null, "Status"),
-      h("th.estimate", null, "Estimate"),
+      h("th.estimate", null, "Estimate", unit(summary.quantity)),
       h("th.interval", null, "90% interval"),
+      sides(summary).map(({ side }) => h("th.chance", null, `Chance ${side}`)),
       h("th.age", null, "Age"),
       h(
         "th.polls",
@@ -92,36 +133,42 @@ function head({ polls_between: [since, until], at }) {
 }
 
 function row(line, summary, colour, selected) {
-  const show = (value) => figure(value, summary.resolution);
+  const show = shownFor(line);
   return h(
     "tr",
     { "data-key": line.location, class: selected && "selected", ...choosing({ location: line.location }) },
     h("td.location", null, locationButton(line.location)),
-    h("td.status", null, badge(line.status)),
-    h("td.estimate", null, show(line.estimate)),
-    h("td.interval", null, line.low === null ? "–" : `${show(line.low)} to ${show(line.high)}`),
+    h("td.status", null, badge(shownStatus(line, summary))),
+    h("td.estimate", null, show(line.estimate), line.estimate !== null && unit(summary.quantity)),
+    h("td.interval", null, interval(line)),
+    sides(summary).map(({ side }) => chanceCell(line, side)),
     line.age_seconds === null
       ? h("td.age.never", null, "never")
       : h("td.age", null, duration(line.age_seconds)),
-    h("td.polls", null, timeline(line, summary.polls_between, colour, show)),
+    h("td.polls", null, timeline(line, summary.readings_between, colour, show)),
   );
 }
 
-function timeline({ polls, unanswered_at: unanswered }, [since, until], colour, show) {
+function chanceCell({ chances }, side) {
+  const chance = chances.find((each) => each.side === side)?.chance ?? null;
+  return h(chance >= LIKELY ? `td.chance.${side}` : "td.chance", { "data-side": side }, percent(chance));
+}
+
+function timeline({ readings, status, unanswered_at: unanswered }, [since, until], colour, show) {
   const x = (time) => `${(1 + (98 * (time - since)) / (until - since)).toFixed(2)}%`;
-  const ticks = polls.map(([time, value]) =>
+  const ticks = readings.map(([time, value]) =>
     h(
       "line",
       { x1: x(time), x2: x(time), y1: 5, y2: 17, stroke: colour(value) },
       h("title", null, `${show(value)} at ${moment(time)}`),
     ),
   );
-  const lost = unanswered !== null && [
-    h("line.gap", { x1: x(polls.at(-1)?.[0] ?? since), x2: x(until), y1: 11, y2: 11 }),
-    unanswered >= since &&
+  const lost = status === "silent" && [
+    h("line.gap", { x1: x(readings.at(-1)?.[0] ?? since), x2: x(until), y1: 11, y2: 11 }),
+    unanswered >= Math.max(since, readings.at(-1)?.[0] ?? since) &&
       h("svg", { x: x(Math.min(unanswered, until)), y: 11 }, h("path.miss", { d: "M-4-4l8 8m0-8l-8 8" })),
   ];
-  return h("svg.timeline", { role: "img", "aria-label": `${polls.length} recent readings` }, ticks, lost);
+  return h("svg.timeline", { role: "img", "aria-label": `${readings.length} recent readings` }, ticks, lost);
 }
 
 function pager({ offset, matching, locations: shown }) {

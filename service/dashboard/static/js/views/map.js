@@ -3,14 +3,14 @@
 import { choosing } from "../choices.js";
 import { scale } from "../colour.js";
 import { h } from "../dom.js";
-import { count, figure } from "../format.js";
-import { TROUBLE, colourKey, panel, total } from "./parts.js";
+import { count, rough } from "../format.js";
+import { TROUBLE, colourKey, panel, sides, total } from "./parts.js";
 
 const WIDTH = 440;
 const TALLEST = 320;
 const MARGIN = 30;
 const LABELLED = 6;
-const LABEL_CHARACTERS = 18;
+const SIGNS = { above: "▲", below: "▼" };
 
 export function map(summary, selected) {
   const plan = summary.map;
@@ -78,7 +78,7 @@ export function map(summary, selected) {
         h(
           "circle",
           { cx: spot.x, cy: spot.y, r: radius, fill: fill(spot), ...choosing({ location: spot.location }) },
-          h("title", null, `${spot.location}: ${figure(spot.estimate, summary.resolution)}, ${spot.status}`),
+          h("title", null, `${spot.location}: ${rough(spot.estimate, summary.value_range)}, ${spot.status}`),
         ),
       ),
     ),
@@ -91,28 +91,31 @@ export function map(summary, selected) {
       troubled.map((spot) =>
         dense ? ring(`${spot.status}.solid`, spot, radius + 1.5) : ring(spot.status, spot, radius + 2.5),
       ),
+      spots.map((spot) => spot.likely && sign(spot, Math.max(0.55 * radius, 2))),
       labels(labelled, radius),
     ),
   );
   return panel("map", "Map", colourKey(summary), drawing, caption(summary));
 }
 
-/** Each goes above its spot, or below if that is taken, or nowhere. */
+/** A triangle that points to the side of the threshold on which the location is likely to be. */
+function sign({ x, y, likely }, size) {
+  const tip = likely === "above" ? -size : size;
+  return h("path.sign", { d: `M${x} ${y + tip}l${-size} ${-1.6 * tip}h${2 * size}z` });
+}
+
+/** Each goes above its spot, or below if that is taken, or nowhere: part of a name could mislead. */
 function labels(spots, radius) {
   const taken = [];
   return spots.toReversed().map((spot) => {
-    const letters = [...spot.location];
-    const short =
-      letters.length > LABEL_CHARACTERS
-        ? `${letters.slice(0, LABEL_CHARACTERS - 1).join("")}…`
-        : spot.location;
-    const text = TROUBLE.includes(spot.status) ? `\u2068${short}\u2069 · ${spot.status}` : short;
+    const { location, status } = spot;
+    const text = TROUBLE.includes(status) ? `\u2068${location}\u2069 · ${status}` : location;
     const half = 3.4 * text.length;
     const x = Math.min(Math.max(spot.x, half), WIDTH - half);
     const isFree = (y) =>
       taken.every((other) => Math.abs(other.y - y) > 13 || Math.abs(other.x - x) > other.half + half);
     const y = [spot.y - radius - 8, spot.y + radius + 16].find(isFree);
-    if (y === undefined) return null;
+    if (y === undefined || 2 * half > WIDTH) return null;
     taken.push({ x, y, half });
     return h(`text.${spot.status}`, { x, y }, text);
   });
@@ -126,6 +129,7 @@ function caption(summary) {
     null,
     h("span.key.upcoming", null, "next to poll"),
     TROUBLE.map((status) => summary.counts[status] > 0 && h(`span.key.${status}`, null, status)),
+    sides(summary).map(({ side }) => h("span", null, `${SIGNS[side]} likely ${side}`)),
     spots.length < placed &&
       h("span", null, `${count(spots.length)} of ${count(placed)} shown, the worst in each area`),
     unplaced > 0 && h("span", null, `${count(unplaced)} without a position`),

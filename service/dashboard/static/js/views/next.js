@@ -2,12 +2,12 @@
 
 import { choosing } from "../choices.js";
 import { h } from "../dom.js";
-import { count, duration, figure } from "../format.js";
+import { count, duration, moment } from "../format.js";
 import { menu, name, panel, total } from "./parts.js";
 
 const SHOWN = 8;
 const NONE_ELIGIBLE =
-  "No location is eligible: each is disabled, out of this gateway's reach, or within its minimum interval.";
+  "No location is eligible: each is disabled, asleep, out of this gateway's reach, or within its minimum interval.";
 const LABELS = {
   evar: "Most to learn",
   "warm-up": "Warm-up",
@@ -39,22 +39,26 @@ export function next(summary) {
     picks.length
       ? h(
           "ol.picks",
-          null,
-          picks.map((pick, place) => card(pick, place, summary)),
+          { "data-hold": true, "data-key": JSON.stringify([summary.network, gateway.gateway]) },
+          picks.map((pick, place) => card(pick, place, summary.policy)),
         )
       : h("p.nothing", null, summary.catching_up ? "Waiting for the estimates." : NONE_ELIGIBLE),
+    summary.asleep > 0 &&
+      h(
+        "p.caption",
+        null,
+        `${count(summary.asleep)} asleep; the next wakes at ${moment(summary.next_wake)}.`,
+      ),
   );
 }
 
-function card(pick, place, { policy, resolution }) {
-  const figures =
-    pick.score !== null && `Score ${pick.score.toPrecision(3)}, EVAR ${figure(pick.evar, resolution)}`;
+function card(pick, place, policy) {
   return h(
     "li",
-    null,
+    { "data-key": `${place} ${pick.location}` },
     h(
       "button.pick",
-      { ...choosing({ location: pick.location }), title: figures },
+      choosing({ location: pick.location }),
       h("span.who", null, h("span.rank", null, place + 1), name(pick.location)),
       h(
         "span.when",

@@ -1,4 +1,4 @@
-// What the reader must know before trusting the figures, and what the service refused.
+// What the reader must know before trusting the figures, and what the service refused or doubts.
 
 import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
@@ -7,7 +7,7 @@ import { name } from "./parts.js";
 
 const FRESH_REJECTION_SECONDS = 3600;
 
-export function notices({ summary, failure, updated }) {
+export function notices({ summary, history, failure, updated }) {
   const notice = (kind, ...words) =>
     h(`p.notice.${kind}`, { "data-key": kind, role: kind === "away" && "alert" }, words);
   return [
@@ -17,12 +17,33 @@ export function notices({ summary, failure, updated }) {
         h("strong", null, "Not live: "),
         `${failure.message}. These figures are from ${moment(updated / 1000)}, and the page keeps trying.`,
       ),
+    choices.location !== null &&
+      !history &&
+      !failure &&
+      notice(
+        "unknown",
+        h("strong", null, "There is no location ", name(choices.location), " in this network. "),
+        "It may have been deleted, or the address may be mistyped. ",
+        h("button.link", choosing({ location: null }), "Dismiss"),
+      ),
+    summary.risks.length > 0 &&
+      notice(
+        "risk",
+        h("strong", null, "Stored readings could be lost: "),
+        `${summary.risks.join(". Also, ")}.`,
+      ),
+    summary.mixed_series.length > 0 &&
+      notice(
+        "mixed",
+        h("strong", null, "Different sensors may be stored as one. "),
+        h("a", { href: "#mixed-series" }, "See which"),
+      ),
     summary.simulated &&
       notice(
         "demo",
         h("strong", null, "Simulated network. "),
-        "Made-up thermometers, of which only a few can be read each second. Watch a front cross the map, ",
-        "one sensor die and another stick. They are repaired, and then others fail.",
+        "Made-up weather stations, of which only a few can be read each second. Watch a front take them ",
+        "below a threshold, one die and another stick.",
       ),
     summary.catching_up &&
       notice(
@@ -40,31 +61,38 @@ export function notices({ summary, failure, updated }) {
   ];
 }
 
-export function hasFreshRejections({ rejections: [newest] }) {
-  return newest !== undefined && Date.now() - Date.parse(newest.time) < 1000 * FRESH_REJECTION_SECONDS;
+export function hasFreshRejections({ rejections: [newest], at }) {
+  return newest !== undefined && at - newest[0] < FRESH_REJECTION_SECONDS;
 }
 
 /** Many senders never read a reply, so this is where their operator learns why. */
-export function rejections(summary) {
-  if (!summary.rejections.length) return null;
-  const all = summary.readings.rejected;
-  const items = summary.rejections.map(({ time, location, reason }) =>
-    h(
-      "li",
-      null,
-      h("time", null, moment(Date.parse(time) / 1000)),
-      h("span", null, location !== null && [h("strong", null, name(location)), ": "], h("bdi", null, reason)),
-    ),
-  );
+export function rejections({ rejections: latest, readings: { accepted, rejected } }) {
+  const items = latest.map(([time, location, reason]) => [
+    h("time", null, moment(time)),
+    remark(location, reason),
+  ]);
+  const aside = items.length < rejected ? `the last ${items.length} of ${count(rejected)}` : items.length;
+  return remarks("rejections", "Rejected readings", aside, items, !accepted);
+}
+
+export function mixedSeries({ mixed_series: mixed }) {
+  const items = mixed.map(([location, reason]) => remark(location, reason));
+  return remarks("mixed-series", "Mixed series", items.length, items, false);
+}
+
+function remarks(id, heading, aside, items, open) {
+  if (!items.length) return null;
   return h(
-    "details.panel",
-    { id: "rejections", "data-key": "rejections", open: !summary.readings.accepted },
+    "details.panel.remarks",
+    { id, "data-key": id, open },
+    h("summary", null, h("h2", null, heading), h("span.aside", null, aside)),
     h(
-      "summary",
+      "ul",
       null,
-      h("h2", null, "Rejected readings"),
-      h("span.aside", null, items.length < all ? `the last ${items.length} of ${count(all)}` : all),
+      items.map((item) => h("li", null, item)),
     ),
-    h("ul", null, items),
   );
 }
+
+const remark = (location, reason) =>
+  h("span", null, location !== null && [h("strong", null, name(location)), ": "], h("bdi", null, reason));

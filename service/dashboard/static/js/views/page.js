@@ -4,14 +4,15 @@ import { hasKey } from "../api.js";
 import { choices } from "../choices.js";
 import { h } from "../dom.js";
 import { moment } from "../format.js";
-import { keyPrompt, refusal } from "./gates.js";
+import { keyPrompt, refusal, unknownNetwork } from "./gates.js";
 import { health } from "./health.js";
 import { history } from "./history.js";
 import { locations } from "./locations.js";
 import { map } from "./map.js";
 import { next } from "./next.js";
-import { notices, rejections } from "./notices.js";
+import { mixedSeries, notices, rejections } from "./notices.js";
 import { menu, total, troubleCount } from "./parts.js";
+import { quantitySwitch, thresholds } from "./quantities.js";
 import { emptyState, firstReadings } from "./start.js";
 
 const NETWORKS_LISTED = 500;
@@ -33,15 +34,18 @@ export function title({ summary, failure }) {
 }
 
 function content(state) {
-  const { summary, track, failure } = state;
+  const { summary, failure } = state;
   if (failure?.status === 401) return keyPrompt();
   if (!summary && failure) return refusal(failure);
   if (!state.networks) return null;
-  if (!summary || !total(summary)) return [emptyState(state.network), summary && rejections(summary)];
-  const selected = track?.line.location;
+  if (!summary) return state.network === null ? emptyState(null) : unknownNetwork(state.network);
+  if (!total(summary)) return [notices(state), rejections(summary), emptyState(state.network)];
+  const selected = state.history?.line.location;
   return [
     notices(state),
     health(summary),
+    thresholds(summary),
+    quantitySwitch(summary),
     h(
       "div.columns",
       { "data-key": "columns" },
@@ -52,8 +56,9 @@ function content(state) {
         next(summary),
         locations(summary, selected),
         rejections(summary),
+        mixedSeries(summary),
       ),
-      h("div.narrow", null, map(summary, selected), history(summary, track)),
+      h("div.narrow", null, map(summary, selected), state.history && history(summary, state.history)),
     ),
   ];
 }

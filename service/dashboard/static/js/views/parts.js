@@ -3,9 +3,10 @@
 import { choosing } from "../choices.js";
 import { scale } from "../colour.js";
 import { h } from "../dom.js";
-import { count, duration, figure, moment } from "../format.js";
+import { count, figure, placeOf, rough } from "../format.js";
 
 export const TROUBLE = ["silent", "stuck", "suspect", "stale"];
+export const LIKELY = 0.5;
 export const MEANINGS = {
   silent: "Was polled and gave no usable answer",
   stuck: "Repeats one value while the others move",
@@ -13,16 +14,39 @@ export const MEANINGS = {
   stale: "Has gone unread for far longer than usual",
   new: "Has not been read yet",
   ok: "Answers as expected",
+  asleep: "Is ok, and on no list until it wakes",
   disabled: "Is never handed out",
 };
 
 export const total = (summary) => Object.values(summary.counts).reduce((sum, each) => sum + each);
-export const troubleCount = (summary) => TROUBLE.reduce((sum, status) => sum + summary.counts[status], 0);
+export const troubleCount = (summary) => TROUBLE.reduce((sum, status) => sum + summary.health[status], 0);
 
-/** A user's text, isolated so that right-to-left marks in it cannot reorder its neighbours. */
-export const name = (text) => h("bdi.name", { title: text }, text);
+/** The thresholds of the quantity that is shown. */
+export const sides = ({ crossings, quantity }) => crossings.filter((each) => each.quantity === quantity.name);
 
-export const locationButton = (location) => h("button.link", choosing({ location }), name(location));
+/** A user's text, never cut short, and isolated so that right-to-left marks cannot reorder others. */
+export const name = (text) => h("bdi.name", null, text);
+
+export const unit = (quantity) => quantity.unit !== null && h("bdi.unit", null, quantity.unit);
+
+export const locationButton = (location, also) =>
+  h("button.link", choosing({ location, ...also }), name(location));
+
+/** Each location has its own digits, since one network may hold readings near 80 and near 0.43. */
+export function placeFor({ readings, value }) {
+  return placeOf(readings.length ? readings.map(([, each]) => each) : [value ?? 0]);
+}
+
+export function shownFor(line) {
+  const place = placeFor(line);
+  return (value) => figure(value, place);
+}
+
+export const interval = (line) =>
+  line.low === null ? "–" : [line.low, line.high].map(shownFor(line)).join(" to ");
+
+export const shownStatus = ({ status, wake_at: wakeAt }, { at }) =>
+  status === "ok" && wakeAt > at ? "asleep" : status;
 
 export const badge = (status) => h(`span.badge.${status}`, { title: MEANINGS[status] }, status);
 
@@ -52,30 +76,14 @@ export function bar(label, parts) {
   );
 }
 
-export function colourKey({ value_range: range, resolution }) {
+export function colourKey({ value_range: range, quantity }) {
   if (!range) return null;
   const colour = scale([0, 23]);
   const steps = Array.from({ length: 24 }, (_, x) =>
     h("rect", { x, width: 1.5, height: 1, fill: colour(x) }),
   );
   const ramp = h("svg", { viewBox: "0 0 24 1", preserveAspectRatio: "none", "aria-hidden": "true" }, steps);
-  return h("span.colour-key", null, figure(range[0], resolution), ramp, figure(range[1], resolution));
-}
-
-/** What is wrong with a location, in a sentence; null if nothing is. */
-export function diagnosis(line, { at, resolution }) {
-  const value = figure(line.value, resolution);
-  const found = {
-    silent: () =>
-      `${line.age_seconds === null ? "Has never answered" : `No answer for ${duration(line.age_seconds)}`}; ` +
-      `last tried ${duration(at - line.unanswered_at)} ago.`,
-    stuck: () => `Keeps reading ${value} while the others move.`,
-    suspect: () => `Read ${value}, which is not believed until a second reading confirms it.`,
-    stale: () => `Unread for ${duration(line.age_seconds)}, far longer than usual.`,
-  }[line.status]?.();
-  return line.late_time === null
-    ? (found ?? null)
-    : `It answers with readings stamped ${moment(line.late_time)}: check its clock.`;
+  return h("span.colour-key", null, rough(range[0], range), ramp, rough(range[1], range), unit(quantity));
 }
 
 export const more = (shown, all) => all > shown && ` and ${count(all - shown)} more`;

@@ -2,19 +2,18 @@
 
 import { hasKey } from "../api.js";
 import { h } from "../dom.js";
-import { name, panel } from "./parts.js";
+import { name, panel, total } from "./parts.js";
+
+const EXAMPLE = ["dock", "roof", "cellar"];
+const VALUES = [4.5, 1.2, 9.8];
 
 export function emptyState(network) {
-  const places = [
-    "Name the locations.",
-    curl(network, "locations", {}, ["dock", "roof", "cellar"], "-X PUT "),
-  ];
   return h(
     "section.panel.gate",
     { id: "empty", "data-key": "empty" },
     h("h1", null, network === null ? "No network yet" : [name(network), " has no locations yet"]),
     h("p", null, "This page fills in as you run these three commands."),
-    steps([places, ...loop(network, ["dock", "roof"])]),
+    steps(example(network)),
     h(
       "p",
       null,
@@ -27,17 +26,29 @@ export function emptyState(network) {
   );
 }
 
-/** The rest of the commands stay in view until a reading arrives. */
-export function firstReadings({ network, newest, locations }) {
-  if (newest !== null || !locations.length) return null;
-  const names = locations.slice(0, 2).map((line) => line.location);
+/** The example's commands stay in view through its first rounds; for others, until a reading arrives. */
+export function firstReadings(summary) {
+  const { network, newest, locations, warmed_up: warm } = summary;
+  const names = locations.map((line) => line.location);
+  if (total(summary) === EXAMPLE.length && EXAMPLE.every((each) => names.includes(each)) && !warm)
+    return panel("first-readings", "Getting started", null, steps(example(network)));
+  if (newest !== null || !names.length) return null;
   return panel("first-readings", "Send the first readings", null, steps(loop(network, names)));
 }
 
-function loop(network, locations) {
-  const readings = locations.map((location, place) => ({ location, value: [4.5, 1.2][place] }));
+function example(network) {
   return [
-    ["Ask which to poll.", curl(network, "schedule", { k: locations.length })],
+    ["Name the locations.", curl(network, "locations", {}, EXAMPLE, "-X PUT ")],
+    ...loop(network, EXAMPLE),
+  ];
+}
+
+function loop(network, names) {
+  const readings = names
+    .slice(0, VALUES.length)
+    .map((location, place) => ({ location, value: VALUES[place] }));
+  return [
+    ["Ask which to poll.", curl(network, "schedule", { k: readings.length })],
     ["Report what they read; these values are examples.", curl(network, "observations", {}, readings)],
   ];
 }

@@ -1,0 +1,54 @@
+"""The field model's figures, for a page that does not wait long for it to learn."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler import Array, Estimates, Snapshot
+from service.dashboard.schemas import Side
+from service.store import Store
+
+LEARNING_SECONDS = 2.0
+LIKELY = 0.5
+
+
+async def learn_in_time(store: Store, network: str, snapshots: Iterable[Snapshot]) -> bool:
+    """False if that takes too long, as after a bulk load. The learning then goes on."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(LEARNING_SECONDS):
+            for snapshot in snapshots:
+                await store.learn(network, snapshot)
+            return True
+    return False
+
+
+class Figures:
+    """Estimates and chances at a snapshot's locations. A disabled location has no chances."""
+
+    def __init__(self, snapshot: Snapshot, found: Estimates | None) -> None:
+        def column(name: str) -> Array:
+            return getattr(found, name, np.full(len(snapshot.locations), np.nan))
+
+        self.estimate, self.low, self.high = column("estimate"), column("low"), column("high")
+        sides: dict[Side, Array | None] = {"above": snapshot.above, "below": snapshot.below}
+        self.thresholds = {side: each for side, each in sides.items() if each is not None}
+        self.chances = {
+            side: np.where(snapshot.status == "disabled", np.nan, column(f"chance_{side}"))
+            for side in self.thresholds
+        }
+
+    @classmethod
+    async def of(cls, store: Store, snapshot: Snapshot, at: float, learned: bool) -> "Figures":
+        """All NaN unless the model has been `learned`."""
+        if not learned:
+            return cls(snapshot, None)
+        question = partial(snapshot.estimates, at, live=True)
+        return cls(snapshot, await store.models.predict(len(snapshot.locations), question))
+
+    def likely(self, side: Side) -> NDArray[np.bool_]:
+        """The locations that are likely to be on this side of their threshold."""
+        return self.chances.get(side, np.zeros(len(self.estimate))) >= LIKELY
