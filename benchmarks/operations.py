@@ -1,10 +1,12 @@
-"""What running the service costs: a key on each request, a scrape, a backup and a restore.
+"""What running the service costs: a key on each request, scrapes, backups and exports.
 
 Costs are the service's own CPU time, so other work on the machine moves them little.
 """
 
 import argparse
 import asyncio
+import math
+import random
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -61,7 +63,7 @@ def keys(keyless: Service, keyed: Service, client: httpx.Client, requests: int) 
         ),
         "a network's": lambda: cpu_seconds(keyed, lambda: report(keyed, own, ["b"] * requests)),
     }
-    runs = [[measure() for measure in cases.values()] for _ in range(7)]
+    runs = [[measure() for measure in cases.values()] for _ in range(5)]
     costs = [median(column) for column in zip(*runs, strict=True)]
     rows = [
         [name, f"{cost / requests * 1e6:.0f}", f"{cost / costs[0]:.2f}"]
@@ -92,6 +94,35 @@ def upkeep(service: Service, client: httpx.Client, locations: int, networks: int
     table("Scrapes and backups", ["request", "CPU, ms", "reply, kB"], rows)
 
 
+def exports(service: Service, client: httpx.Client, steps: int) -> None:
+    """The series is of a network in which a tenth of the locations were read at each step."""
+
+    def fill(network: str, every: int) -> None:
+        draw = random.Random(0)
+        readings = [
+            {"location": n, "value": math.sin(step / 50) + draw.gauss(20, 0.2), "time": 60 * step}
+            for step in range(steps)
+            for n in range(step % every, 100, every)
+        ]
+        for first in range(0, len(readings), 50_000):
+            batch = readings[first : first + 50_000]
+            client.post("/observations", params={"network": network}, json=batch).raise_for_status()
+
+    def cost(path: str, **query: object) -> float:
+        query |= {"format": "csv", "until": 60 * (steps - 1)}
+        return cpu_seconds(service, lambda: client.get(path, params=query).raise_for_status())
+
+    fill("all", 1)
+    fill("tenth", 10)
+    client.get("/estimates?network=tenth").raise_for_status()
+    export, series = (
+        cost("/observations", network="all"),
+        cost("/series", network="tenth", every=60),
+    )
+    rows = [["`/observations`", f"{export:.1f}"], ["`/series`", f"{series:.1f}"]]
+    table("Exports of 100 locations", [f"CSV of {100 * steps:,} rows", "CPU, s"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a short run, to show that it works")
@@ -103,7 +134,8 @@ def main() -> None:
         Service(Path(folder), redis_url=url, api_key=API_KEY) as keyed,
         keyed.client(headers={"Authorization": f"Bearer {API_KEY}"}, timeout=600) as client,
     ):
-        keys(keyless, keyed, client, 1_000 if quick else 15_000)
+        keys(keyless, keyed, client, 300 if quick else 10_000)
+        exports(keyed, client, 200 if quick else 10_000)
         upkeep(keyed, client, *((2_000, 200) if quick else (100_000, 10_000)))
 
 

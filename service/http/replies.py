@@ -52,6 +52,13 @@ class Json(Response):
         ]
 
 
+def uncached(content: Any) -> Response:
+    """JSON that no cache may keep, since asking records something."""
+    reply = Json(content)
+    reply.raw_headers.append((b"cache-control", b"no-store"))
+    return reply
+
+
 def error(status: int, detail: str, **more: Any) -> Response:
     """An error, with the headers that its status calls for."""
     reply = Json({"detail": detail, **more}, status)

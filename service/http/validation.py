@@ -8,9 +8,10 @@ from urllib.parse import parse_qsl
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
+from service import limits
 from service.errors import Unusable
 from service.http.schemas import Closed
-from service.values import quoted
+from service.values import quoted, stamp
 
 Model = TypeVar("Model", bound=BaseModel)
 Value = TypeVar("Value")
@@ -31,6 +32,12 @@ def parse_query(model: type[Model], query: bytes) -> Model:
     parse = _parse_short_query if len(query) <= _CACHED_QUERY_BYTES else _parse_query
     parsed: Model = parse(model, query)
     return parsed
+
+
+def check_not_ahead(at: float | None, now: float, cure: str) -> None:
+    """What is recorded must not be far in the future."""
+    if at is not None and at > now + limits.SECONDS_AHEAD:
+        raise Unusable(f"at is more than ten minutes ahead of the server, {stamp(now)}; {cure}")
 
 
 def validate(adapter: TypeAdapter[Value], data: Any) -> Value:

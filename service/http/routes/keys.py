@@ -13,6 +13,7 @@ from service.errors import Forbidden, NotFound
 from service.http import body
 from service.http.dependencies import OPERATOR, StoreDep
 from service.http.reference import json_body
+from service.http.replies import uncached
 from service.http.schemas import Closed, Deleted, Name
 from service.http.validation import validate
 from service.store.keys import KeyRecord, KeyRole
@@ -68,17 +69,17 @@ _REQUEST = TypeAdapter(KeyRequest)
 @router.post(
     "/keys",
     dependencies=[OPERATOR],
+    response_model=NewKey,
     openapi_extra=json_body(KeyRequest, {"network": "default", "role": "viewer"}),
 )
-async def create_key(request: Request, store: StoreDep, response: Response) -> NewKey:
+async def create_key(request: Request, store: StoreDep) -> Response:
     """Make a key for one network."""
     if request.state.access.open:
         raise Forbidden("this service checks no keys; start it with RAPTOR_API_KEY set")
     wanted = validate(_REQUEST, await body.read_json(request))
     key, record = await store.keys.create(wanted.network, wanted.role, wanted.label, store.now())
     log.info("made a key", extra={"id": record.id, "network": record.network, "role": record.role})
-    response.headers["Cache-Control"] = "no-store"
-    return NewKey(**vars(_shown(record)), key=key)
+    return uncached(NewKey(**vars(_shown(record)), key=key))
 
 
 @router.get("/keys", dependencies=[OPERATOR])

@@ -14,11 +14,12 @@ from service import limits
 from service.errors import Unusable
 from service.http.dependencies import GATEWAY, VIEWER, StoreDep, reserve_reply
 from service.http.reference import content
-from service.http.replies import Json, csv_table
+from service.http.replies import Json, csv_table, uncached
 from service.http.schemas import AtQuery, LocationQuery
+from service.http.validation import check_not_ahead
 from service.queries import Table
 from service.store.schedules import Wanted
-from service.values import moment, stamp
+from service.values import moment
 
 router = APIRouter(tags=["Planning ahead"])
 
@@ -91,16 +92,13 @@ async def get_wake(
     It is recorded as handed out: until the node reports, asking again gives the same time, and
     the node is on no list.
     """
-    if query.at is not None and query.at > store.now() + limits.SECONDS_AHEAD:
-        raise Unusable(f"at is more than ten minutes ahead of the server, {stamp(store.now())}")
+    check_not_ahead(query.at, store.now(), "leave it out, or set the clock")
     wanted = Wanted(query.at, preview=request.method == "HEAD", sleeper=query.location)
     given = await store.schedule(query.network, wanted)
     assert given.wake_at is not None
     seconds = round(given.wake_at - given.at, 6)
     whole = int(seconds) if seconds.is_integer() else seconds
-    reply = Json(WakeReply(query.location, _moment(given.wake_at), whole))
-    reply.raw_headers.append((b"cache-control", b"no-store"))
-    return reply
+    return uncached(WakeReply(query.location, _moment(given.wake_at), whole))
 
 
 async def _visits(plan: Plan, schedules: AsyncIterator[Schedule]) -> AsyncIterator[Table]:

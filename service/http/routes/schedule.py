@@ -6,13 +6,13 @@ from fastapi import APIRouter, Query, Request, Response
 
 from scheduler import MAX_LOCATIONS
 from service import limits
-from service.errors import Unusable
 from service.http.access import Role
 from service.http.dependencies import VIEWER, StoreDep, reserve_reply
-from service.http.replies import Json
+from service.http.replies import uncached
 from service.http.schemas import Poll, ScheduleQuery, ScheduleReply
+from service.http.validation import check_not_ahead
 from service.store.schedules import Wanted
-from service.values import moment, stamp
+from service.values import moment
 
 router = APIRouter(tags=["Schedule"])
 
@@ -31,17 +31,11 @@ async def get_schedule(
     preview = query.preview or request.method == "HEAD"
     if not preview:
         request.auth.require(Role.GATEWAY)
-        if query.at is not None and query.at > store.now() + limits.SECONDS_AHEAD:
-            raise Unusable(
-                f"at is more than ten minutes ahead of the server, {stamp(store.now())}; "
-                "add preview=true to look ahead"
-            )
+        check_not_ahead(query.at, store.now(), "add preview=true to look ahead")
     k = query.k and min(query.k, MAX_LOCATIONS)
     if k and k * _PICK_BYTES > limits.SMALL_BYTES:
         await reserve_reply(request, query.network, lambda seen: _PICK_BYTES * min(k, seen.size))
     wanted = Wanted(query.at, k, query.gateway, query.among or None, preview)
     plan = await store.schedule(query.network, wanted)
     polls = [Poll(it.location, it.score, it.evar, it.reason, it.age_seconds) for it in plan.picks]
-    reply = Json(ScheduleReply(query.network, plan.policy, plan.phase, moment(plan.at), polls))
-    reply.raw_headers.append((b"cache-control", b"no-store"))
-    return reply
+    return uncached(ScheduleReply(query.network, plan.policy, plan.phase, moment(plan.at), polls))

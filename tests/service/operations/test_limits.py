@@ -168,10 +168,17 @@ def test_gateways_in_a_network(api):
     assert api.ask(gateway=0) == ["dock"]
 
 
+def test_quantities_in_a_network(api):
+    api.report({"location": "dock", "values": {f"q{number}": 1 for number in range(32)}})
+    reply = api.post({"location": "dock", "values": {"one more": 1}})
+    assert reply.status_code == 413
+    assert "32 quantities" in reply.json()["detail"]
+
+
 def test_lengths_of_names_and_lists(api):
     long = "x" * (limits.NAME_CHARACTERS + 1)
-    gateways = list(map(str, range(limits.GATEWAYS_PER_LOCATION + 1)))
-    codes = list(range(limits.MISSING_VALUES + 1))
+    gateways = list(map(str, range(101)))
+    codes = list(range(101))
     replies = [
         api.post(reading(long, 1)),
         api.post(reading("dock", 1), network=long),

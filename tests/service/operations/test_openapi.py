@@ -39,6 +39,7 @@ def test_generated_requests(service, api_key, tmp_path, deletes):
     with service.client(headers={"Authorization": f"Bearer {api_key}"}) as client:
         api = Api(client, "default")
         api.report([*rounds(["0", "1", "dock"], 30), reading("0", "wrong"), reading("1", 1, 5)])
+        api.configure(step_seconds=60, above=20, quantities={"battery": {"weight": 0}})
         api.put(["unread", {"location": "dock", "lat": 1, "lon": 2, "gateways": ["0"]}])
     options = {
         "--url": service.url,

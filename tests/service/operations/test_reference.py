@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import schemathesis
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.api import Api
@@ -47,7 +48,8 @@ def default(operator):
     operator.delete("/networks/default")
 
 
-def test_every_example_works_as_sent(operator, paths, make_key):
+def test_every_example_works_as_sent_and_answers_as_described(operator, paths, make_key):
+    document = schemathesis.openapi.from_dict(operator.get("/openapi.json").json())
     for path, operations in paths.items():
         for method, operation in operations.items():
             operator.delete("/networks/default")
@@ -63,6 +65,7 @@ def test_every_example_works_as_sent(operator, paths, make_key):
                 Api(operator, "default").configure(step_seconds=60)
             reply = send(operator, method, path, operation, **given)
             assert reply.is_success, (method, path, reply.text)
+            document[path][method].validate_response(reply)
             if method != "get" and '"accepted"' in reply.text and "{" not in path:
                 assert (reply.json()["accepted"], reply.json()["rejected"]) == (1, []), path
             assert "string" not in operator.get("/locations").text

@@ -45,7 +45,7 @@ def test_requests_that_wait_for_one_network(own_redis_url):
             with pytest.raises(Unavailable, match="too many requests"):
                 store.submit(name, one_reading())
             assert await store.submit(fresh_name(), one_reading()) == (1, 0, 0, ())
-            assert set(await asyncio.gather(*waiting)) == {(1, 0, 0)}
+            assert {counts[:3] for counts in await asyncio.gather(*waiting)} == {(1, 0, 0)}
 
     asyncio.run(scenario())
 
