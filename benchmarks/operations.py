@@ -115,10 +115,8 @@ def exports(service: Service, client: httpx.Client, steps: int) -> None:
     fill("all", 1)
     fill("tenth", 10)
     client.get("/estimates?network=tenth").raise_for_status()
-    export, series = (
-        cost("/observations", network="all"),
-        cost("/series", network="tenth", every=60),
-    )
+    export = cost("/observations", network="all")
+    series = cost("/series", network="tenth", every=60)
     rows = [["`/observations`", f"{export:.1f}"], ["`/series`", f"{series:.1f}"]]
     table("Exports of 100 locations", [f"CSV of {100 * steps:,} rows", "CPU, s"], rows)
 
