@@ -1,10 +1,14 @@
 """The downlink example, between the real service and a stand-in for the network server."""
 
+import base64
+import time
+
 import pytest
 from chirpstack_api import api as chirpstack
 from google.protobuf import json_format
 
 from tests.examples.stand_in import stand_in
+from tests.support.api import reading
 
 
 @pytest.fixture
@@ -50,3 +54,46 @@ def test_one_refusal_does_not_stop_the_others(send):
     done, _ = send("chirpstack", lambda _: replies.pop())
     assert (done.returncode, done.stdout.count("queued for")) == (1, 1)
     assert "404 no such device" in done.stderr
+
+
+@pytest.fixture
+def report(api, run_example):
+    """One device, which should report every day. Gives the commands that its report led to."""
+    api.configure(step_seconds=60)
+    api.put([{"location": "a", "min_interval_seconds": 86_400}, "never-heard"])
+    now = time.time()
+
+    def report(second, *options, payload="01{minutes:2}ff"):
+        api.report([reading("a", 1.0, now - 100 + second)])
+        with stand_in(lambda _: (200, {}, "")) as (url, requests):
+            arguments = "things-stack", url, "--payload", payload, *options
+            done = run_example("downlinks.py", *arguments, LORAWAN_API_KEY="theirs")
+        assert done.returncode == 0, done.stderr
+        return [base64.b64decode(each.body["downlinks"][0]["frm_payload"]) for each in requests]
+
+    return report
+
+
+def test_an_interval_is_sent_again_if_it_was_missed_but_only_within_the_allowance(report):
+    sent = [report(second, "--allowance", 2) for second in range(6)]
+    assert list(map(len, sent)) == [0, 1, 0, 1, 0, 0]
+    (command,) = sent[1]
+    assert (command[0], command[3]) == (0x01, 0xFF)
+    assert 24 * 60 <= int.from_bytes(command[1:3]) < 24 * 60 + 10
+
+
+def test_an_interval_is_cut_to_fit_and_sent_only_if_it_is_far_from_the_real_one(report):
+    assert report(-400, payload="{seconds:1}") == report(-170, payload="{seconds:1}") == []
+    assert report(0, payload="{seconds:1}") == [b"\xff"]
+
+
+def test_the_low_byte_can_go_first(report):
+    report(0)
+    (command,) = report(1, payload="{seconds:4le}")
+    assert 86_400 <= int.from_bytes(command, "little") < 87_000
+
+
+def test_a_payload_that_is_no_template_is_refused(run_example):
+    done = run_example("downlinks.py", "chirpstack", "unused", "--payload", "01{hours:2}")
+    assert done.returncode == 2
+    assert "01{hours:2}" in done.stderr
