@@ -35,7 +35,7 @@ class Plan:
         trainings: Mapping[str, Training],
     ) -> None:
         self._step = planner.step_seconds(state)
-        if not 1 <= steps <= MAX_PLAN_STEPS:
+        if steps not in range(1, MAX_PLAN_STEPS + 1):
             raise ValueError(f"steps must be from 1 to {MAX_PLAN_STEPS:,}")
         if steps * state.locations.size > MAX_PLAN_CELLS:
             most = MAX_PLAN_CELLS // state.locations.size

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from scheduler import health
 from scheduler.columns import Array, Mask, Rows
@@ -13,6 +14,11 @@ from scheduler.policies.base import Context, Policy, Queue
 from scheduler.polling.schedule import Reason
 from scheduler.quantity.quantity import Quantity
 from scheduler.quantity.tuning import FURTHEST_STANDING, OVERDUE_CYCLES
+
+CROSSING_WEIGHT = 30.0
+"""A poll that is sure to find a crossing is worth this many ordinary ones."""
+ALL_CLEAR_SHARE = 0.5
+"""Finding that a crossing has ended is worth this share of finding that one has begun."""
 
 
 class EvarRaptor(Policy):
@@ -29,9 +35,14 @@ class EvarRaptor(Policy):
         total = None
         for quantity in weighted:
             idle = idle_of(context, quantity)
-            scores = context.rates(quantity) * (_scale(quantity, weighted[0]) / context.cycle)
+            scale = _scale(quantity, weighted[0])
+            scores = context.rates(quantity) * (scale / context.cycle)
             scores *= idle
             scores *= idle
+            for side, sign in ("above", 1.0), ("below", -1.0):
+                if (threshold := quantity.threshold(side)) is not None:
+                    margin = sign * (threshold - quantity.beliefs.mean)
+                    scores += _crossing_gain(context, quantity, margin, idle) * scale
             if locations.uses("weight"):
                 scores *= locations.weight
             if (bonus := risk_bonus(quantity)) is not None:
@@ -90,6 +101,18 @@ def risk_bonus(quantity: Quantity) -> Array | None:
     standing[np.isnan(standing)] = 0.0
     standing = np.minimum(np.maximum(standing, -FURTHEST_STANDING), FURTHEST_STANDING)
     return risk_term(standing, 1.0, quantity.settings.risk)
+
+
+def _crossing_gain(context: Context, quantity: Quantity, margin: Array, idle: Array) -> Array:
+    """Grows with the chance that the last reading is by now on the wrong side of a threshold.
+
+    `margin` is how far that reading was short of it; NaN where either is lacking.
+    """
+    with np.errstate(all="ignore"):
+        sd = np.sqrt(2 * context.rates(quantity) * idle)
+        chance = np.fmax(ndtr(-np.abs(margin) / sd), 0.0)
+    chance[margin < 0] *= ALL_CLEAR_SHARE
+    return np.asarray(CROSSING_WEIGHT * quantity.beliefs.usual_rate * idle * chance)
 
 
 def _scale(quantity: Quantity, reference: Quantity) -> float:

@@ -128,20 +128,24 @@ class Quantity:
             pooling.pool(self.beliefs, paces())
 
     def threshold(self, side: str) -> Array | None:
-        """Each location's threshold "above" or "below", NaN for none; None if none has any."""
-        own: Array = getattr(self.thresholds, side)
-        common: float | None = getattr(self.settings, side)
-        if common is None:
-            return None if np.isnan(own).all() else own.copy()
-        return np.where(np.isnan(own), common, own)
+        """Each location's threshold "above" or "below", NaN for none; None if none has any.
+
+        It is shared: do not change it.
+        """
+        if side not in self._thresholds:
+            own, common = getattr(self.thresholds, side), getattr(self.settings, side)
+            found = np.where(np.isnan(own), math.nan if common is None else common, own)
+            self._thresholds[side] = None if common is None and np.isnan(own).all() else found
+        return self._thresholds[side]
 
     def reported(self) -> Mask:
         """The locations that have a reading."""
         return self.latest.time > NEVER
 
     def changed(self) -> None:
-        """Must follow any change of what `model` rests on."""
+        """Must follow any change of what `model` or `threshold` rests on."""
         self._model_is_current = False
+        self._thresholds: dict[str, Array | None] = {}
 
     def model(self, ids: Array, lat: Array, lon: Array) -> Model:
         """The field model as of now. Making it learns nothing yet."""

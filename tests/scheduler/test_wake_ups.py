@@ -1,0 +1,201 @@
+"""Sleeping nodes."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from scheduler import Network, UnknownNameError
+from tests.scheduler.rig import EVERY_POLICY, GUARDED, START, Rig, restored
+
+
+class Sleepers(Rig):
+    """The first `asleep` locations sleep as they are told, and a gateway polls any others."""
+
+    def __init__(self, asleep=None, **settings):
+        super().__init__(**settings)
+        self.due = dict.fromkeys(self.names[:asleep], self.at + self.step)
+        self.awake = self.names[len(self.due) :]
+
+    def live(self, cycles):
+        """Who reported at each step."""
+        steps = []
+        for _ in range(cycles * self.cycle):
+            self.tick()
+            woken = [name for name, at in self.due.items() if at <= self.at]
+            self.report(woken)
+            self.due |= {name: self.network.wake(name, self.at) for name in woken}
+            polled = self.network.schedule(self.at).locations if self.awake else []
+            self.report(polled)
+            steps.append(woken + polled)
+        return steps
+
+
+def counts(steps):
+    return Counter(name for step in steps for name in step)
+
+
+def reported(names="abcd", **settings):
+    network = Network(step_seconds=60, **settings)
+    network.observe_many(list(names), [1.0] * len(names), [START] * len(names))
+    return network
+
+
+def status(network, name, at):
+    table = network.overview(at)
+    return table["status"][table["location"] == name].item()
+
+
+@pytest.mark.parametrize("policy", EVERY_POLICY)
+def test_sleepers_use_k_polls_a_step_and_no_more(policy):
+    rig = Sleepers(policy=policy)
+    steps = rig.live(15)[1:]
+    assert max(map(len, steps)) == 2
+    assert np.mean(list(map(len, steps))) > 1.9
+    assert counts(steps[-5 * rig.cycle :]).keys() == set(rig.names)
+    assert all(at % rig.step == 0 for at in rig.due.values())
+
+
+@pytest.mark.parametrize("policy", [*GUARDED, "sequential"])
+def test_sleepers_and_polled_locations_share_the_polls(policy):
+    rig = Sleepers(asleep=6, policy=policy)
+    steps = rig.live(25)[1:]
+    assert set(map(len, steps)) == {2}
+    assert sum(map(counts(steps).get, rig.awake)) / counts(steps).total() == pytest.approx(
+        0.5, 0.25
+    )
+
+
+@pytest.mark.parametrize("policy", GUARDED)
+def test_a_lively_node_sleeps_less(policy):
+    rig = Sleepers(policy=policy, sd=[1.5] * 2 + [0.3] * 10)
+    polls = counts(rig.live(30)[60:])
+    assert polls["s000"] + polls["s001"] > 3.5 * polls["s005"]
+
+
+@pytest.mark.parametrize("policy", GUARDED)
+@pytest.mark.parametrize("setting", [{"weight": 25}, {"above": 20}])
+def test_so_does_one_with_more_weight_or_near_its_threshold(policy, setting):
+    rig = Sleepers(policy=policy)
+    rig.levels[0] = 20
+    rig.network.put_locations([{"location": "s000", **setting}])
+    polls = counts(rig.live(30)[60:])
+    assert polls["s000"] > 1.4 * polls.total() / 12
+
+
+def test_a_node_that_reports_nothing_usable_backs_off():
+    rig = Sleepers()
+    rig.faults["s000"] = lambda _: None
+    polls = counts(rig.live(40))
+    assert 4 <= polls["s000"] < polls["s001"] / 3
+    assert rig.column("status")["s000"] == "silent"
+
+
+def test_the_time_stands_until_the_node_reports_or_it_has_passed():
+    network = reported()
+    assert [network.wake(name, START) for name in "abc"] == [START + 60, START + 120, START + 180]
+    network.observe("c", 1.0, START)  # a resend
+    assert restored(network).wake("c", START + 179) == START + 180
+    assert network.wake("c", START + 181) > START + 181
+
+
+@pytest.mark.parametrize(
+    "free",
+    [
+        lambda network: network.remove_location("a"),
+        lambda network: network.put_locations([{"location": "a", "enabled": False}]),
+        lambda network: network.observe("a", 2.0, START + 1),
+        lambda network: network.observe("a", None, START + 1),
+    ],
+    ids=["removed", "disabled", "woke early", "woke early with no value"],
+)
+def test_a_promise_that_has_ended_frees_its_step(free):
+    network = reported()
+    assert network.wake("a", START) == START + 60
+    free(network)
+    network.put_locations([{"location": "b", "max_age_seconds": 60}])
+    assert network.wake("b", START + 2) == START + 60
+
+
+def test_a_node_that_drifts_early_is_not_woken_again_at_once():
+    network = reported("a")
+    network.observe("a", 2.0, (at := network.wake("a", START) - 2))
+    assert network.wake("a", at) == START + 120
+
+
+def test_min_interval_outranks_k_which_outranks_max_age():
+    network = reported()
+    network.put_locations([{"location": name, "max_age_seconds": 60} for name in "abc"])
+    network.put_locations([{"location": "a", "min_interval_seconds": 1e9 + 1}])
+    times = [network.wake(name, START) - START for name in "abc"]
+    assert times == [1_000_000_020, 60, 120]
+
+
+def test_max_age_holds_where_there_is_room():
+    rig = Sleepers()
+    rig.network.put_locations([{"location": "s000", "max_age_seconds": 3 * rig.step}])
+    steps = [number for number, step in enumerate(rig.live(20)) if "s000" in step]
+    assert np.diff(steps)[3:].max() <= 3
+
+
+def test_a_list_handed_out_ahead_takes_its_share_of_the_step():
+    network = reported(k=2)
+    assert len(network.schedule(START + 70, among=["c", "d"]).picks) == 2
+    assert network.wake("a", START) > START + 60
+
+
+@pytest.mark.parametrize("policy", EVERY_POLICY)
+def test_a_sleeper_is_on_no_list_and_in_good_health_until_its_time_has_passed(policy):
+    rig = Rig(n=4, k=4, policy=policy).warmed()
+    network = rig.network
+    network.put_locations([{"location": "s000", "min_interval_seconds": 6000}])
+    wake_at = network.wake("s000", rig.at)
+    network.put_locations([{"location": "s000", "min_interval_seconds": 0}])
+    for at in rig.at + 60, wake_at - 1, wake_at + 59:
+        assert "s000" not in network.schedule(at, k=5, preview=True).locations
+        assert status(network, "s000", at) == "ok"
+    assert status(network, "s001", wake_at) == "stale"
+    assert status(network, "s000", wake_at + 60) == "silent"
+    assert "s000" in network.schedule(wake_at + 60).locations
+    assert status(network, "s000", wake_at + 61) == "silent"
+    network.observe("s000", rig.truth("s000"), wake_at + 62)
+    assert status(network, "s000", wake_at + 63) == "ok"
+
+
+def test_a_node_that_goes_to_sleep_leaves_the_list_that_it_was_on():
+    network = reported(k=2)
+    first = network.schedule(START + 60).locations[0]
+    wake_at = network.wake(first, START + 61)
+    assert first not in network.schedule(START + 62).locations
+    assert status(network, first, wake_at) == "ok"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_however_nodes_behave_no_step_is_promised_more_than_k(seed):
+    random = np.random.default_rng(seed)
+    step, k = [0.1, 7.0, 3600.0][seed % 3], seed % 4 + 1
+    names = [f"n{number}" for number in range(9)]
+    network, at = Network(names, k=k, step_seconds=step), START
+    for _ in range(200):
+        name, at = random.choice(names).item(), at + random.exponential(step / k)
+        if random.random() < 0.1:
+            rest, age = (random.exponential(10 * step, 2) * (random.random(2) < 0.7)).tolist()
+            rules = {"min_interval_seconds": rest, "max_age_seconds": age, "weight": seed % 2}
+            network.put_locations([{"location": name, **rules}])
+        if random.random() < 0.8:
+            network.observe(name, random.normal() if random.random() < 0.9 else None, at)
+        wake_at = network.wake(name, at)
+        assert wake_at > at
+        assert wake_at == round(wake_at / step) * step
+        assert np.count_nonzero(network.overview(at)["wake_at"] == wake_at) <= k
+
+
+def test_refusals():
+    network = Network(["a", {"location": "off", "enabled": False}])
+    with pytest.raises(ValueError, match="step_seconds"):
+        network.wake("a", START)
+    network.configure(step_seconds=60)
+    with pytest.raises(UnknownNameError):
+        network.wake("b", START)
+    with pytest.raises(ValueError, match="disabled"):
+        network.wake("off", START)
