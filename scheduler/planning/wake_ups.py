@@ -1,24 +1,32 @@
 """When a sleeping node should report next.
 
-Each location has an interval, from the policy, and so a deadline. Polls are dealt out by earliest
-deadline first: the node takes the first free one that no earlier deadline is going to need. That
-fills every step, and leaves locations that are always awake their share.
-
-Times here are counted in steps from the present one.
+The policy gives each location a frequency, and so a deadline. Polls are dealt out by earliest
+deadline first: a sleeper's turn is the first free poll that no earlier deadline is going to need.
+That fills every step, and leaves the locations that are always awake their share.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from scheduler.columns import NEVER, NO_ROWS, Array, Rows
+from scheduler.columns import NEVER, NO_ROWS, Array
 from scheduler.field import Parameters
 from scheduler.planning import planner
+from scheduler.planning.calendar import Calendar, whole_steps
 from scheduler.policies.base import Context, Policy
+from scheduler.policies.guards import YIELD_EVERY
 from scheduler.polling.handouts import MOST_DOUBLINGS
-from scheduler.polling.schedule import TICK, Pick, Request, Schedule
+from scheduler.polling.schedule import Pick, Request, Schedule
 from scheduler.state import State
+
+MOST_COMPARED = 2_000
+"""In a larger network, the deadlines of a sample stand for all."""
+LEEWAY_STEPS = 2
+"""How far past its turn a sleeper may go, to report in better company."""
+OVERLAP_COST = 10.0
+"""Of losing a whole poll, where being one step off a turn that is n steps away costs 1/n."""
+OVERLAP_LEFT = 0.15
+"""The share of an overlap that is left with each step between two readings."""
 
 
 def check(state: State, sleeper: str) -> None:
@@ -43,51 +51,66 @@ def propose(
 ) -> Schedule:
     """A new wake-up. Changes nothing. `unrecorded` wake-ups are about to be handed out."""
     locations, hand_outs = state.locations, state.hand_outs
-    row, step, k = _row(state, request), planner.step_seconds(state), state.settings.k
-    # The nearest step, so that a node that woke a little early is not woken again at once.
-    now = math.floor(request.at / step + 0.5)
+    row, k, step = _row(state, request), state.settings.k, planner.step_seconds(state)
+    promised = {_row(state, it.request): it.wake_at for it in unrecorded if it.wake_at is not None}
+    calendar = Calendar(state, request.at, step, promised)
+    stride = -(-locations.size // MOST_COMPARED)
+    rows, own = slice(row % stride, None, stride), row // stride
 
-    wake_at = hand_outs.wake_at.copy()
-    for each in unrecorded:
-        wake_at[_row(state, each.request)] = each.wake_at
-    promised = np.concatenate([wake_at, hand_outs.handed_at])
-    promised = np.floor((promised[promised > now * step] + TICK) / step) - now
-
-    active = (locations.enabled > 0) & ((wake_at == NEVER) | (wake_at > request.at - step))
-    active[row] = True
-    cycle = max(np.count_nonzero(active) / k, 1.0)
-    idle = np.maximum(request.at - hand_outs.seen_at, 0.0)
-    context = Context(state, request, cycle * step, idle, active, NO_ROWS, learned)
+    # One that has overslept may be dead, so no room is left for it.
+    active = (locations.enabled[rows] > 0) & (hand_outs.wake_at[rows] == NEVER)
+    active |= hand_outs.asleep(request.at, state.settings, rows)
+    active[own] = True
+    cycle = max(np.count_nonzero(active) * stride / k, 1.0)
+    idle, free = np.full(locations.size, cycle * step), np.ones(locations.size, np.bool_)
+    context = Context(state, request, cycle * step, idle, free, NO_ROWS, learned)
     context.informed = policy.informed(context)
-    frequencies = policy.frequencies(context) * active
-    frequencies /= 2 ** np.clip(hand_outs.unanswered - 1, 0, MOST_DOUBLINGS)
-    frequencies *= k / frequencies.sum()
-    frequencies = np.fmax(frequencies, step * active / np.maximum(locations.max_age_seconds, step))
-    frequencies = np.minimum(frequencies, step / np.maximum(locations.min_interval_seconds, step))
+    cadence = policy.cadence(context, row, rows)
+    frequencies = _per_step(state, cadence.frequencies * active, rows, k / stride)
+    deadline = min(1 / frequencies.item(own), 2**MOST_DOUBLINGS * cycle)
+    if locations.uses("max_age_seconds"):
+        frequencies -= calendar.reserve(context.cycle, 2 * deadline + LEEWAY_STEPS)[rows]
 
-    deadline = min(1 / frequencies[row], 2**MOST_DOUBLINGS * cycle)
-    last = np.floor(np.maximum(wake_at, hand_outs.seen_at) / step + 0.5) - now
-    last[row] = deadline
-    overdue = np.minimum(np.maximum(-last, 0) * frequencies, 1.0)
-    needed = np.ceil((deadline - np.maximum(last, 0)) * frequencies + overdue - 1e-9) - 1
-    ahead = int(needed[needed > 0].sum())
+    first, last = calendar.limits(row)
+    if last <= deadline + 0.5 < cycle:  # its room is reserved
+        turn, (steps, _) = last, calendar.room(1, last * k)
+    else:
+        ahead = stride * _due_before(deadline, calendar.reports(rows), frequencies, own)
+        steps, polls = calendar.room(1, ahead + 1 + LEEWAY_STEPS * k)
+        turn = steps.item(polls.searchsorted(ahead + 1))
+    steps = steps[steps.searchsorted(first) : steps.searchsorted(last, "right")]
+    if not len(steps):
+        steps, _ = calendar.room(first, 1, keep_reserved=False)
 
-    since = max(request.at, hand_outs.cells.handed_at[row])
-    earliest = math.ceil((since + locations.cells.min_interval_seconds[row] - TICK) / step) - now
-    chosen = int(_free(promised, k, 1, ahead + 1)[-1])
-    first = max(earliest, 1)
-    candidates = _free(promised, k, first, ahead + 1)
-    limit = (request.at + locations.cells.max_age_seconds[row] + TICK) / step - now
-    candidates = candidates[: max(candidates.searchsorted(np.fmin(chosen, limit), "right"), 1)]
-    return _schedule(state, request, (now + int(candidates[-1])) * step)
+    costs = (steps - float(turn)) ** 2 / turn
+    if len(cadence.neighbours) and turn != last:
+        apart = np.abs(steps[:, None] - calendar.reports(cadence.neighbours))
+        costs += OVERLAP_COST * OVERLAP_LEFT**apart @ cadence.overlaps
+    return _schedule(state, request, calendar.time_of(steps.item(costs.argmin())))
 
 
-def _free(promised: Array, k: int, first: int, polls: int) -> Rows:
-    """The steps from `first` on that have room, until they have room for so many `polls`."""
-    span = (len(promised) + polls) // k + 1
-    within = promised[(first <= promised) & (promised < first + span)] - first
-    room = np.maximum(k - np.bincount(within.astype(np.intp), minlength=span), 0)
-    return first + np.flatnonzero(room[: room.cumsum().searchsorted(polls) + 1])
+def _per_step(state: State, frequencies: Array, rows: slice, polls: float) -> Array:
+    """Scales them to so many polls a step, under back-off and the locations' own limits."""
+    locations, step = state.locations, planner.step_seconds(state)
+    if np.count_nonzero(unanswered := state.hand_outs.unanswered[rows]):
+        frequencies /= 2 ** np.minimum(np.maximum(unanswered - 1, 0), MOST_DOUBLINGS)
+    frequencies *= polls / frequencies.sum()
+    if locations.uses("max_age_seconds"):
+        least = (frequencies > 0) / whole_steps(locations.max_age_seconds[rows], step)
+        bound = least > frequencies
+        # If they ask for more than there is, the others still get a little.
+        spare = max(polls - least[bound].sum(), polls / YIELD_EVERY)
+        frequencies = np.fmax(frequencies * spare / (frequencies[~bound].sum() or spare), least)
+    most = step / np.maximum(locations.min_interval_seconds[rows], step)
+    return np.asarray(np.minimum(frequencies, most))
+
+
+def _due_before(deadline: float, reports: Array, frequencies: Array, own: int) -> int:
+    """How many polls the others will want before the deadline. One that is overdue wants one."""
+    periods = np.maximum(deadline - reports, 0.0) * frequencies
+    np.minimum(periods, deadline * frequencies + 1, out=periods)
+    periods[own] = 0.0
+    return int(np.floor(np.maximum(periods - 1e-9, 0.0)).sum())
 
 
 def _row(state: State, request: Request) -> int:
@@ -96,4 +119,4 @@ def _row(state: State, request: Request) -> int:
 
 def _schedule(state: State, request: Request, wake_at: float) -> Schedule:
     pick = Pick(request.sleeper or "", None, None, "baseline", None)
-    return Schedule(request, state.settings.policy, "sequential", [pick], float(wake_at))
+    return Schedule(request, state.settings.policy, "sequential", [pick], wake_at)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.columns import Array, Columns, Mask, Rows
+from scheduler.columns import NO_ROWS, Array, Columns, Mask, Rows
 from scheduler.evar import top_k
 from scheduler.field import Field, Parameters
 from scheduler.polling.schedule import Reason, Request
@@ -15,6 +16,16 @@ from scheduler.state import State
 
 Queue = tuple[Reason, Rows, Array]
 """Why some free locations go ahead of the scores, their rows, and their priorities."""
+
+
+class Cadence(NamedTuple):
+    """How often some locations should report, and with whom a sleeper should not."""
+
+    frequencies: Array
+    """Above 0, and relative to each other."""
+    neighbours: Rows = NO_ROWS
+    overlaps: Array = np.empty(0)
+    """The share of a poll that is lost by reading the sleeper with each of `neighbours`."""
 
 
 @dataclass(slots=True)
@@ -119,9 +130,9 @@ class Policy:
         """Up to `k` free locations, best first. `taken` are being polled anyway."""
         return top_k(scores, k, context.free)
 
-    def frequencies(self, context: Context) -> Array:
-        """How often each location should report if it sleeps, relative to the others. Above 0."""
-        return np.ones(len(context.idle))
+    def cadence(self, context: Context, sleeper: int, rows: slice) -> Cadence:
+        """What decides a sleeper's wake-up. Every `idle` is one cycle. By default, round robin."""
+        return Cadence(np.ones(len(context.idle[rows])))
 
     def reason(self, context: Context, row: int) -> Reason:
         """Why `choose` chose a location."""

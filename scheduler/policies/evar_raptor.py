@@ -1,7 +1,6 @@
 """evar-raptor, the default policy: the paper's loop, on beliefs that track."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr
@@ -10,11 +9,13 @@ from scheduler import health
 from scheduler.columns import Array, Mask, Rows
 from scheduler.evar import risk_term, top_k
 from scheduler.policies import guards
-from scheduler.policies.base import Context, Policy, Queue
+from scheduler.policies.base import Cadence, Context, Policy, Queue
 from scheduler.polling.schedule import Reason
 from scheduler.quantity.quantity import Quantity
-from scheduler.quantity.tuning import FURTHEST_STANDING, OVERDUE_CYCLES
+from scheduler.quantity.tuning import FURTHEST_STANDING
 
+DOUBTED_CYCLES = 0.5
+"""How long a node sleeps, at most, after a reading that is doubted."""
 CROSSING_WEIGHT = 30.0
 """A poll that is sure to find a crossing is worth this many ordinary ones."""
 ALL_CLEAR_SHARE = 0.5
@@ -52,15 +53,10 @@ class EvarRaptor(Policy):
             total = scores if total is None else total + scores
         return np.zeros(locations.size) if total is None else total
 
-    def frequencies(self, context: Context) -> Array:
-        """A score grows as Δt², so a location's polls go as the root of its score after a cycle."""
-        size = len(context.idle)
+    def cadence(self, context: Context, sleeper: int, rows: slice) -> Cadence:
         if not context.informed:
-            return np.ones(size)
-        scores = self.scores(replace(context, idle=np.full(size, context.cycle)))
-        roots = np.sqrt(np.maximum(scores, 0.0))
-        roots /= roots.mean() or 1.0
-        return np.maximum(roots, 1 / OVERDUE_CYCLES)
+            return super().cadence(context, sleeper, rows)
+        return Cadence(frequencies(context, self.scores(context)[rows], rows))
 
     def reason(self, context: Context, row: int) -> Reason:
         warm = any(each.beliefs.cells.warm[row] for each in context.state.quantities.weighted)
@@ -71,6 +67,13 @@ class EvarRaptor(Policy):
 
     def queues(self, context: Context, scores: Array) -> Iterator[Queue]:
         return guards.queues(context, scores)
+
+
+def frequencies(context: Context, scores: Array, rows: slice) -> Array:
+    """A score grows as Δt², so polls go as its root; but the guards hold for sleepers too."""
+    roots = np.sqrt(np.maximum(scores, 0.0))
+    cycles = np.maximum(guards.due_cycles(context.state)[rows], DOUBTED_CYCLES)
+    return np.asarray(np.maximum(roots, (roots.sum() / len(roots) or 1.0) / cycles))
 
 
 def reports(context: Context, quantity: Quantity) -> Mask:

@@ -25,7 +25,7 @@ def queues(context: Context, scores: Array) -> Iterator[Queue]:
         yield context.queue("warm-up", untried.nonzero()[0])
     elif expiring:
         yield _expired(context)
-    cycles = _due_cycles(context.state)
+    cycles = due_cycles(context.state)
     is_due = context.idle >= cycles * (context.cycle * SLACK) if context.informed else cycles == 0
     if len(due := is_due.nonzero()[0]) and len(due := due[context.free[due]]):
         # The silent have a queue of their own, paced by their back-off.
@@ -37,7 +37,7 @@ def queues(context: Context, scores: Array) -> Iterator[Queue]:
         yield _expired(context)
 
 
-def _due_cycles(state: State) -> Array:
+def due_cycles(state: State) -> Array:
     """How long each location may go unread: 0 while it is doubted, and 1 while it warms up.
 
     A location is warm once any quantity is, so one that comes later disturbs nothing.

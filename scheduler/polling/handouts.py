@@ -221,10 +221,10 @@ class HandOuts(Columns):
             silent = (silent | (self.wake_at > NEVER)) & ~self.asleep(at, settings)
         return silent
 
-    def asleep(self, at: float, settings: Settings) -> Mask:
+    def asleep(self, at: float, settings: Settings, rows: slice = slice(None)) -> Mask:
         """The sleepers whose time has not passed. Like any poll, a wake-up has a step to answer."""
         step = settings.step_seconds or DEFAULT_STEP_SECONDS
-        return self.wake_at > at + TICK - max(step, settings.answer_within_seconds or 0.0)
+        return self.wake_at[rows] > at + TICK - max(step, settings.answer_within_seconds or 0.0)
 
     def waking(self, at: float, step: float) -> Mask:
         """The locations whose wake-up, kept or still to be kept, falls in the step of `at`."""

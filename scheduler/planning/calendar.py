@@ -1,0 +1,85 @@
+"""The polls that are promised, as one sleeper finds them. Steps count from the present one."""
+
+import math
+import sys
+from collections.abc import Mapping
+
+import numpy as np
+
+from scheduler.columns import Array, Rows
+from scheduler.polling.schedule import TICK
+from scheduler.state import State
+
+
+class Calendar:
+    """`unrecorded` has the wake-ups, by row, that are about to be handed out."""
+
+    def __init__(self, state: State, at: float, step: float, unrecorded: Mapping[int, float]):
+        self._state, self._at, self._step = state, at, step
+        # The nearest, so that a node that woke a little early is not woken again at once.
+        self._now = math.floor(at / step + 0.5)
+        self._wake_at = state.hand_outs.wake_at
+        if unrecorded:
+            self._wake_at = self._wake_at.copy()
+            self._wake_at[[*unrecorded]] = [*unrecorded.values()]
+        self._reserved = np.empty(0)
+
+    def time_of(self, step: int) -> float:
+        """When that step begins."""
+        return float((self._now + step) * self._step)
+
+    def reports(self, rows: Rows | slice) -> Array:
+        """The step in which each is to report, or else last did."""
+        times = np.maximum(self._wake_at[rows], self._state.hand_outs.seen_at[rows])
+        return np.asarray(np.rint(times / self._step) - self._now)
+
+    def limits(self, row: int) -> tuple[int, int]:
+        """The first and last steps that the location's own settings allow."""
+        cells = self._state.locations.cells
+        rested = max(self._at, self._state.hand_outs.cells.handed_at[row])
+        rested += cells.min_interval_seconds[row]
+        first = max(math.ceil((rested - TICK) / self._step) - self._now, 1)
+        if math.isnan(expires := self._at + cells.max_age_seconds[row]):
+            return first, sys.maxsize
+        return first, max(math.floor((expires + TICK) / self._step) - self._now, 1)
+
+    def reserve(self, cycle: float, steps: float) -> Array:
+        """Keeps room, for so many steps, for sleepers whose `max_age_seconds` is under a cycle.
+
+        Otherwise the others, who look further ahead, would have taken it. Returns each
+        location's polls a step that this covers: none, if k cannot meet them all.
+        """
+        locations = self._state.locations
+        max_age = locations.max_age_seconds
+        tight = (locations.min_interval_seconds <= max_age) & (max_age < cycle)
+        tight &= self._wake_at > self._at - self._step
+        periods = whole_steps(max_age[tight], self._step)
+        covered = np.zeros(locations.size)
+        if (1 / periods).sum() < self._state.settings.k:
+            covered[tight] = 1 / periods
+            counts = np.ceil(steps / periods).astype(np.intp)
+            nth = np.arange(1, counts.sum() + 1) - (counts.cumsum() - counts).repeat(counts)
+            gaps = periods.repeat(counts) * self._step
+            self._reserved = self._wake_at[tight].repeat(counts) + nth * gaps
+        return covered
+
+    def room(self, first: int, polls: int, keep_reserved: bool = True) -> tuple[Rows, Rows]:
+        """The steps from `first` on with room, and its running total, until that is `polls`."""
+        hand_outs, k = self._state.hand_outs, self._state.settings.k
+        start, times = self.time_of(first) - TICK, self._wake_at
+        if hand_outs.latest >= start:  # a list may have been handed out ahead of time
+            times = np.concatenate([times, hand_outs.handed_at])
+        if keep_reserved and len(self._reserved):
+            times = np.concatenate([times, self._reserved])
+        times = times[times >= start]
+        span = (len(times) + polls) // k + 1
+        steps = np.minimum((times - start) / self._step, span).astype(np.intp)
+        taken = np.bincount(steps, minlength=span)
+        steps = (taken < k).nonzero()[0][:polls]
+        total = (k - taken[steps]).cumsum()
+        return first + steps[: total.searchsorted(polls) + 1], total
+
+
+def whole_steps(seconds: Array, step: float) -> Array:
+    """How many fit, but at least one."""
+    return np.asarray(np.maximum(np.floor((seconds + TICK) / step), 1))
