@@ -171,7 +171,7 @@ def test_gateways_in_a_network(api):
 def test_quantities_in_a_network(api):
     api.report({"location": "dock", "values": {f"q{number}": 1 for number in range(32)}})
     reply = api.post({"location": "dock", "values": {"one more": 1}})
-    assert "32 quantities" in reply.json()["rejected"][0]["reason"]
+    assert "limit of 32" in reply.json()["rejected"][0]["reason"]
     reply = api.client.put(f"/networks/{api.name}", json={"quantities": {"one more": {}}})
     assert reply.status_code == 413
 
