@@ -62,10 +62,8 @@ def prepare(
             if name is not None or not all(map(math.isnan, it))
         ]
     )
-    if not row_of.keys() >= set(names):
-        state.register(list(names))
-    if new_names:
-        quantities.add(new_names)
+    if new_names or not row_of.keys() >= set(names):
+        state.register(names, new_names)
 
     rows = [row_of[name] for name in names]
     reports: dict[Quantity, list[Report]] = {}

@@ -9,8 +9,12 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from scheduler.errors import LimitError
+
 MAX_LOCATIONS = 250_000
 MAX_QUANTITIES = 32
+MAX_PAIRS = 1_000_000
+"""Locations times quantities, which is what memory grows with."""
 MAX_GATEWAYS = 1_000
 NAME_CHARACTERS = 200
 FURTHEST_TIME = 1e15
@@ -123,6 +127,21 @@ class LocationSettings(_Declared):
     """In place of the quantity's `above`: a number for the first quantity, or numbers by name."""
     below: Thresholds | None = None
     """In place of the quantity's `below`."""
+
+
+def check_size(locations: int, quantities: int) -> None:
+    """Raises unless a network may have this many of each."""
+    if locations > MAX_LOCATIONS:
+        raise LimitError(
+            f"a network holds at most {MAX_LOCATIONS:,} locations; split it into several"
+        )
+    if quantities > MAX_QUANTITIES:
+        raise LimitError(f"a network holds at most {MAX_QUANTITIES} quantities; remove some")
+    if locations * quantities > MAX_PAIRS:
+        raise LimitError(
+            f"a network's locations times its quantities may be at most {MAX_PAIRS:,}; "
+            "split it into several"
+        )
 
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -1,18 +1,18 @@
 """All that a network knows: its polling state, and a mapping of quantities."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from scheduler.columns import Columns
-from scheduler.errors import LimitError
 from scheduler.polling.handouts import HandOuts
 from scheduler.polling.locations import Locations
 from scheduler.quantity.model import Model
 from scheduler.quantity.quantities import Quantities
 from scheduler.quantity.quantity import Quantity
 from scheduler.readings import READING_BYTES
-from scheduler.settings import MAX_LOCATIONS, Settings
+from scheduler.settings import Settings, check_size
 
 HISTORY_READINGS = 64 * 2**20 // READING_BYTES
 TRIMMED_SHARE = 32
@@ -38,15 +38,15 @@ class State:
         own = [table for each in self.quantities.by_name.values() for table in each.tables]
         return [self.locations, self.hand_outs, *own]
 
-    def register(self, names: list[str]) -> None:
-        """Adds those of the locations that are new, or none."""
+    def register(self, names: Iterable[str], quantities: Sequence[str] = ()) -> None:
+        """Adds those of the locations that are new, and the new `quantities`, or nothing."""
         new = [name for name in dict.fromkeys(names) if name not in self.locations.rows]
         if odd := [name for name in new if not isinstance(name, str)]:
             raise ValueError(f"a location is named by text, not by {odd[0]!r}")
-        if self.locations.size + len(new) > MAX_LOCATIONS:
-            raise LimitError(
-                f"a network holds at most {MAX_LOCATIONS:,} locations; split it into several"
-            )
+        count = max(len(self.quantities.settings()) + len(quantities), 1)
+        check_size(self.locations.size + len(new), count)
+        if quantities:
+            self.quantities.add(quantities)
         if new:
             self.locations.add(list(map(str, new)))
             for table in self.tables():

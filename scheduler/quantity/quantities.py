@@ -1,11 +1,11 @@
 """A network's quantities by name, and how they come to be named."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from scheduler.errors import LimitError, NeededError, UnknownNameError
+from scheduler.errors import NeededError, UnknownNameError
 from scheduler.quantity.quantity import Quantity
-from scheduler.settings import MAX_QUANTITIES, NAME_CHARACTERS, QuantitySettings, changed
+from scheduler.settings import NAME_CHARACTERS, QuantitySettings, changed, check_size
 
 PLAIN_NAME = "value"
 """Of a first quantity that plain values created."""
@@ -47,11 +47,10 @@ class Quantities:
             mentioned = [PLAIN_NAME, *mentioned]
         known = self.by_name if self.named else {}
         new = [name for name in dict.fromkeys(mentioned) if name is not None and name not in known]
-        if new:
-            _check_names([*known, *new])
+        _check_names(new)
         return new
 
-    def add(self, names: list[str]) -> None:
+    def add(self, names: Sequence[str]) -> None:
         """Makes the quantities of `new_names`."""
         default = QuantitySettings(weight=0.0 if self.declared else 1.0)
         known = self.by_name if self.named else {names[0]: self.first}
@@ -78,6 +77,7 @@ class Quantities:
             quantity, settings = plan.get(new_name, (None, QuantitySettings()))
             plan[new_name] = quantity, changed(settings, wanted)
         _check_names(list(plan))
+        check_size(self.first.latest.size, len(plan))
 
         # Settings that were read and sent back name these twice. The one that was edited counts.
         if changes:
@@ -108,9 +108,6 @@ class Quantities:
 
 
 def _check_names(names: list[Any]) -> None:
-    """Raises unless a network can have these quantities."""
-    if len(names) > MAX_QUANTITIES:
-        raise LimitError(f"a network holds at most {MAX_QUANTITIES} quantities; remove some")
     for name in names:
         if not isinstance(name, str) or not 0 < len(name) <= NAME_CHARACTERS:
             raise ValueError(f"a quantity is named by 1 to {NAME_CHARACTERS} characters of text")

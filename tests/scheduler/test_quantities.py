@@ -89,6 +89,20 @@ def test_a_refusal_changes_nothing(call, error):
     assert saved(network) == before
 
 
+def test_locations_times_quantities_are_limited(monkeypatch):
+    monkeypatch.setattr("scheduler.settings.MAX_PAIRS", 6)
+    network = Network("abc", quantities={"temp": {}, "damp": {}})
+    before = saved(network)
+    for call in (
+        lambda: network.observe("a", {"wind": 1}, 0),
+        lambda: network.observe("d", 1, 0),
+        lambda: network.configure(quantities={"wind": {}}),
+    ):
+        with pytest.raises(LimitError, match="times its quantities"):
+            call()
+    assert saved(network) == before
+
+
 def test_a_removed_quantity_takes_its_history_along():
     network = Network()
     network.observe("a", {"temp": 1, "damp": 1}, 0)
