@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from service.errors import Unavailable
-from service.redis import Link, Script
+from service.redis import Link, Script, Unconfirmed
 from service.store import scripts
 from service.store.fold import Entry
 
@@ -109,9 +109,13 @@ class Journal:
         expected: int = scripts.FORMAT,
     ) -> list[Any]:
         """Runs a script that has the prelude. Its reply starts with a word for how it went."""
-        reply: list[Any] = await self.link.run(
-            script, (*self.keys, *more_keys), (expected, scripts.MATHS, *args), write=write
-        )
+        keys, versions = (*self.keys, *more_keys), (expected, scripts.MATHS)
+        try:
+            reply: list[Any] = await self.link.run(script, keys, (*versions, *args), write=write)
+        except Unconfirmed as error:
+            reply = error.reply
+            if reply[0] not in (b"absent", b"stale", b"format"):  # these wrote nothing
+                raise
         if reply[0] == b"format":
             raise OtherFormat(self.name, reply[1].decode(errors="replace"))
         if reply[0] == b"maths":

@@ -14,6 +14,7 @@ from tests.scheduler.rig import START, Rig, polls, saved
 def test_the_export_list():
     assert [name for name in scheduler.__all__ if hasattr(scheduler, name)] == [
         "MAX_LOCATIONS",
+        "MAX_PLAN_STEPS",
         "MAX_QUANTITIES",
         "NAME_CHARACTERS",
         "POLICIES",
@@ -34,6 +35,7 @@ def test_the_export_list():
         "Parameters",
         "Phase",
         "Pick",
+        "Plan",
         "Policy",
         "PolicyError",
         "QuantitySettings",
