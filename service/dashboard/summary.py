@@ -152,10 +152,7 @@ def _matching(view: NetworkView, figures: Figures, query: SummaryQuery) -> NDArr
 def _quantities(view: NetworkView) -> dict[str, QuantityLine]:
     lines = {}
     for name, unwell in view.health.unwell_by_quantity().items():
-        # Until the first quantity has a name, its settings are only the network's.
-        own = view.settings.quantities.get(name) or QuantitySettings(
-            valid_range=view.settings.valid_range, missing_values=view.settings.missing_values
-        )
+        own = view.settings.quantities.get(name, QuantitySettings())
         lines[name] = QuantityLine(name, own.unit, own.valid_range, own.missing_values, unwell)
     return lines
 

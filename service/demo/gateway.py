@@ -29,7 +29,6 @@ SETTINGS = {
     "quantities": {"temperature": {"unit": "°C", "below": 12}, "humidity": {"unit": "%"}},
 }
 HISTORY_STEPS = 240
-ESTIMATE_EVERY_SECONDS = 30
 _THIS_MACHINE = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
 
 
@@ -78,8 +77,6 @@ class Gateway:
                 for place in (pick["location"] for pick in picks)
             ]
             self._send("POST", "/observations", params=network, json=readings)
-            if second % ESTIMATE_EVERY_SECONDS == 0:  # so that the page never waits for the model
-                self._send("GET", "/estimates", params=network | {"at": at})
 
         log.info("the simulated network is at %s", self._client.base_url.join(f"/?network={name}"))
         second = -HISTORY_STEPS * STEP_SECONDS

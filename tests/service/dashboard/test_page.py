@@ -238,16 +238,17 @@ def test_on_a_phone_a_link_or_a_tap_brings_up_the_chart_and_nothing_needs_a_hove
     assert names(page).evaluate_all(NOTHING_CUT)
 
 
-@pytest.mark.parametrize("width", [1400, 360])
+@pytest.mark.parametrize("width", [1120, 360])
 def test_names_that_differ_in_one_letter_are_shown_whole(service, api, visit, width):
     euis = [f"eui-70b3d57ed005a1b{n}" for n in range(4)]
     euis += [f"north-field-irrigation-block-{n}-soil-moisture-probe-at-thirty-cm" for n in "12"]
-    api.configure(k=6)
+    api.configure(k=6, above=1, below=0)
     api.put([{"location": name, "lat": n, "lon": 0} for n, name in enumerate(euis)])
     api.report([reading(name, None) for name in euis])
     page = visit(service.url, network=api.name, width=width)
     expect(page.locator(".pick .name")).to_have_count(6)
     assert page.locator("main .name").evaluate_all(NOTHING_CUT)
+    assert page.locator("#locations").evaluate("panel => panel.scrollWidth <= panel.clientWidth")
     assert not overflows(page)
     assert {f"\u2068{name}\u2069 · silent" for name in euis[:4]} == set(
         page.locator("#map text").all_text_contents()
@@ -300,12 +301,12 @@ def test_figures_show_the_digits_that_matter(service, visit):
         ([0.41, 65535, 0.43, 0.42], 0.4312, "0.43", "0.42"),
         ([990, 1020.5, 1013.25], 1013.249, "1013.25", "1013.25"),
         ([101325.012, 101325.031], 101325.0237, "101325.024", "101325.031"),
-        ([20.899999618530273, 21.299999237060547], 21.23456, "21.235", "21.300"),
+        ([20.899999618530273, 21.299999237060547], 21.23456, "21.23", "21.30"),
         ([2.03e-8, 2.05e-8], 2.0381e-8, "2.04e−8", "2.05e−8"),
         ([3.2, 1.5], -0.001, "0.0", "1.5"),
         ([-1100, -1300], -1234.4, "−1234", "−1300"),
-        ([0, 1, 0], 0.4, "0.4", "0.0"),
-        ([0, 0], 0.034, "0.03", "0.00"),
+        ([0, 1, 0], 0.4, "0.4", "0"),
+        ([0, 0], 0.034, "0.03", "0"),
         ([1e300], 1e300, "1.00e+300", "1.00e+300"),
         ([12345678901], None, "–", "12345678901"),
     ]

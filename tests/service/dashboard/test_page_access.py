@@ -124,7 +124,7 @@ def test_names_in_those_commands_are_inert_in_a_shell(service, api, visit, tmp_p
 
 
 def test_the_first_message_to_an_empty_service_shows_why_it_was_rejected(locked, operator, visit):
-    page = visit(locked.url)
+    page = visit(locked.url, width=360)
     enter(page, KEY)
     expect(page.locator("#empty h1")).to_have_text("No network yet")
     (rejected,) = Api(operator, "plant").post({"place": "dock", "value": 1}).json()["rejected"]

@@ -5,12 +5,12 @@ const READING_MS = 5000;
 const TOUCH = matchMedia("(hover: none)");
 
 const shownAt = new WeakMap();
-let movedAt = -Infinity;
-addEventListener("pointermove", () => (movedAt = performance.now()));
+let activeAt = -Infinity;
+for (const event of ["pointermove", "keydown"]) addEventListener(event, () => (activeAt = performance.now()));
 
 export function isAimedAt(element) {
-  const pointed = !TOUCH.matches && element.matches(":hover") && performance.now() - movedAt < RESTING_MS;
-  return pointed || element.matches(":has(:focus-visible)");
+  const aimed = (!TOUCH.matches && element.matches(":hover")) || element.matches(":has(:focus-visible)");
+  return aimed && performance.now() - activeAt < RESTING_MS;
 }
 
 /** A finger gives no warning, so on a touch screen there is always time to read and tap. */

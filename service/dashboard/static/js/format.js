@@ -59,20 +59,20 @@ export function figure(value, place) {
   return value === 0 && !plain ? "0" : text.replace(/^-(?=[0.]*$)/, "").replace("-", "−");
 }
 
-/** The last place worth showing for a sensor: the one that it sends, if its changes come near that. */
+/** The last place worth showing for a sensor: the one that it sends, unless its changes dwarf that. */
 export function placeOf(readings) {
   const size = median(readings.map(Math.abs));
   if (size === undefined) return -2;
   const change = median(readings.slice(1).map((value, step) => Math.abs(value - readings[step])));
+  const finest = firstPlace(change / 1000 || size / 1e6);
   const sent = Math.min(...readings.filter(Boolean).map(lastPlace));
-  return Math.min(Math.max(sent, firstPlace(change / 100 || size / 1e6)), firstPlace(size) - 1, 0);
+  return Math.min(sent >= finest ? sent : finest + 2, firstPlace(size) - 1, 0);
 }
 
-/** With every digit, unless there are so many that a computer made them up. */
+/** With every digit, unless there are so many that they come of arithmetic: then down to `place`. */
 export function asSent(value, place) {
-  if (!value) return figure(value, place ?? 0);
-  if (digitCount(value) > MOST_DIGITS) return figure(value, place ?? placeOf([value]));
-  return figure(value, Math.min(lastPlace(value), place ?? 0));
+  if (!value) return figure(value, 0);
+  return figure(value, digitCount(value) <= MOST_DIGITS ? lastPlace(value) : (place ?? placeOf([value])));
 }
 
 /** A value among others in `range`: three digits, or more if the range is narrow. */

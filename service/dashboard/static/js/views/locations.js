@@ -46,12 +46,13 @@ export function locations(summary, selected) {
   const rows = summary.locations.map((line) => row(line, summary, colour, line.location === selected));
   const { network, quantity, find, status, order, offset } = choices;
   const listing = JSON.stringify([network, quantity, find, status, order, offset]);
+  const body = h("tbody", { "data-steady": true, "data-key": listing }, rows);
   return panel(
     "locations",
     ["Locations", filters(summary)],
     tools,
     rows.length
-      ? h("table", null, head(summary), h("tbody", { "data-steady": true, "data-key": listing }, rows))
+      ? h("div.scrolls", null, h("table", null, head(summary), body))
       : h(
           "p.nothing",
           null,

@@ -15,7 +15,7 @@ const LABELS = {
   retry: "Retry",
   baseline: "Baseline",
 };
-const RETRIES = { silent: "Gave no answer last time", suspect: "To check a wild reading" };
+const RETRIES = { silent: "Gave no usable answer", suspect: "To check a wild reading" };
 const POLICY_GROUNDS = {
   sequential: "It is its turn",
   random: "Drawn at random",
