@@ -10,6 +10,7 @@ PARTS = [
     "serving",
     "scheduler_speed",
     "replay_speed",
+    "replay_figures",
     "reading_speed",
     "accuracy",
     "fill",

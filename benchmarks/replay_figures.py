@@ -1,12 +1,6 @@
-"""Rewrites the tables of docs/evaluation.md, and the README's picture, from real data.
-
-    python -m benchmarks.replay_figures FOLDER [policies] [paper] [picture]
-
-FOLDER holds the tables that docs/evaluation.md describes.
-"""
+"""Prints the tables of docs/evaluation.md from real data, and can redraw the README's picture."""
 
 import argparse
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +8,6 @@ from statistics import geometric_mean
 
 from matplotlib.figure import Figure
 
-from replay.cli.terminal import progress
 from replay.comparison import Comparison
 from replay.datasets import load
 from replay.paper import panel
@@ -27,7 +20,8 @@ from replay.tables import Table
 from replay.verdict import decide
 from replay.wording import amount
 
-DOCS = Path(__file__).parents[1] / "docs"
+DATA = Path(__file__).parents[2] / "shared" / "data"
+PICTURE = Path(__file__).parents[1] / "docs/images/error-against-k.png"
 TABLES = {
     "Intel lab†": "intel_lab_temperature_preprocessed.csv",
     "ERA5*": "era5_uk_t2m.csv",
@@ -39,40 +33,33 @@ POLICIES = ("sequential", "evar-raptor", "evar-field", "random")
 STEPS = 3000
 
 
-def rewrite(section: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    lines = [header, ["---"] * len(header), *rows]
-    text = "".join("| " + " | ".join(line).replace("*", r"\*") + " |\n" for line in lines)
-    page = DOCS / "evaluation.md"
-    marked = re.compile(f"(<!-- {section} -->\n).*?(<!-- end -->)", re.S)
-    changed, found = marked.subn(lambda marks: f"{marks[1]}\n{text}\n{marks[2]}", page.read_text())
-    if found != 1:
-        raise SystemExit(f"{page} has no section marked {section}")
-    page.write_text(changed)
-    print(f"{section}\n{text}")
+def show(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print()
+    for line in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(line).replace("*", r"\*") + " |", flush=True)
 
 
 def compared(table: Table, policies: Sequence[str], sweep: Sequence[int] = ()) -> Comparison:
-    runner = Runner(prepare([table]), by_name(policies), choose_k(table, None), progress=progress)
+    runner = Runner(prepare([table]), by_name(policies), choose_k(table, None))
     return Comparison(runner, seeds=1, sweep=sweep)
 
 
 def policies(tables: dict[str, Table]) -> None:
     comparisons = [compared(table, POLICIES) for table in tables.values()]
     results = {policy: [each.results[policy] for each in comparisons] for policy in POLICIES}
-    header = ["policy", *tables]
 
-    def ratios(section: str, by_policy: dict[str, list[float]]) -> None:
+    def ratios(title: str, by_policy: dict[str, list[float]]) -> None:
         rows = [
             [f"`{policy}`", *(f"{ratio:.2f}" for ratio in (*row, geometric_mean(row)))]
             for policy, row in by_policy.items()
         ]
-        rewrite(section, [*header, "geometric mean"], rows)
+        show([title, *tables, "geometric mean"], rows)
 
-    ratios("savings", {name: [each.savings.total for each in results[name]] for name in POLICIES})
     ratios(
-        "rmse",
+        "error of last values",
         {name: [each.versus["rmse"].ratio for each in results[name]] for name in POLICIES[1:]},
     )
+    ratios("poll savings", {name: [it.savings.total for it in results[name]] for name in POLICIES})
     formats = {"peak_recall": ".0%", "change_capture": ".0%", "max_age_steps": ".0f"}
     rows = [
         [
@@ -83,13 +70,13 @@ def policies(tables: dict[str, Table]) -> None:
         for figure, spelled in formats.items()
         for policy in POLICIES
     ]
-    rewrite("others", ["figure", *header], rows)
+    show(["figure", "policy", *tables], rows)
 
 
 def paper(tables: dict[str, Table]) -> None:
     rows = []
     for name, table in list(tables.items())[:4]:
-        found = panel(table, choose_k(table, None), scales=(1e-5, 1e-3, 1e-1), progress=progress)
+        found = panel(table, choose_k(table, None), scales=(1e-5, 1e-3, 1e-1))
         for place, (policy, points) in enumerate(found.points.items()):
             rows.append(
                 [
@@ -102,7 +89,7 @@ def paper(tables: dict[str, Table]) -> None:
                 ]
             )
     header = ["data", "policy", "d = 1e-5", "1e-3", "1e-1", "`rmse`", "longest wait", "informed"]
-    rewrite("paper", header, rows)
+    show(header, rows)
 
 
 def picture(tables: dict[str, Table]) -> None:
@@ -113,17 +100,19 @@ def picture(tables: dict[str, Table]) -> None:
         credit = f"Ireland wind, the first {STEPS:,} days. Data: Haslett and Raftery (1989)."
         figure.supxlabel(credit, x=0.99, ha="right", size=8)
 
-    (DOCS / "images/error-against-k.png").write_bytes(render(draw, WIDE_INCHES, "png"))
+    PICTURE.write_bytes(render(draw, WIDE_INCHES, "png"))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (policies, paper, picture)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder of the real tables")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--quick", action="store_true", help="a short run, to show that it works")
+    mode.add_argument("--picture", action="store_true", help="only redraw the picture")
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - parts.keys():
-        parser.error(f"no such part: {', '.join(unknown)}")
-    loaded = {name: load(arguments.folder / file).head(STEPS) for name, file in TABLES.items()}
-    for part in arguments.parts or parts:
-        parts[part](loaded)
+    if not arguments.data.is_dir():
+        parser.exit(message="The real tables are skipped: name their folder with --data.\n")
+    steps = 100 if arguments.quick else STEPS
+    loaded = {name: load(arguments.data / file).head(steps) for name, file in TABLES.items()}
+    for part in [picture] if arguments.picture else [policies, paper]:
+        part(loaded)

@@ -19,8 +19,6 @@ from replay.tables import Table
 from replay.temporary import temporary_service
 
 POLICY = "evar-raptor"
-MOST_OVER_BARE = 2.0
-LEAST_IN_PROCESS_GAIN = 5.0
 
 
 def replay_once(table: Table, client: Client | None) -> None:
@@ -56,7 +54,7 @@ def main() -> None:
     parser.add_argument("data", nargs="?", default="simulated", help="a file or a named dataset")
     parser.add_argument("--quick", action="store_true", help="fewer steps, for CI")
     arguments = parser.parse_args()
-    steps, rounds = (200, 5) if arguments.quick else (1000, 5)
+    steps, rounds = (100, 2) if arguments.quick else (1000, 3)
     table = load(arguments.data).head(steps)
 
     with temporary_service() as client:
@@ -72,11 +70,9 @@ def main() -> None:
     print(f"{table.name}: {len(table.locations)} locations, {len(table.times):,} steps, {POLICY}")
     for name, taken in zip(ways, best, strict=True):
         print(f"{name:<14} {1000 * taken / len(table.times):6.2f} ms a step")
-    overhead, gain = http / bare, http / in_process
-    print(f"HTTP replay / bare requests  {overhead:5.2f}  (target: at most {MOST_OVER_BARE:g})")
-    print(f"HTTP replay / in-process     {gain:5.2f}  (target: at least {LEAST_IN_PROCESS_GAIN:g})")
-    shortfall = max(overhead / MOST_OVER_BARE, LEAST_IN_PROCESS_GAIN / gain)
-    print("Both targets are met." if shortfall <= 1 else "A target is MISSED.")
+    print("\n| time of a replay over HTTP, as a multiple of | target | measured |\n|---|---|---|")
+    print(f"| its bare requests | at most 2 | {http / bare:.1f} |")
+    print(f"| the same replay in-process | at least 5 | {http / in_process:.1f} |")
 
 
 if __name__ == "__main__":

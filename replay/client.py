@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
+from operator import itemgetter
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -27,44 +28,7 @@ LONGEST_WAIT_SECONDS = 5.0
 LOCATIONS_PER_REQUEST = 5_000
 
 log = logging.getLogger(__name__)
-
-
-class _Estimate(msgspec.Struct):
-    location: str
-    estimate: float | None
-    low: float | None
-    high: float | None
-    chance_above: float | None = None
-    chance_below: float | None = None
-
-
-class _Estimates(msgspec.Struct):
-    locations: list[_Estimate]
-
-
-class _PastEstimate(_Estimate, kw_only=True):
-    time: datetime
-
-
-class _Series(msgspec.Struct):
-    series: list[_PastEstimate]
-    next: str | None
-
-
-class _PlannedStep(msgspec.Struct):
-    locations: list[str]
-
-
-class _Plan(msgspec.Struct):
-    steps: list[_PlannedStep]
-
-
-class _WakeUp(msgspec.Struct):
-    wake_at: datetime
-
-
-class _Network(msgspec.Struct):
-    settings: dict[str, Any]
+_estimate = itemgetter("estimate", "low", "high")
 
 
 class _Location(msgspec.Struct):
@@ -140,14 +104,14 @@ class Client:
             asked = reply.headers.get("Retry-After", "")
             time.sleep(min(int(asked) if asked.isdecimal() else 1, LONGEST_WAIT_SECONDS))
         if not reply.is_success and reply.status_code != also_fine:
-            raise self._refusal(reply)
+            raise self.refusal(reply)
         return reply
 
     def read(self, reply: httpx.Response, shape: type[Reply]) -> Reply:
         try:
             return msgspec.json.decode(reply.content, type=shape)
         except msgspec.DecodeError as error:
-            raise self._refusal(reply) from error
+            raise self.refusal(reply) from error
 
     def register(self, network: str, locations: Sequence[Settings]) -> None:
         for start in range(0, len(locations), LOCATIONS_PER_REQUEST):
@@ -160,8 +124,7 @@ class Client:
         return {each.location for each in listed}
 
     def quantities_of(self, network: str) -> list[str]:
-        settings = self.read(self.call("GET", _path_of(network)), _Network).settings
-        return list(settings.get("quantities") or ())
+        return list(self.read(self.call("GET", _path_of(network)), dict)["settings"]["quantities"])
 
     def post(
         self,
@@ -212,7 +175,7 @@ class Client:
                     "Remove the replay's network with DELETE %s: %s", _path_of(network), error
                 )
 
-    def _refusal(self, reply: httpx.Response) -> ReplayError:
+    def refusal(self, reply: httpx.Response) -> ReplayError:
         try:
             detail: Any = reply.json()["detail"]
         except (ValueError, KeyError, TypeError):
@@ -235,10 +198,10 @@ class OverHttp:
         return self._get("/schedule", Schedule, at=at, among=among)
 
     def plan(self, at: float, steps: int) -> list[list[str]]:
-        return [step.locations for step in self._get("/plan", _Plan, at=at, steps=steps).steps]
+        return [step["locations"] for step in self._get("/plan", dict, at=at, steps=steps)["steps"]]
 
     def wake(self, location: str, at: float) -> float:
-        return self._get("/wake", _WakeUp, location=location, at=at).wake_at.timestamp()
+        return _seconds(self._get("/wake", dict, location=location, at=at)["wake_at"])
 
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None:
         for bad in self._client.post(self.name, locations, values, times).rejected:
@@ -248,9 +211,9 @@ class OverHttp:
 
     def estimates(self, at: float, quantity: str | None) -> Array:
         known = np.full((4, len(self._columns)), np.nan)
-        for row in self._get("/estimates", _Estimates, at=at, quantity=quantity).locations:
-            chance = (row.chance_above or 0) + (row.chance_below or 0)
-            known[:, self._columns[row.location]] = row.estimate, row.low, row.high, chance
+        for row in self._get("/estimates", dict, at=at, quantity=quantity)["locations"]:
+            chance = (row.get("chance_above") or 0) + (row.get("chance_below") or 0)
+            known[:, self._columns[row["location"]]] = *_estimate(row), chance
         return known
 
     def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
@@ -259,21 +222,27 @@ class OverHttp:
         known = np.full((3, count, len(self._columns)), np.nan)
         while True:
             reply = self._client.call("GET", "/series", query, also_fine=422)
-            if not reply.is_success and "kept history" in reply.text:
-                return None
-            page = self._client.read(reply, _Series)
-            for row in page.series:
-                step = round((row.time.timestamp() - since) / every)
-                known[:, step, self._columns[row.location]] = row.estimate, row.low, row.high
-            if page.next is None:
+            if not reply.is_success:
+                if "kept history" in reply.text:
+                    return None
+                raise self._client.refusal(reply)
+            page = self._client.read(reply, dict)
+            for row in page["series"]:
+                step = round((_seconds(row["time"]) - since) / every)
+                known[:, step, self._columns[row["location"]]] = _estimate(row)
+            if page["next"] is None:
                 return known
-            query["cursor"] = page.next
+            query["cursor"] = page["next"]
 
     def _get(self, path: str, shape: type[Reply], **query: object) -> Reply:
         return self._client.read(self._client.call("GET", path, self._query(**query)), shape)
 
     def _query(self, **given: object) -> dict[str, object]:
         return {"network": self.name} | {name: it for name, it in given.items() if it is not None}
+
+
+def _seconds(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()
 
 
 def _path_of(network: str) -> str:
