@@ -25,6 +25,7 @@ export const state = {
 };
 
 let listedAt = -Infinity;
+let tookBefore = 0;
 let timer;
 let running = false;
 let again = false;
@@ -64,7 +65,10 @@ export async function refresh() {
   Object.assign(state, loaded);
   if (loaded.summary && choices.network === null) settleOn(state.network);
   if (status !== 401) {
-    const pause = loaded.failure ? RETRY_MS : PAUSE_PER_WAIT * (performance.now() - started);
+    // One slow answer must not make the page slow to notice the next hang.
+    const took = performance.now() - started;
+    const pause = loaded.failure ? RETRY_MS : PAUSE_PER_WAIT * Math.min(took, tookBefore);
+    tookBefore = took;
     // A hidden tab keeps asking, slowly, since its title counts the locations in trouble.
     timer = setTimeout(
       refresh,
