@@ -1,6 +1,7 @@
 """The short fault test, and proof that its checker notices a broken promise."""
 
 import copy
+import dataclasses
 
 import pytest
 
@@ -50,8 +51,7 @@ def test_a_planted_fault_is_caught(tmp_path, plant, harm, store, caught):
     [(500, "1", '{"detail": "x"}'), (503, None, '{"detail": "x"}'), (None, None, "ReadTimeout")],
 )
 def test_any_failure_but_a_proper_503_is_caught(outcome, reply):
-    record = copy.deepcopy(outcome.record)
-    record.failures.append(Failure(0.0, 0.0, *reply))
+    record = dataclasses.replace(outcome.record, failures=[Failure(0.0, 0.0, *reply)])
     assert "not a 503" in check(record, outcome.episodes, outcome.views)
 
 

@@ -1,14 +1,17 @@
 """A write is acknowledged once the replicas have it, with no setting to say so."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from service.redis import Script, Unconfirmed, replicas
 from service.store.registry import Registry
+from tests.support.api import START, Api, reading
 from tests.support.links import linked, once_available
 from tests.support.processes import wait_until
 from tests.support.redis_servers import RedisServer
+from tests.support.service import Service
 
 pytestmark = pytest.mark.anyio
 
@@ -74,6 +77,23 @@ async def test_a_new_network_is_listed_again_if_a_failover_loses_its_listing(ser
         async with asyncio.timeout(30):
             while not await registry.has("orchard"):
                 await asyncio.sleep(0.05)
+
+
+@pytest.mark.slow
+def test_while_a_replica_is_stalled_every_reading_is_stored_and_reads_go_on(server, tmp_path):
+    def post_and_read(step):
+        return api.post(reading("dock", 4.0, START + step)).status_code, len(api.history())
+
+    with (
+        server.followed() as (replica,),
+        Service(tmp_path, redis_url=server.url, redis_timeout=2) as service,
+        service.client() as client,
+        replica.stalled(),
+        ThreadPoolExecutor(4) as pool,
+    ):
+        api = Api(client)
+        statuses, rows = zip(*pool.map(post_and_read, range(8)), strict=True)
+    assert (set(statuses), max(rows)) == ({503}, 8)
 
 
 async def test_an_explicit_zero_never_waits(server):

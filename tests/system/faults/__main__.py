@@ -1,8 +1,8 @@
 """The long fault test. It exits with 1 if a promise was broken."""
 
 import argparse
+import math
 import shutil
-import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -15,8 +15,8 @@ def main():
     by_name = {harm.__name__: harm for harm in HARMS}
     parser = argparse.ArgumentParser(prog="python -m tests.system.faults", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=10, help="times to do each harm")
-    parser.add_argument("--store", choices=STORES, default="sentinel")
+    parser.add_argument("--rounds", type=int, default=3, help="times to do each harm")
+    parser.add_argument("--store", choices=STORES, action="append", help="default: all of them")
     parser.add_argument("--wait", type=int, help="RAPTOR_WAIT_FOR_REPLICAS; default: unset")
     parser.add_argument("--server", dest="name", default="redis-server", help="or valkey-server")
     parser.add_argument("--harm", choices=by_name, action="append", help="default: all of them")
@@ -25,32 +25,35 @@ def main():
     )
     options = vars(parser.parse_args())
     harms = [by_name[name] for name in options.pop("harm") or by_name]
+    stores = options.pop("store") or STORES
 
     folder = Path(tempfile.mkdtemp(prefix="raptor-faults-"))
     print(f"Running; the logs are in {folder} and stay there if it fails.", flush=True)
-    outcome = run_trial(folder, harms=harms, **options)
-    report(outcome, harms)
-    if outcome.broken:
+    outcomes = {s: run_trial(folder / s, harms=harms, store=s, **options) for s in stores}
+    report(outcomes, harms)
+    if any(outcome.broken for outcome in outcomes.values()):
         sys.exit(1)
     shutil.rmtree(folder)
 
 
-def report(outcome, harms):
-    record = outcome.record
-    print(f"\n{'harm':20}{'times':>6}{'503s':>7}{'cut':>6}  pause in writes, s: median, most")
+def report(outcomes, harms):
+    def row(title, cells):
+        print("|", " | ".join([title, *cells]), "|")
+
+    def longest_pause(outcome, harm):
+        pauses = [e.pause(outcome.record) for e in outcome.episodes if e.harm is harm]
+        return f"{max(pauses, default=math.nan):.1f}"
+
+    runs = outcomes.values()
+    row("longest pause in writes, s", outcomes)
+    row("---", ["--:"] * len(runs))
     for harm in harms:
-        episodes = [episode for episode in outcome.episodes if episode.harm is harm]
-        statuses = [f.status for f in record.failures if any(e.overlaps(f) for e in episodes)]
-        waits = [episode.pause(record) for episode in episodes] or [float("nan")]
-        print(
-            f"{harm.__name__:20}{len(episodes):6}{statuses.count(503):7}{statuses.count(None):6}"
-            f"{statistics.median(waits):28.1f}{max(waits):6.1f}"
-        )
-    print(f"\n{len(record.acknowledged):,} readings acknowledged, {len(record.lists):,} steps")
-    for promise, instances in outcome.broken.items():
-        print(f"BROKEN, {promise}: {len(instances):,}, such as {str(instances[0])[-300:]}")
-    if not outcome.broken:
-        print("Every promise was kept.")
+        row(f"`{harm.__name__}`", (longest_pause(outcome, harm) for outcome in runs))
+    row("readings acknowledged", (f"{len(outcome.record.acknowledged):,}" for outcome in runs))
+    row("promises broken", (str(len(outcome.broken)) for outcome in runs))
+    for store, outcome in outcomes.items():
+        for promise, found in outcome.broken.items():
+            print(f"BROKEN on {store}, {promise}: {len(found):,}, such as {str(found[0])[-300:]}")
 
 
 if __name__ == "__main__":
