@@ -1,23 +1,41 @@
 """Picks the locations whose readings would remove the most error, each given those before."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import blas
 
 from scheduler.columns import Array, Mask, Rows
+from scheduler.evar import LARGEST
+from scheduler.field.evidence import find
 from scheduler.field.model import Field
+from scheduler.field.prediction import chance_of
 from scheduler.field.scaling import typical
+from scheduler.field.window import Window
 from scheduler.readings import Readings
 
-AGE_POWER = 0.9
+AGE_POWER, AGE_SLOPE = 0.35, 0.75
+"""A gain is multiplied by the location's age to a power, which rises as the field remembers more.
+That looks beyond one step: for a random walk, a power of 1 gives Whittle's index."""
 OLDEST = 16.0
-VOL = 1.0
+"""In typical ages."""
+LARGEST_COST, GARBAGE = 16.0, 300.0
+"""A squared error counts for so many times the upper decile at most. One far beyond it is taken
+for garbage, and counts for no more than that decile."""
+ALARM = 30.0
+"""A crossing that is wholly in doubt costs this many average squared errors."""
+WIDEN = 1.0
+MOST_PLANNED = 128
+"""Planned readings for each patch."""
+KNOWN = 1e-6
+_EITHER_SIDE = np.array([[-1.0], [1.0]])
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """One quantity's stake in the choice."""
+    """One quantity's stake in the choice. Arrays are by location."""
 
     field: Field
     weight: float
@@ -25,21 +43,67 @@ class Objective:
     """Where a poll would bring this quantity."""
     above: Array | None = None
     below: Array | None = None
+    """Thresholds; NaN where there is none."""
     bonus: Array | None = None
+    """Added to each gain."""
+
+
+def squared_errors(window: Window, mean: Array, spread: Array) -> Array:
+    """Of a window's predictions, in proportion to those in the readings' own unit."""
+    below, above = window.parameters.warp.unwarped(mean + _EITHER_SIDE * spread)
+    errors: Array = np.minimum(np.fmax(above - below, 0), LARGEST) ** 2
+    return errors
+
+
+def costs_of(
+    objective: Objective, window: Window, mean: Array, spread: Array, errors: Array
+) -> Array:
+    """What each member's error costs, given the squared `errors` in average ones."""
+    for thresholds in objective.above, objective.below:
+        if thresholds is not None:
+            excess = mean - window.parameters.warp(thresholds[window.patch.members])
+            chance = chance_of(excess / spread / WIDEN)
+            errors = errors + ALARM * np.fmax(4 * chance * (1 - chance), 0)
+    return objective.weight * errors
 
 
 class _Errors:
-    def __init__(self, members: Rows, core: int, correlation: Array, costs: Array) -> None:
-        self.members, self.core, self.correlation, self.costs = members, core, correlation, costs
+    """The joint errors of one quantity in one patch, which shrink as its locations are picked."""
 
-    def gains(self) -> Array:
-        rows = self.correlation[: self.core]
-        return (rows * rows) @ self.costs / np.maximum(rows.diagonal(), 1e-9)
+    costs: Array
+    worth: Array
+
+    def __init__(
+        self, window: Window, times: Array, planned: tuple[Rows, Array] | None, reports: Mask
+    ) -> None:
+        self.window, self.members, self.reports = window, window.patch.members, reports
+        self.core, size = self.members[: window.patch.core], len(self.members)
+        places, times = np.arange(size), times[self.members]
+        if planned:
+            ours = np.isin(planned[0], self.members).nonzero()[0][:MOST_PLANNED]
+            whose = (planned[0][ours, None] == self.members).argmax(axis=1)
+            places, times = np.r_[places, whose], np.r_[times, planned[1][ours]]
+        mean, spread, joint = window.joint(places, times)
+        self.mean, self.spread, self.covariance = mean[:size], spread[:size], joint
+        if len(places) > size:
+            factor = np.linalg.cholesky(joint[size:, size:] + 1e-4 * np.eye(len(places) - size))
+            whitened = blas.dtrsm(1.0, factor, joint[size:, :size], lower=True)
+            self.covariance = joint[:size, :size] - whitened.T @ whitened
+        self.squares = squared_errors(window, self.mean, self.spread)
+        self.gains: Array | float = 0.0
 
     def read(self, place: int) -> None:
-        column = self.correlation[place]
-        if column[place] > 1e-9:
-            self.correlation -= column[:, None] * (column / column[place])
+        """Conditions on one member's reading."""
+        column = self.covariance[place].copy()
+        if (variance := column.item(place)) > KNOWN:
+            blas.dger(-1 / variance, column, column, a=self.covariance.T, overwrite_a=True)
+
+    def update(self, totals: Array) -> None:
+        """Brings this patch's share of its core's total gains up to date."""
+        rows = self.covariance[: len(self.core)]
+        gains = (rows * rows) @ self.costs * self.worth / np.maximum(rows.diagonal(), KNOWN)
+        totals[self.core] += gains - self.gains
+        self.gains = gains
 
 
 def choose(
@@ -52,58 +116,74 @@ def choose(
     idle: Array,
     planned: Readings | None = None,
 ) -> tuple[Rows, Array]:
-    """Up to `k` of the `free` rows, best first, and their gains."""
-    size = len(weights)
-    bonus = np.full(size, -np.inf)
+    """Up to `k` of the `free` rows, best first, and their gains.
+
+    `taken` rows are being polled already, and `planned` readings will exist, whatever their values.
+    A gain is ½ ln(1 + the cost removed), plus any bonus.
+    """
+    bonus, totals = np.full(len(weights), -np.inf), np.zeros(len(weights))
     bonus[free] = 0
-    age = typical(idle) or 1.0
-    worth = (np.minimum(idle, OLDEST * age) / age) ** AGE_POWER
-    parts = np.zeros((len(objectives), size))
-    touching = {}
-    for part, objective in zip(parts, objectives, strict=True):
-        field = objective.field
+    patches: list[_Errors] = []
+    for objective in objectives:
+        patches += _errors_of(objective, weights, at, idle, planned)
         if objective.bonus is not None:
             bonus += objective.bonus
-        focus = field.focus(at)
-        tracks = field.tracks(focus)
-        mine, total = [], 0.0
-        for patch, core in enumerate(field.patches.cores):
-            if window := field.window(tracks, patch, focus):
-                mean, covariance = window.joint(at)
-                sd = np.sqrt(np.maximum(covariance.diagonal(), window.noise))
-                spread = sd * window.unit * window.volatility**VOL
-                below, above = (
-                    field.parameters.warp.inverse(mean + np.multiply.outer([-1, 1], spread))
-                    / field.parameters.warp.magnitude
-                )
-                costs = np.nan_to_num((above - below) ** 2) * weights[window.members]
-                total += costs[: len(core)].sum()
-                mine.append(
-                    _Errors(window.members, len(core), covariance / sd / sd[:, None], costs)
-                )
-        for errors in mine:
-            errors.costs *= objective.weight * size / (total or 1.0)
-            part[errors.members[: errors.core]] = (
-                errors.gains() * objective.reports[errors.members[: errors.core]]
-            )
-            for place, row in enumerate(errors.members.tolist()):
-                if objective.reports[row]:
-                    touching.setdefault(row, []).append((errors, place, part, objective.reports))
-
-    def read(row: int) -> None:
-        for errors, place, part, reports in touching.get(row, ()):
-            errors.read(place)
-            core = errors.members[: errors.core]
-            part[core] = errors.gains() * reports[core]
-
+    touched = defaultdict(list)
+    for errors in patches:
+        for place in errors.reports[errors.members].nonzero()[0].tolist():
+            touched[errors.members.item(place)].append((errors, place))
     for row in taken.tolist():
-        read(row)
-    rows, gains = [], []
-    for _ in range(min(k, len(free))):
-        if rows:
-            read(rows[-1])
-        scores = np.log1p(worth * parts.sum(axis=0)) / 2 + bonus
-        rows.append(int(scores.argmax()))
-        gains.append(scores[rows[-1]])
-        bonus[rows[-1]] = -np.inf
-    return np.array(rows, np.intp), np.array(gains)
+        for errors, place in touched[row]:
+            errors.read(place)
+
+    scores = bonus.copy()
+    rows, gains = np.empty(min(k, len(free)), np.intp), np.empty(min(k, len(free)))
+    for pick in range(len(rows)):
+        if pick:
+            patches = []
+            for errors, place in touched[rows.item(pick - 1)]:
+                errors.read(place)
+                patches.append(errors)
+        for errors in patches:
+            errors.update(totals)
+            core = errors.core
+            scores[core] = np.log1p(np.abs(totals[core])) / 2 + bonus[core]
+        rows[pick] = row = scores.argmax()
+        gains[pick] = scores[row]
+        scores[row] = bonus[row] = -np.inf
+    return rows, gains
+
+
+def _errors_of(
+    objective: Objective, weights: Array, at: float, idle: Array, planned: Readings | None
+) -> list[_Errors]:
+    """One quantity's errors, patch by patch, with costs that are free of its unit."""
+    field, last, plan = objective.field, objective.field.evidence.last_time, None
+    if planned:
+        rows, known = find(field.evidence.ids, planned.id)
+        known[known] = objective.reports[rows[known]]
+        rows, times, last = rows[known], planned.time[known], last.copy()
+        np.fmax.at(last, rows[times <= at], times[times <= at])
+        nearest = np.abs(times - at).argsort(kind="stable")
+        plan = rows[nearest], times[nearest]
+    # The present by each location's own clock, so that neither a wrong clock nor readings that
+    # are never believed draw polls.
+    now = np.where(last == last, last + idle, at)
+    patches = [_Errors(window, now, plan, objective.reports) for window in field.windows()]
+    if not patches:
+        return []
+
+    squares = np.concatenate([errors.squares[: len(errors.core)] for errors in patches])
+    decile = typical(squares, 0.9) or 1.0
+
+    def bounded(squares: Array) -> Array:
+        return np.minimum(squares, np.where(squares > GARBAGE * decile, 1, LARGEST_COST) * decile)
+
+    average, age = bounded(squares).sum() / len(weights) or 1.0, typical(idle) or 1.0
+    power = AGE_POWER + AGE_SLOPE * field.parameters.kernel.memory(age / field.parameters.cycle)
+    worth = np.minimum(idle / age, OLDEST) ** power * objective.reports
+    for errors in patches:
+        relative = bounded(errors.squares) / average
+        costs = costs_of(objective, errors.window, errors.mean, errors.spread, relative)
+        errors.costs, errors.worth = costs * weights[errors.members], worth[errors.core]
+    return patches

@@ -1,12 +1,13 @@
 """What is known of one quantity, and the search for the readings near a time."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.columns import Array, Mask, Rows
-from scheduler.readings import Readings
+from scheduler.readings import Readings, Verdict
 from scheduler.record import Record
 
 
@@ -36,32 +37,27 @@ def find(ids: NDArray[np.uint32], wanted: NDArray[np.uint32]) -> tuple[Rows, Mas
     return rows, ids.take(rows, mode="clip") == wanted
 
 
-@dataclass(frozen=True, eq=False)
 class Tracks:
-    """Believed readings, sorted by location and then by time."""
+    """The believed readings, sorted by location and then by time."""
 
-    row: Rows
-    time: Array
-    value: Array
-    order: Rows
-    """Each reading's position in time order."""
-    edges: Rows
-    """Row i has the readings from `edges[i]` up to `edges[i + 1]`."""
-
-    @classmethod
-    def of(cls, readings: Readings, ids: NDArray[np.uint32], start: int = 0) -> "Tracks":
+    def __init__(self, readings: Readings, ids: NDArray[np.uint32], start: int = 0) -> None:
         """From readings in time order, the first of which is at position `start`."""
         rows, known = find(ids, readings.id)
-        kept = (known & (readings.verdict == 0)).nonzero()[0]
+        kept = (known & (readings.verdict == Verdict.BELIEVED.value)).nonzero()[0]
         # numpy sorts small integers by radix, in linear time.
-        order = kept[rows[kept].astype(np.min_scalar_type(len(ids))).argsort(kind="stable")]
-        rows = rows[order]
-        edges = rows.searchsorted(np.arange(len(ids) + 1))
-        return cls(rows, readings.time[order], readings.value[order], order + start, edges)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_keys", (self.row << 40) + self.order)
+        kept = kept[rows[kept].astype(np.min_scalar_type(len(ids))).argsort(kind="stable")]
+        self.row: Rows = rows[kept]
+        self.time: Array = readings.time[kept]
+        self.value: Array = readings.value[kept]
+        self.position: Rows = kept + start
+        """In time order."""
+        self.edges: Rows = self.row.searchsorted(np.arange(len(ids) + 1))
+        """Row i has the readings from `edges[i]` up to `edges[i + 1]`."""
 
     def search(self, rows: Rows, position: Rows | int) -> Rows:
-        """The index of each row's first reading at or after a position in time order."""
-        return self._keys.searchsorted((rows << 40) + position)
+        """The index of each row's first reading at or after a position."""
+        return np.asarray(self._keys.searchsorted((rows << 40) + position))
+
+    @cached_property
+    def _keys(self) -> Rows:
+        return (self.row << 40) + self.position

@@ -1,54 +1,61 @@
 """From history to parameters."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.columns import Array
+from scheduler.field.cycles import fit_cycles
 from scheduler.field.evidence import Tracks
 from scheduler.field.parameters import Parameters
+from scheduler.field.places import first_places
 from scheduler.field.scaling import fit_scale, fit_warp, typical
 from scheduler.field.training import fit_kernel
 from scheduler.readings import Readings
 from scheduler.record import Record
 
+MOST_READINGS = 2**17
+"""A longer history is sampled, in runs from all of its span."""
+FURTHEST_SCORE = 300.0
 RUNGS = 2
-DIMS = 4
-FIRST_PLACE = 0.07
-POS = 0.5
 
 
 def training_span(record: Record) -> tuple[int, int]:
-    """The positions [start, stop) of the readings to learn from."""
-    size = len(record)
-    if size < 8:
-        return 0, size
-    stride = 2 ** int(math.log2(size)) // RUNGS
-    start = -record.dropped % stride
-    return start, size - (size + record.dropped) % stride
+    """The positions [start, stop) of the readings to learn from.
+
+    Both ends move in strides of a quarter to a half of the record, so learning grows rare.
+    """
+    stride = max(2 ** (len(record).bit_length() - 1) // RUNGS, 1)
+    start, stop = -record.dropped % stride, len(record) - (len(record) + record.dropped) % stride
+    return int(start), int(stop)
 
 
 def learn(readings: Readings, ids: NDArray[np.uint32], positions: Array) -> Parameters:
-    """Fit every parameter to readings in time order."""
-    tracks = Tracks.of(readings, ids)
-    gaps = np.diff(tracks.time)[tracks.row[1:] == tracks.row[:-1]]
+    """Fits every parameter to readings in time order. The same readings give the same result."""
+    tracks = Tracks(_sample(readings, len(ids)), ids)
+    gaps = np.diff(tracks.time)[np.diff(tracks.row) == 0]
     cycle = max(typical(gaps) or 3600.0, 1e-9)
     warp = fit_warp(tracks)
     warped = warp(tracks.value)
     centre, unit = fit_scale(tracks, warped)
-    scores = np.clip((warped - centre[tracks.row]) / unit[tracks.row], -1e4, 1e4)
-    places = np.random.default_rng(0).normal(0, FIRST_PLACE, (len(ids) + 1, DIMS))
-    known = np.isfinite(positions).all(axis=1)
-    if known.sum() > 1 and (spread := positions[known].std(axis=0).max()) > 0:
-        scale = POS * max(1, known.sum() / 64) ** 0.5 / spread
-        places[:-1][known, :2] = (positions[known] - positions[known].mean(axis=0)) * scale
-    kernel = fit_kernel(tracks, tracks.time / cycle, scores, places)
-    floor = -np.inf
-    if len(scores):
-        counts = np.unique_counts(tracks.value).counts
-        if len(counts) > 1 and counts[0] >= max(counts[1:].max(), 5):
-            floor = tracks.value.min()
-    read = np.diff(tracks.edges) > 0
-    centre[:-1][~read] = np.nan
-    return Parameters(ids, cycle, floor, centre, unit, warp, kernel)
+    scores = (warped - centre[tracks.row]) / unit[tracks.row]
+    cycles, scores = fit_cycles(tracks, scores.clip(-FURTHEST_SCORE, FURTHEST_SCORE), cycle)
+    times = tracks.time / cycle
+    kernel = fit_kernel(tracks, times, scores, first_places(tracks, times, scores, positions))
+    return Parameters(ids, cycle, _floor(tracks.value), centre, unit, warp, cycles, kernel)
+
+
+def _sample(readings: Readings, locations: int) -> Readings:
+    length = max(1024, 8 * locations)
+    runs = max(MOST_READINGS // length, 4)
+    spare = len(readings) - runs * length
+    if spare <= 0:
+        return readings
+    skipped = np.r_[0, np.sort(np.random.default_rng(0).integers(spare, size=runs - 2)), spare]
+    return readings[np.arange(runs * length) + skipped.repeat(length)]
+
+
+def _floor(values: Array) -> float:
+    """The lowest value, if readings rest on it: it is far the most common."""
+    distinct, counts = np.unique(values, return_counts=True)
+    rests = len(counts) > 1 and counts[0] >= 2 * counts[1:].max() + 4
+    return float(distinct[0]) if rests else -np.inf

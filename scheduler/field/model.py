@@ -1,134 +1,161 @@
 """Estimates of every location at any time, from the parameters and the readings near that time."""
 
+from collections.abc import Iterator
+from functools import cached_property
+
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduler.columns import Array, Rows
-from scheduler.field.evidence import Evidence, Tracks
+from scheduler.field.evidence import Evidence, Tracks, find
 from scheduler.field.parameters import Parameters
-from scheduler.field.prediction import Prediction, predicted
+from scheduler.field.patches import KEPT, patches_of
+from scheduler.field.prediction import Prediction
 from scheduler.field.window import Window
 from scheduler.readings import Readings
 
-LEAST, EACH, MOST = 72, 3.0, 192
+FEWEST, EACH, MOST = 72, 3, 192
+"""A window holds so many readings for each location, within these bounds."""
+SEGMENT = 96
+"""Past times share a window while they fall within this many readings, or two a location."""
 DEPTH = 24
 RANK_POWER = 1.0
+
+Group = tuple[int, Rows | slice]
 
 
 class Field:
     """One quantity, as far as `evidence` shows it."""
 
     def __init__(self, parameters: Parameters, evidence: Evidence) -> None:
-        self.parameters, self.patches = parameters.arranged(evidence.ids)
-        self.evidence = evidence
-        self.size = size = len(evidence.ids)
-        self.reach = 256 + 16 * size
-        self.segment = max(24, size)
-        self._newest: Tracks | None = None
-        self._windows: dict[int, Window | None] = {}
+        self.parameters, self.evidence = parameters, evidence
+        self._patches = patches_of(parameters, evidence.ids, evidence.positions)
+        self._end = len(evidence.record)
+        self._segment = max(SEGMENT, 2 * len(evidence.ids))
+        self._tracks: dict[int, Tracks] = {}
+        self._newest: dict[int, Window | None] = {}
 
     def estimate(self, rows: Rows, at: float) -> Prediction:
-        """The locations at one time."""
-        return self._predicted(*(each[0] for each in self._moments(rows, np.array([at], float))))
+        """The locations at one time: past, present or future."""
+        return self._prediction(rows, at, self._moments(rows, np.array([at], float))[:, 0])
 
     def series(self, rows: Rows, times: Array) -> Prediction:
-        """Arrays of times by locations."""
-        return self._predicted(*self._moments(rows, times))
+        """Arrays of `times`, which ascend, by locations."""
+        return self._prediction(rows, times[:, None], self._moments(rows, times))
 
-    def _predicted(self, mean: Array, spread: Array, reading: Array) -> Prediction:
-        low, high = self.evidence.bounds
-        return predicted(
-            self.parameters.warp, mean, spread, reading, (max(low, self.parameters.floor), high)
-        )
+    def windows(self) -> Iterator[Window]:
+        """The newest window of each patch that has readings."""
+        numbers = range(len(self._patches.cores))
+        return filter(None, (self._window(number, self._end) for number in numbers))
 
-    def focus(self, at: float) -> int:
-        """The position in the record around which the windows for a time are taken."""
-        record = self.evidence.record
-        position = record.position(at, "right")
-        middle = position - (position + record.dropped) % self.segment + self.segment // 2
-        return len(record) if middle + self.segment // 2 >= len(record) else max(middle, 0)
+    def window_of(self, row: int) -> Window | None:
+        """The newest window of this location's patch, if that has readings."""
+        return self._window(self._patches.number.item(row), self._end)
 
-    def _moments(self, rows: Rows, times: Array) -> tuple[Array, Array, Array]:
-        mean, spread, reading = np.full((3, len(times), len(rows)), np.nan)
-        focuses = np.array([self.focus(at) for at in times.tolist()])
-        for focus, steps in _groups(focuses):
-            tracks = self.tracks(focus)
-            for patch, columns in _groups(self.patches.patch[rows]):
-                if window := self.window(tracks, patch, focus):
-                    cells = steps[:, None], columns
-                    mean[cells], spread[cells] = window.predict(
-                        self.patches.place[rows[columns]], times[steps]
-                    )
-        for step, at in enumerate(times.tolist()):
-            taken = self.evidence.record.between(at, at).believed()
-            values = np.where(self.evidence.last_time == at, self.evidence.last_value, np.nan)
-            values[self.evidence.ids.searchsorted(taken.id)] = taken.value
-            reading[step] = values[rows]
-        mean[:, np.isnan(self.evidence.last_time[rows])] = np.nan
-        return mean, spread, reading
+    def _prediction(self, rows: Rows, times: Array | float, moments: Array) -> Prediction:
+        parameters, evidence = self._patches.parameters, self.evidence
+        return Prediction.of(parameters, evidence, rows, times, self._still, *moments)
 
-    def tracks(self, focus: int) -> Tracks:
+    def _moments(self, rows: Rows, times: Array) -> Array:
+        """The mean and spread of the warped reading, its floor, and the reading if it was taken."""
         evidence, record = self.evidence, self.evidence.record
-        if focus == len(record) and self._newest:
-            return self._newest
-        start = max(focus - self.reach, 0)
-        readings = record[start : focus + self.reach]
-        older = (evidence.last_time < (readings.time[0] if len(readings) else np.inf)).nonzero()[0]
-        if len(older):
-            older = older[evidence.last_time[older].argsort()]
-            readings = Readings.join(
-                [
-                    Readings.of(
-                        evidence.ids[older], evidence.last_time[older], evidence.last_value[older]
-                    ),
-                    readings,
-                ]
-            )
-        tracks = Tracks.of(readings, evidence.ids, start - len(older))
-        if focus == len(record):
-            self._newest = tracks
-        return tracks
+        moments = np.full((4, len(times), len(rows)), np.nan)
+        if not moments.size:
+            return moments
+        last_time, reading = evidence.last_time[rows], moments[3]
+        np.copyto(reading, evidence.last_value[rows], where=times[:, None] == last_time)
+        segments: list[Group] = [(self._end, slice(None))]
+        if record.position(times.item(0), "right") < self._end:
+            start = record.position(times[0])
+            readings = record[start : record.position(times[-1], "right")]
+            _enter(readings.believed(), evidence.ids[rows], times, reading)
+            positions = start + readings.time.searchsorted(times, "right")
+            middles = positions - (positions + record.dropped) % self._segment + self._segment // 2
+            focuses = np.where(positions < self._end, np.minimum(middles, self._end - 1), self._end)
+            segments = [(each, slice(at[0], at[-1] + 1)) for each, at in _groups(focuses)]
+        patches: list[Group] = [(0, slice(None))]
+        if len(self._patches.cores) > 1:
+            patches = [*_groups(self._patches.number[rows])]
+        for number, columns in patches:
+            places = self._patches.place[rows[columns]]
+            for focus, steps in segments:
+                wanted = np.isnan(reading[steps, columns]).any()
+                if wanted and (window := self._window(number, focus)):
+                    mean, spread = window.predict(places, times[steps])
+                    moments[0][steps, columns], moments[1][steps, columns] = mean, spread
+                    moments[2][steps, columns] = window.floor
+        np.copyto(moments[0], np.nan, where=np.isnan(last_time))
+        return moments
 
-    def window(self, tracks: Tracks, patch: int, focus: int) -> Window | None:
-        newest = focus == len(self.evidence.record)
-        if newest and patch in self._windows:
-            return self._windows[patch]
-        members = self.patches.members[patch]
-        size = int(min(max(LEAST, EACH * len(members)), MOST) * (1 if newest else 1.33))
-        depth = max(DEPTH, size // max(len(members), 1))
+    @cached_property
+    def _still(self) -> bool:
+        """Whether every location's last two readings were the same, as when all flows stop."""
+        tracks = self._tracks_for(self._end)
+        stops = tracks.edges[1:]
+        last = stops[stops - tracks.edges[:-1] > 1] - 1
+        return bool(len(last) > 1 and (tracks.value[last] == tracks.value[last - 1]).all())
+
+    def _tracks_for(self, focus: int) -> Tracks:
+        """The readings since well before a position in the record, and every location's last."""
+        evidence = self.evidence
+        length = 4 * FEWEST + 8 * len(evidence.ids)
+        while length < min(4 * (self._end - focus), self._end):
+            length *= 4
+        if length not in self._tracks:
+            start = max(self._end - length, 0)
+            readings = evidence.record[start:]
+            since = readings.time[0] if len(readings) else np.inf
+            if len(older := (evidence.last_time < since).nonzero()[0]):
+                older = older[evidence.last_time[older].argsort(kind="stable")]
+                last = evidence.ids[older], evidence.last_time[older], evidence.last_value[older]
+                readings = Readings.join([Readings.of(*last), readings])
+            self._tracks[length] = Tracks(readings, evidence.ids, start - len(older))
+        return self._tracks[length]
+
+    def _window(self, number: int, focus: int) -> Window | None:
+        """A patch's readings nearest a position in the record, with some of each location."""
+        newest = focus == self._end
+        if newest and number in self._newest:
+            return self._newest[number]
+        tracks, patch = self._tracks_for(focus), self._patches[number]
+        members, segment = patch.members[:, None], 0 if newest else self._segment
+        size = min(max(FEWEST, EACH * len(members)), MOST)
+        size += segment * len(members) // len(self.evidence.ids)
+        depth = max(DEPTH, size // len(members))
         offsets = np.arange(-depth, 0 if newest else depth)
-        index = tracks.search(members, focus)[:, None] + offsets
-        places, slots = (
-            (tracks.edges[members, None] <= index) & (index < tracks.edges[members + 1, None])
-        ).nonzero()
-        index = index[places, slots]
+        first, stop = tracks.edges[members], tracks.edges[1:][members]
+        index = (stop if newest else tracks.search(members, focus)) + offsets
+        places, slots = ((first <= index) & (index < stop)).nonzero()
         window = None
-        if len(index):
-            distance = np.abs(tracks.order[index] - (focus - 0.25))
-            kept = (distance * (np.abs(offsets + 0.5) - 0.49)[slots] ** RANK_POWER).argsort()[:size]
-            kept = kept[tracks.order[index[kept]].argsort()]
+        if len(places):
+            index = index[places, slots]
+            position = tracks.position[index]
+            distance = np.abs(position - (focus - 0.5))
+            # A reading counts for less, the more of its location's own are nearer.
+            nearer = np.maximum(offsets, -1 - offsets)[slots]
+            kept = (np.maximum(distance - segment / 2, 0) * nearer).argsort(kind="stable")[:size]
+            kept = kept[position[kept].argsort()]
             index = index[kept]
-            window = Window(
-                self.parameters,
-                members,
-                self.patches.between(patch),
-                places[kept],
-                tracks.time[index],
-                tracks.value[index],
-                distance[kept],
-            )
-        if newest and patch < 200:
-            self._windows[patch] = window
+            times, values = tracks.time[index], tracks.value[index]
+            window = Window(patch, places[kept], times, values, distance[kept])
+        if newest and number < KEPT:
+            self._newest[number] = window
         return window
+
+
+def _enter(readings: Readings, ids: NDArray[np.uint32], times: Array, table: Array) -> None:
+    """Writes the readings that were taken at these times into a table of times by `ids`."""
+    steps = times.searchsorted(readings.time)
+    distinct, column = np.unique(ids, return_inverse=True)
+    places, asked = find(distinct, readings.id)
+    asked &= times[steps] == readings.time
+    taken = np.full((len(times), len(distinct)), np.nan)
+    taken[steps[asked], places[asked]] = readings.value[asked]
+    np.fmax(table, taken[:, column], out=table)
 
 
 def _groups(keys: Rows) -> list[tuple[int, Rows]]:
     """Each distinct key, with the places where it stands."""
-    if not len(keys):
-        return []
     order = keys.argsort(kind="stable")
-    if keys[order[0]] == keys[order[-1]]:
-        return [(keys.item(0), order)]
-    return [
-        (keys.item(part[0]), part)
-        for part in np.split(order, np.diff(keys[order]).nonzero()[0] + 1)
-    ]
+    parts = np.split(order, np.diff(keys[order]).nonzero()[0] + 1)
+    return [(keys.item(part[0]), part) for part in parts]

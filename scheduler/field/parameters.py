@@ -1,70 +1,67 @@
 """What was learned about one quantity, and its stored form."""
 
 import io
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.columns import Array
-from scheduler.field.evidence import find
+from scheduler.columns import Array, Rows
+from scheduler.field.cycles import Cycles
 from scheduler.field.kernel import Kernel
-from scheduler.field.patches import Patches
 from scheduler.field.scaling import Warp
 
-VERSION = 1
-"""Changes whenever stored parameters would be read differently."""
+VERSION = 2
+"""Changes whenever the same readings would give other stored parameters."""
 
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
+    """warp(reading) = centre + unit · (cycles + their scale · score), and scores follow the kernel.
+
+    Arrays by location have one row more than `ids`: the last is for locations yet to come.
+    """
+
     ids: NDArray[np.uint32]
     cycle: float
+    """The usual seconds between a location's readings, which is the kernel's unit of time."""
     floor: float
+    """A lowest value on which readings rest, as rain does on zero; otherwise −inf."""
     centre: Array
+    """NaN for a location with no reading."""
     unit: Array
     warp: Warp
+    cycles: Cycles
     kernel: Kernel
-    _layouts: dict = field(default_factory=dict, init=False, repr=False)
+
+    def __getitem__(self, rows: Rows) -> Self:
+        centre, unit = self.centre[rows], self.unit[rows]
+        cycles, kernel = self.cycles[rows], self.kernel[rows]
+        return replace(self, centre=centre, unit=unit, cycles=cycles, kernel=kernel)
 
     def to_bytes(self) -> bytes:
+        """Each array in numpy's own format, one after another."""
         stream = io.BytesIO()
-        for part in (
-            self.ids,
-            self.cycle,
-            self.floor,
-            self.centre,
-            self.unit,
-            *vars(self.warp).values(),
-            *vars(self.kernel).values(),
-        ):
-            np.save(stream, part, allow_pickle=False)
+        *arrays, warp, cycles, kernel = _values(self)
+        for array in (*arrays, *_values(warp), *_values(cycles), *_values(kernel)):
+            np.save(stream, array, allow_pickle=False)
         return stream.getvalue()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Parameters":
+    def from_bytes(cls, data: bytes) -> Self:
+        """The inverse of `to_bytes`."""
         stream = io.BytesIO(data)
 
-        def load(count: int) -> list:
-            return [np.load(stream)[()] for _ in range(count)]
+        def load(kind: Any) -> Any:
+            if kind in (cls, Warp, Cycles, Kernel):
+                return kind(*(load(field.type) for field in fields(kind)))
+            array = np.load(stream, allow_pickle=False)
+            return array if array.ndim else array.item()
 
-        return cls(*load(5), Warp(*load(4)), Kernel(*load(5)))
+        loaded: Self = load(cls)
+        return loaded
 
-    def arranged(self, ids: NDArray[np.uint32]) -> tuple["Parameters", Patches]:
-        """With a row for each of `ids`."""
-        key = ids.tobytes()
-        if (layout := self._layouts.get(key)) is None:
-            rows, known = find(self.ids, ids)
-            rows = np.where(known, rows, len(self.ids))
-            old = self.kernel
-            kernel = replace(
-                old, sizes=old.sizes[rows], noise=old.noise[rows], places=old.places[rows]
-            )
-            centre = np.where(known, self.centre[rows], np.nan)
-            layout = (
-                replace(self, ids=ids, centre=centre, unit=self.unit[rows], kernel=kernel),
-                Patches(kernel),
-            )
-            self._layouts.clear()
-            self._layouts[key] = layout
-        return layout
+
+def _values(part: Any) -> list[Any]:
+    return [getattr(part, field.name) for field in fields(part)]

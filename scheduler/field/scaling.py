@@ -1,18 +1,22 @@
 """From readings to scores of about unit size, whose noise does not depend on their level."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
 
 from scheduler.columns import Array, Rows
+from scheduler.evar import LARGEST
 from scheduler.field.evidence import Tracks
 
-QUANTILES = np.array([0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1])
-STRENGTH = 0.8
-FLOOR = 0.3
+KNOTS = np.array([0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1])
+"""The warp bends at these quantiles of the levels seen."""
+CALMEST = 0.2
+"""No level counts as calmer than about this share of the usual, or dry days would rule the fit."""
 PRIOR_CHANGES = 20.0
+"""Each stretch of the warp is pulled toward a straight line by this many changes."""
 UNIT_SLACK = 2.0
-LARGEST = 1e100
+"""A location shares the network's unit unless it is this many times livelier or calmer."""
 
 
 def mean_by(rows: Rows, values: Array, size: int) -> Array:
@@ -20,14 +24,14 @@ def mean_by(rows: Rows, values: Array, size: int) -> Array:
     return np.bincount(rows, values, size) / np.maximum(np.bincount(rows, minlength=size), 1)
 
 
-def typical(sizes: Array) -> float:
-    """The median of those above zero; 0 if none is."""
+def typical(sizes: Array, quantile: float = 0.5) -> float:
+    """The median, or another quantile, of those above zero; 0 if none is."""
     sizes = sizes[sizes > 0]
-    return (
-        float(np.partition(sizes, (len(sizes) - 1) // 2)[(len(sizes) - 1) // 2])
-        if len(sizes)
-        else 0.0
-    )
+    if not len(sizes):
+        return 0.0
+    rank = int((len(sizes) - 1) * quantile)
+    sizes.partition(rank)
+    return float(sizes[rank])
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +39,25 @@ class Warp:
     """A rising broken line, which is flat at the levels where readings change most."""
 
     magnitude: float
+    """Readings are first divided by this, so that any size of number will do."""
     knots: Array
     images: Array
     slopes: Array
+    """Below, between and above the knots."""
 
     def __call__(self, values: Array) -> Array:
-        limit = LARGEST * float(self.magnitude)
+        limit = LARGEST * self.magnitude
         values = np.minimum(np.maximum(values, -limit), limit) / self.magnitude
         return _broken_line(values, self.knots, self.images, self.slopes)
 
+    def unwarped(self, images: Array) -> Array:
+        """The inverse, in units of `magnitude`."""
+        return _broken_line(images, self.images, self.knots, 1 / self.slopes)
+
     def inverse(self, images: Array) -> Array:
-        limit = float(np.finfo(float).max) / 2 / float(self.magnitude) * 1.999999
-        values = _broken_line(images, self.images, self.knots, 1 / self.slopes)
-        return np.minimum(np.maximum(values, -limit), limit) * self.magnitude
+        """The readings that have these images."""
+        limit = sys.float_info.max * (1 - 1e-15) / self.magnitude
+        return np.minimum(np.maximum(self.unwarped(images), -limit), limit) * self.magnitude
 
 
 def _broken_line(x: Array, knots: Array, images: Array, slopes: Array) -> Array:
@@ -57,45 +67,55 @@ def _broken_line(x: Array, knots: Array, images: Array, slopes: Array) -> Array:
 
 
 def fit_warp(tracks: Tracks) -> Warp:
-    magnitude = typical(np.abs(tracks.value)) or 1.0
-    straight = Warp(magnitude, np.zeros(1), np.zeros(1), np.ones(2))
+    """The variance-stabilising transform: its slope is one over the usual change at that level."""
+    straight = Warp(typical(np.abs(tracks.value)) or 1.0, np.zeros(1), np.zeros(1), np.ones(2))
     values = straight(tracks.value)
-    pairs = tracks.row[1:] == tracks.row[:-1]
-    rows, changes = tracks.row[1:][pairs], np.abs(np.diff(values))[pairs]
-    levels = ((values[1:] + values[:-1]) / 2)[pairs]
-    usual = mean_by(rows, changes, len(tracks.edges))[rows]
-    moving = usual > 0
-    levels, changes = levels[moving], changes[moving] / usual[moving]
-    if not len(levels):
+    later, changes = _changes(tracks, values)
+    usual = mean_by(tracks.row[later], changes, len(tracks.edges))[tracks.row[later]]
+    later, changes = later[usual > 0], changes[usual > 0] / usual[usual > 0]
+    if not len(later):
         return straight
-    knots = np.quantile(levels, QUANTILES, method="lower")
+    levels = (values[later] + values[later - 1]) / 2
+    knots = np.quantile(levels, KNOTS, method="lower")
     knots = knots[np.r_[True, np.diff(knots) > 1e-6 * typical(usual)]]
+    # Hat functions share each change between the knots on either side.
     place = np.interp(levels, knots, np.arange(len(knots)))
     hats = np.maximum(1 - np.abs(place - np.arange(len(knots))[:, None]), 0)
-    noise = (hats @ changes + PRIOR_CHANGES) / (hats.sum(axis=1) + PRIOR_CHANGES)
-    noise = (np.r_[noise[0], noise, noise[-1]] + FLOOR) / (1 + FLOOR)
-    slopes = ((noise[1:] + noise[:-1]) / 2) ** -STRENGTH
+    noise = (hats @ changes + PRIOR_CHANGES) / (hats.sum(axis=1) + PRIOR_CHANGES) + CALMEST
+    slopes = 2 / (np.r_[noise[0], noise] + np.r_[noise, noise[-1]])
     # Summing outward from the middle keeps one far knot from swamping the others' digits.
     rises, middle = np.diff(knots) * slopes[1:-1], len(knots) // 2
     images = np.r_[-rises[:middle][::-1].cumsum()[::-1], 0, rises[middle:].cumsum()]
-    return Warp(magnitude, knots, images, slopes)
+    return Warp(straight.magnitude, knots, images, slopes)
 
 
 def fit_scale(tracks: Tracks, warped: Array) -> tuple[Array, Array]:
-    """Each location's centre and unit, with a last row for locations yet to come."""
+    """Each location's centre, NaN if it has no reading, and its unit."""
     size = len(tracks.edges)
-    pairs = tracks.row[1:] == tracks.row[:-1]
-    centre = mean_by(tracks.row, warped, size)
-    own = mean_by(tracks.row[1:][pairs], np.abs(np.diff(warped))[pairs], size)
     counts = np.bincount(tracks.row, minlength=size)
-    middle = np.median(centre[counts > 0]) if len(warped) else 0.0
-    offsets = (centre - middle) * (counts > 0)
+    centre = np.where(counts > 0, mean_by(tracks.row, warped, size), np.nan)
+    middle = np.nanmedian(centre) if len(warped) else 0.0
+    offsets = centre - middle
+    later, changes = _changes(tracks, warped)
+    own = mean_by(tracks.row[later], changes, size)
     common = typical(own) or typical(np.abs(offsets)) or 0.01
     own = np.where(own > 0, np.maximum(own, common / 1000), common)
-    counts = np.maximum(counts, 1)
-    slack = UNIT_SLACK * np.exp(4 / counts**0.5)
+    error = 1 / np.sqrt(np.maximum(counts, 1))
+    slack = UNIT_SLACK * np.exp(4 * error)
     unit = np.clip(common, own / slack, own * slack)
     # A mean of few readings is pulled toward the others', as far as those are alike.
-    apart = np.hypot(typical(np.abs(offsets)) * 1.5, offsets / 2)
-    doubt = unit / counts**0.5
-    return middle + offsets * (apart / np.hypot(doubt, apart)) ** 2, unit
+    error *= unit
+    seen, noise = 1.48 * typical(np.abs(offsets)), typical(error[counts > 0])
+    apart = np.maximum(np.sqrt(max(seen**2 - noise**2, 0)), np.abs(offsets) - 3 * error)
+    return centre - offsets * (error / np.hypot(error, apart)) ** 2, unit
+
+
+def _changes(tracks: Tracks, values: Array) -> tuple[Rows, Array]:
+    """The readings that follow another of their location, and how far each is from that one."""
+    later = (np.diff(tracks.row) == 0).nonzero()[0] + 1
+    rows, changes = tracks.row[later], np.abs(values[later] - values[later - 1])
+    # One jump, as when a sensor is moved, says little about the usual change.
+    largest = np.zeros(len(tracks.edges))
+    np.maximum.at(largest, rows, changes)
+    others = np.bincount(rows, changes * (changes < largest[rows]), len(largest))
+    return later, np.minimum(changes, np.maximum(others, 10 * typical(changes))[rows])

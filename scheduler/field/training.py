@@ -4,207 +4,219 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.spatial import KDTree
 
-from scheduler.columns import Array, Rows
-from scheduler.field import kernel as k
+from scheduler.columns import Array, Mask, Rows
 from scheduler.field.evidence import Tracks
-from scheduler.field.kernel import Kernel
+from scheduler.field.kernel import (
+    COMMON,
+    JITTER,
+    LOCAL,
+    NEAR,
+    SMOOTH,
+    Floats,
+    Kernel,
+    diagonal,
+    in_space,
+    in_time,
+)
 
+DIMENSIONS = 6
 WINDOW = 96
 WIDTHS = (24, 8, 16)
-STEPS = 48
-BATCH = 12.0
-MOST_BATCH = 16
-RATE = 0.2
-OWN_RATE = 0.1
-PLACE_RATE = 0.1
+POOL = 64
+STEPS = 11
+BATCH = 14.0
+MOST_BATCH = 10
 EPS = 0.3
 TAILS = 30.0
 WTAILS = 30.0
 GIVEN = 0.5
-THIN = 0.0
-FAR = 0.3
-RECENT = 1.0
-JITTER = 1e-5
+THIN = 3.0
+THINP = 3.0
 BETA = 0.6
-POOL = 64
-FIRST_SIZES = np.log([0.4, 0.3, 0.1, 0.3, 0.2, 0.1, 0.2, 0.15, 0.15, 0.1])
-FIRST_SPANS = np.log([0.5, 1.0, 15.0])
-P_SIZE, P_NOISE, P_LIVE, P_PLACE, P_CLOSE = 0.25, 0.5, 0.35, 0.8, 1.0
-LOW_SIZE = 0.02
 
-SIZES, NOISE, LIVELINESS, PLACE = slice(0, 9), 9, 10, slice(11, None)
+RATE = 0.28
+
+# Columns of the network's parameters and of each location's. The logarithms of SIZES and NOISE
+# are in both, and add up.
+SIZES, NOISE = slice(0, 9), 9
 SPANS, CLOSENESS = slice(10, 13), slice(13, None)
+LIVELINESS, DELAY, PLACE = 10, 11, slice(12, None)
+
+# Logarithms of the network's parameters: where they start, their bounds, and the prior's sd.
+FIRST, LOWEST, HIGHEST, SHARED_PRIOR = np.log(
+    [(size, 0.02, 20, 6) for size in (0.4, 0.3, 0.1, 0.3, 0.2, 0.1, 0.2, 0.15, 0.15)]
+    + [(0.1, 0.01, 20, 6), (0.5, 0.001, 1000, 6), (1, 0.05, 30, 6), (15, 4, 3000, 6)]
+    + [(1, 0.02, 50, 3)] * 3 * DIMENSIONS
+).T
+# A location's parameters: the prior's sd, and the largest step.
+OWN_PRIOR, OWN_RATE = np.array(
+    [(0.4, 0.1)] * 9 + [(0.5, 0.1), (0.5, 0.1), (0.2, 0.04)] + [(0.8, 0.14)] * DIMENSIONS
+).T
 
 
 def fit_kernel(tracks: Tracks, times: Array, scores: Array, places: Array) -> Kernel:
-    """`times` are in cycles. `places` has a last row for locations yet to come."""
-    dimensions = places.shape[1]
-    first = np.r_[FIRST_SIZES, FIRST_SPANS, np.zeros(3 * dimensions)]
-    lowest = np.log([LOW_SIZE] * 9 + [0.01] + [0.001, 0.05, 4] + [0.02] * 3 * dimensions)
-    highest = np.log([20] * 10 + [1000, 30, 3000] + [50] * 3 * dimensions)
-    prior = np.array([P_SIZE] * 9 + [P_NOISE, P_LIVE] + [P_PLACE] * dimensions)
-    rates = np.array([OWN_RATE] * 11 + [PLACE_RATE] * dimensions)
-    start = np.c_[np.zeros((len(places), 11)), places]
-    shared, own = first.copy(), start.copy()
+    """The kernel, from starting `places`. `times` are in cycles."""
+    shared, own = FIRST, np.c_[np.zeros((len(places), PLACE.start)), places]
     counts = np.diff(tracks.edges)
     if (counts > 1).any():
-        steps = int(min(STEPS, 2 * len(scores) ** 0.5))
-        batch = int(np.clip(len(scores) ** 0.5 / BATCH, 1, MOST_BATCH))
         random = np.random.default_rng(0)
+        steps = int(min(STEPS * len(scores) ** 0.2, len(scores) / 6 + 2))
+        batch = int(np.clip(len(scores) ** 0.5 / BATCH, 1, MOST_BATCH))
+        # A window holds the readings, up to an anchor, of some of the anchor's neighbours.
+        anchors = random.integers(len(scores), size=(steps, batch))
         read = counts.nonzero()[0]
-        anchors = (len(scores) * random.random((steps, batch)) ** (1 / RECENT)).astype(int)
-        anchors = tracks.order.argsort()[anchors]
-        pools = KDTree(places[read]).query(
-            places[tracks.row[anchors]], np.arange(min(POOL, len(read))) + 1
-        )[1]
-        pools = read[pools]
+        nearest = np.arange(min(POOL, len(read))) + 1
+        pools = read[KDTree(places[read]).query(places[tracks.row[anchors]], nearest)[1]]
         visited = np.unique(pools)
-        mine, begun = own[visited], start[visited]
-        adam_shared, adam_own = _Adam(shared), _Adam(mine)
-        for step in range(steps):
-            width = min(WIDTHS[step % len(WIDTHS)], pools.shape[-1])
-            rows = random.permuted(pools[step], axis=1)[:, :width]
-            index, present = _windows(tracks, rows, anchors[step], random)
-            lags = times[index] - times[anchors[step], None, None]
+        start, fitted = own[visited], own[visited]
+        rates = OWN_RATE.copy()
+        rates[PLACE] *= min(1, POOL / len(read))
+        shared_steps, own_steps = _Adam(shared), _Adam(fitted)
+        for step, (anchor, pool) in enumerate(zip(anchors, pools, strict=True)):
+            rows = random.permuted(pool, axis=1)[:, : WIDTHS[step % len(WIDTHS)]]
+            index, present = _windows(tracks, rows, anchor, random)
             at = visited.searchsorted(rows)
-            d_shared, d_each = gradient(shared, mine[at], lags, scores[index] * present, present)
-            # A window carries its share of the prior.
+            lags = times[index] - times[anchor, None, None]
+            d_shared, d_each = gradient(shared, fitted[at], lags, scores[index], present)
+            # Each reading carries its share of the prior.
+            d_shared -= present.sum() / len(scores) * (shared - FIRST) / SHARED_PRIOR**2
             share = present.sum(axis=1) / counts[rows]
-            d_each -= share[..., None] * (mine[at] - begun[at]) / prior**2
-            d_shared -= (
-                (shared - first)
-                * (present.sum() / len(scores))
-                * np.r_[np.full(13, 0.3), np.full(3 * dimensions, P_CLOSE**-2)]
-            )
-            d_own = np.zeros_like(mine)
+            d_each -= share[..., None] * (fitted[at] - start[at]) / OWN_PRIOR**2
+            d_own = np.zeros_like(fitted)
             np.add.at(d_own, at, d_each)
             decay = min(1, 1.5 * (1 - step / steps))
-            shared = np.clip(shared + RATE * decay * adam_shared.step(d_shared), lowest, highest)
-            mine += rates * decay * adam_own.step(d_own)
-        own[visited] = mine
+            shared = np.clip(shared + decay * RATE * shared_steps.next(d_shared), LOWEST, HIGHEST)
+            fitted += decay * rates * own_steps.next(d_own)
+        own[visited] = fitted
     spans, closeness, sizes, noise = _unpack(shared, own)
-    return Kernel(
-        spans,
-        closeness,
-        sizes.transpose(2, 0, 1).astype("f4"),
-        noise.astype("f4"),
-        own[:, PLACE].astype("f4"),
-    )
+    each = sizes.transpose(2, 0, 1), noise, own[:, DELAY], own[:, PLACE]
+    return Kernel(spans, closeness, *(np.ascontiguousarray(part, np.float32) for part in each))
 
 
 class _Adam:
+    """Kingma and Ba (2015), with short memories, since there are few steps."""
+
     def __init__(self, like: Array) -> None:
         self.mean, self.power, self.steps = np.zeros_like(like), np.zeros_like(like), 0
 
-    def step(self, slope: Array) -> Array:
+    def next(self, slope: Array) -> Array:
         self.steps += 1
         self.mean += (1 - BETA) * (slope - self.mean)
         self.power += max(0.1, 1 / self.steps) * (slope**2 - self.power)
-        return self.mean / (self.power**0.5 + EPS)
+        return self.mean / (np.sqrt(self.power) + EPS)
 
 
-def _windows(tracks: Tracks, rows: Rows, anchors: Rows, random: np.random.Generator):
-    """(window, depth, location) indices of each row's readings up to an anchor, oldest first."""
+def _windows(
+    tracks: Tracks, rows: Rows, anchors: Rows, random: np.random.Generator
+) -> tuple[Rows, Mask]:
+    """Indices of readings as (window, depth, location), oldest first, and which of them exist."""
     batch, width = rows.shape
     first, stop = tracks.edges[rows][:, None], tracks.edges[rows + 1][:, None]
     depth = min(WINDOW // width, int((stop - first).max()))
-    gaps = 1 + (
-        random.exponential(size=(batch, depth, width)) * THIN * random.random((batch, 1, 1))
-    ).astype(int)
-    far = random.random((batch, 1, 1)) < FAR
-    back = gaps.cumsum(axis=1)
-    leap = ((stop - first).mean(axis=2, keepdims=True) / 2) ** random.random((batch, 1, 1))
-    back[:, depth // 2 :] += (far * leap).astype(int)
-    end = tracks.search(rows, tracks.order[anchors, None] + 1)[:, None]
-    end = np.minimum(np.maximum(end, first + back[:, -1:]), stop)
-    index = (end - back)[:, ::-1]
+    # Some windows skip readings, to show the slow process and what sparse polling will be like.
+    skipped = THIN * random.random((batch, 1, 1)) ** THINP
+    back = (1 + random.exponential(skipped, (batch, depth, width))).astype(np.intp).cumsum(axis=1)
+    end = tracks.search(rows, tracks.position[anchors, None] + 1)[:, None]
+    index = (np.minimum(np.maximum(end, first + back[:, -1:]), stop) - back)[:, ::-1]
     return np.maximum(index, first), index >= first
 
 
-def _turnover(spans: Array) -> tuple[Array, Array]:
-    """The share of each process that one cycle renews, and its slope in the log of the span."""
-    kept, lags = (each.ravel() for each in k.correlations(np.ones(1), spans))
-    lags[k.SMOOTH] *= lags[k.SMOOTH] / (1 + lags[k.SMOOTH])
-    return 1 - kept, -kept * lags
+def _turnover(spans: Array) -> tuple[Floats, Floats]:
+    """The share of each process that one cycle renews, and its slope in the log of the span.
+
+    Sizes are learned as changes over a cycle, so that a span can grow into a random walk alone.
+    """
+    lags = 1 / spans[:, None]
+    kept = in_time(lags)
+    lags[SMOOTH] *= lags[SMOOTH] / (1 + lags[SMOOTH])
+    return 1 - kept.ravel(), -(kept * lags).ravel()
 
 
-def _unpack(shared: Array, own: Array):
+def _unpack(shared: Array, own: Array) -> tuple[Array, Array, Array, Array]:
+    """Spans, closeness, sizes as (part, process, ...) and noise."""
     spans = np.exp(shared[SPANS])
-    deviations = np.exp(shared[:10] + own[..., :10] + own[..., LIVELINESS, None])
-    sizes = deviations[..., SIZES].reshape(*own.shape[:-1], 3, 3) / _turnover(spans)[0] ** 0.5
-    return (
-        spans,
-        np.exp(shared[CLOSENESS]).reshape(3, -1),
-        np.moveaxis(sizes, (-2, -1), (0, 1)),
-        deviations[..., NOISE] ** 2,
-    )
+    deviations = np.exp(shared[: NOISE + 1] + own[..., : NOISE + 1] + own[..., LIVELINESS, None])
+    sizes = deviations[..., SIZES].reshape(*own.shape[:-1], 3, 3) / np.sqrt(_turnover(spans)[0])
+    sizes = np.moveaxis(sizes, (-2, -1), (0, 1))
+    return spans, np.exp(shared[CLOSENESS]).reshape(3, -1), sizes, deviations[..., NOISE] ** 2
 
 
-def gradient(shared: Array, own: Array, times: Array, scores: Array, present, dtype=np.float32):
-    """`own` is (window, location, parameter), and the readings are (window, depth, location)."""
+def gradient(
+    shared: Array, own: Array, times: Array, scores: Array, present: Mask
+) -> tuple[Array, Array]:
+    """The slope of the log likelihood in the network's parameters and in the locations' own.
+
+    `own` is (window, location, parameter), and the readings are (window, depth, location).
+    """
     batch, depth, width = times.shape
     size = depth * width
+
+    def by_location(each: Floats, axis: int) -> Floats:
+        shape = (*each.shape[:axis], depth, width, *each.shape[axis + 1 :])
+        total: Floats = each.reshape(shape).sum(axis=axis)
+        return total
+
     spans, closeness, sizes, noise = _unpack(shared, own)
-    places = own[..., PLACE] * closeness[:, None, None, :]
-    near = k.near_covariance(sizes[k.NEAR], places)
-    between = np.tile(k.covariance(sizes, near).astype(dtype), depth)[:, :, None]
-    times = np.clip(times, -1e9, 1e9).reshape(batch, size).astype(dtype)
-    present = present.reshape(batch, size)
-    in_time, lags = k.correlations(times[:, :, None] - times[:, None, :], spans.astype(dtype))
-    terms = (in_time.reshape(3, batch, depth, width, size) * between).reshape(in_time.shape)
+    places = own[..., PLACE] * closeness[:, None, None]
+    between, near = in_space(sizes, places)
+    scaled = np.array([times, times - own[:, None, :, DELAY], times]).reshape(3, batch, size)
+    scaled = (scaled / spans[:, None, None]).astype(np.float32)
+    lags = scaled[..., :, None] - scaled[..., None, :]
+    direction = np.sign(lags[SMOOTH])
+    correlation = in_time(lags)
+    terms = correlation.reshape(3, batch, depth, width, size)
+    terms = (terms * np.tile(between.astype(np.float32), depth)[:, :, None]).reshape(lags.shape)
     total = terms.sum(axis=0)
-    diagonal = np.einsum("bii->bi", total)
-    variances = diagonal * (1 + JITTER) + np.tile(noise, depth)
+    variances = diagonal(total) * (1 + JITTER) + np.tile(noise, depth)
+    present = present.reshape(batch, size)
     if not present.all():
         total *= present[:, :, None] & present[:, None, :]
-    diagonal[:] = variances
-    whiten = np.array(
-        [
-            lapack.strtri(lapack.spotrf(each.T, lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1)[
-                0
-            ]
-            for each in total
-        ]
-    )
-    innovations = (whiten @ scores.reshape(batch, size, 1).astype(dtype))[..., 0]
-    weights = present.astype(dtype)
+    diagonal(total)[:] = variances
+    weights = present.astype(np.float32)
     weights[:, :width] *= 1 - GIVEN
+    slope = _likelihood_slope(total, scores.reshape(batch, size) * present, weights)
+
+    correlation *= slope
+    d_between = by_location(by_location(correlation, 2), 3)
+    near *= d_between
+    d_sizes = np.empty_like(sizes)
+    d_sizes[COMMON] = (d_between @ sizes[COMMON][..., None])[..., 0] * sizes[COMMON]
+    d_sizes[NEAR] = near.sum(axis=-1)
+    d_sizes[LOCAL] = diagonal(d_between) * sizes[LOCAL] ** 2
+    d_places = 2 * (near @ places - d_sizes[NEAR][..., None] * places)
+    terms[SMOOTH] *= lags[SMOOTH] / (1 + lags[SMOOTH])
+    d_delay = np.einsum("bij,bij->bi", terms[SMOOTH] * direction, slope) / spans[SMOOTH]
+    terms *= lags
+    share, change = _turnover(spans)
+    d_spans = terms.reshape(3, -1) @ slope.ravel() - d_sizes.sum(axis=(0, 2, 3)) * change / share
+
+    d_own = np.empty_like(own)
+    d_own[..., SIZES] = d_sizes.reshape(9, batch, width).transpose(1, 2, 0)
+    d_own[..., NOISE] = by_location(diagonal(slope), 1) * noise
+    d_own[..., LIVELINESS] = d_own[..., : NOISE + 1].sum(axis=-1)
+    d_own[..., DELAY] = by_location(d_delay, 1)
+    d_own[..., PLACE] = (d_places * closeness[:, None, None]).sum(axis=0)
+    d_closeness = (d_places * places).sum(axis=(1, 2)).ravel()
+    d_shared = d_own[..., : NOISE + 1].sum(axis=(0, 1))
+    return np.concatenate([d_shared, d_spans / 2, d_closeness]), d_own
+
+
+def _likelihood_slope(covariance: Floats, scores: Array, weights: Floats) -> Floats:
+    """Twice the slope in each window's covariance, when innovations follow Student's t."""
+    whiten = np.zeros_like(covariance)
+    for window, matrix in enumerate(covariance):
+        factor, failed = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
+        if not failed:
+            whiten[window] = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
+    innovations = (whiten @ scores[..., None].astype(np.float32))[..., 0]
     squares = innovations**2
     scale = (WTAILS + (weights * np.minimum(squares, 100)).sum(axis=1, keepdims=True)) / (
         WTAILS + weights.sum(axis=1, keepdims=True)
     )
     pull = weights * innovations * (TAILS + 1) / (TAILS * scale + squares)
-    # Twice the slope in the readings' covariance, back through the Cholesky factor.
-    inner = np.tril(pull[:, :, None] * innovations[:, None, :], -1)
-    inner += inner.swapaxes(1, 2)
-    np.einsum("bii->bi", inner)[:] = pull * innovations - weights
-    slope = whiten.swapaxes(1, 2) @ inner @ whiten
-    in_time *= slope
-    by_process = (
-        in_time.reshape(3, batch, depth, width, size)
-        .sum(axis=2)
-        .reshape(3, batch, width, depth, width)
-        .sum(axis=3)
-        .astype(float)
-    )
-
-    near *= by_process
-    d_sizes = np.empty_like(sizes)
-    d_sizes[k.COMMON] = (by_process @ sizes[k.COMMON][..., None])[..., 0] * sizes[k.COMMON]
-    d_sizes[k.NEAR] = near.sum(axis=-1)
-    d_sizes[k.LOCAL] = np.einsum("...ii->...i", by_process) * sizes[k.LOCAL] ** 2
-    d_places = 2 * (near @ places - d_sizes[k.NEAR][..., None] * places)
-    d_own = np.empty_like(own)
-    d_own[..., SIZES] = d_sizes.reshape(9, batch, width).transpose(1, 2, 0)
-    d_own[..., NOISE] = np.einsum("bii->bi", slope).reshape(batch, depth, width).sum(axis=1) * noise
-    d_own[..., LIVELINESS] = d_own[..., :10].sum(axis=-1)
-    d_own[..., PLACE] = (d_places * closeness[:, None, None, :]).sum(axis=0)
-
-    lags[k.SMOOTH] *= lags[k.SMOOTH] / (1 + lags[k.SMOOTH])
-    terms *= lags
-    share, change = _turnover(spans)
-    d_spans = (
-        terms.reshape(3, -1) @ slope.ravel() - d_sizes.sum(axis=(0, 2, 3)) * change / share
-    ) / 2
-    d_closeness = (d_places * places).sum(axis=(1, 2))
-    return np.r_[d_own[..., :10].sum(axis=(0, 1)), d_spans, d_closeness.ravel()], d_own
+    # Back through the Cholesky factor, as in Murray (2016).
+    inner = pull[:, :, None] * innovations[:, None, :]
+    inner = np.where(np.tri(inner.shape[1], dtype=bool), inner, inner.swapaxes(1, 2))
+    diagonal(inner)[:] -= weights
+    slope: Floats = whiten.swapaxes(1, 2) @ inner @ whiten
+    return slope

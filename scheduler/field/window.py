@@ -1,93 +1,183 @@
 """One patch's Gaussian process, conditioned on a window of its readings."""
 
+import math
+from functools import cache
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from scheduler.columns import Array, Rows
-from scheduler.field.kernel import correlations
-from scheduler.field.parameters import Parameters
+from scheduler.field.kernel import JITTER, LOCAL, SLOW, Floats, diagonal, in_time
+from scheduler.field.patches import Patch
+from scheduler.field.scaling import typical
 
-OWN_PRIOR = 3.0
-MEMORY = 0.3
-OWN_MEMORY = 0.7
-FURTHEST = 4.0
+FURTHEST = 5.0
+"""A location's centre follows it once it is this many standard deviations away."""
+JUMP = 30.0
+"""A location that moves this many times further than the others has jumped alone."""
+COMMON_MEMORY, OWN_MEMORY = 0.6, 2.0
+"""How soon an error stops counting as volatility, in mean distances of the window's readings."""
+OWN_PRIOR = 2.0
+"""A location's own volatility starts from this many ordinary errors."""
+ERRATIC = 1.7
+"""Beyond this volatility of its own, a location's readings say less about the others."""
+AMP = 4.0
+_AROUND = np.array([1.0, 1, 1, 1, 1, 0, 1, 1, 1, 1, 1])
 
 
 class Window:
-    def __init__(
-        self,
-        parameters: Parameters,
-        members: Rows,
-        between: Array,
-        places: Rows,
-        times: Array,
-        values: Array,
-        distance: Array,
-    ) -> None:
-        """The readings are in time order, and `places` says whose they are among `members`."""
-        self.parameters, self.members, self.places, self.times = parameters, members, places, times
-        size = len(members)
-        self.spans = parameters.kernel.spans * parameters.cycle
-        self.noise = parameters.kernel.noise[members].astype(float)
-        self.unit, centre = parameters.unit[members], parameters.centre[members]
-        warped = parameters.warp(values)
-        counts = np.bincount(places, minlength=size)
-        level = np.bincount(places, warped, size) / np.maximum(counts, 1)
-        self.variance = np.einsum("pii->i", between)
-        reach = FURTHEST * self.variance**0.5 * self.unit
-        self.centre = np.where(
-            counts > 0,
-            np.fmin(
-                np.fmax(np.where(centre == centre, centre, level), level - reach), level + reach
-            ),
-            centre,
-        )
-        scores = (warped - self.centre[places]) / self.unit[places]
-        scores = np.clip(scores, -1e100, 1e100)
-        self.between = between
-        self.columns = between.take(places, axis=2)
-        self.instants, self.instant = np.unique(times, return_inverse=True)
-        in_time = correlations(self.instants[:, None] - self.instants, self.spans)[0].take(
-            self.instant, axis=2
-        )
-        total = np.einsum(
-            "pij,pij->ij", in_time.take(self.instant, axis=1), self.columns.take(places, axis=1)
-        )
-        total.flat[:: len(total) + 1] += (self.noise + 1e-10 * self.variance)[places]
-        self.factor = lapack.dpotrf(total.T, lower=1, overwrite_a=1, clean=0)[0]
-        self.innovations = blas.dtrsv(self.factor, scores, lower=1)
-        misses = np.abs(self.innovations) * 1.2533
-        weights = np.exp(-distance / (MEMORY * distance.mean() * 2 + 1e-9))
-        common = (weights @ misses + 1) / (weights.sum() + 1)
-        weights = np.exp(-distance / (OWN_MEMORY * distance.mean() * 2 + 1e-9))
-        usual = (weights @ misses + 1) / (weights.sum() + 1)
-        self.volatility = (
-            common
-            * (np.bincount(places, weights * misses, size) / usual + OWN_PRIOR)
-            / (np.bincount(places, weights, size) + OWN_PRIOR)
-        )
+    """The posterior. `places` says whose each reading is, among the patch's members.
 
-    def _whitened(self, places: Rows, times: Array) -> Array:
-        in_time = correlations(times[:, None] - self.times, self.spans)[0]
-        cross = np.einsum("ptn,pln->tln", in_time, self.columns.take(places, axis=1)).reshape(
-            -1, len(self.times)
-        )
-        return blas.dtrsm(1.0, self.factor, cross.T, lower=1, overwrite_b=1)
+    The readings are in time order, and `distance` is each one's from the time of interest.
+    """
+
+    def __init__(
+        self, patch: Patch, places: Rows, times: Array, values: Array, distance: Array
+    ) -> None:
+        self.patch, self.parameters, self._places = patch, patch.parameters, places
+        self.floor = self.parameters.floor
+        if self.floor > -np.inf and values.min() < self.floor:
+            self.floor = -np.inf
+        self._distance, self._origin = distance, times.item(distance.argmin())
+        self._times = patch.in_spans(places, times - self._origin)
+        self._between, self._variance = patch.between, patch.variance
+
+        cycles, scale = self.parameters.cycles.at(places, times)
+        unit = self.parameters.unit[places]
+        levels, unit = self.parameters.warp(values) - unit * cycles, unit * scale
+        self._centre = self.parameters.centre
+        scores = (levels - self._centre[places]) / unit
+        if not (scores * scores < FURTHEST**2 * patch.variance[places]).all():
+            self._follow(levels)
+            scores = (levels - self._centre[places]) / unit
+        correlation = in_time(self._times[:, :, None] - self._times[:, None, :])
+        misses = self._solve(correlation, scores)
+        jumps: Array | float = 1.0
+        if misses.max() > JUMP:
+            scores, jumps = self._set_jumps_apart(levels, unit)
+            misses = self._solve(correlation, scores)
+
+        age = distance * (len(distance) / distance.sum())
+        weights = np.exp(age / -OWN_MEMORY)
+        own = self._own_volatility(misses, weights)
+        if own.max() > ERRATIC:
+            local = self.parameters.kernel.sizes[:, LOCAL].T ** 2
+            self._add_local(AMP * np.maximum((own / ERRATIC) ** 2 - 1, 0) * local)
+            misses = self._solve(correlation, scores)
+            own = self._own_volatility(misses, weights)
+        weights = np.exp(age / -COMMON_MEMORY)
+        common = (math.sqrt(math.pi / 2) * (weights @ misses) + 1) / (weights.sum() + 1)
+        self._volatility = own * (common * jumps)
 
     def predict(self, places: Rows, times: Array) -> tuple[Array, Array]:
         """The mean and standard deviation of the warped readings, as times by places."""
-        whitened = self._whitened(places, times)
-        mean = (self.innovations @ whitened).reshape(len(times), -1)
-        variance = (self.variance + self.noise)[places] - np.einsum(
-            "nc,nc->c", whitened, whitened
-        ).reshape(mean.shape)
-        unit = self.unit[places]
-        return self.centre[places] + unit * mean, unit * self.volatility[places] * np.sqrt(
-            np.maximum(variance, self.noise[places])
-        )
+        times = times[:, None]
+        scaled = self.patch.in_spans(places[None], times - self._origin)
+        whitened = self._whitened(places, scaled).reshape(len(times), len(places), -1)
+        variance = self._unexplained(places, np.vecdot(whitened, whitened))
+        variance += self._drift(places, scaled[SLOW])
+        return self._warped(places, times, whitened @ self._innovations, variance)
 
-    def joint(self, at: float) -> tuple[Array, Array]:
-        whitened = self._whitened(np.arange(len(self.members)), np.array([at]))
-        covariance = self.between.sum(axis=0) - whitened.T @ whitened
-        covariance.flat[:: len(covariance) + 1] += self.noise
-        return self.centre + self.unit * (self.innovations @ whitened), covariance
+    def joint(self, places: Rows, times: Array) -> tuple[Array, Array, Array]:
+        """The means, standard deviations and correlations of warped readings, one a place."""
+        scaled = self.patch.in_spans(places, times - self._origin)
+        whitened = self._whitened(places, scaled[:, None])
+        terms = in_time(scaled[:, :, None] - scaled[:, None, :])
+        terms *= self._between.take(places, axis=1).take(places, axis=2)
+        explained = whitened @ whitened.T
+        variance = self._unexplained(places, explained.diagonal())
+        correlation = (terms[0] + terms[1] + terms[2] - explained) / np.sqrt(
+            variance * variance[:, None]
+        )
+        correlation.flat[:: len(places) + 1] = 1
+        return *self._warped(places, times, whitened @ self._innovations, variance), correlation
+
+    def _solve(self, correlation: Floats, scores: Array) -> Array:
+        """Conditions on the scores. Returns the size of each one's error, given those before it."""
+        self._noise = self.parameters.kernel.noise + JITTER * self._variance
+        self._columns = self._between.take(self._places, axis=2)
+        terms = self._columns.take(self._places, axis=1)
+        terms *= correlation
+        covariance = (terms[0] + terms[1] + terms[2]).astype(float)
+        covariance.flat[:: len(scores) + 1] += self._noise[self._places]
+        self._factor = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True, clean=False)[0]
+        self._innovations: Array = blas.dtrsv(self._factor, scores, lower=True)
+        misses: Array = np.abs(self._innovations)
+        return misses
+
+    def _follow(self, levels: Array) -> None:
+        """Moves the centres of locations that are new, or have left their usual range."""
+        counts = np.bincount(self._places, minlength=len(self._centre))
+        mean = np.bincount(self._places, levels, len(counts)) / np.where(counts, counts, np.nan)
+        reach = FURTHEST * np.sqrt(self._variance) * self.parameters.unit
+        centre = np.where(np.isnan(self._centre), mean, self._centre)
+        self._centre = np.fmin(np.fmax(centre, mean - reach), mean + reach)
+
+    def _set_jumps_apart(self, levels: Array, unit: Array) -> tuple[Array, Array]:
+        """Starts each location that jumped from its nearest reading. Gives scores and jumps."""
+        level, moved = levels[self._nearest()], np.zeros(len(self._centre))
+        np.maximum.at(moved, self._places, np.abs(levels - level[self._places]) / unit)
+        limit = JUMP * max(typical(moved), 1)
+        jumped = moved > limit
+        self._centre = np.where(jumped, level, self._centre)
+        self._add_local(jumped * min(limit, JUMP**2) ** 2 * diagonal(self._between))
+        scores = (levels - self._centre[self._places]) / unit
+        scores = np.where(jumped[self._places], scores.clip(-limit, limit), scores)
+        return scores, np.maximum(moved / limit, 1)
+
+    def _add_local(self, variances: Floats) -> None:
+        self._between = self._between.copy()
+        diagonal(self._between)[:] += variances
+        self._variance = diagonal(self._between).sum(axis=0, dtype=float)
+
+    def _own_volatility(self, misses: Array, weights: Array) -> Array:
+        """The size of each location's errors, over that of the errors just before and after."""
+        misses = misses + 0.1
+        around = np.convolve(np.log(misses), _AROUND)[5:-5] / _count_around(len(misses))
+        relative = np.minimum(misses / np.exp(around), JUMP)
+        size = len(self._centre)
+        total = np.bincount(self._places, weights * relative, size) / 1.25  # about 1, if normal
+        return (total + OWN_PRIOR) / (np.bincount(self._places, weights, size) + OWN_PRIOR)
+
+    def _nearest(self) -> Rows:
+        """The index of each member's nearest reading."""
+        nearest, order = np.zeros(len(self._centre), np.intp), (-self._distance).argsort()
+        nearest[self._places[order]] = order
+        return nearest
+
+    def _whitened(self, places: Rows, scaled: Floats) -> Array:
+        """The covariance of the scores at these times by places with the innovations."""
+        terms = in_time(scaled[..., None] - self._times[:, None, None])
+        terms *= self._columns.take(places, axis=1)[:, None]
+        cross = (terms[0] + terms[1] + terms[2]).reshape(-1, len(self._places)).astype(float)
+        whitened: Array = blas.dtrsm(1.0, self._factor, cross.T, lower=True, overwrite_b=True).T
+        return whitened
+
+    def _unexplained(self, places: Rows, explained: Array) -> Array:
+        variance: Array = np.maximum(self._variance[places] - explained, 0) + self._noise[places]
+        return variance
+
+    def _drift(self, places: Rows, times: Floats) -> Array | float:
+        """No record shows that a level will always return, so doubt grows on as a random walk's."""
+        read = self._times[SLOW]
+        if max(times.item(-1), read.item(-1)) - min(times.item(0), read.item(0)) <= 1:
+            return 0.0
+        own = np.abs(times - read[self._nearest()[places]], dtype=float)
+        anyone = np.maximum(times - read[-1], read[0] - times, dtype=float)
+        local = self.parameters.kernel.sizes[places, LOCAL, SLOW] ** 2
+        shared = self.patch.between[SLOW, places, places] - local
+        drift: Array = 2 * (local * np.maximum(own - 1, 0) + shared * np.maximum(anyone - 1, 0))
+        return drift
+
+    def _warped(
+        self, places: Rows, times: Array, mean: Array, variance: Array
+    ) -> tuple[Array, Array]:
+        cycles, scale = self.parameters.cycles.at(places, times)
+        unit = self.parameters.unit[places]
+        spread = np.sqrt(variance) * (unit * scale * self._volatility[places])
+        return self._centre[places] + unit * (cycles + scale * mean), spread
+
+
+@cache
+def _count_around(size: int) -> Array:
+    return np.convolve(np.ones(size), _AROUND)[5:-5].clip(1)

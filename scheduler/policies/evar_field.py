@@ -18,7 +18,7 @@ class EvarField(EvarRaptor):
             return super().choose(context, scores, taken, k)
         weights = context.state.locations.weight
         rows, gains = field.choose(
-            objectives(context), free, taken, weights, k, context.at, context.idle
+            objectives(context), free, taken, weights, k, context.at, context.idle, context.planned
         )
         scores[rows] = gains
         return rows
