@@ -129,6 +129,18 @@ def correct(state: State, batch: Batch) -> list[bool]:
     return applied
 
 
+def remove(state: State, quantity: Quantity, row: int, since: float, until: float) -> int:
+    """Removes a location's readings. Returns how many."""
+    tables = [each.latest.cells for each in state.quantities.by_name.values()]
+    newest = max(cells.time[row] for cells in tables)
+    removed = quantity.remove_readings(
+        row, since, until, state.locations.id, state.settings.accuracy
+    )
+    if (left := max(cells.time[row] for cells in tables)) < newest:
+        state.hand_outs.cells.seen_at[row] = min(state.hand_outs.cells.seen_at[row], left)
+    return removed
+
+
 def newer_part(batch: Batch) -> Batch:
     """The usable values that are newer than their location's newest, as a batch of their own."""
     newer = {

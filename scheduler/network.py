@@ -206,15 +206,8 @@ class Network:
         """Removes a location's readings of a quantity, both ends included. Returns how many."""
         if not since <= until:
             raise ValueError("until must not be before since")
-        state = self._state
-        row, accuracy = state.locations.row_of(location), state.settings.accuracy
-        chosen = state.quantities[quantity]
-        quantities = state.quantities.by_name.values()
-        newest = max(each.latest.cells.time[row] for each in quantities)
-        removed = chosen.remove_readings(row, since, until, state.locations.id, accuracy)
-        if (left := max(each.latest.cells.time[row] for each in quantities)) < newest:
-            state.hand_outs.cells.seen_at[row] = min(state.hand_outs.cells.seen_at[row], left)
-        return removed
+        row, chosen = self._state.locations.row_of(location), self._state.quantities[quantity]
+        return intake.remove(self._state, chosen, row, since, until)
 
     # Schedules.
 
@@ -433,10 +426,9 @@ class Network:
     def state(self, history: bool = True) -> dict[str, Any]:
         """A copy of everything, as plain data and arrays, that every later release can open."""
         saved = stored.save(self._state, self.policy.memory)
-        for part, record in zip(
-            saved["quantities"], self.records() if history else (), strict=False
-        ):
-            part["history"] = stored.save_record(record)
+        if history:
+            for part, record in zip(saved["quantities"], self.records(), strict=True):
+                part["history"] = stored.save_record(record)
         return saved
 
     @classmethod
