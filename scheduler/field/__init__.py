@@ -4,6 +4,7 @@
 the time asked about, and `choose` picks the polls that would remove the most error.
 """
 
+from scheduler.field.cadence import cadence
 from scheduler.field.choice import Objective, choose
 from scheduler.field.evidence import Evidence
 from scheduler.field.learning import learn, training_span
@@ -18,6 +19,7 @@ __all__ = [
     "Objective",
     "Parameters",
     "Prediction",
+    "cadence",
     "choose",
     "learn",
     "training_span",

@@ -64,7 +64,7 @@ class Calendar:
         return covered
 
     def room(self, first: int, polls: int, keep_reserved: bool = True) -> tuple[Rows, Rows]:
-        """The steps from `first` on with room, and its running total, until that is `polls`."""
+        """The steps from `first` on that have room, and how much, until it adds up to `polls`."""
         hand_outs, k = self._state.hand_outs, self._state.settings.k
         start, times = self.time_of(first) - TICK, self._wake_at
         if hand_outs.latest >= start:  # a list may have been handed out ahead of time
@@ -76,8 +76,9 @@ class Calendar:
         steps = np.minimum((times - start) / self._step, span).astype(np.intp)
         taken = np.bincount(steps, minlength=span)
         steps = (taken < k).nonzero()[0][:polls]
-        total = (k - taken[steps]).cumsum()
-        return first + steps[: total.searchsorted(polls) + 1], total
+        room = k - taken[steps]
+        enough = room.cumsum().searchsorted(polls) + 1
+        return first + steps[:enough], room[:enough]
 
 
 def whole_steps(seconds: Array, step: float) -> Array:

@@ -2,7 +2,8 @@
 
 The policy gives each location a frequency, and so a deadline. Polls are dealt out by earliest
 deadline first: a sleeper's turn is the first free poll that no earlier deadline is going to need.
-That fills every step, and leaves the locations that are always awake their share.
+That fills every step, and leaves the locations that are always awake their share. The sleeper
+may then move a step or two from its turn, to where it is less in the way.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,9 +23,11 @@ from scheduler.state import State
 MOST_COMPARED = 2_000
 """In a larger network, the deadlines of a sample stand for all."""
 LEEWAY_STEPS = 2
-"""How far past its turn a sleeper may go, to report in better company."""
-OVERLAP_COST = 10.0
-"""Of losing a whole poll, where being one step off a turn that is n steps away costs 1/n."""
+"""How far past its turn a sleeper may go, for a better step."""
+FASTER = 1.3
+CROWDING_COST, OVERLAP_COST = 4.0, 5.0
+"""Of taking a poll that a faster location needs, and of losing one to overlap. For comparison,
+doubling a sleep costs as much as a cycle has steps."""
 OVERLAP_LEFT = 0.15
 """The share of an overlap that is left with each step between two readings."""
 
@@ -72,20 +75,23 @@ def propose(
         frequencies -= calendar.reserve(context.cycle, 2 * deadline + LEEWAY_STEPS)[rows]
 
     first, last = calendar.limits(row)
-    if last <= deadline + 0.5 < cycle:  # its room is reserved
-        turn, (steps, _) = last, calendar.room(1, last * k)
-    else:
-        ahead = stride * _due_before(deadline, calendar.reports(rows), frequencies, own)
-        steps, polls = calendar.room(1, ahead + 1 + LEEWAY_STEPS * k)
-        turn = steps.item(polls.searchsorted(ahead + 1))
-    steps = steps[steps.searchsorted(first) : steps.searchsorted(last, "right")]
+    reserved = last <= deadline + 0.5 < cycle
+    ahead = stride * _due_before(deadline, calendar.reports(rows), frequencies, own)
+    steps, room = calendar.room(1, last * k if reserved else ahead + 1 + LEEWAY_STEPS * k)
+    turn = last if reserved else steps.item(room.cumsum().searchsorted(ahead + 1))
+    allowed = slice(steps.searchsorted(first), steps.searchsorted(last, "right"))
+    steps, room = steps[allowed], room[allowed]
     if not len(steps):
-        steps, _ = calendar.room(first, 1, keep_reserved=False)
+        steps, room = calendar.room(first, 1, keep_reserved=False)
 
-    costs = (steps - float(turn)) ** 2 / turn
-    if len(cadence.neighbours) and turn != last:
-        apart = np.abs(steps[:, None] - calendar.reports(cadence.neighbours))
-        costs += OVERLAP_COST * OVERLAP_LEFT**apart @ cadence.overlaps
+    costs = (steps / turn - 1) ** 2 * cycle
+    if not reserved:
+        # Those who report more often choose later, and can use only one poll of each step.
+        faster = stride * frequencies.dot(frequencies > FASTER / deadline)
+        costs += CROWDING_COST * np.maximum(faster + 1 - room, 0)
+        if len(cadence.neighbours):
+            apart = np.abs(steps[:, None] - calendar.reports(cadence.neighbours))
+            costs += OVERLAP_COST * OVERLAP_LEFT**apart @ cadence.overlaps
     return _schedule(state, request, calendar.time_of(steps.item(costs.argmin())))
 
 

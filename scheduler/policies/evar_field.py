@@ -2,8 +2,8 @@
 
 from scheduler import field
 from scheduler.columns import Array, Rows
-from scheduler.policies.base import Context
-from scheduler.policies.evar_raptor import EvarRaptor, reports, risk_bonus
+from scheduler.policies.base import Cadence, Context
+from scheduler.policies.evar_raptor import EvarRaptor, guarded, reports, risk_bonus, roots
 
 
 class EvarField(EvarRaptor):
@@ -22,6 +22,21 @@ class EvarField(EvarRaptor):
         )
         scores[rows] = gains
         return rows
+
+    def cadence(self, context: Context, sleeper: int, rows: slice) -> Cadence:
+        if not context.informed:
+            return super().cadence(context, sleeper, rows)
+        locations, hand_outs = context.state.locations, context.state.hand_outs
+        frequencies, neighbours, overlaps = field.cadence(
+            objectives(context),
+            sleeper,
+            roots(self.scores(context)),
+            locations.weight,
+            answering=(hand_outs.unanswered == 0) & (locations.enabled > 0),
+            at=context.at,
+            cycle=context.cycle,
+        )
+        return Cadence(guarded(context, frequencies[rows], rows), neighbours, overlaps)
 
 
 def objectives(context: Context) -> list[field.Objective]:

@@ -14,8 +14,8 @@ from scheduler.polling.schedule import Reason
 from scheduler.quantity.quantity import Quantity
 from scheduler.quantity.tuning import FURTHEST_STANDING
 
-DOUBTED_CYCLES = 0.5
-"""How long a node sleeps, at most, after a reading that is doubted."""
+DOUBTED_CYCLES = 0.15
+"""How long a node sleeps after a reading that is doubted."""
 CROSSING_WEIGHT = 30.0
 """A poll that is sure to find a crossing is worth this many ordinary ones."""
 ALL_CLEAR_SHARE = 0.5
@@ -56,7 +56,7 @@ class EvarRaptor(Policy):
     def cadence(self, context: Context, sleeper: int, rows: slice) -> Cadence:
         if not context.informed:
             return super().cadence(context, sleeper, rows)
-        return Cadence(frequencies(context, self.scores(context)[rows], rows))
+        return Cadence(guarded(context, roots(self.scores(context)[rows]), rows))
 
     def reason(self, context: Context, row: int) -> Reason:
         warm = any(each.beliefs.cells.warm[row] for each in context.state.quantities.weighted)
@@ -69,11 +69,15 @@ class EvarRaptor(Policy):
         return guards.queues(context, scores)
 
 
-def frequencies(context: Context, scores: Array, rows: slice) -> Array:
-    """A score grows as Δt², so polls go as its root; but the guards hold for sleepers too."""
-    roots = np.sqrt(np.maximum(scores, 0.0))
+def roots(scores: Array) -> Array:
+    """A score grows as Δt², so a location's polls go as the root of its score after a cycle."""
+    return np.sqrt(np.maximum(scores, 0.0))
+
+
+def guarded(context: Context, frequencies: Array, rows: slice) -> Array:
+    """The frequencies, raised where a location would become overdue, or is doubted or new."""
     cycles = np.maximum(guards.due_cycles(context.state)[rows], DOUBTED_CYCLES)
-    return np.asarray(np.maximum(roots, (roots.sum() / len(roots) or 1.0) / cycles))
+    return np.asarray(np.maximum(frequencies, (frequencies.sum() / len(cycles) or 1.0) / cycles))
 
 
 def reports(context: Context, quantity: Quantity) -> Mask:

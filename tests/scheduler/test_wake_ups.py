@@ -1,6 +1,7 @@
 """Sleeping nodes."""
 
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -199,3 +200,47 @@ def test_refusals():
         network.wake("b", START)
     with pytest.raises(ValueError, match="disabled"):
         network.wake("off", START)
+
+
+def test_under_evar_field_nodes_that_tell_the_same_thing_report_apart():
+    rig = Sleepers(n=8, policy="evar-field")
+    rig.truth = lambda name: rig.anomalies[int(name[1:]) // 4] + rig.random.normal(0, 0.1)
+    rig.load(40)
+    steps = rig.live(25)[20:]
+    assert np.mean([len({int(name[1:]) // 4 for name in step}) for step in steps]) > 1.85
+
+
+@pytest.mark.parametrize("policy", GUARDED)
+def test_a_doubted_reading_shortens_the_sleep(policy):
+    usual, doubted = Rig(policy=policy).warmed(), Rig(policy=policy).warmed()
+    usual.report(["s005"], skew=1)
+    doubted.network.observe("s005", 500.0, doubted.at + 1)
+    assert doubted.network.wake("s005", doubted.at) < usual.network.wake("s005", usual.at)
+
+
+@pytest.mark.parametrize("policy", GUARDED)
+@pytest.mark.parametrize(
+    "settings",
+    [{"n": 1}, {"sd": 0}, {"risk": -1e6}, {"quantities": {"a": {"weight": 0}}}, {"n": 3, "k": 9}],
+    ids=str,
+)
+def test_odd_networks_get_wake_ups(policy, settings):
+    rig = Sleepers(policy=policy, **settings)
+    assert counts(rig.live(12)[-5 * rig.cycle :]).keys() == set(rig.names)
+
+
+def test_sleepers_with_several_quantities_follow_those_that_have_weight():
+    rig = Sleepers(policy="evar-field", quantities={"a": {}, "b": {}, "c": {"weight": 0}})
+    rig.convert = lambda value: {"a": value, "c": 0.0}
+    rig.faults["s000"] = lambda value: {"a": 5 * value, "b": value, "c": 0.0}
+    rig.faults["s001"] = lambda value: {"a": value, "c": 1000 * value}
+    polls = counts(rig.live(25)[60:])
+    assert polls["s000"] > 1.5 * polls["s001"]
+
+
+def test_a_network_so_large_that_deadlines_are_sampled_still_fills_its_steps():
+    rig = Sleepers(n=40, k=4, sd=np.linspace(0.1, 1, 40))
+    with mock.patch("scheduler.planning.wake_ups.MOST_COMPARED", 20):
+        sizes = list(map(len, rig.live(20)[1:]))
+    assert max(sizes) == 4
+    assert np.mean(sizes) > 3.8
