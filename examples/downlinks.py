@@ -97,26 +97,37 @@ def intervals(service: Service, options: argparse.Namespace) -> Iterator[tuple[s
     """For each device that has reported since the last run, if its real interval is far out."""
     path = options.memory or Path(f"{quote(options.network, safe='')}.downlinks")
     saved = json.loads(path.read_text()) if path.exists() else {}
-    devices = {name: Device(**each) for name, each in saved.items()}
 
     def save() -> None:
         draft = path.with_name(path.name + ".new")
-        draft.write_text(json.dumps({name: asdict(each) for name, each in devices.items()}))
+        draft.write_text(json.dumps(saved | {name: asdict(it) for name, it in devices.items()}))
         draft.replace(path)
 
-    for row in service.call("GET", "/locations", "locations"):
-        name, reached = row["location"], options.name in (row["gateways"] or [options.name])
-        device = devices.setdefault(name, Device())
-        if not (row["enabled"] and reached and row["time"]) or unix(row["time"]) == device.reported:
+    rows = [
+        row
+        for row in service.call("GET", "/locations", "locations")
+        if row["enabled"] and row["time"] and options.name in (row["gateways"] or [options.name])
+    ]
+    url = f"{service.url.rstrip('/')}/networks/{quote(service.network, safe='')}"
+    settings = request("GET", url, service.key)[0]["settings"]
+    devices = {row["location"]: Device(**saved.get(row["location"], {})) for row in rows}
+    # Wake-ups that devices do not keep are given out again, so together they ask for too much.
+    reports_a_second = sum(1 / mean(each.wanted) for each in devices.values() if each.wanted)
+    stretch = max(reports_a_second * (settings["step_seconds"] or 0) / settings["k"], 1)
+
+    for row in rows:
+        name, device = row["location"], devices[row["location"]]
+        if unix(row["time"]) == device.reported:
             continue
         before, device.reported = device.reported, unix(row["time"])
         wake_at = unix(service.call("GET", "/wake", "wake_at", location=name))
-        device.wanted = [*device.wanted, wake_at - device.reported][-INTERVALS_AVERAGED:]
+        device.wanted = [*device.wanted, max(wake_at - device.reported, 1)][-INTERVALS_AVERAGED:]
         device.sent = [at for at in device.sent if at > time.time() - DAY_SECONDS]
         queued, device.queued = device.queued, False
         if before is None or queued or len(device.sent) >= options.allowance:
             continue
-        wanted, real = options.payload.nearest(mean(device.wanted)), device.reported - before
+        wanted = options.payload.nearest(stretch * mean(device.wanted))
+        real = device.reported - before
         if max(wanted, real) > (1 + options.change) * min(wanted, real):
             device.sent.append(time.time())
             device.queued = True

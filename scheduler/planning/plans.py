@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -46,25 +47,30 @@ class Plan:
             raise PolicyError(
                 f"a plan works on a copy of the policy, but {error}; define __deepcopy__"
             ) from error
-        records = [each.history.record() for each in state.quantities.by_name.values()]
-        self._state = stored.load(stored.save(state, None), records)
+        state.hand_outs.gateways.row_for(request)  # refuses one gateway too many
+        self._saved = stored.save(state, None)
+        self._records = [each.history.record() for each in state.quantities.by_name.values()]
         self._request, self._steps = request, steps
         self._planned = Readings.of()
         self.until = request.at + (steps - 1) * self._step
         self.trainings = trainings
         """By quantity, what the first step will have to run, unless it has been run."""
 
+    @cached_property
+    def _state(self) -> State:
+        return stored.load(self._saved, self._records)
+
     def __iter__(self) -> Iterator[Schedule]:
         state, hand_outs = self._state, self._state.hand_outs
-        for training in self.trainings.values():
+        for name, training in self.trainings.items():
             training.parameters = training.parameters or training.learn()
-        learned = {name: it.parameters for name, it in self.trainings.items() if it.parameters}
+            state.model(state.quantities[name]).training.parameters = training.parameters
         for number in range(self._steps):
             request = replace(self._request, at=self._request.at + number * self._step)
             schedule = hand_outs.repeat(request, state.settings)
             if schedule is None:
                 planned = self._planned if number else None
-                schedule = planner.propose(state, self._policy, request, (), learned, planned)
+                schedule = planner.propose(state, self._policy, request, (), {}, planned)
                 if schedule.picks:
                     hand_outs.record(schedule, state.settings)
             yield schedule

@@ -9,6 +9,8 @@ from scheduler import Network, Parameters, Request, Schedule
 from service.errors import Refusal, refusal_for
 
 MOST_TRIES = 100
+MOST_WAKE_UPS = 200
+"""In one round trip, since each is planned around all those before it."""
 
 
 class Wanted(NamedTuple):
@@ -50,6 +52,8 @@ def propose_hand_outs(network: Network, pending: list[Pending], now: float) -> d
     served: set[tuple[str, str | None]] = set()
     for place, each in enumerate(pending):
         wanted = each.wanted
+        if wanted.sleeper is not None and len(unrecorded) >= MOST_WAKE_UPS:
+            break
         if wanted.preview or (wanted.gateway, wanted.sleeper) in served:
             continue
         if unrecorded and (wanted.sleeper is None) != (unrecorded[0].wake_at is None):

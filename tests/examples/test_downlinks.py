@@ -1,14 +1,20 @@
 """The downlink example, between the real service and a stand-in for the network server."""
 
 import base64
+import importlib
 import time
+from datetime import UTC, datetime
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from chirpstack_api import api as chirpstack
 from google.protobuf import json_format
 
 from tests.examples.stand_in import stand_in
+from tests.scheduler.rig import Rig
 from tests.support.api import reading
+from tests.support.processes import ROOT
 
 
 @pytest.fixture
@@ -97,3 +103,36 @@ def test_a_payload_that_is_no_template_is_refused(run_example):
     done = run_example("downlinks.py", "chirpstack", "unused", "--payload", "01{hours:2}")
     assert done.returncode == 2
     assert "01{hours:2}" in done.stderr
+
+
+def test_devices_that_only_follow_an_interval_keep_to_k_on_average(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    script, rig = importlib.import_module("downlinks"), Rig(step=900, sd=np.geomspace(0.1, 1, 12))
+    settings = {"settings": vars(rig.network.settings)}
+    monkeypatch.setattr(script, "time", SimpleNamespace(time=lambda: rig.at))
+    monkeypatch.setattr(script, "request", lambda *_: (settings, None))
+
+    def stamp(seconds):
+        return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+    def call(method, path, expect, location=None):
+        if path == "/wake":
+            return stamp(rig.network.wake(location, rig.at))
+        rest = {"enabled": True, "gateways": []}
+        return [{"location": n, "time": stamp(t), **rest} for n, t in rig.column("time").items()]
+
+    service = SimpleNamespace(call=call, url="", network="", key=None)
+    options = SimpleNamespace(memory=tmp_path / "memory", name="", allowance=10, change=0.25)
+    options.payload = script.Template("{seconds:3}")
+    interval, due = dict.fromkeys(rig.names, rig.step), dict.fromkeys(rig.names, rig.at + 1)
+    queued, reports = {}, []
+    for _ in range(300):
+        rig.tick()
+        reports.append([name for name in rig.names if due[name] <= rig.at])
+        for name in reports[-1]:
+            rig.network.observe(name, rig.truth(name), due[name])
+            interval[name] = queued.pop(name, interval[name])
+            due[name] += interval[name]
+        queued |= {name: int.from_bytes(it) for name, it in script.intervals(service, options)}
+    assert np.mean(list(map(len, reports[100:]))) == pytest.approx(rig.k, 0.1)
+    assert interval["s000"] > 2 * interval["s011"]
