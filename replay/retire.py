@@ -92,6 +92,9 @@ def retire(
         errors[count] = pd.DataFrame((estimates - truth) ** 2).sum().to_numpy()
     readings, sd = np.sum(~np.isnan(truth), axis=0), pd.DataFrame(truth).std(ddof=0).to_numpy()
 
+    # A constant station is estimated exactly, but for rounding.
+    limits = SPARE_BELOW * np.maximum(sd, 1e-6 * np.nanmax(sd))
+
     def rmse(count: int, stations: list[int]) -> float:
         scored = readings[stations].sum()
         return math.sqrt(errors[count][stations].sum() / scored) if scored else math.nan
@@ -99,7 +102,7 @@ def retire(
     def retired(count: int) -> list[Retired]:
         own = {station: rmse(count, [station]) for station in ranking[count:]}
         return [
-            Retired(names[each], error, float(sd[each]), bool(error <= SPARE_BELOW * sd[each]))
+            Retired(names[each], error, float(sd[each]), bool(error <= limits[each]))
             for each, error in own.items()
         ]
 

@@ -60,6 +60,10 @@ def test_a_station_with_no_training_is_not_called_spare(valleys):
     assert not late.can_be_spared
 
 
+def test_a_gauge_that_is_always_dry_can_be_spared(valleys):
+    assert all(each.can_be_spared for each in retire(valleys.assign(b3=0.0), 2).retired)
+
+
 def test_the_unit_does_not_change_the_choice(valleys):
     ours, other = retire(valleys, 3), retire(valleys * 1e-6 + 1, 3)
     assert other.ranking == ours.ranking
