@@ -86,7 +86,7 @@ def main() -> None:
 
 
 def _show(name: str, lines: float, peer: float, speed: float, inside: float) -> None:
-    print(f"| {name} | {lines:.2f} | {peer:.2f} | {speed:.0f} | {inside:.0%} |", flush=True)
+    print(f"| {name} | {lines:.2f} | {peer:.2f} | {speed:.1f} | {inside:.0%} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -55,10 +55,9 @@ def test_measured_cells_come_back_exactly_even_a_spike(cli, gappy, tmp_path):
     assert_array_equal(out.where(gappy.notna().to_numpy()), gappy)
 
 
-def test_a_late_start_and_a_long_outage_are_filled(walks):
-    table = walks(steps=600)
-    table.values[:450, 0] = table.values[50:550, 1] = np.nan
-    assert fill(table, intervals=True).notna().all(axis=None)
+@pytest.mark.slow
+def test_gauges_that_start_years_late_are_filled(shared_data):
+    assert fill(shared_data / "thurston_wa_rain.csv").notna().all(axis=None)
 
 
 def test_absent_rows_are_gaps_but_a_pause_between_campaigns_is_not(truth):
