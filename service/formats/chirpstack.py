@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from service import limits
 from service.formats import lorawan
-from service.formats.messages import RECENT, BadItem, Message, Messages, Settings
+from service.formats.messages import RECENT, BadItem, Message, Messages, WireSettings
 from service.values import unix_seconds
 
 
@@ -32,7 +32,7 @@ class Uplink(Struct, rename="camel"):
     object: dict[str, Any] | None = None
 
 
-def decode(data: bytes, settings: Settings, now: float) -> Messages:
+def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
     """An `up` event."""
     return ((0, message) for message in read(data, now))
 

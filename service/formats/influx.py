@@ -7,7 +7,7 @@ from typing import Any, Literal
 from line_protocol_parser import LineFormatError, parse_line
 
 from service import limits
-from service.formats.messages import RECENT, BadItem, Message, Messages, Settings, check_count
+from service.formats.messages import RECENT, BadItem, Message, Messages, WireSettings, check_count
 from service.values import LATEST
 
 _Version1 = Literal["m", "h", "n", "u", "µ", ""]
@@ -28,7 +28,7 @@ _THROUGH_STRINGS = re.compile(
 )
 
 
-def decode(data: bytes, settings: Settings, now: float, precision: str = "ns") -> Messages:
+def decode(data: bytes, settings: WireSettings, now: float, precision: str = "ns") -> Messages:
     """A message for each line, by its index."""
     check_count(data.count(b"\n", 0, -1) + 1, "lines")
     # Bytes that are not UTF-8 then spoil only their own line.

@@ -53,7 +53,7 @@ Messages = Iterator[tuple[int, Message | BadItem]]
 """Each with its place in the body, by which a rejection names it."""
 
 
-class Wanted(NamedTuple):
+class Quantity(NamedTuple):
     """A quantity of the network, as wire formats look for it."""
 
     name: str = "value"
@@ -64,11 +64,11 @@ class Wanted(NamedTuple):
     """Under which its series are remembered. It outlasts a renaming of the first quantity."""
 
 
-class Settings(NamedTuple):
+class WireSettings(NamedTuple):
     """How a network reads messages."""
 
     location_key: str | None = None
-    quantities: tuple[Wanted, ...] = (Wanted(),)
+    quantities: tuple[Quantity, ...] = (Quantity(),)
     ignore_tags: tuple[str, ...] = ()
 
     @property
@@ -77,7 +77,7 @@ class Settings(NamedTuple):
         return [tag.strip() for tag in self.location_key.split(",")] if self.location_key else []
 
 
-Decoder = Callable[[bytes, Settings, float], Messages]
+Decoder = Callable[[bytes, WireSettings, float], Messages]
 """Takes a body, the network's settings and the time of arrival."""
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from service.errors import Unreadable
 from service.formats import chirpstack, json, payloads, things_stack
-from service.formats.messages import RECENT, BadItem, Message, Messages, Settings, check_count
+from service.formats.messages import RECENT, BadItem, Message, Messages, WireSettings, check_count
 from service.values import is_plain_number, quoted, unix_seconds
 
 _NO_NAME = re.compile(r"up(link)?|state|value|data|sensors?|readings?|telemetry|json", re.I)
@@ -34,7 +34,7 @@ class Publication(msgspec.Struct, omit_defaults=True):
 _decode = msgspec.json.Decoder(list[Publication]).decode
 
 
-def decode(data: bytes, settings: Settings, now: float) -> Messages:
+def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
     """The messages of each publication, by its index."""
     try:
         publications = _decode(data)

@@ -5,7 +5,7 @@ from typing import Any
 from service import limits
 from service.errors import Unusable
 from service.formats import json
-from service.formats.messages import BadItem, Message, Messages, Settings, check_count, on_earth
+from service.formats.messages import BadItem, Message, Messages, WireSettings, check_count, on_earth
 from service.values import quoted, reading_value
 
 RELATIVE_BELOW = 2**28
@@ -19,7 +19,7 @@ _NUMBERS = (float, int)
 _HUGE = 1e307
 
 
-def decode(data: bytes, settings: Settings, now: float) -> Messages:
+def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
     """A message for each record with a value. Base fields hold until a record replaces them."""
     pack = json.parse(data)
     if type(pack) is not list:
@@ -71,7 +71,7 @@ def _not_understood(record: dict[str, Any], version: object) -> str | None:
 def _resolved(
     record: dict[str, Any],
     base: dict[str, Any],
-    settings: Settings,
+    settings: WireSettings,
     endings: tuple[str, ...],
     now: float,
 ) -> Message | None:

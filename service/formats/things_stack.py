@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from service.formats import lorawan, payloads
-from service.formats.messages import BadItem, Message, Messages, Settings, on_earth
+from service.formats.messages import BadItem, Message, Messages, WireSettings, on_earth
 
 
 class _Ids(Struct):
@@ -40,7 +40,7 @@ class Event(Struct):
     uplink_normalized: _NormalizedUplink | None = None
 
 
-def decode(data: bytes, settings: Settings, now: float) -> Messages:
+def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
     """Only uplinks hold readings."""
     return ((0, message) for message in read(data, now))
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 import msgspec
 
 from scheduler import Network
-from service.formats.messages import Settings, Wanted
-from service.formats.series import Claim, Register, Series
+from service.formats.messages import Quantity, WireSettings
+from service.formats.origins import Claim, Register, Series
 
 SETTINGS = ("location_key", "ignore_tags")
 """Network settings that only the wire formats read."""
@@ -32,13 +32,15 @@ class Sources:
         self.settings: dict[str, Any] = dict.fromkeys(SETTINGS)
         self.register = Register()
 
-    def wire_settings(self, network: Network) -> Settings:
+    def wire_settings(self, network: Network) -> WireSettings:
         """How the network reads messages now."""
         declared = network.settings
         wanted = [
-            Wanted(name, (own.field or name,), own.unit, own.field or name)
+            Quantity(name, (own.field or name,), own.unit, own.field or name)
             for name, own in declared.quantities.items()
-        ] or [Wanted("value", (declared.value_field or "value",), None, declared.value_field or "")]
+        ] or [
+            Quantity("value", (declared.value_field or "value",), None, declared.value_field or "")
+        ]
         if declared.value_field is None:
             first = wanted[0]
             fields: tuple[str, ...] = ()
@@ -47,7 +49,7 @@ class Sources:
                 fields = tuple(dict.fromkeys([first.name, *self.register.first_field("")]))
             wanted[0] = first._replace(fields=fields, key="")
         ignored = tuple(self.settings["ignore_tags"] or ())
-        return Settings(self.settings["location_key"], tuple(wanted), ignored)
+        return WireSettings(self.settings["location_key"], tuple(wanted), ignored)
 
     def configure(self, changes: dict[str, Any], network: Network) -> None:
         """Sees every change of the network's settings, once the scheduler has taken its share."""

@@ -18,7 +18,7 @@ from service.http.reference import json_body
 from service.http.replies import Json
 from service.http.schemas import Closed, Name, NetworkQuery, example
 from service.ingest import Receipt
-from service.intake import MqttReceipt, take, take_mqtt
+from service.ingest_messages import MqttReceipt, ingest_messages, ingest_mqtt
 from service.store import Store
 
 router = APIRouter(tags=["Other wire formats"])
@@ -127,7 +127,7 @@ async def influx_v3_write(
 async def _write(request: Request, store: Store, network: str, precision: str) -> Response:
     data = await body.read(request)
     decode = partial(influx.decode, precision=precision)
-    receipt = await take(store, network, decode, data, body.retry_key(request, data))
+    receipt = await ingest_messages(store, network, decode, data, body.retry_key(request, data))
     return _partial_write(receipt) if receipt.rejected else Response(status_code=204)
 
 
@@ -211,7 +211,9 @@ async def things_stack_webhook(
 
     Only uplinks hold readings. Every event gets 200, with any rejection in the reply.
     """
-    return Json(await take(store, query.network, things_stack.decode, await body.read(request)))
+    return Json(
+        await ingest_messages(store, query.network, things_stack.decode, await body.read(request))
+    )
 
 
 @router.post(
@@ -255,7 +257,9 @@ async def chirpstack_webhook(
     """
     if query.event != "up":
         return Json(Receipt(0, 0, 0, []))
-    return Json(await take(store, query.network, chirpstack.decode, await body.read(request)))
+    return Json(
+        await ingest_messages(store, query.network, chirpstack.decode, await body.read(request))
+    )
 
 
 @router.post("/senml", dependencies=[GATEWAY], openapi_extra=_SENML, response_model=Receipt)
@@ -267,7 +271,9 @@ async def post_senml(
     The reply is that of POST /observations, with rejections indexed by record.
     """
     data = await body.read(request)
-    receipt = await take(store, query.network, senml.decode, data, body.retry_key(request, data))
+    receipt = await ingest_messages(
+        store, query.network, senml.decode, data, body.retry_key(request, data)
+    )
     return replies.receipt(receipt)
 
 
@@ -279,4 +285,4 @@ async def post_mqtt(
 
     The reply is 200, with rejections indexed by message.
     """
-    return Json(await take_mqtt(store, query.network, await body.read(request)))
+    return Json(await ingest_mqtt(store, query.network, await body.read(request)))

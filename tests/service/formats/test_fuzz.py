@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from influxdb_client import Point
 
 from service.errors import Unreadable
-from service.formats import chirpstack, influx, mqtt, senml, series, things_stack
-from service.formats.choice import choose
-from service.formats.messages import BadItem, Settings, Wanted
+from service.formats import chirpstack, influx, mqtt, origins, senml, things_stack
+from service.formats.fields import choose_fields
+from service.formats.messages import BadItem, Quantity, WireSettings
 
 NOW = 1_800_000_000.0
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=250)
@@ -24,9 +24,9 @@ trees = st.recursive(
     scalars, lambda inner: st.lists(inner) | st.dictionaries(words, inner), max_leaves=8
 )
 chosen = st.none() | words.filter(bool)
-wanted = st.builds(Wanted, words, st.tuples(words) | st.just(()))
+wanted = st.builds(Quantity, words, st.tuples(words) | st.just(()))
 quantities = st.lists(wanted, min_size=1, max_size=2, unique_by=lambda each: each.name).map(tuple)
-any_settings = st.builds(Settings, chosen | st.just("location,a"), quantities, st.just(()))
+any_settings = st.builds(WireSettings, chosen | st.just("location,a"), quantities, st.just(()))
 pieces = st.sampled_from(
     [b"a,location=b ", b"value=1", b' s="', b"lat=1,lon=2", b" 1700000000", b"\xff", b"9" * 30]
     + [bytes([each]) for each in b'a,= "\\\n\r\t\x00#i-.']
@@ -35,7 +35,7 @@ noise = st.lists(pieces, max_size=20).map(b"".join)
 
 
 def check(messages, chosen):
-    batch = choose(messages, chosen)
+    batch = choose_fields(messages, chosen)
     assert len(batch.items) == len(batch.places)
     for item in batch.items:
         if isinstance(item, BadItem):
@@ -43,11 +43,11 @@ def check(messages, chosen):
         else:
             assert 0 < len(item["location"]) <= 200
     assert all(abs(lat) <= 90 for lat, _ in batch.positions.values())
-    register = series.Register()
-    for claim, _ in series.claims(batch, chosen, register):
-        journalled = msgspec.json.decode(msgspec.json.encode(claim), type=series.Claim)
+    register = origins.Register()
+    for claim, _ in origins.claims(batch, chosen, register):
+        journalled = msgspec.json.decode(msgspec.json.encode(claim), type=origins.Claim)
         register.admit(journalled, lambda _: None)
-    assert msgspec.json.decode(msgspec.json.encode(register), type=series.Register) == register
+    assert msgspec.json.decode(msgspec.json.encode(register), type=origins.Register) == register
     return batch
 
 
@@ -61,7 +61,7 @@ def test_line_protocol_noise(body, chosen, precision):
 @given(noise)
 def test_noise_never_costs_the_good_lines_around_it(body):
     good = b"air,location=good value=1\n"
-    batch = check(influx.decode(good + body + b"\n" + good, Settings(), NOW), Settings())
+    batch = check(influx.decode(good + body + b"\n" + good, WireSettings(), NOW), WireSettings())
     assert batch.items.count({"location": "good", "value": 1, "time": None}) == 2
 
 
@@ -81,7 +81,7 @@ def test_what_influxdbs_client_writes_is_read_back(rows):
         for name, value, note, at in rows
     ]
     body = "\n".join(point.to_line_protocol() for point in points).encode()
-    assert check(influx.decode(body, Settings(), NOW, "s"), Settings()).items == [
+    assert check(influx.decode(body, WireSettings(), NOW, "s"), WireSettings()).items == [
         {"location": name, "value": value, "time": at} for name, value, _, at in rows
     ]
 

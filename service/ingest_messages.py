@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from service import work
 from service.errors import Unreadable
-from service.formats import mqtt, series
-from service.formats.choice import Batch, choose
+from service.formats import mqtt, origins
+from service.formats.fields import Batch, choose_fields
 from service.formats.messages import Decoder, Position, check_count
 from service.ingest import Receipt, ingest, note_unreadable
 from service.store import Store
@@ -22,7 +22,7 @@ class MqttReceipt(Receipt):
     locations: list[str]
 
 
-async def take(
+async def ingest_messages(
     store: Store, network: str, decode: Decoder, data: bytes, retry_key: str | None = None
 ) -> Receipt:
     """Decodes a body under the network's settings and makes its readings durable."""
@@ -30,7 +30,7 @@ async def take(
     return await _store(store, network, batch, retry_key)
 
 
-async def take_mqtt(store: Store, network: str, data: bytes) -> MqttReceipt:
+async def ingest_mqtt(store: Store, network: str, data: bytes) -> MqttReceipt:
     """The same for messages that came separately, and only share a request."""
     batch = await _admitted(store, network, mqtt.decode, data, separate=True)
     receipt = await _store(store, network, batch, None)
@@ -49,10 +49,10 @@ async def _admitted(
     )
     now = store.now()
 
-    def read() -> tuple[Batch, list[tuple[series.Claim, list[int]]]]:
-        batch = choose(decode(data, settings, now), settings, separate)
+    def read() -> tuple[Batch, list[tuple[origins.Claim, list[int]]]]:
+        batch = choose_fields(decode(data, settings, now), settings, separate)
         check_count(len(batch.items), "readings")
-        return batch, series.claims(batch, settings, register, separate)
+        return batch, origins.claims(batch, settings, register, separate)
 
     try:
         batch, claims = await work.offload(work.items_in(data), read)
@@ -63,7 +63,7 @@ async def _admitted(
         refusals = await store.submit(network, Claims([claim for claim, _ in claims]))
         for (claim, indexes), refusal in zip(claims, refusals, strict=True):
             if refusal:
-                series.refuse(batch, claim, indexes, refusal)
+                origins.refuse(batch, claim, indexes, refusal)
     return batch
 
 

@@ -16,8 +16,8 @@ from service.formats.messages import (
     Message,
     Messages,
     Position,
-    Settings,
-    Wanted,
+    Quantity,
+    WireSettings,
     full_name,
     listed,
     on_earth,
@@ -47,7 +47,7 @@ class Batch(Struct):
     """The fields of messages that offered several for a quantity and a location."""
 
 
-def choose(messages: Messages, settings: Settings, separate: bool = False) -> Batch:
+def choose_fields(messages: Messages, settings: WireSettings, separate: bool = False) -> Batch:
     """An item from each message that holds a reading.
 
     Beside readings, messages with other fields are normal. Alone in the body, or in their place
@@ -109,14 +109,14 @@ def choose(messages: Messages, settings: Settings, separate: bool = False) -> Ba
 
 
 @lru_cache(1024)
-def _claimed(settings: Settings) -> frozenset[str]:
+def _claimed(settings: WireSettings) -> frozenset[str]:
     """Names that are never "the only number"."""
     fields = (name for quantity in settings.quantities for name in quantity.fields)
     return _NO_READINGS.union(fields, settings.location_tags)
 
 
 def _found(
-    message: Message, quantities: tuple[Wanted, ...], claimed: frozenset[str]
+    message: Message, quantities: tuple[Quantity, ...], claimed: frozenset[str]
 ) -> list[tuple[int, list[str]]]:
     """The fields on offer for each quantity that has any."""
     found = []
@@ -159,7 +159,7 @@ def _is_numeric(value: object) -> bool:
     )
 
 
-def _location(message: Message, settings: Settings) -> str | BadItem:
+def _location(message: Message, settings: WireSettings) -> str | BadItem:
     key, tags, fields = settings.location_key, message.tags, message.fields
     name = message.location if key is None else tags.get(key, fields.get(key))
     if type(name) is str and 0 < len(name) <= limits.NAME_CHARACTERS:
@@ -190,7 +190,7 @@ def _full_names(message: Message, names: Iterable[str]) -> list[str]:
     return [full_name(message.measurement, name) for name in islice(names, NAMES_LISTED)]
 
 
-def _nothing_to_read(message: Message, quantities: tuple[Wanted, ...]) -> BadItem:
+def _nothing_to_read(message: Message, quantities: tuple[Quantity, ...]) -> BadItem:
     # It names no location: a status message is not a failed answer to a poll.
     sender = f" from {message.location[: limits.NAME_CHARACTERS]!r}" if message.location else ""
     wanted = listed(repr(name) for quantity in quantities for name in quantity.fields)

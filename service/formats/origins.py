@@ -15,8 +15,15 @@ from msgspec import Struct
 from scheduler import MAX_LOCATIONS
 from service import limits
 from service.formats import units
-from service.formats.choice import MEASUREMENT_TAG, Batch, Origin, Tags
-from service.formats.messages import BadItem, Settings, Wanted, full_name, listed, several_fields
+from service.formats.fields import MEASUREMENT_TAG, Batch, Origin, Tags
+from service.formats.messages import (
+    BadItem,
+    Quantity,
+    WireSettings,
+    full_name,
+    listed,
+    several_fields,
+)
 from service.values import reading_value, unix_seconds
 
 Sample = tuple[float | None, float]
@@ -34,7 +41,7 @@ _DEVICE_STATUS = re.compile(
 class Claim(Struct, array_like=True):
     """A series that would be stored as a location's readings of a quantity."""
 
-    quantity: Wanted
+    quantity: Quantity
     location: str
     origin: Origin
     samples: list[Sample]
@@ -57,7 +64,7 @@ class Series(Struct, omit_defaults=True):
 
 
 class Register(Struct):
-    """A network's series and units. Each mapping's first key is a `Wanted.key`."""
+    """A network's series and units. Each mapping's first key is a `Quantity.key`."""
 
     series: dict[str, dict[str, Series]] = {}
     units: dict[str, tuple[str | None, str]] = {}
@@ -65,7 +72,7 @@ class Register(Struct):
     mixed: dict[str, str] = {}
     """By location, why its readings may be of more than one series."""
 
-    def knows(self, quantity: Wanted, location: str, origin: Origin) -> bool:
+    def knows(self, quantity: Quantity, location: str, origin: Origin) -> bool:
         """Whether a claim would be admitted and change nothing."""
         known = self.series.get(quantity.key, {}).get(location)
         if known is None or known.origin != origin or known.alternates:
@@ -170,7 +177,7 @@ class Register(Struct):
 
 
 def claims(
-    batch: Batch, settings: Settings, register: Register, separate: bool = False
+    batch: Batch, settings: WireSettings, register: Register, separate: bool = False
 ) -> list[tuple[Claim, list[int]]]:
     """The batch's series that need admitting, each with its items."""
     quantities = settings.quantities
@@ -216,7 +223,7 @@ def refuse(batch: Batch, claim: Claim, indexes: list[int], reason: str) -> None:
             batch.items[index] = refusal
 
 
-def _samples(batch: Batch, quantity: Wanted, indexes: list[int]) -> Iterator[Sample]:
+def _samples(batch: Batch, quantity: Quantity, indexes: list[int]) -> Iterator[Sample]:
     """Only what could be stored, so that a faulty message settles nothing."""
     for index in indexes:
         item: Any = batch.items[index]
