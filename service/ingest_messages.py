@@ -9,6 +9,7 @@ from service.formats import mqtt, origins
 from service.formats.fields import Batch, choose_fields
 from service.formats.messages import Decoder, Position, check_count
 from service.ingest import Receipt, ingest, note_unreadable
+from service.redis import Unconfirmed
 from service.store import Store
 from service.store.events import PutLocations
 from service.store.fold import Fold
@@ -60,11 +61,25 @@ async def _admitted(
         await note_unreadable(store, network, error)
         raise
     if claims:
-        refusals = await store.submit(network, Claims([claim for claim, _ in claims]))
+        refusals = await _judged(store, network, [claim for claim, _ in claims])
         for (claim, indexes), refusal in zip(claims, refusals, strict=True):
             if refusal:
                 origins.refuse(batch, claim, indexes, refusal)
     return batch
+
+
+async def _judged(store: Store, network: str, claims: list[origins.Claim]) -> list[str | None]:
+    """Why each claim is refused, or None."""
+    try:
+        refusals: list[str | None] = await store.submit(network, Claims(claims))
+    except Unconfirmed:
+        # A replica is away. The readings are stored all the same, since webhooks never resend.
+        admitted = await store.mirror(network).look(
+            lambda fold: [fold.sources.register.has_admitted(claim) for claim in claims]
+        )
+        unknown = "it would be mixed with another series or unit; send it again to learn which"
+        refusals = [None if each else unknown for each in admitted]
+    return refusals
 
 
 async def _store(store: Store, network: str, batch: Batch, retry_key: str | None) -> Receipt:

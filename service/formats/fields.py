@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from service import limits
 from service.formats.messages import (
+    MEASUREMENT_TAG,
     NAMES_LISTED,
     TIME_KEYS,
     BadItem,
@@ -25,14 +26,25 @@ from service.formats.messages import (
 )
 from service.values import is_plain_number, location_name
 
-Tags = tuple[tuple[str, str | None], ...]
-Origin = tuple[str, str, str, Tags]
-"""Where a value came from: its measurement, field, unit and tags."""
-
-MEASUREMENT_TAG = "_measurement"
-
 _COORDINATES = (("lat", "lon"), ("latitude", "longitude"))
 _NO_READINGS = frozenset([*TIME_KEYS, *_COORDINATES[0], *_COORDINATES[1]])
+
+
+Tags = tuple[tuple[str, str | None], ...]
+
+
+class Origin(NamedTuple):
+    """Where a value came from."""
+
+    measurement: str
+    name: str
+    unit: str
+    tags: Tags
+
+    @property
+    def field(self) -> str:
+        """As a setting would name it."""
+        return full_name(self.measurement, self.name)
 
 
 class Batch(Struct):
@@ -88,7 +100,7 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
                 else:
                     name, value = names[0], message.fields[names[0]]
                     own_unit = "" if "unit" in ignored else message.units.get(name, unit)
-                    indexes = series[number, location, (measurement, name, own_unit, tags)]
+                    indexes = series[number, location, Origin(measurement, name, own_unit, tags)]
                     if not indexes and (position := message.position or _position(message)):
                         batch.positions.setdefault(location, position)
                     indexes.append(len(items))
@@ -160,22 +172,27 @@ def _is_numeric(value: object) -> bool:
 
 
 def _location(message: Message, settings: WireSettings) -> str | BadItem:
-    key, tags, fields = settings.location_key, message.tags, message.fields
-    name = message.location if key is None else tags.get(key, fields.get(key))
+    key, tags = settings.location_key, message.tags
+    name = message.location if key is None else tags.get(key)
     if type(name) is str and 0 < len(name) <= limits.NAME_CHARACTERS:
         return name
+
+    def part(tag: str) -> Any:
+        return tags.get(tag, message.fields.get(tag, message.enclosing.get(tag)))
+
+    if key is None or (name := part(key)) is not None:
+        parts = [name]
+    else:
+        parts = [part(each) for each in settings.location_tags]
+    if parts[0] is None:
+        return BadItem(
+            f"there is no tag or id {key or 'location'!r} to name the location; add it, or set "
+            f"the network's location_key to one of: {listed(tags)}"
+        )
     try:
-        if name is not None:
-            return location_name(name)
-        parts = [tags.get(each, fields.get(each)) for each in settings.location_tags]
-        if parts and parts[0] is not None:
-            return location_name("/".join(location_name(it) for it in parts if it is not None))
+        return location_name("/".join(location_name(it) for it in parts if it is not None))
     except ValueError as error:
         return BadItem(str(error))
-    return BadItem(
-        f"there is no tag or id {key or 'location'!r} to name the location; add it, or set "
-        f"the network's location_key to one of: {listed(tags)}"
-    )
 
 
 def _position(message: Message) -> Position | None:

@@ -7,7 +7,15 @@ from typing import Any, Literal
 from line_protocol_parser import LineFormatError, parse_line
 
 from service import limits
-from service.formats.messages import RECENT, BadItem, Message, Messages, WireSettings, check_count
+from service.formats.messages import (
+    MEASUREMENT_TAG,
+    RECENT,
+    BadItem,
+    Message,
+    Messages,
+    WireSettings,
+    check_count,
+)
 from service.values import LATEST
 
 _Version1 = Literal["m", "h", "n", "u", "µ", ""]
@@ -34,6 +42,7 @@ def decode(data: bytes, settings: WireSettings, now: float, precision: str = "ns
     # Bytes that are not UTF-8 then spoil only their own line.
     text = data.decode("utf-8-sig", "surrogateescape")
     step = _NANOSECONDS.get(_SPELLINGS.get(precision, precision))
+    location_tags = settings.location_tags
     for index, point in _points(text):
         if isinstance(point, BadItem):
             yield index, point
@@ -45,10 +54,9 @@ def decode(data: bytes, settings: WireSettings, now: float, precision: str = "ns
             reason = f"time {ticks} looks like {meant}; add precision={meant}"
             yield index, BadItem(reason, location)
             continue
-        unit = tags.get("unit", "")
-        if unit and (unit.isdigit() or "unit" in settings.location_tags):  # an address
-            unit = ""
-        yield index, Message(location, tags, point["fields"], time, point["measurement"], unit)
+        unit = "" if "unit" in location_tags else tags.get("unit", "")
+        measurement = tags[MEASUREMENT_TAG] = point["measurement"]
+        yield index, Message(location, tags, point["fields"], time, measurement, unit)
 
 
 def _auto_step(ticks: int) -> int:

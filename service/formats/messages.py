@@ -16,6 +16,7 @@ Position = tuple[float, float]
 RECENT = 1e9
 """September 2001. Read in too fine a unit, today's time falls in January 1970."""
 TIME_KEYS = ("time", "timestamp", "ts", "Time", "last_seen")
+MEASUREMENT_TAG = "_measurement"
 NAMES_LISTED = 50
 _LIST_CHARACTERS = 600
 
@@ -44,6 +45,8 @@ class Message(Struct):
     units: dict[str, str] = {}
     aliases: dict[str, list[str]] = {}
     """Other names by which fields may be chosen."""
+    enclosing: dict[str, Any] = {}
+    """For a record with its own time, the payload's other fields. They may name its location."""
     position: Position | None = None
     plain: bool = False
     """Whether its `value` is the first quantity's, whatever that is called."""
@@ -116,6 +119,6 @@ def several_fields(names: Iterable[str]) -> str:
     """Why none of them was read."""
     return (
         f"several fields are on offer: {listed(names)}; set the network's value_field "
-        "(or a quantity's field) to one of them, or its location_key if they are different "
-        "locations"
+        "to one of them, declare quantities for several, or set its location_key if they are "
+        "different locations"
     )

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from service.errors import Unreadable
 from service.formats import chirpstack, json, payloads, things_stack
-from service.formats.messages import RECENT, BadItem, Message, Messages, WireSettings, check_count
-from service.values import is_plain_number, quoted, unix_seconds
+from service.formats.messages import BadItem, Message, Messages, WireSettings, check_count
+from service.values import is_plain_number, quoted
 
 _NO_NAME = re.compile(r"up(link)?|state|value|data|sensors?|readings?|telemetry|json", re.I)
 """Ends of topics that say nothing of what was measured."""
@@ -65,10 +64,7 @@ def _messages(publication: Publication, now: float) -> Iterable[Message | BadIte
             return _uplink(payload, publication, now)
         if type(payload.get("values")) is dict:
             payload |= payload.pop("values")
-        # Tasmota's time is local and names no offset, unless SetOption52 is on.
-        with suppress(ValueError):
-            if (time := unix_seconds(payloads.own_time(payload))) >= RECENT:
-                message.time = time
+        message.time = payloads.own_time(payload) or message.time
     elif type(payload) is not list:
         message.fields["value"], message.plain = payload, not measurement
         return [message]

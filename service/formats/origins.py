@@ -15,12 +15,12 @@ from msgspec import Struct
 from scheduler import MAX_LOCATIONS
 from service import limits
 from service.formats import units
-from service.formats.fields import MEASUREMENT_TAG, Batch, Origin, Tags
+from service.formats.fields import Batch, Origin, Tags
 from service.formats.messages import (
+    MEASUREMENT_TAG,
     BadItem,
     Quantity,
     WireSettings,
-    full_name,
     listed,
     several_fields,
 )
@@ -77,13 +77,14 @@ class Register(Struct):
         known = self.series.get(quantity.key, {}).get(location)
         if known is None or known.origin != origin or known.alternates:
             return False
-        unit = origin[2]
-        return not unit or self.units.get(quantity.key) == (quantity.unit, units.usual(unit))
+        label_then, first = self.units.get(quantity.key, (None, ""))
+        return not origin.unit or (
+            label_then == quantity.unit and not units.conflict(first, origin.unit)
+        )
 
     def admit(self, claim: Claim, kept: Callable[[float], float | None]) -> str | None:
         """Why the series is refused, if it is. `kept` gives the location's value at a time."""
-        key, unit = claim.quantity.key, claim.origin[2]
-        locations = self.series.setdefault(key, {})
+        locations = self.series.setdefault(claim.quantity.key, {})
         known = locations.get(claim.location)
         first = next(iter(locations.values()), None)
         if refusal := self._other_unit(claim) or _other_field(claim, known, first):
@@ -91,25 +92,34 @@ class Register(Struct):
 
         if known is None:
             # Of series that begin together, none has a better right than another.
-            known = Series((*claim.origin[:3], () if claim.apart else claim.origin[3]))
+            known = Series(claim.origin._replace(tags=()) if claim.apart else claim.origin)
             if len(locations) < MAX_LOCATIONS:
                 locations[claim.location] = known
-            if first and not key and not unit and first.origin[1] != claim.origin[1]:
+            is_guess = not claim.quantity.key
+            if is_guess and first and _name(claim, first.origin) != _name(claim, claim.origin):
                 self._note(
                     claim.location,
-                    f"it is read from the field {_field(claim.origin)}, and others from "
-                    f"{_field(first.origin)}; if those are different quantities, set value_field",
+                    f"it is read from the field {claim.origin.field}, and others from "
+                    f"{first.origin.field}; if those are different quantities, set value_field",
                 )
         if refusal := self._other_sensor(claim, known, kept):
             return refusal
-        if unit:
-            self.units[key] = claim.quantity.unit, units.usual(unit)
+        if claim.origin.unit:
+            self._keep_unit(claim)
         known.origin, known.sample = claim.origin, claim.samples[-1]
         return None
 
+    def has_admitted(self, claim: Claim) -> bool:
+        """For a claim whose verdict was not heard."""
+        known = self.series.get(claim.quantity.key, {}).get(claim.location)
+        if known is None:
+            return False
+        earlier = (known.origin._replace(tags=tags) for tags in known.earlier_tags)
+        return claim.origin in (known.origin, *earlier)
+
     def first_field(self, key: str) -> list[str]:
         """The field that a quantity was first read from, if it has been read."""
-        return [_field(each.origin) for each in islice(self.series.get(key, {}).values(), 1)]
+        return [each.origin.field for each in islice(self.series.get(key, {}).values(), 1)]
 
     def keep_only(self, keys: set[str]) -> None:
         """Forgets the other quantities."""
@@ -126,13 +136,12 @@ class Register(Struct):
                 self.units.pop(key, None)
 
     def _other_unit(self, claim: Claim) -> str | None:
-        label, unit = claim.quantity.unit, claim.origin[2]
-        if not unit:
-            return None
+        label, unit = claim.quantity.unit, claim.origin.unit
         label_then, first = self.units.get(claim.quantity.key, (label, unit))
-        if label and units.surely_differ(label, unit):
+        # The operator's label may be any text, such as "degrees outside".
+        if label and units.is_known(label) and units.is_known(unit) and units.conflict(label, unit):
             first = label
-        elif label_then != label or units.usual(first) == units.usual(unit):
+        elif not unit or label_then != label or not units.conflict(first, unit):
             return None
         return (
             f"the unit is {unit!r}, but {claim.quantity.name!r} is kept in {first!r}; convert it, "
@@ -140,19 +149,31 @@ class Register(Struct):
             'and ignore_tags: ["unit"] takes any'
         )
 
+    def _keep_unit(self, claim: Claim) -> None:
+        key, label, unit = claim.quantity.key, claim.quantity.unit, claim.origin.unit
+        label_then, first = self.units.setdefault(key, (label, unit))
+        if label_then != label:
+            self.units[key] = label, unit
+        elif units.usual(first) != units.usual(unit):
+            self._note(
+                claim.location,
+                f"its unit is {unit!r}, and that of others {first!r}; if those are two units, "
+                'convert one. If not, set ignore_tags: ["unit"]',
+            )
+
     def _other_sensor(
         self, claim: Claim, known: Series, kept: Callable[[float], float | None]
     ) -> str | None:
-        tags = claim.origin[3]
-        changed = set(_differing(tags, known.origin[3]))
+        tags = claim.origin.tags
+        changed = set(_differing(tags, known.origin.tags))
         clashes = bool(changed) and changed.isdisjoint(known.apart) and _clashes(claim, known, kept)
         if together := set(claim.apart or (changed if clashes else ())) - set(known.apart):
             known.apart = sorted(together.union(known.apart))[:_TAGS_KEPT]
             if known.earlier_tags:  # the location goes back to the series that had it first
-                known.origin = (*known.origin[:3], known.earlier_tags[0])
+                known.origin = known.origin._replace(tags=known.earlier_tags[0])
             known.earlier_tags, known.alternates = [], False
             self.mixed.pop(claim.location, None)
-            changed = set(_differing(tags, known.origin[3])) | (together if clashes else set())
+            changed = set(_differing(tags, known.origin.tags)) | (together if clashes else set())
 
         if telling := changed.intersection(known.apart):
             return (
@@ -167,7 +188,7 @@ class Register(Struct):
                     f"its readings come in turn from series that differ in the tag "
                     f"{listed(changed)}; if they are different sensors, {_cure(claim, changed)}",
                 )
-            known.earlier_tags = [*known.earlier_tags, known.origin[3]][-_TAG_SETS_KEPT:]
+            known.earlier_tags = [*known.earlier_tags, known.origin.tags][-_TAG_SETS_KEPT:]
         return None
 
     def _note(self, location: str, reason: str) -> None:
@@ -198,7 +219,9 @@ def claims(
         indexes = {origin: batch.series[number, location, origin] for origin in origins}
         samples = {origin: list(_samples(batch, quantity, own)) for origin, own in indexes.items()}
         apart = _together(samples) if len(origins) > 1 else {}
-        offered = {*map(_field, origins), *batch.undecided.get((number, location), ())}
+        offered = {each.field for each in origins}.union(
+            batch.undecided.get((number, location), ())
+        )
         rivals = sorted(offered)[:_TAGS_KEPT] if len(offered) > 1 and not separate else []
         # With another beside it, a known series is claimed too, since that may replace it.
         order = [origin for origin in origins if samples[origin]]
@@ -244,9 +267,9 @@ def _together(samples: dict[Origin, list[Sample]]) -> dict[Origin, list[str]]:
     first_at: dict[tuple[object, ...], tuple[Origin, float]] = {}
     for origin, own in samples.items():
         for time, value in own:
-            other, its_value = first_at.setdefault((origin[:2], time), (origin, value))
+            other, its_value = first_at.setdefault((origin.field, time), (origin, value))
             if other is not origin and value != its_value:
-                apart[origin] = _differing(origin[3], other[3])[:_TAGS_KEPT]
+                apart[origin] = _differing(origin.tags, other.tags)[:_TAGS_KEPT]
                 apart.setdefault(other, apart[origin])
                 break
     return apart
@@ -264,32 +287,43 @@ def _clashes(claim: Claim, known: Series, kept: Callable[[float], float | None])
 
 
 def _other_field(claim: Claim, known: Series | None, first: Series | None) -> str | None:
-    measurement, name = claim.origin[:2]
-    field = _field(claim.origin)
-    either = f'. If both measure the same, add "{MEASUREMENT_TAG}" to ignore_tags'
-    if known is not None:
-        its_measurement, its_name, its_unit, _ = known.origin
-        # SenML's fields are named by their units, which have been checked already.
-        same_name = its_name == name or (its_name, name) == (its_unit, claim.origin[2])
-        if _field(known.origin) == field or (
-            same_name and (measurement == its_measurement or not (measurement and its_measurement))
-        ):
-            return None
-        return several_fields([_field(known.origin), field]) + (either if same_name else "")
+    """`known` is the location's series, and `first` the quantity's first anywhere."""
+    origin, chosen = claim.origin, claim.quantity.fields
+    if known is not None and known.origin.field == origin.field:
+        return None
     if claim.rivals:
         return several_fields(claim.rivals)
-    if first is not None and _field(first.origin) == field:
-        return None
-    # A field called `value` says nothing of what was measured, and so the measurement does.
-    if first and name == first.origin[1] == "value" and measurement and first.origin[0]:
-        return several_fields([_field(first.origin), field]) + either
-    if not claim.quantity.fields and _DEVICE_STATUS.search(name):
-        return f"{field} looks like a device's own status; to read it, set value_field to it"
+    if known is not None and _name(claim, known.origin) != _name(claim, origin):
+        return several_fields([known.origin.field, origin.field])
+
+    # A field called `value` says nothing of what was measured, and so its measurement does.
+    # Under a field that the operator chose, the measurement is a tag like any other.
+    other = (known or first or claim).origin
+    if known is None:
+        telling = origin.name == other.name == "value"
+    else:
+        telling = origin.name == "value" or origin.name not in chosen
+    if telling and len({origin.measurement, other.measurement} - {""}) > 1:
+        return (
+            f"{several_fields([other.field, origin.field])}. If both measure the same, "
+            f'add "{MEASUREMENT_TAG}" to ignore_tags'
+        )
+
+    # A device may open with a report on itself; a sender of line protocol chooses what it sends.
+    unexpected = first.origin.name != origin.name if first else not origin.measurement
+    if unexpected and not (known or chosen) and _DEVICE_STATUS.search(origin.name):
+        return f"{origin.field} looks like a device's own status; to read it, set value_field to it"
     return None
 
 
+def _name(claim: Claim, origin: Origin) -> str:
+    """The field's name, or `value` for the quantity's own. SenML names a field by its unit."""
+    is_unit = origin.name == origin.unit and units.is_known(origin.unit)
+    return "value" if is_unit or origin.name in claim.quantity.fields else origin.name
+
+
 def _cure(claim: Claim, telling: Iterable[str]) -> str:
-    naming = [name for name, value in claim.origin[3] if value == claim.location][:1]
+    naming = [name for name, value in claim.origin.tags if value == claim.location][:1]
     key = ",".join([*naming, *sorted(telling)])[: limits.NAME_CHARACTERS]
     return (
         f'set the network\'s location_key to join the tags, such as "{key}". '
@@ -301,13 +335,9 @@ def _differing(one: Tags, other: Tags) -> list[str]:
     return sorted({name for name, value in set(one) ^ set(other) if value is not None})
 
 
-def _field(origin: Origin) -> str:
-    return full_name(origin[0], origin[1])
-
-
 def _cut(origin: Origin) -> Origin:
     """Bounds what the register keeps."""
     most = limits.NAME_CHARACTERS
     measurement, name, unit, tags = origin
     short = tuple((tag[:most], value and value[:most]) for tag, value in tags[:_TAGS_KEPT])
-    return measurement[:most], name[:most], unit[:most], short
+    return Origin(measurement[:most], name[:most], unit[:most], short)

@@ -1,13 +1,14 @@
 """The fields of a device's JSON payload, as a LoRaWAN decoder or an MQTT device writes it."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
 from service import limits
 from service.formats.messages import RECENT, TIME_KEYS, BadItem, Message
-from service.values import LATEST, is_plain_number, location_name
+from service.values import LATEST, is_plain_number, location_name, unix_seconds
 
 PAYLOAD_FIELDS = 10_000
 
@@ -19,7 +20,6 @@ _LOG = re.compile(
     r"[^.]*(histor|log|record|reading|measurement|sample|data|value|message|buffer)[^.]*\.$", re.I
 )
 """The name of a list that says nothing of what was measured."""
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def split(sender: Message, payload: dict[str, Any] | list[Any]) -> list[Message | BadItem]:
@@ -36,17 +36,16 @@ def split(sender: Message, payload: dict[str, Any] | list[Any]) -> list[Message 
     return [message for message in messages if message.fields]
 
 
-def own_time(record: dict[str, Any]) -> float | str | None:
-    """None unless it is a date: a small number is an uptime, or a clock that was never set."""
+def own_time(record: dict[str, Any]) -> float | None:
+    """None unless it is sure: not a local time, an uptime, or a clock that was never set."""
     for key in TIME_KEYS:
-        time = record.get(key)
-        if type(time) is str and not is_plain_number(time):
-            if _DATE.match(time):
-                return time
-        elif type(time) in (str, int, float):
-            for per_second in (1, 10**3, 10**6, 10**9):
-                if RECENT <= (seconds := float(str(time)) / per_second) < LATEST:
-                    return seconds
+        if key in record:
+            with suppress(ValueError):
+                text = str(record[key])
+                time = float(text) if is_plain_number(text) else unix_seconds(text)
+                for per_second in (1, 10**3, 10**6, 10**9):
+                    if RECENT <= time / per_second < LATEST:
+                        return time / per_second
     return None
 
 
@@ -55,7 +54,7 @@ class _Walk:
 
     def __init__(self, sender: Message) -> None:
         self._sender = sender
-        self._by_time: dict[float | str | None, Message] = {None: sender}
+        self._by_time: dict[float | None, Message] = {None: sender}
 
     def run(self, payload: dict[str, Any] | list[Any]) -> list[Message]:
         count = 0
@@ -87,8 +86,9 @@ class _Walk:
             rest = {key: value for key, value in rest.items() if key not in TIME_KEYS}
             prefix = _LOG.sub("", prefix)
             if time not in self._by_time:
+                sender = self._sender
                 self._by_time[time] = replace(
-                    self._sender, time=time, fields={}, aliases={}, units={}
+                    sender, time=time, fields={}, aliases={}, units={}, enclosing=sender.fields
                 )
             message = self._by_time[time]
 

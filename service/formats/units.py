@@ -1,14 +1,19 @@
 """Which labels name the same unit. Units are never converted."""
 
 _SPELLINGS = {
-    "°C": "c cel °c ℃ degc celsius",
-    "°F": "f °f ℉ degf fahrenheit",
+    "°C": "c cel °c ºc ℃ degc degreesc celsius",
+    "°F": "f °f ℉ degf degreesf fahrenheit",
     "K": "k kelvin",
+    "hPa": "hpa mbar",
+    "ug/m3": "µg/m3 µg/m³ μg/m3 μg/m³",
     "%": "% %rh %el percent",
     "V": "v volt volts",
     "A": "a amp amps ampere amperes",
 }
-_SYMBOLS = "mV mA W kW Wh kWh J Pa hPa kPa bar psi mm cm m km in ft m/s km/h mph kn ppm ppb g kg lb"
+_SYMBOLS = """
+    mV mA W kW Wh kWh J VA var Ohm Hz Pa kPa bar psi inHg mm cm m km in ft m2 m3 l l/s m3/s
+    m/s km/h mph kn mm/h ppm ppb ug/m3 mg/l g kg lb lx W/m2 dB dBm pH S/m s rad count
+"""
 _USUAL = {word: symbol for symbol, words in _SPELLINGS.items() for word in words.split()}
 _KNOWN = {*_SPELLINGS, *_SYMBOLS.split()}
 
@@ -19,9 +24,14 @@ def usual(label: str) -> str:
     >>> usual("Cel"), usual("mV")
     ('°C', 'mV')
     """
-    return _USUAL.get(label.lower(), label)
+    return _USUAL.get(label.lower().replace(" ", "").replace("_", ""), label)
 
 
-def surely_differ(one: str, other: str) -> bool:
-    """False also where a label is free text, such as "degrees"."""
-    return usual(one) != usual(other) and {usual(one), usual(other)} <= _KNOWN
+def is_known(label: str) -> bool:
+    """False for free text, such as "degrees", and for a tag that names a machine."""
+    return usual(label) in _KNOWN
+
+
+def conflict(one: str, other: str) -> bool:
+    """Whether they differ, and one at least is a unit for sure."""
+    return usual(one) != usual(other) and (is_known(one) or is_known(other))

@@ -6,6 +6,7 @@ from typing import Any, Self
 import msgspec
 
 from scheduler import Network
+from service.formats.fields import Origin
 from service.formats.messages import Quantity, WireSettings
 from service.formats.origins import Claim, Register, Series
 
@@ -95,4 +96,4 @@ class Sources:
             if not any(part.isdecimal() for part in field.split(".")):
                 measurement, _, name = field.rpartition(".")
                 series = self.register.series.setdefault("", {})
-                series[location] = Series((measurement, name, "", ()))
+                series[location] = Series(Origin(measurement, name, "", ()))

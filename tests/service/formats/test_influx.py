@@ -164,7 +164,7 @@ def test_mistyped_settings_are_never_silent(api, write):
         in (write("air,location=a temperature=1").json()["message"])
     )
     api.configure(value_field=None, location_key="site")
-    assert "one of: host, room;" in write("air,host=gw,room=a value=1").json()["message"]
+    assert "one of: _measurement, host, room;" in write("air,host=gw,room=a value=1").json()["message"]
 
 
 def test_location_key_names_a_tag_or_a_field(api, write, stored):

@@ -252,3 +252,15 @@ def test_things_stack_normalized_measurements_keep_their_own_times(api):
         measured = {"time": f"2024-05-01T{hour:02}:00:00Z", "air": {"temperature": hour}}
         ThingsStack(api).event(uplink_normalized={"normalized_payload": measured})
     assert [row["time"][11:16] for row in api.history()] == ["09:00", "10:00"]
+
+
+def test_a_record_with_a_local_time_takes_its_uplinks(api, server):
+    api.configure(value_field="data.0.temperature")
+    server.uplink({"data": [{"timestamp": "2023-11-14 23:13:20", "temperature": 3.4}]})
+    assert [(row["time"][:19], row["value"]) for row in api.history()] == [(TIME[:19], 3.4)]
+
+
+def test_a_field_beside_a_backlog_may_name_its_location(api, server, stored):
+    api.configure(location_key="node")
+    server.uplink({"node": 7, "history": [{"ts": START, "temperature": 3.4}]})
+    assert stored() == [("7", 3.4)]

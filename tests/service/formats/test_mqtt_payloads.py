@@ -96,3 +96,15 @@ def test_uplinks_name_their_own_device(api, send, stored):
         )
     assert counts(receipt) == (0, 2, 0, 0)
     assert sorted(stored()) == [("0101", 2), ("dock", 1)]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"value_field": "temp"}, {"quantities": {"temp": {}, "rh": {}}}]
+)
+def test_a_device_may_send_now_a_number_and_now_fields(api, send, stored, settings):
+    api.configure(**settings)
+    for payload in (1, {"temp": 2, "rh": 80}, {"value": 3}):
+        send(("o/a/up", payload))
+    send(("o/b/up", {"temp": 4}), ("o/b/up", 5))
+    assert [value for _, value in stored()] == [1, 2, 3, 4, 5]
+    assert api.inspect()["mixed_series"] == []

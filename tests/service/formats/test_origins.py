@@ -128,7 +128,10 @@ def test_volts_beside_amperes(api, stored):
 def test_a_unit_tag_may_be_spelled_another_way_or_left_out(api, stored):
     api.configure(quantities={"value": {"unit": "degrees outside"}})
     assert not write(
-        api, "t,location=a,unit=C value=1", "t,location=b,unit=°C value=2", "t,location=c value=3"
+        api,
+        "t,location=a,unit=C value=1",
+        "t,location=b,unit=deg_C value=2",
+        "t,location=c value=3",
     )
     assert "'F'" in write(api, "t,location=d,unit=F value=70")
     assert len(stored()) == 3
@@ -142,10 +145,43 @@ def test_measurements_that_differ_at_different_locations(api, stored, chosen):
     assert stored() == [("a", 4)]
 
 
-def test_nor_does_a_chosen_field_join_two_measurements_of_a_location(api):
+def test_under_a_chosen_field_the_measurement_is_a_tag(api, stored):
     api.configure(value_field="temp")
-    assert not write(api, "air,location=a temp=4")
-    assert "air.temp, soil.temp" in write(api, "soil,location=a temp=9")
+    assert not write(api, f"bme280,location=a temp=4 {START}")
+    assert not write(api, f"sht31,location=a temp=5 {START + 1}")
+    assert "_measurement" in write(api, f"soil,location=a temp=9 {START + 1}")
+    assert "air.temp, soil.temp" in write(api, "air,location=b temp=4", "soil,location=b temp=9")
+    assert stored() == [("a", 4), ("a", 5)]
+
+
+def test_the_measurement_may_name_the_location(api, stored):
+    api.configure(location_key="_measurement", ignore_tags=["_measurement"])
+    assert not write(api, "dock value=4", "roof value=5")
+    assert stored() == [("dock", 4), ("roof", 5)]
+
+
+@pytest.mark.parametrize("labels", [("AHU-1", "AHU-2"), ("1", "2")])
+def test_unit_tags_that_name_machines_are_stored_and_shown(api, stored, labels):
+    first, second = labels
+    for _ in range(2):
+        assert not write(api, f"t,location=a,unit={first} value=1")
+        assert not write(api, f"t,location=b,unit={second} value=2")
+    assert len(stored()) == 4
+    assert repr(second) in api.inspect()["mixed_series"][0]["reason"]
+    assert not write(api, "t,location=a,unit=3 value=3")
+
+
+@pytest.mark.parametrize("labels", [("furlong", "m"), ("ppm", "grains")])
+def test_a_known_unit_is_joined_by_no_other(api, labels):
+    assert not write(api, f"t,location=a,unit={labels[0]} value=1")
+    assert repr(labels[1]) in write(api, f"t,location=b,unit={labels[1]} value=70")
+
+
+def test_a_senml_record_may_leave_its_unit_out(api, stored):
+    api.configure(value_field="temp")
+    for unit in ({}, {"u": "Cel"}, {}):
+        assert not senml(api, {"bn": "dock:", "n": "temp", "v": 4, **unit})
+    assert len(stored()) == 3
 
 
 def test_locations_that_are_read_from_different_fields_are_shown(api):
@@ -154,10 +190,32 @@ def test_locations_that_are_read_from_different_fields_are_shown(api):
 
 
 @pytest.mark.parametrize("status", ["battery", "BatV", "rssi", "firmware_version"])
-def test_a_first_message_of_status_does_not_become_the_quantity(api, stored, status):
-    assert "value_field" in write(api, f"node,location=a {status}=3")
-    assert not write(api, "node,location=a temperature=4")
+def test_a_first_uplink_of_status_does_not_become_the_quantity(api, stored, status):
+    for payload in ({status: 3}, {"temperature": 4}):
+        event = {"deviceInfo": {"devEui": "a"}, "object": payload}
+        api.request("POST", "/webhooks/chirpstack", json=event)
+    assert "own status" in api.inspect()["rejections"][0]["reason"]
+    assert "own status" in write(api, f"node,location=b {status}=3")
     assert stored() == [("a", 4)]
+
+
+def test_a_network_of_batteries_needs_no_setting(api, stored):
+    assert not write(api, "node,location=a battery=3", "node,location=b battery=4")
+    assert stored() == [("a", 3), ("b", 4)]
+
+
+@pytest.mark.slow
+def test_first_messages_are_stored_while_a_replica_is_away(server, tmp_path):
+    lines = "t,location=a,unit=C value=4\nt,location=b,unit=F value=70"
+    with (
+        server.followed() as (replica,),
+        Service(tmp_path, redis_url=server.url, redis_timeout=2) as service,
+        service.client() as client,
+        replica.stalled(),
+    ):
+        api = Api(client)
+        assert api.request("POST", "/write", content=lines).status_code == 503
+        assert [row["value"] for row in api.history()] == [4]
 
 
 def test_fields_that_the_released_service_inferred_still_hold():
