@@ -6,10 +6,9 @@ python -m benchmarks.planning [cost] [thresholds] [accuracy] [--quick] [--data F
 import argparse
 import time
 from collections import defaultdict
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, mean
+from statistics import geometric_mean
 
 import numpy as np
 
@@ -62,35 +61,32 @@ def cost(policy: str, size: int, rounds: int) -> list[str]:
     return [f"`{policy}`", f"{size:,}", *ratios]
 
 
-def crossings_known(table: Table, threshold: np.ndarray, **settings) -> float:
-    """The share of readings below their threshold, where the last polled one was below it too."""
+def alarms(table: Table, threshold: float | np.ndarray, **settings) -> list[float]:
+    """By last values: the share of crossings that were known, and of alarms that were false."""
     polled = replay(table, estimates=False, **settings).polled
-    scored = slice(first_scored(len(polled)), None)
-    crossed = (table.values < threshold)[scored]
-    return (last_values(table.values, polled) < threshold)[scored][crossed].mean()
+    scored = ~np.isnan(table.values)
+    scored[: first_scored(len(polled))] = False
+    crossed = (table.values > threshold)[scored]
+    raised = (last_values(table.values, polled) > threshold)[scored]
+    return [raised[crossed].mean(), 1 - crossed[raised].mean()]
 
 
 def thresholds(tables: list[Table]) -> list[list[str]]:
-    """A tenth of the readings are beyond the threshold. Negating them makes the highs frosts."""
     ways = {
         "round robin": lambda _: {"policy": "sequential"},
         "`evar-raptor`": lambda _: {},
-        "with `risk`": lambda _: {"risk": -1},
-        "with the threshold": lambda threshold: {"below": threshold},
+        "with `risk` 1": lambda _: {"risk": 1},
+        "with the threshold": lambda threshold: {"above": threshold},
     }
     shares = defaultdict(list)
     for table in tables:
-        table = replace(table, values=-table.values)
-        common = float(np.nanpercentile(table.values, 10))
-        own = np.nanpercentile(table.values, 10, axis=0)
+        common = float(np.nanpercentile(table.values, 90))
+        own = np.nanpercentile(table.values, 90, axis=0)
         for name, way in ways.items():
             shares[name].append(
-                (
-                    crossings_known(table, common, **way(common)),
-                    crossings_known(table, own, **way("p10")),
-                )
+                alarms(table, common, **way(common)) + alarms(table, own, **way("p90"))
             )
-    return [[name, *(f"{mean(it):.0%}" for it in zip(*shares[name], strict=True))] for name in ways]
+    return [[name, *(f"{it:.0%}" for it in np.mean(shares[name], axis=0))] for name in ways]
 
 
 def accuracy(tables: list[Table]) -> list[list[str]]:
@@ -132,7 +128,7 @@ def main() -> None:
     tables = [table.head(fields.STEPS) for table in fields.real(args.data)]
     tables = [tables[0].head(200)] if args.quick else tables
     if "thresholds" in parts:
-        header = ["crossings known", "one threshold for all", "each location's own"]
+        header = ["polling", "one for all: known", "false", "each its own: known", "false"]
         show("Thresholds", header, thresholds(tables))
     if "accuracy" in parts:
         header = ["table", "awake", "asleep", "polls used", "plan over awake"]

@@ -31,7 +31,7 @@ NETWORK = _names("history_limit untrimmed")
 LOCATIONS = _names("id lat lon enabled weight min_interval_seconds max_age_seconds next_id")
 HAND_OUTS = _names(
     "handed_at asked_at asked_by waiting unanswered latency seen_at first_time late_time "
-    "wake_at woke_at total overdue_streak live latest wake_ups",
+    "wake_at woke_at slept_unheard total overdue_streak live latest wake_ups",
     hand_outs="count",
     turn="last_list",
     heard_turn="heard_list",

@@ -18,7 +18,7 @@ DOUBTED_CYCLES = 0.15
 """How long a node sleeps after a reading that is doubted."""
 CROSSING_WEIGHT = 30.0
 """A poll that is sure to find a crossing is worth this many ordinary ones."""
-ALL_CLEAR_SHARE = 0.5
+ALL_CLEAR_SHARE = 0.3
 """Finding that a crossing has ended is worth this share of finding that one has begun."""
 
 

@@ -21,6 +21,8 @@ LATENCY_MEMORY = 0.9
 MOST_DOUBLINGS = 3
 """Back-off stops at 8 cycles: half a network can die and cost under a tenth of the polls."""
 SHORTEST_CYCLE = 1e-9
+OVERTAKEN_SECONDS = 60.0
+"""A report may take another road than the request for a wake-up, and arrive this much later."""
 
 
 class Holds(NamedTuple):
@@ -59,6 +61,8 @@ class HandOuts(Columns):
     """When a sleeper is to report, until it does."""
     woke_at: Array = column(NEVER)
     """When its last wake-up was spent: as promised, or sooner."""
+    slept_unheard: Array = column(NEVER)
+    """When it asked for its wake-up, if the report that goes with that had not come in."""
 
     def __init__(self, locations: Locations) -> None:
         super().__init__()
@@ -110,7 +114,8 @@ class HandOuts(Columns):
 
     def _end_sleep(self, row: int, time: float) -> None:
         cells = self.cells
-        if cells.wake_at[row] > NEVER:
+        overtaken = 0 <= cells.slept_unheard[row] - time < OVERTAKEN_SECONDS
+        if cells.wake_at[row] > NEVER and not overtaken:
             cells.handed_at[row] = cells.woke_at[row] = min(cells.wake_at[row], time)
             cells.wake_at[row] = NEVER
 
@@ -238,7 +243,9 @@ class HandOuts(Columns):
         if cells.waiting[row]:
             cells.waiting[row], cells.heard_list[row] = 0.0, self.lists
             cells.unanswered[row] -= 1.0
+        unheard = request.at - max(cells.seen_at[row], cells.woke_at[row]) > OVERTAKEN_SECONDS
         self._end_sleep(row, request.at)
+        cells.slept_unheard[row] = request.at if unheard else NEVER
         self._count(request, [row])
         self.wake_ups += 1
         cells.wake_at[row] = wake_at

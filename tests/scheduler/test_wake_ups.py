@@ -244,3 +244,12 @@ def test_a_network_so_large_that_deadlines_are_sampled_still_fills_its_steps():
         sizes = list(map(len, rig.live(20)[1:]))
     assert max(sizes) == 4
     assert np.mean(sizes) > 3.8
+
+
+@pytest.mark.parametrize(("stamp", "stands"), [(598, True), (600, True), (601, False), (60, False)])
+def test_a_report_that_the_request_overtook_does_not_end_the_promise(stamp, stands):
+    network = reported("a")
+    network.wake("a", START + 600)
+    network = restored(network)
+    network.observe("a", 2.0, START + stamp)
+    assert np.isfinite(network.overview(START + 602)["wake_at"].item()) == stands
