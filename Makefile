@@ -7,7 +7,7 @@ PYTEST := OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytes
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: run demo test test-slow test-install faults bench lint constraints
+.PHONY: run demo test test-slow test-install faults bench bench-quick lint constraints
 
 run: .venv/.product
 	$(BIN)/raptor-service $(ARGS)
@@ -30,6 +30,9 @@ faults: .venv/.tools
 
 bench: .venv/.peers
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-quick: .venv/.peers
+	$(BIN)/python -m benchmarks --quick
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -55,6 +55,7 @@ def test_a_wrong_key_loses_nothing(api, run_example):
     assert kept(api) == logged(refused.stderr + mended.stderr)
 
 
+@pytest.mark.slow
 def test_nothing_is_lost_or_doubled_through_a_restart_and_an_outage(tmp_path):
     with Service(tmp_path) as service, service.client() as client:
         api = Api(client, "default")

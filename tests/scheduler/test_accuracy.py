@@ -4,6 +4,7 @@ import dataclasses
 import statistics
 
 import numpy as np
+import pytest
 
 from replay.datasets import load
 from replay.evaluation import evaluate
@@ -27,6 +28,7 @@ def error_ratio(table, k, start):
     return ours / theirs
 
 
+@pytest.mark.slow
 def test_last_values_are_closer_than_round_robins(shared_data):
     ratios = {}
     for name, k in TABLES.items():

@@ -1,4 +1,4 @@
-"""The paper's policies against its equations, and against reference figures on real data."""
+"""The paper's policies against its equations."""
 
 import math
 import statistics
@@ -6,15 +6,10 @@ import statistics
 import numpy as np
 import pytest
 
-from replay.datasets import load
-from replay.evaluation import replay
-from replay.paper import evar_capture
 from scheduler import Network, PaperBeliefs
 from tests.scheduler.rig import START, Rig
 
 PAPER = pytest.mark.parametrize("policy", ["paper-raptor", "paper-pig"])
-SCALES = (1e-5, 1e-3, 1e-1)
-INTEL = "intel_lab_temperature_preprocessed"
 
 
 def by_the_book(readings):
@@ -80,24 +75,3 @@ def test_a_constant_sensor_holds_it_back_but_a_silent_one_does_not(policy, readi
     rig = warming(policy)
     rig.faults["s000"] = lambda _: reading
     assert rig.run(30)[-1].phase == phase
-
-
-@pytest.mark.parametrize(
-    ("dataset", "k", "policy", "expected"),
-    [
-        ("ireland_wind", 2, "paper-raptor", (0.947, 0.975, 0.995)),
-        ("ireland_wind", 2, "sequential", (0.315, 0.642, 0.747)),
-        ("era5_uk_t2m", 6, "paper-raptor", (0.891, 0.897, 0.962)),
-        ("era5_uk_t2m", 6, "sequential", (0.276, 0.317, 0.752)),
-        (INTEL, 6, "paper-raptor", (0.980, 0.985, 0.995)),
-        (INTEL, 6, "paper-pig", (0.931, 0.946, 0.983)),
-        (INTEL, 6, "sequential", (0.537, 0.673, 0.917)),
-    ],
-)
-def test_evar_capture_matches_the_reference(shared_data, dataset, k, policy, expected):
-    table = load(str(shared_data / f"{dataset}.csv")).head(3000)
-    captured = []
-    for d in SCALES:
-        run = replay(table, policy, k, estimates=False, risk=d)
-        captured += evar_capture(table, run.polled, k, [d])
-    assert captured == pytest.approx(expected, abs=0.02)

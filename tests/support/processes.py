@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -13,14 +14,17 @@ _given_ports = set()
 
 
 def free_port():
-    """A loopback port that is free now, and that this run has not handed out before."""
+    """A loopback port that is free now, and that this run has not handed out before.
+
+    It lies below those of outgoing connections, which could take it while its server restarts.
+    """
     while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        if port not in _given_ports:
-            _given_ports.add(port)
-            return port
+        port = 10_000 + secrets.randbelow(22_000)
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            if port not in _given_ports:
+                _given_ports.add(port)
+                return port
 
 
 def wait_until(condition, *, seconds=60.0, ignoring=()):

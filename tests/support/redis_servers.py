@@ -164,10 +164,14 @@ class _Group(contextlib.ExitStack):
 
 
 class SentinelGroup(_Group):
-    """A primary, its replicas, and three Sentinels with a password of their own."""
+    """A primary, its replicas, and three Sentinels with a password of their own.
 
-    def __init__(self, folder, *, replicas=1, down_after=1500, **options):
+    `hurried` Sentinels talk more often, and so depose an old primary in two seconds, not ten.
+    """
+
+    def __init__(self, folder, *, replicas=1, down_after=1500, hurried=False, **options):
         super().__init__()
+        self._hurried = hurried
         first = RedisServer(folder, **options)
         self.servers = [first] + [
             RedisServer(folder, replicaof=f"127.0.0.1 {first.port}", **options)
@@ -184,6 +188,8 @@ class SentinelGroup(_Group):
         wait_until(lambda: self.servers[0].replicas_online() == len(self.servers) - 1)
         for sentinel in self.sentinels:
             self.enter_context(sentinel)
+            if self._hurried:
+                sentinel.ask("SENTINEL", "DEBUG", "PUBLISH-PERIOD", 300, "INFO-PERIOD", 1000)
         self.wait_until_whole()
 
     def primary(self, key=None):

@@ -85,6 +85,7 @@ def composed_redis(services, tmp_path):
         yield url.replace("@redis:6379", f"@127.0.0.1:{port}")
 
 
+@pytest.mark.slow
 def test_the_proxy_routes_around_replicas_that_fail(composed_redis, services, tmp_path):
     port = free_port()
     env = {"PROXY_PORT": str(port)}

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
-    return run_trial(tmp_path_factory.mktemp("faults"), seed=1)
+    return run_trial(tmp_path_factory.mktemp("faults"), seed=1, hurried=True)
 
 
 def test_every_promise_is_kept_through_every_fault(outcome):

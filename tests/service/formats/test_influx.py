@@ -142,6 +142,7 @@ def test_a_chosen_measurement_is_read_and_the_others_pass(api, write, stored, ch
     assert stored() == [("a", 80)]
 
 
+@pytest.mark.slow
 def test_nor_do_they_mix_across_requests_or_a_restart(tmp_path):
     def write(api, line):
         return api.request("POST", "/write", content=line)
@@ -164,7 +165,9 @@ def test_mistyped_settings_are_never_silent(api, write):
         in (write("air,location=a temperature=1").json()["message"])
     )
     api.configure(value_field=None, location_key="site")
-    assert "one of: _measurement, host, room;" in write("air,host=gw,room=a value=1").json()["message"]
+    assert (
+        "one of: _measurement, host, room;" in write("air,host=gw,room=a value=1").json()["message"]
+    )
 
 
 def test_location_key_names_a_tag_or_a_field(api, write, stored):

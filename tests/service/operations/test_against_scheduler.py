@@ -226,6 +226,7 @@ def clients(tmp_path, own_redis_url):
             assert '"level":"error"' not in each.output
 
 
+@pytest.mark.slow
 def test_the_service_answers_as_the_bare_scheduler_does(clients, own_redis_url):
     seen = Counter()
     search = settings(

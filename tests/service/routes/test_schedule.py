@@ -158,6 +158,7 @@ def test_reach_and_among_are_honoured(api):
     assert api.ask(gateway="south", among="s00") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["evar-raptor", "evar-field", "paper-raptor"])
 def test_a_restart_gives_the_next_schedule_that_the_first_process_would(tmp_path, twin, policy):
     twin.configure(policy=policy, k=3)

@@ -11,7 +11,7 @@ from tests.support.redis_servers import ClusterGroup, SentinelGroup, restricted
 from tests.support.relay import Relay
 from tests.support.service import Service
 from tests.system.faults.checker import Episode, check, view_of
-from tests.system.faults.harms import HARMS, REDIS_TIMEOUT_SECONDS, Site
+from tests.system.faults.harms import HARMS, REDIS_TIMEOUT_SECONDS, Site, kill_worker
 from tests.system.faults.traffic import Record, Traffic
 
 STORES = {
@@ -50,7 +50,7 @@ def run_trial(
             return stack.enter_context(service)
 
         other_url = redis.url.replace("?", "/1?") if plant == "split-brain" else redis.url
-        replicas = [start_replica(workers=2), start_replica(other_url)]
+        replicas = [start_replica(workers=1 + (kill_worker in harms)), start_replica(other_url)]
         relays = [stack.enter_context(Relay(replica.port)) for replica in replicas]
         urls = [f"http://127.0.0.1:{relay.port}" for relay in relays]
         traffic = Traffic(urls, seed, retry_keys=plant != "no-retry-key")
