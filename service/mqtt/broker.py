@@ -46,7 +46,8 @@ class Broker:
             try:
                 # The Things Stack, for one, speaks only 3.1.1.
                 if not (self._connect(V5) or self._connect(V311)):
-                    raise OSError("it hung up without an answer; does the port need mqtts://?")
+                    lacking = "--cert-file" if self._session.tls else "mqtts://"
+                    raise OSError(f"it hung up without an answer; does it need {lacking}?")
                 back_off = _FIRST_BACK_OFF_SECONDS
             except (Refused, OSError) as error:
                 lasting = isinstance(error, Refused | ssl.SSLCertVerificationError)
@@ -67,6 +68,18 @@ class Broker:
         """At QoS 0, so the caller must send it anew to each `client`."""
         if client := self.client:
             client.publish(topic, payload, retain=True)
+
+    def read_retained(self, topic_filter: str, on_message: Callable[[str, bytes], None]) -> None:
+        """Passes on what the broker retains there now, if we may read it."""
+
+        def receive(_: Client, __: object, message: MQTTMessage) -> None:
+            if message.retain:
+                on_message(message.topic, message.payload)
+
+        if client := self.client:
+            client.message_callback_add(topic_filter, receive)
+            client.subscribe(topic_filter)
+            client.unsubscribe(topic_filter)
 
     def close(self) -> None:
         """Leaves the session with the broker, which keeps what comes meanwhile."""

@@ -126,6 +126,7 @@ class Connection:
     def _subscribed(
         self, client: Client, _: Any, __: int, codes: list[ReasonCode], ___: Any
     ) -> None:
+        client.on_subscribe = None  # only the first subscription is vital
         answers = zip(self._session.filters, codes, strict=False)
         self.denied = [each for each, code in answers if code.is_failure]
         if self.denied:

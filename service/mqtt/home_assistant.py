@@ -9,15 +9,19 @@ from service.mqtt import topics
 _TEMPERATURES = ("°C", "°F", "K")
 
 
-def sensor(network: str, location: str, quantity: str, unit: str | None) -> tuple[str, bytes]:
-    """A discovery message's topic and payload."""
+def topic(network: str, location: str, quantity: str) -> str:
+    """Of a sensor's discovery message."""
+    return f"{topics.DISCOVERY_PREFIX}/sensor/raptor/{_id(network, location, quantity)}/config"
+
+
+def config(network: str, location: str, quantity: str, unit: str | None) -> bytes:
+    """Its payload."""
     state_topic = topics.output(network, "estimate", location)
     # As a JSON string, a name stays text in the template.
     row = f"value_json[{json.dumps(quantity, ensure_ascii=False)}]"
-    own_id = _id(network, location, quantity)
-    config = {
+    sensor = {
         "name": quantity,
-        "unique_id": f"raptor_{own_id}",
+        "unique_id": f"raptor_{_id(network, location, quantity)}",
         "device": {
             "identifiers": [f"raptor_{_id(network, location)}"],
             "name": location,
@@ -32,10 +36,10 @@ def sensor(network: str, location: str, quantity: str, unit: str | None) -> tupl
         "state_class": "measurement",
     }
     if unit and units.usual(unit) in _TEMPERATURES:
-        config |= {"unit_of_measurement": units.usual(unit), "device_class": "temperature"}
+        sensor |= {"unit_of_measurement": units.usual(unit), "device_class": "temperature"}
     elif unit:
-        config["unit_of_measurement"] = unit
-    return f"{topics.DISCOVERY_PREFIX}/sensor/raptor/{own_id}/config", json.dumps(config).encode()
+        sensor["unit_of_measurement"] = unit
+    return json.dumps(sensor).encode()
 
 
 def _id(*names: str) -> str:

@@ -1,11 +1,14 @@
 """What the bridge publishes. Each job has a thread, so a slow estimate delays no poll."""
 
 import logging
+import math
 import time
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
-from msgspec import json
+from msgspec import DecodeError, json
 
 from service.mqtt import home_assistant, topics
 from service.mqtt.api import Api, Failed
@@ -56,18 +59,26 @@ class Polls(Job):
     def __init__(self, api: Api, broker: Broker, gateway: str | None, k: int | None) -> None:
         super().__init__(api, broker)
         self._gateway, self._k = gateway, k
-        self._due = 0.0
+        self._polled_at, self._due = -math.inf, 0.0
 
     def _work(self) -> None:
         if (now := time.monotonic()) < self._due:
             return
-        step = self._api.settings()["step_seconds"] or USUAL_STEP_SECONDS
+        given = self._api.settings()["step_seconds"]
+        step = given or USUAL_STEP_SECONDS
+        if now >= self._polled_at + step:
+            self._poll(step)
+            # Steps that were missed are skipped, never made up in a burst.
+            self._polled_at = self._polled_at + step if now < self._polled_at + 1.5 * step else now
+        # The step may be set, or shortened, before this one ends.
+        recheck_seconds = USUAL_STEP_SECONDS if given else _RETRY_SECONDS
+        self._due = min(self._polled_at + step, now + recheck_seconds)
+
+    def _poll(self, step: float) -> None:
         schedule = self._api.get("/schedule", "locations", gateway=self._gateway, k=self._k)
         for pick in schedule["locations"]:
             poll = json.encode({"location": pick["location"], "at": schedule["at"]})
             self._broker.send(self._topic("poll", pick["location"]), poll, step)
-        # Steps that were missed are skipped, never made up in a burst.
-        self._due = self._due + step if now - self._due < step / 2 else now + step
 
 
 class WakeUps(Job):
@@ -102,6 +113,7 @@ class Estimates(Job):
         super().__init__(api, broker)
         self._discovery = discovery
         self._retained: dict[str, bytes] = {}
+        self._left_over: list[str] = []
         self._published_to: object = None
         self._outdated = False
         self._rested_at = self._due = 0.0
@@ -111,6 +123,8 @@ class Estimates(Job):
 
     def _work(self) -> None:
         client, start = self._broker.client, time.monotonic()
+        if self._published_to is None:
+            self._broker.read_retained(self._topic("estimate") + "/+", self._note_left_over)
         if client is not self._published_to:
             # A broker that restarts may forget what was retained.
             self._retained, self._published_to = dict.fromkeys(self._retained, b""), client
@@ -125,12 +139,23 @@ class Estimates(Job):
             self._retain({status: b"offline"})
             raise
         self._retain(messages)
+        while self._left_over:
+            self._retained.setdefault(self._left_over.pop(), b"")
         for gone in self._retained.keys() - messages.keys():
             self._broker.retain(gone, b"")
         self._retained = messages
         # However large the network, estimates take at most a tenth of the time.
         self._rested_at = start + max(1.0, 10 * (time.monotonic() - start))
         self._due = max(self._rested_at, start + USUAL_STEP_SECONDS)
+
+    def _note_left_over(self, topic: str, payload: bytes) -> None:
+        """An earlier run's estimate, whose location may have been deleted since."""
+        location = unquote(topic.rpartition("/")[2])
+        with suppress(DecodeError):
+            for quantity in json.decode(payload, type=dict) if self._discovery else ():
+                self._left_over.append(home_assistant.topic(self._api.network, location, quantity))
+        self._left_over.append(topic)
+        self._outdated = True
 
     def _retain(self, messages: dict[str, bytes]) -> None:
         for topic, payload in messages.items():
@@ -153,8 +178,8 @@ class Estimates(Job):
         messages = {}
         for location, rows in by_location.items():
             for quantity in rows if self._discovery else ():
-                unit = quantities[quantity]["unit"]
-                topic, sensor = home_assistant.sensor(self._api.network, location, quantity, unit)
-                messages[topic] = sensor
+                sensor = self._api.network, location, quantity
+                config = home_assistant.config(*sensor, quantities[quantity]["unit"])
+                messages[home_assistant.topic(*sensor)] = config
             messages[self._topic("estimate", location)] = json.encode(rows)
         return messages

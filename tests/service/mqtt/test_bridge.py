@@ -116,6 +116,30 @@ def test_polls_go_out_each_step_and_no_name_escapes_its_topic(api, broker, devic
         assert not [each for each in later.heard if "/poll/" in each.topic]
 
 
+def test_polls_follow_a_step_that_is_set_while_the_bridge_runs(api, broker, device, bridge):
+    api.put(["a"])
+    with bridge(broker.url, "--poll", "--no-estimates"):
+        wait_until(lambda: device.heard)
+        api.configure(step_seconds=0.2)
+        device.publish("orchard/a/up", 1)
+        wait_until(lambda: len(device.heard) > 1, seconds=20)
+
+
+def test_a_location_deleted_while_the_bridge_is_down_is_cleared(api, broker, device, bridge):
+    def retained():
+        return {each.topic for each in device.heard if device.last(each.topic)}
+
+    for name in ("a/#", "b"):
+        api.post({"location": name, "value": 1})
+    with bridge(broker.url, "--home-assistant") as process:
+        wait_until(lambda: len(retained()) == 5)
+        assert process.stop() == 0
+        api.request("DELETE", "/locations", location="a/#").raise_for_status()
+        process.start()
+        wait_until(lambda: len(retained()) == 3)
+    assert f"raptor/{api.name}/estimate/b" in retained()
+
+
 def test_a_node_that_reports_is_told_when_to_wake(api, broker, device, bridge):
     api.configure(k=1, step_seconds=600, location_key="node")
     with bridge(broker.url, "--wake"):
@@ -169,6 +193,21 @@ def test_tls_and_a_password(api, bridge, tmp_path):
             device.publish("orchard/a/up", 4.5)
             expect(api, [4.5])
     assert login[1] not in process.output
+
+
+def test_a_client_certificate(api, bridge, tmp_path):
+    certificate, key = make_certificate(tmp_path)
+    files = {"cafile": certificate, "certfile": certificate, "keyfile": key}
+    with Mosquitto(tmp_path, require_certificate="true", **files) as broker:
+        url, trust = f"mqtts://127.0.0.1:{broker.port}", ("--ca-file", certificate)
+        without = bridge(url, *trust)
+        without.spawn()
+        try:
+            wait_until(lambda: "--cert-file" in without.output)
+        finally:
+            without.kill()
+        with bridge(url, *trust, "--cert-file", certificate, "--key-file", key) as process:
+            assert process.connections == 1
 
 
 def test_a_wrong_key_is_named_at_start(broker, bridge):
