@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from service import limits
 from service.formats import lorawan
-from service.formats.messages import RECENT, BadItem, Message, Messages, WireSettings
+from service.formats.messages import RECENT, Message, Messages, WireSettings
 from service.values import unix_seconds
 
 
@@ -34,13 +34,8 @@ class Uplink(Struct, rename="camel"):
 
 def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
     """An `up` event."""
-    return ((0, message) for message in read(data, now))
-
-
-def read(body: bytes | dict[str, Any], now: float) -> list[Message | BadItem]:
-    """No messages for an empty uplink."""
     cure = "use ChirpStack 4, and set its integration's payload encoding to JSON"
-    uplink = lorawan.parse(body, Uplink, cure)
+    uplink = lorawan.parse(data, Uplink, cure)
     device = uplink.device_info
     # A device profile's tags are on all its devices, so a `location` tag is no safe default.
     ids = {"devEui": device.dev_eui, "deviceName": device.device_name}

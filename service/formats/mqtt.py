@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 import msgspec
 
 from service.errors import Unreadable
 from service.formats import chirpstack, json, payloads, things_stack
-from service.formats.messages import BadItem, Message, Messages, WireSettings, check_count
+from service.formats.messages import BadItem, Decoder, Message, Messages, WireSettings, check_count
 from service.values import is_plain_number, quoted
 
 _NO_NAME = re.compile(r"up(link)?|state|value|data|sensors?|readings?|telemetry|json", re.I)
@@ -41,13 +40,15 @@ def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
         raise Unreadable(f"the body is not an array of MQTT messages ({error})") from None
     check_count(len(publications), "messages")
     for index, publication in enumerate(publications):
-        for message in _messages(publication, now):
+        for message in _messages(publication, settings, now):
             if isinstance(message, BadItem):
                 message.reason = f"on the topic {publication.topic[:200]!r}, {message.reason}"
             yield index, message
 
 
-def _messages(publication: Publication, now: float) -> Iterable[Message | BadItem]:
+def _messages(
+    publication: Publication, settings: WireSettings, now: float
+) -> Iterable[Message | BadItem]:
     if publication.fault:
         return [BadItem(publication.fault[:500])]
     text, subtopic = publication.payload, publication.subtopic
@@ -61,7 +62,8 @@ def _messages(publication: Publication, now: float) -> Iterable[Message | BadIte
 
     if type(payload) is dict:
         if "end_device_ids" in payload or "deviceInfo" in payload:
-            return _uplink(payload, publication, now)
+            server = things_stack if "end_device_ids" in payload else chirpstack
+            return _uplink(server.decode, publication, settings, now)
         if type(payload.get("values")) is dict:
             payload |= payload.pop("values")
         message.time = payloads.own_time(payload) or message.time
@@ -75,10 +77,11 @@ def _messages(publication: Publication, now: float) -> Iterable[Message | BadIte
     return messages or [BadItem("the payload has no fields; send a number, or fields")]
 
 
-def _uplink(event: dict[str, Any], publication: Publication, now: float) -> list[Message | BadItem]:
-    server = things_stack if "end_device_ids" in event else chirpstack
+def _uplink(
+    decode: Decoder, publication: Publication, settings: WireSettings, now: float
+) -> list[Message | BadItem]:
     try:
-        messages: list[Message | BadItem] = server.read(event, now)
+        messages = [each for _, each in decode(publication.payload.encode(), settings, now)]
     except Unreadable as error:
         return [BadItem(str(error))]
     for message in messages:

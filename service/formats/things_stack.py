@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from service.formats import lorawan, payloads
-from service.formats.messages import BadItem, Message, Messages, WireSettings, on_earth
+from service.formats.messages import Message, Messages, WireSettings, on_earth
 
 
 class _Ids(Struct):
@@ -42,16 +42,11 @@ class Event(Struct):
 
 def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
     """Only uplinks hold readings."""
-    return ((0, message) for message in read(data, now))
-
-
-def read(body: bytes | dict[str, Any], now: float) -> list[Message | BadItem]:
-    """No messages for an event that is no reading."""
     cure = "keep end_device_ids in the webhook's filter, and set its format to JSON"
-    event = lorawan.parse(body, Event, cure)
+    event = lorawan.parse(data, Event, cure)
     uplink = event.uplink_message or event.uplink_normalized
     if uplink is None:
-        return []
+        return iter(())
     device = event.end_device_ids
     ids = {"device_id": device.device_id, "dev_eui": device.dev_eui}
     time: float | str | None = uplink.received_at or event.received_at
