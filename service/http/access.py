@@ -89,7 +89,7 @@ def adopt_password(headers: Headers, query: bytes) -> None:
     """InfluxDB 1 clients may send the key as `p` in the query; it then stands for the header."""
     password = dict(parse_qsl(query.decode(errors="replace"))).get("p")
     if password is not None:
-        headers[b"authorization"] = b"Bearer " + password.encode()
+        headers.setdefault(b"authorization", b"Bearer " + password.encode())
 
 
 def _keys_in(authorization: bytes) -> tuple[bytes, ...]:

@@ -1,7 +1,6 @@
 """What routes ask FastAPI for: the store, and a check of the caller's key and query."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
@@ -32,21 +31,17 @@ def _requires(role: Role) -> Any:
         scope = request.scope
         access: Access = scope["state"]["access"]
         headers = dict(scope["headers"])
-        if b"authorization" not in headers and _takes_password(scope["route"].endpoint):
-            adopt_password(headers, scope["query_string"])
+        model, given = query_model(scope["route"].endpoint), scope["query_string"]
+        if b"p=" in given and "p" in model.model_fields:
+            adopt_password(headers, given)
         # Who asks is settled first, so that a missing key is the first fault.
         grant = scope["auth"] = await access.identify(headers, scope["http_version"])
         grant.require(role)
-        query = await _check_query(request)
+        query = parse_query(model, given)
         grant.require_network(request.path_params.get("name") or getattr(query, "network", None))
         return query
 
     return Depends(admit)
-
-
-@cache
-def _takes_password(endpoint: Callable[..., Any]) -> bool:
-    return "p" in query_model(endpoint).model_fields
 
 
 StoreDep = Annotated[Store, Depends(_store)]

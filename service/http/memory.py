@@ -101,12 +101,14 @@ class Reservation:
 
     def release_body(self) -> None:
         """Gives back what the body took."""
-        self._memory.body_bytes -= self._body
-        self._memory.parsing.give_back(self._parsing)
-        self._body = self._parsing = 0
+        if self._body or self._parsing:
+            self._memory.body_bytes -= self._body
+            self._memory.parsing.give_back(self._parsing)
+            self._body = self._parsing = 0
 
     def release(self) -> None:
         """Gives everything back."""
         self.release_body()
-        self._memory.replying.give_back(self.replying)
-        self.replying = 0
+        if self.replying:
+            self._memory.replying.give_back(self.replying)
+            self.replying = 0

@@ -12,6 +12,7 @@ from pydantic import AliasChoices, ConfigDict, Field
 from service import limits
 from service.errors import Unusable
 from service.formats import chirpstack, influx, senml, things_stack
+from service.formats.messages import Decoder
 from service.http import body, replies
 from service.http.dependencies import ANYONE, GATEWAY, VIEWER, StoreDep
 from service.http.reference import json_body
@@ -124,14 +125,15 @@ async def influx_v3_write(
     return await _write(request, store, query.network, query.precision)
 
 
-async def _write(request: Request, store: Store, network: str, precision: str) -> Response:
+async def _ingest(request: Request, store: Store, network: str, decode: Decoder) -> Receipt:
     data = await body.read(request)
-    decode = partial(influx.decode, precision=precision)
-    receipt = await ingest_messages(store, network, decode, data, body.retry_key(request, data))
-    return _partial_write(receipt) if receipt.rejected else Response(status_code=204)
+    return await ingest_messages(store, network, decode, data, body.retry_key(request, data))
 
 
-def _partial_write(receipt: Receipt) -> Response:
+async def _write(request: Request, store: Store, network: str, precision: str) -> Response:
+    receipt = await _ingest(request, store, network, partial(influx.decode, precision=precision))
+    if not receipt.rejected:
+        return Response(status_code=204)
     first = receipt.rejected[0]
     return replies.influx_error(
         400,
@@ -211,9 +213,7 @@ async def things_stack_webhook(
 
     Only uplinks hold readings. Every event gets 200, with any rejection in the reply.
     """
-    return Json(
-        await ingest_messages(store, query.network, things_stack.decode, await body.read(request))
-    )
+    return Json(await _ingest(request, store, query.network, things_stack.decode))
 
 
 @router.post(
@@ -257,9 +257,7 @@ async def chirpstack_webhook(
     """
     if query.event != "up":
         return Json(Receipt(0, 0, 0, []))
-    return Json(
-        await ingest_messages(store, query.network, chirpstack.decode, await body.read(request))
-    )
+    return Json(await _ingest(request, store, query.network, chirpstack.decode))
 
 
 @router.post("/senml", dependencies=[GATEWAY], openapi_extra=_SENML, response_model=Receipt)
@@ -270,11 +268,7 @@ async def post_senml(
 
     The reply is that of POST /observations, with rejections indexed by record.
     """
-    data = await body.read(request)
-    receipt = await ingest_messages(
-        store, query.network, senml.decode, data, body.retry_key(request, data)
-    )
-    return replies.receipt(receipt)
+    return replies.receipt(await _ingest(request, store, query.network, senml.decode))
 
 
 @router.post("/mqtt", dependencies=[GATEWAY], openapi_extra=_MQTT, response_model=MqttReceipt)
