@@ -88,9 +88,10 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
             items.append(location)
         else:
             tags, measurement, unit = tuple(message.tags.items()), message.measurement, message.unit
+            if measurement == location or MEASUREMENT_TAG in ignored:
+                measurement = ""
             if ignored:
                 tags = tuple(tag for tag in tags if tag[0] not in ignored)
-                measurement = "" if MEASUREMENT_TAG in ignored else measurement
             values = {}
             for number, names in found:
                 if len(names) > 1:
@@ -178,7 +179,7 @@ def _location(message: Message, settings: WireSettings) -> str | BadItem:
         return name
 
     def part(tag: str) -> Any:
-        return tags.get(tag, message.fields.get(tag, message.enclosing.get(tag)))
+        return tags.get(tag, message.fields.get(tag, message.context.get(tag)))
 
     if key is None or (name := part(key)) is not None:
         parts = [name]

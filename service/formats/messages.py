@@ -45,8 +45,8 @@ class Message(Struct):
     units: dict[str, str] = {}
     aliases: dict[str, list[str]] = {}
     """Other names by which fields may be chosen."""
-    enclosing: dict[str, Any] = {}
-    """For a record with its own time, the payload's other fields. They may name its location."""
+    context: Mapping[str, Any] = {}
+    """What else its payload held, which `location_key` may name too."""
     position: Position | None = None
     plain: bool = False
     """Whether its `value` is the first quantity's, whatever that is called."""

@@ -95,8 +95,7 @@ class Register(Struct):
             known = Series(claim.origin._replace(tags=()) if claim.apart else claim.origin)
             if len(locations) < MAX_LOCATIONS:
                 locations[claim.location] = known
-            is_guess = not claim.quantity.key
-            if is_guess and first and _name(claim, first.origin) != _name(claim, claim.origin):
+            if first and not claim.quantity.key and _is_another(claim, first):
                 self._note(
                     claim.location,
                     f"it is read from the field {claim.origin.field}, and others from "
@@ -293,8 +292,6 @@ def _other_field(claim: Claim, known: Series | None, first: Series | None) -> st
         return None
     if claim.rivals:
         return several_fields(claim.rivals)
-    if known is not None and _name(claim, known.origin) != _name(claim, origin):
-        return several_fields([known.origin.field, origin.field])
 
     # A field called `value` says nothing of what was measured, and so its measurement does.
     # Under a field that the operator chose, the measurement is a tag like any other.
@@ -309,17 +306,38 @@ def _other_field(claim: Claim, known: Series | None, first: Series | None) -> st
             f'add "{MEASUREMENT_TAG}" to ignore_tags'
         )
 
+    # One that kept to its first field when others joined it does so at every location.
+    settled = known or (first if chosen and not claim.quantity.key else None)
+    if settled is not None:
+        return several_fields([other.field, origin.field]) if _is_another(claim, settled) else None
+
     # A device may open with a report on itself; a sender of line protocol chooses what it sends.
-    unexpected = first.origin.name != origin.name if first else not origin.measurement
-    if unexpected and not (known or chosen) and _DEVICE_STATUS.search(origin.name):
+    unexpected = _is_another(claim, first) if first else not origin.measurement
+    if unexpected and not chosen and _DEVICE_STATUS.search(origin.name):
         return f"{origin.field} looks like a device's own status; to read it, set value_field to it"
     return None
 
 
-def _name(claim: Claim, origin: Origin) -> str:
-    """The field's name, or `value` for the quantity's own. SenML names a field by its unit."""
-    is_unit = origin.name == origin.unit and units.is_known(origin.unit)
-    return "value" if is_unit or origin.name in claim.quantity.fields else origin.name
+def _is_another(claim: Claim, series: Series) -> bool:
+    """Whether the claim's field goes by another name, unless both mean the quantity itself."""
+    one, other, quantity = claim.origin, series.origin, claim.quantity
+
+    def is_unnamed(origin: Origin) -> bool:
+        # SenML names a field by its unit.
+        return origin.name == "value" or (
+            origin.name == origin.unit and units.is_known(origin.unit)
+        )
+
+    def is_own(origin: Origin) -> bool:
+        if origin.field in quantity.fields:
+            return True
+        if is_unnamed(origin) and origin.name != quantity.key:
+            return origin.measurement in ("", *quantity.fields)
+        return origin.name in quantity.fields
+
+    if one.field == other.field or (one.name == other.name and not is_unnamed(one)):
+        return False
+    return not (is_own(one) and is_own(other))
 
 
 def _cure(claim: Claim, telling: Iterable[str]) -> str:

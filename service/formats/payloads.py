@@ -1,6 +1,7 @@
 """The fields of a device's JSON payload, as a LoRaWAN decoder or an MQTT device writes it."""
 
 import re
+from collections import ChainMap
 from contextlib import suppress
 from typing import Any
 
@@ -54,6 +55,8 @@ class _Walk:
 
     def __init__(self, sender: Message) -> None:
         self._sender = sender
+        self._labels: dict[str, str] = {}
+        sender.context = ChainMap(sender.fields, self._labels)
         self._by_time: dict[float | None, Message] = {None: sender}
 
     def run(self, payload: dict[str, Any] | list[Any]) -> list[Message]:
@@ -86,9 +89,8 @@ class _Walk:
             rest = {key: value for key, value in rest.items() if key not in TIME_KEYS}
             prefix = _LOG.sub("", prefix)
             if time not in self._by_time:
-                sender = self._sender
                 self._by_time[time] = replace(
-                    sender, time=time, fields={}, aliases={}, units={}, enclosing=sender.fields
+                    self._sender, time=time, fields={}, aliases={}, units={}
                 )
             message = self._by_time[time]
 
@@ -98,6 +100,7 @@ class _Walk:
         channel = _pop(rest, _CHANNEL_KEYS)
         if not (label or channel):
             return rest, path, prefix, message
+        self._labels.update((path + key, record[key]) for key in record.keys() - rest.keys())
         name = f"{label or 'channel'}.{channel}" if channel else label
         if value_key and type(rest[value_key]) not in (dict, list):
             _add(message, name, path + value_key, rest.pop(value_key))

@@ -74,7 +74,7 @@ class Broker:
 
         def receive(_: Client, __: object, message: MQTTMessage) -> None:
             if message.retain:
-                on_message(message.topic, message.payload)
+                on_message(message.topic, bytes(message.payload))
 
         if client := self.client:
             client.message_callback_add(topic_filter, receive)

@@ -264,3 +264,9 @@ def test_a_field_beside_a_backlog_may_name_its_location(api, server, stored):
     api.configure(location_key="node")
     server.uplink({"node": 7, "history": [{"ts": START, "temperature": 3.4}]})
     assert stored() == [("7", 3.4)]
+
+
+def test_a_records_name_may_be_its_location(api, server, stored):
+    api.configure(location_key="probes.0.sensor", value_field="probes.0.value")
+    server.uplink({"probes": [{"sensor": "dock", "value": 3.4}]})
+    assert stored() == [("dock", 3.4)]

@@ -108,3 +108,13 @@ def test_a_device_may_send_now_a_number_and_now_fields(api, send, stored, settin
     send(("o/b/up", {"temp": 4}), ("o/b/up", 5))
     assert [value for _, value in stored()] == [1, 2, 3, 4, 5]
     assert api.inspect()["mixed_series"] == []
+
+
+@pytest.mark.parametrize("quantities", [None, {"temp": {}, "rh": {}}])
+def test_a_named_topic_does_not_join_a_plain_number(api, send, stored, quantities):
+    api.configure(quantities=quantities)
+    send(("o/a/up", 4))
+    assert send(("o/a/battery", 3))["rejected"]
+    assert stored() == [("a", 4)]
+    receipt = send(("o/b/battery", 3))
+    assert receipt["rejected"] if quantities else api.inspect()["mixed_series"]

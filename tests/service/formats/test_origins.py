@@ -4,6 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from service.formats.fields import Origin
+from service.formats.messages import Quantity
+from service.formats.origins import Claim
 from service.store.sources import Sources
 from tests.support.api import START, Api, counts
 from tests.support.service import Service
@@ -154,9 +157,10 @@ def test_under_a_chosen_field_the_measurement_is_a_tag(api, stored):
     assert stored() == [("a", 4), ("a", 5)]
 
 
-def test_the_measurement_may_name_the_location(api, stored):
-    api.configure(location_key="_measurement", ignore_tags=["_measurement"])
-    assert not write(api, "dock value=4", "roof value=5")
+@pytest.mark.parametrize("key", [None, "_measurement"])
+def test_a_measurement_for_each_location(api, stored, key):
+    api.configure(location_key=key)
+    assert not write(api, "dock,location=dock value=4", "roof,location=roof value=5")
     assert stored() == [("dock", 4), ("roof", 5)]
 
 
@@ -175,6 +179,12 @@ def test_unit_tags_that_name_machines_are_stored_and_shown(api, stored, labels):
 def test_a_known_unit_is_joined_by_no_other(api, labels):
     assert not write(api, f"t,location=a,unit={labels[0]} value=1")
     assert repr(labels[1]) in write(api, f"t,location=b,unit={labels[1]} value=70")
+
+
+def test_a_named_senml_record_does_not_join_an_unnamed_one(api, stored):
+    assert not senml(api, {"n": "dock", "v": 4})
+    assert "battery.value" in senml(api, {"bn": "dock:", "n": "battery", "v": 3})
+    assert stored() == [("dock", 4)]
 
 
 def test_a_senml_record_may_leave_its_unit_out(api, stored):
@@ -223,6 +233,13 @@ def test_fields_that_the_released_service_inferred_still_hold():
     assert Sources.from_state(Sources.from_state(stored).state()).register.first_field("") == [
         "air.temp"
     ]
+
+
+def test_a_new_device_may_send_the_field_that_the_released_service_inferred():
+    state = {"settings": {}, "inferred_fields": {"a": "battery.level"}}
+    register = Sources.from_state(state).register
+    claim = Claim(Quantity(), "b", Origin("", "battery.level", "", ()), [(None, 3.0)], [], [])
+    assert (register.admit(claim, lambda _: None), register.mixed) == (None, {})
 
 
 class TestSeveralQuantities:
@@ -284,6 +301,7 @@ def test_a_renamed_quantity_keeps_its_field_and_a_removed_one_is_forgotten(api, 
     write(api, "air,location=a,unit=C temperature=4")
     api.configure(quantities={"value": {"rename": "temp"}})
     assert not write(api, "air,location=a,unit=C temperature=5")
-    assert stored() == [("a", 4), ("a", 5)]
+    assert not write(api, "air,location=b temp=6")
+    assert stored() == [("a", 4), ("a", 5), ("b", 6)]
     api.request("DELETE", "/quantities", quantity="temp").raise_for_status()
     assert not write(api, "air,location=a,unit=% humidity=80")
