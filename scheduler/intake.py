@@ -52,31 +52,27 @@ def prepare(
     ):
         raise ValueError(f"every time must be a number of seconds within ±{FURTHEST_TIME:g}")
     given = [values[index] for index in order]
-    numbers = _by_quantity(given)
-    quantities, row_of = state.quantities, state.locations.rows
-    # A plain null must not name the first quantity, which named values may yet do.
-    new_names = quantities.new_names(
-        [
-            name
-            for name, (_, it) in numbers.items()
-            if name is not None or not all(map(math.isnan, it))
-        ]
-    )
-    if new_names or not row_of.keys() >= set(names):
-        state.register(names, new_names)
+    row_of = state.locations.rows
+    if state.quantities.named and set(map(type, given)) == {float} and row_of.keys() >= set(names):
+        # Plain numbers from known locations, the usual case, create nothing.
+        rows = [row_of[name] for name in names]
+        plain: list[Any] = list(zip(range(len(rows)), rows, stamps, given, strict=True))
+        return Batch(order, rows, stamps, given, {state.quantities.first: plain})
 
+    numbers = _by_quantity(given)
+    if None in numbers and all(map(math.isnan, numbers[None][1])):
+        # A plain null must not name the first quantity, which named values may yet do.
+        mentioned: list[str | None] = [name for name in numbers if name is not None]
+    else:
+        mentioned = list(numbers)
+    state.register(names, state.quantities.new_names(mentioned))
     rows = [row_of[name] for name in names]
     reports: dict[Quantity, list[Report]] = {}
     for name, (places, column) in numbers.items():
-        if len(places) == len(rows):
-            found = list(zip(places, rows, stamps, column, strict=True))
-        else:
-            found = [
-                (it, rows[it], stamps[it], number)
-                for it, number in zip(places, column, strict=True)
-            ]
+        pairs = zip(places, column, strict=True)
+        found = [(place, rows[place], stamps[place], number) for place, number in pairs]
         # The first quantity may come both by its name and as plain values.
-        quantity = quantities[name]
+        quantity = state.quantities[name]
         reports[quantity] = sorted(reports[quantity] + found) if quantity in reports else found
     return Batch(order, rows, stamps, given, reports)
 
@@ -154,10 +150,8 @@ def newer_part(batch: Batch) -> Batch:
     return batch._replace(reports=newer)
 
 
-def _by_quantity(values: list[Any]) -> dict[str | None, tuple[Sequence[int], list[float]]]:
+def _by_quantity(values: list[Any]) -> dict[str | None, tuple[list[int], list[float]]]:
     """In order of first mention, each quantity's places and numbers. None stands for the first."""
-    if set(map(type, values)) == {float}:
-        return {None: (range(len(values)), values)}
     found: dict[str | None, Any] = defaultdict(lambda: ([], []))
     for place, value in enumerate(values):
         named = value if type(value) is dict or isinstance(value, Mapping) else {None: value}

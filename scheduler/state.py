@@ -41,6 +41,8 @@ class State:
     def register(self, names: Iterable[str], quantities: Sequence[str] = ()) -> None:
         """Adds those of the locations that are new, and the new `quantities`, or nothing."""
         new = [name for name in dict.fromkeys(names) if name not in self.locations.rows]
+        if not (new or quantities):
+            return
         if odd := [name for name in new if not isinstance(name, str)]:
             raise ValueError(f"a location is named by text, not by {odd[0]!r}")
         count = max(len(self.quantities.settings()) + len(quantities), 1)
