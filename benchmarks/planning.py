@@ -1,6 +1,8 @@
 """What plans and wake-ups cost, how accurate they are, and what a threshold finds.
 
 python -m benchmarks.planning [cost] [thresholds] [accuracy] [--quick] [--data FOLDER]
+
+`accuracy` takes several minutes, so it runs only if it is named.
 """
 
 import argparse
@@ -111,7 +113,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}; choose from {', '.join(PARTS)}")
-    parts = args.parts or PARTS
+    parts = args.parts or (PARTS if args.quick else PARTS[:2])
 
     if "cost" in parts:
         sizes = {"evar-raptor": (12, 1000, 100_000), "evar-field": (12, 50, 1000)}
