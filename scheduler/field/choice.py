@@ -16,7 +16,7 @@ from scheduler.field.scaling import typical
 from scheduler.field.window import Window
 from scheduler.readings import Readings
 
-AGE_POWER, AGE_SLOPE = 0.35, 0.75
+AGE_POWER, AGE_SLOPE = 0.4, 0.75
 """A gain is multiplied by the location's age to a power, which rises as the field remembers more.
 That looks beyond one step: for a random walk, a power of 1 gives Whittle's index."""
 OLDEST = 16.0
@@ -180,7 +180,9 @@ def _errors_of(
         return np.minimum(squares, np.where(squares > GARBAGE * decile, 1, LARGEST_COST) * decile)
 
     average, age = bounded(squares).sum() / len(weights) or 1.0, typical(idle) or 1.0
-    power = AGE_POWER + AGE_SLOPE * field.parameters.kernel.memory(age / field.parameters.cycle)
+    power = (
+        AGE_POWER + AGE_SLOPE * field.parameters.kernel.memory(age / field.parameters.cycle) ** 3
+    )
     worth = np.minimum(idle / age, OLDEST) ** power * objective.reports
     for errors in patches:
         relative = bounded(errors.squares) / average

@@ -16,7 +16,7 @@ HARMONICS = {
     7 * DAY: np.setdiff1d(np.arange(49), np.arange(0, 49, 7)),
     365.25 * DAY: np.arange(1, 4),
 }
-PERIODS = 1.5
+PERIODS = 3
 """A cycle is sought once the record is this many periods long."""
 SIGNIFICANT = 2.0
 """A harmonic is kept if its power is this many times that of noise."""

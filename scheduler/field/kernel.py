@@ -32,8 +32,7 @@ JITTER = 3e-6
 
 def in_time(lags: Floats) -> Floats:
     """Each process's correlation over lags in its spans. Overwrites them with their sizes."""
-    np.minimum(np.abs(lags, out=lags), FORGOTTEN, out=lags)
-    correlation = np.negative(lags)
+    correlation = np.negative(np.abs(lags, out=lags))
     np.exp(correlation, out=correlation)
     correlation[SMOOTH] *= 1 + lags[SMOOTH]
     return correlation

@@ -16,15 +16,15 @@ from scheduler.record import Record
 MOST_READINGS = 2**17
 """A longer history is sampled, in runs from all of its span."""
 FURTHEST_SCORE = 300.0
-RUNGS = 2
 
 
 def training_span(record: Record) -> tuple[int, int]:
     """The positions [start, stop) of the readings to learn from.
 
-    Both ends move in strides of a quarter to a half of the record, so learning grows rare.
+    Both ends move in strides that grow with the record, to an eighth or a quarter of it.
     """
-    stride = max(2 ** (len(record).bit_length() - 1) // RUNGS, 1)
+    bits = max(len(record).bit_length() - 1, 0)
+    stride = 2 ** (bits - (bits >= 9) - (bits >= 13))
     start, stop = -record.dropped % stride, len(record) - (len(record) + record.dropped) % stride
     return int(start), int(stop)
 

@@ -14,7 +14,7 @@ from scheduler.field.prediction import Prediction
 from scheduler.field.window import Window
 from scheduler.readings import Readings
 
-FEWEST, EACH, MOST = 72, 3, 192
+FEWEST, EACH, MOST = 72, 3, 144
 """A window holds so many readings for each location, within these bounds."""
 SEGMENT = 96
 """Past times share a window while they fall within this many readings, or two a location."""

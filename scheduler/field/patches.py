@@ -15,7 +15,7 @@ from scheduler.field.parameters import Parameters
 
 CORE = 64
 """The most locations that one patch answers for."""
-HALO = 32
+HALO = 24
 """Further ones, around those, whose readings it uses too."""
 KEPT = 200
 """Only this many patches keep their matrices between questions, which bounds the memory."""

@@ -13,6 +13,7 @@ KNOTS = np.array([0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1])
 """The warp bends at these quantiles of the levels seen."""
 CALMEST = 0.2
 """No level counts as calmer than about this share of the usual, or dry days would rule the fit."""
+STRENGTH = 1.0
 PRIOR_CHANGES = 20.0
 """Each stretch of the warp is pulled toward a straight line by this many changes."""
 UNIT_SLACK = 2.0
@@ -82,7 +83,7 @@ def fit_warp(tracks: Tracks) -> Warp:
     place = np.interp(levels, knots, np.arange(len(knots)))
     hats = np.maximum(1 - np.abs(place - np.arange(len(knots))[:, None]), 0)
     noise = (hats @ changes + PRIOR_CHANGES) / (hats.sum(axis=1) + PRIOR_CHANGES) + CALMEST
-    slopes = 2 / (np.r_[noise[0], noise] + np.r_[noise, noise[-1]])
+    slopes = (2 / (np.r_[noise[0], noise] + np.r_[noise, noise[-1]])) ** STRENGTH
     # Summing outward from the middle keeps one far knot from swamping the others' digits.
     rises, middle = np.diff(knots) * slopes[1:-1], len(knots) // 2
     images = np.r_[-rises[:middle][::-1].cumsum()[::-1], 0, rises[middle:].cumsum()]

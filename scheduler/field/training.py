@@ -21,20 +21,22 @@ from scheduler.field.kernel import (
 
 DIMENSIONS = 6
 WINDOW = 96
-WIDTHS = (24, 8, 16)
+WIDTHS = (24, 12, 24, 8)
+"""Locations in a window, in turn. Wide ones show who moves with whom, and narrow ones how."""
 POOL = 64
+"""In a larger network, a window's locations are neighbours."""
+MOST_SKIPPED = 4.0
+"""Some windows skip readings, to show the slow process and what sparse polling will be like."""
+TAILS = 25.0
+"""Errors follow Student's t, so that a storm does not outweigh all calm days."""
+WT = 25
+FIRST_WEIGHT = 0.35
+"""A location's first reading in a window mostly repeats what others showed of its level."""
+RATE = 0.25
+"""The largest step of the network's parameters."""
+ENOUGH = 400
+"""A location that is seen less often than this in training stays nearer the network's figures."""
 STEPS = 11
-BATCH = 14.0
-MOST_BATCH = 10
-EPS = 0.3
-TAILS = 30.0
-WTAILS = 30.0
-GIVEN = 0.5
-THIN = 3.0
-THINP = 3.0
-BETA = 0.6
-
-RATE = 0.28
 
 # Columns of the network's parameters and of each location's. The logarithms of SIZES and NOISE
 # are in both, and add up.
@@ -61,17 +63,16 @@ def fit_kernel(tracks: Tracks, times: Array, scores: Array, places: Array) -> Ke
     if (counts > 1).any():
         random = np.random.default_rng(0)
         steps = int(min(STEPS * len(scores) ** 0.2, len(scores) / 6 + 2))
-        batch = int(np.clip(len(scores) ** 0.5 / BATCH, 1, MOST_BATCH))
+        batch = int(np.clip(len(scores) ** 0.5 / 14, 1, 12))
         # A window holds the readings, up to an anchor, of some of the anchor's neighbours.
         anchors = random.integers(len(scores), size=(steps, batch))
         read = counts.nonzero()[0]
-        nearest = np.arange(min(POOL, len(read))) + 1
+        nearest = np.arange(len(read) if len(read) <= POOL else POOL // 2) + 1
         pools = read[KDTree(places[read]).query(places[tracks.row[anchors]], nearest)[1]]
         visited = np.unique(pools)
         start, fitted = own[visited], own[visited]
-        rates = OWN_RATE.copy()
-        rates[PLACE] *= min(1, POOL / len(read))
-        shared_steps, own_steps = _Adam(shared), _Adam(fitted)
+        rates = OWN_RATE * min(1, steps * batch * WINDOW / len(read) / ENOUGH) ** 2
+        shared_power, own_power = np.zeros_like(shared), np.zeros_like(fitted)
         for step, (anchor, pool) in enumerate(zip(anchors, pools, strict=True)):
             rows = random.permuted(pool, axis=1)[:, : WIDTHS[step % len(WIDTHS)]]
             index, present = _windows(tracks, rows, anchor, random)
@@ -85,25 +86,20 @@ def fit_kernel(tracks: Tracks, times: Array, scores: Array, places: Array) -> Ke
             d_own = np.zeros_like(fitted)
             np.add.at(d_own, at, d_each)
             decay = min(1, 1.5 * (1 - step / steps))
-            shared = np.clip(shared + decay * RATE * shared_steps.next(d_shared), LOWEST, HIGHEST)
-            fitted += decay * rates * own_steps.next(d_own)
+            shared = shared + decay * RATE * _scaled(d_shared, shared_power, step)
+            shared = shared.clip(LOWEST, HIGHEST)
+            fitted += decay * rates * _scaled(d_own, own_power, step)
         own[visited] = fitted
     spans, closeness, sizes, noise = _unpack(shared, own)
     each = sizes.transpose(2, 0, 1), noise, own[:, DELAY], own[:, PLACE]
     return Kernel(spans, closeness, *(np.ascontiguousarray(part, np.float32) for part in each))
 
 
-class _Adam:
-    """Kingma and Ba (2015), with short memories, since there are few steps."""
-
-    def __init__(self, like: Array) -> None:
-        self.mean, self.power, self.steps = np.zeros_like(like), np.zeros_like(like), 0
-
-    def next(self, slope: Array) -> Array:
-        self.steps += 1
-        self.mean += (1 - BETA) * (slope - self.mean)
-        self.power += max(0.1, 1 / self.steps) * (slope**2 - self.power)
-        return self.mean / (np.sqrt(self.power) + EPS)
+def _scaled(slope: Array, power: Array, step: int) -> Array:
+    """RMSProp: the slope over its running root mean square, which `power` keeps."""
+    power += max(0.1, 1 / (step + 1)) * (slope**2 - power)
+    scaled: Array = slope / (np.sqrt(power) + 0.3)
+    return scaled
 
 
 def _windows(
@@ -113,8 +109,7 @@ def _windows(
     batch, width = rows.shape
     first, stop = tracks.edges[rows][:, None], tracks.edges[rows + 1][:, None]
     depth = min(WINDOW // width, int((stop - first).max()))
-    # Some windows skip readings, to show the slow process and what sparse polling will be like.
-    skipped = THIN * random.random((batch, 1, 1)) ** THINP
+    skipped = MOST_SKIPPED * random.random((batch, 1, 1)) ** 5
     back = (1 + random.exponential(skipped, (batch, depth, width))).astype(np.intp).cumsum(axis=1)
     end = tracks.search(rows, tracks.position[anchors, None] + 1)[:, None]
     index = (np.minimum(np.maximum(end, first + back[:, -1:]), stop) - back)[:, ::-1]
@@ -173,7 +168,7 @@ def gradient(
         total *= present[:, :, None] & present[:, None, :]
     diagonal(total)[:] = variances
     weights = present.astype(np.float32)
-    weights[:, :width] *= 1 - GIVEN
+    weights[:, :width] *= FIRST_WEIGHT
     slope = _likelihood_slope(total, scores.reshape(batch, size) * present, weights)
 
     correlation *= slope
@@ -210,10 +205,8 @@ def _likelihood_slope(covariance: Floats, scores: Array, weights: Floats) -> Flo
             whiten[window] = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
     innovations = (whiten @ scores[..., None].astype(np.float32))[..., 0]
     squares = innovations**2
-    scale = (WTAILS + (weights * np.minimum(squares, 100)).sum(axis=1, keepdims=True)) / (
-        WTAILS + weights.sum(axis=1, keepdims=True)
-    )
-    pull = weights * innovations * (TAILS + 1) / (TAILS * scale + squares)
+    scale = (WT + np.vecdot(weights, squares.clip(max=100))) / (WT + weights.sum(axis=1))
+    pull = weights * innovations * (TAILS + 1) / (TAILS * scale[:, None] + squares)
     # Back through the Cholesky factor, as in Murray (2016).
     inner = pull[:, :, None] * innovations[:, None, :]
     inner = np.where(np.tri(inner.shape[1], dtype=bool), inner, inner.swapaxes(1, 2))

@@ -19,7 +19,7 @@ COMMON_MEMORY, OWN_MEMORY = 0.6, 2.0
 """How soon an error stops counting as volatility, in mean distances of the window's readings."""
 OWN_PRIOR = 2.0
 """A location's own volatility starts from this many ordinary errors."""
-ERRATIC = 1.7
+ERRATIC = 1.8
 """Beyond this volatility of its own, a location's readings say less about the others."""
 AMP = 4.0
 _AROUND = np.array([1.0, 1, 1, 1, 1, 0, 1, 1, 1, 1, 1])
