@@ -1,1 +1,1 @@
-"""The field model against round robin, PySensors and a Kalman filter under the Whittle index."""
+"""The field model beside round robin, straight lines and three trained peers."""

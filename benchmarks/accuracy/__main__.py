@@ -1,105 +1,177 @@
 """Errors of the field model and its peers, as shares of round robin's last-value error."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks.accuracy import cost, fields
-from benchmarks.accuracy.peers import PEERS
-from replay.evaluation import choose_k, evaluate
-from replay.scoring import score
-from replay.search import matching_k
+import numpy as np
+
+from benchmarks.accuracy import cost, fields, peers
+from replay.evaluation import choose_k, evaluate, replay
+from replay.scenario import prepare
+from replay.scoring import Run, calibration, score
 from replay.tables import Table
 from scheduler import POLICIES
 
-PARTS = ("tables", "cuts", "simulated", "policies", "cost")
+PARTS = ("present", "past", "later", "coverage", "alarms", "quantities", "pacific", "cost")
 DATA = Path(__file__).parents[3] / "shared" / "data"
 Row = dict[str, float]
 
 
-def against_peers(table: Table) -> Row:
+@cache
+def run(table: Table, policy: str = "evar-field", history: bool = False) -> Run:
+    return replay(table, policy, history=history)
+
+
+@cache
+def round_robin(table: Table) -> float:
+    return evaluate(table, "sequential", estimates=False)["rmse"]
+
+
+def error(table: Table, *runs: Run, figure: str = "estimate_rmse") -> float:
+    """That of the best of the runs."""
+    return min(score(table.values, each)[figure] for each in runs) / round_robin(table)
+
+
+def present(table: Table) -> Row:
     k = choose_k(table, None)
-
-    @cache
-    def round_robin(polls: int) -> float:
-        return evaluate(table, "sequential", polls, estimates=False)["rmse"]
-
-    ours = evaluate(table, "evar-field", k)
-    row = {"`evar-field`": ours["estimate_rmse"] / round_robin(k)}
-    for name, peer in PEERS.items():
-        errors = (score(table.values, run)["estimate_rmse"] for run in peer(table.values, k))
-        row[name] = min(errors) / round_robin(k)
-    savings = matching_k(round_robin, ours["estimate_rmse"], len(table.locations)) / k
-    return row | {"coverage": ours["coverage"], "poll savings": savings}
+    return {
+        "from cold": error(table, run(table)),
+        "with history": error(table, run(table, history=True)),
+        "trained filter": error(table, *peers.trained_filter(table, k)),
+        "PySensors": error(table, *peers.pysensors(table.values, k)),
+    }
 
 
-def under_every_policy(table: Table) -> Row:
-    """The estimates' error as a share of the same run's last-value error."""
-    runs = {f"`{policy}`": evaluate(table, policy) for policy in POLICIES}
-    return {name: run["estimate_rmse"] / run["rmse"] for name, run in runs.items()}
+def past(table: Table) -> Row:
+    cold, taught = run(table), run(table, history=True)
+    return {
+        "series from cold": error(table, cold, figure="series_rmse"),
+        "straight lines": error(table, peers.straight_lines(table.values, cold.polled)),
+        "series with history": error(table, taught, figure="series_rmse"),
+        "statsmodels": error(table, peers.dynamic_factors(table.values, taught.polled)),
+    }
 
 
-def line(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)).replace("*", r"\*") + " |", flush=True)
+def later(table: Table) -> Row:
+    figures = score(table.values, run(table))
+    return {
+        "later rows, present": figures["estimate_rmse"] / round_robin(table),
+        "past": figures["series_rmse"] / round_robin(table),
+        "coverage": figures["coverage"],
+    }
 
 
-def report_cost(sizes: tuple[int, ...]) -> None:
-    print("\nCost\n")
-    cost.measure(12)  # so that no row pays for numpy's first calls
-    rows = [cost.measure(size) for size in sizes]
-    for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):
-        line(*cells)
+def coverage(tables: list[Table]) -> None:
+    rows = []
+    for policy in POLICIES:
+        scores = [score(table.values, run(table, policy)) for table in tables]
+        shares = [[each[name] for each in scores] for name in ("coverage", "series_coverage")]
+        cells = (f"{np.mean(it):.2f} ({min(it):.2f} to {max(it):.2f})" for it in shares)
+        rows.append([f"`{policy}`", *cells])
+    show(["policy", "coverage of the present", "of the past"], rows)
 
 
-def report(title: str, tables: list[Table], measure: Callable[[Table], Row]) -> None:
-    """Print a Markdown table, each row as soon as it is known."""
-    print(f"\n{title}\n")
-    rows: list[Row] = []
-    for table in tables:
-        rows.append(measure(table))
-        if len(rows) == 1:
-            line("table", "N", "k", *rows[0])
-            line(*["---"] * (3 + len(rows[0])))
-        figures = (f"{figure:.3f}" for figure in rows[-1].values())
-        line(table.name, len(table.locations), choose_k(table, None), *figures)
-    means = (geometric_mean(row[name] for row in rows) for name in rows[0])
-    line("geometric mean", "", "", *(f"{mean:.3f}" for mean in means))
+def alarms(tables: list[Table]) -> None:
+    """1 − F1 of estimates above each location's 90th percentile, and the stated chances."""
+    bins: dict[int, np.ndarray] = {}
+
+    def measure(table: Table) -> Row:
+        thresholds = prepare([table], above="p90").thresholds[0]
+        aimed = replay(table, "evar-field", above="p90")
+        for each in calibration(table.values, aimed, thresholds):
+            sums = each["readings"] * np.array([1, each["stated"], each["observed"]])
+            tenth = min(int(10 * each["stated"]), 9)
+            bins[tenth] = bins.get(tenth, 0) + sums
+        usual = evaluate(table, "sequential", estimates=False, above="p90")
+        runs = {"alarm error, threshold set": aimed, "not set": run(table)}
+        return {
+            name: score(table.values, each, thresholds=thresholds)["alarm_error"]
+            / usual["last_value_alarm_error"]
+            for name, each in runs.items()
+        }
+
+    report([[table] for table in tables], measure)
+    counts, stated, observed = np.array([bins[tenth] for tenth in sorted(bins)]).T
+    shares = [[f"{share:.0%}" for share in each / counts] for each in (stated, observed)]
+    show(["stated chance", "came true"], zip(*shares, strict=True))
+
+
+def quantities(records: dict[str, dict[str, Table]]) -> None:
+    rows, ratios = [], []
+    for name, tables in records.items():
+        shared, usual = (evaluate(tables, it)["quantities"] for it in ("evar-field", "sequential"))
+        for quantity, table in tables.items():
+            ours = shared[quantity]["estimate_rmse"]
+            alone = evaluate(table, "evar-field")["estimate_rmse"]
+            ratios.append((ours / alone, ours / usual[quantity]["estimate_rmse"]))
+            rows.append([f"{name}, {quantity}", *(f"{each:.2f}" for each in ratios[-1])])
+    means = (f"{geometric_mean(each):.2f}" for each in zip(*ratios, strict=True))
+    header = ["quantity", "over its own schedule", "over `sequential`"]
+    show(header, [*rows, ["geometric mean", *means]])
+
+
+def pacific(table: Table) -> None:
+    rows = []
+    for name, each in ("with", table), ("without", replace(table, positions=None)):
+        figures = evaluate(each, "evar-field")
+        errors = (figures[it] / round_robin(table) for it in ("estimate_rmse", "series_rmse"))
+        rows.append([name, *(f"{it:.2f}" for it in (*errors, figures["coverage"]))])
+    show(["positions", "present", "past", "coverage"], rows)
+
+
+def report(groups: list[list[Table]], measure: Callable[[Table], Row]) -> None:
+    """A row for each group of stretches of one table, with their mean."""
+    measured = [[measure(table) for table in group] for group in groups]
+    figures = np.array([np.mean([[*row.values()] for row in rows], axis=0) for rows in measured])
+    figures = np.vstack([figures, np.exp(np.log(figures).mean(axis=0))])
+    names = [group[0].name for group in groups] + ["geometric mean"]
+    rows = ([name, *(f"{it:.2f}" for it in row)] for name, row in zip(names, figures, strict=True))
+    show(["table", *measured[0][0]], rows)
+
+
+def show(header: list[str], rows: Iterable[Iterable[str]]) -> None:
+    print()
+    for cells in header, ["---"] * len(header), *rows:
+        print("| " + " | ".join(cells).replace("*", r"\*") + " |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--data", type=Path, default=DATA, help="the folder of the real tables")
+    parser.add_argument("--starts", type=int, default=1, help="starting rows to average over")
     parser.add_argument("--quick", action="store_true", help="a short run, to show that it works")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}; choose from {', '.join(PARTS)}")
-    if not find_spec("pysensors"):
-        parser.error("PySensors is not installed; run: pip install -e '.[bench]'")
-    if args.data != DATA and not args.data.is_dir():
-        parser.error(f"{args.data} is not a folder; docs/evaluation.md says what it should hold")
-
-    steps = 300 if args.quick else fields.STEPS
-    whole = fields.real(args.data) if args.data.is_dir() else []
-    if not whole:
+    parts = args.parts or (("present", "past", "alarms", "cost") if args.quick else PARTS)
+    if not args.data.is_dir():
         print("The real tables are skipped: name their folder with --data.")
-    real = [table.head(steps) for table in whole]
-    cuts = [table.head(steps) for table in fields.other_cuts(whole)] if whole else []
-    simulated = fields.simulated(steps, 30 if args.quick else 200)
-    parts = {
-        "tables": ("The real tables", real, against_peers),
-        "cuts": ("Other cuts of them", cuts, against_peers),
-        "simulated": ("Simulated fields", simulated, against_peers),
-        "policies": ("Estimates over last values", real + simulated[:2], under_every_policy),
+        parts = [part for part in parts if part == "cost"]
+
+    steps = 200 if args.quick else fields.STEPS
+    whole = fields.real(args.data)[: 2 if args.quick else None] if args.data.is_dir() else []
+    groups = [[fields.stretch(it, 50 * n, steps) for n in range(args.starts)] for it in whole]
+    firsts = [group[0] for group in groups]
+    rest = [fields.stretch(it, fields.STEPS, steps) for it in whole if len(it.times) >= 4000]
+    sizes = (12, 50) if args.quick else (12, 50, 1000, 10_000, 100_000)
+    header = ["locations", "first estimate, s", "schedule, ms", "readings and estimates, ms"]
+    commands = {
+        "present": lambda: report(groups, present),
+        "past": lambda: report(groups, past),
+        "later": lambda: report([[table] for table in rest], later),
+        "coverage": lambda: coverage([table.head(1000) for table in firsts]),
+        "alarms": lambda: alarms(firsts),
+        "quantities": lambda: quantities(fields.several(args.data)),
+        "pacific": lambda: pacific(fields.pacific(args.data).head(steps)),
+        "cost": lambda: show(header, map(cost.measure, sizes)),
     }
-    for part in args.parts or (("tables", "simulated", "cost") if args.quick else PARTS):
-        if part == "cost":
-            report_cost((12, 50) if args.quick else (12, 50, 200, 1000, 10_000, 100_000))
-        elif parts[part][1]:
-            report(*parts[part])
+    for part in parts:
+        commands[part]()
 
 
 if __name__ == "__main__":

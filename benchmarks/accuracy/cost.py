@@ -1,31 +1,32 @@
-"""What the field model costs as networks grow, in processor time and stored bytes."""
+"""What `evar-field` costs as networks grow, in processor time."""
 
 from time import process_time
 
 import numpy as np
 
-from scheduler.field import Field
+from scheduler import Network
 
-CYCLES = 40
+CYCLES, ROUNDS = 6, 5
 
 
-def measure(size: int) -> dict[str, str]:
-    """Feed a ninth of the locations a step for `CYCLES` cycles, then ask once for each answer."""
-    random, field, k = np.random.default_rng(0), Field(), -(-size // 9)
-    steps = np.repeat(np.arange(9 * min(CYCLES, 400_000 // size)), k)
-    ids, everyone = random.permutation(size)[np.arange(len(steps)) % size], np.arange(size)
-    values = np.sin(steps / 7) + 0.1 * random.normal(size=len(steps))
-    at, marks = 60.0 * (steps[-1] + 1), [process_time()]
-    field.learn(ids, 60.0 * steps, values, np.zeros(len(ids), bool))
-    marks.append(process_time())
-    field.estimate(everyone, at)
-    marks.append(process_time())
-    field.choose(everyone, everyone, everyone[:0], np.ones(size), k, at)
-    learn, estimate, choose = np.diff([*marks, process_time()])
-    return {
-        "locations": f"{size:,}",
-        "µs a reading": f"{learn / len(ids) * 1e6:.0f}",
-        "estimate, ms": f"{estimate * 1e3:.1f}",
-        "choose a ninth, ms": f"{choose * 1e3:.1f}",
-        "stored, MB": f"{sum(array.nbytes for array in field.state().values()) / 1e6:.2f}",
-    }
+def measure(size: int) -> list[str]:
+    """Loads a history, then polls a ninth of the locations a round and asks for estimates."""
+    random, names = np.random.default_rng(0), [str(each) for each in range(size)]
+    network = Network(names, k=-(-size // 9), policy="evar-field", step_seconds=60)
+    steps = max(CYCLES, 5000 // size)
+    truth = random.normal(size=(steps + ROUNDS, size + 1)).cumsum(axis=0)
+    truth = truth[:, 1:] + truth[:, :1]
+    for step in range(steps):
+        network.observe_many(names, truth[step].tolist(), [60.0 * step] * size)
+    start = process_time()
+    network.estimates(60.0 * steps)
+    first, rounds = process_time() - start, []
+    for step in range(steps, steps + ROUNDS):
+        start = process_time()
+        polled = network.schedule(60.0 * step).locations
+        between = process_time()
+        values = truth[step, [int(name) for name in polled]].tolist()
+        network.observe_many(polled, values, [60.0 * step] * len(polled))
+        network.estimates(60.0 * step)
+        rounds.append((between - start, process_time() - between))
+    return [f"{size:,}", f"{first:.2f}", *(f"{each * 1e3:,.1f}" for each in np.median(rounds, 0))]

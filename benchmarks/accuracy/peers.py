@@ -1,6 +1,6 @@
 """What people use today. Each peer trains on the whole first quarter, and gets the same k.
 
-A peer yields one run for each of its settings, and the benchmark keeps the best in hindsight.
+A peer with settings yields one run for each, and the benchmark keeps the best in hindsight.
 """
 
 import warnings
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from replay.scoring import Run, fill_unknown, first_scored
+from replay.tables import Table
 from replay.transport import Estimates
 
 
@@ -42,35 +43,65 @@ def pysensors(truth: np.ndarray, k: int) -> Iterator[Run]:
             yield _run(truth, polled, model.predict(seen.to_numpy(), **way) + mean)
 
 
-def kalman_whittle(truth: np.ndarray, k: int) -> Iterator[Run]:
-    """A scalar Kalman filter a location, AR(1) or a random walk, polled by the Whittle index.
-
-    Readings are exact, so a filter's variance v depends only on the steps h since its last
-    poll, and the index has the closed form h·v(h) − Σ v(j) over j < h.
-    """
-    steps, size = truth.shape
+def trained_filter(table: Table, k: int) -> Iterator[Run]:
+    """BBQ (Deshpande et al., VLDB 2004): a daily mean, a ridge VAR(1), a level and greedy polls."""
+    truth, (steps, size) = table.values, table.values.shape
     start = first_scored(steps)
     training = pd.DataFrame(truth[:start])
-    mean = training.mean().fillna(training.mean().mean()).to_numpy()
-    anomaly = training - mean
-    pairs = anomaly.shift() * anomaly
-    fitted = (pairs.mean() / (anomaly**2).mean()).clip(0, 1)
-    for memory in (fitted.fillna(fitted.mean()).to_numpy(), np.ones(size)):
-        noise = ((anomaly - memory * anomaly.shift()) ** 2).mean()
-        noise = noise.fillna(noise.mean()).to_numpy()
-        estimate = training.ffill().iloc[-1].fillna(pd.Series(mean)).to_numpy()
-        age, variance, total = np.zeros((3, size))
+    hours = table.times // 3600 % 24 * (table.step_seconds * start >= 2 * 86400)
+    mean = training.groupby(hours[:start]).mean().reindex(hours).fillna(training.mean())
+    mean = mean.fillna(np.nanmean(training)).to_numpy()
+    sd = np.nan_to_num((training - mean[:start]).std().to_numpy(), nan=np.nanstd(training)) + 1e-9
+    anomaly = (truth - mean) / sd
+    past = np.nan_to_num(fill_unknown(anomaly[:start]))
+    eye, zero = np.eye(size), np.zeros((size, size))
+    for ridge, drift in product((0.001, 0.03), (0, 0.001)):
+        gram = past[:-1].T @ past[:-1] + ridge * start * eye
+        lagged = np.linalg.solve(gram, past[:-1].T @ past[1:]).T
+        noise = np.cov((past[1:] - past[:-1] @ lagged.T).T) + 1e-6 * eye
+        # The state is each location's anomaly, then the level that it returns to.
+        step = np.block([[lagged, eye - lagged], [zero, eye]])
+        noise = np.block([[noise, zero], [zero, drift * eye]])
+        state, doubt = np.r_[past[-1], np.zeros(size)], np.zeros_like(noise)
         polled, estimates = np.zeros(truth.shape, bool), np.full(truth.shape, np.nan)
-        for step in range(start, steps):
-            age, total = age + 1, total + variance
-            estimate, variance = mean + memory * (estimate - mean), memory**2 * variance + noise
-            picks = np.argsort(total - age * variance, kind="stable")[:k]
-            polled[step, picks] = True
-            # An unanswered poll also restarts the index, or a dead sensor would take every poll.
-            age[picks] = variance[picks] = total[picks] = 0
-            answered = polled[step] & ~np.isnan(truth[step])
-            estimates[step] = estimate = np.where(answered, truth[step], estimate)
+        resting = np.zeros(size)
+        for now in range(start, steps):
+            state, doubt = step @ state, step @ doubt @ step.T + noise
+            for _ in range(k):
+                gains = doubt[:size, :size] ** 2 @ sd**2 / (doubt.diagonal()[:size] + 1e-9)
+                pick = np.where(polled[now] | (resting > now), -1, gains).argmax()
+                polled[now, pick] = True
+                if np.isnan(anomaly[now, pick]):
+                    resting[pick] = now + size / k  # or a dead sensor would take every poll
+                    continue
+                gain = doubt[pick] / (doubt[pick, pick] + 1e-9)
+                state = state + gain * (anomaly[now, pick] - state[pick])
+                doubt = doubt - np.outer(gain, doubt[pick])
+            estimates[now] = mean[now] + sd * state[:size]
         yield _run(truth, polled, estimates)
+
+
+def straight_lines(truth: np.ndarray, polled: np.ndarray) -> Run:
+    """Between each location's polls, in hindsight."""
+    seen = pd.DataFrame(np.where(polled, truth, np.nan))
+    return _run(truth, polled, seen.interpolate(limit_direction="both").to_numpy())
+
+
+def dynamic_factors(truth: np.ndarray, polled: np.ndarray) -> Run:
+    """statsmodels' DynamicFactorMQ, trained on the end of the first quarter, in hindsight."""
+    from statsmodels.tsa.statespace.dynamic_factor_mq import DynamicFactorMQ
+
+    start = first_scored(len(truth))
+    since = max(start - 300, 0)
+    seen = pd.DataFrame(np.where(polled, truth, np.nan))[since:].reset_index(drop=True)
+    seen = seen.loc[:, seen[: start - since].std() > 0]
+    with warnings.catch_warnings(action="ignore"):  # it warns when EM is stopped
+        model = DynamicFactorMQ(seen[: start - since], factors=1, factor_multiplicities=3)
+        fitted = model.fit(maxiter=20).apply(seen, retain_standardization=True)
+        smoothed = fitted.predict(information_set="smoothed").to_numpy()
+    estimates = straight_lines(truth, polled).estimates.estimate
+    estimates[since:, seen.columns] = smoothed
+    return _run(truth, polled, estimates)
 
 
 def _run(truth: np.ndarray, polled: np.ndarray, estimates: np.ndarray) -> Run:
@@ -79,6 +110,3 @@ def _run(truth: np.ndarray, polled: np.ndarray, estimates: np.ndarray) -> Run:
         estimates = estimates.clip(0)
     estimates = np.where(polled & ~np.isnan(truth), truth, estimates)
     return Run(polled, Estimates(estimates, estimates, estimates))
-
-
-PEERS = {"PySensors": pysensors, "Kalman, Whittle": kalman_whittle}

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from scheduler.columns import NO_ROWS, Array, Mask, Rows
-from scheduler.field.choice import GARBAGE, KNOWN, LARGEST_COST, Objective, costs_of, squared_errors
-from scheduler.field.scaling import typical
+from scheduler.field.choice import KNOWN, Objective, costs_of, relative_errors, squared_errors
 from scheduler.field.window import Window
 
 GAIN_POWER = 0.7
@@ -71,9 +70,7 @@ def _changes(objective: Objective, window: Window, now: float, then: float) -> t
     np.fill_diagonal(correlation, 1)
 
     squares = squared_errors(window, mean[later], spread[later]) * variance
-    decile = typical(squares, 0.9) or 1.0
-    squares = np.minimum(squares, np.where(squares > GARBAGE * decile, 1, LARGEST_COST) * decile)
-    relative = squares / (squares.mean() or 1.0)
+    relative = relative_errors(squares)
     return correlation, costs_of(objective, window, mean[later], spread[later], relative)
 
 

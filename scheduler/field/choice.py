@@ -55,6 +55,13 @@ def squared_errors(window: Window, mean: Array, spread: Array) -> Array:
     return errors
 
 
+def relative_errors(squares: Array) -> Array:
+    """Squared errors in average ones, bounded so that no location can draw every poll."""
+    decile = typical(squares, 0.9) or 1.0
+    squares = np.minimum(squares, np.where(squares > GARBAGE * decile, 1, LARGEST_COST) * decile)
+    return squares / (squares.sum() / len(squares) or 1.0)
+
+
 def costs_of(
     objective: Objective, window: Window, mean: Array, spread: Array, errors: Array
 ) -> Array:
@@ -174,18 +181,16 @@ def _errors_of(
         return []
 
     squares = np.concatenate([errors.squares[: len(errors.core)] for errors in patches])
-    decile = typical(squares, 0.9) or 1.0
-
-    def bounded(squares: Array) -> Array:
-        return np.minimum(squares, np.where(squares > GARBAGE * decile, 1, LARGEST_COST) * decile)
-
-    average, age = bounded(squares).sum() / len(weights) or 1.0, typical(idle) or 1.0
+    relative = np.zeros(len(weights))
+    relative[np.concatenate([errors.core for errors in patches])] = relative_errors(squares)
+    age = typical(idle) or 1.0
     power = (
         AGE_POWER + AGE_SLOPE * field.parameters.kernel.memory(age / field.parameters.cycle) ** 3
     )
     worth = np.minimum(idle / age, OLDEST) ** power * objective.reports
     for errors in patches:
-        relative = bounded(errors.squares) / average
-        costs = costs_of(objective, errors.window, errors.mean, errors.spread, relative)
+        costs = costs_of(
+            objective, errors.window, errors.mean, errors.spread, relative[errors.members]
+        )
         errors.costs, errors.worth = costs * weights[errors.members], worth[errors.core]
     return patches
