@@ -44,11 +44,16 @@ def kill_worker(site):
     """Each in turn, since either may hold the gateways' connections. uvicorn replaces them."""
     replica = site.replicas[0]
     for victim in replica.workers():
+        started = replica.output.count("startup complete")
         # Frozen first, so that it dies with requests in hand: an idle one's death goes unfelt.
+        # Its supervisor is held too, or it would wait 30 s for the answer to a health check.
+        os.kill(replica.pid, signal.SIGSTOP)
         os.kill(victim, signal.SIGSTOP)
         time.sleep(0.5)
         os.kill(victim, signal.SIGKILL)
+        os.kill(replica.pid, signal.SIGCONT)
         wait_until(lambda dead=victim: len(set(replica.workers()) - {dead}) == 2)
+        wait_until(lambda n=started: replica.output.count("startup complete") > n)
         site.linger()
 
 
