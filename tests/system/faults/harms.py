@@ -7,6 +7,8 @@ import time
 from dataclasses import dataclass
 from random import Random
 
+import psutil
+
 from tests.support.processes import wait_until
 from tests.support.redis_servers import SentinelGroup
 from tests.system.faults.traffic import POLLED, PUSHED, Traffic
@@ -51,6 +53,7 @@ def kill_worker(site):
         os.kill(victim, signal.SIGSTOP)
         time.sleep(0.5)
         os.kill(victim, signal.SIGKILL)
+        wait_until(lambda pid=victim: has_ended(psutil.Process(pid)))
         os.kill(replica.pid, signal.SIGCONT)
         wait_until(lambda dead=victim: len(set(replica.workers()) - {dead}) == 2)
         wait_until(lambda n=started: replica.output.count("startup complete") > n)
@@ -137,6 +140,10 @@ def lagging_failover(site):
         primary.kill()
     site.wait_for_successor(primary)
     primary.start()
+
+
+def has_ended(process):
+    return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
 
 
 @contextlib.contextmanager
