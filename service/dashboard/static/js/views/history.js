@@ -24,7 +24,10 @@ export function history(summary, { line, band, at, unbelieved_times: unbelieved,
       fact(
         "Last reading",
         asSent(line.value, placeFor(line)),
-        line.value !== null && [unit(quantity), h("span.aside", null, ` ${duration(line.age_seconds)} ago`)],
+        line.value !== null && [
+          unit(quantity),
+          h("span.aside", null, ` · ${duration(line.age_seconds)} ago`),
+        ],
       ),
       line.chances.map(({ side, threshold, chance }) =>
         fact(
