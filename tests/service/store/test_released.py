@@ -16,7 +16,7 @@ from tests.support.api import Api, counts, reading
 from tests.support.service import Service
 from tests.support.stores import state_of, workers
 
-FORMATS = [1]
+FORMATS = range(1, scripts.FORMAT + 1)
 NAME = POLICIES[0]
 
 

@@ -27,6 +27,10 @@ def shown(api):
     facts = {key: inspected[key] for key in ("settings", "readings", "rejections", "history_since")}
     facts["locations"] = [{key: row[key] for key in kept} for row in api.locations().values()]
     facts["history"] = api.history()
+    if "damp" in inspected["settings"].get("quantities", ()):
+        rows = api.locations(quantity="damp").values()
+        facts["damp"] = api.history(quantity="damp")
+        facts["sleepers"] = [[row["below"], row["wake_at"]] for row in rows]
     return {
         "facts": facts,
         "means": [row["mean"] for row in api.locations().values()],
@@ -76,7 +80,9 @@ def live_a_little(api, first):
 
 
 def use_what_format_2_added(api, at):
-    api.configure(step_seconds=60, quantities={"damp": {"unit": "%", "above": 80}})
+    api.configure(
+        step_seconds=60, value_field="temperature", quantities={"damp": {"unit": "%", "above": 80}}
+    )
     api.put([{"location": "c", "below": {"damp": 10}}])
     api.report([{"location": name, "values": {"damp": 50, "typo": 1}, "time": at} for name in "bc"])
     api.request("PUT", "/observations", json=reading("c", 19.5, at - 1)).raise_for_status()
