@@ -209,7 +209,7 @@ def test_the_images_install_start_and_replay(services, composed_redis, build, tm
         with tempfile.TemporaryDirectory() as home:
             os.chmod(home, 0o777)
             options = replay.container(**services["replay"]["environment"], HOME=home)
-            assert "sequential" in run(*replay.entrypoint, *words, "--steps", "40", **options)
+            assert "round robin" in run(*replay.entrypoint, *words, "--steps", "40", **options)
         assert service.stop() == 0
     assert "WARNING" not in service.output.upper()
     assert not any(secret in service.output for secret in SECRETS.values())
