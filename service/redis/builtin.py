@@ -31,6 +31,7 @@ _SETTINGS = {
     "appendfsync": "always",
     "aof-load-truncated": "yes",
     "maxmemory-policy": "noeviction",
+    "latency-tracking": "no",  # its histograms would count as data when sizing a rewrite
     "pidfile": "redis.pid",
     "loglevel": "warning",
     # Plain commands and no snapshots: Redis and Valkey cannot always read each other's.

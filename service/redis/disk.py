@@ -64,7 +64,7 @@ class DiskGuard:
         info = client.info()
         size = info["aof_current_size"]
         fits = info["used_memory_dataset"] < min(self._space()[1], size / 2)
-        if fits and size != self._size_at_last_rewrite:
+        if fits and size != self._size_at_last_rewrite and not info["aof_rewrite_in_progress"]:
             self._size_at_last_rewrite = size
             client.bgrewriteaof()
 

@@ -1,6 +1,7 @@
 """The built-in Redis on a disk that fills."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -57,6 +58,7 @@ def test_readings_fill_the_disk_and_deleting_them_frees_it(on_small_disk):
     acknowledged, refusal = post_until_refused(api)
     assert_names_the_disk(refusal)
     assert_only_writes_are_refused(client, api, acknowledged)
+    (folder / "more").write_bytes(bytes(max(shutil.disk_usage(folder).free - 400_000, 0)))
     assert api.request("DELETE", "/locations", location=NAMES[0]).is_success
     wait_until(lambda: "a checkpoint was put off: Redis's disk is full" in service.output)
     assert NAMES[0] not in api.locations()
