@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from replay.datasets import load, load_quantities
 from replay.tables import ReadOptions, Table
@@ -43,7 +44,8 @@ def pacific(folder: Path) -> Table:
     """Shuffled and renamed, since the file's order and names give the map away."""
     table = load(folder / "pacific_sst.csv.gz")
     order = np.random.default_rng(0).permutation(len(table.locations))
-    positions = {f"cell {n}": table.positions[table.locations[i]] for n, i in enumerate(order)}
+    places = pd.read_csv(folder / "pacific_sst.locations.csv", index_col=0).loc[table.locations]
+    positions = {f"cell {n}": tuple(places.iloc[row]) for n, row in enumerate(order)}
     return replace(
         table, locations=[*positions], values=table.values[:, order], positions=positions
     )

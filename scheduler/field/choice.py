@@ -24,12 +24,14 @@ OLDEST = 16.0
 LARGEST_COST, GARBAGE = 16.0, 300.0
 """A squared error counts for so many times the upper decile at most. One far beyond it is taken
 for garbage, and counts for no more than that decile."""
-ALARM = 30.0
+ALARM = 100.0
 """A crossing that is wholly in doubt costs this many average squared errors."""
-WIDEN = 1.0
+WIDEN = 1.5
+"""Crossings count as in doubt over this many times the spread, since a poll lasts a while."""
 MOST_PLANNED = 128
 """Planned readings for each patch."""
 KNOWN = 1e-6
+"""With this share of its variance left, a location has nothing more to teach."""
 _EITHER_SIDE = np.array([[-1.0], [1.0]])
 
 

@@ -25,8 +25,6 @@ GROUP, READINGS = 64, 768
 """One regression has at most so many locations, and readings of each."""
 CALMEST = 0.2
 """The least scale of the errors, at the bottom of a cycle."""
-DIAG = 10.0
-ROUNDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,14 +120,13 @@ def _prior(gram: Array, moment: Array, count: Rows) -> tuple[Array, Array]:
     mean = np.zeros(moment.shape[1])
     precision = np.diag(information**2 / ((moment**2).mean(axis=0) + information))
     noise = 1.0
-    for _ in range(ROUNDS):
+    for _ in range(5):
         doubt = np.linalg.inv(gram / noise + precision)
         own = np.vecdot(doubt, (moment / noise + precision @ mean)[:, None])
         explained = own * (2 * moment - np.vecdot(gram, own[:, None]))
         noise = max(1 - (explained.sum() - (gram * doubt).sum()) / count.sum(), 0.05)
         mean = own.sum(axis=0) / (size + 1)
         spread = (own - mean).T @ (own - mean) + doubt.sum(axis=0)
-        # Few locations cannot show how harmonics go together.
-        spread += DIAG / size * np.diag(spread.diagonal())
-        precision = np.linalg.inv(spread / (size + DIAG))
+        # As if ten more locations had shown no link between harmonics.
+        precision = np.linalg.inv(spread + 10 / size * np.diag(spread.diagonal())) * (size + 10)
     return mean, precision * noise

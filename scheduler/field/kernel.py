@@ -25,7 +25,7 @@ ROUGH, SMOOTH, SLOW = range(3)
 COMMON, NEAR, LOCAL = range(3)
 
 FORGOTTEN = 30.0
-"""Exponents stop here, short of numbers so small that they slow the processor down."""
+"""Squared distances stop here, short of numbers so small that they slow the processor down."""
 JITTER = 3e-6
 """This share of the variance is added as noise, to cover the rounding of single precision."""
 

@@ -18,8 +18,7 @@ FEWEST, EACH, MOST = 72, 3, 144
 """A window holds so many readings for each location, within these bounds."""
 SEGMENT = 96
 """Past times share a window while they fall within this many readings, or two a location."""
-DEPTH = 24
-RANK_POWER = 1.0
+
 
 Group = tuple[int, Rows | slice]
 
@@ -121,7 +120,7 @@ class Field:
         members, segment = patch.members[:, None], 0 if newest else self._segment
         size = min(max(FEWEST, EACH * len(members)), MOST)
         size += segment * len(members) // len(self.evidence.ids)
-        depth = max(DEPTH, size // len(members))
+        depth = max(FEWEST // EACH, size // len(members))
         offsets = np.arange(-depth, 0 if newest else depth)
         first, stop = tracks.edges[members], tracks.edges[1:][members]
         index = (stop if newest else tracks.search(members, focus)) + offsets
@@ -137,7 +136,7 @@ class Field:
             kept = kept[position[kept].argsort()]
             index = index[kept]
             times, values = tracks.time[index], tracks.value[index]
-            window = Window(patch, places[kept], times, values, distance[kept])
+            window = Window(patch, places[kept], times, values, distance[kept], newest)
         if newest and number < KEPT:
             self._newest[number] = window
         return window

@@ -26,6 +26,9 @@ class Parameters:
     ids: NDArray[np.uint32]
     cycle: float
     """The usual seconds between a location's readings, which is the kernel's unit of time."""
+    horizon: float
+    drift: float
+    """Unread for over `horizon` seconds, a score gains this variance in each further one."""
     floor: float
     """A lowest value on which readings rest, as rain does on zero; otherwise −inf."""
     centre: Array

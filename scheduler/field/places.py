@@ -15,7 +15,8 @@ def first_places(tracks: Tracks, times: Array, scores: Array, positions: Array) 
     """A row for each location, and a last for those yet to come. `times` are in cycles."""
     places = np.random.default_rng(0).normal(0, 0.07, (len(positions) + 1, DIMENSIONS))
     known = np.flatnonzero(np.isfinite(positions).all(axis=1))
-    offsets = positions[known] / (np.abs(positions[known]).max(initial=0) or 1)
+    offsets = _unwrapped(positions[known])
+    offsets /= np.abs(offsets).max(initial=0) or 1
     spread = offsets.std(axis=0).max() if len(known) else 0.0
     placed = len(known) if spread > 1e-12 else 0
     if len(positions) > POOL:  # too many for training to sort out
@@ -27,6 +28,13 @@ def first_places(tracks: Tracks, times: Array, scores: Array, positions: Array) 
         scale = np.sqrt(max(1, placed / POOL)) / (2 * spread)
         places[known, :2] = (offsets - offsets.mean(axis=0)) * scale
     return places
+
+
+def _unwrapped(positions: Array) -> Array:
+    """With longitudes counted on across the date line, if that brings them closer together."""
+    turned = np.c_[positions[:, 0], positions[:, 1] % 360]
+    degrees = len(positions) and (np.abs(positions) <= (90, 180)).all()
+    return turned if degrees and turned[:, 1].std() < positions[:, 1].std() / 2 else positions
 
 
 def _loadings(tracks: Tracks, times: Array, scores: Array, loadings: Array) -> Array:

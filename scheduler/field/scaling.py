@@ -13,9 +13,10 @@ KNOTS = np.array([0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1])
 """The warp bends at these quantiles of the levels seen."""
 CALMEST = 0.2
 """No level counts as calmer than about this share of the usual, or dry days would rule the fit."""
-STRENGTH = 1.0
 PRIOR_CHANGES = 20.0
 """Each stretch of the warp is pulled toward a straight line by this many changes."""
+LARGEST_CHANGE = 60.0
+"""In geometric means of a location's changes. More is a jump, as when a sensor is moved."""
 UNIT_SLACK = 2.0
 """A location shares the network's unit unless it is this many times livelier or calmer."""
 
@@ -83,7 +84,7 @@ def fit_warp(tracks: Tracks) -> Warp:
     place = np.interp(levels, knots, np.arange(len(knots)))
     hats = np.maximum(1 - np.abs(place - np.arange(len(knots))[:, None]), 0)
     noise = (hats @ changes + PRIOR_CHANGES) / (hats.sum(axis=1) + PRIOR_CHANGES) + CALMEST
-    slopes = (2 / (np.r_[noise[0], noise] + np.r_[noise, noise[-1]])) ** STRENGTH
+    slopes = 2 / (np.r_[noise[0], noise] + np.r_[noise, noise[-1]])
     # Summing outward from the middle keeps one far knot from swamping the others' digits.
     rises, middle = np.diff(knots) * slopes[1:-1], len(knots) // 2
     images = np.r_[-rises[:middle][::-1].cumsum()[::-1], 0, rises[middle:].cumsum()]
@@ -111,12 +112,17 @@ def fit_scale(tracks: Tracks, warped: Array) -> tuple[Array, Array]:
     return centre - offsets * (error / np.hypot(error, apart)) ** 2, unit
 
 
+def without_jumps(tracks: Tracks) -> Rows:
+    """The positions of the readings that are not at either end of a jump, in time order."""
+    values = tracks.value.clip(-LARGEST, LARGEST)
+    later, changes = _changes(tracks, values)
+    jumps = later[changes < np.abs(values[later] - values[later - 1])]
+    return np.sort(np.delete(tracks.position, np.r_[jumps, jumps - 1]))
+
+
 def _changes(tracks: Tracks, values: Array) -> tuple[Rows, Array]:
     """The readings that follow another of their location, and how far each is from that one."""
     later = (np.diff(tracks.row) == 0).nonzero()[0] + 1
     rows, changes = tracks.row[later], np.abs(values[later] - values[later - 1])
-    # One jump, as when a sensor is moved, says little about the usual change.
-    largest = np.zeros(len(tracks.edges))
-    np.maximum.at(largest, rows, changes)
-    others = np.bincount(rows, changes * (changes < largest[rows]), len(largest))
-    return later, np.minimum(changes, np.maximum(others, 10 * typical(changes))[rows])
+    logs = mean_by(rows[changes > 0], np.log(changes[changes > 0]), len(tracks.edges))
+    return later, np.minimum(changes, LARGEST_CHANGE * np.exp(logs)[rows])

@@ -29,14 +29,13 @@ MOST_SKIPPED = 4.0
 """Some windows skip readings, to show the slow process and what sparse polling will be like."""
 TAILS = 25.0
 """Errors follow Student's t, so that a storm does not outweigh all calm days."""
-WT = 25
 FIRST_WEIGHT = 0.35
 """A location's first reading in a window mostly repeats what others showed of its level."""
 RATE = 0.25
 """The largest step of the network's parameters."""
 ENOUGH = 400
 """A location that is seen less often than this in training stays nearer the network's figures."""
-STEPS = 11
+
 
 # Columns of the network's parameters and of each location's. The logarithms of SIZES and NOISE
 # are in both, and add up.
@@ -47,7 +46,7 @@ LIVELINESS, DELAY, PLACE = 10, 11, slice(12, None)
 # Logarithms of the network's parameters: where they start, their bounds, and the prior's sd.
 FIRST, LOWEST, HIGHEST, SHARED_PRIOR = np.log(
     [(size, 0.02, 20, 6) for size in (0.4, 0.3, 0.1, 0.3, 0.2, 0.1, 0.2, 0.15, 0.15)]
-    + [(0.1, 0.01, 20, 6), (0.5, 0.001, 1000, 6), (1, 0.05, 30, 6), (15, 4, 3000, 6)]
+    + [(0.1, 0.01, 20, 6), (0.5, 0.001, 1000, 6), (1, 0.05, 100, 6), (15, 4, 3000, 6)]
     + [(1, 0.02, 50, 3)] * 3 * DIMENSIONS
 ).T
 # A location's parameters: the prior's sd, and the largest step.
@@ -62,7 +61,9 @@ def fit_kernel(tracks: Tracks, times: Array, scores: Array, places: Array) -> Ke
     counts = np.diff(tracks.edges)
     if (counts > 1).any():
         random = np.random.default_rng(0)
-        steps = int(min(STEPS * len(scores) ** 0.2, len(scores) / 6 + 2))
+        shared = first = _first_guess(tracks, scores)
+        # The effort grows more slowly than the record.
+        steps = int(min(11 * len(scores) ** 0.2, len(scores) / 6 + 2))
         batch = int(np.clip(len(scores) ** 0.5 / 14, 1, 12))
         # A window holds the readings, up to an anchor, of some of the anchor's neighbours.
         anchors = random.integers(len(scores), size=(steps, batch))
@@ -80,7 +81,7 @@ def fit_kernel(tracks: Tracks, times: Array, scores: Array, places: Array) -> Ke
             lags = times[index] - times[anchor, None, None]
             d_shared, d_each = gradient(shared, fitted[at], lags, scores[index], present)
             # Each reading carries its share of the prior.
-            d_shared -= present.sum() / len(scores) * (shared - FIRST) / SHARED_PRIOR**2
+            d_shared -= present.sum() / len(scores) * (shared - first) / SHARED_PRIOR**2
             share = present.sum(axis=1) / counts[rows]
             d_each -= share[..., None] * (fitted[at] - start[at]) / OWN_PRIOR**2
             d_own = np.zeros_like(fitted)
@@ -90,9 +91,18 @@ def fit_kernel(tracks: Tracks, times: Array, scores: Array, places: Array) -> Ke
             shared = shared.clip(LOWEST, HIGHEST)
             fitted += decay * rates * _scaled(d_own, own_power, step)
         own[visited] = fitted
-    spans, closeness, sizes, noise = _unpack(shared, own)
+    spans, closeness, sizes, noise = unpack(shared, own)
     each = sizes.transpose(2, 0, 1), noise, own[:, DELAY], own[:, PLACE]
     return Kernel(spans, closeness, *(np.ascontiguousarray(part, np.float32) for part in each))
+
+
+def _first_guess(tracks: Tracks, scores: Array) -> Array:
+    """The network's parameters, with longer spans where scores range far beyond their changes."""
+    changes = np.diff(scores)[np.diff(tracks.row) == 0]
+    memory = 2 * np.mean(scores**2) / (np.mean(changes**2) + 1e-9)
+    first: Array = FIRST.copy()
+    first[SPANS] += np.log(max(memory / 3, 1)) * np.array([0.6, 0.6, 1])
+    return first.clip(LOWEST, HIGHEST)
 
 
 def _scaled(slope: Array, power: Array, step: int) -> Array:
@@ -127,7 +137,7 @@ def _turnover(spans: Array) -> tuple[Floats, Floats]:
     return 1 - kept.ravel(), -(kept * lags).ravel()
 
 
-def _unpack(shared: Array, own: Array) -> tuple[Array, Array, Array, Array]:
+def unpack(shared: Array, own: Array) -> tuple[Array, Array, Array, Array]:
     """Spans, closeness, sizes as (part, process, ...) and noise."""
     spans = np.exp(shared[SPANS])
     deviations = np.exp(shared[: NOISE + 1] + own[..., : NOISE + 1] + own[..., LIVELINESS, None])
@@ -151,7 +161,7 @@ def gradient(
         total: Floats = each.reshape(shape).sum(axis=axis)
         return total
 
-    spans, closeness, sizes, noise = _unpack(shared, own)
+    spans, closeness, sizes, noise = unpack(shared, own)
     places = own[..., PLACE] * closeness[:, None, None]
     between, near = in_space(sizes, places)
     scaled = np.array([times, times - own[:, None, :, DELAY], times]).reshape(3, batch, size)
@@ -205,7 +215,8 @@ def _likelihood_slope(covariance: Floats, scores: Array, weights: Floats) -> Flo
             whiten[window] = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
     innovations = (whiten @ scores[..., None].astype(np.float32))[..., 0]
     squares = innovations**2
-    scale = (WT + np.vecdot(weights, squares.clip(max=100))) / (WT + weights.sum(axis=1))
+    # A window has a scale of its own too, so that a stormy one counts as much as a calm one.
+    scale = (TAILS + np.vecdot(weights, squares.clip(max=100))) / (TAILS + weights.sum(axis=1))
     pull = weights * innovations * (TAILS + 1) / (TAILS * scale[:, None] + squares)
     # Back through the Cholesky factor, as in Murray (2016).
     inner = pull[:, :, None] * innovations[:, None, :]
