@@ -23,7 +23,7 @@ OLDEST = 16.0
 """In typical ages."""
 LARGEST_COST, GARBAGE = 16.0, 300.0
 """A squared error counts for so many times the upper decile at most. One far beyond it is taken
-for garbage, and counts for no more than that decile."""
+for garbage, and counts for a quarter of that."""
 ALARM = 100.0
 """A crossing that is wholly in doubt costs this many average squared errors."""
 WIDEN = 1.5
@@ -60,7 +60,9 @@ def squared_errors(window: Window, mean: Array, spread: Array) -> Array:
 def relative_errors(squares: Array) -> Array:
     """Squared errors in average ones, bounded so that no location can draw every poll."""
     decile = typical(squares, 0.9) or 1.0
-    squares = np.minimum(squares, np.where(squares > GARBAGE * decile, 1, LARGEST_COST) * decile)
+    squares = np.minimum(
+        squares, LARGEST_COST * decile / np.where(squares > GARBAGE * decile, 4, 1)
+    )
     return squares / (squares.sum() / len(squares) or 1.0)
 
 

@@ -164,7 +164,8 @@ class Window:
         kept = shifts[first, self._nearest()[place]]
         self._centre = self._centre.copy()
         self._centre[place] += size * kept * self.parameters.unit[place]
-        return scores - size * shifts[first]
+        shifted: Array = scores - size * shifts[first]
+        return shifted
 
     def _add_local(self, variances: Floats) -> None:
         self._between = self._between.copy()
