@@ -88,7 +88,7 @@ def unix_seconds(raw: object) -> float:
                     f"send seconds ({seconds / scale:.0f}) or RFC 3339"
                 )
     if not EARLIEST <= seconds < LATEST:
-        raise ValueError(f"time {quoted(raw)} is out of range; send Unix seconds or RFC 3339")
+        raise ValueError(f"time {quoted(raw)} is out of range; send one in the years 1 to 5000")
     return seconds
 
 

@@ -6,6 +6,8 @@ Its verdicts are the only ones. The statuses show them, and the field model goes
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from scheduler.evar import clamp
 from scheduler.quantity.beliefs import Beliefs
 from scheduler.quantity.tuning import (
@@ -195,9 +197,16 @@ def _count_repeats(beliefs: Beliefs, row: int, value: float, moved: bool) -> Non
     repeats = cells.repeats[row] = cells.repeats[row] + 1
     others_move = 2 * beliefs.repeating_count <= beliefs.read_count
     stillness = 0 if dry_elsewhere else cells.stillness[row] + (1 if others_move else -1)
+    if stillness == STUCK_AFTER and not cells.stuck[row] and _is_saturated(beliefs, value):
+        stillness = 0
     cells.stillness[row] = min(max(stillness, 0), 2 * STUCK_AFTER)
     long_still = value != 0 and repeats >= max(LONG_STILL, STILLER * (beliefs.usual_repeats + 1))
     cells.stuck[row] = stillness >= STUCK_AFTER or long_still
+
+
+def _is_saturated(beliefs: Beliefs, value: float) -> bool:
+    """Whether several locations rest on the network's highest value, as humidity does in fog."""
+    return bool(value == np.nanmax(beliefs.mean) and np.count_nonzero(beliefs.mean == value) > 1)
 
 
 def _end_repeats(beliefs: Beliefs, row: int) -> None:

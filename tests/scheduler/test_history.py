@@ -128,6 +128,12 @@ def test_the_history_tells_what_screening_made_of_each_reading():
     assert doubted == {("s002", first), *(("s001", first + 60 * step) for step in range(1, 12))}
 
 
+def test_sensors_that_rest_on_a_ceiling_together_are_not_stuck():
+    rig = Rig(n=6).load(20)
+    rig.faults = {"s000": lambda _: 21.5, "s001": lambda _: 21.5, "s002": lambda _: 19.5}
+    assert [*rig.load(20).column("status").values()] == ["ok", "ok", "stuck", "ok", "ok", "ok"]
+
+
 @pytest.mark.parametrize(("others", "ago"), [(0, 90), (0, 7230), (2, 7230), (200, 7230)])
 def test_a_wild_reading_that_comes_late_is_doubted_too(others, ago):
     rig = Rig(n=6).load(20)

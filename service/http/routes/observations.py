@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
@@ -17,7 +17,7 @@ from service.http.schemas import (
     Correction,
     HistoryPage,
     HistoryQuery,
-    NetworkQuery,
+    OneQuantityQuery,
     Reading,
     Removed,
     SpanQuery,
@@ -48,7 +48,7 @@ _IDEMPOTENCY_KEY = {
     | {"parameters": [_IDEMPOTENCY_KEY]},
 )
 async def post_observations(
-    request: Request, store: StoreDep, query: Annotated[NetworkQuery, Query()]
+    request: Request, store: StoreDep, query: Annotated[OneQuantityQuery, Query()]
 ) -> Response:
     """Report one reading, or an array of them.
 
@@ -61,9 +61,10 @@ async def post_observations(
     except Unreadable as error:
         await note_unreadable(store, query.network, error)
         raise
-    items = items if type(items) is list else [items]
-    receipt = await ingest(store, query.network, items, retry_key=body.retry_key(request, data))
-    return replies.receipt(receipt)
+    # The same body under another quantity is no retry.
+    retry_key = body.retry_key(request, data + (query.quantity or "").encode())
+    items = _as_items(items, query.quantity)
+    return replies.receipt(await ingest(store, query.network, items, retry_key=retry_key))
 
 
 @router.put(
@@ -76,16 +77,14 @@ async def post_observations(
     ),
 )
 async def put_observations(
-    request: Request, store: StoreDep, query: Annotated[NetworkQuery, Query()]
+    request: Request, store: StoreDep, query: Annotated[OneQuantityQuery, Query()]
 ) -> Response:
     """Correct a reading, or an array of them.
 
     Each replaces or adds a reading at its time. Resending the old one undoes nothing.
     """
-    items = await body.read_json(request)
-    return replies.receipt(
-        await correct(store, query.network, items if type(items) is list else [items])
-    )
+    items = _as_items(await body.read_json(request), query.quantity)
+    return replies.receipt(await correct(store, query.network, items))
 
 
 @router.delete("/observations", dependencies=[OPERATOR])
@@ -127,3 +126,12 @@ async def get_observations(
         return await csv_table(exported())
     page, last = queries.history_page(tables, query.limit)
     return json_table({"next": last and "{!r}_{}".format(*last)}, "observations", page)
+
+
+def _as_items(sent: Any, quantity: str | None) -> list[Any]:
+    """A list, in which a plain `value` belongs to the quantity that the query names."""
+    items = sent if type(sent) is list else [sent]
+    for item in items if quantity else ():
+        if type(item) is dict and "value" in item and item.get("values") is None:
+            item["values"] = {quantity: item.pop("value")}
+    return items

@@ -40,6 +40,14 @@ def test_each_route_picks_a_quantity_and_defaults_to_the_first(both, elsewhere, 
     assert both.request("GET", "/estimates", quantity="wind").status_code == 404
 
 
+def test_a_plain_value_goes_to_the_quantity_that_the_query_names(both):
+    item, key = reading("A", 0.5, START + 3600), {"Idempotency-Key": "once"}
+    for quantity in "damp", "temp":
+        assert both.report(item, quantity=quantity, headers=key)["accepted"] == 1
+    both.request("PUT", "/observations", json=item | {"value": 0.4}, quantity="damp")
+    assert [both.locations(quantity=it)["A"]["value"] for it in ("temp", "damp")] == [0.5, 0.4]
+
+
 def test_a_bad_value_is_shown_and_blocks_no_other(api):
     items = [
         item("A", temp=4.5, damp="wet") | {"value": None},
