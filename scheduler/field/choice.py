@@ -21,9 +21,9 @@ AGE_POWER, AGE_SLOPE = 0.4, 0.75
 That looks beyond one step: for a random walk, a power of 1 gives Whittle's index."""
 OLDEST = 16.0
 """In typical ages."""
-LARGEST_COST, GARBAGE = 16.0, 300.0
+LARGEST_COST, GARBAGE, GARBAGE_COST = 16.0, 300.0, 1.7
 """A squared error counts for so many times the upper decile at most. One far beyond it is taken
-for garbage, and counts for a quarter of that."""
+for garbage, and counts for less."""
 ALARM = 100.0
 """A crossing that is wholly in doubt costs this many average squared errors."""
 WIDEN = 1.5
@@ -61,7 +61,7 @@ def relative_errors(squares: Array) -> Array:
     """Squared errors in average ones, bounded so that no location can draw every poll."""
     decile = typical(squares, 0.9) or 1.0
     squares = np.minimum(
-        squares, LARGEST_COST * decile / np.where(squares > GARBAGE * decile, 4, 1)
+        squares, decile * np.where(squares > GARBAGE * decile, GARBAGE_COST, LARGEST_COST)
     )
     return squares / (squares.sum() / len(squares) or 1.0)
 
