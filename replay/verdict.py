@@ -83,7 +83,7 @@ def about(needed: float, k: int) -> float:
 
 
 def _best_policy(comparisons: Sequence[Comparison]) -> str:
-    """Round robin, unless another's alarms are clearly better or, with none, its estimates."""
+    """Round robin, unless another is clearly better: by its alarms, or else its estimates."""
     ratios = {}
     for name in _contenders(comparisons[0]):
         errors = [_deciding_error(each.results[name]) for each in comparisons]
@@ -94,7 +94,9 @@ def _best_policy(comparisons: Sequence[Comparison]) -> str:
 
 def _deciding_error(result: Result) -> Difference:
     alarms = result.versus.get("alarm_error")
-    return alarms if alarms and alarms.outcome != "unknown" else result.versus["estimate_rmse"]
+    if alarms and alarms.outcome in ("better", "worse"):
+        return alarms
+    return result.versus["estimate_rmse"]
 
 
 def _contenders(comparison: Comparison) -> list[str]:
@@ -178,6 +180,8 @@ def _advise(verdict: Verdict, comparison: Comparison, url: str) -> None:
         f"estimates. They are typically off by {ours}, and round robin's last values "
         f"by {theirs}."
     )
+    if comparison.scenario.percentiles:
+        verdict.advice += " Give each location its threshold with PUT /locations."
     if policy in POLICIES:
         verdict.settings = comparison.scenario.network_settings(policy, k)
         body = shlex.quote(json.dumps(verdict.settings, ensure_ascii=False))

@@ -165,6 +165,9 @@ def test_with_a_threshold_better_alarms_decide_even_without_a_saving(walks):
     assert "90% less error in the alarms" in verdict.findings[0]
 
 
-def test_a_threshold_that_is_never_crossed_leaves_the_choice_to_the_estimates(walks):
+def test_alarms_that_do_not_differ_leave_the_choice_to_the_estimates(walks):
     comparison = compared(walks(UNEVEN, steps=240), settings={"above": 1e6})
+    assert decide([comparison]).policy == "evar-raptor"
+    alike = Difference(0.0, (-0.1, 0.1), 1.0, (0.8, 1.2))
+    comparison.results["evar-raptor"].versus["alarm_error"] = alike
     assert decide([comparison]).policy == "evar-raptor"
