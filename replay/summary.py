@@ -63,10 +63,11 @@ def grids(comparison: Comparison) -> list[Grid]:
             else:
                 cells[SHARES[name]] = percent(result.score[name])
         savings, clear = result.savings, saves_polls(result)
+        unclear = "too few steps" if savings.error.outcome == "unknown" else "none clear"
         return cells | {
             "Polls a step": f"{result.score['polls_per_step']:,.2f}",
             "Longest wait (steps)": f"{result.score.max_age_steps:,}",
-            "Poll savings": times(savings.total) if clear else "none clear",
+            "Poll savings": times(savings.total) if clear else unclear,
             "  from the estimator": times(savings.estimator) if clear else NOT_MEASURED,
             "  from the schedule": times(savings.schedule) if clear else NOT_MEASURED,
         }

@@ -17,6 +17,8 @@ from scheduler import POLICIES
 # 90% intervals that hold less than this share of the truth deserve a warning.
 POOR_COVERAGE = 0.8
 MANY_UNANSWERED = 0.1
+PLAIN = "round robin without estimates"
+"""What savings are measured against: polling in turn, and using each last value."""
 USUAL_URL = "http://localhost:8000"
 
 
@@ -111,19 +113,19 @@ def _at_main_k(comparison: Comparison, result: Result) -> Verdict:
         text = "There are too few readings to judge by; replay more steps."
         return Verdict(text, result.policy, k)
     if not saves_polls(result) and _alarms_better(comparison, result):
-        text = f"Worth it for the alarms: at {polls(k, table)} they beat round robin's."
+        text = f"Worth it for the alarms: at {polls(k, table)} they beat those of {PLAIN}."
         return Verdict(text, result.policy, k, worth_it=True)
     if not saves_polls(result):
-        text = f"Not worth it at {polls(k, table)}: there is no clear saving over round robin."
+        text = f"Not worth it at {polls(k, table)}: there is no clear saving over {PLAIN}."
         advice = "Keep polling in turn and using each location's last value, or try another --k."
         return Verdict(text, result.policy, k, worth_it=False, advice=advice)
     needed = result.savings.total * k
     do = f"Worth it: {polls(k, table)} {'does' if k == 1 else 'do'}"
     if comparison.scenario.sparse and needed >= comparison.scenario.max_k - 1e-9:
         needed = comparison.scenario.max_k
-        text = f"{do} better than round robin with {needed}, the most that this record can judge."
+        text = f"{do} better than {needed} under {PLAIN}, the most that this record can judge."
     else:
-        text = f"{do} what about {about(needed, k):,g} do under round robin, {_saving(k, needed)}."
+        text = f"{do} what about {about(needed, k):,g} do under {PLAIN}, {_saving(k, needed)}."
     return Verdict(text, result.policy, k, worth_it=True, round_robin_k=needed)
 
 
@@ -142,7 +144,7 @@ def _within_limit(comparison: Comparison, preferred: str, limit: float) -> Verdi
     found = {name: k for name in names if (k := comparison.smallest_k[name]["estimates"])}
     plain = comparison.smallest_k[ROUND_ROBIN]["last_values"]
     if plain and plain <= min(found.values(), default=plain):
-        text = f"Not worth it: round robin alone keeps {within} at {polls(plain, table)}."
+        text = f"Not worth it: {PLAIN} keeps {within} at {polls(plain, table)}."
         advice = "Poll in turn, and use each location's last value."
         return Verdict(text, ROUND_ROBIN, plain, worth_it=False, advice=advice)
     if not found:
@@ -152,9 +154,9 @@ def _within_limit(comparison: Comparison, preferred: str, limit: float) -> Verdi
     k = found[policy]
     text = f"Worth it: {polls(k, table)} {'keeps' if k == 1 else 'keep'} {within}, "
     if plain:
-        text += f"where round robin needs {plain}, {_saving(k, plain)}."
+        text += f"where {PLAIN} needs {plain}, {_saving(k, plain)}."
     else:
-        text += f"which round robin misses at every k up to {comparison.scenario.max_k}."
+        text += f"which {PLAIN} misses at every k up to {comparison.scenario.max_k}."
     verdict = Verdict(text, policy, k, worth_it=True, round_robin_k=plain)
     errors = comparison.errors(policy, "estimate_rmse")
     if misses := [each for each, error in errors.items() if each > k and error > limit]:
@@ -260,5 +262,5 @@ def _other_quantity(comparison: Comparison, policy: str) -> str:
     error = amount(result.score["estimate_rmse"], table.unit)
     saving = "there is no clear saving"
     if saves_polls(result):
-        saving = f"round robin needs {times(result.savings.total)} the polls to match them"
+        saving = f"{PLAIN} needs {times(result.savings.total)} the polls to match them"
     return f"At k = {comparison.k}, the estimates of {table.quantity} are off by {error}; {saving}."

@@ -70,7 +70,7 @@ def _tiles(comparison: Comparison, verdict: Verdict) -> list[tuple[str, str]]:
     ]
     if needed and needed > k:
         theirs = polls(about(needed, k), table)
-        tiles.append((f"{1 - k / needed:.0%}", f"saved, of round robin's {theirs}"))
+        tiles.append((f"{1 - k / needed:.0%}", f"saved, of the {theirs} needed without estimates"))
     return tiles
 
 

@@ -35,7 +35,8 @@ def test_a_policy_that_wins_is_advised_with_its_saving_and_its_request(walks):
     assert savings.estimator * savings.schedule == pytest.approx(savings.total)
     assert verdict.round_robin_k == 2 * savings.total
     assert verdict.headline == (
-        f"Worth it: 2 polls a minute do what about {2 * savings.total:.2g} do under round robin, "
+        f"Worth it: 2 polls a minute do what about {2 * savings.total:.2g} do under "
+        "round robin without estimates, "
         f"a saving of {1 - 1 / savings.total:.0%}."
     )
     assert verdict.advice.startswith("Use evar-raptor with k = 2")
