@@ -70,6 +70,15 @@ def _writes(network: str, size: int) -> dict[str, tuple[list[load.Request], int]
     def lines(batch: list[dict]) -> str:
         return "\n".join(f"air,location={each['location']} value={each['value']}" for each in batch)
 
+    def five(batch: list[dict]) -> str:
+        names = "value", "b", "c", "d", "e"
+        return json.dumps(
+            [
+                {"location": it["location"], "values": dict.fromkeys(names, it["value"])}
+                for it in batch
+            ]
+        )
+
     def senml(batch: list[dict]) -> str:
         return json.dumps([{"n": each["location"], "v": each["value"]} for each in batch])
 
@@ -93,4 +102,7 @@ def _writes(network: str, size: int) -> dict[str, tuple[list[load.Request], int]
         "SenML, one record": each_as(f"/senml?{at}", 1, senml),
         "The Things Stack uplink": each_as(f"/webhooks/things-stack?{at}", 1, things_stack),
         "ChirpStack uplink": each_as(f"/webhooks/chirpstack?{at}", 1, chirpstack),
+        # Last, since they give the network more quantities.
+        "`POST /observations`, one of five values": each_as(f"/observations?{at}", 1, five),
+        "`POST /observations`, 1,000 of five values": each_as(f"/observations?{at}", 1000, five),
     }
