@@ -58,7 +58,8 @@ def trained_filter(table: Table, k: int) -> Iterator[Run]:
     for ridge, drift in product((0.001, 0.03), (0, 0.001)):
         gram = past[:-1].T @ past[:-1] + ridge * start * eye
         lagged = np.linalg.solve(gram, past[:-1].T @ past[1:]).T
-        noise = np.cov((past[1:] - past[:-1] @ lagged.T).T) + 1e-6 * eye
+        noise = np.cov((past[1:] - past[:-1] @ lagged.T).T)
+        noise += np.diag(1e-6 + training.isna().mean() * noise.diagonal())  # gaps were filled in
         # The state is each location's anomaly, then the level that it returns to.
         step = np.block([[lagged, eye - lagged], [zero, eye]])
         noise = np.block([[noise, zero], [zero, drift * eye]])
@@ -99,8 +100,9 @@ def dynamic_factors(truth: np.ndarray, polled: np.ndarray) -> Run:
         model = DynamicFactorMQ(seen[: start - since], factors=1, factor_multiplicities=3)
         fitted = model.fit(maxiter=20).apply(seen, retain_standardization=True)
         smoothed = fitted.predict(information_set="smoothed").to_numpy()
-    estimates = straight_lines(truth, polled).estimates.estimate
-    estimates[since:, seen.columns] = smoothed
+    estimates = straight_lines(truth, polled).estimates.estimate.copy()
+    # On drifting records it diverges, so it is held to the range that was seen.
+    estimates[since:, seen.columns] = smoothed.clip(seen.min().to_numpy(), seen.max().to_numpy())
     return _run(truth, polled, estimates)
 
 

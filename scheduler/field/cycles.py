@@ -37,8 +37,12 @@ class Cycles:
     swell: Array
     """How errors grow with the cycle, as those of counts do by day."""
 
+    doubt: Array
+    """The variance of the level's error. It is large where a rota misses some hours."""
+
     def __getitem__(self, rows: Rows) -> Self:
-        return replace(self, amplitudes=self.amplitudes[rows], swell=self.swell[rows])
+        swell, doubt = self.swell[rows], self.doubt[rows]
+        return replace(self, amplitudes=self.amplitudes[rows], swell=swell, doubt=doubt)
 
     def at(self, rows: Rows, times: Array) -> tuple[Array | float, Array | float]:
         """The cycles' level, and the scale of the errors about it."""
@@ -52,12 +56,18 @@ def fit_cycles(tracks: Tracks, scores: Array, cycle: float) -> tuple[Cycles, Arr
     """The cycles, and the scores without them. Each period is fitted to what the last one left."""
     size = len(tracks.edges)
     frequencies, amplitudes, level = np.zeros(0), np.zeros((size, 0), np.float32), 0 * scores
+    doubt = np.zeros(size)
     instants, instant = np.unique(tracks.time, return_inverse=True)
     read = np.random.default_rng(0).permutation((np.diff(tracks.edges) > 2).nonzero()[0])
     groups = np.split(read, range(GROUP, len(read), GROUP))
     span = np.ptp(np.quantile(instants, [0.05, 0.95])) if len(read) else 0.0  # less stray stamps
+    gaps = np.diff(tracks.time)[np.diff(tracks.row) == 0]
+    rota = 2 * np.count_nonzero(np.abs(gaps / cycle - 1) < 0.02) > len(gaps)
     for period, harmonics in HARMONICS.items():
         candidates = harmonics[2 * harmonics * typical(np.diff(instants)) < period] / period
+        if rota:  # in step with a harmonic, it shows each location at one phase only
+            turns = candidates * cycle
+            candidates = candidates[np.abs(turns - np.maximum(np.rint(turns), 1)) > 0.02]
         if span < PERIODS * period or not len(candidates):
             continue
         rest, waves = scores - level, _waves(instants, candidates)
@@ -68,13 +78,15 @@ def fit_cycles(tracks: Tracks, scores: Array, cycle: float) -> tuple[Cycles, Arr
             continue
         kept = (2 * best[:, None] + (0, 1)).ravel()
         waves, gram, moment = waves[:, kept], gram[:, kept][:, :, kept], moment[:, kept]
-        mean, precision = _prior(gram, moment, count)
+        mean, precision, noise = _prior(gram, moment, count)
         fitted = np.tile(mean, (size, 1)).astype(np.float32)
         for group in groups:
             if group is not groups[0]:
                 gram, moment, _ = _normal_equations(tracks, group, rest, cycle, waves, instant)
             moment += precision @ mean
-            fitted[group] = np.linalg.solve(gram + precision, moment[..., None])[..., 0]
+            posterior = np.linalg.inv(gram + precision)
+            fitted[group] = np.vecdot(posterior, moment[:, None])
+            doubt[group] += noise * diagonal(posterior).sum(axis=1) / 2
         level += np.vecdot(waves[instant], fitted[tracks.row])
         frequencies, amplitudes = np.r_[frequencies, candidates[best]], np.c_[amplitudes, fitted]
 
@@ -83,7 +95,7 @@ def fit_cycles(tracks: Tracks, scores: Array, cycle: float) -> tuple[Cycles, Arr
     misses /= mean_by(tracks.row, misses, size)[tracks.row] + 1e-9
     swell = (misses - 1) @ phase / (phase @ phase + 100) / height
     rest = (scores - level) / np.maximum(1 + swell[tracks.row] * level, CALMEST)
-    return Cycles(frequencies, amplitudes, swell), rest
+    return Cycles(frequencies, amplitudes, swell, doubt), rest
 
 
 def _waves(times: Array, frequencies: Array) -> Floats:
@@ -114,8 +126,8 @@ def _normal_equations(
     return x.swapaxes(1, 2) @ x, ((weight * y)[:, None] @ x)[:, 0], count
 
 
-def _prior(gram: Array, moment: Array, count: Rows) -> tuple[Array, Array]:
-    """The mean and precision of the locations' amplitudes, by expectation maximisation."""
+def _prior(gram: Array, moment: Array, count: Rows) -> tuple[Array, Array, float]:
+    """The amplitudes' mean and precision, and the noise, by expectation maximisation."""
     size, information = len(gram), diagonal(gram).mean(axis=0) + 1e-6
     mean = np.zeros(moment.shape[1])
     precision = np.diag(information**2 / ((moment**2).mean(axis=0) + information))
@@ -129,4 +141,4 @@ def _prior(gram: Array, moment: Array, count: Rows) -> tuple[Array, Array]:
         spread = (own - mean).T @ (own - mean) + doubt.sum(axis=0)
         # As if ten more locations had shown no link between harmonics.
         precision = np.linalg.inv(spread + 10 / size * np.diag(spread.diagonal())) * (size + 10)
-    return mean, precision * noise
+    return mean, precision * noise, noise

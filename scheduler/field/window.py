@@ -86,7 +86,7 @@ class Window:
         scaled = self.patch.in_spans(places[None], times - self._origin)
         whitened = self._whitened(places, scaled).reshape(len(times), len(places), -1)
         variance = self._unexplained(places, np.vecdot(whitened, whitened))
-        variance += self._drift(places, times)
+        variance += self._drift(places, times) + self.parameters.cycles.doubt[places]
         mean = whitened @ self._innovations
         if self._lean:
             mean += self._lean * (self._last[places] - mean)

@@ -218,3 +218,7 @@ def test_stated_chances_come_true_as_often_as_stated():
     for low in 0.1, 0.4, 0.7:
         stated = (low < found.chance_above) & (found.chance_above < low + 0.2)
         assert (truth > 20.3)[stated].mean() == pytest.approx(low + 0.1, abs=0.07)
+
+
+def test_a_weekly_rota_is_not_mistaken_for_a_weekly_cycle():
+    assert gain(wander(500, 14, 300) + 0.02 * wander(500, 14, 1, 1), k=2, step=DAY) < 1.1
