@@ -136,7 +136,7 @@ def _prepare(
 
 def _without_stray_times(readings: Readings, notes: list[str]) -> Readings:
     """Leave out the few rows that a clock stamped before it was set, or after it wrapped."""
-    times = np.unique(readings.times)
+    times = np.sort(pd.unique(readings.times))  # several times as fast as np.unique
     if not (tenth := len(times) // 10):
         return readings
     breaks = np.diff(times) > max(5 * 365 * DAY, times[-1 - tenth] - times[tenth])
