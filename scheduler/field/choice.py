@@ -81,13 +81,13 @@ def costs_of(
 class _Errors:
     """The joint errors of one quantity in one patch, which shrink as its locations are picked."""
 
-    costs: Array
     worth: Array
 
     def __init__(
-        self, window: Window, times: Array, planned: tuple[Rows, Array] | None, reports: Mask
+        self, objective: Objective, window: Window, times: Array, planned: tuple[Rows, Array] | None
     ) -> None:
-        self.window, self.members, self.reports = window, window.patch.members, reports
+        # The window is not kept: those of a large network would not fit in memory together.
+        self.members, self.reports = window.patch.members, objective.reports
         self.core, size = self.members[: window.patch.core], len(self.members)
         places, times = np.arange(size), times[self.members]
         if planned:
@@ -95,12 +95,13 @@ class _Errors:
             whose = (planned[0][ours, None] == self.members).argmax(axis=1)
             places, times = np.r_[places, whose], np.r_[times, planned[1][ours]]
         mean, spread, joint = window.joint(places, times)
-        self.mean, self.spread, self.covariance = mean[:size], spread[:size], joint
+        mean, spread, self.covariance = mean[:size], spread[:size], joint
         if len(places) > size:
             factor = np.linalg.cholesky(joint[size:, size:] + 1e-4 * np.eye(len(places) - size))
             whitened = blas.dtrsm(1.0, factor, joint[size:, :size], lower=True)
             self.covariance = joint[:size, :size] - whitened.T @ whitened
-        self.squares = squared_errors(window, self.mean, self.spread)
+        self.squares = squared_errors(window, mean, spread)
+        self.costs = costs_of(objective, window, mean, spread, np.zeros(size))
         self.gains: Array | float = 0.0
 
     def read(self, place: int) -> None:
@@ -180,7 +181,7 @@ def _errors_of(
     # The present by each location's own clock, so that neither a wrong clock nor readings that
     # are never believed draw polls.
     now = np.where(last == last, last + idle, at)
-    patches = [_Errors(window, now, plan, objective.reports) for window in field.windows()]
+    patches = [_Errors(objective, window, now, plan) for window in field.windows()]
     if not patches:
         return []
 
@@ -193,8 +194,6 @@ def _errors_of(
     )
     worth = np.minimum(idle / age, OLDEST) ** power * objective.reports
     for errors in patches:
-        costs = costs_of(
-            objective, errors.window, errors.mean, errors.spread, relative[errors.members]
-        )
+        costs = errors.costs + objective.weight * relative[errors.members]
         errors.costs, errors.worth = costs * weights[errors.members], worth[errors.core]
     return patches
