@@ -26,18 +26,20 @@ def fill(
     *,
     intervals: bool = False,
     marks: bool = False,
+    lowest: float | None = None,
 ) -> pd.DataFrame:
     """A row a step and a column a location, with every reading as it was and every gap estimated.
 
     `intervals` adds each location's 90% interval, as `NAME low` and `NAME high`, and `marks` adds
     `NAME measured`. With several quantities, `NAME` is the location and then the quantity.
+    No estimate is below `lowest`.
     """
     if isinstance(data, Table):
         data = {data.quantity: data}
     tables = data if isinstance(data, Mapping) else datasets.load_quantities(data, options)
     first = next(iter(tables.values()))
     times = _with_skipped_steps(first)
-    network = _network(tables)
+    network = _network(tables, lowest)
 
     columns: list[tuple[str, np.ndarray]] = []
     for quantity, table in tables.items():
@@ -55,8 +57,8 @@ def fill(
             parts[suffix][~measured] = rounded(estimate, series.sd)[~measured[gappy]]
         if marks:
             parts[" measured"] = measured
-        # A location that never had this quantity has no gaps in it either.
-        for place in np.flatnonzero(measured.any(axis=0)):
+        # Of several quantities, a location need not have all.
+        for place in np.flatnonzero(measured.any(axis=0) | (len(tables) == 1)):
             name = table.locations[place] + (f" {quantity}" if len(tables) > 1 else "")
             columns += [(name + suffix, part[:, place]) for suffix, part in parts.items()]
     frame = pd.DataFrame(dict(enumerate(values for _, values in columns)), time_index(times))
@@ -76,12 +78,12 @@ def _with_skipped_steps(table: Table) -> Array:
     return np.interp(np.arange(places[-1] + 1), places, table.times)
 
 
-def _network(tables: Mapping[str, Table]) -> Network:
+def _network(tables: Mapping[str, Table], lowest: float | None) -> Network:
     first = next(iter(tables.values()))
     network = Network(
         [located(name, first.positions) for name in first.locations],
         step_seconds=first.step_seconds,
-        quantities={quantity: {} for quantity in tables},
+        quantities={quantity: {"valid_range": (lowest, None)} for quantity in tables},
     )
     names = np.array(first.locations, dtype=object)
     steps, places = np.nonzero(sampled(list(tables.values())))

@@ -6,7 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from replay.cli import options, output
+from replay.cli.terminal import tell
 from replay.tables import ReadOptions
+from replay.tables.errors import listing
 
 
 @options.with_read_options
@@ -20,6 +22,9 @@ def fill(
     marks: Annotated[
         bool, Option("--marks", help="Add a column a location that says which cells were measured.")
     ] = False,
+    lowest: Annotated[
+        float | None, Option(help="Estimate nothing below this, such as 0 for a concentration.")
+    ] = None,
     steps: options.Steps = None,
     copy: options.Copy = None,
     reading: ReadOptions,
@@ -31,4 +36,7 @@ def fill(
     tables = options.read_quantities(data, reading, copy, steps)
     with output.writing(out) as file:
         assert file is not None
-        filling.write_csv(filling.fill(tables, intervals=intervals, marks=marks), file)
+        filled = filling.fill(tables, intervals=intervals, marks=marks, lowest=lowest)
+        filling.write_csv(filled, file)
+    if blank := list(filled.columns[filled.isna().all()]):
+        tell(f"Left blank, for want of any reading: {listing(blank)}.")

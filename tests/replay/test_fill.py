@@ -92,6 +92,20 @@ def test_names_stay_text_in_a_spreadsheet(cli, as_csv, walks, tmp_path):
         assert next(csv.reader(file)) == ["time", "'=1+1", "'@sum", 'a,"b"', "Küche", "'-x", "b"]
 
 
+def test_a_location_with_no_reading_keeps_its_column(walks):
+    table = walks(steps=30)
+    table.values[:, 1] = np.nan
+    filled = fill(table)
+    assert list(filled.columns) == list(table.locations)
+    assert filled.isna().any().tolist() == [place == 1 for place in range(len(table.locations))]
+
+
+def test_no_estimate_is_below_the_lowest(gappy):
+    lowest = gappy.min(axis=None)
+    free, floored = (fill(gappy, intervals=True, lowest=it).min(axis=None) for it in (None, lowest))
+    assert free < lowest - 0.05 < floored
+
+
 def test_the_data_is_never_overwritten(cli, as_csv, walks):
     path = as_csv(walks(steps=20))
     before = path.read_bytes()
