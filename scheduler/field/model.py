@@ -12,7 +12,7 @@ from scheduler.field.parameters import Parameters
 from scheduler.field.patches import KEPT, patches_of
 from scheduler.field.prediction import Prediction
 from scheduler.field.window import Window
-from scheduler.readings import Readings
+from scheduler.readings import Readings, Verdict
 
 FEWEST, EACH, MOST = 72, 3, 144
 """A window holds so many readings for each location, within these bounds."""
@@ -56,9 +56,9 @@ class Field:
         return Prediction.of(parameters, evidence, rows, times, self._still, *moments)
 
     def _moments(self, rows: Rows, times: Array) -> Array:
-        """The mean and spread of the warped reading, its floor, and the reading if it was taken."""
+        """The mean and spread of the warped reading, its floor, and any believed or suspect one."""
         evidence, record = self.evidence, self.evidence.record
-        moments = np.full((4, len(times), len(rows)), np.nan)
+        moments = np.full((5, len(times), len(rows)), np.nan)
         if not moments.size:
             return moments
         last_time, reading = evidence.last_time[rows], moments[3]
@@ -68,6 +68,8 @@ class Field:
             start = record.position(times[0])
             readings = record[start : record.position(times[-1], "right")]
             _enter(readings.believed(), evidence.ids[rows], times, reading)
+            if len(suspect := readings[readings.verdict == Verdict.SUSPECT]):
+                _enter(suspect, evidence.ids[rows], times, moments[4])
             positions = start + readings.time.searchsorted(times, "right")
             middles = positions - (positions + record.dropped) % self._segment + self._segment // 2
             focuses = np.where(positions < self._end, np.minimum(middles, self._end - 1), self._end)

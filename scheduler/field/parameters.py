@@ -12,7 +12,7 @@ from scheduler.field.cycles import Cycles
 from scheduler.field.kernel import Kernel
 from scheduler.field.scaling import Warp
 
-VERSION = 4
+VERSION = 5
 """Changes whenever the same readings would give other stored parameters."""
 
 

@@ -46,7 +46,7 @@ class Prediction:
         *moments: Array,
     ) -> Self:
         """From the mean and spread of the warped readings, their floor, and any that was taken."""
-        mean, spread, floor, reading = moments
+        mean, spread, floor, reading, suspect = moments
         warp, (lowest, highest) = parameters.warp, evidence.bounds
         floor = np.maximum(floor, lowest)
         if still:
@@ -60,8 +60,8 @@ class Prediction:
         low, high, estimate, _ = values
         if still:
             np.copyto(estimate, evidence.last_value[rows].clip(low, high), where=held)
-        # Until the next reading settles it, a suspect one may be right.
-        doubt = np.where(evidence.doubt_time[rows] <= times, evidence.doubt_value[rows], np.nan)
+        # A suspect reading may be right: at its own time, and until the next one comes.
+        doubt = np.where(evidence.doubt_time[rows] <= times, evidence.doubt_value[rows], suspect)
         np.copyto(low, doubt, where=doubt < low)
         np.copyto(high, doubt, where=doubt > high)
         measured = reading == reading

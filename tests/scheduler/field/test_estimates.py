@@ -181,6 +181,25 @@ def test_intervals_keep_growing_for_random_walks_that_go_unread(step, k):
         assert 0.8 < np.mean((found.low <= later) & (later <= found.high)) < 0.999
 
 
+@pytest.mark.parametrize("hours", [24, 168])
+def test_intervals_for_random_walks_have_no_dip_after_a_long_record(hours):
+    random = np.random.default_rng(2)
+    truth = random.normal(size=(3000, 10)).cumsum(axis=0)
+    later = truth[-1] + random.normal(size=(200, 10)) * np.sqrt(hours)
+    found = load(truth, step=3600).estimates(START + 3600 * (2999 + hours))
+    assert np.mean((found.low <= later) & (later <= found.high)) > 0.8
+
+
+def test_a_past_reading_that_was_never_confirmed_is_allowed_for_at_its_own_time():
+    truth = 20 + wander(60, 4, 3)
+    truth[40, 0] = 85
+    loaded = load(truth)
+    before, then = (loaded.estimates(START + 60 * step, above=50) for step in (39.5, 40))
+    assert before.high[0] < 50 < 85 == then.high[0]
+    assert before.chance_above[0] < 0.1 < 0.5 <= then.chance_above[0]
+    assert then.estimate[0] < 50
+
+
 def test_a_lone_reading_is_doubted_more_as_it_ages():
     lone = load(np.array([[20.0]]))
     soon, later = (lone.estimates(START + days * DAY) for days in (1, 365))
