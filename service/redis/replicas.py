@@ -17,7 +17,8 @@ _VALIDITY_FACTOR = 10
 # A replica reports to its primary every second.
 _LONGEST_LAG_SECONDS = 2
 
-_ONLINE = re.compile(rb"state=online,offset=\d+,lag=(\d+)")
+# Redis subtracts one clock from another, so as a second begins the lag can be -1.
+_ONLINE = re.compile(rb"state=online,offset=\d+,lag=(-?\d+)")
 _PREDECESSOR = re.compile(rb"master_replid2:(?!0{40})(\w+)")
 
 

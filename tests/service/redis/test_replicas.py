@@ -152,3 +152,11 @@ def test_how_many_confirmations_are_required(clock, story):
     for clock.now, reply, required in story:
         seen.observe(reply)
         assert seen.required == required
+
+
+def test_a_replica_whose_lag_is_negative_is_online():
+    seen = replicas.Replicas(None)
+    seen.observe(info(0))
+    seen.observe(info(-1))
+    assert seen.required == 1
+    assert not seen.too_few_online
