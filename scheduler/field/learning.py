@@ -46,7 +46,7 @@ def learn(readings: Readings, ids: NDArray[np.uint32], positions: Array) -> Para
     # A random walk changes by six times its variance over its record, here without stray stamps.
     span = float(np.ptp(np.quantile(tracks.time, [0.1, 0.9]))) if len(scores) else 0.0
     variance = max(typical(mean_by(tracks.row, scores**2, len(unit))), 1.0)
-    horizon = max(span / 35, cycle)
+    horizon = max(span / 22, cycle)
     drift = variance / 2 * horizon / max(span / 14, cycle)
     return Parameters(
         ids, cycle, horizon, drift, _floor(tracks.value), centre, unit, warp, cycles, kernel
