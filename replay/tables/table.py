@@ -1,7 +1,9 @@
 """What reading gives: a `Table` of steps by locations, or a `Record` of every reading."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,11 @@ from numpy.typing import NDArray
 from replay.tables.errors import listing
 
 Array = NDArray[np.float64]
+Positions = Mapping[str, tuple[float, float]]
+"""By location: latitude and longitude, or y and x on a floor plan."""
 
+MONTH_SECONDS = 2_629_746
+"""The mean month. A step that is a multiple of this stands for so many calendar months."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -26,11 +32,20 @@ class Table:
     unit: str | None = None
     notes: list[str] = field(default_factory=list)
     """What was ignored or assumed, and whether the data is simulated."""
-    positions: dict[str, tuple[float, float]] | None = None
-    """Latitude and longitude, where the source gives them."""
+    positions: Positions | None = None
     k: int | None = None
     """The paper's k, for a named dataset."""
     quantity: str = "value"
+    kind: str = "level"
+    """`level`, `angle` or `total`."""
+
+    def located(self) -> list[dict[str, Any]]:
+        """The locations with their positions, as a network takes them."""
+        return located(self.locations, self.positions)
+
+    def errors(self, estimates: Array) -> Array:
+        """Estimates minus readings, cell by cell."""
+        return difference(estimates, self.values, self.kind)
 
     def head(self, steps: int) -> "Table":
         """The first `steps` steps."""
@@ -39,6 +54,31 @@ class Table:
     def describe(self) -> list[str]:
         """What was understood, a line a fact."""
         return describe([self])
+
+
+def located(names: Iterable[str], positions: Positions | None) -> list[dict[str, Any]]:
+    """Locations as `PUT /locations` takes them."""
+    placed = {name: {"lat": lat, "lon": lon} for name, (lat, lon) in (positions or {}).items()}
+    return [{"location": name, **placed.get(name, {})} for name in names]
+
+
+def difference(ours: Array, theirs: Array, kind: str) -> Array:
+    """`ours` minus `theirs`. Angles are compared the short way round the circle.
+
+    >>> difference(np.array([359.0]), np.array([1.0]), "angle").tolist()
+    [-2.0]
+    """
+    return (ours - theirs + 180) % 360 - 180 if kind == "angle" else ours - theirs
+
+
+def sampled(tables: Sequence[Table]) -> NDArray[np.bool_]:
+    """Steps by locations: whether there is a reading of any quantity."""
+    return np.asarray(np.any([~np.isnan(table.values) for table in tables], axis=0))
+
+
+def has_clock(times: Array) -> bool:
+    """False for a file without times, whose rows are numbered as seconds from 0."""
+    return not (times[0] == 0 and 1 in times)
 
 
 def describe(tables: list[Table]) -> list[str]:
@@ -122,7 +162,8 @@ def spell_duration(seconds: float) -> str:
     >>> spell_duration(1800), spell_duration(86400), spell_duration(0.25)
     ('30min', '1d', '0.25s')
     """
-    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
+    units = {"y": 12 * MONTH_SECONDS, "mo": MONTH_SECONDS, "d": 86400, "h": 3600, "min": 60}
+    for unit, length in units.items():
         if seconds >= length and seconds % length == 0:
             return f"{seconds / length:g}{unit}"
     return f"{seconds:g}s"
