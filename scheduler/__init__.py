@@ -8,6 +8,7 @@ from scheduler.errors import (
     BeforeHistoryError,
     LimitError,
     NeededError,
+    NoStepError,
     PolicyError,
     UnknownNameError,
 )
@@ -52,6 +53,7 @@ __all__ = [
     "LocationSettings",
     "NeededError",
     "Network",
+    "NoStepError",
     "Outcome",
     "PaperBeliefs",
     "Parameters",

@@ -15,6 +15,10 @@ class NeededError(ValueError):
     """What was to be removed is needed by something that stays."""
 
 
+class NoStepError(ValueError):
+    """A plan or a wake-up was asked of a network that has no `step_seconds`."""
+
+
 class PolicyError(ValueError):
     """A policy gave scores that cannot be ranked."""
 

@@ -32,6 +32,8 @@ class Summary:
     gateways: list[GatewaySummary]
     asked_at: Array
     """When each location was last asked; NaN if it never was."""
+    no_answer_time: Array
+    """When a location last reported without a usable value; NaN if a reading has come since."""
     unusable_value: Array
     """The code, or value out of range, that a location last sent in place of a reading."""
     usual_gap: float
@@ -50,6 +52,7 @@ def summarise(state: State, quantity: Quantity, phase: Phase) -> Summary:
         hand_outs=hand_outs.total,
         gateways=[GatewaySummary(it.gateway, it.k, it.at, tuple(gaps)) for it, gaps in asked],
         asked_at=np.where(hand_outs.asked_at > NEVER, hand_outs.asked_at, np.nan),
+        no_answer_time=np.where(latest.missed > 0, latest.no_answer_time, np.nan),
         unusable_value=np.where(latest.missed > 0, latest.unusable_value, np.nan),
         usual_gap=beliefs.usual_gap,
         with_thresholds=[

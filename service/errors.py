@@ -2,7 +2,7 @@
 
 import math
 
-from scheduler import BeforeHistoryError, LimitError, NeededError, UnknownNameError
+from scheduler import BeforeHistoryError, LimitError, NeededError, NoStepError, UnknownNameError
 from service.values import exact_stamp
 
 
@@ -58,5 +58,8 @@ def refusal_for(error: ValueError) -> Refusal:
         return Unusable(
             f"the kept history starts at {exact_stamp(error.since)}; start there or later"
         )
+    if isinstance(error, NoStepError):
+        example = '{"step_seconds": 600}'
+        return Unusable(f"{error}; set it with PUT /networks/{{name}} and a body such as {example}")
     kinds = {LimitError: TooLarge, UnknownNameError: NotFound, NeededError: Conflict}
     return kinds.get(type(error), Unusable)(str(error))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from scheduler.columns import NO_ROWS, Array, Mask, Rows
-from scheduler.errors import PolicyError
+from scheduler.errors import NoStepError, PolicyError
 from scheduler.evar import LARGEST, entropic_value_at_risk, top_k
 from scheduler.field import Parameters
 from scheduler.policies.base import Context, Policy
@@ -80,8 +80,8 @@ def step_seconds(state: State) -> float:
     """The step for plans and wake-ups. It is never guessed: a wrong one would drain batteries."""
     step = state.settings.step_seconds
     if step is None or step < SHORTEST_STEP:
-        raise ValueError(
-            f"planning ahead needs the network's step_seconds; set it, to {SHORTEST_STEP} or more"
+        raise NoStepError(
+            f"planning ahead needs the network's step_seconds, of {SHORTEST_STEP} or more"
         )
     return step
 

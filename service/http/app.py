@@ -58,7 +58,7 @@ def create_app(config: Config) -> ASGIApp:
     app = FastAPI(
         title="evar-raptor",
         version=version("evar-raptor"),
-        description="Says which k of a sensor network's N locations to read next.",
+        description=reference.INTRODUCTION,
         servers=[{"url": "."}],  # wherever the document is, so under any path prefix
         responses=reference.ERRORS,
         generate_unique_id_function=lambda route: route.name,

@@ -30,6 +30,7 @@ def test_the_export_list():
         "LocationSettings",
         "NeededError",
         "Network",
+        "NoStepError",
         "Outcome",
         "PaperBeliefs",
         "Parameters",

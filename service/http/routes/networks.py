@@ -48,7 +48,7 @@ async def list_networks(request: Request, store: StoreDep) -> Networks:
 @router.put(
     "/networks/{name:path}",
     dependencies=[OPERATOR],
-    openapi_extra=json_body(NetworkChanges, {"k": 2}),
+    openapi_extra=json_body(NetworkChanges, {"k": 2, "step_seconds": 600}),
 )
 async def put_network(request: Request, store: StoreDep, name: NetworkName) -> NetworkReply:
     """Change the named settings, creating the network if need be.

@@ -67,7 +67,10 @@ class WakeReply:
 async def get_plan(
     request: Request, store: StoreDep, query: Annotated[PlanQuery, Query()]
 ) -> Response:
-    """The next lists, each assuming that those before it are read. It records nothing."""
+    """The next lists, each assuming that those before it are read. It records nothing.
+
+    It needs the network's `step_seconds`, which `PUT /networks/{name}` sets.
+    """
     await reserve_reply(
         request,
         query.network,
@@ -90,7 +93,8 @@ async def get_wake(
     """When a node that has just reported should report next.
 
     It is recorded as handed out: until the node reports, asking again gives the same time, and
-    the node is on no list.
+    the node is on no list. It needs the network's `step_seconds`, which
+    `PUT /networks/{name}` sets.
     """
     check_not_ahead(query.at, store.now(), "leave it out, or set the clock")
     wanted = Wanted(query.at, preview=request.method == "HEAD", sleeper=query.location)

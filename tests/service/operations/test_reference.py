@@ -1,6 +1,7 @@
 """The examples in /docs, sent as that page sends them."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -62,7 +63,7 @@ def test_every_example_works_as_sent_and_answers_as_described(operator, paths, m
             elif path == "/quantities":
                 Api(operator, "default").configure(quantities={"battery": {}})
             elif path in ("/plan", "/wake"):
-                Api(operator, "default").configure(step_seconds=60)
+                send(operator, "put", "/networks/{name}", paths["/networks/{name}"]["put"])
             reply = send(operator, method, path, operation, **given)
             assert reply.is_success, (method, path, reply.text)
             document[path][method].validate_response(reply)
@@ -75,7 +76,7 @@ def test_every_example_works_as_sent_and_answers_as_described(operator, paths, m
 def test_editing_an_example_changes_only_that(default, paths):
     before = default.configure(policy="sequential", valid_range=[0, 10])["settings"]
     example = json.loads(example_of(paths["/networks/{name}"]["put"]))
-    assert default.configure(**example | {"k": 5})["settings"] == before | {"k": 5}
+    assert default.configure(**example | {"k": 5})["settings"] == before | example | {"k": 5}
 
     default.put([{"location": name, "lat": 1, "enabled": False} for name in ("dock", "roof")])
     before = default.locations()
@@ -86,7 +87,8 @@ def test_editing_an_example_changes_only_that(default, paths):
 
 
 @pytest.mark.slow
-def test_the_page_works_under_a_path_prefix(pair, api_key, default):
+def test_the_pages_introduction_leads_to_a_plan_even_under_a_path_prefix(pair, api_key, operator):
+    operator.delete("/networks/default")
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if program is None:
         pytest.skip("chromium is not on PATH")
@@ -98,12 +100,18 @@ def test_the_page_works_under_a_path_prefix(pair, api_key, default):
         page.locator(".modal-ux input").fill(api_key)
         page.locator(".modal-ux button.authorize").click()
         page.locator(".modal-ux button.btn-done").click()
-        for name in ("put_network", "get_schedule", "delete_location"):
-            block = page.locator(f".opblock[id$='-{name}']")
+        steps = page.locator(".info ol code").all_text_contents()
+        for step in [*steps, "DELETE /locations"]:
+            method, path = step.split()
+            block = page.locator(f".opblock-{method.lower()}:has([data-path='{path}'])")
             block.locator(".opblock-summary-control").click()
             block.get_by_role("button", name="Try it out").click()
             block.get_by_role("button", name="Execute").click()
             status = block.locator(".live-responses-table tbody .response-col_status")
             expect(status).to_have_text("200", timeout=30_000)
+        plan = page.locator(".opblock[id$='-get_plan'] .live-responses-table")
+        expect(plan).to_contain_text(re.compile(r'"steps".*"dock"', re.DOTALL))
+    default = Api(operator, "default")
     assert default.inspect()["settings"]["k"] == 2
-    assert default.inspect()["locations"] == 0
+    assert list(default.locations()) == ["roof"]
+    operator.delete("/networks/default")

@@ -97,7 +97,9 @@ def test_head_promises_nothing(api):
     ("step", "path", "query", "cause"),
     [
         (None, "/plan", {}, "step_seconds"),
+        (None, "/plan", {}, "set it with PUT /networks/{name}"),
         (None, "/wake", {"location": "n0"}, "step_seconds"),
+        (None, "/wake", {"location": "n0"}, "set it with PUT /networks/{name}"),
         (STEP, "/plan", {"steps": 10_001}, "steps"),
         (1e10, "/plan", {"steps": 100}, "year 9999"),
         (STEP, "/wake", {"location": "n0", "at": "2999-01-01T00:00:00Z"}, "ahead of the server"),
