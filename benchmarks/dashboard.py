@@ -9,7 +9,7 @@ import time
 import httpx
 import numpy as np
 
-from replay.temporary import temporary_service
+from replay.networks.temporary import temporary_service
 
 REFRESH = [("/dashboard/summary", {}), ("/dashboard/location", {"location": "0"})]
 WHOLE_TABLES = [("/locations", {}), ("/estimates", {})]

@@ -8,16 +8,16 @@ from statistics import geometric_mean
 
 from matplotlib.figure import Figure
 
-from replay.comparison import Comparison
+from replay.comparing.comparison import Comparison
+from replay.comparing.paper import panel
+from replay.comparing.verdict import decide
 from replay.datasets import load
-from replay.paper import panel
-from replay.policies import by_name
+from replay.playing.policies import by_name
+from replay.playing.runner import Runner
+from replay.playing.scenario import choose_k, prepare
 from replay.report.charts import error_against_k
 from replay.report.style import WIDE_INCHES, render
-from replay.runner import Runner
-from replay.scenario import choose_k, prepare
 from replay.tables import Table
-from replay.verdict import decide
 from replay.wording import amount
 
 DATA = Path(__file__).parents[2] / "shared" / "data"

@@ -11,12 +11,12 @@ from functools import partial
 import httpx
 import numpy as np
 
-from replay.client import Client
 from replay.datasets import load
-from replay.runner import Runner
-from replay.scenario import choose_k, prepare
+from replay.networks.client import Client
+from replay.networks.temporary import temporary_service
+from replay.playing.runner import Runner
+from replay.playing.scenario import choose_k, prepare
 from replay.tables import Table
-from replay.temporary import temporary_service
 
 POLICY = "evar-raptor"
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from replay import datasets
-from replay.comparison import compare_quantities
-from replay.loop import play_in_process
-from replay.policies import COMPARED_BY_DEFAULT, by_name, resolve
-from replay.runner import Runner
-from replay.scenario import Scenario, choose_k, prepare
+from replay.comparing.comparison import compare_quantities
+from replay.comparing.verdict import decide
+from replay.playing.loop import play_in_process
+from replay.playing.policies import COMPARED_BY_DEFAULT, by_name, resolve
+from replay.playing.runner import Runner
+from replay.playing.scenario import Scenario, choose_k, prepare
 from replay.scoring import Run
 from replay.tables import Source, Table
-from replay.verdict import decide
 from scheduler import Policy
 
 if TYPE_CHECKING:

@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from replay import datasets
-from replay.scenario import has_clock, located, sampled
 from replay.tables import ReadOptions, Source, Table
 from replay.tables.limits import check_table_shape
-from replay.tables.table import Array
+from replay.tables.table import Array, has_clock, sampled
 from scheduler import Network
 from service.values import inert
 
@@ -81,7 +80,7 @@ def _with_skipped_steps(table: Table) -> Array:
 def _network(tables: Mapping[str, Table], lowest: float | None) -> Network:
     first = next(iter(tables.values()))
     network = Network(
-        [located(name, first.positions) for name in first.locations],
+        first.located(),
         step_seconds=first.step_seconds,
         quantities={quantity: {"valid_range": (lowest, None)} for quantity in tables},
     )

@@ -1,11 +1,20 @@
 """Numbers as people read them. A figure that could not be measured is a dash."""
 
 import math
+from typing import NamedTuple
 
-from replay.scenario import has_clock
 from replay.tables import Table
+from replay.tables.table import has_clock
 
 NOT_MEASURED = "-"
+
+
+class Grid(NamedTuple):
+    """A table of text. Its first column names the rows."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
 
 
 def amount(value: float, unit: str | None = None) -> str:

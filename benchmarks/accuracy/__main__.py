@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.accuracy import cost, fields, peers
 from replay.evaluation import choose_k, evaluate, replay
-from replay.scenario import prepare
+from replay.playing.scenario import prepare
 from replay.scoring import Run, calibration, score
 from replay.tables import Table
 from scheduler import POLICIES

@@ -10,9 +10,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from replay.networks.transport import Estimates
 from replay.scoring import Run, fill_unknown, first_scored
 from replay.tables import Table
-from replay.transport import Estimates
 
 
 def pysensors(truth: np.ndarray, k: int) -> Iterator[Run]:

@@ -7,11 +7,11 @@ from typing import Annotated
 from typer import Option
 
 from replay.cli import options, terminal
-from replay.client import Client
 from replay.errors import ReplayError
-from replay.scenario import has_clock
+from replay.networks.client import Client
+from replay.networks.upload import upload
 from replay.tables import ReadOptions
-from replay.upload import upload
+from replay.tables.table import has_clock
 
 
 @options.with_read_options

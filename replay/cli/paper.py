@@ -7,11 +7,11 @@ from typer import Argument, Option
 
 from replay.cli import options, terminal
 from replay.cli.output import refuse_overwriting, writing
+from replay.comparing.paper import CAVEATS, POLICIES, panel
 from replay.datasets import DATASETS
 from replay.errors import ReplayError
-from replay.paper import CAVEATS, POLICIES, panel
-from replay.policies import by_name
-from replay.scenario import choose_k
+from replay.playing.policies import by_name
+from replay.playing.scenario import choose_k
 from replay.tables import DataError, ReadOptions, Table
 
 IN_THE_PAPER = [name for name in DATASETS if name != "simulated"]
@@ -56,7 +56,7 @@ def paper(
         ]
         if page:
             # matplotlib takes most of a second to import.
-            from replay.report import paper_page
+            from replay.report.pages import paper_page
 
             page.write(paper_page(panels, list(left_out)))
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from replay.cli import options, output, terminal
-from replay.summary import Grid
 from replay.tables import ReadOptions
-from replay.wording import amount
+from replay.wording import Grid, amount
 
 if TYPE_CHECKING:
     from replay.retire import Retirement

@@ -14,18 +14,18 @@ from typer import Option
 
 from replay.cli import options, terminal
 from replay.cli.output import refuse_overwriting, writing
-from replay.client import Client
-from replay.comparison import DEFAULT_SEEDS, Comparison, compare_quantities
+from replay.comparing.comparison import DEFAULT_SEEDS, Comparison, compare_quantities
+from replay.comparing.search import k_grid
+from replay.comparing.verdict import USUAL_URL, Verdict, decide
 from replay.errors import ReplayError
-from replay.policies import COMPARED_BY_DEFAULT, by_name, is_custom
-from replay.runner import Runner
-from replay.scenario import SHORTEST_STEP_SECONDS, prepare
-from replay.search import k_grid
-from replay.summary import document, grids, method
+from replay.networks.client import Client
+from replay.networks.temporary import temporary_service
+from replay.playing.policies import COMPARED_BY_DEFAULT, by_name, is_custom
+from replay.playing.runner import Runner
+from replay.playing.scenario import SHORTEST_STEP_SECONDS, prepare
+from replay.report.text import document, grids, method
 from replay.tables import ReadOptions
 from replay.tables.errors import listing
-from replay.temporary import temporary_service
-from replay.verdict import USUAL_URL, Verdict, decide
 from scheduler import POLICIES, Settings
 from service.values import is_plain_number
 
@@ -125,7 +125,7 @@ def run(
         verdict = decide(comparisons, client.address if client and url else USUAL_URL)
         if page:
             # matplotlib takes most of a second to import.
-            from replay.report import comparison_page
+            from replay.report.pages import comparison_page
 
             page.write(comparison_page(comparisons, verdict, report_location or ()))
 

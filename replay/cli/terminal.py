@@ -11,8 +11,7 @@ from rich.markup import escape
 from rich.progress import track
 from rich.table import Table
 
-from replay.summary import Grid
-from replay.wording import printable
+from replay.wording import Grid, printable
 
 SECONDS_BETWEEN_LINES = 15
 

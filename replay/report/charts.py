@@ -14,15 +14,15 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from replay.comparison import Comparison, Result
-from replay.paper import Panel
-from replay.policies import ROUND_ROBIN, label
+from replay.comparing.comparison import Comparison, Result
+from replay.comparing.paper import Panel
+from replay.comparing.verdict import Verdict, about
+from replay.networks.transport import Array
+from replay.playing.policies import ROUND_ROBIN, label
 from replay.report import style
 from replay.report.style import INK, MUTED, is_narrow, on_time_axis, shortened, time_axis
-from replay.scenario import sampled
 from replay.scoring import Tally, Thresholds, calibration, first_scored
-from replay.transport import Array
-from replay.verdict import Verdict, about
+from replay.tables.table import sampled
 
 DASHED = (0, (4, 2.5))
 FEWEST_IN_A_BIN = 20

@@ -6,17 +6,16 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from replay.comparison import Comparison, Result
-from replay.paper import CAVEATS, Panel
-from replay.policies import label
+from replay.comparing.comparison import Comparison, Result
+from replay.comparing.paper import CAVEATS, Panel
+from replay.comparing.verdict import Verdict, about
+from replay.networks.transport import Array
+from replay.playing.policies import label
 from replay.report import charts
 from replay.report.style import picture
-from replay.scenario import has_clock
-from replay.summary import grids, method
+from replay.report.text import grids, method
 from replay.tables import Table
-from replay.tables.table import describe, spell_time
-from replay.transport import Array
-from replay.verdict import Verdict, about
+from replay.tables.table import describe, has_clock, spell_time
 from replay.wording import amount, polls
 
 _TEMPLATES = jinja2.Environment(

@@ -14,10 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from replay.policies import RANDOM, ROUND_ROBIN
-from replay.scenario import has_clock
+from replay.networks.transport import Array
+from replay.playing.policies import RANDOM, ROUND_ROBIN
 from replay.tables import Table
-from replay.transport import Array
+from replay.tables.table import has_clock
 from replay.wording import printable
 
 INK, MUTED, RULE = "#1c2430", "#5b6675", "#e3e7ed"

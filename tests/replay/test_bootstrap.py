@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from replay.bootstrap import Difference, block_steps, difference
 from replay.scoring import Tally
+from replay.scoring.bootstrap import Difference, block_steps, difference
 
 STEPS = 1600
 

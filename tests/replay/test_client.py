@@ -5,9 +5,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from replay.client import Client
 from replay.errors import ReplayError
 from replay.interrupts import Interrupted, stop_signals_raise
+from replay.networks.client import Client
 from tests.support.processes import free_port
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from replay.client import Client
-from replay.policies import by_name
-from replay.runner import Runner
-from replay.scenario import prepare
+from replay.networks.client import Client
+from replay.playing.policies import by_name
+from replay.playing.runner import Runner
+from replay.playing.scenario import prepare
 from scheduler import POLICIES
 from tests.support.processes import ROOT, Process, wait_until
 from tests.support.service import Service

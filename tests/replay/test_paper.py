@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from replay.comparing.paper import POLICIES, SCALES, evar_capture
 from replay.datasets import DATASETS, load
 from replay.evaluation import replay
-from replay.paper import POLICIES, SCALES, evar_capture
 
 # From an independent implementation, on the first 3,000 steps, at d = 1e-5, 1e-3 and 1e-1.
 REFERENCE = [

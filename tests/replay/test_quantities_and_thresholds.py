@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from replay.evaluation import evaluate, replay
-from replay.scenario import prepare
+from replay.playing.scenario import prepare
 from replay.scoring import score
 
 BOTH = ("--value-column", "temp", "--value-column", "damp")

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from replay.comparison import compare_quantities
-from replay.policies import by_name
-from replay.report import comparison_page
-from replay.runner import Runner
-from replay.scenario import prepare
-from replay.verdict import decide
+from replay.comparing.comparison import compare_quantities
+from replay.comparing.verdict import decide
+from replay.playing.policies import by_name
+from replay.playing.runner import Runner
+from replay.playing.scenario import prepare
+from replay.report.pages import comparison_page
 
 pytestmark = pytest.mark.slow
 

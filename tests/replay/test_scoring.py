@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from replay.networks.transport import Estimates
 from replay.scoring import Run, Thresholds, calibration, capture, pooled, score
-from replay.transport import Estimates
 
 nan = math.nan
 # Four steps, so the first is not scored.

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from replay.search import matching_k, smallest_k
+from replay.comparing.search import matching_k, smallest_k
 
 
 def round_robin_on_walks(k, locations=1000):

@@ -7,7 +7,7 @@ import pytest
 from replay.datasets import load
 from replay.errors import ReplayError
 from replay.evaluation import evaluate, replay
-from replay.scenario import prepare
+from replay.playing.scenario import prepare
 
 
 def keeping(table, samples):

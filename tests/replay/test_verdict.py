@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from replay.bootstrap import Difference
-from replay.comparison import Comparison
+from replay.comparing.comparison import Comparison
+from replay.comparing.verdict import decide
 from replay.evaluation import evaluate
-from replay.policies import by_name
-from replay.runner import Runner
-from replay.scenario import prepare
-from replay.summary import grids
-from replay.verdict import decide
+from replay.playing.policies import by_name
+from replay.playing.runner import Runner
+from replay.playing.scenario import prepare
+from replay.report.text import grids
+from replay.scoring.bootstrap import Difference
 
 UNEVEN = (5, 0.1, 0.1, 0.1, 0.1, 0.1)
 # So strict an accuracy keeps paper-pig polling in turn.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from replay.transport import Array, Estimates
+from replay.networks.transport import Array, Estimates
 
 Mask = NDArray[np.bool_]
 

@@ -5,8 +5,8 @@ import math
 from datetime import UTC, datetime
 from typing import TextIO
 
+from replay.networks.transport import Schedule
 from replay.tables import Table
-from replay.transport import Schedule
 from service.values import inert
 
 COLUMNS = "policy step time phase rank location reason score evar age_seconds value"

@@ -1,35 +1,27 @@
 """The one replay loop: ask for a schedule, report those readings, note the estimates."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from replay.scenario import Scenario, sampled
+from replay.networks.transport import (
+    READINGS_PER_BATCH,
+    Estimates,
+    InProcess,
+    Poll,
+    Schedule,
+    Settings,
+    Transport,
+    as_values,
+)
+from replay.playing.scenario import Scenario
 from replay.scoring import Run, first_scored
-from replay.transport import Array, Estimates, InProcess, Poll, Schedule, Settings, Transport, Value
+from replay.tables.table import sampled
 
-READINGS_PER_BATCH = 5_000
 ROUNDING_SECONDS = 1e-5
-
-Progress = Callable[[Sequence[int], str], Iterable[int]]
-"""Yields the steps of a named piece of work, and may show how far it is."""
-
-
-def no_progress(steps: Sequence[int], name: str) -> Iterable[int]:
-    return steps
-
-
-def as_values(readings: Array, quantities: Sequence[Any]) -> list[Value]:
-    """Rows by quantities, as a network takes them. A lone quantity named None is its first."""
-    rows = [[None if math.isnan(each) else each for each in row] for row in readings.tolist()]
-    if quantities[0] is None:
-        return [row[0] for row in rows]
-    return [dict(zip(quantities, row, strict=True)) for row in rows]
 
 
 def play(

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from replay.networks.transport import Array
 from replay.scoring import Tally
-from replay.transport import Array
 
 CONFIDENCE = 0.95
 RESAMPLES = 2_000

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from replay.bootstrap import Difference, difference
-from replay.comparison import Comparison, Result
-from replay.policies import RANDOM, ROUND_ROBIN, label
+from replay.comparing.comparison import Comparison, Result
+from replay.playing.policies import RANDOM, ROUND_ROBIN, label
 from replay.scoring import Score
+from replay.scoring.bootstrap import Difference, difference
 from replay.wording import amount, percent, polls, times
 from scheduler import POLICIES
 

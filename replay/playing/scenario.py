@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from replay.errors import ReplayError
-from replay.policies import ROUND_ROBIN
+from replay.networks.transport import Array, Settings
+from replay.playing.policies import ROUND_ROBIN
 from replay.scoring import Mask, Run, Score, Thresholds, first_scored, score
 from replay.tables import Table
 from replay.tables.errors import listing
-from replay.transport import Array, Settings
+from replay.tables.table import sampled
 from scheduler import Network, Policy, QuantitySettings
 
 WEEK = 7 * 86_400
@@ -66,7 +67,7 @@ class Scenario:
 
     def locations(self) -> list[dict[str, Any]]:
         """As `PUT /locations` takes them."""
-        locations = [located(name, self.table.positions) for name in self.table.locations]
+        locations = self.table.located()
         for side in self.percentiles:
             for location, limit in zip(locations, getattr(self.thresholds[0], side), strict=True):
                 location[side] = None if math.isnan(limit) else float(limit)
@@ -164,23 +165,6 @@ def choose_k(table: Table, asked: int | None) -> int:
     locations = len(table.locations)
     default = table.k or math.ceil(locations / LOCATIONS_PER_POLL)
     return min(default if asked is None else asked, locations)
-
-
-def sampled(tables: Sequence[Table]) -> Mask:
-    """Steps by locations: whether there is a reading of any quantity."""
-    return np.asarray(np.any([~np.isnan(table.values) for table in tables], axis=0))
-
-
-def located(name: str, positions: dict[str, tuple[float, float]] | None) -> dict[str, Any]:
-    if not positions or name not in positions:
-        return {"location": name}
-    lat, lon = positions[name]
-    return {"location": name, "lat": lat, "lon": lon}
-
-
-def has_clock(times: Array) -> bool:
-    """False for a file without times, whose rows are numbered as seconds from 0."""
-    return not (times[0] == 0 and 1 in times)
 
 
 def _quantity_settings(tables: Sequence[Table], settings: Settings) -> list[QuantitySettings]:

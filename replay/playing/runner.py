@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any, TextIO
 
-from replay.client import Client
-from replay.loop import Gateway, Progress, no_progress, play, play_in_process
-from replay.policies import ROUND_ROBIN, label, resolve
-from replay.scenario import Scenario
+from replay.networks.client import Client
+from replay.networks.transport import Array, InProcess
+from replay.playing.loop import Gateway, play, play_in_process
+from replay.playing.policies import ROUND_ROBIN, label, resolve
+from replay.playing.scenario import Scenario
+from replay.playing.trace import Trace
+from replay.progress import Progress, no_progress
 from replay.scoring import Run, Score
-from replay.trace import Trace
-from replay.transport import Array, InProcess
 from scheduler import Policy
 
 

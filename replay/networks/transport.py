@@ -1,5 +1,6 @@
 """What the replay loop asks of a network, and the answer given without a service."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -10,11 +11,21 @@ from numpy.typing import NDArray
 from replay.errors import ReplayError
 from scheduler import BeforeHistoryError, Network
 
+READINGS_PER_BATCH = 5_000
+
 Array = NDArray[np.float64]
 Settings = Mapping[str, Any]
 """Of a network or a location, by the names that the HTTP API takes."""
 Value = float | dict[str, float | None] | None
 """What one poll brings: a reading, or one for each quantity. None is no answer."""
+
+
+def as_values(readings: Array, quantities: Sequence[Any]) -> list[Value]:
+    """Rows by quantities, as a network takes them. A lone quantity named None is its first."""
+    rows = [[None if math.isnan(each) else each for each in row] for row in readings.tolist()]
+    if quantities[0] is None:
+        return [row[0] for row in rows]
+    return [dict(zip(quantities, row, strict=True)) for row in rows]
 
 
 class Poll(msgspec.Struct):

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
-from replay.bootstrap import CONFIDENCE, Difference
-from replay.comparison import Comparison, Result
-from replay.policies import ROUND_ROBIN, label
+from replay.comparing.comparison import Comparison, Result
+from replay.comparing.verdict import Verdict, saves_polls
+from replay.playing.policies import ROUND_ROBIN, label
 from replay.scoring import calibration, first_scored
-from replay.verdict import Verdict, saves_polls
-from replay.wording import NOT_MEASURED, amount, percent, times
+from replay.scoring.bootstrap import CONFIDENCE, Difference
+from replay.wording import NOT_MEASURED, Grid, amount, percent, times
 
 ERRORS = {
     "rmse": "Error of last values",
@@ -29,14 +29,6 @@ SHARES = {
     "change_capture": "Change captured",
     "unanswered_share": "Polls unanswered",
 }
-
-
-class Grid(NamedTuple):
-    """A table of text. Its first column names the rows."""
-
-    title: str
-    header: list[str]
-    rows: list[list[str]]
 
 
 def grids(comparison: Comparison) -> list[Grid]:

@@ -17,7 +17,7 @@ import numpy as np
 
 from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
-from replay.transport import Array, Schedule, Settings, Value
+from replay.networks.transport import Array, Schedule, Settings, Value
 
 Reply = TypeVar("Reply")
 Query = Mapping[str, Any] | None

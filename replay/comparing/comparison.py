@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from replay import search
-from replay.bootstrap import Difference, Interval, block_steps, difference
-from replay.policies import RANDOM, ROUND_ROBIN
-from replay.runner import Runner
+from replay.comparing import search
+from replay.playing.policies import RANDOM, ROUND_ROBIN
+from replay.playing.runner import Runner
 from replay.scoring import Run, Score, pooled
+from replay.scoring.bootstrap import Difference, Interval, block_steps, difference
 from replay.tables import Table
 
 DEFAULT_SEEDS = 3

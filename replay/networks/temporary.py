@@ -14,9 +14,9 @@ from pathlib import Path
 
 import httpx
 
-from replay.client import Client
 from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
+from replay.networks.client import Client
 
 # The first start on a machine with no Redis installs one.
 START_SECONDS = 180.0

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replay.loop import Progress, no_progress, play_in_process
-from replay.policies import RANDOM, ROUND_ROBIN, label, resolve
-from replay.scenario import prepare
+from replay.playing.loop import play_in_process
+from replay.playing.policies import RANDOM, ROUND_ROBIN, label, resolve
+from replay.playing.scenario import prepare
+from replay.progress import Progress, no_progress
 from replay.scoring import Mask, capture, score
-from replay.summary import Grid
 from replay.tables import Table
-from replay.wording import NOT_MEASURED, amount
+from replay.wording import NOT_MEASURED, Grid, amount
 from scheduler import PaperBeliefs
 
 SCALES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)

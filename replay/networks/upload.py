@@ -3,12 +3,12 @@
 import time
 from collections import Counter
 
-from replay.client import Client
 from replay.errors import ReplayError
-from replay.loop import READINGS_PER_BATCH, Progress, as_values, no_progress
-from replay.scenario import located
+from replay.networks.client import Client
+from replay.networks.transport import READINGS_PER_BATCH, as_values
+from replay.progress import Progress, no_progress
 from replay.tables import Record
-from replay.tables.table import spell_time
+from replay.tables.table import located, spell_time
 
 REASONS_KEPT = 5
 UNNAMED = "value"
@@ -28,8 +28,8 @@ def upload(
         )
     # An operator's own positions stay as they are.
     known = client.locations_of(network)
-    new = [located(name, record.positions) for name in record.locations if name not in known]
-    client.register(network, new)
+    new = [name for name in record.locations if name not in known]
+    client.register(network, located(new, record.positions))
     # A lone quantity goes by its name only if the network's have names too.
     quantities: list[str | None] = list(record.units)
     if len(quantities) == 1:

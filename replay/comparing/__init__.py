@@ -1,0 +1,1 @@
+"""Sets policies side by side, and draws a decision from their figures."""

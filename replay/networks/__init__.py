@@ -1,0 +1,1 @@
+"""The network that a replay drives: one in this process, or one on a service."""
