@@ -1,22 +1,27 @@
 """A record with its gaps filled by the field model, as the service's `/series` would fill them."""
 
-import csv
+import logging
 from collections.abc import Mapping
-from typing import Literal, TextIO
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
 from replay import datasets
+from replay.errors import ReplayError
 from replay.tables import ReadOptions, Source, Table
+from replay.tables.dates import SECOND
 from replay.tables.limits import check_table_shape
-from replay.tables.table import Array, has_clock, sampled
+from replay.tables.steps import absent_times
+from replay.tables.table import sampled, spell_duration
+from replay.tables.writing import rounded, time_index
 from scheduler import Network
-from service.values import inert
 
 ITEMS_AT_ONCE = 100_000
+CHANGES = ("Left out", "Moved", "Skipped rows with no", "Added")
+"""How the notes begin that tell of a difference between the readings and the filled record."""
+
+log = logging.getLogger(__name__)
 
 
 def fill(
@@ -26,104 +31,105 @@ def fill(
     intervals: bool = False,
     marks: bool = False,
     lowest: float | None = None,
+    highest: float | None = None,
 ) -> pd.DataFrame:
     """A row a step and a column a location, with every reading as it was and every gap estimated.
 
     `intervals` adds each location's 90% interval, as `NAME low` and `NAME high`, and `marks` adds
     `NAME measured`. With several quantities, `NAME` is the location and then the quantity.
-    No estimate is below `lowest`.
+    No estimate is below `lowest` or above `highest`. Rows that are added, and readings that are
+    moved or left out, are logged as warnings.
     """
     if isinstance(data, Table):
         data = {data.quantity: data}
-    tables = data if isinstance(data, Mapping) else datasets.load_quantities(data, options)
-    first = next(iter(tables.values()))
-    times = _with_skipped_steps(first)
-    network = _network(tables, lowest)
+    if not isinstance(data, Mapping):
+        data = datasets.load_quantities(data, options, whole=True)
+    tables = with_absent_rows(list(data.values()))
+    for note in tables[0].notes:
+        if note.startswith(CHANGES):
+            log.warning(note)
+    return fill_cells(tables, intervals=intervals, marks=marks, bounds=(lowest, highest))
 
+
+def with_absent_rows(tables: list[Table]) -> list[Table]:
+    """The tables with a blank row for each step that a regular record skips."""
+    first = tables[0]
+    micros = np.round(first.times * SECOND).astype(np.int64)
+    absent = absent_times(micros, round(first.step_seconds * SECOND)) / SECOND
+    if not absent.size:
+        return tables
+    check_table_shape(len(absent), len(first.locations), "Take a longer step with --resample.")
+    rows = first.times.searchsorted(absent)
+    note = (
+        f"Added: {len(absent):,} rows to the data's {len(first.times):,}, so that there is one "
+        f"every {spell_duration(first.step_seconds)}. --resample sets another step."
+    )
+    shared = replace(first, times=np.insert(first.times, rows, absent), notes=[*first.notes, note])
+    return [
+        replace(
+            table,
+            times=shared.times,
+            values=np.insert(table.values, rows, np.nan, axis=0),
+            notes=shared.notes,
+        )
+        for table in tables
+    ]
+
+
+def fill_cells(
+    tables: list[Table], *, intervals: bool, marks: bool, bounds: tuple[float | None, float | None]
+) -> pd.DataFrame:
+    """As `fill`, for tables that already have all their rows."""
+    _check_bounds(*bounds)
+    times, read = tables[0].times, sampled(tables).any(axis=0)
+    gappy = [table for table in tables if np.isnan(table.values).any()]
+    network = _network(gappy, bounds) if gappy else Network()
     columns: list[tuple[str, np.ndarray]] = []
-    for quantity, table in tables.items():
-        readings = np.full((len(times), len(table.locations)), np.nan)
-        readings[times.searchsorted(table.times)] = table.values
-        measured = ~np.isnan(readings)
-        gappy = ~measured.all(axis=1)
-        series = network.snapshot(times[-1], quantity=quantity).series(times[gappy])
-        estimates = {"": series.estimate}
-        if intervals:
-            estimates |= {" low": series.low, " high": series.high}
-        parts = {}
-        for suffix, estimate in estimates.items():
-            parts[suffix] = readings.copy()
-            parts[suffix][~measured] = rounded(estimate, series.sd)[~measured[gappy]]
+    for table in tables:
+        measured = ~np.isnan(table.values)
+        suffixes = ["", " low", " high"] if intervals else [""]
+        parts = {suffix: table.values.copy() for suffix in suffixes}
+        if (rows := ~measured.all(axis=1)).any():
+            series = network.snapshot(times[-1], quantity=table.quantity).series(times[rows])
+            gaps = ~measured[rows]
+            estimates = {"": series.estimate, " low": series.low, " high": series.high}
+            for suffix, part in parts.items():
+                part[~measured] = np.clip(
+                    rounded(estimates[suffix][gaps], series.sd[gaps]), *bounds
+                )
         if marks:
             parts[" measured"] = measured
-        # Of several quantities, a location need not have all.
-        for place in np.flatnonzero(measured.any(axis=0) | (len(tables) == 1)):
-            name = table.locations[place] + (f" {quantity}" if len(tables) > 1 else "")
+        # Of several quantities, a location need not have all. One that has none gets all.
+        for place in np.flatnonzero(measured.any(axis=0) | ~read):
+            name = table.locations[place] + (f" {table.quantity}" if len(tables) > 1 else "")
             columns += [(name + suffix, part[:, place]) for suffix, part in parts.items()]
     frame = pd.DataFrame(dict(enumerate(values for _, values in columns)), time_index(times))
     return frame.set_axis([name for name, _ in columns], axis="columns")
 
 
-def _with_skipped_steps(table: Table) -> Array:
-    """The table's times and, if they are regular, those of the rows that it lacks."""
-    gaps = np.diff(table.times) / table.step_seconds
-    steps = np.maximum(np.round(gaps), 1)
-    if not len(gaps) or np.mean(np.abs(gaps - steps) < 0.1) < 0.9:
-        return table.times
-    # A pause longer than the whole record lies between two campaigns, and is no gap.
-    steps[steps > max(len(gaps), 100)] = 1
-    places = np.append(0, np.cumsum(steps))
-    check_table_shape(int(places[-1]), len(table.locations), "Take a longer step with --resample.")
-    return np.interp(np.arange(places[-1] + 1), places, table.times)
+def _check_bounds(lowest: float | None, highest: float | None) -> None:
+    given = [bound for bound in (lowest, highest) if bound is not None]
+    if not np.isfinite(given).all() or given != sorted(given):
+        raise ReplayError("--lowest and --highest must be numbers, and --lowest the smaller")
 
 
-def _network(tables: Mapping[str, Table], lowest: float | None) -> Network:
-    first = next(iter(tables.values()))
+def _network(tables: list[Table], bounds: tuple[float | None, float | None]) -> Network:
+    """A network that has been told every reading."""
+    first = tables[0]
     network = Network(
         first.located(),
         step_seconds=first.step_seconds,
-        quantities={quantity: {"valid_range": (lowest, None)} for quantity in tables},
+        quantities={table.quantity: {"valid_range": bounds} for table in tables},
     )
     names = np.array(first.locations, dtype=object)
-    steps, places = np.nonzero(sampled(list(tables.values())))
-    network.history_limit = max(network.history_limit, 2 * len(steps) * len(tables))
-    for start in range(0, len(steps), ITEMS_AT_ONCE):
-        step, place = steps[start : start + ITEMS_AT_ONCE], places[start : start + ITEMS_AT_ONCE]
-        values, *others = (table.values[step, place].tolist() for table in tables.values())
-        if others:
-            values = [
-                {name: value for name, value in zip(tables, row, strict=True) if value == value}
-                for row in zip(values, *others, strict=True)
-            ]
-        network.observe_many(names[place].tolist(), values, first.times[step].tolist())
+    network.history_limit = max(network.history_limit, 2 * first.values.size * len(tables))
+    for table in tables:
+        steps, places = np.nonzero(~np.isnan(table.values))
+        for start in range(0, len(steps), ITEMS_AT_ONCE):
+            step, place = steps[start:][:ITEMS_AT_ONCE], places[start:][:ITEMS_AT_ONCE]
+            # A humidity of 101 is as good as 100, but the network would discard it.
+            values = np.clip(table.values[step, place], *bounds).tolist()
+            if table is not first:
+                values = [{table.quantity: value} for value in values]
+            network.observe_many(names[place].tolist(), values, first.times[step].tolist())
     return network
-
-
-def rounded(estimates: Array, errors: Array) -> Array:
-    """Estimates without the digits that lie below a hundredth of their errors."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        scale = 10.0 ** np.maximum(2 - np.floor(np.log10(errors)), 0)
-        return np.where(np.isfinite(scale), np.round(estimates * scale) / scale, estimates)
-
-
-def time_index(times: Array) -> pd.Index:
-    """Times in UTC, or the rows' numbers for a file without times."""
-    if not has_clock(times):
-        return pd.RangeIndex(len(times), name="time")
-    micros = np.round(times * 1e6).astype("int64").view("datetime64[us]")
-    return pd.DatetimeIndex(micros, tz="UTC", name="time")
-
-
-def write_csv(frame: pd.DataFrame, file: TextIO) -> None:
-    """Numbers in their shortest exact spelling, under names that a spreadsheet takes as text."""
-    times = frame.index.to_numpy()
-    if isinstance(frame.index, pd.DatetimeIndex):
-        times = frame.index.tz_convert(None).to_numpy()
-        unit: Literal["us", "s"] = "us" if frame.index.microsecond.any() else "s"
-        times = np.datetime_as_string(times, unit, "UTC")
-    csv.writer(file, lineterminator="\n").writerow(["time", *map(inert, frame.columns)])
-    file.flush()
-    cells = [pa.array(times), *(pa.array(column) for _, column in frame.items())]
-    body = pa.table(cells, names=list(map(str, range(len(cells)))))
-    style = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
-    pyarrow.csv.write_csv(body, file.buffer, style)

@@ -9,11 +9,11 @@ import pandas as pd
 
 from replay import datasets
 from replay.errors import ReplayError
-from replay.fill import rounded, time_index
 from replay.reconstruction import Reconstruction
 from replay.tables import ReadOptions, Source, Table
 from replay.tables.errors import listing
 from replay.tables.table import Array
+from replay.tables.writing import rounded, time_index
 from replay.wording import amount
 
 MOST_STATIONS = 3000

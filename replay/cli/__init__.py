@@ -3,8 +3,10 @@
 import io
 import logging
 import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from replay.cli.datasets import datasets
 from replay.cli.fill import fill
@@ -18,7 +20,27 @@ from replay.interrupts import Interrupted, stop_signals_raise
 from replay.tables import DataError
 from scheduler import PolicyError
 
+
+def _without_bool(parameters: list[Any]) -> list[Any]:
+    """Typer's help shows <bool> beside a flag, as if the flag took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_bool(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_bool(super().get_params(ctx))
+
+
 app = typer.Typer(
+    cls=_Group,
     name="raptor-replay",
     help="Find out what each polling policy is worth on recorded readings. "
     "Try: raptor-replay run simulated",
@@ -28,7 +50,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (run, paper, load, fill, retire, datasets):
-    app.command()(command)
+    app.command(cls=_Command)(command)
+
+
+@app.callback(invoke_without_command=True)
+def _before_any_command(
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata  # slow to import, and needed only here
+
+        typer.echo(f"raptor-replay {metadata.version('evar-raptor')}")
+        raise typer.Exit
 
 
 def main() -> None:

@@ -5,10 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
+from replay import datasets
 from replay.cli import options, output
 from replay.cli.terminal import tell
 from replay.tables import ReadOptions
 from replay.tables.errors import listing
+from replay.tables.table import describe
 
 
 @options.with_read_options
@@ -23,20 +25,29 @@ def fill(
         bool, Option("--marks", help="Add a column a location that says which cells were measured.")
     ] = False,
     lowest: Annotated[
-        float | None, Option(help="Estimate nothing below this, such as 0 for a concentration.")
+        float | None,
+        Option(metavar="X", help="Estimate nothing below this, such as 0 for a concentration."),
+    ] = None,
+    highest: Annotated[
+        float | None,
+        Option(metavar="X", help="Estimate nothing above this, such as 100 for a humidity."),
     ] = None,
     steps: options.Steps = None,
     copy: options.Copy = None,
     reading: ReadOptions,
 ) -> None:
     """Write the record with its gaps filled: a row a step, and a column a location."""
-    from replay import fill as filling  # pandas, which `--help` should not wait for
+    # These bring in pandas, which `--help` should not wait for.
+    from replay.fill import fill_cells, with_absent_rows
+    from replay.tables.writing import write_csv
 
-    output.refuse_overwriting([data, copy], [out])
-    tables = options.read_quantities(data, reading, copy, steps)
+    output.refuse_overwriting([data, copy, reading.locations], [out])
+    loaded = datasets.load_quantities(data, reading, copy, whole=True)
+    tables = with_absent_rows([table.head(steps) for table in loaded.values()])
+    options.introduce(tables[0].name, describe(tables))
     with output.writing(out) as file:
         assert file is not None
-        filled = filling.fill(tables, intervals=intervals, marks=marks, lowest=lowest)
-        filling.write_csv(filled, file)
+        filled = fill_cells(tables, intervals=intervals, marks=marks, bounds=(lowest, highest))
+        write_csv(filled, file)
     if blank := list(filled.columns[filled.isna().all()]):
         tell(f"Left blank, for want of any reading: {listing(blank)}.")

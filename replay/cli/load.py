@@ -1,17 +1,14 @@
 """`raptor-replay load`."""
 
-import time
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
+from replay import datasets
 from replay.cli import options, terminal
 from replay.errors import ReplayError
 from replay.networks.client import Client
-from replay.networks.upload import upload
 from replay.tables import ReadOptions
-from replay.tables.table import has_clock
 
 
 @options.with_read_options
@@ -30,15 +27,14 @@ def load(
     reading: ReadOptions,
 ) -> None:
     """Load every reading into a network and leave it there, to warm it up."""
-    record = options.read_record(data, reading, copy, steps)
-    if not has_clock(record.times):
-        raise ReplayError(
-            "this data has no times, and would teach the network a false pace; add a time column"
-        )
-    if end_now:
-        record = replace(record, times=record.times + (int(time.time()) - 1 - record.times[-1]))
+    # These bring in pandas, which `--help` should not wait for.
+    from replay.networks.upload import upload
+    from replay.tables.pivot import unpivoted
+
+    readings = unpivoted(datasets.read(data, reading, copy), reading, steps)
+    options.introduce(readings.name, readings.describe())
     with Client(url, api_key) as client:
-        counts, reasons = upload(client, network, record, terminal.progress)
+        counts, reasons = upload(client, network, readings, end_now, terminal.progress)
 
     if as_json:
         terminal.show_json({"network": network, **counts, "reasons": reasons})

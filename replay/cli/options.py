@@ -11,7 +11,7 @@ import typer
 
 from replay import datasets
 from replay.cli.terminal import tell
-from replay.tables import ReadOptions, Record, Table, only
+from replay.tables import ReadOptions, Table, only
 from replay.tables.table import describe
 
 READING = "Reading the data"
@@ -61,7 +61,7 @@ def _flag(option: Field[Any]) -> inspect.Parameter:
     flag = typer.Option(
         f"--{option.name.replace('_', '-')}",
         help=option.metadata["help"],
-        metavar=None if kind is bool else "TEXT",
+        metavar=None if kind is bool else option.metadata.get("metavar", "TEXT"),
         rich_help_panel=READING,
     )
     return inspect.Parameter(
@@ -82,22 +82,13 @@ def read_quantities(
 ) -> dict[str, Table]:
     """As `read`, with a table for each quantity."""
     tables = datasets.load_quantities(data, reading, copy)
-    if steps is not None:
-        tables = {quantity: table.head(steps) for quantity, table in tables.items()}
-    _introduce(next(iter(tables.values())).name, describe(list(tables.values())))
+    tables = {quantity: table.head(steps) for quantity, table in tables.items()}
+    introduce(next(iter(tables.values())).name, describe(list(tables.values())))
     return tables
 
 
-def read_record(data: str, reading: ReadOptions, copy: Path | None, steps: int | None) -> Record:
-    """As `read`, with every reading at its own time."""
-    record = datasets.load_record(data, reading, copy)
-    if steps is not None:
-        record = record.head(steps)
-    _introduce(record.name, record.describe())
-    return record
-
-
-def _introduce(name: str, lines: list[str]) -> None:
+def introduce(name: str, lines: list[str]) -> None:
+    """Say what was understood of the data."""
     tell(name, style="bold")
     for line in lines:
         tell(f"  {line}")

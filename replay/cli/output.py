@@ -11,8 +11,8 @@ from replay.cli.terminal import tell
 from replay.errors import ReplayError
 
 
-def refuse_overwriting(inputs: Sequence[str | Path | None], outputs: Sequence[Path | None]) -> None:
-    taken = {Path(path).expanduser().resolve() for path in inputs if path}
+def refuse_overwriting(inputs: Sequence[object], outputs: Sequence[Path | None]) -> None:
+    taken = {Path(path).expanduser().resolve() for path in inputs if isinstance(path, str | Path)}
     for path in filter(None, outputs):
         if path.resolve() in taken:
             raise ReplayError(f"{path} is the data or another output; choose a different name")

@@ -36,9 +36,9 @@ def retire(
     """Say which stations to keep, and the error at those that are never read again."""
     # These bring in pandas, which `--help` should not wait for.
     from replay import retire as retiring
-    from replay.fill import write_csv
+    from replay.tables.writing import write_csv
 
-    output.refuse_overwriting([data, copy], [out])
+    output.refuse_overwriting([data, copy, reading.locations], [out])
     table = options.read(data, reading, copy, steps)
     with output.writing(out) as file:
         result = retiring.retire(table, keep, always=always or (), train=train)

@@ -13,8 +13,8 @@ from replay.tables import DataError, ReadOptions, Table
 from replay.tables.dates import to_micros
 from replay.tables.formats import unpacked
 from replay.tables.options import GRID_OPTIONS
+from replay.tables.readings import Readings, long_frame, melt
 from replay.tables.selection import pick
-from replay.tables.steps import Readings
 from replay.tables.vocabulary import unit_key
 
 _STATIONS = ["RPT", "VAL", "ROS", "KIL", "SHA", "BIR", "DUB", "CLA", "MUL", "CLO", "BEL", "MAL"]
@@ -35,12 +35,10 @@ def intel_lab(path: Path, options: ReadOptions) -> Readings:
         raise _not_the_format(_INTEL_FIELDS)
     # As its battery fails, a mote's reading climbs to about 122 °C.
     good = whole & celsius.between(*_INDOOR_CELSIUS)
+    motes = pd.Categorical.from_codes(mote[good].to_numpy(dtype=np.intp) - 1, pd.Index(_MOTES))
     readings = Readings(
-        _MOTES,
-        to_micros(times[good]),
-        celsius[good].to_numpy(dtype=float, copy=True),
-        mote[good].to_numpy(dtype=np.intp) - 1,
-        unit="°C",
+        long_frame(to_micros(times[good]), motes, celsius[good].to_numpy(dtype=float)),
+        {"value": "°C"},
         notes=[
             f"Skipped lines that are cut short or name no known mote: {(~whole).sum():,}.",
             f"Skipped readings outside {_INDOOR_CELSIUS[0]} to {_INDOOR_CELSIUS[1]} °C, "
@@ -60,30 +58,34 @@ def ireland_wind(path: Path, options: ReadOptions) -> Readings:
     try:
         days = rows[fields[:3]].astype(int)
         times = pd.to_datetime(days.assign(year=days["year"] + 1900))
-        knots = rows[_STATIONS].astype(float).to_numpy(copy=True)
+        knots = rows[_STATIONS].astype(float).to_numpy()
     except ValueError as error:
         raise _not_the_format(fields) from error
-    return _narrowed(Readings(_STATIONS, to_micros(times), knots, unit="knots"), options)
+    return _narrowed(
+        Readings(melt(to_micros(times), _STATIONS, knots), {"value": "knots"}), options
+    )
 
 
 def era(path: Path, options: ReadOptions) -> Readings:
     grid = _grid(path, options, "t2m")
-    unit = unit_key(grid.unit or "K")
+    unit = unit_key(grid.units["t2m"] or "K")
     if unit not in ("k", "c"):
-        raise DataError(f"t2m is in {grid.unit!r}, where ERA has kelvin.")
+        raise DataError(f"t2m is in {grid.units['t2m']!r}, where ERA has kelvin.")
     note = "The paper used ERA-Interim and names no region or period, so this grid is a stand-in."
-    celsius = grid.values - 273.15 if unit == "k" else grid.values
-    return replace(grid, values=celsius, unit="°C", notes=[*grid.notes, note])
+    frame = grid.frame.assign(value=grid.frame["value"] - (273.15 if unit == "k" else 0))
+    return replace(grid, frame=frame, units={"t2m": "°C"}, notes=[*grid.notes, note])
 
 
 def washington_rain(path: Path, options: ReadOptions) -> Readings:
-    return replace(_grid(path, options, "data"), unit="mm/day")
+    return replace(_grid(path, options, "data"), units={"data": "mm/day"})
 
 
 def simulated(table: Table, options: ReadOptions) -> Readings:
     """A table that needed no file, as readings that the options can apply to."""
     times = np.round(table.times * 1e6).astype(np.int64)
-    readings = Readings(table.locations, times, table.values, unit=table.unit, notes=table.notes)
+    readings = Readings(
+        melt(times, table.locations, table.values), {"value": table.unit}, table.notes
+    )
     return _narrowed(readings, options)
 
 
@@ -114,19 +116,11 @@ def _not_the_format(fields: list[str]) -> DataError:
 
 
 def _narrowed(readings: Readings, options: ReadOptions) -> Readings:
-    if options.columns:
-        kept = pick(readings.locations, options.columns)
-        order = pd.Index(kept).get_indexer(pd.Index(readings.locations))
-        if readings.places is None:
-            readings = replace(readings, locations=kept, values=readings.values[:, order >= 0])
-        else:
-            places = order[readings.places]
-            rows = places >= 0
-            times, values = readings.times[rows], readings.values[rows]
-            readings = replace(
-                readings, locations=kept, times=times, values=values, places=places[rows]
-            )
-    return readings
+    """Only the locations that `--columns` asks for."""
+    kept = pick(readings.locations, options.columns)
+    frame = readings.frame[readings.frame["location"].isin(kept)]
+    frame = frame.assign(location=frame["location"].cat.set_categories(kept))
+    return replace(readings, frame=frame)
 
 
 READERS: dict[str, Callable[[Path, ReadOptions], Readings]] = {

@@ -33,6 +33,8 @@ _estimate = itemgetter("estimate", "low", "high")
 
 class _Location(msgspec.Struct):
     location: str
+    lat: float | None = None
+    lon: float | None = None
 
 
 class _Locations(msgspec.Struct):
@@ -118,13 +120,16 @@ class Client:
             some = locations[start : start + LOCATIONS_PER_REQUEST]
             self.call("PUT", "/locations", {"network": network}, some)
 
-    def locations_of(self, network: str) -> set[str]:
+    def positions_of(self, network: str) -> dict[str, tuple[float | None, float | None]]:
         reply = self.call("GET", "/locations", {"network": network}, also_fine=404)
         listed = self.read(reply, _Locations).locations if reply.is_success else []
-        return {each.location for each in listed}
+        return {each.location: (each.lat, each.lon) for each in listed}
 
     def quantities_of(self, network: str) -> list[str]:
         return list(self.read(self.call("GET", _path_of(network)), dict)["settings"]["quantities"])
+
+    def configure(self, network: str, settings: Settings, also_fine: int | None = None) -> None:
+        self.call("PUT", _path_of(network), body=settings, also_fine=also_fine)
 
     def post(
         self,
@@ -149,7 +154,7 @@ class Client:
         # Proves the address and the key before there is anything to remove.
         self.call("GET", _path_of(name), also_fine=404)
         try:
-            self.call("PUT", _path_of(name), body=settings)
+            self.configure(name, settings)
             self.register(name, locations)
             yield OverHttp(self, name, [each["location"] for each in locations])
         finally:

@@ -1,50 +1,66 @@
-"""Send a record to a live network, and leave it there."""
+"""Send readings to a live network, and leave them there."""
 
+import logging
 import time
 from collections import Counter
+from itertools import islice
+
+import numpy as np
+import pandas as pd
 
 from replay.errors import ReplayError
 from replay.networks.client import Client
-from replay.networks.transport import READINGS_PER_BATCH, as_values
+from replay.networks.transport import READINGS_PER_BATCH, Value
 from replay.progress import Progress, no_progress
-from replay.tables import Record
-from replay.tables.table import located, spell_time
+from replay.tables.dates import SECOND
+from replay.tables.errors import listing
+from replay.tables.readings import Readings
+from replay.tables.table import has_clock, located, spell_time
 
 REASONS_KEPT = 5
 UNNAMED = "value"
 
+log = logging.getLogger(__name__)
+
 
 def upload(
-    client: Client, network: str, record: Record, progress: Progress = no_progress
+    client: Client,
+    network: str,
+    readings: Readings,
+    end_now: bool = False,
+    progress: Progress = no_progress,
 ) -> tuple[Counter[str], list[str]]:
-    """Post every reading at its own time, oldest first. No setting changes.
+    """Post the readings, oldest first. An item holds a location's values at one time.
 
     Gives the receipts' totals, and the reasons for the first few rejections.
     """
-    if record.times[-1] > time.time():
+    frame = readings.frame
+    times = frame["time"].to_numpy() / SECOND
+    if not has_clock(times):
         raise ReplayError(
-            f"the data runs until {spell_time(record.times[-1])} UTC, which is in the future; "
+            "this data has no times, and would teach the network a false pace; add a time column"
+        )
+    if end_now:
+        times += int(time.time()) - 1 - times[-1]
+    if times[-1] > time.time():
+        raise ReplayError(
+            f"the data runs until {spell_time(times[-1])} UTC, which is in the future; "
             "check --timezone and --date-format, or give --end-now to move it"
         )
-    # An operator's own positions stay as they are.
-    known = client.locations_of(network)
-    new = [name for name in record.locations if name not in known]
-    client.register(network, located(new, record.positions))
-    # A lone quantity goes by its name only if the network's have names too.
-    quantities: list[str | None] = list(record.units)
-    if len(quantities) == 1:
-        theirs = client.quantities_of(network)
-        if quantities == [UNNAMED] or theirs in ([], [UNNAMED]):
-            quantities = [None]
+    _place(client, network, readings)
+    by_name = _name_quantities(client, network, readings)
 
+    moves_on = np.diff(frame["time"]) | np.diff(frame["location"].cat.codes)
+    firsts = np.flatnonzero(np.append(True, moves_on))
+    edges = np.append(firsts, len(frame))
     counts: Counter[str] = Counter()
     reasons: list[str] = []
-    starts = range(0, len(record.times), READINGS_PER_BATCH)
-    for start in progress(starts, f"the upload of {len(record.times):,} readings"):
-        batch = slice(start, start + READINGS_PER_BATCH)
-        names = [record.locations[place] for place in record.places[batch].tolist()]
-        values = as_values(record.values[batch], quantities)
-        receipt = client.post(network, names, values, record.times[batch].tolist())
+    starts = range(0, len(firsts), READINGS_PER_BATCH)
+    for start in progress(starts, f"the upload of {len(frame):,} readings"):
+        rows = edges[start : start + READINGS_PER_BATCH + 1]
+        names = frame["location"].iloc[rows[:-1]].tolist()
+        values = _values(frame.iloc[rows[0] : rows[-1]], np.diff(rows), by_name)
+        receipt = client.post(network, names, values, times[rows[:-1]].tolist())
         counts.update(
             accepted=receipt.accepted,
             duplicate=receipt.duplicate,
@@ -54,3 +70,32 @@ def upload(
         for each in receipt.rejected[: REASONS_KEPT - len(reasons)]:
             reasons.append(f"{names[each.index]!r}: {each.reason}")
     return counts, reasons
+
+
+def _place(client: Client, network: str, readings: Readings) -> None:
+    """Add the new locations, and place those that have no position. The rest do not move."""
+    theirs = {name: at for name, at in client.positions_of(network).items() if None not in at}
+    unplaced = [name for name in readings.locations if name not in theirs]
+    client.register(network, located(unplaced, readings.positions))
+    if kept := [name for name, at in readings.positions.items() if theirs.get(name, at) != at]:
+        log.warning("The network keeps its own positions of %s.", listing(kept, 6))
+
+
+def _name_quantities(client: Client, network: str, readings: Readings) -> bool:
+    """Whether values go by name. A lone quantity does only if the network's have names too."""
+    ours, theirs = list(readings.units), client.quantities_of(network)
+    if len(ours) == 1:
+        return ours != [UNNAMED] and theirs not in ([], [UNNAMED])
+    if not theirs:
+        # The first one named is the network's first, though the oldest row may lack it.
+        # A gateway's key may not say so, and leaves it to the order of the readings.
+        client.configure(network, {"quantities": {name: {} for name in ours}}, also_fine=403)
+    return True
+
+
+def _values(rows: pd.DataFrame, sizes: np.ndarray, by_name: bool) -> list[Value]:
+    """Each item's value or values. A blank is left out, since a null would be a failed poll."""
+    if not by_name:
+        return list(rows["value"].tolist())
+    pairs = zip(rows["quantity"].tolist(), rows["value"].tolist(), strict=True)
+    return [dict(islice(pairs, size)) for size in sizes.tolist()]

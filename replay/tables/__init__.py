@@ -1,16 +1,16 @@
-"""Users' files and DataFrames, read into a `Table` for each quantity, or into a `Record`."""
+"""Users' files and DataFrames, read into a `Table` for each quantity."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from replay.tables.errors import DataError
 from replay.tables.options import ReadOptions
-from replay.tables.table import Record, Table
+from replay.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["DataError", "ReadOptions", "Record", "Source", "Table", "only", "read_table"]
+__all__ = ["DataError", "ReadOptions", "Source", "Table", "only", "read_table"]
 
 Source: TypeAlias = "str | Path | pd.DataFrame"
 
@@ -18,12 +18,12 @@ Source: TypeAlias = "str | Path | pd.DataFrame"
 def read_table(source: Source, options: ReadOptions | None = None) -> Table:
     """Read one quantity, or raise a `DataError` that says what to change."""
     # pandas takes half a second to import, which `--help` should not pay.
-    from replay.tables.reading import blamed_on, read
-    from replay.tables.steps import to_tables
+    from replay.tables.pivot import pivot
+    from replay.tables.sources import blamed_on, read
 
     options = options or ReadOptions()
     with blamed_on(source):
-        return only(to_tables(*read(source, options), options))
+        return only(pivot(read(source, options), options))
 
 
 def only(tables: dict[str, Table]) -> Table:

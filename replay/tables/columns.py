@@ -26,6 +26,7 @@ from replay.tables.time_column import mostly
 READINGS = "numbers"
 TEXT = "text"
 EMPTY = "empty"
+PADDING = "empty, with no name"
 ID = "an id"
 FLAG = "a flag"
 COUNTER = "a counter"
@@ -44,7 +45,7 @@ def measured(columns: dict[str, Column]) -> list[str]:
     return [name for name, column in columns.items() if column.kind == READINGS]
 
 
-def _all_whole(sample: list[str]) -> bool:
+def all_whole(sample: list[str]) -> bool:
     return bool(sample) and all(text.removesuffix(".0").isdecimal() for text in sample)
 
 
@@ -73,14 +74,16 @@ def survey(sheet: Sheet, options: ReadOptions) -> dict[str, Column]:
 
 
 def _kind(name: str, sample: list[str]) -> str:
-    if not sample:
-        return EMPTY
+    if not sample and name.startswith("column "):
+        return PADDING
     if name in vocabulary.FLAG or (name in vocabulary.MAYBE_FLAG and "." not in "".join(sample)):
         return FLAG
     if name in vocabulary.CALENDAR:
         return "another time"
     if name in vocabulary.REMARK:
         return "remarks"
+    if not sample:
+        return "about the device, and empty" if name in vocabulary.HOUSEKEEPING else EMPTY
     numbers = [text for text in sample if is_number(text)]
     if len(numbers) < len(sample):
         if mostly(dates.is_date, sample) or mostly(dates.is_clock, sample):
@@ -91,7 +94,7 @@ def _kind(name: str, sample: list[str]) -> str:
             return TEXT
     if name in vocabulary.PLAIN_TIME or _is_clock(name, sample):
         return "another time"
-    if _all_whole(sample):
+    if all_whole(sample):
         if name in vocabulary.QUANTITY or name in vocabulary.MAYBE_QUANTITY:
             return READINGS if name in vocabulary.VALUE else TEXT
         if name in vocabulary.COUNTER:
@@ -113,7 +116,7 @@ def _is_clock(name: str, sample: list[str]) -> bool:
 
 def _is_counter(cells: pd.Series, sample: list[str]) -> bool:
     """Whether the rows are numbered, in either direction and allowing for restarts."""
-    if not _all_whole(sample):
+    if not all_whole(sample):
         return False
     moves = np.diff(pd.to_numeric(cells.head(1000), errors="coerce").to_numpy(dtype=float))
     if cells.name == "column 1":  # pandas and R write row numbers first, unnamed, and with holes
@@ -136,8 +139,7 @@ def note_ignored(columns: dict[str, Column], used: list[str], notes: list[str]) 
     by_reason = defaultdict(list)
     taken = set(used)
     for name, column in columns.items():
-        padding = column.kind == EMPTY and name.startswith("column ")
-        if name not in taken and not padding:
+        if name not in taken and column.kind != PADDING:
             by_reason["not chosen" if column.kind == READINGS else column.kind].append(name)
     notes.extend(f"Ignored ({reason}): {listing(names)}." for reason, names in by_reason.items())
 

@@ -4,20 +4,32 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from replay.tables import selection, vocabulary
-from replay.tables.columns import TEXT, measured, note_ignored, read_values, survey, unit_of
+from replay.tables.columns import (
+    EMPTY,
+    TEXT,
+    all_whole,
+    measured,
+    note_ignored,
+    read_values,
+    survey,
+    unit_of,
+)
 from replay.tables.dates import DAY
 from replay.tables.errors import DataError, listing
 from replay.tables.locations import (
+    groups,
     location_columns,
     location_names,
     refuse_mixed_quantities,
     refuse_overwriting,
 )
 from replay.tables.options import ReadOptions
+from replay.tables.positions import position_columns, positions_in
+from replay.tables.readings import Readings, long_frame, melt
 from replay.tables.sheet import Sheet
-from replay.tables.steps import Readings
 from replay.tables.time_column import take_times
 from replay.tables.zones import Stamps, in_utc
 
@@ -30,14 +42,14 @@ def readings_in(sheet: Sheet, name: str, options: ReadOptions) -> list[Readings]
     read = layout.long if layout.keys else layout.wide
     values = [sheet.column(wanted, "--value-column") for wanted in options.value_column]
     asked = list(product(values or [""], options.quantity or [""]))
-    found = []
+    found, zone = [], layout.stamps.zone
     for value, quantity in asked:
-        readings = read(value, quantity)
         label = value if len(values) > 1 else quantity or value or "value"
-        names = readings.locations
+        frame, unit = read(value, quantity, label)
         if len(asked) > 1 and (quantity or not layout.keys):
-            names = selection.without_quantity(names, label, name)
-        found.append(replace(readings, locations=names, quantity=label))
+            names = selection.without_quantity(list(frame["location"].cat.categories), label, name)
+            frame["location"] = frame["location"].cat.rename_categories(names)
+        found.append(Readings(frame, {label: unit}, sheet.notes, layout.positions, zone=zone))
     note_ignored(layout.columns, layout.used, sheet.notes)
     return found
 
@@ -51,11 +63,17 @@ class _Layout:
         self.columns = survey(sheet, options)
         self.keys = location_columns(sheet, self.columns, self.stamps.micros, options)
         self.used = list(self.keys)
+        self.positions: dict[str, tuple[float, float]] = {}
+        if self.keys:
+            self.places = location_names(sheet, self.keys)
+            self.positions = positions_in(sheet, self.places, options)
+            self.used += position_columns(sheet) if self.positions else []
         if not options.columns and not (self.stamps.micros % DAY).any():
             selection.refuse_calendar(measured(self.columns))
 
-    def wide(self, value: str, quantity: str) -> Readings:
-        names = measured(self.columns)
+    def wide(self, value: str, quantity: str, label: str) -> tuple[pd.DataFrame, str | None]:
+        """One quantity's readings, and their unit."""
+        names = self._sensors()
         if wanted := [value] if value else self.options.columns:
             names = selection.pick(list(self.columns), wanted, by_pattern=names)
         elif quantity in self.columns:
@@ -66,11 +84,11 @@ class _Layout:
             selection.compare_ranges(names, values, self.notes)
         self.used += names
         times = in_utc(self.stamps, np.zeros(len(values), dtype=np.intp), self.notes)
-        return Readings(names, times, values, unit=unit, notes=self.notes)
+        return melt(times, names, values, label), unit
 
-    def long(self, value: str, quantity: str) -> Readings:
-        cells, wanted, keys = self.sheet.cells, self.options.columns, self.keys
-        places = location_names(self.sheet, keys)
+    def long(self, value: str, quantity: str, label: str) -> tuple[pd.DataFrame, str | None]:
+        """One quantity's readings, and their unit."""
+        cells, wanted, keys, places = self.sheet.cells, self.options.columns, self.keys, self.places
         kept = places.isin(selection.pick(list(filter(None, places.unique())), wanted)).to_numpy()
 
         # --quantity is a label in some column, or else a value column, or else part of the names.
@@ -90,7 +108,8 @@ class _Layout:
         kept = kept & places.isin(names).to_numpy()
 
         cells = cells[kept]
-        codes = places[kept].cat.set_categories(names).cat.codes.to_numpy().astype(np.intp)
+        locations = pd.Categorical(places[kept].cat.set_categories(names))
+        codes = locations.codes.astype(np.intp)
         stamps = Stamps(self.stamps.micros[kept], self.stamps.local[kept], self.stamps.zone)
         times = in_utc(stamps, codes, self.notes)
         refuse_mixed_quantities(cells[labels], keys, codes)
@@ -104,11 +123,25 @@ class _Layout:
         stated = [name for name in labels if name in vocabulary.UNIT][:1]
         unit = (stated and max(cells[stated[0]].unique())) or unit_of(column, part) or unit
         self.used += [value, *stated]
-        return Readings(names, times, values, codes, unit=unit, notes=self.notes)
+        return long_frame(times, locations, values, label), unit
+
+    def _sensors(self) -> list[str]:
+        """A wide sheet's columns of readings, and the empty ones that are named like them."""
+
+        def style(name: str) -> tuple[str | None, str | None]:
+            return vocabulary.quantity_in(name), vocabulary.unit_in(name)
+
+        names = measured(self.columns)
+        if not (empty := [name for name, column in self.columns.items() if column.kind == EMPTY]):
+            return names
+        styles = set(map(style, names))
+        kept = {*names, *(name for name in empty if style(name) in styles)}
+        return [name for name in self.columns if name in kept]
 
     def _value_column(self, quantity: str) -> tuple[str, str]:
         """The column of values, and `--quantity` again unless it was spent on finding that."""
-        names = [name for name in measured(self.columns) if name not in self.keys]
+        spent = [*self.keys, *position_columns(self.sheet)]
+        names = [name for name in measured(self.columns) if name not in spent]
         plain = [
             name for name in self.columns if name in vocabulary.VALUE and name not in self.keys
         ]
@@ -117,11 +150,17 @@ class _Layout:
         if quantity and (len(names) > 1 or quantity.casefold() in names[0].casefold()):
             names, quantity = selection.of_quantity(units, quantity), ""
         if len(names) > 1:
+            hint = max(names, key=self._variety)
             raise DataError(
                 f"{self.keys[0]!r} names the locations, but several columns hold values: "
-                f"{listing(names, 30)}. Pick one or more, as in --value-column {names[0]!r}."
+                f"{listing(names, 30)}. Pick one or more, as in --value-column {hint!r}."
             )
         return names[0], quantity
+
+    def _variety(self, name: str) -> tuple[bool, int]:
+        """Readings often have fractions, and vary at one location. Serial numbers do neither."""
+        fractions = not all_whole(self.columns[name].sample)
+        return fractions, int(groups(self.places, self.sheet.cells[name]).max())
 
     def _units(self, names: list[str]) -> selection.Units:
         """The units of these columns of readings, of which there must be some."""

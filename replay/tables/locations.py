@@ -109,9 +109,6 @@ def location_names(sheet: Sheet, keys: list[str]) -> pd.Series:
     names = pd.Series(["/".join(row) if any(row) else "" for row in firsts.to_numpy()])
     names = names.str.normalize("NFC").str.replace("[\u200b\ufeff]", "", regex=True)
     names = names.str.replace("[ \u00a0\u202f]+", " ", regex=True)
-    spellings = names.drop_duplicates()
-    if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
-        sheet.notes.append(f"Kept apart, though only their case differs: {listing(alike)}.")
     if unnamed := np.count_nonzero(blank := (names == "").to_numpy()[codes]):
         if unnamed > max(1, len(codes) // 100) or blank.all():
             raise DataError(

@@ -12,8 +12,8 @@ _SIGNED_CODES = [999, 6999, 7999, 9999, 32767, 99999, 999999]
 _FILL = 1e30
 
 
-def blank_codes(values: Array, options: ReadOptions, notes: list[str]) -> None:
-    """Set to NaN, in place, infinities, the user's codes, and usual codes far from all readings."""
+def without_codes(values: Array, options: ReadOptions, notes: list[str]) -> Array:
+    """NaN in place of infinities, the user's codes, and usual codes far from all readings."""
     distinct = np.unique(values)
     codes = dict.fromkeys(distinct[np.isinf(distinct)], "")
     for text in options.missing:
@@ -31,8 +31,9 @@ def blank_codes(values: Array, options: ReadOptions, notes: list[str]) -> None:
         _refuse_unknown_code(values, distinct[~np.isin(distinct, usual)])
     for code, why in codes.items():
         where = values == code
-        values[where] = np.nan
+        values = np.where(where, np.nan, values)
         notes.append(f"Read as missing: {np.count_nonzero(where):,} × {code:.10g}{why}.")
+    return values
 
 
 def _usual_codes(distinct: Array) -> Array:

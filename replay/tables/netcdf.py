@@ -15,8 +15,8 @@ from replay.tables.dates import NO_TIME, to_micros
 from replay.tables.errors import DataError, listing
 from replay.tables.limits import check_table_shape
 from replay.tables.options import LAYOUT_OPTIONS, ReadOptions
+from replay.tables.readings import Readings, melt
 from replay.tables.sheet import distinct_names
-from replay.tables.steps import Readings
 from replay.tables.zones import Micros
 
 
@@ -72,7 +72,8 @@ def _readings(dataset: xr.Dataset, wanted: str | None, options: ReadOptions) -> 
     timed = times != NO_TIME
     values = values[timed][:, pd.Index(names).get_indexer(pd.Index(kept))].astype(np.float64)
     unit = str(variable.attrs.get("units", "")) or None
-    return Readings(kept, times[timed], values, None, str(variable.name), unit, notes, positions)
+    quantity = str(variable.name)
+    return Readings(melt(times[timed], kept, values, quantity), {quantity: unit}, notes, positions)
 
 
 def _is_time(variable: xr.Variable) -> bool:
@@ -146,7 +147,7 @@ def _crop(variable: xr.DataArray, time: object, options: ReadOptions) -> xr.Data
     return variable
 
 
-def _places(step: xr.DataArray) -> tuple[list[str], dict[str, tuple[float, float]] | None]:
+def _places(step: xr.DataArray) -> tuple[list[str], dict[str, tuple[float, float]]]:
     """A name for each point of one step, and its position if the file gives any."""
 
     def flat(coordinate: xr.DataArray) -> np.ndarray:
@@ -169,7 +170,7 @@ def _places(step: xr.DataArray) -> tuple[list[str], dict[str, tuple[float, float
             parts.append([f"{dim}={label}" for label in flat(step[dim])])
     names = distinct_names([" ".join(part).strip() for part in zip(*parts, strict=True)])
     names = names or [str(step.name)]
-    return names, dict(zip(names, points, strict=True)) if points else None
+    return names, dict(zip(names, points, strict=True)) if points else {}
 
 
 def _spell_position(lat: float, lon: float) -> str:

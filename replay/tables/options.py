@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from replay.tables.errors import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def _one(help_text: str) -> Any:
@@ -49,8 +53,7 @@ class ReadOptions:
         "The zone of times that carry no offset, such as Europe/Dublin or +02:00. Default: UTC."
     )
     resample: str | None = _one(
-        "The step, such as 30s, 10min, 1h or 1d. Each step takes a location's last reading "
-        "since the step before."
+        "The step, such as 30s, 10min, 1h, 1d or 1mo. Each takes a location's last reading in it."
     )
     hold: bool = field(
         default=False,
@@ -64,6 +67,10 @@ class ReadOptions:
     )
     area: str | None = _one("Of a NetCDF grid, keep only SOUTH,WEST,NORTH,EAST, in degrees.")
     thin: str | None = _one("Of a NetCDF grid, keep every Nth point along each side.")
+    locations: "str | Path | pd.DataFrame | None" = field(
+        default=None,
+        metadata={"help": "A table of location, lat and lon (or x and y).", "metavar": "FILE"},
+    )
 
     def __post_init__(self) -> None:
         # A bare string is a sequence of its letters, which no caller means.

@@ -1,4 +1,4 @@
-"""What reading gives: a `Table` of steps by locations, or a `Record` of every reading."""
+"""A `Table` of steps by locations, which is what a replay streams."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -47,8 +47,8 @@ class Table:
         """Estimates minus readings, cell by cell."""
         return difference(estimates, self.values, self.kind)
 
-    def head(self, steps: int) -> "Table":
-        """The first `steps` steps."""
+    def head(self, steps: int | None) -> "Table":
+        """The first `steps` steps; all for None."""
         return replace(self, times=self.times[:steps], values=self.values[:steps])
 
     def describe(self) -> list[str]:
@@ -85,64 +85,26 @@ def describe(tables: list[Table]) -> list[str]:
     """What was understood of one source's quantities, a line a fact."""
     first = tables[0]
     lines = [
-        _spell_locations(first.locations),
+        spell_locations(first.locations),
         f"Steps: {len(first.times):,}, every {spell_duration(first.step_seconds)}",
-        _spell_span(first.times),
+        spell_span(first.times),
     ]
     for table in tables:
         of = f" of {table.quantity!r}" if len(tables) > 1 else ""
-        lines.append(f"Values{of}: {_spell_range(table.values, table.unit)}")
+        lines.append(f"Values{of}: {spell_range(table.values, table.unit)}")
         lines.append(f"Missing{of}: {np.isnan(table.values).mean():.1%}")
     return [*lines, *first.notes]
 
 
-@dataclass(frozen=True, eq=False)
-class Record:
-    """Every reading at its own time: a row for each time and location, oldest first."""
-
-    name: str
-    locations: list[str]
-    units: dict[str, str | None]
-    """By quantity, in the order of the columns of `values`."""
-    times: Array
-    """Unix seconds."""
-    places: NDArray[np.intp]
-    """Each row's index into `locations`."""
-    values: Array
-    """Rows by quantities, NaN where a row lacks one."""
-    notes: list[str] = field(default_factory=list)
-    positions: dict[str, tuple[float, float]] | None = None
-
-    def head(self, steps: int) -> "Record":
-        """The rows of the first `steps` distinct times."""
-        rows = self.times <= np.unique(self.times)[:steps][-1]
-        return replace(
-            self, times=self.times[rows], places=self.places[rows], values=self.values[rows]
-        )
-
-    def describe(self) -> list[str]:
-        """What was understood, a line a fact."""
-        return [
-            _spell_locations(self.locations),
-            f"Readings: {np.count_nonzero(~np.isnan(self.values)):,}",
-            _spell_span(self.times),
-            *(
-                f"Values of {name!r}: {_spell_range(column, unit)}"
-                for (name, unit), column in zip(self.units.items(), self.values.T, strict=True)
-            ),
-            *self.notes,
-        ]
-
-
-def _spell_locations(names: list[str]) -> str:
+def spell_locations(names: list[str]) -> str:
     return f"Locations: {len(names):,} ({listing(names, most=6)})"
 
 
-def _spell_span(times: Array) -> str:
+def spell_span(times: Array) -> str:
     return f"Span: {spell_time(times[0])} to {spell_time(times[-1])} UTC"
 
 
-def _spell_range(values: Array, unit: str | None) -> str:
+def spell_range(values: Array, unit: str | None) -> str:
     known = values[~np.isnan(values)]
     return f"{known.min():.6g} to {known.max():.6g} {unit or ''}".strip() if known.size else "none"
 

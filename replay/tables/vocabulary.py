@@ -51,6 +51,9 @@ PERIODS = {
 }
 """The headings of a year's months, a day's hours and a month's days, by their number."""
 POSITION = Names("lat|latitude|lon|lng|long|longitude")
+LATITUDE = Names("(.* )?(lat|latitude)( (deg|dd|n|wgs).*)?")
+LONGITUDE = Names("(.* )?(lon|lng|long|longitude)( (deg|dd|e|wgs).*)?")
+X, Y = Names("(x|easting)( c?m| ft)?"), Names("(y|northing)( c?m| ft)?")
 VALUE = Names("value|val|reading|state|result|measurement|observation|(data|obs) value|wert|valor")
 QUANTITY = Names("(field|quantity|variable|parameter|param|metric|element|data ?type)( name)?")
 MAYBE_QUANTITY = Names("((sensor|measurement) )?(type|kind)|measurement|measure|channel")

@@ -60,7 +60,7 @@ def zone_in_name(name: str) -> str | None:
     return found[0] if found else None
 
 
-def _find_zone(name: str) -> tzinfo:
+def find_zone(name: str) -> tzinfo:
     offset = _fixed_offset(name)
     try:
         return ZoneInfo(name) if offset is None else timezone(offset)
@@ -85,7 +85,7 @@ def _localize(wall: Micros, series: NDArray[np.intp], zone: str) -> Micros:
     times = pd.DatetimeIndex(wall.view("datetime64[us]"))
     summer, winter = (
         times.tz_localize(
-            _find_zone(zone), ambiguous=np.full(len(wall), dst), nonexistent="NaT"
+            find_zone(zone), ambiguous=np.full(len(wall), dst), nonexistent="NaT"
         ).to_numpy("datetime64[us]")
         for dst in (True, False)
     )

@@ -39,8 +39,8 @@ def test_intel_lab(tmp_path):
 def test_an_empty_intel_temperature_is_not_taken_from_the_voltage(tmp_path):
     (tmp_path / "data.txt").write_text(INTEL + "2004-02-28 01:00:21.5 5 1    2.69\n")
     record = load_record("intel-lab", copy=tmp_path / "data.txt")
-    assert record.values[:, 0].tolist() == [19.5, 18.5, 19.25, 18.75]
-    assert record.times[0] % 60 == pytest.approx(16.02785)
+    assert record["value"].tolist() == [19.5, 18.5, 19.25, 18.75]
+    assert record["time"][0].timestamp() % 60 == pytest.approx(16.02785)
 
 
 def test_washington_rain(tmp_path):

@@ -43,22 +43,22 @@ def test_a_table_for_each_label():
     assert_both(load_quantities(rows, ReadOptions(quantity=["temp (°C)", "rh"])))
 
 
-def test_a_record_has_a_row_for_each_time_and_location():
+def test_a_record_has_a_row_for_each_reading():
     record = load_record(LONG[::-1], BOTH)
-    rows = LONG.drop(3).sort_values(["time", "site"], ascending=[True, False])
-    assert [record.locations[place] for place in record.places] == rows["site"].tolist()
-    assert record.times.tolist() == [time.timestamp() for time in rows["time"]]
-    assert_array_equal(record.values, rows[list(record.units)])
-    assert len(record.head(2).times) == 3
+    rows = LONG.melt(["time", "site"]).dropna()
+    rows = rows.sort_values(["time", "site"], ascending=[True, False], kind="stable")
+    assert list(record.columns) == ["time", "location", "quantity", "value"]
+    assert record.to_numpy().tolist() == rows.to_numpy().tolist()
 
 
 def test_a_record_keeps_every_irregular_time():
     seconds = 1_700_000_000 + np.cumsum(np.random.default_rng(0).integers(1, 9000, 414))
     rows = pd.DataFrame({"time": seconds, "site": list("abc") * 138, "value": np.arange(414) / 4})
     record = load_record(rows)
-    assert_array_equal(record.times, seconds)
-    assert_array_equal(record.values[:, 0], rows["value"])
-    assert (load_record(rows, ReadOptions(resample="1d")).times % 86400 == 0).all()
+    assert [time.timestamp() for time in record["time"]] == seconds.tolist()
+    assert_array_equal(record["value"], rows["value"])
+    days = load_record(rows, ReadOptions(resample="1d"))["time"]
+    assert days.equals(days.dt.normalize())
 
 
 WIDE = pd.DataFrame({"a": [0.1 + 0.2, NAN, 3], 7: [1e-9, 2.5, -999]}, index=HOURS)

@@ -10,14 +10,22 @@ from replay.tables.errors import DataError
 from replay.tables.formats import PACKED, read_frame, read_sheet
 from replay.tables.layouts import readings_in
 from replay.tables.options import GRID_OPTIONS, ReadOptions
+from replay.tables.positions import with_listed_locations
+from replay.tables.readings import Readings, combine
 from replay.tables.sheet import unpivot_times
-from replay.tables.steps import Readings
 
 _NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
 
 
-def read(source: str | Path | pd.DataFrame, options: ReadOptions) -> tuple[str, list[Readings]]:
-    """The source's name, and its readings of each quantity that is asked for."""
+def read(source: str | Path | pd.DataFrame, options: ReadOptions) -> Readings:
+    """The readings of every quantity that is asked for."""
+    return with_listed_locations(combine(*_quantities(source, options), options), options)
+
+
+def _quantities(
+    source: str | Path | pd.DataFrame, options: ReadOptions
+) -> tuple[str, list[Readings]]:
+    """The source's name, and its readings of each quantity."""
     if isinstance(source, pd.DataFrame):
         options.refuse("a DataFrame", "sheet", "header_row", "encoding", *GRID_OPTIONS)
         return "DataFrame", readings_in(unpivot_times(read_frame(source)), "DataFrame", options)
@@ -37,8 +45,6 @@ def blamed_on(source: str | Path | pd.DataFrame) -> Iterator[None]:
     """Put the source's name in front of whatever goes wrong in reading it."""
     name = "the DataFrame" if isinstance(source, pd.DataFrame) else source
     try:
-        if not isinstance(source, pd.DataFrame) and not Path(source).exists():
-            raise DataError("no such file.")
         yield
     except DataError as error:
         raise DataError(f"{name}: {error}") from error

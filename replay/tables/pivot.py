@@ -1,0 +1,176 @@
+"""Readings at any times to a table of steps. A note counts each one that is moved or left out."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from replay.tables.dates import DAY, SECOND
+from replay.tables.errors import DataError, listing
+from replay.tables.limits import check_table_shape
+from replay.tables.options import ReadOptions
+from replay.tables.readings import Readings, last_of_each
+from replay.tables.steps import (
+    RAGGED,
+    Steps,
+    common_steps,
+    median,
+    own_gaps,
+    parse_steps,
+    usual_length,
+)
+from replay.tables.table import Array, Table, spell_duration
+from replay.tables.zones import Micros
+
+
+def pivot(readings: Readings, options: ReadOptions, whole: bool = False) -> dict[str, Table]:
+    """A table for each quantity, all on the same steps and locations.
+
+    `whole` keeps the locations that have no reading, and loses no reading unless `--resample`
+    asks for that. A replay needs neither, but `fill` needs both.
+    """
+    frame, notes = readings.frame, list(readings.notes)
+    if not whole:
+        frame = without_unread(frame, notes)
+    if options.hold:
+        # A row that says 'unavailable' ends the value before it, so it must count as a reading.
+        ends = frame["value"].isna() & frame["location"].notna()
+        frame = frame.assign(value=frame["value"].mask(ends, np.inf))
+    steps = _choose_steps(frame, readings.zone, options, whole, notes)
+    if steps:
+        frame = resample(frame, steps, notes, keep_all=whole and not options.resample)
+
+    known = frame.dropna()
+    heard = known["time"].unique()
+    if len(heard) < 2:
+        cure = "Pass a shorter --resample." if options.resample else "Check --time-column."
+        raise DataError(f"all readings fall on one step, and a replay needs more. {cure}")
+    length = steps.length if steps else usual_length(heard)
+    times = _on_the_beat(frame["time"].unique(), heard, length, notes)
+    if options.hold and steps:
+        _check_size((times[-1] - times[0]) // length + 1, frame)
+        times = np.union1d(times, steps.of(np.arange(times[0] + length // 2, times[-1], length)))
+    _note_spacing(np.diff(times), length, notes)
+
+    grids = _grids(known, times)
+    if options.hold:
+        notes.append("Each value is held until its location's next row (--hold).")
+        grids = [pd.DataFrame(grid).ffill().replace(np.inf, np.nan).to_numpy() for grid in grids]
+    locations = list(frame["location"].cat.categories)
+    placed = {name: readings.positions[name] for name in locations if name in readings.positions}
+    shared = Table(readings.name, locations, times / SECOND, grids[0], length / SECOND)
+    shared = replace(shared, notes=notes, positions=placed or None)
+    return {
+        quantity: replace(shared, values=np.ascontiguousarray(grid), quantity=quantity, unit=unit)
+        for (quantity, unit), grid in zip(readings.units.items(), grids, strict=True)
+    }
+
+
+def unpivoted(readings: Readings, options: ReadOptions, first: int | None = None) -> Readings:
+    """Every reading at its own time, unless `--resample` asks for steps. No row is blank.
+
+    `first` keeps only so many distinct times.
+    """
+    options.refuse("readings that keep their own times", "hold")
+    notes = list(readings.notes)
+    frame = without_unread(readings.frame, notes).dropna()
+    if options.resample:
+        frame = resample(frame, parse_steps(options.resample, readings.zone), notes)
+    frame = frame[frame["time"] <= frame["time"].unique()[:first][-1]]
+    return replace(readings, frame=frame.reset_index(drop=True), notes=notes)
+
+
+def without_unread(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    counts = frame["location"][frame["value"].notna()].value_counts(sort=False)
+    if (unread := counts.index[counts == 0]).empty:
+        return frame
+    notes.append(f"Ignored (empty): {listing(unread, 6)}.")
+    return frame.assign(location=frame["location"].cat.remove_categories(list(unread)))
+
+
+def resample(
+    frame: pd.DataFrame, steps: Steps, notes: list[str], keep_all: bool = False
+) -> pd.DataFrame:
+    """Each location's last reading in each step. With `keep_all`, the rest stay where they are."""
+    stepped = last_of_each(frame.assign(time=steps.of(frame["time"].to_numpy())))
+    others = frame.drop(stepped.index).dropna()
+    which = "in it, dated its first day" if steps.monthly else "since the step before"
+    notes.append(
+        f"Each step of {spell_duration(steps.length / SECOND)} takes a location's last reading "
+        f"{which} (--resample)."
+    )
+    moves = (stepped["time"] - frame["time"].loc[stepped.index])[stepped["value"].notna()].abs()
+    if moves.any():
+        notes.append(
+            f"Moved: {np.count_nonzero(moves):,} readings to the times of their steps, "
+            f"by up to {_roughly(moves.max())}."
+        )
+    if len(others) and keep_all:
+        notes.append(f"Earlier readings in the same step keep their own times: {len(others):,}.")
+        return last_of_each(pd.concat([stepped, others]))
+    if len(others):
+        notes.append(f"Left out: {len(others):,} readings that a later one replaces in their step.")
+    return stepped
+
+
+def _choose_steps(
+    frame: pd.DataFrame, zone: str | None, options: ReadOptions, whole: bool, notes: list[str]
+) -> Steps | None:
+    """The steps to move readings to; None if each time in the file is a step."""
+    known = frame.dropna()
+    series = known["location"].nunique() * known["quantity"].nunique()
+    gappy = RAGGED * len(known) <= known["time"].nunique() * series
+    gaps = own_gaps(known) if gappy else np.empty(0, np.int64)
+    if gaps.size and not options.hold and median(gaps) < DAY and (gaps % median(gaps)).any():
+        notes.append("If values were logged only when they changed, pass --hold.")
+    if options.resample:
+        return parse_steps(options.resample, zone)
+    if not gaps.size or not (steps := common_steps(known, gaps, zone)):
+        return None
+    if whole and steps.length > DAY:
+        notes.append(
+            "Each sample keeps its own date. For a row a step, pass "
+            f"--resample {spell_duration(steps.length / SECOND)}."
+        )
+        return None
+    notes.append("The locations report at different moments, so the times are put on steps.")
+    return steps
+
+
+def _on_the_beat(times: Micros, heard: Micros, length: int, notes: list[str]) -> Micros:
+    """A row with no reading is a step if it keeps the beat; otherwise it logs some event."""
+    tolerance = 4 * DAY if Steps(length).monthly else 0
+    steps = (times - heard[0] + tolerance) % length <= 2 * tolerance
+    steps[times.searchsorted(heard)] = True
+    if not steps.all():
+        notes.append(f"Skipped rows between steps with no reading: {np.count_nonzero(~steps):,}.")
+    return np.extract(steps, times)
+
+
+def _grids(known: pd.DataFrame, times: Micros) -> list[Array]:
+    """Steps by locations, for each quantity."""
+    _check_size(len(times), known)
+    quantity, location = known["quantity"].cat, known["location"].cat
+    grids = np.full((len(quantity.categories), len(times), len(location.categories)), np.nan)
+    grids[quantity.codes, times.searchsorted(known["time"]), location.codes] = known["value"]
+    return list(grids)
+
+
+def _check_size(steps: int, frame: pd.DataFrame) -> None:
+    quantities, locations = (len(frame[name].cat.categories) for name in ("quantity", "location"))
+    cure = "Take a longer step with --resample, or fewer locations with --columns."
+    check_table_shape(steps * quantities, locations, cure)
+
+
+def _note_spacing(gaps: Micros, length: int, notes: list[str]) -> None:
+    if long := np.count_nonzero(gaps > 1.5 * length):
+        notes.append(f"Gaps with no rows: {long:,}, the longest {_roughly(gaps.max())}.")
+    if short := np.count_nonzero(gaps < length / 2):
+        notes.append(f"Steps under half the usual length: {short:,}. --resample evens them out.")
+
+
+def _roughly(micros: int) -> str:
+    """A long time in whole days, hours or minutes, rounded up."""
+    seconds = micros / SECOND
+    unit = next((unit for unit in (86_400, 3600, 60) if seconds > 3 * unit), None)
+    return spell_duration(-(-seconds // unit) * unit if unit else seconds)

@@ -1,0 +1,108 @@
+"""Where the locations are: from the columns of a long file, or from `--locations`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from replay.tables import vocabulary
+from replay.tables.errors import DataError, listing
+from replay.tables.formats import FORMATS, read_frame, read_sheet
+from replay.tables.locations import location_names
+from replay.tables.numbers import decimal_mark, parse_numbers, spread_sample
+from replay.tables.options import ReadOptions
+from replay.tables.readings import Readings
+from replay.tables.sheet import Sheet
+
+
+def position_columns(sheet: Sheet, floor_plan: bool = False) -> list[str]:
+    """The columns of latitude and longitude, or of y and x if allowed. Empty unless both exist."""
+    pairs = [(vocabulary.LATITUDE, vocabulary.LONGITUDE), (vocabulary.Y, vocabulary.X)]
+    for pair in pairs if floor_plan else pairs[:1]:
+        found = [[name for name in sheet.cells.columns if name in axis] for axis in pair]
+        if all(found):
+            return [names[0] for names in found]
+    return []
+
+
+def positions_in(
+    sheet: Sheet, locations: pd.Series, options: ReadOptions
+) -> dict[str, tuple[float, float]]:
+    """Each location's median position in a long file, since a GPS fix wanders."""
+    if not (columns := position_columns(sheet)):
+        return {}
+    try:
+        points = _points(sheet, columns, locations, options)
+    except DataError as error:
+        sheet.notes.append(f"No positions are read: {error}")
+        return {}
+    # Loggers with no fix write codes such as -999.
+    points = points[(points["lat"].abs() <= 90) & (points["lon"].abs() <= 360)]
+    positions = _as_positions(points.groupby(level=0, observed=True).median())
+    sheet.notes.append(f"Positions of {len(positions):,} locations from {listing(columns)}.")
+    return positions
+
+
+def with_listed_locations(readings: Readings, options: ReadOptions) -> Readings:
+    """The readings with the locations of `--locations`, whose positions replace the data's own."""
+    if options.locations is None:
+        return readings
+    try:
+        points = _read_listed(options)
+    except (DataError, OSError) as error:
+        raise DataError(f"--locations: {getattr(error, 'strerror', None) or error}") from error
+    unread = points.index.difference(readings.locations, sort=False)
+    if len(unread) == len(points):
+        raise DataError(
+            f"--locations lists {listing(points.index, 4)}, but the data has none of them. "
+            f"Spell them as it does: {listing(readings.locations, 4)}."
+        )
+    positions = readings.positions | _as_positions(points.dropna())
+    notes = [*readings.notes, f"Positions of {len(points.dropna()):,} locations from --locations."]
+    if unplaced := [name for name in readings.locations if name not in positions]:
+        notes.append(f"No position: {listing(unplaced, 6)}.")
+    frame = readings.frame
+    if not options.columns:
+        frame = frame.assign(location=frame["location"].cat.add_categories(unread))
+    return replace(readings, frame=frame, notes=notes, positions=positions)
+
+
+def _read_listed(options: ReadOptions) -> pd.DataFrame:
+    """`lat` and `lon` by location; NaN for one that is listed with no position."""
+    if isinstance(options.locations, pd.DataFrame):
+        sheet = read_frame(options.locations)
+    else:
+        path = Path(str(options.locations)).expanduser()
+        is_text = path.suffix.lower() not in FORMATS
+        sheet = read_sheet(path, ReadOptions(encoding=options.encoding if is_text else None))
+    sheet.cells = sheet.cells[(sheet.cells != "").any(axis="columns")]
+    columns = position_columns(sheet, floor_plan=True)
+    others = [name for name in sheet.cells.columns if name not in columns]
+    named = [name for name in others if name.casefold() == "location"]
+    named = named or [name for name in others if name in vocabulary.LOCATION] or others
+    if not (columns and named):
+        raise DataError(
+            "it needs the columns location, lat and lon (or x and y), "
+            f"and has {listing(sheet.cells.columns)}."
+        )
+    points = _points(sheet, columns, location_names(sheet, named[:1]), options)
+    points = points.reset_index(names="name").astype({"name": "str"}).drop_duplicates()
+    if len(twice := points["name"][points["name"].duplicated()]):
+        raise DataError(f"it gives {listing(twice.unique())} more than one position. Keep one.")
+    return points.set_index("name").drop("", errors="ignore")
+
+
+def _points(
+    sheet: Sheet, columns: list[str], locations: pd.Series, options: ReadOptions
+) -> pd.DataFrame:
+    """Each row's `lat` and `lon`, indexed by its location."""
+    samples = [text for name in columns for text in spread_sample(sheet.cells[name])]
+    mark = decimal_mark(samples, options, sheet.separator == ";")
+    lat, lon = (parse_numbers(sheet.cells[name], mark, options.missing)[0] for name in columns)
+    points = pd.DataFrame({"lat": lat, "lon": lon}, pd.Index(locations))
+    return points.where(np.isfinite(points))
+
+
+def _as_positions(points: pd.DataFrame) -> dict[str, tuple[float, float]]:
+    return {name: (lat, lon) for name, lat, lon in points.itertuples()}

@@ -1,0 +1,148 @@
+"""What every source is read into: one long DataFrame, with a row a reading."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+from pandas.api.types import union_categoricals
+
+from replay.tables.dates import DAY, SECOND
+from replay.tables.errors import DataError, listing
+from replay.tables.missing import without_codes
+from replay.tables.options import ReadOptions
+from replay.tables.table import Array, spell_locations, spell_range, spell_span, spell_time
+from replay.tables.zones import Micros
+
+
+@dataclass(frozen=True)
+class Readings:
+    """A source's readings, and what it says about them."""
+
+    frame: pd.DataFrame
+    """`time` in microseconds since 1970, `location` and `quantity` as categories, and `value`.
+
+    A row with no value still marks a step. If it names a location, it also ends a held value.
+    """
+    units: dict[str, str | None]
+    """By quantity."""
+    notes: list[str] = field(default_factory=list)
+    """What was ignored or assumed."""
+    positions: dict[str, tuple[float, float]] = field(default_factory=dict)
+    name: str = ""
+    zone: str | None = None
+    """The zone whose calendar months are steps."""
+
+    @property
+    def locations(self) -> list[str]:
+        """In the source's order, with those that have no reading."""
+        return list(self.frame["location"].cat.categories)
+
+    def describe(self) -> list[str]:
+        """What was understood, a line a fact."""
+        known = self.frame.dropna()
+        values = known.groupby("quantity", observed=True)["value"]
+        return [
+            spell_locations(list(known["location"].cat.remove_unused_categories().cat.categories)),
+            f"Readings: {len(known):,}",
+            spell_span(known["time"].to_numpy() / SECOND),
+            *(
+                f"Values of {name!r}: {spell_range(each.to_numpy(), self.units[str(name)])}"
+                for name, each in values
+            ),
+            *self.notes,
+        ]
+
+
+def long_frame(
+    times: Micros, locations: ExtensionArray, values: Array, quantity: str = "value"
+) -> pd.DataFrame:
+    """One quantity's readings, as `Readings.frame` holds them."""
+    quantities = pd.Categorical.from_codes(np.zeros(len(times), np.int8), pd.Index([quantity]))
+    columns = {"time": times, "location": locations, "quantity": quantities, "value": values}
+    return pd.DataFrame(columns, copy=False)
+
+
+def melt(times: Micros, names: Sequence[str], grid: Array, quantity: str = "value") -> pd.DataFrame:
+    """The same from a grid of times by locations. A blank cell says nothing of its location."""
+    codes = np.where(np.isnan(grid), -1, np.arange(len(names), dtype=np.int32)).ravel()
+    locations = pd.Categorical.from_codes(codes, pd.Index(names))
+    return long_frame(times.repeat(len(names)), locations, grid.ravel(), quantity)
+
+
+def combine(name: str, quantities: list[Readings], options: ReadOptions) -> Readings:
+    """One source's quantities in one frame, oldest first, without codes, strays or repeats."""
+    notes = list(dict.fromkeys(note for each in quantities for note in each.notes))
+    frames = []
+    for each in quantities:
+        frame = _without_stray_times(each.frame, notes)
+        frame = frame.assign(value=without_codes(frame["value"].to_numpy(), options, notes))
+        if frame["value"].isna().all():
+            of = f" of {listing(each.units)}" if len(quantities) > 1 else ""
+            raise DataError(f"every reading{of} is missing.")
+        frames.append(frame)
+    labels = {
+        label: union_categoricals([frame.pop(label) for frame in frames])
+        for label in ("location", "quantity")
+    }
+    readings = replace(
+        quantities[0],
+        frame=_without_repeats(pd.concat(frames, ignore_index=True).assign(**labels), notes),
+        units={quantity: unit for each in quantities for quantity, unit in each.units.items()},
+        notes=notes,
+        positions={place: at for each in quantities for place, at in each.positions.items()},
+        name=name,
+    )
+    _note_similar_names(readings.locations, notes)
+    return readings
+
+
+def last_of_each(frame: pd.DataFrame) -> pd.DataFrame:
+    """The last row of each time, location and quantity, in that order. A value beats a blank."""
+    # Sorting one integer is many times quicker than sorting three columns.
+    key = pd.factorize(frame["time"], sort=True)[0]
+    for label in (frame["location"].cat, frame["quantity"].cat):
+        key = key * (len(label.categories) + 1) + label.codes.to_numpy()
+    if (np.diff(key) > 0).all():
+        return frame
+    order = np.argsort(2 * key + frame["value"].notna().to_numpy(), kind="stable")
+    return frame.take(order[np.append(np.diff(key[order]) != 0, True)])
+
+
+def _without_repeats(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    kept = last_of_each(frame)
+    repeated = kept["value"].count() < frame["value"].count()
+    if repeated and (clashes := len(frame.dropna().drop_duplicates()) - kept["value"].count()):
+        notes.append(
+            f"Left out: {clashes:,} readings that share their location and time with a "
+            "different value; the last in the file is kept."
+        )
+    return kept.reset_index(drop=True)
+
+
+def _without_stray_times(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Leave out the few rows that a clock stamped before it was set, or after it wrapped."""
+    times = np.sort(frame["time"].unique())
+    if not (tenth := len(times) // 10):
+        return frame
+    breaks = np.diff(times) > max(5 * 365 * DAY, times[-1 - tenth] - times[tenth])
+    runs = np.split(times, np.flatnonzero(breaks) + 1)
+    strays = [run for run in runs if len(run) <= tenth and run[-1] - run[0] < 31 * DAY]
+    if not strays:
+        return frame
+    stray = frame["time"].isin(np.concatenate(strays))
+    notes.append(
+        f"Left out: {frame['value'][stray].count():,} readings stamped years from all others, "
+        f"at {listing(spell_time(run[0] / SECOND) for run in strays)}."
+    )
+    return frame[~stray]
+
+
+def _note_similar_names(locations: list[str], notes: list[str]) -> None:
+    """'Roof' and 'roof.' may be one location, typed twice."""
+    names = pd.Series(locations, dtype=object)
+    # A mark between digits is kept, since 1.1 is not 11.
+    plain = names.str.casefold().str.replace(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", regex=True)
+    if len(alike := names[plain.duplicated(keep=False)]):
+        notes.append(f"Kept apart, though only case or punctuation differs: {listing(alike)}.")

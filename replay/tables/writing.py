@@ -1,0 +1,42 @@
+"""Tables on their way out, as DataFrames and as CSV."""
+
+import csv
+from typing import Literal, TextIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from replay.tables.table import Array, has_clock
+from service.values import inert
+
+
+def rounded(estimates: Array, errors: Array) -> Array:
+    """Estimates without the digits that lie below a hundredth of their errors."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scale = 10.0 ** np.maximum(2 - np.floor(np.log10(errors)), 0)
+        return np.where(np.isfinite(scale), np.round(estimates * scale) / scale, estimates)
+
+
+def time_index(times: Array) -> pd.Index:
+    """Times in UTC, or the rows' numbers for a file without times."""
+    if not has_clock(times):
+        return pd.RangeIndex(len(times), name="time")
+    micros = np.round(times * 1e6).astype("int64").view("datetime64[us]")
+    return pd.DatetimeIndex(micros, tz="UTC", name="time")
+
+
+def write_csv(frame: pd.DataFrame, file: TextIO) -> None:
+    """Numbers in their shortest exact spelling, under names that a spreadsheet takes as text."""
+    times = frame.index.to_numpy()
+    if isinstance(frame.index, pd.DatetimeIndex):
+        times = frame.index.tz_convert(None).to_numpy()
+        unit: Literal["us", "s"] = "us" if frame.index.microsecond.any() else "s"
+        times = np.datetime_as_string(times, unit, "UTC")
+    csv.writer(file, lineterminator="\n").writerow(["time", *map(inert, frame.columns)])
+    file.flush()
+    cells = [pa.array(times), *(pa.array(column) for _, column in frame.items())]
+    body = pa.table(cells, names=list(map(str, range(len(cells)))))
+    style = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    pyarrow.csv.write_csv(body, file.buffer, style)
