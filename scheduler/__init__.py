@@ -5,7 +5,6 @@ It has no I/O and no clock. These names are its whole public surface.
 
 from scheduler.columns import Array, Columns, column
 from scheduler.errors import (
-    BeforeHistoryError,
     LimitError,
     NeededError,
     NoStepError,
@@ -13,6 +12,7 @@ from scheduler.errors import (
     UnknownNameError,
 )
 from scheduler.field import Parameters
+from scheduler.grid import Grid, seconds_in
 from scheduler.health import STATUSES, Status
 from scheduler.intake import Outcome
 from scheduler.network import Network
@@ -44,11 +44,11 @@ __all__ = [
     "READING_BYTES",
     "STATUSES",
     "Array",
-    "BeforeHistoryError",
     "Block",
     "Columns",
     "Context",
     "Estimates",
+    "Grid",
     "LimitError",
     "LocationSettings",
     "NeededError",
@@ -77,4 +77,5 @@ __all__ = [
     "UnknownNameError",
     "column",
     "digest",
+    "seconds_in",
 ]

@@ -1,7 +1,5 @@
 """Refusals that a caller may want to tell apart from other bad input."""
 
-import math
-
 
 class LimitError(ValueError):
     """The network is as large as it may get."""
@@ -21,12 +19,3 @@ class NoStepError(ValueError):
 
 class PolicyError(ValueError):
     """A policy gave scores that cannot be ranked."""
-
-
-class BeforeHistoryError(ValueError):
-    """A series starts before the kept history, which starts at `since`: NaN if it is empty."""
-
-    def __init__(self, since: float) -> None:
-        starts = "is empty" if math.isnan(since) else f"starts at {since!r}; start there or later"
-        super().__init__(f"the kept history {starts}")
-        self.since = since

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from scheduler import configuring, health, intake, migrations, stored
 from scheduler.columns import NEVER
 from scheduler.evar import clamp
 from scheduler.field import Parameters
+from scheduler.grid import Grid
 from scheduler.intake import Outcome, Value
 from scheduler.planning import planner, wake_ups
 from scheduler.planning.plans import Plan
@@ -343,21 +343,22 @@ class Network:
         self,
         since: float,
         until: float,
-        every: float,
+        every: float | str | None = None,
         locations: Iterable[str] | None = None,
         quantity: str | None = None,
     ) -> Series:
         """The estimates at `since`, `since + every` and so on, up to `until`.
+
+        `every` is seconds, or a duration such as "5m". By default it is `step_seconds`, or else
+        the usual pace of the readings. Figures before the kept history are NaN.
 
         >>> network = Network()
         >>> _ = network.observe_many(["dock"] * 2, [4.0, 6.0], times=[0, 120])
         >>> network.series(0, 120, every=60).measured.ravel().tolist()
         [True, False, True]
         """
-        snapshot = self.snapshot(until, locations, quantity)
-        return snapshot.series(
-            since + every * np.arange(snapshot.count_times(since, until, every), dtype=float)
-        )
+        grid = Grid.of(self.snapshot(until, locations, quantity), since, until, every)
+        return grid.series(0, grid.count)
 
     def snapshot(
         self,

@@ -10,15 +10,13 @@ from numpy.typing import NDArray
 
 from scheduler import health
 from scheduler.columns import Array, Mask, Rows
-from scheduler.errors import BeforeHistoryError
 from scheduler.field import Prediction
-from scheduler.polling.schedule import TICK
 from scheduler.quantity.model import Model, Training
 from scheduler.readings import Verdict
 from scheduler.settings import FURTHEST_TIME
 from scheduler.state import State
 
-MOST_TIMES = 10**9
+UNKNOWN_STEP_SECONDS = 3600.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +71,8 @@ class Snapshot:
     below: Array | None
     history_since: float
     """The time of the network's oldest kept reading; NaN if there is none."""
+    step_seconds: float
+    """The network's setting, or else the usual time between two readings of a location."""
 
     @classmethod
     def of(
@@ -107,6 +107,7 @@ class Snapshot:
             above=threshold("above", above),
             below=threshold("below", below),
             history_since=state.history_since(),
+            step_seconds=state.settings.step_seconds or _rounded(chosen.beliefs.usual_gap),
         )
 
     @property
@@ -127,22 +128,6 @@ class Snapshot:
             age[earlier] = ages
         figures = found.estimate, found.sd, found.low, found.high
         return Estimates(at, self.locations, *figures, age, self.status, *self._chances(found))
-
-    def count_times(self, since: float, until: float, every: float, skipped: int = 0) -> int:
-        """How many of `since`, `since + every` and so on are not after `until`.
-
-        All but the first `skipped` must lie within the kept history.
-        """
-        check_time(since, "since")
-        check_time(until, "until")
-        if until < since:
-            raise ValueError("until must not be before since")
-        if not (0 < every < math.inf and (until - since) / every < MOST_TIMES):
-            raise ValueError(f"every must be above 0, and give at most {MOST_TIMES:,} times")
-        if not since + skipped * every >= self.history_since:
-            raise BeforeHistoryError(self.history_since)
-        steps = round((until - since) / every)
-        return steps + (since + steps * every <= until + min(TICK, every / 4))
 
     def series(self, times: Array, columns: slice = slice(None)) -> Series:
         """Estimates at each of `times`, for these of the locations."""
@@ -184,6 +169,11 @@ class Snapshot:
             None if self.above is None else found.chance_above(self.above[columns]),
             None if self.below is None else found.chance_below(self.below[columns]),
         )
+
+
+def _rounded(pace: float) -> float:
+    """Senders drift a little around a whole number of seconds. A pace is 0 until it is known."""
+    return float(round(pace, 0 if pace >= 10 else 3)) or UNKNOWN_STEP_SECONDS
 
 
 def check_time(time: float, name: str) -> None:

@@ -1,9 +1,6 @@
 """Refusals, each with the status code that tells a gateway what to do."""
 
-import math
-
-from scheduler import BeforeHistoryError, LimitError, NeededError, NoStepError, UnknownNameError
-from service.values import exact_stamp
+from scheduler import LimitError, NeededError, NoStepError, UnknownNameError
 
 
 class Refusal(Exception):
@@ -54,10 +51,6 @@ def no_such_network(name: str) -> NotFound:
 
 def refusal_for(error: ValueError) -> Refusal:
     """For what the scheduler refused."""
-    if isinstance(error, BeforeHistoryError) and not math.isnan(error.since):
-        return Unusable(
-            f"the kept history starts at {exact_stamp(error.since)}; start there or later"
-        )
     if isinstance(error, NoStepError):
         example = '{"step_seconds": 600}'
         return Unusable(f"{error}; set it with PUT /networks/{{name}} and a body such as {example}")

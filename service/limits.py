@@ -25,7 +25,8 @@ BODY_BYTES_IN_FLIGHT = 128 * MIB
 POOL_BYTES = 192 * MIB
 """For parsed bodies, and as much again for large replies."""
 POOL_SHARE_BYTES = 128 * MIB
-"""The most that one request is charged, so that the largest go one at a time beside small ones."""
+"""The most that one request is charged, so that the largest go one at a time beside small ones.
+It is also the most that all the replies about one network take."""
 SMALL_BYTES = 64_000
 CONNECTIONS = 20_000
 PIPELINED_REQUESTS = 1_000

@@ -1,22 +1,24 @@
 """Use cases that ask about a quantity's values. Each gives tables: columns by name."""
 
-import math
-from collections.abc import AsyncIterator, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import Estimates, Series, Snapshot
-from service import limits
+from scheduler import Estimates, Grid, Series, Snapshot
+from service import limits, work
 from service.errors import TooLarge, refusal_for
 from service.store import Store
 from service.store.fold import Fold
 
 Table = dict[str, NDArray[Any]]
 
-SERIES_CELLS_AT_A_TIME = 50_000
+_PIECE_CELLS, _WIDE_PIECE_CELLS = 50_000, 250_000
+_PIECE_STEPS = 16
+"""Neighbouring times share most of the model's work, so a wide series gets larger pieces."""
+_PIECE_READINGS = 20_000
+"""The model works through the readings that a piece passes over, however few cells it has."""
 
 
 class Subject(NamedTuple):
@@ -29,12 +31,11 @@ class Subject(NamedTuple):
     below: float | None = None
 
 
-class Grid(NamedTuple):
-    """The times of a series. Without `since`, they start where the history does."""
+class Place(NamedTuple):
+    """A row of a series: the number of its time, and of its location at that time."""
 
-    since: float | None
-    until: float
-    every: float
+    step: int
+    column: int
 
 
 async def snapshot(store: Store, subject: Subject, at: float | None = None) -> Snapshot:
@@ -53,8 +54,17 @@ async def estimates(store: Store, subject: Subject, at: float | None) -> Estimat
     """What the locations would read at a time, or now."""
     taken = await snapshot(store, subject, at)
     await store.learn(subject.network, taken)
-    question = partial(taken.estimates, store.now() if at is None else at, live=at is None)
-    return await store.models.predict(len(taken.locations), question)
+    when = store.now() if at is None else at
+    return await estimates_of(store, subject.network, taken, when, live=at is None)
+
+
+async def estimates_of(
+    store: Store, network: str, taken: Snapshot, at: float, live: bool
+) -> Estimates:
+    """Of a snapshot that the store has learned."""
+    # One location's estimate rests on the others, so the whole network's size counts.
+    items = work.ITEMS_PER_ESTIMATE * len(taken.model.evidence.ids)
+    return await store.ask(network, items, taken.estimates, at, live)
 
 
 def estimates_table(found: Estimates) -> Table:
@@ -63,49 +73,55 @@ def estimates_table(found: Estimates) -> Table:
     return {"location": np.array(found.locations, object)} | _columns(found, names)
 
 
-class SeriesReader:
-    """Works out a series a part at a time, so that its size does not matter to memory.
+async def grid(
+    store: Store, subject: Subject, since: float | None, until: float, every: float | None
+) -> Grid:
+    """The times of a series. What cannot be answered is refused before any of it is."""
+    taken = await snapshot(store, subject)
+    try:
+        found = Grid.of(taken, since, until, every)
+    except ValueError as error:
+        raise refusal_for(error) from None
+    if found.count * len(taken.locations) > limits.SERIES_CELLS:
+        raise TooLarge(
+            f"a series has at most {limits.SERIES_CELLS:,} rows; "
+            "ask for fewer locations, a shorter span or a larger every"
+        )
+    await store.learn(subject.network, taken)
+    return found
 
-    A place in it is the number of a time, and of a location at that time.
+
+def piece_cells(width: int) -> int:
+    """The most cells that a series of this many locations works out at a time."""
+    return max(_PIECE_CELLS, min(_PIECE_STEPS * width, _WIDE_PIECE_CELLS))
+
+
+def series_pieces(grid: Grid, start: Place, end: Place) -> Iterator[Table]:
+    """The rows from `start` up to `end`, in pieces that each take little time and memory.
+
+    The cuts depend on the record alone, so every replica makes the same ones.
     """
+    width = len(grid.snapshot.locations)
+    readings = max(_PIECE_READINGS, 4 * len(grid.snapshot.model.evidence.ids))
+    step, column = start
+    while (step, column) < end:
+        if column or step == end.step:
+            steps, columns = 1, slice(column, end.column if step == end.step else None)
+        else:
+            most = min(max(piece_cells(width) // width, 1), end.step - step)
+            steps, columns = min(most, grid.steps_across(step, readings)), slice(None)
+        yield _series_table(grid.series(step, step + steps, columns))
+        step, column = step + steps, 0
 
-    def __init__(self, store: Store, taken: Snapshot, grid: Grid, step: int) -> None:
-        self._store, self._snapshot, self._every = store, taken, grid.every
-        oldest = grid.until if math.isnan(taken.history_since) else taken.history_since
-        self.since = oldest if grid.since is None else grid.since
-        try:
-            self._times = taken.count_times(self.since, grid.until, grid.every, step)
-        except ValueError as error:
-            raise refusal_for(error) from None
-        if self._times * len(taken.locations) > limits.SERIES_CELLS:
-            raise TooLarge(
-                f"a series has at most {limits.SERIES_CELLS:,} rows; "
-                "ask for fewer locations, a shorter span or a larger every"
-            )
 
-    @classmethod
-    async def open(cls, store: Store, subject: Subject, grid: Grid, step: int) -> "SeriesReader":
-        """Refuses what cannot be answered from that step on, before any of it is."""
-        taken = await snapshot(store, subject)
-        reader = cls(store, taken, grid, step)
-        await store.learn(subject.network, taken)
-        return reader
-
-    async def page(self, place: tuple[int, int], most: int) -> tuple[Table, tuple[int, int] | None]:
-        """Up to `most` rows from `place` on, and where the rest begins if there is any."""
-        (step, column), width = place, len(self._snapshot.locations)
-        steps = 1 if column else max(most // width, 1)
-        times = self.since + self._every * np.arange(step, min(step + steps, self._times))
-        question = partial(self._snapshot.series, times, slice(column, column + most))
-        found = await self._store.models.predict(len(times) * width, question)
-        rest = (step, column + most) if column + most < width else (step + steps, 0)
-        return _series_table(found), rest if rest[0] < self._times else None
-
-    async def tables(self, place: tuple[int, int] | None) -> AsyncIterator[Table]:
-        """All of it from `place` on."""
-        while place is not None:
-            table, place = await self.page(place, SERIES_CELLS_AT_A_TIME)
-            yield table
+def page_end(grid: Grid, start: Place, most: int) -> Place:
+    """Where a page of at most so many rows ends. It holds whole times where it can."""
+    width = len(grid.snapshot.locations)
+    if start.column + most < width:
+        end = Place(start.step, start.column + most)
+    else:
+        end = Place(start.step + (1 if start.column else most // width), 0)
+    return min(end, Place(grid.count, 0))
 
 
 def history_page(tables: Iterator[Table], most: int) -> tuple[Table, tuple[float, int] | None]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from replay.errors import ReplayError
-from scheduler import BeforeHistoryError, Network
+from scheduler import Network
 
 READINGS_PER_BATCH = 5_000
 
@@ -102,8 +102,5 @@ class InProcess:
         return np.array([known.estimate, known.low, known.high, chance])
 
     def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
-        try:
-            known = self._network.series(since, since + every * (count - 1), every, None, quantity)
-        except BeforeHistoryError:
-            return None
+        known = self._network.series(since, since + every * (count - 1), every, None, quantity)
         return np.array([known.estimate, known.low, known.high])

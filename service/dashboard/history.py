@@ -1,12 +1,10 @@
 """One location's readings, and what the field model makes of the time between them."""
 
 import math
-from functools import partial
 
 import numpy as np
 
 from scheduler import Readings, Snapshot
-from service import work
 from service.dashboard.estimates import Figures, learn_in_time
 from service.dashboard.readings import thinned
 from service.dashboard.schemas import Band, History, HistoryQuery
@@ -31,13 +29,14 @@ async def history(store: Store, query: HistoryQuery) -> History:
     since = float(np.fmax(newest - span, snapshot.history_since))
     until = min(view.until, newest + SILENT_SPANS * span)
 
-    found = await work.offload(math.inf, thinned, snapshot, since, max(since, until), STRETCHES)
+    found = await store.ask(
+        view.name, math.inf, thinned, snapshot, since, max(since, until), STRETCHES
+    )
     readings = found[query.location]
     learned = await learn_in_time(store, view.name, [snapshot])
     band: Band = []
     if learned and len(readings):
-        question = partial(_band, snapshot, readings, until)
-        band = await store.models.predict(BAND_TIMES * len(view.locations), question)
+        band = await store.ask(view.name, math.inf, _band, snapshot, readings, until)
     return History(
         at=view.at,
         line=view.line(row, await Figures.of(store, snapshot, view.at, learned), 0, readings),

@@ -19,6 +19,7 @@ from uvicorn.protocols.http.httptools_impl import (
 from service import limits
 from service.http import replies
 from service.http.memory import Memory
+from service.http.middleware import abandon
 
 _SPARE_FILES = 200
 _FULL = "the service has too many connections; try again shortly"
@@ -191,6 +192,7 @@ class Connection(HttpToolsProtocol):
         for cycle in self.unanswered:
             cycle.disconnected = True
             cycle.message_event.set()
+            abandon(cycle.scope)
 
     def _decline_upgrade(self, rest: bytes) -> None:
         """Java and `curl --http2` offer HTTP/2 unasked, and the parser then skips their body."""

@@ -59,4 +59,4 @@ async def reserve_reply(request: Request, network: str, weigh: Callable[[Network
     store: Store = request.state.store
     if not store.mirror(network).fold.exists:
         await store.look(network, lambda _: None, empty_too=True)  # to learn its size
-    await request.state.reservation.for_reply(weigh(store.mirror(network).fold.network))
+    await request.state.reservation.for_reply(weigh(store.mirror(network).fold.network), network)

@@ -2,12 +2,14 @@
 
 Bodies are counted as they arrive, and refused past the limit. Parsed bodies and large replies take
 far more, so they wait for their share of a pool. There are two pools, so that a slow download
-never holds up readings.
+never holds up readings. One network's replies can take only part of theirs, so that its downloads
+never hold up another network's.
 """
 
 import asyncio
 import heapq
 import itertools
+from weakref import WeakValueDictionary
 
 from service import limits
 from service.errors import Unavailable
@@ -18,8 +20,8 @@ _BUSY = "the service is busy with other large requests; try again shortly"
 class Pool:
     """Bytes that requests take and give back. Of those that wait, the smallest goes first."""
 
-    def __init__(self) -> None:
-        self.free = limits.POOL_BYTES
+    def __init__(self, size: int) -> None:
+        self.free = size
         self.waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
 
@@ -57,24 +59,30 @@ class Memory:
 
     def __init__(self) -> None:
         self.body_bytes = 0
-        self.parsing = Pool()
-        self.replying = Pool()
+        self.parsing = Pool(limits.POOL_BYTES)
+        self.replying = Pool(limits.POOL_BYTES)
+        self.shares: WeakValueDictionary[str, Pool] = WeakValueDictionary()
+        """By network, what its replies may still take of `replying`."""
         self.refused = False
 
     def ran_short(self) -> bool:
         """Whether a request has been kept out since this was last asked."""
         refused, self.refused = self.refused, False
-        return refused or bool(self.parsing.waiting or self.replying.waiting)
+        pools = self.parsing, self.replying, *self.shares.values()
+        return refused or any(pool.waiting for pool in pools)
 
 
 class Reservation:
     """What one request holds."""
 
-    __slots__ = ("_body", "_memory", "_parsing", "replying")
+    __slots__ = ("_body", "_memory", "_parsing", "network", "replying")
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._body = self._parsing = self.replying = 0
+        self._body = self._parsing = 0
+        self.network = ""
+        """The network that the reply is about."""
+        self.replying: list[tuple[Pool, int]] = []
 
     def add_body_bytes(self, size: int) -> None:
         """Counts bytes that have arrived. Small bodies go on for as much again as large ones."""
@@ -92,12 +100,15 @@ class Reservation:
         await self._memory.parsing.take(size)
         self._parsing += size
 
-    async def for_reply(self, size: int) -> None:
+    async def for_reply(self, size: int, network: str = "") -> None:
         """Waits for what the reply will take, unless that is little."""
+        self.network = network
         if size > limits.SMALL_BYTES:
             size = min(size, limits.POOL_SHARE_BYTES)
-            await self._memory.replying.take(size)
-            self.replying += size
+            share = self._memory.shares.setdefault(network, Pool(limits.POOL_SHARE_BYTES))
+            for pool in share, self._memory.replying:
+                await pool.take(size)
+                self.replying.append((pool, size))
 
     def release_body(self) -> None:
         """Gives back what the body took."""
@@ -109,6 +120,6 @@ class Reservation:
     def release(self) -> None:
         """Gives everything back."""
         self.release_body()
-        if self.replying:
-            self._memory.replying.give_back(self.replying)
-            self.replying = 0
+        while self.replying:
+            pool, size = self.replying.pop()
+            pool.give_back(size)

@@ -1,7 +1,10 @@
 """What surrounds every request: its memory, its errors, its metrics, and a short cut if hot."""
 
+import asyncio
 import logging
+from collections.abc import Mapping
 from time import perf_counter
+from typing import Any
 
 from fastapi import Request
 from fastapi.routing import APIRoute
@@ -21,6 +24,15 @@ def label(route: APIRoute) -> str:
     return f"{min(route.methods or ())} {route.path_format}"
 
 
+def abandon(scope: Mapping[str, Any]) -> None:
+    """Stops the work on a question whose client has gone. A change is always carried through."""
+    state = scope["state"]
+    if scope["method"] in ("GET", "HEAD") and not state.get("abandoned"):
+        state["abandoned"] = True
+        if task := state.get("task"):
+            task.cancel()
+
+
 class Accounting:
     """Holds a request's memory until it is answered, answers for what it raises, and counts it."""
 
@@ -32,6 +44,9 @@ class Accounting:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         state = scope["state"]
+        if "abandoned" in state:
+            return None
+        state["task"] = asyncio.current_task()
         reservation = state["reservation"] = Reservation(state["memory"])
         arrived, begun = perf_counter(), False
 
@@ -52,6 +67,9 @@ class Accounting:
 
         try:
             await self.app(scope, receive, send_counted)
+        except asyncio.CancelledError:
+            if "abandoned" not in state:
+                raise
         except Exception as error:
             status, detail = self._explain(error, scope)
             if begun:
@@ -62,6 +80,7 @@ class Accounting:
                 reply = (replies.influx_error if influx else replies.error)(status, detail)
                 await reply(scope, receive, send_counted)
         finally:
+            del state["task"]
             reservation.release()
 
     def _explain(self, error: Exception, scope: Scope) -> tuple[int, str]:

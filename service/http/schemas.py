@@ -25,6 +25,7 @@ from scheduler import (
     Reason,
     Settings,
     Status,
+    seconds_in,
 )
 from service import limits
 from service.queries import Subject
@@ -37,6 +38,7 @@ else:
 
 _SentTime = datetime | float
 _SECONDS = r"-?[0-9]{1,12}(\.[0-9]+)?(e-[0-9]+)?"
+_SERIES_CURSOR = rf"^{_SECONDS}_{_SECONDS}_[0-9]{{1,10}}_[0-9]{{1,6}}$"
 
 
 def _query_time(text: str) -> float:
@@ -48,6 +50,9 @@ Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS)]
 LocationName = Annotated[Name, BeforeValidator(location_name, json_schema_input_type=Name | float)]
 QueryTime = Annotated[float, BeforeValidator(_query_time, json_schema_input_type=_SentTime)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
+_Duration = Annotated[
+    Finite, Field(ge=1e-6, le=1e11), BeforeValidator(seconds_in, json_schema_input_type=float | str)
+]
 
 
 class Closed(BaseModel):
@@ -160,12 +165,15 @@ class PagedQuery(NetworkQuery):
 
 class SeriesQuery(PagedQuery, ChancesQuery):
     since: QueryTime | None = None
-    """The first time. By default, and at the earliest, the network's `history_since`."""
+    """The first time. Default: the network's `history_since`, before which figures are null."""
     until: QueryTime | None = None
     """No time is later. Default: now."""
-    every: Annotated[Finite, Field(ge=1e-6), example(3600)]
-    """Seconds from one time to the next."""
-    cursor: Annotated[str, Field(pattern=rf"^{_SECONDS}_[0-9]{{1,10}}_[0-9]{{1,6}}$")] | None = None
+    every: _Duration | None = None
+    """Seconds from one time to the next, or `30s`, `5m`, `1h` or `1d`.
+
+    Default: the network's `step_seconds`, or else the usual pace of its readings.
+    """
+    cursor: Annotated[str, Field(pattern=_SERIES_CURSOR)] | None = None
     """The previous page's `next`."""
 
 

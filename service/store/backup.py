@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from collections.abc import Iterator
 
 import msgspec
 
@@ -15,10 +16,10 @@ from service.store.store import Store
 _FIRST_ENTRY = b"1-0"
 
 
-async def back_up(store: Store, name: str) -> bytes:
-    """The file. Readings keep coming meanwhile."""
+async def back_up(store: Store, name: str) -> Iterator[bytes]:
+    """The file, to be worked out a piece at a time. Readings keep coming meanwhile."""
     taken = await store.look(name, Checkpoint, empty_too=True)
-    return await asyncio.to_thread(backup_file.write, taken, name, store.now())
+    return backup_file.write(taken, name, store.now())
 
 
 async def restore(store: Store, name: str, file: io.BytesIO, most: int, replace: bool) -> Backup:

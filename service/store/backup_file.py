@@ -2,9 +2,9 @@
 
 import io
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -47,16 +47,32 @@ class Backup(NamedTuple):
     created: float
 
 
-def write(taken: Checkpoint, network: str, now: float) -> bytes:
-    """The file."""
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+class _Pipe(io.RawIOBase):
+    """Holds what zipfile has written until it is taken. It cannot seek, so zipfile never does."""
+
+    def __init__(self) -> None:
+        self._written: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self._written.append(bytes(data))
+        return len(self._written[-1])
+
+    def take(self) -> bytes:
+        written, self._written = self._written, []
+        return b"".join(written)
+
+
+def write(taken: Checkpoint, network: str, now: float) -> Iterator[bytes]:
+    """The file, a piece at a time."""
+    pipe = _Pipe()
+    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         manifest = _Manifest(1, scripts.FORMAT, scripts.MATHS, network, now, taken.pack())
         archive.writestr("manifest.json", msgspec.json.encode(manifest))
         for batch in taken.batches():
             for name, content in batch.items():
                 archive.writestr(f"pieces/{name}", content)
-    return file.getvalue()
+                yield pipe.take()
+    yield pipe.take()
 
 
 def read(file: io.BytesIO, most_bytes: int) -> Backup:

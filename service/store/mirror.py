@@ -50,8 +50,18 @@ class Owner(Protocol):
 class NotLearned(Exception):
     """A schedule needs these trainings, and the network's writes must not wait for them."""
 
-    def __init__(self, trainings: dict[str, Training]) -> None:
+    def __init__(self, trainings: dict[str, Training], fold: Fold) -> None:
         self.trainings = trainings
+        self._quick = fold.network.kept <= work.LIGHT_ITEMS
+        self._in_order = not fold.receipts.totals["late"]
+
+    def is_awaited_by(self, wanted: Wanted) -> bool:
+        """Whether the list should wait for the trainings, though earlier parameters exist.
+
+        A replay names its times and sends its readings in order. It waits, so that every run
+        gives the same lists.
+        """
+        return self._quick or (wanted.at is not None and self._in_order)
 
 
 class _Write(NamedTuple):
@@ -153,7 +163,8 @@ class Mirror:
             readings += len(write.event.locations) if isinstance(write.event, Items) else 0
             if readings >= _ENTRY_READINGS:
                 break
-        turn = self._writes[:taken], self._pending, self._looks
+        pending = [each for each in self._pending if not each.reply.cancelled()]
+        turn = self._writes[:taken], pending, self._looks
         self._writes, self._pending, self._looks = self._writes[taken:], [], []
         return turn
 
@@ -172,6 +183,8 @@ class Mirror:
         for (place, schedule), refusal in zip(proposed.items(), handed, strict=False):
             _settle(pending[place].reply, refusal or schedule)
         for look in looks:
+            if look.reply.cancelled():
+                continue
             try:
                 _settle(
                     look.reply,
@@ -268,6 +281,7 @@ class Mirror:
         except NotFound as error:
             answers = [error] * len(pending)
         except NotLearned as error:
+            error.__traceback__ = None  # its frames would hold the trainings in a cycle
             needed = error.trainings.keys()
             answers = [None if each.learned.keys() >= needed else error for each in pending]
         again = []
@@ -296,10 +310,11 @@ class Mirror:
             if any(each.parameters is None for each in trainings.values()) and not all(
                 each.learned.keys() >= trainings.keys() for each in pending
             ):
-                raise NotLearned(trainings)
+                raise NotLearned(trainings, self.fold)
             return planner(network, pending, now)
 
-        items = work.ITEMS_PER_ESTIMATE * network.size + network.unmerged
+        estimates = network.size * len(network.settings.quantities)
+        items = work.ITEMS_PER_ESTIMATE * estimates + network.unmerged
         return await work.offload(items, plan_if_learned)
 
     def _scan_items(self) -> int:

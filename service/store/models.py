@@ -1,66 +1,91 @@
-"""Runs the field model where it holds up no write, and shares what it learns through Redis."""
+"""Learns the field model's parameters where that holds up no write, and shares them in Redis."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+import logging
+from collections.abc import Callable, Mapping
 
 from scheduler import Parameters, Training
 from service import work
+from service.errors import Refusal
 from service.redis import StoreUnavailable
 from service.store import scripts
 from service.store.journal import Journal
 
-Result = TypeVar("Result")
+log = logging.getLogger(__name__)
+
+_THREADS = 2
 
 
 class Models:
-    """One worker's. Learning has a thread, and so has prediction, which need not wait for it."""
+    """One worker's. Learning has threads of its own, so no other question waits for it."""
 
     def __init__(self) -> None:
-        self._learning = ThreadPoolExecutor(1, "learning")
-        self._predicting = ThreadPoolExecutor(1, "predicting")
-        self._running: dict[Training, asyncio.Task[Parameters]] = {}
+        self._turns = work.Turns(_THREADS, "learning")
+        self._background: dict[str, asyncio.Task[None]] = {}
 
     async def learned(self, journal: Journal, quantity: str, training: Training) -> Parameters:
         """The training's result: from this worker, from another, or by running it."""
-        if training.parameters is not None:
-            return training.parameters
-        if training not in self._running:
-            task = asyncio.create_task(self._fetch_or_learn(journal, quantity, training))
-            self._running[training] = task
-            task.add_done_callback(lambda _: self._running.pop(training))
-        return await asyncio.shield(self._running[training])
+        return training.parameters or await self._turns.take(
+            journal.name, lambda: self._fetch_or_learn(journal, quantity, training)
+        )
 
-    async def predict(self, cells: int, question: Callable[[], Result]) -> Result:
-        """Asks a model that has been learned about this many locations and times."""
-        if cells * work.ITEMS_PER_ESTIMATE <= work.LIGHT_ITEMS:
-            return question()
-        return await asyncio.get_running_loop().run_in_executor(self._predicting, question)
+    async def latest(
+        self, journal: Journal, trainings: Mapping[str, Training]
+    ) -> dict[str, Parameters]:
+        """Whatever each quantity learned last. The trainings then run in the background.
 
-    async def each_of(self, results: Iterator[Result]) -> AsyncIterator[Result]:
-        """Works them out one at a time, so that a long job takes turns with other questions."""
-        loop = asyncio.get_running_loop()
-        while result := await loop.run_in_executor(self._predicting, next, results, None):
-            yield result
+        A quantity that has never learned anything is left out.
+        """
+        stored = await journal.link.command("HMGET", journal.keys.models, *trainings)
+        found = {}
+        for (quantity, training), entry in zip(trainings.items(), stored, strict=True):
+            key = training.key.encode()
+            version = key[: key.index(b"-") + 1]
+            if training.parameters is None and entry and entry.startswith(version):
+                found[quantity] = await _unpack(entry[len(key) :])
+                if entry.startswith(key):
+                    training.parameters = training.parameters or found[quantity]
+        if journal.name not in self._background:
+            self._background[journal.name] = asyncio.create_task(self._catch_up(journal, trainings))
+        return found
+
+    async def predict(self, cells: int, question: Callable[[], work.Result]) -> work.Result:
+        """Asks a model that has been learned about this many locations."""
+        return await work.offload(cells * work.ITEMS_PER_ESTIMATE, question)
 
     def close(self) -> None:
         """Starts no more work."""
-        for threads in self._learning, self._predicting:
-            threads.shutdown(wait=False, cancel_futures=True)
+        for task in self._background.values():
+            task.cancel()
+        self._turns.close()
+
+    async def _catch_up(self, journal: Journal, trainings: Mapping[str, Training]) -> None:
+        try:
+            for quantity, training in trainings.items():
+                await self.learned(journal, quantity, training)
+        except (StoreUnavailable, Refusal) as error:
+            log.warning("learning was put off: %s", error)
+        except Exception:
+            log.exception("learning failed")
+        finally:
+            del self._background[journal.name]
 
     async def _fetch_or_learn(self, journal: Journal, quantity: str, job: Training) -> Parameters:
-        key, loop = job.key.encode(), asyncio.get_running_loop()
+        if job.parameters is not None:  # it was learned while this waited for its turn
+            return job.parameters
+        key = job.key.encode()
         stored = await journal.link.command("HGET", journal.keys.models, quantity) or b""
         if stored.startswith(key):
             packed = stored.removeprefix(key)
         else:
-            packed = await loop.run_in_executor(self._learning, lambda: job.learn().to_bytes())
+            packed = await self._turns.in_thread(lambda: job.learn().to_bytes())
             # Another processor may round differently, so the first result to be stored counts.
             with contextlib.suppress(StoreUnavailable):
                 _, packed = await journal.run(scripts.SAVE_MODEL, quantity, key, packed)
-        job.parameters = await self.predict(
-            len(packed) // 100, lambda: Parameters.from_bytes(packed)
-        )
+        job.parameters = await _unpack(packed)
         return job.parameters
+
+
+async def _unpack(packed: bytes) -> Parameters:
+    return await work.offload(work.items_in(packed), Parameters.from_bytes, packed)

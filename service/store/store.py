@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from scheduler import READING_BYTES, Parameters, Plan, Schedule, Snapshot
-from service import limits
+from service import limits, work
 from service.config import Config
 from service.errors import no_such_network
 from service.redis import Link
@@ -23,7 +23,9 @@ from service.store.schedules import Wanted
 from service.store.upkeep import Upkeep
 
 Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
 
+_QUESTION_THREADS = 4
 _SWEEP_SECONDS = 10.0
 _CLOSING_SECONDS = 3.0
 
@@ -36,6 +38,7 @@ class Store:
         self.registry = Registry(link, int(config.total_history_mib * limits.MIB))
         self.keys = KeyRing(link)
         self.models = Models()
+        self._questions = work.Turns(_QUESTION_THREADS, "questions")
         self.mirrors: dict[str, Mirror] = {}
         self.history_bytes = int(config.history_mib * limits.MIB)
         self.history_limit = self.history_bytes // READING_BYTES
@@ -77,6 +80,14 @@ class Store:
 
         return await self.mirror(name).look(checked, scans=True)
 
+    async def ask(
+        self, name: str, items: float, question: Callable[[*Arguments], Result], *args: *Arguments
+    ) -> Result:
+        """`question(*args)`, in the network's turn unless the items are few."""
+        if items <= work.LIGHT_ITEMS:
+            return question(*args)
+        return await self._questions.take(name, lambda: self._questions.in_thread(question, *args))
+
     async def schedule(self, name: str, wanted: Wanted) -> Schedule:
         """The next list, once its hand-out is durable."""
         learned: dict[str, Parameters] = {}
@@ -84,10 +95,15 @@ class Store:
             try:
                 return await self.mirror(name).schedule(wanted, learned)
             except NotLearned as needed:
-                # It waits once. If readings outrun the learning, what it waited for will do.
+                # It waits once at most. If readings outrun the learning, what it has will do.
+                journal = self.journal(name)
+                earlier = {}
+                if not needed.is_awaited_by(wanted):
+                    earlier = await self.models.latest(journal, needed.trainings)
                 for quantity, training in needed.trainings.items():
-                    learned[quantity] = await self.models.learned(
-                        self.journal(name), quantity, training
+                    found = earlier.get(quantity)
+                    learned[quantity] = found or await self.models.learned(
+                        journal, quantity, training
                     )
 
     async def plan(self, name: str, wanted: Wanted, steps: int) -> Plan:
@@ -143,6 +159,7 @@ class Store:
         """Leaves checkpoints as far as time allows; the journal has everything regardless."""
         self._sweeper.cancel()
         self.models.close()
+        self._questions.close()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CLOSING_SECONDS):
                 await self._upkeep.finish()

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from scheduler import BeforeHistoryError, Network, record
+from scheduler import Network, record
 from tests.scheduler.rig import START, Rig
 
 
@@ -207,13 +207,26 @@ def test_an_estimate_of_the_past_is_aged_from_the_reading_before_it():
     np.testing.assert_equal(network.estimates(130).age_seconds, [30, math.nan])
 
 
-def test_a_series_ends_at_until_and_cannot_start_before_the_history():
+def test_a_series_ends_at_until_and_is_blank_before_the_history():
     network = Network()
     network.observe_many("aa", [1, 2], [START, START + 1])
     assert len(network.series(START, START + 0.3, 0.1).times) == 4
     assert len(network.series(START, START + 0.29, 0.1).times) == 3
-    with pytest.raises(BeforeHistoryError, match="starts at"):
-        network.series(START - 1, START, 1)
+    early = network.series(START - 2, START, 1)
+    np.testing.assert_equal(early.estimate.ravel(), [math.nan, math.nan, 1])
+    assert early.measured.ravel().tolist() == [False, False, True]
+    assert np.isnan(network.series(START - 2, START - 1, 1).high).tolist() == [[True], [True]]
+
+
+def test_a_series_has_the_step_or_else_the_usual_pace_unless_told():
+    network = Network()
+    network.observe_many("a" * 40, range(40), [600 * step + step % 2 / 5 for step in range(40)])
+    assert network.series(0, 1200).times.tolist() == [0, 600, 1200]
+    network.configure(step_seconds=400)
+    assert network.series(0, 1200).times.tolist() == [0, 400, 800, 1200]
+    assert network.series(0, 1200, "20m").times.tolist() == [0, 1200]
+    with pytest.raises(ValueError, match="such as 30s, 5m"):
+        network.series(0, 1200, "1 fortnight")
 
 
 def test_a_sensor_that_only_pushes_goes_stale():

@@ -21,11 +21,11 @@ def test_the_export_list():
         "READING_BYTES",
         "STATUSES",
         "Array",
-        "BeforeHistoryError",
         "Block",
         "Columns",
         "Context",
         "Estimates",
+        "Grid",
         "LimitError",
         "LocationSettings",
         "NeededError",
@@ -54,6 +54,7 @@ def test_the_export_list():
         "UnknownNameError",
         "column",
         "digest",
+        "seconds_in",
     ]
     assert list(scheduler.POLICIES) == [
         "evar-raptor",

@@ -7,20 +7,21 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from scheduler import Network
+from scheduler import READING_BYTES, Network
 from service import limits
 from service.http import body
 from service.http.dependencies import OPERATOR, StoreDep, reserve_reply
 from service.http.reference import conflict, content
 from service.http.schemas import NetworkQuery
+from service.http.streams import Stream
 from service.store import backup
+from service.store.checkpoint import PIECE_BYTES
 from service.values import moment
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["Operations"])
 
 _BYTES_PER_LOCATION = 2_000
-_BYTES_PER_READING = 16
 _UNPACKED_PER_PACKED = 20
 
 
@@ -49,12 +50,12 @@ async def get_backup(
     """
 
     def weigh(network: Network) -> int:
-        return _BYTES_PER_LOCATION * network.size + _BYTES_PER_READING * network.kept
+        state = _BYTES_PER_LOCATION * network.size * len(network.settings.quantities)
+        return state + min(READING_BYTES * network.kept, 2 * PIECE_BYTES)
 
     await reserve_reply(request, query.network, weigh)
     headers = {"Content-Disposition": 'attachment; filename="backup.zip"'}
-    file = await backup.back_up(store, query.network)
-    return Response(file, headers=headers, media_type="application/zip")
+    return Stream(await backup.back_up(store, query.network), "application/zip", headers)
 
 
 @router.put(

@@ -11,7 +11,6 @@ from service.http import body
 from service.http.access import Role
 from service.http.dependencies import GATEWAY, OPERATOR, VIEWER, StoreDep, reserve_reply
 from service.http.reference import json_body
-from service.http.replies import json_table
 from service.http.schemas import (
     Deleted,
     LocationChanges,
@@ -22,6 +21,7 @@ from service.http.schemas import (
     NetworkQuery,
     Updated,
 )
+from service.http.tables import json_table
 from service.http.validation import validate
 from service.queries import Table
 from service.store.events import PutLocations, RemoveLocation

@@ -1,18 +1,17 @@
 """Readings in, and their history out."""
 
 import math
-from collections.abc import AsyncIterator
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 
-from service import queries
+from service import queries, work
 from service.errors import Unreadable
 from service.http import body, replies
 from service.http.dependencies import GATEWAY, OPERATOR, VIEWER, StoreDep, reserve_reply
 from service.http.reference import content, json_body
-from service.http.replies import csv_table, json_table
 from service.http.schemas import (
     Correction,
     HistoryPage,
@@ -22,6 +21,7 @@ from service.http.schemas import (
     Removed,
     SpanQuery,
 )
+from service.http.tables import csv_table, json_table
 from service.ingest import Receipt, correct, ingest, note_unreadable
 from service.queries import Subject, Table
 from service.store.events import RemoveReadings
@@ -117,14 +117,15 @@ async def get_observations(
     until = math.inf if query.until is None else query.until
     tables = taken.readings(after[0], until, after_id=after[1])
 
-    async def exported() -> AsyncIterator[Table]:
+    def exported() -> Iterator[Table]:
         yield {name: np.empty(0) for name in _COLUMNS}
         for table in tables:
             yield {name: table[name] for name in _COLUMNS}
 
     if query.format == "csv":
-        return await csv_table(exported())
-    page, last = queries.history_page(tables, query.limit)
+        return csv_table(exported())
+    items = len(taken.model.evidence.record) / work.SCANNED_PER_ITEM
+    page, last = await store.ask(query.network, items, queries.history_page, tables, query.limit)
     return json_table({"next": last and "{!r}_{}".format(*last)}, "observations", page)
 
 

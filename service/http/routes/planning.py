@@ -1,6 +1,6 @@
 """Planning ahead: the next lists, and when a sleeping node should wake."""
 
-from collections.abc import AsyncIterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal
@@ -9,13 +9,15 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from scheduler import MAX_PLAN_STEPS, Plan, Schedule
+from scheduler import MAX_PLAN_STEPS, Network, Plan
 from service import limits
 from service.errors import Unusable
 from service.http.dependencies import GATEWAY, VIEWER, StoreDep, reserve_reply
 from service.http.reference import content
-from service.http.replies import Json, csv_table, uncached
+from service.http.replies import uncached
 from service.http.schemas import AtQuery, LocationQuery
+from service.http.streams import CHUNK_BYTES
+from service.http.tables import csv_table, json_lists
 from service.http.validation import check_not_ahead
 from service.queries import Table
 from service.store.schedules import Wanted
@@ -24,8 +26,7 @@ from service.values import moment
 router = APIRouter(tags=["Planning ahead"])
 
 _COPY_BYTES = 1_000
-"""A plan works on a copy of the network, of about this much a location."""
-_NAME_BYTES = 100
+"""A plan works on a copy of the network, of about this much a location and quantity."""
 
 
 class PlanQuery(AtQuery):
@@ -71,19 +72,16 @@ async def get_plan(
 
     It needs the network's `step_seconds`, which `PUT /networks/{name}` sets.
     """
-    await reserve_reply(
-        request,
-        query.network,
-        lambda it: (
-            _COPY_BYTES * it.size + _NAME_BYTES * query.steps * min(query.k or it.k, it.size)
-        ),
-    )
+
+    def weigh(network: Network) -> int:
+        return _COPY_BYTES * network.size * len(network.settings.quantities) + CHUNK_BYTES
+
+    await reserve_reply(request, query.network, weigh)
     plan = await store.plan(query.network, Wanted(query.at, query.k, query.gateway), query.steps)
     _moment(plan.until)
-    schedules = store.models.each_of(iter(plan))
     if query.format == "csv":
-        return await csv_table(_visits(plan, schedules))
-    return Json(PlanReply([Step(moment(it.at), it.locations) async for it in schedules]))
+        return csv_table(_visits(plan))
+    return json_lists({}, "steps", ([Step(moment(it.at), it.locations)] for it in plan))
 
 
 @router.get("/wake", dependencies=[GATEWAY], response_model=WakeReply)
@@ -105,8 +103,8 @@ async def get_wake(
     return uncached(WakeReply(query.location, _moment(given.wake_at), whole))
 
 
-async def _visits(plan: Plan, schedules: AsyncIterator[Schedule]) -> AsyncIterator[Table]:
-    async for schedule in schedules:
+def _visits(plan: Plan) -> Iterator[Table]:
+    for schedule in plan:
         names = schedule.locations
         lat, lon = plan.positions(names)
         at = np.full(len(names), schedule.at)

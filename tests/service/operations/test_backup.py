@@ -184,7 +184,7 @@ def test_a_state_whose_pieces_repeat_is_restored(monkeypatch):
     fold = Fold()
     fold.network.put_locations(map(str, range(1000)))
     fold.journal_bytes = 1
-    file = backup_file.write(Checkpoint(fold), "large", START)
+    file = b"".join(backup_file.write(Checkpoint(fold), "large", START))
     assert backup_file.read(io.BytesIO(file), 10**7).fold.network.size == 1000
 
 
@@ -212,7 +212,7 @@ def test_backups_and_keys_work_on_a_cluster(tmp_path):
         async with workers(url) as (store,):
             await store.submit("a", Observations(["dock"], [1.0], [1.0]))
             await checkpoint(store, "a")
-            file = io.BytesIO(await backup.back_up(store, "a"))
+            file = io.BytesIO(b"".join(await backup.back_up(store, "a")))
             await backup.restore(store, "b{c}", file, 10**9, replace=False)
             states = [await state_of(store, name) for name in ("a", "b{c}")]
             assert states[0].pieces[1:] == states[1].pieces[1:] != []  # the first holds the cursor

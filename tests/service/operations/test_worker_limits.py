@@ -75,10 +75,8 @@ def test_an_idle_network_leaves_memory_even_while_scraped(own_redis_url, monkeyp
 
 
 def test_the_smallest_goes_first_and_nothing_is_lost_to_those_who_give_up(monkeypatch):
-    monkeypatch.setattr(limits, "POOL_BYTES", 10)
-
     async def scenario():
-        pool = Pool()
+        pool = Pool(10)
         await pool.take(10)
         large, leaves, small = (asyncio.create_task(pool.take(size)) for size in (8, 5, 3))
         await asyncio.sleep(0)

@@ -81,9 +81,11 @@ def test_an_old_import_does_not_push_out_live_readings(bounded, small):
         == 1
     )
 
-    reply = bounded.request("GET", "/series", since=START, until=NEXT, every=60)
-    assert reply.status_code == 422
-    assert live[0]["time"] in reply.json()["detail"]
+    rows = series(bounded, since=START, until=START + 1999 * 60, every=60, location=NAMES[0])
+    assert rows[0]["time"] < live[0]["time"] < rows[-1]["time"]
+    for row in rows:
+        blank = [row[name] is None for name in ("estimate", "sd", "low", "high")]
+        assert blank == [row["time"] < live[0]["time"]] * 4
 
     grid = {"since": live[0]["time"], "every": 60, "limit": 3000}
     cursor = bounded.get("/series", **grid)["next"]
@@ -215,6 +217,8 @@ def test_a_series_as_csv_has_the_same_columns_and_figures(warm):
     ("query", "status"),
     [
         ({"every": 0}, 422),
+        ({"every": "0m"}, 422),
+        ({"every": "1M"}, 422),
         ({"until": START - 1}, 422),
         ({"location": "Z"}, 404),
         ({"quantity": "q"}, 404),
@@ -224,6 +228,25 @@ def test_a_series_as_csv_has_the_same_columns_and_figures(warm):
 def test_a_series_that_cannot_be_given_is_refused_at_once(warm, query, status):
     asked = {"since": START, "until": NEXT, "every": 60, "format": "csv"} | query
     assert warm.request("GET", "/series", **asked).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("every", "seconds"), [("30s", 30), ("5m", 300), ("1.5h", 5400), ("1d", 86_400), (None, 60)]
+)
+def test_a_series_takes_a_duration_and_by_default_the_usual_pace(warm, every, seconds):
+    grid = {"since": START, "until": START + 2 * seconds}
+    rows = series(warm, **grid, **({"every": every} if every else {}))
+    assert rows == series(warm, **grid, every=seconds)
+    assert len({row["time"] for row in rows}) == 3
+
+
+def test_the_pages_of_a_series_keep_its_default_step(api):
+    api.report(rounds(["dock"], 5))
+    api.configure(step_seconds=120)
+    first = api.get("/series", limit=1)
+    api.configure(step_seconds=3600)
+    (row,) = api.get("/series", limit=1, cursor=first["next"])["series"]
+    assert row["time"] == "2023-11-14T22:15:20Z"
 
 
 def test_a_sensor_that_stops_pushing_is_stale_everywhere(api):

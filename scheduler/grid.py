@@ -1,0 +1,80 @@
+"""A series on evenly spaced times, which can be worked out a piece at a time."""
+
+import math
+import re
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from scheduler.polling.schedule import TICK
+from scheduler.snapshot import Series, Snapshot, check_time
+
+MOST_TIMES = 10**9
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def seconds_in(duration: float | str) -> float:
+    """A number of seconds, or a number with one of the units s, m, h and d.
+
+    >>> seconds_in("5m"), seconds_in("1.5h"), seconds_in("90")
+    (300.0, 5400.0, 90.0)
+    """
+    if isinstance(duration, str) and (found := re.fullmatch(r"(\d*\.?\d+) ?([smhd])", duration)):
+        return float(found[1]) * _UNITS[found[2]]
+    try:
+        return float(duration)
+    except ValueError:
+        raise ValueError("give seconds, or a duration such as 30s, 5m, 1h or 1d") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """The `count` times `since`, `since + every` and so on. A step is the number of one of them."""
+
+    snapshot: Snapshot
+    since: float
+    every: float
+    count: int
+
+    @classmethod
+    def of(
+        cls, snapshot: Snapshot, since: float | None, until: float, every: float | str | None
+    ) -> Self:
+        """By default it starts where the kept history does, and has the snapshot's step."""
+        if since is None:
+            since = until if math.isnan(snapshot.history_since) else snapshot.history_since
+        every = snapshot.step_seconds if every is None else seconds_in(every)
+        check_time(since, "since")
+        check_time(until, "until")
+        if until < since:
+            raise ValueError("until must not be before since")
+        if not (0 < every < math.inf and (until - since) / every < MOST_TIMES):
+            raise ValueError(f"every must be above 0, and give at most {MOST_TIMES:,} times")
+        steps = round((until - since) / every)
+        count = steps + (since + steps * every <= until + min(TICK, every / 4))
+        return cls(snapshot, since, every, count)
+
+    def series(self, first: int, stop: int, columns: slice = slice(None)) -> Series:
+        """These steps, for these of the locations. Figures before the kept history are NaN."""
+        times = self.since + self.every * np.arange(first, stop, dtype=float)
+        early = int(times.searchsorted(self.snapshot.history_since))  # NaN sorts last
+        kept = self.snapshot.series(times[early:], columns)
+        if not early:
+            return kept
+        padded: dict[str, Any] = {}
+        for field in fields(kept):
+            table = getattr(kept, field.name)
+            if isinstance(table, np.ndarray) and table.ndim == 2:
+                blank = False if table.dtype == bool else np.nan
+                padded[field.name] = np.pad(table, [(early, 0), (0, 0)], constant_values=blank)
+        return replace(kept, times=times, **padded)
+
+    def steps_across(self, first: int, readings: int) -> int:
+        """How many steps from `first` on pass over no more than so many readings; at least one."""
+        record, start = self.snapshot.model.evidence.record, self.since + first * self.every
+        position = record.position(start) + readings
+        if position >= len(record):
+            return self.count - first
+        seconds = record[position : position + 1].time.item() - start
+        return int(min(seconds // self.every + 1, self.count - first))

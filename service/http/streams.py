@@ -1,0 +1,49 @@
+"""Replies that are worked out while they are sent, and only as fast as the client reads."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+CHUNK_BYTES = 256 * 1024
+_TURN_SECONDS = 0.01
+
+
+class Stream(Response):
+    """Takes its `pieces` in the turns of the network that the route gave to `reserve_reply`.
+
+    A reply that is done in one turn goes out whole, and a failure in that turn gets its status.
+    Starlette's own class is not used, since it keeps a cancelled reply's data in a reference cycle.
+    """
+
+    background = None
+
+    def __init__(
+        self, pieces: Iterator[bytes], media_type: str, headers: Mapping[str, str] | None = None
+    ) -> None:
+        self._pieces = pieces
+        self.status_code, self.media_type = 200, media_type
+        self.init_headers(headers)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        store, network = scope["state"]["store"], scope["state"]["reservation"].network
+        chunk, more = await store.ask(network, math.inf, self._next_chunk)
+        if not more:
+            self.headers["Content-Length"] = str(len(chunk))
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        while more and scope["method"] != "HEAD":
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            chunk, more = await store.ask(network, math.inf, self._next_chunk)
+        await send({"type": "http.response.body", "body": chunk})
+
+    def _next_chunk(self) -> tuple[bytes, bool]:
+        """One turn's worth of pieces, and whether there may be more."""
+        taken, size, end = [], 0, time.monotonic() + _TURN_SECONDS
+        for piece in self._pieces:
+            taken.append(piece)
+            size += len(piece)
+            if size >= CHUNK_BYTES or time.monotonic() >= end:
+                return b"".join(taken), True
+        return b"".join(taken), False
