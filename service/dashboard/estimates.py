@@ -30,6 +30,8 @@ class Figures:
     """Estimates and chances at a snapshot's locations. A disabled location has no chances."""
 
     def __init__(self, snapshot: Snapshot, found: Estimates | None) -> None:
+        self.known, self.status = found is not None, snapshot.status
+
         def column(name: str) -> Array:
             return getattr(found, name, np.full(len(snapshot.locations), np.nan))
 
@@ -52,3 +54,13 @@ class Figures:
     def likely(self, side: Side) -> NDArray[np.bool_]:
         """The locations that are likely to be on this side of their threshold."""
         return self.chances.get(side, np.zeros(len(self.estimate))) >= LIKELY
+
+    def worst_first(self, side: Side) -> NDArray[np.intp]:
+        """The rows that have a chance: by whole percent, and then by how far beyond they are."""
+        chances = self.chances[side]
+        # Halved, so that no difference overflows.
+        excess = self.estimate / 2 - self.thresholds[side] / 2
+        order = np.lexsort(
+            (excess if side == "below" else -excess, -np.floor(100 * chances).clip(max=99))
+        )
+        return order[~np.isnan(chances[order])]

@@ -13,8 +13,8 @@ CELLS = 36
 REGION_DEGREES = 20.0
 
 
-def map_of(view: NetworkView, figures: Figures, upcoming: list[int]) -> Map | None:
-    """The map, if any location has a position."""
+def map_of(view: NetworkView, figures: Figures, kept: list[int]) -> Map | None:
+    """The map, if any location has a position. The `kept` rows are on it however crowded it is."""
     lat, lon = view.table["lat"], view.table["lon"]
     rows = np.flatnonzero(np.isfinite(lat) & np.isfinite(lon))
     if not len(rows):
@@ -23,16 +23,17 @@ def map_of(view: NetworkView, figures: Figures, upcoming: list[int]) -> Map | No
     likely = np.full(len(lat), None)
     for side in figures.chances:
         likely[figures.likely(side)] = side
-    # Among equals, one that is over a threshold or about to be polled stands for its cell.
-    order = np.lexsort((~np.isin(rows, upcoming), ~likely[rows].astype(bool), view.ranks[rows]))
+    order = np.argsort(view.trouble(figures)[rows], kind="stable")
     if len(rows) > MOST_SPOTS:
         x, y = np.round(x * CELLS), np.round(y * CELLS)
-        order = order[np.sort(np.unique((x * (CELLS + 1) + y)[order], return_index=True)[1])]
+        shown = np.isin(rows[order], kept)
+        shown[np.unique((x * (CELLS + 1) + y)[order], return_index=True)[1]] = True
+        order = order[shown]
         x, y = x / CELLS, y / CELLS
     spots = [
         Spot(
             view.locations[rows[each]],
-            view.table["status"][rows[each]],
+            view.status[rows[each]],
             figures.estimate.item(rows[each]),
             likely[rows[each]],
             round(x.item(each), 4),

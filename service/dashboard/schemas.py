@@ -10,6 +10,8 @@ from service import limits
 from service.http.schemas import LocationQuery, OneQuantityQuery
 
 Side = Literal["above", "below"]
+ShownStatus = Literal[Status, "asleep", "overdue"]
+"""The page tells a node that sleeps, and one that is past its wake-up, from others that are ok."""
 Text = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
 Band = list[tuple[float, float | None, float | None, float | None]]
 """Time, estimate, low and high, as `GET /series` gives them."""
@@ -23,9 +25,9 @@ class ViewQuery(OneQuantityQuery):
 class SummaryQuery(ViewQuery):
     find: Text = ""
     """List only the locations whose names hold this text, in any case. An exact match is first."""
-    status: Literal[Status, Side] | None = None
+    status: Literal[ShownStatus, Side] | None = None
     """List only the locations with this status, or likely to be on this side of their threshold."""
-    order: Literal["trouble", "oldest", "highest", "lowest"] = "trouble"
+    order: Literal["trouble", "due", "oldest", "highest", "lowest"] = "trouble"
     """Ties stay in order of registration."""
     offset: Annotated[int, Field(ge=0)] = 0
     """Where the page of locations starts. Past the end, it is the last page."""
@@ -33,6 +35,8 @@ class SummaryQuery(ViewQuery):
     """The most locations on the page."""
     gateway: Text | None = None
     """Whose next list to preview. Default: the first that has asked for one."""
+    location: Text | None = None
+    """Keep this location on the map, however crowded that is."""
 
 
 class HistoryQuery(ViewQuery, LocationQuery):
@@ -52,27 +56,23 @@ class QuantityLine:
 
 
 @dataclass
-class Chance:
-    """That a location is beyond its threshold."""
-
-    side: Side
-    threshold: float
-    chance: float | None
-
-
-@dataclass
 class LocationLine:
     """A location as the page lists it."""
 
     location: str
-    status: Status
+    status: ShownStatus
     estimate: float | None
     low: float | None
     high: float | None
-    chances: list[Chance]
+    above: float | None
+    below: float | None
+    chance_above: float | None
+    chance_below: float | None
     value: float | None
     age_seconds: float | None
     unanswered_at: float | None
+    no_answer_time: float | None
+    """When it last reported without a usable value, unless a reading has come since."""
     unusable_value: float | None
     """The code, or value out of range, that it last sent in place of a reading."""
     late_time: float | None
@@ -109,7 +109,7 @@ class Spot:
     """A location on the map. x runs right and y down, within the map's width and height."""
 
     location: str
-    status: Status
+    status: ShownStatus
     estimate: float | None
     likely: Side | None
     x: float
@@ -144,9 +144,12 @@ class Crossing:
     side: Side
     threshold: float | None
     """Null if it differs between locations."""
-    count: int
-    first: list[tuple[str, float]]
-    """The few with the highest chances, likely or not."""
+    count: int | None
+    """Null while the estimates are catching up."""
+    unknown: int
+    """How many of the others may be beyond it unnoticed, since they have no current reading."""
+    first: list[tuple[str, float, float]]
+    """Location, chance and estimate of the few that are farthest beyond it, or nearest to it."""
 
 
 @dataclass
@@ -177,7 +180,6 @@ class Summary:
     gateways: list[GatewayLine]
     gateway: GatewayLine
     next: list[NextPoll]
-    asleep: int
     next_wake: float | None
     quantities: list[QuantityLine]
     quantity: QuantityLine

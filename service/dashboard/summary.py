@@ -24,7 +24,7 @@ from service.dashboard.schemas import (
 )
 from service.dashboard.view import NetworkView
 from service.demo import is_simulated
-from service.health import RANK, UNWELL
+from service.health import UNWELL
 from service.store import Store
 from service.store.schedules import Wanted
 
@@ -33,6 +33,7 @@ NAMES_SHOWN = 3
 GATEWAYS_SHOWN = 1_000
 TIMELINE_CYCLES = 15
 TIMELINE_STRETCHES = 50
+NO_CURRENT_READING = ("silent", "stuck", "stale", "new")
 
 
 async def summarise(store: Store, query: SummaryQuery) -> Summary:
@@ -59,6 +60,10 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         math.inf, thinned, snapshot, since, view.until, TIMELINE_STRETCHES
     )
 
+    chosen = [view.locations.index(query.location)] if query.location in view.locations else []
+    on_map = [*chosen, *page.values(), *upcoming]
+    # After a rewind, the readings that have since stopped are current again.
+    stopped = view.quiet and not query.rewind
     quantities = _quantities(view)
     return Summary(
         network=view.name,
@@ -80,22 +85,21 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
             if (count := health.count(status))
         ],
         crossings=[
-            _crossing(view, name, figures[name], side)
+            _crossing(view, name, figures[name], side, stopped)
             for name in view.summary.with_thresholds
             for side in figures[name].chances
         ],
         gateways=gateways[:GATEWAYS_SHOWN],
         gateway=gateway,
         next=list(upcoming.values()),
-        asleep=len(view.wake_ups),
         next_wake=min(view.wake_ups.tolist(), default=None),
         quantities=list(quantities.values()),
         quantity=quantities[view.quantity],
         warmed_up=view.summary.warmed_up,
-        counts={status: int(np.count_nonzero(view.ranks == rank)) for status, rank in RANK.items()},
+        counts=view.counts(),
         cycle_seconds=view.summary.usual_gap or None,
         value_range=_value_range(shown.estimate, Readings.join(list(readings.values()))),
-        map=await work.offload(size, map_of, view, shown, list(upcoming)),
+        map=await work.offload(size, map_of, view, shown, on_map),
         readings_between=(since, view.until),
         matching=len(matching),
         offset=offset,
@@ -132,16 +136,19 @@ async def _next_polls(store: Store, view: NetworkView, gateway: GatewayLine) -> 
 def _matching(view: NetworkView, figures: Figures, query: SummaryQuery) -> NDArray[np.intp]:
     """The rows that pass the filters, in order. NaN sorts last."""
     key = {
-        "trouble": view.ranks,
+        "trouble": view.trouble(figures),
+        "due": view.table["wake_at"],
         "oldest": np.nan_to_num(view.table["time"], nan=-np.inf),
         "highest": -figures.estimate,
         "lowest": figures.estimate,
     }[query.order]
     rows = np.argsort(key, kind="stable")
     if query.status == "above" or query.status == "below":
+        if query.order == "trouble" and query.status in figures.chances:
+            rows = figures.worst_first(query.status)
         rows = rows[figures.likely(query.status)[rows]]
     elif query.status is not None:
-        rows = rows[view.ranks[rows] == RANK[query.status]]
+        rows = rows[view.status[rows] == query.status]
     if text := query.find.strip().casefold():
         names = [name.strip().casefold() for name in view.locations]
         found = [row for row in rows.tolist() if text in names[row]]
@@ -157,16 +164,25 @@ def _quantities(view: NetworkView) -> dict[str, QuantityLine]:
     return lines
 
 
-def _crossing(view: NetworkView, quantity: str, figures: Figures, side: Side) -> Crossing:
+def _crossing(
+    view: NetworkView, quantity: str, figures: Figures, side: Side, stopped: bool
+) -> Crossing:
+    """With `stopped`, readings have stopped, so that no location has a current one."""
     thresholds, chances = figures.thresholds[side], figures.chances[side]
     distinct = np.unique(thresholds[~np.isnan(thresholds)])
-    highest = np.argsort(-chances, kind="stable")[:NAMES_SHOWN]
+    likely = figures.likely(side)
+    watched = ~np.isnan(thresholds) & (figures.status != "disabled")
+    unsure = stopped | np.isnan(chances) | np.isin(figures.status, NO_CURRENT_READING)
     return Crossing(
         quantity,
         side,
         threshold=distinct.item() if len(distinct) == 1 else None,
-        count=int(np.count_nonzero(figures.likely(side))),
-        first=[(view.locations[row], chances.item(row)) for row in highest if chances[row] >= 0],
+        count=int(np.count_nonzero(likely)) if figures.known else None,
+        unknown=int(np.count_nonzero(watched & unsure & ~likely)),
+        first=[
+            (view.locations[row], chances.item(row), figures.estimate.item(row))
+            for row in figures.worst_first(side)[:NAMES_SHOWN]
+        ],
     )
 
 

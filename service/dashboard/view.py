@@ -1,17 +1,21 @@
 """A copy of what the page needs of a network, taken at one moment."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduler import Readings, Snapshot
 from service.dashboard.estimates import Figures
-from service.dashboard.schemas import Chance, LocationLine, ViewQuery
-from service.health import Health
+from service.dashboard.schemas import LocationLine, ViewQuery
+from service.health import UNWELL, Health
 from service.store import Store
 from service.store.fold import Fold
 
 QUIET_CYCLES = 3.0
 LEAST_QUIET_SECONDS = 30.0
 UNKNOWN_CYCLE_SECONDS = 3600.0
+SHOWN_STATUSES = (*UNWELL, "overdue", "new", "ok", "asleep", "disabled")
+"""Worst first."""
+_RANKS = {status: rank for rank, status in enumerate(SHOWN_STATUSES)}
 
 
 class NetworkView:
@@ -38,10 +42,16 @@ class NetworkView:
         snapshots = [network.snapshot(present, quantity=name) for name in wanted]
         self.snapshots = {each.quantity: each for each in snapshots}
         self.quantity, self.locations = snapshots[0].quantity, snapshots[0].locations
-        self.ranks = self.health.ranks[self.health.quantities.index(self.quantity)]
+
+        status, wake_at = self.table["status"], self.table["wake_at"]
+        self.status = status.copy()
+        self.status[(status == "ok") & (wake_at > present)] = "asleep"
+        # The API says `silent` only after a step of grace, in which the node may already be dead.
+        self.status[((status == "ok") | (status == "new")) & (wake_at <= present)] = "overdue"
+        self.ranks = np.fromiter(map(_RANKS.get, self.status), np.uint8, len(status))
 
         self.cycle = self.summary.usual_gap or UNKNOWN_CYCLE_SECONDS
-        self.wake_ups = self.table["wake_at"][self.table["wake_at"] > present]
+        self.wake_ups = wake_at[wake_at > present]
         lull = max(QUIET_CYCLES * self.cycle, LEAST_QUIET_SECONDS)
         self.quiet = now - self.newest > lull and not len(self.wake_ups)
         self.until = self.newest if self.quiet else float(np.fmax(self.at, self.newest))
@@ -66,23 +76,35 @@ class NetworkView:
 
         return await store.look(self.name, view, empty_too=True)
 
+    def counts(self) -> dict[str, int]:
+        """The locations by their status in this quantity, worst first."""
+        counts = np.bincount(self.ranks, minlength=len(SHOWN_STATUSES)).tolist()
+        return dict(zip(SHOWN_STATUSES, counts, strict=True))
+
+    def trouble(self, figures: Figures) -> NDArray[np.float64]:
+        """Lowest for the worst. Being likely beyond a threshold comes after any failing sensor."""
+        beyond = figures.likely("above") | figures.likely("below")
+        return np.where(beyond, np.minimum(self.ranks, len(UNWELL)) - 0.5, self.ranks)
+
     def line(self, row: int, figures: Figures, column: int, readings: Readings) -> LocationLine:
         """The table's `row` as the page lists it. Its `figures` are at `column`."""
-        table, status = self.table, self.table["status"][row]
+        table, status = self.table, self.status[row]
+        thresholds = {side: each.item(column) for side, each in figures.thresholds.items()}
+        chances = {side: each.item(column) for side, each in figures.chances.items()}
         return LocationLine(
             location=self.locations[row],
             status=status,
             estimate=figures.estimate.item(column),
             low=figures.low.item(column),
             high=figures.high.item(column),
-            chances=[
-                Chance(side, thresholds.item(column), figures.chances[side].item(column))
-                for side, thresholds in figures.thresholds.items()
-                if not np.isnan(thresholds[column])
-            ],
+            above=thresholds.get("above"),
+            below=thresholds.get("below"),
+            chance_above=chances.get("above"),
+            chance_below=chances.get("below"),
             value=table["value"].item(row),
             age_seconds=float(np.maximum(self.at - table["time"][row], 0.0)),
             unanswered_at=self.summary.asked_at.item(row) if status == "silent" else None,
+            no_answer_time=self.summary.no_answer_time.item(row),
             unusable_value=self.summary.unusable_value.item(row),
             late_time=table["late_time"].item(row),
             wake_at=table["wake_at"].item(row),

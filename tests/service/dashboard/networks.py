@@ -52,6 +52,47 @@ def with_quantities(api):
     api.report({"location": "roof", "values": {"temp": 20.2, "moisture": None}})
 
 
+def orchard(api, levels, **settings):
+    """Thermometers that stay near their `levels`, by name, with a frost threshold."""
+    api.configure(quantities={"temp": {"unit": "°C", "below": 0}, **settings})
+    api.put([{"location": name, "lat": n // 6, "lon": n % 6} for n, name in enumerate(levels)])
+    live_rounds(api, levels, sensor=lambda n, step: round(near_twenty(n, step) - 20 + levels[n], 2))
+
+
+def sleepers(api):
+    """27 nodes with a step of an hour. The wake-up of node-03 has passed; node-05 sent a null."""
+    names = [f"node-{number:02}" for number in range(27)]
+    api.configure(k=9, step_seconds=3600, answer_within_seconds=4 * 3600, below=0)
+    api.put([{"location": name, "lat": n // 6, "lon": n % 6} for n, name in enumerate(names)])
+    long_ago = time.time() - 4 * 3600
+    api.report(
+        [
+            reading(name, round(near_twenty(name, step), 2), long_ago - 3 * 3600 * (20 - step))
+            for step in range(21)
+            for name in names
+        ]
+    )
+    api.get("/wake", location="node-03", at=long_ago)
+    awake = [name for name in names if name != "node-03"]
+    api.report(
+        [reading(name, round(near_twenty(name, 21), 2), time.time() - 600) for name in awake]
+    )
+    api.report(reading("node-05", None))
+    for name in awake:
+        api.get("/wake", location=name)
+    return names
+
+
+def with_long_names(api):
+    """Every column of the list is in use, and holds as much as it is likely to."""
+    names = [f"north-field-irrigation-block-{n}-barometer-beside-the-old-pump-house" for n in "123"]
+    api.configure(step_seconds=86_400, quantities={"air": {"unit": "Pa", "above": 2e5, "below": 1}})
+    live_rounds(api, names, sensor=lambda n, step: round(101_305 + near_twenty(n, step), 3))
+    api.report(reading(names[0], None))
+    for name in names:
+        api.get("/wake", location=name)
+
+
 def ten_thousand(api):
     """On a grid of 100 by 100. Only the last is silent."""
     names = [f"station-{number:05}" for number in range(10_000)]

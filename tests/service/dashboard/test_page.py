@@ -1,5 +1,6 @@
 import re
 import time
+from datetime import datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -9,7 +10,9 @@ from tests.service.dashboard.networks import (
     DEMO,
     PLACES,
     live_rounds,
+    sleepers,
     ten_thousand,
+    with_long_names,
     with_quantities,
     with_trouble,
 )
@@ -56,7 +59,7 @@ def test_it_says_what_is_wrong_and_why_each_pick_is_next(service, api, visit):
     expect(page.locator(".spots circle")).to_have_count(len(PLACES))
     expect(page.locator("#map")).to_contain_text("2 without a position")
     expect(page.locator("tr", has_text="dock").locator(".timeline line")).to_have_count(14)
-    expect(page.locator("#history")).to_contain_text("No answer for 10 min")
+    expect(page.locator("#history")).to_contain_text("had no value")
     expect(page.locator(".simulated, #quantities, #thresholds, .unit, .notice")).to_have_count(0)
 
 
@@ -121,6 +124,39 @@ def test_sleepers_and_mixed_series_are_shown(service, api, visit):
     expect(page.locator(".diagnosis")).to_contain_text("Sleeps until")
     page.get_by_role("link", name="See which").click()
     expect(page.get_by_text("tag depth")).to_be_visible()
+
+
+def test_the_list_says_when_each_sleeper_is_due_and_can_be_filtered_by_it(service, api, visit):
+    sleepers(api)
+    due = {name: datetime.fromisoformat(row["wake_at"]) for name, row in api.locations().items()}
+    page = visit(service.url, network=api.name)
+    expect(page.locator("tr", has_text="node-07")).to_contain_text(f"{due['node-07']:%H:%M}")
+    page.get_by_role("button", name="25 asleep").click()
+    expect(page.locator("td.status")).to_have_text(["asleep"] * 25)
+    page.get_by_label("Order").select_option("Due first")
+    asleep = [name for name in due if name not in ("node-03", "node-05")]
+    expect(names(page)).to_have_text(sorted(asleep, key=due.get))
+
+
+def test_a_node_that_sent_a_null_is_not_said_to_have_given_no_answer(service, api, visit):
+    sleepers(api)
+    page = visit(service.url, network=api.name, location="node-05")
+    said = r"^Its last report, <?\d+\ss ago, had no value\. Sleeps until .*\d\d:00:00"
+    expect(page.locator(".diagnosis")).to_have_text(re.compile(said))
+
+
+def test_a_node_past_its_wake_up_does_not_pass_for_healthy(service, api, visit):
+    sleepers(api)
+    api.request("DELETE", "/locations", location="node-05").raise_for_status()
+    assert api.locations()["node-03"]["status"] == "ok"
+    page = visit(service.url, network=api.name)
+    expect(page.locator("tbody tr").first).to_contain_text("node-03overdue")
+    expect(page.locator("#verdict .headline")).to_have_text("1 of 26 locations is overdue")
+    expect(page.locator(".diagnosis")).to_contain_text(re.compile("Was due at .* ago, and has not"))
+    page.get_by_role("button", name="1 overdue").click()
+    expect(names(page)).to_have_text(["node-03"])
+    api.report(reading("node-03", 20.0))
+    expect(page.locator("#verdict .headline")).to_have_text("All 26 locations are healthy")
 
 
 def test_what_is_under_the_pointer_stays_there(service, api, visit):
@@ -253,6 +289,29 @@ def test_names_that_differ_in_one_letter_are_shown_whole(service, api, visit, wi
     assert {f"\u2068{name}\u2069 · silent" for name in euis[:4]} == set(
         page.locator("#map text").all_text_contents()
     )
+
+
+def test_long_names_leave_the_newest_readings_in_view_at_any_width(service, api, visit):
+    with_long_names(api)
+    page = visit(service.url, network=api.name, width=1280)
+    expect(page.locator(".timeline")).to_have_count(3)
+    for width in 1280, 1210, 1120, 770, 700, 360:
+        page.set_viewport_size({"width": width, "height": 850})
+        assert page.locator(".scrolls").evaluate("box => box.scrollWidth <= box.clientWidth"), width
+        assert page.locator(".timeline").first.bounding_box()["width"] > 90, width
+
+
+def test_the_chosen_location_is_marked_on_a_crowded_map(service, api, visit):
+    wells = [f"well-{number:04}" for number in range(2000)]
+    # Many lie close together, so that most share their point of the map's grid with others.
+    api.put([{"location": name, "lat": n // 50, "lon": n % 50} for n, name in enumerate(wells)])
+    api.put([{"location": wells[-1], "lat": 300, "lon": 300}, "unplaced"])
+    live_rounds(api, wells, steps=1)
+    page = visit(service.url, network=api.name, location="well-1234")
+    expect(page.locator("#map text")).to_have_text(["well-1234"])
+    expect(page.locator("#map .ring.chosen")).to_be_visible()
+    page.goto(page.url.replace("well-1234", "unplaced"))
+    expect(page.locator("#map")).to_contain_text("unplaced has no position")
 
 
 def test_history_from_years_ago_without_positions(service, api, visit):

@@ -103,7 +103,7 @@ def test_a_network_whose_nodes_all_sleep_has_not_stopped(api):
     assert summary(api)["quiet"]
     api.get("/wake", location="dock")
     found = summary(api)
-    assert (found["quiet"], found["asleep"]) == (False, 1)
+    assert (found["quiet"], found["counts"]["asleep"]) == (False, 1)
     assert found["next_wake"] == found["locations"][0]["wake_at"] > found["at"]
 
 

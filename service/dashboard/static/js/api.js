@@ -32,6 +32,6 @@ export async function get(path, query = {}) {
   } catch {
     throw new Failure(reply && !reply.ok ? reply.status : 0, "the service is not answering");
   }
-  if (!reply.ok) throw new Failure(reply.status, body.detail);
+  if (!reply.ok) throw new Failure(reply.status, body.detail || `the service answered ${reply.status}`);
   return body;
 }

@@ -24,14 +24,15 @@ export function choose(changes) {
   const before = address();
   const typingOn = "find" in changes && choices.find !== "";
   if ("network" in changes) Object.assign(choices, DEFAULTS);
-  if (["status", "find", "order"].some((name) => name in changes)) choices.offset = DEFAULTS.offset;
+  if (["quantity", "status", "find", "order"].some((name) => name in changes))
+    choices.offset = DEFAULTS.offset;
   Object.assign(choices, changes);
   history[typingOn || address() === before ? "replaceState" : "pushState"](null, "", address());
 }
 
-/** Names the network that the page picked, so that the address never comes to mean another. */
-export function settleOn(network) {
-  choices.network = network;
+/** For a choice that the page made itself. Back skips it. */
+export function settleOn(changes) {
+  Object.assign(choices, changes);
   history.replaceState(null, "", address());
 }
 

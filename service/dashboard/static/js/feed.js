@@ -2,6 +2,7 @@
 
 import { Failure, get } from "./api.js";
 import { choices, settleOn } from "./choices.js";
+import { SIDES, sides } from "./views/parts.js";
 
 const LEAST_PAUSE_MS = 1000;
 const MOST_PAUSE_MS = 15_000;
@@ -53,8 +54,8 @@ export async function refresh() {
   try {
     loaded = { ...(await load()), failure: null, updated: new Date() };
   } catch (failure) {
-    if (!(failure instanceof Failure)) throw failure;
-    loaded = { failure };
+    // Whatever went wrong, the old figures must not go on passing for live ones.
+    loaded = { failure: failure instanceof Failure ? failure : unreadable(failure) };
   } finally {
     running = false;
   }
@@ -63,19 +64,26 @@ export async function refresh() {
   if (status === 401) forget();
   else if (loaded.failure && !isStillValid(status)) Object.assign(state, { summary: null, history: null });
   Object.assign(state, loaded);
-  if (loaded.summary && choices.network === null) settleOn(state.network);
+  // The address names the network, so that it never comes to mean another.
+  if (loaded.summary && choices.network === null) settleOn({ network: state.network });
   if (status !== 401) {
     // One slow answer must not make the page slow to notice the next hang.
     const took = performance.now() - started;
     const pause = loaded.failure ? RETRY_MS : PAUSE_PER_WAIT * Math.min(took, tookBefore);
     tookBefore = took;
-    // A hidden tab keeps asking, slowly, since its title counts the locations in trouble.
+    // A hidden tab keeps asking, slowly, since its title tells of trouble.
     timer = setTimeout(
       refresh,
       Math.min(Math.max(pause, document.hidden ? Infinity : LEAST_PAUSE_MS), MOST_PAUSE_MS),
     );
   }
   changed();
+}
+
+/** For a fault of the page itself, as when the service has been upgraded under it. */
+export function unreadable(error) {
+  reportError(error);
+  return new Failure(0, "the page cannot show the service's answer; try reloading it");
 }
 
 /** Old figures outlast an outage, but not a refusal or a change of network. */
@@ -101,11 +109,20 @@ async function load() {
       order,
       offset,
       gateway,
+      location: choices.location,
       limit: pageSize(),
     });
   } catch (failure) {
     if (failure.status === 404 && !(await listNetworks()).includes(network)) return nothing;
     throw failure;
+  }
+  if (
+    status === choices.status &&
+    SIDES.includes(status) &&
+    !sides(summary).some(({ side }) => side === status)
+  ) {
+    settleOn({ status: null }); // this quantity has no such threshold to filter by
+    return load();
   }
   const location = choices.location ?? mostTelling(summary);
   const history = location && (await unlessAbsent(ask("dashboard/location", { ...view, location, cycles })));

@@ -9,6 +9,7 @@ const UNITS = [
 ];
 const MOST_DIGITS = 12;
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, {
   dateStyle: "medium",
   timeStyle: "medium",
@@ -27,9 +28,21 @@ export function duration(seconds) {
 /** In the browser's time zone, with the date unless it is today's. */
 export function moment(seconds) {
   const date = new Date(seconds * 1000);
-  const today = date.toDateString() === new Date().toDateString();
-  return (today ? TIME : DATE_AND_TIME).format(date);
+  return (isToday(date) ? TIME : DATE_AND_TIME).format(date);
 }
+
+/** The same for a narrow column: without the year, and with seconds only if it has any. */
+export function shortMoment(seconds) {
+  const date = new Date(seconds * 1000);
+  const day = isToday(date) ? {} : { day: "numeric", month: "short" };
+  return date.toLocaleString(undefined, {
+    ...day,
+    ...CLOCK,
+    second: date.getSeconds() ? "2-digit" : undefined,
+  });
+}
+
+const isToday = (date) => date.toDateString() === new Date().toDateString();
 
 /** A chance. Rounding must not make it look certain. */
 export function percent(chance) {

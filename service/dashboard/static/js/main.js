@@ -3,24 +3,40 @@
 import { forgetKey, useKey } from "./api.js";
 import { choices, choose, readAddress } from "./choices.js";
 import { patch } from "./dom.js";
-import { PHONE, follow, forget, refresh, state } from "./feed.js";
+import { PHONE, follow, forget, refresh, state, unreadable } from "./feed.js";
 import { drawChart } from "./views/chart.js";
-import { page, title } from "./views/page.js";
+import { icon, title } from "./views/alarms.js";
+import { page } from "./views/page.js";
 
 const root = document.getElementById("page");
 
 readAddress();
 let scrollToHistory = PHONE.matches && choices.location !== null;
+let scrollToList = false;
 
 function render() {
+  try {
+    draw();
+  } catch (error) {
+    Object.assign(state, { failure: unreadable(error), summary: null, history: null });
+    draw();
+  }
+}
+
+function draw() {
   document.title = title(state);
+  const link = document.querySelector("link[rel=icon]");
+  if (link.getAttribute("href") !== icon(state)) link.setAttribute("href", icon(state));
   patch(root, page(state));
+  document.documentElement.style.setProperty("--bar", `${root.querySelector(".masthead").offsetHeight}px`);
   drawChart(document.getElementById("chart"), state.history);
   document.querySelector("[autofocus]")?.focus();
   if (scrollToHistory && state.history?.line.location === choices.location) {
     document.getElementById("history").scrollIntoView({ block: "nearest" });
     scrollToHistory = false;
   }
+  if (scrollToList) document.getElementById("locations")?.scrollIntoView();
+  scrollToList = false;
 }
 
 root.addEventListener("click", ({ target }) => {
@@ -36,6 +52,8 @@ root.addEventListener("click", ({ target }) => {
   const changes = JSON.parse(chooser.dataset.choose);
   // On a wider screen the history is beside the map already.
   scrollToHistory = Boolean(changes.location) && (PHONE.matches || !chooser.closest("#map"));
+  scrollToList =
+    ("status" in changes && !chooser.closest("#locations")) || ("offset" in changes && PHONE.matches);
   choose(changes);
   refresh();
 });

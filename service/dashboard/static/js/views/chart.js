@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { asSent, figure, lastPlace, moment } from "../format.js";
-import { placeFor } from "./parts.js";
+import { chancesOf, placeFor } from "./parts.js";
 
 const MOST_LARGE_DOTS = 120;
 const PLOTTABLE = 1e100;
@@ -123,7 +123,7 @@ function drawModel(chart) {
   ctx.stroke();
   ctx.strokeStyle = token("muted")();
   ctx.setLineDash([5 * uPlot.pxRatio, 4 * uPlot.pxRatio]);
-  for (const { threshold } of shown.line.chances) {
+  for (const { threshold } of chancesOf(shown.line)) {
     trace(timeRange().map((time) => [time, threshold]));
     ctx.stroke();
   }

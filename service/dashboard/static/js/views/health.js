@@ -18,11 +18,17 @@ function tile(id, label, headline, ...body) {
 
 function verdict(summary) {
   const [tone, headline, detail] = judgement(summary);
+  const { ok, ...others } = summary.health;
+  const { overdue } = summary.counts;
   return tile(
     "verdict",
     "Health",
     h(`p.headline.${tone}`, { role: "status" }, headline),
-    bar("Locations by status", Object.entries(summary.health)),
+    bar("Locations by status", [
+      ...Object.entries(others),
+      ["overdue", overdue],
+      ["ok", Math.max(ok - overdue, 0)],
+    ]),
     h("p.detail", null, detail),
   );
 }
@@ -42,7 +48,12 @@ function judgement(summary) {
       ],
     ];
   }
-  const findings = [...absences(missing, at), ...summary.troubles.map(finding)];
+  const { overdue } = summary.counts;
+  const findings = [
+    ...absences(missing, at),
+    ...summary.troubles.map(finding),
+    overdue > 0 && oversleepers(overdue),
+  ];
   if (troubled)
     return [
       "silent",
@@ -52,34 +63,47 @@ function judgement(summary) {
   if (missing.length) return ["silent", `${plural(missing.length, "gateway")} stopped asking`, findings];
   if (newest === null)
     return ["new", "Waiting for the first reading", `${plural(all, "location")} registered.`];
+  if (overdue)
+    return [
+      "overdue",
+      `${count(overdue)} of ${plural(all, "location")} ${overdue === 1 ? "is" : "are"} overdue`,
+      findings,
+    ];
   if (counts.ok === all)
     return [
       "ok",
       all === 1 ? "The one location is healthy" : `All ${count(all)} locations are healthy`,
       "None is silent, stuck, suspect or stale.",
     ];
-  const rest = [
-    counts.new && `${count(counts.new)} not read yet`,
-    counts.disabled && `${count(counts.disabled)} disabled`,
-  ];
-  return [
-    "ok",
-    "Nothing needs attention",
-    `${[`${count(counts.ok)} healthy`, ...rest].filter(Boolean).join(", ")}.`,
-  ];
+  const tally = `${count(counts.ok)} healthy${counts.disabled ? `, ${count(counts.disabled)} disabled` : ""}.`;
+  if (counts.new) return ["new", `${count(counts.new)} of ${plural(all, "location")} not read yet`, tally];
+  return counts.ok
+    ? ["ok", "Nothing needs attention", tally]
+    : ["disabled", "Every location is disabled", tally];
 }
+
+function oversleepers(overdue) {
+  return h(
+    "span.finding",
+    null,
+    h("button.link.more", choosing({ status: "overdue", find: "" }), plural(overdue, "node")),
+    ` should have woken by now, and ${overdue === 1 ? "has" : "have"} not reported.`,
+  );
+}
+
+const inQuantity = (quantities) => quantities.length > 0 && { quantity: quantities[0] };
 
 function finding({ status, count: all, first }) {
   const names = first.map(([location, quantities], place) => [
     place > 0 && ", ",
-    locationButton(location, quantities.length > 0 && { quantity: quantities[0] }),
+    locationButton(location, inQuantity(quantities)),
     quantities.length > 0 && [" (", name(quantities.join(", ")), ")"],
   ]);
   return h(
     "span.finding",
     null,
     names,
-    more(names.length, all),
+    more(all - names.length, { status, ...inQuantity(first[0][1]) }),
     all === 1 ? " is " : " are ",
     h(`strong.${status}`, null, status),
     ". ",

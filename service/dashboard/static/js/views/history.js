@@ -3,7 +3,7 @@
 import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
 import { asSent, duration, moment, percent, plural, rough } from "../format.js";
-import { MEANINGS, badge, interval, name, panel, placeFor, shownFor, shownStatus, unit } from "./parts.js";
+import { MEANINGS, badge, chancesOf, interval, name, panel, placeFor, shownFor, unit } from "./parts.js";
 
 const SPANS = [25, 250, 2500];
 
@@ -13,9 +13,9 @@ export function history(summary, { line, band, at, unbelieved_times: unbelieved,
   const problem = diagnosis(line, summary);
   return panel(
     "history",
-    [name(line.location), badge(shownStatus(line, summary))],
+    [name(line.location), badge(line.status)],
     spans(summary),
-    problem && h(`p.diagnosis.${shownStatus(line, summary)}`, { "data-key": "diagnosis" }, problem),
+    problem && h(`p.diagnosis.${line.status}`, { "data-key": "diagnosis" }, problem),
     h(
       "dl.facts",
       { "data-key": "facts" },
@@ -29,11 +29,8 @@ export function history(summary, { line, band, at, unbelieved_times: unbelieved,
           h("span.aside", null, ` · ${duration(line.age_seconds)} ago`),
         ],
       ),
-      line.chances.map(({ side, threshold, chance }) =>
-        fact(
-          [`${side === "above" ? "Above" : "Below"} ${asSent(threshold)}`, unit(quantity)],
-          percent(chance),
-        ),
+      chancesOf(line).map(({ side, threshold, chance }) =>
+        fact([`Chance ${side} ${asSent(threshold)}`, unit(quantity)], percent(chance)),
       ),
     ),
     line.readings.length
@@ -50,9 +47,9 @@ export function history(summary, { line, band, at, unbelieved_times: unbelieved,
             { "data-key": "caption" },
             h("span.key.reading", null, "readings"),
             unbelieved.length > 0 && h("span.key.reading.suspect", null, "not believed"),
-            h("span.key.band", null, "estimate and 90% interval"),
+            band.length > 0 && h("span.key.band", null, "estimate and 90% interval"),
             band.at(-1)?.[0] >= at && h("span.key.present", null, "now"),
-            line.chances.length > 0 && h("span.key.threshold", null, "threshold"),
+            chancesOf(line).length > 0 && h("span.key.threshold", null, "threshold"),
           ),
         ]
       : h(
@@ -60,7 +57,7 @@ export function history(summary, { line, band, at, unbelieved_times: unbelieved,
           null,
           line.value !== null
             ? "Its readings are older than the kept history."
-            : `No reading yet${handOuts ? `, after ${plural(handOuts, "hand-out")}` : ""}.`,
+            : `No reading yet${handOuts ? `, after ${plural(handOuts, "poll")}` : ""}.`,
         ),
     ranking(line, summary),
   );
@@ -76,24 +73,34 @@ function diagnosis(line, summary) {
     stuck: () => `Keeps reading ${value} while the others move.`,
     suspect: () => `Read ${value}, which is not believed until a second reading confirms it.`,
     stale: () => `Unread for ${duration(line.age_seconds)}, far longer than usual.`,
-    asleep: () => `Sleeps until ${moment(line.wake_at)}.`,
+    overdue: () => wakeUp(line, summary.at),
+    asleep: () => wakeUp(line, summary.at),
     disabled: () => `${MEANINGS.disabled}.`,
-  }[shownStatus(line, summary)]?.();
+  }[line.status]?.();
 }
 
 /** A sensor that answers with something unusable needs another cure than a dead one. */
 function silence(line, { at, quantity, rejections }) {
-  const { unusable_value: sent, age_seconds: age, unanswered_at: asked } = line;
-  if (sent !== null) return `Sent ${asSent(sent)}, which ${whyUnusable(sent, quantity)}.`;
+  const { unusable_value: sent, age_seconds: age, unanswered_at: asked, no_answer_time: reported } = line;
   const readAt = at - (age ?? Infinity);
-  const rejection = rejections.find(([time, location]) => location === line.location && time > readAt + 1);
+  const heardAt = reported ?? readAt;
+  const rejection = rejections.find(([time, location]) => location === line.location && time > heardAt + 1);
+  const ago = (time) => `${duration(at - time)} ago`;
   return [
-    age === null ? "Has never answered" : `No answer for ${duration(age)}`,
+    sent !== null && `Sent ${asSent(sent)}, which ${whyUnusable(sent, quantity)}. `,
+    sent === null && reported !== null && `Its last report, ${ago(reported)}, had no value. `,
+    reported === null && (age === null ? "Has never answered. " : `No answer for ${duration(age)}. `),
     line.wake_at !== null
-      ? `; its wake-up was set for ${moment(line.wake_at)}`
-      : asked !== null && asked > readAt && `; last tried ${duration(at - asked)} ago`,
-    rejection ? [". What it sent was rejected: ", h("bdi", null, rejection[2])] : ".",
+      ? wakeUp(line, at)
+      : asked !== null && asked > heardAt + 1 && `Last polled ${ago(asked)}.`,
+    rejection && [" What it sent was rejected: ", h("bdi", null, rejection[2])],
   ];
+}
+
+function wakeUp({ wake_at: due }, at) {
+  return due > at
+    ? `Sleeps until ${moment(due)}, ${duration(due - at)} from now.`
+    : `Was due at ${moment(due)}, ${duration(at - due)} ago, and has not reported.`;
 }
 
 function whyUnusable(value, { valid_range: range, missing_values: codes }) {

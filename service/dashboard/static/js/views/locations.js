@@ -4,10 +4,11 @@ import { choices, choosing } from "../choices.js";
 import { scale } from "../colour.js";
 import { h } from "../dom.js";
 import { pageSize } from "../feed.js";
-import { count, duration, moment, percent } from "../format.js";
+import { count, duration, moment, percent, shortMoment } from "../format.js";
 import {
   LIKELY,
   MEANINGS,
+  SIDES,
   badge,
   colourKey,
   interval,
@@ -15,20 +16,28 @@ import {
   menu,
   panel,
   shownFor,
-  shownStatus,
   sides,
   total,
   unit,
 } from "./parts.js";
 
+const LONG_NAME = 24;
 const ORDERS = [
   ["trouble", "Trouble first"],
+  ["due", "Due first"],
   ["oldest", "Oldest first"],
   ["highest", "Highest first"],
   ["lowest", "Lowest first"],
 ];
 
+/** Whether the list needs a column for when each node is due to report. */
+const hasWakeUps = ({ next_wake: next, locations: lines }) =>
+  next !== null || lines.some((line) => line.wake_at !== null);
+
 export function locations(summary, selected) {
+  const orders = ORDERS.filter(
+    ([order]) => order !== "due" || order === choices.order || hasWakeUps(summary),
+  );
   const tools = h(
     "div.tools",
     null,
@@ -40,23 +49,26 @@ export function locations(summary, selected) {
       placeholder: "Find",
       "aria-label": "Find a location",
     }),
-    menu("order", "Order", ORDERS, choices.order),
+    menu("order", "Order", orders, choices.order),
   );
   const colour = scale(summary.value_range);
   const rows = summary.locations.map((line) => row(line, summary, colour, line.location === selected));
   const { network, quantity, find, status, order, offset } = choices;
   const listing = JSON.stringify([network, quantity, find, status, order, offset]);
+  const hasLongNames = summary.locations.some((line) => line.location.length > LONG_NAME);
   const body = h("tbody", { "data-steady": true, "data-key": listing }, rows);
   return panel(
     "locations",
     ["Locations", filters(summary)],
     tools,
     rows.length
-      ? h("div.scrolls", null, h("table", null, head(summary), body))
+      ? h("div.scrolls", null, h("table", { class: hasLongNames && "long-names" }, head(summary), body))
       : h(
           "p.nothing",
           null,
-          choices.status ? `No ${choices.status} location matches.` : "No location matches.",
+          whyEmpty(summary),
+          " ",
+          h("button.link", choosing({ status: null, find: "" }), "Show all"),
         ),
     !summary.map && colourKey(summary),
     pager(summary),
@@ -64,22 +76,31 @@ export function locations(summary, selected) {
   );
 }
 
+function whyEmpty({ catching_up: catchingUp }) {
+  const { status, find } = choices;
+  const byThreshold = SIDES.includes(status);
+  if (byThreshold && catchingUp) return "Not known until the estimates have caught up.";
+  if (status === null) return ["No location has “", h("bdi", null, find), "” in its name."];
+  const named = find.trim() && [" with “", h("bdi", null, find), "” in its name"];
+  return ["No location", named, byThreshold ? ` is likely ${status} its threshold.` : ` is ${status}.`];
+}
+
 function filters(summary) {
   const chip = (status, label, amount) =>
     h(
       `button.chip.${status ?? "all"}`,
       { ...choosing({ status }), title: MEANINGS[status], "aria-pressed": String(choices.status === status) },
-      `${count(amount)} ${label}`,
+      amount === null ? `${label}: unknown` : `${count(amount)} ${label}`,
     );
-  const present = Object.entries(summary.counts).filter(
-    ([status, amount]) => amount || status === choices.status,
-  );
+  const present = [
+    ...Object.entries(summary.counts).map(([status, amount]) => [status, status, amount]),
+    ...sides(summary).map(({ side, count: likely }) => [side, `likely ${side}`, likely]),
+  ].filter(([status, , amount]) => amount !== 0 || status === choices.status);
   return h(
     "span.chips",
     null,
     chip(null, "all", total(summary)),
-    present.map(([status, amount]) => chip(status, status, amount)),
-    sides(summary).map(({ side, count: likely }) => chip(side, `likely ${side}`, likely)),
+    present.map((each) => chip(...each)),
   );
 }
 
@@ -116,8 +137,9 @@ function head(summary) {
       h("th.status", null, "Status"),
       h("th.estimate", null, "Estimate", unit(summary.quantity)),
       h("th.interval", null, "90% interval"),
-      sides(summary).map(({ side }) => h("th.chance", null, `Chance ${side}`)),
+      sides(summary).map(({ side }) => h("th.chance", { "data-side": side }, `Chance ${side}`)),
       h("th.age", null, "Age"),
+      hasWakeUps(summary) && h("th.due", null, "Due"),
       h(
         "th.polls",
         null,
@@ -125,7 +147,7 @@ function head(summary) {
           "div",
           null,
           h("span", null, ends[0]),
-          until >= at && h("b", null, "Polled when"),
+          until >= at && h("b", null, "Readings"),
           h("span", null, ends[1]),
         ),
       ),
@@ -139,19 +161,25 @@ function row(line, summary, colour, selected) {
     "tr",
     { "data-key": line.location, class: selected && "selected", ...choosing({ location: line.location }) },
     h("td.location", null, locationButton(line.location)),
-    h("td.status", null, badge(shownStatus(line, summary))),
+    h("td.status", null, badge(line.status)),
     h("td.estimate", null, show(line.estimate), line.estimate !== null && unit(summary.quantity)),
     h("td.interval", null, interval(line)),
     sides(summary).map(({ side }) => chanceCell(line, side)),
     line.age_seconds === null
       ? h("td.age.never", null, "never")
       : h("td.age", null, duration(line.age_seconds)),
+    hasWakeUps(summary) && dueCell(line, summary),
     h("td.polls", null, timeline(line, summary.readings_between, colour, show)),
   );
 }
 
-function chanceCell({ chances }, side) {
-  const chance = chances.find((each) => each.side === side)?.chance ?? null;
+function dueCell({ wake_at: due }, { at }) {
+  if (due === null) return h("td.due");
+  return h(due > at ? "td.due" : "td.due.overdue", { title: moment(due) }, shortMoment(due));
+}
+
+function chanceCell(line, side) {
+  const chance = line[`chance_${side}`];
   return h(chance >= LIKELY ? `td.chance.${side}` : "td.chance", { "data-side": side }, percent(chance));
 }
 

@@ -4,12 +4,13 @@ import { choosing } from "../choices.js";
 import { scale } from "../colour.js";
 import { h } from "../dom.js";
 import { count, rough } from "../format.js";
-import { TROUBLE, colourKey, panel, sides, total } from "./parts.js";
+import { TROUBLE, colourKey, name, panel, sides, total } from "./parts.js";
 
 const WIDTH = 440;
 const TALLEST = 320;
-const MARGIN = 30;
+const MARGIN = 34;
 const LABELLED = 6;
+const RINGED = [...TROUBLE, "overdue"];
 const SIGNS = { above: "▲", below: "▼" };
 
 export function map(summary, selected) {
@@ -51,10 +52,9 @@ export function map(summary, selected) {
   const colour = scale(summary.value_range);
   const fill = (spot) => spot.estimate !== null && spot.status !== "disabled" && colour(spot.estimate);
   const upcoming = new Set(summary.next.map((pick) => pick.location));
-  const troubled = spots.filter((spot) => TROUBLE.includes(spot.status));
-  const labelled = spots.filter(
-    (spot) => spot.location === selected || (troubled.length <= LABELLED && troubled.includes(spot)),
-  );
+  const troubled = spots.filter((spot) => RINGED.includes(spot.status));
+  const chosen = spots.filter((spot) => spot.location === selected);
+  const labelled = new Set([...chosen, ...(troubled.length <= LABELLED ? troubled.toReversed() : [])]);
   const ring = (kind, { x, y }, r) => h(`circle.ring.${kind}`, { cx: x, cy: y, r });
 
   const drawing = h(
@@ -92,10 +92,11 @@ export function map(summary, selected) {
         dense ? ring(`${spot.status}.solid`, spot, radius + 1.5) : ring(spot.status, spot, radius + 2.5),
       ),
       spots.map((spot) => spot.likely && sign(spot, Math.max(0.55 * radius, 2))),
-      labels(labelled, radius),
+      chosen.map((spot) => ring("chosen", spot, radius + 6)),
+      labels([...labelled], radius),
     ),
   );
-  return panel("map", "Map", colourKey(summary), drawing, caption(summary));
+  return panel("map", "Map", colourKey(summary), drawing, caption(summary, selected, chosen.length > 0));
 }
 
 /** A triangle that points to the side of the threshold on which the location is likely to be. */
@@ -107,29 +108,35 @@ function sign({ x, y, likely }, size) {
 /** Each goes above its spot, or below if that is taken, or nowhere: part of a name could mislead. */
 function labels(spots, radius) {
   const taken = [];
-  return spots.toReversed().map((spot) => {
+  return spots.map((spot) => {
     const { location, status } = spot;
-    const text = TROUBLE.includes(status) ? `\u2068${location}\u2069 · ${status}` : location;
+    const text = RINGED.includes(status) ? `\u2068${location}\u2069 · ${status}` : location;
     const half = 3.4 * text.length;
     const x = Math.min(Math.max(spot.x, half), WIDTH - half);
     const isFree = (y) =>
       taken.every((other) => Math.abs(other.y - y) > 13 || Math.abs(other.x - x) > other.half + half);
-    const y = [spot.y - radius - 8, spot.y + radius + 16].find(isFree);
+    const y = [spot.y - radius - 11, spot.y + radius + 19].find((y) => y > 11 && isFree(y));
     if (y === undefined || 2 * half > WIDTH) return null;
     taken.push({ x, y, half });
     return h(`text.${spot.status}`, { x, y }, text);
   });
 }
 
-function caption(summary) {
+function caption(summary, selected, isPlaced) {
   const { placed, spots } = summary.map;
   const unplaced = total(summary) - placed;
   return h(
     "p.caption",
     null,
-    h("span.key.upcoming", null, "next to poll"),
-    TROUBLE.map((status) => summary.counts[status] > 0 && h(`span.key.${status}`, null, status)),
-    sides(summary).map(({ side }) => h("span", null, `${SIGNS[side]} likely ${side}`)),
+    selected !== undefined &&
+      (isPlaced
+        ? h("span.key.chosen", null, name(selected))
+        : h("span", null, name(selected), " has no position")),
+    summary.next.length > 0 && h("span.key.upcoming", null, "next to poll"),
+    RINGED.map((status) => summary.counts[status] > 0 && h(`span.key.${status}`, null, status)),
+    sides(summary).map(
+      ({ side, count: likely }) => likely > 0 && h("span", null, `${SIGNS[side]} likely ${side}`),
+    ),
     spots.length < placed &&
       h("span", null, `${count(spots.length)} of ${count(placed)} shown, the worst in each area`),
     unplaced > 0 && h("span", null, `${count(unplaced)} without a position`),

@@ -42,14 +42,19 @@ export function next(summary) {
           { "data-hold": true, "data-key": JSON.stringify([summary.network, gateway.gateway]) },
           picks.map((pick, place) => card(pick, place, summary.policy)),
         )
-      : h("p.nothing", null, summary.catching_up ? "Waiting for the estimates." : NONE_ELIGIBLE),
-    summary.asleep > 0 &&
+      : h("p.nothing", null, whyNone(summary)),
+    summary.counts.asleep > 0 &&
       h(
         "p.caption",
         null,
-        `${count(summary.asleep)} asleep; the next wakes at ${moment(summary.next_wake)}.`,
+        `${count(summary.counts.asleep)} asleep; the next wakes at ${moment(summary.next_wake)}.`,
       ),
   );
+}
+
+function whyNone({ catching_up: catchingUp, counts }) {
+  if (catchingUp) return "Waiting for the estimates.";
+  return counts.asleep && !counts.ok ? "None. Sleeping nodes report by themselves." : NONE_ELIGIBLE;
 }
 
 function card(pick, place, policy) {
@@ -77,5 +82,5 @@ function why({ reason, status, age_seconds: age, pace }, policy) {
   if (reason === "warm-up") return age === null ? "Has never been read" : "Needs more readings";
   if (policy !== "evar-raptor" || pace === null) return POLICY_GROUNDS[policy] ?? "High predicted gain";
   // The gain rate goes with the square of the change.
-  return `Drifts at ${Math.sqrt(pace).toFixed(1)}× average`;
+  return `Varies ${Math.sqrt(pace).toFixed(1)}× average`;
 }

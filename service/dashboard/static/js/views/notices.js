@@ -49,7 +49,7 @@ export function notices({ summary, history, failure, updated }) {
       notice(
         "overdue",
         h("strong", null, "Estimates are catching up "),
-        "with a large batch of readings. Statuses and ages are current.",
+        "with a large batch of readings. Statuses and ages are current; estimates and chances are not known yet.",
       ),
     choices.rewind === "true" &&
       notice(

@@ -4,6 +4,7 @@ import { hasKey } from "../api.js";
 import { choices } from "../choices.js";
 import { h } from "../dom.js";
 import { moment } from "../format.js";
+import { alarmBar } from "./alarms.js";
 import { keyPrompt, refusal, unknownNetwork } from "./gates.js";
 import { health } from "./health.js";
 import { history } from "./history.js";
@@ -11,7 +12,7 @@ import { locations } from "./locations.js";
 import { map } from "./map.js";
 import { next } from "./next.js";
 import { mixedSeries, notices, rejections } from "./notices.js";
-import { menu, total, troubleCount } from "./parts.js";
+import { menu, total } from "./parts.js";
 import { quantitySwitch, thresholds } from "./quantities.js";
 import { emptyState, firstReadings } from "./start.js";
 
@@ -20,17 +21,8 @@ const NETWORKS_LISTED = 500;
 export function page(state) {
   return [
     masthead(state),
-    h("main", { class: state.failure && state.summary && "outdated" }, content(state)),
+    h("main", { id: "top", class: state.failure && state.summary && "outdated" }, content(state)),
   ];
-}
-
-export function title({ summary, failure }) {
-  const alarm = failure
-    ? "(offline) "
-    : summary && troubleCount(summary)
-      ? `(${troubleCount(summary)}) `
-      : "";
-  return summary ? `${alarm}${summary.network} · evar-raptor` : "evar-raptor";
 }
 
 function content(state) {
@@ -43,8 +35,8 @@ function content(state) {
   const selected = state.history?.line.location;
   return [
     notices(state),
-    health(summary),
     thresholds(summary),
+    health(summary),
     quantitySwitch(summary),
     h(
       "div.columns",
@@ -63,7 +55,8 @@ function content(state) {
   ];
 }
 
-function masthead({ networks, network, summary, failure, updated }) {
+function masthead(state) {
+  const { networks, network, summary, failure, updated } = state;
   const shown = choices.network ?? network;
   const names = [...new Set([...(networks ?? []).slice(0, NETWORKS_LISTED), shown ?? []].flat())];
   const live = updated && !failure;
@@ -88,6 +81,7 @@ function masthead({ networks, network, summary, failure, updated }) {
         ),
       ),
     summary?.simulated && h("span.simulated", { "data-key": "simulated" }, "Simulated"),
+    alarmBar(state),
     h(
       "nav",
       { "data-key": "links" },

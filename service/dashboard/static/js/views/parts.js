@@ -6,16 +6,18 @@ import { h } from "../dom.js";
 import { count, figure, placeOf, rough } from "../format.js";
 
 export const TROUBLE = ["silent", "stuck", "suspect", "stale"];
+export const SIDES = ["above", "below"];
 export const LIKELY = 0.5;
 export const MEANINGS = {
-  silent: "Was polled and gave no usable answer",
+  silent: "Gave no usable answer when it was polled or due",
   stuck: "Repeats one value while the others move",
   suspect: "Gave a wild reading that awaits confirmation",
   stale: "Has gone unread for far longer than usual",
+  overdue: "Is past its wake-up and has not reported yet",
   new: "Has not been read yet",
   ok: "Answers as expected",
-  asleep: "Is ok, and on no list until it wakes",
-  disabled: "Is never handed out",
+  asleep: "Is ok, and is not polled until it wakes",
+  disabled: "Is never polled",
 };
 
 export const total = (summary) => Object.values(summary.counts).reduce((sum, each) => sum + each);
@@ -23,6 +25,14 @@ export const troubleCount = (summary) => TROUBLE.reduce((sum, status) => sum + s
 
 /** The thresholds of the quantity that is shown. */
 export const sides = ({ crossings, quantity }) => crossings.filter((each) => each.quantity === quantity.name);
+
+/** A location's thresholds, each with its chance of being beyond it. */
+export const chancesOf = (line) =>
+  SIDES.filter((side) => line[side] !== null).map((side) => ({
+    side,
+    threshold: line[side],
+    chance: line[`chance_${side}`],
+  }));
 
 /** A user's text, never cut short, and isolated so that right-to-left marks cannot reorder others. */
 export const name = (text) => h("bdi.name", null, text);
@@ -44,9 +54,6 @@ export function shownFor(line) {
 
 export const interval = (line) =>
   line.low === null ? "–" : [line.low, line.high].map(shownFor(line)).join(" to ");
-
-export const shownStatus = ({ status, wake_at: wakeAt }, { at }) =>
-  status === "ok" && wakeAt > at ? "asleep" : status;
 
 export const badge = (status) => h(`span.badge.${status}`, { title: MEANINGS[status] }, status);
 
@@ -86,4 +93,6 @@ export function colourKey({ value_range: range, quantity }) {
   return h("span.colour-key", null, rough(range[0], range), ramp, rough(range[1], range), unit(quantity));
 }
 
-export const more = (shown, all) => all > shown && ` and ${count(all - shown)} more`;
+/** Follows a few names, and lists all those that `filter` chooses. */
+export const more = (rest, filter) =>
+  rest > 0 && [" and ", h("button.link.more", choosing({ ...filter, find: "" }), `${count(rest)} more`)];

@@ -1,0 +1,56 @@
+// What the reader must not miss while scrolled down or in another tab: it goes in the bar and the title.
+
+import { choices } from "../choices.js";
+import { h } from "../dom.js";
+import { asSent, count, duration, moment, plural } from "../format.js";
+import { troubleCount } from "./parts.js";
+
+const MOST_IN_BAR = 3;
+
+/** Each has its tone, its words and the panel that says more. The most urgent is first. */
+function alarms({ summary, failure, updated }) {
+  if (failure) return [["silent", updated ? `Not live since ${moment(updated / 1000)}` : "Not live", "top"]];
+  if (!summary) return [];
+  if (choices.rewind === "true") return [["rewound", "Not the present", "top"]];
+  const stopped = summary.gateways.filter((each) => each.quiet).length;
+  const crossed = summary.crossings.filter((each) => each.count > 0);
+  return [
+    summary.quiet && ["silent", `No reading for ${duration(summary.at - summary.newest)}`, "verdict"],
+    ...crossed.map((each) => [each.side, crossing(each, summary), "thresholds"]),
+    summary.catching_up && summary.crossings.length > 0 && ["unsure", "Thresholds unknown", "thresholds"],
+    stopped > 0 && !summary.quiet && ["silent", `${plural(stopped, "gateway")} stopped`, "verdict"],
+  ].filter(Boolean);
+}
+
+function crossing({ quantity, side, threshold, count: likely }, { quantities, crossings }) {
+  const { unit } = quantities.find((each) => each.name === quantity);
+  const limit = threshold === null ? "threshold" : [asSent(threshold), unit ?? []].flat().join(" ");
+  const ambiguous = crossings.some((each) => each.quantity !== quantity);
+  return `${ambiguous ? `${quantity}: ` : ""}${count(likely)} likely ${side} ${limit}`;
+}
+
+/** The locations that need attention now. Old or rewound figures do not say. */
+const troubled = ({ summary, failure }) =>
+  summary && !failure && choices.rewind !== "true" ? troubleCount(summary) : 0;
+
+export function title(state) {
+  const network =
+    state.summary && `${troubled(state) ? `(${troubled(state)}) ` : ""}${state.summary.network}`;
+  return [...alarms(state).map(([, words]) => words), network, "evar-raptor"].filter(Boolean).join(" · ");
+}
+
+/** Among many tabs, only the icon shows. */
+export const icon = (state) =>
+  alarms(state).length || troubled(state) ? "static/alarm.svg" : "static/icon.svg";
+
+export function alarmBar(state) {
+  const all = state.summary ? alarms(state) : [];
+  const shown = [
+    ...all.slice(0, MOST_IN_BAR),
+    troubled(state) > 0 && ["silent", `${count(troubled(state))} in trouble`, "verdict"],
+  ];
+  const links = shown
+    .filter(Boolean)
+    .map(([tone, words, panel]) => h(`a.badge.${tone}`, { href: `#${panel}` }, h("bdi", null, words)));
+  return links.length > 0 && h("span", { id: "alarms", "data-key": "alarms" }, links);
+}
