@@ -60,7 +60,7 @@ def error(status: int, detail: str, **more: Any) -> Response:
 def influx_error(status: int, detail: str, **more: Any) -> Response:
     """An error in the words of this service, InfluxDB 2 and InfluxDB 1 at once."""
     code = _INFLUX_CODES.get(status, "invalid")
-    return error(status, detail, code=code, message=detail, error=detail, **more)
+    return error(status, detail, **{"code": code, "message": detail, "error": detail} | more)
 
 
 def broken_off(detail: str) -> Message:

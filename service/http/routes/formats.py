@@ -1,6 +1,7 @@
 """Readings in other senders' formats, and what InfluxDB's clients ask before they write."""
 
 import re
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
@@ -18,13 +19,15 @@ from service.http.dependencies import ANYONE, GATEWAY, VIEWER, StoreDep
 from service.http.reference import json_body
 from service.http.replies import Json
 from service.http.schemas import Closed, Name, NetworkQuery, example
-from service.ingest import Receipt
+from service.ingest import Receipt, Rejected
 from service.ingest_messages import MqttReceipt, ingest_messages, ingest_mqtt
 from service.store import Store
 
 router = APIRouter(tags=["Other wire formats"])
 influx_router = APIRouter(tags=[replies.INFLUX])
 
+_LINES_SHOWN = 1_000
+_LINE_BYTES_SHOWN = 1_000
 _LINES = {
     "requestBody": {
         "content": {
@@ -53,15 +56,15 @@ class _WriteQuery(Closed):
     """The unit of the lines' times."""
     consistency: str = ""
     """Ignored."""
+    org: str = ""
+    """Ignored."""
+    orgID: str = ""
+    """Ignored."""
 
 
 class BucketQuery(_WriteQuery):
     bucket: Annotated[Name, Field(validation_alias=AliasChoices("bucket", "network"))] = "default"
     """The network's name."""
-    org: str = ""
-    """Ignored."""
-    orgID: str = ""
-    """Ignored."""
 
     @property
     def network(self) -> str:
@@ -131,18 +134,33 @@ async def _ingest(request: Request, store: Store, network: str, decode: Decoder)
 
 
 async def _write(request: Request, store: Store, network: str, precision: str) -> Response:
-    receipt = await _ingest(request, store, network, partial(influx.decode, precision=precision))
+    data, decode = await body.read(request), partial(influx.decode, precision=precision)
+    receipt = await ingest_messages(store, network, decode, data, body.retry_key(request, data))
     if not receipt.rejected:
         return Response(status_code=204)
     first = receipt.rejected[0]
-    return replies.influx_error(
-        400,
-        f"partial write: line {first.index + 1}: {first.reason}; dropped={len(receipt.rejected)}",
-        accepted=receipt.accepted,
-        duplicate=receipt.duplicate,
-        late=receipt.late,
-        rejected=receipt.rejected[: limits.REJECTIONS_KEPT],
+    detail = (
+        f"partial write: line {first.index + 1}: {first.reason}; dropped={len(receipt.rejected)}"
     )
+    shown = replace(receipt, rejected=receipt.rejected[: limits.REJECTIONS_KEPT])
+    more = asdict(shown)
+    if request.scope["route"].endpoint is influx_v3_write:
+        more |= _as_influxdb_3(receipt.rejected, data)
+    return replies.influx_error(400, detail, **more)
+
+
+def _as_influxdb_3(rejected: list[Rejected], data: bytes) -> dict[str, Any]:
+    """Its clients know a partial write by these very words, and then look for the lines."""
+    lines = data.split(b"\n")
+    errors = [
+        {
+            "line_number": each.index + 1,
+            "original_line": lines[each.index][:_LINE_BYTES_SHOWN].decode(errors="replace"),
+            "error_message": each.reason,
+        }
+        for each in rejected[:_LINES_SHOWN]
+    ]
+    return {"error": "partial write of line protocol occurred", "data": errors}
 
 
 _VERSION = {"X-Influxdb-Version": "1.8.0", "X-Influxdb-Build": "evar-raptor"}

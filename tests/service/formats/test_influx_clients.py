@@ -4,10 +4,12 @@ import contextlib
 import warnings
 from datetime import UTC, datetime
 
+import influxdb_client_3
 import pytest
 from influxdb_client import InfluxDBClient, Point, WriteOptions, WritePrecision
 from influxdb_client.client.write_api import SYNCHRONOUS
 from influxdb_client.rest import ApiException
+from influxdb_client_3.exceptions import InfluxDBPartialWriteError
 from urllib3 import Retry
 
 with warnings.catch_warnings():
@@ -79,6 +81,43 @@ def test_the_version_1_client(api, keyed_service, gateway_key, stored, packed):
         with pytest.raises(influxdb.exceptions.InfluxDBClientError, match="partial write"):
             client.write_points(["nonsense"], protocol="line")
     assert stored() == [("a b", 4.5)]
+
+
+@pytest.fixture
+def connect_3(api, keyed_service, gateway_key):
+    return lambda **options: influxdb_client_3.InfluxDBClient3(
+        keyed_service.url, token=gateway_key, database=api.name, **options
+    )
+
+
+@pytest.mark.parametrize("precision", ["ns", "us", "ms", "s"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"write_use_v2_api": False},
+        {"write_use_v2_api": False, "write_no_sync": True, "enable_gzip": True, "org": "any"},
+    ],
+)
+def test_the_version_3_client(api, connect_3, precision, options):
+    point = influxdb_client_3.Point("air").tag("location", "a b").field("t", 4.5)
+    with connect_3(**options) as client:
+        assert client.get_server_version()
+        client.write(point.time(NOON, precision))
+    assert api.history() == [{"time": "2024-05-01T12:00:00Z", "location": "a b", "value": 4.5}]
+
+
+def test_the_version_3_client_learns_which_lines_were_rejected(connect_3, stored):
+    lines = ["air,location=a value=1", "air,location=b value=oops", "# note", "air value=3"]
+    with (
+        connect_3(write_use_v2_api=False) as client,
+        pytest.raises(InfluxDBPartialWriteError) as refused,
+    ):
+        client.write(lines)
+    errors = refused.value.line_errors
+    assert [(it.line_number, it.original_line) for it in errors] == [(2, lines[1]), (4, lines[3])]
+    assert "location" in errors[1].error_message
+    assert stored() == [("a", 1)]
 
 
 def test_what_telegrafs_version_1_output_sends(api, keyed_service, gateway_key, stored):
