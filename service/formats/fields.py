@@ -12,25 +12,35 @@ from service import limits
 from service.formats.messages import (
     MEASUREMENT_TAG,
     NAMES_LISTED,
+    PATH_TAG,
     TIME_KEYS,
     BadItem,
     Message,
     Messages,
     Position,
     Quantity,
+    Tags,
     WireSettings,
     full_name,
     listed,
     on_earth,
+    says_no_answer,
     several_fields,
 )
+from service.formats.sensor_ids import enclosing
 from service.values import is_plain_number, location_name
 
 _COORDINATES = (("lat", "lon"), ("latitude", "longitude"))
 _NO_READINGS = frozenset([*TIME_KEYS, *_COORDINATES[0], *_COORDINATES[1]])
 
 
-Tags = tuple[tuple[str, str | None], ...]
+class _Offer(NamedTuple):
+    """The fields of a message that could be a quantity's."""
+
+    number: int
+    names: list[str]
+    last_part: str = ""
+    """What they were found by, if that was not their whole name."""
 
 
 class Origin(NamedTuple):
@@ -40,6 +50,10 @@ class Origin(NamedTuple):
     name: str
     unit: str
     tags: Tags
+    path: str = ""
+    """What came before `name`, for a field that was chosen by its last part."""
+    sensor_ids: Tags = ()
+    """What the payload itself said of the sensor."""
 
     @property
     def field(self) -> str:
@@ -72,7 +86,7 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
     claimed, single = _claimed(settings), len(quantities) == 1
     # Most messages hold just what is asked for, and are spared the search.
     usual = quantities[0].fields[0] if quantities[0].fields else "value"
-    found_usual = [(0, [usual])]
+    found_usual = [_Offer(0, [usual])]
     passed_over: dict[int, Message] = {}
     for place, message in messages:
         if isinstance(message, BadItem):
@@ -84,16 +98,19 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
             if separate or not passed_over:
                 passed_over.setdefault(place, message)
             continue
-        if isinstance(location := _location(message, settings), BadItem):
-            items.append(location)
-        else:
-            tags, measurement, unit = tuple(message.tags.items()), message.measurement, message.unit
+        tags = tuple(message.tags.items())
+        if ignored:
+            tags = tuple(tag for tag in tags if tag[0] not in ignored)
+        for location, offers in _by_location(message, settings, found):
+            places.append(place)
+            if isinstance(location, BadItem):
+                items.append(location)
+                continue
+            measurement, unit = message.measurement, message.unit
             if measurement == location or MEASUREMENT_TAG in ignored:
                 measurement = ""
-            if ignored:
-                tags = tuple(tag for tag in tags if tag[0] not in ignored)
             values = {}
-            for number, names in found:
+            for number, names, last_part in offers:
                 if len(names) > 1:
                     offered = _full_names(message, names)
                     batch.undecided[number, location] = offered
@@ -101,18 +118,21 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
                 else:
                     name, value = names[0], message.fields[names[0]]
                     own_unit = "" if "unit" in ignored else message.units.get(name, unit)
-                    indexes = series[number, location, Origin(measurement, name, own_unit, tags)]
+                    path = _path(message, name, last_part, settings) if last_part else ""
+                    ids = _sensor_ids(message, name, settings) if message.sensor_ids else ()
+                    origin = Origin(measurement, last_part or name, own_unit, tags, path, ids)
+                    indexes = series[number, location, origin]
                     if not indexes and (position := message.position or _position(message)):
                         batch.positions.setdefault(location, position)
                     indexes.append(len(items))
-                values[quantities[number].name], unit = value, ""
+                values[quantities[number].name] = value = None if says_no_answer(value) else value
+                unit = ""
             if not single:
                 items.append({"location": location, "values": values, "time": message.time})
             elif isinstance(value, BadItem):
                 items.append(value)
             else:
                 items.append({"location": location, "value": value, "time": message.time})
-        places.append(place)
 
     if passed_over and (separate or not items):
         for place in sorted(passed_over.keys() - set(places)):
@@ -130,8 +150,7 @@ def _claimed(settings: WireSettings) -> frozenset[str]:
 
 def _found(
     message: Message, quantities: tuple[Quantity, ...], claimed: frozenset[str]
-) -> list[tuple[int, list[str]]]:
-    """The fields on offer for each quantity that has any."""
+) -> list[_Offer]:
     found = []
     for number, quantity in enumerate(quantities):
         names: list[str] = []
@@ -140,7 +159,9 @@ def _found(
         for chosen in quantity.fields:
             names = names or _named_fields(message, chosen, claimed)
         if names:
-            found.append((number, names))
+            found.append(_Offer(number, names))
+        else:
+            found += _by_last_part(message, number, quantity, claimed)
     return found
 
 
@@ -155,12 +176,23 @@ def _named_fields(message: Message, chosen: str, claimed: frozenset[str]) -> lis
     return _default_fields(message, claimed) if chosen == message.measurement else []
 
 
+def _by_last_part(
+    message: Message, number: int, quantity: Quantity, claimed: frozenset[str]
+) -> list[_Offer]:
+    """`Temperature` finds `AM2301.Temperature`, unless another quantity names that in full."""
+    for chosen in quantity.fields:
+        ending = f".{chosen}"
+        if names := [it for it in message.fields if it.endswith(ending) and it not in claimed]:
+            return [_Offer(number, names, chosen)]
+    return []
+
+
 def _default_fields(message: Message, claimed: frozenset[str]) -> list[str]:
     if "value" in message.fields:
         return message.aliases.get("value") or ["value"]
-    return [
-        name for name, value in message.fields.items() if _is_numeric(value) and name not in claimed
-    ]
+    free = [(name, value) for name, value in message.fields.items() if name not in claimed]
+    numeric = [name for name, value in free if _is_numeric(value)]
+    return numeric or [name for name, value in free if says_no_answer(value)]
 
 
 def _is_numeric(value: object) -> bool:
@@ -172,16 +204,32 @@ def _is_numeric(value: object) -> bool:
     )
 
 
-def _location(message: Message, settings: WireSettings) -> str | BadItem:
-    key, tags = settings.location_key, message.tags
-    name = message.location if key is None else tags.get(key)
+def _by_location(
+    message: Message, settings: WireSettings, found: list[_Offer]
+) -> list[tuple[str | BadItem, list[_Offer]]]:
+    """A message is of several locations if `location_key` names a key beside each of its values."""
+    key = settings.location_key
+    name = message.location if key is None else message.tags.get(key)
     if type(name) is str and 0 < len(name) <= limits.NAME_CHARACTERS:
-        return name
+        return [(name, found)]
+    located: defaultdict[str | BadItem, dict[int, _Offer]] = defaultdict(dict)
+    for offer in found:
+        for name in offer.names:
+            offers = located[_location(message, settings, name)]
+            offers.setdefault(offer.number, offer._replace(names=[])).names.append(name)
+    return [(location, list(offers.values())) for location, offers in located.items()]
+
+
+def _location(message: Message, settings: WireSettings, field: str) -> str | BadItem:
+    key, tags = settings.location_key, message.tags
 
     def part(tag: str) -> Any:
-        return tags.get(tag, message.fields.get(tag, message.context.get(tag)))
+        for given in tags, message.fields, message.context:
+            if tag in given:
+                return given[tag]
+        return message.fields.get(_holder(message, field, tag) + tag)
 
-    if key is None or (name := part(key)) is not None:
+    if (name := message.location if key is None else part(key)) is not None or key is None:
         parts = [name]
     else:
         parts = [part(each) for each in settings.location_tags]
@@ -194,6 +242,30 @@ def _location(message: Message, settings: WireSettings) -> str | BadItem:
         return location_name("/".join(location_name(it) for it in parts if it is not None))
     except ValueError as error:
         return BadItem(str(error))
+
+
+def _holder(message: Message, field: str, key: str) -> str:
+    """The path of the innermost object that holds both the field and the key."""
+    return next((path for path in enclosing(field) if path + key in message.fields), "")
+
+
+def _path(message: Message, field: str, last_part: str, settings: WireSettings) -> str:
+    """It starts at the object that names the location, since Tasmota renumbers its probes."""
+    if PATH_TAG in settings.ignore_tags:
+        return ""
+    start = max((len(_holder(message, field, key)) for key in settings.location_tags), default=0)
+    return field.removesuffix(last_part)[start:]
+
+
+def _sensor_ids(message: Message, field: str, settings: WireSettings) -> Tags:
+    """Those of the objects that hold the field. A key such as `meter` may be a reading instead."""
+    no_ids = {*settings.ignore_tags, *(name for it in settings.quantities for name in it.fields)}
+    return tuple(
+        (key, value)
+        for path in enclosing(field)
+        for key, value in message.sensor_ids.get(path, ())
+        if key not in no_ids and path + key != field
+    )
 
 
 def _position(message: Message) -> Position | None:

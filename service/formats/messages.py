@@ -12,16 +12,19 @@ from service.errors import TooLarge
 from service.values import reading_value
 
 Position = tuple[float, float]
+Tags = tuple[tuple[str, str | None], ...]
 
 RECENT = 1e9
 """September 2001. Read in too fine a unit, today's time falls in January 1970."""
 TIME_KEYS = ("time", "timestamp", "ts", "Time", "last_seen")
 MEASUREMENT_TAG = "_measurement"
+PATH_TAG = "_path"
 NAMES_LISTED = 50
 _LIST_CHARACTERS = 600
+_NO_ANSWER_WORDS = frozenset(["nan", "-nan", "none", "null", "n/a", "unavailable", "unknown"])
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, frozen=True)
 class BadItem:
     """Stands in for an item that a wire format could not turn into a reading."""
 
@@ -47,6 +50,8 @@ class Message(Struct):
     """Other names by which fields may be chosen."""
     context: Mapping[str, Any] = {}
     """What else its payload held, which `location_key` may name too."""
+    sensor_ids: dict[str, Tags] = {}
+    """Keys of its payload that name a sensor, by the path of the object that they speak for."""
     position: Position | None = None
     plain: bool = False
     """Whether its `value` is the first quantity's, whatever that is called."""
@@ -91,6 +96,11 @@ def check_count(count: int, noun: str) -> None:
             f"{count:,} {noun} are over the limit of {limits.READINGS_PER_REQUEST:,} "
             "in a request; split it"
         )
+
+
+def says_no_answer(value: object) -> bool:
+    """Whether it is NaN, or a word that devices send in place of a reading that failed."""
+    return value.strip().lower() in _NO_ANSWER_WORDS if type(value) is str else value != value
 
 
 def on_earth(latitude: object, longitude: object) -> Position | None:

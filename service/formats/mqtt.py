@@ -2,12 +2,21 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 
 from service.errors import Unreadable
 from service.formats import chirpstack, json, payloads, things_stack
-from service.formats.messages import BadItem, Decoder, Message, Messages, WireSettings, check_count
+from service.formats.messages import (
+    BadItem,
+    Decoder,
+    Message,
+    Messages,
+    WireSettings,
+    check_count,
+    says_no_answer,
+)
 from service.values import is_plain_number, quoted
 
 _NO_NAME = re.compile(r"up(link)?|state|value|data|sensors?|readings?|telemetry|json", re.I)
@@ -42,7 +51,8 @@ def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
     for index, publication in enumerate(publications):
         for message in _messages(publication, settings, now):
             if isinstance(message, BadItem):
-                message.reason = f"on the topic {publication.topic[:200]!r}, {message.reason}"
+                reason = f"on the topic {publication.topic[:200]!r}, {message.reason}"
+                message = BadItem(reason, message.location)
             yield index, message
 
 
@@ -56,7 +66,7 @@ def _messages(
     tags = {"location": publication.location, "topic": publication.topic}
     message = Message(publication.location, tags, {}, publication.time, measurement)
     try:
-        payload = float(text) if is_plain_number(text) else json.parse(text.encode())
+        payload = _parsed(text)
     except Unreadable:
         return [BadItem(f"the payload {quoted(text)} is neither a number nor JSON; send one")]
 
@@ -75,6 +85,12 @@ def _messages(
     message.plain = "value" in message.fields and not measurement
     _tasmota_units(message)
     return messages or [BadItem("the payload has no fields; send a number, or fields")]
+
+
+def _parsed(text: str) -> Any:
+    if is_plain_number(text):
+        return float(text)
+    return None if says_no_answer(text) else json.parse(text.encode())
 
 
 def _uplink(

@@ -15,11 +15,13 @@ from msgspec import Struct
 from scheduler import MAX_LOCATIONS
 from service import limits
 from service.formats import units
-from service.formats.fields import Batch, Origin, Tags
+from service.formats.fields import Batch, Origin
 from service.formats.messages import (
     MEASUREMENT_TAG,
+    PATH_TAG,
     BadItem,
     Quantity,
+    Tags,
     WireSettings,
     listed,
     several_fields,
@@ -61,6 +63,14 @@ class Series(Struct, omit_defaults=True):
     alternates: bool = False
     apart: list[str] = []
     """Tags that tell sensors apart here, and so may not change."""
+    changed_ids: list[str] = []
+    """The payload's ids that have changed here. Each is noted once, and then followed no more."""
+
+    def matches(self, origin: Origin) -> bool:
+        """Whether a value from there would tell nothing new."""
+        if self.changed_ids and origin._replace(sensor_ids=self.origin.sensor_ids) == self.origin:
+            return not _new_ids(origin, self)
+        return origin == self.origin
 
 
 class Register(Struct):
@@ -75,7 +85,7 @@ class Register(Struct):
     def knows(self, quantity: Quantity, location: str, origin: Origin) -> bool:
         """Whether a claim would be admitted and change nothing."""
         known = self.series.get(quantity.key, {}).get(location)
-        if known is None or known.origin != origin or known.alternates:
+        if known is None or known.alternates or not known.matches(origin):
             return False
         label_then, first = self.units.get(quantity.key, (None, ""))
         return not origin.unit or (
@@ -101,8 +111,9 @@ class Register(Struct):
                     f"it is read from the field {claim.origin.field}, and others from "
                     f"{first.origin.field}; if those are different quantities, set value_field",
                 )
-        if refusal := self._other_sensor(claim, known, kept):
+        if refusal := _other_path(claim, known) or self._other_sensor(claim, known, kept):
             return refusal
+        self._note_other_device(claim, known)
         if claim.origin.unit:
             self._keep_unit(claim)
         known.origin, known.sample = claim.origin, claim.samples[-1]
@@ -190,6 +201,25 @@ class Register(Struct):
             known.earlier_tags = [*known.earlier_tags, known.origin.tags][-_TAG_SETS_KEPT:]
         return None
 
+    def _note_other_device(self, claim: Claim, known: Series) -> None:
+        """Such readings are stored, since the sensor may have been replaced."""
+        if new := _new_ids(claim.origin, known):
+            known.changed_ids = [*known.changed_ids, *new][:_TAGS_KEPT]
+            key = new[0]
+            before, now = (dict(each.origin.sensor_ids)[key] for each in (known, claim))
+            self._note(
+                claim.location,
+                f"the payload's {key} changed from {before!r} to {now!r}; if those are different "
+                f"sensors, {_cure(claim, [key])}",
+            )
+        elif known.origin.path != claim.origin.path:
+            self._note(
+                claim.location,
+                f"it was read from the field {known.origin.path}{known.origin.name}, and now from "
+                f"{claim.origin.path}{claim.origin.name}; if those are different sensors, delete "
+                "the earlier readings",
+            )
+
     def _note(self, location: str, reason: str) -> None:
         self.mixed[location] = reason
         if len(self.mixed) > limits.REJECTIONS_KEPT:
@@ -267,7 +297,7 @@ def _together(samples: dict[Origin, list[Sample]]) -> dict[Origin, list[str]]:
     for origin, own in samples.items():
         for time, value in own:
             other, its_value = first_at.setdefault((origin.field, time), (origin, value))
-            if other is not origin and value != its_value:
+            if other.tags != origin.tags and value != its_value:
                 apart[origin] = _differing(origin.tags, other.tags)[:_TAGS_KEPT]
                 apart.setdefault(other, apart[origin])
                 break
@@ -283,6 +313,27 @@ def _clashes(claim: Claim, known: Series, kept: Callable[[float], float | None])
             if other not in (None, value):
                 return True
     return False
+
+
+def _new_ids(origin: Origin, known: Series) -> list[str]:
+    """Those with another value than before. One that comes or goes tells nothing."""
+    before = dict(known.origin.sensor_ids)
+    return [
+        key
+        for key, value in dict(origin.sensor_ids).items()
+        if before.get(key, value) != value and key not in known.changed_ids
+    ]
+
+
+def _other_path(claim: Claim, known: Series) -> str | None:
+    """A field's last part must mean one field at a location. One of exactly that name wins."""
+    origin = claim.origin
+    if origin.path in ("", known.origin.path):
+        return None
+    fields = known.origin.path + known.origin.name, origin.path + origin.name
+    if ids := _new_ids(origin, known):
+        return f"the fields {listed(fields)} are of different sensors; {_cure(claim, ids[:1])}"
+    return f'{several_fields(fields)}. If both measure the same, add "{PATH_TAG}" to ignore_tags'
 
 
 def _other_field(claim: Claim, known: Series | None, first: Series | None) -> str | None:
@@ -341,8 +392,10 @@ def _is_another(claim: Claim, series: Series) -> bool:
 
 
 def _cure(claim: Claim, telling: Iterable[str]) -> str:
-    naming = [name for name, value in claim.origin.tags if value == claim.location][:1]
-    key = ",".join([*naming, *sorted(telling)])[: limits.NAME_CHARACTERS]
+    named = {value: name for name, value in (claim.origin.tags + claim.origin.sensor_ids)[::-1]}
+    parts = [claim.location] if claim.location in named else claim.location.split("/")
+    naming = [named[part] for part in parts if part in named]
+    key = ",".join(dict.fromkeys([*naming, *sorted(telling)]))[: limits.NAME_CHARACTERS]
     return (
         f'set the network\'s location_key to join the tags, such as "{key}". '
         "For a tag that tells no sensors apart, set ignore_tags"
@@ -356,6 +409,6 @@ def _differing(one: Tags, other: Tags) -> list[str]:
 def _cut(origin: Origin) -> Origin:
     """Bounds what the register keeps."""
     most = limits.NAME_CHARACTERS
-    measurement, name, unit, tags = origin
+    measurement, name, unit, tags, path, ids = origin
     short = tuple((tag[:most], value and value[:most]) for tag, value in tags[:_TAGS_KEPT])
-    return Origin(measurement[:most], name[:most], unit[:most], short)
+    return Origin(measurement[:most], name[:most], unit[:most], short, path, ids[:_TAGS_KEPT])

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from service import limits
+from service.formats import sensor_ids
 from service.formats.messages import RECENT, TIME_KEYS, BadItem, Message
 from service.values import LATEST, is_plain_number, location_name, unix_seconds
 
@@ -34,6 +35,10 @@ def split(sender: Message, payload: dict[str, Any] | list[Any]) -> list[Message 
         messages = _Walk(sender).run(payload)
     except ValueError as error:
         return [BadItem(str(error))]
+    sender.sensor_ids = sensor_ids.find(sender.fields)
+    for record in messages[1:]:
+        record.sensor_ids = sensor_ids.find(record.fields)
+        record.sensor_ids[""] = sender.sensor_ids.get("", ()) + record.sensor_ids.get("", ())
     return [message for message in messages if message.fields]
 
 
@@ -57,7 +62,7 @@ class _Walk:
         self._sender = sender
         self._labels: dict[str, str] = {}
         sender.context = ChainMap(sender.fields, self._labels)
-        self._by_time: dict[float | None, Message] = {None: sender}
+        self._timed: dict[tuple[object, ...], Message] = {}
 
     def run(self, payload: dict[str, Any] | list[Any]) -> list[Message]:
         count = 0
@@ -76,7 +81,7 @@ class _Walk:
                     branches.append((value, f"{path}{key}.", f"{prefix}{key}.", message))
                 else:
                     _add(message, f"{prefix}{key}", f"{path}{key}", value)
-        return list(self._by_time.values())
+        return [self._sender, *self._timed.values()]
 
     def _record(
         self, record: dict[str, Any], path: str, prefix: str, index: int, message: Message
@@ -88,11 +93,14 @@ class _Walk:
         else:
             rest = {key: value for key, value in rest.items() if key not in TIME_KEYS}
             prefix = _LOG.sub("", prefix)
-            if time not in self._by_time:
-                self._by_time[time] = replace(
+            # Records of one time make one message, unless their ids say that they are two sensors.
+            unlabelled = {key: rest[key] for key in rest if key not in _NAME_KEYS + _CHANNEL_KEYS}
+            which = time, *sorted(sensor_ids.find(unlabelled).get("", ()))
+            if which not in self._timed:
+                self._timed[which] = replace(
                     self._sender, time=time, fields={}, aliases={}, units={}
                 )
-            message = self._by_time[time]
+            message = self._timed[which]
 
         value_key = next((key for key in _VALUE_KEYS if key in rest), None)
         # Beside other fields, `type` is the kind of report.

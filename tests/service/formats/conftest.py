@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from tests.support.api import Api
+from tests.support.api import START, Api
 from tests.support.service import Service
 
 KEY = "the-operators-key-for-wire-tests"
@@ -36,3 +38,20 @@ def gateway_key(api):
 def stored(api):
     """The history as (location, value) pairs."""
     return lambda: [(row["location"], row["value"]) for row in api.history()]
+
+
+@pytest.fixture
+def send(api):
+    clock = iter(range(START, START + 1000))
+
+    def send(*published):
+        """Each is a topic, whose second level is the location, and a payload."""
+        body = []
+        for topic, payload in published:
+            _, location, subtopic = topic.split("/", 2)
+            text = payload if isinstance(payload, str) else json.dumps(payload)
+            parts = {"topic": topic, "location": location, "subtopic": subtopic}
+            body.append(parts | {"payload": text, "time": next(clock)})
+        return api.request("POST", "/mqtt", json=body).raise_for_status().json()
+
+    return send

@@ -17,6 +17,7 @@ NOW = 1_800_000_000.0
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=250)
 
 words = st.sampled_from(["value", "location", "lat", "lon", "a", "a.value", "n", "name", "a/", ""])
+words |= st.sampled_from(["id", "from", "nan"])
 words |= st.sampled_from(["type", "channel", "unit", "time", "values", "2024-05-01", "deviceInfo"])
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | words | st.text(max_size=4)
 scalars |= st.sampled_from([10**400, 1_700_000_000, "1e999", "21.5", "x" * 300])

@@ -1,29 +1,10 @@
 """What MQTT devices publish, as the bridge passes it on."""
 
-import json
-
 import pytest
 
-from tests.support.api import START, counts
+from tests.support.api import counts
 
 NOON = "2024-05-01T12:00:00Z"
-
-
-@pytest.fixture
-def send(api):
-    clock = iter(range(START, START + 1000))
-
-    def send(*published):
-        """Each is a topic, whose second level is the location, and a payload."""
-        body = []
-        for topic, payload in published:
-            _, location, subtopic = topic.split("/", 2)
-            text = payload if isinstance(payload, str) else json.dumps(payload)
-            parts = {"topic": topic, "location": location, "subtopic": subtopic}
-            body.append(parts | {"payload": text, "time": next(clock)})
-        return api.request("POST", "/mqtt", json=body).raise_for_status().json()
-
-    return send
 
 
 @pytest.mark.parametrize("payload", ["4.5", " +4.50\r\n", '"4.5"', {"value": 4.5}, {"temp": 4.5}])
@@ -35,7 +16,7 @@ def test_a_number_is_the_first_quantitys(api, send, stored, payload, quantities)
 
 
 @pytest.mark.parametrize(
-    "bad", ["ON", "21,5", "NaN", "true", "{", {}, {"state": "ON"}, {"a": 1, "b": 2}]
+    "bad", ["ON", "21,5", "Infinity", "true", "{", {}, {"state": "ON"}, {"a": 1, "b": 2}]
 )
 def test_a_bad_payload_is_shown_and_costs_its_neighbours_nothing(api, send, stored, bad):
     receipt = send(("o/a/up", 1), ("o/a/up", bad), ("o/a/up", 3))
@@ -118,3 +99,26 @@ def test_a_named_topic_does_not_join_a_plain_number(api, send, stored, quantitie
     assert stored() == [("a", 4)]
     receipt = send(("o/b/battery", 3))
     assert receipt["rejected"] if quantities else api.inspect()["mixed_series"]
+
+
+@pytest.mark.parametrize("word", ["nan", "NaN", "None", "unavailable", "Unknown", "null", "N/A"])
+@pytest.mark.parametrize("form", ["{}", '"{}"', '{{"temp": "{}", "state": "on"}}'])
+@pytest.mark.parametrize("field", [None, "temp"])
+def test_a_word_for_a_failed_reading_is_no_answer(api, send, stored, word, form, field):
+    api.configure(value_field=field)
+    assert counts(send(("o/a/up", form.format(4.5)), ("o/a/up", form.format(word)))) == (2, 0, 0, 0)
+    assert api.locations()["a"]["status"] == "silent"
+    assert stored() == [("a", 4.5)]
+
+
+def test_one_failed_probe_leaves_the_others_read(api, send):
+    api.configure(quantities={"temp": {}, "rh": {}})
+    send(("o/a/up", {"temp": 4, "rh": 80}), ("o/a/up", '{"temp": NaN, "rh": 81}'))
+    assert api.locations()["a"]["status"] == "silent"
+    assert api.locations(quantity="rh")["a"]["value"] == 81
+    assert api.inspect()["rejections"] == []
+
+
+def test_such_a_word_beside_the_only_number_is_not_a_second_field(send, stored):
+    assert counts(send(("o/a/up", {"temp": 4, "action": "none"}))) == (1, 0, 0, 0)
+    assert stored() == [("a", 4)]

@@ -1,0 +1,57 @@
+"""The keys of a JSON payload that say which sensor a value is from."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from service import limits
+from service.formats.messages import Tags
+
+_SENSOR = "device|dev|node|sensor|probe|station|meter|beacon|tag|site|room|location"
+_ID = r"id|name|mac|eui|uuid|imei|rom|sn|serial(?:_?no|_?number)?|(?:ieee|mac)?_?addr(?:ess)?"
+_KEY = re.compile(
+    rf"(.*?\.)??((?:(?:meta|metadata|header|tags)\.)?(?:(?:{_SENSOR})[._ -]?)?(?:{_ID})"
+    rf"|{_SENSOR}|from|sender|source|src|model|channel|endpoint)",
+    re.IGNORECASE,
+)
+"""Matches a field's full name: the object that the key speaks for, and then the key."""
+_IDS_IN_AN_OBJECT = 32
+_MESHTASTIC_PACKET = ("id", "sender")
+"""Beside `from`, these number the packet and name the gateway that heard it."""
+
+
+def find(fields: Mapping[str, Any]) -> dict[str, Tags]:
+    """Each id with its value, by the object that it speaks for.
+
+    >>> find({"device.mac": "0a", "DS18B20.Id": "A1", "DS18B20.Temperature": 4.5})
+    {'': (('device.mac', '0a'),), 'DS18B20.': (('Id', 'A1'),)}
+    """
+    ids: dict[str, Tags] = {}
+    for name in filter(_parts, fields):
+        if type(fields[name]) not in (str, int) or (
+            name in _MESHTASTIC_PACKET and "from" in fields
+        ):
+            continue
+        path, key = _parts(name)
+        found = key, str(fields[name])[: limits.NAME_CHARACTERS]
+        ids[path] = (*ids.get(path, ()), found)[:_IDS_IN_AN_OBJECT]
+    return ids
+
+
+def enclosing(name: str) -> Iterator[str]:
+    """The objects that hold a field, from the innermost to the payload itself.
+
+    >>> list(enclosing("ZbReceived.0x1A01.Temperature"))
+    ['ZbReceived.0x1A01.', 'ZbReceived.', '']
+    """
+    while name := name.rpartition(".")[0]:
+        yield name + "."
+    yield ""
+
+
+@lru_cache(10_000)
+def _parts(name: str) -> tuple[str, ...]:
+    """Empty for a field that is no id."""
+    match = _KEY.fullmatch(name)
+    return match.groups("") if match else ()
