@@ -101,6 +101,8 @@ def _kind(name: str, sample: list[str]) -> str:
             return COUNTER
         if name in vocabulary.LOCATION and name not in vocabulary.PLACE:
             return ID
+        if name in vocabulary.CODE:
+            return FLAG
     return HOUSEKEEPING if name in vocabulary.HOUSEKEEPING else READINGS
 
 

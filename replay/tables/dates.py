@@ -19,12 +19,14 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
     r"\d{1,4}-\d{1,2}-\d{1,4}|\d{1,4}/\d{1,2}/\d{1,4}|\d{1,4}\.\d{1,2}\.\d{2,4}|"
     rf"\d{{1,4}}[-/ ]{_MONTH}[-/ ,]+\d{{2,4}}|{_MONTH}\.? \d{{1,2}},? \d{{4}}|"
-    r"\d{4}-[01]\d|\d{8}[T _]"
+    r"\d{4}-[01]\d|\d{4}-W[0-5]\d(?:-[1-7])?|\d{8}[T _]"
 )
 _CLOCK = r"(?:\d{1,2}(?::\d\d){1,2}|\d{1,2}\.\d\d\.\d\d|\d{6})(?:[.,]\d+)?(?: ?[ap]m)?"
 _STAMP = (
     rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>{_DATE})"
-    rf"(?:[T_, ]*(?P<clock>{_CLOCK}) ?(?P<zone>[a-z]{{0,5}} ?(?:[-+]\d\d?(?::?\d\d)?)?))?$"
+    rf"(?:[T_, ]*(?P<clock>{_CLOCK}) ?(?P<zone>[a-z]{{0,5}} ?(?:[-+]\d\d?(?::?\d\d)?)?))?"
+    # An ISO 8601 period goes on to its end, or to its length.
+    r"(?P<end>/(?:P[\dT][\w.]+|\d{4}-\d\d[-\w:.+ ]*))?$"
 )
 _CLOCK_PARTS = (
     r"(?i)^(?P<h>\d\d?)[:.]?(?P<m>\d\d)(?:[:.]?(?P<s>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]?)m?$"
@@ -72,6 +74,8 @@ def parse_dates(
 
     codes, distinct = pd.factorize(cells)
     parts = _extract(pd.Series(distinct).str.replace("[ \u00a0\u202f]+", " ", regex=True), _STAMP)
+    if (parts["end"] != "").any():
+        notes.append("Each period is read as the time at which it starts.")
     zone_codes, zones = pd.factorize(parts["zone"])
     offsets = [offset_micros(zone, zone_given) for zone in zones]
     local = np.array([offset is None for offset in offsets])[zone_codes]
@@ -160,22 +164,21 @@ def _days(dates: pd.Series, clock: Micros, date_format: str | None, notes: list[
     orders: tuple[str, ...] = _ORDERS
     if date_format:
         orders = (date_format.upper(),)
-    elif "." in example:
-        orders = ("DMY", "YMD")  # no one writes the month first with dots
     elif re.search("(?i)[a-z]{3}", example):
         orders = ("DMY",)
     readings = {order: _in_order(pd.Series(distinct), order)[codes] for order in orders}
     misses = {order: np.count_nonzero(days == NO_TIME) for order, days in readings.items()}
     fitting = [order for order in orders if misses[order] == min(misses.values())]
-    order = fitting[0]
-    if any((readings[other] != readings[order]).any() for other in fitting):
-        evident = _evident_order({order: readings[order] for order in fitting}, clock)
-        if evident is None:
-            raise DataError(
-                f"dates such as {example!r} fit more than one order of day, month and year. "
-                f"Pass --date-format {' or --date-format '.join(fitting)}."
-            )
-        order = evident
+    order = _evident_order({order: readings[order] for order in fitting}, clock)
+    if "." in example and len(fitting) > 1:
+        # Few write the month first with dots. That order is never assumed, but it is offered.
+        usual = {order: readings[order] for order in fitting if order != "MDY"}
+        order = None if order == "MDY" else _evident_order(usual, clock)
+    if order is None:
+        raise DataError(
+            f"dates such as {example!r} fit more than one order of day, month and year. "
+            f"Pass --date-format {' or --date-format '.join(fitting)}."
+        )
     if re.fullmatch(r"\d\d?\W\d\d?\W\d+", example) and not date_format:
         notes.append(f"Dates such as {example!r} are read as {order} (--date-format).")
     return readings[order]
@@ -184,11 +187,12 @@ def _days(dates: pd.Series, clock: Micros, date_format: str | None, notes: list[
 def _in_order(dates: pd.Series, order: str) -> Micros:
     plain = dates.str.replace(r"[-/., ]+", "-", regex=True).str.rstrip("Tt_-")
     plain = plain.str.replace(r"([A-Za-z]{3})[A-Za-z]+", r"\1", regex=True)
+    plain = plain.str.replace(r"(W\d\d)$", r"\1-1", regex=True)  # a week starts on Monday
     asked = "-".join({"Y": "%Y", "M": "%m", "D": "%d"}[part] for part in order)
     long_years = [asked, "%Y-%m-%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d", "%Y-%m", "%Y%m%d"]
     short_years = [asked.replace("Y", "y"), "%y-%b-%d" if order == "YMD" else "%d-%b-%y"]
     days = np.full(len(dates), NO_TIME)
-    for layout in (*long_years, *short_years):
+    for layout in (*long_years, "%G-W%V-%u", *short_years):
         unread = days == NO_TIME
         parsed = pd.to_datetime(plain[unread], format=layout, errors="coerce")
         if layout in short_years:
@@ -201,6 +205,9 @@ def _in_order(dates: pd.Series, order: str) -> Micros:
 
 def _evident_order(readings: dict[str, Micros], clock: Micros) -> str | None:
     """The order under which the log runs on from day to day, while the others leap about."""
+    first, *rest = readings
+    if all((readings[other] == readings[first]).all() for other in rest):
+        return first
     read = np.all([days != NO_TIME for days in (*readings.values(), clock)], axis=0)
     days = {order: all_days[read] for order, all_days in readings.items()}
     if not read.any():

@@ -62,6 +62,8 @@ def choose(
         mixture, example = f"units ({listing(by_unit.values())})", next(iter(by_unit.values()))
     elif len(quantities) > 1 and 3 * len(mentioned) >= len(units):
         mixture, example = f"quantities ({listing(quantities)})", quantities[0]
+    elif quantities == ["wind direction"] and len(mentioned) < len(units):
+        mixture, example = "directions with other readings", quantities[0]
     else:
         # Among place names, 'Snow Lake' is more likely a place than a quantity.
         if mentioned and len(mentioned) < len(units):
@@ -89,11 +91,31 @@ def compare_ranges(names: list[str], values: Array, notes: list[str]) -> None:
             f"{names[large]!r} reads well above {names[small]!r}, and such names do not say what "
             f"is measured. Pick those of one quantity with --columns, from {listing(names)}."
         )
+    if code := _code_among(names, sample):
+        notes.append(
+            f"{code!r} holds a few whole numbers far from the other readings, as a quality code "
+            "does. If it is no sensor, leave it out with --columns."
+        )
     if low[large] / 10 > high[small] > 0:
         notes.append(
             f"{names[large]!r} reads over ten times {names[small]!r}. "
             "If they are different quantities, pick one with --columns."
         )
+
+
+def _code_among(names: list[str], sample: pd.DataFrame) -> str | None:
+    """A column such as 40, 40, 80. It lies apart from columns that have fractions."""
+    whole = (sample.fillna(0) % 1 == 0).all()
+    if 2 * whole.sum() > len(names):
+        return None
+    measured = sample.loc[:, ~whole]
+    lowest, highest = measured.min(axis=None), measured.max(axis=None)
+    for place in np.flatnonzero(whole):
+        cells = sample[place].dropna()
+        few = 1 < cells.nunique() <= min(5, len(cells) / 3)
+        if few and not cells.between(lowest, highest).any():
+            return names[place]
+    return None
 
 
 def refuse_calendar(names: list[str]) -> None:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import pandas as pd
 
@@ -98,15 +98,26 @@ def _find_header(top: list[Row], header_row: str | None) -> tuple[int | None, in
     start = _first_data_row(top)
     width = max(sum(map(bool, row)) for row in top[start : start + 20])
 
+    def is_wide(row: Row) -> bool:
+        named = [cell for cell in row if cell]
+        return 2 * len(named) >= width and len(named) > 1 and not any(map(is_date, named))
+
+    def is_plain(row: Row) -> bool:
+        return not _is_units(row) and not (row[0].startswith("#") and row[0] != "#")
+
     def merit(place: int) -> tuple[int, ...]:
         row = top[place]
         named = [cell for cell in row if cell]
-        wide = 2 * len(named) >= width and len(named) > 1 and not any(map(is_date, named))
         timed = any(cell in vocabulary.TIME for cell in named[:20])
-        plain = not _is_units(row) and not (row[0].startswith("#") and row[0] != "#")
-        return wide, timed, plain, min(len(set(named)), width), place
+        return is_wide(row), timed, is_plain(row), min(len(set(named)), width), place
 
-    best = max((place for place in range(start) if any(top[place])), key=merit, default=None)
+    # Where a row of names follows a blank or dated row, what lies above is another table.
+    first = 0
+    for place, (above, row) in enumerate(pairwise(top[:start]), start=1):
+        ended = not any(above) or any(map(is_date, above))
+        if ended and is_wide(row) and is_plain(row) and not any(map(is_number, row)):
+            first = place
+    best = max((n for n in range(first, start) if any(top[n])), key=merit, default=None)
     return (best if best is not None and sum(map(bool, top[best])) * 2 >= width else None), start
 
 

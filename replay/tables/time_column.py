@@ -19,6 +19,7 @@ _PARTS = {
     "year": ("year", "yr", "yyyy", "yy"),
     "month": ("month", "mon", "mo", "mm"),
     "day": ("day", "dy", "dd"),
+    "day of year": ("doy", "do y", "day of year", "dayofyear", "yday", "jday", "julian day"),
     "hour": ("hour", "hr", "hh"),
     "minute": ("minute", "min", "mn"),
     "second": ("second", "sec", "ss"),
@@ -36,7 +37,8 @@ def take_times(sheet: Sheet, options: ReadOptions) -> Stamps:
         return Stamps(rows * SECOND, np.zeros(len(rows), dtype=bool))
 
     names = list(dict.fromkeys(given or _find(sheet.cells)))
-    zone = options.timezone or zone_in_name(" ".join(names))
+    heading = " ".join([*names, *(sheet.units.get(name, "") for name in names)])
+    zone = options.timezone or zone_in_name(heading)
     # Leaving blanks out keeps a file with a few empty rows on the quick ISO path.
     written = (sheet.cells[names[0]] != "").to_numpy()
     micros = np.full(len(written), NO_TIME)
@@ -91,8 +93,9 @@ def _find(cells: pd.DataFrame) -> list[str]:
         hours = [parts[part] for part in ("hour", "minute") if part in parts and "hour" in parts]
         hhmm = [name for name in counted if name in vocabulary.PLAIN_TIME and name not in unix]
         return [best, *(clocks[:1] or hours or hhmm[:1])]
-    if {"year", "month"} <= parts.keys() and not unix:
-        return [*parts.values(), *clocks[:1]]
+    if "year" in parts and parts.keys() & {"month", "day", "day of year"} and not unix:
+        hhmm = [name for name in counted if name in vocabulary.PLAIN_TIME and "hour" not in parts]
+        return [*parts.values(), *(clocks or hhmm)[:1]]
     if counted:
         return [max(unix or counted, key=variety.__getitem__), *([] if unix else clocks[:1])]
     if named := clocks or [name for name in samples if name in vocabulary.TIME and samples[name]]:
@@ -138,8 +141,7 @@ def _parse(cells: pd.DataFrame, options: ReadOptions, zoned: bool, notes: list[s
     parts = {} if by_format else _calendar_parts(undated)
     texts = [cells[name] for name in cells.columns if name not in parts.values()]
     if "year" in parts:
-        month, day = (cells[parts[part]] if part in parts else "1" for part in ("month", "day"))
-        texts.insert(0, cells[parts["year"]] + "-" + month + "-" + day)
+        texts.insert(0, _date({part: cells[name] for part, name in parts.items()}))
         date_format = "YMD"
     if not texts:
         texts, parts = [cells.iloc[:, 0]], {}
@@ -160,8 +162,7 @@ def _parse(cells: pd.DataFrame, options: ReadOptions, zoned: bool, notes: list[s
             texts[0] = texts[0].str.replace(r"[ T]00:00(:00(\.0+)?)?$", "", regex=True)
             texts[0] = texts[0].str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
         elif mostly(is_number, sample):
-            numbers = pd.to_numeric(texts[0].str.replace(",", "."), errors="coerce")
-            return dates.parse_counted(numbers.to_numpy(dtype=float), date_format, notes)
+            return dates.parse_counted(_decimals(texts[0]).to_numpy(float), date_format, notes)
         elif mostly(dates.is_clock, sample) and not mostly(dates.is_date, sample):
             raise DataError(
                 f"{cells.columns[0]!r} holds times of day with no date. Name the date's column too "
@@ -173,8 +174,32 @@ def _parse(cells: pd.DataFrame, options: ReadOptions, zoned: bool, notes: list[s
     return dates.parse_dates(joined.str.strip(), date_format, zoned, notes)
 
 
+def _date(parts: dict[str, pd.Series]) -> pd.Series:
+    """Dates from a year and its month and day. A day with no month is the day of the year."""
+    day = parts.get("day of year", parts.get("day"))
+    if "month" in parts or day is None:
+        return parts["year"] + "-" + parts.get("month", "1") + "-" + parts.get("day", "1")
+    first = pd.to_datetime(parts["year"], format="%Y", errors="coerce")
+    days = _decimals(day)
+    # Where the day has a fraction and an hour stands beside it, both give the time of day.
+    days = (days // 1 if "hour" in parts else days).where(days.between(1, 367, "left"))
+    return (first + pd.to_timedelta(days - 1, "D").dt.round("min")).astype("str").fillna("")
+
+
+def _decimals(cells: pd.Series) -> pd.Series:
+    return pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+
+
 def _clock(hour: pd.Series, minute: pd.Series | str, second: pd.Series | str) -> pd.Series:
-    """Times of day from a column of hours, which loggers also write as 930 or 093000."""
+    """Times of day from a column of hours, which loggers also write as 930, 093000 or 9.5."""
+    if _is_decimal(hour):
+        minutes = 60 * _decimals(hour).where(lambda hours: hours.between(0, 24))
+        # 9.17 is ten past nine, written to two places.
+        if (minutes - minutes.round()).abs().max() < 0.31:
+            minutes = minutes.round()
+        seconds = (60 * minutes).round().astype("Int64")
+        hhmmss = seconds // 3600 * 10_000 + seconds // 60 % 60 * 100 + seconds % 60
+        return hhmmss.astype("str").str.zfill(6).fillna(hour)
     digits = hour.str.isdecimal()
     longest = hour[digits].str.len().max()
     if longest > 4:
@@ -182,6 +207,14 @@ def _clock(hour: pd.Series, minute: pd.Series | str, second: pd.Series | str) ->
     return hour.mask(
         digits, hour.str.zfill(4) + "00" if longest > 2 else hour + ":" + minute + ":" + second
     )
+
+
+def _is_decimal(hours: pd.Series) -> bool:
+    """Whether hours have fractions that are surely no minutes, as those of 9.30 may be."""
+    found = (re.fullmatch(r"\d\d?[.,](\d+)", text) for text in hours.unique())
+    fractions = {each[1] for each in found if each}
+    like_minutes = all(re.fullmatch(r"[0-5]\d", fraction) for fraction in fractions)
+    return bool(fractions) and (not like_minutes or fractions <= {"00", "50"})
 
 
 def _excuse_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
@@ -206,6 +239,12 @@ def _excuse_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
     if not harmless.all():
         row = rows.index[~harmless][0]
         text = " ".join(rows.loc[~harmless, names].iloc[0])[:80]
+        cells = [cell for cell in rows[~harmless].iloc[0] if cell]
+        if timed.any() and len(cells) > 1 and not any(cell[0].isdigit() for cell in cells):
+            raise DataError(
+                f"row {row} seems to head a second table: {listing(cells, 6)}. To read that one, "
+                f"pass --header-row {row}; to read the first, delete the rest."
+            )
         raise DataError(
             f"row {row}, column {names[0]!r}: {text!r} cannot be read as a time. Correct it, "
             "give the spelling with --date-format, or name another column with --time-column."

@@ -69,6 +69,8 @@ FLAG = Names(
     "((?!air |water ).* )?quality( code| level)?"
 )
 MAYBE_FLAG = _anywhere("flag|qc|qa|qf|status|alarm")
+CODE = Names("(.* )?(code|grade|qualifier|approval( level)?|validity|state of .*)")
+"""Over whole numbers, these say how good a reading is, or how it was taken."""
 REMARK = _anywhere("remarks?|notes?|comments?|description")
 HOUSEKEEPING = Names(
     "(.* )?(battery|batt|battv|vbat|vbatt)( (\\d+|m?v|volts?|voltage|level|pct|percent|min|avg))*|"
@@ -81,8 +83,11 @@ _QUANTITIES = {
     "temperature": Names(r"t( \d+)?|(.* )?(temp|temperature?|tmax|tmin|tavg|tair|tempc)( .*)?"),
     "humidity": _anywhere("rh|hum|humid|humidity|feuchte|luftfeuchte"),
     "pressure": _anywhere("pressure|pres|baro|luftdruck"),
-    "wind direction": _anywhere("wind ?dir|wind direction|wdir"),
-    "wind speed": _anywhere("wind ?speed|wspd|awnd"),
+    "wind direction": _anywhere("(wind ?)?(dir|direction)|wdir|wd|(wind)?richtung"),
+    "wind speed": _anywhere("(wind ?)?(speed|spd|geschwindigkeit)|wspd|awnd"),
+    "depth": Names("(water )?depth( to water)?( [cm]?m| ft)?"),
+    "water level": Names("(head|stage|water level|ga[u]?ge height)( [cm]?m| ft)?"),
+    "discharge": Names("(discharge|flow)( cfs| m 3 s| l s)?"),
     "rain": _anywhere("rain|rainfall|precip|precipitation|prcp"),
     "snow": _anywhere("snow|snowfall|snwd"),
     "moisture": _anywhere("moisture|vwc"),

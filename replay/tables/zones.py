@@ -13,6 +13,13 @@ from replay.tables.errors import DataError
 from replay.tables.table import spell_time
 
 _OFFSET = re.compile(r"(?:z|utc|gmt)? ?(?:([-+])([01]?\d)(?::?([0-5]\d))?)?", re.IGNORECASE)
+_ABBREVIATIONS = {
+    **{"HST": -10, "AKST": -9, "AKDT": -8, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6},
+    **{"EST": -5, "EDT": -4, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2, "EET": 2, "EEST": 3},
+    **{"SAST": 2, "AWST": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+    **dict.fromkeys(["CST", "CDT", "AST", "ADT", "BST", "IST"]),
+}
+"""Hours ahead of UTC; None where countries differ on what the letters mean."""
 _HOURS_3 = 3 * 3600 * 1_000_000
 
 
@@ -51,13 +58,23 @@ def offset_micros(suffix: str, zone_given: bool) -> int | None:
 
 
 def zone_in_name(name: str) -> str | None:
-    """The offset that a column's name states.
+    """The zone that a column's name states.
 
-    >>> zone_in_name("Date Time, GMT-05:00")
-    'GMT-05:00'
+    >>> zone_in_name("Date Time, GMT-05:00"), zone_in_name("MST"), zone_in_name("t (Asia/Tokyo)")
+    ('GMT-05:00', 'UTC-7', 'Asia/Tokyo')
     """
-    found = re.search(r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z])(?: ?[-+]\d\d?(?::?\d\d)?)?", name)
-    return found[0] if found else None
+    offset = r"(?i:(?<![a-z])(?:utc|gmt)(?![a-z]))(?: ?[-+]\d\d?(?::?\d\d)?)?"
+    place = r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific)/[\w/-]+"
+    if found := re.search(f"{offset}|{place}", name):
+        return found[0]
+    stated = [word for word in re.findall("[A-Za-z]+", name) if word in _ABBREVIATIONS]
+    hours = {_ABBREVIATIONS[word] for word in stated}
+    if None in hours or len(hours) > 1:
+        raise DataError(
+            f"the times are headed {'/'.join(stated)}, which can mean more than one offset. "
+            "Name the zone, as in --timezone America/Chicago or --timezone -06:00."
+        )
+    return f"UTC{hours.pop():+}" if hours else None
 
 
 def find_zone(name: str) -> tzinfo:
