@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 def retire(
     data: options.Data,
     *,
-    keep: Annotated[int, Option(metavar="N", help="How many stations to keep.")],
+    keep: Annotated[
+        int | None,
+        Option(metavar="N", help="How many stations to keep. Default: those that cannot go."),
+    ] = None,
     always: Annotated[
         list[str] | None, Option(metavar="NAME", help="A station that must stay. Repeatable.")
     ] = None,
@@ -33,7 +36,7 @@ def retire(
     copy: options.Copy = None,
     reading: ReadOptions,
 ) -> None:
-    """Say which stations to keep, and the error at those that are never read again."""
+    """Say which stations can safely go, and the error at those that are never read again."""
     # These bring in pandas, which `--help` should not wait for.
     from replay import retire as retiring
     from replay.tables.writing import write_csv
@@ -53,10 +56,13 @@ def retire(
 def _show(result: "Retirement") -> None:
     unit = f", {result.unit}" if result.unit else ""
     terminal.show(result.verdict, style="bold")
+    if result.can_go:
+        terminal.show(f"Can safely go: {', '.join(result.can_go)}")
     terminal.show(f"Keep: {', '.join(result.keep)}")
     terminal.show(
-        f"Chosen on the first {result.trained_steps:,} steps, and scored on the other "
-        f"{result.scored_steps:,}. Errors are root mean squares.\n"
+        f"Trained on the first {result.trained_steps:,} steps, and scored on the other "
+        f"{result.scored_steps:,}, which also decide what can safely go. "
+        "Errors are root mean squares.\n"
     )
     stations = [
         [
@@ -68,7 +74,8 @@ def _show(result: "Retirement") -> None:
         for each in result.retired
     ]
     header = ["Station", f"Error{unit}", f"Its own standard deviation{unit}", "Can be spared"]
-    terminal.show_grid(Grid("Retired stations, the most needed first", header, stations))
+    if stations:
+        terminal.show_grid(Grid("Retired stations, the most needed first", header, stations))
     counts = [
         [
             result.ranking[each.keep - 1],

@@ -9,7 +9,9 @@ import pandas as pd
 
 from replay import datasets
 from replay.errors import ReplayError
-from replay.reconstruction import Reconstruction
+from replay.retire.ranking import rank
+from replay.retire.reconstruction import Reconstruction
+from replay.retire.trial import Trial
 from replay.tables import ReadOptions, Source, Table
 from replay.tables.errors import listing
 from replay.tables.table import Array
@@ -20,8 +22,6 @@ MOST_STATIONS = 3000
 LEAST_STEPS = 10
 """With readings, to train on."""
 COUNTS_SCORED = 60
-SPARE_BELOW = math.sqrt(0.5)
-"""An error under this share of a station's standard deviation recovers half of its variance."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class Retirement:
     """The choice and its errors, as `raptor-replay retire --json` prints them."""
 
     verdict: str
+    can_go: list[str]
+    """The largest set found that can be spared together, whatever `keep` is."""
     keep: list[str]
     estimate_rmse: float
     """Over all stations, as in a replay; a kept station's readings have no error."""
@@ -63,16 +65,19 @@ class Retirement:
 
 def retire(
     data: "Table | Source",
-    keep: int,
+    keep: int | None = None,
     options: ReadOptions | None = None,
     *,
     always: Sequence[str] = (),
     train: float = 0.25,
 ) -> Retirement:
-    """Choose `keep` stations, `always` among them, on the first `train` share of the steps."""
+    """Choose `keep` stations, `always` among them, on the first `train` share of the steps.
+
+    Without `keep`, as many are retired as can safely go.
+    """
     table = data if isinstance(data, Table) else datasets.load(data, options)
     names, forced = table.locations, _columns(table, always, "--always")
-    if not max(len(forced), 1) <= keep < len(names):
+    if keep is not None and not max(len(forced), 1) <= keep < len(names):
         raise ReplayError(
             f"--keep must be at least {max(len(forced), 1)}, and below the number of stations, "
             f"which is {len(names):,}"
@@ -80,46 +85,40 @@ def retire(
     if not 0 < train < 1:
         raise ReplayError("--train is a share of the steps, such as 0.5")
     start = int(len(table.times) * train)
-    model, truth = _trained(table, slice(start)), table.values[start:]
-    if np.isnan(truth).all():
+    model = _trained(table, slice(start))
+    if np.isnan(table.values[start:]).all():
         raise ReplayError("there is no reading to score on after the training; lower --train")
-    ranking = model.rank(keep, forced)
+    trial = Trial(model, table, start)
+    needed = trial.needed(forced)
+    kept = needed if keep is None else trial.choose(keep, forced, needed)
+    ranking = rank(trial.prior, [forced, kept, trial.lost(kept), range(len(names))])
 
-    counts = {keep, len(names) - 1, *_counts(len(names) - 1)}
-    errors = {}
-    for count in sorted(counts):
-        estimates = model.estimate(ranking[:count], table.times, table.values)[start:]
-        errors[count] = pd.DataFrame((estimates - truth) ** 2).sum().to_numpy()
-    readings, sd = np.sum(~np.isnan(truth), axis=0), pd.DataFrame(truth).std(ddof=0).to_numpy()
+    def count(stations: list[int]) -> Count:
+        others = np.setdiff1d(ranking, stations).tolist()
+        return Count(len(stations), trial.rmse(stations, ranking), trial.rmse(stations, others))
 
-    # A constant station is estimated exactly, but for rounding.
-    limits = SPARE_BELOW * np.maximum(sd, 1e-6 * np.nanmax(sd))
+    def retired(station: int) -> Retired:
+        error, spared = trial.rmse(kept, [station]), bool(trial.shares(kept)[station] <= 1)
+        return Retired(names[station], error, float(trial.sd[station]), spared)
 
-    def rmse(count: int, stations: list[int]) -> float:
-        scored = readings[stations].sum()
-        return math.sqrt(errors[count][stations].sum() / scored) if scored else math.nan
-
-    def retired(count: int) -> list[Retired]:
-        own = {station: rmse(count, [station]) for station in ranking[count:]}
-        return [
-            Retired(names[each], error, float(sd[each]), bool(error <= limits[each]))
-            for each, error in own.items()
-        ]
-
-    curve = {
-        count: Count(count, rmse(count, ranking), rmse(count, ranking[count:])) for count in errors
-    }
+    numbers = sorted({len(kept), len(names) - 1, *_counts(len(names) - 1)} - {0})
+    chosen, gone = count(kept), [retired(station) for station in ranking[len(kept) :]]
+    # The search is greedy, so the top of the ranking may turn out to need fewer.
+    tops = (ranking[:number] for number in numbers if number >= len(forced))
+    needed = min([needed, *(top for top in tops if not trial.lost(top))], key=len)
+    can_go = [names[each] for each in ranking[::-1] if each not in needed and trial.readings[each]]
     return Retirement(
-        verdict=_verdict(table, curve[keep], retired(keep), retired(len(names) - 1)[0]),
-        keep=[names[station] for station in ranking[:keep]],
-        estimate_rmse=curve[keep].estimate_rmse,
-        retired_rmse=curve[keep].retired_rmse,
+        verdict=_verdict(table, chosen, gone, can_go, len(needed)),
+        can_go=can_go,
+        keep=[names[station] for station in ranking[: len(kept)]],
+        estimate_rmse=chosen.estimate_rmse,
+        retired_rmse=chosen.retired_rmse,
         unit=table.unit,
-        retired=retired(keep),
+        retired=gone,
         ranking=[names[station] for station in ranking],
-        counts=list(curve.values()),
+        counts=[count(ranking[:number]) for number in numbers],
         trained_steps=start,
-        scored_steps=len(truth),
+        scored_steps=len(table.times) - start,
     )
 
 
@@ -164,24 +163,26 @@ def _counts(most: int) -> list[int]:
     return [round(count) for count in np.geomspace(1, most, COUNTS_SCORED // 3)]
 
 
-def _verdict(table: Table, count: Count, retired: list[Retired], least_needed: Retired) -> str:
+def _verdict(
+    table: Table, count: Count, retired: list[Retired], can_go: list[str], needed: int
+) -> str:
+    """First what can safely go, and then what the number kept costs."""
     scored = [each for each in retired if not math.isnan(each.estimate_rmse)]
-    lost = [each.location for each in scored if not each.can_be_spared]
-    error = amount(count.retired_rmse, table.unit)
-    if not scored:
+    if retired and not scored:
         return "The retired stations have no readings after the training, so nothing can be scored."
-    if len(lost) == len(scored) and not least_needed.can_be_spared:
-        return (
-            "No station can be spared: the others recover less than half of a retired station's "
-            f"variance. Keeping {count.keep:,} leaves an error of {error} at the rest."
+    sentences = [
+        f"{len(can_go):,} of {len(table.locations):,} stations can safely go: {listing(can_go, 6)}."
+        if can_go
+        else "No station can be spared: the others recover less than half of its variance."
+    ]
+    if retired:
+        sentences.append(
+            f"Keeping {count.keep:,} leaves an error of {amount(count.retired_rmse, table.unit)} "
+            f"at the {len(retired):,} retired."
         )
-    verdict = (
-        f"Keeping {count.keep:,} of {len(table.locations):,} stations leaves an error of {error} "
-        f"at the {len(retired):,} retired."
-    )
-    if lost:
-        verdict += (
-            f" Less than half of the variance is recovered at {listing(lost, 6)}: keep more "
-            "stations, or name these with --always."
+    if can_go and (lost := [each.location for each in scored if not each.can_be_spared]):
+        sentences.append(
+            f"Less than half of the variance is recovered at {listing(lost, 6)}: name these with "
+            f"--always, or leave out --keep to keep the {needed:,} that are needed."
         )
-    return verdict
+    return " ".join(sentences)

@@ -1,4 +1,4 @@
-"""Stations that are never read again, estimated from those that stay, and the choice of those.
+"""Stations that are never read again, estimated from those that stay.
 
 The service's field model needs every location read now and then, so it cannot stand in for a
 retired one. This is a ridge regression on the kept stations, their recent past and the calendar.
@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.linalg.blas import dger
 
+from replay.retire.ranking import Posterior
 from replay.tables.table import Array
 
 DAY = 86_400
@@ -21,8 +21,6 @@ COMMON_SHIFT = 0.3
 CYCLES_TO_TRUST = 5
 """A cycle that the training saw this many times is believed by half."""
 AVERAGE_STEPS = 3
-RANKED_IN_TURN = 200
-"""Past the kept ones, so many are ranked given all before them, and the rest at one go."""
 
 
 class Reconstruction:
@@ -59,33 +57,15 @@ class Reconstruction:
         estimates[:, kept] = np.where(np.isnan(readings), estimates[:, kept], readings)
         return np.asarray(estimates)
 
-    def rank(self, keep: int, always: Sequence[int] = ()) -> list[int]:
-        """All stations, the most needed first. The first `keep` are chosen to serve together."""
+    def prior(self) -> Posterior:
+        """What is unknown of the stations when none is kept, and only the calendar is known."""
         cycles, noise = self._cycles(self._times)
         cycles = cycles - cycles.mean(axis=0)
         gram = cycles.T @ cycles + len(cycles) * np.diag(noise)
         rest = self._scaled - cycles @ np.linalg.solve(gram, cycles.T @ self._scaled)
         # A station that often gives no answer counts as a noisy one.
         gaps = (1 - self._present) / np.maximum(self._present, 1e-6)
-        posterior = _Posterior(
-            rest.T @ rest / len(rest) + COMMON_SHIFT, READING_NOISE + gaps, self._sd
-        )
-        for station in always:
-            posterior.add(station)
-        while len(posterior.kept) < keep:
-            posterior.add(posterior.best())
-        # Early picks were made without the later ones, so each is made again, twice over.
-        for _ in range(2 * (keep - len(always))):
-            posterior.remove(posterior.kept[len(always)])
-            posterior.add(posterior.best())
-        chosen = posterior.kept[len(always) :]
-        for station in chosen:
-            posterior.remove(station)
-        for _ in chosen:
-            posterior.add(posterior.best(among=chosen))
-        while len(posterior.kept) < min(len(self._sd), keep + RANKED_IN_TURN):
-            posterior.add(posterior.best())
-        return list(dict.fromkeys([*posterior.kept, *np.argsort(-posterior.gains()).tolist()]))
+        return Posterior(rest.T @ rest / len(rest) + COMMON_SHIFT, READING_NOISE + gaps, self._sd)
 
     def _cycles(self, times: Array) -> tuple[Array, Array]:
         """Harmonics of the day, on all days and on weekends, and of the year; and their noise."""
@@ -103,38 +83,6 @@ class Reconstruction:
                     columns += [np.sqrt(2) * on * wave(angle) for wave in (np.sin, np.cos)]
                     noise += [CYCLES_TO_TRUST / (span / period)] * 2
         return np.column_stack(columns), np.array(noise)
-
-
-class _Posterior:
-    """The stations' covariance, given the readings of those kept."""
-
-    def __init__(self, covariance: Array, noise: Array, sd: Array) -> None:
-        self.covariance, self.noise, self.weights = covariance, noise, (sd / sd.max()) ** 2
-        self.kept: list[int] = []
-
-    def gains(self) -> Array:
-        """The squared error, in the data's unit, that each station's readings would remove."""
-        removed = np.einsum("ij,ij,j->i", self.covariance, self.covariance, self.weights)
-        return np.asarray(removed / (self.covariance.diagonal() + self.noise))
-
-    def best(self, among: list[int] | None = None) -> int:
-        free = np.setdiff1d(np.arange(len(self.noise)) if among is None else among, self.kept)
-        return int(free[np.argmax(self.gains()[free])])
-
-    def add(self, station: int) -> None:
-        self._condition(station, self.noise[station])
-        self.kept.append(station)
-
-    def remove(self, station: int) -> None:
-        # Conditioning on the negated noise undoes a reading.
-        self._condition(station, -self.noise[station])
-        self.kept.remove(station)
-
-    def _condition(self, station: int, noise: float) -> None:
-        column = self.covariance[station].copy()
-        factor = -1 / (column[station] + noise)
-        # An update in place; numpy's outer product takes four times as long.
-        self.covariance = dger(factor, column, column, a=self.covariance.T, overwrite_a=True).T
 
 
 def _without_gaps(values: Array) -> Array:

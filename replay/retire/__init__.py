@@ -1,0 +1,5 @@
+"""Which stations can be retired, and how to estimate them from those that stay."""
+
+from replay.retire.retirement import Retirement, estimate_retired, retire
+
+__all__ = ["Retirement", "estimate_retired", "retire"]

@@ -1,0 +1,82 @@
+"""Sets of kept stations, tried on the steps after the training."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from replay.retire import ranking
+from replay.retire.reconstruction import Reconstruction
+from replay.tables.table import Array, Table
+
+SPARE_BELOW = math.sqrt(0.5)
+"""An error under this share of a station's standard deviation recovers half of its variance."""
+MOST_PRUNED = 100
+"""Up to this many needed stations, each is tried once more without."""
+REPAIRS = 3
+
+
+class Trial:
+    """Scores the `model` from step `start` of the table. Stations are column numbers."""
+
+    def __init__(self, model: Reconstruction, table: Table, start: int) -> None:
+        self._model, self._table, self._start = model, table, start
+        self._everyone = range(len(table.locations))
+        self._squares: dict[frozenset[int], Array] = {}
+        self.prior = model.prior()
+        truth = pd.DataFrame(table.values[start:])
+        self.readings, self.sd = truth.count().to_numpy(), truth.std(ddof=0).to_numpy()
+
+    def rmse(self, kept: Sequence[int], stations: Sequence[int]) -> float:
+        """The error over these stations; NaN if they have no reading to be scored on."""
+        scored = self.readings[stations].sum()
+        return math.sqrt(self._sums(kept)[stations].sum() / scored) if scored else math.nan
+
+    def shares(self, kept: Sequence[int]) -> Array:
+        """Each station's error as a share of the most at which it can be spared."""
+        # A constant station is estimated exactly, but for rounding.
+        limits = SPARE_BELOW * np.maximum(self.sd, 1e-6 * (np.nanmax(self.sd) or 1))
+        return np.asarray(np.sqrt(self._sums(kept) / np.maximum(self.readings, 1)) / limits)
+
+    def lost(self, kept: Sequence[int]) -> list[int]:
+        """The stations that cannot be spared, the worst first."""
+        shares = self.shares(kept)
+        return [station for station in np.argsort(-shares).tolist() if shares[station] > 1]
+
+    def needed(self, always: list[int]) -> list[int]:
+        """As few stations as can be found, `always` among them, that lose none of the rest."""
+        kept = list(always) or [self.prior.best(self._everyone)]
+        while lost := self.lost(kept):
+            kept += lost[: max(1, len(kept) // 4)]
+        # Later picks may have made an earlier one needless.
+        for station in kept[len(always) :][::-1] if len(kept) <= MOST_PRUNED else ():
+            fewer = [each for each in kept if each != station]
+            if fewer and not self.lost(fewer):
+                kept = fewer
+        return kept
+
+    def choose(self, keep: int, always: list[int], needed: list[int]) -> list[int]:
+        """The stations of least error in training, unless others lose fewer of the rest."""
+        best = ranking.choose(self.prior, keep, always, self._everyone)
+        if keep < len(needed):
+            # Some must be lost. Saving a few of them is not worth a larger error over all.
+            other = ranking.choose(self.prior, keep, always, needed)
+            closer = self._sums(other).sum() <= self._sums(best).sum()
+            return other if closer and len(self.lost(other)) < len(self.lost(best)) else best
+        for _ in range(REPAIRS):
+            if not self.lost(best) or len(needed) > keep:
+                break
+            other = ranking.choose(self.prior, keep, needed, self._everyone)
+            best = min(best, other, key=lambda kept: len(self.lost(kept)))
+            # More stations can make the regression worse at one that was safe.
+            needed = [*needed, *self.lost(other)]
+        return best
+
+    def _sums(self, kept: Sequence[int]) -> Array:
+        """Each station's sum of squared errors."""
+        if (key := frozenset(kept)) not in self._squares:
+            table = self._table
+            errors = table.errors(self._model.estimate(sorted(key), table.times, table.values))
+            self._squares[key] = np.nansum(errors[self._start :] ** 2, axis=0)
+        return self._squares[key]
