@@ -17,7 +17,7 @@ import numpy as np
 
 from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
-from replay.networks.transport import Array, Schedule, Settings, Value
+from replay.networks.transport import Array, Schedule, Settings, Value, if_kept
 
 Reply = TypeVar("Reply")
 Query = Mapping[str, Any] | None
@@ -226,17 +226,12 @@ class OverHttp:
         query = self._query(since=since, until=until, every=every, quantity=quantity)
         known = np.full((3, count, len(self._columns)), np.nan)
         while True:
-            reply = self._client.call("GET", "/series", query, also_fine=422)
-            if not reply.is_success:
-                if "kept history" in reply.text:
-                    return None
-                raise self._client.refusal(reply)
-            page = self._client.read(reply, dict)
+            page = self._client.read(self._client.call("GET", "/series", query), dict)
             for row in page["series"]:
                 step = round((_seconds(row["time"]) - since) / every)
                 known[:, step, self._columns[row["location"]]] = _estimate(row)
             if page["next"] is None:
-                return known
+                return if_kept(known)
             query["cursor"] = page["next"]
 
     def _get(self, path: str, shape: type[Reply], **query: object) -> Reply:

@@ -69,6 +69,11 @@ class Transport(Protocol):
         """Estimate, low and high, each as times by locations; None if the history is too short."""
 
 
+def if_kept(series: Array) -> Array | None:
+    """None for a series that starts before the kept history, where every figure is blank."""
+    return None if np.isnan(series[:, 0]).all() else series
+
+
 class InProcess:
     """The scheduler itself, with no HTTP and no Redis."""
 
@@ -103,4 +108,4 @@ class InProcess:
 
     def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
         known = self._network.series(since, since + every * (count - 1), every, None, quantity)
-        return np.array([known.estimate, known.low, known.high])
+        return if_kept(np.array([known.estimate, known.low, known.high]))
