@@ -1,14 +1,17 @@
 """The raptor-service command."""
 
+import argparse
 import os
 import signal
 import socket
 import sys
 import tempfile
 from contextlib import AbstractContextManager, nullcontext
+from importlib.metadata import version
 
 import uvicorn
 from pydantic import ValidationError
+from pydantic_settings import CliSettingsSource
 
 from service import logs
 from service.config import Config
@@ -41,8 +44,12 @@ def main() -> None:
 
 
 def _read_config() -> Config:
+    options: CliSettingsSource[argparse.ArgumentParser] = CliSettingsSource(Config)
+    options.root_parser.add_argument(
+        "--version", action="version", version=f"%(prog)s {version('evar-raptor')}"
+    )
     try:
-        config = Config(_cli_parse_args=True)  # type: ignore[call-arg]
+        config = Config(_cli_settings_source=options(args=True))  # type: ignore[call-arg]
         if config.redis_url:
             Link(config.redis_url)
     except ValidationError as error:

@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +21,10 @@ from scheduler.state import State
 MAX_PLAN_STEPS = 10_000
 MAX_PLAN_CELLS = 2_500_000
 """Steps times locations, which is what the work grows with."""
+MAX_FIELD_PLAN_CELLS = 500_000
+"""Steps times locations times quantities, where every step solves the field model for each."""
+FEWEST_FIELD_LOCATIONS = 50
+"""A smaller network counts as this many, since a solve has a fixed cost too."""
 
 
 class Plan:
@@ -38,9 +41,11 @@ class Plan:
         self._step = planner.step_seconds(state)
         if steps not in range(1, MAX_PLAN_STEPS + 1):
             raise ValueError(f"steps must be from 1 to {MAX_PLAN_STEPS:,}")
-        if steps * state.locations.size > MAX_PLAN_CELLS:
-            most = MAX_PLAN_CELLS // state.locations.size
-            raise LimitError(f"a plan for this many locations has at most {most:,} steps")
+        if steps > (most := _most_steps(state.locations.size, len(trainings))):
+            raise LimitError(
+                f"a plan for a network of this size has at most {most:,} steps under "
+                f"{policy.name}; ask for fewer, and plan again when their readings are in"
+            )
         try:
             self._policy = copy.deepcopy(policy)
         except TypeError as error:
@@ -56,12 +61,10 @@ class Plan:
         self.trainings = trainings
         """By quantity, what the first step will have to run, unless it has been run."""
 
-    @cached_property
-    def _state(self) -> State:
-        return stored.load(self._saved, self._records)
-
     def __iter__(self) -> Iterator[Schedule]:
-        state, hand_outs = self._state, self._state.hand_outs
+        # The copy is built here, so that the network does not wait for it.
+        state = self._state = stored.load(self._saved, self._records)
+        hand_outs = state.hand_outs
         for name, training in self.trainings.items():
             training.parameters = training.parameters or training.learn()
             state.model(state.quantities[name]).training.parameters = training.parameters
@@ -77,7 +80,7 @@ class Plan:
             self._assume_answers(request.at)
 
     def positions(self, locations: list[str]) -> tuple[Array, Array]:
-        """Their latitudes and longitudes; NaN where unset."""
+        """The latitudes and longitudes of a list that it has given; NaN where unset."""
         known = self._state.locations
         rows = [known.rows[name] for name in locations]
         return known.lat[rows], known.lon[rows]
@@ -109,3 +112,11 @@ class Plan:
         # Older ones teach no more, and keeping them would make each step dearer than the last.
         kept = int(2 * OVERDUE_CYCLES * state.locations.size)
         self._planned = Readings.join([self._planned, new])[-kept:]
+
+
+def _most_steps(locations: int, modelled_quantities: int) -> int:
+    """The longest plan, which takes some tens of seconds at most to work out."""
+    if not modelled_quantities:
+        return MAX_PLAN_CELLS // max(locations, 1)
+    cells = max(locations, FEWEST_FIELD_LOCATIONS) * modelled_quantities
+    return max(MAX_FIELD_PLAN_CELLS // cells, 1)

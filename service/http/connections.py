@@ -42,8 +42,10 @@ class Watchdog:
         if self._memory.ran_short() or buffered > limits.POOL_BYTES:
             self._short_for = 2 * limits.BUSY_TIMEOUT_SECONDS
         full = self.stopping or len(self.connections) >= self.most_connections
+        crowded = self._memory.crowded()
         for connection in list(self.connections):
-            if full or (self._short_for > 0 and connection.holds_memory()):
+            wanted = self._short_for > 0 or (crowded and connection.network() in crowded)
+            if full or (wanted and connection.holds_memory()):
                 connection.give_way()
             connection.enforce(self._timeout)
         self._short_for -= 1
@@ -148,6 +150,11 @@ class Connection(HttpToolsProtocol):
     def holds_memory(self) -> bool:
         """Whether it has an unread reply, or much of a request."""
         return self._unsent_bytes > 0 or self._head_bytes + self._body_bytes > limits.SMALL_BYTES
+
+    def network(self) -> str | None:
+        """The network that the reply under way is about."""
+        state = self.unanswered[0].scope["state"] if self.unanswered else {}
+        return state["reservation"].network if "reservation" in state else None
 
     def give_way(self) -> None:
         """Hangs up if the client has paused at all."""

@@ -68,8 +68,11 @@ class Memory:
     def ran_short(self) -> bool:
         """Whether a request has been kept out since this was last asked."""
         refused, self.refused = self.refused, False
-        pools = self.parsing, self.replying, *self.shares.values()
-        return refused or any(pool.waiting for pool in pools)
+        return refused or bool(self.parsing.waiting or self.replying.waiting)
+
+    def crowded(self) -> set[str]:
+        """The networks that have used up their share, and have more replies waiting."""
+        return {network for network, share in self.shares.items() if share.waiting}
 
 
 class Reservation:

@@ -36,6 +36,8 @@ class Fold:
         self.journal_bytes = 0
         self.erased_at = -1
         """What `journal_bytes` was when something was last removed."""
+        self.corrected = False
+        """Whether a reading has ever been corrected."""
 
     @property
     def exists(self) -> bool:
@@ -70,6 +72,7 @@ class Fold:
             case events.HandOut():
                 network.hand_out(event.given())
             case events.Corrections():
+                self.corrected = True
                 return self.receipts.correct(network, event, now)
             case events.Configure(changes):
                 network.configure(**{k: v for k, v in changes.items() if k not in sources.SETTINGS})
@@ -113,6 +116,7 @@ class Fold:
             "cursor": [part.decode() for part in self.cursor],
             "journal_bytes": self.journal_bytes,
             "erased_at": self.erased_at,
+            "corrected": self.corrected,
         }
 
     @classmethod
@@ -124,4 +128,5 @@ class Fold:
         fold.sources = Sources.from_state(state["sources"])
         fold.cursor = state["cursor"][0].encode(), state["cursor"][1].encode()
         fold.journal_bytes, fold.erased_at = state["journal_bytes"], state["erased_at"]
+        fold.corrected = state.get("corrected", False)
         return fold

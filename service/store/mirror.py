@@ -53,7 +53,7 @@ class NotLearned(Exception):
     def __init__(self, trainings: dict[str, Training], fold: Fold) -> None:
         self.trainings = trainings
         self._quick = fold.network.kept <= work.LIGHT_ITEMS
-        self._in_order = not fold.receipts.totals["late"]
+        self._in_order = not (fold.receipts.totals["late"] or fold.corrected)
 
     def is_awaited_by(self, wanted: Wanted) -> bool:
         """Whether the list should wait for the trainings, though earlier parameters exist.

@@ -127,3 +127,16 @@ def test_limits():
     with pytest.raises(LimitError, match="at most 2,500 steps"):
         network.plan(START, 2501)
     assert names(Network(step_seconds=60).plan(START, 2)) == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("locations", "quantities", "most"), [(250, 1, 2_000), (250, 4, 500), (2, 32, 312)]
+)
+def test_a_plan_with_the_field_model_is_limited_by_what_that_costs(locations, quantities, most):
+    named = {f"q{number}": {} for number in range(quantities)}
+    network = Network(
+        map(str, range(locations)), policy="evar-field", step_seconds=60, quantities=named
+    )
+    assert network.planning(network.request(START), most).until == START + 60 * (most - 1)
+    with pytest.raises(LimitError, match=f"at most {most:,} steps under evar-field"):
+        network.planning(network.request(START), most + 1)

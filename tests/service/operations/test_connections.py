@@ -14,6 +14,7 @@ import pytest
 
 from service import limits
 from service.cli import GRACE_SECONDS
+from service.http.routes.locations import _ROW_BYTES
 from tests.support.api import Api, reading
 from tests.support.processes import wait_until
 from tests.support.scrape import Scrape
@@ -133,12 +134,16 @@ def test_stalled_uploads_give_way_to_a_live_one(patient, connect):
 
 
 @pytest.mark.slow
-def test_clients_that_do_not_read_do_not_shut_out_one_that_does(patient, connect, large):
-    for _ in range(9):
-        connect(patient, head(f"GET /locations?network={large}"))
+def test_clients_that_do_not_read_give_way_to_one_that_does(patient, connect, large):
+    """They take all the room for replies about the network, so the reader has to wait for it."""
+    room = limits.POOL_SHARE_BYTES // (_ROW_BYTES * 100_000)
+    deaf = [connect(patient, head(f"GET /locations?network={large}")) for _ in range(room)]
+    for connection in deaf:
+        assert connection.recv(100, socket.MSG_PEEK).startswith(b"HTTP/1.1 200")
     with patient.client() as client:
         reply = wait_until(lambda: Api(client, large).locations(), ignoring=httpx.HTTPStatusError)
     assert len(reply) == 100_000
+    assert not all(is_open_at_the_service(patient, connection) for connection in deaf)
 
 
 def test_long_urls_and_endless_headers_are_refused(patient, connect):
