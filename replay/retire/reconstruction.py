@@ -24,65 +24,70 @@ AVERAGE_STEPS = 3
 
 
 class Reconstruction:
-    """What `values`, steps by stations, show of how the stations move together."""
+    """How the stations of `values`, steps by stations, move together in the `training` steps."""
 
-    def __init__(self, times: Array, values: Array) -> None:
-        heard = ~np.isnan(values).all(axis=1)
-        self._times, values = times[heard], values[heard]
+    def __init__(self, times: Array, values: Array, training: slice | np.ndarray) -> None:
+        self._values = np.asfortranarray(values)  # each estimate takes a few of the columns
+        heard = ~np.isnan(values[training]).all(axis=1)
+        values = values[training][heard]
         self._present = np.mean(~np.isnan(values), axis=0)
         self._floor = 0.0 if np.nanmin(values) >= 0 else -np.inf
         filled = _without_gaps(values)
         self._mean, self._sd = _moments(filled)
-        self._scaled = (filled - self._mean) / self._sd
+        self._scaled = np.asfortranarray((filled - self._mean) / self._sd)
+        self._recent = _recent(self._scaled)
+        self._cycles, self._cycle_noise = _cycles(times, times[training][heard])
+        self._trained_cycles = self._cycles[training][heard]
 
-    def estimate(self, kept: Sequence[int], times: Array, values: Array) -> Array:
+    def estimate(self, kept: Sequence[int]) -> Array:
         """Every station at each time, from the `kept` columns of that row and earlier ones."""
         kept = list(kept)
-        readings, training = values[:, kept], self._scaled[:, kept]
+        readings, training = self._values[:, kept], self._scaled[:, kept]
         scaled = (readings - self._mean[kept]) / self._sd[kept]
         scaled = _conditional_mean(scaled, _covariance(training))
 
-        cycles, cycle_noise = self._cycles(self._times)
-        known = np.hstack([training, _recent(training), cycles])
+        known = np.hstack([training, self._recent[:, kept], self._trained_cycles])
         centre = known.mean(axis=0)
         known -= centre
-        noise = np.r_[np.repeat([READING_NOISE, AVERAGE_NOISE], len(kept)), cycle_noise]
-        shift = np.r_[np.ones(2 * len(kept)), np.zeros(len(cycle_noise))]
+        noise = np.r_[np.repeat([READING_NOISE, AVERAGE_NOISE], len(kept)), self._cycle_noise]
+        shift = np.r_[np.ones(2 * len(kept)), np.zeros(len(self._cycle_noise))]
         weights = np.linalg.solve(
             known.T @ known / len(known) + COMMON_SHIFT * np.outer(shift, shift) + np.diag(noise),
             known.T @ self._scaled / len(known) + COMMON_SHIFT * shift[:, None],
         )
-        given = np.hstack([scaled, _recent(scaled), self._cycles(times)[0]]) - centre
-        estimates = np.maximum(self._mean + self._sd * (given @ weights), self._floor)
+        weights *= self._sd
+        estimates = np.hstack([scaled, _recent(scaled), self._cycles]) @ weights
+        estimates += self._mean - centre @ weights
+        np.maximum(estimates, self._floor, out=estimates)
         estimates[:, kept] = np.where(np.isnan(readings), estimates[:, kept], readings)
         return np.asarray(estimates)
 
     def prior(self) -> Posterior:
         """What is unknown of the stations when none is kept, and only the calendar is known."""
-        cycles, noise = self._cycles(self._times)
-        cycles = cycles - cycles.mean(axis=0)
-        gram = cycles.T @ cycles + len(cycles) * np.diag(noise)
+        cycles = self._trained_cycles - self._trained_cycles.mean(axis=0)
+        gram = cycles.T @ cycles + len(cycles) * np.diag(self._cycle_noise)
         rest = self._scaled - cycles @ np.linalg.solve(gram, cycles.T @ self._scaled)
         # A station that often gives no answer counts as a noisy one.
         gaps = (1 - self._present) / np.maximum(self._present, 1e-6)
         return Posterior(rest.T @ rest / len(rest) + COMMON_SHIFT, READING_NOISE + gaps, self._sd)
 
-    def _cycles(self, times: Array) -> tuple[Array, Array]:
-        """Harmonics of the day, on all days and on weekends, and of the year; and their noise."""
-        step, span = np.median(np.diff(self._times)), np.ptp(self._times)
-        weekend = ((times // DAY + 3) % 7 >= 5).astype(float)
-        columns, noise = [np.zeros(len(times))], [1.0]
-        for period, harmonics, on, repeats in (
-            (DAY, 5, 1.0, span / DAY),
-            (DAY, 5, weekend, span / (7 * DAY)),
-            (365.25 * DAY, 1, 1.0, span / (365.25 * DAY)),
-        ):
-            for harmonic in range(harmonics + 1) if repeats >= 2 else ():
-                if 2 * harmonic * step < period:
-                    angle = 2 * np.pi * harmonic * times / period
-                    columns += [np.sqrt(2) * on * wave(angle) for wave in (np.sin, np.cos)]
-                    noise += [CYCLES_TO_TRUST / (span / period)] * 2
-        return np.column_stack(columns), np.array(noise)
+
+def _cycles(times: Array, trained: Array) -> tuple[Array, Array]:
+    """Harmonics of the day, on all days and on weekends, and of the year; and their noise."""
+    step, span = np.median(np.diff(trained)), np.ptp(trained)
+    weekend = ((times // DAY + 3) % 7 >= 5).astype(float)
+    columns, noise = [np.zeros(len(times))], [1.0]
+    for period, harmonics, on, repeats in (
+        (DAY, 5, 1.0, span / DAY),
+        (DAY, 5, weekend, span / (7 * DAY)),
+        (365.25 * DAY, 1, 1.0, span / (365.25 * DAY)),
+    ):
+        for harmonic in range(harmonics + 1) if repeats >= 2 else ():
+            if 2 * harmonic * step < period:
+                angle = 2 * np.pi * harmonic * times / period
+                columns += [np.sqrt(2) * on * wave(angle) for wave in (np.sin, np.cos)]
+                noise += [CYCLES_TO_TRUST / (span / period)] * 2
+    return np.array(columns).T, np.array(noise)
 
 
 def _without_gaps(values: Array) -> Array:
@@ -106,13 +111,20 @@ def _without_gaps(values: Array) -> Array:
 
 def _conditional_mean(scaled: Array, covariance: Array) -> Array:
     """Each row's gaps, as a Gaussian with this covariance expects them from the rest of it."""
-    filled, precision = np.nan_to_num(scaled), np.linalg.inv(covariance)
-    pull = filled @ precision
-    patterns = pd.Series(map(bytes, np.packbits(np.isnan(scaled), axis=1)))
-    for rows in patterns.groupby(patterns).indices.values():
-        gaps = np.isnan(scaled[rows[0]])
-        cells = np.ix_(np.asarray(rows), gaps)
-        filled[cells] = -np.linalg.solve(precision[np.ix_(gaps, gaps)], pull[cells].T).T
+    missing = np.isnan(scaled)
+    if not (gappy := np.flatnonzero(missing.any(axis=1))).size:
+        return scaled
+    filled, precision = np.where(missing, 0, scaled), np.linalg.inv(covariance)
+    pull = filled[gappy] @ precision
+    # Rows with equally many gaps are solved as one stack, of a bounded size.
+    counts = missing[gappy].sum(axis=1)
+    for count in np.unique(counts):
+        alike = np.flatnonzero(counts == count)
+        for rows in np.array_split(alike, min(len(alike), 1 + len(alike) * count**2 // 10**6)):
+            gaps = np.nonzero(missing[gappy[rows]])[1].reshape(-1, count)
+            blocks = precision[gaps[:, :, None], gaps[:, None, :]]
+            means = np.linalg.solve(blocks, -pull[rows[:, None], gaps][..., None])
+            filled[gappy[rows, None], gaps] = means[..., 0]
     return filled
 
 

@@ -91,6 +91,7 @@ def retire(
     trial = Trial(model, table, start)
     needed = trial.needed(forced)
     kept = needed if keep is None else trial.choose(keep, forced, needed)
+    spared = trial.shares(kept) <= 1
     ranking = rank(trial.prior, [forced, kept, trial.lost(kept), range(len(names))])
 
     def count(stations: list[int]) -> Count:
@@ -98,8 +99,8 @@ def retire(
         return Count(len(stations), trial.rmse(stations, ranking), trial.rmse(stations, others))
 
     def retired(station: int) -> Retired:
-        error, spared = trial.rmse(kept, [station]), bool(trial.shares(kept)[station] <= 1)
-        return Retired(names[station], error, float(trial.sd[station]), spared)
+        error = trial.rmse(kept, [station])
+        return Retired(names[station], error, float(trial.sd[station]), bool(spared[station]))
 
     numbers = sorted({len(kept), len(names) - 1, *_counts(len(names) - 1)} - {0})
     chosen, gone = count(kept), [retired(station) for station in ranking[len(kept) :]]
@@ -132,7 +133,7 @@ def estimate_retired(
     table = data if isinstance(data, Table) else datasets.load(data, options)
     kept = _columns(table, keep, "keep")
     training = np.flatnonzero(np.isfinite(np.delete(table.values, kept, axis=1)).any(axis=1))
-    estimates = _trained(table, training).estimate(kept, table.times, table.values)
+    estimates = _trained(table, training).estimate(kept)
     estimates = rounded(estimates, estimates.std(axis=0) / 10)
     values = np.where(np.isnan(table.values), estimates, table.values)
     return pd.DataFrame(values, time_index(table.times), table.locations)
@@ -153,7 +154,7 @@ def _trained(table: Table, steps: slice | np.ndarray) -> Reconstruction:
             f"only {found} steps with readings are left to train on, and {LEAST_STEPS} are "
             "needed; use a longer record, or raise --train"
         )
-    return Reconstruction(table.times[steps], values)
+    return Reconstruction(table.times, table.values, steps)
 
 
 def _counts(most: int) -> list[int]:

@@ -76,7 +76,6 @@ class Trial:
     def _sums(self, kept: Sequence[int]) -> Array:
         """Each station's sum of squared errors."""
         if (key := frozenset(kept)) not in self._squares:
-            table = self._table
-            errors = table.errors(self._model.estimate(sorted(key), table.times, table.values))
-            self._squares[key] = np.nansum(errors[self._start :] ** 2, axis=0)
+            errors = self._table.errors(self._model.estimate(sorted(key)))[self._start :]
+            self._squares[key] = np.nansum(np.square(errors, out=errors), axis=0)
         return self._squares[key]
