@@ -8,13 +8,13 @@ from statistics import geometric_mean
 
 from matplotlib.figure import Figure
 
-from replay.comparing.comparison import Comparison
-from replay.comparing.paper import panel
+from replay.comparing.paper import panels
+from replay.comparing.results import Results
+from replay.comparing.study import study
 from replay.comparing.verdict import decide
 from replay.datasets import load
 from replay.playing.policies import by_name
-from replay.playing.runner import Runner
-from replay.playing.scenario import choose_k, prepare
+from replay.playing.scenario import prepare
 from replay.report.charts import error_against_k
 from replay.report.style import WIDE_INCHES, render
 from replay.tables import Table
@@ -39,14 +39,12 @@ def show(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print("| " + " | ".join(line).replace("*", r"\*") + " |", flush=True)
 
 
-def compared(table: Table, policies: Sequence[str], sweep: Sequence[int] = ()) -> Comparison:
-    runner = Runner(prepare([table]), by_name(policies), choose_k(table, None))
-    return Comparison(runner, seeds=1, sweep=sweep)
+def compared(table: Table, policies: Sequence[str], sweep: Sequence[int] = ()) -> Results:
+    return study(prepare([table]), by_name(policies), seeds=1, sweep=sweep)
 
 
 def policies(tables: dict[str, Table]) -> None:
-    comparisons = [compared(table, POLICIES) for table in tables.values()]
-    results = {policy: [each.results[policy] for each in comparisons] for policy in POLICIES}
+    results = [compared(table, POLICIES) for table in tables.values()]
 
     def ratios(title: str, by_policy: dict[str, list[float]]) -> None:
         rows = [
@@ -57,15 +55,18 @@ def policies(tables: dict[str, Table]) -> None:
 
     ratios(
         "error of last values",
-        {name: [each.versus["rmse"].ratio for each in results[name]] for name in POLICIES[1:]},
+        {name: [each.row(name, "rmse").ratio for each in results] for name in POLICIES[1:]},
     )
-    ratios("poll savings", {name: [it.savings.total for it in results[name]] for name in POLICIES})
+    ratios(
+        "poll savings",
+        {name: [each.value(name, "poll_savings") for each in results] for name in POLICIES},
+    )
     formats = {"peak_recall": ".0%", "change_capture": ".0%", "max_age_steps": ".0f"}
     rows = [
         [
             f"`{figure}`" if policy == POLICIES[0] else "",
             f"`{policy}`",
-            *(format(each.score[figure], spelled) for each in results[policy]),
+            *(format(each.value(policy, figure), spelled) for each in results),
         ]
         for figure, spelled in formats.items()
         for policy in POLICIES
@@ -76,7 +77,7 @@ def policies(tables: dict[str, Table]) -> None:
 def paper(tables: dict[str, Table]) -> None:
     rows = []
     for name, table in list(tables.items())[:4]:
-        found = panel(table, choose_k(table, None), scales=(1e-5, 1e-3, 1e-1))
+        (found,) = panels([table], scales=(1e-5, 1e-3, 1e-1))
         for place, (policy, points) in enumerate(found.points.items()):
             rows.append(
                 [
@@ -93,10 +94,10 @@ def paper(tables: dict[str, Table]) -> None:
 
 
 def picture(tables: dict[str, Table]) -> None:
-    comparison = compared(replace(tables["Ireland"], unit="knots"), POLICIES[:3], (1, 4, 8))
+    results = compared(replace(tables["Ireland"], unit="knots"), POLICIES[:3], (1, 4, 8))
 
     def draw(figure: Figure) -> None:
-        error_against_k(figure, comparison, decide([comparison]))
+        error_against_k(figure, results, decide(results))
         credit = f"Ireland wind, the first {STEPS:,} days. Data: Haslett and Raftery (1989)."
         figure.supxlabel(credit, x=0.99, ha="right", size=8)
 

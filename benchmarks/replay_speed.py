@@ -14,8 +14,10 @@ import numpy as np
 from replay.datasets import load
 from replay.networks.client import Client
 from replay.networks.temporary import temporary_service
-from replay.playing.runner import Runner
+from replay.playing.loop import Detail
+from replay.playing.replays import Job, Replays
 from replay.playing.scenario import choose_k, prepare
+from replay.playing.workers import Workers
 from replay.tables import Table
 
 POLICY = "evar-raptor"
@@ -23,7 +25,8 @@ POLICY = "evar-raptor"
 
 def replay_once(table: Table, client: Client | None) -> None:
     """A whole replay, scoring included."""
-    Runner(prepare([table]), {POLICY: POLICY}, choose_k(table, None), client=client)
+    replays = Replays(prepare([table]), {}, Workers())
+    replays.play_together([Job(POLICY, choose_k(table, None))], Detail.HINDSIGHT, client, None)
 
 
 def record(table: Table, client: Client) -> list[httpx.Request]:

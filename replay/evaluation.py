@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from replay import datasets
-from replay.comparing.comparison import compare_quantities
+from replay.comparing.study import study
 from replay.comparing.verdict import decide
-from replay.playing.loop import play_in_process
+from replay.playing.loop import Detail, Played, play_in_process
 from replay.playing.policies import COMPARED_BY_DEFAULT, by_name, resolve
-from replay.playing.runner import Runner
 from replay.playing.scenario import Scenario, choose_k, prepare
 from replay.scoring import Run
 from replay.tables import Source, Table
@@ -32,7 +31,7 @@ def replay(
     **options: Any,
 ) -> Run:
     """Who was polled when, and what was estimated. The arguments are those of `evaluate`."""
-    return _replay(_scenario(table, options), policy, k, estimates)[0]
+    return _replay(_scenario(table, options), policy, k, estimates).runs[0]
 
 
 def evaluate(
@@ -49,7 +48,7 @@ def evaluate(
     With several quantities, the figures are the first's, and `quantities` has those of each.
     """
     scenario = _scenario(table, options)
-    scores = scenario.score(_replay(scenario, policy, k, estimates))
+    scores = _replay(scenario, policy, k, estimates).scores
     if len(scores) == 1:
         return scores[0].figures
     named = {name: each.figures for name, each in zip(scenario.quantities, scores, strict=True)}
@@ -60,27 +59,22 @@ def compare(
     table: Data,
     policies: Iterable[str | Policy] = COMPARED_BY_DEFAULT,
     k: int | None = None,
+    *,
+    jobs: int | None = None,
     **options: Any,
 ) -> "pd.DataFrame":
     """A row for each figure and policy: its value, and its difference from round robin's.
 
     `low` and `high` bound the difference with 95% confidence. `attrs["verdict"]` has the verdict.
+    `jobs` replays are played at once, by default one for each core.
     """
-    import pandas as pd  # half a second, which the other functions need not pay
-
-    scenario = _scenario(table, options)
-    comparisons = compare_quantities(Runner(scenario, by_name(policies), scenario.choose_k(k)))
-    comparison = comparisons[0]
-    rows = []
-    for figure in comparison.round_robin.score.figures:
-        for name, result in comparison.results.items():
-            row = {"figure": figure, "policy": name, "value": result.score[figure]}
-            if versus := result.versus.get(figure):
-                low, high = versus.interval
-                row |= {"difference": versus.difference, "low": low, "high": high}
-            rows.append(row)
-    frame = pd.DataFrame(rows).set_index(["figure", "policy"])
-    frame.attrs["verdict"] = decide(comparisons).sentences
+    results = study(_scenario(table, options), by_name(policies), k, jobs=jobs)
+    rows = results.frame
+    rows = rows[(rows["quantity"] == results.table.quantity) & (rows["k"] == results.k)]
+    frame = rows[rows["seed"].isna()].set_index(["figure", "policy"])
+    figures = frame.index.unique("figure")
+    frame = frame.loc[figures, ["value", "difference", "low", "high"]]
+    frame.attrs["verdict"] = decide(results).sentences
     return frame
 
 
@@ -91,7 +85,8 @@ def _scenario(data: Data, options: dict[str, Any]) -> Scenario:
     return prepare(list(tables.values()), **options)
 
 
-def _replay(scenario: Scenario, policy: str | Policy, k: int | None, estimates: bool) -> list[Run]:
+def _replay(scenario: Scenario, policy: str | Policy, k: int | None, estimates: bool) -> Played:
     policy = resolve(policy) if isinstance(policy, str) else policy
     settings = scenario.network_settings(policy, scenario.choose_k(k))
-    return play_in_process(scenario, settings, scenario.steps, estimates=estimates, series=True)
+    detail = Detail.HINDSIGHT if estimates else Detail.POLLS
+    return play_in_process(scenario, settings, scenario.steps, detail)

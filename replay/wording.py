@@ -4,9 +4,17 @@ import math
 from typing import NamedTuple
 
 from replay.tables import Table
-from replay.tables.table import has_clock
+from replay.tables.table import MONTH_SECONDS, has_clock
 
 NOT_MEASURED = "-"
+UNITS_OF_TIME = {
+    "year": 12 * MONTH_SECONDS,
+    "month": MONTH_SECONDS,
+    "week": 604_800,
+    "day": 86_400,
+    "hour": 3600,
+    "minute": 60,
+}
 
 
 class Grid(NamedTuple):
@@ -36,13 +44,21 @@ def times(ratio: float) -> str:
     return NOT_MEASURED if math.isnan(ratio) else f"{amount(ratio)}×"
 
 
-def polls(count: float, table: Table) -> str:
+def count(number: float, noun: str) -> str:
+    """
+    >>> count(1, "spell"), count(1234, "spell")
+    ('1 spell', '1,234 spells')
+    """
+    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
+
+
+def polls(per_step: float, table: Table) -> str:
     """A rate of polling, such as "2 polls a day"."""
-    rate = "1 poll" if count == 1 else f"{count:,g} polls"
+    rate = "1 poll" if per_step == 1 else f"{round(per_step, 2):,g} polls"
     if not has_clock(table.times):
         return f"{rate} a step"
     step = table.step_seconds
-    for unit, seconds in {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60}.items():
+    for unit, seconds in UNITS_OF_TIME.items():
         if step == seconds:
             return f"{rate} {'an' if unit == 'hour' else 'a'} {unit}"
         if step % seconds == 0:

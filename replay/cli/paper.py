@@ -7,11 +7,11 @@ from typer import Argument, Option
 
 from replay.cli import options, terminal
 from replay.cli.output import refuse_overwriting, writing
-from replay.comparing.paper import CAVEATS, POLICIES, panel
+from replay.cli.run import Jobs
+from replay.comparing.paper import CAVEATS, POLICIES, panels
 from replay.datasets import DATASETS
 from replay.errors import ReplayError
 from replay.playing.policies import by_name
-from replay.playing.scenario import choose_k
 from replay.tables import DataError, ReadOptions, Table
 
 IN_THE_PAPER = [name for name in DATASETS if name != "simulated"]
@@ -33,6 +33,7 @@ def paper(
         Option(metavar="NAME", help="Add a policy, or your own as module:Class. Repeatable."),
     ] = None,
     steps: options.Steps = None,
+    jobs: Jobs = None,
     as_json: options.Json = False,
     report: options.Report = None,
     copy: options.Copy = None,
@@ -41,7 +42,7 @@ def paper(
     """Reproduce the paper's Figure 1, in-process: EVAR capture against the scale d."""
     if copy and len(data or ()) != 1:
         raise ReplayError("--from is the copy of one dataset; name that dataset alone")
-    refuse_overwriting([*(data or ()), copy], [report])
+    refuse_overwriting([*(data or ()), copy, reading.locations], [report])
     policies = list(by_name([*POLICIES, *(policy or ())]))
     left_out: dict[str, str] = {}
     if data:
@@ -50,27 +51,25 @@ def paper(
         tables = _those_at_hand(reading, steps, left_out)
 
     with writing(report) as page:
-        panels = [
-            panel(table, choose_k(table, k), policies, progress=terminal.progress)
-            for table in tables
-        ]
+        with terminal.bar("the paper's experiment") as bar:
+            found = panels(tables, k, policies, jobs=jobs, bar=bar)
         if page:
             # matplotlib takes most of a second to import.
             from replay.report.pages import paper_page
 
-            page.write(paper_page(panels, list(left_out)))
+            page.write(paper_page(found, list(left_out)))
 
     if as_json:
         results = [
             {"dataset": each.table.name, **asdict(point), "k": each.k, "unit": each.table.unit}
-            for each in panels
+            for each in found
             for points in each.points.values()
             for point in points
         ]
         terminal.show_json({"results": results, "left_out": left_out, "notes": CAVEATS})
         return
     terminal.show()
-    for each in panels:
+    for each in found:
         terminal.show_grid(each.grid())
     for caveat in CAVEATS:
         terminal.show(caveat)

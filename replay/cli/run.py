@@ -3,27 +3,30 @@
 # ruff: noqa: B008  (Typer reads its options from the defaults)
 
 import math
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from typer import Option
 
 from replay.cli import options, terminal
 from replay.cli.output import refuse_overwriting, writing
-from replay.comparing.comparison import DEFAULT_SEEDS, Comparison, compare_quantities
+from replay.comparing.results import Results
 from replay.comparing.search import k_grid
+from replay.comparing.study import DEFAULT_SEEDS, study
 from replay.comparing.verdict import USUAL_URL, Verdict, decide
 from replay.errors import ReplayError
 from replay.networks.client import Client
 from replay.networks.temporary import temporary_service
-from replay.playing.policies import COMPARED_BY_DEFAULT, by_name, is_custom
-from replay.playing.runner import Runner
+from replay.playing.policies import COMPARED_BY_DEFAULT, by_name, is_custom, label
 from replay.playing.scenario import SHORTEST_STEP_SECONDS, prepare
-from replay.report.text import document, grids, method
+from replay.playing.trace import write_trace
+from replay.report import text
+from replay.report.document import document
 from replay.tables import ReadOptions
 from replay.tables.errors import listing
 from scheduler import POLICIES, Settings
@@ -34,10 +37,13 @@ POLICY_HELP = (
     f"One of {', '.join(POLICIES)}; with --in-process, also your own as module:Class. "
     f"Repeatable. Default: {', '.join(COMPARED_BY_DEFAULT)}."
 )
-SPARSE_HELP = (
-    "Poll among a step's samples and score on the rest. Default: if gaps are many and short."
-)
+SPARSE_HELP = "Poll only among a step's samples. Default: if gaps are many and short."
+# More thresholds than this would scroll the tables off the screen.
+MOST_THRESHOLDS_SHOWN = 100
 
+Jobs = Annotated[
+    int | None, Option(min=1, metavar="N", help="Replays to play at once. Default: one a core.")
+]
 # The panels of --help.
 Polling = partial(Option, rich_help_panel="How the network is polled")
 Question = partial(Option, rich_help_panel="Further questions, answered in-process")
@@ -54,6 +60,7 @@ def run(
     url: str | None = Option(None, help="A running service. Default: a temporary one."),
     api_key: options.ApiKey = None,
     in_process: bool = Option(False, "--in-process", help="Use no service: the same, sooner."),
+    jobs: Jobs = None,
     as_json: options.Json = False,
     report: options.Report = None,
     report_location: list[str] | None = Option(
@@ -85,11 +92,11 @@ def run(
     names = policy or list(COMPARED_BY_DEFAULT)
     _check(names, url, in_process, speed, max_error)
     policies = by_name(names)
-    refuse_overwriting([data, copy], [report, trace])
+    refuse_overwriting([data, copy, reading.locations], [report, trace])
     settings = _settings(other or [], risk=risk, accuracy=accuracy, seed=seed)
-    for side, text in {"above": above, "below": below}.items():
-        if text is not None:
-            settings[side] = float(text) if is_plain_number(text) else text
+    for side, limit in {"above": above, "below": below}.items():
+        if limit is not None:
+            settings[side] = float(limit) if is_plain_number(limit) else limit
 
     table, *further = options.read_quantities(data, reading, copy, steps).values()
     tables = [replace(table, unit=unit or table.unit), *further]
@@ -104,35 +111,39 @@ def run(
             "leave it out to play as fast as possible"
         )
     scenario = prepare(tables, history=history, sleep=sleep, plan=plan, sparse=sparse, **settings)
-    k = scenario.choose_k(k)
-    ks = {scenario.choose_k(each) for each in sweep_k or ()}
-    if sweep or (report and not ks):
-        grid = k_grid(scenario.max_k, ratio=2)
-        ks.update([k], (each for each in grid if each < len(table.locations)))
+    doubling = k_grid(scenario.max_k, ratio=2)[:-1] or [1]
+    ks = [*map(scenario.choose_k, sweep_k or ()), *(doubling if sweep else ())]
 
     with writing(report) as page, writing(trace) as decisions:
-        with _service(url, api_key, in_process) as client:
-            runner = Runner(
+        running = ", ".join(map(label, policies))
+        with _service(url, api_key, in_process) as client, terminal.bar(running) as bar:
+            results = study(
                 scenario,
                 policies,
                 k,
+                seeds=seeds,
+                sweep=ks,
+                sweep_best=doubling if report and not ks else (),
+                max_error=max_error,
                 client=client,
                 speed=speed,
-                trace=decisions,
-                progress=terminal.progress,
+                trace=trace is not None,
+                jobs=jobs,
+                bar=bar,
             )
-        comparisons = compare_quantities(runner, seeds, sorted(ks), max_error)
-        verdict = decide(comparisons, client.address if client and url else USUAL_URL)
+        verdict = decide(results, client.address if client and url else USUAL_URL)
+        if decisions:
+            write_trace(decisions, scenario, {name: results.schedules[name] for name in policies})
         if page:
             # matplotlib takes most of a second to import.
             from replay.report.pages import comparison_page
 
-            page.write(comparison_page(comparisons, verdict, report_location or ()))
+            page.write(comparison_page(results, verdict, report_location or ()))
 
     if as_json:
-        terminal.show_json(document(comparisons, verdict))
+        terminal.show_json(document(results, verdict))
     else:
-        _show(comparisons, verdict)
+        _show(results, verdict)
 
 
 def _check(
@@ -165,27 +176,36 @@ def _settings(assignments: list[str], **named: object) -> dict[str, Any]:
     return given | {name: value for name, value in named.items() if value is not None}
 
 
-def _service(
-    url: str | None, api_key: str | None, in_process: bool
-) -> AbstractContextManager[Client | None]:
-    if url is not None:
-        return Client(url, api_key)
+@contextmanager
+def _service(url: str | None, api_key: str | None, in_process: bool) -> Iterator[Client | None]:
     if in_process:
-        return nullcontext()
-    terminal.tell("Starting a temporary service. --in-process gives the same figures sooner.")
-    return temporary_service()
+        yield None
+    elif url is not None:
+        with Client(url, api_key) as client:
+            # A wrong address or key should not wait for the end of a search.
+            client.positions_of("replay-check")
+            yield client
+    else:
+        terminal.tell("Starting a temporary service. --in-process gives the same figures sooner.")
+        with temporary_service() as client:
+            yield client
 
 
-def _show(comparisons: list[Comparison], verdict: Verdict) -> None:
+def _show(results: Results, verdict: Verdict) -> None:
     """The decision comes last, where it stays on the screen."""
     terminal.show()
-    for comparison in comparisons:
-        for grid in grids(comparison):
+    for quantity in results.quantities:
+        for grid in text.grids(quantity):
             terminal.show_grid(grid)
-    terminal.show(" ".join(method(comparisons[0])), style="dim")
+    terminal.show(" ".join(text.method(results)), style="dim")
     terminal.show("\n".join(["", *verdict.findings, ""]))
     terminal.show(verdict.headline, style="bold")
     if verdict.advice:
         terminal.show(verdict.advice)
     if verdict.request:
         terminal.show(f"\n  {verdict.request}", wrap=False)
+    if verdict.thresholds and len(verdict.thresholds) <= MOST_THRESHOLDS_SHOWN:
+        terminal.show("\nThis gives each location its threshold:")
+        terminal.show(f"\n  {verdict.thresholds_request}", wrap=False)
+    elif verdict.thresholds:
+        terminal.show("\n--report and --json have the commands that set each location's threshold.")

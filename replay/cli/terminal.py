@@ -3,14 +3,15 @@
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import msgspec
 from rich import box
 from rich.console import Console
-from rich.markup import escape
-from rich.progress import track
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 
+from replay.progress import Bar
 from replay.wording import Grid, printable
 
 SECONDS_BETWEEN_LINES = 15
@@ -47,15 +48,29 @@ def show_json(document: object) -> None:
     sys.stdout.buffer.flush()
 
 
-def progress(steps: Sequence[int], name: str) -> Iterator[int]:
+@contextmanager
+def bar(name: str) -> Iterator[Bar]:
     """A bar that vanishes when done, or plain lines where nobody is watching."""
     if stderr.is_terminal:
-        yield from track(steps, escape(printable(name)), console=stderr, transient=True)
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+        with Progress(*columns, console=stderr, transient=True) as display:
+            task = display.add_task(printable(name), total=None)
+            yield lambda done, total: display.update(task, completed=done, total=total)
         return
-    tell(f"Running {name}")
-    told = time.monotonic()
-    for done, step in enumerate(steps):
-        if time.monotonic() - told > SECONDS_BETWEEN_LINES:
-            told = time.monotonic()
-            tell(f"  {done / len(steps):.0%}")
-        yield step
+    told_at = None
+
+    def write_line(done: int, total: int) -> None:
+        nonlocal told_at
+        if told_at is None or time.monotonic() - told_at > SECONDS_BETWEEN_LINES:
+            tell(f"Running {name}" if told_at is None else f"  {done / total:.0%}")
+            told_at = time.monotonic()
+
+    yield write_line
+
+
+def progress(steps: Sequence[int], name: str) -> Iterator[int]:
+    """Yield the steps, with a bar."""
+    with bar(name) as show_done:
+        for done, step in enumerate(steps):
+            show_done(done, len(steps))
+            yield step

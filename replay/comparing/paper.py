@@ -1,15 +1,18 @@
 """The paper's Figure 1: EVAR capture against the scale d, and what that measure leaves out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 
 import numpy as np
 
-from replay.playing.loop import play_in_process
+from replay.playing.loop import Detail, play_in_process
 from replay.playing.policies import RANDOM, ROUND_ROBIN, label, resolve
-from replay.playing.scenario import prepare
-from replay.progress import Progress, no_progress
-from replay.scoring import Mask, capture, score
+from replay.playing.scenario import choose_k, prepare
+from replay.playing.workers import Workers, choose_jobs
+from replay.progress import Bar, no_bar
+from replay.scoring import Mask, capture
 from replay.tables import Table
 from replay.wording import NOT_MEASURED, Grid, amount
 from scheduler import PaperBeliefs
@@ -67,28 +70,40 @@ class Panel:
         return Grid(self.title, ["", *map(label, self.points)], rows)
 
 
-def panel(
-    table: Table,
-    k: int,
+def panels(
+    tables: Sequence[Table],
+    k: int | None = None,
     policies: Sequence[str] = POLICIES,
     scales: Sequence[float] = SCALES,
-    progress: Progress = no_progress,
-) -> Panel:
-    """One dataset's part of the figure."""
-    points: dict[str, list[Point]] = {policy: [] for policy in policies}
-    for policy in points:
-        # A baseline polls the same whatever d is, so one replay serves every scale.
-        for group in [scales] if policy in (ROUND_ROBIN, RANDOM) else [[d] for d in scales]:
-            scenario = prepare([table], sparse=False, risk=group[0])
-            settings = scenario.network_settings(resolve(policy), k)
-            steps = progress(scenario.steps, f"{table.name}, {label(policy)}, d = {group[0]:g}")
-            (run,) = play_in_process(scenario, settings, steps, estimates=False, series=False)
-            scored, informed = score(table.values, run), run.informed_steps / len(table.times)
-            points[policy] += [
-                Point(policy, d, share, scored["rmse"], scored.max_age_steps, informed)
-                for d, share in zip(group, evar_capture(table, run.polled, k, group), strict=True)
-            ]
-    return Panel(table, k, points)
+    *,
+    jobs: int | None = None,
+    bar: Bar = no_bar,
+) -> list[Panel]:
+    """Each dataset's part of the figure."""
+    found = [Panel(table, choose_k(table, k), {name: [] for name in policies}) for table in tables]
+    with Workers(max(choose_jobs(table, jobs) for table in tables), bar) as workers:
+        started = {}
+        for panel, policy in product(found, policies):
+            # A baseline polls the same whatever d is, so one replay serves every scale.
+            for group in [scales] if policy in (ROUND_ROBIN, RANDOM) else [[d] for d in scales]:
+                task = partial(_points, panel.table, panel.k, policy, group)
+                started[workers.start(task, range(len(panel.table.times)))] = panel.points[policy]
+        for line, points in zip(started.values(), workers.results(list(started)), strict=True):
+            line += points
+    return found
+
+
+def _points(
+    table: Table, k: int, policy: str, scales: Sequence[float], steps: Iterable[int]
+) -> list[Point]:
+    scenario = prepare([table], sparse=False, risk=scales[0])
+    settings = scenario.network_settings(resolve(policy), k)
+    (score,), (run,), _ = play_in_process(scenario, settings, steps, Detail.POLLS)
+    informed = run.informed_steps / len(table.times)
+    return [
+        Point(policy, d, share, score["rmse"], score.max_age_steps, informed)
+        for d, share in zip(scales, evar_capture(table, run.polled, k, scales), strict=True)
+    ]
 
 
 def evar_capture(table: Table, polled: Mask, k: int, scales: Sequence[float]) -> list[float]:

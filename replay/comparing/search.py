@@ -43,6 +43,13 @@ def matching_k(error_at: ErrorAt, target: float, max_k: int) -> float:
     return fewer + (more - fewer) * (1 - wanted) / (1 - reached)
 
 
+def neighbours(k: float, max_k: int) -> list[int]:
+    """The values of k between which `matching_k` found this one."""
+    grid = k_grid(max_k)
+    place = bisect.bisect_left(grid, k)
+    return grid[max(place - 1, 0) : place + 1]
+
+
 def smallest_k(error_at: ErrorAt, limit: float, max_k: int) -> int | None:
     """A k whose error is within `limit` while the two below are not; None if none is."""
     k = 1 + _first_within(error_at, limit, list(range(1, max_k + 1)))

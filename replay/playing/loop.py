@@ -1,11 +1,15 @@
 """The one replay loop: ask for a schedule, report those readings, note the estimates."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from replay.networks.transport import (
     READINGS_PER_BATCH,
@@ -18,47 +22,62 @@ from replay.networks.transport import (
     as_values,
 )
 from replay.playing.scenario import Scenario
-from replay.scoring import Run, first_scored
+from replay.scoring import Run, Score, first_scored
 from replay.tables.table import sampled
 
 ROUNDING_SECONDS = 1e-5
 
 
-def play(
-    gateways: Sequence["Gateway"],
-    steps: Iterable[int],
-    on_step: Callable[[int, list[Schedule]], None] | None = None,
-) -> None:
+class Detail(IntEnum):
+    """How much a replay works out. Each level includes those before it, and polls the same."""
+
+    POLLS = 1
+    ESTIMATES = 2
+    """Several times slower than the polls alone."""
+    HINDSIGHT = 3
+    TRACE = 4
+    """Every schedule is kept."""
+
+
+class Played(NamedTuple):
+    """What a replay gives. There is a score and a run for each quantity."""
+
+    scores: list[Score]
+    runs: list[Run]
+    schedules: list[Schedule]
+
+
+def play(gateways: Sequence["Gateway"], steps: Iterable[int]) -> None:
     """Take the gateways through the steps together."""
     over_http = len(gateways) > 1 and not isinstance(gateways[0].network, InProcess)
     with ThreadPoolExecutor(len(gateways)) as pool:
         # With threads, a service works on one request while the next is sent.
         each = pool.map if over_http else map
         for step in steps:
-            schedules = list(each(Gateway.poll, gateways, [step] * len(gateways)))
-            if on_step:
-                on_step(step, schedules)
+            list(each(Gateway.poll, gateways, [step] * len(gateways)))
 
 
 def play_in_process(
-    scenario: Scenario,
-    settings: Settings,
-    steps: Iterable[int],
-    *,
-    estimates: bool,
-    series: bool,
-) -> list[Run]:
-    """One replay with no service. Gives a run for each quantity."""
-    gateway = Gateway(scenario, InProcess(scenario.locations(), settings), estimates)
-    play([gateway], steps)
-    return gateway.runs(series)
+    scenario: Scenario, settings: Settings, steps: Iterable[int], detail: Detail
+) -> Played:
+    """One replay with no service."""
+    gateway = Gateway(scenario, InProcess(scenario.locations(), settings), detail)
+    with one_thread():
+        play([gateway], steps)
+        return gateway.finish()
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Linear algebra rounds differently on more threads, and one rounding can change a poll."""
+    limits: AbstractContextManager[object] = threadpool_limits(1)
+    return limits
 
 
 class Gateway:
     """Polls the tables for one network, which sees only the readings that it asks for."""
 
-    def __init__(self, scenario: Scenario, network: Transport, estimates: bool = True) -> None:
-        self._scenario, self.network = scenario, network
+    def __init__(self, scenario: Scenario, network: Transport, detail: Detail) -> None:
+        self._scenario, self.network, self._detail = scenario, network, detail
         self._names = scenario.table.locations
         self._columns = {name: column for column, name in enumerate(self._names)}
         self._sampled = sampled(scenario.tables)
@@ -67,8 +86,9 @@ class Gateway:
         self._informed_steps = 0
         self._estimates = {
             quantity: np.full((4, *self._polled.shape), np.nan)
-            for quantity in (scenario.quantities if estimates else ())
+            for quantity in (scenario.quantities if detail >= Detail.ESTIMATES else ())
         }
+        self._schedules: list[Schedule] = []
         self._planned: list[list[str]] = []
         self._wake_at = np.full(len(self._names), -np.inf)
         if scenario.history and self._first_scored:
@@ -76,7 +96,7 @@ class Gateway:
             self._report(steps.tolist(), columns.tolist())
             self._put_to_sleep(self._first_scored - 1, range(len(self._names)))
 
-    def poll(self, step: int) -> Schedule:
+    def poll(self, step: int) -> None:
         at = float(self._scenario.times[step])
         schedule = self._choose(step, at)
         columns = [self._columns[pick.location] for pick in schedule.picks]
@@ -86,20 +106,21 @@ class Gateway:
         if step >= self._first_scored:
             for quantity, noted in self._estimates.items():
                 noted[:, step] = self.network.estimates(at, quantity)
-        return schedule
+        if self._detail >= Detail.TRACE:
+            self._schedules.append(schedule)
 
-    def runs(self, series: bool = True) -> list[Run]:
-        """One for each quantity."""
+    def finish(self) -> Played:
         run = Run(self._polled, None, informed_steps=self._informed_steps)
-        return [
+        runs = [
             replace(
                 run,
                 estimates=Estimates(*noted[:3]),
                 chance=noted[3],
-                series=self._series(quantity) if series else None,
+                series=self._series(quantity) if self._detail >= Detail.HINDSIGHT else None,
             )
             for quantity, noted in self._estimates.items()
         ] or [run] * len(self._scenario.tables)
+        return Played(self._scenario.score(runs), runs, self._schedules)
 
     def _choose(self, step: int, at: float) -> Schedule:
         scenario = self._scenario

@@ -26,7 +26,7 @@ SHORTEST_STEP_SECONDS = 1e-3
 # A record is sparse if this share of it is missing, and a location's readings come in runs of
 # fewer than this many steps. Long outages of sensors that otherwise always answer do not count.
 SPARSE_SHARE, SPARSE_RUN_STEPS = 0.3, 10
-LEAST_HELD_OUT_SHARE = 0.1
+LEAST_UNPOLLED_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,10 @@ class Scenario:
     plan: int | None
     """How many steps are planned at once, and then followed."""
     sparse: bool
-    """Whether polls are chosen among the locations sampled, and scored on the others."""
+    """Whether polls are chosen among the locations that were sampled in a step."""
+    default_k: int
     max_k: int
+    """The k that polls everything: all the locations, or the most samples in a step."""
 
     @property
     def table(self) -> Table:
@@ -67,7 +69,12 @@ class Scenario:
 
     def locations(self) -> list[dict[str, Any]]:
         """As `PUT /locations` takes them."""
-        locations = self.table.located()
+        pairs = zip(self.table.located(), self.own_thresholds(), strict=True)
+        return [position | thresholds for position, thresholds in pairs]
+
+    def own_thresholds(self) -> list[dict[str, Any]]:
+        """Each location's name, with the thresholds that are percentiles of its readings."""
+        locations: list[dict[str, Any]] = [{"location": name} for name in self.table.locations]
         for side in self.percentiles:
             for location, limit in zip(locations, getattr(self.thresholds[0], side), strict=True):
                 location[side] = None if math.isnan(limit) else float(limit)
@@ -82,12 +89,7 @@ class Scenario:
         return settings
 
     def choose_k(self, asked: int | None) -> int:
-        if self.sparse and asked is not None and asked > self.max_k:
-            raise ReplayError(
-                f"this record is sparse, and at k = {asked} too few samples are left to score on; "
-                f"choose k up to {self.max_k}, or gather more in a step with a longer --resample"
-            )
-        return min(choose_k(self.table, asked), self.max_k)
+        return min(self.default_k if asked is None else asked, self.max_k)
 
     def for_policy(self, name: str) -> "Scenario":
         """Round robin, the yardstick, is always awake and asks at every step."""
@@ -95,7 +97,7 @@ class Scenario:
 
     def score(self, runs: list[Run]) -> list[Score]:
         return [
-            score(table.values, run, thresholds=thresholds, held_out=self.sparse)
+            score(table.values, run, thresholds=thresholds, kind=table.kind)
             for table, run, thresholds in zip(self.tables, runs, self.thresholds, strict=True)
         ]
 
@@ -140,6 +142,10 @@ def prepare(
             "this record is sparse, and a plan or a wake-up cannot know what will be sampled; "
             "with --no-sparse, its gaps count as unanswered polls"
         )
+    default_k, max_k = choose_k(tables[0], None), present.shape[1]
+    if sparse:
+        samples = present[first_scored(len(times)) :].sum(axis=1)
+        default_k, max_k = _leaving_some(samples, default_k), int(samples.max())
     # A service refuses the future, so a forecast moves back by whole weeks.
     weeks_ahead = max(0, math.ceil((times[-1] - time.time()) / WEEK))
     return Scenario(
@@ -156,7 +162,8 @@ def prepare(
         sleep=sleep,
         plan=plan,
         sparse=sparse,
-        max_k=_max_sparse_k(present) if sparse else present.shape[1],
+        default_k=default_k,
+        max_k=max_k,
     )
 
 
@@ -192,7 +199,9 @@ def _thresholds(
     size, known = len(table.locations), ~np.isnan(table.values).all(axis=0)
     limits = {side: np.full(size, getattr(settings, side), float) for side in Thresholds._fields}
     for side, percentile in percentiles.items():
-        limits[side][known] = np.nanpercentile(table.values[:, known], percentile, axis=0)
+        found = np.nanpercentile(table.values[:, known], percentile, axis=0)
+        # People copy these, so 21.339999999999996 becomes 21.34.
+        limits[side][known] = [float(f"{limit:.12g}") for limit in found]
     thresholds = Thresholds(**limits)
     return None if np.isnan(thresholds).all() else thresholds
 
@@ -214,13 +223,12 @@ def _is_sparse(present: Mask) -> bool:
     return bool(1 - present.mean() > SPARSE_SHARE and present.sum() < SPARSE_RUN_STEPS * runs)
 
 
-def _max_sparse_k(present: Mask) -> int:
-    """The largest k that leaves enough samples unpolled to score on."""
-    samples = present[first_scored(len(present)) :].sum(axis=1)
-    for k in range(samples.max() - 1, 0, -1):
-        if np.maximum(samples - k, 0).sum() >= LEAST_HELD_OUT_SHARE * samples.sum():
+def _leaving_some(samples: Array, most: int) -> int:
+    """The largest k, up to `most`, that leaves some of the steps' samples to be estimated."""
+    for k in range(most, 0, -1):
+        if np.maximum(samples - k, 0).sum() >= LEAST_UNPOLLED_SHARE * samples.sum():
             return k
     raise ReplayError(
         "this record is too sparse to judge: a step seldom has one sample to poll and another to "
-        "score on; gather more in a step with a longer --resample"
+        "estimate; gather more in a step with a longer --resample"
     )

@@ -2,32 +2,28 @@
 
 import csv
 import math
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import TextIO
 
 from replay.networks.transport import Schedule
-from replay.tables import Table
+from replay.playing.scenario import Scenario
 from service.values import inert
 
 COLUMNS = "policy step time phase rank location reason score evar age_seconds value"
 
 
-class Trace:
-    """A row for each location handed out, with the readings that it gave."""
-
-    def __init__(self, file: TextIO, tables: list[Table], policies: list[str]) -> None:
-        self._rows = csv.writer(file)
-        self._rows.writerow([*COLUMNS.split(), *(inert(table.quantity) for table in tables[1:])])
-        self._tables, self._policies = tables, policies
-        self._columns = {name: column for column, name in enumerate(tables[0].locations)}
-
-    def write(self, step: int, schedules: list[Schedule]) -> None:
-        time = datetime.fromtimestamp(self._tables[0].times[step], UTC).isoformat()
-        for policy, schedule in zip(self._policies, schedules, strict=True):
+def write_trace(file: TextIO, scenario: Scenario, schedules: Mapping[str, list[Schedule]]) -> None:
+    """A row for each location that each policy handed out, with the readings that it gave."""
+    tables, rows = scenario.tables, csv.writer(file)
+    rows.writerow([*COLUMNS.split(), *(inert(table.quantity) for table in tables[1:])])
+    columns = {name: column for column, name in enumerate(scenario.table.locations)}
+    for step, *of_step in zip(scenario.steps, *schedules.values(), strict=True):
+        time = datetime.fromtimestamp(scenario.table.times[step], UTC).isoformat()
+        for policy, schedule in zip(schedules, of_step, strict=True):
             for rank, pick in enumerate(schedule.picks, start=1):
-                column = self._columns[pick.location]
-                values = (table.values[step, column] for table in self._tables)
+                values = (table.values[step, columns[pick.location]] for table in tables)
                 decision = (schedule.phase, rank, inert(pick.location), pick.reason)
                 numbers = (pick.score, pick.evar, pick.age_seconds)
                 readings = (None if math.isnan(value) else value for value in values)
-                self._rows.writerow((policy, step, time, *decision, *numbers, *readings))
+                rows.writerow((policy, step, time, *decision, *numbers, *readings))

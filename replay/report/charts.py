@@ -4,92 +4,117 @@ import io
 import math
 from collections.abc import Sequence
 from string import ascii_lowercase
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from matplotlib.ticker import NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-from replay.comparing.comparison import Comparison, Result
+from replay.comparing import choice
+from replay.comparing.findings import Alarms
 from replay.comparing.paper import Panel
-from replay.comparing.verdict import Verdict, about
+from replay.comparing.results import Results
+from replay.comparing.verdict import Verdict
 from replay.networks.transport import Array
 from replay.playing.policies import ROUND_ROBIN, label
 from replay.report import style
 from replay.report.style import INK, MUTED, is_narrow, on_time_axis, shortened, time_axis
-from replay.scoring import Tally, Thresholds, calibration, first_scored
-from replay.tables.table import sampled
+from replay.scoring import Tally, calibration, first_scored
+from replay.tables.table import difference, sampled
 
 DASHED = (0, (4, 2.5))
+TODAY = "without estimates"
+"""The key's name for round robin's last values."""
 FEWEST_IN_A_BIN = 20
-POLL_SHARES = ("#a8741a", "#eef0f3", "#0072b2")
-"""The colours of no polls, an even share, and twice that or more."""
+SPELL_COLOURS = {"caught": "#26547c", "missed": "#cfd6df", "false": "#e69f00"}
+POLL_SHARES = {
+    "not polled": "#a8741a",
+    "under an even share": "#e0c594",
+    "about even": "#eef0f3",
+    "over": "#8fbfdc",
+    "twice or more": "#0072b2",
+}
+POLL_SHARE_EDGES = (1e-9, 0.75, 1.25, 2.0)
+"""Between those colours, as multiples of an even share."""
 
 
-def error_against_k(figure: Figure, comparison: Comparison, verdict: Verdict | None) -> None:
-    """Every k that was replayed, with the verdict's saving and target."""
-    axes, colours = figure.subplots(), style.colours_of(comparison.results)
-    ks = {*comparison.sweep, max(comparison.errors(ROUND_ROBIN, "rmse"), default=1)}
-    for name, colour in colours.items():
-        last, estimated = (comparison.errors(name, each) for each in ("rmse", "estimate_rmse"))
-        axes.plot(list(last), list(last.values()), color=colour, ls=DASHED, lw=1.2)
-        axes.plot(list(estimated), list(estimated.values()), color=colour, marker="o", ms=4)
-
-    if (limit := comparison.max_error) is not None:
-        axes.axhline(limit, color=INK, lw=0.8)
-        place = axes.get_yaxis_transform()
-        axes.text(1, limit, f"target {limit:g}", transform=place, ha="right", va="bottom")
-    if verdict and verdict.worth_it:
-        k, needed = verdict.k, verdict.round_robin_k
-        error = comparison.score(verdict.policy, k)["estimate_rmse"]
-        ring = axes.plot(k, error, "o", ms=11, mfc="none", mec=INK, zorder=4)
-        instead = f", in place of {about(needed, k):g}" if needed else ""
-        axes.legend(ring, [f"advised: k = {k}{instead}"], loc="lower left")
-        if needed:
-            arrow = {"arrowstyle": "->", "color": INK, "shrinkA": 6, "shrinkB": 0}
-            axes.annotate("", (needed, error), (k, error), arrowprops=arrow)
-    axes.set_xscale("log")
-    axes.set_xticks(sorted(ks), [str(k) for k in sorted(ks)])
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xlabel(f"k, polls a step, of {len(comparison.table.locations):,} locations")
-    _error_axis(figure, axes, comparison)
+def error_against_k(figure: Figure, results: Results, verdict: Verdict | None) -> None:
+    """With a verdict, its target and its saving are marked too."""
+    axes, entries = _against_k(figure, results, verdict, "estimate_rmse", "rmse")
+    if verdict and results.max_error is not None:
+        entries[f"target {results.max_error:g}"] = axes.axhline(results.max_error, c=INK, lw=0.8)
+    if verdict and verdict.worth_it and verdict.round_robin_k:
+        error = results.value(verdict.policy, "estimate_rmse")
+        ends = [results.k, verdict.round_robin_k]
+        (entries["polls saved"],) = axes.plot(ends, [error, error], ":", color=INK, lw=1.4)
+    _error_axis(axes, results)
+    style.legend(figure, entries)
 
 
-def error_over_time(figure: Figure, comparison: Comparison) -> None:
-    axes, table = figure.subplots(), comparison.table
+def spells_against_k(figure: Figure, results: Results, verdict: Verdict | None) -> None:
+    figures = "spells_caught", "last_value_spells_caught"
+    axes, entries = _against_k(figure, results, verdict, *figures)
+    entries["all spells"] = axes.axhline(results.value(ROUND_ROBIN, "spells"), c=INK, lw=0.8)
+    axes.set_ylabel("spells caught")
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    style.legend(figure, entries)
+
+
+def spell_bars(figure: Figure, results: Results) -> None:
+    """A bar for each policy and for today's practice, under its name and its numbers."""
+    axes, alarms, entries = figure.subplots(), Alarms.of_all(results), {}
+    figure.set_figheight(0.3 + 0.7 * len(alarms))
+    counts, places = np.array(list(alarms.values())), -np.arange(len(alarms))
+    for column, (kind, colour) in enumerate(SPELL_COLOURS.items()):
+        left = counts[:, :column].sum(axis=1)
+        entries[kind] = axes.barh(places, counts[:, column], 0.28, left, color=colour)
+    for place, (name, numbers) in zip(places, alarms.items(), strict=True):
+        axes.text(0, place + 0.44, shortened(name, 32), weight="bold")
+        axes.text(0, place + 0.21, str(numbers))
+    axes.set_ylim(places[-1] - 0.3, 0.7)
+    axes.set_axis_off()
+    style.legend(figure, entries)
+
+
+def error_over_time(figure: Figure, results: Results) -> None:
+    axes, table = figure.subplots(), results.table
     scored = table.times[first_scored(len(table.times)) :]
-    starts = _bin_starts(comparison, len(scored), most=40 if is_narrow(figure) else 80)
+    starts = _bin_starts(results, len(scored), most=30 if is_narrow(figure) else 80)
     middles = np.add.reduceat(scored, starts) / np.diff(starts, append=len(scored))
     when = on_time_axis(table, middles)
 
-    def binned(tally: Tally) -> Array:
-        return tally.of(np.add.reduceat(tally.sums, starts), np.add.reduceat(tally.counts, starts))
+    def line(tally: Tally, **look: Any) -> Any:
+        sums, counts = (np.add.reduceat(each, starts) for each in (tally.sums, tally.counts))
+        return axes.plot(when, tally.of(sums, counts), **look)[0]
 
-    for name, colour in style.colours_of(comparison.results).items():
-        tallies = comparison.results[name].score.tallies
-        axes.plot(when, binned(tallies["estimate_rmse"]), color=colour, lw=1.5)
-        if name == ROUND_ROBIN:
-            axes.plot(when, binned(tallies["rmse"]), color=colour, ls=DASHED, lw=1.2)
+    colours = style.colours_of(results.policies)
+    entries = {
+        label(name): line(results.score(name).tallies["estimate_rmse"], color=colour, lw=1.5)
+        for name, colour in colours.items()
+    }
+    today = results.score(ROUND_ROBIN).tallies["rmse"]
+    entries[TODAY] = line(today, color=colours[ROUND_ROBIN], ls=DASHED, lw=1.2)
     time_axis(figure, axes, table)
-    _error_axis(figure, axes, comparison)
+    _error_axis(axes, results)
+    style.legend(figure, entries)
 
 
-def poll_strips(comparison: Comparison, result: Result) -> list[str]:
+def poll_strips(results: Results, policy: str) -> list[str]:
     """For each location, an image one pixel high: how often it was polled in each stretch.
 
     It is transparent where the record has no reading.
     """
-    starts = _bin_starts(comparison, len(comparison.table.times), most=100, cycles=2)
-    present = sampled(comparison.scenario.tables)
+    starts = _bin_starts(results, len(results.table.times), most=100, cycles=4)
+    present = sampled(results.scenario.tables)
     stretches = [slice(start, start + starts.step) for start in starts]
-    share = np.array([result.run.polled[each].mean(axis=0) for each in stretches])
-    has_data = np.array([present[each].any(axis=0) for each in stretches])
-    shades = LinearSegmentedColormap.from_list("", POLL_SHARES)
-    pixels = shades(np.where(has_data, share * _cycle(comparison) / 2, np.nan).T)
+    share = np.array([results.run(policy).polled[each].mean(axis=0) for each in stretches])
+    shades = np.digitize(share.T * results.cycle_steps, POLL_SHARE_EDGES)
+    pixels = to_rgba_array(list(POLL_SHARES.values()))[shades]
+    pixels[..., 3] = np.array([present[each].any(axis=0) for each in stretches]).T
     strips = []
     for row in pixels:
         image = io.BytesIO()
@@ -98,45 +123,54 @@ def poll_strips(comparison: Comparison, result: Result) -> list[str]:
     return strips
 
 
-def truth_and_estimate(figure: Figure, comparison: Comparison, result: Result, column: int) -> None:
-    """One location, over the last stretch in which it has readings."""
-    assert result.run.estimates is not None
-    axes, table = figure.subplots(), comparison.table
-    colour = style.colours_of(comparison.results)[result.policy]
-    figure.set_figheight(3.0)
-    end = 1 + np.flatnonzero(~np.isnan(table.values[:, column]))[-1]
-    steps = math.ceil((12 if is_narrow(figure) else 24) * max(_cycle(comparison), 4))
-    shown = slice(max(first_scored(len(table.times)), end - steps), end)
+def close_up(figure: Figure, results: Results, policy: str, column: int) -> None:
+    """One location's readings and estimates, around its most extreme reading."""
+    axes, table, run = figure.subplots(), results.table, results.run(policy)
+    assert run.estimates is not None
+    colour = style.colours_of(results.policies)[policy]
+    figure.set_figheight(2.8)
+    steps = math.ceil((8 if is_narrow(figure) else 16) * max(results.cycle_steps, 5))
+    start = min(_most_extreme(results, column) - steps // 2, len(table.times) - steps)
+    start = max(start, first_scored(len(table.times)))
+    shown = slice(start, start + steps)
     when, truth = on_time_axis(table, table.times[shown]), table.values[shown, column]
-    estimate, low, high = (part[shown, column] for part in result.run.estimates)
-    polled = result.run.polled[shown, column]
+    estimate, low, high = (part[shown, column] for part in run.estimates)
+    polled = run.polled[shown, column]
+    if table.kind == "angle":
+        # The circle is cut opposite the usual direction, so that few lines cross the cut.
+        usual = _usual_direction(truth)
+        under, over = (estimate - low) % 360, (high - estimate) % 360
+        truth, estimate = (usual + difference(it, usual, "angle") for it in (truth, estimate))
+        low, high = estimate - under, estimate + over
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda degrees, _: f"{degrees % 360:g}"))
 
     entries = {
         # With markers, a reading between two gaps shows too.
-        "truth": axes.plot(when, truth, ".-", color=INK, lw=0.8, ms=3.5, zorder=3)[0],
-        "estimate": axes.plot(when, estimate, color=colour, lw=1.6)[0],
-        "90% interval": axes.fill_between(when, low, high, color=colour, alpha=0.16, lw=0),
+        "reading": axes.plot(when, truth, ".-", color=INK, lw=0.8, ms=3.5, zorder=3)[0],
         "polled": axes.plot(
             when[polled], truth[polled], "o", ms=6, color=colour, mec="white", mew=0.8, zorder=4
         )[0],
+        "estimate": axes.plot(when, estimate, color=colour, lw=1.6)[0],
+        "90% interval": axes.fill_between(when, low, high, color=colour, alpha=0.16, lw=0),
     }
-    for limits in comparison.thresholds or ():
-        if not np.isnan(limits[column]):
-            entries["threshold"] = axes.axhline(limits[column], color=MUTED, ls=DASHED, lw=1.0)
+    for limits in results.thresholds or ():
+        if not np.isnan(limit := limits[column]):
+            entries[f"threshold {limit:.5g}"] = axes.axhline(limit, color=MUTED, ls=DASHED, lw=1.0)
     axes.set_ylabel(shortened(table.unit or table.quantity))
     time_axis(figure, axes, table)
     style.legend(figure, entries)
 
 
-def calibration_curve(figure: Figure, comparison: Comparison, thresholds: Thresholds) -> None:
+def calibration_curve(figure: Figure, results: Results) -> None:
+    assert results.thresholds
     axes, lines = figure.subplots(), {}
-    for name, colour in style.colours_of(comparison.results).items():
-        bins = calibration(comparison.table.values, comparison.results[name].run, thresholds)
+    for name, colour in style.colours_of(results.policies).items():
+        bins = calibration(results.table.values, results.run(name), results.thresholds)
         bins = [each for each in bins if each["readings"] >= FEWEST_IN_A_BIN]
         stated, observed = ([each[key] for each in bins] for key in ("stated", "observed"))
         (lines[label(name)],) = axes.plot(stated, observed, "o-", color=colour, ms=4, clip_on=False)
     (lines["ideal"],) = axes.plot([0, 1], [0, 1], color=MUTED, ls=DASHED, lw=1.0)
-    axes.set(xlabel="stated chance of a crossing", ylabel="came true", xlim=(0, 1), ylim=(0, 1))
+    axes.set(xlabel="stated chance", ylabel="came true", xlim=(0, 1), ylim=(0, 1))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     style.legend(figure, lines)
@@ -146,7 +180,7 @@ def figure_one(figure: Figure, panels: Sequence[Panel]) -> None:
     """The paper's Figure 1."""
     across = 1 if is_narrow(figure) else min(len(panels), 2)
     down = math.ceil(len(panels) / across)
-    figure.set_figheight(0.5 + 3.0 * down)
+    figure.set_figheight(0.2 + 3.0 * down)
     lines = {}
     for place, panel in enumerate(panels):
         axes = figure.add_subplot(down, across, place + 1)
@@ -168,26 +202,59 @@ def figure_one(figure: Figure, panels: Sequence[Panel]) -> None:
     style.legend(figure, lines)
 
 
-def _cycle(comparison: Comparison) -> float:
-    return len(comparison.table.locations) / comparison.k
+def _against_k(
+    figure: Figure, results: Results, verdict: Verdict | None, estimated: str, last_values: str
+) -> tuple[Axes, dict[str, Any]]:
+    """A figure at every k that was replayed. Gives the axes, and the entries of the key."""
+    axes, colours = figure.subplots(), style.colours_of(results.policies)
+    entries = {}
+    for name, colour in colours.items():
+        curve = results.curve(name, estimated)
+        # Policies that were played at one k alone would hide each other's points.
+        if len(curve) > 1 or name == choice.best_policy(results):
+            (entries[label(name)],) = axes.plot([*curve], [*curve.values()], "o-", c=colour, ms=4)
+    today = results.curve(ROUND_ROBIN, last_values)
+    (entries[TODAY],) = axes.plot(
+        [*today], [*today.values()], ".", color=colours[ROUND_ROBIN], ls=DASHED, lw=1.2, ms=4
+    )
+    if verdict and verdict.worth_it:
+        ours = results.value(verdict.policy, estimated)
+        (ring,) = axes.plot(results.k, ours, "o", ms=12, mfc="none", mec=INK, zorder=4)
+        entries[f"advised: k = {results.k}"] = ring
+    ks = sorted({results.k, *results.sweep, *today})
+    axes.set_xscale("log")
+    axes.set_xticks(ks, [str(k) for k in ks])
+    axes.get_xticklabels()[ks.index(results.k)].set_fontweight("bold")
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlabel(f"k, polls a step, of {len(results.table.locations):,} locations")
+    return axes, entries
 
 
-def _bin_starts(comparison: Comparison, steps: int, most: int, cycles: int = 1) -> range:
+def _most_extreme(results: Results, column: int) -> int:
+    """The scored step whose reading is furthest beyond a threshold, or else from the usual."""
+    start, kind = first_scored(len(results.table.times)), results.table.kind
+    readings = results.table.values[start:, column]
+    usual = _usual_direction(readings) if kind == "angle" else np.nanmedian(readings)
+    excess = np.abs(difference(readings, np.asarray(usual), kind))
+    if results.thresholds:
+        below, above = (limits[column] for limits in results.thresholds)
+        excess = np.fmax(below - readings, readings - above)
+    return start + int(np.nanargmax(excess))
+
+
+def _usual_direction(degrees: Array) -> Array:
+    return np.asarray(np.angle(np.nansum(np.exp(1j * np.radians(degrees))), deg=True))
+
+
+def _bin_starts(results: Results, steps: int, most: int, cycles: int = 1) -> range:
     """Stretches of whole cycles, so that round robin's rhythm draws no false pattern."""
-    cycle = _cycle(comparison)
+    cycle = results.cycle_steps
     length = round(cycle * max(cycles, math.ceil(steps / most / cycle)))
     length = max(1, min(length, steps // 4))
     return range(0, steps - length + 1, length)
 
 
-def _error_axis(figure: Figure, axes: Axes, comparison: Comparison) -> None:
-    unit = comparison.table.unit
+def _error_axis(axes: Axes, results: Results) -> None:
+    unit = results.table.unit
     axes.set_ylabel(f"RMSE, {shortened(unit)}" if unit else "RMSE")
     axes.set_ylim(bottom=0)
-    colours = style.colours_of(comparison.results)
-    entries = {label(name): Patch(color=colour) for name, colour in colours.items()}
-    kinds = {
-        "estimates": Line2D([], [], color=MUTED),
-        "last values": Line2D([], [], color=MUTED, ls=DASHED, lw=1.4),
-    }
-    style.legend(figure, entries | kinds)

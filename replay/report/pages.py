@@ -6,17 +6,19 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from replay.comparing.comparison import Comparison, Result
+from replay.comparing import choice
+from replay.comparing.findings import Alarms, about, spells
 from replay.comparing.paper import CAVEATS, Panel
-from replay.comparing.verdict import Verdict, about
-from replay.networks.transport import Array
-from replay.playing.policies import label
+from replay.comparing.results import Results
+from replay.comparing.verdict import Verdict
+from replay.playing.policies import ROUND_ROBIN, label
 from replay.report import charts
 from replay.report.style import picture
 from replay.report.text import grids, method
+from replay.scoring import first_scored
 from replay.tables import Table
 from replay.tables.table import describe, has_clock, spell_time
-from replay.wording import amount, polls
+from replay.wording import NOT_MEASURED, Grid, amount, polls
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("replay.report"),
@@ -27,23 +29,24 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def comparison_page(
-    comparisons: Sequence[Comparison], verdict: Verdict, locations: Sequence[str] = ()
-) -> str:
+def comparison_page(results: Results, verdict: Verdict, locations: Sequence[str] = ()) -> str:
     """The verdict, and the pictures behind it. `locations` are those to show one by one."""
-    first = comparisons[0]
-    strips = charts.poll_strips(first, first.results[verdict.policy])
+    lead = choice.leading(results)
+    others = [each for each in results.quantities if each is not lead]
+    strips = charts.poll_strips(results, verdict.policy)
     return _TEMPLATES.get_template("comparison.html").render(
-        table=first.table,
-        k=first.k,
+        table=results.table,
+        k=results.k,
         policy=label(verdict.policy),
         verdict=verdict,
-        tiles=_tiles(first, verdict),
-        quantities=[_quantity(each, verdict, locations, each is first) for each in comparisons],
-        strips=zip(first.table.locations, strips, strict=True),
+        tiles=_tiles(lead, verdict),
+        thresholds=_threshold_grid(results, verdict),
+        quantities=[_quantity(each, verdict, locations, each is lead) for each in (lead, *others)],
+        strips=zip(results.table.locations, strips, strict=True),
+        even_share=1 / results.cycle_steps,
         shades=charts.POLL_SHARES,
-        ticks=_time_ticks(first.table),
-        facts=describe(first.scenario.tables) + method(first),
+        ticks=_time_ticks(results.table),
+        facts=describe(results.scenario.tables) + method(results),
     )
 
 
@@ -56,56 +59,81 @@ def paper_page(panels: Sequence[Panel], left_out: Sequence[str] = ()) -> str:
     )
 
 
-def _tiles(comparison: Comparison, verdict: Verdict) -> list[tuple[str, str]]:
+def _tiles(results: Results, verdict: Verdict) -> list[tuple[str, str]]:
     """The decision's figures, each with its caption."""
     if not verdict.worth_it:
         return []
-    table, k, needed = comparison.table, verdict.k, verdict.round_robin_k
-    error = comparison.score(verdict.policy, k)["estimate_rmse"]
+    table, policy = results.table, verdict.policy
+    rate = results.value(policy, "polls_per_step")
     tiles = [
-        (label(verdict.policy), "policy"),
-        (f"k = {k}", f"{polls(k, table)}, of {len(table.locations):,} locations"),
-        (amount(error, table.unit), "typical error of the estimates (RMSE)"),
+        (label(policy), "policy"),
+        (f"k = {results.k}", f"{polls(rate, table)}, of {len(table.locations):,} locations"),
     ]
-    if needed and needed > k:
-        theirs = polls(about(needed, k), table)
-        tiles.append((f"{1 - k / needed:.0%}", f"saved, of the {theirs} needed without estimates"))
+    if results.thresholds and results.max_error is None:
+        ours, theirs = Alarms.of(results, policy), Alarms.today(results)
+        caught = f"caught, of {spells(results)}; {theirs.caught:,.0f} without estimates"
+        false = f"false alarms; {theirs.false:,.0f} without estimates"
+        return [*tiles, (f"{ours.caught:,.0f}", caught), (f"{ours.false:,.0f}", false)]
+    error = amount(results.value(policy, "estimate_rmse"), table.unit)
+    tiles.append((error, "typical error of the estimates (RMSE)"))
+    if verdict.round_robin_polls:
+        needed = polls(about(verdict.round_robin_polls, rate), table)
+        saved = 1 - rate / verdict.round_robin_polls
+        tiles.append((f"{saved:.0%}", f"saved, of the {needed} needed without estimates"))
     return tiles
 
 
+def _threshold_grid(results: Results, verdict: Verdict) -> Grid | None:
+    if not verdict.thresholds:
+        return None
+    sides, unit = list(results.scenario.percentiles), results.table.unit
+    rows = [
+        [own["location"], *(NOT_MEASURED if own[it] is None else f"{own[it]:.12g}" for it in sides)]
+        for own in verdict.thresholds
+    ]
+    return Grid(f"Thresholds, {unit}" if unit else "Thresholds", ["", *sides], rows)
+
+
 def _quantity(
-    comparison: Comparison, verdict: Verdict, locations: Sequence[str], leads: bool
+    results: Results, verdict: Verdict, locations: Sequence[str], leads: bool
 ) -> dict[str, Any]:
-    table, result = comparison.table, comparison.results[verdict.policy]
-    errors = _mean_errors(table, result)
+    table, marked = results.table, verdict if leads else None
+    ranked = _rank_locations(results, verdict.policy)
     columns = {table.locations.index(name): "" for name in locations}
-    # The middle location and the worst, so that the pictures flatter nothing.
-    ranked = [int(each) for each in np.argsort(errors) if not np.isnan(errors[each])]
+    has_spells = results.value(ROUND_ROBIN, "spells") > 0
     if ranked and not columns:
-        columns[ranked[(len(ranked) - 1) // 2]] = "a typical location"
-        columns[ranked[-1]] = "the location with the largest error"
+        # The middle location and the worst, so that the pictures flatter nothing.
+        among = " of those with spells" if has_spells else ""
+        columns[ranked[(len(ranked) - 1) // 2]] = f"a typical location{among}"
+        columns[ranked[-1]] = f"the location with the largest error{among}"
+    scored = table.values[first_scored(len(table.times)) :]
     close_ups = []
     for column, why in columns.items():
-        drawn = not np.isnan(errors[column])
-        chart = drawn and picture(charts.truth_and_estimate, comparison, result, column)
+        has_readings = not np.isnan(scored[:, column]).all()
+        chart = has_readings and picture(charts.close_up, results, verdict.policy, column)
         close_ups.append((table.locations[column], why, chart))
-    thresholds = comparison.thresholds
     return {
         "name": table.quantity,
-        "against_k": picture(charts.error_against_k, comparison, verdict if leads else None),
-        "over_time": picture(charts.error_over_time, comparison),
-        "calibration": thresholds and picture(charts.calibration_curve, comparison, thresholds),
+        "spells": results.thresholds and spells(results),
+        "spell_bars": has_spells and picture(charts.spell_bars, results),
+        "spells_against_k": has_spells and picture(charts.spells_against_k, results, marked),
+        "calibration": has_spells and picture(charts.calibration_curve, results),
+        "against_k": picture(charts.error_against_k, results, marked),
+        "over_time": picture(charts.error_over_time, results),
         "close_ups": close_ups,
-        "grids": grids(comparison),
+        "grids": grids(results),
     }
 
 
-def _mean_errors(table: Table, result: Result) -> Array:
-    """By location; NaN for one that has no reading with an estimate."""
-    assert result.run.estimates is not None
-    errors = np.abs(result.run.estimates.estimate - table.values)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.nansum(errors, axis=0) / (~np.isnan(errors)).sum(axis=0))
+def _rank_locations(results: Results, policy: str) -> list[int]:
+    """The columns that have estimates, least error first; only those with spells, if any has."""
+    table, estimates = results.table, results.run(policy).estimates
+    assert estimates is not None
+    errors = np.abs(table.errors(estimates.estimate))
+    judged = ~np.isnan(errors)
+    beyond = judged & (results.thresholds.sides(table.values) != 0 if results.thresholds else False)
+    columns = np.flatnonzero((beyond if beyond.any() else judged).any(axis=0))
+    return [int(columns[place]) for place in np.nanmean(errors[:, columns], axis=0).argsort()]
 
 
 def _time_ticks(table: Table) -> list[str]:

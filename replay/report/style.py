@@ -3,6 +3,7 @@
 import base64
 import io
 import itertools
+import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import matplotlib
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
 from replay.networks.transport import Array
@@ -25,6 +27,7 @@ INK, MUTED, RULE = "#1c2430", "#5b6675", "#e3e7ed"
 BASELINE_COLOURS = {ROUND_ROBIN: "#d55e00", RANDOM: "#8c96a3"}
 COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
 WIDE_INCHES, NARROW_INCHES = 9.0, 3.9
+LABEL_MARGIN_PIXELS = 4
 
 STYLE: dict[Any, Any] = {
     "axes.edgecolor": MUTED,
@@ -43,6 +46,7 @@ STYLE: dict[Any, Any] = {
     "font.size": 10,
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
     "grid.color": RULE,
+    "legend.columnspacing": 1.0,
     "legend.frameon": False,
     "lines.linewidth": 1.8,
     "savefig.dpi": 150,
@@ -84,8 +88,12 @@ def data_address(kind: str, image: bytes) -> str:
 
 def render(draw: Drawing, width: float, kind: str) -> bytes:
     with _style():
-        figure = Figure(figsize=(width, 3.6), layout="constrained")
+        figure = Figure(figsize=(width, 3.3), layout="constrained")
         draw(figure)
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+        for axes in figure.axes:
+            _hide_crowded_labels(axes)
         image = io.BytesIO()
         figure.savefig(image, format=kind, metadata={"Date": None} if kind == "svg" else None)
     return image.getvalue()
@@ -101,9 +109,12 @@ def colours_of(policies: Iterable[str]) -> dict[str, str]:
 
 
 def legend(figure: Figure, entries: dict[str, Any]) -> None:
-    columns = 2 if is_narrow(figure) else 6
+    """Above the chart, in as many columns as fit. The figure grows to make room."""
     labels = [shortened(name) for name in entries]
+    column_inches = 0.55 + 0.075 * max(map(len, labels))
+    columns = max(1, int(figure.get_figwidth() / column_inches))
     figure.legend(entries.values(), labels, loc="outside upper left", ncols=columns)
+    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(labels) / columns))
 
 
 def shortened(text: str, longest: int = 26) -> str:
@@ -126,6 +137,19 @@ def time_axis(figure: Figure, axes: Axes, table: Table) -> None:
     ticks = dates.AutoDateLocator(minticks=2, maxticks=most)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(ticks)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
+
+
+def _hide_crowded_labels(axes: Axes) -> None:
+    """Of two tick labels that would touch, keep the bold one, or else the later: Feb, not 29."""
+    kept: list[Bbox] = []
+    latest_first = axes.get_xticklabels()[::-1]
+    for label in sorted(latest_first, key=lambda it: it.get_fontweight() != "bold"):
+        # The browser's font may be a little wider than ours.
+        box = label.get_window_extent().padded(LABEL_MARGIN_PIXELS)
+        if box.count_overlaps(kept):
+            label.set_visible(False)
+        else:
+            kept.append(box)
 
 
 @contextmanager

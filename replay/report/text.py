@@ -1,15 +1,15 @@
-"""The comparisons as tables of text for people, and as a document for programs."""
+"""The results as tables and notes for people to read, in a terminal or on a page."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
-from replay.comparing.comparison import Comparison, Result
-from replay.comparing.verdict import Verdict, saves_polls
+from replay.comparing import choice
+from replay.comparing.findings import Alarms, spells
+from replay.comparing.results import Results, Row
 from replay.playing.policies import ROUND_ROBIN, label
-from replay.scoring import calibration, first_scored
-from replay.scoring.bootstrap import CONFIDENCE, Difference
+from replay.scoring import first_scored
+from replay.scoring.bootstrap import CONFIDENCE
 from replay.wording import NOT_MEASURED, Grid, amount, percent, times
 
 ERRORS = {
@@ -17,11 +17,12 @@ ERRORS = {
     "estimate_rmse": "Error of estimates",
     "series_rmse": "Error in hindsight",
 }
+SWEPT = ("rmse", "estimate_rmse")
 SHARES = {
     "coverage": "Inside the 90% intervals",
     "series_coverage": "Inside them in hindsight",
-    "missed_alarms": "Crossings missed",
-    "false_alarms": "Alarms that were false",
+    "missed_alarms": "Readings beyond, with no alarm",
+    "false_alarms": "Readings alarmed in error",
     "alarm_error": "Alarm error (1 - F1)",
     "last_value_alarm_error": "Alarm error of last values",
     "peak_recall": "Peaks polled",
@@ -31,156 +32,119 @@ SHARES = {
 }
 
 
-def grids(comparison: Comparison) -> list[Grid]:
-    """A column for each policy, since there are fewer policies than figures."""
-    table, results = comparison.table, list(comparison.results.values())
-    compared = [result for result in results if result.versus]
+def grids(results: Results) -> list[Grid]:
+    """One quantity's tables. Policies are columns, since there are fewer of them than figures."""
+    table, policies = results.table, results.policies
     unit = f", {table.unit}" if table.unit else ""
-    measured = [name for name in (*ERRORS, *SHARES) if name in results[0].score.tallies]
-    if not any(result.score["unanswered_share"] for result in results):
+    measured = [
+        figure
+        for figure in (*ERRORS, *SHARES)
+        if not all(math.isnan(results.value(name, figure)) for name in policies)
+    ]
+    if not any(results.value(name, "unanswered_share") for name in policies):
         measured.remove("unanswered_share")
 
-    def grid(title: str, of: list[Result], column: Callable[[Result], dict[str, str]]) -> Grid:
-        columns = [column(result) for result in of]
+    def grid(title: str, names: list[str], column: Callable[[str], dict[str, str]]) -> Grid:
+        columns = [column(name) for name in names]
         rows = [[row, *(cells[row] for cells in columns)] for row in columns[0]]
-        if len(comparison.scenario.tables) > 1:
-            title = f"{table.quantity}: {title}"
-        return Grid(title, ["", *(label(result.policy) for result in of)], rows)
+        return Grid(title, ["", *map(label, names)], rows)
 
-    def figures(result: Result) -> dict[str, str]:
-        cells = {}
-        for name in measured:
-            if name in ERRORS:
-                cells[f"{ERRORS[name]} (RMSE{unit})"] = amount(result.score[name])
+    def figures(name: str) -> dict[str, str]:
+        value, cells = partial(results.value, name), {}
+        for figure in measured:
+            if figure in ERRORS:
+                cells[f"{ERRORS[figure]} (RMSE{unit})"] = amount(value(figure))
             else:
-                cells[SHARES[name]] = percent(result.score[name])
-        savings, clear = result.savings, saves_polls(result)
-        unclear = "too few steps" if savings.error.outcome == "unknown" else "none clear"
-        return cells | {
-            "Polls a step": f"{result.score['polls_per_step']:,.2f}",
-            "Longest wait (steps)": f"{result.score.max_age_steps:,}",
-            "Poll savings": times(savings.total) if clear else unclear,
-            "  from the estimator": times(savings.estimator) if clear else NOT_MEASURED,
-            "  from the schedule": times(savings.schedule) if clear else NOT_MEASURED,
-        }
+                cells[SHARES[figure]] = percent(value(figure))
+        clear = choice.saves_polls(results, name)
+        unclear = "none clear" if choice.has_enough_steps(results) else "too few steps"
+        cells["Polls a step"] = f"{value('polls_per_step'):,.2f}"
+        cells["Longest wait (steps)"] = f"{value('max_age_steps'):,.0f}"
+        cells["Poll savings"] = times(value("poll_savings")) if clear else unclear
+        for part in ("estimator", "schedule"):
+            share = value(f"poll_savings_from_{part}")
+            cells[f"  from the {part}"] = times(share) if clear else NOT_MEASURED
+        return cells
 
-    def differences(result: Result) -> dict[str, str]:
-        names = ERRORS | SHARES
-        return {names[name]: _signed(result.versus[name], name in ERRORS) for name in measured}
+    def differences(name: str) -> dict[str, str]:
+        titles = ERRORS | SHARES
+        return {titles[figure]: _signed(results.row(name, figure)) for figure in measured}
 
-    def swept(result: Result) -> dict[str, str]:
-        scores = {k: by_policy[result.policy] for k, by_policy in comparison.sweep.items()}
+    def swept(name: str) -> dict[str, str]:
         return {
-            f"k = {k}": f"{amount(score['rmse'])} / {amount(score['estimate_rmse'])}"
-            for k, score in scores.items()
+            f"k = {k}": " / ".join(amount(results.value(name, it, k)) for it in SWEPT)
+            for k in results.sweep
         }
 
-    def smallest(result: Result) -> dict[str, str]:
-        found = comparison.smallest_k[result.policy]
-        kinds = {"Last values": found["last_values"], "Estimates": found["estimates"]}
-        return {kind: str(k or NOT_MEASURED) for kind, k in kinds.items()}
+    def smallest(name: str) -> dict[str, str]:
+        kinds = {"Last values": "smallest_k_last_values", "Estimates": "smallest_k_estimates"}
+        found = {kind: results.value(name, figure) for kind, figure in kinds.items()}
+        return {kind: NOT_MEASURED if math.isnan(k) else f"{k:.0f}" for kind, k in found.items()}
 
-    found = [grid(f"k = {comparison.k} of {len(table.locations):,} locations", results, figures)]
-    if compared:
+    found = [grid(f"k = {results.k} of {len(table.locations):,} locations", policies, figures)]
+    if others := [name for name in policies if name != ROUND_ROBIN]:
         title = f"Against round robin, in % or points, with {CONFIDENCE:.0%} intervals"
-        found.append(grid(title, compared, differences))
-    if comparison.sweep:
-        found.append(grid(f"Error of last values / of estimates (RMSE{unit})", results, swept))
-    if comparison.max_error is not None:
-        title = f"Smallest k with an error within {comparison.max_error:g}{unit}"
-        found.append(grid(title, results, smallest))
+        found.append(grid(title, others, differences))
+    if len(results.sweep) > 1:
+        names = [name for name in policies if all(results.figures(name, k) for k in results.sweep)]
+        found.append(grid(f"Error of last values / of estimates (RMSE{unit})", names, swept))
+    if results.max_error is not None and results.place == 0:
+        title = f"Smallest k with an error within {results.max_error:g}{unit}"
+        found.append(grid(title, policies, smallest))
+    if results.thresholds:
+        found.append(alarm_grid(results))
+    if len(results.scenario.tables) > 1:
+        return [each._replace(title=f"{table.quantity}: {each.title}") for each in found]
     return found
 
 
-def method(comparison: Comparison) -> list[str]:
-    """How the figures were got, for someone who has only the output."""
-    runner, scenario, steps = comparison.runner, comparison.scenario, len(comparison.table.times)
-    way = (
-        "through the HTTP service (other k and seeds in-process)"
-        if runner.over_http
-        else "in-process"
-    )
-    notes = [
-        f"Replayed {steps:,} steps {way}; the first {first_scored(steps):,} are not scored.",
-        f"Intervals resample blocks of {comparison.block_steps:,} steps.",
+def alarm_grid(results: Results) -> Grid:
+    rows = [
+        [name, *(f"{number:,.0f}" for number in alarms)]
+        for name, alarms in Alarms.of_all(results).items()
     ]
+    return Grid(f"Alarms at k = {results.k}: {spells(results)}", ["", *Alarms._fields], rows)
+
+
+def method(results: Results) -> list[str]:
+    """How the figures were got, for someone who has only the output."""
+    scenario, steps = results.scenario, len(results.table.times)
+    way = "in-process"
+    if results.over_http:
+        way = "through the HTTP service (other k and seeds in-process)"
+    notes = [f"Replayed {steps:,} steps {way}; the first {first_scored(steps):,} are not scored."]
+    if choice.has_enough_steps(results):
+        notes.append(f"Intervals resample blocks of {results.block_steps:,} steps.")
     if scenario.history:
         notes.append("Every location was reported through the unscored steps.")
     if scenario.sleep or scenario.plan:
         how = "slept between reports" if scenario.sleep else f"followed {scenario.plan}-step plans"
         notes.append(f"Under every policy but round robin, the nodes {how}.")
+    if any(scenario.thresholds):
+        notes.append(
+            "A spell is a run of one location's readings beyond the threshold. It is caught if "
+            "there is an alarm at any of them. A run of alarms that meets no spell is one false "
+            "alarm."
+        )
     for side, percentile in scenario.percentiles.items():
         notes.append(f"Alarms are {side} percentile {percentile:g} of each location's readings.")
+    if any(table.kind == "angle" for table in scenario.tables):
+        notes.append("Errors of an angle are measured the short way round the circle.")
     if scenario.settings:
         given = ", ".join(f"{name} = {value}" for name, value in scenario.settings.items())
         notes.append(f"Settings: {given}.")
-    notes += [
-        f"{result.policy} pools {len(result.seeds)} seeds."
-        for result in comparison.results.values()
-        if len(result.seeds) > 1
-    ]
+    for name in results.policies:
+        if (seeds := len(results.seeds(name))) > 1:
+            notes.append(f"{name} pools {seeds} seeds.")
     return notes
 
 
-def document(comparisons: Sequence[Comparison], verdict: Verdict) -> dict[str, Any]:
-    """A figure that could not be measured is NaN here, and null once encoded."""
-    first = comparisons[0]
-    table, steps = first.table, len(first.table.times)
-
-    def result(policy: str) -> dict[str, Any]:
-        by_quantity = {each.table.quantity: _figures(each, policy) for each in comparisons}
-        return {"policy": policy, **by_quantity[table.quantity], "quantities": by_quantity}
-
-    decided = ("worth_it", "policy", "k", "round_robin_k", "settings", "request")
-    return {
-        "dataset": table.name,
-        "locations": len(table.locations),
-        "steps": steps,
-        "k": first.k,
-        "results": [result(policy) for policy in first.runner.policies],
-        "round_robin": result(ROUND_ROBIN),
-        "verdict": verdict.sentences,
-        "decision": {name: getattr(verdict, name) for name in decided},
-        "unit": table.unit,
-        "step_seconds": table.step_seconds,
-        "scored_steps": steps - first_scored(steps),
-        "notes": table.notes,
-        "settings": first.scenario.settings,
-        "history": first.scenario.history,
-        "sleep": first.scenario.sleep,
-        "plan": first.scenario.plan,
-        "sparse": first.scenario.sparse,
-        "transport": "http" if first.runner.over_http else "in-process",
-        "bootstrap": {"confidence": CONFIDENCE, "block_steps": first.block_steps},
-        "max_error": first.max_error,
-    }
-
-
-def _figures(comparison: Comparison, policy: str) -> dict[str, Any]:
-    result = comparison.results[policy]
-    versus = {name: asdict(difference) for name, difference in result.versus.items()}
-    for name in versus.keys() & ERRORS:
-        versus[name]["outcome"] = result.versus[name].outcome
-    thresholds = comparison.thresholds
-    return {
-        **result.score.figures,
-        "calibration": thresholds and calibration(comparison.table.values, result.run, thresholds),
-        "poll_savings": result.savings.total,
-        "poll_savings_interval": result.savings.interval,
-        "poll_savings_from_estimator": result.savings.estimator,
-        "poll_savings_from_schedule": result.savings.schedule,
-        "versus_round_robin": versus,
-        "seeds": [{"seed": seed, **score.figures} for seed, score in result.seeds.items()],
-        "sweep": [{"k": k, **scores[policy].figures} for k, scores in comparison.sweep.items()],
-        "smallest_k": comparison.smallest_k.get(policy),
-    }
-
-
-def _signed(versus: Difference, relative: bool) -> str:
+def _signed(row: Row) -> str:
     """A difference and its interval: in % for an error, and in points for a share."""
-    shares = [versus.difference, *versus.interval]
+    relative = row.figure in ERRORS
+    shares = [row.difference, row.low, row.high]
     if relative:
-        shares = [ratio - 1 for ratio in (versus.ratio, *versus.ratio_interval)]
+        shares = [ratio - 1 for ratio in (row.ratio, row.ratio_low, row.ratio_high)]
     if not math.isfinite(shares[0]):
         return NOT_MEASURED
     middle, low, high = (

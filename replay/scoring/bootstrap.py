@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from replay.networks.transport import Array
-from replay.scoring import Tally
+from replay.scoring.tally import Tally
 
 CONFIDENCE = 0.95
 RESAMPLES = 2_000
@@ -22,7 +23,7 @@ NO_INTERVAL = (math.nan, math.nan)
 
 @dataclass(frozen=True)
 class Difference:
-    """A figure against round robin's. An interval is NaN when the data is too short for one."""
+    """A figure against another's. An interval is NaN when the data is too short for one."""
 
     difference: float
     interval: Interval
@@ -40,13 +41,19 @@ class Difference:
         return "better" if high < 0 else "worse"
 
 
-def block_steps(scored_steps: int, cycle_steps: float) -> int:
-    """Long enough to hold whole rounds of polls, and to grow with the data.
+def fewest_steps(cycle_steps: float) -> int:
+    """How many scored steps an interval needs, if a round of all locations takes this many."""
+    return FEWEST_BLOCKS * max(FEWEST_BLOCKS, math.ceil(cycle_steps))
 
-    >>> block_steps(4900, cycle_steps=6), block_steps(100, cycle_steps=9)
-    (70, 18)
+
+def block_steps(scored_steps: int, cycle_steps: float) -> int:
+    """A block grows with the data, and holds two rounds of polls, or one in a short record.
+
+    >>> block_steps(4900, cycle_steps=6), block_steps(200, 9), block_steps(90, 9)
+    (70, 18, 11)
     """
-    return math.ceil(max(math.sqrt(scored_steps), CYCLES_PER_BLOCK * cycle_steps))
+    wanted = math.ceil(max(math.sqrt(scored_steps), CYCLES_PER_BLOCK * cycle_steps))
+    return min(wanted, max(scored_steps, fewest_steps(cycle_steps)) // FEWEST_BLOCKS)
 
 
 def difference(ours: Tally, theirs: Tally, block: int) -> Difference:
@@ -65,7 +72,9 @@ def difference(ours: Tally, theirs: Tally, block: int) -> Difference:
             )
             for tally in (ours, theirs)
         )
-        return Difference(gap, _interval(mine - base), ratio, _interval(mine / base))
+        return Difference(
+            gap, _interval(mine - base, blocks), ratio, _interval(mine / base, blocks)
+        )
 
 
 def _block_totals(series: Array, block: int) -> Array:
@@ -75,9 +84,11 @@ def _block_totals(series: Array, block: int) -> Array:
     return np.convolve(wrapped, np.ones(block), mode="valid")
 
 
-def _interval(draws: Array) -> Interval:
+def _interval(draws: Array, blocks: int) -> Interval:
     draws = draws[np.isfinite(draws)]
     if len(draws) < RESAMPLES * CONFIDENCE:
         return NO_INTERVAL
-    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    # Plain percentiles are too narrow with few blocks, so they are widened as Student's t is.
+    tail = ndtr(math.sqrt(blocks / (blocks - 1)) * stdtrit(blocks - 1, (1 - CONFIDENCE) / 2))
+    low, high = np.quantile(draws, [tail, 1 - tail])
     return float(low), float(high)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from replay.scoring import Tally
-from replay.scoring.bootstrap import Difference, block_steps, difference
+from replay.scoring.bootstrap import Difference, block_steps, difference, fewest_steps
 
 STEPS = 1600
 
@@ -55,3 +55,13 @@ def test_too_few_blocks_give_a_difference_but_no_interval():
 )
 def test_a_difference_must_be_both_clear_and_worth_having(ratio, interval, expected):
     assert Difference(ratio - 1, interval, ratio, interval).outcome == expected
+
+
+def test_the_shortest_record_that_gets_an_interval_keeps_near_the_stated_rate():
+    rng = np.random.default_rng(3)
+    steps = fewest_steps(cycle_steps=9)
+    pairs = 10 + rng.normal(size=(400, 2, steps))
+    found = [difference(*map(tally, pair), block_steps(steps, 9)).interval for pair in pairs]
+    assert 0.02 < np.mean([not low <= 0 <= high for low, high in found]) < 0.07
+    shorter = map(tally, pairs[0, :, 1:])
+    assert difference(*shorter, block_steps(steps - 1, 9)).outcome == "unknown"

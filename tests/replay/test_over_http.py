@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from replay.comparing.study import study
 from replay.networks.client import Client
 from replay.playing.policies import by_name
-from replay.playing.runner import Runner
 from replay.playing.scenario import prepare
 from scheduler import POLICIES
 from tests.support.processes import ROOT, Process, wait_until
@@ -45,8 +45,8 @@ def replay_networks(http):
 
 def assert_alike_over_http(service, scenario, policies):
     with Client(service.url, KEY) as client:
-        over_http = Runner(scenario, by_name(policies), 2, client=client).runs
-    for policy, runs in Runner(scenario, by_name(policies), 2).runs.items():
+        over_http = study(scenario, by_name(policies), 2, seeds=1, client=client).all_runs
+    for policy, runs in study(scenario, by_name(policies), 2, seeds=1).all_runs.items():
         for served, direct in zip(over_http[policy], runs, strict=True):
             np.testing.assert_array_equal(served.polled, direct.polled, err_msg=policy)
             assert served.series is not None

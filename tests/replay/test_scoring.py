@@ -5,6 +5,7 @@ import pytest
 
 from replay.networks.transport import Estimates
 from replay.scoring import Run, Thresholds, calibration, capture, pooled, score
+from replay.scoring.alarms import count_spells
 
 nan = math.nan
 # Four steps, so the first is not scored.
@@ -103,10 +104,50 @@ def test_the_changes_at_an_ignored_location_count_as_missed():
     assert score(truth, Run(np.tile([True, False], (8, 1)), None))["change_capture"] < 0.01
 
 
-def test_held_out_errors_leave_out_the_polled_readings():
-    assert score(TRUTH, Run(POLLED, None), held_out=True)["rmse"] == pytest.approx(
-        math.sqrt(125 / 3)
+def test_a_polled_reading_is_known_even_if_the_network_disbelieves_it():
+    limits = Thresholds(below=np.full(2, nan), above=np.array([4.0, 15.0]))
+    disbelief = Estimates(*np.zeros((3, *TRUTH.shape)))
+    figures = score(TRUTH, Run(np.ones_like(POLLED), disbelief, disbelief), thresholds=limits)
+    assert figures["estimate_rmse"] == figures["series_rmse"] == figures["missed_alarms"] == 0
+    assert figures["spells_caught"] == figures["spells"] == 2
+
+
+def spells_of(readings, guesses):
+    """Caught, missed and false, where "+" is too high, "-" too low and " " no reading."""
+    levels = {"+": 9.0, "-": -9.0, ".": 0.0, " ": nan}
+    real, guessed = (
+        np.array([[levels[letter] for letter in row] for row in each.split("|")]).T
+        for each in (readings, guesses)
     )
+    return tuple(each.sum() for each in count_spells(real, guessed, Thresholds(-5, 5)))
+
+
+@pytest.mark.parametrize(
+    ("readings", "guesses", "expected"),
+    [
+        ("+++..", "..+++", (1, 0, 0)),
+        ("++...", "...++", (0, 1, 1)),
+        ("....+", "++...", (0, 1, 0)),
+        ("+ +..", ".+...", (0, 1, 0)),
+        ("++--.", "++++.", (1, 1, 0)),
+        (".++..", ".--..", (0, 1, 1)),
+        (".. ..", "..+..", (0, 0, 0)),
+        ("..+|+..", "..+|...", (1, 1, 0)),
+        ("   ", "+++", (0, 0, 0)),
+    ],
+)
+def test_spells_are_runs_of_one_locations_readings_on_one_side(readings, guesses, expected):
+    assert spells_of(readings, guesses) == expected
+
+
+def test_an_angles_errors_and_intervals_go_round_the_circle():
+    truth = np.tile([[359.0], [1.0]], (4, 1))
+    estimates = Estimates(*(np.full(truth.shape, each) for each in (0.0, 350.0, 10.0)))
+    run = Run(np.arange(8)[:, None] == 0, estimates, estimates)
+    figures = score(truth, run, kind="angle")
+    assert figures["rmse"] == pytest.approx(math.sqrt(2))
+    assert figures["estimate_rmse"] == figures["series_rmse"] == figures["coverage"] == 1
+    assert math.isnan(figures["peak_recall"])
 
 
 def test_missed_and_false_alarms():

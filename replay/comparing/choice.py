@@ -1,0 +1,86 @@
+"""Which policy is best, and whether it beats today's practice."""
+
+import math
+from statistics import fmean
+
+from replay.comparing.results import Results, Row
+from replay.playing.policies import RANDOM, ROUND_ROBIN
+
+# With fewer spells than this, resampling them says little about the next season's.
+FEWEST_SPELLS = 10
+
+
+def leading(results: Results) -> Results:
+    """The quantity that decides: the first, unless only a later one has a threshold to watch."""
+    watched = [each for each in results.quantities if each.thresholds]
+    return watched[0] if watched and results.max_error is None else results.quantities[0]
+
+
+def best_policy(results: Results) -> str:
+    """Round robin, unless another is clearly better: by its alarms, or else by its estimates.
+
+    Only those that do the job are considered, if there are any. The errors of all quantities count.
+    """
+    lead = leading(results)
+    names = [*contenders(results), ROUND_ROBIN]
+    if results.max_error is not None:
+        names = [name for name in names if meets_target(lead, name)] or names
+    else:
+        names = [name for name in names if improves_alarms(lead, name)] or names
+    watched = [each for each in results.quantities if has_enough_spells(each)]
+    for figure, quantities in (("spell_errors", watched), ("estimate_rmse", results.quantities)):
+        errors = {name: [each.row(name, figure) for each in quantities] for name in names}
+        ratios = {name: _mean_ratio(rows) for name, rows in errors.items()}
+        outcomes = {name: {row.outcome for row in rows} for name, rows in errors.items()}
+        if better := [name for name in names if "better" in outcomes[name] and ratios[name] < 1]:
+            return min(better, key=ratios.__getitem__)
+        names = [name for name in names if "worse" not in outcomes[name]] or names
+    return ROUND_ROBIN if ROUND_ROBIN in names else min(names, key=ratios.__getitem__)
+
+
+def contenders(results: Results) -> list[str]:
+    """Random polling is a yardstick, and is judged only if nothing else was asked for."""
+    others = [name for name in results.policies if name != ROUND_ROBIN]
+    return [name for name in others if name != RANDOM] or others
+
+
+def meets_target(results: Results, policy: str) -> bool:
+    assert results.max_error is not None
+    return results.value(policy, "estimate_rmse") <= results.max_error
+
+
+def saves_polls(results: Results, policy: str) -> bool:
+    clear = results.row(policy, "estimate_rmse").versus_last_values == "better"
+    return clear and results.value(policy, "poll_savings") >= 1
+
+
+def has_enough_steps(results: Results) -> bool:
+    return results.row(ROUND_ROBIN, "estimate_rmse").versus_last_values != "unknown"
+
+
+def has_enough_spells(results: Results) -> bool:
+    return results.value(ROUND_ROBIN, "spells") >= FEWEST_SPELLS
+
+
+def improves_alarms(results: Results, policy: str) -> bool:
+    return has_enough_spells(results) and not alarm_shortfall(results, policy)
+
+
+def alarm_shortfall(results: Results, policy: str) -> str | None:
+    """Why a policy's alarms are no gain over today's, or None if they are one."""
+    if results.row(policy, "spells_missed").versus_last_values != "better":
+        return "The estimates do not catch clearly more spells."
+    today = results.value(ROUND_ROBIN, "last_value_spell_errors")
+    if results.value(policy, "spell_errors") >= today:
+        return (
+            "Each further spell caught costs at least one false alarm, which pays only if a miss "
+            "costs you much more."
+        )
+    # An alarm that never ends would catch every spell, and never count as false.
+    if results.row(policy, "alarm_error").versus_last_values == "worse":
+        return "The estimates catch more, but their alarms stay on when they should not."
+    return None
+
+
+def _mean_ratio(rows: list[Row]) -> float:
+    return fmean([row.ratio for row in rows if not math.isnan(row.ratio)] or [1.0])

@@ -1,0 +1,203 @@
+"""The sentences that support a decision, or qualify it."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from replay.comparing import choice
+from replay.comparing.results import Results, Row
+from replay.playing.policies import RANDOM, ROUND_ROBIN, label
+from replay.scoring import first_scored
+from replay.tables.table import sampled
+from replay.wording import amount, count, percent, polls, times
+
+PLAIN = "round robin without estimates"
+"""Today's practice: polling in turn, and using each last value."""
+# 90% intervals that hold less than this share of the truth deserve a warning.
+POOR_COVERAGE = 0.8
+MANY_UNANSWERED = 0.1
+
+
+class Alarms(NamedTuple):
+    """Numbers of spells. Those of `random` are means over its seeds."""
+
+    caught: float
+    missed: float
+    false: float
+
+    @classmethod
+    def of(cls, results: Results, policy: str, prefix: str = "") -> Self:
+        figures = ("spells_caught", "spells_missed", "false_spells")
+        return cls(*(results.value(policy, prefix + figure) for figure in figures))
+
+    @classmethod
+    def today(cls, results: Results) -> Self:
+        return cls.of(results, ROUND_ROBIN, "last_value_")
+
+    @classmethod
+    def of_all(cls, results: Results) -> dict[str, Self]:
+        """Each policy's with its estimates, then today's, under the names that people read."""
+        by_policy = {label(name): cls.of(results, name) for name in results.policies}
+        return by_policy | {PLAIN: cls.today(results)}
+
+    def __str__(self) -> str:
+        return f"{self.caught:,.0f} caught, {self.missed:,.0f} missed and {self.false:,.0f} false"
+
+
+def findings(results: Results, best: str) -> Iterator[str]:
+    """All are of the k that is advised, and of the best policy unless they name another."""
+    if results.max_error is not None:
+        yield from _doubts_about_target(results, best, results.max_error)
+    if results.k >= results.scenario.max_k:
+        return
+    if results.thresholds:
+        yield from _alarms(results, best)
+    if choice.has_enough_steps(results):
+        yield from _policies(results, best)
+        yield from _remarks(results, best)
+        for other in results.quantities:
+            if other.place != results.place:
+                yield _other_quantity(other, best)
+    if results.scenario.sparse:
+        yield _sparse(results, best)
+
+
+def spells(results: Results) -> str:
+    """Such as "42 spells above 50 NTU"."""
+    assert results.thresholds
+    limits = []
+    for side, values in results.thresholds._asdict().items():
+        if results.place == 0 and side in results.scenario.percentiles:
+            limits.append(f"{side} p{results.scenario.percentiles[side]:g}")
+        elif not np.isnan(values).all():
+            limits.append(f"{side} {values[0]:,.12g} {results.table.unit or ''}".strip())
+    return f"{count(results.value(ROUND_ROBIN, 'spells'), 'spell')} {' or '.join(limits)}"
+
+
+def saving(results: Results, policy: str) -> str:
+    ours, ratio = (results.value(policy, each) for each in ("polls_per_step", "poll_savings"))
+    return (
+        f"{polls(ours, results.table)} {'does' if ours == 1 else 'do'} what about "
+        f"{about(ours * ratio, ours):,g} do under {PLAIN}, a saving of {1 - 1 / ratio:.0%}"
+    )
+
+
+def about(needed: float, ours: float) -> float:
+    """Round robin's polls, rounded only as far as neither hides nor inflates the saving."""
+    return round(needed, 2 if needed - ours < 0.2 else 1 if needed - ours < 20 else None)
+
+
+def _doubts_about_target(results: Results, best: str, limit: float) -> Iterator[str]:
+    errors = results.curve(best, "estimate_rmse")
+    misses = [k for k, error in errors.items() if k > results.k and error > limit]
+    if misses and choice.meets_target(results, best):
+        yield (
+            f"Take care: k = {misses[-1]} misses the target, at "
+            f"{amount(errors[misses[-1]], results.table.unit)}, so k = {results.k} may have met "
+            "it by luck. Replay more steps, or allow more polls."
+        )
+    if not choice.has_enough_steps(results):
+        yield "This rests on few readings; replay more steps to be sure."
+
+
+def _alarms(results: Results, best: str) -> Iterator[str]:
+    if results.value(ROUND_ROBIN, "spells"):
+        each = "; ".join(f"{name}, {alarms}" for name, alarms in Alarms.of_all(results).items())
+        yield f"At k = {results.k}, of {spells(results)}: {each}."
+        yield (
+            "An alarm on a last value starts from a real reading, but stays on until the next "
+            "poll. Reading by reading, the alarm error (1 - F1) is "
+            f"{percent(results.value(ROUND_ROBIN, 'last_value_alarm_error'))} under {PLAIN}, and "
+            f"{percent(results.value(best, 'alarm_error'))} with {label(best)}'s estimates."
+        )
+    elif false := Alarms.of(results, best).false:
+        yield f"With no spell to catch, the estimates raised {count(false, 'false alarm')}."
+    if results.max_error is None and choice.saves_polls(results, best):
+        yield f"For the values, leaving alarms aside, {saving(results, best)}."
+
+
+def _policies(results: Results, best: str) -> Iterator[str]:
+    for name in sorted(choice.contenders(results), key=lambda name: name != best):
+        yield _against_round_robin(results, name)
+    if best == ROUND_ROBIN:
+        return
+    estimator, schedule = (
+        results.value(best, f"poll_savings_from_{part}") for part in ("estimator", "schedule")
+    )
+    if choice.saves_polls(results, best) and estimator > schedule:
+        yield "Most of the saving comes from the estimates, which work under any policy."
+    figure = "spell_errors" if choice.has_enough_spells(results) else "estimate_rmse"
+    if best != RANDOM and results.row(best, figure).versus_random in ("same", "worse"):
+        yield "Polling at random comes about as close, so the policy matters little here."
+
+
+def _against_round_robin(results: Results, policy: str) -> str:
+    errors = {"error in the last values": results.row(policy, "rmse")}
+    estimates = results.row(policy, "estimate_rmse")
+    # Beating round robin's estimates means nothing if its plain last values are closer still.
+    if estimates.outcome != "better" or estimates.value < results.value(ROUND_ROBIN, "rmse"):
+        errors["error in the estimates"] = estimates
+    if choice.has_enough_spells(results):
+        errors["missed or false spells"] = results.row(policy, "spell_errors")
+    changes = [
+        f"{_change(error)} {kind}"
+        for kind, error in errors.items()
+        if error.outcome in ("better", "worse")
+    ]
+    lead = f"At k = {results.k}, {policy}"
+    if not changes:
+        return f"{lead} is no clear gain over round robin."
+    listed = " and ".join(filter(None, [", ".join(changes[:-1]), changes[-1]]))
+    return f"{lead} leaves {listed} than round robin."
+
+
+def _change(error: Row) -> str:
+    if error.ratio >= 2:
+        return f"{times(error.ratio)} more" if math.isfinite(error.ratio) else "more"
+    less = "fewer" if error.figure == "spell_errors" else "less"
+    return f"{abs(error.ratio - 1):.0%} {less if error.ratio < 1 else 'more'}"
+
+
+def _remarks(results: Results, best: str) -> Iterator[str]:
+    if risk := results.scenario.settings.get("risk"):
+        figure, which = ("peak_recall", "highest") if risk > 0 else ("trough_recall", "lowest")
+        shares = (f"{label(it)} {percent(results.value(it, figure))}" for it in results.policies)
+        yield f"With risk {risk:g}, the share of the {which} readings polled: {', '.join(shares)}."
+    if (coverage := results.value(best, "coverage")) < POOR_COVERAGE:
+        yield (
+            "The 90% intervals are too narrow for this data: they held "
+            f"{percent(coverage)} of the unpolled readings."
+        )
+    if (unanswered := results.value(best, "unanswered_share")) > MANY_UNANSWERED:
+        yield (
+            f"{unanswered:.0%} of the polls found no reading. Where every sensor answers, "
+            "fewer polls will do."
+        )
+
+
+def _other_quantity(results: Results, policy: str) -> str:
+    table = results.table
+    error = amount(results.value(policy, "estimate_rmse"), table.unit)
+    gain = "there is no clear saving"
+    if choice.saves_polls(results, policy):
+        ratio = results.value(policy, "poll_savings")
+        gain = f"{PLAIN} needs {times(ratio)} the polls to match them"
+    text = f"At k = {results.k}, the estimates of {table.quantity} are off by {error}; {gain}."
+    if results.value(ROUND_ROBIN, "spells") > 0:
+        text += f" Of its {spells(results)}: {Alarms.of(results, policy)}; "
+        text += f"under {PLAIN}, {Alarms.today(results)}."
+    return text
+
+
+def _sparse(results: Results, best: str) -> str:
+    present = sampled(results.scenario.tables)
+    samples = present[first_scored(len(present)) :].sum(axis=1).mean()
+    return (
+        "This record is sparse, so each policy chose among the locations sampled in a step. "
+        f"At k = {results.k}, {label(best)} took "
+        f"{results.value(best, 'polls_per_step') / samples:.0%} of the samples. Every figure "
+        "counts all of them, and one that was taken as known. The record cannot show what "
+        "happened between samples, or a free choice of locations."
+    )

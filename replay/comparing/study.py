@@ -1,0 +1,232 @@
+"""Plays the replays that a comparison needs, and gathers their figures into one frame."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from replay.comparing import search
+from replay.comparing.choice import best_policy
+from replay.comparing.results import Results, Row
+from replay.networks.client import Client
+from replay.playing.loop import Detail, Played
+from replay.playing.policies import RANDOM, ROUND_ROBIN
+from replay.playing.replays import Job, Replays
+from replay.playing.scenario import Scenario
+from replay.playing.workers import Workers, choose_jobs
+from replay.progress import Bar, no_bar
+from replay.scoring import Score, pooled
+from replay.scoring.bootstrap import block_steps, difference
+from scheduler import Policy
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_SEEDS = 3
+ON_LAST_VALUES = {
+    "estimate_rmse": "rmse",
+    "spell_errors": "last_value_spell_errors",
+    "spells_missed": "last_value_spells_missed",
+    "alarm_error": "last_value_alarm_error",
+}
+"""Errors of the estimates, each with the same error of the last values."""
+ERRORS = {*ON_LAST_VALUES, *ON_LAST_VALUES.values(), "series_rmse"}
+"""The figures for which lower is better."""
+
+
+def study(
+    scenario: Scenario,
+    policies: Mapping[str, str | Policy],
+    k: int | None = None,
+    *,
+    seeds: int = DEFAULT_SEEDS,
+    sweep: Sequence[int] = (),
+    sweep_best: Sequence[int] = (),
+    max_error: float | None = None,
+    client: Client | None = None,
+    speed: float | None = None,
+    trace: bool = False,
+    jobs: int | None = None,
+    bar: Bar = no_bar,
+) -> Results:
+    """Compare the policies with round robin, at k or at the smallest k that meets `max_error`.
+
+    Parameters
+    ----------
+    sweep
+        Further k at which to play every policy.
+    sweep_best
+        Further k at which to play only the best policy, and round robin for its last values.
+    client, speed
+        Play the policies at k on this service, or on the wall clock.
+    jobs
+        How many replays to play at once. No figure depends on it.
+    """
+    names = list(dict.fromkeys([*policies, ROUND_ROBIN]))
+    with Workers(choose_jobs(scenario.table, jobs), bar) as workers:
+        replays = Replays(scenario, policies, workers)
+        smallest = {} if max_error is None else _smallest_ks(replays, names, max_error)
+        advisable = [(name, "estimates") for name in names if name != RANDOM]
+        if enough := list(
+            filter(None, map(smallest.get, [*advisable, (ROUND_ROBIN, "last_values")]))
+        ):
+            sweep = [*sweep, scenario.choose_k(k)] if k else sweep
+            k = min(enough)
+            # The next k shows whether the smallest was only lucky.
+            sweep_best = [*sweep_best, scenario.choose_k(k + 1)]
+        k = scenario.choose_k(k)
+
+        first_seed = int(scenario.settings.get("seed") or 0)
+        more_seeds = range(first_seed + 1, first_seed + seeds) if RANDOM in names else ()
+        main = [Job(name, k) for name in names] + [Job(RANDOM, k, seed) for seed in more_seeds]
+        detail = Detail.TRACE if trace else Detail.HINDSIGHT
+        together = [Job(name, k) for name in policies] if client or speed else []
+        for job in [job for job in main if job not in together]:
+            replays.start(job, detail)
+        for name, other_k in product(names, set(sweep) - {k}):
+            replays.start(Job(name, other_k), Detail.ESTIMATES)
+        for other_k in set(sweep_best) - {k}:
+            replays.start(Job(ROUND_ROBIN, other_k), Detail.POLLS)
+        if together:
+            replays.play_together(together, detail, client, speed)
+
+        played = replays.finished(main)
+        scores = {name: _pool_seeds(name, played) for name in names}
+        rate = scores[ROUND_ROBIN][0].tallies["polls_per_step"]
+        cycle_steps = len(scenario.table.locations) / rate.value
+        block = block_steps(len(rate.sums), cycle_steps)
+        rows = list(_compared(scenario, k, scores, block))
+        rows += [
+            Row(scenario.table.quantity, name, k, None, f"smallest_k_{kind}", found or math.nan)
+            for (name, kind), found in smallest.items()
+        ]
+        results = Results(
+            frame=_frame(rows),
+            scenario=scenario,
+            k=k,
+            asked=list(policies),
+            sweep=sorted({k, *sweep, *sweep_best}) if sweep or sweep_best else [],
+            max_error=max_error,
+            over_http=client is not None,
+            cycle_steps=cycle_steps,
+            block_steps=block,
+            all_runs={name: played[Job(name, k)].runs for name in names},
+            all_scores=scores,
+            schedules={name: played[Job(name, k)].schedules for name in names},
+        )
+
+        best = best_policy(results)
+        # The largest k takes longest, so it goes first.
+        for other_k in sorted(sweep_best, reverse=True):
+            replays.start(Job(best, other_k), Detail.ESTIMATES)
+        rows += _savings(replays, results)
+        for job, each in sorted(replays.finished().items(), key=lambda it: it[0][:2]):
+            seed = None if job.k != k else first_seed if job.seed is None else job.seed
+            for table, score in zip(scenario.tables, each.scores, strict=True):
+                replay = table.quantity, job.policy, job.k, seed
+                rows += [Row(*replay, *figure) for figure in score.figures.items()]
+    return replace(results, frame=_frame(rows))
+
+
+def _smallest_ks(
+    replays: Replays, names: list[str], limit: float
+) -> dict[tuple[str, str], int | None]:
+    """For each policy, the fewest polls that keep its estimates or last values within the limit."""
+
+    def smallest(name: str, figure: str, detail: Detail) -> int | None:
+        def error_at(k: int) -> float:
+            return replays.score(Job(name, k), detail)[figure]
+
+        return search.smallest_k(error_at, limit, replays.scenario.max_k)
+
+    kinds = {
+        "estimates": ("estimate_rmse", Detail.ESTIMATES),
+        "last_values": ("rmse", Detail.POLLS),
+    }
+    return replays.answer(
+        {(name, kind): partial(smallest, name, *kinds[kind]) for kind in kinds for name in names}
+    )
+
+
+def _pool_seeds(name: str, played: Mapping[Job, Played]) -> list[Score]:
+    by_seed = [each.scores for job, each in played.items() if job.policy == name]
+    return [pooled(of_quantity) for of_quantity in zip(*by_seed, strict=True)]
+
+
+def _compared(
+    scenario: Scenario, k: int, scores: Mapping[str, list[Score]], block: int
+) -> Iterator[Row]:
+    """Each policy's figures at k, against round robin's, its last values' and random's."""
+    for (place, table), name in product(enumerate(scenario.tables), scores):
+        score, round_robin = scores[name][place], scores[ROUND_ROBIN][place].tallies
+        for figure, value in score.figures.items():
+            row = Row(table.quantity, name, k, None, figure, value)
+            tally = score.tallies.get(figure)
+            if tally and name != ROUND_ROBIN:
+                versus = difference(tally, round_robin[figure], block)
+                bounds = versus.difference, *versus.interval, versus.ratio, *versus.ratio_interval
+                row = Row(*row[:6], *bounds, versus.outcome if figure in ERRORS else "")
+            if tally and figure in ON_LAST_VALUES:
+                versus = difference(tally, round_robin[ON_LAST_VALUES[figure]], block)
+                row = row._replace(versus_last_values=versus.outcome)
+            if tally and figure in ON_LAST_VALUES and RANDOM in scores:
+                versus = difference(tally, scores[RANDOM][place].tallies[figure], block)
+                row = row._replace(versus_random=versus.outcome)
+            yield row
+
+
+def _savings(replays: Replays, results: Results) -> list[Row]:
+    """How many times more polls round robin's last values need to match each policy's estimates.
+
+    It counts the polls that were made, which are fewer than k in a step with fewer samples.
+    """
+
+    def match(of: Results, error: float) -> tuple[float, float]:
+        """The k at which round robin's last values have this error, and their polls a step."""
+        if error == of.value(ROUND_ROBIN, "rmse"):
+            return of.k, of.value(ROUND_ROBIN, "polls_per_step")
+
+        def score(k: int) -> Score:
+            return replays.score(Job(ROUND_ROBIN, k), Detail.POLLS, of.place)
+
+        max_k = of.scenario.max_k
+        k = search.matching_k(lambda each: score(each)["rmse"], error, max_k)
+        if math.isnan(k):
+            return k, k
+        around = search.neighbours(k, max_k)
+        return k, float(np.interp(k, around, [score(each)["polls_per_step"] for each in around]))
+
+    questions: dict[tuple[Results, str, str], Callable[[], tuple[float, float]]] = {}
+    for of, name in product(results.quantities, results.policies):
+        ours, theirs = (
+            of.score(name).tallies["estimate_rmse"],
+            of.score(ROUND_ROBIN).tallies["rmse"],
+        )
+        low, high = difference(ours, theirs, of.block_steps).ratio_interval
+        errors = {"": ours.value, "_low": high * theirs.value, "_high": low * theirs.value}
+        questions |= {(of, name, end): partial(match, of, error) for end, error in errors.items()}
+    matched = replays.answer(questions)
+
+    rows = []
+    for of, name in product(results.quantities, results.policies):
+        figures = {
+            f"poll_savings{end}": matched[of, name, end][1] / of.value(name, "polls_per_step")
+            for end in ("", "_low", "_high")
+        }
+        estimator = matched[of, ROUND_ROBIN, ""][1] / of.value(ROUND_ROBIN, "polls_per_step")
+        figures["poll_savings_from_estimator"] = estimator
+        figures["poll_savings_from_schedule"] = figures["poll_savings"] / estimator
+        figures["round_robin_k"] = matched[of, name, ""][0]
+        rows += [Row(of.table.quantity, name, of.k, None, *each) for each in figures.items()]
+    return rows
+
+
+def _frame(rows: list[Row]) -> "pd.DataFrame":
+    import pandas as pd  # half a second, which `--help` need not pay
+
+    # As objects, so that a seed stays a whole number beside None.
+    return pd.DataFrame(rows).assign(seed=pd.Series([row.seed for row in rows], dtype=object))

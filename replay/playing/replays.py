@@ -1,0 +1,119 @@
+"""The replays of one scenario, each played once."""
+
+import copy
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from replay.networks.client import Client
+from replay.networks.transport import Array, InProcess, Settings
+from replay.playing.loop import Detail, Gateway, Played, one_thread, play, play_in_process
+from replay.playing.policies import resolve
+from replay.playing.scenario import Scenario
+from replay.playing.workers import Workers, succeeded
+from replay.scoring import Score
+from scheduler import Policy
+
+Name = TypeVar("Name")
+Answer = TypeVar("Answer")
+
+
+class Job(NamedTuple):
+    """One replay. A seed of None is the scenario's own."""
+
+    policy: str
+    k: int
+    seed: int | None = None
+
+
+class _NotYetError(Exception):
+    """A question needs a replay that has not finished."""
+
+
+class Replays:
+    """Starts the replays that are asked for, and keeps what they gave."""
+
+    def __init__(
+        self, scenario: Scenario, policies: Mapping[str, str | Policy], workers: Workers
+    ) -> None:
+        self.scenario, self._policies, self._workers = scenario, policies, workers
+        self._started: dict[Job, tuple[Detail, Future[Played]]] = {}
+
+    def start(self, job: Job, detail: Detail) -> Future[Played]:
+        """Play it in-process, unless it has been started in as much detail."""
+        if job not in self._started or self._started[job][0] < detail:
+            scenario = self.scenario.for_policy(job.policy)
+            task = partial(_play, scenario, self._settings(scenario, job), detail)
+            self._started[job] = detail, self._workers.start(task, scenario.steps)
+        return self._started[job][1]
+
+    def play_together(
+        self, jobs: Sequence[Job], detail: Detail, client: Client | None, speed: float | None
+    ) -> None:
+        """Play these now, step by step together: on a service, on the wall clock, or both."""
+        scenario = self.scenario.starting_now(speed) if speed else self.scenario
+        with ExitStack() as stack, one_thread():
+            gateways = []
+            for job in jobs:
+                given = scenario.locations(), self._settings(scenario, job)
+                network = (
+                    stack.enter_context(client.fresh_network(*given))
+                    if client
+                    else InProcess(*given)
+                )
+                gateways.append(Gateway(scenario.for_policy(job.policy), network, detail))
+            steps = self._workers.here(scenario.steps, len(jobs))
+            play(gateways, _on_time(steps, scenario.times) if speed else steps)
+            for job, gateway in zip(jobs, gateways, strict=True):
+                self._started[job] = detail, Future()
+                self._started[job][1].set_result(gateway.finish())
+
+    def answer(self, questions: Mapping[Name, Callable[[], Answer]]) -> dict[Name, Answer]:
+        """Answer questions side by side, such as searches that need one replay after another.
+
+        A question calls `score` for what it needs. If that is not ready, the question is put
+        aside, and asked again from its start when another replay has finished. So the order in
+        which replays finish changes neither the answers nor which replays are played.
+        """
+        answers: dict[Name, Answer] = {}
+        while True:
+            for name in [name for name in questions if name not in answers]:
+                with suppress(_NotYetError):
+                    answers[name] = questions[name]()
+            if len(answers) == len(questions):
+                return {name: answers[name] for name in questions}
+            self._workers.wait()
+
+    def score(self, job: Job, detail: Detail, quantity: int = 0) -> Score:
+        """For use inside a question; see `answer`."""
+        future = self.start(job, detail)
+        if not succeeded(future):
+            raise _NotYetError
+        return future.result().scores[quantity]
+
+    def finished(self, jobs: Iterable[Job] | None = None) -> dict[Job, Played]:
+        """Wait for these replays, or for all that have been started."""
+        wanted = {job: self._started[job][1] for job in jobs or self._started}
+        return dict(zip(wanted, self._workers.results(list(wanted.values())), strict=True))
+
+    def _settings(self, scenario: Scenario, job: Job) -> Settings:
+        policy = self._policies.get(job.policy, job.policy)
+        # An instance must not bring what it learned to the next replay.
+        fresh = resolve(policy) if isinstance(policy, str) else copy.deepcopy(policy)
+        seed = {} if job.seed is None else {"seed": job.seed}
+        return scenario.network_settings(fresh, job.k) | seed
+
+
+def _play(scenario: Scenario, settings: Settings, detail: Detail, steps: Iterable[int]) -> Played:
+    played = play_in_process(scenario, settings, steps, detail)
+    # The arrays are large, and only those of the replays in full detail are charted.
+    return played if detail >= Detail.HINDSIGHT else played._replace(runs=[])
+
+
+def _on_time(steps: Iterable[int], times: Array) -> Iterator[int]:
+    for step in steps:
+        time.sleep(max(0.0, times[step] - time.time()))
+        yield step

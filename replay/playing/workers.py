@@ -1,0 +1,169 @@
+"""Replays side by side, each in a process of its own."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent import futures
+from concurrent.futures import Future
+from multiprocessing import resource_tracker
+from typing import Any, Self, TypeVar
+
+# Unlike multiprocessing, loky never runs the main script again, and it can send a class that was
+# defined in a notebook.
+import loky
+
+from replay.errors import ReplayError
+from replay.interrupts import uninterrupted
+from replay.progress import Bar, no_bar
+from replay.tables import Table
+
+Result = TypeVar("Result")
+Task = Callable[[Iterable[int]], Result]
+"""Plays the steps that it is given."""
+
+# A run seldom has more replays to play at once, and each worker holds a copy of the record.
+MOST_WORKERS = 8
+# A record with fewer cells is replayed in about the time that workers take to start.
+FEWEST_CELLS = 2_000
+SECONDS_BETWEEN_COUNTS = 0.2
+
+_counts: Any = None
+"""In a worker, the queue on which it says how many more steps it has played."""
+
+
+def choose_jobs(table: Table, asked: int | None) -> int:
+    """How many replays to play at once: the number asked for, or one for each core."""
+    if asked is not None:
+        if asked < 1:
+            raise ReplayError("jobs must be 1 or more")
+        return asked
+    # A worker of the user's own multiprocessing pool is not allowed to start processes.
+    if table.values.size < FEWEST_CELLS or multiprocessing.current_process().daemon:
+        return 1
+    return min(int(loky.cpu_count()), MOST_WORKERS)
+
+
+def succeeded(future: Future[Any]) -> bool:
+    """A failed task counts as unfinished, so that `Workers.wait` is reached and explains it."""
+    return future.done() and not future.exception()
+
+
+class Workers:
+    """Runs tasks in the order given, and counts all their steps on one bar.
+
+    With one job, tasks run in this process while it waits. Leaving the `with` block ends any
+    task that is still running.
+    """
+
+    def __init__(self, jobs: int = 1, bar: Bar = no_bar) -> None:
+        self._bar, self._done, self._total = bar, 0, 0
+        self._queued: deque[tuple[Future[Any], Task[Any], range]] = deque()
+        self._running: set[Future[Any]] = set()
+        self._pool = self._counts = None
+        if jobs > 1:
+            # Left to start with the first worker, this would undo the mask in `start`.
+            resource_tracker.ensure_running()
+            self._counts = loky.backend.get_context().SimpleQueue()
+            self._pool = loky.ProcessPoolExecutor(
+                jobs, initializer=_start_worker, initargs=(self._counts, os.getpid())
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            with uninterrupted:
+                self._pool.shutdown(kill_workers=True)
+
+    def start(self, task: Task[Result], steps: range) -> Future[Result]:
+        self._total += len(steps)
+        if not self._pool:
+            future: Future[Result] = Future()
+            self._queued.append((future, task, steps))
+            return future
+        # New workers inherit this mask. So Ctrl-C reaches only this process, which ends them.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            with uninterrupted:
+                future = self._pool.submit(_work, task, steps)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        self._running.add(future)
+        return future
+
+    def wait(self) -> None:
+        """Until one more task has finished. If it failed, its error is raised here."""
+        if self._queued:
+            future, task, steps = self._queued.popleft()
+            future.set_result(task(_counted(steps, self._advance)))
+            return
+        finished: set[Future[Any]] = set()
+        while self._running and not finished:
+            finished, self._running = futures.wait(
+                self._running, SECONDS_BETWEEN_COUNTS, futures.FIRST_COMPLETED
+            )
+            self._advance(0)
+        try:
+            for future in finished:
+                future.result()
+        except loky.BrokenProcessPool as error:
+            raise ReplayError(
+                "a worker stopped, perhaps for want of memory; play one replay at a time with "
+                "--jobs 1 (in Python, jobs=1)"
+            ) from error
+        except pickle.PicklingError as error:
+            raise ReplayError(
+                "your policy cannot be copied to another process; keep it in this one with jobs=1"
+            ) from error
+
+    def results(self, wanted: Sequence[Future[Result]]) -> list[Result]:
+        """Wait for these tasks. Others may still be running afterwards."""
+        while not all(map(succeeded, wanted)):
+            self.wait()
+        return [future.result() for future in wanted]
+
+    def here(self, steps: range, replays: int) -> Iterator[int]:
+        """The steps of so many replays that the caller plays together, counted on the same bar."""
+        self._total += replays * len(steps)
+        self._advance(0)
+        return _counted(steps, lambda count: self._advance(replays * count))
+
+    def _advance(self, steps: int) -> None:
+        self._done += steps
+        while self._counts and not self._counts.empty():
+            self._done += self._counts.get()
+        self._bar(self._done, self._total)
+
+
+def _counted(steps: range, tell: Callable[[int], None]) -> Iterator[int]:
+    """Yield the steps, and now and then tell how many more have been played."""
+    untold, told_at = 0, time.monotonic()
+    for step in steps:
+        yield step
+        untold += 1
+        if step == steps[-1] or time.monotonic() - told_at > SECONDS_BETWEEN_COUNTS:
+            tell(untold)
+            untold, told_at = 0, time.monotonic()
+
+
+def _start_worker(counts: Any, parent: int) -> None:
+    global _counts
+    _counts = counts
+    threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
+
+
+def _exit_with(parent: int) -> None:
+    """A parent that is killed outright, as a notebook's kernel may be, cannot end its workers."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+def _work(task: Task[Result], steps: range) -> Result:
+    return task(_counted(steps, _counts.put))

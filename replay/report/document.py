@@ -1,0 +1,107 @@
+"""The results as one document for programs. An unmeasured figure is NaN, and null once encoded."""
+
+from typing import Any
+
+from replay.comparing import choice
+from replay.comparing.findings import Alarms
+from replay.comparing.results import Results, Row
+from replay.comparing.verdict import Verdict
+from replay.playing.policies import ROUND_ROBIN
+from replay.scoring import calibration, first_scored
+from replay.scoring.bootstrap import CONFIDENCE
+
+
+def document(results: Results, verdict: Verdict) -> dict[str, Any]:
+    table, scenario, steps = results.table, results.scenario, len(results.table.times)
+
+    def result(policy: str) -> dict[str, Any]:
+        by_quantity = {each.table.quantity: _result(each, policy) for each in results.quantities}
+        return {"policy": policy, **by_quantity[table.quantity], "quantities": by_quantity}
+
+    return {
+        "dataset": table.name,
+        "locations": len(table.locations),
+        "steps": steps,
+        "k": results.k,
+        "results": [result(policy) for policy in results.asked],
+        "round_robin": result(ROUND_ROBIN),
+        "verdict": verdict.sentences,
+        "decision": {
+            "worth_it": verdict.worth_it,
+            "policy": verdict.policy,
+            "k": results.k,
+            "round_robin_k": verdict.round_robin_k,
+            "settings": verdict.settings,
+            "request": verdict.request,
+            "alarms": _alarms(choice.leading(results)),
+            "thresholds": verdict.thresholds,
+            "thresholds_request": verdict.thresholds_request,
+        },
+        "unit": table.unit,
+        "step_seconds": table.step_seconds,
+        "scored_steps": steps - first_scored(steps),
+        "notes": table.notes,
+        "settings": scenario.settings,
+        "history": scenario.history,
+        "sleep": scenario.sleep,
+        "plan": scenario.plan,
+        "sparse": scenario.sparse,
+        "transport": "http" if results.over_http else "in-process",
+        "bootstrap": {"confidence": CONFIDENCE, "block_steps": results.block_steps},
+        "max_error": results.max_error,
+    }
+
+
+def _result(results: Results, policy: str) -> dict[str, Any]:
+    rows, scored = results.figures(policy), results.score(policy)
+
+    def figures(k: int | None = None, seed: int | None = None) -> dict[str, float | None]:
+        own = results.figures(policy, k, seed)
+        return {it: _number(it, own[it].value) if it in own else None for it in scored.figures}
+
+    def value(figure: str) -> float:
+        return _number(figure, rows[figure].value)
+
+    truth, thresholds = results.table.values, results.thresholds
+    kinds = [kind for kind in ("estimates", "last_values") if f"smallest_k_{kind}" in rows]
+    return {
+        **figures(),
+        "calibration": thresholds and calibration(truth, results.run(policy), thresholds),
+        "poll_savings": value("poll_savings"),
+        "poll_savings_interval": [value("poll_savings_low"), value("poll_savings_high")],
+        "poll_savings_from_estimator": value("poll_savings_from_estimator"),
+        "poll_savings_from_schedule": value("poll_savings_from_schedule"),
+        "versus_round_robin": {
+            figure: _versus(rows[figure]) for figure in scored.tallies if policy != ROUND_ROBIN
+        },
+        "seeds": [{"seed": seed, **figures(seed=seed)} for seed in results.seeds(policy)],
+        "sweep": [{"k": k, **figures(k)} for k in results.sweep if results.figures(policy, k)],
+        "smallest_k": {kind: value(f"smallest_k_{kind}") for kind in kinds} or None,
+    }
+
+
+def _versus(row: Row) -> dict[str, Any]:
+    return {
+        "difference": row.difference,
+        "interval": [row.low, row.high],
+        "ratio": row.ratio,
+        "ratio_interval": [row.ratio_low, row.ratio_high],
+    } | ({"outcome": row.outcome} if row.outcome else {})
+
+
+def _alarms(results: Results) -> dict[str, Any] | None:
+    def counts(alarms: Alarms) -> dict[str, float]:
+        return {name: _number("spells", number) for name, number in alarms._asdict().items()}
+
+    return results.thresholds and {
+        "quantity": results.table.quantity,
+        "spells": int(results.value(ROUND_ROBIN, "spells")),
+        "policies": {name: counts(Alarms.of(results, name)) for name in results.policies},
+        "last_values": counts(Alarms.today(results)),
+    }
+
+
+def _number(figure: str, value: float) -> float:
+    """The frame holds only floats, but programs expect a count as a whole number."""
+    is_count = any(word in figure for word in ("spell", "max_age_steps", "smallest_k"))
+    return int(value) if is_count and value.is_integer() else value
