@@ -17,6 +17,7 @@ PARTS = [
     "fill",
     "retire",
     "operations",
+    "questions",
     "mqtt",
     "dashboard",
     "soak",

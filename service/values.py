@@ -3,7 +3,7 @@
 import math
 import re
 import reprlib
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from service import limits
 
@@ -14,7 +14,6 @@ LATEST = 1e11
 CENSORED = "[<>]=?|[≤≥]"
 """The signs that come before a limit, as a pattern."""
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _FINER_UNITS = ((1e9, "nanoseconds"), (1e6, "microseconds"), (1e3, "milliseconds"))
@@ -94,17 +93,12 @@ def unix_seconds(raw: object) -> float:
 
 def moment(seconds: float) -> datetime:
     """A time in the form that replies encode as RFC 3339."""
-    return _EPOCH + timedelta(0, seconds)
+    return datetime.fromtimestamp(seconds, UTC)
 
 
 def stamp(seconds: float) -> str:
     """A time for a message, to the second."""
     return moment(seconds).isoformat(timespec="seconds").replace("+00:00", "Z")
-
-
-def exact_stamp(seconds: float) -> str:
-    """A time for a message, as replies write it."""
-    return moment(seconds).isoformat().replace("+00:00", "Z")
 
 
 def _number(raw: object) -> float | None:

@@ -3,15 +3,16 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec import Raw
-from numpy.typing import NDArray
 from starlette.responses import Response
 
+from scheduler import Array
 from service.http.replies import Json
 from service.http.streams import Stream
 from service.queries import Table
@@ -72,9 +73,7 @@ def _parts(table: Table) -> Iterator[Table]:
 
 def _objects(table: Table) -> list[msgspec.Struct]:
     columns = (
-        _spelled(column, lambda time: None if math.isnan(time) else moment(time))
-        if name in _TIME_COLUMNS
-        else column.tolist()
+        _spelled(column, _moments) if name in _TIME_COLUMNS else column.tolist()
         for name, column in table.items()
     )
     return list(map(_row_type(*table), *columns))
@@ -93,7 +92,7 @@ def _lines(table: Table) -> bytes:
     """
     (_, times), *others = table.items()
     cells: list[Any] = [None] * (len(times) * len(table))
-    cells[:: len(table)] = _spelled(times, lambda it: Raw(_NEW_LINE + _encode(moment(it))[1:-1]))
+    cells[:: len(table)] = _spelled(times, _first_cells)
     for number, (name, column) in enumerate(others, 1):
         values = column.tolist()
         if name == "location":
@@ -107,11 +106,20 @@ def _lines(table: Table) -> bytes:
     return text.tobytes()
 
 
-def _spelled(times: NDArray[Any], spell: Callable[[float], object]) -> list[Any]:
-    """`spell` of each time. Rows often share their time, which is then spelled once."""
+def _spelled(times: Array, spell: Callable[[list[float]], Iterable[object]]) -> list[Any]:
+    """What `spell` makes of each time. Rows often share their time, which is then spelled once."""
     distinct, places = np.unique(times, return_inverse=True)
-    spelled: list[Any] = np.fromiter(map(spell, distinct.tolist()), object)[places].tolist()
+    spelled: list[Any] = np.fromiter(spell(distinct.tolist()), object)[places].tolist()
     return spelled
+
+
+def _moments(times: list[float]) -> list[datetime | None]:
+    return [None if math.isnan(time) else moment(time) for time in times]
+
+
+def _first_cells(times: list[float]) -> Iterator[Raw]:
+    stamps = _encode(_moments(times)).strip(b'["]').split(b'","')
+    return map(Raw, map(_NEW_LINE.__add__, stamps))
 
 
 @lru_cache(maxsize=10_000)

@@ -33,10 +33,7 @@ class Models:
     async def latest(
         self, journal: Journal, trainings: Mapping[str, Training]
     ) -> dict[str, Parameters]:
-        """Whatever each quantity learned last. The trainings then run in the background.
-
-        A quantity that has never learned anything is left out.
-        """
+        """What each quantity learned last, on any worker. One that never has is left out."""
         stored = await journal.link.command("HMGET", journal.keys.models, *trainings)
         found = {}
         for (quantity, training), entry in zip(trainings.items(), stored, strict=True):
@@ -46,9 +43,12 @@ class Models:
                 found[quantity] = await _unpack(entry[len(key) :])
                 if entry.startswith(key):
                     training.parameters = training.parameters or found[quantity]
+        return found
+
+    def learn_later(self, journal: Journal, trainings: Mapping[str, Training]) -> None:
+        """Runs the trainings in the background, unless some of this network's are running there."""
         if journal.name not in self._background:
             self._background[journal.name] = asyncio.create_task(self._catch_up(journal, trainings))
-        return found
 
     async def predict(self, cells: int, question: Callable[[], work.Result]) -> work.Result:
         """Asks a model that has been learned about this many locations."""

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar, TypeVarTuple
 
-from scheduler import READING_BYTES, Parameters, Plan, Schedule, Snapshot
+from scheduler import READING_BYTES, Parameters, Plan, Schedule, Snapshot, Training
 from service import limits, work
 from service.config import Config
 from service.errors import no_such_network
@@ -91,20 +91,22 @@ class Store:
     async def schedule(self, name: str, wanted: Wanted) -> Schedule:
         """The next list, once its hand-out is durable."""
         learned: dict[str, Parameters] = {}
+        trainings: dict[str, Training] = {}
         while True:
             try:
-                return await self.mirror(name).schedule(wanted, learned)
+                schedule = await self.mirror(name).schedule(wanted, learned)
+                break
             except NotLearned as needed:
-                # It waits once at most. If readings outrun the learning, what it has will do.
-                journal = self.journal(name)
-                earlier = {}
+                # This happens once. If readings outrun the learning, these parameters will do.
+                journal, trainings = self.journal(name), needed.trainings
                 if not needed.is_awaited_by(wanted):
-                    earlier = await self.models.latest(journal, needed.trainings)
-                for quantity, training in needed.trainings.items():
-                    found = earlier.get(quantity)
-                    learned[quantity] = found or await self.models.learned(
-                        journal, quantity, training
-                    )
+                    learned |= await self.models.latest(journal, trainings)
+                for quantity, training in trainings.items():
+                    if quantity not in learned:
+                        learned[quantity] = await self.models.learned(journal, quantity, training)
+        if trainings:  # only now, or the learning would compete with this list for the processor
+            self.models.learn_later(journal, trainings)
+        return schedule
 
     async def plan(self, name: str, wanted: Wanted, steps: int) -> Plan:
         """A plan from the network as it is now, with what its policy needs already learned."""

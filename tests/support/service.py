@@ -15,6 +15,11 @@ def answers(url):
         return False
 
 
+def capped(mib):
+    """The service's command, with a cap on its memory."""
+    return ["sh", "-c", f'ulimit -d {mib * 1024}; exec "$@"', "sh", sys.executable, "-m", "service"]
+
+
 class Service(Process):
     """`with Service(tmp_path, redis_url=...) as service:` serves at `service.url`.
 

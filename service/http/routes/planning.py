@@ -114,5 +114,5 @@ def _visits(plan: Plan) -> Iterator[Table]:
 def _moment(seconds: float) -> datetime:
     try:
         return moment(seconds)
-    except OverflowError:
+    except (OverflowError, ValueError, OSError):
         raise Unusable("that reaches past the year 9999; check step_seconds") from None

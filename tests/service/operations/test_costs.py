@@ -37,11 +37,11 @@ class Gate:
     def __init__(self, function, applies):
         self.calls, self.opened = [], threading.Event()
 
-        def gated(*args):
+        def gated(*args, **named):
             if applies(*args):
                 self.calls.append(function.__name__)
                 self.opened.wait()
-            return function(*args)
+            return function(*args, **named)
 
         self.function = gated
 

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import sys
 import urllib.error
 import urllib.request
 from collections import Counter
@@ -17,10 +16,8 @@ from service import limits
 from tests.support.api import START, Api, reading, rounds
 from tests.support.processes import wait_until
 from tests.support.scrape import Scrape
-from tests.support.service import Service
+from tests.support.service import Service, capped
 
-CAP_KIB = 1024 * 1024
-CAPPED = ["sh", "-c", f'ulimit -d {CAP_KIB}; exec "$@"', "sh", sys.executable, "-m", "service"]
 GZIP = {"Content-Encoding": "gzip"}
 
 
@@ -37,7 +34,7 @@ def at_once(count, request):
 @pytest.fixture(scope="module")
 def service(tmp_path_factory, own_redis_url):
     folder = tmp_path_factory.mktemp("capped")
-    with Service(folder, redis_url=own_redis_url, program=CAPPED) as service:
+    with Service(folder, redis_url=own_redis_url, program=capped(1024)) as service:
         yield service
         assert '"level":"error"' not in service.output
 

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 import redis
 
-from service.values import exact_stamp
+from service.values import stamp
 from tests.support.api import START, Api, reading, rounds
 from tests.support.processes import wait_until
 from tests.support.service import Service
@@ -130,7 +130,7 @@ def test_history_that_came_a_location_at_a_time_is_paged_in_full_pages(api):
         api.report(rounds([name], 4000))
     page = api.get("/observations", since=START + 60 * 2000, limit=100)
     assert [(row["time"], row["location"]) for row in page["observations"]] == [
-        (exact_stamp(it["time"]), it["location"]) for it in rounds(NAMES, 34, first=2000)[:100]
+        (stamp(it["time"]), it["location"]) for it in rounds(NAMES, 34, first=2000)[:100]
     ]
     assert len(api.history(limit=997)) == 12_000
 
@@ -178,7 +178,7 @@ def test_a_deletion_removes_both_ends_and_needs_both(warm, elsewhere):
 def test_a_series_is_a_grid_whatever_its_pages(warm, limit):
     warm.report(reading("A", 85, NEXT))
     rows = series(warm, since=NEXT - 120, until=NEXT + 59, every=30, limit=limit)
-    times = [exact_stamp(NEXT - 120 + 30 * step) for step in range(6)]
+    times = [stamp(NEXT - 120 + 30 * step) for step in range(6)]
     assert [(row["time"], row["location"]) for row in rows] == [
         (t, n) for t in times for n in NAMES
     ]
