@@ -19,16 +19,24 @@ class Health:
 
     `ranks` index `SEVERITY`, with a row for each quantity and a column for each location.
     `newest` is the time of each location's newest reading of any quantity.
+    `with_thresholds` counts the quantities that have a threshold anywhere.
     """
 
     def __init__(self, network: Network, now: float) -> None:
-        self.quantities = list(network.settings.quantities) or ["value"]  # until it has a name
+        settings = network.settings.quantities
+        self.quantities = list(settings) or ["value"]  # until it has a name
         self.newest = np.full(network.size, np.nan)
         self.ranks = np.empty((len(self.quantities), network.size), np.uint8)
+        self.with_thresholds = 0
         for row, quantity in enumerate(self.quantities):
             table = network.overview(network.present(now), quantity)
             self.ranks[row] = np.fromiter(map(RANK.get, table["status"]), np.uint8, network.size)
             self.newest = np.fmax(self.newest, table["time"])
+            own = settings.get(quantity)
+            is_set = own is not None and (own.above, own.below) != (None, None)
+            self.with_thresholds += bool(
+                is_set or np.isfinite([table["above"], table["below"]]).any()
+            )
         self.locations, self.enabled = table["location"], table["enabled"]
 
     def counts(self) -> dict[str, int]:

@@ -64,6 +64,18 @@ def of_networks(networks: Mapping[str, NetworkMetrics], now: float) -> Iterator[
         (([name, it], n) for name, found in each for it, n in found.unwell_by_quantity.items()),
     )
     yield _gauge(
+        "mixed_series",
+        "Locations that the network's page lists as perhaps holding more than one series.",
+        ["network"],
+        (([name], found.mixed_series) for name, found in each),
+    )
+    yield _gauge(
+        "thresholds",
+        "Quantities that have a threshold at any location.",
+        ["network"],
+        (([name], found.thresholds) for name, found in each),
+    )
+    yield _gauge(
         "reading_age_seconds",
         "Age of the enabled locations' last readings: the newest, the median and the oldest.",
         ["network", "of"],

@@ -39,6 +39,8 @@ class NetworkMetrics:
     reading_times: dict[str, float]
     readings: dict[str, int]
     hand_outs: int
+    mixed_series: int
+    thresholds: int
     history_bytes: int = 0
 
 
@@ -109,6 +111,8 @@ def _measure(fold: Fold, now: float, idle: bool) -> NetworkMetrics:
         reading_times=dict(zip(("newest", "median", "oldest"), spread, strict=False)),
         readings=fold.receipts.totals.copy(),
         hand_outs=network.summary(now).hand_outs,
+        mixed_series=len(fold.sources.register.mixed),
+        thresholds=health.with_thresholds,
     )
 
 

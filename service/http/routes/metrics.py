@@ -1,5 +1,7 @@
 """The page that Prometheus scrapes."""
 
+import math
+from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated
 
@@ -25,6 +27,14 @@ class MetricsQuery(Closed):
     """A page has 100 networks, in alphabetical order. The first also has the service's metrics."""
     estimates: bool = False
     """One network's estimates and chances, in place of its other metrics."""
+
+
+@dataclass(slots=True)
+class TargetGroup:
+    """One scrape. A label that starts with `__param_` becomes a query parameter."""
+
+    targets: list[str]
+    labels: dict[str, str]
 
 
 @router.get("/metrics", dependencies=[VIEWER], responses={200: content("text/plain")})
@@ -68,6 +78,20 @@ async def get_metrics(
     series = len(found) * limits.METRICS_LOCATIONS + query.estimates * limits.METRICS_ESTIMATES
     text = await work.offload(series, families.render, chain(*parts))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/metrics/targets", dependencies=[VIEWER])
+async def get_metrics_targets(request: Request, store: StoreDep) -> list[TargetGroup]:
+    """The other scrapes that cover every network, for Prometheus's HTTP service discovery.
+
+    They are each network's estimates, and the pages after the first.
+    """
+    own = request.auth.network
+    names = [own] if own is not None else await store.registry.names()
+    pages = range(2, math.ceil(len(names) / limits.METRICS_NETWORKS) + 1)
+    labels = [{"page": str(page), "__param_page": str(page)} for page in pages]
+    labels += [{"network": it, "__param_network": it, "__param_estimates": "true"} for it in names]
+    return [TargetGroup([request.url.netloc], each) for each in labels]
 
 
 def _page(names: list[str], page: int) -> list[str]:

@@ -4,6 +4,8 @@ import json
 import re
 import subprocess
 
+import pytest
+
 from tests.service.dashboard.networks import with_quantities, with_trouble
 from tests.support.api import Api
 from tests.support.processes import ROOT
@@ -16,6 +18,25 @@ def promtool(*arguments, text=None):
     command = [program("promtool"), *arguments]
     done = subprocess.run(command, input=text, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def assert_firing(folder, series, firing):
+    """`series` has values a minute apart, and `firing` the labels of the alerts after ten."""
+    expected = {
+        "expr": 'count by (alertname, network, location, quantity) (ALERTS{alertstate="firing"})',
+        "eval_time": "10m",
+        "exp_samples": [{"labels": f"{{{labels}}}", "value": 1} for labels in firing],
+    }
+    given = [{"series": name, "values": values} for name, values in series.items()]
+    test = {"interval": "1m", "input_series": given, "promql_expr_test": [expected]}
+    (folder / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
+    promtool("test", "rules", folder / "test.yml")
+
+
+def steady(text):
+    """A scrape's samples, as series that keep their values."""
+    samples = (line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
+    return {name: f"{value}x10" for name, value in samples}
 
 
 def test_the_rules_name_real_metrics_which_pass_prometheuss_lint(api):
@@ -34,7 +55,6 @@ def test_they_fire_for_the_right_locations(api, tmp_path):
     with_quantities(api)
     text = plain.request("GET", "/metrics").text + api.request("GET", "/metrics").text
     text += api.request("GET", "/metrics", estimates=True).text
-    samples = [line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#")]
     firing = [
         f'alertname="SensorSilent", network="{plain.name}", location="shed"',
         f'alertname="SensorStale", network="{plain.name}", location="porch"',
@@ -43,12 +63,45 @@ def test_they_fire_for_the_right_locations(api, tmp_path):
         f'alertname="ThresholdLikelyCrossed", network="{api.name}", location="cellar", '
         'quantity="temp"',
     ]
-    expected = {
-        "expr": 'count by (alertname, network, location, quantity) (ALERTS{alertstate="firing"})',
-        "eval_time": "1m",
-        "exp_samples": [{"labels": f"{{{labels}}}", "value": 1} for labels in firing],
-    }
-    series = [{"series": name, "values": f"{value} {value}"} for name, value in samples]
-    test = {"interval": "1m", "input_series": series, "promql_expr_test": [expected]}
-    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
-    promtool("test", "rules", tmp_path / "test.yml")
+    assert_firing(tmp_path, steady(text), firing)
+
+
+def test_two_sensors_in_one_series_fire_an_alert(api, tmp_path):
+    for sensor in "ab":
+        message = {"topic": "t", "location": "dock", "payload": f'{{"id": "{sensor}", "t": 4}}'}
+        api.request("POST", "/mqtt", json=[message]).raise_for_status()
+    firing = [f'alertname="SensorsMixed", network="{api.name}"']
+    text = api.request("GET", "/metrics").text
+    assert_firing(tmp_path, steady(text), firing)
+
+
+@pytest.mark.parametrize(
+    ("scraped", "firing"), [("ab", []), ("a", ['alertname="NetworksUnwatched"'])]
+)
+def test_a_network_is_unwatched_only_if_no_scrape_covers_it(tmp_path, scraped, firing):
+    series = {f'raptor_locations{{network="{name}", page="{name}"}}': "1x10" for name in scraped}
+    series |= {"raptor_networks": "2x10", "raptor_networks_unreported": "1x10"}
+    assert_firing(tmp_path, series, firing)
+
+
+def test_thresholds_whose_estimates_are_not_scraped_fire_an_alert(api, tmp_path):
+    api.configure(below=0)
+    api.report({"location": "dock", "value": 4})
+    firing = [f'alertname="ThresholdsUnwatched", network="{api.name}"']
+    assert_firing(tmp_path, steady(api.request("GET", "/metrics").text), firing)
+
+
+def test_an_outage_is_noticed_whatever_the_job_is_called(tmp_path):
+    series = {'up{job="sensors"}': "1 0x9", 'raptor_redis_up{job="sensors"}': "1 stale"}
+    assert_firing(tmp_path, series, ['alertname="ServiceAway"'])
+
+
+def test_one_failed_replica_keeps_no_alert_from_resolving(tmp_path):
+    series = {'up{job="raptor", instance="a"}': "1 0x9", 'up{job="raptor", instance="b"}': "1x10"}
+    for instance, seen, chance in ("a", "0 stale", "1 stale"), ("b", "0x10", "1x3 0x7"):
+        labels = f'{{job="raptor", instance="{instance}", network="n"}}'
+        series |= {
+            f"raptor_estimates_unreported{labels}": seen,
+            f"raptor_chance_below{labels}": chance,
+        }
+    assert_firing(tmp_path, series, ['alertname="ServiceAway"'])
