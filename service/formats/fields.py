@@ -110,6 +110,7 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
             if measurement == location or MEASUREMENT_TAG in ignored:
                 measurement = ""
             values = {}
+            value: Any
             for number, names, last_part in offers:
                 if len(names) > 1:
                     offered = _full_names(message, names)
@@ -125,8 +126,9 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
                     if not indexes and (position := message.position or _position(message)):
                         batch.positions.setdefault(location, position)
                     indexes.append(len(items))
-                values[quantities[number].name] = value = None if says_no_answer(value) else value
-                unit = ""
+                    if says_no_answer(value):
+                        value = None
+                values[quantities[number].name], unit = value, ""
             if not single:
                 items.append({"location": location, "values": values, "time": message.time})
             elif isinstance(value, BadItem):

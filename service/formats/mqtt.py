@@ -36,6 +36,8 @@ class Publication(msgspec.Struct, omit_defaults=True):
     """When it was received, for a payload with no time of its own."""
     fault: str | None = None
     """Why the payload could not be passed on."""
+    waited: bool = False
+    """Whether the broker had kept it, so that `time` is later than the reading."""
 
 
 _decode = msgspec.json.Decoder(list[Publication]).decode

@@ -9,6 +9,7 @@ from contextlib import suppress
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from service.mqtt.connection import V5, V311, Connection, Session, properties
 
@@ -30,11 +31,13 @@ class Broker:
         self,
         session: Session,
         on_message: Callable[[Client, MQTTMessage], None],
+        on_ready: Callable[[], None],
         on_loss: Callable[[], None],
     ) -> None:
         self.client: Client | None = None
         """While it is connected."""
-        self._session, self._on_message, self._on_loss = session, on_message, on_loss
+        self._session, self._on_message = session, on_message
+        self._on_ready, self._on_loss = on_ready, on_loss
         self._closing, self._hung_up = threading.Event(), threading.Event()
         self._has_connected = False
 
@@ -59,15 +62,12 @@ class Broker:
     def send(self, topic: str, payload: bytes, expiry_seconds: float) -> None:
         """At QoS 1. It expires, or a device that was away would come back to a pile of them."""
         if client := self.client:
-            expiry = properties(
-                PacketTypes.PUBLISH, MessageExpiryInterval=min(int(expiry_seconds) + 1, 2**31)
-            )
-            client.publish(topic, payload, 1, properties=expiry if client.protocol == V5 else None)
+            client.publish(topic, payload, 1, properties=_expiry(client, expiry_seconds))
 
-    def retain(self, topic: str, payload: bytes) -> None:
+    def retain(self, topic: str, payload: bytes, expiry_seconds: float | None = None) -> None:
         """At QoS 0, so the caller must send it anew to each `client`."""
         if client := self.client:
-            client.publish(topic, payload, retain=True)
+            client.publish(topic, payload, retain=True, properties=_expiry(client, expiry_seconds))
 
     def read_retained(self, topic_filter: str, on_message: Callable[[str, bytes], None]) -> None:
         """Passes on what the broker retains there now, if we may read it."""
@@ -116,5 +116,13 @@ class Broker:
         return True
 
     def _ready(self, client: Client) -> None:
+        self._on_ready()
         self.client, self._has_connected = client, True
         log.info("subscribed to %s", ", ".join(self._session.filters))
+
+
+def _expiry(client: Client, seconds: float | None) -> Properties | None:
+    """MQTT 3.1.1 has no way to say it."""
+    if seconds is None or client.protocol != V5:
+        return None
+    return properties(PacketTypes.PUBLISH, MessageExpiryInterval=min(int(seconds) + 1, 2**31))

@@ -9,12 +9,14 @@ import ssl
 import sys
 import threading
 from collections.abc import Callable
+from importlib.metadata import version
 from urllib.parse import unquote, urlsplit
 
 from service.mqtt import outbox, topics
 from service.mqtt.api import Api, Failed
 from service.mqtt.broker import Broker, Refused
 from service.mqtt.connection import Session
+from service.mqtt.estimates import Estimates
 from service.mqtt.inbox import Inbox
 
 log = logging.getLogger(__name__)
@@ -33,7 +35,7 @@ def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("service").setLevel(logging.INFO)
     try:
-        subscriptions = topics.Subscriptions(options.topic, options.location_level)
+        subscriptions = topics.Subscriptions(options.topic, *options.location_level)
         session = _session(options, subscriptions.filters)
         if urlsplit(options.url).scheme not in ("http", "https"):
             raise ValueError("--url must start with http:// or https://")
@@ -61,9 +63,9 @@ def _bridge(
             job.stored(locations)
 
     inbox = Inbox(api, subscriptions, on_stored)
-    broker = Broker(session, inbox.receive, inbox.note_loss)
+    broker = Broker(session, inbox.receive, inbox.note_subscribed, inbox.note_loss)
     if options.estimates:
-        jobs.append(outbox.Estimates(api, broker, options.home_assistant))
+        jobs.append(Estimates(api, broker, options.home_assistant))
     if options.poll:
         jobs.append(outbox.Polls(api, broker, options.gateway, options.k))
     if options.wake:
@@ -131,9 +133,14 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _location_level(text: str) -> tuple[int, bool]:
+    return _positive(text.removesuffix("-")), text.endswith("-")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("raptor-mqtt", description=_DESCRIPTION)
     add = parser.add_argument
+    add("--version", action="version", version=f"%(prog)s {version('evar-raptor')}")
     add("--broker", default="mqtt://localhost:1883", help="mqtts:// is TLS; default: %(default)s")
     add("--url", default="http://localhost:8000", help="the service; default: %(default)s")
     add("--network", default="default")
@@ -145,9 +152,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     add(
         "--location-level",
-        type=_positive,
+        type=_location_level,
+        default=(),
         metavar="N",
-        help="the level of a topic that names the location, from 1; default: the first wildcard",
+        help="the level of a topic that names the location, from 1, or N- for that level and all "
+        "after it; default: the first wildcard",
     )
 
     add = parser.add_argument_group("what it publishes").add_argument

@@ -3,18 +3,29 @@
 import hashlib
 import json
 
+import msgspec
+
 from service.formats import units
 from service.mqtt import topics
+
+CONFIGS = f"{topics.DISCOVERY_PREFIX}/sensor/raptor/+/config"
+"""A filter for the discovery messages of every network."""
 
 _TEMPERATURES = ("°C", "°F", "K")
 
 
+class _Config(msgspec.Struct):
+    state_topic: str
+
+
 def topic(network: str, location: str, quantity: str) -> str:
     """Of a sensor's discovery message."""
-    return f"{topics.DISCOVERY_PREFIX}/sensor/raptor/{_id(network, location, quantity)}/config"
+    return CONFIGS.replace("+", _id(network, location, quantity))
 
 
-def config(network: str, location: str, quantity: str, unit: str | None) -> bytes:
+def config(
+    network: str, location: str, quantity: str, unit: str | None, expiry_seconds: int
+) -> bytes:
     """Its payload."""
     state_topic = topics.output(network, "estimate", location)
     # As a JSON string, a name stays text in the template.
@@ -29,9 +40,13 @@ def config(network: str, location: str, quantity: str, unit: str | None) -> byte
         },
         "origin": {"name": "evar-raptor"},
         "state_topic": state_topic,
-        "value_template": f"{{{{ {row}.estimate }}}}",
+        "value_template": f"{{{{ None if {row}.outdated else {row}.estimate }}}}",
         "json_attributes_topic": state_topic,
-        "json_attributes_template": f"{{{{ {row} | tojson }}}}",
+        # The age changes with every message, and Home Assistant would store each change.
+        "json_attributes_template": (
+            f"{{{{ dict({row}.items() | rejectattr('0', 'eq', 'age_seconds')) | tojson }}}}"
+        ),
+        "expire_after": expiry_seconds,
         "availability_topic": topics.output(network, "status"),
         "state_class": "measurement",
     }
@@ -40,6 +55,14 @@ def config(network: str, location: str, quantity: str, unit: str | None) -> byte
     elif unit:
         sensor["unit_of_measurement"] = unit
     return json.dumps(sensor).encode()
+
+
+def state_topic_in(payload: bytes) -> str | None:
+    """None unless the payload is a discovery message."""
+    try:
+        return msgspec.json.decode(payload, type=_Config).state_topic
+    except msgspec.DecodeError:
+        return None
 
 
 def _id(*names: str) -> str:

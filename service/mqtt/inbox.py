@@ -28,6 +28,8 @@ _GATHER_SECONDS = 0.1
 _LONGEST_BACK_OFF_SECONDS = 5.0
 _ACK_SECONDS = 2.0
 """An acknowledgement sent this shortly before a connection was lost may not have arrived."""
+_HELD_BACK_SECONDS = 30.0
+_RELEASE_SECONDS = 1.0
 
 
 @dataclass(slots=True)
@@ -52,7 +54,9 @@ class Inbox:
         self._held: deque[_Delivery] = deque()
         self._by_packet_id: dict[int, _Delivery] = {}
         self._arrived, self._closing = threading.Event(), threading.Event()
-        self._lost_at = -math.inf
+        self._lost_at = self._received_at = -math.inf
+        self._backlog_until = math.inf
+        """Until then, what comes has waited in the broker."""
         self._microseconds = self._dropped = 0
 
     def receive(self, client: Client, message: MQTTMessage) -> None:
@@ -62,11 +66,12 @@ class Inbox:
         if not message.qos and len(self._held) >= HELD_MESSAGES:
             self._dropped += 1
             return
-        topic, payload = message.topic, message.payload
+        topic, payload, self._received_at = message.topic, message.payload, time.monotonic()
         delivery = _Delivery(client, message.mid, message.qos, hash((topic, payload)))
         is_new = payload and not message.retain and not (message.dup and self._has_seen(delivery))
         if is_new and (parts := self._parts(topic)):
             publication = delivery.publication = Publication(topic, "", *parts, self._stamp())
+            publication.waited = self._received_at < self._backlog_until
             if len(payload) > PAYLOAD_BYTES:
                 publication.fault = f"the payload is over {PAYLOAD_BYTES // 1024} KiB; shorten it"
             else:
@@ -76,9 +81,13 @@ class Inbox:
         if not self._arrived.is_set():
             self._arrived.set()
 
+    def note_subscribed(self) -> None:
+        """A broker sends what it has kept before it confirms a subscription."""
+        self._backlog_until = -math.inf
+
     def note_loss(self) -> None:
         """The broker will send again whatever it has no acknowledgement of."""
-        self._lost_at = time.monotonic()
+        self._lost_at, self._backlog_until = time.monotonic(), math.inf
 
     def run(self) -> None:
         """Passes messages on until `close`, and then those still held if the service is there."""
@@ -99,13 +108,17 @@ class Inbox:
                 back_off = min(max(2 * back_off, 0.25), _LONGEST_BACK_OFF_SECONDS)
                 self._closing.wait(back_off)
             else:
-                back_off, now = 0.0, time.monotonic()
+                now = time.monotonic()
+                if back_off and now - self._received_at > _HELD_BACK_SECONDS:
+                    # The broker may have stopped sending for want of these acknowledgements.
+                    self._backlog_until = max(self._backlog_until, now + _RELEASE_SECONDS)
+                back_off = 0.0
                 for delivery in batch:
                     delivery.client.ack(delivery.packet_id, delivery.qos)
                     delivery.publication, delivery.acknowledged_at = None, now
             if dropped := self._dropped:
                 self._dropped -= dropped
-                log.error("lost %d QoS 0 messages, for lack of room; publish at QoS 1", dropped)
+                log.error("lost %d QoS 0 messages, for lack of room; at QoS 1 they would wait", dropped)
 
     def close(self) -> None:
         """Takes no more. The broker keeps what is not acknowledged."""
@@ -159,4 +172,6 @@ class Inbox:
             return
         if rejected := receipt["rejected"]:
             log.warning("%d rejected, the first as %r", len(rejected), rejected[0]["reason"])
+        if waited := sum(each.waited for each in publications):
+            log.warning("%d messages waited in the broker; untimed ones lost their times", waited)
         self._on_stored(receipt["locations"])

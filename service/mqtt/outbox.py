@@ -4,13 +4,10 @@ import logging
 import math
 import time
 from abc import ABC, abstractmethod
-from contextlib import suppress
-from typing import Any
-from urllib.parse import unquote
 
-from msgspec import DecodeError, json
+from msgspec import json
 
-from service.mqtt import home_assistant, topics
+from service.mqtt import topics
 from service.mqtt.api import Api, Failed
 from service.mqtt.broker import Broker
 
@@ -104,82 +101,3 @@ class WakeUps(Job):
                 continue
             # Not retained: `sleep_seconds` is true only now.
             self._broker.send(self._topic("wake", location), json.encode(wake), _WAKE_UP_SECONDS)
-
-
-class Estimates(Job):
-    """Retained estimates, the bridge's status, and Home Assistant's discovery messages."""
-
-    def __init__(self, api: Api, broker: Broker, discovery: bool) -> None:
-        super().__init__(api, broker)
-        self._discovery = discovery
-        self._retained: dict[str, bytes] = {}
-        self._left_over: list[str] = []
-        self._published_to: object = None
-        self._outdated = False
-        self._rested_at = self._due = 0.0
-
-    def stored(self, locations: list[str]) -> None:
-        self._outdated = True
-
-    def _work(self) -> None:
-        client, start = self._broker.client, time.monotonic()
-        if self._published_to is None:
-            self._broker.read_retained(self._topic("estimate") + "/+", self._note_left_over)
-        if client is not self._published_to:
-            # A broker that restarts may forget what was retained.
-            self._retained, self._published_to = dict.fromkeys(self._retained, b""), client
-        elif start < (self._rested_at if self._outdated else self._due):
-            return
-        self._outdated = False
-        status = self._topic("status")
-        try:
-            messages = self._messages() | {status: b"online"}
-        except Failed:
-            self._outdated = True
-            self._retain({status: b"offline"})
-            raise
-        self._retain(messages)
-        while self._left_over:
-            self._retained.setdefault(self._left_over.pop(), b"")
-        for gone in self._retained.keys() - messages.keys():
-            self._broker.retain(gone, b"")
-        self._retained = messages
-        # However large the network, estimates take at most a tenth of the time.
-        self._rested_at = start + max(1.0, 10 * (time.monotonic() - start))
-        self._due = max(self._rested_at, start + USUAL_STEP_SECONDS)
-
-    def _note_left_over(self, topic: str, payload: bytes) -> None:
-        """An earlier run's estimate, whose location may have been deleted since."""
-        location = unquote(topic.rpartition("/")[2])
-        with suppress(DecodeError):
-            for quantity in json.decode(payload, type=dict) if self._discovery else ():
-                self._left_over.append(home_assistant.topic(self._api.network, location, quantity))
-        self._left_over.append(topic)
-        self._outdated = True
-
-    def _retain(self, messages: dict[str, bytes]) -> None:
-        for topic, payload in messages.items():
-            if self._retained.get(topic) != payload:
-                self._broker.retain(topic, payload)
-                self._retained[topic] = payload
-
-    def _messages(self) -> dict[str, bytes]:
-        by_location: dict[str, dict[str, Any]] = {}
-        try:
-            quantities = self._api.settings()["quantities"]
-            for quantity in quantities:
-                for row in self._api.get("/estimates", "locations", quantity=quantity)["locations"]:
-                    if row["estimate"] is not None:
-                        by_location.setdefault(row.pop("location"), {})[quantity] = row
-        except Failed as failure:
-            if failure.status == 404 and "no locations" in str(failure):
-                return {}
-            raise
-        messages = {}
-        for location, rows in by_location.items():
-            for quantity in rows if self._discovery else ():
-                sensor = self._api.network, location, quantity
-                config = home_assistant.config(*sensor, quantities[quantity]["unit"])
-                messages[home_assistant.topic(*sensor)] = config
-            messages[self._topic("estimate", location)] = json.encode(rows)
-        return messages

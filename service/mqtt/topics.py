@@ -11,6 +11,8 @@ DISCOVERY_PREFIX = "homeassistant"
 _OUTPUT = re.compile(
     rf"raptor/[^/]+/(status|(poll|estimate|wake)/[^/]+)|{DISCOVERY_PREFIX}/sensor/raptor/.*"
 )
+_NOT_A_STATE = re.compile(r"bridge/.*|.*/(availability|action|[gs]et(/.*)?)")
+"""Where Zigbee2MQTT puts its own news, and a device's commands, among the devices' names."""
 _FILTER = re.compile(r"((\+|[^+#/\0]*)/)*([+#]|[^+#/\0]*)")
 
 
@@ -29,9 +31,11 @@ def _level(name: str) -> str:
 
 
 class Subscriptions:
-    """Topic filters, and which level of each names the location."""
+    """Topic filters, and which level of each names the location, alone or `to_end` of the topic."""
 
-    def __init__(self, filters: list[str], location_level: int | None = None) -> None:
+    def __init__(
+        self, filters: list[str], location_level: int | None = None, to_end: bool = False
+    ) -> None:
         self.filters = list(dict.fromkeys(filters))
         for each in self.filters:
             if not (each and _FILTER.fullmatch(each)):
@@ -41,7 +45,7 @@ class Subscriptions:
         for one, other in combinations(self.filters, 2):
             if _overlap(one, other):
                 raise ValueError(f"{one!r} and {other!r} overlap, so a message could come twice")
-        self._location_level = location_level
+        self._location_level, self._to_end = location_level, to_end
 
     def parts(self, topic: str) -> tuple[str | None, str] | None:
         """The location and the levels after it. None for a topic that is not to be read.
@@ -59,6 +63,9 @@ class Subscriptions:
             return topic, ""
         if number > len(levels):
             return None, ""
+        if self._to_end:
+            name = "/".join(levels[number - 1 :])
+            return None if _NOT_A_STATE.fullmatch(name) else (unquote(name), "")
         return unquote(levels[number - 1]), "/".join(levels[number:])
 
 

@@ -3,13 +3,14 @@
 import getpass
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
 import threading
 
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 
 from tests.support.processes import ROOT, Process, free_port, wait_until
 from tests.support.redis_servers import program
@@ -37,6 +38,14 @@ class Mosquitto(Process):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
+    def lose_power(self):
+        """Just after it has saved its state, and before it can send any client's will."""
+        saved = self.log_path.with_name("mosquitto.db")
+        saved.unlink(missing_ok=True)
+        self.popen.send_signal(signal.SIGUSR1)
+        wait_until(saved.exists)
+        self.kill()
+
 
 class Device:
     """Publishes at QoS 1, and hears what the bridge publishes."""
@@ -45,7 +54,9 @@ class Device:
         self.heard = []
         self._port = port
         self._subscribed = threading.Event()
-        self._client = client = Client(CallbackAPIVersion.VERSION2)
+        self._client = client = Client(
+            CallbackAPIVersion.VERSION2, protocol=MQTTProtocolVersion.MQTTv5
+        )
         client.username_pw_set(username, password)
         if ca_file:
             client.tls_set(ca_file)
@@ -56,10 +67,10 @@ class Device:
         client.on_subscribe = lambda *_: self._subscribed.set()
         client.on_message = lambda _, __, message: self.heard.append(message)
 
-    def publish(self, topic, payload, retain=False):
+    def publish(self, topic, payload, retain=False, qos=1):
         data = payload if isinstance(payload, bytes) else json.dumps(payload)
         wait_until(self._client.is_connected)
-        self._client.publish(topic, data, qos=1, retain=retain).wait_for_publish(30)
+        self._client.publish(topic, data, qos=qos, retain=retain).wait_for_publish(30)
 
     def last(self, topic):
         return next((each.payload for each in self.heard[::-1] if each.topic == topic), None)

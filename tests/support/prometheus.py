@@ -39,7 +39,7 @@ class Prometheus(Process):
         return [(each["metric"], float(each["value"][1])) for each in found]
 
     def firing(self, name=None):
-        """Each alert's `labels`, `annotations` and `activeAt`, which changes if it ever resolves."""
+        """Each alert's `labels`, `annotations` and `activeAt`, which changes if it resolves."""
         alerts = (each for each in self._get("alerts")["alerts"] if each["state"] == "firing")
         return [each for each in alerts if name in (None, each["labels"]["alertname"])]
 

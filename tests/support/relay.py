@@ -1,8 +1,9 @@
-"""A TCP relay between a client and a server of the test's own, which can lose replies."""
+"""A TCP relay between a client and a server of the test's own, which can lose or delay replies."""
 
 import contextlib
 import socket
 import threading
+import time
 
 
 class Relay:
@@ -12,10 +13,15 @@ class Relay:
         self.lose_replies = False
         self.replies_lost = 0
         self._server_port = server_port
+        self._delay = None
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self._closing = False
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
+
+    def delay_once(self, text, seconds):
+        """Holds back the next reply that has this text."""
+        self._delay = text, seconds
 
     def __enter__(self):
         self._acceptor.start()
@@ -55,6 +61,9 @@ class Relay:
                 if replies and self.lose_replies and data != b"+OK\r\n":
                     self.replies_lost += 1
                     break
+                if replies and (delay := self._delay) and delay[0] in data:
+                    self._delay = None
+                    time.sleep(delay[1])
                 target.sendall(data)
         for end in (source, target):
             with contextlib.suppress(OSError):

@@ -179,6 +179,62 @@ def test_home_assistant_is_told_of_each_estimate(api, broker, device, bridge):
         wait_until(lambda: device.last(status) == b"offline")
 
 
+def test_one_slow_reply_does_not_hold_back_the_next_estimate(
+    api, mqtt_service, broker, device, bridge
+):
+    def shown():
+        return json.loads(device.last(f"raptor/{api.name}/estimate/a") or "{}").get("value", {})
+
+    api.report({"location": "a", "value": 3.3})
+    with (
+        Relay(mqtt_service.port) as relay,
+        bridge(broker.url, url=f"http://127.0.0.1:{relay.port}"),
+    ):
+        wait_until(shown)
+        relay.delay_once(b'"estimate"', seconds=5)
+        device.publish("orchard/a/up", 3.2)
+        wait_until(lambda: shown()["estimate"] < 3.29)
+        device.publish("orchard/a/up", 2.9)
+        wait_until(lambda: shown()["estimate"] < 3.1, seconds=30)
+
+
+def test_what_is_retained_expires_in_a_broker_that_outlives_the_bridge(api, broker, device, bridge):
+    with bridge(broker.url, "--home-assistant") as process:
+        device.publish("orchard/a/up", 4.5)
+        wait_until(lambda: device.last(f"raptor/{api.name}/estimate/a"))
+        broker.lose_power()
+        process.kill()
+    broker.start()
+    with Device(broker.port) as later:
+        wait_until(lambda: len(later.heard) == 3)
+    expiry = {
+        each.topic.split("/")[2]: getattr(each.properties, "MessageExpiryInterval", None)
+        for each in later.heard
+    }
+    assert expiry.pop("raptor") is None  # the discovery message
+    assert all(0 < seconds <= 91 for seconds in expiry.values())
+
+
+def test_a_deleted_locations_sensor_is_cleared_though_its_estimate_has_expired(
+    api, broker, device, bridge
+):
+    api.report([{"location": name, "value": 1} for name in "ab"])
+    other = "homeassistant/sensor/raptor/other/config"
+    device.publish(other, {"state_topic": "raptor/another-network/estimate/a"}, retain=True)
+
+    def sensors():
+        return {it.topic for it in device.heard if "config" in it.topic and device.last(it.topic)}
+
+    with bridge(broker.url, "--home-assistant") as process:
+        wait_until(lambda: len(sensors()) == 3)
+        assert process.stop() == 0
+        device.publish(f"raptor/{api.name}/estimate/a", b"", retain=True)
+        api.request("DELETE", "/locations", location="a").raise_for_status()
+        process.start()
+        wait_until(lambda: len(sensors()) == 2)
+    assert other in sensors()
+
+
 def test_tls_and_a_password(api, bridge, tmp_path):
     certificate, key = make_certificate(tmp_path)
     login = ("mast", "s3cret/@:#")

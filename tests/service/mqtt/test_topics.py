@@ -21,6 +21,23 @@ def test_a_topic_names_its_location(filter_, level, topic, parts):
 
 
 @pytest.mark.parametrize(
+    ("rest", "location"),
+    [
+        ("hall", "hall"),
+        ("barn/loft/east", "barn/loft/east"),
+        ("barn/settings", "barn/settings"),
+        ("barn/loft/availability", None),
+        ("barn/loft/set", None),
+        ("hall/get/temperature", None),
+        ("bridge/devices", None),
+    ],
+)
+def test_a_zigbee2mqtt_name_may_have_several_levels(rest, location):
+    parts = Subscriptions(["zigbee2mqtt/#"], 2, to_end=True).parts(f"zigbee2mqtt/{rest}")
+    assert parts == (location and (location, ""))
+
+
+@pytest.mark.parametrize(
     "name", ["a/b", "#", "+", "../x", "a\0b\n", "\uffff", "100%", "%2F", "Küche"]
 )
 def test_a_name_stays_one_level_and_comes_back_the_same(name):

@@ -1,0 +1,70 @@
+"""Which figures are worth publishing. A subscriber such as Home Assistant stores every change."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+Row = dict[str, Any]
+"""One location's row of GET /estimates."""
+
+_ESTIMATE_MOVE = 0.25
+"""In standard deviations."""
+_SD_RATIO = 1.5
+_CHANCE_POINTS = 5
+_SAME_TIME_SECONDS = 0.001
+
+
+class Figures(NamedTuple):
+    """A rounded row, and the Unix time of the location's newest reading, or 0 if it has none."""
+
+    row: Row
+    read_at: float
+
+    @classmethod
+    def of(cls, row: Row, at: float) -> Self:
+        """The estimate keeps three digits, or up to seven where its sd makes them meaningful.
+
+        >>> Figures.of({"estimate": 4.53219, "sd": 0.21347, "age_seconds": 7.31}, at=0).row
+        {'estimate': 4.53, 'sd': 0.21, 'age_seconds': 7}
+        """
+        sd, age = row["sd"] or 0.0, row["age_seconds"]
+        size = max(abs(row["estimate"]), sd, 1e-100)
+        step = max(min(sd / 3, size / 100), size / 1e6)
+        decimals = max(-math.floor(math.log10(step)), 0)
+        rounded = {name: _rounded(name, value, decimals) for name, value in row.items()}
+        return cls(rounded, 0.0 if age is None else at - age)
+
+    def is_news(self, published: Self) -> bool:
+        """Whether the location has reported, or a figure has done more than drift."""
+        row, before = self.row, published.row
+        return (
+            abs(self.read_at - published.read_at) > _SAME_TIME_SECONDS
+            or row.keys() != before.keys()
+            or any(_has_moved(name, row[name], before[name], row["sd"]) for name in row)
+        )
+
+
+def _rounded(name: str, value: Any, decimals: int) -> Any:
+    match name, value:
+        case "estimate" | "low" | "high", float():
+            return round(value, decimals) + 0.0  # which turns -0.0 into 0.0
+        case "sd", float():
+            return float(f"{value:.2g}")
+        case "age_seconds", float():
+            return round(value)
+        case _, float() if name.startswith("chance"):
+            return round(value, 2)
+    return value
+
+
+def _has_moved(name: str, now: Any, before: Any, sd: float | None) -> bool:
+    match name, now, before:
+        case "low" | "high" | "age_seconds", _, _:
+            return False
+        case "estimate", float(), float():
+            return bool(abs(now - before) > _ESTIMATE_MOVE * (sd or 0.0))
+        case "sd", float(), float():
+            return bool(max(now, before) > _SD_RATIO * min(now, before))
+        case _, float(), float() if name.startswith("chance"):
+            # Passing a step counts, however slightly, so that an alarm set at 0.5 never waits.
+            return bool(round(now * 100) // _CHANCE_POINTS != round(before * 100) // _CHANCE_POINTS)
+    return bool(now != before)

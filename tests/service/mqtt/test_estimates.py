@@ -1,0 +1,116 @@
+"""When estimates are published, and for how long they stand."""
+
+import json
+from contextlib import suppress
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+
+from service.mqtt import estimates
+from service.mqtt.api import Failed
+from service.mqtt.figures import Figures
+
+ROW = {"estimate": 4.5, "sd": 0.4, "low": 3.84, "high": 5.16, "status": "ok", "chance_below": 0.47}
+
+
+@pytest.fixture
+def rig(monkeypatch):
+    """One location, on a clock that the test moves. `sent` has each message's time and payload."""
+    rig = SimpleNamespace(now=0.0, read_at=0.0, reply_seconds=0.0, row=ROW.copy(), sent=[])
+
+    def get(*_, **__):
+        if rig.row is None:
+            raise Failed("away")
+        row = rig.row | {"location": "a", "age_seconds": rig.now - rig.read_at}
+        at = datetime.fromtimestamp(rig.now, UTC).isoformat()
+        rig.now += rig.reply_seconds
+        return {"at": at, "locations": [row]}
+
+    def retain(topic, payload, expiry_seconds=None):
+        rig.sent.append((rig.now, topic.split("/")[2], payload))
+
+    def run(seconds, others_report=False):
+        """The times and figures of the estimates that are published meanwhile."""
+        end, rig.sent = rig.now + seconds, []
+        while rig.now < end:
+            if others_report:
+                job.stored(["b"])
+            with suppress(Failed):
+                job._work()
+            rig.now += 0.5
+        return [(at, json.loads(it)["t"]) for at, kind, it in rig.sent if kind == "estimate"]
+
+    api = SimpleNamespace(
+        network="n", get=get, settings=lambda: {"quantities": {"t": {"unit": ""}}}
+    )
+    broker = SimpleNamespace(client=object(), retain=retain, read_retained=lambda *_: None)
+    monkeypatch.setattr(estimates, "time", SimpleNamespace(monotonic=lambda: rig.now))
+    job, rig.run = estimates.Estimates(api, broker, discovery=False), run
+    return rig
+
+
+def test_without_news_only_the_heartbeat_goes_out_and_repeats_the_figures(rig):
+    rig.run(1)
+    rig.row |= {"estimate": 4.55, "sd": 0.5, "chance_below": 0.46}
+    sent = rig.run(70, others_report=True)
+    assert [(at, row["estimate"], row["age_seconds"]) for at, row in sent] == [
+        (30, 4.5, 30),
+        (60, 4.5, 60),
+    ]
+
+
+@pytest.mark.parametrize(
+    "change", [{"estimate": 4.3}, {"sd": 0.7}, {"chance_below": 0.5}, {"status": "suspect"}]
+)
+def test_a_real_change_goes_out_at_once(rig, change):
+    rig.run(5)
+    rig.row |= change
+    ((_, row),) = rig.run(2, others_report=True)
+    assert change.items() <= row.items()
+
+
+def test_a_locations_own_reading_always_goes_out(rig):
+    rig.run(5)
+    rig.row["estimate"], rig.read_at = 4.51, rig.now
+    assert [row["estimate"] for _, row in rig.run(2, others_report=True)] == [4.51]
+
+
+def test_small_steps_add_up_to_a_change(rig):
+    rig.run(1)
+    for estimate in 4.46, 4.42, 4.38:
+        rig.row["estimate"] = estimate
+        sent = rig.run(2, others_report=True)
+    assert [row["estimate"] for _, row in sent] == [4.38]
+
+
+def test_however_slow_the_service_is_the_heartbeat_keeps_its_pace(rig):
+    rig.reply_seconds = 8
+    assert [at for at, _ in rig.run(100, others_report=True)] == [8, 38, 68, 98]
+
+
+def test_the_status_is_offline_while_the_service_is_away(rig):
+    rig.run(1)
+    rig.row = None
+    rig.run(100)
+    assert [payload for _, _, payload in rig.sent] == [b"offline"]
+    rig.row = ROW
+    assert rig.run(1)
+    assert rig.sent[-1][2] == b"online"
+
+
+@pytest.mark.parametrize(
+    ("estimate", "sd", "shown"),
+    [
+        (21.46789, 0.4, 21.5),
+        (1013.2567, 0.05, 1013.26),
+        (4.5, 40.0, 4.5),
+        (0.00031234, 0.00002, 0.000312),
+        (123456.789, 0.0, 123456.8),
+        (-0.00001, 0.3, 0.0),
+        (0.0, 0.0, 0.0),
+    ],
+)
+def test_figures_are_rounded_by_their_size_and_uncertainty(estimate, sd, shown):
+    row = Figures.of({"estimate": estimate, "sd": sd, "age_seconds": None}, at=0).row
+    assert repr(row["estimate"]) == repr(shown)

@@ -1,0 +1,105 @@
+"""What a real Home Assistant shows, through a real Mosquitto and the bridge."""
+
+import random
+import time
+
+import pytest
+
+from tests.support.api import reading
+from tests.support.home_assistant import HomeAssistant
+from tests.support.processes import wait_until
+
+pytestmark = pytest.mark.slow
+
+
+def near(value):
+    return lambda shown: shown == pytest.approx(value, abs=0.2)
+
+
+def test_an_estimate_is_shown_can_fire_an_automation_and_goes_with_its_location(
+    tmp_path, api, broker, device, bridge
+):
+    odd = 'rh"] }}{{ 7*7'
+    api.configure(quantities={"temp": {"unit": "Cel"}, odd: {"field": "rh", "unit": "%"}})
+    frost = {
+        "triggers": {"trigger": "numeric_state", "entity_id": "sensor.plot_7_temp", "below": 0},
+        "actions": {
+            "event": "test",
+            "event_data": {"status": "{{ trigger.to_state.attributes.status }}"},
+        },
+    }
+    with (
+        HomeAssistant(tmp_path, broker, automation=[frost]) as home,
+        bridge(broker.url, "--home-assistant"),
+    ):
+        device.publish("orchard/plot 7/up", {"temp": 0.5, "rh": 80})
+        attributes = home.wait_for("sensor.plot_7_temp", near(0.5))["attributes"]
+        assert (attributes["unit_of_measurement"], attributes["status"]) == ("°C", "ok")
+        home.wait_for("sensor.plot_7_rh_7_7", near(80))
+        assert not home.fired
+        device.publish("orchard/plot 7/up", {"temp": -0.7, "rh": 80})
+        assert wait_until(lambda: home.fired) == [{"status": "ok"}]
+
+        api.request("DELETE", "/locations", location="plot 7").raise_for_status()
+        device.publish("orchard/other/up", 1)
+        home.wait_for("sensor.plot_7_temp", None)
+        # The automation is set up before its sensor is discovered.
+        assert [each for each in home.complaints if "unknown entity" not in each] == []
+
+
+def test_an_estimate_is_unknown_while_no_location_reports(tmp_path, api, broker, device, bridge):
+    with HomeAssistant(tmp_path, broker) as home, bridge(broker.url, "--home-assistant"):
+        for name in "ab":
+            device.publish(f"orchard/{name}/up", 4.5)
+        device.publish("orchard/a/up", b"unavailable")
+        wait_until(lambda: home.entity("sensor.a_value")["attributes"].get("status") == "silent")
+        home.wait_for("sensor.a_value", near(4.5))
+        device.publish("orchard/b/up", b"nan")
+        home.wait_for("sensor.a_value", "unknown")
+        device.publish("orchard/b/up", 4.5)
+        home.wait_for("sensor.a_value", near(4.5))
+        assert home.complaints == []
+
+
+def test_an_estimate_expires_when_only_the_broker_returns_from_a_power_cut(
+    tmp_path, api, broker, device, bridge
+):
+    with bridge(broker.url, "--home-assistant") as process:
+        device.publish("orchard/a/up", 4.5)
+        wait_until(lambda: device.last(f"raptor/{api.name}/estimate/a"))
+        broker.lose_power()
+        process.kill()
+    broker.start()
+    with HomeAssistant(tmp_path, broker) as home:
+        home.wait_for("sensor.a_value", near(4.5))
+        wait_until(
+            lambda: home.skip_a_minute() or home.entity("sensor.a_value")["state"] == "unavailable",
+            seconds=5,
+        )
+
+
+def test_its_database_grows_with_the_readings_and_not_with_the_entities(
+    tmp_path, api, broker, device, bridge
+):
+    noise, now = random.Random(0), time.time()
+    names = [f"p{number}" for number in range(60)]
+    api.report(
+        [
+            reading(name, round(noise.gauss(10, 1), 1), now - 600 * age)
+            for age in range(30, 0, -1)
+            for name in names
+        ]
+    )
+    with HomeAssistant(tmp_path, broker) as home, bridge(broker.url, "--home-assistant"):
+        for name in names:
+            home.wait_for(f"sensor.{name}_value", lambda shown: 0 < shown < 20)
+        before = len(home.changes)
+        for name in names[:5]:
+            entity, earlier = f"sensor.{name}_value", len(home.changes)
+            device.publish(f"orchard/{name}/up", 11.5)
+            wait_until(lambda e=entity, n=earlier: e in [it["entity"] for it in home.changes[n:]])
+        rows = home.changes[before:]
+    assert len(rows) < len(names)
+    for row in rows:
+        assert "age_seconds" not in row["attributes"]
+        assert len(row["state"]) <= 6
