@@ -118,7 +118,7 @@ class Inbox:
                     delivery.publication, delivery.acknowledged_at = None, now
             if dropped := self._dropped:
                 self._dropped -= dropped
-                log.error("lost %d QoS 0 messages, for lack of room; at QoS 1 they would wait", dropped)
+                log.error("lost %d QoS 0 messages, for lack of room; use QoS 1", dropped)
 
     def close(self) -> None:
         """Takes no more. The broker keeps what is not acknowledged."""
