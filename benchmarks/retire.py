@@ -12,7 +12,8 @@ import pandas as pd
 
 from benchmarks.accuracy.peers import pysensors
 from benchmarks.fill import real_tables, rmse
-from replay.retire import retire
+from replay.retire.ranking import choose
+from replay.retire.reconstruction import Reconstruction
 from replay.scoring import fill_unknown, first_scored
 
 
@@ -41,12 +42,15 @@ def main() -> None:
     for table in tables:
         size, scored = len(table.locations), slice(first_scored(len(table.times)), None)
         truth, counts = table.values, (math.ceil(size / 9), round(size / 3))
+        model = Reconstruction(table.times, truth, slice(scored.start))
         for keep in counts:
+            # `retire` may amend this choice by the scored steps, which its rival does not see.
+            ours = model.estimate(choose(model.prior(), keep, [], range(size)))
             default = rmse(with_defaults(truth, keep)[scored], truth[scored])
             best = min(
                 rmse(run.estimates[0][scored], truth[scored]) for run in pysensors(truth, keep)
             )
-            ratios.append(retire(table, keep).estimate_rmse / np.array([default, best]))
+            ratios.append(rmse(ours[scored], truth[scored]) / np.array([default, best]))
         cells = [f"{few:.2f}, {more:.2f}" for few, more in zip(*ratios[-2:], strict=True)]
         print(f"| {table.name} | {counts[0]}, {counts[1]} of {size} | {' | '.join(cells)} |")
     means = [f"{geometric_mean(column):.2f}" for column in zip(*ratios, strict=True)]

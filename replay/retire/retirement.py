@@ -133,6 +133,7 @@ def estimate_retired(
     table = data if isinstance(data, Table) else datasets.load(data, options)
     kept = _columns(table, keep, "keep")
     training = np.flatnonzero(np.isfinite(np.delete(table.values, kept, axis=1)).any(axis=1))
+    training = training if len(kept) < len(table.locations) else np.arange(len(table.times))
     estimates = _trained(table, training).estimate(kept)
     estimates = rounded(estimates, estimates.std(axis=0) / 10)
     values = np.where(np.isnan(table.values), estimates, table.values)

@@ -36,11 +36,11 @@ def pivot(readings: Readings, options: ReadOptions, whole: bool = False) -> dict
         # A row that says 'unavailable' ends the value before it, so it must count as a reading.
         ends = frame["value"].isna() & frame["location"].notna()
         frame = frame.assign(value=frame["value"].mask(ends, np.inf))
-    steps = _choose_steps(frame, readings.zone, options, whole, notes)
-    if steps:
-        frame = resample(frame, steps, notes, keep_all=whole and not options.resample)
-
     known = frame.dropna()
+    if steps := _choose_steps(known, readings.zone, options, whole, notes):
+        frame = resample(frame, steps, notes, keep_all=whole and not options.resample)
+        known = frame.dropna()
+
     heard = known["time"].unique()
     if len(heard) < 2:
         cure = "Pass a shorter --resample." if options.resample else "Check --time-column."
@@ -114,10 +114,9 @@ def resample(
 
 
 def _choose_steps(
-    frame: pd.DataFrame, zone: str | None, options: ReadOptions, whole: bool, notes: list[str]
+    known: pd.DataFrame, zone: str | None, options: ReadOptions, whole: bool, notes: list[str]
 ) -> Steps | None:
     """The steps to move readings to; None if each time in the file is a step."""
-    known = frame.dropna()
     series = known["location"].nunique() * known["quantity"].nunique()
     gappy = RAGGED * len(known) <= known["time"].nunique() * series
     gaps = own_gaps(known) if gappy else np.empty(0, np.int64)

@@ -66,9 +66,12 @@ def long_frame(
 
 def melt(times: Micros, names: Sequence[str], grid: Array, quantity: str = "value") -> pd.DataFrame:
     """The same from a grid of times by locations. A blank cell says nothing of its location."""
-    codes = np.where(np.isnan(grid), -1, np.arange(len(names), dtype=np.int32)).ravel()
+    kept = ~np.isnan(grid)
+    kept[:, 0] |= ~kept.any(axis=1)  # a row with no reading keeps its time
+    values = grid[kept]
+    codes = np.where(np.isnan(values), -1, kept.nonzero()[1])
     locations = pd.Categorical.from_codes(codes, pd.Index(names))
-    return long_frame(times.repeat(len(names)), locations, grid.ravel(), quantity)
+    return long_frame(times.repeat(kept.sum(axis=1)), locations, values, quantity)
 
 
 def combine(name: str, quantities: list[Readings], options: ReadOptions) -> Readings:
@@ -112,8 +115,9 @@ def last_of_each(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _without_repeats(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     kept = last_of_each(frame)
-    repeated = kept["value"].count() < frame["value"].count()
-    if repeated and (clashes := len(frame.dropna().drop_duplicates()) - kept["value"].count()):
+    if len(kept) < len(frame) and (
+        clashes := len(frame.dropna().drop_duplicates()) - kept["value"].count()
+    ):
         notes.append(
             f"Left out: {clashes:,} readings that share their location and time with a "
             "different value; the last in the file is kept."
@@ -142,7 +146,8 @@ def _without_stray_times(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 def _note_similar_names(locations: list[str], notes: list[str]) -> None:
     """'Roof' and 'roof.' may be one location, typed twice."""
     names = pd.Series(locations, dtype=object)
+    plain = names.str.normalize("NFKC").str.casefold()
     # A mark between digits is kept, since 1.1 is not 11.
-    plain = names.str.casefold().str.replace(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", regex=True)
+    plain = plain.str.replace(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", regex=True)
     if len(alike := names[plain.duplicated(keep=False)]):
         notes.append(f"Kept apart, though only case or punctuation differs: {listing(alike)}.")

@@ -129,8 +129,12 @@ def _first_data_row(top: list[Row]) -> int:
         counts = [sum(map(fits, column)) for column in zip(*recent, strict=True)]
         if not any(counts) or (fits is is_date and 3 * max(counts) < len(recent) - 8):
             continue
-        anchor = next(n for n, count in enumerate(counts) if 2 * count > max(counts))
-        fitting = {place: fits(row[anchor]) and row[0][:1] != "#" for place, row in rows}
+        usual = [n for n, count in enumerate(counts) if 2 * count > max(counts)]
+        # Every row has a time, but a row of numbers under a label may lack any one of them.
+        anchors = usual if fits is is_number and usual[0] else usual[:1]
+        fitting = {
+            place: any(fits(row[n]) for n in anchors) and row[0][:1] != "#" for place, row in rows
+        }
         runs = [list(run) for is_data, run in groupby(fitting, fitting.get) if is_data]
         for run in runs:
             # Dates among an export's details have the header still to come.

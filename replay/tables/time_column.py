@@ -182,7 +182,8 @@ def _date(parts: dict[str, pd.Series]) -> pd.Series:
     first = pd.to_datetime(parts["year"], format="%Y", errors="coerce")
     days = _decimals(day)
     # Where the day has a fraction and an hour stands beside it, both give the time of day.
-    days = (days // 1 if "hour" in parts else days).where(days.between(1, 367, "left"))
+    days = days // 1 if "hour" in parts else days
+    days = days.where((days >= 1) & (days < 366 + first.dt.is_leap_year))
     return (first + pd.to_timedelta(days - 1, "D").dt.round("min")).astype("str").fillna("")
 
 
@@ -212,7 +213,7 @@ def _clock(hour: pd.Series, minute: pd.Series | str, second: pd.Series | str) ->
 def _is_decimal(hours: pd.Series) -> bool:
     """Whether hours have fractions that are surely no minutes, as those of 9.30 may be."""
     found = (re.fullmatch(r"\d\d?[.,](\d+)", text) for text in hours.unique())
-    fractions = {each[1] for each in found if each}
+    fractions = {each[1].ljust(2, "0") for each in found if each}
     like_minutes = all(re.fullmatch(r"[0-5]\d", fraction) for fraction in fractions)
     return bool(fractions) and (not like_minutes or fractions <= {"00", "50"})
 

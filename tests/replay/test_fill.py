@@ -111,3 +111,80 @@ def test_the_data_is_never_overwritten(cli, as_csv, walks):
     before = path.read_bytes()
     assert cli("fill", path, "--out", path).code == 1
     assert path.read_bytes() == before
+
+
+def test_no_estimate_is_above_the_highest(cli, gappy, tmp_path):
+    gappy.to_csv(tmp_path / "in.csv")
+    cli("fill", "in.csv", "--out", "out.csv", "--highest", 40, "--intervals")
+    out = pd.read_csv(tmp_path / "out.csv", index_col="time")
+    gaps = gappy["d"].isna().to_numpy()
+    assert out["d high"][gaps].max() == 40 < out["d"][~gaps].max()
+    refused = cli("fill", "in.csv", "--out", "out.csv", "--lowest", 2, "--highest", 1)
+    assert (refused.code, "--lowest the smaller" in refused.err) == (1, True)
+
+
+def measured_cells(filled):
+    """The cells of `fill(marks=True)` that are marked as measured, by time and location."""
+    values, marks = filled.iloc[:, ::2], filled.iloc[:, 1::2].to_numpy()
+    return values.where(marks).stack().dropna().to_dict()
+
+
+def test_samples_keep_their_own_dates(shared_data):
+    rows = pd.read_csv(shared_data / "fraser_water_quality.csv")
+    rows = rows[["time", "location", "phosphorus_total"]].dropna()
+    samples = rows.assign(time=pd.to_datetime(rows["time"], utc=True))
+    expected = samples.set_index(["time", "location"])["phosphorus_total"].to_dict()
+    filled = fill(rows, marks=True)
+    assert measured_cells(filled) == expected
+    assert filled.notna().all(axis=None)
+
+
+@pytest.fixture
+def own_clocks():
+    """Three devices that report every ten minutes, and one report in between."""
+    rows = [
+        (600 * turn + 40 * n, name, turn + n / 4)
+        for turn in range(30)
+        for n, name in enumerate("abc")
+    ]
+    frame = pd.DataFrame([*rows, (2900, "a", 7.125)], columns=["time", "sensor", "value"])
+    return frame.assign(time=1_700_000_000 + frame["time"])
+
+
+def test_devices_are_put_on_steps_and_lose_no_reading(own_clocks, caplog):
+    filled = fill(own_clocks, marks=True)
+    assert len(filled) == 31
+    assert sorted(measured_cells(filled).values()) == sorted(own_clocks["value"])
+    assert "Moved: 60 readings to the times of their steps, by up to 80s" in caplog.text
+
+
+def test_resampling_says_how_many_readings_it_leaves_out(cli, own_clocks, tmp_path):
+    own_clocks.to_csv(tmp_path / "in.csv", index=False)
+    said = cli("fill", "in.csv", "--resample", "1h", "--marks", "--out", "out.csv").err
+    kept = len(measured_cells(pd.read_csv(tmp_path / "out.csv", index_col="time")))
+    assert f"Left out: {len(own_clocks) - kept} readings" in said
+
+
+@pytest.mark.parametrize("every", ["MS", "ME", "QS", "YE"])
+def test_absent_months_fall_on_the_calendar(truth, every):
+    months = truth[:40].set_axis(pd.date_range("1980-01-01", periods=40, freq=every, tz="UTC"))
+    filled = fill(months.drop(months.index[[1, 5, 13, 14]]))
+    assert list(filled.index) == list(months.index)
+
+
+def test_added_rows_are_counted_and_count_as_missing(cli, truth, tmp_path):
+    truth.iloc[[*range(0, 100, 10), *range(100, 200)]].to_csv(tmp_path / "in.csv")
+    said = cli("fill", "in.csv", "--out", "out.csv").err
+    assert "Added: 90 rows to the data's 110" in said
+    assert "Missing: 45.0%" in said
+
+
+def test_empty_and_listed_locations_get_columns(cli, gappy, tmp_path):
+    gappy.assign(b=np.nan, remarks=None).to_csv(tmp_path / "in.csv")
+    (tmp_path / "sites.csv").write_text("location,lat,lon\na,1,2\nshed,,\n")
+    said = cli("fill", "in.csv", "--locations", "sites.csv", "--out", "out.csv").err
+    out = pd.read_csv(tmp_path / "out.csv", index_col="time")
+    assert list(out.columns) == ["a", "b", "c", "d", "shed"]
+    assert list(out.columns[out.isna().all()]) == ["b", "shed"]
+    assert "Left blank, for want of any reading: 'b', 'shed'" in said
+    assert cli("fill", "in.csv", "--locations", "sites.csv", "--out", "sites.csv").code == 1

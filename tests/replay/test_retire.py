@@ -93,3 +93,44 @@ def test_mistakes(cli, valleys, tmp_path, words, said):
     valleys.to_csv(tmp_path / "in.csv")
     finished = cli("retire", "in.csv", *words)
     assert (finished.code, said in finished.err) == (1, True)
+
+
+@pytest.fixture
+def with_springs(valleys):
+    """Also two springs that nothing else tells of, and that vary too little to add much error."""
+    noise = np.random.default_rng(3).normal(5, 0.01, (2, len(valleys)))
+    return valleys.assign(spring1=noise[0], spring2=noise[1])
+
+
+@pytest.mark.parametrize("keep", [None, 4, 5, 6, 7])
+def test_stations_that_can_be_spared_go_first(with_springs, keep):
+    result = retire(with_springs, keep)
+    assert [each.can_be_spared for each in result.retired] == [True] * (8 - (keep or 4))
+    assert result.ranking[-1][0] in "ab"
+
+
+@pytest.mark.parametrize("keep", [None, 1, 7])
+def test_the_largest_set_that_can_go_is_named_whatever_is_kept(with_springs, keep):
+    result = retire(with_springs, keep, always=["a3"])
+    assert sorted(name[0] for name in result.can_go) == ["a", "a", "b", "b"]
+    assert "a3" not in result.can_go
+    assert result.verdict.startswith("4 of 8 stations can safely go")
+
+
+def test_the_set_that_can_go_is_recovered_by_the_rest(shared_data):
+    wells = pd.read_csv(shared_data / "swiss_groundwater.csv", index_col="time")
+    can_go = retire(wells, 27).can_go
+    hidden = wells.copy()
+    hidden.loc[wells.index[1000:], can_go] = np.nan
+    estimates = estimate_retired(hidden, list(wells.columns.drop(can_go))).set_axis(wells.index)
+    unknown = ((estimates - wells)[1000:] ** 2).mean() / wells[1000:].var()
+    assert can_go
+    assert (unknown[can_go] < 0.5).all()
+
+
+def test_with_nothing_to_spare_all_are_kept(cli, valleys, tmp_path):
+    valleys[:] = np.random.default_rng(1).normal(20, 1, valleys.shape)
+    valleys.to_csv(tmp_path / "in.csv")
+    result = cli("retire", "in.csv", "--json").json
+    assert (len(result["keep"]), result["can_go"], result["retired"]) == (6, [], [])
+    assert cli("retire", "in.csv", "--out", "out.csv").out.startswith("No station can be spared")

@@ -31,6 +31,7 @@ def csv(*frames):
         ("RECORD", [0, 0, 1, 2, 3, 0, 1, 2], "a counter"),
         ("n", range(100, 108), "a counter"),
         ("a_qc", [1, 1, 3, 1, 1, 1, 9, 1], "a flag"),
+        ("State of value", [40, 40, 80, 40, 40, 40, 80, 80], "a flag"),
         ("door", [0, 1, 1, 0, 0, 0, 1, 0], "a flag"),
         ("epoch", 1704067200 + 3600 * np.arange(8), "another time"),
         ("created", 1704067200 + 3600 * np.arange(8), "another time"),
@@ -267,3 +268,29 @@ def test_weekdays_name_no_locations_and_a_clean_well_is_one(read):
     days = pd.date_range("2024-01-01", periods=16)
     frame = pd.DataFrame({"time": days, "weekday": days.day_name(), "a": A + B, "b": "<0.5"})
     assert read(csv(frame)).locations == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "names", [("speed", "direction"), ("WS", "WD"), ("wind", "dir"), ("Stage", "Discharge")]
+)
+def test_quantities_with_no_units_are_not_locations(refusal, names):
+    assert "it mixes" in refusal(wide(**dict(zip(names, (A, B), strict=True))))
+
+
+def test_a_code_under_an_unknown_name_is_pointed_out(read):
+    notes = read(wide(level=A, kwaliteit=[10, 10, 20, 10, 10, 20, 20, 10])).notes
+    assert any(note.startswith("'kwaliteit' holds a few whole numbers") for note in notes)
+
+
+@pytest.mark.parametrize("names", [("Roof", "Roof."), ("W 17", "w-17")])
+def test_names_that_may_be_one_are_pointed_out(read, names):
+    table = read(csv(long(names)))
+    assert table.locations == list(names)
+    assert any("{!r}, {!r}".format(*names) in note for note in table.notes)
+    assert not any("Kept apart" in note for note in read(csv(long(["1.1", "11"]))).notes)
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_the_suggested_value_column_holds_readings(refusal, scale):
+    rows = long(instrument=[4711, 4712] * 8, count=np.ravel([A, B], "F") * scale)
+    assert "--value-column 'count'" in refusal(csv(rows.drop(columns="value")))

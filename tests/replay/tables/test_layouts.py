@@ -56,6 +56,13 @@ SAVED = {
     "details with dates": ["From,2024-01-31", "To,2024-02-01", "Height,12", HEADER, *ROWS],
     "details that start with dates": ["2024-02-01,exported", HEADER, *ROWS],
     "details as a table": ["lat,lon,timezone", "52.1,4.3,GMT", "", HEADER, *ROWS],
+    "a dated table above": [
+        "probe,height,date fitted",
+        "P1,2.5,2020-01-14",
+        "",
+        ",dock,roof",
+        *ROWS,
+    ],
     "group names": [",Outside,", HEADER, *ROWS],
     "units row": [HEADER, "UTC,°C,°C", *ROWS],
     "commented header and units": ["#" + HEADER, "#date,m/s,m/s", *ROWS],
@@ -169,6 +176,7 @@ LONG_ENOUGH = [f"2024-01-01 {n // 60:02}:{n % 60:02},{n}.5,2" for n in range(700
         (PLAIN.replace("2.25", '"2.25'), ["quote"]),
         (PLAIN.replace("2.25", "2\0\0.25"), ["line 3", "NUL"]),
         ([HEADER, *ROWS[:2], "time,roof,dock", *ROWS[2:]], ["row 4"]),
+        ([HEADER, *LONG_ENOUGH[:9], "", "day,rain", *ROWS], ["second table", "--header-row 12"]),
         ([HEADER, ROWS[0]], ["one step"]),
     ],
 )

@@ -95,6 +95,9 @@ def test_clean_tables_are_read_untouched(shared_data, name):
         ("one_file_per_sensor", {}, (40, 3), 17.3),
         ("one_csv.zip", {}, (60, 4), 20.67),
         ("readings.jsonl", {}, (36, 3), 17.2),
+        ("two_tables.csv", {"columns": "Head (cm)"}, (6, 1), 712),
+        ("quality_code_column.csv", {}, (7, 1), 0.45),
+        ("year_doy_decimal_hour.txt", {}, (6, 1), 3.1),
     ],
 )
 def test_awkward_shapes(shared_data, name, options, shape, largest):
@@ -104,7 +107,12 @@ def test_awkward_shapes(shared_data, name, options, shape, largest):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("thingspeak_mixed_fields.csv", "--columns"), ("twelve_hour_no_ampm.csv", "no AM or PM")],
+    [
+        ("thingspeak_mixed_fields.csv", "--columns"),
+        ("twelve_hour_no_ampm.csv", "no AM or PM"),
+        ("two_tables.csv", "mixes quantities"),
+        ("dotted_month_first.csv", "--date-format MDY"),
+    ],
 )
 def test_awkward_shapes_that_are_asked_about(shared_data, name, words):
     with pytest.raises(DataError, match=words):

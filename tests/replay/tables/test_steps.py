@@ -112,3 +112,62 @@ def test_describe_and_head(read):
         "Missing: 37.5%",
     ]
     assert table.head(2).describe()[1:4:2] == ["Steps: 2, every 1d", "Values: 1.5 to 2.5 mm"]
+
+
+def test_notes_count_the_readings_that_steps_move_and_leave_out(read):
+    readings = [(0, "a", 1), (10, "a", 2), (50, "a", 3), (55, "a", ""), (61, "b", 4), (300, "b", 5)]
+    notes = " ".join(read(long(readings), resample="1min").notes)
+    assert "Moved: 2 readings to the times of their steps, by up to 59s." in notes
+    assert "Left out: 1 readings" in notes
+
+
+def dated(dates, names="a"):
+    rows = (f"{date:%Y-%m-%d},{name},{n}.5" for n, date in enumerate(dates) for name in names)
+    return ["time,sensor,value", *rows]
+
+
+def days_of(table, zone="UTC"):
+    return list(pd.to_datetime(table.times, unit="s", utc=True).tz_convert(zone).strftime("%F %H"))
+
+
+@pytest.mark.parametrize(
+    ("every", "step"),
+    [("MS", "1mo"), ("ME", "1mo"), ("QS", "3mo"), ("YS", "1y"), ("28D", "28d"), ("30D", "30d")],
+)
+def test_months_are_told_from_fixed_lengths(read, every, step):
+    table = read(dated(pd.date_range("1990-01-01", periods=30, freq=every)))
+    assert table.describe()[1] == f"Steps: 30, every {step}"
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Pacific/Auckland", "America/Denver"])
+@pytest.mark.parametrize("step", ["1mo", "1 month", "P1M"])
+def test_a_month_takes_its_own_last_reading(read, step, zone):
+    days = pd.to_datetime(["2024-01-01", "2024-01-31", "2024-02-01", "2024-04-30"])
+    table = read(dated(days), resample=step, timezone=zone)
+    assert days_of(table, zone) == ["2024-01-01 00", "2024-02-01 00", "2024-04-01 00"]
+    assert table.values[:, 0].tolist() == [1.5, 2.5, 3.5]
+    held = read(dated(days), resample=step, timezone=zone, hold=True)
+    assert (days_of(held, zone)[2], held.values[2, 0]) == ("2024-03-01 00", 2.5)
+
+
+def test_monthly_visits_on_each_sites_own_days_are_a_step_a_month(read):
+    rng = np.random.default_rng(0)
+    months = pd.date_range("2010-01-01", periods=120, freq="MS")
+    rows = [
+        f"{month + pd.Timedelta(days=rng.integers(28)):%F},{site},{n}.5"
+        for n, month in enumerate(months)
+        for site in "abcdef"
+    ]
+    table = read(["time,site,value", *rows])
+    assert days_of(table) == list(months.strftime("%F %H"))
+    assert (np.arange(120) + 0.5 == table.values.T).all()
+
+
+def test_visits_every_four_weeks_are_not_put_on_months(read):
+    table = read(long((86_400 * (28 * n + d), f"s{d}", 1.5) for n in range(60) for d in range(5)))
+    assert (table.step_seconds, np.isnan(table.values).any()) == (28 * 86_400, False)
+
+
+@pytest.mark.parametrize(("step", "seconds"), [("PT15M", 900), ("PT1H", 3600), ("P1D", 86_400)])
+def test_a_step_as_iso_8601_writes_it(read, step, seconds):
+    assert read(long([(0, "a", 1), (10**6, "a", 2)]), resample=step).step_seconds == seconds

@@ -197,3 +197,66 @@ def test_times_that_run_across(read, refusal):
 def test_six_digit_readings_are_not_times_of_day(read):
     table = read(["date,a,b", "2024-01-30,101325.5,1.5", "2024-01-31,101410.25,2.5"])
     assert (table.times.tolist(), table.locations) == (utc("2024-01-30", "2024-01-31"), ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("header", "hour"),
+    [("date,MST", 19), ("date,Time (CEST)", 10), ("date,time [Asia/Tokyo]", 3), ("date,LAST", 12)],
+)
+def test_a_zone_that_heads_the_times(read, header, hour):
+    rows = log("2024-07-01,12:00", "2024-07-01,12:30", header=header)
+    assert read(rows).times[0] == utc(f"2024-07-01 {hour}:00")[0]
+    assert read(rows, timezone="UTC").times[0] == utc("2024-07-01 12:00")[0]
+
+
+@pytest.mark.parametrize("header", ["Time CST", "time (CET/CEST)"])
+def test_a_heading_that_fits_several_offsets_is_asked_about(refusal, header):
+    assert "--timezone" in refusal(log("2024-07-01 12:00", "2024-07-01 13:00", header=header))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Year,DoY,Hour", ["2024,60,23.5", "2024,60,24", "2024,61,0.1667"]),
+        ("year,day of year,hour", ["2024,60,23.500", "2024,61,0.000", "2024,61,0.167"]),
+        ("Year,Day,Time", ["2024,60,2330", "2024,60,2400", "2024,61,10"]),
+        ("year,jday,hour,minute", ["2024,60,23,30", "2024,61,0,0", "2024,61,0,10"]),
+        ("year,doy", ["2024,60.97917", "2024,61", "2024,61.00694"]),
+        ("date,hour", ["2024-02-29,23.5", "2024-03-01,0", "2024-03-01,0.167"]),
+        ("time", ["2024-02-29T23:30Z/PT30M", "2024-03-01T00:00Z/PT10M", "2024-03-01T00:10Z/P1D"]),
+        (
+            "period",
+            [
+                "2024-03-01T00:30+01:00/2024-03-01T01:00+01:00",
+                "2024-03-01/2024-03-02",
+                "2024-03-01T00:10:00.000Z/2024-03-01T00:20:00.000Z",
+            ],
+        ),
+    ],
+)
+def test_days_of_the_year_decimal_hours_and_periods(read, header, cells):
+    table = read(log(*cells, header=header))
+    assert table.times.tolist() == utc("2024-02-29 23:30", "2024-03-01", "2024-03-01 00:10")
+    assert table.locations == ["a"]
+
+
+def test_iso_weeks(read):
+    assert read(log("2020-W53", "2021-W01-3")).times.tolist() == utc("2020-12-28", "2021-01-06")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [("date,hour", ["2024-01-01,9.3", "2024-01-01,9.45"]), ("year,doy", ["2023,365", "2023,366"])],
+)
+def test_doubtful_hours_and_days_are_refused(refusal, header, cells):
+    assert "cannot be read as a time" in refusal(log(*cells, header=header))
+
+
+@pytest.mark.parametrize("year", ["%y", "%Y"])
+def test_dots_with_the_month_first_are_offered_but_not_assumed(read, refusal, year):
+    times = pd.date_range("2022-03-06 22:00", periods=5, freq="h")
+    rows = log(*times.strftime(f"%m.%d.{year} %H:%M"))
+    assert all(f"--date-format {order}" in refusal(rows) for order in ("DMY", "MDY"))
+    assert read(rows, date_format="MDY").times.tolist() == utc(*times)
+    assert read(log("03.06.2022", "04.07.2022")).times[0] == utc("2022-06-03")[0]
+    assert read(log("03.06.2022", "03.25.2022")).times[0] == utc("2022-03-06")[0]
