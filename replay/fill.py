@@ -95,7 +95,7 @@ def fill_cells(
             estimates = {"": series.estimate, " low": series.low, " high": series.high}
             for suffix, part in parts.items():
                 part[~measured] = np.clip(
-                    rounded(estimates[suffix][gaps], series.sd[gaps]), *bounds
+                    rounded(estimates[suffix][gaps], series.sd[gaps], table.kind), *bounds
                 )
         if marks:
             parts[" measured"] = measured

@@ -12,7 +12,7 @@ from replay.tables.options import GRID_OPTIONS, LAYOUT_OPTIONS
 if TYPE_CHECKING:
     import pandas as pd
 
-    from replay.tables.readings import Readings
+    from replay.tables.long_table import LongTable
 
 __all__ = ["DATASETS", "Dataset", "cache_dir", "load", "load_quantities", "load_record"]
 
@@ -65,11 +65,11 @@ def load_record(
     return frame.assign(time=times)[["time", "location", "quantity", "value"]]
 
 
-def read(source: Source, options: ReadOptions, copy: Path | None = None) -> "Readings":
+def read(source: Source, options: ReadOptions, copy: Path | None = None) -> "LongTable":
     """The readings of a file, a DataFrame or a named dataset, before they are put on steps."""
     from replay.tables import sources
+    from replay.tables.long_table import combine
     from replay.tables.positions import with_listed_locations
-    from replay.tables.readings import combine
 
     if name := _dataset_name(source):
         return with_listed_locations(combine(name, [_named(name, options, copy)], options), options)
@@ -86,7 +86,7 @@ def _dataset_name(source: Source) -> str | None:
     return str(source) if isinstance(source, str | Path) and str(source) in DATASETS else None
 
 
-def _named(name: str, options: ReadOptions, copy: Path | None) -> "Readings":
+def _named(name: str, options: ReadOptions, copy: Path | None) -> "LongTable":
     from replay.datasets.publishers import READERS, simulated
     from replay.tables.sources import blamed_on
 

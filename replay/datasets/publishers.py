@@ -12,8 +12,8 @@ import pandas as pd
 from replay.tables import DataError, ReadOptions, Table
 from replay.tables.dates import to_micros
 from replay.tables.formats import unpacked
+from replay.tables.long_table import LongTable, long_frame, melt
 from replay.tables.options import GRID_OPTIONS
-from replay.tables.readings import Readings, long_frame, melt
 from replay.tables.selection import pick
 from replay.tables.vocabulary import unit_key
 
@@ -23,7 +23,7 @@ _MOTES = [f"mote{number:02}" for number in range(1, 55)]
 _INDOOR_CELSIUS = (0, 50)
 
 
-def intel_lab(path: Path, options: ReadOptions) -> Readings:
+def intel_lab(path: Path, options: ReadOptions) -> LongTable:
     options.refuse("intel-lab", *GRID_OPTIONS)
     # One space parts two fields, so that an empty temperature is not filled by the voltage.
     rows = _fields(path, _INTEL_FIELDS[:5], sep=" ", index_col=False, usecols=range(5))
@@ -36,7 +36,7 @@ def intel_lab(path: Path, options: ReadOptions) -> Readings:
     # As its battery fails, a mote's reading climbs to about 122 °C.
     good = whole & celsius.between(*_INDOOR_CELSIUS)
     motes = pd.Categorical.from_codes(mote[good].to_numpy(dtype=np.intp) - 1, pd.Index(_MOTES))
-    readings = Readings(
+    readings = LongTable(
         long_frame(to_micros(times[good]), motes, celsius[good].to_numpy(dtype=float)),
         {"value": "°C"},
         notes=[
@@ -49,7 +49,7 @@ def intel_lab(path: Path, options: ReadOptions) -> Readings:
     return _narrowed(readings, options)
 
 
-def ireland_wind(path: Path, options: ReadOptions) -> Readings:
+def ireland_wind(path: Path, options: ReadOptions) -> LongTable:
     options.refuse("ireland-wind", *GRID_OPTIONS)
     fields = ["year", "month", "day", *_STATIONS]
     rows = _fields(path, fields, sep=r"\s+")
@@ -62,11 +62,11 @@ def ireland_wind(path: Path, options: ReadOptions) -> Readings:
     except ValueError as error:
         raise _not_the_format(fields) from error
     return _narrowed(
-        Readings(melt(to_micros(times), _STATIONS, knots), {"value": "knots"}), options
+        LongTable(melt(to_micros(times), _STATIONS, knots), {"value": "knots"}), options
     )
 
 
-def era(path: Path, options: ReadOptions) -> Readings:
+def era(path: Path, options: ReadOptions) -> LongTable:
     grid = _grid(path, options, "t2m")
     unit = unit_key(grid.units["t2m"] or "K")
     if unit not in ("k", "c"):
@@ -76,20 +76,20 @@ def era(path: Path, options: ReadOptions) -> Readings:
     return replace(grid, frame=frame, units={"t2m": "°C"}, notes=[*grid.notes, note])
 
 
-def washington_rain(path: Path, options: ReadOptions) -> Readings:
+def washington_rain(path: Path, options: ReadOptions) -> LongTable:
     return replace(_grid(path, options, "data"), units={"data": "mm/day"})
 
 
-def simulated(table: Table, options: ReadOptions) -> Readings:
+def simulated(table: Table, options: ReadOptions) -> LongTable:
     """A table that needed no file, as readings that the options can apply to."""
     times = np.round(table.times * 1e6).astype(np.int64)
-    readings = Readings(
+    readings = LongTable(
         melt(times, table.locations, table.values), {"value": table.unit}, table.notes
     )
     return _narrowed(readings, options)
 
 
-def _grid(path: Path, options: ReadOptions, variable: str) -> Readings:
+def _grid(path: Path, options: ReadOptions, variable: str) -> LongTable:
     from replay.tables.netcdf import read_netcdf  # only grids pay for xarray
 
     return read_netcdf(path, options, variable)[0]
@@ -115,7 +115,7 @@ def _not_the_format(fields: list[str]) -> DataError:
     )
 
 
-def _narrowed(readings: Readings, options: ReadOptions) -> Readings:
+def _narrowed(readings: LongTable, options: ReadOptions) -> LongTable:
     """Only the locations that `--columns` asks for."""
     kept = pick(readings.locations, options.columns)
     frame = readings.frame[readings.frame["location"].isin(kept)]
@@ -123,7 +123,7 @@ def _narrowed(readings: Readings, options: ReadOptions) -> Readings:
     return replace(readings, frame=frame)
 
 
-READERS: dict[str, Callable[[Path, ReadOptions], Readings]] = {
+READERS: dict[str, Callable[[Path, ReadOptions], LongTable]] = {
     "intel-lab": intel_lab,
     "era": era,
     "ireland-wind": ireland_wind,

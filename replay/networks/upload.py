@@ -14,7 +14,7 @@ from replay.networks.transport import READINGS_PER_BATCH, Value
 from replay.progress import Progress, no_progress
 from replay.tables.dates import SECOND
 from replay.tables.errors import listing
-from replay.tables.readings import Readings
+from replay.tables.long_table import LongTable
 from replay.tables.table import has_clock, located, spell_time
 
 REASONS_KEPT = 5
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 def upload(
     client: Client,
     network: str,
-    readings: Readings,
+    readings: LongTable,
     end_now: bool = False,
     progress: Progress = no_progress,
 ) -> tuple[Counter[str], list[str]]:
@@ -72,7 +72,7 @@ def upload(
     return counts, reasons
 
 
-def _place(client: Client, network: str, readings: Readings) -> None:
+def _place(client: Client, network: str, readings: LongTable) -> None:
     """Add the new locations, and place those that have no position. The rest do not move."""
     theirs = {name: at for name, at in client.positions_of(network).items() if None not in at}
     unplaced = [name for name in readings.locations if name not in theirs]
@@ -81,7 +81,7 @@ def _place(client: Client, network: str, readings: Readings) -> None:
         log.warning("The network keeps its own positions of %s.", listing(kept, 6))
 
 
-def _name_quantities(client: Client, network: str, readings: Readings) -> bool:
+def _name_quantities(client: Client, network: str, readings: LongTable) -> bool:
     """Whether values go by name. A lone quantity does only if the network's have names too."""
     ours, theirs = list(readings.units), client.quantities_of(network)
     if len(ours) == 1:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from replay import datasets
 from replay.errors import ReplayError
+from replay.retire.kinds import AngleReconstruction, add_up, as_rises
 from replay.retire.ranking import rank
 from replay.retire.reconstruction import Reconstruction
 from replay.retire.trial import Trial
@@ -75,7 +76,7 @@ def retire(
 
     Without `keep`, as many are retired as can safely go.
     """
-    table = data if isinstance(data, Table) else datasets.load(data, options)
+    table = as_rises(data if isinstance(data, Table) else datasets.load(data, options))
     names, forced = table.locations, _columns(table, always, "--always")
     if keep is not None and not max(len(forced), 1) <= keep < len(names):
         raise ReplayError(
@@ -134,8 +135,10 @@ def estimate_retired(
     kept = _columns(table, keep, "keep")
     training = np.flatnonzero(np.isfinite(np.delete(table.values, kept, axis=1)).any(axis=1))
     training = training if len(kept) < len(table.locations) else np.arange(len(table.times))
-    estimates = _trained(table, training).estimate(kept)
-    estimates = rounded(estimates, estimates.std(axis=0) / 10)
+    estimates = _trained(as_rises(table), training).estimate(kept)
+    errors = estimates.std(axis=0) / 10
+    estimates = add_up(estimates, table.values) if table.kind == "total" else estimates
+    estimates = rounded(estimates, errors, table.kind)
     values = np.where(np.isnan(table.values), estimates, table.values)
     return pd.DataFrame(values, time_index(table.times), table.locations)
 
@@ -155,7 +158,8 @@ def _trained(table: Table, steps: slice | np.ndarray) -> Reconstruction:
             f"only {found} steps with readings are left to train on, and {LEAST_STEPS} are "
             "needed; use a longer record, or raise --train"
         )
-    return Reconstruction(table.times, table.values, steps)
+    model = AngleReconstruction if table.kind == "angle" else Reconstruction
+    return model(table.times, table.values, steps)
 
 
 def _counts(most: int) -> list[int]:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from replay.retire import ranking
+from replay.retire.kinds import spread
 from replay.retire.reconstruction import Reconstruction
 from replay.tables.table import Array, Table
 
@@ -25,8 +25,8 @@ class Trial:
         self._everyone = range(len(table.locations))
         self._squares: dict[frozenset[int], Array] = {}
         self.prior = model.prior()
-        truth = pd.DataFrame(table.values[start:])
-        self.readings, self.sd = truth.count().to_numpy(), truth.std(ddof=0).to_numpy()
+        self.readings = np.count_nonzero(~np.isnan(table.values[start:]), axis=0)
+        self.sd = spread(table.values[start:], table.kind)
 
     def rmse(self, kept: Sequence[int], stations: Sequence[int]) -> float:
         """The error over these stations; NaN if they have no reading to be scored on."""

@@ -26,15 +26,15 @@ from replay.tables.locations import (
     refuse_mixed_quantities,
     refuse_overwriting,
 )
+from replay.tables.long_table import LongTable, long_frame, melt
 from replay.tables.options import ReadOptions
 from replay.tables.positions import position_columns, positions_in
-from replay.tables.readings import Readings, long_frame, melt
 from replay.tables.sheet import Sheet
 from replay.tables.time_column import take_times
 from replay.tables.zones import Stamps, in_utc
 
 
-def readings_in(sheet: Sheet, name: str, options: ReadOptions) -> list[Readings]:
+def readings_in(sheet: Sheet, name: str, options: ReadOptions) -> list[LongTable]:
     """The readings of each quantity that is asked for, or of the only one."""
     if sheet.cells.empty:
         raise DataError("it has no rows of readings.")
@@ -49,7 +49,7 @@ def readings_in(sheet: Sheet, name: str, options: ReadOptions) -> list[Readings]
         if len(asked) > 1 and (quantity or not layout.keys):
             names = selection.without_quantity(list(frame["location"].cat.categories), label, name)
             frame["location"] = frame["location"].cat.rename_categories(names)
-        found.append(Readings(frame, {label: unit}, sheet.notes, layout.positions, zone=zone))
+        found.append(LongTable(frame, {label: unit}, sheet.notes, layout.positions, zone=zone))
     note_ignored(layout.columns, layout.used, sheet.notes)
     return found
 

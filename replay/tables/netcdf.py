@@ -14,15 +14,15 @@ from replay.tables import selection
 from replay.tables.dates import NO_TIME, to_micros
 from replay.tables.errors import DataError, listing
 from replay.tables.limits import check_table_shape
+from replay.tables.long_table import LongTable, melt
 from replay.tables.options import LAYOUT_OPTIONS, ReadOptions
-from replay.tables.readings import Readings, melt
 from replay.tables.sheet import distinct_names
 from replay.tables.zones import Micros
 
 
 def read_netcdf(
     path: Path, options: ReadOptions, usual_variable: str | None = None
-) -> list[Readings]:
+) -> list[LongTable]:
     options.refuse("a NetCDF file", *(name for name in LAYOUT_OPTIONS if name != "value_column"))
     try:
         with warnings.catch_warnings():
@@ -47,7 +47,7 @@ def _decoded(raw: xr.Dataset) -> xr.Dataset:
     return xr.decode_cf(raw, decode_timedelta=False, decode_coords="all")
 
 
-def _readings(dataset: xr.Dataset, wanted: str | None, options: ReadOptions) -> Readings:
+def _readings(dataset: xr.Dataset, wanted: str | None, options: ReadOptions) -> LongTable:
     clocks = [c for c in dataset.variables.values() if c.ndim == 1 and _is_time(c)]
     if not clocks:
         raise DataError("no coordinate has units of time, such as 'hours since 2020-01-01'.")
@@ -73,7 +73,7 @@ def _readings(dataset: xr.Dataset, wanted: str | None, options: ReadOptions) -> 
     values = values[timed][:, pd.Index(names).get_indexer(pd.Index(kept))].astype(np.float64)
     unit = str(variable.attrs.get("units", "")) or None
     quantity = str(variable.name)
-    return Readings(melt(times[timed], kept, values, quantity), {quantity: unit}, notes, positions)
+    return LongTable(melt(times[timed], kept, values, quantity), {quantity: unit}, notes, positions)
 
 
 def _is_time(variable: xr.Variable) -> bool:

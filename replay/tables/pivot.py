@@ -8,8 +8,8 @@ import pandas as pd
 from replay.tables.dates import DAY, SECOND
 from replay.tables.errors import DataError, listing
 from replay.tables.limits import check_table_shape
+from replay.tables.long_table import LongTable, last_of_each
 from replay.tables.options import ReadOptions
-from replay.tables.readings import Readings, last_of_each
 from replay.tables.steps import (
     RAGGED,
     Steps,
@@ -23,7 +23,7 @@ from replay.tables.table import Array, Table, spell_duration
 from replay.tables.zones import Micros
 
 
-def pivot(readings: Readings, options: ReadOptions, whole: bool = False) -> dict[str, Table]:
+def pivot(readings: LongTable, options: ReadOptions, whole: bool = False) -> dict[str, Table]:
     """A table for each quantity, all on the same steps and locations.
 
     `whole` keeps the locations that have no reading, and loses no reading unless `--resample`
@@ -66,7 +66,7 @@ def pivot(readings: Readings, options: ReadOptions, whole: bool = False) -> dict
     }
 
 
-def unpivoted(readings: Readings, options: ReadOptions, first: int | None = None) -> Readings:
+def unpivoted(readings: LongTable, options: ReadOptions, first: int | None = None) -> LongTable:
     """Every reading at its own time, unless `--resample` asks for steps. No row is blank.
 
     `first` keeps only so many distinct times.

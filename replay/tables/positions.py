@@ -10,9 +10,9 @@ from replay.tables import vocabulary
 from replay.tables.errors import DataError, listing
 from replay.tables.formats import FORMATS, read_frame, read_sheet
 from replay.tables.locations import location_names
+from replay.tables.long_table import LongTable
 from replay.tables.numbers import decimal_mark, parse_numbers, spread_sample
 from replay.tables.options import ReadOptions
-from replay.tables.readings import Readings
 from replay.tables.sheet import Sheet
 
 
@@ -44,7 +44,7 @@ def positions_in(
     return positions
 
 
-def with_listed_locations(readings: Readings, options: ReadOptions) -> Readings:
+def with_listed_locations(readings: LongTable, options: ReadOptions) -> LongTable:
     """The readings with the locations of `--locations`, whose positions replace the data's own."""
     if options.locations is None:
         return readings

@@ -9,22 +9,22 @@ import pandas as pd
 from replay.tables.errors import DataError
 from replay.tables.formats import PACKED, read_frame, read_sheet
 from replay.tables.layouts import readings_in
+from replay.tables.long_table import LongTable, combine
 from replay.tables.options import GRID_OPTIONS, ReadOptions
 from replay.tables.positions import with_listed_locations
-from replay.tables.readings import Readings, combine
 from replay.tables.sheet import unpivot_times
 
 _NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
 
 
-def read(source: str | Path | pd.DataFrame, options: ReadOptions) -> Readings:
+def read(source: str | Path | pd.DataFrame, options: ReadOptions) -> LongTable:
     """The readings of every quantity that is asked for."""
     return with_listed_locations(combine(*_quantities(source, options), options), options)
 
 
 def _quantities(
     source: str | Path | pd.DataFrame, options: ReadOptions
-) -> tuple[str, list[Readings]]:
+) -> tuple[str, list[LongTable]]:
     """The source's name, and its readings of each quantity."""
     if isinstance(source, pd.DataFrame):
         options.refuse("a DataFrame", "sheet", "header_row", "encoding", *GRID_OPTIONS)

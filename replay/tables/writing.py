@@ -12,11 +12,14 @@ from replay.tables.table import Array, has_clock
 from service.values import inert
 
 
-def rounded(estimates: Array, errors: Array) -> Array:
+def rounded(estimates: Array, errors: Array, kind: str) -> Array:
     """Estimates without the digits that lie below a hundredth of their errors."""
+    if kind == "total":
+        return estimates.round(6)  # any fewer digits, and a total might seem to fall
     with np.errstate(divide="ignore", invalid="ignore"):
         scale = 10.0 ** np.maximum(2 - np.floor(np.log10(errors)), 0)
-        return np.where(np.isfinite(scale), np.round(estimates * scale) / scale, estimates)
+        short = np.where(np.isfinite(scale), np.round(estimates * scale) / scale, estimates)
+    return short % 360 if kind == "angle" else short
 
 
 def time_index(times: Array) -> pd.Index:

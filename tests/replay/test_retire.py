@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from replay.datasets import load
 from replay.retire import estimate_retired, retire
 
 
@@ -134,3 +137,32 @@ def test_with_nothing_to_spare_all_are_kept(cli, valleys, tmp_path):
     result = cli("retire", "in.csv", "--json").json
     assert (len(result["keep"]), result["can_go"], result["retired"]) == (6, [], [])
     assert cli("retire", "in.csv", "--out", "out.csv").out.startswith("No station can be spared")
+
+
+def test_directions_are_estimated_and_scored_round_the_circle(valleys):
+    noise = np.random.default_rng(4).normal(0, 3, valleys.shape)
+    winds = (40 * valleys.iloc[:, [0, 0, 0, 3, 3, 3]].to_numpy() + 15 * np.arange(6) + noise) % 360
+    table = replace(load(valleys), values=winds, kind="angle")
+    result = retire(table)
+    assert (sorted(name[0] for name in result.keep), result.retired_rmse < 8) == (["a", "b"], True)
+    assert all(60 < each.sd < 100 for each in result.retired)
+    winds[300:, 1:3] = np.nan
+    estimates = estimate_retired(table, ["a1", "b1"]).to_numpy()[300:]
+    assert ((estimates >= 0) & (estimates < 360)).all()
+    assert np.abs((estimates[:, 1] - winds[300:, 0] - 15 + 180) % 360 - 180).max() < 15
+
+
+def test_meters_are_judged_by_what_they_add_in_a_step(valleys):
+    totals = (valleys - valleys.min()).cumsum().to_numpy(copy=True)
+    truth = totals.copy()
+    totals[50:52, 0] = 0
+    table = replace(load(valleys), values=totals, kind="total")
+    result = retire(table)
+    assert (sorted(name[0] for name in result.keep), result.retired_rmse < 0.3) == (
+        ["a", "b"],
+        True,
+    )
+    totals[300:, 1:3] = np.nan
+    estimates = estimate_retired(table, ["a1", "b1"]).to_numpy()
+    assert (np.diff(estimates[:, 1]) >= 0).all()
+    assert np.abs(estimates - truth)[300:].max() < 0.01 * truth[-1, 1]

@@ -17,7 +17,7 @@ from replay.tables.zones import Micros
 
 
 @dataclass(frozen=True)
-class Readings:
+class LongTable:
     """A source's readings, and what it says about them."""
 
     frame: pd.DataFrame
@@ -58,7 +58,7 @@ class Readings:
 def long_frame(
     times: Micros, locations: ExtensionArray, values: Array, quantity: str = "value"
 ) -> pd.DataFrame:
-    """One quantity's readings, as `Readings.frame` holds them."""
+    """One quantity's readings, as `LongTable.frame` holds them."""
     quantities = pd.Categorical.from_codes(np.zeros(len(times), np.int8), pd.Index([quantity]))
     columns = {"time": times, "location": locations, "quantity": quantities, "value": values}
     return pd.DataFrame(columns, copy=False)
@@ -74,7 +74,7 @@ def melt(times: Micros, names: Sequence[str], grid: Array, quantity: str = "valu
     return long_frame(times.repeat(kept.sum(axis=1)), locations, values, quantity)
 
 
-def combine(name: str, quantities: list[Readings], options: ReadOptions) -> Readings:
+def combine(name: str, quantities: list[LongTable], options: ReadOptions) -> LongTable:
     """One source's quantities in one frame, oldest first, without codes, strays or repeats."""
     notes = list(dict.fromkeys(note for each in quantities for note in each.notes))
     frames = []

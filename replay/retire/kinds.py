@@ -1,0 +1,56 @@
+"""Angles and meters' totals, which a regression cannot take as they are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from replay.retire.ranking import Posterior
+from replay.retire.reconstruction import Reconstruction
+from replay.tables.table import Array, Table, difference
+
+
+class AngleReconstruction(Reconstruction):
+    """Takes each station as two: the cosine and the sine of its angle."""
+
+    def __init__(self, times: Array, values: Array, training: slice | np.ndarray) -> None:
+        radians, self._size = np.radians(values), values.shape[1]
+        super().__init__(times, np.hstack([np.cos(radians), np.sin(radians)]), training)
+
+    def estimate(self, kept: Sequence[int]) -> Array:
+        cos, sin = np.hsplit(super().estimate([*kept, *(each + self._size for each in kept)]), 2)
+        return np.asarray(np.degrees(np.arctan2(sin, cos)) % 360)
+
+    def prior(self) -> Posterior:
+        both, size = super().prior(), self._size
+        covariance = (both.covariance[:size, :size] + both.covariance[size:, size:]) / 2
+        return Posterior(covariance, both.noise[:size], np.ones(size))
+
+
+def spread(values: Array, kind: str) -> Array:
+    """Each column's standard deviation; for angles, about their mean direction."""
+    if kind == "angle":
+        mean = np.angle(np.nansum(np.exp(1j * np.radians(values)), axis=0), deg=True)
+        return np.sqrt(pd.DataFrame(difference(values, mean, kind) ** 2).mean().to_numpy())
+    return pd.DataFrame(values).std(ddof=0).to_numpy()
+
+
+def as_rises(table: Table) -> Table:
+    """Totals as their rise in each step, since any two meters agree in going up."""
+    if table.kind != "total":
+        return table
+    totals = pd.DataFrame(table.values)
+    rises, highest = totals.diff(), totals.cummax().ffill().shift()
+    # Neither a fall nor the return from one is what the meter measured.
+    returns = (totals.shift() < highest) & (totals >= highest)
+    values = rises.mask((rises < 0) | returns).to_numpy()
+    return replace(table, values=values, unit=f"{table.unit or 'units'} a step", kind="level")
+
+
+def add_up(rises: Array, totals: Array) -> Array:
+    """Totals that go on from each last reading by these rises, and stop short of the next."""
+    readings, sums = pd.DataFrame(totals), pd.DataFrame(rises.cumsum(axis=0))
+    estimates = sums + (readings - sums).ffill().bfill()
+    following = readings.bfill()
+    return estimates.clip(upper=following.where(following >= readings.ffill())).to_numpy()
