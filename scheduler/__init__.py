@@ -3,6 +3,7 @@
 It has no I/O and no clock. These names are its whole public surface.
 """
 
+from scheduler.clocks import ClockFault
 from scheduler.columns import Array, Columns, column
 from scheduler.errors import (
     LimitError,
@@ -16,6 +17,7 @@ from scheduler.grid import Grid, seconds_in
 from scheduler.health import STATUSES, Status
 from scheduler.intake import Outcome
 from scheduler.network import Network
+from scheduler.planning.demand import UnmetMaxAge
 from scheduler.planning.plans import MAX_PLAN_STEPS, Plan
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Context, Policy
@@ -45,6 +47,7 @@ __all__ = [
     "STATUSES",
     "Array",
     "Block",
+    "ClockFault",
     "Columns",
     "Context",
     "Estimates",
@@ -75,6 +78,7 @@ __all__ = [
     "Summary",
     "Training",
     "UnknownNameError",
+    "UnmetMaxAge",
     "column",
     "digest",
     "seconds_in",

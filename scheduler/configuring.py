@@ -37,8 +37,11 @@ def configure(state: State, policy: Policy, changes: dict[str, Any]) -> Policy:
         own: changes.pop(name) for name, own in OF_FIRST_QUANTITY.items() if name in changes
     }
     settings = changed(state.settings, changes)
+    earlier = {each: each.settings for each in state.quantities.by_name.values()}
     state.quantities.configure(quantities, of_first)
     state.settings = settings
+    for quantity, its_settings in earlier.items():
+        quantity.follow_settings(its_settings, state.locations.id, settings.accuracy)
 
     if settings_of(state) != before:
         state.hand_outs.voided_list = state.hand_outs.lists

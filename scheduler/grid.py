@@ -43,7 +43,7 @@ class Grid:
     ) -> Self:
         """By default it starts where the kept history does, and has the snapshot's step."""
         if since is None:
-            since = until if math.isnan(snapshot.history_since) else snapshot.history_since
+            since = until if math.isnan(snapshot.series_since) else snapshot.series_since
         every = snapshot.step_seconds if every is None else seconds_in(every)
         check_time(since, "since")
         check_time(until, "until")

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from scheduler import clocks
 from scheduler.columns import NEVER, Array, Mask
 from scheduler.quantity.quantity import Quantity
 from scheduler.state import State
@@ -17,6 +18,9 @@ _NAMES = np.array(STATUSES, object)
 
 STALE_GAPS = 12.0
 """Well past the point at which a polled location would have been overdue."""
+PUNCTUAL_GAPS, PUNCTUAL_AFTER = 3.5, 12
+"""A sender that is never polled is stale after so many of its longest gaps, once it has sent so
+many readings. For a punctual one that is three missed reports."""
 LEAST_STALE_SECONDS = 30.0
 
 
@@ -27,7 +31,7 @@ def statuses(state: State, quantity: Quantity, at: float) -> NDArray[np.object_]
     asleep = hand_outs.asleep(at, state.settings)
     holds = [
         state.locations.enabled == 0,
-        hand_outs.silent(at, state.settings) | (quantity.latest.missed > 0),
+        hand_outs.silent(at, state.settings) | (quantity.latest.missed > 0) | clocks.stopped(state),
         ~quantity.reported(),
         ~np.isnan(quantity.beliefs.doubt),
         quantity.beliefs.stuck > 0,
@@ -39,26 +43,30 @@ def statuses(state: State, quantity: Quantity, at: float) -> NDArray[np.object_]
 
 def lag(state: State, quantity: Quantity) -> Array:
     """How much older each location's reading of this quantity is than its newest of any."""
-    newest = np.maximum.reduce([each.latest.time for each in state.quantities.by_name.values()])
-    return np.asarray(newest - quantity.latest.time)
+    taken = [each.latest.taken_at() for each in state.quantities.by_name.values()]
+    return np.asarray(np.maximum.reduce(taken) - quantity.latest.taken_at())
 
 
 def stale(state: State, quantity: Quantity, at: float | Array) -> Mask:
     """Long past its usual gap. A sensor that only pushes is never polled, so never `silent`."""
-    beliefs = quantity.beliefs
+    beliefs, latest, hand_outs = quantity.beliefs, quantity.latest, state.hand_outs
     if not beliefs.usual_gap:
         return np.zeros(beliefs.size, np.bool_)
-    usual = np.maximum(beliefs.gap, beliefs.usual_gap)
-    usual = np.maximum(usual, state.locations.min_interval_seconds)
-    # An answer is no older than its poll, whatever the device's clock says.
-    age = at - state.hand_outs.seen_at + lag(state, quantity)
-    return np.asarray(age > np.maximum(STALE_GAPS * usual, LEAST_STALE_SECONDS))
+    own = np.maximum(beliefs.gap, state.locations.min_interval_seconds)
+    limit = STALE_GAPS * np.maximum(own, beliefs.usual_gap)
+    pushes = (hand_outs.count == 0) & (latest.readings >= PUNCTUAL_AFTER)
+    np.minimum(limit, PUNCTUAL_GAPS * np.maximum(own, latest.longest_gap), out=limit, where=pushes)
+    # An answer is no older than its poll, and no newer than its arrival.
+    age = np.fmax(at - hand_outs.seen_at + lag(state, quantity), at - latest.arrived_at)
+    # An answer with a stamp from years ago says nothing of the present to the estimates.
+    unplaced = hand_outs.seen_at - latest.time > clocks.ISOLATED_SECONDS
+    return np.asarray((age > np.maximum(limit, LEAST_STALE_SECONDS)) | unplaced)
 
 
 def overview(state: State, quantity: Quantity, at: float) -> dict[str, NDArray[Any]]:
     """A table with a row for each location. The columns are copies; NaN means unknown or unset."""
     locations, latest, beliefs = state.locations, quantity.latest, quantity.beliefs
-    read = quantity.reported()
+    read, hand_outs = quantity.reported(), state.hand_outs
     gateways = np.empty(locations.size, object)
     gateways.fill(())
     for name, reach in locations.gateways.items():
@@ -70,9 +78,9 @@ def overview(state: State, quantity: Quantity, at: float) -> dict[str, NDArray[A
         "value": latest.value.copy(),
         "time": np.where(read, latest.time, np.nan),
         "readings": latest.readings.astype(np.int64),
-        "late_time": state.hand_outs.late_time.copy(),
-        "wake_at": np.where(state.hand_outs.wake_at > NEVER, state.hand_outs.wake_at, np.nan),
-        "hand_outs": state.hand_outs.count.astype(np.int64),
+        "late_time": np.where(clocks.stopped(state), hand_outs.doubted_stamp, hand_outs.late_time),
+        "wake_at": np.where(hand_outs.wake_at > NEVER, hand_outs.wake_at, np.nan),
+        "hand_outs": hand_outs.count.astype(np.int64),
         "mean": beliefs.mean.copy(),
         "sd": np.where(read, beliefs.spread, np.nan),
         "gain_rate": np.where(read, rate, np.nan),

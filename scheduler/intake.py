@@ -1,11 +1,13 @@
 """A batch of items on its way in. An item is a location, a time, and one value or several."""
 
+import bisect
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from scheduler import clocks
 from scheduler.quantity import quantity as kind
 from scheduler.quantity.quantity import Quantity, Report
 from scheduler.quantity.update import Update
@@ -23,6 +25,10 @@ class Outcome(StrEnum):
     ACCEPTED = "accepted"
     DUPLICATE = "duplicate"
     LATE = "late"
+    CONFLICT = "conflict"
+    """Not kept: the location has another value for that time."""
+    TOO_OLD = "too-old"
+    """Not kept: the history is full, and starts after it."""
 
 
 class Batch(NamedTuple):
@@ -81,36 +87,36 @@ def observe(state: State, batch: Batch, arrival: float) -> tuple[list[Outcome], 
     """Applies a batch. Returns each item's outcome, and the first quantity's new readings."""
     if not batch.rows:
         return [], []
-    hand_outs, ids = state.hand_outs, state.locations.cells.id
+    hand_outs, ids, accuracy = state.hand_outs, state.locations.id, state.settings.accuracy
+    came = arrival if arrival < math.inf else math.nan
     kinds = [0] * len(batch.rows)
     waits = hand_outs.waits(batch.rows)
     of_first: list[Update] = []
     added = 0
     for quantity, reports in batch.reports.items():
-        accuracy = state.settings.accuracy
-        updates = quantity.observe(reports, kinds, ids, waits.copy(), accuracy, hand_outs.paces)
+        updates = quantity.observe(
+            reports, kinds, ids, waits.copy(), came, accuracy, hand_outs.paces
+        )
         of_first = updates if quantity is state.quantities.first else of_first
         added += len(reports)
 
     arrival = hand_outs.arriving(batch.times[-1], arrival)
     outcomes = [Outcome.ACCEPTED] * len(kinds)
     for place, (found, row, time) in enumerate(zip(kinds, batch.rows, batch.times, strict=True)):
-        if found & kind.NEW:
+        if found == kind.NEW:
             hand_outs.answer(row, time, arrival)
-        elif found == kind.NO_ANSWER:
-            if _is_miss(state, row, batch.values[place]):
-                hand_outs.miss(row, min(time, arrival))
-        elif found & (kind.LATE | kind.OLD_NO_ANSWER):
-            outcomes[batch.order[place]] = Outcome.LATE
-            hand_outs.answer_late(row, time)
         else:
-            outcomes[batch.order[place]] = Outcome.DUPLICATE
+            outcome = _settle(state, found, row, time, arrival, batch.values[place])
+            outcomes[batch.order[place]] = outcome
     state.bound_history(added, batch.times[0])
+    for place in range(bisect.bisect_right(batch.times, state.dropped_until)):
+        if kinds[place] & (kind.NEW | kind.LATE | kind.CONFLICT):
+            outcomes[batch.order[place]] = Outcome.TOO_OLD
     return outcomes, of_first
 
 
 def correct(state: State, batch: Batch) -> list[bool]:
-    """Makes the usable values their locations' readings. Returns which items had one."""
+    """Makes the usable values their locations' readings. Returns which items are now kept."""
     applied = [False] * len(batch.rows)
     ids = state.locations.id
     for quantity, reports in batch.reports.items():
@@ -120,8 +126,12 @@ def correct(state: State, batch: Batch) -> list[bool]:
                 Readings.of(ids[list(rows)], times, values), ids, state.settings.accuracy
             )
             state.bound_history(len(usable), times[0])
-            for place in places:
+            for place, row in zip(places, rows, strict=True):
                 applied[batch.order[place]] = True
+                if state.hand_outs.cells.doubted_stamp[row] == batch.times[place]:
+                    state.hand_outs.cells.doubted_stamp[row] = math.nan
+    for place in range(bisect.bisect_right(batch.times, state.dropped_until)):
+        applied[batch.order[place]] = False
     return applied
 
 
@@ -162,6 +172,29 @@ def _by_quantity(values: list[Any]) -> dict[str | None, tuple[list[int], list[fl
             places.append(place)
             numbers.append(math.nan if number is None else float(number))
     return found
+
+
+def _settle(
+    state: State, found: int, row: int, time: float, arrival: float, value: Value
+) -> Outcome:
+    """Tells the hand-outs of an item that is more than a new reading, or less."""
+    hand_outs, outcome = state.hand_outs, Outcome.ACCEPTED
+    if found & kind.OVERTAKES:
+        hand_outs.cells.seen_at[row] = min(hand_outs.cells.seen_at[row], time)
+    if found & kind.NEW:
+        hand_outs.answer(row, time, arrival)
+    elif found & ~kind.OVERTAKES == kind.NO_ANSWER:
+        if _is_miss(state, row, value):
+            hand_outs.miss(row, min(time, arrival))
+    elif found & (kind.LATE | kind.OLD_NO_ANSWER):
+        outcome = Outcome.LATE
+        hand_outs.answer_late(row, time)
+    else:
+        outcome = Outcome.DUPLICATE
+    older = found & (kind.LATE | kind.CONFLICT)
+    if found & kind.SAME_STAMP or (older and clocks.may_be_unset(time)):
+        hand_outs.cells.doubted_stamp[row] = time
+    return Outcome.CONFLICT if found & kind.CONFLICT else outcome
 
 
 def _is_miss(state: State, row: int, value: Value) -> bool:

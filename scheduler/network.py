@@ -6,13 +6,12 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from scheduler import configuring, health, intake, migrations, stored
-from scheduler.columns import NEVER
+from scheduler import clocks, configuring, health, intake, migrations, stored
 from scheduler.evar import clamp
 from scheduler.field import Parameters
 from scheduler.grid import Grid
 from scheduler.intake import Outcome, Value
-from scheduler.planning import planner, wake_ups
+from scheduler.planning import demand, planner, wake_ups
 from scheduler.planning.plans import Plan
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Policy
@@ -160,7 +159,9 @@ class Network:
     ) -> list[Outcome]:
         """Takes items in time order, whatever their order here, and creates what they name.
 
-        `arrival` is when they came in, where that is known: no reading counts as fresher.
+        `arrival` is when they came in, where that is known: no reading counts as fresher. An
+        item that is stamped with its arrival becomes its location's newest, even after one that
+        a fast clock stamped later.
         """
         return self._observe(intake.prepare(self._state, locations, values, times), arrival)
 
@@ -180,22 +181,17 @@ class Network:
         found = chosen.history.record().between(time, time)
         return next(iter(found.value[found.id == state.locations.cells.id[row]].tolist()), None)
 
-    def newest_time(self, location: str) -> float:
-        """The latest stamp on anything that the location has sent; far back if there is none."""
-        if (row := self._state.locations.rows.get(location)) is None:
-            return NEVER
-        tables = (each.latest.cells for each in self._state.quantities.by_name.values())
-        return float(max(max(cells.time[row], cells.no_answer_time[row]) for cells in tables))
-
     def correct(self, location: str, value: Value, time: float) -> None:
         """Replaces or adds the location's reading at that time. It is believed, however wild."""
         if not self.correct_many([location], [value], [time])[0]:
+            if time <= self.dropped_until:
+                raise ValueError("the history is full, and starts after that; raise history_limit")
             raise ValueError(f"{value!r} counts as no answer; remove_readings removes a reading")
 
     def correct_many(
         self, locations: Sequence[str], values: Sequence[Value], times: Sequence[float]
     ) -> list[bool]:
-        """`correct` for many items. Returns which had a usable value; the others change nothing."""
+        """`correct` for many items. Returns which are now kept."""
         batch = intake.prepare(self._state, locations, values, times)
         self._observe(intake.newer_part(batch), math.inf)
         return intake.correct(self._state, batch)
@@ -332,12 +328,14 @@ class Network:
         quantity: str | None = None,
         above: float | None = None,
         below: float | None = None,
+        live: bool = False,
     ) -> Estimates:
         """What each location would read at `at`, from the readings before and after it.
 
-        `above` and `below` ask for chances, in place of any thresholds that are set.
+        `above` and `below` ask for chances, in place of any thresholds that are set. `live` says
+        that `at` is the present, so that readings which are stamped later came from a fast clock.
         """
-        return self.snapshot(at, locations, quantity, above, below).estimates(float(at))
+        return self.snapshot(at, locations, quantity, above, below).estimates(float(at), live)
 
     def series(
         self,
@@ -383,6 +381,25 @@ class Network:
         """The phase, the gateways and the usual pace."""
         phase = self.propose(self.request(at, 1, among=())).phase
         return summarise(self._state, self._state.quantities[quantity], phase)
+
+    def clock_faults(self) -> list[clocks.ClockFault]:
+        """Up to 100 locations whose clocks are stuck, reset or ahead.
+
+        >>> network = Network()
+        >>> _ = network.observe_many(["dock"] * 2, [4.0, 6.0], times=[60, 60])
+        >>> network.clock_faults()
+        [ClockFault(location='dock', fault='stuck', stamp=60.0)]
+        """
+        return clocks.faults(self._state)
+
+    def unmet_max_age(self) -> demand.UnmetMaxAge | None:
+        """What is lacking, if `max_age_seconds` asks for more polls than there are.
+
+        >>> nodes = [{"location": name, "max_age_seconds": 60} for name in "abc"]
+        >>> Network(nodes, k=1, step_seconds=60).unmet_max_age().k_needed
+        3
+        """
+        return demand.unmet_max_age(self._state)
 
     def present(self, now: float) -> float:
         """When to judge silence: `now`, unless gateways plan on the data's own clock."""

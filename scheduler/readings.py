@@ -21,6 +21,13 @@ class Verdict(IntEnum):
     STUCK = 2
 
 
+def is_usable(
+    values: NDArray[np.float64], bounds: tuple[float, float], missing_values: Sequence[float]
+) -> NDArray[np.bool_]:
+    """Which values are within the bounds, and are no code for a missing one."""
+    return (bounds[0] <= values) & (values <= bounds[1]) & ~np.isin(values, missing_values)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Readings:
     """Readings of one quantity. The arrays are equally long, and nobody writes to them.
@@ -74,6 +81,12 @@ class Readings:
     def believed(self) -> Self:
         """Those that screening let through."""
         return self[self.verdict == Verdict.BELIEVED] if self.verdict.any() else self
+
+    def usable(self, bounds: tuple[float, float], missing_values: Sequence[float]) -> Self:
+        """Those that `valid_range` and `missing_values` do not rule out."""
+        if not missing_values and bounds == (-np.inf, np.inf):
+            return self
+        return self[is_usable(self.value, bounds, missing_values)]
 
     def __len__(self) -> int:
         return len(self.id)

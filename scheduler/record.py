@@ -74,6 +74,11 @@ class Record:
         """The time of the oldest reading; NaN if there is none."""
         return float(self.blocks[0].readings.time[0]) if self.blocks else math.nan
 
+    @property
+    def until(self) -> float:
+        """The time of the newest reading; NaN if there is none."""
+        return self.blocks[-1].readings.time.item(-1) if self.blocks else math.nan
+
     def position(self, time: float, side: Literal["left", "right"] = "left") -> int:
         """How many readings are before `time` or, with "right", not after it."""
         find = bisect.bisect_left if side == "left" else bisect.bisect_right
@@ -95,22 +100,36 @@ class Record:
             yield block if whole else Block(block.readings[max(start - first, 0) : stop - first])
 
     def newest(
-        self, ids: NDArray[np.uint32], until: float = math.inf, believed: bool = False
+        self,
+        ids: NDArray[np.uint32],
+        until: float = math.inf,
+        select: Callable[[Readings], Readings] = lambda readings: readings,
     ) -> Readings:
-        """The last reading up to `until` of each of these locations that has one, by id."""
+        """Each location's last reading up to `until`, of those that `select` keeps, by id."""
         wanted = np.zeros(int(ids.max(initial=0)) + 2, np.bool_)
         wanted[ids] = True
         missing, stop, found = np.count_nonzero(wanted), self.position(until, "right"), []
         length = 4 * len(ids)
         while missing and stop > 0:
-            part = self[max(stop - length, 0) : stop]
-            part = (part.believed() if believed else part)[::-1]
+            part = select(self[max(stop - length, 0) : stop])[::-1]
             part = part[wanted.take(part.id, mode="clip")]
             found.append(part[np.unique(part.id, return_index=True)[1]])
             wanted[found[-1].id] = False
             missing, stop, length = missing - len(found[-1]), stop - length, 4 * length
         newest = Readings.join(found)
         return newest[newest.id.argsort()]
+
+    def values_at(self, wanted: Readings) -> NDArray[np.float64]:
+        """The kept value for the location and time of each of `wanted`; NaN where there is none."""
+        values = np.full(len(wanted), np.nan)
+        order, done = _keys(wanted).argsort(), 0
+        for index, share in self._share_out(wanted[order]) if self.blocks else ():
+            kept = self.blocks[index].readings
+            found = kept[np.minimum(_keys(kept).searchsorted(_keys(share)), len(kept) - 1)]
+            same = (found.time == share.time) & (found.id == share.id)
+            values[order[done : done + len(share)][same]] = found.value[same]
+            done += len(share)
+        return values
 
     def merged(self, new: Readings, replace: bool = False) -> "Record":
         """With `new` added. Of two of a location at one time the first stands, unless `replace`."""
@@ -175,10 +194,14 @@ def _first_key(block: Block) -> tuple[float, int]:
     return _key(block.readings, 0)
 
 
+def _keys(readings: Readings) -> NDArray[np.complex128]:
+    """Complex numbers sort by two keys in one stable pass, which is quick on sorted runs."""
+    return np.asarray(readings.time + 1j * readings.id)
+
+
 def _sorted_once(readings: Readings) -> Readings:
     """Sorted, and of several of one location at one time only the first."""
-    # Complex numbers sort by two keys in one stable pass, which is quick on sorted runs.
-    keys = readings.time + 1j * readings.id
+    keys = _keys(readings)
     order = keys.argsort(kind="stable")
     keys = keys[order]
     return readings[order[np.concatenate([[True], keys[1:] != keys[:-1]])]]

@@ -8,15 +8,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import health
+from scheduler import clocks, health
 from scheduler.columns import Array, Mask, Rows
 from scheduler.field import Prediction
 from scheduler.quantity.model import Model, Training
-from scheduler.readings import Verdict
+from scheduler.readings import Verdict, is_usable
 from scheduler.settings import FURTHEST_TIME
 from scheduler.state import State
 
 UNKNOWN_STEP_SECONDS = 3600.0
+CLOCK_GROUPS = 16
+"""Locations whose clocks are about equally fast are estimated together, in so many groups."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,11 +68,16 @@ class Snapshot:
     rows: Rows
     locations: list[str]
     newest: Array
+    """The stamp of each location's newest reading; NaN if there is none."""
+    arrived_at: Array
+    """When that reading came in; NaN where that is not known."""
     status: NDArray[np.object_]
     above: Array | None
     below: Array | None
     history_since: float
     """The time of the network's oldest kept reading; NaN if there is none."""
+    series_since: float
+    """The same, but for readings that an unset clock stamped."""
     step_seconds: float
     """The network's setting, or else the usual time between two readings of a location."""
 
@@ -103,10 +110,12 @@ class Snapshot:
             rows=rows,
             locations=names.copy() if locations is None else [names[row] for row in rows],
             newest=np.where(chosen.reported(), chosen.latest.time, np.nan)[rows],
+            arrived_at=chosen.latest.arrived_at[rows],
             status=health.statuses(state, chosen, at)[rows],
             above=threshold("above", above),
             below=threshold("below", below),
             history_since=state.history_since(),
+            series_since=clocks.series_since(state),
             step_seconds=state.settings.step_seconds or _rounded(chosen.beliefs.usual_gap),
         )
 
@@ -116,18 +125,28 @@ class Snapshot:
         return self.model.training
 
     def estimates(self, at: float, live: bool = False) -> Estimates:
-        """From the readings before and after `at`. With `live`, none counts as being after."""
+        """From the readings before and after `at`.
+
+        With `live`, `at` is the present. No reading is then after it, however fast its clock.
+        """
         check_time(at, "at")
-        found = self.model.field.estimate(self.rows, at)
-        age = np.maximum(at - self.newest, 0.0)
-        if not live and (earlier := self.newest > at).any():
-            ids = self.model.evidence.ids[self.rows[earlier]]
-            before = self.model.evidence.record.newest(ids, until=at)
-            ages = np.full(len(ids), np.nan)
-            ages[ids.searchsorted(before.id)] = at - before.time
-            age[earlier] = ages
-        figures = found.estimate, found.sd, found.low, found.high
-        return Estimates(at, self.locations, *figures, age, self.status, *self._chances(found))
+        taken = np.minimum(self.newest, np.fmin(self.arrived_at, at) if live else at)
+        age, lead = at - taken, np.fmax(self.newest - taken, 0.0)
+        if live and lead.any():
+            figures = self._figures_by_own_clocks(at, lead)
+        else:
+            figures = self._figures(at)
+            if (earlier := lead > 0).any():
+                evidence = self.model.evidence
+                ids = evidence.ids[self.rows[earlier]]
+                before = evidence.record.newest(ids, until=at, select=evidence.usable)
+                ages = np.full(len(ids), np.nan)
+                ages[ids.searchsorted(before.id)] = at - before.time
+                age[earlier] = ages
+        estimate, sd, low, high, above, below = figures
+        return Estimates(
+            at, self.locations, estimate, sd, low, high, age, self.status, above, below
+        )
 
     def series(self, times: Array, columns: slice = slice(None)) -> Series:
         """Estimates at each of `times`, for these of the locations."""
@@ -158,12 +177,28 @@ class Snapshot:
                     "time": part.time,
                     "location": names[ids.searchsorted(part.id)],
                     "value": part.value,
-                    "believed": part.verdict == Verdict.BELIEVED,
+                    "believed": (part.verdict == Verdict.BELIEVED)
+                    & is_usable(part.value, evidence.bounds, evidence.missing_values),
                     "id": part.id,
                 }
 
+    def _figures(self, at: float, columns: slice | Rows = slice(None)) -> list[Any]:
+        found = self.model.field.estimate(self.rows[columns], at)
+        return [found.estimate, found.sd, found.low, found.high, *self._chances(found, columns)]
+
+    def _figures_by_own_clocks(self, now: float, lead: Array) -> list[Any]:
+        """Each location at the time that its own clock shows now, or just after."""
+        groups = np.ceil(lead * (CLOCK_GROUPS / lead.max()))
+        members = [(groups == group).nonzero()[0] for group in np.unique(groups)]
+        parts = [self._figures(now + lead[columns].max(), columns) for columns in members]
+        order = np.concatenate(members).argsort()
+        return [
+            None if pieces[0] is None else np.concatenate(pieces)[order]
+            for pieces in zip(*parts, strict=True)
+        ]
+
     def _chances(
-        self, found: Prediction, columns: slice = slice(None)
+        self, found: Prediction, columns: slice | Rows
     ) -> tuple[Array | None, Array | None]:
         return (
             None if self.above is None else found.chance_above(self.above[columns]),

@@ -31,7 +31,8 @@ NETWORK = _names("history_limit untrimmed")
 LOCATIONS = _names("id lat lon enabled weight min_interval_seconds max_age_seconds next_id")
 HAND_OUTS = _names(
     "handed_at asked_at asked_by waiting unanswered latency seen_at first_time late_time "
-    "wake_at woke_at slept_unheard total overdue_streak live latest wake_ups",
+    "doubted_stamp wake_at slept_at woke_at slept_unheard total overdue_streak live latest "
+    "wake_ups",
     hand_outs="count",
     turn="last_list",
     heard_turn="heard_list",
@@ -43,13 +44,14 @@ ROUND = _names("started polls reach gaps seconds_per_poll", turn="number")
 REQUEST = _names("at k gateway among live")
 PICK = _names("location score evar reason age_seconds")
 QUANTITIES = _names("named declared")
-LATEST = _names("value time readings no_answer_time missed unusable_value")
+LATEST = _names("value time arrived_at longest_gap readings no_answer_time missed unusable_value")
 THRESHOLDS = _names("above below")
 BELIEFS = _names(
     "mean mean_time alpha beta rate gap anomaly follow revert prior_rate drift_weight rate_cap "
     "unsettled young_readings warm swing swing_ceiling doubt doubt_time odd_gap repeats stillness "
     "stuck shift centre spread usual_rate usual_gap usual_swing usual_repeats leeway outage_jump "
-    "zero_row read_count warm_count repeating_count informed evidence unpooled pool_after",
+    "zero_row read_count warm_count repeating_count informed evidence unpooled pool_after "
+    "burst_seconds",
     patience="due_cycles",
 )
 
@@ -75,6 +77,7 @@ def save(state: State, memory: Columns | None) -> dict[str, Any]:
                 "latest": _get(quantity.latest, LATEST),
                 "beliefs": _get(quantity.beliefs, BELIEFS),
                 "thresholds": _get(quantity.thresholds, THRESHOLDS),
+                "superseded": save_record(quantity.history.superseded),
             }
             for name, quantity in state.quantities.by_name.items()
         ],
@@ -109,7 +112,8 @@ def load(saved: dict[str, Any], records: list[Record]) -> State:
         _set(quantity.latest, LATEST, part["latest"], size)
         _set(quantity.beliefs, BELIEFS, part["beliefs"], size)
         _set(quantity.thresholds, THRESHOLDS, part["thresholds"], size)
-        quantity.history = History(record)
+        superseded = load_record(part["superseded"]) if "superseded" in part else None
+        quantity.history = History(record, superseded)
     _set(state.quantities, QUANTITIES, saved["naming"])
     state.quantities.adopt(by_name)
     return state

@@ -27,6 +27,12 @@ class Evidence:
     doubt_value: Array
     """The newest reading, if that is suspect and unconfirmed."""
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    missing_values: tuple[float, ...] = ()
+    """The record may hold these codes, and readings outside `bounds`. Neither is evidence."""
+
+    def usable(self, readings: Readings) -> Readings:
+        """Those of the record's readings that the settings do not rule out."""
+        return readings.usable(self.bounds, self.missing_values)
 
 
 def find(ids: NDArray[np.uint32], wanted: NDArray[np.uint32]) -> tuple[Rows, Mask]:

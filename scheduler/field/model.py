@@ -1,6 +1,7 @@
 """Estimates of every location at any time, from the parameters and the readings near that time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from scheduler.field.parameters import Parameters
 from scheduler.field.patches import KEPT, patches_of
 from scheduler.field.prediction import Prediction
 from scheduler.field.window import Window
-from scheduler.readings import Readings, Verdict
+from scheduler.readings import Readings, Verdict, is_usable
 
 FEWEST, EACH, MOST = 72, 3, 144
 """A window holds so many readings for each location, within these bounds."""
@@ -67,8 +68,9 @@ class Field:
         if record.position(times.item(0), "right") < self._end:
             start = record.position(times[0])
             readings = record[start : record.position(times[-1], "right")]
-            _enter(readings.believed(), evidence.ids[rows], times, reading)
-            if len(suspect := readings[readings.verdict == Verdict.SUSPECT]):
+            usable = evidence.usable(readings)
+            _enter(usable.believed(), evidence.ids[rows], times, reading)
+            if len(suspect := usable[usable.verdict == Verdict.SUSPECT]):
                 _enter(suspect, evidence.ids[rows], times, moments[4])
             positions = start + readings.time.searchsorted(times, "right")
             middles = positions - (positions + record.dropped) % self._segment + self._segment // 2
@@ -110,6 +112,10 @@ class Field:
                 older = older[evidence.last_time[older].argsort(kind="stable")]
                 last = evidence.ids[older], evidence.last_time[older], evidence.last_value[older]
                 readings = Readings.join([Readings.of(*last), readings])
+            usable = is_usable(readings.value, evidence.bounds, evidence.missing_values)
+            readings = replace(
+                readings, verdict=np.where(usable, readings.verdict, Verdict.SUSPECT)
+            )
             self._tracks[length] = Tracks(readings, evidence.ids, start - len(older))
         return self._tracks[length]
 

@@ -14,10 +14,12 @@ from scheduler.state import State
 class Calendar:
     """`unrecorded` has the wake-ups, by row, that are about to be handed out."""
 
-    def __init__(self, state: State, at: float, step: float, unrecorded: Mapping[int, float]):
+    def __init__(
+        self, state: State, row: int, at: float, step: float, unrecorded: Mapping[int, float]
+    ) -> None:
         self._state, self._at, self._step = state, at, step
-        # The nearest, so that a node that woke a little early is not woken again at once.
-        self._now = math.floor(at / step + 0.5)
+        # A node that woke early counts from the step that it was promised, or else the nearest.
+        self._now = math.floor(max(at, state.hand_outs.cells.woke_at[row]) / step + 0.5)
         self._wake_at = state.hand_outs.wake_at
         if unrecorded:
             self._wake_at = self._wake_at.copy()
@@ -30,7 +32,9 @@ class Calendar:
 
     def reports(self, rows: Rows | slice) -> Array:
         """The step in which each is to report, or else last did."""
-        times = np.maximum(self._wake_at[rows], self._state.hand_outs.seen_at[rows])
+        hand_outs = self._state.hand_outs
+        last = np.maximum(hand_outs.seen_at[rows], hand_outs.woke_at[rows])
+        times = np.maximum(self._wake_at[rows], last)
         return np.asarray(np.rint(times / self._step) - self._now)
 
     def limits(self, row: int) -> tuple[int, int]:
@@ -66,7 +70,9 @@ class Calendar:
     def room(self, first: int, polls: int, keep_reserved: bool = True) -> tuple[Rows, Rows]:
         """The steps from `first` on that have room, and how much, until it adds up to `polls`."""
         hand_outs, k = self._state.hand_outs, self._state.settings.k
-        start, times = self.time_of(first) - TICK, self._wake_at
+        start = self.time_of(first) - TICK
+        # A wake-up that was used early still takes its poll.
+        times = np.concatenate([self._wake_at, hand_outs.woke_at[hand_outs.woke_at >= start]])
         if hand_outs.latest >= start:  # a list may have been handed out ahead of time
             times = np.concatenate([times, hand_outs.handed_at])
         if keep_reserved and len(self._reserved):

@@ -56,7 +56,7 @@ def propose(
     locations, hand_outs = state.locations, state.hand_outs
     row, k, step = _row(state, request), state.settings.k, planner.step_seconds(state)
     promised = {_row(state, it.request): it.wake_at for it in unrecorded if it.wake_at is not None}
-    calendar = Calendar(state, request.at, step, promised)
+    calendar = Calendar(state, row, request.at, step, promised)
     stride = -(-locations.size // MOST_COMPARED)
     rows, own = slice(row % stride, None, stride), row // stride
 

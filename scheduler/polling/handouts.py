@@ -23,6 +23,8 @@ MOST_DOUBLINGS = 3
 SHORTEST_CYCLE = 1e-9
 OVERTAKEN_SECONDS = 60.0
 """A report may take another road than the request for a wake-up, and arrive this much later."""
+TIMER_ERROR = 0.25
+"""A node that wakes early by less than this share of its sleep has used its wake-up."""
 
 
 class Holds(NamedTuple):
@@ -57,8 +59,12 @@ class HandOuts(Columns):
     """The stamp of the location's first reading."""
     late_time: Array = column(math.nan)
     """The stamp of a late reading that came in place of an answer: a sign of a reset clock."""
+    doubted_stamp: Array = column(math.nan)
+    """A stamp since the newest reading that a stuck or unset clock may have given."""
     wake_at: Array = column(NEVER)
     """When a sleeper is to report, until it does."""
+    slept_at: Array = column(math.nan)
+    """When it was told so."""
     woke_at: Array = column(NEVER)
     """When its last wake-up was spent: as promised, or sooner."""
     slept_unheard: Array = column(NEVER)
@@ -96,6 +102,7 @@ class HandOuts(Columns):
     def answer(self, row: int, time: float, arrival: float) -> None:
         """A new, usable reading came in."""
         cells = self.cells
+        cells.doubted_stamp[row] = math.nan
         if cells.first_time[row] == NEVER:
             cells.first_time[row] = time
         if self.wake_ups:
@@ -115,8 +122,10 @@ class HandOuts(Columns):
     def _end_sleep(self, row: int, time: float) -> None:
         cells = self.cells
         overtaken = 0 <= cells.slept_unheard[row] - time < OVERTAKEN_SECONDS
-        if cells.wake_at[row] > NEVER and not overtaken:
-            cells.handed_at[row] = cells.woke_at[row] = min(cells.wake_at[row], time)
+        if (promised := cells.wake_at[row]) > NEVER and not overtaken:
+            on_time = promised - time < TIMER_ERROR * (promised - cells.slept_at[row])
+            cells.handed_at[row] = min(promised, time)
+            cells.woke_at[row] = promised if on_time else min(promised, time)
             cells.wake_at[row] = NEVER
 
     def _end_wait(self, row: int, time: float, arrival: float) -> None:
@@ -248,7 +257,7 @@ class HandOuts(Columns):
         cells.slept_unheard[row] = request.at if unheard else NEVER
         self._count(request, [row])
         self.wake_ups += 1
-        cells.wake_at[row] = wake_at
+        cells.wake_at[row], cells.slept_at[row] = wake_at, request.at
 
     def record(self, schedule: Schedule, settings: Settings) -> None:
         """Remembers a list as handed out."""

@@ -54,6 +54,8 @@ class Beliefs(Columns):
     doubt_time: Array = column(math.nan)
     odd_gap: Array = column()
     """The last gap, if it was far from the usual."""
+    burst_seconds: Array = column()
+    """How long the gaps have been far shorter than usual."""
     repeats: Array = column()
     stillness: Array = column()
     """Repeats while most of the network moved, less those while it did not."""

@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,7 @@ from scheduler.record import Record
 
 LEAST_MERGED = 20_000
 """Readings wait until they are this many, and an eighth of the record: a merge may copy it all."""
+MOST_SUPERSEDED = 10_000
 
 
 class History:
@@ -20,8 +22,10 @@ class History:
     A finding's `row` holds the location's id here.
     """
 
-    def __init__(self, record: Record | None = None) -> None:
+    def __init__(self, record: Record | None = None, superseded: Record | None = None) -> None:
         self._record = Record() if record is None else record
+        self.superseded = Record() if superseded is None else superseded
+        """The latest readings that were replaced or moved, as sent. They identify a resend."""
         self._waiting = array("d")
         self._findings: list[Finding] = []
 
@@ -66,12 +70,23 @@ class History:
 
     def replace(self, readings: Readings) -> None:
         """Adds readings, in place of any of the same location and time."""
-        self._record = self.record().merged(readings, replace=True)
+        old = Readings.of(readings.id, readings.time, self.record().values_at(readings))
+        self._supersede(old[~np.isnan(old.value) & (old.value != readings.value)])
+        self._record = self._record.merged(readings, replace=True)
+
+    def move(self, readings: Readings, times: NDArray[np.float64]) -> None:
+        """Gives new times to a location's last readings."""
+        self.remove(readings.id.item(0), since=readings.time.item(0))
+        self._record = self._record.merged(replace(readings, time=times))
+        self._supersede(readings)
 
     def remove(self, location_id: int, since: float = -math.inf, until: float = math.inf) -> int:
         """Removes a location's readings. Returns how many there were."""
         before = self.record()
-        self._record = before.without(lambda kept: kept.id == location_id, since, until)
+        self._record, self.superseded = (
+            each.without(lambda kept: kept.id == location_id, since, until)
+            for each in (before, self.superseded)
+        )
         return len(before) - len(self._record)
 
     def drop_until(self, time: float, counted: bool) -> None:
@@ -80,6 +95,11 @@ class History:
         after = before.without(lambda kept: kept.time <= time, until=time)
         dropped = len(before) - len(after) if counted else 0
         self._record = Record(after.blocks, before.dropped + dropped)
+        self.superseded = self.superseded.without(lambda kept: kept.time <= time, until=time)
+
+    def _supersede(self, readings: Readings) -> None:
+        if len(readings):
+            self.superseded = Record().merged(self.superseded.merged(readings)[-MOST_SUPERSEDED:])
 
 
 def _judged(readings: Readings, findings: list[Finding]) -> Readings:

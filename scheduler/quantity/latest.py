@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from scheduler.columns import NEVER, Array, Columns, column
 
 
@@ -10,12 +12,20 @@ class Latest(Columns):
 
     value: Array = column(math.nan)
     time: Array = column(NEVER)
+    arrived_at: Array = column(math.nan)
+    """When it came in, where that is known. A fast clock stamps a reading later than that."""
+    longest_gap: Array = column()
+    """The longest recent wait for a new reading."""
     readings: Array = column()
     no_answer_time: Array = column(NEVER)
     missed: Array = column()
     """Whether a report without a usable value has come since the newest reading."""
     unusable_value: Array = column(math.nan)
     """What the last such report held: a code or a value out of range; NaN for a null."""
+
+    def taken_at(self) -> Array:
+        """When each newest reading was taken: as stamped, but no later than it came in."""
+        return np.asarray(np.fmin(self.time, self.arrived_at))
 
 
 class Thresholds(Columns):

@@ -24,14 +24,17 @@ class Training:
         ids, positions = evidence.ids[known], evidence.positions[known]
         content = "".join(block.digest for block in blocks).encode()
         content += ids.tobytes() + np.nan_to_num(positions, nan=np.inf).tobytes()
+        rules = evidence.bounds, evidence.missing_values
+        content += repr(rules).encode()
         self.key = f"{field.VERSION}-{digest(content)}"
         self.parameters: Parameters | None = None
-        self._job = blocks, ids, positions
+        self._job = blocks, rules, ids, positions
 
     def learn(self) -> Parameters:
         """Does the job, without keeping its result."""
-        blocks, ids, positions = self._job
-        return field.learn(Readings.join([block.readings for block in blocks]), ids, positions)
+        blocks, rules, ids, positions = self._job
+        readings = Readings.join([block.readings for block in blocks])
+        return field.learn(readings.usable(*rules), ids, positions)
 
 
 class Model:
@@ -41,7 +44,8 @@ class Model:
         self.evidence = evidence
         span = field.training_span(evidence.record)
         # While these stay the same, so does the training's key, which is dearer to work out.
-        self._basis = evidence.record.lineage, span, evidence.positions.tobytes()
+        rules = evidence.bounds, evidence.missing_values
+        self._basis = evidence.record.lineage, span, evidence.positions.tobytes(), rules
         same = earlier is not None and earlier._basis == self._basis
         self.training: Training = earlier.training if earlier and same else Training(evidence, span)
         if earlier and earlier.training.key == self.training.key:

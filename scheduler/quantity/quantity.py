@@ -2,22 +2,27 @@
 
 import math
 from collections.abc import Callable
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
 
 from scheduler.columns import NEVER, Array, Columns, Mask, Rows
 from scheduler.field import Evidence
-from scheduler.quantity import pooling, screening, update
+from scheduler.quantity import fast_clocks, pooling, screening, update
 from scheduler.quantity.beliefs import Beliefs
 from scheduler.quantity.history import History
 from scheduler.quantity.latest import Latest, Thresholds
 from scheduler.quantity.model import Model
 from scheduler.quantity.screening import Finding
-from scheduler.quantity.tuning import OVERDUE_CYCLES
+from scheduler.quantity.tuning import (
+    BURST_GAP,
+    LONGEST_GAP_FADE,
+    LONGEST_GAP_GROWTH,
+    OVERDUE_CYCLES,
+)
 from scheduler.quantity.update import Update
-from scheduler.readings import Readings, Verdict
+from scheduler.readings import Readings, Verdict, is_usable
 from scheduler.settings import QuantitySettings
 
 Report = tuple[int, int, float, float]
@@ -25,6 +30,10 @@ Report = tuple[int, int, float, float]
 
 # What a report turned out to be. An item with several values may be several of these.
 NEW, LATE, DUPLICATE, NO_ANSWER, OLD_NO_ANSWER = 1, 2, 4, 8, 16
+CONFLICT, SAME_STAMP = 32, 64
+"""Another value is kept for its time; and that time is the location's newest."""
+OVERTAKES = 128
+"""It came after readings that a fast clock had stamped later, and those were moved before it."""
 
 
 class Quantity:
@@ -47,8 +56,7 @@ class Quantity:
     def configure(self, settings: QuantitySettings) -> None:
         """Takes new settings."""
         self.settings = settings
-        low, high = settings.valid_range or (None, None)
-        self.bounds = -math.inf if low is None else low, math.inf if high is None else high
+        self.bounds = _bounds(settings)
         self._missing = frozenset([*settings.missing_values, -math.inf, math.inf])
         self.changed()
 
@@ -56,51 +64,43 @@ class Quantity:
         """Whether a value is a reading, and not a way of saying that there is none."""
         return self.bounds[0] <= value <= self.bounds[1] and value not in self._missing
 
+    def usable(self, readings: Readings) -> Readings:
+        """Those of the kept readings that the settings do not rule out."""
+        return readings.usable(self.bounds, self.settings.missing_values)
+
     def observe(
         self,
         reports: list[Report],
         kinds: list[int],
-        ids: Any,
+        ids: Array,
         waits: dict[int, float],
+        arrival: float,
         accuracy: float,
         paces: Callable[[], Array | None],
     ) -> list[Update]:
         """Takes reports in time order, and notes in `kinds` what each was. Returns the new ones.
 
-        `waits` are the seconds from a polled location's last reading to its poll.
+        `waits` are the seconds from a polled location's last reading to its poll. `arrival` is
+        NaN where it is not known.
         """
-        cells = self.latest.cells
-        times, values, counts, missed = cells.time, cells.value, cells.readings, cells.missed
-        (low, high), missing = self.bounds, self._missing
-        updates: list[Update] = []
-        kept: list[float] = []
-        late = []
-        for place, row, time, value in reports:
-            elapsed = time - times[row]
-            if not low <= value <= high or value in missing:
-                kinds[place] |= self._no_answer(row, time, value)
-            elif elapsed > 0.0:
-                kinds[place] |= NEW
-                times[row], values[row], missed[row] = time, value, 0.0
-                counts[row] += 1.0
-                if row in waits:
-                    # A device's clock may crawl, but the time between its polls has still passed.
-                    elapsed = max(elapsed, waits.pop(row))
-                updates.append((row, time, value, elapsed))
-                kept += (ids[row], time, value, 0.0)
-            elif elapsed:
-                kinds[place] |= LATE
-                late.append((row, time, value))
-            else:
-                kinds[place] |= DUPLICATE
-
-        findings = update.learn(self.beliefs, updates, accuracy, paces)
-        self.history.add(kept, findings and _by_id(findings, ids))
-        if late:
-            rows, late_times, late_values = zip(*late, strict=True)
-            readings = Readings.of([ids[row] for row in rows], late_times, late_values)
-            self.history.add_late(readings, _by_id(update.screen_late(self.beliefs, late), ids))
         self._model_is_current = False
+        superseded = self.history.superseded
+        if superseded.blocks and reports and reports[0][2] <= superseded.until:
+            reports = self._without_resends(reports, kinds, ids)
+        updates, old = self._take_newer(reports, kinds, ids, waits, arrival, accuracy, paces)
+        if not old:
+            return updates
+
+        overtaking = fast_clocks.overtaking(self.latest, self.history, reports, ids, arrival)
+        if overtaking:
+            for row, time in overtaking.items():
+                fast_clocks.move_before(self.latest, self.history, row, int(ids[row]), time)
+            self._follow_history(np.array(sorted(overtaking)), ids, accuracy)
+            for place, row, _, _ in old:
+                kinds[place] |= OVERTAKES if row in overtaking else 0
+            more, old = self._take_newer(old, kinds, ids, waits, arrival, accuracy, paces)
+            updates += more
+        self._take_older(old, kinds, ids)
         return updates
 
     def correct(self, readings: Readings, ids: Array, accuracy: float) -> None:
@@ -121,6 +121,25 @@ class Quantity:
             self._follow_history(np.array([row]), ids, accuracy)
         self.changed()
         return removed
+
+    def follow_settings(self, before: QuantitySettings, ids: Array, accuracy: float) -> None:
+        """Brings each location's newest reading and belief in line with new settings.
+
+        The history stays whole, so a reading that is no longer ruled out counts again.
+        """
+        rules = [(_bounds(each), each.missing_values) for each in (before, self.settings)]
+        if rules[0] == rules[1]:
+            return
+
+        def differs(values: Array) -> Mask:
+            return np.asarray(is_usable(values, *rules[0]) != is_usable(values, *rules[1]))
+
+        affected = differs(self.latest.value) | differs(self.beliefs.mean)
+        for block in self.history.record().blocks:
+            readings = block.readings[differs(block.readings.value)]
+            rows = ids.searchsorted(readings.id)
+            affected[rows[~(readings.time < self.beliefs.mean_time[rows])]] = True
+        self._follow_history(affected.nonzero()[0], ids, accuracy)
 
     def pool_if_stale(self, paces: Callable[[], Array | None]) -> None:
         """While gateways are asking, the network's figures lag by a few cycles at most."""
@@ -162,17 +181,101 @@ class Quantity:
                 doubt_time=np.where(doubted, latest.time, np.nan),
                 doubt_value=np.where(doubted, latest.value, np.nan),
                 bounds=self.bounds,
+                missing_values=self.settings.missing_values,
             )
             self._model = Model(evidence, self._model)
             self._model_is_current = True
         return self._model
 
-    def _no_answer(self, row: int, time: float, value: float) -> int:
+    def _without_resends(self, reports: list[Report], kinds: list[int], ids: Array) -> list[Report]:
+        """Leaves out resends of readings that have since been corrected or moved."""
+        sent = _readings(reports, ids)
+        resent = self.history.superseded.values_at(sent) == sent.value
+        for place, _, _, _ in compress(reports, resent):
+            kinds[place] |= DUPLICATE
+        return list(compress(reports, ~resent))
+
+    def _take_newer(
+        self,
+        reports: list[Report],
+        kinds: list[int],
+        ids: Array,
+        waits: dict[int, float],
+        arrival: float,
+        accuracy: float,
+        paces: Callable[[], Array | None],
+    ) -> tuple[list[Update], list[Report]]:
+        """Returns the new readings, and the reports from before their location's newest."""
+        cells, id_of = self.latest.cells, ids.data
+        times, values, counts, missed = cells.time, cells.value, cells.readings, cells.missed
+        arrivals, longest_gaps = cells.arrived_at, cells.longest_gap
+        (low, high), missing, no_answer_times = self.bounds, self._missing, cells.no_answer_time
+        updates: list[Update] = []
+        kept: list[float] = []
+        old, answered_again = [], []
+        for report in reports:
+            place, row, time, value = report
+            elapsed = time - times[row]
+            if elapsed < 0.0:
+                old.append(report)
+                continue
+            if not low <= value <= high or value in missing:
+                kinds[place] |= self._no_answer(row, time, value, arrival)
+                continue
+            if not elapsed:
+                kinds[place] |= DUPLICATE if value == values[row] else CONFLICT | SAME_STAMP
+                continue
+            kinds[place] |= NEW
+            # A logger that uploads now and then, or late, is awaited for longer than its gaps.
+            delayed = arrival > time and arrival - arrivals[row] > 0.5 * elapsed
+            gap, longest = arrival - times[row] if delayed else elapsed, longest_gaps[row]
+            faded = longest - LONGEST_GAP_FADE * elapsed
+            if gap < faded:
+                longest_gaps[row] = faded
+            elif gap < LONGEST_GAP_GROWTH * longest or (longest < BURST_GAP and times[row] > NEVER):
+                longest_gaps[row] = gap
+            else:
+                longest_gaps[row] = LONGEST_GAP_GROWTH * longest
+            times[row], values[row], arrivals[row], missed[row] = time, value, arrival, 0.0
+            counts[row] += 1.0
+            if row in waits:
+                # A device's clock may crawl, but the time between its polls has still passed.
+                elapsed = max(elapsed, waits.pop(row))
+            updates.append((row, time, value, elapsed))
+            kept += (id_of[row], time, value, 0.0)
+            if time <= no_answer_times[row]:
+                answered_again.append(report)
+
+        if answered_again:  # a reading that the settings rule out may be kept for that time
+            self.history.replace(_readings(answered_again, ids))
+        findings = update.learn(self.beliefs, updates, accuracy, paces)
+        self.history.add(kept, findings and _by_id(findings, ids))
+        return updates, old
+
+    def _take_older(self, reports: list[Report], kinds: list[int], ids: Array) -> None:
+        """Keeps the readings for whose time there is none yet. They move no belief."""
+        late = []
+        for report in reports:
+            if self.is_usable(report[3]):
+                late.append(report)
+            else:
+                kinds[report[0]] |= OLD_NO_ANSWER
+        if not late:
+            return
+        readings = _readings(late, ids)
+        findings = update.screen_late(self.beliefs, [report[1:] for report in late])
+        self.history.add_late(readings, _by_id(findings, ids))
+        kept = self.history.record().values_at(readings) == readings.value
+        for (place, _, _, _), is_kept in zip(late, kept.tolist(), strict=True):
+            kinds[place] |= LATE if is_kept else CONFLICT
+
+    def _no_answer(self, row: int, time: float, value: float, arrival: float) -> int:
         cells = self.latest.cells
         newest = max(cells.time[row], cells.no_answer_time[row])
         if time <= newest:
             return DUPLICATE if time == newest else OLD_NO_ANSWER
-        cells.no_answer_time[row], cells.missed[row] = time, 1.0
+        # A stamp that is ahead must not make the next failures look old.
+        cells.no_answer_time[row], cells.missed[row] = arrival if arrival < time else time, 1.0
         cells.unusable_value[row] = value if math.isfinite(value) else math.nan
         return NO_ANSWER
 
@@ -183,12 +286,19 @@ class Quantity:
             return
         record, latest = self.history.record(), self.latest.cells
         wanted = ids[rows].astype(np.uint32)
-        believed = _last_by_id(record.newest(wanted, believed=True))
-        newest = _last_by_id(record.newest(wanted))
+        believed = _last_by_id(record.newest(wanted, select=lambda it: self.usable(it.believed())))
+        newest = _last_by_id(record.newest(wanted, select=self.usable))
+        last_kept = _last_by_id(record.newest(wanted))
         updates: list[Update] = []
         cleared = []
         for row, location_id in zip(rows.tolist(), wanted.tolist(), strict=True):
             latest.time[row], latest.value[row] = newest.get(location_id, (NEVER, math.nan))
+            time, value = last_kept.get(location_id, (NEVER, math.nan))
+            if time > latest.time[row]:  # the settings rule it out, so it was no answer
+                latest.no_answer_time[row] = max(latest.no_answer_time[row], time)
+                latest.missed[row], latest.unusable_value[row] = 1.0, value
+            elif time >= latest.no_answer_time[row]:
+                latest.missed[row] = 0.0
             since, value = believed.get(location_id, (NEVER, math.nan))
             if since == NEVER:
                 self.beliefs.reset(row)
@@ -196,12 +306,22 @@ class Quantity:
                 screening.believe(self.beliefs, row, since, value)
             if since < latest.time[row]:
                 later = record.between(math.nextafter(since, math.inf), latest.time[row])
-                later = later[later.id == location_id]
+                later = self.usable(later[later.id == location_id])
                 gaps = np.diff(later.time, prepend=since).tolist()
                 updates += zip(repeat(row), later.time.tolist(), later.value.tolist(), gaps)
-                cleared.append(Finding(row, since, latest.time[row], Verdict.BELIEVED))
+                cleared += [Finding(row, at, at, Verdict.BELIEVED) for at in later.time.tolist()]
         findings = update.learn(self.beliefs, updates, accuracy)
         self.history.add([], _by_id(cleared + findings, ids))
+
+
+def _bounds(settings: QuantitySettings) -> tuple[float, float]:
+    low, high = settings.valid_range or (None, None)
+    return -math.inf if low is None else low, math.inf if high is None else high
+
+
+def _readings(reports: list[Report], ids: Array) -> Readings:
+    _, rows, times, values = zip(*reports, strict=True)
+    return Readings.of(ids[list(rows)], times, values)
 
 
 def _by_id(findings: list[Finding], ids: Any) -> list[Finding]:

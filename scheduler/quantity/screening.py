@@ -11,10 +11,12 @@ import numpy as np
 from scheduler.evar import clamp
 from scheduler.quantity.beliefs import Beliefs
 from scheduler.quantity.tuning import (
+    BURST_GAP,
     GAP_STEP,
     LIVELY,
     LIVELY_SWING_MEMORY,
     LONG_STILL,
+    NEW_PACE_SECONDS,
     ODD_PACE,
     OVERDUE_CYCLES,
     RATE_CAP,
@@ -102,7 +104,8 @@ def screen(
     cells.unsettled[row] = (
         doubted or lively or not moved or readings <= WARM_UP_MOST or cells.odd_gap[row] > 0
     )
-    return None if outage or change is None else (change, elapsed)
+    # Neither an outage nor a burst says how fast the location changes.
+    return None if outage or cells.odd_gap[row] or change is None else (change, elapsed)
 
 
 def believe(beliefs: Beliefs, row: int, time: float, value: float) -> None:
@@ -114,18 +117,27 @@ def believe(beliefs: Beliefs, row: int, time: float, value: float) -> None:
 
 
 def _follow_pace(beliefs: Beliefs, row: int, elapsed: float) -> bool:
-    """Tracks the location's gap. Returns whether this one is an outage, which teaches nothing."""
+    """Tracks the location's gap. Returns whether this one is an outage."""
     cells = beliefs.cells
     gap = cells.gap[row] or beliefs.usual_gap or elapsed
     before, cells.odd_gap[row] = cells.odd_gap[row], 0.0
     if gap / ODD_PACE < elapsed < gap * ODD_PACE:
         cells.gap[row] = gap + GAP_STEP * (elapsed - gap)
         return False
-    if not before or (before > gap) != (elapsed > gap):
+    longer = elapsed > gap
+    again = before > 0 and (before > gap) == longer
+    if longer:
+        new_pace = again or gap < BURST_GAP
+    else:
+        # A backlog that is delivered at once is soon over, while a faster pace goes on.
+        lasted = cells.burst_seconds[row] = elapsed + (cells.burst_seconds[row] if again else 0.0)
+        new_pace = again and lasted >= min(gap, NEW_PACE_SECONDS)
+    if not new_pace:
         cells.gap[row], cells.odd_gap[row] = gap, elapsed
-        return bool(elapsed > gap)
-    # Twice in a row is a new pace. The old rate stays, as a few gaps' worth of evidence.
-    cells.gap[row] = gap = min(before, elapsed) if elapsed > gap else max(before, elapsed)
+        return bool(longer)
+    # The old rate stays, as a few gaps' worth of evidence.
+    before = before if again else elapsed
+    cells.gap[row] = gap = min(before, elapsed) if longer else max(before, elapsed)
     if (excess := cells.beta[row] / (WARM_UP_LEAST * gap)) > 1:
         cells.alpha[row] /= excess
         cells.beta[row] /= excess

@@ -1,4 +1,4 @@
-"""evar-raptor's constants. None has a unit, so one set serves every quantity and every pace."""
+"""evar-raptor's constants. One set serves every quantity and every pace."""
 
 # Learning. A memory is the share that survives each of the location's readings.
 MEMORY = 0.9
@@ -11,6 +11,10 @@ RATE_CAP = 16.0
 LIVELY_RATE_CAP = 9.0
 """The cap for a location so lively that it might be sending garbage."""
 GAP_STEP = 0.2
+LONGEST_GAP_FADE = 0.05
+"""The longest recent gap shrinks by this share of the time that passes, so no burst shrinks it."""
+LONGEST_GAP_GROWTH = 4.0
+"""One outage multiplies it by at most this."""
 
 LEVEL_MEMORY = 0.92
 DRIFT_STEP = 0.08
@@ -32,6 +36,10 @@ YOUNG_SWING_CEILING = 1e4
 """The same for a location that was so from its first readings."""
 ODD_PACE = 12.5
 """A gap this many times longer or shorter than usual is an outage or a burst."""
+NEW_PACE_SECONDS = 60.0
+"""A burst is a new pace once it has lasted this long, or as long as the usual gap."""
+BURST_GAP = 0.01
+"""Seconds. A pace that is faster than this was a burst, as soon as a longer gap follows."""
 STUCK_AFTER = 8
 """Repeats of one value, each while most of the network moved, that make a location stuck."""
 LONG_STILL, STILLER = 48, 16

@@ -25,6 +25,7 @@ from scheduler import (
     Reason,
     Settings,
     Status,
+    UnmetMaxAge,
     seconds_in,
 )
 from service import limits
@@ -165,7 +166,7 @@ class PagedQuery(NetworkQuery):
 
 class SeriesQuery(PagedQuery, ChancesQuery):
     since: QueryTime | None = None
-    """The first time. Default: the network's `history_since`, before which figures are null."""
+    """The first time. Default: the oldest kept reading, unless an unset clock stamped it."""
     until: QueryTime | None = None
     """No time is later. Default: now."""
     every: _Duration | None = None
@@ -402,6 +403,16 @@ class MixedSeries:
 
 
 @dataclass
+class WrongClock:
+    """A location whose clock is stuck, reset or ahead, and the stamp that showed it."""
+
+    location: str
+    fault: str
+    stamped: datetime
+    reason: str
+
+
+@dataclass
 class NetworkReply:
     """A network's settings and health."""
 
@@ -416,6 +427,8 @@ class NetworkReply:
     rejections: list[Rejection]
     late: list[LateReading]
     mixed_series: list[MixedSeries]
+    clock_faults: list[WrongClock]
+    unmet_max_age: UnmetMaxAge | None
 
 
 @dataclass
@@ -430,6 +443,8 @@ class Updated:
     """How many locations the request named."""
 
     updated: int
+    unmet_max_age: UnmetMaxAge | None = None
+    """Only where the request set `max_age_seconds`, and k cannot meet it."""
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """Folds a request's items in, and keeps what the network's page tells of them."""
 
 import itertools
-import math
 from collections import deque
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +10,12 @@ from service.store.events import Corrections, Items, Observations
 
 MICROSECONDS = 1e6
 NO_READING = "this value counts as no answer; DELETE /observations removes a reading"
+NOT_KEPT = {
+    Outcome.CONFLICT: "this value was not kept, since the location has another for the same time; "
+    "if its clock is stuck, set it or leave the time out; PUT /observations corrects a reading",
+    Outcome.TOO_OLD: "this reading was not kept, since the history is full and starts after it; "
+    "raise --history-mib, or load it into a network of its own",
+}
 
 
 class Counts(NamedTuple):
@@ -28,7 +33,6 @@ class Receipts:
 
     def __init__(self) -> None:
         self.arrival = 0.0
-        self.latest_stamp = 0.0
         self.totals = {"accepted": 0, "duplicate": 0, "late": 0, "rejected": 0}
         self.rejections: deque[tuple[float, str | None, str]] = deque(maxlen=limits.REJECTIONS_KEPT)
         self.late: deque[tuple[float, str, float]] = deque(maxlen=limits.REJECTIONS_KEPT)
@@ -40,46 +44,56 @@ class Receipts:
         if event.retry_key in self.retry_keys:
             totals["duplicate"] += len(event.locations)
             return Counts(duplicate=len(event.locations))
-        refused: tuple[tuple[int, str], ...] = ()
-        times, arrival = self._stamped(network, event, now)
+        excess: dict[int, str] = {}
+        times, arrival = self._stamped(event, now)
         try:
             outcomes = network.observe_many(event.locations, event.values, times, arrival)
         except LimitError:
-            refused = _drop_excess_quantities(network, event)
-            times, arrival = self._stamped(network, event, now)
+            excess = _drop_excess_quantities(network, event)
+            times, arrival = self._stamped(event, now)
             outcomes = network.observe_many(event.locations, event.values, times, arrival)
         self.arrival = arrival
-        self.latest_stamp = max([self.latest_stamp, *times])
         if event.retry_key is not None:
             self.retry_keys[event.retry_key] = None
             if len(self.retry_keys) > limits.IDEMPOTENCY_KEYS:
                 del self.retry_keys[next(iter(self.retry_keys))]
-        if event.rejections:
+        if event.unusable:
             network.observe_unusable(event.unusable)
-            self.rejections.extend((now, location, reason) for location, reason in event.rejections)
-            totals["rejected"] += event.rejected
 
         accepted = outcomes.count(Outcome.ACCEPTED)
         duplicate = late = 0
+        refused = excess
         if accepted < len(outcomes):
-            late = outcomes.count(Outcome.LATE)
-            duplicate = len(outcomes) - accepted - late
+            duplicate, late = outcomes.count(Outcome.DUPLICATE), outcomes.count(Outcome.LATE)
             totals["duplicate"] += duplicate
             totals["late"] += late
             if late:
                 first = outcomes.index(Outcome.LATE)
                 self.late.append((now, event.locations[first], times[first]))
+            places = (place for place in itertools.count() if place not in excess)
+            refused = excess.copy()
+            for place, location, outcome in zip(places, event.locations, outcomes, strict=False):
+                if outcome in NOT_KEPT:
+                    refused[place] = NOT_KEPT[outcome]
+                    event.rejected += 1
+                    event.remark(location, NOT_KEPT[outcome])
+        if event.rejections:
+            self.rejections.extend((now, location, reason) for location, reason in event.rejections)
+            totals["rejected"] += event.rejected
         totals["accepted"] += accepted
-        return Counts(accepted, duplicate, late, refused)
+        return Counts(accepted, duplicate, late, tuple(refused.items()))
 
     def correct(self, network: Network, event: Corrections, now: float) -> Counts:
         """Applies corrections, all of which have a time. The totals stay."""
         times: list[Any] = event.times
-        applied = network.correct_many(event.locations, event.values, times)
-        self.latest_stamp = max([self.latest_stamp, *times])
+        kept = network.correct_many(event.locations, event.values, times)
         self.rejections.extend((now, location, reason) for location, reason in event.rejections)
-        refused = tuple((place, NO_READING) for place, done in enumerate(applied) if not done)
-        return Counts(accepted=sum(applied), refused=refused)
+        refused = tuple(
+            (place, NOT_KEPT[Outcome.TOO_OLD] if time <= network.dropped_until else NO_READING)
+            for place, time in enumerate(times)
+            if not kept[place]
+        )
+        return Counts(accepted=sum(kept), refused=refused)
 
     def forget(self, location: str) -> None:
         """For a location that was removed."""
@@ -91,7 +105,6 @@ class Receipts:
         """A copy, as plain data. These names are stored."""
         return {
             "arrival": self.arrival,
-            "latest_stamp": self.latest_stamp,
             "totals": self.totals.copy(),
             "rejections": list(self.rejections),
             "late": list(self.late),
@@ -102,42 +115,42 @@ class Receipts:
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of `state`."""
         receipts = cls()
-        receipts.arrival, receipts.latest_stamp = state["arrival"], state["latest_stamp"]
+        receipts.arrival = state["arrival"]
         receipts.totals |= state["totals"]
         receipts.rejections.extend(tuple(rejection) for rejection in state["rejections"])
         receipts.late.extend(tuple(late) for late in state["late"])
         receipts.retry_keys = dict.fromkeys(state["retry_keys"])
         return receipts
 
-    def _stamped(self, network: Network, event: Items, now: float) -> tuple[list[Any], float]:
+    def _stamped(self, event: Items, now: float) -> tuple[list[Any], float]:
         """Every item's time, and the arrival time. Untimed ones rise in the body's order."""
-        start = arrival = now if now > self.arrival else self.arrival
+        arrival = now if now > self.arrival else self.arrival
         times: list[Any] = event.times
         if None in times:
+            if any(times):
+                times = _without_stamps_ahead(event, arrival)
             # Whole microseconds, so that each has a stamp of its own in replies.
             tick = round(arrival * MICROSECONDS)
             ticks = itertools.count(tick + 1)
             arrival = (tick + times.count(None)) / MICROSECONDS
             times = [next(ticks) / MICROSECONDS if time is None else time for time in times]
-            if self.latest_stamp > start or any(event.times):
-                _pass_fast_clocks(network, event, times)
         return times, arrival
 
 
-def _pass_fast_clocks(network: Network, event: Items, times: list[float]) -> None:
-    """A fast clock may have stamped later than now; an untimed reading is newer yet."""
-    newest: dict[str, float] = {}
-    for index, location in enumerate(event.locations):
-        before = max(newest.get(location, -math.inf), network.newest_time(location))
-        if event.times[index] is None and times[index] <= before:
-            times[index] = (round(before * MICROSECONDS) + 1) / MICROSECONDS
-        newest[location] = max(before, times[index])
+def _without_stamps_ahead(event: Items, arrival: float) -> list[float | None]:
+    """A stamp in the future is dropped if an untimed item of its location follows, and is newer."""
+    items = list(enumerate(zip(event.locations, event.times, strict=True)))
+    last_untimed = {location: place for place, (location, time) in items if time is None}
+    return [
+        None if time and time > arrival and place < last_untimed.get(location, -1) else time
+        for place, (location, time) in items
+    ]
 
 
-def _drop_excess_quantities(network: Network, event: Items) -> tuple[tuple[int, str], ...]:
+def _drop_excess_quantities(network: Network, event: Items) -> dict[int, str]:
     """Takes the values past the limit out of the event. Returns the items that leaves empty."""
     names = dict.fromkeys(network.settings.quantities or [None])
-    refused = []
+    refused = {}
     for place, (location, value) in enumerate(zip(event.locations, event.values, strict=True)):
         for name in list(value) if isinstance(value, dict) else ():
             if name in names or len(names) < MAX_QUANTITIES:
@@ -152,7 +165,7 @@ def _drop_excess_quantities(network: Network, event: Items) -> tuple[tuple[int, 
                 event.remark(location, reason)
             else:
                 event.reject(location, reason)
-                refused.append((place, reason))
-    for place, _ in reversed(refused):
+                refused[place] = reason
+    for place in reversed(refused):
         del event.locations[place], event.values[place], event.times[place]
-    return tuple(refused)
+    return refused

@@ -227,10 +227,3 @@ def test_a_series_has_the_step_or_else_the_usual_pace_unless_told():
     assert network.series(0, 1200, "20m").times.tolist() == [0, 1200]
     with pytest.raises(ValueError, match="such as 30s, 5m"):
         network.series(0, 1200, "1 fortnight")
-
-
-def test_a_sensor_that_only_pushes_goes_stale():
-    rig = Rig(n=4).load(20)
-    rig.names.pop()
-    assert set(rig.load(12).column("status").values()) == {"ok"}
-    assert [*rig.load(1).column("status").values()] == ["ok", "ok", "ok", "stale"]

@@ -120,7 +120,7 @@ def test_every_list_keeps_the_rules(policy, script):
         interval = dict(zip(table["location"], table["min_interval_seconds"], strict=True))
         unprotected = [name for name in open_to(table, ask) if not interval[name]]
         assert len(listed) >= min(ask["k"], len(unprotected))
-        read = set(table["location"][table["readings"] > 0])
+        read = set(table["location"][np.isfinite(table["time"])])
         for pick in schedule.picks:
             name, figures = pick.location, (pick.score, pick.evar, pick.age_seconds)
             assert not interval[name] or at - handed_at.get(name, -math.inf) > interval[name] - 1e-6
@@ -132,7 +132,7 @@ def test_every_list_keeps_the_rules(policy, script):
                 assert figures == (None, None, None)
     table = network.overview(START)
     for column in "mean", "sd", "gain_rate":
-        assert np.isfinite(table[column][table["readings"] > 0]).all()
+        assert np.isfinite(table[column][np.isfinite(table["time"])]).all()
 
 
 @battery

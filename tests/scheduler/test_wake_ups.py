@@ -253,3 +253,56 @@ def test_a_report_that_the_request_overtook_does_not_end_the_promise(stamp, stan
     network = restored(network)
     network.observe("a", 2.0, START + stamp)
     assert np.isfinite(network.overview(START + 602)["wake_at"].item()) == stands
+
+
+def drifting(policy, error, steps=60):
+    """The times at which twelve nodes report, whose timers are off by a share of each sleep."""
+    network, random = Network(k=1, step_seconds=900, policy=policy), np.random.default_rng(0)
+    due = {f"n{number}": START + 900 * number for number in range(12)}
+    reports = []
+    while (at := due[name := min(due, key=due.get)]) < START + 900 * (36 + steps):
+        network.observe(name, random.normal(), at)
+        due[name] = at + (network.wake(name, at) - at) * (1 - error)
+        reports.append((at, due[name] - at))
+    return [each for each in reports if each[0] >= START + 900 * 36]
+
+
+@pytest.mark.parametrize("policy", [*GUARDED, "sequential"])
+@pytest.mark.parametrize("error", [0.06, 0.15, -0.06])
+def test_nodes_whose_timers_drift_sleep_in_full_and_keep_to_k(policy, error):
+    reports = drifting(policy, error)
+    assert 52 <= len(reports) <= 62
+    if error > 0:  # a late node may rightly take a poll that another has left
+        assert min(sleep for _, sleep in reports) > 3 * 900
+
+
+@pytest.mark.parametrize(
+    ("demanding", "steps", "needed"), [(32, 1, 32), (32, 4, 8), (16, 4, 5), (30, 3.5, 11)]
+)
+def test_a_max_age_that_k_cannot_meet_is_reported_with_the_k_that_does(demanding, steps, needed):
+    rig = Sleepers(n=32, k=4)
+    names = rig.names[:demanding]
+    rig.network.put_locations({"location": it, "max_age_seconds": 60 * steps} for it in names)
+    unmet = rig.network.unmet_max_age()
+    assert (unmet.locations, unmet.k, unmet.k_needed) == (demanding, 4, needed)
+    rig.network.configure(k=needed)
+    assert rig.network.unmet_max_age() is None
+    lived = rig.live(12)[40:]
+    for name in names:
+        assert np.diff([n for n, step in enumerate(lived) if name in step]).max() <= steps
+
+
+def test_a_max_age_is_weighed_against_the_polls_that_gateways_make():
+    rig = Rig(k=1, learned=True)
+    rig.network.put_locations({"location": it, "max_age_seconds": 360} for it in rig.names)
+    assert rig.warmed().network.unmet_max_age().k_needed == 2
+    for _ in range(10):
+        rig.round()
+        rig.report(rig.network.schedule(rig.at, gateway="second").locations)
+    assert rig.network.unmet_max_age() is None
+
+
+def test_no_k_meets_a_max_age_that_is_under_a_step():
+    network = Network([{"location": "a", "max_age_seconds": 30}], step_seconds=60)
+    assert network.unmet_max_age().k_needed is None
+    assert "shorter than a step" in network.unmet_max_age().reason

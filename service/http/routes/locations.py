@@ -39,6 +39,7 @@ _GATEWAYS_SAY = {"location", "lat", "lon", "gateways"}
 @router.put(
     "/locations",
     dependencies=[GATEWAY],
+    response_model_exclude_defaults=True,
     openapi_extra=json_body(
         list[LocationName | LocationChanges], ["dock", {"location": "roof", "weight": 2}]
     ),
@@ -67,6 +68,9 @@ async def put_locations(
                 "a gateway key sets only lat, lon and gateways; use the operator's key for the rest"
             )
         await store.submit(query.network, event)
+        if any("max_age_seconds" in each for each in event.locations):
+            unmet = await store.look(query.network, lambda fold: fold.network.unmet_max_age())
+            return Updated(len(items), unmet)
     return Updated(len(items))
 
 

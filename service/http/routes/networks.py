@@ -22,6 +22,7 @@ from service.http.schemas import (
     Networks,
     QuantityQuery,
     Rejection,
+    WrongClock,
 )
 from service.http.validation import validate
 from service.store import Store
@@ -109,6 +110,11 @@ async def _inspect(store: Store, name: str) -> NetworkReply:
                 for at, who, old in reversed(receipts.late)
             ],
             mixed_series=[MixedSeries(*each) for each in fold.sources.register.mixed.items()],
+            clock_faults=[
+                WrongClock(each.location, each.fault, moment(each.stamp), each.reason)
+                for each in network.clock_faults()
+            ],
+            unmet_max_age=network.unmet_max_age(),
         )
 
     return await store.look(name, view, empty_too=True)

@@ -87,6 +87,6 @@ async def test_an_idle_network_goes_stale_on_time_and_is_seldom_loaded(redis_url
             store.now = lambda hours=hours: start + (hours - 0.5) * hour
             stale.append((await cache.of([name]))[name].statuses["stale"])
             loads += name in store.mirrors
-    assert stale.index(1) == 12 * 24
-    assert all(stale[12 * 24 :])
+    assert stale.index(1) == 3.5 * 24
+    assert all(stale[stale.index(1) :])
     assert loads <= 6

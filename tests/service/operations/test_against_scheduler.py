@@ -118,7 +118,8 @@ class Machine(RuleBasedStateMachine):
         usable = [item for item in items if item[1] != "wrong"]
         outcomes = self.bare.observe_many(*([item[n] for item in usable] for n in range(3)))
         self.bare.observe_unusable([name for name, value, _ in items if value == "wrong"])
-        assert counts(receipt) == (*map(outcomes.count, Outcome), len(items) - len(usable))
+        taken = [outcomes.count(each) for each in ("accepted", "duplicate", "late")]
+        assert counts(receipt) == (*taken, len(items) - sum(taken))
 
         low, high = self.bare.settings.valid_range or (-math.inf, math.inf)
         for (name, value, time), outcome in zip(usable, outcomes, strict=True):

@@ -290,7 +290,7 @@ def test_names_stay_text(api):
 def test_null_never_blocks_a_value_for_the_same_time(api):
     assert counts(api.report(reading("A", None, START))) == (1, 0, 0, 0)
     assert counts(api.report(reading("A", 5, START))) == (1, 0, 0, 0)
-    assert counts(api.report(reading("A", 6, START))) == (0, 1, 0, 0)
+    assert counts(api.post(reading("A", 6, START)).json()) == (0, 0, 0, 1)
     assert api.locations()["A"]["value"] == 5
 
 

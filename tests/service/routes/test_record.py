@@ -9,7 +9,7 @@ import pytest
 import redis
 
 from service.values import stamp
-from tests.support.api import START, Api, reading, rounds
+from tests.support.api import START, Api, counts, reading, rounds
 from tests.support.processes import wait_until
 from tests.support.service import Service
 
@@ -71,7 +71,7 @@ def test_an_old_import_does_not_push_out_live_readings(bounded, small):
         bounded.report(rounds(NAMES, 500, first=first))
     live = bounded.history()
     assert 4500 < len(live) <= 5000
-    bounded.report(rounds(NAMES, 2000, first=-500_000))
+    assert counts(bounded.post(rounds(NAMES, 2000, first=-500_000)).json())[:3] == (0, 0, 0)
     assert bounded.history() == live
     assert bounded.inspect()["history_since"] == live[0]["time"]
     assert (
@@ -262,3 +262,15 @@ def test_a_sensor_that_stops_pushing_is_stale_everywhere(api):
     for rows in api.locations(), api.estimates():
         assert [rows[name]["status"] for name in "AB"] == ["ok", "stale"]
     assert f'location="B",network="{api.name}"' in api.request("GET", "/metrics").text
+
+
+@pytest.mark.parametrize("method", ["POST", "PUT"])
+def test_readings_older_than_a_full_history_are_reported_as_not_kept(small, method):
+    with small.client() as client:
+        api = Api(client)
+        api.report(rounds(NAMES, 2000))
+        items = [reading("A", 20.0, START - 30), reading("A", 20.0, START + 60 * 1990 + 1)]
+        receipt = api.request(method, "/observations", json=items).json()
+        assert receipt["accepted"] + receipt["late"] == 1
+        (rejected,) = receipt["rejected"]
+        assert (rejected["index"], "history is full" in rejected["reason"]) == (0, True)

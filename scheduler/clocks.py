@@ -1,0 +1,117 @@
+"""Devices whose clocks are wrong: stuck on one stamp, reset to an epoch, or running ahead."""
+
+import math
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from scheduler.columns import Array, Mask
+from scheduler.state import State
+
+DAY = 86_400.0
+EPOCHS = (0.0, 315_532_800.0, 946_684_800.0)
+"""The starts of 1970, 1980 and 2000, from which a clock counts until it is set."""
+UNSET_SPANS = [(epoch - DAY, epoch + 180 * DAY) for epoch in EPOCHS]
+"""The stamps that such a clock gives, in any time zone."""
+ISOLATED_SECONDS = 5 * 365 * DAY
+"""Real readings from those dates are told apart by having others within this time."""
+AHEAD_SECONDS = 30.0
+"""A clock that leads by less is not worth a notice."""
+MOST_FAULTS = 100
+
+Fault = Literal["stuck", "reset", "ahead"]
+_REASONS: dict[Fault, str] = {
+    "stuck": "its clock seems stuck: it sent a new value under the stamp of its last one",
+    "reset": "its clock seems to have been reset: its stamps are far in the past",
+    "ahead": f"its clock is more than {AHEAD_SECONDS:.0f} seconds ahead of the server's",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class ClockFault:
+    """A location whose last report had a wrong `stamp`."""
+
+    location: str
+    fault: Fault
+    stamp: float
+
+    @property
+    def reason(self) -> str:
+        """The fault and its cure, as a sentence."""
+        return f"{_REASONS[self.fault]}; set the device's clock, or leave the time out"
+
+
+def faults(state: State) -> list[ClockFault]:
+    """Those that cost readings come first."""
+    tables = [each.latest for each in state.quantities.by_name.values()]
+    newest = np.maximum.reduce([each.time for each in tables])
+    lead = np.fmax.reduce(
+        [np.where(it.time == newest, it.time - it.arrived_at, 0) for it in tables]
+    )
+    stamps = state.hand_outs.doubted_stamp
+    stuck, reset = _stuck(state), _from_unset_clock(state, stamps)
+    kinds: list[tuple[Fault, Mask, Array]] = [
+        ("stuck", stuck, stamps),
+        ("reset", reset & ~stuck, stamps),
+        ("reset", _from_unset_clock(state, newest) & ~(stuck | reset), newest),
+        ("ahead", (lead > AHEAD_SECONDS) & ~(stuck | reset), newest),
+    ]
+    found = (
+        ClockFault(state.locations.names[row], fault, stamp.item(row))
+        for fault, holds, stamp in kinds
+        for row in (holds & (state.locations.enabled > 0)).nonzero()[0]
+    )
+    return list(islice(found, MOST_FAULTS))
+
+
+def stopped(state: State) -> Mask:
+    """The locations whose last report could not become their newest, because of its stamp."""
+    stamps = state.hand_outs.doubted_stamp
+    doubted = ~np.isnan(stamps)
+    return _stuck(state) | _from_unset_clock(state, stamps) if doubted.any() else doubted
+
+
+def may_be_unset(stamp: float) -> bool:
+    """Whether a clock that was never set could have given this stamp."""
+    return stamp < UNSET_SPANS[-1][1] and any(start <= stamp < end for start, end in UNSET_SPANS)
+
+
+def series_since(state: State) -> float:
+    """The time of the oldest kept reading that no unset clock stamped; NaN if there is none."""
+    since = state.history_since()
+    for start, end in UNSET_SPANS:
+        if start <= since < end and _is_isolated(state, start, end):
+            since = _first_from(state, end)
+    return since
+
+
+def _stuck(state: State) -> Mask:
+    stamps, quantities = state.hand_outs.doubted_stamp, state.quantities.by_name.values()
+    return np.asarray(np.logical_or.reduce([each.latest.time == stamps for each in quantities]))
+
+
+def _from_unset_clock(state: State, stamps: Array) -> Mask:
+    unset = np.zeros(len(stamps), np.bool_)
+    for start, end in UNSET_SPANS:
+        within = (start <= stamps) & (stamps < end)
+        if within.any() and _is_isolated(state, start, end):
+            unset |= within
+    return unset
+
+
+def _is_isolated(state: State, start: float, end: float) -> bool:
+    """Whether the history goes on after this span, but has nothing in the years around it."""
+    before, after = _first_from(state, start - ISOLATED_SECONDS), _first_from(state, end)
+    return before >= start and end + ISOLATED_SECONDS < after < math.inf
+
+
+def _first_from(state: State, time: float) -> float:
+    """The time of the first kept reading that is not before `time`; infinite if there is none."""
+    first = math.inf
+    for quantity in state.quantities.by_name.values():
+        record = quantity.history.record()
+        position = record.position(time)
+        first = record[position : position + 1].time.min(initial=first)
+    return float(first)

@@ -1,0 +1,57 @@
+"""A report that is on time, after readings that a fast clock stamped in the future.
+
+It is the location's newest, so those readings are moved back to about when they came in.
+"""
+
+import math
+
+import numpy as np
+
+from scheduler.columns import Array
+from scheduler.quantity.history import History
+from scheduler.quantity.latest import Latest
+from scheduler.readings import Readings
+
+TOLERANCE = 0.1
+"""A stamp is on time if it is off by less than this share of what the fast clock was."""
+
+
+def overtaking(
+    latest: Latest,
+    history: History,
+    reports: list[tuple[int, int, float, float]],
+    ids: Array,
+    arrival: float,
+) -> dict[int, float]:
+    """By row, the time of the first report that is newer than the reading with the latest stamp."""
+    cells, found = latest.cells, {}
+    last_stamps = {row: time for _, row, time, _ in reports}
+    for _, row, time, _ in reports:
+        came = arrival if math.isnan(cells.arrived_at[row]) else cells.arrived_at[row]
+        slack = TOLERANCE * (cells.time[row] - came)
+        on_time = slack > 0 and came - slack < time and last_stamps[row] <= arrival + slack
+        if on_time and last_stamps[row] < cells.time[row] and row not in found:
+            found[row] = time
+    if not found:
+        return found
+    # A location whose last report here has a kept stamp is only sending old readings again.
+    last = Readings.of(ids[list(found)], [last_stamps[row] for row in found], [0.0] * len(found))
+    is_new = np.isnan(history.record().values_at(last))
+    return {row: time for (row, time), new in zip(found.items(), is_new, strict=True) if new}
+
+
+def move_before(latest: Latest, history: History, row: int, location_id: int, time: float) -> None:
+    """Moves the location's readings from `time` on to before it, and keeps their order."""
+    record = history.record()
+    ahead = record.between(time, math.inf)
+    ahead = ahead[ahead.id == location_id]
+    if not len(ahead):
+        return
+    came = latest.cells.arrived_at[row]
+    end = came if came < time else time - 1.0
+    shifted = ahead.time - (ahead.time[-1] - end)
+    earlier = record.newest(ahead.id[:1], until=math.nextafter(time, -math.inf)).time
+    if len(earlier) and shifted[0] <= earlier[0]:
+        # The clock was fast for a while, and its earlier readings are in the way.
+        shifted = np.linspace(earlier[0], time, len(ahead) + 2)[1:-1]
+    history.move(ahead, shifted.round(6))
