@@ -51,7 +51,9 @@ def stale(state: State, quantity: Quantity, at: float | Array) -> Mask:
     """Long past its usual gap. A sensor that only pushes is never polled, so never `silent`."""
     beliefs, latest, hand_outs = quantity.beliefs, quantity.latest, state.hand_outs
     if not beliefs.usual_gap:
-        return np.zeros(beliefs.size, np.bool_)
+        # No location has reported twice, so only the settings can say what is a long time.
+        cycle = (state.settings.step_seconds or 0.0) * max(beliefs.size / state.settings.k, 1)
+        return np.asarray(at - latest.arrived_at > max(STALE_GAPS * cycle, clocks.DAY))
     own = np.maximum(beliefs.gap, state.locations.min_interval_seconds)
     limit = STALE_GAPS * np.maximum(own, beliefs.usual_gap)
     pushes = (hand_outs.count == 0) & (latest.readings >= PUNCTUAL_AFTER)

@@ -1,6 +1,5 @@
 """A batch of items on its way in. An item is a location, a time, and one value or several."""
 
-import bisect
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -109,7 +108,9 @@ def observe(state: State, batch: Batch, arrival: float) -> tuple[list[Outcome], 
             outcome = _settle(state, found, row, time, arrival, batch.values[place])
             outcomes[batch.order[place]] = outcome
     state.bound_history(added, batch.times[0])
-    for place in range(bisect.bisect_right(batch.times, state.dropped_until)):
+    for place, time in enumerate(batch.times):
+        if time > state.dropped_until:
+            break
         if kinds[place] & (kind.NEW | kind.LATE | kind.CONFLICT):
             outcomes[batch.order[place]] = Outcome.TOO_OLD
     return outcomes, of_first
@@ -130,8 +131,8 @@ def correct(state: State, batch: Batch) -> list[bool]:
                 applied[batch.order[place]] = True
                 if state.hand_outs.cells.doubted_stamp[row] == batch.times[place]:
                     state.hand_outs.cells.doubted_stamp[row] = math.nan
-    for place in range(bisect.bisect_right(batch.times, state.dropped_until)):
-        applied[batch.order[place]] = False
+    for index, time in zip(batch.order, batch.times, strict=True):
+        applied[index] &= time > state.dropped_until
     return applied
 
 

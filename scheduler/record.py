@@ -125,9 +125,13 @@ class Record:
         order, done = _keys(wanted).argsort(), 0
         for index, share in self._share_out(wanted[order]) if self.blocks else ():
             kept = self.blocks[index].readings
-            found = kept[np.minimum(_keys(kept).searchsorted(_keys(share)), len(kept) - 1)]
-            same = (found.time == share.time) & (found.id == share.id)
-            values[order[done : done + len(share)][same]] = found.value[same]
+            start = kept.time.searchsorted(share.time[0])
+            stop = kept.time.searchsorted(share.time[-1], "right")
+            if start < stop:
+                keys, sought = _keys(kept[start:stop]), _keys(share)
+                rows = np.minimum(keys.searchsorted(sought), len(keys) - 1)
+                same = keys[rows] == sought
+                values[order[done : done + len(share)][same]] = kept.value[start + rows[same]]
             done += len(share)
         return values
 

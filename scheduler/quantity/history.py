@@ -27,6 +27,9 @@ class History:
         self.superseded = Record() if superseded is None else superseded
         """The latest readings that were replaced or moved, as sent. They identify a resend."""
         self._waiting = array("d")
+        self._waiting_since = math.inf
+        """The time of the oldest reading that waits, apart from the late ones."""
+        self._waiting_late: dict[tuple[int, float], float] = {}
         self._findings: list[Finding] = []
 
     @property
@@ -39,26 +42,43 @@ class History:
         return len(self._record) + self.unmerged
 
     def add(self, new: list[float], findings: list[Finding]) -> None:
-        """Adds readings, each as id, time, value and verdict. Findings may name older ones."""
+        """Adds readings, oldest first, each as id, time, value and verdict.
+
+        Findings may name older ones.
+        """
+        if new and new[1] < self._waiting_since:
+            self._waiting_since = new[1]
         self._waiting.fromlist(new)
         self._findings += findings
         if len(self._waiting) > 4 * LEAST_MERGED and 8 * self.unmerged > len(self._record):
             self.record()
 
-    def add_late(self, late: Readings, findings: list[Finding]) -> None:
-        """Adds those that are not kept already. The findings are about these alone."""
-        if self._findings:
-            self.record()  # or they would reach these readings too
-        late = _judged(late, findings)
-        self.add(
-            np.column_stack([late.id, late.time, late.value, late.verdict]).ravel().tolist(), []
+    def add_late(self, late: Readings, findings: list[Finding]) -> NDArray[np.bool_]:
+        """Adds those for whose time nothing is kept. Returns which are now kept, with their value.
+
+        The findings are about these readings alone.
+        """
+        # Earlier findings must not reach these, and a reading that waits may have the same time.
+        if self._findings or late.time.max() >= self._waiting_since:
+            self.record()
+        late, kept = _judged(late, findings), self._record.values_at(late)
+        free = np.isnan(kept)
+        new = late[free]
+        keys = zip(new.id.tolist(), new.time.tolist(), strict=True)
+        kept[free] = list(map(self._waiting_late.setdefault, keys, new.value.tolist()))
+        self._waiting.fromlist(
+            np.column_stack([new.id, new.time, new.value, new.verdict]).ravel().tolist()
         )
+        if self.unmerged > LEAST_MERGED:
+            self.record()
+        return np.asarray(kept == late.value)
 
     def record(self) -> Record:
         """All that is kept."""
         if self._waiting:
             waiting = Readings.of(*np.frombuffer(self._waiting).reshape(-1, 4).T.copy())
             self._record, self._waiting = self._record.merged(waiting), array("d")
+            self._waiting_since, self._waiting_late = math.inf, {}
         if findings := self._findings:
             ids, since, until, _ = zip(*findings, strict=True)
             before = self._record.between(min(since), max(until))

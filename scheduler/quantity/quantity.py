@@ -262,10 +262,8 @@ class Quantity:
                 kinds[report[0]] |= OLD_NO_ANSWER
         if not late:
             return
-        readings = _readings(late, ids)
         findings = update.screen_late(self.beliefs, [report[1:] for report in late])
-        self.history.add_late(readings, _by_id(findings, ids))
-        kept = self.history.record().values_at(readings) == readings.value
+        kept = self.history.add_late(_readings(late, ids), _by_id(findings, ids))
         for (place, _, _, _), is_kept in zip(late, kept.tolist(), strict=True):
             kinds[place] |= LATE if is_kept else CONFLICT
 

@@ -37,11 +37,12 @@ def test_it_behaves_as_a_mapping_however_often_it_is_read(monkeypatch, script):
     monkeypatch.setattr(record, "BLOCK_BITS", 2)
     watched, unwatched, expected = Network("abc"), Network("abc"), {}
     for kind, arguments in script:
+        replies = []
         for network in watched, unwatched:
             if kind == "remove":
                 network.remove_readings(arguments[0], *sorted(arguments[1:]))
             else:
-                getattr(network, f"{kind}_many")(*zip(*arguments, strict=True))
+                replies.append(getattr(network, f"{kind}_many")(*zip(*arguments, strict=True)))
         if kind == "remove":
             since, until = sorted(arguments[1:])
             gone = [(arguments[0], time) for time in range(since, until + 1)]
@@ -49,6 +50,13 @@ def test_it_behaves_as_a_mapping_however_often_it_is_read(monkeypatch, script):
         for name, value, time in arguments if kind != "remove" else ():
             if kind == "correct" or (name, time) not in expected:
                 expected[name, time] = value
+
+        if kind == "observe":
+            assert replies[0] == replies[1]
+            for (name, value, time), outcome in zip(arguments, replies[0], strict=True):
+                assert outcome == "duplicate" or (outcome == "conflict") != (
+                    expected[name, time] == value
+                )
 
         found = kept(watched)
         assert {key: value for key, (value, _) in found.items()} == expected

@@ -62,3 +62,10 @@ def test_a_sender_that_is_not_punctual_is_not_called_stale_for_that(sender):
         stale += number > 30 and status(network, arrival) == "stale"
         arrive(network, "a", 20 + random.normal(0, 0.1), time, arrival)
     assert stale <= (sender in gaps)
+
+
+@pytest.mark.parametrize(("step", "days"), [(None, 1), (86_400, 12)])
+def test_a_sender_that_reported_once_does_not_stay_ok_for_good(step, days):
+    network = sending([START])
+    network.configure(step_seconds=step)
+    assert [status(network, START + 86_400 * days + it) for it in (0, 1)] == ["ok", "stale"]
