@@ -114,7 +114,10 @@ def _alarms(results: Results, best: str) -> Iterator[str]:
         )
     elif false := Alarms.of(results, best).false:
         yield f"With no spell to catch, the estimates raised {count(false, 'false alarm')}."
-    if results.max_error is None and choice.saves_polls(results, best):
+    if results.max_error is not None:
+        if choice.has_enough_spells(results) and (why := choice.alarm_shortfall(results, best)):
+            yield f"The alarms are no gain over those on round robin's last values. {why}"
+    elif choice.saves_polls(results, best):
         yield f"For the values, leaving alarms aside, {saving(results, best)}."
 
 

@@ -81,7 +81,7 @@ def panels(
 ) -> list[Panel]:
     """Each dataset's part of the figure."""
     found = [Panel(table, choose_k(table, k), {name: [] for name in policies}) for table in tables]
-    with Workers(max(choose_jobs(table, jobs) for table in tables), bar) as workers:
+    with Workers(choose_jobs(tables, jobs), bar) as workers:
         started = {}
         for panel, policy in product(found, policies):
             # A baseline polls the same whatever d is, so one replay serves every scale.

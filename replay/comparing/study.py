@@ -36,6 +36,7 @@ ON_LAST_VALUES = {
 """Errors of the estimates, each with the same error of the last values."""
 ERRORS = {*ON_LAST_VALUES, *ON_LAST_VALUES.values(), "series_rmse"}
 """The figures for which lower is better."""
+SAVINGS = ("poll_savings", "poll_savings_low", "poll_savings_high")
 
 
 def study(
@@ -67,21 +68,17 @@ def study(
         How many replays to play at once. No figure depends on it.
     """
     names = list(dict.fromkeys([*policies, ROUND_ROBIN]))
-    with Workers(choose_jobs(scenario.table, jobs), bar) as workers:
+    with Workers(choose_jobs(scenario.tables, jobs), bar) as workers:
         replays = Replays(scenario, policies, workers)
         smallest = {} if max_error is None else _smallest_ks(replays, names, max_error)
-        advisable = [(name, "estimates") for name in names if name != RANDOM]
-        if enough := list(
-            filter(None, map(smallest.get, [*advisable, (ROUND_ROBIN, "last_values")]))
-        ):
+        if enough := _advisable_k(smallest):
             sweep = [*sweep, scenario.choose_k(k)] if k else sweep
-            k = min(enough)
+            k = enough
             # The next k shows whether the smallest was only lucky.
             sweep_best = [*sweep_best, scenario.choose_k(k + 1)]
         k = scenario.choose_k(k)
 
-        first_seed = int(scenario.settings.get("seed") or 0)
-        more_seeds = range(first_seed + 1, first_seed + seeds) if RANDOM in names else ()
+        more_seeds = range(scenario.seed + 1, scenario.seed + seeds) if RANDOM in names else ()
         main = [Job(name, k) for name in names] + [Job(RANDOM, k, seed) for seed in more_seeds]
         detail = Detail.TRACE if trace else Detail.HINDSIGHT
         together = [Job(name, k) for name in policies] if client or speed else []
@@ -124,11 +121,7 @@ def study(
         for other_k in sorted(sweep_best, reverse=True):
             replays.start(Job(best, other_k), Detail.ESTIMATES)
         rows += _savings(replays, results)
-        for job, each in sorted(replays.finished().items(), key=lambda it: it[0][:2]):
-            seed = None if job.k != k else first_seed if job.seed is None else job.seed
-            for table, score in zip(scenario.tables, each.scores, strict=True):
-                replay = table.quantity, job.policy, job.k, seed
-                rows += [Row(*replay, *figure) for figure in score.figures.items()]
+        rows += _other_replays(replays.finished(), results)
     return replace(results, frame=_frame(rows))
 
 
@@ -150,6 +143,12 @@ def _smallest_ks(
     return replays.answer(
         {(name, kind): partial(smallest, name, *kinds[kind]) for kind in kinds for name in names}
     )
+
+
+def _advisable_k(smallest: Mapping[tuple[str, str], int | None]) -> int | None:
+    """The fewest polls that do, with estimates or under today's practice. Random is no advice."""
+    ks = [k for (name, kind), k in smallest.items() if kind == "estimates" and name != RANDOM]
+    return min(filter(None, [*ks, smallest.get((ROUND_ROBIN, "last_values"))]), default=None)
 
 
 def _pool_seeds(name: str, played: Mapping[Job, Played]) -> list[Score]:
@@ -179,50 +178,58 @@ def _compared(
             yield row
 
 
-def _savings(replays: Replays, results: Results) -> list[Row]:
-    """How many times more polls round robin's last values need to match each policy's estimates.
-
-    It counts the polls that were made, which are fewer than k in a step with fewer samples.
-    """
-
-    def match(of: Results, error: float) -> tuple[float, float]:
-        """The k at which round robin's last values have this error, and their polls a step."""
-        if error == of.value(ROUND_ROBIN, "rmse"):
-            return of.k, of.value(ROUND_ROBIN, "polls_per_step")
-
-        def score(k: int) -> Score:
-            return replays.score(Job(ROUND_ROBIN, k), Detail.POLLS, of.place)
-
-        max_k = of.scenario.max_k
-        k = search.matching_k(lambda each: score(each)["rmse"], error, max_k)
-        if math.isnan(k):
-            return k, k
-        around = search.neighbours(k, max_k)
-        return k, float(np.interp(k, around, [score(each)["polls_per_step"] for each in around]))
-
+def _savings(replays: Replays, results: Results) -> Iterator[Row]:
+    """How many times more polls round robin's last values need to match each policy's estimates."""
+    pairs = list(product(results.quantities, results.policies))
     questions: dict[tuple[Results, str, str], Callable[[], tuple[float, float]]] = {}
-    for of, name in product(results.quantities, results.policies):
-        ours, theirs = (
-            of.score(name).tallies["estimate_rmse"],
-            of.score(ROUND_ROBIN).tallies["rmse"],
-        )
+    for of, name in pairs:
+        ours = of.score(name).tallies["estimate_rmse"]
+        theirs = of.score(ROUND_ROBIN).tallies["rmse"]
         low, high = difference(ours, theirs, of.block_steps).ratio_interval
-        errors = {"": ours.value, "_low": high * theirs.value, "_high": low * theirs.value}
-        questions |= {(of, name, end): partial(match, of, error) for end, error in errors.items()}
-    matched = replays.answer(questions)
+        # The largest error that the estimates may have gives the smallest saving.
+        errors = ours.value, high * theirs.value, low * theirs.value
+        for figure, error in zip(SAVINGS, errors, strict=True):
+            questions[of, name, figure] = partial(_match, replays, of, error)
+    matches = replays.answer(questions)
 
-    rows = []
-    for of, name in product(results.quantities, results.policies):
-        figures = {
-            f"poll_savings{end}": matched[of, name, end][1] / of.value(name, "polls_per_step")
-            for end in ("", "_low", "_high")
-        }
-        estimator = matched[of, ROUND_ROBIN, ""][1] / of.value(ROUND_ROBIN, "polls_per_step")
-        figures["poll_savings_from_estimator"] = estimator
-        figures["poll_savings_from_schedule"] = figures["poll_savings"] / estimator
-        figures["round_robin_k"] = matched[of, name, ""][0]
-        rows += [Row(of.table.quantity, name, of.k, None, *each) for each in figures.items()]
-    return rows
+    def ratio(of: Results, name: str, figure: str = "poll_savings") -> float:
+        _, polls_needed = matches[of, name, figure]
+        # In a very short replay, sleeping nodes may make no scored poll at all.
+        return polls_needed / (of.value(name, "polls_per_step") or math.nan)
+
+    for of, name in pairs:
+        figures = {figure: ratio(of, name, figure) for figure in SAVINGS}
+        figures["poll_savings_from_estimator"] = ratio(of, ROUND_ROBIN)
+        figures["poll_savings_from_schedule"] = ratio(of, name) / ratio(of, ROUND_ROBIN)
+        figures["round_robin_k"], _ = matches[of, name, "poll_savings"]
+        yield from (Row(of.table.quantity, name, of.k, None, *each) for each in figures.items())
+
+
+def _match(replays: Replays, results: Results, error: float) -> tuple[float, float]:
+    """The k at which round robin's last values have this error, and the polls a step made then.
+
+    The polls are fewer than k if some steps have fewer samples.
+    """
+    if error == results.value(ROUND_ROBIN, "rmse"):
+        return results.k, results.value(ROUND_ROBIN, "polls_per_step")
+
+    def score(k: int) -> Score:
+        return replays.score(Job(ROUND_ROBIN, k), Detail.POLLS, results.place)
+
+    k = search.matching_k(lambda each: score(each)["rmse"], error, results.scenario.max_k)
+    if math.isnan(k):
+        return k, k
+    around = search.neighbours(k, results.scenario.max_k)
+    return k, float(np.interp(k, around, [score(each)["polls_per_step"] for each in around]))
+
+
+def _other_replays(played: Mapping[Job, Played], results: Results) -> Iterator[Row]:
+    """The figures at every other k, and those of each seed at the main k."""
+    for job in sorted(played, key=lambda job: (job.policy, job.k)):
+        seed = results.scenario.seed if job.seed is None else job.seed
+        for table, score in zip(results.scenario.tables, played[job].scores, strict=True):
+            replay = table.quantity, job.policy, job.k, seed if job.k == results.k else None
+            yield from (Row(*replay, *figure) for figure in score.figures.items())
 
 
 def _frame(rows: list[Row]) -> "pd.DataFrame":

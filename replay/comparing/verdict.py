@@ -86,8 +86,8 @@ def _too_short(results: Results) -> Verdict:
     larger_k = ", or try a larger --k" if steps >= fewest_steps(1) * 4 / 3 else ""
     return Verdict(
         f"There are too few steps to judge by: k = {k} needs about {needed:,}, "
-        f"and the record has {steps:,}.",
-        advice=f"Replay a longer record{larger_k}.",
+        f"and this replay has {steps:,}.",
+        advice=f"Replay more steps{larger_k}.",
     )
 
 
@@ -105,7 +105,7 @@ def _on_alarms(results: Results, policy: str) -> Verdict:
     if not choice.has_enough_spells(results):
         return Verdict(
             f"The alarms cannot be judged: the scored steps hold {spells(results)}, "
-            f"and that takes {choice.FEWEST_SPELLS}.",
+            f"and at least {choice.FEWEST_SPELLS} are needed.",
             advice="Replay a record with more of them, or a threshold that is passed more often.",
         )
     ours, theirs = Alarms.of(results, policy), Alarms.today(results)
@@ -165,7 +165,9 @@ def _advice(results: Results, policy: str) -> str:
         sentences.append("After each report, a node asks GET /wake and sleeps until that time.")
     elif scenario.plan and policy != ROUND_ROBIN:
         sentences.append(f"Ask GET /plan?steps={scenario.plan}, follow it, and then ask again.")
-    source = "Raise alarms on the readings and on" if results.thresholds else "Between polls, read"
+    source = "Between polls, read"
+    if choice.improves_alarms(results, policy):
+        source = "Raise alarms on the readings and on"
     ours = amount(results.value(policy, "estimate_rmse"), table.unit or "in the data's units")
     theirs = amount(results.value(ROUND_ROBIN, "rmse"))
     sentences.append(

@@ -46,7 +46,9 @@ class Replays:
         """Play it in-process, unless it has been started in as much detail."""
         if job not in self._started or self._started[job][0] < detail:
             scenario = self.scenario.for_policy(job.policy)
-            task = partial(_play, scenario, self._settings(scenario, job), detail)
+            # The arrays are large, and only those of the main replays are charted.
+            keep_runs = detail >= Detail.HINDSIGHT and job.seed is None
+            task = partial(_play, scenario, self._settings(scenario, job), detail, keep_runs)
             self._started[job] = detail, self._workers.start(task, scenario.steps)
         return self._started[job][1]
 
@@ -107,10 +109,11 @@ class Replays:
         return scenario.network_settings(fresh, job.k) | seed
 
 
-def _play(scenario: Scenario, settings: Settings, detail: Detail, steps: Iterable[int]) -> Played:
+def _play(
+    scenario: Scenario, settings: Settings, detail: Detail, keep_runs: bool, steps: Iterable[int]
+) -> Played:
     played = play_in_process(scenario, settings, steps, detail)
-    # The arrays are large, and only those of the replays in full detail are charted.
-    return played if detail >= Detail.HINDSIGHT else played._replace(runs=[])
+    return played if keep_runs else played._replace(runs=[])
 
 
 def _on_time(steps: Iterable[int], times: Array) -> Iterator[int]:

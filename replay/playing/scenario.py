@@ -63,6 +63,10 @@ class Scenario:
         return range(first_scored(len(self.times)) if self.history else 0, len(self.times))
 
     @property
+    def seed(self) -> int:
+        return int(self.settings.get("seed") or 0)
+
+    @property
     def quantities(self) -> list[str | None]:
         """Their names in the network. A lone quantity needs none."""
         return [table.quantity for table in self.tables] if len(self.tables) > 1 else [None]

@@ -16,6 +16,7 @@ from typing import Any, Self, TypeVar
 # Unlike multiprocessing, loky never runs the main script again, and it can send a class that was
 # defined in a notebook.
 import loky
+import psutil
 
 from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
@@ -26,8 +27,10 @@ Result = TypeVar("Result")
 Task = Callable[[Iterable[int]], Result]
 """Plays the steps that it is given."""
 
-# A run seldom has more replays to play at once, and each worker holds a copy of the record.
+# A run seldom has more replays to play at once.
 MOST_WORKERS = 8
+# What a worker needs for itself, and for each step and location of each quantity.
+WORKER_BYTES, CELL_BYTES = 200_000_000, 500
 # A record with fewer cells is replayed in about the time that workers take to start.
 FEWEST_CELLS = 2_000
 SECONDS_BETWEEN_COUNTS = 0.2
@@ -36,16 +39,18 @@ _counts: Any = None
 """In a worker, the queue on which it says how many more steps it has played."""
 
 
-def choose_jobs(table: Table, asked: int | None) -> int:
-    """How many replays to play at once: the number asked for, or one for each core."""
+def choose_jobs(tables: Sequence[Table], asked: int | None) -> int:
+    """How many replays to play at once: the number asked for, or as the cores and memory allow."""
     if asked is not None:
         if asked < 1:
             raise ReplayError("jobs must be 1 or more")
         return asked
+    cells = sum(table.values.size for table in tables)
     # A worker of the user's own multiprocessing pool is not allowed to start processes.
-    if table.values.size < FEWEST_CELLS or multiprocessing.current_process().daemon:
+    if cells < FEWEST_CELLS or multiprocessing.current_process().daemon:
         return 1
-    return min(int(loky.cpu_count()), MOST_WORKERS)
+    fit = psutil.virtual_memory().available // (WORKER_BYTES + CELL_BYTES * cells)
+    return max(1, min(int(loky.cpu_count()), fit, MOST_WORKERS))
 
 
 def succeeded(future: Future[Any]) -> bool:

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from string import ascii_lowercase
 from typing import Any
 
@@ -57,9 +58,9 @@ def error_against_k(figure: Figure, results: Results, verdict: Verdict | None) -
 def spells_against_k(figure: Figure, results: Results, verdict: Verdict | None) -> None:
     figures = "spells_caught", "last_value_spells_caught"
     axes, entries = _against_k(figure, results, verdict, *figures)
-    entries["all spells"] = axes.axhline(results.value(ROUND_ROBIN, "spells"), c=INK, lw=0.8)
-    axes.set_ylabel("spells caught")
-    axes.set_ylim(bottom=0)
+    spells = results.value(ROUND_ROBIN, "spells")
+    entries["all spells"] = axes.axhline(spells, c=INK, lw=0.8)
+    axes.set(ylabel="spells caught", ylim=(0, 1.1 * spells))
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     style.legend(figure, entries)
 
@@ -110,7 +111,7 @@ def poll_strips(results: Results, policy: str) -> list[str]:
     """
     starts = _bin_starts(results, len(results.table.times), most=100, cycles=4)
     present = sampled(results.scenario.tables)
-    stretches = [slice(start, start + starts.step) for start in starts]
+    stretches = [slice(*ends) for ends in pairwise([*starts, None])]
     share = np.array([results.run(policy).polled[each].mean(axis=0) for each in stretches])
     shades = np.digitize(share.T * results.cycle_steps, POLL_SHARE_EDGES)
     pixels = to_rgba_array(list(POLL_SHARES.values()))[shades]

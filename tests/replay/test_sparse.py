@@ -92,4 +92,4 @@ def test_monthly_samples_on_each_sites_own_days_get_a_verdict_or_what_they_lack(
         assert printed["verdict"][0].startswith("Worth it: 1 poll a month does")
     else:
         assert printed["decision"]["worth_it"] is None
-        assert "k = 1 needs about 96, and the record has 60" in printed["verdict"][0]
+        assert "k = 1 needs about 96, and this replay has 60" in printed["verdict"][0]

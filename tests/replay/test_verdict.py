@@ -113,8 +113,8 @@ def test_a_short_replay_claims_nothing_and_says_how_many_steps_would_do(walks):
 
     assert verdict(30).worth_it is None
     assert verdict(30).sentences == [
-        "There are too few steps to judge by: k = 2 needs about 86, and the record has 30.",
-        "Replay a longer record.",
+        "There are too few steps to judge by: k = 2 needs about 86, and this replay has 30.",
+        "Replay more steps.",
     ]
     assert verdict(86).worth_it is not None
     assert "few readings" in verdict(30, max_error=9).findings[-1]
@@ -225,3 +225,19 @@ def test_the_advice_says_how_to_run_what_was_replayed(cli, as_csv, restless, opt
     words = ("--k", 2, "--policy", "evar-raptor", "--in-process", "--json")
     restless.values[:, 0] = restless.values[:, 0].cumsum() - 20 * np.arange(120)
     assert said in cli("run", as_csv(restless), *words, *option).json["verdict"][1]
+
+
+def test_a_target_does_not_advise_alarms_that_are_no_gain(gusts):
+    results = compared(gusts, "sequential", settings={"above": 25}, max_error=2)
+    assert "Raise alarms" in decide(results).advice
+    verdict = decide(edited(results, "sequential", "spells_missed", versus_last_values="same"))
+    assert verdict.worth_it
+    assert "Raise alarms" not in verdict.advice
+    assert any("alarms are no gain" in sentence for sentence in verdict.findings)
+
+
+def test_nodes_that_sleep_through_a_short_replay_save_nothing(walks):
+    table = replace(walks(steps=12), step_seconds=86_400.0)
+    results = compared(table, k=6, settings={"sleep": True})
+    assert results.value("evar-raptor", "polls_per_step") == 0
+    assert math.isnan(results.value("evar-raptor", "poll_savings"))

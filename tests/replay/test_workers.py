@@ -3,7 +3,9 @@ import signal
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
+import loky
 import pandas as pd
 import psutil
 import pytest
@@ -13,6 +15,7 @@ from replay.errors import ReplayError
 from replay.evaluation import compare
 from replay.playing.policies import by_name
 from replay.playing.scenario import prepare
+from replay.playing.workers import choose_jobs
 from scheduler import Policy
 from tests.support.processes import ROOT, Process, wait_until
 
@@ -126,3 +129,14 @@ def test_stopping_leaves_no_worker_and_no_file(as_csv, walks, tmp_path, how):
         assert replay.output.endswith("Stopped.\n")
         assert "Traceback" not in replay.output
         assert not list((tmp_path / "out").iterdir())
+
+
+@pytest.mark.parametrize(("gigabytes", "jobs"), [(0.1, 1), (2.2, 3), (100, 8)])
+def test_by_default_there_are_no_more_workers_than_fit_in_memory(
+    monkeypatch, walks, gigabytes, jobs
+):
+    monkeypatch.setattr(loky, "cpu_count", lambda: 64)
+    monkeypatch.setattr(
+        psutil, "virtual_memory", lambda: SimpleNamespace(available=gigabytes * 1e9)
+    )
+    assert choose_jobs([walks([1] * 1000, steps=1000)], None) == jobs
