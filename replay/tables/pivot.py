@@ -31,14 +31,14 @@ def pivot(readings: LongTable, options: ReadOptions, whole: bool = False) -> dic
     """
     frame, notes = readings.frame, list(readings.notes)
     if not whole:
-        frame = without_unread(frame, notes)
+        frame = _without_unread(frame, notes)
     if options.hold:
         # A row that says 'unavailable' ends the value before it, so it must count as a reading.
         ends = frame["value"].isna() & frame["location"].notna()
         frame = frame.assign(value=frame["value"].mask(ends, np.inf))
     known = frame.dropna()
     if steps := _choose_steps(known, readings.zone, options, whole, notes):
-        frame = resample(frame, steps, notes, keep_all=whole and not options.resample)
+        frame = _resample(frame, steps, notes, keep_all=whole and not options.resample)
         known = frame.dropna()
 
     heard = known["time"].unique()
@@ -46,7 +46,9 @@ def pivot(readings: LongTable, options: ReadOptions, whole: bool = False) -> dic
         cure = "Pass a shorter --resample." if options.resample else "Check --time-column."
         raise DataError(f"all readings fall on one step, and a replay needs more. {cure}")
     length = steps.length if steps else usual_length(heard)
-    times = _on_the_beat(frame["time"].unique(), heard, length, notes)
+    # A visit that brought no result is a gap to fill, on whatever day it was made.
+    visits = frame["time"][frame["location"].notna()].unique() if whole else heard
+    times = _on_the_beat(frame["time"].unique(), visits, length, notes)
     if options.hold and steps:
         _check_size((times[-1] - times[0]) // length + 1, frame)
         times = np.union1d(times, steps.of(np.arange(times[0] + length // 2, times[-1], length)))
@@ -73,14 +75,14 @@ def unpivoted(readings: LongTable, options: ReadOptions, first: int | None = Non
     """
     options.refuse("readings that keep their own times", "hold")
     notes = list(readings.notes)
-    frame = without_unread(readings.frame, notes).dropna()
+    frame = _without_unread(readings.frame, notes).dropna()
     if options.resample:
-        frame = resample(frame, parse_steps(options.resample, readings.zone), notes)
+        frame = _resample(frame, parse_steps(options.resample, readings.zone), notes)
     frame = frame[frame["time"] <= frame["time"].unique()[:first][-1]]
     return replace(readings, frame=frame.reset_index(drop=True), notes=notes)
 
 
-def without_unread(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def _without_unread(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     counts = frame["location"][frame["value"].notna()].value_counts(sort=False)
     if (unread := counts.index[counts == 0]).empty:
         return frame
@@ -88,7 +90,7 @@ def without_unread(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return frame.assign(location=frame["location"].cat.remove_categories(list(unread)))
 
 
-def resample(
+def _resample(
     frame: pd.DataFrame, steps: Steps, notes: list[str], keep_all: bool = False
 ) -> pd.DataFrame:
     """Each location's last reading in each step. With `keep_all`, the rest stay where they are."""

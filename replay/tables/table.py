@@ -84,9 +84,11 @@ def has_clock(times: Array) -> bool:
 def describe(tables: list[Table]) -> list[str]:
     """What was understood of one source's quantities, a line a fact."""
     first = tables[0]
+    uneven = np.abs(np.diff(first.times) / first.step_seconds - 1) > 0.15
+    pace = "uneven, with a median of" if 2 * uneven.sum() > len(uneven) else "every"
     lines = [
         spell_locations(first.locations),
-        f"Steps: {len(first.times):,}, every {spell_duration(first.step_seconds)}",
+        f"Steps: {len(first.times):,}, {pace} {spell_duration(first.step_seconds)}",
         spell_span(first.times),
     ]
     for table in tables:

@@ -188,3 +188,11 @@ def test_empty_and_listed_locations_get_columns(cli, gappy, tmp_path):
     assert list(out.columns[out.isna().all()]) == ["b", "shed"]
     assert "Left blank, for want of any reading: 'b', 'shed'" in said
     assert cli("fill", "in.csv", "--locations", "sites.csv", "--out", "sites.csv").code == 1
+
+
+def test_a_visit_with_no_result_is_filled_on_its_own_date():
+    days = pd.to_datetime(1_700_006_400 + 86_400 * np.array([0, 9, 20, 29, 42, 51]), unit="s")
+    visits = pd.DataFrame({"date": days, "site": "a", "iron": [1.5, 2.5, np.nan, 3.5, 2.5, 1.5]})
+    filled = fill(visits)
+    assert list(filled.index.tz_localize(None)) == list(days)
+    assert filled.notna().all(axis=None)
