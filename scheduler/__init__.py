@@ -14,7 +14,7 @@ from scheduler.errors import (
 )
 from scheduler.field import Parameters
 from scheduler.grid import Grid, seconds_in
-from scheduler.health import STATUSES, Status
+from scheduler.health import STATUSES, NewestReading, Status
 from scheduler.intake import Outcome
 from scheduler.network import Network
 from scheduler.planning.demand import UnmetMaxAge
@@ -56,6 +56,7 @@ __all__ = [
     "LocationSettings",
     "NeededError",
     "Network",
+    "NewestReading",
     "NoStepError",
     "Outcome",
     "PaperBeliefs",

@@ -181,6 +181,12 @@ class Network:
         found = chosen.history.record().between(time, time)
         return next(iter(found.value[found.id == state.locations.cells.id[row]].tolist()), None)
 
+    def newest_readings(
+        self, locations: Iterable[str], quantity: str | None = None
+    ) -> dict[str, health.NewestReading]:
+        """By location, for those of them that have a reading."""
+        return health.newest_readings(self._state, self._state.quantities[quantity], locations)
+
     def correct(self, location: str, value: Value, time: float) -> None:
         """Replaces or adds the location's reading at that time. It is believed, however wild."""
         if not self.correct_many([location], [value], [time])[0]:

@@ -1,11 +1,10 @@
 """The road from a wire format's messages to `ingest`."""
 
 import asyncio
-from dataclasses import dataclass
 
 from service import work
 from service.errors import Unreadable
-from service.formats import mqtt, origins
+from service.formats import origins
 from service.formats.fields import Batch, choose_fields
 from service.formats.messages import Decoder, Position, check_count
 from service.ingest import Receipt, ingest, note_unreadable
@@ -16,31 +15,15 @@ from service.store.fold import Fold
 from service.store.sources import Claims
 
 
-@dataclass(slots=True)
-class MqttReceipt(Receipt):
-    """With the locations that the messages turned out to be from."""
-
-    locations: list[str]
-
-
 async def ingest_messages(
     store: Store, network: str, decode: Decoder, data: bytes, retry_key: str | None = None
 ) -> Receipt:
     """Decodes a body under the network's settings and makes its readings durable."""
-    batch = await _admitted(store, network, decode, data, separate=False)
-    return await _store(store, network, batch, retry_key)
+    batch = await admitted(store, network, decode, data, separate=False)
+    return await store_batch(store, network, batch, retry_key)
 
 
-async def ingest_mqtt(store: Store, network: str, data: bytes) -> MqttReceipt:
-    """The same for messages that came separately, and only share a request."""
-    batch = await _admitted(store, network, mqtt.decode, data, separate=True)
-    receipt = await _store(store, network, batch, None)
-    locations = {item["location"]: None for item in batch.items if isinstance(item, dict)}
-    counts = receipt.accepted, receipt.duplicate, receipt.late
-    return MqttReceipt(*counts, receipt.rejected, list(locations))
-
-
-async def _admitted(
+async def admitted(
     store: Store, network: str, decode: Decoder, data: bytes, separate: bool
 ) -> Batch:
     """The body's items, less those of series that would be mixed with others."""
@@ -74,15 +57,18 @@ async def _judged(store: Store, network: str, claims: list[origins.Claim]) -> li
         refusals: list[str | None] = await store.submit(network, Claims(claims))
     except Unconfirmed:
         # A replica is away. The readings are stored all the same, since webhooks never resend.
-        admitted = await store.mirror(network).look(
+        known = await store.mirror(network).look(
             lambda fold: [fold.sources.register.has_admitted(claim) for claim in claims]
         )
         unknown = "it would be mixed with another series or unit; send it again to learn which"
-        refusals = [None if each else unknown for each in admitted]
+        refusals = [None if each else unknown for each in known]
     return refusals
 
 
-async def _store(store: Store, network: str, batch: Batch, retry_key: str | None) -> Receipt:
+async def store_batch(
+    store: Store, network: str, batch: Batch, retry_key: str | None = None
+) -> Receipt:
+    """Stores its items and positions. A rejection has the index of its place in the body."""
     ingesting = ingest(store, network, batch.items, retry_key=retry_key)
     if batch.positions:
         # Together, so that they share a round trip.

@@ -84,6 +84,8 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
     items, places = batch.items, batch.places
     quantities, ignored = settings.quantities, settings.ignore_tags
     claimed, single = _claimed(settings), len(quantities) == 1
+    # A key such as `meter` may be a reading, and is then no id.
+    no_ids = frozenset(ignored).union(*(each.fields for each in quantities))
     # Most messages hold just what is asked for, and are spared the search.
     usual = quantities[0].fields[0] if quantities[0].fields else "value"
     found_usual = [_Offer(0, [usual])]
@@ -120,7 +122,7 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
                     name, value = names[0], message.fields[names[0]]
                     own_unit = "" if "unit" in ignored else message.units.get(name, unit)
                     path = _path(message, name, last_part, settings) if last_part else ""
-                    ids = _sensor_ids(message, name, settings) if message.sensor_ids else ()
+                    ids = _sensor_ids(message, name, no_ids) if message.sensor_ids else ()
                     origin = Origin(measurement, last_part or name, own_unit, tags, path, ids)
                     indexes = series[number, location, origin]
                     if not indexes and (position := message.position or _position(message)):
@@ -192,9 +194,9 @@ def _by_last_part(
 def _default_fields(message: Message, claimed: frozenset[str]) -> list[str]:
     if "value" in message.fields:
         return message.aliases.get("value") or ["value"]
-    free = [(name, value) for name, value in message.fields.items() if name not in claimed]
-    numeric = [name for name, value in free if _is_numeric(value)]
-    return numeric or [name for name, value in free if says_no_answer(value)]
+    fields = message.fields.items()
+    numeric = [name for name, value in fields if _is_numeric(value) and name not in claimed]
+    return numeric or [name for name, it in fields if says_no_answer(it) and name not in claimed]
 
 
 def _is_numeric(value: object) -> bool:
@@ -259,15 +261,15 @@ def _path(message: Message, field: str, last_part: str, settings: WireSettings) 
     return field.removesuffix(last_part)[start:]
 
 
-def _sensor_ids(message: Message, field: str, settings: WireSettings) -> Tags:
-    """Those of the objects that hold the field. A key such as `meter` may be a reading instead."""
-    no_ids = {*settings.ignore_tags, *(name for it in settings.quantities for name in it.fields)}
-    return tuple(
+def _sensor_ids(message: Message, field: str, no_ids: frozenset[str]) -> Tags:
+    """Those of the objects that hold the field."""
+    found = [
         (key, value)
         for path in enclosing(field)
         for key, value in message.sensor_ids.get(path, ())
         if key not in no_ids and path + key != field
-    )
+    ]
+    return tuple(found)
 
 
 def _position(message: Message) -> Position | None:

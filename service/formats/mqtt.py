@@ -43,14 +43,19 @@ class Publication(msgspec.Struct, omit_defaults=True):
 _decode = msgspec.json.Decoder(list[Publication]).decode
 
 
-def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
-    """The messages of each publication, by its index."""
+def parse(data: bytes) -> list[Publication]:
+    """The body that the bridge sends."""
     try:
         publications = _decode(data)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Unreadable(f"the body is not an array of MQTT messages ({error})") from None
     check_count(len(publications), "messages")
-    for index, publication in enumerate(publications):
+    return publications
+
+
+def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
+    """The messages of each publication, by its index."""
+    for index, publication in enumerate(parse(data)):
         for message in _messages(publication, settings, now):
             if isinstance(message, BadItem):
                 reason = f"on the topic {publication.topic[:200]!r}, {message.reason}"

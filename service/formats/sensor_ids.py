@@ -1,7 +1,7 @@
 """The keys of a JSON payload that say which sensor a value is from."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -39,15 +39,14 @@ def find(fields: Mapping[str, Any]) -> dict[str, Tags]:
     return ids
 
 
-def enclosing(name: str) -> Iterator[str]:
+@lru_cache(1_000)
+def enclosing(name: str) -> tuple[str, ...]:
     """The objects that hold a field, from the innermost to the payload itself.
 
-    >>> list(enclosing("ZbReceived.0x1A01.Temperature"))
-    ['ZbReceived.0x1A01.', 'ZbReceived.', '']
+    >>> enclosing("ZbReceived.0x1A01.Temperature")
+    ('ZbReceived.0x1A01.', 'ZbReceived.', '')
     """
-    while name := name.rpartition(".")[0]:
-        yield name + "."
-    yield ""
+    return (*(name[: end + 1] for end in reversed(range(len(name))) if name[end] == "."), "")
 
 
 @lru_cache(10_000)

@@ -403,6 +403,20 @@ class MixedSeries:
 
 
 @dataclass
+class LostTimes:
+    """Untimed readings that waited in an MQTT broker, and the span in which they were taken."""
+
+    location: str
+    readings: int
+    since: datetime | None
+    until: datetime
+    reason: str = (
+        "they waited in the broker, and are stored at the time when the bridge got them; "
+        "put a time in the payload to keep it"
+    )
+
+
+@dataclass
 class WrongClock:
     """A location whose clock is stuck, reset or ahead, and the stamp that showed it."""
 
@@ -427,6 +441,7 @@ class NetworkReply:
     rejections: list[Rejection]
     late: list[LateReading]
     mixed_series: list[MixedSeries]
+    lost_times: list[LostTimes]
     clock_faults: list[WrongClock]
     unmet_max_age: UnmetMaxAge | None
 

@@ -10,6 +10,7 @@ import msgspec
 from scheduler import Phase, Pick, Reason, Request, Schedule
 from service import limits
 from service.store.sources import Claims, InferFields
+from service.store.untimed import Backlog, Repeats
 
 
 class Items(msgspec.Struct, omit_defaults=True):
@@ -156,6 +157,8 @@ Event = (
     | Blank
     | Claims
     | InferFields
+    | Repeats
+    | Backlog
 )
 
 encode = msgspec.json.Encoder().encode

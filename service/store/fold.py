@@ -8,7 +8,7 @@ import msgspec
 
 from scheduler import Network, Record
 from service.errors import Unusable, refusal_for
-from service.store import events, sources
+from service.store import events, sources, untimed
 from service.store.receipts import Receipts
 from service.store.sources import Sources
 
@@ -83,6 +83,10 @@ class Fold:
                 network.history_limit = readings
             case sources.Claims() | sources.InferFields():
                 return self.sources.apply(event, network)
+            case untimed.Repeats(repeats):
+                return [self.sources.untimed.is_cached(each) for each in repeats]
+            case untimed.Backlog():
+                self.sources.untimed.note(event, network)
             case events.Blank():
                 pass
             case events.Erasure():

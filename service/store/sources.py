@@ -9,6 +9,7 @@ from scheduler import Network
 from service.formats.fields import Origin
 from service.formats.messages import Quantity, WireSettings
 from service.formats.origins import Claim, Register, Series
+from service.store.untimed import Untimed
 
 SETTINGS = ("location_key", "ignore_tags")
 """Network settings that only the wire formats read."""
@@ -32,6 +33,7 @@ class Sources:
     def __init__(self) -> None:
         self.settings: dict[str, Any] = dict.fromkeys(SETTINGS)
         self.register = Register()
+        self.untimed = Untimed()
 
     def wire_settings(self, network: Network) -> WireSettings:
         """How the network reads messages now."""
@@ -76,10 +78,15 @@ class Sources:
     def forget(self, location: str) -> None:
         """For a location that was removed."""
         self.register.forget(location)
+        self.untimed.forget(location)
 
     def state(self) -> dict[str, Any]:
         """A copy, as plain data. These names are stored, and those in the register."""
-        return {"settings": self.settings.copy(), "register": msgspec.to_builtins(self.register)}
+        return {
+            "settings": self.settings.copy(),
+            "register": msgspec.to_builtins(self.register),
+            "untimed": msgspec.to_builtins(self.untimed),
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -87,6 +94,7 @@ class Sources:
         sources = cls()
         sources.settings |= state["settings"]
         sources.register = msgspec.convert(state.get("register", {}), Register)
+        sources.untimed = msgspec.convert(state.get("untimed", {}), Untimed)
         sources._adopt(state.get("inferred_fields", {}))
         return sources
 

@@ -31,6 +31,7 @@ def test_the_export_list():
         "LocationSettings",
         "NeededError",
         "Network",
+        "NewestReading",
         "NoStepError",
         "Outcome",
         "PaperBeliefs",

@@ -20,7 +20,8 @@ from service.http.reference import json_body
 from service.http.replies import Json
 from service.http.schemas import Closed, Name, NetworkQuery, example
 from service.ingest import Receipt, Rejected
-from service.ingest_messages import MqttReceipt, ingest_messages, ingest_mqtt
+from service.ingest_messages import ingest_messages
+from service.ingest_mqtt import MqttReceipt, ingest_mqtt
 from service.store import Store
 
 router = APIRouter(tags=["Other wire formats"])

@@ -15,6 +15,7 @@ from service.http.reference import conflict, json_body
 from service.http.schemas import (
     Deleted,
     LateReading,
+    LostTimes,
     MixedSeries,
     Name,
     NetworkChanges,
@@ -110,6 +111,12 @@ async def _inspect(store: Store, name: str) -> NetworkReply:
                 for at, who, old in reversed(receipts.late)
             ],
             mixed_series=[MixedSeries(*each) for each in fold.sources.register.mixed.items()],
+            lost_times=[
+                LostTimes(
+                    who, it.readings, moment(it.since) if it.since else None, moment(it.until)
+                )
+                for who, it in reversed(fold.sources.untimed.lost_times.items())
+            ],
             clock_faults=[
                 WrongClock(each.location, each.fault, moment(each.stamp), each.reason)
                 for each in network.clock_faults()

@@ -88,6 +88,26 @@ def test_nothing_is_lost_or_repeated_through_restarts(tmp_path, broker, device):
             expect(api, [*range(150)])
 
 
+@pytest.mark.parametrize("qos", [0, 1])
+def test_untimed_messages_that_waited_in_the_broker_are_reported(tmp_path, api, bridge, qos):
+    with (
+        Mosquitto(tmp_path, queue_qos0_messages="true") as broker,
+        Device(broker.port) as device,
+        bridge(broker.url, "--no-estimates") as process,
+    ):
+        device.publish("orchard/a/up", 0)
+        expect(api, [0])
+        assert process.stop() == 0
+        for value in range(1, 37):
+            device.publish("orchard/a/up", value, qos=qos)
+        device.publish("elsewhere", 0)  # its acknowledgement shows that the broker has the others
+        process.start()
+        device.publish("orchard/a/up", 37)
+        expect(api, [*range(38)])
+    assert [(it["location"], it["readings"]) for it in api.inspect()["lost_times"]] == [("a", 36)]
+    assert "waited in the broker" in process.output
+
+
 def test_a_batch_whose_reply_was_lost_is_stored_once(api, mqtt_service, broker, device, bridge):
     with (
         Relay(mqtt_service.port) as relay,

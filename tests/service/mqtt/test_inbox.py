@@ -47,6 +47,35 @@ def test_nothing_is_acknowledged_without_a_receipt(status):
     assert pass_on([b"1", b"2"], lambda _: status) == ([], [])
 
 
+@pytest.mark.parametrize(("quiet_seconds", "waited"), [(3600, True), (1, False)])
+def test_what_a_broker_held_back_while_the_service_was_away_has_waited(
+    monkeypatch, quiet_seconds, waited
+):
+    clock, taken = SimpleNamespace(now=0.0), []
+    fake_time = SimpleNamespace(monotonic=lambda: clock.now, time=time.time, sleep=time.sleep)
+    monkeypatch.setattr("service.mqtt.inbox.time", fake_time)
+
+    def report(publications):
+        if not clock.now:
+            clock.now = quiet_seconds
+            raise Failed("away")
+        taken.extend(publications)
+        return {"rejected": [], "locations": []}
+
+    def deliver(packet_id):
+        message = MQTTMessage(packet_id, b"o/a")
+        message.qos, message.payload = 1, b"4.5"
+        inbox.receive(client, message)
+
+    client = SimpleNamespace(ack=lambda last, _: deliver(2) if last == 1 else inbox.close())
+    api = SimpleNamespace(report=report, clock_offset=0.0)
+    inbox = Inbox(api, Subscriptions(["o/+"]), lambda _: None)
+    inbox.note_subscribed()
+    deliver(1)
+    inbox.run()
+    assert [each.waited for each in taken] == [False, waited]
+
+
 def test_untimed_messages_get_rising_times_on_the_services_clock():
     taken, _ = pass_on([b"1"] * 1000, lambda _: None, clock_offset=-3600)
     times = [each.time for each in taken]

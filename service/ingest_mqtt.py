@@ -1,0 +1,107 @@
+"""The bridge's messages. Unlike a webhook's, one without a time of its own may be old news."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from scheduler import Network, NewestReading
+from service import work
+from service.formats import mqtt
+from service.formats.fields import Batch
+from service.formats.messages import BadItem
+from service.ingest import Receipt
+from service.ingest_messages import admitted, store_batch
+from service.store import Store
+from service.store.untimed import Backlog, Repeat, Repeats
+from service.values import reading_value
+
+_CACHED = (
+    "the message has no time and only repeats a stale location's last values, so it may be a "
+    "cached state, as Zigbee2MQTT sends when it starts; put a time in the payload, as last_seen"
+)
+
+Untimed = dict[int, mqtt.Publication]
+"""By an item's index, the message that it came in."""
+
+
+@dataclass(slots=True)
+class MqttReceipt(Receipt):
+    """With the locations that the messages turned out to be from."""
+
+    locations: list[str]
+
+
+async def ingest_mqtt(store: Store, network: str, data: bytes) -> MqttReceipt:
+    """Makes the readings durable. The messages came separately, and only share a request."""
+    batch = await admitted(store, network, mqtt.decode, data, separate=True)
+    locations = {item["location"]: None for item in batch.items if isinstance(item, dict)}
+    if untimed := await work.offload(len(batch.items), _untimed, batch, data):
+        await _withhold_cached(store, network, batch, untimed)
+        await _note_backlog(store, network, batch, untimed)
+    receipt = await store_batch(store, network, batch)
+    counts = receipt.accepted, receipt.duplicate, receipt.late
+    return MqttReceipt(*counts, receipt.rejected, list(locations))
+
+
+def _untimed(batch: Batch, data: bytes) -> Untimed:
+    publications = mqtt.parse(data)
+    return {
+        index: publications[place]
+        for index, (item, place) in enumerate(zip(batch.items, batch.places, strict=True))
+        if isinstance(item, dict) and item["time"] == publications[place].time
+    }
+
+
+async def _withhold_cached(store: Store, network: str, batch: Batch, untimed: Untimed) -> None:
+    items: list[Any] = batch.items
+    now = store.now()
+    repeats = await store.mirror(network).look(
+        lambda fold: dict(_repeats(fold.network, {index: items[index] for index in untimed}, now))
+    )
+    if repeats:
+        verdicts = await store.submit(network, Repeats(list(repeats.values())))
+        for (index, repeat), is_cached in zip(repeats.items(), verdicts, strict=True):
+            if is_cached:
+                items[index] = BadItem(_CACHED, repeat.location)
+
+
+def _repeats(
+    network: Network, items: dict[int, dict[str, Any]], now: float
+) -> Iterator[tuple[int, Repeat]]:
+    """The items that bring a stale location nothing but its last values, until one brings more."""
+    names = {item["location"] for item in items.values()}
+    newest = {name: network.newest_readings(names, name) for name in network.settings.quantities}
+    first = next(iter(newest), None)
+    for index, item in items.items():
+        if (location := item["location"]) not in names:
+            continue
+        time = item["time"] or now
+        values = item.get("values") or {first: item["value"]}
+        pairs = [
+            (value, newest.get(quantity, {}).get(location))
+            for quantity, value in values.items()
+            if value is not None and not isinstance(value, BadItem)
+        ]
+        if not all(last and _is_repeat(value, time, last) for value, last in pairs):
+            names.remove(location)
+        elif last := pairs and pairs[0][1]:
+            yield index, Repeat(location, time, last.usual_gap, last.stale_after)
+
+
+def _is_repeat(value: object, time: float, last: NewestReading) -> bool:
+    try:
+        is_stale = time > max(last.time + last.stale_after, last.awaited_until)
+        return is_stale and reading_value(value) == last.value
+    except ValueError:
+        return False
+
+
+async def _note_backlog(store: Store, network: str, batch: Batch, untimed: Untimed) -> None:
+    stamps: defaultdict[str, list[float]] = defaultdict(list)
+    for index, publication in untimed.items():
+        if publication.waited and publication.time and isinstance(item := batch.items[index], dict):
+            stamps[item["location"]].append(publication.time)
+    if stamps:
+        counted = {location: (len(own), max(own)) for location, own in stamps.items()}
+        await store.submit(network, Backlog(counted))
