@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from scheduler import Readings, Snapshot
+from scheduler import Snapshot
 from service.dashboard.estimates import Figures, learn_in_time
-from service.dashboard.readings import thinned
+from service.dashboard.readings import Points, thinned
 from service.dashboard.schemas import Band, History, HistoryQuery
 from service.dashboard.view import NetworkView
 from service.errors import NotFound
@@ -40,13 +40,13 @@ async def history(store: Store, query: HistoryQuery) -> History:
     return History(
         at=view.at,
         line=view.line(row, await Figures.of(store, snapshot, view.at, learned), 0, readings),
-        unbelieved_times=readings.time[readings.verdict > 0].tolist(),
+        unbelieved_times=readings.time[~readings.believed].tolist(),
         band=band,
         hand_outs=view.table["hand_outs"].item(row),
     )
 
 
-def _band(snapshot: Snapshot, readings: Readings, until: float) -> Band:
+def _band(snapshot: Snapshot, readings: Points, until: float) -> Band:
     """From the first reading on. Where readings are few, it closes at each."""
     times = np.linspace(readings.time[0], until, BAND_TIMES)
     times = np.union1d(times, readings.time if len(readings) <= BAND_TIMES else [])

@@ -1,26 +1,36 @@
 """A few locations' readings, thinned to what a drawing can show."""
 
+from typing import Any
+
 import numpy as np
 
-from scheduler import Readings, Snapshot
+from scheduler import Snapshot
+
+Points = np.recarray[Any, Any]
+"""Readings in order of time, with the fields of `NO_POINTS`."""
+NO_POINTS: Points = np.recarray(
+    0, [("id", np.int64), ("time", np.float64), ("value", np.float64), ("believed", np.bool_)]
+)
 
 
-def thinned(snapshot: Snapshot, since: float, until: float, stretches: int) -> dict[str, Readings]:
+def thinned(snapshot: Snapshot, since: float, until: float, stretches: int) -> dict[str, Points]:
     """Each location's lowest and highest reading of each stretch of time, and its newest."""
     seconds = (until - since) / stretches or 1.0
     names: dict[int, str] = {}
-    parts = []
+    parts = [NO_POINTS]
     for table in snapshot.readings(since, until):
         ids, firsts = np.unique(table["id"], return_index=True)
         names.update(zip(ids.tolist(), table["location"][firsts], strict=True))
-        part = Readings.of(table["id"], table["time"], table["value"], ~table["believed"])
+        part = np.rec.fromarrays(
+            [table["id"], table["time"], table["value"], table["believed"]], NO_POINTS.dtype
+        )
         parts.append(_extremes(part, seconds))
-    kept = _extremes(Readings.join(parts), seconds)
+    kept = _extremes(np.concatenate(parts).view(np.recarray), seconds)
     found = {name: kept[kept.id == number] for number, name in names.items()}
-    return dict.fromkeys(snapshot.locations, Readings.of()) | found
+    return dict.fromkeys(snapshot.locations, NO_POINTS) | found
 
 
-def _extremes(readings: Readings, seconds: float) -> Readings:
+def _extremes(readings: Points, seconds: float) -> Points:
     # Stretches are counted from the epoch, so that the same readings stay as the view moves on.
     stretch = readings.time // seconds
     order = np.lexsort((readings.value, stretch, readings.id))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from scheduler import Phase, Reason, Status
+from scheduler import Reason, Status
 from service import limits
 from service.http.schemas import LocationQuery, OneQuantityQuery
 
@@ -42,17 +42,6 @@ class SummaryQuery(ViewQuery):
 class HistoryQuery(ViewQuery, LocationQuery):
     cycles: Annotated[int, Field(ge=1, le=10_000)] = 25
     """How far back, in the network's usual gaps between two readings of a location."""
-
-
-@dataclass
-class QuantityLine:
-    """A quantity. `unwell` counts the locations at which it needs attention."""
-
-    name: str
-    unit: str | None
-    valid_range: tuple[float | None, float | None] | None
-    missing_values: tuple[float, ...]
-    unwell: int
 
 
 @dataclass
@@ -154,7 +143,7 @@ class Crossing:
 
 @dataclass
 class Summary:
-    """A network at a glance. Its size does not grow with the network's."""
+    """What the page shows beside `GET /networks/{name}`. It does not grow with the network."""
 
     network: str
     simulated: bool
@@ -164,13 +153,6 @@ class Summary:
     """Whether readings have stopped, by the network's own pace."""
     catching_up: bool
     """Whether estimates are missing, since the model is still learning."""
-    policy: str
-    phase: Phase
-    readings: dict[str, int]
-    rejections: list[tuple[float, str | None, str]]
-    """Time, location and reason, newest first."""
-    mixed_series: list[tuple[str, str]]
-    """Location and reason."""
     risks: list[str]
     """The ways in which Redis could lose an acknowledged write."""
     health: dict[str, int]
@@ -181,10 +163,10 @@ class Summary:
     gateway: GatewayLine
     next: list[NextPoll]
     next_wake: float | None
-    quantities: list[QuantityLine]
-    quantity: QuantityLine
+    unwell: list[tuple[str, int]]
+    """Each quantity, with the number of locations at which it needs attention."""
+    quantity: str
     """The one that all the rest is about."""
-    warmed_up: int
     counts: dict[str, int]
     cycle_seconds: float | None
     value_range: tuple[float, float] | None

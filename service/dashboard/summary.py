@@ -1,22 +1,22 @@
 """A network at a glance: counts, the next list, the map and one page of locations."""
 
 import math
+from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import Array, QuantitySettings, Readings
+from scheduler import Array
 from service import work
 from service.dashboard.estimates import Figures, learn_in_time
 from service.dashboard.gateways import gateways_of
 from service.dashboard.positions import map_of
-from service.dashboard.readings import thinned
+from service.dashboard.readings import Points, thinned
 from service.dashboard.schemas import (
     Crossing,
     GatewayLine,
     NextPoll,
-    QuantityLine,
     Side,
     Summary,
     SummaryQuery,
@@ -64,7 +64,6 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
     on_map = [*chosen, *page.values(), *upcoming]
     # After a rewind, the readings that have since stopped are current again.
     stopped = view.quiet and not query.rewind
-    quantities = _quantities(view)
     return Summary(
         network=view.name,
         simulated=is_simulated(view.name, view.settings.seed),
@@ -72,11 +71,6 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         newest=view.newest,
         quiet=view.quiet,
         catching_up=not learned,
-        policy=view.settings.policy,
-        phase=view.summary.phase,
-        readings=view.readings,
-        rejections=view.rejections,
-        mixed_series=view.mixed_series,
         risks=store.link.risks,
         health=health.counts(),
         troubles=[
@@ -93,12 +87,11 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         gateway=gateway,
         next=list(upcoming.values()),
         next_wake=min(view.wake_ups.tolist(), default=None),
-        quantities=list(quantities.values()),
-        quantity=quantities[view.quantity],
-        warmed_up=view.summary.warmed_up,
+        unwell=list(health.unwell_by_quantity().items()),
+        quantity=view.quantity,
         counts=view.counts(),
         cycle_seconds=view.summary.usual_gap or None,
-        value_range=_value_range(shown.estimate, Readings.join(list(readings.values()))),
+        value_range=_value_range(shown.estimate, readings.values()),
         map=await work.offload(size, map_of, view, shown, on_map),
         readings_between=(since, view.until),
         matching=len(matching),
@@ -156,14 +149,6 @@ def _matching(view: NetworkView, figures: Figures, query: SummaryQuery) -> NDArr
     return rows
 
 
-def _quantities(view: NetworkView) -> dict[str, QuantityLine]:
-    lines = {}
-    for name, unwell in view.health.unwell_by_quantity().items():
-        own = view.settings.quantities.get(name, QuantitySettings())
-        lines[name] = QuantityLine(name, own.unit, own.valid_range, own.missing_values, unwell)
-    return lines
-
-
 def _crossing(
     view: NetworkView, quantity: str, figures: Figures, side: Side, stopped: bool
 ) -> Crossing:
@@ -196,9 +181,11 @@ def _timeline_start(view: NetworkView) -> float:
     return float(np.fmin(view.until - span, view.newest - span / 2))
 
 
-def _value_range(estimate: Array, readings: Readings) -> tuple[float, float] | None:
+def _value_range(estimate: Array, readings: Iterable[Points]) -> tuple[float, float] | None:
     """The ends of the colour scale, which a few odd values must not stretch."""
-    values = np.concatenate([estimate[np.isfinite(estimate)], readings.believed().value])
+    values = np.concatenate(
+        [estimate[np.isfinite(estimate)], *(it.value[it.believed] for it in readings)]
+    )
     if not len(values):
         return None
     low, high = np.quantile(values, [0.02, 0.98], method="nearest")

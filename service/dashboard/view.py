@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import Readings, Snapshot
+from scheduler import Network, Snapshot
 from service.dashboard.estimates import Figures
+from service.dashboard.readings import Points
 from service.dashboard.schemas import LocationLine, ViewQuery
 from service.health import UNWELL, Health
 from service.store import Store
@@ -24,8 +25,7 @@ class NetworkView:
     `snapshots` has that one's, and those that thresholds and the policy need.
     """
 
-    def __init__(self, fold: Fold, query: ViewQuery, now: float) -> None:
-        network = fold.network
+    def __init__(self, network: Network, query: ViewQuery, now: float) -> None:
         self.name, self.at = query.network, now
         self.health = Health(network, now)
         self.newest = float(np.fmax.reduce(self.health.newest, initial=np.nan))
@@ -56,15 +56,12 @@ class NetworkView:
         self.quiet = now - self.newest > lull and not len(self.wake_ups)
         self.until = self.newest if self.quiet else float(np.fmax(self.at, self.newest))
         """Where drawings end: now, unless readings have stopped."""
-        self.readings = fold.receipts.totals.copy()
-        self.rejections = list(reversed(fold.receipts.rejections))
-        self.mixed_series = list(fold.sources.register.mixed.items())
 
     @classmethod
     async def take(cls, store: Store, query: ViewQuery) -> "NetworkView":
         """Of a network that exists, with locations or not."""
         return await store.look(
-            query.network, lambda fold: cls(fold, query, store.now()), empty_too=True
+            query.network, lambda fold: cls(fold.network, query, store.now()), empty_too=True
         )
 
     async def snapshot_of(self, store: Store, locations: list[str]) -> Snapshot:
@@ -86,7 +83,7 @@ class NetworkView:
         beyond = figures.likely("above") | figures.likely("below")
         return np.where(beyond, np.minimum(self.ranks, len(UNWELL)) - 0.5, self.ranks)
 
-    def line(self, row: int, figures: Figures, column: int, readings: Readings) -> LocationLine:
+    def line(self, row: int, figures: Figures, column: int, readings: Points) -> LocationLine:
         """The table's `row` as the page lists it. Its `figures` are at `column`."""
         table, status = self.table, self.status[row]
         thresholds = {side: each.item(column) for side, each in figures.thresholds.items()}

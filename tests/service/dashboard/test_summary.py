@@ -117,8 +117,9 @@ def test_a_network_whose_nodes_all_sleep_has_not_stopped(api):
 )
 def test_a_networks_first_message_leaves_the_reason_why_it_was_rejected(api, path, body, cause):
     assert api.request("POST", path, content=body).is_client_error
-    ((_, _, reason),) = summary(api)["rejections"]
-    assert cause in reason
+    (rejection,) = api.inspect()["rejections"]
+    assert cause in rejection["reason"]
+    assert summary(api)["locations"] == []
 
 
 def test_each_gateway_has_its_own_next_list_and_a_quiet_one_is_noticed(api):

@@ -7,15 +7,21 @@ const STOPS = [
   [146, 196, 84],
   [240, 190, 50],
 ];
+/** An angle's colours end where they began, so that 359° looks like 1°. */
+const ROUND_STOPS = [...STOPS, [150, 120, 200], STOPS[0]];
+
+/** The values at the two ends of the scale. */
+export const colourRange = ({ value_range: range, quantity }) => (quantity.isAngle ? [0, 360] : range);
 
 /** A function from a value to its colour. */
-export function scale(range) {
-  const [low, high] = range ?? [0, 0];
+export function scale(summary) {
+  const [low, high] = colourRange(summary) ?? [0, 0];
+  const stops = summary.quantity.isAngle ? ROUND_STOPS : STOPS;
   return (value) => {
     const share = high > low ? Math.min(Math.max((value - low) / (high - low), 0), 1) : 0.5;
-    const place = share * (STOPS.length - 1);
-    const first = Math.min(Math.floor(place), STOPS.length - 2);
-    const mix = (from, channel) => Math.round(from + (STOPS[first + 1][channel] - from) * (place - first));
-    return `rgb(${STOPS[first].map(mix).join(" ")})`;
+    const place = share * (stops.length - 1);
+    const first = Math.min(Math.floor(place), stops.length - 2);
+    const mix = (from, channel) => Math.round(from + (stops[first + 1][channel] - from) * (place - first));
+    return `rgb(${stops[first].map(mix).join(" ")})`;
   };
 }

@@ -102,16 +102,12 @@ async function load() {
   const view = { network, quantity, rewind };
   let summary;
   try {
-    summary = await ask("dashboard/summary", {
-      ...view,
-      find,
-      status,
-      order,
-      offset,
-      gateway,
-      location: choices.location,
-      limit: pageSize(),
-    });
+    const listing = { find, status, order, offset, gateway, location: choices.location, limit: pageSize() };
+    const replies = [
+      ask(`networks/${encodeURIComponent(network)}`),
+      ask("dashboard/summary", { ...view, ...listing }),
+    ];
+    summary = combine(...(await Promise.all(replies)));
   } catch (failure) {
     if (failure.status === 404 && !(await listNetworks()).includes(network)) return nothing;
     throw failure;
@@ -127,6 +123,24 @@ async function load() {
   const location = choices.location ?? mostTelling(summary);
   const history = location && (await unlessAbsent(ask("dashboard/location", { ...view, location, cycles })));
   return { network, summary, history: history || null };
+}
+
+/** The network's page and the summary as one, in which each quantity has its settings and its kind. */
+function combine(page, summary) {
+  const quantities = summary.unwell.map(([name, unwell]) => ({
+    unit: null,
+    missing_values: [],
+    ...page.settings.quantities[name],
+    isAngle: page.kinds?.[name] === "angle",
+    name,
+    unwell,
+  }));
+  return {
+    ...page,
+    ...summary,
+    quantities,
+    quantity: quantities.find(({ name }) => name === summary.quantity),
+  };
 }
 
 async function listNetworks() {

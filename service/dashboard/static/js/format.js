@@ -25,6 +25,9 @@ export function duration(seconds) {
   return `${count(Math.round(seconds / size))}\u00a0${unit}`;
 }
 
+/** Of a time as the API writes it. */
+export const unixSeconds = (time) => Date.parse(time) / 1000;
+
 /** In the browser's time zone, with the date unless it is today's. */
 export function moment(seconds) {
   const date = new Date(seconds * 1000);

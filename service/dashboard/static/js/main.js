@@ -29,7 +29,7 @@ function draw() {
   if (link.getAttribute("href") !== icon(state)) link.setAttribute("href", icon(state));
   patch(root, page(state));
   document.documentElement.style.setProperty("--bar", `${root.querySelector(".masthead").offsetHeight}px`);
-  drawChart(document.getElementById("chart"), state.history);
+  drawChart(document.getElementById("chart"), state.history, state.summary?.quantity);
   document.querySelector("[autofocus]")?.focus();
   if (scrollToHistory && state.history?.line.location === choices.location) {
     document.getElementById("history").scrollIntoView({ block: "nearest" });

@@ -1,24 +1,25 @@
 // A location's readings, and the field model's estimates among them. Drawn by uPlot.
 
+import { axisFor, bearing, unrolled } from "../angles.js";
 import { h } from "../dom.js";
 import { asSent, figure, lastPlace, moment } from "../format.js";
 import { chancesOf, placeFor } from "./parts.js";
 
 const MOST_LARGE_DOTS = 120;
 const PLOTTABLE = 1e100;
+const ANGLE_TICKS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 45, 90, 180];
 
 let plot = null;
 let shown = null;
 
-export function drawChart(frame, history) {
+export function drawChart(frame, history, quantity) {
   if (plot && plot.root.parentNode !== frame) {
     plot.destroy();
     plot = null;
   }
   if (!frame) return;
-  shown = { ...history, band: history.band.filter((each) => !each.includes(null)) };
-  shown.range = valueRange();
-  const { readings } = history.line;
+  shown = figuresFor(history, quantity);
+  const { readings } = shown;
   const size = { width: frame.clientWidth, height: frame.clientHeight };
   const data = [readings.map(([time]) => time), readings.map(([, value]) => inView(value))];
   plot ??= new uPlot({ ...size, ...options() }, data, frame);
@@ -26,10 +27,33 @@ export function drawChart(frame, history) {
   plot.setData(data);
 }
 
+/** What is drawn, in the terms of the chart's axes. `pieces` are the unbroken stretches of the band. */
+export function figuresFor({ line, band, at, unbelieved_times: unbelieved }, { isAngle }) {
+  const onAxis = isAngle ? axisFor(line.readings.map(([, value]) => value)) : (value) => value;
+  const known = band.filter((each) => !each.includes(null));
+  const pieces = isAngle ? unrolled(known, onAxis) : [known];
+  const readings = line.readings.map(([time, value]) => [time, onAxis(value), !unbelieved.includes(time)]);
+  const range = valueRange(readings, pieces.flat(), line.status);
+  const thresholds = chancesOf(line)
+    .map(({ threshold }) => onAxis(threshold))
+    .filter((value) => range[0] <= value && value <= range[1]);
+  const end = Math.max(readings.at(-1)[0], known.at(-1)?.[0] ?? -Infinity);
+  const now = known.length && end >= at && line.estimate !== null ? [end, onAxis(line.estimate)] : null;
+  return {
+    line,
+    isAngle,
+    readings,
+    pieces,
+    range,
+    thresholds,
+    now,
+    span: [Math.min(readings[0][0], end - 10), end],
+  };
+}
+
 const token = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const bounded = (value) => Math.min(Math.max(value, -PLOTTABLE), PLOTTABLE);
 const inView = (value) => Math.min(Math.max(value, shown.range[0]), shown.range[1]);
-const isBelieved = ([time]) => !shown.unbelieved_times.includes(time);
 
 function options() {
   const axis = { stroke: token("muted"), font: `11px ${token("sans")()}`, ticks: { show: false }, gap: 4 };
@@ -38,7 +62,7 @@ function options() {
     legend: { show: false },
     padding: [10, 20, 0, 0],
     cursor: { y: false, drag: { x: false } },
-    scales: { x: { range: timeRange }, y: { range: () => shown.range } },
+    scales: { x: { range: () => shown.span }, y: { range: () => shown.range } },
     axes: [
       { ...axis, grid: { show: false }, size: 24, space: 84, values: timeLabels },
       {
@@ -47,6 +71,7 @@ function options() {
         space: 34,
         values: valueLabels,
         size: labelWidth,
+        ...(shown.isAngle && { incrs: ANGLE_TICKS }),
       },
     ],
     series: [{}, { stroke: token("accent"), paths: () => null, points: { show: false } }],
@@ -63,19 +88,14 @@ function options() {
   };
 }
 
-function timeRange() {
-  const { readings } = shown.line;
-  const end = Math.max(readings.at(-1)[0], shown.band.at(-1)?.[0] ?? -Infinity);
-  return [Math.min(readings[0][0], end - 10), end];
-}
-
 /** A wild reading sits at the edge, rather than flattening all the others. So does its interval. */
-function valueRange() {
-  const { line, band } = shown;
-  const believed = line.readings.filter(isBelieved);
-  const settled = line.status === "suspect" ? band.filter(([time]) => time < line.readings.at(-1)[0]) : band;
-  const points = [...(believed.length ? believed : line.readings), ...settled];
-  const values = points.flatMap(([, ...each]) => each.map(bounded));
+function valueRange(readings, band, status) {
+  const believed = readings.filter(([, , isBelieved]) => isBelieved);
+  const settled = status === "suspect" ? band.filter(([time]) => time < readings.at(-1)[0]) : band;
+  const values = [
+    ...(believed.length ? believed : readings).map(([, value]) => value),
+    ...settled.flatMap(([, ...each]) => each),
+  ].map(bounded);
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const room = Math.max(0.06 * (high - low), 1e-9 * Math.abs(high)) || 1;
   return [low - room, high + room];
@@ -95,7 +115,9 @@ function timeLabels(_chart, times, _axis, _space, step) {
 }
 
 const valueLabels = (_chart, values, _axis, _space, step) =>
-  values.map((value) => figure(value, lastPlace(Number(step.toPrecision(2)))));
+  values.map((value) =>
+    figure(shown.isAngle ? bearing(value) : value, lastPlace(Number(step.toPrecision(2)))),
+  );
 const labelWidth = (_chart, labels) => 12 + 7 * Math.max(2, ...(labels ?? []).map((label) => label.length));
 const point = (chart, time, value) => [
   chart.valToPos(time, "x", true),
@@ -113,25 +135,27 @@ function drawModel(chart) {
   ctx.beginPath();
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
   ctx.clip();
-  const lows = shown.band.map(([time, , low]) => [time, low]);
-  const highs = shown.band.map(([time, , , high]) => [time, high]);
-  trace([...lows, ...highs.reverse()]);
   ctx.fillStyle = token("band")();
-  ctx.fill();
-  trace(shown.band);
   Object.assign(ctx, { strokeStyle: token("accent")(), lineWidth: 1.5 * uPlot.pxRatio, lineJoin: "round" });
-  ctx.stroke();
+  for (const band of shown.pieces) {
+    const lows = band.map(([time, , low]) => [time, low]);
+    const highs = band.map(([time, , , high]) => [time, high]);
+    trace([...lows, ...highs.reverse()]);
+    ctx.fill();
+    trace(band);
+    ctx.stroke();
+  }
   ctx.strokeStyle = token("muted")();
   ctx.setLineDash([5 * uPlot.pxRatio, 4 * uPlot.pxRatio]);
-  for (const { threshold } of chancesOf(shown.line)) {
-    trace(timeRange().map((time) => [time, threshold]));
+  for (const threshold of shown.thresholds) {
+    trace(shown.span.map((time) => [time, threshold]));
     ctx.stroke();
   }
   ctx.restore();
 }
 
 function drawDots(chart) {
-  const { at, line, band } = shown;
+  const { readings, now } = shown;
   const { ctx } = chart;
   const dot = ([time, value], radius, colour) => {
     ctx.beginPath();
@@ -140,9 +164,9 @@ function drawDots(chart) {
     ctx.fill();
   };
   const [accent, suspect, ink] = ["accent", "suspect", "ink"].map((name) => token(name)());
-  const radius = line.readings.length > MOST_LARGE_DOTS ? 1.3 : 2.7;
+  const radius = readings.length > MOST_LARGE_DOTS ? 1.3 : 2.7;
   ctx.save();
-  for (const reading of line.readings) dot(reading, radius, isBelieved(reading) ? accent : suspect);
-  if (band.at(-1)?.[0] >= at) dot([at, line.estimate], 4, ink);
+  for (const [time, value, isBelieved] of readings) dot([time, value], radius, isBelieved ? accent : suspect);
+  if (now) dot(now, 4, ink);
   ctx.restore();
 }

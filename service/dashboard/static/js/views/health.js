@@ -124,7 +124,10 @@ function absences(missing, at) {
 }
 
 function phase(summary) {
-  const { policy, warmed_up: warm } = summary;
+  const {
+    settings: { policy },
+    warmed_up: warm,
+  } = summary;
   const enabled = total(summary) - summary.counts.disabled;
   const baseline = { sequential: "Round robin", random: "Random" }[policy];
   const informed = summary.phase === "informed";

@@ -2,20 +2,26 @@
 
 import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
-import { asSent, duration, moment, percent, plural, rough } from "../format.js";
+import { asSent, duration, moment, percent, plural, rough, unixSeconds } from "../format.js";
+import { figuresFor } from "./chart.js";
 import { MEANINGS, badge, chancesOf, interval, name, panel, placeFor, shownFor, unit } from "./parts.js";
 
 const SPANS = [25, 250, 2500];
+const CLOCK_FAULTS = { stuck: "seems stuck", reset: "seems to have been reset", ahead: "runs ahead" };
 
-export function history(summary, { line, band, at, unbelieved_times: unbelieved, hand_outs: handOuts }) {
+export function history(summary, reply) {
+  const { line, hand_outs: handOuts } = reply;
   const { quantity } = summary;
   const fact = (label, ...value) => h("div", null, h("dt", null, label), h("dd", null, value));
-  const problem = diagnosis(line, summary);
+  const clock = wrongClock(line, summary);
+  // With `late_time`, the clock is the whole cause of the status.
+  const problem = line.late_time === null && diagnosis(line, summary);
   return panel(
     "history",
     [name(line.location), badge(line.status)],
     spans(summary),
     problem && h(`p.diagnosis.${line.status}`, { "data-key": "diagnosis" }, problem),
+    clock && h("p.diagnosis.suspect", { "data-key": "clock" }, clock),
     h(
       "dl.facts",
       { "data-key": "facts" },
@@ -34,24 +40,7 @@ export function history(summary, { line, band, at, unbelieved_times: unbelieved,
       ),
     ),
     line.readings.length
-      ? [
-          h("div", {
-            id: "chart",
-            "data-key": "chart",
-            "data-own": true,
-            role: "img",
-            "aria-label": "The location's readings over time",
-          }),
-          h(
-            "p.caption",
-            { "data-key": "caption" },
-            h("span.key.reading", null, "readings"),
-            unbelieved.length > 0 && h("span.key.reading.suspect", null, "not believed"),
-            band.length > 0 && h("span.key.band", null, "estimate and 90% interval"),
-            band.at(-1)?.[0] >= at && h("span.key.present", null, "now"),
-            chancesOf(line).length > 0 && h("span.key.threshold", null, "threshold"),
-          ),
-        ]
+      ? chart(figuresFor(reply, quantity))
       : h(
           "p.nothing",
           null,
@@ -63,10 +52,37 @@ export function history(summary, { line, band, at, unbelieved_times: unbelieved,
   );
 }
 
-/** What is wrong with a location, in a sentence; null if nothing is. */
+/** The frame that chart.js draws in, and a key to what it will draw. */
+function chart({ isAngle, readings, pieces, now, thresholds }) {
+  return [
+    h("div", {
+      id: "chart",
+      "data-key": isAngle ? "chart of angles" : "chart",
+      "data-own": true,
+      role: "img",
+      "aria-label": "The location's readings over time",
+    }),
+    h(
+      "p.caption",
+      { "data-key": "caption" },
+      h("span.key.reading", null, "readings"),
+      readings.some(([, , isBelieved]) => !isBelieved) && h("span.key.reading.suspect", null, "not believed"),
+      pieces.flat().length > 0 && h("span.key.band", null, "estimate and 90% interval"),
+      now && h("span.key.present", null, "now"),
+      thresholds.length > 0 && h("span.key.threshold", null, "threshold"),
+    ),
+  ];
+}
+
+function wrongClock({ location, late_time: lateTime }, { clock_faults: faults }) {
+  const found = faults.find((each) => each.location === location);
+  const stamp = found ? unixSeconds(found.stamped) : lateTime;
+  const how = found ? `, which ${CLOCK_FAULTS[found.fault]}` : "";
+  return stamp !== null && `It answers with readings stamped ${moment(stamp)}: check its clock${how}.`;
+}
+
+/** What its status means for this location, in words; nothing if it is well or has not been read. */
 function diagnosis(line, summary) {
-  if (line.late_time !== null)
-    return `It answers with readings stamped ${moment(line.late_time)}: check its clock.`;
   const value = asSent(line.value, placeFor(line));
   return {
     silent: () => silence(line, summary),
@@ -84,7 +100,9 @@ function silence(line, { at, quantity, rejections }) {
   const { unusable_value: sent, age_seconds: age, unanswered_at: asked, no_answer_time: reported } = line;
   const readAt = at - (age ?? Infinity);
   const heardAt = reported ?? readAt;
-  const rejection = rejections.find(([time, location]) => location === line.location && time > heardAt + 1);
+  const rejection = rejections.find(
+    ({ time, location }) => location === line.location && unixSeconds(time) > heardAt + 1,
+  );
   const ago = (time) => `${duration(at - time)} ago`;
   return [
     sent !== null && `Sent ${asSent(sent)}, which ${whyUnusable(sent, quantity)}. `,
@@ -93,7 +111,7 @@ function silence(line, { at, quantity, rejections }) {
     line.wake_at !== null
       ? wakeUp(line, at)
       : asked !== null && asked > heardAt + 1 && `Last polled ${ago(asked)}.`,
-    rejection && [" What it sent was rejected: ", h("bdi", null, rejection[2])],
+    rejection && [" What it sent was rejected: ", h("bdi", null, rejection.reason)],
   ];
 }
 

@@ -51,7 +51,7 @@ export function locations(summary, selected) {
     }),
     menu("order", "Order", orders, choices.order),
   );
-  const colour = scale(summary.value_range);
+  const colour = scale(summary);
   const rows = summary.locations.map((line) => row(line, summary, colour, line.location === selected));
   const { network, quantity, find, status, order, offset } = choices;
   const listing = JSON.stringify([network, quantity, find, status, order, offset]);

@@ -49,7 +49,7 @@ export function map(summary, selected) {
     y: height / 2 + zoom * (spot.y - plan.height / 2),
   }));
 
-  const colour = scale(summary.value_range);
+  const colour = scale(summary);
   const fill = (spot) => spot.estimate !== null && spot.status !== "disabled" && colour(spot.estimate);
   const upcoming = new Set(summary.next.map((pick) => pick.location));
   const troubled = spots.filter((spot) => RINGED.includes(spot.status));

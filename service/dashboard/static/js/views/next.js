@@ -40,7 +40,7 @@ export function next(summary) {
       ? h(
           "ol.picks",
           { "data-hold": true, "data-key": JSON.stringify([summary.network, gateway.gateway]) },
-          picks.map((pick, place) => card(pick, place, summary.policy)),
+          picks.map((pick, place) => card(pick, place, summary.settings.policy)),
         )
       : h("p.nothing", null, whyNone(summary)),
     summary.counts.asleep > 0 &&

@@ -2,7 +2,7 @@
 
 import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
-import { count, moment } from "../format.js";
+import { count, moment, unixSeconds } from "../format.js";
 import { name } from "./parts.js";
 
 const FRESH_REJECTION_SECONDS = 3600;
@@ -38,6 +38,18 @@ export function notices({ summary, history, failure, updated }) {
         h("strong", null, "Different sensors may be stored as one. "),
         h("a", { href: "#mixed-series" }, "See which"),
       ),
+    summary.clock_faults.length > 0 &&
+      notice(
+        "clock",
+        h("strong", null, "Some readings have the wrong time. "),
+        h("a", { href: "#clocks" }, "See which"),
+      ),
+    summary.unmet_max_age &&
+      notice(
+        "unmet",
+        h("strong", null, "Locations will wait longer than you asked: "),
+        `${summary.unmet_max_age.reason}.`,
+      ),
     summary.simulated &&
       notice(
         "demo",
@@ -62,13 +74,13 @@ export function notices({ summary, history, failure, updated }) {
 }
 
 export function hasFreshRejections({ rejections: [newest], at }) {
-  return newest !== undefined && at - newest[0] < FRESH_REJECTION_SECONDS;
+  return newest !== undefined && at - unixSeconds(newest.time) < FRESH_REJECTION_SECONDS;
 }
 
 /** Many senders never read a reply, so this is where their operator learns why. */
 export function rejections({ rejections: latest, readings: { accepted, rejected } }) {
-  const items = latest.map(([time, location, reason]) => [
-    h("time", null, moment(time)),
+  const items = latest.map(({ time, location, reason }) => [
+    h("time", null, moment(unixSeconds(time))),
     remark(location, reason),
   ]);
   const aside = items.length < rejected ? `the last ${items.length} of ${count(rejected)}` : items.length;
@@ -76,8 +88,13 @@ export function rejections({ rejections: latest, readings: { accepted, rejected 
 }
 
 export function mixedSeries({ mixed_series: mixed }) {
-  const items = mixed.map(([location, reason]) => remark(location, reason));
+  const items = mixed.map(({ location, reason }) => remark(location, reason));
   return remarks("mixed-series", "Mixed series", items.length, items, false);
+}
+
+export function clockFaults({ clock_faults: faults }) {
+  const items = faults.map(({ location, reason }) => remark(location, reason));
+  return remarks("clocks", "Wrong clocks", items.length, items, false);
 }
 
 function remarks(id, heading, aside, items, open) {

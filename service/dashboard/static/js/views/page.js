@@ -11,7 +11,7 @@ import { history } from "./history.js";
 import { locations } from "./locations.js";
 import { map } from "./map.js";
 import { next } from "./next.js";
-import { mixedSeries, notices, rejections } from "./notices.js";
+import { clockFaults, mixedSeries, notices, rejections } from "./notices.js";
 import { menu, total } from "./parts.js";
 import { quantitySwitch, thresholds } from "./quantities.js";
 import { emptyState, firstReadings } from "./start.js";
@@ -49,6 +49,7 @@ function content(state) {
         locations(summary, selected),
         rejections(summary),
         mixedSeries(summary),
+        clockFaults(summary),
       ),
       h("div.narrow", null, map(summary, selected), state.history && history(summary, state.history)),
     ),

@@ -1,7 +1,7 @@
 // Small pieces that several panels share.
 
 import { choosing } from "../choices.js";
-import { scale } from "../colour.js";
+import { colourRange, scale } from "../colour.js";
 import { h } from "../dom.js";
 import { count, figure, placeOf, rough } from "../format.js";
 
@@ -52,8 +52,14 @@ export function shownFor(line) {
   return (value) => figure(value, place);
 }
 
-export const interval = (line) =>
-  line.low === null ? "–" : [line.low, line.high].map(shownFor(line)).join(" to ");
+/** Only an angle's interval can have `low` above `high`. */
+export function interval(line) {
+  if (line.low === null) return "–";
+  return [
+    [line.low, line.high].map(shownFor(line)).join(" to "),
+    line.low > line.high && h("span.aside", null, " across north"),
+  ];
+}
 
 export const badge = (status) => h(`span.badge.${status}`, { title: MEANINGS[status] }, status);
 
@@ -83,14 +89,23 @@ export function bar(label, parts) {
   );
 }
 
-export function colourKey({ value_range: range, quantity }) {
+export function colourKey(summary) {
+  const range = colourRange(summary);
   if (!range) return null;
-  const colour = scale([0, 23]);
+  const colour = scale(summary);
+  const valueAt = (x) => range[0] * (1 - x / 23) + range[1] * (x / 23);
   const steps = Array.from({ length: 24 }, (_, x) =>
-    h("rect", { x, width: 1.5, height: 1, fill: colour(x) }),
+    h("rect", { x, width: 1.5, height: 1, fill: colour(valueAt(x)) }),
   );
   const ramp = h("svg", { viewBox: "0 0 24 1", preserveAspectRatio: "none", "aria-hidden": "true" }, steps);
-  return h("span.colour-key", null, rough(range[0], range), ramp, rough(range[1], range), unit(quantity));
+  return h(
+    "span.colour-key",
+    null,
+    rough(range[0], range),
+    ramp,
+    rough(range[1], range),
+    unit(summary.quantity),
+  );
 }
 
 /** Follows a few names, and lists all those that `filter` chooses. */
