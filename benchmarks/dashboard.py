@@ -11,7 +11,11 @@ import numpy as np
 
 from replay.networks.temporary import temporary_service
 
-REFRESH = [("/dashboard/summary", {}), ("/dashboard/location", {"location": "0"})]
+REFRESH = [
+    ("/networks/{network}", {}),
+    ("/dashboard/summary", {}),
+    ("/dashboard/location", {"location": "0"}),
+]
 WHOLE_TABLES = [("/locations", {}), ("/estimates", {})]
 CYCLE_SECONDS = 600
 
@@ -41,7 +45,9 @@ def cost(
         report(client, [0.0], time.time())
         start = time.perf_counter()
         replies = [
-            client.get(path, params=client.params.merge(query)).raise_for_status()
+            client.get(
+                path.format(**client.params), params=client.params.merge(query)
+            ).raise_for_status()
             for path, query in requests
         ]
         seconds.append(time.perf_counter() - start)

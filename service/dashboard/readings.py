@@ -37,4 +37,5 @@ def _extremes(readings: Points, seconds: float) -> Points:
     new_id = np.diff(readings.id[order], prepend=np.nan) != 0
     lowest = np.flatnonzero(new_id | (np.diff(stretch[order], prepend=np.nan) != 0))
     newest = len(readings) - 1 - np.unique(readings.id[::-1], return_index=True)[1]
-    return readings[np.unique(np.concatenate([order[lowest], order[lowest - 1], newest]))]
+    kept: Points = readings[np.unique(np.concatenate([order[lowest], order[lowest - 1], newest]))]
+    return kept

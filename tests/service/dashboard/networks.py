@@ -72,6 +72,7 @@ def sleepers(api):
             for name in names
         ]
     )
+    api.put([{"location": "node-03", "max_age_seconds": 2 * 3600}])
     api.get("/wake", location="node-03", at=long_ago)
     awake = [name for name in names if name != "node-03"]
     api.report(
@@ -81,6 +82,22 @@ def sleepers(api):
     for name in awake:
         api.get("/wake", location=name)
     return names
+
+
+def with_wrong_clocks(api):
+    """The dock's clock is stuck, the roof's was reset and the gate's runs five minutes ahead."""
+    live_rounds(api, PLACES)
+    now = time.time()
+    api.report(reading("dock", 20.1, now - 60))
+    api.post(reading("dock", 20.2, now - 60))
+    api.post([reading("roof", 20.0, 41), reading("gate", 20.2, now + 300)])
+
+
+def north_wind(api):
+    """Directions that swing to either side of north."""
+    api.configure(quantities={"wind": {"unit": "°"}})
+    api.put([{"location": name, "lat": n % 3, "lon": n} for n, name in enumerate(PLACES)])
+    live_rounds(api, PLACES, 60, lambda n, step: round(40 * (near_twenty(n, step) - 20)) % 360)
 
 
 def with_long_names(api):

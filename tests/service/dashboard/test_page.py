@@ -15,6 +15,7 @@ from tests.service.dashboard.networks import (
     with_long_names,
     with_quantities,
     with_trouble,
+    with_wrong_clocks,
 )
 from tests.support.api import Api, near_twenty, reading, rounds
 from tests.support.processes import wait_until
@@ -331,6 +332,46 @@ def test_a_reset_clock_is_named_as_the_cause(service, api, visit):
     api.report([reading("roof", 20.0, 41)])
     page = visit(service.url, network=api.name, location="roof")
     expect(page.locator("#history")).to_contain_text("1 Jan 1970, 00:00:41: check its clock")
+
+
+def test_wrong_clocks_are_named_even_where_the_status_is_ok(service, api, visit):
+    with_wrong_clocks(api)
+    page = visit(service.url, network=api.name)
+    page.locator(".notice.clock").get_by_role("link").click()
+    expect(page.locator("#clocks li")).to_contain_text(["dock: ", "roof: ", "gate: "])
+    for name, fault in ("dock", "seems stuck"), ("roof", "been reset"), ("gate", "runs ahead"):
+        page.locator("tr", has_text=name).click()
+        expect(page.locator(".diagnosis")).to_contain_text(fault)
+    page.get_by_role("link", name="rejected").click()
+    expect(page.locator("#rejections li", has_text="dock")).to_be_in_viewport()
+
+
+def test_a_max_age_that_k_cannot_meet_is_shown_with_the_k_that_would(service, api, visit):
+    api.configure(k=4, step_seconds=3600)
+    api.put([{"location": f"row-{number}", "max_age_seconds": 3600} for number in range(32)])
+    page = visit(service.url, network=api.name)
+    expect(page.locator(".notice")).to_contain_text(re.compile("longer than you asked.*k.*32"))
+    api.configure(k=32)
+    expect(page.locator(".notice")).to_have_count(0)
+
+
+def test_an_interval_across_north_is_drawn_as_one_narrow_band_and_says_so(service, visit):
+    line = {"status": "ok", "above": None, "below": None, "value": 4, "estimate": 2}
+    line |= {"low": 350, "high": 14, "readings": [[0, 356], [20, 4]]}
+    band = [[0, 356, 356, 356], [10, 359, 347, 11], [20, 4, 4, 4], [30, 2, 350, 14]]
+    drawn, words = visit(service.url).evaluate(
+        """async (history) => {
+            const { figuresFor } = await import("./static/js/views/chart.js");
+            const { interval } = await import("./static/js/views/parts.js");
+            const words = interval(history.line).map((part) => part.textContent ?? part).join("");
+            return [figuresFor(history, { isAngle: true }), words];
+        }""",
+        {"line": line, "band": band, "at": 30, "unbelieved_times": []},
+    )
+    assert words == "350 to 14 across north"
+    unrolled = [[0, -4, -4, -4], [10, -1, -13, 11], [20, 4, 4, 4], [30, 2, -10, 14]]
+    assert drawn["pieces"] == [[pytest.approx(each) for each in unrolled]]
+    assert drawn["range"] == pytest.approx([-14, 15], abs=1)
 
 
 def test_gateways_can_be_switched(service, api, visit):

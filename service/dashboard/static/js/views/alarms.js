@@ -9,6 +9,7 @@ const MOST_IN_BAR = 3;
 
 /** Each has its tone, its words and the panel that says more. The most urgent is first. */
 function alarms({ summary, failure, updated }) {
+  if (failure?.status === 401) return [["silent", "Key needed", "top"]];
   if (failure) return [["silent", updated ? `Not live since ${moment(updated / 1000)}` : "Not live", "top"]];
   if (!summary) return [];
   if (choices.rewind === "true") return [["rewound", "Not the present", "top"]];
