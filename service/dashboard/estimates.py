@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 from collections.abc import Iterable
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scheduler import Array, Estimates, Snapshot
+from service import queries
 from service.dashboard.schemas import Side
 from service.store import Store
 
@@ -29,8 +29,9 @@ async def learn_in_time(store: Store, network: str, snapshots: Iterable[Snapshot
 class Figures:
     """Estimates and chances at a snapshot's locations. A disabled location has no chances."""
 
-    def __init__(self, snapshot: Snapshot, found: Estimates | None) -> None:
+    def __init__(self, snapshot: Snapshot, at: float, found: Estimates | None) -> None:
         self.known, self.status = found is not None, snapshot.status
+        self.age = found.age_seconds if found else np.maximum(at - snapshot.newest, 0.0)
 
         def column(name: str) -> Array:
             return getattr(found, name, np.full(len(snapshot.locations), np.nan))
@@ -44,12 +45,15 @@ class Figures:
         }
 
     @classmethod
-    async def of(cls, store: Store, snapshot: Snapshot, at: float, learned: bool) -> "Figures":
-        """All NaN unless the model has been `learned`."""
+    async def of(
+        cls, store: Store, network: str, snapshot: Snapshot, at: float, learned: bool
+    ) -> "Figures":
+        """Only the ages are known unless the model has been `learned`."""
         if not learned:
-            return cls(snapshot, None)
-        question = partial(snapshot.estimates, at, live=True)
-        return cls(snapshot, await store.models.predict(len(snapshot.locations), question))
+            return cls(snapshot, at, None)
+        return cls(
+            snapshot, at, await queries.estimates_of(store, network, snapshot, at, live=True)
+        )
 
     def likely(self, side: Side) -> NDArray[np.bool_]:
         """The locations that are likely to be on this side of their threshold."""

@@ -37,9 +37,10 @@ async def history(store: Store, query: HistoryQuery) -> History:
     band: Band = []
     if learned and len(readings):
         band = await store.ask(view.name, math.inf, _band, snapshot, readings, until)
+    figures = await Figures.of(store, view.name, snapshot, view.at, learned)
     return History(
         at=view.at,
-        line=view.line(row, await Figures.of(store, snapshot, view.at, learned), 0, readings),
+        line=view.line(row, figures, 0, readings),
         unbelieved_times=readings.time[~readings.believed].tolist(),
         band=band,
         hand_outs=view.table["hand_outs"].item(row),

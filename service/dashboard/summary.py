@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scheduler import Array
-from service import work
 from service.dashboard.estimates import Figures, learn_in_time
 from service.dashboard.gateways import gateways_of
 from service.dashboard.positions import map_of
@@ -42,7 +41,7 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
     size, health = len(view.locations), view.health
     learned = await learn_in_time(store, view.name, view.snapshots.values())
     figures = {
-        name: await Figures.of(store, view.snapshots[name], view.at, learned)
+        name: await Figures.of(store, view.name, view.snapshots[name], view.at, learned)
         for name in dict.fromkeys([view.quantity, *view.summary.with_thresholds])
     }
     shown = figures[view.quantity]
@@ -52,12 +51,12 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
     can_plan = size and (learned or not view.policy_needs)
     upcoming = await _next_polls(store, view, gateway) if can_plan else {}
 
-    matching = await work.offload(size, _matching, view, shown, query)
+    matching = await store.ask(view.name, size, _matching, view, shown, query)
     offset = min(query.offset, max(len(matching) - 1, 0) // query.limit * query.limit)
     page = {view.locations[row]: row for row in matching[offset : offset + query.limit].tolist()}
     since, snapshot = _timeline_start(view), await view.snapshot_of(store, list(page))
-    readings = await work.offload(
-        math.inf, thinned, snapshot, since, view.until, TIMELINE_STRETCHES
+    readings = await store.ask(
+        view.name, math.inf, thinned, snapshot, since, view.until, TIMELINE_STRETCHES
     )
 
     chosen = [view.locations.index(query.location)] if query.location in view.locations else []
@@ -92,7 +91,7 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         counts=view.counts(),
         cycle_seconds=view.summary.usual_gap or None,
         value_range=_value_range(shown.estimate, readings.values()),
-        map=await work.offload(size, map_of, view, shown, on_map),
+        map=await store.ask(view.name, size, map_of, view, shown, on_map),
         readings_between=(since, view.until),
         matching=len(matching),
         offset=offset,

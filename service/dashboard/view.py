@@ -99,7 +99,7 @@ class NetworkView:
             chance_above=chances.get("above"),
             chance_below=chances.get("below"),
             value=table["value"].item(row),
-            age_seconds=float(np.maximum(self.at - table["time"][row], 0.0)),
+            age_seconds=figures.age.item(column),
             unanswered_at=self.summary.asked_at.item(row) if status == "silent" else None,
             no_answer_time=self.summary.no_answer_time.item(row),
             unusable_value=self.summary.unusable_value.item(row),

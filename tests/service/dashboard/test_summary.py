@@ -64,6 +64,12 @@ def test_its_figures_are_those_of_the_public_routes(api):
     ]
 
 
+def test_a_reading_from_a_fast_clock_ages_from_its_arrival(api):
+    api.report(reading("dock", 20.0, time.time() + 300))
+    before = api.estimates()["dock"]["age_seconds"]
+    assert summary(api)["locations"][0]["age_seconds"] > before > 0
+
+
 def test_filters_orders_and_pages(api):
     api.report([reading(f"Room {n}", n, START - n) for n in range(12)])
     assert listed(api, find="rOOM 1", order="lowest") == ["Room 1", "Room 10", "Room 11"]

@@ -64,7 +64,7 @@ function options() {
     cursor: { y: false, drag: { x: false } },
     scales: { x: { range: () => shown.span }, y: { range: () => shown.range } },
     axes: [
-      { ...axis, grid: { show: false }, size: 24, space: 84, values: timeLabels },
+      { ...axis, grid: { show: false }, size: 24, space: 68, values: timeLabels },
       {
         ...axis,
         grid: { stroke: token("line"), width: 1 },

@@ -172,7 +172,8 @@ function traffic(summary) {
       "p.detail",
       null,
       others.map((each, place) => [each, place < others.length - 1 ? ", " : ". "]),
-      summary.cycle_seconds && `A location is read about every ${duration(summary.cycle_seconds)}.`,
+      summary.cycle_seconds &&
+        `A location ${summary.quiet ? "was" : "is"} read about every ${duration(summary.cycle_seconds)}.`,
     ),
   );
 }

@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { count, moment, unixSeconds } from "../format.js";
 import { name } from "./parts.js";
 
+const CLOCKS_NAMED = 3;
 const FRESH_REJECTION_SECONDS = 3600;
 
 export function notices({ summary, history, failure, updated }) {
@@ -41,8 +42,12 @@ export function notices({ summary, history, failure, updated }) {
     summary.clock_faults.length > 0 &&
       notice(
         "clock",
-        h("strong", null, "Some readings have the wrong time. "),
-        h("a", { href: "#clocks" }, "See which"),
+        h("strong", null, "Check the clock at "),
+        summary.clock_faults
+          .slice(0, CLOCKS_NAMED)
+          .map(({ location }, place) => [place > 0 && ", ", name(location)]),
+        summary.clock_faults.length > CLOCKS_NAMED ? " and others. " : ". ",
+        h("a", { href: "#clocks" }, "See why"),
       ),
     summary.unmet_max_age &&
       notice(
