@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from scheduler import Parameters, Training
 from service import work
@@ -49,10 +49,6 @@ class Models:
         """Runs the trainings in the background, unless some of this network's are running there."""
         if journal.name not in self._background:
             self._background[journal.name] = asyncio.create_task(self._catch_up(journal, trainings))
-
-    async def predict(self, cells: int, question: Callable[[], work.Result]) -> work.Result:
-        """Asks a model that has been learned about this many locations."""
-        return await work.offload(cells * work.ITEMS_PER_ESTIMATE, question)
 
     def close(self) -> None:
         """Starts no more work."""

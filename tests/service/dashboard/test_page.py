@@ -356,9 +356,9 @@ def test_a_max_age_that_k_cannot_meet_is_shown_with_the_k_that_would(service, ap
 
 
 def test_an_interval_across_north_is_drawn_as_one_narrow_band_and_says_so(service, visit):
-    line = {"status": "ok", "above": None, "below": None, "value": 4, "estimate": 2}
-    line |= {"low": 350, "high": 14, "readings": [[0, 356], [20, 4]]}
-    band = [[0, 356, 356, 356], [10, 359, 347, 11], [20, 4, 4, 4], [30, 2, 350, 14]]
+    line = {"status": "ok", "above": None, "below": None, "value": 12, "estimate": 2}
+    line |= {"low": 350, "high": 14, "readings": [[0, 348], [20, 12]]}
+    band = [[0, 348, 348, 348], [10, 359, 347, 11], [20, 12, 12, 12], [30, 2, 350, 14]]
     drawn, words = visit(service.url).evaluate(
         """async (history) => {
             const { figuresFor } = await import("./static/js/views/chart.js");
@@ -369,7 +369,7 @@ def test_an_interval_across_north_is_drawn_as_one_narrow_band_and_says_so(servic
         {"line": line, "band": band, "at": 30, "unbelieved_times": []},
     )
     assert words == "350 to 14 across north"
-    unrolled = [[0, -4, -4, -4], [10, -1, -13, 11], [20, 4, 4, 4], [30, 2, -10, 14]]
+    unrolled = [[0, -12, -12, -12], [10, -1, -13, 11], [20, 12, 12, 12], [30, 2, -10, 14]]
     assert drawn["pieces"] == [[pytest.approx(each) for each in unrolled]]
     assert drawn["range"] == pytest.approx([-14, 15], abs=1)
 
