@@ -105,7 +105,8 @@ def screen(
         doubted or lively or not moved or readings <= WARM_UP_MOST or cells.odd_gap[row] > 0
     )
     # Neither an outage nor a burst says how fast the location changes.
-    return None if outage or cells.odd_gap[row] or change is None else (change, elapsed)
+    burst = cells.odd_gap[row] > 0 and cells.burst_seconds[row] > elapsed
+    return None if outage or burst or change is None else (change, elapsed)
 
 
 def believe(beliefs: Beliefs, row: int, time: float, value: float) -> None:
