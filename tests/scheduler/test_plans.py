@@ -140,3 +140,10 @@ def test_a_plan_with_the_field_model_is_limited_by_what_that_costs(locations, qu
     assert network.planning(network.request(START), most).until == START + 60 * (most - 1)
     with pytest.raises(LimitError, match=f"at most {most:,} steps under evar-field"):
         network.planning(network.request(START), most + 1)
+
+
+def test_max_age_gives_calm_sites_a_minimum_of_visits():
+    rig = Rig(n=13, k=3, policy="evar-field", sd=[30] * 3 + [0.3] * 10).load(100)
+    assert min(polls(rig.network.plan(rig.at + 60, 52)).values()) < 6
+    rig.network.put_locations({"location": it, "max_age_seconds": 8 * 60} for it in rig.names)
+    assert min(polls(rig.network.plan(rig.at + 60, 52)).values()) >= 6
