@@ -346,6 +346,16 @@ def test_wrong_clocks_are_named_even_where_the_status_is_ok(service, api, visit)
     expect(page.locator("#rejections li", has_text="dock")).to_be_in_viewport()
 
 
+def test_readings_that_lost_their_times_in_a_broker_are_named(service, api, visit):
+    live_rounds(api, PLACES)
+    message = {"topic": "store/dock/up", "location": "dock", "waited": True}
+    backlog = [message | {"payload": f"20.{n}", "time": time.time() - 3 + n} for n in range(3)]
+    api.request("POST", "/mqtt", json=backlog).raise_for_status()
+    page = visit(service.url, network=api.name)
+    page.locator(".notice", has_text="older than they look").get_by_role("link").click()
+    expect(page.get_by_text("dock: 3 readings taken since")).to_be_in_viewport()
+
+
 def test_a_max_age_that_k_cannot_meet_is_shown_with_the_k_that_would(service, api, visit):
     api.configure(k=4, step_seconds=3600)
     api.put([{"location": f"row-{number}", "max_age_seconds": 3600} for number in range(32)])

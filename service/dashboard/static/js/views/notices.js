@@ -2,11 +2,12 @@
 
 import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
-import { count, moment, unixSeconds } from "../format.js";
+import { count, moment, plural, unixSeconds } from "../format.js";
 import { name } from "./parts.js";
 
 const CLOCKS_NAMED = 3;
 const FRESH_REJECTION_SECONDS = 3600;
+const FRESH_LOST_TIMES_SECONDS = 86_400;
 
 export function notices({ summary, history, failure, updated }) {
   const notice = (kind, ...words) =>
@@ -48,6 +49,13 @@ export function notices({ summary, history, failure, updated }) {
           .map(({ location }, place) => [place > 0 && ", ", name(location)]),
         summary.clock_faults.length > CLOCKS_NAMED ? " and others. " : ". ",
         h("a", { href: "#clocks" }, "See why"),
+      ),
+    summary.lost_times.some(({ until }) => summary.at - unixSeconds(until) < FRESH_LOST_TIMES_SECONDS) &&
+      notice(
+        "lost",
+        h("strong", null, "Some readings are older than they look. "),
+        "They waited in the MQTT broker, and had no time of their own. ",
+        h("a", { href: "#lost-times" }, "See which"),
       ),
     summary.unmet_max_age &&
       notice(
@@ -100,6 +108,17 @@ export function mixedSeries({ mixed_series: mixed }) {
 export function clockFaults({ clock_faults: faults }) {
   const items = faults.map(({ location, reason }) => remark(location, reason));
   return remarks("clocks", "Wrong clocks", items.length, items, false);
+}
+
+export function lostTimes({ lost_times: lost }) {
+  const items = lost.map(({ location, readings, since, until, reason }) => {
+    const taken = since === null ? "earlier" : `since ${moment(unixSeconds(since))}`;
+    return [
+      h("time", null, moment(unixSeconds(until))),
+      remark(location, `${plural(readings, "reading")} taken ${taken}; ${reason}`),
+    ];
+  });
+  return remarks("lost-times", "Lost times", items.length, items, false);
 }
 
 function remarks(id, heading, aside, items, open) {

@@ -11,7 +11,7 @@ import { history } from "./history.js";
 import { locations } from "./locations.js";
 import { map } from "./map.js";
 import { next } from "./next.js";
-import { clockFaults, mixedSeries, notices, rejections } from "./notices.js";
+import { clockFaults, lostTimes, mixedSeries, notices, rejections } from "./notices.js";
 import { menu, total } from "./parts.js";
 import { quantitySwitch, thresholds } from "./quantities.js";
 import { emptyState, firstReadings } from "./start.js";
@@ -50,6 +50,7 @@ function content(state) {
         rejections(summary),
         mixedSeries(summary),
         clockFaults(summary),
+        lostTimes(summary),
       ),
       h("div.narrow", null, map(summary, selected), state.history && history(summary, state.history)),
     ),
