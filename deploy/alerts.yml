@@ -47,13 +47,16 @@ groups:
           or max without (alertname, alertstate) (
             ALERTS{alertname="NoReadingForAnHour"} unless on (network) raptor_locations
             and on () ALERTS{alertname=~"ServiceAway|RedisAway|.*Unwatched"})
-      # Lower the chance if a miss costs more than a false alarm.
+      # Lower the chance if a miss costs more than a false alarm. A sensor that stops reporting
+      # keeps its alert too, since its chance then falls only for lack of news.
       - alert: ThresholdLikelyCrossed
         expr: >-
           max without (instance) (raptor_chance_above >= 0.5 or raptor_chance_below >= 0.5)
           or max without (alertname, alertstate) (
             ALERTS{alertname="ThresholdLikelyCrossed"} unless on (network) raptor_estimates_unreported
-            and on () ALERTS{alertname=~"ServiceAway|RedisAway|.*Unwatched"})
+            and on () ALERTS{alertname=~"ServiceAway|RedisAway|.*Unwatched"}
+            or ALERTS{alertname="ThresholdLikelyCrossed"}
+            and on (network, location) raptor_location_unwell{status=~"silent|stale"})
         annotations:
           summary: "{{ $labels.quantity }} at {{ $labels.location }} is probably beyond its threshold"
 

@@ -1,11 +1,10 @@
 """The bridge's messages. Unlike a webhook's, one without a time of its own may be old news."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from scheduler import Network, NewestReading
+from scheduler import NewestReading
 from service import work
 from service.formats import mqtt
 from service.formats.fields import Batch
@@ -13,6 +12,7 @@ from service.formats.messages import BadItem
 from service.ingest import Receipt
 from service.ingest_messages import admitted, store_batch
 from service.store import Store
+from service.store.fold import Fold
 from service.store.untimed import Backlog, Repeat, Repeats
 from service.values import reading_value
 
@@ -21,7 +21,9 @@ _CACHED = (
     "cached state, as Zigbee2MQTT sends when it starts; put a time in the payload, as last_seen"
 )
 
-Untimed = dict[int, mqtt.Publication]
+Newest = dict[str, dict[str, NewestReading]]
+"""By quantity and location."""
+Publications = dict[int, mqtt.Publication]
 """By an item's index, the message that it came in."""
 
 
@@ -44,7 +46,7 @@ async def ingest_mqtt(store: Store, network: str, data: bytes) -> MqttReceipt:
     return MqttReceipt(*counts, receipt.rejected, list(locations))
 
 
-def _untimed(batch: Batch, data: bytes) -> Untimed:
+def _untimed(batch: Batch, data: bytes) -> Publications:
     publications = mqtt.parse(data)
     return {
         index: publications[place]
@@ -53,12 +55,18 @@ def _untimed(batch: Batch, data: bytes) -> Untimed:
     }
 
 
-async def _withhold_cached(store: Store, network: str, batch: Batch, untimed: Untimed) -> None:
+async def _withhold_cached(store: Store, network: str, batch: Batch, untimed: Publications) -> None:
     items: list[Any] = batch.items
-    now = store.now()
-    repeats = await store.mirror(network).look(
-        lambda fold: dict(_repeats(fold.network, {index: items[index] for index in untimed}, now))
-    )
+    names = {items[index]["location"] for index in untimed}
+
+    def view(fold: Fold) -> Newest:
+        return {
+            it: fold.network.newest_readings(names, it) for it in fold.network.settings.quantities
+        }
+
+    newest = await store.mirror(network).look(view, scans=len(names) > work.LIGHT_ITEMS)
+    candidates = {index: items[index] for index in untimed}
+    repeats = await work.offload(len(candidates), _repeats, candidates, newest, store.now())
     if repeats:
         verdicts = await store.submit(network, Repeats(list(repeats.values())))
         for (index, repeat), is_cached in zip(repeats.items(), verdicts, strict=True):
@@ -66,27 +74,24 @@ async def _withhold_cached(store: Store, network: str, batch: Batch, untimed: Un
                 items[index] = BadItem(_CACHED, repeat.location)
 
 
-def _repeats(
-    network: Network, items: dict[int, dict[str, Any]], now: float
-) -> Iterator[tuple[int, Repeat]]:
+def _repeats(items: dict[int, dict[str, Any]], newest: Newest, now: float) -> dict[int, Repeat]:
     """The items that bring a stale location nothing but its last values, until one brings more."""
-    names = {item["location"] for item in items.values()}
-    newest = {name: network.newest_readings(names, name) for name in network.settings.quantities}
-    first = next(iter(newest), None)
+    first = next(iter(newest), "")
+    repeats, alive = {}, set()
     for index, item in items.items():
-        if (location := item["location"]) not in names:
+        if (location := item["location"]) in alive:
             continue
         time = item["time"] or now
-        values = item.get("values") or {first: item["value"]}
         pairs = [
             (value, newest.get(quantity, {}).get(location))
-            for quantity, value in values.items()
+            for quantity, value in (item.get("values") or {first: item["value"]}).items()
             if value is not None and not isinstance(value, BadItem)
         ]
         if not all(last and _is_repeat(value, time, last) for value, last in pairs):
-            names.remove(location)
-        elif last := pairs and pairs[0][1]:
-            yield index, Repeat(location, time, last.usual_gap, last.stale_after)
+            alive.add(location)
+        elif pairs and (last := pairs[0][1]):
+            repeats[index] = Repeat(location, time, last.usual_gap, last.stale_after)
+    return repeats
 
 
 def _is_repeat(value: object, time: float, last: NewestReading) -> bool:
@@ -97,7 +102,7 @@ def _is_repeat(value: object, time: float, last: NewestReading) -> bool:
         return False
 
 
-async def _note_backlog(store: Store, network: str, batch: Batch, untimed: Untimed) -> None:
+async def _note_backlog(store: Store, network: str, batch: Batch, untimed: Publications) -> None:
     stamps: defaultdict[str, list[float]] = defaultdict(list)
     for index, publication in untimed.items():
         if publication.waited and publication.time and isinstance(item := batch.items[index], dict):

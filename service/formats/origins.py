@@ -124,8 +124,8 @@ class Register(Struct):
         known = self.series.get(claim.quantity.key, {}).get(claim.location)
         if known is None:
             return False
-        earlier = (known.origin._replace(tags=tags) for tags in known.earlier_tags)
-        return claim.origin in (known.origin, *earlier)
+        origin = known.origin._replace(sensor_ids=claim.origin.sensor_ids)  # ids refuse nothing
+        return claim.origin in (origin, *(origin._replace(tags=it) for it in known.earlier_tags))
 
     def first_field(self, key: str) -> list[str]:
         """The field that a quantity was first read from, if it has been read."""

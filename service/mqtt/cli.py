@@ -65,7 +65,7 @@ def _bridge(
     inbox = Inbox(api, subscriptions, on_stored)
     broker = Broker(session, inbox.receive, inbox.note_subscribed, inbox.note_loss)
     if options.estimates:
-        jobs.append(Estimates(api, broker, options.home_assistant))
+        jobs.append(Estimates(api, broker, options.home_assistant, inbox.is_held_up))
     if options.poll:
         jobs.append(outbox.Polls(api, broker, options.gateway, options.k))
     if options.wake:

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime
 
 from msgspec import json
@@ -25,9 +26,11 @@ Table = dict[tuple[str, str], Figures]
 class Estimates(Job):
     """Changes go out as readings come, and everything again at each heartbeat."""
 
-    def __init__(self, api: Api, broker: Broker, discovery: bool) -> None:
+    def __init__(
+        self, api: Api, broker: Broker, discovery: bool, is_held_up: Callable[[], bool]
+    ) -> None:
         super().__init__(api, broker)
-        self._discovery = discovery
+        self._discovery, self._is_held_up = discovery, is_held_up
         self._published: Table = {}
         self._configs: dict[str, bytes] = {}
         self._left_over: list[str] = []
@@ -70,6 +73,8 @@ class Estimates(Job):
 
     def _fetch(self) -> tuple[dict[str, str | None], Table]:
         """Each quantity's unit, and the figures wherever there is an estimate."""
+        if self._is_held_up():  # a full Redis still answers questions
+            raise Failed("no estimates are published while the service takes no readings")
         table = {}
         try:
             quantities = self._api.settings()["quantities"]

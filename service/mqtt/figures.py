@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 Row = dict[str, Any]
 """One location's row of GET /estimates."""
 
-_ESTIMATE_MOVE = 0.25
+_ESTIMATE_MOVE = 0.5
 """In standard deviations."""
 _SD_RATIO = 1.5
 _CHANCE_POINTS = 5

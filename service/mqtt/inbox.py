@@ -58,6 +58,7 @@ class Inbox:
         self._backlog_until = math.inf
         """Until then, what comes has waited in the broker."""
         self._microseconds = self._dropped = 0
+        self._back_off = 0.0
 
     def receive(self, client: Client, message: MQTTMessage) -> None:
         """Holds a message. A retained one is old news, and an empty one only clears that."""
@@ -89,9 +90,12 @@ class Inbox:
         """The broker will send again whatever it has no acknowledgement of."""
         self._lost_at, self._backlog_until = time.monotonic(), math.inf
 
+    def is_held_up(self) -> bool:
+        """Whether the last attempt to pass messages on failed."""
+        return self._back_off > 0
+
     def run(self) -> None:
         """Passes messages on until `close`, and then those still held if the service is there."""
-        back_off = 0.0
         while self._held or not self._closing.is_set():
             if not self._held:
                 self._arrived.wait()
@@ -105,14 +109,14 @@ class Inbox:
                 log.warning("%s; holding %d messages", failure, len(self._held))
                 if self._closing.is_set():
                     return
-                back_off = min(max(2 * back_off, 0.25), _LONGEST_BACK_OFF_SECONDS)
-                self._closing.wait(back_off)
+                self._back_off = min(max(2 * self._back_off, 0.25), _LONGEST_BACK_OFF_SECONDS)
+                self._closing.wait(self._back_off)
             else:
                 now = time.monotonic()
-                if back_off and now - self._received_at > _HELD_BACK_SECONDS:
+                if self._back_off and now - self._received_at > _HELD_BACK_SECONDS:
                     # The broker may have stopped sending for want of these acknowledgements.
                     self._backlog_until = max(self._backlog_until, now + _RELEASE_SECONDS)
-                back_off = 0.0
+                self._back_off = 0.0
                 for delivery in batch:
                     delivery.client.ack(delivery.packet_id, delivery.qos)
                     delivery.publication, delivery.acknowledged_at = None, now

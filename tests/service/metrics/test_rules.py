@@ -96,6 +96,19 @@ def test_an_outage_is_noticed_whatever_the_job_is_called(tmp_path):
     assert_firing(tmp_path, series, ['alertname="ServiceAway"'])
 
 
+@pytest.mark.parametrize("is_back", [False, True])
+def test_a_sensor_that_dies_in_a_frost_does_not_end_it(tmp_path, is_back):
+    where = 'network="n", location="low"'
+    series = {
+        'raptor_estimates_unreported{network="n"}': "0x10",
+        f"raptor_chance_below{{{where}}}": "1x3 0.2x7",
+        f'raptor_location_unwell{{{where}, status="stale"}}': "_ _ 1x5 "
+        + ("stale" if is_back else "1x3"),
+    }
+    names = () if is_back else ("ThresholdLikelyCrossed", "SensorStale")
+    assert_firing(tmp_path, series, [f'alertname="{name}", {where}' for name in names])
+
+
 def test_one_failed_replica_keeps_no_alert_from_resolving(tmp_path):
     series = {'up{job="raptor", instance="a"}': "1 0x9", 'up{job="raptor", instance="b"}': "1x10"}
     for instance, seen, chance in ("a", "0 stale", "1 stale"), ("b", "0x10", "1x3 0x7"):

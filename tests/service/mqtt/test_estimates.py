@@ -18,6 +18,7 @@ ROW = {"estimate": 4.5, "sd": 0.4, "low": 3.84, "high": 5.16, "status": "ok", "c
 def rig(monkeypatch):
     """One location, on a clock that the test moves. `sent` has each message's time and payload."""
     rig = SimpleNamespace(now=0.0, read_at=0.0, reply_seconds=0.0, row=ROW.copy(), sent=[])
+    rig.refusing = False
 
     def get(*_, **__):
         if rig.row is None:
@@ -46,7 +47,7 @@ def rig(monkeypatch):
     )
     broker = SimpleNamespace(client=object(), retain=retain, read_retained=lambda *_: None)
     monkeypatch.setattr(estimates, "time", SimpleNamespace(monotonic=lambda: rig.now))
-    job, rig.run = estimates.Estimates(api, broker, discovery=False), run
+    job, rig.run = estimates.Estimates(api, broker, False, lambda: rig.refusing), run
     return rig
 
 
@@ -61,7 +62,7 @@ def test_without_news_only_the_heartbeat_goes_out_and_repeats_the_figures(rig):
 
 
 @pytest.mark.parametrize(
-    "change", [{"estimate": 4.3}, {"sd": 0.7}, {"chance_below": 0.5}, {"status": "suspect"}]
+    "change", [{"estimate": 4.25}, {"sd": 0.7}, {"chance_below": 0.5}, {"status": "suspect"}]
 )
 def test_a_real_change_goes_out_at_once(rig, change):
     rig.run(5)
@@ -78,10 +79,10 @@ def test_a_locations_own_reading_always_goes_out(rig):
 
 def test_small_steps_add_up_to_a_change(rig):
     rig.run(1)
-    for estimate in 4.46, 4.42, 4.38:
+    for estimate in 4.42, 4.34, 4.26:
         rig.row["estimate"] = estimate
         sent = rig.run(2, others_report=True)
-    assert [row["estimate"] for _, row in sent] == [4.38]
+    assert [row["estimate"] for _, row in sent] == [4.26]
 
 
 def test_however_slow_the_service_is_the_heartbeat_keeps_its_pace(rig):
@@ -89,12 +90,13 @@ def test_however_slow_the_service_is_the_heartbeat_keeps_its_pace(rig):
     assert [at for at, _ in rig.run(100, others_report=True)] == [8, 38, 68, 98]
 
 
-def test_the_status_is_offline_while_the_service_is_away(rig):
+@pytest.mark.parametrize("fault", [{"row": None}, {"refusing": True}])
+def test_the_status_is_offline_while_the_service_is_away_or_takes_no_readings(rig, fault):
     rig.run(1)
-    rig.row = None
+    vars(rig).update(fault)
     rig.run(100)
     assert [payload for _, _, payload in rig.sent] == [b"offline"]
-    rig.row = ROW
+    rig.row, rig.refusing = ROW, False
     assert rig.run(1)
     assert rig.sent[-1][2] == b"online"
 
