@@ -15,10 +15,15 @@ To try it, open these routes in order. In each, press **Try it out** and then **
 The examples write to the network named `default`.
 
 1. `PUT /networks/{name}` sets how many locations are read each step, and how long a step is.
+
 2. `PUT /locations` names the locations.
+
 3. `GET /schedule` says which to read now.
+
 4. `POST /observations` reports a reading.
+
 5. `GET /estimates` says what each location would read now.
+
 6. `GET /plan` lists the next ten steps.
 """
 

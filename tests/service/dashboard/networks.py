@@ -93,13 +93,6 @@ def with_wrong_clocks(api):
     api.post([reading("roof", 20.0, 41), reading("gate", 20.2, now + 300)])
 
 
-def north_wind(api):
-    """Directions that swing to either side of north."""
-    api.configure(quantities={"wind": {"unit": "°"}})
-    api.put([{"location": name, "lat": n % 3, "lon": n} for n, name in enumerate(PLACES)])
-    live_rounds(api, PLACES, 60, lambda n, step: round(40 * (near_twenty(n, step) - 20)) % 360)
-
-
 def with_long_names(api):
     """Every column of the list is in use, and holds as much as it is likely to."""
     names = [f"north-field-irrigation-block-{n}-barometer-beside-the-old-pump-house" for n in "123"]

@@ -101,11 +101,13 @@ def test_an_unusable_value_is_shown_with_its_cause(service, api, visit):
     live_rounds(api, PLACES)
     api.ask()
     api.report([reading("dock", 850.5), reading("roof", -999), reading("shed", "21,5")])
+    api.report(reading("gate", None))
     page = visit(service.url, network=api.name)
     for name, cause in [
         ("dock", "Sent 850.5, which is above valid_range, whose highest is 60."),
         ("roof", "Sent −999, which is one of missing_values."),
         ("shed", "has a comma"),
+        ("gate", "Gave no value when polled"),
     ]:
         page.locator("tr", has_text=name).click()
         expect(page.locator(".diagnosis")).to_contain_text(cause)

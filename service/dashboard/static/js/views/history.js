@@ -96,7 +96,8 @@ function diagnosis(line, summary) {
 }
 
 /** A sensor that answers with something unusable needs another cure than a dead one. */
-function silence(line, { at, quantity, rejections }) {
+function silence(line, { at, quantity, rejections, gateways }) {
+  const isPolled = line.wake_at === null && gateways.some((each) => each.asked_at !== null);
   const { unusable_value: sent, age_seconds: age, unanswered_at: asked, no_answer_time: reported } = line;
   const readAt = at - (age ?? Infinity);
   const heardAt = reported ?? readAt;
@@ -106,7 +107,7 @@ function silence(line, { at, quantity, rejections }) {
   const ago = (time) => `${duration(at - time)} ago`;
   return [
     sent !== null && `Sent ${asSent(sent)}, which ${whyUnusable(sent, quantity)}. `,
-    sent === null && reported !== null && `Its last report, ${ago(reported)}, had no value. `,
+    sent === null && reported !== null && noValue(ago(reported), isPolled),
     reported === null && (age === null ? "Has never answered. " : `No answer for ${duration(age)}. `),
     line.wake_at !== null
       ? wakeUp(line, at)
@@ -114,6 +115,10 @@ function silence(line, { at, quantity, rejections }) {
     rejection && [" What it sent was rejected: ", h("bdi", null, rejection.reason)],
   ];
 }
+
+/** A polled location's null may come from its gateway, so it does not show that the device is alive. */
+const noValue = (when, isPolled) =>
+  isPolled ? `Gave no value when polled ${when}. ` : `Its last report, ${when}, had no value. `;
 
 function wakeUp({ wake_at: due }, at) {
   return due > at
