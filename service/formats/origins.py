@@ -229,7 +229,10 @@ class Register(Struct):
 def claims(
     batch: Batch, settings: WireSettings, register: Register, separate: bool = False
 ) -> list[tuple[Claim, list[int]]]:
-    """The batch's series that need admitting, each with its items."""
+    """The batch's series that need admitting, each with its items.
+
+    One with no reading in it settles nothing. It is only refused here, if it is another field's.
+    """
     quantities = settings.quantities
     new = [
         (number, location, origin)
@@ -260,6 +263,14 @@ def claims(
             ends = [samples[origin][0], samples[origin][-1]]
             claim = Claim(quantity, location, _cut(origin), ends, rivals, apart.get(origin, []))
             found.append((claim, indexes[origin]))
+        known = register.series.get(quantity.key, {}).get(location)
+        for origin in origins:
+            if known and not samples[origin] and origin.field != "value":
+                # A status such as {"alarm": "none"} must not pass for a failed reading.
+                claim = Claim(quantity, location, origin, [], [], [])
+                if _is_another(claim, known):
+                    reason = several_fields([known.origin.field, origin.field])
+                    refuse(batch, claim, indexes[origin], reason)
     return found
 
 

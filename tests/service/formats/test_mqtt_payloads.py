@@ -122,3 +122,12 @@ def test_one_failed_probe_leaves_the_others_read(api, send):
 def test_such_a_word_beside_the_only_number_is_not_a_second_field(send, stored):
     assert counts(send(("o/a/up", {"temp": 4, "action": "none"}))) == (1, 0, 0, 0)
     assert stored() == [("a", 4)]
+
+
+@pytest.mark.parametrize("other", [("o/a/up", {"alarm": "none"}), ("o/a/battery", "unavailable")])
+def test_such_a_word_in_another_field_is_no_failed_reading(api, send, other):
+    send(("o/a/up", {"temp": 4}))
+    assert counts(send(other)) == (0, 0, 0, 1)
+    assert api.locations()["a"]["status"] == "ok"
+    send(("o/a/up", "nan"))
+    assert api.locations()["a"]["status"] == "silent"
