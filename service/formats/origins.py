@@ -68,9 +68,11 @@ class Series(Struct, omit_defaults=True):
 
     def matches(self, origin: Origin) -> bool:
         """Whether a value from there would tell nothing new."""
-        if self.changed_ids and origin._replace(sensor_ids=self.origin.sensor_ids) == self.origin:
-            return not _new_ids(origin, self)
-        return origin == self.origin
+        ids = self.origin.sensor_ids
+        return origin == self.origin or (
+            origin._replace(sensor_ids=ids) == self.origin
+            and all(each in ids or each[0] in self.changed_ids for each in origin.sensor_ids)
+        )
 
 
 class Register(Struct):
@@ -116,7 +118,9 @@ class Register(Struct):
         self._note_other_device(claim, known)
         if claim.origin.unit:
             self._keep_unit(claim)
-        known.origin, known.sample = claim.origin, claim.samples[-1]
+        # An id is remembered through messages that leave it out.
+        ids = tuple(dict(known.origin.sensor_ids + claim.origin.sensor_ids).items())[:_TAGS_KEPT]
+        known.origin, known.sample = claim.origin._replace(sensor_ids=ids), claim.samples[-1]
         return None
 
     def has_admitted(self, claim: Claim) -> bool:

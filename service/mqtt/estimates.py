@@ -35,13 +35,13 @@ class Estimates(Job):
         self._configs: dict[str, bytes] = {}
         self._left_over: list[str] = []
         """Topics that an earlier run retained, whose locations may have been deleted since."""
-        self._online: bool | None = None
+        self._said_offline = False
         self._published_to: object = None
-        self._outdated = False
+        self._has_news = False
         self._rested_at = self._heartbeat_at = self._last_seconds = 0.0
 
     def stored(self, locations: list[str]) -> None:
-        self._outdated = True
+        self._has_news = True
 
     def _work(self) -> None:
         client, start = self._broker.client, time.monotonic()
@@ -50,22 +50,22 @@ class Estimates(Job):
         if client is not self._published_to:
             # A broker that restarts may forget what was retained.
             self._configs = dict.fromkeys(self._configs, b"")
-            self._published_to, self._online, self._heartbeat_at = client, None, start
+            self._published_to, self._said_offline, self._heartbeat_at = client, False, start
         is_heartbeat = start >= self._heartbeat_at
-        if not (is_heartbeat or (self._outdated and start >= self._rested_at)):
+        if not (is_heartbeat or (self._has_news and start >= self._rested_at)):
             return
-        self._outdated = False
+        self._has_news = False
         try:
             units, table = self._fetch()
         except Failed:
-            if self._online is not False:
+            if not self._said_offline:
                 self._broker.retain(self._topic("status"), b"offline")
-            self._online, self._heartbeat_at = False, start
+            self._said_offline, self._heartbeat_at = True, start
             raise
         self._publish(units, table, is_heartbeat)
         if is_heartbeat:
             self._broker.retain(self._topic("status"), b"online", EXPIRY_SECONDS)
-            self._online, self._heartbeat_at = True, start + HEARTBEAT_SECONDS
+            self._said_offline, self._heartbeat_at = False, start + HEARTBEAT_SECONDS
         # Between heartbeats, estimates take a tenth of the time. One slow reply is not their cost.
         seconds = time.monotonic() - start
         self._rested_at = start + max(1.0, 10 * min(seconds, self._last_seconds))
@@ -132,7 +132,7 @@ class Estimates(Job):
         def note(topic: str, payload: bytes) -> None:
             if (home_assistant.state_topic_in(payload) or topic).startswith(states):
                 self._left_over.append(topic)
-                self._outdated = True
+                self._has_news = True
 
         self._broker.read_retained(states + "+", note)
         if self._discovery:

@@ -126,6 +126,13 @@ def test_keys_that_name_no_sensor_raise_no_notice(api, send):
     assert (series(api), api.inspect()["mixed_series"]) == ({"a": [0, 1, 2]}, [])
 
 
+def test_an_id_is_remembered_through_a_message_without_it(api, send):
+    api.configure(value_field="temp")
+    for ids in {"mac": "a"}, {"name": "n"}, {"mac": "b"}:
+        send(("o/hub/up", {"temp": 4, **ids}))
+    assert "from 'a' to 'b'" in api.inspect()["mixed_series"][0]["reason"]
+
+
 def test_an_id_that_counts_messages_loses_no_reading_and_can_be_ignored(api, send):
     api.configure(value_field="temp")
     for n in range(4):

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.api import Api
 from tests.support.mosquitto import Bridge, Device, Mosquitto
+from tests.support.processes import wait_until
 from tests.support.service import Service
 
 KEY = "the-operators-key-for-mqtt-tests"
@@ -45,3 +46,14 @@ def bridge(api, mqtt_service, tmp_path):
         return Bridge(tmp_path, broker_url, url, api.name, *options, **env)
 
     return bridge
+
+
+@pytest.fixture
+def after_power_cut(api, broker, device, bridge):
+    """Location `a` read 4.5. Then the bridge and the broker lost power; the broker is back."""
+    with bridge(broker.url, "--home-assistant"):
+        device.publish("orchard/a/up", 4.5)
+        wait_until(lambda: device.last(f"raptor/{api.name}/estimate/a"))
+        wait_until(lambda: device.last(f"raptor/{api.name}/status"))
+        broker.lose_power()
+    broker.start()

@@ -218,13 +218,7 @@ def test_one_slow_reply_does_not_hold_back_the_next_estimate(
         wait_until(lambda: shown()["estimate"] < 3.1, seconds=30)
 
 
-def test_what_is_retained_expires_in_a_broker_that_outlives_the_bridge(api, broker, device, bridge):
-    with bridge(broker.url, "--home-assistant") as process:
-        device.publish("orchard/a/up", 4.5)
-        wait_until(lambda: device.last(f"raptor/{api.name}/estimate/a"))
-        broker.lose_power()
-        process.kill()
-    broker.start()
+def test_what_is_retained_expires_in_a_broker_that_outlives_the_bridge(broker, after_power_cut):
     with Device(broker.port) as later:
         wait_until(lambda: len(later.heard) == 3)
     expiry = {

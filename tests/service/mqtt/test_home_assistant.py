@@ -62,14 +62,8 @@ def test_an_estimate_is_unknown_while_no_location_reports(tmp_path, api, broker,
 
 
 def test_an_estimate_expires_when_only_the_broker_returns_from_a_power_cut(
-    tmp_path, api, broker, device, bridge
+    tmp_path, broker, after_power_cut
 ):
-    with bridge(broker.url, "--home-assistant") as process:
-        device.publish("orchard/a/up", 4.5)
-        wait_until(lambda: device.last(f"raptor/{api.name}/estimate/a"))
-        broker.lose_power()
-        process.kill()
-    broker.start()
     with HomeAssistant(tmp_path, broker) as home:
         home.wait_for("sensor.a_value", near(4.5))
         wait_until(
