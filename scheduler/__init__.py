@@ -26,6 +26,7 @@ from scheduler.polling.schedule import Phase, Pick, Reason, Request, Schedule
 from scheduler.quantity.model import Training
 from scheduler.readings import READING_BYTES, Readings
 from scheduler.record import Block, Record, digest
+from scheduler.screening import Kind
 from scheduler.settings import (
     MAX_LOCATIONS,
     MAX_QUANTITIES,
@@ -52,6 +53,7 @@ __all__ = [
     "Context",
     "Estimates",
     "Grid",
+    "Kind",
     "LimitError",
     "LocationSettings",
     "NeededError",

@@ -10,6 +10,7 @@ from scheduler import clocks
 from scheduler.columns import NEVER, Array, Mask
 from scheduler.polling.gateways import DEFAULT_STEP_SECONDS
 from scheduler.quantity.quantity import Quantity
+from scheduler.screening import Verdict
 from scheduler.state import State
 
 Status = Literal["disabled", "silent", "new", "suspect", "stuck", "stale", "ok"]
@@ -42,12 +43,13 @@ def statuses(state: State, quantity: Quantity, at: float) -> NDArray[np.object_]
     hand_outs = state.hand_outs
     # A sleeper's reading does not age, though a quantity that it leaves out still does.
     asleep = hand_outs.asleep(at, state.settings)
+    verdicts = quantity.verdicts(state.model(quantity).evidence)
     holds = [
         state.locations.enabled == 0,
         hand_outs.silent(at, state.settings) | (quantity.latest.missed > 0) | clocks.stopped(state),
         ~quantity.reported(),
-        ~np.isnan(quantity.beliefs.doubt),
-        quantity.beliefs.stuck > 0,
+        verdicts == Verdict.SUSPECT.value,
+        verdicts == Verdict.STUCK.value,
         stale(state, quantity, np.where(asleep, hand_outs.seen_at, at)),
         np.ones(state.locations.size, np.bool_),
     ]

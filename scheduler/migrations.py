@@ -6,7 +6,6 @@ import numpy as np
 
 from scheduler.columns import NEVER
 from scheduler.quantity.quantities import PLAIN_NAME
-from scheduler.quantity.tuning import STUCK_AFTER
 from scheduler.record import Record
 from scheduler.settings import MAX_LOCATIONS
 from scheduler.stored import FORMAT, save_record
@@ -50,9 +49,6 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
                 "beliefs": beliefs
                 | {
                     "mean_time": np.where(read, time - doubted * np.array(beliefs["gap"]), np.nan),
-                    "doubt_time": np.where(doubted, time, np.nan),
-                    "stuck": (np.array(beliefs["stillness"]) >= STUCK_AFTER)
-                    & (np.array(beliefs["mean"], np.float64) != 0),
                 },
                 "thresholds": {},
                 "history": save_record(Record()),

@@ -18,6 +18,7 @@ from scheduler.policies.base import Policy
 from scheduler.polling.schedule import Request, Schedule
 from scheduler.quantity.model import Training
 from scheduler.record import Record
+from scheduler.screening import Kind
 from scheduler.settings import Settings
 from scheduler.snapshot import Estimates, Series, Snapshot, check_time
 from scheduler.state import State
@@ -44,7 +45,7 @@ class Network:
         How long a round lasts, and how long an answer is awaited. Unset, they are learned.
     seed
         Seeds the `random` policy.
-    risk, valid_range, missing_values, above, below
+    kind, risk, valid_range, missing_values, above, below
         Settings of the first quantity.
     quantities
         Any of `QuantitySettings`, by the quantity's name.
@@ -74,6 +75,7 @@ class Network:
         step_seconds: float | None = None,
         answer_within_seconds: float | None = None,
         seed: int | None = None,
+        kind: Kind | None = None,
         risk: float | None = None,
         valid_range: Sequence[float | None] | None = None,
         missing_values: Sequence[float] | None = None,
@@ -378,6 +380,10 @@ class Network:
     def overview(self, at: float, quantity: str | None = None) -> dict[str, NDArray[Any]]:
         """Each location's settings, beliefs and status, as columns that pandas can take."""
         return health.overview(self._state, self._state.quantities[quantity], at)
+
+    def kind(self, quantity: str | None = None) -> Kind:
+        """Whether it is a level, an angle or a total: as it is set, or else as its record shows."""
+        return self._state.model(self._state.quantities[quantity]).evidence.kind
 
     def history_since(self) -> float:
         """The time of the oldest kept reading; NaN if there is none."""

@@ -2,23 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-STORED_ROW = np.dtype([("id", "<u4"), ("time", "<f8"), ("value", "<f8"), ("verdict", "u1")])
+STORED_ROW = np.dtype([("id", "<u4"), ("time", "<f8"), ("value", "<f8"), ("standing", "u1")])
 """How a reading is written to Redis and to backups."""
 READING_BYTES = STORED_ROW.itemsize
 
 
-class Verdict(IntEnum):
-    """What screening made of a reading. Only a believed one teaches the field model."""
+VOUCHED, UNJUDGED = 0, 3
+"""A reading's standing. One that is vouched for, as a correction is, is believed however wild.
 
-    BELIEVED = 0
-    SUSPECT = 1
-    STUCK = 2
+Release 0.2.0 stored its verdicts here, with 0 for believed. Any value but 0 is screened.
+"""
 
 
 def is_usable(
@@ -41,46 +39,43 @@ class Readings:
     """The location's id, which stays the same when others are removed."""
     time: NDArray[np.float64]
     value: NDArray[np.float64]
-    verdict: NDArray[np.uint8]
+    standing: NDArray[np.uint8]
 
     @classmethod
-    def of(cls, ids: Any = (), times: Any = (), values: Any = (), verdicts: Any = None) -> Self:
-        """From sequences of any numeric type; believed unless `verdicts` says otherwise."""
+    def of(cls, ids: Any = (), times: Any = (), values: Any = (), standing: Any = UNJUDGED) -> Self:
+        """From sequences of any numeric type. `standing` may be one number for all."""
         return cls(
             np.asarray(ids, np.uint32),
             np.asarray(times, np.float64),
             np.asarray(values, np.float64),
-            np.zeros(len(ids), np.uint8) if verdicts is None else np.asarray(verdicts, np.uint8),
+            np.full(len(ids), standing, np.uint8),
         )
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """The parts, one after another."""
+        parts = [part for part in parts if len(part.id)]
         if len(parts) < 2:
             return parts[0] if parts else cls.of()
         return cls(
             np.concatenate([part.id for part in parts]),
             np.concatenate([part.time for part in parts]),
             np.concatenate([part.value for part in parts]),
-            np.concatenate([part.verdict for part in parts]),
+            np.concatenate([part.standing for part in parts]),
         )
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self:
         """The inverse of `to_bytes`."""
         rows = np.frombuffer(stored, STORED_ROW)
-        return cls(*(rows[name].copy() for name in ("id", "time", "value", "verdict")))
+        return cls(*(rows[name].copy() for name in ("id", "time", "value", "standing")))
 
     def to_bytes(self) -> bytes:
         """One `STORED_ROW` after another."""
         rows = np.empty(len(self), STORED_ROW)
         rows["id"], rows["time"] = self.id, self.time
-        rows["value"], rows["verdict"] = self.value, self.verdict
+        rows["value"], rows["standing"] = self.value, self.standing
         return rows.tobytes()
-
-    def believed(self) -> Self:
-        """Those that screening let through."""
-        return self[self.verdict == Verdict.BELIEVED] if self.verdict.any() else self
 
     def usable(self, bounds: tuple[float, float], missing_values: Sequence[float]) -> Self:
         """Those that `valid_range` and `missing_values` do not rule out."""
@@ -92,4 +87,7 @@ class Readings:
         return len(self.id)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
-        return type(self)(self.id[rows], self.time[rows], self.value[rows], self.verdict[rows])
+        return type(self)(self.id[rows], self.time[rows], self.value[rows], self.standing[rows])
+
+
+NO_READINGS = Readings.of()

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from scheduler.errors import LimitError
+from scheduler.screening import Kind
 
 MAX_LOCATIONS = 250_000
 MAX_QUANTITIES = 32
@@ -52,6 +53,8 @@ class QuantitySettings(_Declared):
     """A label for pages and files."""
     field: Name | None = None
     """Its name in a wire format, if that is not its own."""
+    kind: Kind | None = None
+    """An angle in degrees, a meter's total, or else a level. Unset, it is recognised."""
     risk: Risk = 0.0
     """Above 0 favours high readings, below 0 low ones."""
     valid_range: Range | None = None
@@ -65,6 +68,7 @@ class QuantitySettings(_Declared):
 
 
 OF_FIRST_QUANTITY = {
+    "kind": "kind",
     "risk": "risk",
     "valid_range": "valid_range",
     "missing_values": "missing_values",
@@ -90,6 +94,8 @@ class Settings(_Declared):
     """How long an answer is awaited. Unset, it is learned."""
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**63)] = 0
     """Seeds the random policy."""
+    kind: Kind | None = None
+    """The first quantity's `kind`."""
     risk: Risk = 0.0
     """The first quantity's `risk`."""
     valid_range: Range | None = None

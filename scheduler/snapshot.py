@@ -12,7 +12,7 @@ from scheduler import clocks, health
 from scheduler.columns import Array, Mask, Rows
 from scheduler.field import Prediction
 from scheduler.quantity.model import Model, Training
-from scheduler.readings import Verdict, is_usable
+from scheduler.screening import Kind
 from scheduler.settings import FURTHEST_TIME
 from scheduler.state import State
 
@@ -124,6 +124,11 @@ class Snapshot:
         """What the first estimate will have to run, unless it has been run."""
         return self.model.training
 
+    @property
+    def kind(self) -> Kind:
+        """The kind of quantity: as it is set, or as it was recognised."""
+        return self.model.evidence.kind
+
     def estimates(self, at: float, live: bool = False) -> Estimates:
         """From the readings before and after `at`.
 
@@ -177,8 +182,7 @@ class Snapshot:
                     "time": part.time,
                     "location": names[ids.searchsorted(part.id)],
                     "value": part.value,
-                    "believed": (part.verdict == Verdict.BELIEVED)
-                    & is_usable(part.value, evidence.bounds, evidence.missing_values),
+                    "believed": evidence.believes(part),
                     "id": part.id,
                 }
 

@@ -48,9 +48,9 @@ LATEST = _names("value time arrived_at longest_gap readings no_answer_time misse
 THRESHOLDS = _names("above below")
 BELIEFS = _names(
     "mean mean_time alpha beta rate gap anomaly follow revert prior_rate drift_weight rate_cap "
-    "unsettled young_readings warm swing swing_ceiling doubt doubt_time odd_gap repeats stillness "
-    "stuck shift centre spread usual_rate usual_gap usual_swing usual_repeats leeway outage_jump "
-    "zero_row read_count warm_count repeating_count informed evidence unpooled pool_after "
+    "unsettled young_readings warm swing swing_ceiling doubt odd_gap repeats "
+    "shift centre spread usual_rate usual_gap usual_swing leeway outage_jump "
+    "read_count warm_count informed evidence unpooled pool_after "
     "burst_seconds",
     patience="due_cycles",
 )
@@ -127,7 +127,7 @@ def load_memory(memory: Columns, saved: dict[str, Any]) -> None:
 def save_record(record: Record) -> dict[str, Any]:
     """A history as columns."""
     readings = record[:]
-    columns = readings.id, readings.time, readings.value, readings.verdict
+    columns = readings.id, readings.time, readings.value, readings.standing
     saved = dict(
         zip(("id", "time", "value", "verdict"), [each.copy() for each in columns], strict=True)
     )

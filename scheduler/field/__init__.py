@@ -5,16 +5,14 @@ the time asked about, and `choose` picks the polls that would remove the most er
 """
 
 from scheduler.field.cadence import cadence
-from scheduler.field.choice import Objective, choose
-from scheduler.field.evidence import Evidence
 from scheduler.field.learning import learn, training_span
 from scheduler.field.model import Field
 from scheduler.field.parameters import VERSION, Parameters
 from scheduler.field.prediction import Prediction
+from scheduler.field.selection import Objective, choose
 
 __all__ = [
     "VERSION",
-    "Evidence",
     "Field",
     "Objective",
     "Parameters",

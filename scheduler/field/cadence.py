@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from scheduler.columns import NO_ROWS, Array, Mask, Rows
-from scheduler.field.choice import KNOWN, Objective, costs_of, relative_errors, squared_errors
-from scheduler.field.window import Window
-
-GAIN_POWER = 0.7
-"""Polls go as the root of a gain where errors build up, and more steeply where they do not."""
+from scheduler.field import tuning
+from scheduler.field.conditioned import Conditioned
+from scheduler.field.posterior import given
+from scheduler.field.selection import KNOWN, Objective, relative_errors
 
 
 def cadence(
@@ -28,10 +27,12 @@ def cadence(
     gains, stakes, bonus = np.zeros((3, len(weights)))
     neighbours, overlaps = [NO_ROWS], [np.empty(0)]
     for objective in objectives:
-        if window := objective.field.window_of(sleeper):
-            members, core = window.patch.members, slice(window.patch.core)
+        for window in objective.field.present(objective.field.patches.number[sleeper, None]):
+            members, core = window.members[0], slice(window.patches.core_sizes[window.numbers[0]])
             # The present by the sleeper's own clock, which may be wrong.
-            now = np.nan_to_num(objective.field.evidence.last_time[sleeper], nan=at)
+            tracks = objective.field.evidence.newest().believed
+            own = tracks.time[tracks.edges[sleeper] : tracks.edges[sleeper + 1]]
+            now = own[-1] if len(own) else at
             correlation, costs = _changes(objective, window, now, now + cycle / 2)
             costs *= weights[members]
             reports = objective.reports[members]
@@ -47,31 +48,32 @@ def cadence(
     if not gains.any():
         return frequencies, NO_ROWS, np.empty(0)
     favour = np.exp(2 * (bonus[rows] - bonus[rows].max()))
-    shares = (gains[rows] / stakes[rows] * favour) ** GAIN_POWER
+    shares = (gains[rows] / stakes[rows] * favour) ** tuning.GAIN_POWER
     frequencies = frequencies.copy()
     frequencies[rows] = shares / (shares.sum() or 1.0) * (frequencies[rows].sum() or 1.0)
     return frequencies, np.concatenate(neighbours), np.concatenate(overlaps) / stakes[sleeper]
 
 
-def _changes(objective: Objective, window: Window, now: float, then: float) -> tuple[Array, Array]:
+def _changes(
+    objective: Objective, window: Conditioned, now: float, then: float
+) -> tuple[Array, Array]:
     """The correlations and costs of the errors `then`, if every member were read `now`.
 
     That leaves out who happens to have been read lately.
     """
-    size = len(window.patch.members)
-    mean, spread, joint = window.joint(np.tile(np.arange(size), 2), np.repeat([then, now], size))
-    later, present = slice(size), slice(size, None)
-    explained = np.linalg.solve(
-        joint[present, present] + 1e-4 * np.eye(size), joint[present, later]
-    )
-    covariance = joint[later, later] - joint[later, present] @ explained
-    variance = np.maximum(covariance.diagonal(), KNOWN)
+    size = window.members.shape[1]
+    places, times = np.tile(np.arange(size), (1, 2)), np.repeat([[then, now]], size, axis=1)
+    mean, spread, joint = window.predict_jointly(times, places)
+    mean, spread, covariance = mean[0, :size], spread[0, :size], given(joint[0], size, KNOWN)
+    variance = np.maximum(covariance.diagonal(), KNOWN * joint[0].diagonal()[:size])
     correlation = np.clip(covariance / np.sqrt(variance * variance[:, None]), -1, 1)
     np.fill_diagonal(correlation, 1)
 
-    squares = squared_errors(window, mean[later], spread[later]) * variance
-    relative = relative_errors(squares)
-    return correlation, costs_of(objective, window, mean[later], spread[later], relative)
+    costs = relative_errors(
+        objective.squared_errors(mean, spread) * variance / joint[0].diagonal()[:size]
+    )
+    costs += objective.alarm_costs(window.members[0], mean, spread)
+    return correlation, objective.weight * costs
 
 
 def _gains(correlation: Array, costs: Array, read: Mask) -> Array:
@@ -100,7 +102,7 @@ def _overlaps(correlation: Array, costs: Array, gains: Array, place: int) -> Arr
     lost = (alone - second / np.maximum(1 - squares, KNOWN)) / alone.mean()
     np.fill_diagonal(lost, 0)
     np.fill_diagonal(lost, lost.sum(axis=1) / (len(costs) - 1))
-    company = gains**GAIN_POWER / (gains**GAIN_POWER).sum()
+    company = gains**tuning.GAIN_POWER / (gains**tuning.GAIN_POWER).sum()
     usual = lost @ company
     overlaps: Array = lost[place] - usual - usual[place] + usual @ company
     overlaps[place] = 0

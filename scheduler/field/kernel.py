@@ -1,13 +1,13 @@
 """How scores vary together, over time and between locations.
 
-A score is the sum of white noise and three processes:
+A score is the sum of white noise and three processes in time:
 
     rough    Ornstein-Uhlenbeck, at first the fastest
     smooth   Matérn 3/2, which carries a trend and reaches each location after its own delay
     slow     Ornstein-Uhlenbeck, the drifting level
 
 Each process has three parts: one common to all locations, one shared between neighbours and one
-local. Neighbours are near each other in a learned space, so positions are optional.
+local. Neighbours are near each other in a learned embedding, so positions are optional.
 """
 
 from dataclasses import dataclass, replace
@@ -24,33 +24,65 @@ Floats = NDArray[np.floating[Any]]
 ROUGH, SMOOTH, SLOW = range(3)
 COMMON, NEAR, LOCAL = range(3)
 
-FORGOTTEN = 30.0
-"""Squared distances stop here, short of numbers so small that they slow the processor down."""
 JITTER = 3e-6
 """This share of the variance is added as noise, to cover the rounding of single precision."""
+_FURTHEST = 30.0
+"""Squared distances stop here, short of numbers so small that they slow the processor down."""
 
 
 def in_time(lags: Floats) -> Floats:
-    """Each process's correlation over lags in its spans. Overwrites them with their sizes."""
+    """Each process's correlation, over lags in its own time scale. The lags lose their signs."""
     correlation = np.negative(np.abs(lags, out=lags))
     np.exp(correlation, out=correlation)
     correlation[SMOOTH] *= 1 + lags[SMOOTH]
     return correlation
 
 
-def in_space(sizes: Floats, places: Floats) -> tuple[Floats, Floats]:
-    """Each process's covariance between locations, and its neighbours' part alone.
+def in_space(amplitudes: Floats, embedding: Floats) -> tuple[Floats, Floats]:
+    """Each process's covariance between locations, and the neighbours' part of that.
 
-    `sizes` is (part, process, ..., location) and `places` (process, ..., location, dimension).
+    `amplitudes` is (part, process, ..., location), and `embedding` is (process, ..., location,
+    dimension), in length scales.
     """
-    places = places - places[..., :1, :]
-    products = places @ places.swapaxes(-1, -2)
+    embedding = embedding - embedding[..., :1, :]
+    products = embedding @ embedding.swapaxes(-1, -2)
     squares = diagonal(products)
     distance = squares[..., :, None] + squares[..., None, :] - 2 * products
-    near = np.exp(-np.minimum(distance, FORGOTTEN)) * _outer(sizes[NEAR])
-    total = near + _outer(sizes[COMMON])
-    diagonal(total)[:] += sizes[LOCAL] ** 2
+    near = np.exp(-np.minimum(distance, _FURTHEST)) * _outer(amplitudes[NEAR])
+    total = near + _outer(amplitudes[COMMON])
+    diagonal(total)[:] += amplitudes[LOCAL] ** 2
     return total, near
+
+
+def covariance(between: Floats, left: Floats, right: Floats) -> Array:
+    """The covariance of two sets of points, as (left point, right point).
+
+    Parameters
+    ----------
+    between
+        (process, left point, right point): each process's covariance between their locations.
+    left, right
+        (process, point): their times, less any delay, in each process's time scale.
+    """
+    terms = in_time(left[:, :, None] - right[:, None])
+    terms *= between
+    return np.asarray(terms[ROUGH] + terms[SMOOTH] + terms[SLOW], float)
+
+
+def covariance_at(between: Floats, left: Floats, right: Floats) -> Array:
+    """`covariance` for left points (process, time, location) whose locations share each time.
+
+    Only the smooth process has delays, so the other two need one correlation for all locations.
+    """
+    lags = np.abs(left[SMOOTH, ..., None] - right[SMOOTH])
+    total = np.exp(-lags)
+    lags += 1
+    total *= lags
+    total *= between[SMOOTH]
+    rough, slow = np.exp(-np.abs(left[::2, :, :1, None] - right[::2, None, None]))
+    total += np.multiply(rough, between[ROUGH], out=lags)
+    total += np.multiply(slow, between[SLOW], out=lags)
+    return np.asarray(total, float)
 
 
 def diagonal(matrices: Floats) -> Floats:
@@ -65,30 +97,43 @@ def _outer(vectors: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """The covariance's parameters. Time is in cycles."""
+    """The covariance's hyperparameters.
 
-    spans: Array
-    """(process)"""
-    closeness: Array
-    """(process, dimension): inverse length scales."""
-    sizes: Floats
-    """(location, part, process): standard deviations."""
-    noise: Floats
-    """(location): a variance."""
+    Attributes
+    ----------
+    time_scales
+        (process), in seconds.
+    length_scales
+        (process, dimension of the embedding).
+    amplitudes
+        (location, part, process): standard deviations.
+    noise_level
+        (location): the variance of the white noise.
+    delays
+        (location): seconds until the smooth process arrives.
+    embedding
+        (location, dimension).
+    """
+
+    time_scales: Array
+    length_scales: Array
+    amplitudes: Floats
+    noise_level: Floats
     delays: Floats
-    places: Floats
+    embedding: Floats
 
     def __getitem__(self, rows: Rows) -> Self:
-        sizes, noise = self.sizes[rows], self.noise[rows]
-        delays, places = self.delays[rows], self.places[rows]
-        return replace(self, sizes=sizes, noise=noise, delays=delays, places=places)
+        own = "amplitudes", "noise_level", "delays", "embedding"
+        return replace(self, **{name: getattr(self, name)[rows] for name in own})
 
-    def memory(self, lag: float) -> float:
-        """Roughly, an ordinary location's correlation with itself this many cycles on."""
-        variances = (self.sizes[-1] ** 2).sum(axis=0)
-        return float(variances @ np.exp(-lag / self.spans) / (variances.sum() + self.noise[-1]))
+    def between(self, rows: Rows) -> Floats:
+        """(process, location, location): the covariance of these locations at no lag."""
+        amplitudes = self.amplitudes[rows].transpose(1, 2, 0).astype(float)
+        embedding = self.embedding[rows] / self.length_scales[:, None]
+        return in_space(amplitudes, embedding)[0].astype(np.float32)
 
-    def between_locations(self) -> Floats:
-        """(process, location, location)"""
-        sizes = self.sizes.transpose(1, 2, 0).astype(float)
-        return in_space(sizes, self.places * self.closeness[:, None])[0].astype(np.float32)
+    def memory(self, seconds: float) -> float:
+        """Roughly, an ordinary location's correlation with itself so much later."""
+        variances = (self.amplitudes[-1] ** 2).sum(axis=0)
+        kept = variances @ np.exp(-seconds / self.time_scales)
+        return float(kept / (variances.sum() + self.noise_level[-1]))

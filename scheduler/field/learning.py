@@ -1,17 +1,18 @@
 """From history to parameters."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scheduler.columns import Array
-from scheduler.field.cycles import fit_cycles
-from scheduler.field.evidence import Tracks
+from scheduler.field import tuning
+from scheduler.field.embedding import first_embedding
+from scheduler.field.fit import fit_kernel
+from scheduler.field.limits import fit_limits
 from scheduler.field.parameters import Parameters
-from scheduler.field.places import first_places
-from scheduler.field.scaling import fit_scale, fit_warp, mean_by, typical, without_jumps
-from scheduler.field.training import fit_kernel
-from scheduler.readings import Readings
+from scheduler.field.seasonality import fit_seasonality, is_rota
+from scheduler.field.transform import IDENTITY, fit_scale, fit_warp, mean_by, typical
 from scheduler.record import Record
+from scheduler.screening import Evidence, Kind, Stretch, Tracks
+from scheduler.screening.kinds import TURN, turn_to, without_resets
 
 MOST_READINGS = 2**17
 """A longer history is sampled, in runs from all of its span."""
@@ -22,49 +23,82 @@ FURTHEST_SCORE = 300.0
 def training_span(record: Record) -> tuple[int, int]:
     """The positions [start, stop) of the readings to learn from.
 
-    Both ends move in strides that grow with the record, to an eighth or a quarter of it.
+    Both ends move in strides: by up to half of a short one and a quarter of a long one.
     """
     bits = max(len(record).bit_length() - 1, 0)
-    stride = 2 ** (bits - (bits >= 2) - (bits >= 13))
+    stride = 2 ** (bits - (bits >= 2) - (bits >= 11))
     start, stop = -record.dropped % stride, len(record) - (len(record) + record.dropped) % stride
     return int(start), int(stop)
 
 
-def learn(readings: Readings, ids: NDArray[np.uint32], positions: Array) -> Parameters:
-    """Fits every parameter to readings in time order. The same readings give the same result."""
-    readings = _sample(readings, len(ids))
-    tracks = Tracks(readings[without_jumps(Tracks(readings, ids))], ids)
-    gaps = np.diff(tracks.time)[np.diff(tracks.row) == 0]
-    cycle = max(typical(gaps) or 3600.0, 1e-9)
-    warp = fit_warp(tracks)
-    warped = warp(tracks.value)
+def learn(evidence: Evidence, positions: Array, kind: Kind = "level") -> Parameters:
+    """Fits every parameter to the believed readings. The same readings give the same result."""
+    tracks = Stretch(evidence.sample(MOST_READINGS), evidence.ids, kind).believed
+    interval = max(typical(tracks.changes(tracks.time)) or 3600.0, 1e-9)
+    # Percentiles leave out the stamps of a clock that was reset.
+    start, end = np.quantile(tracks.time, [0.1, 0.9]) if len(tracks) else (0.0, 0.0)
+    span = max((end - start) / 0.8, interval)
+
+    warp, rise = IDENTITY, np.zeros(tracks.locations + 1)
+    if kind == "angle":
+        warped = _about_mean_direction(tracks)
+    elif kind == "total":
+        warped = warp(without_resets(tracks))
+        rise = _rises(tracks, warped)
+        warped -= rise[tracks.row] * (tracks.time - end)
+    else:
+        warp = fit_warp(tracks)
+        warped = warp(tracks.value)
     centre, unit = fit_scale(tracks, warped)
-    scores = (warped - centre[tracks.row]) / unit[tracks.row]
-    cycles, scores = fit_cycles(tracks, scores.clip(-FURTHEST_SCORE, FURTHEST_SCORE), cycle)
-    times = tracks.time / cycle
-    kernel = fit_kernel(tracks, times, scores, first_places(tracks, times, scores, positions))
-    # A random walk changes by six times its variance over its record, here without stray stamps.
-    span = float(np.ptp(np.quantile(tracks.time, [0.1, 0.9]))) if len(scores) else 0.0
+    scores = ((warped - centre[tracks.row]) / unit[tracks.row]).clip(
+        -FURTHEST_SCORE, FURTHEST_SCORE
+    )
+    seasonality, scores = fit_seasonality(tracks, scores, interval, span)
+    embedding = first_embedding(tracks, tracks.time / interval, scores, positions)
+
+    # A random walk's variance over a record is a sixth of its squared change over the record.
     variance = max(typical(mean_by(tracks.row, scores**2, len(unit))), 1.0)
-    horizon = max(span / 22, cycle)
-    drift = variance / 2 * horizon / max(span / 14, cycle)
     return Parameters(
-        ids, cycle, horizon, drift, _floor(tracks.value), centre, unit, warp, cycles, kernel
+        ids=evidence.ids,
+        kind=kind,
+        interval=interval,
+        drift=6 * variance / span,
+        horizon=max(span * tuning.HORIZON, interval),
+        caution=_caution(tracks, interval),
+        epoch=end,
+        centre=centre,
+        rise=rise,
+        unit=unit,
+        warp=warp,
+        limits=fit_limits(tracks if kind == "level" else tracks[tracks.row < 0], seasonality),
+        seasonality=seasonality,
+        kernel=fit_kernel(tracks, scores, embedding, interval),
     )
 
 
-def _sample(readings: Readings, locations: int) -> Readings:
-    length = max(1024, 8 * locations)
-    runs = max(MOST_READINGS // length, 4)
-    spare = len(readings) - runs * length
-    if spare <= 0:
-        return readings
-    skipped = np.r_[0, np.sort(np.random.default_rng(0).integers(spare, size=runs - 2)), spare]
-    return readings[np.arange(runs * length) + skipped.repeat(length)]
+def _caution(tracks: Tracks, interval: float) -> float:
+    """How many times wider the spreads must be than the readings that they were fitted to show."""
+    changes = np.count_nonzero(tracks.changes(tracks.time) > 0)
+    in_turn = is_rota(tracks, interval) and typical(np.diff(np.unique(tracks.time))) < interval / 2
+    return float(np.sqrt(1 + tuning.YOUNG / (changes + 2))) * (tuning.ROTA if in_turn else 1.0)
 
 
-def _floor(values: Array) -> float:
-    """The lowest value, if readings rest on it: it is far the most common."""
-    distinct, counts = np.unique(values, return_counts=True)
-    rests = len(counts) > 1 and counts[0] >= 2 * counts[1:].max() + 4
-    return float(distinct[0]) if rests else -np.inf
+def _about_mean_direction(angles: Tracks) -> Array:
+    """Each angle within half a turn of its location's mean direction."""
+    if not len(angles):
+        return angles.value
+    directions = np.exp(2j * np.pi * (angles.value % TURN / TURN))
+    parts = (
+        mean_by(angles.row, part, angles.locations) for part in (directions.imag, directions.real)
+    )
+    means = np.degrees(np.arctan2(*parts))
+    overall = np.angle(directions.sum(), deg=True)
+    return turn_to(turn_to(overall, means)[angles.row], angles.value % TURN)
+
+
+def _rises(totals: Tracks, values: Array) -> Array:
+    """What each total gains in a second, and last what the median one does."""
+    gained, waited = (np.nan_to_num(totals.changes(each)) for each in (values, totals.time))
+    waited = mean_by(totals.row, waited, totals.locations + 1)
+    rises = mean_by(totals.row, gained, len(waited)) / np.where(waited > 0, waited, np.inf)
+    return np.where(waited > 0, rises, typical(rises))

@@ -1,168 +1,153 @@
 """Estimates of every location at any time, from the parameters and the readings near that time."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scheduler.columns import Array, Rows
-from scheduler.field.evidence import Evidence, Tracks, find
+from scheduler.field.conditioned import Conditioned
 from scheduler.field.parameters import Parameters
-from scheduler.field.patches import KEPT, patches_of
-from scheduler.field.prediction import Prediction
-from scheduler.field.window import Window
-from scheduler.readings import Readings, Verdict, is_usable
+from scheduler.field.patches import KEPT, Patches, patches_of
+from scheduler.field.prediction import Prediction, prediction_of
+from scheduler.field.windows import newest_windows, past_windows, segment_length
+from scheduler.screening import Evidence, Stretch
+from scheduler.screening.kinds import without_resets
 
-FEWEST, EACH, MOST = 72, 3, 144
-"""A window holds so many readings for each location, within these bounds."""
-SEGMENT = 96
-"""Past times share a window while they fall within this many readings, or two a location."""
-
-
-Group = tuple[int, Rows | slice]
+STACK = 32
+"""Windows that are worked out together."""
+MOST_CELLS = 1024
+"""Times by locations that a window is asked for at once, so that they fit the processor's cache."""
 
 
 class Field:
-    """One quantity, as far as `evidence` shows it."""
+    """One quantity, as far as `evidence` shows it. `positions` has a row for each location."""
 
-    def __init__(self, parameters: Parameters, evidence: Evidence) -> None:
-        self.parameters, self.evidence = parameters, evidence
-        self._patches = patches_of(parameters, evidence.ids, evidence.positions)
-        self._end = len(evidence.record)
-        self._segment = max(SEGMENT, 2 * len(evidence.ids))
-        self._tracks: dict[int, Tracks] = {}
-        self._newest: dict[int, Window | None] = {}
+    def __init__(self, parameters: Parameters, evidence: Evidence, positions: Array) -> None:
+        self.evidence = evidence
+        self.patches = patches_of(parameters, evidence.ids, positions)
+        self.parameters = self.patches.parameters
+        self._kept: dict[int, list[Conditioned]] = {}
 
     def estimate(self, rows: Rows, at: float) -> Prediction:
         """The locations at one time: past, present or future."""
-        return self._prediction(rows, at, self._moments(rows, np.array([at], float))[:, 0])
+        return self.series(rows, np.array([at], float)).first()
 
     def series(self, rows: Rows, times: Array) -> Prediction:
         """Arrays of `times`, which ascend, by locations."""
-        return self._prediction(rows, times[:, None], self._moments(rows, times))
+        stretches = self.evidence.stretches(times)
+        parts = [self._within(stretch, rows, times[share]) for stretch, share in stretches]
+        return Prediction.join(parts or [self._within(self.evidence.newest(), rows, times)])
 
-    def windows(self) -> Iterator[Window]:
-        """The newest window of each patch that has readings."""
-        numbers = range(len(self._patches.cores))
-        return filter(None, (self._window(number, self._end) for number in numbers))
+    def present(self, numbers: Rows | None = None) -> Iterator[Conditioned]:
+        """The newest windows of these patches, or of all. A patch with no reading has none."""
+        count = len(self.patches.members)
+        if numbers is not None and len(numbers) < count:
+            for first in range(0, len(numbers), STACK):
+                yield from self._newest(numbers[first : first + STACK])
+            return
+        # The next schedule will want the same windows.
+        for first in range(0, count, STACK):
+            stacks = self._kept.get(first) or self._newest(np.arange(count)[first : first + STACK])
+            if first < KEPT:
+                self._kept[first] = stacks
+            yield from stacks
 
-    def window_of(self, row: int) -> Window | None:
-        """The newest window of this location's patch, if that has readings."""
-        return self._window(self._patches.number.item(row), self._end)
+    def _newest(self, numbers: Rows) -> list[Conditioned]:
+        stretch, patches = self.evidence.newest(), self.patches
+        if not len(stretch.believed):
+            return []
+        baseline = patches.baseline.following_recent_days(self.evidence)
+        groups = newest_windows(stretch, self._values(stretch), patches, numbers)
+        return [Conditioned(patches, baseline, windows) for windows in groups]
 
-    def _prediction(self, rows: Rows, times: Array | float, moments: Array) -> Prediction:
-        parameters, evidence = self._patches.parameters, self.evidence
-        return Prediction.of(parameters, evidence, rows, times, self._still, *moments)
+    def _within(self, stretch: Stretch, rows: Rows, times: Array) -> Prediction:
+        moments = np.full((2, len(times), len(rows)), np.nan)
+        if moments.size and len(stretch.believed):
+            asked, past = _Asked(self.patches, rows), len(times)
+            if self.evidence.is_newest(stretch):
+                past = int(times.searchsorted(stretch.times[-1]))
+            if past:
+                self._fill_past(moments, stretch, asked, times[:past])
+            if past < len(times):
+                self._fill_present(moments[:, past:], asked, times[past:])
+        return prediction_of(self.parameters, self.evidence.bounds, stretch, rows, times, *moments)
 
-    def _moments(self, rows: Rows, times: Array) -> Array:
-        """The mean and spread of the warped reading, its floor, and any believed or suspect one."""
-        evidence, record = self.evidence, self.evidence.record
-        moments = np.full((5, len(times), len(rows)), np.nan)
-        if not moments.size:
-            return moments
-        last_time, reading = evidence.last_time[rows], moments[3]
-        np.copyto(reading, evidence.last_value[rows], where=times[:, None] == last_time)
-        segments: list[Group] = [(self._end, slice(None))]
-        if record.position(times.item(0), "right") < self._end:
-            start = record.position(times[0])
-            readings = record[start : record.position(times[-1], "right")]
-            usable = evidence.usable(readings)
-            _enter(usable.believed(), evidence.ids[rows], times, reading)
-            if len(suspect := usable[usable.verdict == Verdict.SUSPECT]):
-                _enter(suspect, evidence.ids[rows], times, moments[4])
-            positions = start + readings.time.searchsorted(times, "right")
-            middles = positions - (positions + record.dropped) % self._segment + self._segment // 2
-            focuses = np.where(positions < self._end, np.minimum(middles, self._end - 1), self._end)
-            segments = [(each, slice(at[0], at[-1] + 1)) for each, at in _groups(focuses)]
-        patches: list[Group] = [(0, slice(None))]
-        if len(self._patches.cores) > 1:
-            patches = [*_groups(self._patches.number[rows])]
-        for number, columns in patches:
-            places = self._patches.place[rows[columns]]
-            for focus, steps in segments:
-                wanted = np.isnan(reading[steps, columns]).any()
-                if wanted and (window := self._window(number, focus)):
-                    mean, spread = window.predict(places, times[steps])
-                    moments[0][steps, columns], moments[1][steps, columns] = mean, spread
-                    moments[2][steps, columns] = window.floor
-        np.copyto(moments[0], np.nan, where=np.isnan(last_time))
-        return moments
+    def _fill_present(self, moments: Array, asked: "_Asked", times: Array) -> None:
+        """Writes means and spreads into `moments`, for times after all readings."""
+        for stack in self.present(asked.numbers):
+            places, columns = asked.of(stack.numbers)
+            for start in range(0, len(times), asked.most_times):
+                steps = slice(start, start + asked.most_times)
+                mean, spread = stack.predict(places, times[None, steps])
+                moments[0, steps][:, columns] = mean.swapaxes(0, 1)
+                moments[1, steps][:, columns] = spread.swapaxes(0, 1)
 
-    @cached_property
-    def _still(self) -> bool:
-        """Whether every location's last two readings were the same, as when all flows stop."""
-        tracks = self._tracks_for(self._end)
-        stops = tracks.edges[1:]
-        last = stops[stops - tracks.edges[:-1] > 1] - 1
-        return bool(len(last) > 1 and (tracks.value[last] == tracks.value[last - 1]).all())
+    def _fill_past(self, moments: Array, stretch: Stretch, asked: "_Asked", times: Array) -> None:
+        """The same for earlier times. Where a reading is believed, no window is needed."""
+        patches, values = self.patches, self._values(stretch)
+        index, read = stretch.latest(asked.rows, times)
+        measured = read & (stretch.tracks.time[index] == times[:, None])
+        unknown = ~measured | (stretch.verdicts[index] > 0)
+        ranks = stretch.times.searchsorted(times, "right")
+        segments = ranks // segment_length(len(self.evidence.ids))
 
-    def _tracks_for(self, focus: int) -> Tracks:
-        """The readings since well before a position in the record, and every location's last."""
-        evidence = self.evidence
-        length = 4 * FEWEST + 8 * len(evidence.ids)
-        while length < min(4 * (self._end - focus), self._end):
-            length *= 4
-        if length not in self._tracks:
-            start = max(self._end - length, 0)
-            readings = evidence.record[start:]
-            since = readings.time[0] if len(readings) else np.inf
-            if len(older := (evidence.last_time < since).nonzero()[0]):
-                older = older[evidence.last_time[older].argsort(kind="stable")]
-                last = evidence.ids[older], evidence.last_time[older], evidence.last_value[older]
-                readings = Readings.join([Readings.of(*last), readings])
-            usable = is_usable(readings.value, evidence.bounds, evidence.missing_values)
-            readings = replace(
-                readings, verdict=np.where(usable, readings.verdict, Verdict.SUSPECT)
+        # A job is one patch, and some of the times in one segment.
+        jobs = []
+        for number, columns in zip(asked.numbers.tolist(), asked.columns, strict=True):
+            wanted = unknown[:, columns].any(axis=1).nonzero()[0]
+            cuts = (np.diff(segments[wanted]).nonzero()[0] + 1).tolist()
+            for start, stop in pairwise([0, *cuts, len(wanted)]):
+                firsts = range(start, stop, asked.most_times)
+                jobs += [(number, wanted[it : min(it + asked.most_times, stop)]) for it in firsts]
+        # Jobs with about as many times go together, since all are padded to the longest.
+        jobs.sort(key=lambda job: len(job[1]))
+        for first in range(0, len(jobs), STACK):
+            numbers, shares = zip(*jobs[first : first + STACK], strict=True)
+            padded = np.arange(len(shares[-1]))
+            steps = np.array([share.take(padded, mode="clip") for share in shares])
+            groups = past_windows(
+                stretch, values, patches, np.array(numbers), segments[steps[:, 0]]
             )
-            self._tracks[length] = Tracks(readings, evidence.ids, start - len(older))
-        return self._tracks[length]
+            for which, windows in groups:
+                places, columns = asked.of(windows.patch)
+                found = Conditioned(patches, patches.baseline, windows).predict(
+                    places, times[steps[which]]
+                )
+                moments[:, steps[which, :, None], columns[:, None]] = found
 
-    def _window(self, number: int, focus: int) -> Window | None:
-        """A patch's readings nearest a position in the record, with some of each location."""
-        newest = focus == self._end
-        if newest and number in self._newest:
-            return self._newest[number]
-        tracks, patch = self._tracks_for(focus), self._patches[number]
-        members, segment = patch.members[:, None], 0 if newest else self._segment
-        size = min(max(FEWEST, EACH * len(members)), MOST)
-        size += segment * len(members) // len(self.evidence.ids)
-        depth = max(FEWEST // EACH, size // len(members))
-        offsets = np.arange(-depth, 0 if newest else depth)
-        first, stop = tracks.edges[members], tracks.edges[1:][members]
-        index = (stop if newest else tracks.search(members, focus)) + offsets
-        places, slots = ((first <= index) & (index < stop)).nonzero()
-        window = None
-        if len(places):
-            index = index[places, slots]
-            position = tracks.position[index]
-            distance = np.abs(position - (focus - 0.5))
-            # A reading counts for less, the more of its location's own are nearer.
-            nearer = np.maximum(offsets, -1 - offsets)[slots]
-            kept = (np.maximum(distance - segment / 2, 0) * nearer).argsort(kind="stable")[:size]
-            kept = kept[position[kept].argsort()]
-            index = index[kept]
-            times, values = tracks.time[index], tracks.value[index]
-            window = Window(patch, places[kept], times, values, distance[kept], newest)
-        if newest and number < KEPT:
-            self._newest[number] = window
-        return window
+    def _values(self, stretch: Stretch) -> Array:
+        """The stretch's values as the model takes them, which for a total is without resets."""
+        if self.parameters.kind != "total":
+            return stretch.values
+        values = stretch.values.copy()
+        values[stretch.believed.rank] = without_resets(stretch.believed)
+        return values
 
 
-def _enter(readings: Readings, ids: NDArray[np.uint32], times: Array, table: Array) -> None:
-    """Writes the readings that were taken at these times into a table of times by `ids`."""
-    steps = times.searchsorted(readings.time)
-    distinct, column = np.unique(ids, return_inverse=True)
-    places, asked = find(distinct, readings.id)
-    asked &= times[steps] == readings.time
-    taken = np.full((len(times), len(distinct)), np.nan)
-    taken[steps[asked], places[asked]] = readings.value[asked]
-    np.fmax(table, taken[:, column], out=table)
+class _Asked:
+    """The locations that a question asks about, by patch.
 
+    Attributes
+    ----------
+    numbers
+        The patches that hold any of them.
+    columns
+        For each of those, where its locations stand in `rows`. A short row repeats its last.
+    """
 
-def _groups(keys: Rows) -> list[tuple[int, Rows]]:
-    """Each distinct key, with the places where it stands."""
-    order = keys.argsort(kind="stable")
-    parts = np.split(order, np.diff(keys[order]).nonzero()[0] + 1)
-    return [(keys.item(part[0]), part) for part in parts]
+    def __init__(self, patches: Patches, rows: Rows) -> None:
+        self.rows, self._places, numbers = rows, patches.place[rows], patches.number[rows]
+        if len(patches.members) == 1:
+            self.numbers, self.columns = numbers[:1], np.arange(len(rows))[None]
+        else:
+            order = numbers.argsort(kind="stable")
+            self.numbers, counts = np.unique(numbers, return_counts=True)
+            within = np.minimum(np.arange(counts.max()), counts[:, None] - 1)
+            self.columns = order[(counts.cumsum() - counts)[:, None] + within]
+        self.most_times = max(MOST_CELLS // self.columns.shape[1], 1)
+
+    def of(self, numbers: Rows) -> tuple[Rows, Rows]:
+        """For each of these patches, the places that are asked about and their columns."""
+        columns = self.columns[self.numbers.searchsorted(numbers)]
+        return self._places[columns], columns

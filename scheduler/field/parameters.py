@@ -1,53 +1,67 @@
 """What was learned about one quantity, and its stored form."""
 
 import io
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.columns import Array, Rows
-from scheduler.field.cycles import Cycles
 from scheduler.field.kernel import Kernel
-from scheduler.field.scaling import Warp
+from scheduler.field.limits import Limits
+from scheduler.field.seasonality import Seasonality
+from scheduler.field.transform import Warp
+from scheduler.screening.kinds import Kind
 
-VERSION = 5
+VERSION = 6
 """Changes whenever the same readings would give other stored parameters."""
 
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """warp(reading) = centre + unit · (cycles + their scale · score), and scores follow the kernel.
+    """warp(reading) = baseline + unit · scale · score, and scores follow the kernel.
 
     Arrays by location have one row more than `ids`: the last is for locations yet to come.
+
+    Attributes
+    ----------
+    interval
+        The usual seconds between two readings of a location.
+    drift, horizon
+        At ages far beyond `horizon` seconds, a score gains the variance `drift` each second.
+    caution
+        Widens the intervals where the record is too short, or too regular, to check them.
+    centre
+        Each location's mean warped reading; NaN if it has none.
+    rise, epoch
+        How much a total gains each second, and when it stood at `centre`.
     """
 
     ids: NDArray[np.uint32]
-    cycle: float
-    """The usual seconds between a location's readings, which is the kernel's unit of time."""
-    horizon: float
+    kind: Kind
+    interval: float
     drift: float
-    """Unread for over `horizon` seconds, a score gains this variance in each further one."""
-    floor: float
-    """A lowest value on which readings rest, as rain does on zero; otherwise −inf."""
+    horizon: float
+    caution: float
+    epoch: float
     centre: Array
-    """NaN for a location with no reading."""
+    rise: Array
     unit: Array
     warp: Warp
-    cycles: Cycles
+    limits: Limits
+    seasonality: Seasonality
     kernel: Kernel
 
     def __getitem__(self, rows: Rows) -> Self:
-        centre, unit = self.centre[rows], self.unit[rows]
-        cycles, kernel = self.cycles[rows], self.kernel[rows]
-        return replace(self, centre=centre, unit=unit, cycles=cycles, kernel=kernel)
+        own = "centre", "rise", "unit", "seasonality", "kernel"
+        return replace(self, **{name: getattr(self, name)[rows] for name in own})
 
     def to_bytes(self) -> bytes:
         """Each array in numpy's own format, one after another."""
         stream = io.BytesIO()
-        *arrays, warp, cycles, kernel = _values(self)
-        for array in (*arrays, *_values(warp), *_values(cycles), *_values(kernel)):
+        for array in _arrays(self):
             np.save(stream, array, allow_pickle=False)
         return stream.getvalue()
 
@@ -56,9 +70,9 @@ class Parameters:
         """The inverse of `to_bytes`."""
         stream = io.BytesIO(data)
 
-        def load(kind: Any) -> Any:
-            if kind in (cls, Warp, Cycles, Kernel):
-                return kind(*(load(field.type) for field in fields(kind)))
+        def load(part: Any) -> Any:
+            if hasattr(part, "__dataclass_fields__"):
+                return part(*(load(field.type) for field in fields(part)))
             array = np.load(stream, allow_pickle=False)
             return array if array.ndim else array.item()
 
@@ -66,5 +80,7 @@ class Parameters:
         return loaded
 
 
-def _values(part: Any) -> list[Any]:
-    return [getattr(part, field.name) for field in fields(part)]
+def _arrays(part: Any) -> Iterator[Any]:
+    for field in fields(part):
+        value = getattr(part, field.name)
+        yield from _arrays(value) if is_dataclass(value) else [value]

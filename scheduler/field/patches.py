@@ -7,66 +7,101 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from scheduler.columns import Array, Rows
+from scheduler.columns import Array, Mask, Rows
 from scheduler.evar import LARGEST
-from scheduler.field.evidence import find
-from scheduler.field.kernel import NEAR, SMOOTH, Floats, diagonal
+from scheduler.field import tuning
+from scheduler.field.baseline import Baseline
+from scheduler.field.kernel import COMMON, JITTER, NEAR, SMOOTH, Floats, covariance
 from scheduler.field.parameters import Parameters
+from scheduler.screening import find
 
-CORE = 64
-"""The most locations that one patch answers for."""
-HALO = 24
-"""Further ones, around those, whose readings it uses too."""
-KEPT = 200
+KEPT = 512
 """Only this many patches keep their matrices between questions, which bounds the memory."""
 
 
-class Patch:
-    """Some locations, those of its core first, and their parameters."""
-
-    def __init__(self, parameters: Parameters, members: Rows, core: int) -> None:
-        self.members, self.core = members, core
-        self.parameters = parameters[members]
-        self.between = self.parameters.kernel.between_locations()
-        self.variance = diagonal(self.between).sum(axis=0, dtype=float)
-        kernel = self.parameters.kernel
-        self._rates = 1 / (kernel.spans * parameters.cycle)
-        self._delays = np.outer((np.arange(3) == SMOOTH) / kernel.spans, kernel.delays)
-
-    def in_spans(self, places: Rows, seconds: Array) -> Floats:
-        """Times as each process counts them at these members, on a new first axis."""
-        scaled = np.multiply.outer(self._rates, seconds) - self._delays.take(places, axis=1)
-        return scaled.astype(np.float32)
-
-
 class Patches:
-    """Puts each of a network's locations in the core of one patch."""
+    """Puts each location in the core of one patch, which a halo of neighbours surrounds.
+
+    Attributes
+    ----------
+    parameters
+        With a row for each location.
+    members
+        (patch, place): the rows of each patch's locations, those of its core first.
+    number, place
+        For each location, the patch in whose core it is, and its place among the members.
+    home
+        The same as one index into the flattened `members`.
+    variance, noise, common_share
+        For each location: of its score, of its noise, and how much of the first all share.
+    step_limit
+        How many times those around it an error must be, to be a step.
+    level_limit, usual_range
+        For each location, how far from its learned level it may be without having stepped. The
+        second is below 0 for a `new` one, whose level has not been learned.
+    """
 
     def __init__(self, parameters: Parameters, ids: NDArray[np.uint32], positions: Array) -> None:
         self.parameters = _arranged(parameters, ids, positions)
-        kernel = self.parameters.kernel
-        weights = parameters.kernel.sizes[-1, NEAR] ** 2 / (1 + kernel.spans)
-        places = kernel.places * np.sqrt(weights @ kernel.closeness**2)
-        self.cores = self.members = _split(np.arange(len(ids)), places, -(-len(ids) // CORE))
-        if len(self.cores) > 1:
-            middles = [places[core].mean(axis=0) for core in self.cores]
-            nearest = KDTree(places).query(middles, min(CORE + HALO, len(ids)))[1]
-            self.members = [
-                np.r_[core, near[~np.isin(near, core)][:HALO]]
-                for core, near in zip(self.cores, nearest, strict=True)
-            ]
-        self.number, self.place = np.zeros((2, len(ids)), np.intp)
-        """Of each location's patch, and its place among the members."""
-        for number, core in enumerate(self.cores):
-            self.number[core], self.place[core] = number, np.arange(len(core))
-        self._kept: dict[int, Patch] = {}
+        self.baseline, kernel = Baseline(self.parameters), self.parameters.kernel
+        self.variance: Array = (kernel.amplitudes.astype(float) ** 2).sum(axis=(1, 2))
+        self.noise: Array = kernel.noise_level + JITTER * self.variance
+        self.common_share: Array = (kernel.amplitudes[:, COMMON] ** 2).sum(axis=1) / self.variance
+        self._rates = 1 / kernel.time_scales
+        self._delays = np.outer((np.arange(3) == SMOOTH) * self._rates, kernel.delays)
 
-    def __getitem__(self, number: int) -> Patch:
-        patch = self._kept.get(number)
-        patch = patch or Patch(self.parameters, self.members[number], len(self.cores[number]))
-        if number < KEPT:
-            self._kept[number] = patch
-        return patch
+        # The less a field remembers from one reading to the next, the less a surprise will last.
+        memory = max(parameters.kernel.memory(parameters.interval), tuning.LEAST_MEMORY)
+        self.step_limit = tuning.STEP / memory
+        self.level_limit: Array = tuning.FURTHEST / memory**2 * np.sqrt(self.variance)
+        self.new: Mask = np.isnan(self.parameters.centre)
+        self.usual_range: Array = np.where(self.new, -1.0, self.level_limit)
+
+        cores = members = [np.arange(len(ids))]
+        if len(ids) > tuning.ONE_PATCH:
+            # Distances are those of the processes that change most between two readings.
+            weights = parameters.kernel.amplitudes[-1, NEAR] ** 2
+            weights = weights / (1 + kernel.time_scales / parameters.interval)
+            points = kernel.embedding * np.sqrt(weights @ kernel.length_scales**-2)
+            cores = _split(cores[0], points, -(-len(ids) // tuning.CORE))
+            size = max(map(len, cores)) + tuning.HALO
+            nearest = KDTree(points).query([points[core].mean(axis=0) for core in cores], size)[1]
+            members = [
+                np.concatenate([core, near[~np.isin(near, core)]])[:size]
+                for core, near in zip(cores, nearest, strict=True)
+            ]
+        self.members: Rows = np.array(members)
+        self.core_sizes: Rows = np.array([len(core) for core in cores])
+        self.number, self.place = np.zeros((2, len(ids)), np.intp)
+        for number, core in enumerate(cores):
+            self.number[core], self.place[core] = number, np.arange(len(core))
+        self.home: Rows = self.number * self.members.shape[1] + self.place
+        self._between: dict[int, Floats] = {}
+        self._at_once: dict[int, Array] = {}
+
+    def scaled(self, rows: Rows, seconds: Array) -> Floats:
+        """Times at these locations as each process counts them, on a new first axis."""
+        scaled = np.multiply.outer(self._rates, seconds) - self._delays.take(rows, axis=1)
+        return scaled.astype(np.float32)
+
+    def at_once(self, number: int) -> Array:
+        """The covariance of a patch's members at one time."""
+        found = self._at_once.get(number)
+        if found is None:
+            times = self.scaled(self.members[number], np.zeros(1))
+            found = covariance(self.between(number), times, times)
+            if number < KEPT:
+                self._at_once[number] = found
+        return found
+
+    def between(self, number: int) -> Floats:
+        """(process, place, place): the covariance of a patch's members at no lag."""
+        between = self._between.get(number)
+        if between is None:
+            between = self.parameters.kernel.between(self.members[number])
+            if number < KEPT:
+                self._between[number] = between
+        return between
 
 
 _latest: WeakKeyDictionary[Parameters, tuple[bytes, Patches]] = WeakKeyDictionary()
@@ -92,10 +127,10 @@ def _arranged(parameters: Parameters, ids: NDArray[np.uint32], positions: Array)
     return replace(parameters[rows], centre=np.where(known, parameters.centre[rows], np.nan))
 
 
-def _split(rows: Rows, places: Array, parts: int) -> list[Rows]:
+def _split(rows: Rows, points: Array, parts: int) -> list[Rows]:
     """The leaves of a k-d tree, equal in size."""
     if parts <= 1:
         return [rows] * parts
-    rows = rows[places[rows, places[rows].var(axis=0).argmax()].argsort(kind="stable")]
+    rows = rows[points[rows, points[rows].var(axis=0).argmax()].argsort(kind="stable")]
     cut = len(rows) * (parts // 2) // parts
-    return _split(rows[:cut], places, parts // 2) + _split(rows[cut:], places, parts - parts // 2)
+    return _split(rows[:cut], points, parts // 2) + _split(rows[cut:], points, parts - parts // 2)

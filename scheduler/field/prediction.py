@@ -2,30 +2,31 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
 from scheduler.columns import Array, Mask, Rows
-from scheduler.field.evidence import Evidence
+from scheduler.field import tuning
 from scheduler.field.parameters import Parameters
+from scheduler.field.transform import Warp
+from scheduler.screening import Stretch, Tracks
+from scheduler.screening.kinds import TURN, turn_to, without_resets
 
-REACH = 1.7
-"""Half of a 90% interval, in spreads. A spread comes from the mean absolute error, and so this
-holds within a few percent for normal, logistic, Laplace and Student's t errors alike."""
 NORMAL_WIDTH = 3.29
 """Of a 90% interval, in standard deviations."""
+
+Chance = Callable[[Array, int], Array]
+"""From thresholds, and 1 for above or -1 for below."""
 
 
 def chance_of(excess: Array) -> Array:
     """The chance of passing a threshold that the mean exceeds by this many spreads."""
-    chance: Array = (1 + np.tanh(excess * (math.log(0.95 / 0.05) / REACH / 2))) / 2
+    chance: Array = (1 + np.tanh(excess * (math.log(0.95 / 0.05) / tuning.REACH / 2))) / 2
     return chance
 
 
-@dataclass(frozen=True, eq=False)
-class Prediction:
+class Prediction(NamedTuple):
     """Arrays by location, or of times by locations. `low` to `high` is a 90% interval."""
 
     estimate: Array
@@ -33,55 +34,172 @@ class Prediction:
     low: Array
     high: Array
     measured: Mask
-    _chance: Callable[[Array, int], Array]
+    chance: Chance
 
     @classmethod
-    def of(
-        cls,
-        parameters: Parameters,
-        evidence: Evidence,
-        rows: Rows,
-        times: Array | float,
-        still: bool,
-        *moments: Array,
-    ) -> Self:
-        """From the mean and spread of the warped readings, their floor, and any that was taken."""
-        mean, spread, floor, reading, suspect = moments
-        warp, (lowest, highest) = parameters.warp, evidence.bounds
-        floor = np.maximum(floor, lowest)
-        if still:
-            held = times >= evidence.last_time[rows]
-            mean = np.where(held, warp(evidence.last_value[rows]), mean)
-        # The estimate is the mean, by two-point quadrature. Great doubt must not carry it away.
-        far, near = REACH * spread, np.minimum(spread, parameters.unit[rows])
-        values = warp.inverse(mean + np.array([-far, far, -near, near]))
-        np.minimum(np.maximum(values, floor, out=values), highest, out=values)
-        values[2] = values[2] / 2 + values[3] / 2
-        low, high, estimate, _ = values
-        if still:
-            np.copyto(estimate, evidence.last_value[rows].clip(low, high), where=held)
-        # A suspect reading may be right: at its own time, and until the next one comes.
-        doubt = np.where(evidence.doubt_time[rows] <= times, evidence.doubt_value[rows], suspect)
-        np.copyto(low, doubt, where=doubt < low)
-        np.copyto(high, doubt, where=doubt > high)
-        measured = reading == reading
-        np.copyto(values, reading, where=measured)
+    def join(cls, parts: list["Prediction"]) -> "Prediction":
+        """The times of one part after those of another."""
+        if len(parts) == 1:
+            return parts[0]
+        *tables, chances = zip(*parts, strict=True)
+        estimate, sd, low, high, measured = map(np.concatenate, tables)
 
         def chance(threshold: Array, side: int) -> Array:
-            least, most = (floor, highest) if side > 0 else (-highest, -floor)
-            bar = side * threshold
-            chance = chance_of(side * (mean - warp(threshold)) / spread)
-            chance = np.where(bar < least, 1, np.where(bar >= most, 0, chance))
-            chance = np.where(side * doubt > bar, (1 + chance) / 2, chance)
-            chance = np.where(measured, side * reading > bar, chance)
-            return np.where(np.isnan(threshold) | np.isnan(estimate), np.nan, chance)
+            return np.concatenate([each(threshold, side) for each in chances])
 
-        return cls(estimate, high / NORMAL_WIDTH - low / NORMAL_WIDTH, low, high, measured, chance)
+        return cls(estimate, sd, low, high, measured, chance)
+
+    def first(self) -> "Prediction":
+        """The first time alone."""
+        estimate, sd, low, high, measured, chance = self
+        return Prediction(
+            estimate[0], sd[0], low[0], high[0], measured[0], lambda *it: chance(*it)[0]
+        )
 
     def chance_above(self, threshold: Array | float) -> Array:
         """The chance that a reading would be above a threshold, or above one for each location."""
-        return self._chance(np.asarray(threshold, float), 1)
+        return self.chance(np.asarray(threshold, float), 1)
 
     def chance_below(self, threshold: Array | float) -> Array:
         """The chance that a reading would be below a threshold, or below one for each location."""
-        return self._chance(np.asarray(threshold, float), -1)
+        return self.chance(np.asarray(threshold, float), -1)
+
+
+def prediction_of(
+    parameters: Parameters,
+    bounds: tuple[float, float],
+    stretch: Stretch,
+    rows: Rows,
+    times: Array,
+    mean: Array,
+    spread: Array,
+) -> Prediction:
+    """From the mean and spread of the warped readings, as times by rows."""
+    tracks = stretch.tracks
+    if not len(tracks):
+        return Prediction(mean, mean, mean, mean, mean == mean, lambda *_: mean)
+    np.copyto(mean, np.nan, where=tracks.edges[rows] == tracks.edges[1:][rows])
+    if parameters.kind == "angle":
+        figures, modelled = _angles(mean % TURN, spread)
+    elif parameters.kind == "total":
+        figures, modelled = _totals(parameters, bounds, stretch, rows, times, mean, spread)
+    else:
+        figures, modelled = _levels(parameters, bounds, stretch.believed, rows, times, mean, spread)
+    estimate, low, high = figures
+
+    index, read = stretch.latest(rows, times)
+    latest, measured = tracks.value[index], read & (tracks.time[index] == times[:, None])
+    if parameters.kind == "angle":
+        latest = latest % TURN
+    doubt: Array | float = np.nan
+    if stretch.believed is not tracks:
+        # A reading that is not believed may still be right, until the next one comes.
+        doubted = read & (stretch.verdicts[index] > 0)
+        measured &= ~doubted
+        doubt = np.where(doubted, latest, np.nan)
+        if parameters.kind == "level":
+            seen = estimate.clip(tracks.value.min(), tracks.value.max())
+            np.copyto(estimate, seen, where=doubted)
+        np.copyto(estimate, doubt, where=np.isnan(estimate))
+        allowed = turn_to(estimate, doubt) if parameters.kind == "angle" else doubt
+        np.fmin(low, np.minimum(allowed, estimate), out=low)
+        np.fmax(high, np.maximum(allowed, estimate), out=high)
+    np.copyto(figures, latest, where=measured)
+    sd = high / NORMAL_WIDTH - low / NORMAL_WIDTH
+    if parameters.kind == "angle":
+        figures %= TURN
+        figures[figures == TURN] = 0  # the remainder of a tiny negative number rounds up
+
+    def chance(threshold: Array, side: int) -> Array:
+        found, bar = modelled(threshold, side), side * threshold
+        found = np.where(side * doubt > bar, (1 + np.nan_to_num(found)) / 2, found)
+        found = np.where(measured, side * latest > bar, found)
+        return np.where(np.isnan(threshold) | np.isnan(estimate), np.nan, found)
+
+    return Prediction(estimate, sd, low, high, measured, chance)
+
+
+def _bounded(
+    warp: Warp,
+    mean: Array,
+    spread: Array,
+    unit: Array,
+    lowest: Array | float,
+    highest: Array | float,
+) -> tuple[Array, Chance]:
+    """The estimate, low and high on a first axis, and the chances, of readings within bounds."""
+    # The estimate is the mean, by two-point quadrature. Great doubt must not carry it away.
+    far, near = tuning.REACH * spread, np.minimum(spread, 3 * unit)
+    values = warp.inverse(mean + np.array([near, -far, far, -near]))
+    np.minimum(np.maximum(values, lowest, out=values), highest, out=values)
+    values[0] = values[0] / 2 + values[3] / 2
+
+    def chance(threshold: Array, side: int) -> Array:
+        least, most = (lowest, highest) if side > 0 else (-highest, -lowest)
+        found, bar = chance_of(side * (mean - warp(threshold)) / spread), side * threshold
+        return np.where(bar < least, 1, np.where(bar >= most, 0, found))
+
+    return values[:3], chance
+
+
+def _levels(
+    parameters: Parameters,
+    bounds: tuple[float, float],
+    believed: Tracks,
+    rows: Rows,
+    times: Array,
+    mean: Array,
+    spread: Array,
+) -> tuple[Array, Chance]:
+    """A level keeps to its floor and ceiling, and stays where it is while all are at rest."""
+    warp, limits = parameters.warp, parameters.limits.unbroken_by(believed)
+    if len(limits.night):
+        dark = limits.is_night(times)
+        mean[dark] = np.minimum(mean, warp(np.array(limits.floor)) - spread * (1 + 1e-9))[dark]
+    at_rest = limits.all_at_rest(believed)
+    if at_rest:
+        last = believed.value[believed.edges[1:][rows] - 1]
+        resting = times[:, None] >= believed.last_times()[rows]
+        mean = np.where(resting, warp(last), mean)
+    lowest, highest = max(bounds[0], limits.floor), min(bounds[1], limits.ceiling)
+    figures, chance = _bounded(warp, mean, spread, parameters.unit[rows], lowest, highest)
+    if at_rest:
+        np.copyto(figures[0], last.clip(figures[1], figures[2]), where=resting)
+    return figures, chance
+
+
+def _totals(
+    parameters: Parameters,
+    bounds: tuple[float, float],
+    stretch: Stretch,
+    rows: Rows,
+    times: Array,
+    mean: Array,
+    spread: Array,
+) -> tuple[Array, Chance]:
+    """A total lies between the readings on either side. A reset counts from the later one."""
+    totals, unit = stretch.believed, parameters.unit[rows]
+    if not len(totals):
+        return _bounded(parameters.warp, mean, spread, unit, *bounds)
+    counted = without_resets(totals)
+    after = totals.search(rows[:, None], stretch.times.searchsorted(times, "right")).T
+    has_before, has_after = after > totals.edges[rows], after < totals.edges[1:][rows]
+    lost = (counted - totals.value).take(after - has_before, mode="clip")
+    lowest = np.where(has_before, totals.value[after - 1], bounds[0])
+    highest = np.where(has_after, counted.take(after, mode="clip") - lost, bounds[1])
+    return _bounded(parameters.warp, mean - lost, spread, unit, lowest, np.maximum(highest, lowest))
+
+
+def _angles(mean: Array, spread: Array) -> tuple[Array, Chance]:
+    """The figures lie about the mean, and may pass north. A threshold's far end is north."""
+    far = np.minimum(tuning.REACH * spread, 0.9 * TURN / 2)
+
+    def chance(threshold: Array, side: int) -> Array:
+        threshold = threshold.clip(0, TURN)
+        turns = mean + TURN * np.arange(-1, 2)[:, None, None]
+        arcs = chance_of((turns - threshold) / spread) - chance_of((turns - TURN) / spread)
+        whole = chance_of(turns / spread) - chance_of((turns - TURN) / spread)
+        above = arcs.sum(axis=0) / whole.sum(axis=0).clip(1e-300)
+        return np.asarray(above if side > 0 else 1 - above)
+
+    return np.array([mean, mean - far, mean + far]), chance

@@ -75,7 +75,7 @@ class Context:
         if model.training.parameters is None:
             for name, parameters in self.learned.items():
                 if self.state.quantities.by_name.get(name) is quantity:
-                    return Field(parameters, model.evidence)
+                    return model.field_with(parameters)
         return model.field
 
     def waited(self, rows: Rows | slice = slice(None)) -> Array:

@@ -1,4 +1,4 @@
-"""evar-raptor's beliefs: each location's last believed reading, and how fast it goes stale.
+"""evar-raptor's beliefs: each location's last trusted reading, and how fast it goes stale.
 
 Location i is N(mᵢ, s²), so a reading y gains (y − mᵢ)² / 2s² nats (equation 23). Part of that
 change can be foreseen: the location's *drift*. The rest feeds a gamma model of its rate
@@ -18,7 +18,7 @@ class Beliefs(Columns):
 
     mean: Array = column(math.nan)
     mean_time: Array = column(math.nan)
-    """When the location first read `mean`, if it has repeated it since."""
+    """When the location read `mean`."""
     alpha: Array = column()
     beta: Array = column()
     rate: Array = column(UNMOVED_RATE)
@@ -38,9 +38,9 @@ class Beliefs(Columns):
     drift_weight: Array = column()
     rate_cap: Array = column(UNMOVED_RATE)
 
-    # Kept by `screening`.
+    # Kept by `surprises`.
     unsettled: Array = column(1.0)
-    """Whether the next reading needs screening, however ordinary it looks."""
+    """Whether the next reading needs a closer look, however ordinary it looks."""
     young_readings: Array = column()
     """Readings so far. The count stops once warm-up must be over."""
     warm: Array = column()
@@ -51,15 +51,12 @@ class Beliefs(Columns):
     swing_ceiling: Array = column(SWING_CEILING)
     doubt: Array = column(math.nan)
     """A wild reading that awaits confirmation."""
-    doubt_time: Array = column(math.nan)
     odd_gap: Array = column()
     """The last gap, if it was far from the usual."""
     burst_seconds: Array = column()
     """How long the gaps have been far shorter than usual."""
     repeats: Array = column()
-    stillness: Array = column()
-    """Repeats while most of the network moved, less those while it did not."""
-    stuck: Array = column()
+    """How many times in a row it has read `mean` again."""
 
     def __init__(self, size: int = 0) -> None:
         super().__init__(size)
@@ -70,14 +67,11 @@ class Beliefs(Columns):
         self.usual_rate = 0.0
         self.usual_gap = 0.0
         self.usual_swing = 0.0
-        self.usual_repeats = 0.0
         self.leeway = 0.0
         """How many swings a change may be before it is doubted."""
         self.outage_jump = 0.0
         """The latest change across an outage, at any location."""
-        self.zero_row = -1
-        """The location that last read zero."""
-        self.read_count = self.warm_count = self.repeating_count = 0
+        self.read_count = self.warm_count = 0
         self.informed = False
         self.evidence = 0
         """Readings that the pooled figures rest on."""
@@ -106,5 +100,4 @@ class Beliefs(Columns):
     def reset(self, row: int) -> None:
         self.read_count -= self.cells.young_readings[row] > 0
         self.warm_count -= self.cells.warm[row] > 0
-        self.repeating_count -= self.cells.repeats[row] > 0
         super().reset(row)

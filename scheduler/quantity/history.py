@@ -5,9 +5,8 @@ from array import array
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from scheduler.quantity.screening import Finding
 from scheduler.readings import Readings
 from scheduler.record import Record
 
@@ -17,10 +16,7 @@ MOST_SUPERSEDED = 10_000
 
 
 class History:
-    """What `record` gives does not depend on when it was last called.
-
-    A finding's `row` holds the location's id here.
-    """
+    """What `record` gives does not depend on when it was last called."""
 
     def __init__(self, record: Record | None = None, superseded: Record | None = None) -> None:
         self._record = Record() if record is None else record
@@ -30,45 +26,34 @@ class History:
         self._waiting_since = math.inf
         """The time of the oldest reading that waits, apart from the late ones."""
         self._waiting_late: dict[tuple[int, float], float] = {}
-        self._findings: list[Finding] = []
 
     @property
     def unmerged(self) -> int:
         """How many readings the next call of `record` has to merge."""
-        return len(self._waiting) // 4
+        return len(self._waiting) // 3
 
     def __len__(self) -> int:
         """At most this many readings are kept: those still waiting may be resends."""
         return len(self._record) + self.unmerged
 
-    def add(self, new: list[float], findings: list[Finding]) -> None:
-        """Adds readings, oldest first, each as id, time, value and verdict.
-
-        Findings may name older ones.
-        """
+    def add(self, new: list[float]) -> None:
+        """Adds readings, oldest first, each as an id, a time and a value."""
         if new and new[1] < self._waiting_since:
             self._waiting_since = new[1]
         self._waiting.fromlist(new)
-        self._findings += findings
-        if len(self._waiting) > 4 * LEAST_MERGED and 8 * self.unmerged > len(self._record):
+        if len(self._waiting) > 3 * LEAST_MERGED and 8 * self.unmerged > len(self._record):
             self.record()
 
-    def add_late(self, late: Readings, findings: list[Finding]) -> NDArray[np.bool_]:
-        """Adds those for whose time nothing is kept. Returns which are now kept, with their value.
-
-        The findings are about these readings alone.
-        """
-        # Earlier findings must not reach these, and a reading that waits may have the same time.
-        if self._findings or late.time.max() >= self._waiting_since:
+    def add_late(self, late: Readings) -> NDArray[np.bool_]:
+        """Adds those for whose time nothing is kept. Returns which values are now kept."""
+        if late.time.max() >= self._waiting_since:  # a reading that waits may have the same time
             self.record()
-        late, kept = _judged(late, findings), self._record.values_at(late)
+        kept = self._record.values_at(late)
         free = np.isnan(kept)
         new = late[free]
         keys = zip(new.id.tolist(), new.time.tolist(), strict=True)
         kept[free] = list(map(self._waiting_late.setdefault, keys, new.value.tolist()))
-        self._waiting.fromlist(
-            np.column_stack([new.id, new.time, new.value, new.verdict]).ravel().tolist()
-        )
+        self._waiting.fromlist(np.column_stack([new.id, new.time, new.value]).ravel().tolist())
         if self.unmerged > LEAST_MERGED:
             self.record()
         return np.asarray(kept == late.value)
@@ -76,16 +61,9 @@ class History:
     def record(self) -> Record:
         """All that is kept."""
         if self._waiting:
-            waiting = Readings.of(*np.frombuffer(self._waiting).reshape(-1, 4).T.copy())
+            waiting = Readings.of(*np.frombuffer(self._waiting).reshape(-1, 3).T.copy())
             self._record, self._waiting = self._record.merged(waiting), array("d")
             self._waiting_since, self._waiting_late = math.inf, {}
-        if findings := self._findings:
-            ids, since, until, _ = zip(*findings, strict=True)
-            before = self._record.between(min(since), max(until))
-            before = before[np.isin(before.id, ids)]
-            after = _judged(before, findings)
-            self._record = self._record.merged(after[after.verdict != before.verdict], replace=True)
-            self._findings = []
         return self._record
 
     def replace(self, readings: Readings) -> None:
@@ -120,24 +98,3 @@ class History:
     def _supersede(self, readings: Readings) -> None:
         if len(readings):
             self.superseded = Record().merged(self.superseded.merged(readings)[-MOST_SUPERSEDED:])
-
-
-def _judged(readings: Readings, findings: list[Finding]) -> Readings:
-    if not findings:
-        return readings
-    keys = _sort_keys(readings.id, readings.time)
-    order = keys.argsort()
-    ids, since, until, verdicts = zip(*findings, strict=True)
-    starts = keys[order].searchsorted(_sort_keys(ids, since), "left")
-    stops = keys[order].searchsorted(_sort_keys(ids, until), "right")
-    judged = readings.verdict.copy()
-    for start, stop, verdict in zip(starts.tolist(), stops.tolist(), verdicts, strict=True):
-        judged[order[start:stop]] = verdict
-    return Readings(readings.id, readings.time, readings.value, judged)
-
-
-def _sort_keys(ids: ArrayLike, times: ArrayLike) -> NDArray[np.complex128]:
-    """They sort by location, and then by time."""
-    keys = np.array(ids, np.complex128)
-    keys.imag = times
-    return keys

@@ -1,59 +1,87 @@
 """The field model of one quantity at one moment. It can be asked while the network moves on."""
 
-from functools import cached_property
-
 import numpy as np
 
 from scheduler import field
-from scheduler.field import Evidence, Field, Parameters
-from scheduler.readings import Readings
-from scheduler.record import digest
+from scheduler.columns import Array
+from scheduler.field import Field, Parameters
+from scheduler.record import Record, digest
+from scheduler.screening import Evidence, Kind, recognise
 
 
 class Training:
-    """The job of learning the model's parameters from one stretch of the record.
+    """The job of learning the model's parameters from one span of the record.
 
     Equal keys give equal parameters, so a result may be stored and shared. Whoever needs the
-    parameters first does the job, unless someone has set `parameters` by then.
+    parameters first does the job, unless someone has set `parameters` by then. With no `kind`, it
+    is recognised from the same readings.
     """
 
-    def __init__(self, evidence: Evidence, span: tuple[int, int]) -> None:
-        blocks = list(evidence.record.spanning(*span))
+    def __init__(
+        self, evidence: Evidence, positions: Array, span: tuple[int, int], kind: Kind | None
+    ) -> None:
+        record = Record(evidence.record.spanning(*span))
         # Locations that were registered later must not start the job anew.
-        known = evidence.ids <= max((block.highest_id for block in blocks), default=-1)
-        ids, positions = evidence.ids[known], evidence.positions[known]
-        content = "".join(block.digest for block in blocks).encode()
-        content += ids.tobytes() + np.nan_to_num(positions, nan=np.inf).tobytes()
+        known = evidence.ids <= max((block.highest_id for block in record.blocks), default=-1)
         rules = evidence.bounds, evidence.missing_values
-        content += repr(rules).encode()
+        self._evidence = Evidence(evidence.ids[known], record, *rules)
+        self._positions, self._kind = positions[known], kind
+        content = repr(([block.digest for block in record.blocks], rules, kind)).encode()
+        content += self._evidence.ids.tobytes()
+        content += np.nan_to_num(self._positions, nan=np.inf).tobytes()
         self.key = f"{field.VERSION}-{digest(content)}"
         self.parameters: Parameters | None = None
-        self._job = blocks, rules, ids, positions
+
+    def kind(self) -> Kind:
+        """The kind of quantity that it learns. Finding that out is quick."""
+        self._kind = self._kind or recognise(self._evidence)
+        return self._kind
 
     def learn(self) -> Parameters:
         """Does the job, without keeping its result."""
-        blocks, rules, ids, positions = self._job
-        readings = Readings.join([block.readings for block in blocks])
-        return field.learn(readings.usable(*rules), ids, positions)
+        return field.learn(self._evidence, self._positions, self.kind())
 
 
 class Model:
-    """The evidence, and the training that goes with it."""
+    """The evidence, and the training that goes with it. It reuses what it can of `earlier`."""
 
-    def __init__(self, evidence: Evidence, earlier: "Model | None") -> None:
-        self.evidence = evidence
-        span = field.training_span(evidence.record)
-        # While these stay the same, so does the training's key, which is dearer to work out.
+    def __init__(
+        self, evidence: Evidence, positions: Array, kind: Kind | None, earlier: "Model | None"
+    ) -> None:
+        self.positions = positions
+        self._field: Field | None = None
+        self._span = field.training_span(evidence.record)
+        # While these stay the same, so do the trainings' keys, which are dearer to work out.
         rules = evidence.bounds, evidence.missing_values
-        self._basis = evidence.record.lineage, span, evidence.positions.tobytes(), rules
-        same = earlier is not None and earlier._basis == self._basis
-        self.training: Training = earlier.training if earlier and same else Training(evidence, span)
-        if earlier and earlier.training.key == self.training.key:
-            self.training = earlier.training
+        self._basis = evidence.record.lineage, self._span, positions.tobytes(), rules
+        self._trainings: dict[Kind | None, Training] = {}
+        if earlier and earlier._basis == self._basis:
+            self._trainings = earlier._trainings
 
-    @cached_property
+        self.training = self._training(evidence, kind, earlier)
+        self.evidence: Evidence = evidence.of_kind(
+            self.training.kind(), earlier.evidence if earlier else None
+        )
+        if kind is None and self.evidence.contradicts_kind():
+            self.training = self._training(evidence, "level", earlier)
+            self.evidence = evidence.of_kind("level", self.evidence)
+
+    @property
     def field(self) -> Field:
         """What answers questions. It is learned here if need be."""
-        if self.training.parameters is None:
-            self.training.parameters = self.training.learn()
-        return Field(self.training.parameters, self.evidence)
+        if self._field is None:
+            if self.training.parameters is None:
+                self.training.parameters = self.training.learn()
+            self._field = self.field_with(self.training.parameters)
+        return self._field
+
+    def field_with(self, parameters: Parameters) -> Field:
+        """The same, with parameters that were learned earlier."""
+        return Field(parameters, self.evidence, self.positions)
+
+    def _training(self, evidence: Evidence, kind: Kind | None, earlier: "Model | None") -> Training:
+        if kind not in self._trainings:
+            new = Training(evidence, self.positions, self._span, kind)
+            old = earlier and earlier._trainings.get(kind)
+            self._trainings[kind] = old if old and old.key == new.key else new
+        return self._trainings[kind]

@@ -15,7 +15,6 @@ from scheduler.quantity.tuning import (
     LEVEL_MEMORY,
     LIVELY,
     LIVELY_RATE_CAP,
-    LONG_STILL,
     PRIOR_CYCLES,
     RATE_CAP,
     SHIFT_CYCLES,
@@ -24,8 +23,8 @@ from scheduler.quantity.tuning import (
     YOUNG_SWING_CEILING,
 )
 
-LONGEST_RUN = 1000
-"""In a small network, pooling waits for up to this many readings, which spreads its cost."""
+LONGEST_RUN, MOST_CYCLES = 1000, 24
+"""To spread its cost in a small network, pooling waits for up to so many readings and cycles."""
 SPREAD_MEMORY_CYCLES = 10.0
 DISTINCT_PACE = 4.0
 SMALLEST_GROUP = 3
@@ -40,12 +39,10 @@ def pool(beliefs: Beliefs, paces: Array | None) -> None:
     cycles = beliefs.unpooled / max(beliefs.read_count, 1)
     evidence = beliefs.evidence = beliefs.evidence + beliefs.unpooled
     beliefs.unpooled = 0
-    # Soon enough to tell a stuck location from a network that has come to rest.
-    longest = min(LONGEST_RUN, LONG_STILL // 2 * beliefs.read_count)
+    longest = min(LONGEST_RUN, MOST_CYCLES * beliefs.read_count)
     beliefs.pool_after = max(min(evidence, beliefs.size), min(evidence // 3, longest), 1)
 
     beliefs.usual_gap = _median(beliefs.gap)
-    beliefs.usual_repeats = _median((beliefs.repeats + 1)[beliefs.young_readings > 0]) - 1
     usual_swing = beliefs.usual_swing = _median(beliefs.swing)
     # Like Student's t, the bar for a wild reading is higher while there is little to go by.
     beliefs.leeway = WILD * (1 + 12 / evidence)

@@ -3,18 +3,16 @@
 import math
 from collections.abc import Callable
 from itertools import compress, repeat
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduler.columns import NEVER, Array, Columns, Mask, Rows
-from scheduler.field import Evidence
-from scheduler.quantity import fast_clocks, pooling, screening, update
+from scheduler.quantity import fast_clocks, pooling, surprises, update
 from scheduler.quantity.beliefs import Beliefs
 from scheduler.quantity.history import History
 from scheduler.quantity.latest import Latest, Thresholds
 from scheduler.quantity.model import Model
-from scheduler.quantity.screening import Finding
 from scheduler.quantity.tuning import (
     BURST_GAP,
     LONGEST_GAP_FADE,
@@ -22,7 +20,9 @@ from scheduler.quantity.tuning import (
     OVERDUE_CYCLES,
 )
 from scheduler.quantity.update import Update
-from scheduler.readings import Readings, Verdict, is_usable
+from scheduler.readings import NO_READINGS, VOUCHED, Readings, is_usable
+from scheduler.screening import Evidence, Verdict
+from scheduler.screening.faults import STUCK_REPEATS
 from scheduler.settings import QuantitySettings
 
 Report = tuple[int, int, float, float]
@@ -105,7 +105,7 @@ class Quantity:
 
     def correct(self, readings: Readings, ids: Array, accuracy: float) -> None:
         """Replaces or adds readings, none newer than its location's newest. They are believed."""
-        self.history.replace(readings)
+        self.history.replace(Readings.of(readings.id, readings.time, readings.value, VOUCHED))
         rows = ids.searchsorted(readings.id)
         self._follow_history(
             np.unique(rows[readings.time >= self.beliefs.mean_time[rows]]), ids, accuracy
@@ -169,23 +169,35 @@ class Quantity:
     def model(self, ids: Array, lat: Array, lon: Array) -> Model:
         """The field model as of now. Making it learns nothing yet."""
         if self._model is None or not self._model_is_current:
-            beliefs, latest = self.beliefs, self.latest
-            doubted = ~np.isnan(beliefs.doubt)
-            believed = ~doubted & (beliefs.stuck == 0) & self.reported()
-            evidence = Evidence(
-                ids=ids.astype(np.uint32),
-                positions=np.array([lat, lon]).T,
-                record=self.history.record(),
-                last_time=np.where(believed, latest.time, beliefs.mean_time),
-                last_value=np.where(believed, latest.value, beliefs.mean),
-                doubt_time=np.where(doubted, latest.time, np.nan),
-                doubt_value=np.where(doubted, latest.value, np.nan),
-                bounds=self.bounds,
-                missing_values=self.settings.missing_values,
-            )
-            self._model = Model(evidence, self._model)
+            evidence, positions = self._evidence(ids, self._outliving(ids)), np.array([lat, lon]).T
+            self._model = Model(evidence, positions, self.settings.kind, self._model)
             self._model_is_current = True
         return self._model
+
+    def verdicts(self, evidence: Evidence) -> NDArray[np.uint8]:
+        """On each location's newest reading."""
+        verdicts = evidence.newest_verdicts()
+        if len(evidence.outliving):
+            # These have no record left to judge from, so evar-raptor's memory of them decides.
+            rows, beliefs = evidence.ids.searchsorted(evidence.outliving.id), self.beliefs
+            stuck = (beliefs.repeats[rows] >= STUCK_REPEATS) & (beliefs.mean[rows] != 0)
+            verdicts[rows] = np.where(
+                np.isnan(beliefs.doubt[rows]), Verdict.STUCK * stuck, Verdict.SUSPECT
+            )
+        return verdicts
+
+    def _evidence(self, ids: Array, *outliving: Readings) -> Evidence:
+        rules = self.bounds, self.settings.missing_values
+        return Evidence(ids.astype(np.uint32), self.history.record(), *rules, *outliving)
+
+    def _outliving(self, ids: Array) -> Readings:
+        """The last trusted reading of each location whose readings the history no longer holds."""
+        record, beliefs = self.history.record(), self.beliefs
+        rows = (self.latest.time < (record.since if len(record) else math.inf)).nonzero()[0]
+        if not len(rows) or not len(rows := rows[~np.isnan(beliefs.mean[rows])]):
+            return NO_READINGS
+        rows = rows[beliefs.mean_time[rows].argsort(kind="stable")]
+        return Readings.of(ids[rows], beliefs.mean_time[rows], beliefs.mean[rows], VOUCHED)
 
     def _without_resends(self, reports: list[Report], kinds: list[int], ids: Array) -> list[Report]:
         """Leaves out resends of readings that have since been corrected or moved."""
@@ -242,14 +254,14 @@ class Quantity:
                 # A device's clock may crawl, but the time between its polls has still passed.
                 elapsed = max(elapsed, waits.pop(row))
             updates.append((row, time, value, elapsed))
-            kept += (id_of[row], time, value, 0.0)
+            kept += (id_of[row], time, value)
             if time <= no_answer_times[row]:
                 answered_again.append(report)
 
         if answered_again:  # a reading that the settings rule out may be kept for that time
             self.history.replace(_readings(answered_again, ids))
-        findings = update.learn(self.beliefs, updates, accuracy, paces)
-        self.history.add(kept, findings and _by_id(findings, ids))
+        update.learn(self.beliefs, updates, accuracy, paces)
+        self.history.add(kept)
         return updates, old
 
     def _take_older(self, reports: list[Report], kinds: list[int], ids: Array) -> None:
@@ -262,8 +274,7 @@ class Quantity:
                 kinds[report[0]] |= OLD_NO_ANSWER
         if not late:
             return
-        findings = update.screen_late(self.beliefs, [report[1:] for report in late])
-        kept = self.history.add_late(_readings(late, ids), _by_id(findings, ids))
+        kept = self.history.add_late(_readings(late, ids))
         for (place, _, _, _), is_kept in zip(late, kept.tolist(), strict=True):
             kinds[place] |= LATE if is_kept else CONFLICT
 
@@ -278,17 +289,16 @@ class Quantity:
         return NO_ANSWER
 
     def _follow_history(self, rows: Rows, ids: Array, accuracy: float) -> None:
-        """Goes back to each location's last believed reading, and screens the later ones anew."""
+        """Goes back to each location's last believed reading, and takes in the later ones anew."""
         self.changed()
         if not len(rows):
             return
         record, latest = self.history.record(), self.latest.cells
         wanted = ids[rows].astype(np.uint32)
-        believed = _last_by_id(record.newest(wanted, select=lambda it: self.usable(it.believed())))
+        believed = self._evidence(ids).of_kind(self.settings.kind or "level").newest().believed
         newest = _last_by_id(record.newest(wanted, select=self.usable))
         last_kept = _last_by_id(record.newest(wanted))
         updates: list[Update] = []
-        cleared = []
         for row, location_id in zip(rows.tolist(), wanted.tolist(), strict=True):
             latest.time[row], latest.value[row] = newest.get(location_id, (NEVER, math.nan))
             time, value = last_kept.get(location_id, (NEVER, math.nan))
@@ -297,19 +307,18 @@ class Quantity:
                 latest.missed[row], latest.unusable_value[row] = 1.0, value
             elif time >= latest.no_answer_time[row]:
                 latest.missed[row] = 0.0
-            since, value = believed.get(location_id, (NEVER, math.nan))
-            if since == NEVER:
+            last, since = believed.edges[row + 1] - 1, NEVER
+            if last < believed.edges[row]:
                 self.beliefs.reset(row)
             else:
-                screening.believe(self.beliefs, row, since, value)
+                since = believed.time.item(last)
+                surprises.trust(self.beliefs, row, since, believed.value.item(last))
             if since < latest.time[row]:
                 later = record.between(math.nextafter(since, math.inf), latest.time[row])
                 later = self.usable(later[later.id == location_id])
                 gaps = np.diff(later.time, prepend=since).tolist()
                 updates += zip(repeat(row), later.time.tolist(), later.value.tolist(), gaps)
-                cleared += [Finding(row, at, at, Verdict.BELIEVED) for at in later.time.tolist()]
-        findings = update.learn(self.beliefs, updates, accuracy)
-        self.history.add([], _by_id(cleared + findings, ids))
+        update.learn(self.beliefs, updates, accuracy)
 
 
 def _bounds(settings: QuantitySettings) -> tuple[float, float]:
@@ -320,10 +329,6 @@ def _bounds(settings: QuantitySettings) -> tuple[float, float]:
 def _readings(reports: list[Report], ids: Array) -> Readings:
     _, rows, times, values = zip(*reports, strict=True)
     return Readings.of(ids[list(rows)], times, values)
-
-
-def _by_id(findings: list[Finding], ids: Any) -> list[Finding]:
-    return [finding._replace(row=int(ids[finding.row])) for finding in findings]
 
 
 def _last_by_id(readings: Readings) -> dict[int, tuple[float, float]]:

@@ -23,7 +23,7 @@ DRIFT_WEIGHT = 4.0
 SHIFT_CYCLES = 0.35
 """The network's shift averages this share of a cycle's readings."""
 
-# Screening.
+# Surprises.
 WILD = 5.0
 """A change this many times the largest of late is doubted until the next reading."""
 SWING_MEMORY = 0.995
@@ -40,10 +40,6 @@ NEW_PACE_SECONDS = 60.0
 """A burst is a new pace once it has lasted this long, or as long as the usual gap."""
 BURST_GAP = 0.01
 """Seconds. A pace that is faster than this was a burst, as soon as a longer gap follows."""
-STUCK_AFTER = 8
-"""Repeats of one value, each while most of the network moved, that make a location stuck."""
-LONG_STILL, STILLER = 48, 16
-"""So do this many, if they are this many times the median: coarse sensors repeat as they move."""
 
 # Guards.
 WARM_UP_LEAST, WARM_UP_MOST = 3, 6

@@ -1,14 +1,12 @@
-"""How a reading changes the beliefs. An ordinary one skips the screening that would pass it."""
+"""How a reading changes the beliefs. An ordinary one takes a short cut past `surprises`."""
 
 import math
-from collections import Counter
 from collections.abc import Callable
 
 from scheduler.columns import Array
 from scheduler.evar import LARGEST
-from scheduler.quantity import pooling, screening
+from scheduler.quantity import pooling, surprises
 from scheduler.quantity.beliefs import Beliefs
-from scheduler.quantity.screening import Finding
 from scheduler.quantity.tuning import (
     DRIFT_STEP,
     GAIN_CLIP,
@@ -18,7 +16,6 @@ from scheduler.quantity.tuning import (
     ODD_PACE,
     PRIOR_CYCLES,
     SWING_MEMORY,
-    WARM_UP_MOST,
 )
 
 Update = tuple[int, float, float, float]
@@ -33,21 +30,17 @@ def learn(
     updates: list[Update],
     accuracy: float,
     paces: Callable[[], Array | None] = lambda: None,
-) -> list[Finding]:
-    """Takes in readings in time order. Those that the findings do not name are believed."""
-    findings: list[Finding] = []
+) -> None:
+    """Takes in readings in time order."""
     done = 0
     while done < len(updates):
         run = updates[done : done + beliefs.pool_after - beliefs.unpooled]
-        done += _learn_until_pooling(beliefs, run, accuracy, findings)
+        done += _learn_until_pooling(beliefs, run, accuracy)
         if beliefs.unpooled >= beliefs.pool_after:
             pooling.pool(beliefs, paces())
-    return findings
 
 
-def _learn_until_pooling(
-    beliefs: Beliefs, run: list[Update], accuracy: float, findings: list[Finding]
-) -> int:
+def _learn_until_pooling(beliefs: Beliefs, run: list[Update], accuracy: float) -> int:
     """The hot loop. Returns how many of the readings it took in."""
     cells = beliefs.cells
     means, mean_times, gaps = cells.mean, cells.mean_time, cells.gap
@@ -67,7 +60,7 @@ def _learn_until_pooling(
             means[row], mean_times[row] = value, time
             gaps[row] = gap = gap + GAP_STEP * (elapsed - gap)
         else:
-            lesson = screening.screen(beliefs, row, time, value, elapsed, accuracy, findings)
+            lesson = surprises.examine(beliefs, row, time, value, elapsed, accuracy)
             if lesson is None:
                 continue
             change, elapsed = lesson
@@ -104,33 +97,3 @@ def _learn_until_pooling(
     beliefs.shift = shift
     beliefs.unpooled += len(run)
     return len(run)
-
-
-def screen_late(live: Beliefs, late: list[tuple[int, float, float]]) -> list[Finding]:
-    """Screens readings (row, time, value) that must move no belief, on beliefs of their own.
-
-    Where a location has too few of them to judge each other, its live belief counts as the reading
-    before and after, with the leeway of a random walk over the time between.
-    """
-    counts, cells = Counter(row for row, _, _ in late), live.cells
-    places = {row: place for place, row in enumerate(counts)}
-    trial, anchors = Beliefs(len(places)), []
-    times = {row: time for row, time, _ in reversed(late)}
-    for row, place in places.items():
-        gap = cells.gap[row] or live.usual_gap or 1.0
-        if counts[row] <= WARM_UP_MOST and not math.isnan(cells.mean[row]):
-            distance = max(abs(cells.mean_time[row] - times[row]) / (ODD_PACE * gap), 1.0)
-            trial.swing[place] = max(cells.swing[row], live.usual_swing) * math.sqrt(distance)
-            anchors.append((place, cells.mean[row], gap))
-        times[row] -= gap
-    if anchors:
-        trial.usual_swing, trial.leeway = live.usual_swing, live.leeway
-        trial.pool_after = (WARM_UP_MOST + 2) * len(places)
-
-    updates = [(place, -math.inf, value, gap) for place, value, gap in anchors]
-    for row, time, value in late:
-        updates.append((places[row], time, value, time - times[row]))
-        times[row] = time
-    updates += [(place, math.inf, value, gap) for place, value, gap in anchors]
-    rows = list(places)
-    return [it._replace(row=rows[it.row]) for it in learn(trial, updates, accuracy=1.0)]

@@ -19,6 +19,7 @@ from pydantic_core import PydanticCustomError
 from scheduler import (
     MAX_QUANTITIES,
     POLICIES,
+    Kind,
     LocationSettings,
     Phase,
     QuantitySettings,
@@ -432,6 +433,8 @@ class NetworkReply:
 
     network: str
     settings: dict[str, Any]
+    kinds: dict[str, Kind]
+    """Of each quantity: as it is set, or else as it was recognised."""
     phase: Phase
     locations: int
     warmed_up: int

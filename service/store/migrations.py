@@ -24,7 +24,7 @@ from service.store.journal import Journal, OtherFormat
 log = logging.getLogger(__name__)
 
 OLD_KEYS = ("checkpoint", "history", "history_index", "field")
-_SUSPECT, _FORGOTTEN = 1, 3
+_FORGOTTEN = 3
 """Kinds of row in the log. The last marks a deleted location."""
 _CHUNKS_FETCHED = 16
 
@@ -79,8 +79,8 @@ def fold_from_format_1(fields: Mapping[str, bytes], log_rows: Mapping[int, Readi
 
     # Rows after the checkpoint come again from the journal.
     rows = Readings.join([run[: max(end - start, 0)] for start, run in sorted(log_rows.items())])
-    rows = rows[(rows.verdict != _FORGOTTEN) & np.isin(rows.id, parts["roster"]["id"])]
-    record = Record().merged(Readings.of(rows.id, rows.time, rows.value, rows.verdict == _SUSPECT))
+    rows = rows[(rows.standing != _FORGOTTEN) & np.isin(rows.id, parts["roster"]["id"])]
+    record = Record().merged(Readings.of(rows.id, rows.time, rows.value))
 
     wire = own["wire"]
     parts["settings"]["value_field"] = wire["value_field"]

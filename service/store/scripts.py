@@ -6,7 +6,7 @@ from service.redis import Script
 
 FORMAT = 2
 """The layout of what is stored. Raising it needs a tested migration."""
-MATHS = 2
+MATHS = 3
 """Raise it when the same journal folds to a different state: older workers then stand down."""
 
 

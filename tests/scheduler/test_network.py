@@ -27,6 +27,7 @@ def test_the_export_list():
         "Context",
         "Estimates",
         "Grid",
+        "Kind",
         "LimitError",
         "LocationSettings",
         "NeededError",

@@ -45,7 +45,7 @@ def test_every_column_and_figure_has_a_stored_name():
 
 def test_a_state_saved_before_a_column_existed_opens_with_its_default():
     state = Rig().warmed().network.state()
-    del state["locations"]["weight"], state["quantities"][0]["beliefs"]["zero_row"]
+    del state["locations"]["weight"], state["quantities"][0]["beliefs"]["outage_jump"]
     assert set(Network.from_state(state).overview(0)["weight"]) == {1.0}
 
 

@@ -97,6 +97,7 @@ async def _inspect(store: Store, name: str) -> NetworkReply:
         return NetworkReply(
             network=name,
             settings=network.settings.model_dump() | fold.sources.settings,
+            kinds={name: network.kind(name) for name in network.settings.quantities},
             phase=summary.phase,
             locations=network.size,
             warmed_up=summary.warmed_up,

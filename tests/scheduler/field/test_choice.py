@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from scheduler.field import Evidence, Field, Objective, choose, learn
+from scheduler.field import Field, Objective, choose, learn
 from scheduler.readings import Readings
 from scheduler.record import Record
+from scheduler.screening import Evidence
 from tests.scheduler.field.feeding import START, in_turn, load, network, rooms, wander
 
 END = START + 300 * 60
@@ -15,15 +16,14 @@ def field_of(seen):
     size, (steps, rows) = seen.shape[1], (~np.isnan(seen)).nonzero()
     readings = Readings.of(rows, START + 60 * steps, seen[steps, rows])
     ids, positions = np.arange(size, dtype=np.uint32), np.full((size, 2), np.nan)
-    latest = np.full((4, size), np.nan)
-    latest[:2, rows] = readings.time, readings.value
-    evidence = Evidence(ids, positions, Record().merged(readings), *latest)
-    return Field(learn(readings, ids, positions), evidence)
+    evidence = Evidence(ids, Record().merged(readings))
+    return Field(learn(evidence, positions), evidence, positions)
 
 
 def picks(fields, k, taken=(), weights=1.0, planned=None, reports=True, **stake):
     """`fields` maps each to its weight."""
-    last_time = next(iter(fields)).evidence.last_time
+    tracks = next(iter(fields)).evidence.newest().tracks
+    last_time = np.where(np.diff(tracks.edges), tracks.time[tracks.edges[1:] - 1], np.nan)
     size, taken = len(last_time), np.array(taken, np.intp)
     reports, weights = np.broadcast_to(reports, size), np.broadcast_to(weights, size)
     objectives = [Objective(field, weight, reports, **stake) for field, weight in fields.items()]

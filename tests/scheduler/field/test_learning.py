@@ -1,13 +1,12 @@
-"""The training span, the stored parameters, and the gradient."""
+"""The training span, and the stored parameters."""
 
 import numpy as np
 import pytest
-from scipy.stats import multivariate_normal
 
-from scheduler.field import Parameters, learn, training, training_span
-from scheduler.field.kernel import JITTER, in_space, in_time
+from scheduler.field import Parameters, learn, training_span
 from scheduler.readings import Readings
 from scheduler.record import Record
+from scheduler.screening import Evidence
 from tests.scheduler.field.feeding import START, figures, in_turn, load, rooms, wander
 
 
@@ -15,7 +14,7 @@ def learned(truth, step=3600.0):
     steps, rows = np.indices(truth.shape).reshape(2, -1)
     ids = np.arange(truth.shape[1], dtype=np.uint32)
     readings = Readings.of(rows, step * steps, truth.ravel())
-    return learn(readings, ids, np.full((len(ids), 2), np.nan))
+    return learn(Evidence(ids, Record().merged(readings)), np.full((len(ids), 2), np.nan))
 
 
 class Counted(Record):
@@ -59,26 +58,3 @@ def test_history_that_comes_late_gives_the_same_estimates():
     assert (
         figures(load(seen[:200], late).estimates(at)) == figures(load(seen).estimates(at))
     ).all()
-
-
-def test_the_gradient_is_that_of_the_likelihood(monkeypatch):
-    monkeypatch.setattr(training, "TAILS", 1e9)
-    monkeypatch.setattr(training, "FIRST_WEIGHT", 1)
-    random = np.random.default_rng(0)
-    shared, own = training.FIRST, random.normal(0, 0.3, (1, 4, len(training.OWN_RATE)))
-    times, scores = random.uniform(0, 3, (1, 3, 4)), random.normal(size=(1, 3, 4))
-
-    def likelihood(shared, own):
-        spans, closeness, sizes, noise = training.unpack(shared, own)
-        between = in_space(sizes, own[..., training.PLACE] * closeness[:, None, None])[0]
-        each = np.array([times, times - own[:, None, :, training.DELAY], times]).reshape(3, -1)
-        lags = (each[:, :, None] - each[:, None]) / spans[:, None, None]
-        total = (np.tile(between[:, 0], (3, 3)) * in_time(lags)).sum(axis=0)
-        total += np.diag(np.tile(noise[0], 3) + JITTER * total.diagonal())
-        return multivariate_normal(cov=total).logpdf(scores.ravel())
-
-    slopes = training.gradient(shared, own, times, scores, np.ones(times.shape, bool))
-    for _ in range(5):
-        one, other = (random.normal(0, 1e-6, each.shape) for each in (shared, own))
-        rise = likelihood(shared + one, own + other) - likelihood(shared - one, own - other)
-        assert rise / 2 == pytest.approx(slopes[0] @ one + (slopes[1] * other).sum(), rel=1e-2)

@@ -10,7 +10,6 @@ from tests.support.full_history import downloading, resident_mib
 from tests.support.service import Service, capped
 
 pytestmark = pytest.mark.slow
-sorts_the_record = pytest.mark.xfail(run=False, reason="the field model copies the whole record")
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +35,6 @@ def test_abandoned_downloads_leave_memory_flat(service, api):
     assert max(held[6:]) - max(held[:6]) < 100
 
 
-@sorts_the_record
 def test_downloads_take_memory_by_what_they_ask(service, api):
     before = resident_mib(service)
     with contextlib.ExitStack() as stack:
@@ -45,7 +43,6 @@ def test_downloads_take_memory_by_what_they_ask(service, api):
         assert resident_mib(service) - before < 192  # the manual's limit for large replies
 
 
-@sorts_the_record
 def test_a_short_series_keeps_no_copy_of_the_history(service, api):
     copies = full_history.copies_of(api, 3)
     before = resident_mib(service)

@@ -131,7 +131,7 @@ function combine(page, summary) {
     unit: null,
     missing_values: [],
     ...page.settings.quantities[name],
-    isAngle: page.kinds?.[name] === "angle",
+    isAngle: page.kinds[name] === "angle",
     name,
     unwell,
   }));

@@ -1,33 +1,33 @@
-"""Where locations start in the learned space: at their positions, or near those they move with."""
+"""Where locations start in the embedding: at their positions, or near those they move with."""
 
 import numpy as np
 from scipy.sparse import coo_array
 
 from scheduler.columns import Array
-from scheduler.field.evidence import Tracks
-from scheduler.field.scaling import mean_by
-from scheduler.field.training import DIMENSIONS, POOL
+from scheduler.field import tuning
+from scheduler.field.transform import mean_by
+from scheduler.screening import Tracks
 
 RIDGE = 3.0
 
 
-def first_places(tracks: Tracks, times: Array, scores: Array, positions: Array) -> Array:
-    """A row for each location, and a last for those yet to come. `times` are in cycles."""
-    places = np.random.default_rng(0).normal(0, 0.07, (len(positions) + 1, DIMENSIONS))
+def first_embedding(tracks: Tracks, times: Array, scores: Array, positions: Array) -> Array:
+    """A row for each location, and a last for those yet to come. `times` are in intervals."""
+    embedding = np.random.default_rng(0).normal(0, 0.07, (len(positions) + 1, tuning.DIMENSIONS))
     known = np.flatnonzero(np.isfinite(positions).all(axis=1))
     offsets = _unwrapped(positions[known])
     offsets /= np.abs(offsets).max(initial=0) or 1
     spread = offsets.std(axis=0).max() if len(known) else 0.0
     placed = len(known) if spread > 1e-12 else 0
-    if len(positions) > POOL:  # too many for training to sort out
-        places[known[:placed]] = 0
+    if len(positions) > tuning.ONE_PATCH:  # too many for training to sort out
+        embedding[known[:placed]] = 0
         if placed < len(positions) and len(scores):
-            places = _loadings(tracks, times, scores, places)
+            embedding = _loadings(tracks, times, scores, embedding)
     if placed:
-        # A pool of neighbours starts out about one length scale across.
-        scale = np.sqrt(max(1, placed / POOL)) / (2 * spread)
-        places[known, :2] = (offsets - offsets.mean(axis=0)) * scale
-    return places
+        # A patch starts out about one length scale across.
+        scale = np.sqrt(max(1, placed / tuning.ONE_PATCH)) / (2 * spread)
+        embedding[known, :2] = (offsets - offsets.mean(axis=0)) * scale
+    return embedding
 
 
 def _unwrapped(positions: Array) -> Array:
@@ -40,6 +40,7 @@ def _unwrapped(positions: Array) -> Array:
 def _loadings(tracks: Tracks, times: Array, scores: Array, loadings: Array) -> Array:
     """The direction of each location's loadings on a few factors, by alternating least squares."""
     step = np.unique(np.rint(16 * (times - times[0])), return_inverse=True)[1]
+    dimensions = loadings.shape[1]
     cells, shape = (tracks.row, step), (len(loadings), step.max() + 1)
     sd = np.sqrt(mean_by(tracks.row, scores**2, len(loadings)) + 1e-9)
     seen = coo_array((np.ones(len(step)), cells), shape).tocsr()
@@ -47,15 +48,15 @@ def _loadings(tracks: Tracks, times: Array, scores: Array, loadings: Array) -> A
 
     def regress(seen: coo_array, table: coo_array, on: Array, ridge: float) -> Array:
         gram = seen @ (on[:, :, None] * on[:, None, :]).reshape(len(on), -1)
-        gram = gram.reshape(-1, DIMENSIONS, DIMENSIONS) + ridge * np.eye(DIMENSIONS)
+        gram = gram.reshape(-1, dimensions, dimensions) + ridge * np.eye(dimensions)
         return np.linalg.solve(gram, (table @ on)[..., None])[..., 0]
 
     for _ in range(8):
         factors = regress(seen.T, table.T, loadings, RIDGE)
         factors /= np.sqrt((factors**2).mean()) + 1e-9
-        loadings = regress(seen, table, factors, RIDGE * DIMENSIONS)
+        loadings = regress(seen, table, factors, RIDGE * dimensions)
     # Against uncorrelated factors, distance between directions shows correlation.
-    covariance = factors.T @ factors / len(factors) + 1e-9 * np.eye(DIMENSIONS)
+    covariance = factors.T @ factors / len(factors) + 1e-9 * np.eye(dimensions)
     loadings = loadings @ np.linalg.cholesky(covariance)
     loadings /= np.linalg.norm(loadings, axis=1, keepdims=True) + 0.1
     return loadings

@@ -1,24 +1,17 @@
 """From readings to scores of about unit size, whose noise does not depend on their level."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scheduler.columns import Array, Rows
 from scheduler.evar import LARGEST
-from scheduler.field.evidence import Tracks
+from scheduler.field import tuning
+from scheduler.screening import Tracks
+from scheduler.screening.faults import usual_changes
 
-KNOTS = np.array([0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1])
-"""The warp bends at these quantiles of the levels seen."""
-CALMEST = 0.2
-"""No level counts as calmer than about this share of the usual, or dry days would rule the fit."""
-PRIOR_CHANGES = 20.0
-"""Each stretch of the warp is pulled toward a straight line by this many changes."""
-LARGEST_CHANGE = 60.0
-"""In geometric means of a location's changes. More is a jump, as when a sensor is moved."""
-UNIT_SLACK = 2.0
-"""A location shares the network's unit unless it is this many times livelier or calmer."""
+MAD_TO_SD = 1.4826
 
 
 def mean_by(rows: Rows, values: Array, size: int) -> Array:
@@ -33,28 +26,39 @@ def typical(sizes: Array, quantile: float = 0.5) -> float:
         return 0.0
     rank = int((len(sizes) - 1) * quantile)
     sizes.partition(rank)
-    return float(sizes[rank])
+    return float(sizes.item(rank))
 
 
 @dataclass(frozen=True, eq=False)
 class Warp:
-    """A rising broken line, which is flat at the levels where readings change most."""
+    """A rising broken line, which is flattest at the levels where readings change most.
+
+    Attributes
+    ----------
+    magnitude
+        Readings are first divided by this, so that any size of number will do.
+    knots, images
+        Where the line bends, and its height there.
+    slopes, intercepts
+        Of its pieces: below, between and above the knots.
+    """
 
     magnitude: float
-    """Readings are first divided by this, so that any size of number will do."""
     knots: Array
     images: Array
     slopes: Array
-    """Below, between and above the knots."""
+    intercepts: Array
 
     def __call__(self, values: Array) -> Array:
         limit = LARGEST * self.magnitude
         values = np.minimum(np.maximum(values, -limit), limit) / self.magnitude
-        return _broken_line(values, self.knots, self.images, self.slopes)
+        piece = self.knots.searchsorted(values)
+        return np.asarray(self.intercepts[piece] + values * self.slopes[piece])
 
     def unwarped(self, images: Array) -> Array:
         """The inverse, in units of `magnitude`."""
-        return _broken_line(images, self.images, self.knots, 1 / self.slopes)
+        piece = self.images.searchsorted(images)
+        return np.asarray((images - self.intercepts[piece]) / self.slopes[piece])
 
     def inverse(self, images: Array) -> Array:
         """The readings that have these images."""
@@ -62,67 +66,63 @@ class Warp:
         return np.minimum(np.maximum(self.unwarped(images), -limit), limit) * self.magnitude
 
 
-def _broken_line(x: Array, knots: Array, images: Array, slopes: Array) -> Array:
-    piece = knots.searchsorted(x)
-    inner = piece - (piece > len(knots) // 2)  # the outer knot may be wild
-    return images[inner] + (x - knots[inner]) * slopes[piece]
+IDENTITY = Warp(1.0, np.zeros(1), np.zeros(1), np.ones(2), np.zeros(2))
 
 
 def fit_warp(tracks: Tracks) -> Warp:
     """The variance-stabilising transform: its slope is one over the usual change at that level."""
-    straight = Warp(typical(np.abs(tracks.value)) or 1.0, np.zeros(1), np.zeros(1), np.ones(2))
+    straight = replace(IDENTITY, magnitude=typical(np.abs(tracks.value)) or 1.0)
     values = straight(tracks.value)
     later, changes = _changes(tracks, values)
-    usual = mean_by(tracks.row[later], changes, len(tracks.edges))[tracks.row[later]]
+    usual = mean_by(tracks.row[later], changes, tracks.locations)[tracks.row[later]]
     later, changes = later[usual > 0], changes[usual > 0] / usual[usual > 0]
     if not len(later):
         return straight
     levels = (values[later] + values[later - 1]) / 2
-    knots = np.quantile(levels, KNOTS, method="lower")
+    # The knots are closer toward both ends, where the noise changes most.
+    quantiles = np.sin(np.linspace(0, np.pi / 2, tuning.KNOTS)) ** 2
+    knots = np.quantile(levels, quantiles, method="lower")
     knots = knots[np.r_[True, np.diff(knots) > 1e-6 * typical(usual)]]
     # Hat functions share each change between the knots on either side.
     place = np.interp(levels, knots, np.arange(len(knots)))
-    hats = np.maximum(1 - np.abs(place - np.arange(len(knots))[:, None]), 0)
-    noise = (hats @ changes + PRIOR_CHANGES) / (hats.sum(axis=1) + PRIOR_CHANGES) + CALMEST
+    hats, prior = (
+        np.maximum(1 - np.abs(place - np.arange(len(knots))[:, None]), 0),
+        tuning.PRIOR_READINGS,
+    )
+    noise = (hats @ changes + prior) / (hats.sum(axis=1) + prior) + tuning.CALMEST
     slopes = 2 / (np.r_[noise[0], noise] + np.r_[noise, noise[-1]])
-    # Summing outward from the middle keeps one far knot from swamping the others' digits.
+    # Working outward from the middle keeps one far knot from swamping the others' digits.
     rises, middle = np.diff(knots) * slopes[1:-1], len(knots) // 2
     images = np.r_[-rises[:middle][::-1].cumsum()[::-1], 0, rises[middle:].cumsum()]
-    return Warp(straight.magnitude, knots, images, slopes)
+    inner = np.arange(len(slopes))
+    inner -= inner > middle
+    return Warp(straight.magnitude, knots, images, slopes, images[inner] - knots[inner] * slopes)
 
 
 def fit_scale(tracks: Tracks, warped: Array) -> tuple[Array, Array]:
-    """Each location's centre, NaN if it has no reading, and its unit."""
-    size = len(tracks.edges)
+    """Each location's centre, NaN if it has no reading, and its unit: about its mean change."""
+    size = tracks.locations + 1
     counts = np.bincount(tracks.row, minlength=size)
     centre = np.where(counts > 0, mean_by(tracks.row, warped, size), np.nan)
-    middle = np.nanmedian(centre) if len(warped) else 0.0
-    offsets = centre - middle
+    offsets = centre - (np.nanmedian(centre) if len(warped) else 0.0)
     later, changes = _changes(tracks, warped)
     own = mean_by(tracks.row[later], changes, size)
-    common = typical(own) or typical(np.abs(offsets)) or 0.01
+    # With no change to go by, the locations' differences stand in, and else the reading's own size.
+    common = typical(own) or typical(np.abs(offsets)) or 1 / (1 + len(later)) ** 2
     own = np.where(own > 0, np.maximum(own, common / 1000), common)
     error = 1 / np.sqrt(np.maximum(counts, 1))
-    slack = UNIT_SLACK * np.exp(4 * error)
+    slack = tuning.UNIT_SLACK * np.exp(4 * error)
     unit = np.clip(common, own / slack, own * slack)
     # A mean of few readings is pulled toward the others', as far as those are alike.
     error *= unit
-    seen, noise = 1.48 * typical(np.abs(offsets)), typical(error[counts > 0])
+    seen, noise = MAD_TO_SD * typical(np.abs(offsets)), typical(error[counts > 0])
     apart = np.maximum(np.sqrt(max(seen**2 - noise**2, 0)), np.abs(offsets) - 3 * error)
     return centre - offsets * (error / np.hypot(error, apart)) ** 2, unit
 
 
-def without_jumps(tracks: Tracks) -> Rows:
-    """The positions of the readings that are not at either end of a jump, in time order."""
-    values = tracks.value.clip(-LARGEST, LARGEST)
-    later, changes = _changes(tracks, values)
-    jumps = later[changes < np.abs(values[later] - values[later - 1])]
-    return np.sort(np.delete(tracks.position, np.r_[jumps, jumps - 1]))
-
-
 def _changes(tracks: Tracks, values: Array) -> tuple[Rows, Array]:
     """The readings that follow another of their location, and how far each is from that one."""
-    later = (np.diff(tracks.row) == 0).nonzero()[0] + 1
-    rows, changes = tracks.row[later], np.abs(values[later] - values[later - 1])
-    logs = mean_by(rows[changes > 0], np.log(changes[changes > 0]), len(tracks.edges))
-    return later, np.minimum(changes, LARGEST_CHANGE * np.exp(logs)[rows])
+    sizes = np.abs(tracks.changes(values))
+    later = (sizes == sizes).nonzero()[0]
+    limits = tuning.LARGEST_CHANGE * usual_changes(tracks, sizes)
+    return later, np.minimum(sizes[later], np.where(limits > 0, limits, np.inf)[tracks.row[later]])

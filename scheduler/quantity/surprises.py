@@ -1,12 +1,10 @@
-"""Where a reading is doubted: first ones, repeats, wild values, outages and bursts.
+"""How evar-raptor meets a reading that is not ordinary: a first one, a jump, an outage or a burst.
 
-Its verdicts are the only ones. The statuses show them, and the field model goes by them.
+A jump is held back from the beliefs and earns a second poll. That steers polls alone: statuses and
+estimates go by `scheduler.screening`, which has the whole record to judge from.
 """
 
 import math
-from typing import NamedTuple
-
-import numpy as np
 
 from scheduler.evar import clamp
 from scheduler.quantity.beliefs import Beliefs
@@ -15,19 +13,15 @@ from scheduler.quantity.tuning import (
     GAP_STEP,
     LIVELY,
     LIVELY_SWING_MEMORY,
-    LONG_STILL,
     NEW_PACE_SECONDS,
     ODD_PACE,
     OVERDUE_CYCLES,
     RATE_CAP,
-    STILLER,
-    STUCK_AFTER,
     UNMOVED_RATE,
     WARM_UP_LEAST,
     WARM_UP_MOST,
     YOUNG_SWING_CEILING,
 )
-from scheduler.readings import Verdict
 
 SHORTEST_GAP = 1e-9
 ABSURD = 1e30
@@ -38,25 +32,15 @@ CONFIRMS = 0.45
 """A reading confirms a jump if it lands within this share of it."""
 
 
-class Finding(NamedTuple):
-    """A verdict on a location's readings from `since` to `until`, in place of any before."""
-
-    row: int
-    since: float
-    until: float
-    verdict: Verdict
-
-
-def screen(
+def examine(
     beliefs: Beliefs,
     row: int,
     time: float,
     value: float,
     elapsed: float,
     accuracy: float,
-    findings: list[Finding],
 ) -> tuple[float, float] | None:
-    """Believes or doubts a reading. Returns the change and the time to learn from, if any."""
+    """Trusts a reading, or holds it back. Returns the change and the time to learn from, if any."""
     cells = beliefs.cells
     value = clamp(value)
     readings = cells.young_readings[row]
@@ -68,30 +52,18 @@ def screen(
         return None
 
     elapsed = elapsed if elapsed > SHORTEST_GAP else SHORTEST_GAP
-    mean, mean_time, doubt = cells.mean[row], cells.mean_time[row], cells.doubt[row]
-    was_doubted, was_stuck = not math.isnan(doubt), cells.stuck[row]
+    was_doubted = not math.isnan(cells.doubt[row])
     outage = _follow_pace(beliefs, row, elapsed)
-    moved = value != mean
+    moved = value != cells.mean[row]
     change = _judge(beliefs, row, value, outage)
-    _count_repeats(beliefs, row, value, moved)
+    cells.repeats[row] = 0.0 if moved else cells.repeats[row] + 1
     if readings <= WARM_UP_MOST:
         cells.young_readings[row] = readings = readings + 1
         _warm_up(beliefs, row, change or 0.0, accuracy)
 
     doubted = not math.isnan(cells.doubt[row])
-    if doubted:
-        cells.doubt_time[row] = time
-        findings.append(Finding(row, time, time, Verdict.SUSPECT))
-    elif cells.stuck[row]:
-        since = time if was_stuck else math.nextafter(mean_time, math.inf)
-        findings.append(Finding(row, since, time, Verdict.STUCK))
-    elif moved:
+    if not doubted:
         cells.mean_time[row] = time
-        if abs(value - doubt) < CONFIRMS * abs(value - mean):
-            confirmed = cells.doubt_time[row]
-            findings.append(Finding(row, confirmed, confirmed, Verdict.BELIEVED))
-        elif readings == 2 and change is None:  # it was the first reading that was wild
-            findings.append(Finding(row, mean_time, mean_time, Verdict.SUSPECT))
 
     if doubted and not was_doubted:
         # Only the first of a run of wild readings earns a re-poll, or garbage would take them all.
@@ -109,12 +81,12 @@ def screen(
     return None if outage or burst or change is None else (change, elapsed)
 
 
-def believe(beliefs: Beliefs, row: int, time: float, value: float) -> None:
+def trust(beliefs: Beliefs, row: int, time: float, value: float) -> None:
     """Takes a reading on trust, as a location's newest. It teaches nothing about the rate."""
     cells = beliefs.cells
     cells.mean[row], cells.mean_time[row], cells.doubt[row] = clamp(value), time, math.nan
     cells.due_cycles[row] = OVERDUE_CYCLES if cells.warm[row] else 1.0
-    _end_repeats(beliefs, row)
+    cells.repeats[row] = 0.0
 
 
 def _follow_pace(beliefs: Beliefs, row: int, elapsed: float) -> bool:
@@ -196,37 +168,6 @@ def _within_ceiling(beliefs: Beliefs, row: int, change: float, lift: bool = Fals
     if liveliness > LIVELY and (lift or cells.young_readings[row] <= WARM_UP_MOST):
         cells.swing_ceiling[row] = YOUNG_SWING_CEILING
     return change if liveliness < cells.swing_ceiling[row] else 0.0
-
-
-def _count_repeats(beliefs: Beliefs, row: int, value: float, moved: bool) -> None:
-    cells = beliefs.cells
-    dry_elsewhere = value == 0 and beliefs.zero_row != row  # it need not rain everywhere
-    if value == 0:
-        beliefs.zero_row = row
-    if moved:
-        _end_repeats(beliefs, row)
-        return
-    beliefs.repeating_count += not cells.repeats[row]
-    repeats = cells.repeats[row] = cells.repeats[row] + 1
-    others_move = 2 * beliefs.repeating_count <= beliefs.read_count
-    stillness = 0 if dry_elsewhere else cells.stillness[row] + (1 if others_move else -1)
-    if stillness == STUCK_AFTER and not cells.stuck[row] and _is_saturated(beliefs, value):
-        stillness = 0
-    cells.stillness[row] = min(max(stillness, 0), 2 * STUCK_AFTER)
-    long_still = value != 0 and repeats >= max(LONG_STILL, STILLER * (beliefs.usual_repeats + 1))
-    cells.stuck[row] = stillness >= STUCK_AFTER or long_still
-
-
-def _is_saturated(beliefs: Beliefs, value: float) -> bool:
-    """Whether several locations rest on the network's highest value, as humidity does in fog."""
-    return bool(value == np.nanmax(beliefs.mean) and np.count_nonzero(beliefs.mean == value) > 1)
-
-
-def _end_repeats(beliefs: Beliefs, row: int) -> None:
-    cells = beliefs.cells
-    if cells.repeats[row]:
-        cells.repeats[row] = cells.stillness[row] = cells.stuck[row] = 0.0
-        beliefs.repeating_count -= 1
 
 
 def _warm_up(beliefs: Beliefs, row: int, change: float, accuracy: float) -> None:

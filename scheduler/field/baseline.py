@@ -1,0 +1,84 @@
+"""What a location would read if no reading were near: its level, its cycles, and a total's rise."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduler.columns import Array, Rows
+from scheduler.field import tuning
+from scheduler.field.parameters import Parameters
+from scheduler.field.seasonality import DAY, WEEK
+from scheduler.readings import Readings
+from scheduler.screening import Evidence, Stretch
+
+RECENT_PERIODS = 8
+"""The recent pattern rests on so many days, or weeks if there is a weekly cycle."""
+MOST_RECENT = 2**16
+"""More readings than this are thinned first."""
+
+
+class _Followed(NamedTuple):
+    """A baseline that follows some recent days, and two ways to tell which those were."""
+
+    lineage: object
+    content: object
+    baseline: "Baseline"
+
+
+class Baseline:
+    """`parameters` has a row for each location. One that they do not know is like the others."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        self._parameters = parameters
+        known = parameters.centre == parameters.centre
+        usual = np.median(parameters.centre[known]) if known.any() else 0.0
+        self._centre = np.where(known, parameters.centre, usual)
+        periods = {DAY, WEEK}.intersection(parameters.seasonality.periods.tolist())
+        self._recent_seconds = RECENT_PERIODS * max(periods, default=0.0)
+        self._followed: _Followed | None = None
+
+    def at(self, rows: Rows, times: Array) -> tuple[Array, Array | float]:
+        """The expected warped readings, and the scale of the errors about them."""
+        parameters, level = self._parameters, self._centre[rows]
+        scale: Array | float = 1.0
+        if len(parameters.seasonality.periods):
+            season, scale = parameters.seasonality.at(rows, times)
+            level = level + parameters.unit[rows] * season
+        if parameters.kind == "total":
+            level = level + parameters.rise[rows] * (times - parameters.epoch)
+        return level, scale
+
+    def following_recent_days(self, evidence: Evidence) -> "Baseline":
+        """With a level's daily and weekly pattern moved toward that of late, twice a day."""
+        record, followed = evidence.record, self._followed
+        recent = self._recent_seconds and tuning.RECENT_MEMORY
+        if not (recent and len(record) and self._parameters.kind == "level"):
+            return self
+        until = record.until // (DAY / 2) * (DAY / 2)
+        rules = until, evidence.bounds, evidence.missing_values
+        if followed and followed.lineage == (record.lineage, rules):
+            return followed.baseline
+        span = record.position(until - self._recent_seconds), record.position(until)
+        blocks = [*record.spanning(*span)]
+        content = [block.digest for block in blocks], rules
+        if followed and followed.content == content:
+            baseline = followed.baseline
+        else:
+            readings = evidence.usable(Readings.join([block.readings for block in blocks]))
+            baseline = self._following(readings, evidence, until)
+        self._followed = _Followed((record.lineage, rules), content, baseline)
+        return baseline
+
+    def _following(self, readings: Readings, evidence: Evidence, until: float) -> "Baseline":
+        parameters = self._parameters
+        if len(readings) > MOST_RECENT:
+            draws = np.random.default_rng(0).random(len(readings))
+            readings = readings[draws < MOST_RECENT / len(readings)]
+        tracks = Stretch(readings, evidence.ids, "level").believed
+        if len(tracks):
+            level = self.at(tracks.row, tracks.time)[0]
+            deviations = (parameters.warp(tracks.value) - level) / parameters.unit[tracks.row]
+            seasonality = parameters.seasonality.following(tracks, deviations, until)
+            parameters = replace(parameters, seasonality=seasonality)
+        return Baseline(parameters)

@@ -1,0 +1,98 @@
+"""Fits the kernel by stochastic gradient ascent on the likelihood of short windows of readings."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from scheduler.columns import Array, Mask, Rows
+from scheduler.field import tuning
+from scheduler.field.kernel import Kernel
+from scheduler.field.likelihood import DELAY, EMBEDDING, TIME_SCALES, gradient, unpack
+from scheduler.screening import Tracks
+
+LARGEST_BATCH = 12
+
+
+def shared_ranges() -> Array:
+    """The logarithms of where each shared hyperparameter starts, its lowest and its highest."""
+    amplitudes = [
+        (part * process, 0.02, 20) for part in (0.4, 0.3, 0.2) for process in (1, 0.7, 0.4)
+    ]
+    noise, time_scales = (0.1, 0.01, 20), [(0.5, 0.001, 1000), (1, 0.05, 100), (15, 4, 3000)]
+    inverse_lengths = [(1, 0.02, 50)] * 3 * tuning.DIMENSIONS
+    return np.asarray(np.log([*amplitudes, noise, *time_scales, *inverse_lengths]).T)
+
+
+def fit_kernel(tracks: Tracks, scores: Array, embedding: Array, interval: float) -> Kernel:
+    """The kernel, from a first `embedding`. `interval` is the usual seconds between readings."""
+    shared, own = shared_ranges()[0], np.c_[np.zeros((len(embedding), EMBEDDING.start)), embedding]
+    if (np.diff(tracks.edges) > 1).any():
+        # Time scales start longer where the scores range far beyond their changes.
+        memory = 2 * np.mean(scores**2) / (np.nanmean(tracks.changes(scores) ** 2) + 1e-9)
+        shared[TIME_SCALES] += np.log(max(memory / 3, 1)) * np.array([0.6, 0.6, 1])
+        shared = _ascend(tracks, tracks.time / interval, scores, shared, own)
+    time_scales, inverse_lengths, amplitudes, noise = unpack(shared, own)
+    each = amplitudes.transpose(2, 0, 1), noise, own[:, DELAY] * interval, own[:, EMBEDDING]
+    singles = (np.ascontiguousarray(part, np.float32) for part in each)
+    return Kernel(time_scales * interval, 1 / inverse_lengths, *singles)
+
+
+def _ascend(tracks: Tracks, times: Array, scores: Array, shared: Array, own: Array) -> Array:
+    """Improves `own` in place, and returns the improved `shared`."""
+    random, counts = np.random.default_rng(0), np.diff(tracks.edges)
+    _, lowest, highest = shared_ranges()
+    shared = first = shared.clip(lowest, highest)
+    # The effort grows more slowly than the record.
+    steps = int(min(tuning.EFFORT * len(scores) ** 0.2, len(scores) / 6 + 2))
+    batch = int(np.clip(len(scores) ** 0.5 / 14, 1, LARGEST_BATCH))
+
+    # A window holds the readings, up to an anchor, of some of the anchor's neighbours.
+    anchors, read = random.integers(len(scores), size=(steps, batch)), counts.nonzero()[0]
+    nearest = np.arange(len(read) if len(read) <= tuning.ONE_PATCH else tuning.CORE) + 1
+    embedding = own[:, EMBEDDING]
+    pools = read[KDTree(embedding[read]).query(embedding[tracks.row[anchors]], nearest)[1]]
+    visited = np.unique(pools)
+    start, fitted = own[visited], own[visited]
+    visits = steps * batch * tuning.WINDOW / len(read)
+    own_rate = tuning.OWN_RATE * min(1, visits / tuning.ENOUGH) ** 2
+    # A delay moves less than a logarithm does, and a place in the embedding more.
+    freedom = np.ones(own.shape[1])
+    freedom[DELAY], freedom[EMBEDDING] = 0.7, 1.5
+
+    shared_power, own_power = np.zeros_like(shared), np.zeros_like(fitted)
+    for step, (anchor, pool) in enumerate(zip(anchors, pools, strict=True)):
+        rows = random.permuted(pool, axis=1)[:, : tuning.WIDTHS[step % len(tuning.WIDTHS)]]
+        index, present = _windows(tracks, rows, anchor, random)
+        at, lags = visited.searchsorted(rows), times[index] - times[anchor, None, None]
+        d_shared, d_each = gradient(shared, fitted[at], lags, scores[index], present)
+        # Each reading carries its share of the prior.
+        d_shared -= present.sum() / len(scores) * (shared - first) / 2
+        share = (present.sum(axis=1) / counts[rows])[..., None]
+        d_each -= share * (fitted[at] - start[at]) / (freedom * tuning.OWN_SPREAD) ** 2
+        d_own = np.zeros_like(fitted)
+        np.add.at(d_own, at, d_each)
+        decay = min(1, 1.5 * (1 - step / steps))
+        shared = shared + decay * tuning.SHARED_RATE * _normalised(d_shared, shared_power, step)
+        shared = shared.clip(lowest, highest)
+        fitted += decay * own_rate * freedom * _normalised(d_own, own_power, step)
+    own[visited] = fitted
+    return shared
+
+
+def _normalised(slope: Array, power: Array, step: int) -> Array:
+    """RMSProp: the slope over its running root mean square, which `power` keeps."""
+    power += max(0.1, 1 / (step + 1)) * (slope**2 - power)
+    return np.asarray(slope / (np.sqrt(power) + 0.3))
+
+
+def _windows(
+    tracks: Tracks, rows: Rows, anchors: Rows, random: np.random.Generator
+) -> tuple[Rows, Mask]:
+    """Indices of readings as (window, depth, location), oldest first, and which of them exist."""
+    batch, width = rows.shape
+    first, stop = tracks.edges[rows][:, None], tracks.edges[rows + 1][:, None]
+    depth = min(tuning.WINDOW // width, int((stop - first).max()))
+    skipped = tuning.MOST_SKIPPED * random.random((batch, 1, 1)) ** 5
+    back = (1 + random.exponential(skipped, (batch, depth, width))).astype(np.intp).cumsum(axis=1)
+    end = tracks.search(rows, tracks.rank[anchors, None] + 1)[:, None]
+    index = (np.minimum(np.maximum(end, first + back[:, -1:]), stop) - back)[:, ::-1]
+    return np.maximum(index, first), index >= first

@@ -1,0 +1,77 @@
+"""Values on which readings rest: rain on 0, humidity on 100, and sunlight on 0 at night."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scheduler.columns import Array, Mask, Rows
+from scheduler.field.seasonality import DAY, Seasonality
+from scheduler.screening import Tracks
+
+SLOTS = 96
+"""The day is cut into this many parts, to find its night."""
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """`floor` and `ceiling` are infinite where readings do not rest.
+
+    `night` marks the parts of the day in which every reading has been on the floor.
+    """
+
+    floor: float
+    ceiling: float
+    night: Mask
+
+    def is_night(self, times: Array) -> Mask:
+        """Whether these times fall in the night."""
+        return self.night[_slots(times)]
+
+    def all_at_rest(self, tracks: Tracks) -> bool:
+        """Whether each location's last two readings were equal, as when all flows stop by day."""
+        if len(tracks) < 4:
+            return False
+        if tracks.row.item(-1) == tracks.row.item(-2) and tracks.value.item(
+            -1
+        ) != tracks.value.item(-2):
+            return False
+        last = tracks.edges[1:][np.diff(tracks.edges) > 1] - 1
+        if len(self.night) and self.is_night(tracks.time[last]).any():
+            return False
+        return len(last) > 1 and bool((tracks.value[last] == tracks.value[last - 1]).all())
+
+    def unbroken_by(self, tracks: Tracks) -> "Limits":
+        """Without those that later readings have shown to be none."""
+        floor, ceiling, night = self.floor, self.ceiling, self.night
+        if floor > -np.inf and tracks.value.min(initial=np.inf) < floor:
+            floor, night = -np.inf, night[:0]
+        if ceiling < np.inf and tracks.value.max(initial=-np.inf) > ceiling:
+            ceiling = np.inf
+        if len(night):
+            night = night.copy()
+            night[_slots(tracks.time[tracks.value > floor])] = False
+        return Limits(floor, ceiling, night)
+
+
+def fit_limits(tracks: Tracks, seasonality: Seasonality) -> Limits:
+    """Only a quantity with a daily cycle has a night. For any other, `night` is empty."""
+    values, counts = np.unique(tracks.value, return_counts=True)
+    floor = float(values[0]) if _rests_on_first(counts) else -np.inf
+    ceiling = float(values[-1]) if _rests_on_first(counts[::-1]) else np.inf
+    night = np.zeros(0, np.bool_)
+    if floor > -np.inf and DAY in seasonality.periods:
+        slots = _slots(tracks.time)
+        seen = np.unique(slots)
+        lit = np.bincount(slots, tracks.value > floor)[seen]
+        # A part with no reading is night if those on either side of it are.
+        night = np.interp(np.arange(SLOTS), seen, lit, period=SLOTS) == 0
+    return Limits(floor, ceiling, night if night.any() else night[:0])
+
+
+def _rests_on_first(counts: Rows) -> bool:
+    """Whether the first value is far more common than each of the next few."""
+    return len(counts) > 1 and bool(counts[0] >= 2 * counts[1:6].max() + 4)
+
+
+def _slots(times: Array) -> Rows:
+    return (times // (DAY / SLOTS) % SLOTS).astype(np.intp)

@@ -1,0 +1,90 @@
+"""A Gaussian process conditioned on observations: Rasmussen and Williams (2006), Algorithm 2.1."""
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from scheduler.columns import Array
+
+
+class Posterior:
+    """Conditions a process of mean zero on observations.
+
+    Parameters
+    ----------
+    covariance
+        Of the observations, without their noise. It is overwritten.
+    noise
+        The variance of each observation's noise.
+
+    Attributes
+    ----------
+    innovations
+        Each observation's error, given those before it, in standard deviations.
+
+    Examples
+    --------
+    >>> posterior = Posterior(np.array([[1.0]]), noise=3.0, observed=np.array([2.0]))
+    >>> posterior.predict(cross=np.array([[1.0]]))
+    (array([0.5]), array([0.25]))
+    """
+
+    def __init__(self, covariance: Array, noise: Array | float, observed: Array) -> None:
+        covariance.reshape(-1)[:: len(observed) + 1] += noise
+        # LAPACK is called directly: at these sizes, scipy's checks cost as much as the work.
+        self._factor = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True, clean=False)[0]
+        self.innovations: Array = blas.dtrsv(self._factor, observed, lower=True)
+
+    def predict(self, cross: Array) -> tuple[Array, Array]:
+        """The mean at some points, and how much of their prior variance is explained.
+
+        `cross` is their covariance with the observations, a row for each point. It is overwritten.
+        """
+        whitened = self._whiten(cross)
+        return whitened @ self.innovations, np.vecdot(whitened, whitened)
+
+    def predict_jointly(self, cross: Array) -> tuple[Array, Array]:
+        """As `predict`, with how much of the points' prior covariance is explained."""
+        whitened = self._whiten(cross)
+        return whitened @ self.innovations, whitened @ whitened.T
+
+    def sizes_alone(self, effects: Array) -> tuple[Array, Array]:
+        """The least-squares size of each effect if it were the only one, and its standard error.
+
+        Each row of `effects` is what one adds to the observations at size 1.
+        """
+        whitened = self._whiten(effects.copy())
+        precision = np.vecdot(whitened, whitened)
+        return whitened @ self.innovations / precision, precision**-0.5
+
+    def remove(self, effects: Array, variances: Array) -> Array:
+        """Estimates the sizes of known effects, and takes them out of the observations.
+
+        The sizes have independent normal priors with these `variances`: section 2.7 of the book.
+        """
+        whitened = self._whiten(effects.copy())
+        precision = whitened @ whitened.T
+        precision.reshape(-1)[:: len(variances) + 1] += 1 / variances
+        sizes: Array = lapack.dposv(precision, whitened @ self.innovations)[1]
+        self.innovations = self.innovations - sizes @ whitened
+        return sizes
+
+    @property
+    def sd(self) -> Array:
+        """Of each observation, given those before it."""
+        return np.asarray(self._factor.diagonal())
+
+    def _whiten(self, cross: Array) -> Array:
+        whitened: Array = blas.dtrsm(1.0, self._factor, cross.T, lower=True, overwrite_b=True).T
+        return whitened
+
+
+def given(joint: Array, unknown: int, noise: float) -> Array:
+    """The covariance of the first `unknown` points, once all the others have been observed.
+
+    Each of those has this share of its variance as further `noise`.
+    """
+    observed = joint[unknown:, unknown:].copy()
+    posterior = Posterior(observed, noise * observed.diagonal(), np.zeros(len(observed)))
+    return (
+        joint[:unknown, :unknown] - posterior.predict_jointly(joint[:unknown, unknown:].copy())[1]
+    )

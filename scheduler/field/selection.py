@@ -1,0 +1,216 @@
+"""Picks the locations whose readings would remove the most error, each given those before."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas
+
+from scheduler.columns import Array, Mask, Rows
+from scheduler.evar import LARGEST
+from scheduler.field import tuning
+from scheduler.field.conditioned import Conditioned
+from scheduler.field.model import Field
+from scheduler.field.patches import Patches
+from scheduler.field.posterior import given
+from scheduler.field.prediction import chance_of
+from scheduler.field.transform import typical
+from scheduler.readings import Readings
+from scheduler.screening import find
+
+MOST_PLANNED = 128
+"""Planned readings for each patch."""
+SAME_TIME = 1e-3
+"""Clocks that differ by less than this share of an interval count as one, which is cheaper."""
+KNOWN = 1e-4
+"""With this share of its variance left, a reading has nothing more to teach."""
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """One quantity's stake in the choice. Arrays are by location."""
+
+    field: Field
+    weight: float
+    reports: Mask
+    """Where a poll would bring this quantity."""
+    above: Array | None = None
+    below: Array | None = None
+    """Thresholds; NaN where there is none."""
+    bonus: Array | None = None
+    """Added to each gain."""
+
+    def squared_errors(self, mean: Array, spread: Array) -> Array:
+        """Of warped predictions, in proportion to those in the readings' own unit."""
+        below, above = self.field.parameters.warp.unwarped(np.array([mean - spread, mean + spread]))
+        return np.asarray(np.minimum(np.fmax(above - below, 0), LARGEST) ** 2)
+
+    def alarm_costs(self, rows: Rows, mean: Array, spread: Array) -> Array | float:
+        """What it costs that a crossing is in doubt, in average squared errors."""
+        costs: Array | float = 0.0
+        for thresholds in self.above, self.below:
+            if thresholds is not None:
+                excess = mean - self.field.parameters.warp(thresholds[rows])
+                chance = chance_of(excess / spread / tuning.WIDEN)
+                costs = costs + tuning.ALARM * np.fmax(4 * chance * (1 - chance), 0)
+        return costs
+
+
+def relative_errors(squares: Array) -> Array:
+    """Squared errors in average ones, bounded so that no location can draw every poll."""
+    decile = typical(squares, 0.9) or 1.0
+    limits = np.where(squares > tuning.GARBAGE * decile, tuning.GARBAGE_COST, tuning.LARGEST_COST)
+    squares = np.minimum(squares, decile * limits)
+    return squares / (squares.sum() / len(squares) or 1.0)
+
+
+class _Errors:
+    """The joint errors of one quantity in each patch, which shrink as locations are picked."""
+
+    def __init__(
+        self, objective: Objective, weights: Array, at: float, idle: Array, planned: Readings | None
+    ) -> None:
+        field, patches = objective.field, objective.field.patches
+        now, plan = _present(objective, at, idle, planned)
+        count, width = patches.members.shape
+        self._members, self._reports, self._home = patches.members, objective.reports, patches.home
+        self._covariance = np.zeros((count, width, width))
+        self._variance = self._covariance.reshape(count, -1)[:, :: width + 1]
+        squares, costs, unplanned = np.zeros((3, count, width))
+        unplanned += np.inf
+        for stack in field.present():
+            mean, spread, unplanned[stack.numbers], self._covariance[stack.numbers] = _predict(
+                stack, now[stack.members], plan
+            )
+            squares[stack.numbers] = objective.squared_errors(mean, spread)
+            costs[stack.numbers] = objective.alarm_costs(stack.members, mean, spread)
+        costs += relative_errors(squares.take(self._home))[self._members]
+        # A location's cost is that of all its variance, so that units drop out.
+        self._costs = (costs * (objective.weight * weights)[self._members] / unplanned)[..., None]
+        self._known = KNOWN * unplanned
+
+        age = typical(idle) or 1.0
+        power = tuning.AGE_POWER + tuning.AGE_SLOPE * field.parameters.kernel.memory(age) ** 3
+        self._worth = np.minimum(idle / age, tuning.LARGEST_COST) ** power * objective.reports
+        self._removed: Array | None = None
+
+    def gains(self, picked: Mask) -> Array:
+        """The cost that each location's reading would remove, once these have been read too."""
+        numbers, places = (picked & self._reports)[self._members].nonzero()
+        for number, place in zip(numbers.tolist(), places.tolist(), strict=True):
+            covariance = self._covariance[number]
+            column = covariance[place].copy()
+            if (variance := column.item(place)) > self._known.item(number, place):
+                blas.dger(-1 / variance, column, column, a=covariance.T, overwrite_a=True)
+        if self._removed is None or 2 * len(numbers) >= len(self._members):
+            self._removed = self._removed_in(slice(None))
+        else:
+            self._removed[numbers] = self._removed_in(numbers)
+        return np.asarray(self._removed.take(self._home) * self._worth)
+
+    def _removed_in(self, patches: Rows | slice) -> Array:
+        removed = (np.square(self._covariance[patches]) @ self._costs[patches])[..., 0]
+        return np.asarray(removed / np.maximum(self._variance[patches], self._known[patches]))
+
+
+def choose(
+    objectives: Sequence[Objective],
+    free: Rows,
+    taken: Rows,
+    weights: Array,
+    k: int,
+    at: float,
+    idle: Array,
+    planned: Readings | None = None,
+) -> tuple[Rows, Array]:
+    """Up to `k` of the `free` rows, best first, and their gains.
+
+    `taken` rows are being polled already, and `planned` readings will exist, whatever their values.
+    A gain is ½ ln(1 + the cost removed), plus any bonus.
+    """
+    bonus, picked = np.full(len(weights), -np.inf), np.zeros(len(weights), np.bool_)
+    bonus[free], picked[taken] = 0, True
+    for objective in objectives:
+        if objective.bonus is not None:
+            bonus += objective.bonus
+    first, *others = (_Errors(objective, weights, at, idle, planned) for objective in objectives)
+    patches = objectives[0].field.patches
+    rows, gains = np.empty(min(k, len(free)), np.intp), np.empty(min(k, len(free)))
+    done = 0
+    while done < len(rows):
+        removed = sum((each.gains(picked) for each in others), first.gains(picked))
+        scores = np.log1p(np.abs(removed)) / 2 + bonus
+        best = _next_picks(patches, scores, len(rows) - done)
+        rows[done : done + len(best)], gains[done : done + len(best)] = best, scores[best]
+        picked = np.zeros(len(weights), np.bool_)
+        picked[best], bonus[best] = True, -np.inf
+        done += len(best)
+    order = (-gains).argsort(kind="stable") if len(patches.members) > 1 else slice(None)
+    return rows[order], gains[order]
+
+
+def _next_picks(patches: Patches, scores: Array, wanted: int) -> Rows:
+    """The best location of each patch, where that is among the `wanted` best of all.
+
+    Patches hardly affect each other, so picking one at a time would come to these too.
+    """
+    if len(patches.members) == 1:
+        return np.array([scores.argmax()])
+    in_core = np.arange(patches.members.shape[1]) < patches.core_sizes[:, None]
+    places = np.where(in_core, scores[patches.members], -np.inf).argmax(axis=1)
+    best: Rows = patches.members[np.arange(len(places)), places]
+    best = best[scores[best] >= np.partition(scores, -wanted)[-wanted]]
+    return best[:wanted]
+
+
+def _present(
+    objective: Objective, at: float, idle: Array, planned: Readings | None
+) -> tuple[Array, tuple[Rows, Array] | None]:
+    """The present by each location's own clock, and the planned readings, nearest first.
+
+    That way neither a wrong clock nor readings that are never believed draw polls.
+    """
+    evidence, plan = objective.field.evidence, None
+    last = evidence.newest().believed.last_times()
+    if planned:
+        rows, known = find(evidence.ids, planned.id)
+        known[known] = objective.reports[rows[known]]
+        rows, times = rows[known], planned.time[known]
+        np.fmax.at(last, rows[times <= at], times[times <= at])
+        nearest = np.abs(times - at).argsort(kind="stable")
+        plan = rows[nearest], times[nearest]
+    return np.where(last == last, last + idle, at), plan
+
+
+def _predict(
+    stack: Conditioned, now: Array, plan: tuple[Rows, Array] | None
+) -> tuple[Array, Array, Array, Array]:
+    """The members' means, spreads and variances, and their covariance once the plan is read."""
+    count, width = stack.members.shape
+    if not plan:
+        apart = np.maximum.reduce(np.abs(now - now[:, :1]), axis=None)
+        if apart < SAME_TIME * stack.patches.parameters.interval:
+            mean, spread, joint = stack.predict_jointly(now[:, :1])
+        else:
+            mean, spread, joint = stack.predict_jointly(now, np.tile(np.arange(width), (count, 1)))
+        return mean, spread, joint.diagonal(0, 1, 2), joint
+
+    # The planned readings follow the members as further points. Short rows are padded.
+    rows, times = plan
+    ours = [np.isin(rows, members).nonzero()[0][:MOST_PLANNED] for members in stack.members]
+    padding = [(0, 0), (0, max(map(len, ours)))]
+    places, now = (
+        np.pad(np.tile(np.arange(width), (count, 1)), padding),
+        np.pad(now, padding, "edge"),
+    )
+    for window, each in enumerate(ours):
+        points = slice(width, width + len(each))
+        places[window, points] = (rows[each, None] == stack.members[window]).argmax(axis=1)
+        now[window, points] = times[each]
+    mean, spread, joint = stack.predict_jointly(now, places)
+    left = joint[:, :width, :width].copy()
+    for window, each in enumerate(ours):
+        if len(each):
+            size = width + len(each)
+            left[window] = given(joint[window, :size, :size], width, KNOWN)
+    return mean[:, :width], spread[:, :width], joint.diagonal(0, 1, 2)[:, :width], left

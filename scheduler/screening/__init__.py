@@ -1,0 +1,12 @@
+"""Which readings are believed. The statuses, the exports and the field model all go by this.
+
+A verdict is worked out from the record whenever it is needed, and is never stored. The order in
+which readings arrived therefore changes nothing.
+"""
+
+from scheduler.screening.evidence import Evidence, Stretch, recognise
+from scheduler.screening.faults import Verdict
+from scheduler.screening.kinds import Kind
+from scheduler.screening.tracks import Tracks, find
+
+__all__ = ["Evidence", "Kind", "Stretch", "Tracks", "Verdict", "find", "recognise"]

@@ -1,0 +1,235 @@
+"""One quantity's record at one moment, screened a stretch at a time.
+
+A question about any time needs only the stretch around that time, however long the record is.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.columns import Array, Mask, Rows
+from scheduler.readings import NO_READINGS, VOUCHED, Readings
+from scheduler.record import Block, Record
+from scheduler.screening import faults, kinds
+from scheduler.screening.faults import Verdict
+from scheduler.screening.kinds import Kind
+from scheduler.screening.tracks import Tracks, find
+
+PAST_STRETCH = 8192
+"""Readings in a stretch of the past, or `faults.SAMPLE` a location if that is more."""
+NEWEST_STRIDE = 64
+"""The newest stretch starts at a multiple of this, or of two readings a location."""
+LONGEST_RUN = 128
+"""How far back a run of one value is followed, to see whether its sensor is stuck."""
+
+
+class Stretch:
+    """Some readings in time order, and the verdict on each.
+
+    Attributes
+    ----------
+    times, values
+        In time order.
+    tracks, verdicts
+        By location.
+    believed
+        The tracks without the suspect and the stuck readings.
+    """
+
+    def __init__(
+        self, readings: Readings, ids: NDArray[np.uint32], kind: Kind, usual: Array | None = None
+    ) -> None:
+        self.times, self.values = readings.time, readings.value
+        self.tracks = self.believed = tracks = Tracks.of(readings, ids)
+        self.verdicts = faults.judge(tracks, kind, usual)
+        if np.count_nonzero(self.verdicts):
+            self.verdicts[readings.standing[tracks.rank] == VOUCHED] = Verdict.BELIEVED
+            self.believed = tracks[self.verdicts == Verdict.BELIEVED.value]
+
+    def latest(self, rows: Rows, times: Array) -> tuple[Rows, Mask]:
+        """Where in `tracks` each row's last reading up to each time is, and whether it has one.
+
+        Both are (time, row). The times ascend.
+        """
+        edges = self.tracks.edges
+        if len(times) == 1 and len(self.times) and times[0] >= self.times[-1]:
+            index = edges[1:][rows][None] - 1
+        else:
+            index = self.tracks.search(rows[:, None], self.times.searchsorted(times, "right")).T - 1
+        return index, index >= edges[rows]
+
+
+@dataclass(frozen=True, slots=True)
+class _LeadIn:
+    """Each location's readings before the newest stretch. They stay the same for many steps."""
+
+    key: object
+    readings: Readings
+    usual_changes: Array | None
+
+
+class Evidence:
+    """A snapshot of one quantity. Any thread may ask it, while the network moves on.
+
+    Parameters
+    ----------
+    ids
+        Of the locations, ascending. A location's row is its place here.
+    bounds, missing_values
+        A kept reading outside the bounds, or equal to one of these values, does not count.
+    outliving
+        The last readings of the locations that the bound on history has left with none.
+    """
+
+    def __init__(
+        self,
+        ids: NDArray[np.uint32],
+        record: Record,
+        bounds: tuple[float, float] = (-math.inf, math.inf),
+        missing_values: tuple[float, ...] = (),
+        outliving: Readings = NO_READINGS,
+    ) -> None:
+        self.ids, self.record, self.outliving = ids, record, outliving
+        self.bounds, self.missing_values = bounds, missing_values
+        self.kind: Kind = "level"
+        stride = max(NEWEST_STRIDE, 2 * len(ids))
+        self._newest_start = max(len(record) // stride - 1, 0) * stride
+        self._newest: Stretch | None = None
+        self._last_past: tuple[int, Stretch] | None = None
+        self._lead_in: _LeadIn | None = None
+
+    def of_kind(self, kind: Kind, earlier: "Evidence | None" = None) -> "Evidence":
+        """The same readings, screened as this kind. It reuses what it can of `earlier`."""
+        other = Evidence(self.ids, self.record, self.bounds, self.missing_values, self.outliving)
+        other.kind, other._lead_in = kind, earlier._lead_in if earlier else None
+        return other
+
+    def usable(self, readings: Readings) -> Readings:
+        """Those of the record's readings that the settings do not rule out."""
+        return readings.usable(self.bounds, self.missing_values)
+
+    def newest(self) -> Stretch:
+        """The end of the record, with some readings of every location that has any."""
+        if self._newest is None:
+            start, lead_in = self._newest_start, self._lead_in
+            rules = self.bounds, self.missing_values, self.kind
+            key = self.record.lineage, start, len(self.ids), rules
+            if lead_in is None or lead_in.key != key:
+                lead_in = self._lead_in = self._lead_in_to(start, key)
+            parts = [self.outliving, lead_in.readings, self.usable(self.record[start:])]
+            self._newest = Stretch(Readings.join(parts), self.ids, self.kind, lead_in.usual_changes)
+        return self._newest
+
+    def is_newest(self, stretch: Stretch) -> bool:
+        """Whether no reading comes after this stretch."""
+        return stretch is self._newest
+
+    def stretches(self, times: Array) -> Iterator[tuple[Stretch, slice]]:
+        """The stretches in which these ascending times fall, each with its share of them."""
+        record, done = self.record, 0
+        length = max(PAST_STRETCH, faults.SAMPLE * len(self.ids))
+        while done < len(times):
+            position = record.position(times.item(done), "right")
+            if position >= self._newest_start:
+                yield self.newest(), slice(done, None)
+                return
+            start = position - position % length
+            stop = min(start + length, self._newest_start)
+            until = int(times.searchsorted(record[stop - 1 : stop].time[0]))
+            yield self._past(start, stop), slice(done, until)
+            done = until
+
+    def newest_verdicts(self) -> NDArray[np.uint8]:
+        """The verdict on each location's newest reading."""
+        stretch = self.newest()
+        if stretch.believed is stretch.tracks:
+            return np.zeros(len(self.ids), np.uint8)
+        edges = stretch.tracks.edges
+        return np.asarray(stretch.verdicts[edges[1:] - 1] * (edges[1:] > edges[:-1]))
+
+    def believes(self, readings: Readings) -> Mask:
+        """Whether each of these kept readings, which are in time order, is believed."""
+        believed, rows = np.zeros(len(readings), np.bool_), find(self.ids, readings.id)[0]
+        for stretch, share in self.stretches(readings.time):
+            if len(tracks := stretch.believed):
+                times = readings.time[share]
+                index = tracks.search(rows[share], stretch.times.searchsorted(times, "right")) - 1
+                believed[share] = (tracks.row[index] == rows[share]) & (tracks.time[index] == times)
+        return believed
+
+    def contradicts_kind(self) -> bool:
+        """Whether the newest readings cannot be of the kind that they are screened as."""
+        if self.kind == "level":
+            return False
+        return kinds.contradicts(self.kind, self.newest().tracks, self.newest().believed)
+
+    def sample(self, most: int) -> Readings:
+        """About so many readings, in runs from all of the record's span, the newest included."""
+        record, length = self.record, max(1024, 8 * len(self.ids))
+        runs = max(most // length, 4)
+        if (spare := len(record) - runs * length) <= 0:
+            return self.usable(record[:])
+        skipped = [0, *np.sort(np.random.default_rng(0).integers(spare, size=runs - 2)), spare]
+        starts = (np.arange(runs) * length + skipped).tolist()
+        return self.usable(Readings.join([record[start : start + length] for start in starts]))
+
+    def _past(self, start: int, stop: int) -> Stretch:
+        """The last one is kept, since long questions are put a piece at a time."""
+        kept = self._last_past
+        if kept is None or kept[0] != start:
+            record = self.record
+            after = self._nearest(record.spanning(stop, len(record)), self._depths(), 1)
+            parts = [self.outliving, self._before(start), self.usable(record[start:stop]), after]
+            kept = self._last_past = start, Stretch(Readings.join(parts), self.ids, self.kind)
+        return kept[1]
+
+    def _lead_in_to(self, start: int, key: object) -> _LeadIn:
+        readings = self._before(start)
+        tracks = Tracks.of(readings, self.ids)
+        sizes = np.abs(faults.changes_of(tracks, self.kind))
+        # Once every location has moved a few times here, most steps need no closer look.
+        known = np.bincount(tracks.row, sizes > 0, len(self.ids)) >= faults.SAMPLE // 3
+        return _LeadIn(key, readings, faults.usual_changes(tracks, sizes) if known.all() else None)
+
+    def _depths(self) -> Rows:
+        """How many of each location's readings a stretch takes from beyond either end."""
+        return np.full(len(self.ids), faults.SAMPLE // (1 if len(self.ids) <= NEWEST_STRIDE else 2))
+
+    def _before(self, position: int) -> Readings:
+        blocks, depths = [*self.record.spanning(0, position)][::-1], self._depths()
+        found = self._nearest(blocks, depths, -1)
+        tracks = Tracks.of(found, self.ids)
+        repeats = (tracks.changes() == 0) & (tracks.value != 0)
+        if (steady := np.bincount(tracks.row, repeats, len(depths)) == depths - 1).any():
+            found = self._nearest(blocks, np.where(steady, LONGEST_RUN, depths), -1)
+        return found
+
+    def _nearest(self, blocks: Iterable[Block], depths: Rows, direction: int) -> Readings:
+        """The first so many readings of each location, going through the blocks in a direction."""
+        lacking, parts = depths.copy(), []
+        for block in blocks:
+            rows = find(self.ids, block.readings.id)[0]
+            if len(wanted := (lacking[rows] > 0).nonzero()[0]):
+                parts.append(self.usable(block.readings[wanted[::direction]]))
+                np.subtract.at(lacking, find(self.ids, parts[-1].id)[0], 1)
+                if lacking.max() <= 0:
+                    break
+        found = Readings.join(parts)
+        tracks = Tracks.of(found, self.ids)
+        kept = tracks.rank[np.arange(len(tracks)) - tracks.edges[tracks.row] < depths[tracks.row]]
+        return found[np.sort(kept)[::direction]]
+
+
+def recognise(evidence: Evidence) -> Kind:
+    """The kind of quantity that a record shows. In doubt it is a level."""
+    tracks = Tracks.of(evidence.sample(2 * PAST_STRETCH), evidence.ids)
+    kind = kinds.looks_like(tracks)
+    if kind == "level":
+        return kind
+    # The sample has gaps, over which a meter may have been reset and risen again.
+    end = evidence.usable(evidence.record[-max(2 * PAST_STRETCH, 32 * len(evidence.ids)) :])
+    stretch = Stretch(end, evidence.ids, kind)
+    return "level" if kinds.contradicts(kind, stretch.tracks, stretch.believed) else kind

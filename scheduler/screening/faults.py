@@ -1,0 +1,191 @@
+"""The faults that a record can show: a lone wild reading, a stuck sensor, and a meter's dip."""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.columns import NO_ROWS, Array, Mask, Rows
+from scheduler.evar import LARGEST
+from scheduler.screening.kinds import TURN, Kind, turn_to
+from scheduler.screening.tracks import Tracks
+
+WILD = 12.0
+"""A reading is wild when it jumps this many usual changes: 14 standard deviations, if normal."""
+SAMPLE = 24
+"""How many of a location's readings show what is usual for it."""
+DRY_SPELL_LEEWAY = 100.0
+"""Rain, flows and counts rest at zero, and may leave it this many times further than usual."""
+WITNESSES, LOCATIONS_PER_WITNESS = 2, 64
+"""A jump is weather if so many others jump too. In a large network, more glitches coincide."""
+STUCK_REPEATS = 8
+"""So many repeats of one value are a fault while most other readings move."""
+LONG_REPEATS, MISSED_MOVES = 48, 16
+"""Coarse sensors repeat often. They need so many repeats, in which others moved this often."""
+
+
+class Verdict(IntEnum):
+    """What screening makes of a reading. Only a believed one teaches the field model."""
+
+    BELIEVED = 0
+    SUSPECT = 1
+    STUCK = 2
+
+
+def judge(tracks: Tracks, kind: Kind, earlier: Array | None = None) -> NDArray[np.uint8]:
+    """The verdict on each reading.
+
+    `earlier` has the usual changes of the tracks' earlier part. Nothing within those is looked at.
+    """
+    verdicts, changes = np.zeros(len(tracks), np.uint8), changes_of(tracks, kind)
+    sizes = np.abs(changes)
+    wild = NO_ROWS
+    if earlier is None or np.count_nonzero(sizes > (WILD / 2 * earlier)[tracks.row]):
+        limits = WILD * np.maximum(usual_changes(tracks, sizes), 0 if earlier is None else earlier)
+        # A jump of half the limit is no fault itself, but it can support one that is wild.
+        wild = (sizes > (limits / 2)[tracks.row]).nonzero()[0]
+    if len(wild):
+        values = tracks.value.clip(-LARGEST, LARGEST)
+        unwound = np.nan_to_num(changes).cumsum() if kind == "angle" else values
+        wild = _lone_jumps(tracks, unwound, changes, wild, limits)
+    if kind == "angle":
+        verdicts[np.abs(tracks.value) > 2 * TURN] = Verdict.SUSPECT
+    if kind == "total":
+        # A meter may race, so a jump up is a fault only if the next reading is lower.
+        verdicts[wild[changes.take(wild + 1, mode="wrap") < 0]] = Verdict.SUSPECT
+        sound = (verdicts == Verdict.BELIEVED.value).nonzero()[0]
+        verdicts[sound[_dips(tracks[verdicts == Verdict.BELIEVED.value])]] = Verdict.SUSPECT
+        return verdicts
+    if len(wild):
+        verdicts[wild] = Verdict.SUSPECT
+    if len(stuck := _stuck_repeats(tracks, changes == 0, verdicts)):
+        verdicts[stuck] = Verdict.STUCK
+    return verdicts
+
+
+def changes_of(tracks: Tracks, kind: Kind) -> Array:
+    """How far each reading is above the one before it. An angle goes the shorter way."""
+    return turn_to(0.0, tracks.changes()) if kind == "angle" else tracks.changes()
+
+
+def usual_changes(tracks: Tracks, sizes: Array) -> Array:
+    """The upper quartile of each location's changes, or the median location's if that is more.
+
+    `sizes` are the absolute changes. Repeats do not count, and a location needs three moves.
+    """
+    moves = (sizes > 0).nonzero()[0]
+    if not len(moves):
+        return np.zeros(tracks.locations)
+    edges = moves.searchsorted(tracks.edges)
+    counts = edges[1:] - edges[:-1]
+    evenly = edges[:-1, None] + (counts[:, None] * (np.arange(SAMPLE) / SAMPLE)).astype(np.intp)
+    sample = sizes[moves].take(evenly, mode="clip")
+    sample.sort(axis=1)
+    # Of three or four moves the largest is left out, since it may be the jump in question.
+    quartile = np.where(counts > 4, sample[:, SAMPLE * 3 // 4 - 1], sample[:, SAMPLE // 2])
+    own: Array = quartile * (counts > 2)
+    if not (known := own > 0).any():
+        return own
+    # Where changes have heavy tails, many locations' largest shows that. One alone may be a spike.
+    largest = sample[known, -1] / 2 if np.count_nonzero(known) > 1 else own[known]
+    return np.maximum(own, max(_quantile(own[known], 0.5), _quantile(largest, 0.75)))
+
+
+def _quantile(values: Array, share: float) -> float:
+    values.sort()
+    return values.item(int((len(values) - 1) * share))
+
+
+def _lone_jumps(tracks: Tracks, values: Array, changes: Array, jumps: Rows, limits: Array) -> Rows:
+    """Those of the jumps that are wild, and that no other reading supports."""
+    # A jump to a location's second reading may mean that its first was wild.
+    jumps = np.union1d(jumps, jumps[np.isnan(changes[jumps - 1])] - 1)
+    rows = tracks.row[jumps]
+    first, last, limit = tracks.edges[rows], tracks.edges[rows + 1] - 1, limits[rows]
+    before, after = values[np.maximum(jumps - 1, first)], values[np.minimum(jumps + 1, last)]
+    level = _level_before(values, jumps, first, last)
+    way, height = np.sign(values[jumps] - level), np.abs(values[jumps] - level)
+
+    rested = changes[jumps - 1] == 0
+    dry = np.bincount(tracks.row, (changes == 0) & (tracks.value == 0), tracks.locations)[rows] > 0
+    ends_dry_spell = dry & (way > 0) & (level >= 0) & (level <= limit / WILD)
+    # With no usual change to go by, only a move away from a steady reading is surprising.
+    wild = np.where(limit > 0, height > limit, rested & ~ends_dry_spell & (height > 0))
+    wild &= ~ends_dry_spell | (height > DRY_SPELL_LEEWAY * limit)
+    wild &= (jumps == first) | (way * (before - level) <= limit / 2)
+    wild &= (jumps == last) | (way * (after - level) <= limit / 2)
+    witnesses = max(min(WITNESSES + len(limits) // LOCATIONS_PER_WITNESS, len(limits) - 1), 1)
+    for alike in (way > 0) & (height > limit / 2), (way < 0) & (height > limit / 2):
+        wild[alike] &= _others_nearby(tracks, jumps[alike]) < witnesses
+    return jumps[wild]
+
+
+def _level_before(values: Array, readings: Rows, first: Rows, last: Rows) -> Array:
+    """The median of the three readings before each, or of the track's first three others.
+
+    Where a track is too short, the median of all readings stands in for those that it lacks.
+    """
+    others = np.maximum(readings - 3, first)[:, None] + np.arange(3)
+    others += others >= readings[:, None]
+    found = values.take(others, mode="clip")
+    if (lacking := others > last[:, None]).any():
+        found[lacking] = np.median(values)
+    found.sort(axis=1)
+    return found[:, 1]
+
+
+def _others_nearby(tracks: Tracks, readings: Rows) -> Rows:
+    """For each of the ascending `readings`, how many at other locations lie within one round."""
+    rows, ranks, reach = tracks.row[readings], tracks.rank[readings], tracks.locations
+    in_time = np.sort(ranks)
+    everyone = in_time.searchsorted(ranks + reach, "right") - in_time.searchsorted(ranks - reach)
+    start = readings.searchsorted(tracks.search(rows, np.maximum(ranks - reach, 0)))
+    stop = readings.searchsorted(tracks.search(rows, ranks + reach + 1))
+    return np.asarray(everyone - (stop - start))
+
+
+def _stuck_repeats(tracks: Tracks, repeated: Mask, verdicts: NDArray[np.uint8]) -> Rows:
+    """The repeats in runs of one value that lasted while the other locations moved."""
+    if np.count_nonzero(repeated) < STUCK_REPEATS:
+        return NO_ROWS
+    starts = (~repeated).nonzero()[0]
+    repeats = np.concatenate([starts[1:], [len(tracks)]]) - starts - 1
+    long = (repeats >= STUCK_REPEATS).nonzero()[0]
+    if not len(long):
+        return NO_ROWS
+    moved = np.zeros(len(tracks), np.intp)
+    moved[tracks.rank[starts]] = 1
+    moved[tracks.rank[tracks.edges[:-1][tracks.edges[:-1] < len(tracks)]]] = 0
+    moved = moved.cumsum()
+    starts, repeats = starts[long], repeats[long]
+    began, ended = tracks.rank[starts], tracks.rank[starts + repeats]
+    share_moving = (moved[ended] - moved[began]) / np.maximum(ended - began - repeats, 1)
+
+    # Zero, and the ends of the range, are where sound sensors rest: rain at 0, humidity at 100.
+    value, sound = tracks.value[starts], tracks.value[verdicts == Verdict.BELIEVED.value]
+    resting = np.zeros(len(starts), np.bool_)
+    for bound in {0.0, sound.min(initial=np.inf), sound.max(initial=-np.inf)}:
+        resting |= (value == bound) & (np.count_nonzero(sound == bound) > repeats + 2)
+    soon = (share_moving > 0.5) & ~resting
+    at_last = (repeats >= LONG_REPEATS) & (repeats * share_moving >= MISSED_MOVES) & (value != 0)
+    return _spans(starts[soon | at_last] + 1, repeats[soon | at_last])
+
+
+def _dips(tracks: Tracks) -> Rows:
+    """A total's readings after a fall that it jumps back from, or has not yet gone on from."""
+    falls = (tracks.changes() < 0).nonzero()[0]
+    ahead, stop = falls[:, None] + np.arange(SAMPLE), tracks.edges[tracks.row[falls] + 1]
+    later = tracks.value[np.minimum(ahead, stop[:, None] - 1)]
+    before, fallen = tracks.value[falls - 1], tracks.value[falls]
+    length = (later >= before[:, None]).argmax(axis=1)
+    rise = tracks.value[falls + length] / 2 - tracks.value[falls + length - 1] / 2
+    length *= rise >= before / 4 - fallen / 4
+    undecided = (later == fallen[:, None]).all(axis=1) & (stop - falls < SAMPLE)
+    return _spans(falls, np.where(undecided, stop - falls, length))
+
+
+def _spans(starts: Rows, lengths: Rows) -> Rows:
+    """The indices of all the spans, one after another."""
+    return np.asarray(
+        np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
+    )
