@@ -110,7 +110,15 @@ def run(
             f"--speed can be at most {fastest:g} for this data; "
             "leave it out to play as fast as possible"
         )
-    scenario = prepare(tables, history=history, sleep=sleep, plan=plan, sparse=sparse, **settings)
+    scenario = prepare(
+        tables,
+        history=history,
+        sleep=sleep,
+        plan=plan,
+        sparse=sparse,
+        kinds_given=len(reading.kind),
+        **settings,
+    )
     doubling = k_grid(scenario.max_k, ratio=2)[:-1] or [1]
     ks = [*map(scenario.choose_k, sweep_k or ()), *(doubling if sweep else ())]
 

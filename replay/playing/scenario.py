@@ -49,6 +49,8 @@ class Scenario:
     """How many steps are planned at once, and then followed."""
     sparse: bool
     """Whether polls are chosen among the locations that were sampled in a step."""
+    kinds_given: int
+    """The user named the kinds of the first so many quantities."""
     default_k: int
     max_k: int
     """The k that polls everything: all the locations, or the most samples in a step."""
@@ -86,10 +88,19 @@ class Scenario:
 
     def network_settings(self, policy: str | Policy, k: int) -> dict[str, Any]:
         settings = {"policy": policy, "k": k, "step_seconds": self.step_seconds, **self.settings}
-        if len(self.tables) > 1:
-            # In the data's order, so that the first is the same for the network.
-            in_order: dict[str, Settings] = {table.quantity: {} for table in self.tables}
-            settings["quantities"] = in_order | settings.get("quantities", {})
+        # From a few polls, a network might not recognise the kind that it is scored by.
+        kinds = [
+            {"kind": table.kind} if table.kind != "level" or place < self.kinds_given else {}
+            for place, table in enumerate(self.tables)
+        ]
+        if len(self.tables) == 1:
+            return settings | kinds[0]
+        # In the data's order, so that the first is the same for the network.
+        given = settings.get("quantities", {})
+        settings["quantities"] = {
+            table.quantity: kind | given.get(table.quantity, {})
+            for table, kind in zip(self.tables, kinds, strict=True)
+        }
         return settings
 
     def choose_k(self, asked: int | None) -> int:
@@ -118,6 +129,7 @@ def prepare(
     sleep: bool = False,
     plan: int | None = None,
     sparse: bool | None = None,
+    kinds_given: int = 0,
     **settings: Any,
 ) -> Scenario:
     """A scenario for these tables. `settings` are the network's, such as `risk`.
@@ -166,6 +178,7 @@ def prepare(
         sleep=sleep,
         plan=plan,
         sparse=sparse,
+        kinds_given=kinds_given,
         default_k=default_k,
         max_k=max_k,
     )
@@ -219,7 +232,9 @@ def _usable(table: Table, settings: QuantitySettings) -> Table:
     if high is not None:
         unusable |= table.values > high
     values = np.where(unusable, np.nan, table.values) if unusable.any() else table.values
-    return replace(table, values=values, unit=settings.unit or table.unit)
+    return replace(
+        table, values=values, unit=settings.unit or table.unit, kind=settings.kind or table.kind
+    )
 
 
 def _is_sparse(present: Mask) -> bool:

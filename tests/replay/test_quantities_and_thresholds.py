@@ -61,3 +61,33 @@ def test_stated_chances_follow_the_estimates(walks, side, sign):
     run = replay(walks(), "sequential", k=2, **{side: 20})
     beyond = sign * (run.estimates.estimate[30:] - 20) > 0
     assert run.chance[30:][beyond].mean() > 0.8 > 0.2 > run.chance[30:][~beyond].mean()
+
+
+@pytest.fixture
+def north_wind(walks):
+    rng = np.random.default_rng(0)
+    swings = 20 * np.sin(np.arange(120) / 6)[:, None] + rng.normal(0, 3, (120, 6))
+    return replace(walks(), values=(swings % 360).round(1))
+
+
+@pytest.mark.parametrize("told", [["--kind", "angle"], ["--set", 'kind="angle"'], []])
+def test_a_north_wind_is_scored_round_the_circle(cli, as_csv, north_wind, told):
+    words = ("--policy", "sequential", "--in-process", "--json")
+    printed = cli("run", as_csv(north_wind), *told, *words).json
+    turned = replace(north_wind, values=(north_wind.values + 180) % 360)
+    (result,) = printed["results"]
+    assert result["rmse"] == pytest.approx(evaluate(turned, "sequential")["rmse"])
+    assert result["estimate_rmse"] < result["rmse"] < 15
+    assert result["coverage"] > 0.7
+    assert printed["decision"]["settings"]["kind"] == "angle"
+
+
+def test_the_network_is_told_each_kind_that_was_named_or_is_no_level(two_quantities):
+    temp, damp = two_quantities.values()
+    tables = [temp, damp, replace(damp, quantity="vane", kind="angle")]
+    scenario = prepare(tables, kinds_given=1, quantities={"vane": {"weight": 2}})
+    assert scenario.network_settings("sequential", 1)["quantities"] == {
+        "temp": {"kind": "level"},
+        "damp": {},
+        "vane": {"kind": "angle", "weight": 2},
+    }
