@@ -11,13 +11,13 @@ from replay import datasets
 from replay.errors import ReplayError
 from replay.tables import ReadOptions, Source, Table
 from replay.tables.dates import SECOND
+from replay.tables.kinds import network_with
 from replay.tables.limits import check_table_shape
 from replay.tables.steps import absent_times
-from replay.tables.table import sampled, spell_duration
+from replay.tables.table import Array, sampled, spell_duration
 from replay.tables.writing import rounded, time_index
-from scheduler import Network
+from scheduler import Readings, Series
 
-ITEMS_AT_ONCE = 100_000
 CHANGES = ("Left out", "Moved", "Skipped rows with no", "Added")
 """How the notes begin that tell of a difference between the readings and the filled record."""
 
@@ -82,15 +82,13 @@ def fill_cells(
     """As `fill`, for tables that already have all their rows."""
     _check_bounds(*bounds)
     times, read = tables[0].times, sampled(tables).any(axis=0)
-    gappy = [table for table in tables if np.isnan(table.values).any()]
-    network = _network(gappy, bounds) if gappy else Network()
     columns: list[tuple[str, np.ndarray]] = []
     for table in tables:
         measured = ~np.isnan(table.values)
         suffixes = ["", " low", " high"] if intervals else [""]
         parts = {suffix: table.values.copy() for suffix in suffixes}
         if (rows := ~measured.all(axis=1)).any():
-            series = network.snapshot(times[-1], quantity=table.quantity).series(times[rows])
+            series = _series(table, times[rows], bounds)
             gaps = ~measured[rows]
             estimates = {"": series.estimate, " low": series.low, " high": series.high}
             for suffix, part in parts.items():
@@ -113,23 +111,10 @@ def _check_bounds(lowest: float | None, highest: float | None) -> None:
         raise ReplayError("--lowest and --highest must be numbers, and --lowest the smaller")
 
 
-def _network(tables: list[Table], bounds: tuple[float | None, float | None]) -> Network:
-    """A network that has been told every reading."""
-    first = tables[0]
-    network = Network(
-        first.located(),
-        step_seconds=first.step_seconds,
-        quantities={table.quantity: {"valid_range": bounds} for table in tables},
-    )
-    names = np.array(first.locations, dtype=object)
-    network.history_limit = max(network.history_limit, 2 * first.values.size * len(tables))
-    for table in tables:
-        steps, places = np.nonzero(~np.isnan(table.values))
-        for start in range(0, len(steps), ITEMS_AT_ONCE):
-            step, place = steps[start:][:ITEMS_AT_ONCE], places[start:][:ITEMS_AT_ONCE]
-            # A humidity of 101 is as good as 100, but the network would discard it.
-            values = np.clip(table.values[step, place], *bounds).tolist()
-            if table is not first:
-                values = [{table.quantity: value} for value in values]
-            network.observe_many(names[place].tolist(), values, first.times[step].tolist())
-    return network
+def _series(table: Table, times: Array, bounds: tuple[float | None, float | None]) -> Series:
+    """The estimates of a network that holds every reading of the table."""
+    steps, places = np.nonzero(~np.isnan(table.values))
+    # A humidity of 101 is as good as 100, but the network would discard it.
+    history = Readings.of(places, table.times[steps], np.clip(table.values[steps, places], *bounds))
+    settings = {"step_seconds": table.step_seconds, "valid_range": bounds, "kind": table.kind}
+    return network_with(history, table.located(), **settings).snapshot(times[-1]).series(times)

@@ -34,7 +34,9 @@ def load(
     readings = unpivoted(datasets.read(data, reading, copy), reading, steps)
     options.introduce(readings.name, readings.describe())
     with Client(url, api_key) as client:
-        counts, reasons = upload(client, network, readings, end_now, terminal.progress)
+        counts, reasons = upload(
+            client, network, readings, end_now, reading.kind, terminal.progress
+        )
 
     if as_json:
         terminal.show_json({"network": network, **counts, "reasons": reasons})

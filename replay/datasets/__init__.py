@@ -68,11 +68,9 @@ def load_record(
 def read(source: Source, options: ReadOptions, copy: Path | None = None) -> "LongTable":
     """The readings of a file, a DataFrame or a named dataset, before they are put on steps."""
     from replay.tables import sources
-    from replay.tables.long_table import combine
-    from replay.tables.positions import with_listed_locations
 
     if name := _dataset_name(source):
-        return with_listed_locations(combine(name, [_named(name, options, copy)], options), options)
+        return sources.assemble(name, [_named(name, options, copy)], options)
     known = f"The datasets are {', '.join(DATASETS)}."
     if copy is not None:
         raise DataError(f"--from goes with a dataset's name. {known}")

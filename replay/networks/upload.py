@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -28,10 +29,12 @@ def upload(
     network: str,
     readings: LongTable,
     end_now: bool = False,
+    kinds: Sequence[str] = (),
     progress: Progress = no_progress,
 ) -> tuple[Counter[str], list[str]]:
     """Post the readings, oldest first. An item holds a location's values at one time.
 
+    `kinds` become settings of the first so many quantities.
     Gives the receipts' totals, and the reasons for the first few rejections.
     """
     frame = readings.frame
@@ -49,6 +52,9 @@ def upload(
         )
     _place(client, network, readings)
     by_name = _name_quantities(client, network, readings)
+    if kinds:
+        named = {name: {"kind": kind} for name, kind in zip(readings.units, kinds, strict=False)}
+        client.configure(network, {"quantities": named} if by_name else {"kind": kinds[0]})
 
     moves_on = np.diff(frame["time"]) | np.diff(frame["location"].cat.codes)
     firsts = np.flatnonzero(np.append(True, moves_on))

@@ -30,6 +30,8 @@ class LongTable:
     notes: list[str] = field(default_factory=list)
     """What was ignored or assumed."""
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)
+    kinds: dict[str, str] = field(default_factory=dict)
+    """By quantity: `level`, `angle` or `total`."""
     name: str = ""
     zone: str | None = None
     """The zone whose calendar months are steps."""

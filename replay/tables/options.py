@@ -71,13 +71,18 @@ class ReadOptions:
         default=None,
         metadata={"help": "A table of location, lat and lon (or x and y).", "metavar": "FILE"},
     )
+    kind: Sequence[str] = _several(
+        "level, angle (degrees, where 360 is 0) or total (a meter that only rises). "
+        "Repeat it for several quantities, in their order. Default: recognised from the readings."
+    )
 
     def __post_init__(self) -> None:
         # A bare string is a sequence of its letters, which no caller means.
         for name in (option.name for option in fields(self) if option.default == ()):
             given = getattr(self, name) or ()
             several = (given,) if isinstance(given, str) else tuple(map(str, given))
-            object.__setattr__(self, name, tuple(dict.fromkeys(several)))
+            once_each = several if name == "kind" else tuple(dict.fromkeys(several))
+            object.__setattr__(self, name, once_each)
         if len(self.value_column) > 1 and len(self.quantity) > 1:
             raise DataError("repeat either --value-column or --quantity, not both.")
 

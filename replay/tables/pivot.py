@@ -63,7 +63,13 @@ def pivot(readings: LongTable, options: ReadOptions, whole: bool = False) -> dic
     shared = Table(readings.name, locations, times / SECOND, grids[0], length / SECOND)
     shared = replace(shared, notes=notes, positions=placed or None)
     return {
-        quantity: replace(shared, values=np.ascontiguousarray(grid), quantity=quantity, unit=unit)
+        quantity: replace(
+            shared,
+            values=np.ascontiguousarray(grid),
+            quantity=quantity,
+            unit=unit,
+            kind=readings.kinds[quantity],
+        )
         for (quantity, unit), grid in zip(readings.units.items(), grids, strict=True)
     }
 

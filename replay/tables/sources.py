@@ -8,6 +8,7 @@ import pandas as pd
 
 from replay.tables.errors import DataError
 from replay.tables.formats import PACKED, read_frame, read_sheet
+from replay.tables.kinds import with_kinds
 from replay.tables.layouts import readings_in
 from replay.tables.long_table import LongTable, combine
 from replay.tables.options import GRID_OPTIONS, ReadOptions
@@ -19,7 +20,12 @@ _NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
 
 def read(source: str | Path | pd.DataFrame, options: ReadOptions) -> LongTable:
     """The readings of every quantity that is asked for."""
-    return with_listed_locations(combine(*_quantities(source, options), options), options)
+    return assemble(*_quantities(source, options), options)
+
+
+def assemble(name: str, quantities: list[LongTable], options: ReadOptions) -> LongTable:
+    """What a reader found of each quantity as one long table, with its positions and kinds."""
+    return with_listed_locations(with_kinds(combine(name, quantities, options), options), options)
 
 
 def _quantities(

@@ -101,9 +101,9 @@ def test_a_location_with_no_reading_keeps_its_column(walks):
 
 
 def test_no_estimate_is_below_the_lowest(gappy):
-    lowest = gappy.min(axis=None)
-    free, floored = (fill(gappy, intervals=True, lowest=it).min(axis=None) for it in (None, lowest))
-    assert free < lowest - 0.05 < floored
+    gaps = gappy["a"].isna()
+    free, floored = (fill(gappy, intervals=True, lowest=it)["a low"][gaps] for it in (None, 10))
+    assert free.min() < 10 <= floored.min()
 
 
 def test_the_data_is_never_overwritten(cli, as_csv, walks):
@@ -196,3 +196,18 @@ def test_a_visit_with_no_result_is_filled_on_its_own_date():
     filled = fill(visits)
     assert list(filled.index.tz_localize(None)) == list(days)
     assert filled.notna().all(axis=None)
+
+
+def test_directions_are_recognised_and_filled_across_north(cli, shared_data, tmp_path):
+    source = shared_data / "awkward" / "wind_north.csv"
+    assert "Recognised as an angle" in cli("fill", source, "--out", "out.csv").err
+    filled = pd.read_csv(tmp_path / "out.csv", index_col="time").to_numpy()
+    assert ((filled >= 0) & (filled < 360) & ((filled < 40) | (filled > 320))).all()
+    assert "Recognised" not in cli("fill", source, "--kind", "level", "--out", "out.csv").err
+
+
+def test_a_filled_total_never_falls(cli, gappy, truth, tmp_path):
+    totals = (truth.abs().cumsum().round(3) + 1000).where(gappy.notna())
+    totals.to_csv(tmp_path / "in.csv")
+    assert "Recognised as a meter's total" in cli("fill", "in.csv", "--out", "out.csv").err
+    assert (pd.read_csv(tmp_path / "out.csv", index_col="time").diff()[1:] >= 0).all(axis=None)

@@ -39,3 +39,11 @@ def test_load_places_the_locations_that_have_no_position(cli, http, service, tmp
     listed = http.get("/locations", params=query).json()["locations"]
     assert [(each["lat"], each["lon"]) for each in listed] == [(9, 9), (1, 5), (6, 7)]
     assert "keeps its own positions of 'a'" in caplog.text
+
+
+def test_a_kind_that_is_given_becomes_the_networks_setting(cli, http, service, as_csv, walks):
+    command = ("load", as_csv(walks(steps=5)), "--network", "vanes", "--url", service.url)
+    assert cli(*command).code == 0
+    assert http.get("/networks/vanes").json()["settings"]["kind"] is None
+    assert cli(*command, "--kind", "angle").code == 0
+    assert http.get("/networks/vanes").json()["settings"]["kind"] == "angle"

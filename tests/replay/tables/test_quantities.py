@@ -95,3 +95,18 @@ def test_quantities_in_the_names_meet_at_their_locations(names, asked):
     assert_both(load_quantities(wide, ReadOptions(quantity=asked)))
     long = wide.rename_axis(index="time", columns="entity_id").stack().to_frame("state")
     assert_both(load_quantities(long, ReadOptions(quantity=asked)))
+
+
+@pytest.mark.parametrize(
+    ("given", "kinds"),
+    [("angle", ["angle", "level"]), (["total", "total"], ["total", "total"])],
+)
+def test_kinds_go_to_the_quantities_in_order(given, kinds):
+    tables = load_quantities(LONG, ReadOptions(value_column=BOTH.value_column, kind=given))
+    assert [table.kind for table in tables.values()] == kinds
+
+
+@pytest.mark.parametrize("given", ["degrees", ["level", "angle"]])
+def test_a_kind_that_cannot_be_used(given):
+    with pytest.raises(DataError, match="--kind takes level, angle or total"):
+        load(WIDE, ReadOptions(kind=given))

@@ -1,0 +1,44 @@
+"""Each quantity's kind: the one that `--kind` gives, or the one that a network recognises."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any, get_args
+
+from replay.tables.dates import SECOND
+from replay.tables.errors import DataError
+from replay.tables.long_table import LongTable
+from replay.tables.options import ReadOptions
+from scheduler import Kind, Network, Readings, Record
+
+RECOGNISED_FROM = 500_000
+"""So many of the newest readings show a quantity's kind."""
+_MEANINGS = {"angle": "an angle, where 360 is 0", "total": "a meter's total, which only rises"}
+
+
+def network_with(history: Readings, locations: Iterable[Any], **settings: Any) -> Network:
+    """A network that estimates from this history, whose ids are places in `locations`."""
+    # Observing each reading in turn would also learn how to poll, which takes far longer.
+    empty = Network(locations, **settings)
+    return Network.from_state(empty.state(history=False), records=[Record().merged(history)])
+
+
+def with_kinds(readings: LongTable, options: ReadOptions) -> LongTable:
+    """The readings with their kinds, and a note of each that was recognised."""
+    if not set(options.kind) <= set(get_args(Kind)) or len(options.kind) > len(readings.units):
+        raise DataError("--kind takes level, angle or total, at most once for each quantity.")
+    kinds, notes = {}, list(readings.notes)
+    for quantity, given in zip_longest(readings.units, options.kind):
+        kinds[quantity] = given or _recognised(readings, quantity)
+        if not given and kinds[quantity] != "level":
+            of = f" {quantity!r}" if len(readings.units) > 1 else ""
+            notes.append(f"Recognised{of} as {_MEANINGS[kinds[quantity]]} (--kind level if not).")
+    return replace(readings, kinds=kinds, notes=notes)
+
+
+def _recognised(readings: LongTable, quantity: str) -> Kind:
+    frame = readings.frame.tail(RECOGNISED_FROM * len(readings.units))
+    known = frame[(frame["quantity"] == quantity) & frame["value"].notna()]
+    history = Readings.of(known["location"].cat.codes, known["time"] / SECOND, known["value"])
+    # Numbers stand for the names, which a network may find too long.
+    return network_with(history, map(str, range(len(readings.locations)))).kind()
