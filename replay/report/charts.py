@@ -137,9 +137,11 @@ def close_up(figure: Figure, results: Results, policy: str, column: int) -> None
     when, truth = on_time_axis(table, table.times[shown]), table.values[shown, column]
     estimate, low, high = (part[shown, column] for part in run.estimates)
     polled = run.polled[shown, column]
+    limits = heights = np.array([each[column] for each in results.thresholds or ()])
     if table.kind == "angle":
         # The circle is cut opposite the usual direction, so that few lines cross the cut.
         usual = _usual_direction(truth)
+        heights = usual + difference(limits, usual, "angle")
         under, over = (estimate - low) % 360, (high - estimate) % 360
         truth, estimate = (usual + difference(it, usual, "angle") for it in (truth, estimate))
         low, high = estimate - under, estimate + over
@@ -154,9 +156,9 @@ def close_up(figure: Figure, results: Results, policy: str, column: int) -> None
         "estimate": axes.plot(when, estimate, color=colour, lw=1.6)[0],
         "90% interval": axes.fill_between(when, low, high, color=colour, alpha=0.16, lw=0),
     }
-    for limits in results.thresholds or ():
-        if not np.isnan(limit := limits[column]):
-            entries[f"threshold {limit:.5g}"] = axes.axhline(limit, color=MUTED, ls=DASHED, lw=1.0)
+    for limit, height in zip(limits, heights, strict=True):
+        if not np.isnan(limit):
+            entries[f"threshold {limit:.5g}"] = axes.axhline(height, color=MUTED, ls=DASHED, lw=1.0)
     axes.set_ylabel(shortened(table.unit or table.quantity))
     time_axis(figure, axes, table)
     style.legend(figure, entries)

@@ -57,7 +57,7 @@ def test_a_dropped_connection_does_not_end_the_replay(scripted):
 def test_another_kind_of_server_is_recognised(scripted):
     scripted.answer = lambda _: (200, b"<html>Welcome</html>")
     with pytest.raises(ReplayError, match="check --url"):
-        scripted.client.locations_of("default")
+        scripted.client.positions_of("default")
 
 
 def test_a_rejected_reading_stops_the_replay_rather_than_skew_it(scripted):
