@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_SEEDS = 3
+# A k this many times larger or smaller is another budget, and seldom worth its replay.
+NEAR_FACTOR = 4
 ON_LAST_VALUES = {
     "estimate_rmse": "rmse",
     "spell_errors": "last_value_spell_errors",
@@ -62,6 +64,7 @@ def study(
         Further k at which to play every policy.
     sweep_best
         Further k at which to play only the best policy, and round robin for its last values.
+        Those far from k are left out.
     client, speed
         Play the policies at k on this service, or on the wall clock.
     jobs
@@ -77,6 +80,7 @@ def study(
             # The next k shows whether the smallest was only lucky.
             sweep_best = [*sweep_best, scenario.choose_k(k + 1)]
         k = scenario.choose_k(k)
+        sweep_best = [each for each in sweep_best if k / NEAR_FACTOR < each < k * NEAR_FACTOR]
 
         more_seeds = range(scenario.seed + 1, scenario.seed + seeds) if RANDOM in names else ()
         main = [Job(name, k) for name in names] + [Job(RANDOM, k, seed) for seed in more_seeds]

@@ -241,3 +241,9 @@ def test_nodes_that_sleep_through_a_short_replay_save_nothing(walks):
     results = compared(table, k=6, settings={"sleep": True})
     assert results.value("evar-raptor", "polls_per_step") == 0
     assert math.isnan(results.value("evar-raptor", "poll_savings"))
+
+
+def test_a_reports_own_sweep_follows_the_best_policy_near_k(walks):
+    results = compared(walks(UNEVEN), "evar-raptor", "paper-pig", k=1, sweep_best=[1, 2, 4])
+    assert list(results.curve("evar-raptor", "estimate_rmse")) == results.sweep == [1, 2]
+    assert list(results.curve("paper-pig", "estimate_rmse")) == [1]
