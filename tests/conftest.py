@@ -9,6 +9,9 @@ from tests.support.processes import ROOT
 # A shell's background job ignores Ctrl-C, and so would every program that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# The search for doctests imports every module, and this one runs only on Home Assistant's Python.
+collect_ignore = ["support/home_assistant_main.py"]
+
 
 def _fail_if_skipped_in_ci(report):
     if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
