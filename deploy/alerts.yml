@@ -26,7 +26,7 @@ groups:
         annotations:
           summary: "{{ $labels.network }} has thresholds, but its estimates are not scraped"
 
-      # The second half of each of the next four keeps it firing while its network cannot be seen.
+      # The second half of each of the next five keeps it firing while its network cannot be seen.
       # Otherwise an outage during a frost would be announced as the end of the frost.
       - alert: SensorSilent
         expr: >-
@@ -41,6 +41,12 @@ groups:
           or max without (alertname, alertstate) (
             ALERTS{alertname="SensorStale"} unless on (network) raptor_locations
             and on () ALERTS{alertname=~"ServiceAway|RedisAway|.*Unwatched"})
+      - alert: SensorStuck
+        expr: >-
+          max without (instance, page) (raptor_location_unwell{status="stuck"})
+          or max without (alertname, alertstate) (
+            ALERTS{alertname="SensorStuck"} unless on (network) raptor_locations
+            and on () ALERTS{alertname=~"ServiceAway|RedisAway|.*Unwatched"})
       - alert: NoReadingForAnHour
         expr: >-
           max without (instance, page) (raptor_reading_age_seconds{of="newest"}) > 3600
@@ -48,7 +54,8 @@ groups:
             ALERTS{alertname="NoReadingForAnHour"} unless on (network) raptor_locations
             and on () ALERTS{alertname=~"ServiceAway|RedisAway|.*Unwatched"})
       # Lower the chance if a miss costs more than a false alarm. A sensor that stops reporting
-      # keeps its alert too, since its chance then falls only for lack of news.
+      # or sticks keeps its alert too, since its chance then falls only for lack of news. If a
+      # network has more sensors in trouble than a scrape names, this may be one of them.
       - alert: ThresholdLikelyCrossed
         expr: >-
           max without (instance) (raptor_chance_above >= 0.5 or raptor_chance_below >= 0.5)
@@ -56,10 +63,18 @@ groups:
             ALERTS{alertname="ThresholdLikelyCrossed"} unless on (network) raptor_estimates_unreported
             and on () ALERTS{alertname=~"ServiceAway|RedisAway|.*Unwatched"}
             or ALERTS{alertname="ThresholdLikelyCrossed"}
-            and on (network, location) raptor_location_unwell{status=~"silent|stale"})
+            and on (network, location) raptor_location_unwell{status=~"silent|stale|stuck"}
+            or ALERTS{alertname="ThresholdLikelyCrossed"} and on (network) (
+              sum by (network) (max by (network, status) (
+                raptor_locations{status=~"silent|stale|stuck|suspect"}))
+              > count by (network) (group by (network, location) (raptor_location_unwell))))
         annotations:
           summary: "{{ $labels.quantity }} at {{ $labels.location }} is probably beyond its threshold"
 
+      # One wild reading is no fault, and the next reading usually settles it.
+      - alert: SensorSuspect
+        expr: max without (instance, page) (raptor_location_unwell{status="suspect"})
+        for: 60m
       - alert: SensorsMixed
         expr: max without (instance, page) (raptor_mixed_series) > 0
         annotations:

@@ -20,11 +20,11 @@ def promtool(*arguments, text=None):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def assert_firing(folder, series, firing):
-    """`series` has values a minute apart, and `firing` the labels of the alerts after ten."""
+def assert_firing(folder, series, firing, minutes=10):
+    """`series` has values a minute apart, and `firing` the labels of the alerts after `minutes`."""
     expected = {
         "expr": 'count by (alertname, network, location, quantity) (ALERTS{alertstate="firing"})',
-        "eval_time": "10m",
+        "eval_time": f"{minutes}m",
         "exp_samples": [{"labels": f"{{{labels}}}", "value": 1} for labels in firing],
     }
     given = [{"series": name, "values": values} for name, values in series.items()]
@@ -58,6 +58,7 @@ def test_they_fire_for_the_right_locations(api, tmp_path):
     firing = [
         f'alertname="SensorSilent", network="{plain.name}", location="shed"',
         f'alertname="SensorStale", network="{plain.name}", location="porch"',
+        f'alertname="SensorStuck", network="{plain.name}", location="cellar"',
         f'alertname="SensorSilent", network="{api.name}", location="shed"',
         f'alertname="SensorSilent", network="{api.name}", location="roof", quantity="moisture"',
         f'alertname="ThresholdLikelyCrossed", network="{api.name}", location="cellar", '
@@ -96,17 +97,40 @@ def test_an_outage_is_noticed_whatever_the_job_is_called(tmp_path):
     assert_firing(tmp_path, series, ['alertname="ServiceAway"'])
 
 
+@pytest.mark.parametrize("status", ["stale", "stuck"])
 @pytest.mark.parametrize("is_back", [False, True])
-def test_a_sensor_that_dies_in_a_frost_does_not_end_it(tmp_path, is_back):
+def test_a_sensor_that_dies_in_a_frost_does_not_end_it(tmp_path, is_back, status):
     where = 'network="n", location="low"'
     series = {
         'raptor_estimates_unreported{network="n"}': "0x10",
         f"raptor_chance_below{{{where}}}": "1x3 0.2x7",
-        f'raptor_location_unwell{{{where}, status="stale"}}': "_ _ 1x5 "
+        f'raptor_location_unwell{{{where}, status="{status}"}}': "_ _ 1x5 "
         + ("stale" if is_back else "1x3"),
     }
-    names = () if is_back else ("ThresholdLikelyCrossed", "SensorStale")
+    names = () if is_back else ("ThresholdLikelyCrossed", f"Sensor{status.title()}")
     assert_firing(tmp_path, series, [f'alertname="{name}", {where}' for name in names])
+
+
+@pytest.mark.parametrize("stale", [1, 2])
+def test_a_frost_does_not_end_while_the_scrape_cannot_name_every_dead_sensor(tmp_path, stale):
+    series = {
+        'raptor_estimates_unreported{network="n"}': "0x10",
+        'raptor_chance_below{network="n", location="low"}': "1x3 0.2x7",
+        'raptor_locations{network="n", status="stale"}': f"0 0 {stale}x8",
+        'raptor_location_unwell{network="n", location="high", status="stale"}': "_ _ 1x8",
+    }
+    firing = ['alertname="SensorStale", network="n", location="high"']
+    if stale > 1:
+        firing.append('alertname="ThresholdLikelyCrossed", network="n", location="low"')
+    assert_firing(tmp_path, series, firing)
+
+
+def test_a_sensor_that_stays_suspect_for_an_hour_fires_an_alert(tmp_path):
+    where = 'network="n", location="roof"'
+    series = {"raptor_redis_up": "1x70"}
+    series[f'raptor_location_unwell{{{where}, status="suspect"}}'] = "1x70"
+    assert_firing(tmp_path, series, [], minutes=50)
+    assert_firing(tmp_path, series, [f'alertname="SensorSuspect", {where}'], minutes=70)
 
 
 def test_one_failed_replica_keeps_no_alert_from_resolving(tmp_path):
