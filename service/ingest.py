@@ -48,6 +48,11 @@ async def note_unreadable(store: Store, network: str, error: Unreadable) -> None
     await ingest(store, network, [BadItem(str(error))])
 
 
+async def unusable(store: Store, items: Sequence[Any]) -> list[Rejected]:
+    """The items that `ingest` would reject whatever the network holds. Nothing is stored."""
+    return await work.offload(len(items), _validate, items, Observations([], [], []), store.now())
+
+
 async def correct(store: Store, network: str, items: Sequence[Any]) -> Receipt:
     """Makes each item's values its location's readings at its time, in place of any before."""
     return await _submit(store, network, items, Corrections([], [], []))

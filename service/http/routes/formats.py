@@ -13,20 +13,23 @@ from pydantic import AliasChoices, ConfigDict, Field
 from service import limits
 from service.errors import Unusable
 from service.formats import chirpstack, influx, senml, things_stack
-from service.formats.messages import Decoder
+from service.formats.messages import BadItem, Decoder
 from service.http import body, replies
 from service.http.dependencies import ANYONE, GATEWAY, VIEWER, StoreDep
 from service.http.reference import json_body
 from service.http.replies import Json
 from service.http.schemas import Closed, Name, NetworkQuery, example
-from service.ingest import Receipt, Rejected
-from service.ingest_messages import ingest_messages
+from service.ingest import Receipt, Rejected, ingest, unusable
+from service.ingest_messages import admitted, ingest_messages, store_batch
 from service.ingest_mqtt import MqttReceipt, ingest_mqtt
 from service.store import Store
 
 router = APIRouter(tags=["Other wire formats"])
 influx_router = APIRouter(tags=[replies.INFLUX])
 
+# InfluxDB 3's clients know these errors by their very words, and then look for the lines.
+_PARTLY_WRITTEN = "partial write of line protocol occurred"
+_NOTHING_WRITTEN = "parsing failed for write_lp endpoint"
 _LINES_SHOWN = 1_000
 _LINE_BYTES_SHOWN = 1_000
 _LINES = {
@@ -94,7 +97,7 @@ class Version3Query(DatabaseQuery):
     precision: influx.Precision = "auto"
     """The unit of the lines' times."""
     accept_partial: bool = True
-    """Ignored: the good lines are always stored."""
+    """If false, one bad line keeps all the others from being stored."""
     no_sync: bool = False
     """Ignored: the reply always waits until they are durable."""
 
@@ -126,7 +129,7 @@ async def influx_v3_write(
     request: Request, store: StoreDep, query: Annotated[Version3Query, Query()]
 ) -> Response:
     """Report readings in line protocol, as to InfluxDB 3."""
-    return await _write(request, store, query.network, query.precision)
+    return await _write(request, store, query.network, query.precision, query.accept_partial)
 
 
 async def _ingest(request: Request, store: Store, network: str, decode: Decoder) -> Receipt:
@@ -134,9 +137,18 @@ async def _ingest(request: Request, store: Store, network: str, decode: Decoder)
     return await ingest_messages(store, network, decode, data, body.retry_key(request, data))
 
 
-async def _write(request: Request, store: Store, network: str, precision: str) -> Response:
+async def _write(
+    request: Request, store: Store, network: str, precision: str, accept_partial: bool = True
+) -> Response:
     data, decode = await body.read(request), partial(influx.decode, precision=precision)
-    receipt = await ingest_messages(store, network, decode, data, body.retry_key(request, data))
+    batch = await admitted(store, network, decode, data, separate=False)
+    if not accept_partial and (bad := await unusable(store, batch.items)):
+        first = Rejected(batch.places[bad[0].index], bad[0].reason)
+        detail = f"nothing was stored: line {first.index + 1}: {first.reason}"
+        await ingest(store, network, [BadItem(detail)])  # for the network's page
+        [line] = _rejected_lines([first], data)
+        return replies.influx_error(400, detail, error=_NOTHING_WRITTEN, data=line)
+    receipt = await store_batch(store, network, batch, body.retry_key(request, data))
     if not receipt.rejected:
         return Response(status_code=204)
     first = receipt.rejected[0]
@@ -146,14 +158,14 @@ async def _write(request: Request, store: Store, network: str, precision: str) -
     shown = replace(receipt, rejected=receipt.rejected[: limits.REJECTIONS_KEPT])
     more = asdict(shown)
     if request.scope["route"].endpoint is influx_v3_write:
-        more |= _as_influxdb_3(receipt.rejected, data)
+        more |= {"error": _PARTLY_WRITTEN, "data": _rejected_lines(receipt.rejected, data)}
     return replies.influx_error(400, detail, **more)
 
 
-def _as_influxdb_3(rejected: list[Rejected], data: bytes) -> dict[str, Any]:
-    """Its clients know a partial write by these very words, and then look for the lines."""
+def _rejected_lines(rejected: list[Rejected], data: bytes) -> list[dict[str, Any]]:
+    """In InfluxDB 3's form."""
     lines = data.split(b"\n")
-    errors = [
+    return [
         {
             "line_number": each.index + 1,
             "original_line": lines[each.index][:_LINE_BYTES_SHOWN].decode(errors="replace"),
@@ -161,7 +173,6 @@ def _as_influxdb_3(rejected: list[Rejected], data: bytes) -> dict[str, Any]:
         }
         for each in rejected[:_LINES_SHOWN]
     ]
-    return {"error": "partial write of line protocol occurred", "data": errors}
 
 
 _VERSION = {"X-Influxdb-Version": "1.8.0", "X-Influxdb-Build": "evar-raptor"}

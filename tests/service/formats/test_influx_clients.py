@@ -120,6 +120,22 @@ def test_the_version_3_client_learns_which_lines_were_rejected(connect_3, stored
     assert stored() == [("a", 1)]
 
 
+@pytest.mark.parametrize(
+    "bad", ["air,location=b value=oops", f"air,location=b value=2 {4 * 10**18}"]
+)
+def test_the_version_3_client_can_ask_for_all_lines_or_none(api, connect_3, stored, bad):
+    lines = ["air,location=a value=1", "# note", bad]
+    with connect_3(write_use_v2_api=False, write_accept_partial=False) as client:
+        with pytest.raises(InfluxDBPartialWriteError) as refused:
+            client.write(lines)
+        assert [(it.line_number, it.original_line) for it in refused.value.line_errors] == [
+            (3, bad)
+        ]
+        assert "nothing was stored: line 3" in api.inspect()["rejections"][0]["reason"]
+        client.write(lines[:2])
+    assert stored() == [("a", 1)]
+
+
 def test_what_telegrafs_version_1_output_sends(api, keyed_service, gateway_key, stored):
     with keyed_service.client(auth=("telegraf", gateway_key)) as client:
         created = client.post("/query", data={"q": f'CREATE DATABASE "{api.name}"'})
