@@ -386,6 +386,24 @@ def test_an_interval_across_north_is_drawn_as_one_narrow_band_and_says_so(servic
     assert drawn["range"] == pytest.approx([-14, 15], abs=1)
 
 
+def test_a_north_wind_is_shown_as_an_angle(service, api, visit):
+    api.configure(kind="angle")
+    live_rounds(api, PLACES, 60, lambda n, step: round(40 * (near_twenty(n, step) - 20)) % 360)
+    page = visit(service.url, network=api.name, location="dock")
+    expect(page.locator(".colour-key").first).to_have_text(re.compile(r"^0\s*360$"))
+    expect(page.locator("tbody")).to_contain_text("across north")
+    expect(page.locator("#history canvas")).to_be_visible()
+    for row in api.estimates().values():
+        assert 0 <= row["estimate"] < 45 or 315 < row["estimate"] < 360
+
+
+@pytest.mark.parametrize("name", [".", ".."])
+def test_a_network_may_be_named_like_a_folder(tmp_path, visit, name):
+    with Service(tmp_path) as service, service.client() as client:
+        Api(client, name).report(reading("dock", 4.5))
+        expect(names(visit(service.url, network=name))).to_have_text(["dock"])
+
+
 def test_gateways_can_be_switched(service, api, visit):
     api.put([{"location": f"{side} mast", "gateways": [side]} for side in ("north", "south")])
     page = visit(service.url, network=api.name)

@@ -103,10 +103,7 @@ async function load() {
   let summary;
   try {
     const listing = { find, status, order, offset, gateway, location: choices.location, limit: pageSize() };
-    const replies = [
-      ask(`networks/${encodeURIComponent(network)}`),
-      ask("dashboard/summary", { ...view, ...listing }),
-    ];
+    const replies = [ask(pathOf(network)), ask("dashboard/summary", { ...view, ...listing })];
     summary = combine(...(await Promise.all(replies)));
   } catch (failure) {
     if (failure.status === 404 && !(await listNetworks()).includes(network)) return nothing;
@@ -124,6 +121,9 @@ async function load() {
   const history = location && (await unlessAbsent(ask("dashboard/location", { ...view, location, cycles })));
   return { network, summary, history: history || null };
 }
+
+/** A browser takes "." or ".." after a slash for a folder, so for those names the slash is escaped. */
+const pathOf = (network) => `networks${/^\.\.?$/.test(network) ? "%2F" : "/"}${encodeURIComponent(network)}`;
 
 /** The network's page and the summary as one, in which each quantity has its settings and its kind. */
 function combine(page, summary) {
