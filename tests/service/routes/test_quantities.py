@@ -101,3 +101,30 @@ def test_chances_come_only_with_a_threshold(both):
     assert (rows["A"]["chance_above"], round(rows["B"]["chance_above"])) == (None, 1)
     wrong = both.request("PUT", "/locations", json=[{"location": "B", "above": {"wind": 1}}])
     assert wrong.status_code == 422
+
+
+def test_a_kind_is_set_on_a_quantity_or_on_the_network_for_the_first(both, elsewhere):
+    assert both.inspect()["kinds"] == {"temp": "level", "damp": "level"}
+    both.configure(kind="angle", quantities={"damp": {"kind": "total"}})
+    page = elsewhere.inspect()
+    assert page["kinds"] == {"temp": "angle", "damp": "total"}
+    assert page["settings"]["kind"] == page["settings"]["quantities"]["temp"]["kind"] == "angle"
+    assert both.configure(kind=None)["kinds"] == {"temp": "level", "damp": "total"}
+
+
+def test_a_recognised_kind_is_shown_and_sets_nothing(api):
+    api.report(
+        [
+            reading(name, round(40 * (near_twenty(name, step) - 20)) % 360, START + 60 * step)
+            for step in range(200)
+            for name in "ABC"
+        ]
+    )
+    page = api.inspect()
+    assert (page["kinds"], page["settings"]["kind"]) == ({"value": "angle"}, None)
+
+
+def test_an_unknown_kind_is_refused_with_the_known_ones(api):
+    reply = api.client.put(f"/networks/{api.name}", json={"kind": "bearing"})
+    assert reply.status_code == 422
+    assert all(kind in reply.json()["detail"] for kind in ("level", "angle", "total"))
