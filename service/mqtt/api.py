@@ -46,11 +46,11 @@ class Api:
         given = {name: value for name, value in query.items() if value is not None}
         return self._call("GET", path, expect, given | {"network": self.network})
 
-    def settings(self) -> dict[str, Any]:
-        """The network's."""
+    def page(self) -> dict[str, Any]:
+        """The network's page, which has its settings."""
         # With its dots escaped, a name such as ".." is not taken for part of the path.
         name = quote(self.network, safe="").replace(".", "%2E")
-        return dict(self._call("GET", f"/networks/{name}", "settings", {})["settings"])
+        return self._call("GET", f"/networks/{name}", "settings", {})
 
     def _call(
         self, method: str, path: str, expect: str, query: dict[str, Any], body: bytes | None = None

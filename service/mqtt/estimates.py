@@ -11,13 +11,14 @@ from service.mqtt import home_assistant
 from service.mqtt.api import Api, Failed
 from service.mqtt.broker import Broker
 from service.mqtt.figures import Figures, Row
+from service.mqtt.home_assistant import Measure
 from service.mqtt.outbox import Job
 
 HEARTBEAT_SECONDS = 30
 EXPIRY_SECONDS = 3 * HEARTBEAT_SECONDS
 """A bridge that loses power cannot say so, and its broker may have lost power with it."""
 
-_NOT_REPORTING = ("stale", "silent", "new", "disabled")
+_REPORTING = ("ok", "suspect")
 
 Table = dict[tuple[str, str], Figures]
 """By location and quantity."""
@@ -56,13 +57,13 @@ class Estimates(Job):
             return
         self._has_news = False
         try:
-            units, table = self._fetch()
+            measures, table = self._fetch()
         except Failed:
             if not self._said_offline:
                 self._broker.retain(self._topic("status"), b"offline")
             self._said_offline, self._heartbeat_at = True, start
             raise
-        self._publish(units, table, is_heartbeat)
+        self._publish(measures, table, is_heartbeat)
         if is_heartbeat:
             self._broker.retain(self._topic("status"), b"online", EXPIRY_SECONDS)
             self._said_offline, self._heartbeat_at = False, start + HEARTBEAT_SECONDS
@@ -71,33 +72,35 @@ class Estimates(Job):
         self._rested_at = start + max(1.0, 10 * min(seconds, self._last_seconds))
         self._last_seconds = seconds
 
-    def _fetch(self) -> tuple[dict[str, str | None], Table]:
-        """Each quantity's unit, and the figures wherever there is an estimate."""
+    def _fetch(self) -> tuple[dict[str, Measure], Table]:
+        """Each quantity's unit and kind, and the figures wherever there is an estimate."""
         if self._is_held_up():  # a full Redis still answers questions
             raise Failed("no estimates are published while the service takes no readings")
-        table = {}
+        measures, table = {}, {}
         try:
-            quantities = self._api.settings()["quantities"]
-            for quantity in quantities:
+            page = self._api.page()
+            for quantity, settings in page["settings"]["quantities"].items():
+                is_angle = page["kinds"][quantity] == "angle"
+                measures[quantity] = Measure(settings["unit"], is_angle)
                 reply = self._api.get("/estimates", "locations", quantity=quantity)
                 rows, at = reply["locations"], datetime.fromisoformat(reply["at"]).timestamp()
                 # While any location reports, the others' estimates follow it.
-                mark = {"outdated": all(row["status"] in _NOT_REPORTING for row in rows)}
+                mark = {"outdated": not any(row["status"] in _REPORTING for row in rows)}
                 for row in rows:
                     if row["estimate"] is not None:
                         location = row.pop("location")
-                        table[location, quantity] = Figures.of(row | mark, at)
+                        table[location, quantity] = Figures.of(row | mark, at, is_angle)
         except Failed as failure:
             if failure.status == 404 and "no locations" in str(failure):
                 return {}, {}
             raise
-        return {name: settings["unit"] for name, settings in quantities.items()}, table
+        return measures, table
 
-    def _publish(self, units: dict[str, str | None], table: Table, is_heartbeat: bool) -> None:
+    def _publish(self, measures: dict[str, Measure], table: Table, is_heartbeat: bool) -> None:
         network = self._api.network
         configs = {
             home_assistant.topic(network, location, quantity): home_assistant.config(
-                network, location, quantity, units[quantity], EXPIRY_SECONDS
+                network, location, quantity, measures[quantity], EXPIRY_SECONDS
             )
             for location, quantity in (table if self._discovery else ())
         }

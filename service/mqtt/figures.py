@@ -20,7 +20,7 @@ class Figures(NamedTuple):
     read_at: float
 
     @classmethod
-    def of(cls, row: Row, at: float) -> Self:
+    def of(cls, row: Row, at: float, is_angle: bool = False) -> Self:
         """The estimate keeps three digits, or up to seven where its sd makes them meaningful.
 
         >>> Figures.of({"estimate": 4.53219, "sd": 0.21347, "age_seconds": 7.31}, at=0).row
@@ -31,6 +31,8 @@ class Figures(NamedTuple):
         step = max(min(sd / 3, size / 100), size / 1e6)
         decimals = max(-math.floor(math.log10(step)), 0)
         rounded = {name: _rounded(name, value, decimals) for name, value in row.items()}
+        if is_angle:  # 359.7 has been rounded to 360
+            rounded |= {name: 0.0 for name in ("estimate", "low", "high") if rounded[name] == 360}
         return cls(rounded, 0.0 if age is None else at - age)
 
     def is_news(self, published: Self) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,6 +15,13 @@ CONFIGS = f"{topics.DISCOVERY_PREFIX}/sensor/raptor/+/config"
 _TEMPERATURES = ("°C", "°F", "K")
 
 
+class Measure(NamedTuple):
+    """What a quantity's figures mean."""
+
+    unit: str | None
+    is_angle: bool
+
+
 class _Config(msgspec.Struct):
     state_topic: str
 
@@ -24,7 +32,7 @@ def topic(network: str, location: str, quantity: str) -> str:
 
 
 def config(
-    network: str, location: str, quantity: str, unit: str | None, expiry_seconds: int
+    network: str, location: str, quantity: str, measure: Measure, expiry_seconds: int
 ) -> bytes:
     """Its payload."""
     state_topic = topics.output(network, "estimate", location)
@@ -50,7 +58,11 @@ def config(
         "availability_topic": topics.output(network, "status"),
         "state_class": "measurement",
     }
-    if unit and units.usual(unit) in _TEMPERATURES:
+    unit = measure.unit
+    if measure.is_angle:
+        # Otherwise its statistics would give 180 as the mean of 359 and 1. It takes only this unit.
+        sensor |= {"unit_of_measurement": "°", "state_class": "measurement_angle"}
+    elif unit and units.usual(unit) in _TEMPERATURES:
         sensor |= {"unit_of_measurement": units.usual(unit), "device_class": "temperature"}
     elif unit:
         sensor["unit_of_measurement"] = unit

@@ -61,7 +61,7 @@ class Polls(Job):
     def _work(self) -> None:
         if (now := time.monotonic()) < self._due:
             return
-        given = self._api.settings()["step_seconds"]
+        given = self._api.page()["settings"]["step_seconds"]
         step = given or USUAL_STEP_SECONDS
         if now >= self._polled_at + step:
             self._poll(step)

@@ -42,9 +42,8 @@ def rig(monkeypatch):
             rig.now += 0.5
         return [(at, json.loads(it)["t"]) for at, kind, it in rig.sent if kind == "estimate"]
 
-    api = SimpleNamespace(
-        network="n", get=get, settings=lambda: {"quantities": {"t": {"unit": ""}}}
-    )
+    rig.page = {"settings": {"quantities": {"t": {"unit": ""}}}, "kinds": {"t": "level"}}
+    api = SimpleNamespace(network="n", get=get, page=lambda: rig.page)
     broker = SimpleNamespace(client=object(), retain=retain, read_retained=lambda *_: None)
     monkeypatch.setattr(estimates, "time", SimpleNamespace(monotonic=lambda: rig.now))
     job, rig.run = estimates.Estimates(api, broker, False, lambda: rig.refusing), run
@@ -75,6 +74,21 @@ def test_a_locations_own_reading_always_goes_out(rig):
     rig.run(5)
     rig.row["estimate"], rig.read_at = 4.51, rig.now
     assert [row["estimate"] for _, row in rig.run(2, others_report=True)] == [4.51]
+
+
+@pytest.mark.parametrize(
+    ("status", "outdated"), [("ok", False), ("suspect", False), ("stuck", True), ("stale", True)]
+)
+def test_estimates_are_outdated_unless_a_working_sensor_supports_them(rig, status, outdated):
+    rig.row["status"] = status
+    assert [row["outdated"] for _, row in rig.run(1)] == [outdated]
+
+
+@pytest.mark.parametrize(("kind", "shown"), [("angle", 0), ("level", 360)])
+def test_an_angle_is_not_rounded_up_to_360(rig, kind, shown):
+    rig.page["kinds"]["t"] = kind
+    rig.row |= {"estimate": 359.7, "sd": 6.0}
+    assert [row["estimate"] for _, row in rig.run(1)] == [shown]
 
 
 def test_small_steps_add_up_to_a_change(rig):

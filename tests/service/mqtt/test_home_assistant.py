@@ -47,6 +47,15 @@ def test_an_estimate_is_shown_can_fire_an_automation_and_goes_with_its_location(
         assert [each for each in home.complaints if "unknown entity" not in each] == []
 
 
+def test_an_angle_is_averaged_round_the_circle(tmp_path, api, broker, device, bridge):
+    api.configure(quantities={"wind": {"kind": "angle", "unit": "degrees"}})
+    with HomeAssistant(tmp_path, broker) as home, bridge(broker.url, "--home-assistant"):
+        device.publish("orchard/mast/up", 350)
+        attributes = home.wait_for("sensor.mast_wind", near(350))["attributes"]
+        assert attributes["state_class"] == "measurement_angle"
+        assert home.complaints == []
+
+
 def test_an_estimate_is_unknown_while_no_location_reports(tmp_path, api, broker, device, bridge):
     with HomeAssistant(tmp_path, broker) as home, bridge(broker.url, "--home-assistant"):
         for name in "ab":
