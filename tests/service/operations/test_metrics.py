@@ -22,7 +22,7 @@ def test_it_names_the_silent_and_says_how_stale_the_field_is(api, elsewhere):
     api.report([reading(name, 1.0, now - age) for name, age in ages.items()])
     api.put([{"location": "retired", "enabled": False}, "unread"])
     assert not Scrape(elsewhere.client, network=api.name).by("location_unwell", "location")
-    api.report([reading(odd, None), reading("dock", "wrong"), reading("dock", 1.0, 5)])
+    api.report([reading(odd, None), reading("dock", "wrong"), reading("dock", 1.0, now - 200)])
 
     scrape = Scrape(elsewhere.client, network=api.name)
     assert scrape.by("location_unwell", "location") == {odd: 1}
