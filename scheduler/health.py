@@ -13,7 +13,7 @@ from scheduler.quantity.quantity import Quantity
 from scheduler.screening import Verdict
 from scheduler.state import State
 
-Status = Literal["disabled", "silent", "new", "suspect", "stuck", "stale", "ok"]
+Status = Literal["disabled", "silent", "new", "stale", "suspect", "stuck", "ok"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 """In order of precedence."""
 
@@ -48,12 +48,12 @@ def statuses(state: State, quantity: Quantity, at: float) -> NDArray[np.object_]
         state.locations.enabled == 0,
         hand_outs.silent(at, state.settings) | (quantity.latest.missed > 0) | clocks.stopped(state),
         ~quantity.reported(),
+        stale(state, quantity, np.where(asleep, hand_outs.seen_at, at)),
         verdicts == Verdict.SUSPECT.value,
         verdicts == Verdict.STUCK.value,
-        stale(state, quantity, np.where(asleep, hand_outs.seen_at, at)),
         np.ones(state.locations.size, np.bool_),
     ]
-    return np.asarray(_NAMES[np.argmax(holds, axis=0)])
+    return np.asarray(_NAMES[np.array(holds).argmax(axis=0)])
 
 
 def lag(state: State, quantity: Quantity) -> Array:

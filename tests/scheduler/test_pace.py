@@ -69,3 +69,14 @@ def test_a_sender_that_reported_once_does_not_stay_ok_for_good(step, days):
     network = sending([START])
     network.configure(step_seconds=step)
     assert [status(network, START + 86_400 * days + it) for it in (0, 1)] == ["ok", "stale"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"), [(lambda _: 85, "suspect"), (lambda _: 20.3, "stuck")]
+)
+def test_a_faulty_sensor_that_then_dies_turns_stale(fault, status):
+    rig = Rig(n=6).load(20)
+    rig.faults["s005"] = fault
+    assert rig.load(1 if status == "suspect" else 12).column("status")["s005"] == status
+    rig.names.pop()
+    assert rig.load(20).column("status")["s005"] == "stale"
