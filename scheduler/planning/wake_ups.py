@@ -6,6 +6,7 @@ That fills every step, and leaves the locations that are always awake their shar
 may then move a step or two from its turn, to where it is less in the way.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -24,6 +25,8 @@ MOST_COMPARED = 2_000
 """In a larger network, the deadlines of a sample stand for all."""
 LEEWAY_STEPS = 2
 """How far past its turn a sleeper may go, for a better step."""
+SOONEST = 1 / 3
+"""A poll that nobody needs is left unused, if it comes before this share of a sleep is over."""
 FASTER = 1.3
 CROWDING_COST, OVERLAP_COST = 4.0, 5.0
 """Of taking a poll that a faster location needs, and of losing one to overlap. For comparison,
@@ -75,6 +78,7 @@ def propose(
         frequencies -= calendar.reserve(context.cycle, 2 * deadline + LEEWAY_STEPS)[rows]
 
     first, last = calendar.limits(row)
+    first = max(first, min(math.ceil(SOONEST * deadline), last))
     reserved = last <= deadline + 0.5 < cycle
     ahead = stride * _due_before(deadline, calendar.reports(rows), frequencies, own)
     steps, room = calendar.room(1, last * k if reserved else ahead + 1 + LEEWAY_STEPS * k)
