@@ -246,4 +246,5 @@ def _seconds(stamp: str) -> float:
 
 
 def _path_of(network: str) -> str:
-    return f"/networks/{quote(network, safe='')}"
+    # With its dots escaped, a name such as ".." is not taken for part of the path.
+    return "/networks/" + quote(network, safe="").replace(".", "%2E")
