@@ -13,6 +13,7 @@ PARTS = [
     "replay_figures",
     "reading_speed",
     "accuracy",
+    "ablation",
     "planning",
     "fill",
     "retire",

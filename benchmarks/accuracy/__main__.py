@@ -8,15 +8,27 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
+import pandas as pd
 
-from benchmarks.accuracy import cost, fields, peers
+from benchmarks.accuracy import cost, fields, forecasts, peers
 from replay.evaluation import choose_k, evaluate, replay
 from replay.playing.scenario import prepare
 from replay.scoring import Run, calibration, score
 from replay.tables import Table
 from scheduler import POLICIES
 
-PARTS = ("present", "past", "later", "coverage", "alarms", "quantities", "pacific", "cost")
+PARTS = (
+    "cold",
+    "forecasts",
+    "peers",
+    "later",
+    "coverage",
+    "alarms",
+    "quantities",
+    "pacific",
+    "cost",
+)
+WORST_STEPS = 300
 DATA = Path(__file__).parents[3] / "shared" / "data"
 Row = dict[str, float]
 
@@ -36,22 +48,35 @@ def error(table: Table, *runs: Run, figure: str = "estimate_rmse") -> float:
     return min(score(table.values, each)[figure] for each in runs) / round_robin(table)
 
 
-def present(table: Table) -> Row:
-    k = choose_k(table, None)
+def cold(table: Table) -> Row:
     return {
-        "from cold": error(table, run(table)),
-        "with history": error(table, run(table, history=True)),
-        "trained filter": error(table, *peers.trained_filter(table, k)),
-        "PySensors": error(table, *peers.pysensors(table.values, k)),
+        "the present": error(table, run(table)),
+        "the past": error(table, run(table), figure="series_rmse"),
+        "straight lines": error(table, peers.straight_lines(table.values, run(table).polled)),
+        "worst stretch, over last values": worst_stretch(table.values, run(table)),
     }
 
 
-def past(table: Table) -> Row:
-    cold, taught = run(table), run(table, history=True)
+def worst_stretch(values: np.ndarray, played: Run) -> float:
+    """The estimates' error over that of the same polls' last values, where that is highest."""
+    last = pd.DataFrame(np.where(played.polled, values, np.nan)).ffill().to_numpy()
+    squares = (np.array([played.estimates.estimate, last]) - values) ** 2
+    sums = np.where(np.isnan(squares).any(axis=0), 0, squares).sum(axis=2)
+    ours, theirs = (np.convolve(each, np.ones(WORST_STEPS), "valid") for each in sums)
+    return float(np.sqrt(np.max(ours / theirs)))
+
+
+def forecast(table: Table) -> Row:
+    return {"forecasts, over the last value": forecasts.error(table)}
+
+
+def beside_peers(table: Table) -> Row:
+    k, taught = choose_k(table, None), run(table, history=True)
     return {
-        "series from cold": error(table, cold, figure="series_rmse"),
-        "straight lines": error(table, peers.straight_lines(table.values, cold.polled)),
-        "series with history": error(table, taught, figure="series_rmse"),
+        "the present, with history": error(table, taught),
+        "trained filter": error(table, *peers.trained_filter(table, k)),
+        "PySensors": error(table, *peers.pysensors(table.values, k)),
+        "the past, with history": error(table, taught, figure="series_rmse"),
         "statsmodels": error(table, peers.dynamic_factors(table.values, taught.polled)),
     }
 
@@ -143,26 +168,32 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--data", type=Path, default=DATA, help="the folder of the real tables")
-    parser.add_argument("--starts", type=int, default=1, help="starting rows to average over")
+    parser.add_argument("--starts", type=int, default=3, help="starting rows to average over")
     parser.add_argument("--quick", action="store_true", help="a short run, to show that it works")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}; choose from {', '.join(PARTS)}")
-    parts = args.parts or (("present", "past", "alarms", "cost") if args.quick else PARTS)
+    parts = args.parts or (
+        ("cold", "forecasts", "peers", "alarms", "cost") if args.quick else PARTS
+    )
     if not args.data.is_dir():
         print("The real tables are skipped: name their folder with --data.")
         parts = [part for part in parts if part == "cost"]
 
     steps = 200 if args.quick else fields.STEPS
     whole = fields.real(args.data)[: 2 if args.quick else None] if args.data.is_dir() else []
-    groups = [[fields.stretch(it, 50 * n, steps) for n in range(args.starts)] for it in whole]
+    groups = [
+        [fields.stretch(it, 50 * n, steps) for n in range(1 if args.quick else args.starts)]
+        for it in whole
+    ]
     firsts = [group[0] for group in groups]
     rest = [fields.stretch(it, fields.STEPS, steps) for it in whole if len(it.times) >= 4000]
     sizes = (12, 50) if args.quick else (12, 50, 1000, 10_000, 100_000)
     header = ["locations", "first estimate, s", "schedule, ms", "readings and estimates, ms"]
     commands = {
-        "present": lambda: report(groups, present),
-        "past": lambda: report(groups, past),
+        "cold": lambda: report(groups, cold),
+        "forecasts": lambda: report([[it] for it in [*whole, fields.molene(args.data)]], forecast),
+        "peers": lambda: report([[table] for table in firsts], beside_peers),
         "later": lambda: report([[table] for table in rest], later),
         "coverage": lambda: coverage([table.head(1000) for table in firsts]),
         "alarms": lambda: alarms(firsts),

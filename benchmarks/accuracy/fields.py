@@ -40,6 +40,11 @@ def several(folder: Path) -> dict[str, dict[str, Table]]:
     }
 
 
+def molene(folder: Path) -> Table:
+    options = ReadOptions(value_column=("temp",))
+    return replace(load(folder / "molene_weather.csv", options), name="Molène temperature")
+
+
 def pacific(folder: Path) -> Table:
     """Shuffled and renamed, since the file's order and names give the map away."""
     table = load(folder / "pacific_sst.csv.gz")

@@ -1,0 +1,112 @@
+"""What each mechanism of the field model earns: its errors with that one switched off.
+
+Each figure is a geometric mean over the real tables, as a share of the whole model's, so above 1
+means that the mechanism helps. The polls are drawn at random, except where it steers them.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from itertools import repeat
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from benchmarks.accuracy import fields, forecasts
+from benchmarks.accuracy.__main__ import DATA, show
+from replay.tables import Table
+from scheduler import Network
+
+NEVER = 1e30
+MODEL = {
+    "screening of wild readings": {"screening.faults.WILD": NEVER},
+    "screening of stuck sensors": {"screening.faults.STUCK_REPEATS": 10**9},
+    "support from other locations": {"screening.faults.WITNESSES": 10**9},
+    "the warp": {"field.tuning.KNOTS": 1},
+    "a unit for each location": {"field.tuning.UNIT_SLACK": NEVER},
+    "the bound on a change in training": {"field.tuning.LARGEST_CHANGE": NEVER},
+    "cycles": {"field.tuning.PERIODS": NEVER},
+    "the need for a strong harmonic": {"field.tuning.STRONG": 2.01},
+    "following recent days": {"field.tuning.RECENT_MEMORY": 0},
+    "each location's own hyperparameters": {"field.tuning.OWN_RATE": 0},
+    "heavy tails in training": {"field.tuning.TAILS": 1e6},
+    "skipping in training": {"field.tuning.MOST_SKIPPED": 0},
+    "the first reading's lower weight": {"field.tuning.FIRST_WEIGHT": 1},
+    "thinning of windows": {"field.tuning.THINNING": 0},
+    "steps": {"field.tuning.STEP": NEVER},
+    "steps before a window": {"field.tuning.FURTHEST": NEVER},
+    "volatility": {"field.tuning.PRIOR_ERRORS": NEVER},
+    "leaning on the last value": {"field.tuning.LEANING": False},
+}
+SELECTION = {
+    "favouring the long unread": {"field.tuning.AGE_POWER": 0, "field.tuning.AGE_SLOPE": 0},
+    "more so where the field remembers": {"field.tuning.AGE_SLOPE": 0},
+}
+EVERY = 5
+"""Estimates are scored at one step in so many."""
+
+
+def with_faults(values: np.ndarray) -> np.ndarray:
+    """Spikes at the first location, a stuck second one, and a shift at the third."""
+    sent, half = values.copy(), len(values) // 2
+    read = values[:, ~np.isnan(values).all(axis=0)]
+    size = np.nanstd(read - np.nanmean(read, axis=0))
+    sent[np.random.default_rng(0).random(len(sent)) < 0.05, 0] += 100 * size
+    sent[half:, 1] = np.nanmedian(values[:, 1]) + size
+    sent[half:, 2] += 5 * size
+    return sent
+
+
+def errors(table: Table, faults: bool, policy: str) -> tuple[float, float]:
+    """The present's root mean square error, and its 90% intervals' score (Gneiting and Raftery)."""
+    values = table.values[:, np.isnan(table.values).mean(axis=0).argsort(kind="stable")]
+    sent, names = with_faults(values) if faults else values, [*map(str, range(values.shape[1]))]
+    truth = values.copy()
+    truth[:, 2] = sent[:, 2]  # a shifted sensor is to be followed
+    network = Network(names, k=-(-len(names) // 9), policy=policy, step_seconds=table.step_seconds)
+    found = np.full((3, *values.shape), np.nan)
+    for step, at in enumerate(table.times.tolist()):
+        polled = network.schedule(at).locations
+        network.observe_many(polled, sent[step, [*map(int, polled)]].tolist(), [at] * len(polled))
+        if step >= len(values) // 4 and step % EVERY == 0:
+            estimates = network.estimates(at)
+            found[:, step] = estimates.estimate, estimates.low, estimates.high
+    estimate, low, high = found
+    outside = np.maximum(np.maximum(low - truth, truth - high), 0)
+    return np.sqrt(np.nanmean((estimate - truth) ** 2)), np.nanmean(high - low + 20 * outside)
+
+
+def measure(switches: dict[str, float], tables: list[Table], policy: str) -> np.ndarray:
+    with ExitStack() as stack:
+        for name, value in switches.items():
+            stack.enter_context(mock.patch(f"scheduler.{name}", value))
+        rows = []
+        for table in tables:
+            (clean, intervals), (faulty, _) = (errors(table, it, policy) for it in (False, True))
+            rows.append([clean, faulty, intervals, forecasts.error(table, 40, len(table.times))])
+    return np.exp(np.log(rows).mean(axis=0))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder of the real tables")
+    parser.add_argument("--quick", action="store_true", help="a short run, to show that it works")
+    args = parser.parse_args()
+    if not args.data.is_dir():
+        print("Skipped: name the folder of the real tables with --data.")
+        return
+    tables = [it.head(100 if args.quick else 1000) for it in fields.real(args.data)]
+    tables, rows = tables[: 1 if args.quick else None], []
+    with ProcessPoolExecutor() as pool:
+        for mechanisms, policy in (MODEL, "random"), (SELECTION, "evar-field"):
+            whole, *others = pool.map(
+                measure, [{}, *mechanisms.values()], repeat(tables), repeat(policy)
+            )
+            for name, figures in zip(mechanisms, others, strict=True):
+                rows.append([name, *(f"{share:.3f}" for share in figures / whole)])
+    show(["without", "present", "with faults", "intervals", "forecasts"], rows)
+
+
+if __name__ == "__main__":
+    main()
