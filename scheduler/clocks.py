@@ -103,6 +103,9 @@ def _from_unset_clock(state: State, stamps: Array) -> Mask:
 
 def _is_isolated(state: State, start: float, end: float) -> bool:
     """Whether the history goes on after this span, but has nothing in the years around it."""
+    records = (each.history.record() for each in state.quantities.by_name.values())
+    if not any(record.until > end + ISOLATED_SECONDS for record in records):
+        return False
     before, after = _first_from(state, start - ISOLATED_SECONDS), _first_from(state, end)
     return before >= start and end + ISOLATED_SECONDS < after < math.inf
 

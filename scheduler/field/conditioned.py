@@ -53,10 +53,14 @@ class Conditioned:
         if np.count_nonzero(doubtful):
             limits = patches.step_limit * np.maximum(around, 1)
             shifts = self._remove_steps(doubtful, scale, limits, variances, innovations)
-            residuals, around = residuals - shifts, steps.errors_around(np.abs(innovations))
+            if np.count_nonzero(shifts):
+                residuals, around = residuals - shifts, steps.errors_around(np.abs(innovations))
         self._shifts = deviations - residuals
         self._last_shifts = self._shared.repeat(width)
         self._last_shifts[self._slots] = self._shifts
+        last_times = self._origin.repeat(width)
+        last_times[self._slots] = windows.time
+        self._oldest_last = float(np.minimum.reduce(last_times))
 
         recent = calibration.RecentErrors(innovations, windows.distance, self._slots)
         self._volatility = recent.volatility(around, width) * patches.parameters.caution
@@ -188,9 +192,7 @@ class Conditioned:
         asked, read = times.ravel().tolist(), self._windows.time
         if min(asked) < max(read[:, -1].tolist()):
             return False
-        last = np.full(self.members.size, np.inf)
-        last[self._slots] = read
-        return bool(max(asked) - np.minimum.reduce(last) <= self.patches.parameters.horizon)
+        return max(asked) - self._oldest_last <= self.patches.parameters.horizon
 
     def _between_readings(self, slots: Rows, times: Array) -> tuple[Array, Array, Array]:
         """The shift at these times, its standard deviation, and the seconds to the nearest reading.

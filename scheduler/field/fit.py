@@ -7,6 +7,7 @@ from scheduler.columns import Array, Mask, Rows
 from scheduler.field import tuning
 from scheduler.field.kernel import Kernel
 from scheduler.field.likelihood import DELAY, EMBEDDING, TIME_SCALES, gradient, unpack
+from scheduler.field.transform import typical
 from scheduler.screening import Tracks
 
 LARGEST_BATCH = 12
@@ -54,9 +55,10 @@ def _ascend(tracks: Tracks, times: Array, scores: Array, shared: Array, own: Arr
     start, fitted = own[visited], own[visited]
     visits = steps * batch * tuning.WINDOW / len(read)
     own_rate = tuning.OWN_RATE * min(1, visits / tuning.ENOUGH) ** 2
-    # A delay moves less than a logarithm does, and a place in the embedding more.
+    # Some hyperparameters may move further than the logarithms. A delay lasts a few steps.
+    step_length = typical(np.diff(np.unique(times)))
     freedom = np.ones(own.shape[1])
-    freedom[DELAY], freedom[EMBEDDING] = 0.7, 1.5
+    freedom[DELAY], freedom[EMBEDDING] = np.clip(2 * step_length, 0.4, 2), 1.5
 
     shared_power, own_power = np.zeros_like(shared), np.zeros_like(fitted)
     for step, (anchor, pool) in enumerate(zip(anchors, pools, strict=True)):

@@ -87,7 +87,8 @@ def covariance_at(between: Floats, left: Floats, right: Floats) -> Array:
 
 def diagonal(matrices: Floats) -> Floats:
     """A view of the diagonals that can be written to."""
-    view: Floats = np.einsum("...ii->...i", matrices)
+    view = matrices.diagonal(0, -2, -1)
+    view.setflags(write=True)
     return view
 
 

@@ -8,7 +8,7 @@ from scheduler.field.embedding import first_embedding
 from scheduler.field.fit import fit_kernel
 from scheduler.field.limits import fit_limits
 from scheduler.field.parameters import Parameters
-from scheduler.field.seasonality import fit_seasonality, is_rota
+from scheduler.field.seasonality import HOUR, fit_seasonality, is_rota
 from scheduler.field.transform import IDENTITY, fit_scale, fit_warp, mean_by, typical
 from scheduler.record import Record
 from scheduler.screening import Evidence, Kind, Stretch, Tracks
@@ -34,7 +34,9 @@ def training_span(record: Record) -> tuple[int, int]:
 def learn(evidence: Evidence, positions: Array, kind: Kind = "level") -> Parameters:
     """Fits every parameter to the believed readings. The same readings give the same result."""
     tracks = Stretch(evidence.sample(MOST_READINGS), evidence.ids, kind).believed
-    interval = max(typical(tracks.changes(tracks.time)) or 3600.0, 1e-9)
+    # Until some location has been read twice, any two readings show the pace.
+    interval = typical(tracks.changes(tracks.time)) or typical(np.diff(np.unique(tracks.time)))
+    interval = max(interval or HOUR, 1e-9)
     # Percentiles leave out the stamps of a clock that was reset.
     start, end = np.quantile(tracks.time, [0.1, 0.9]) if len(tracks) else (0.0, 0.0)
     span = max((end - start) / 0.8, interval)

@@ -159,8 +159,8 @@ def _next_picks(patches: Patches, scores: Array, wanted: int) -> Rows:
     in_core = np.arange(patches.members.shape[1]) < patches.core_sizes[:, None]
     places = np.where(in_core, scores[patches.members], -np.inf).argmax(axis=1)
     best: Rows = patches.members[np.arange(len(places)), places]
-    best = best[scores[best] >= np.partition(scores, -wanted)[-wanted]]
-    return best[:wanted]
+    among_best = scores[best] >= np.partition(scores, -wanted)[-wanted]
+    return np.asarray(best[among_best][:wanted])
 
 
 def _present(

@@ -48,10 +48,12 @@ ENOUGH = 400
 # Patches and windows. These trade accuracy for speed.
 ONE_PATCH = 64
 """A network with more locations than this is cut into patches."""
-CORE, HALO = 40, 16
+CORE, HALO = 48, 16
 """A patch answers for so many locations, and uses the readings of so many more around them."""
 FEWEST, MOST = 60, 128
 """Bounds on a window's length, which is otherwise three readings a location."""
+IN_PATCHES = 1.4
+"""A large network has so many windows that they hold only this many readings a location."""
 THINNING = 0.8
 """A window skips ever more of each location's older readings, and so reaches further back."""
 SEGMENT = 48

@@ -95,9 +95,12 @@ def past_windows(
 
 
 def _length(patches: Patches) -> int:
-    """A large network has so many patches that theirs are kept shorter."""
     count, width = patches.members.shape
-    return min(max(tuning.FEWEST, 3 * width), tuning.MOST) if count == 1 else 7 * width // 4
+    return (
+        min(max(tuning.FEWEST, 3 * width), tuning.MOST)
+        if count == 1
+        else int(tuning.IN_PATCHES * width)
+    )
 
 
 @lru_cache

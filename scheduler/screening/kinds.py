@@ -13,8 +13,12 @@ TURN = 360.0
 NEAR_NORTH = 30.0
 """A change crosses north when both of its readings are within this many degrees of it."""
 LEAST_CROSSINGS = 6
-LEAST_RISES = 40
-"""Rises with no fall between them that make a total. A rising river falls again sooner."""
+LEAST_RISES = 24
+"""A total has risen so often at an average location, and twice as often in all."""
+SMOOTH_RISES = 150
+"""Or so often in all, unless its gains are uneven: a river or the soil may rise for weeks."""
+UNEVEN = 0.77
+"""Gains are uneven when one differs from the next by this share of their mean."""
 
 
 def turn_to(reference: Array | float, angles: Array) -> Array:
@@ -42,17 +46,32 @@ def without_resets(totals: Tracks) -> Array:
 def looks_like(tracks: Tracks) -> Kind:
     """The kind whose marks the readings show. A level has none."""
     changes = tracks.changes()
-    rises, falls = int(np.count_nonzero(changes > 0)), int(np.count_nonzero(changes < 0))
-    if rises >= max(LEAST_RISES, 10 * falls):
+    if _only_rises(tracks, changes):
         return "total"
-    # An angle passes from one end of its range to the other more often than it goes half way.
+    return "angle" if _crosses_north(tracks, changes) else "level"
+
+
+def _only_rises(tracks: Tracks, changes: Array) -> bool:
+    """Whether the readings rise for longer than a level would. A few falls may be resets."""
+    rises = changes[changes > 0]
+    if len(rises) <= 10 * np.count_nonzero(changes < 0):
+        return False
+    gains = np.where(changes < 0, np.nan, changes).clip(max=np.quantile(rises, 0.95))
+    # A level that is rounded rises unevenly too, but only by its last digit.
+    uneven = np.nansum((np.abs(np.diff(gains)) - rises.min()).clip(0)) >= UNEVEN * np.nansum(gains)
+    each = len(rises) / np.count_nonzero(np.diff(tracks.edges))
+    return bool(each >= LEAST_RISES and len(rises) >= (2 * LEAST_RISES if uneven else SMOOTH_RISES))
+
+
+def _crosses_north(tracks: Tracks, changes: Array) -> bool:
+    """Whether readings pass from one end of the circle to the other more often than half way."""
     later = (np.abs(changes) > TURN - 2 * NEAR_NORTH).nonzero()[0]
     ends = np.sort([tracks.value[later - 1], tracks.value[later]], axis=0)
     ends = ends[:, (np.abs(turn_to(0.0, ends)) < NEAR_NORTH).all(axis=0)]
     reversals = np.count_nonzero(np.abs(np.abs(changes) - TURN / 2) < NEAR_NORTH)
     # A heater that switches between 0 and 350 W does that too, but always from the same value.
     varied = min(len(np.unique(side)) for side in ends) > 1
-    return "angle" if varied and ends.shape[1] >= LEAST_CROSSINGS + reversals else "level"
+    return bool(varied and ends.shape[1] >= LEAST_CROSSINGS + reversals)
 
 
 def contradicts(kind: Kind, tracks: Tracks, believed: Tracks) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from scheduler.field import Parameters, learn, training_span
+from scheduler.field import VERSION, Parameters, learn, training_span
 from scheduler.readings import Readings
 from scheduler.record import Record
 from scheduler.screening import Evidence
@@ -58,3 +58,30 @@ def test_history_that_comes_late_gives_the_same_estimates():
     assert (
         figures(load(seen[:200], late).estimates(at)) == figures(load(seen).estimates(at))
     ).all()
+
+
+# If this fails, the same readings now give other parameters: raise `VERSION`, and record them here.
+RECORDED = {
+    6: [
+        *(5760.0, 8.5751e-06, 43092.0, 1.0308, 0.19772, 2.8213, 12.535, 40.596),
+        *(0.83993, 0.030677, 31700.0, 22.944, 24.073, 0.14297, 9706.6, 6.05),
+    ]
+}
+
+
+def test_the_version_changes_whenever_the_parameters_would():
+    hours = np.arange(400)[:, None]
+    parameters = learned(
+        np.exp(wander(400, 1, 5) / 2 + wander(400, 6, 2, 1) / 4 + (hours % 24 < 9))
+    )
+    kernel, seasonality = parameters.kernel, parameters.seasonality
+    parts = (
+        *(len(parameters.to_bytes()), parameters.drift, parameters.horizon, parameters.caution),
+        *(parameters.centre[:-1], parameters.unit, parameters.warp.slopes),
+        *(seasonality.amplitudes, seasonality.scale_slope, seasonality.variance),
+        *(kernel.time_scales, kernel.length_scales, kernel.amplitudes, kernel.noise_level),
+        *(kernel.delays, kernel.embedding),
+    )
+    found = [np.abs(part).sum().item() for part in parts]
+    # Another processor rounds differently, which moves these by far less than a change of method.
+    assert found == pytest.approx(RECORDED[VERSION], rel=2e-3)
