@@ -26,7 +26,7 @@ MOST_COMPARED = 2_000
 LEEWAY_STEPS = 2
 """How far past its turn a sleeper may go, for a better step."""
 SOONEST = 1 / 3
-"""A poll that nobody needs is left unused, if it comes before this share of a sleep is over."""
+"""A node whose timer ran fast sleeps at least this share of its time, even if a poll is free."""
 FASTER = 1.3
 CROWDING_COST, OVERLAP_COST = 4.0, 5.0
 """Of taking a poll that a faster location needs, and of losing one to overlap. For comparison,
@@ -78,7 +78,8 @@ def propose(
         frequencies -= calendar.reserve(context.cycle, 2 * deadline + LEEWAY_STEPS)[rows]
 
     first, last = calendar.limits(row)
-    first = max(first, min(math.ceil(SOONEST * deadline), last))
+    if hand_outs.cells.woke_at[row] > request.at:
+        first = max(first, min(math.ceil(SOONEST * deadline), last))
     reserved = last <= deadline + 0.5 < cycle
     ahead = stride * _due_before(deadline, calendar.reports(rows), frequencies, own)
     steps, room = calendar.room(1, last * k if reserved else ahead + 1 + LEEWAY_STEPS * k)
