@@ -63,7 +63,8 @@ def worst_stretch(values: np.ndarray, played: Run) -> float:
     squares = (np.array([played.estimates.estimate, last]) - values) ** 2
     sums = np.where(np.isnan(squares).any(axis=0), 0, squares).sum(axis=2)
     ours, theirs = (np.convolve(each, np.ones(WORST_STEPS), "valid") for each in sums)
-    return float(np.sqrt(np.max(ours / theirs)))
+    scored = theirs > 0  # the first steps have no estimates
+    return float(np.sqrt(np.max(ours[scored] / theirs[scored])))
 
 
 def forecast(table: Table) -> Row:

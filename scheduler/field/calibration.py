@@ -27,14 +27,16 @@ class RecentErrors:
             :, None
         ]
 
-    def volatility(self, around: Array, width: int) -> Array:
+    def volatility(self, with_steps: Array, around: Array, width: int) -> Array:
         """(window, place): how many times larger than usual the errors have been.
 
         It is the window's volatility times the location's own, which compares its errors with
-        those `around` them in time.
+        those `around` them in time. A location that steps may well step again, so its own are the
+        errors `with_steps`, from before those were taken out.
         """
         weights, slots = np.exp(self._age / -tuning.OWN_MEMORY).ravel(), self._slots.ravel()
-        relative, size = ((self._errors + 0.1) / around).ravel(), len(around) * width
+        relative = (np.maximum(with_steps, self._errors) + 0.1) / around
+        relative, size = np.minimum(relative, tuning.LARGEST_CHANGE).ravel(), len(around) * width
         own = np.bincount(slots, weights * relative, size) + tuning.PRIOR_ERRORS
         own /= np.bincount(slots, weights, size) + tuning.PRIOR_ERRORS
         return np.asarray(own.reshape(-1, width) * self._common)

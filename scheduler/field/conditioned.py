@@ -63,7 +63,7 @@ class Conditioned:
         self._oldest_last = float(np.minimum.reduce(last_times))
 
         recent = calibration.RecentErrors(innovations, windows.distance, self._slots)
-        self._volatility = recent.volatility(around, width) * patches.parameters.caution
+        self._volatility = recent.volatility(errors, around, width) * patches.parameters.caution
         self._leaning = None
         if windows.newest and tuning.LEANING:
             scores = residuals / scale

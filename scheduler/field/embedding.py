@@ -9,6 +9,7 @@ from scheduler.field.transform import mean_by
 from scheduler.screening import Tracks
 
 RIDGE = 3.0
+"""Keeps the factors of a step with few readings, and the loadings of a new location, small."""
 
 
 def first_embedding(tracks: Tracks, times: Array, scores: Array, positions: Array) -> Array:

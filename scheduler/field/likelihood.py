@@ -29,6 +29,7 @@ TIME_SCALES, INVERSE_LENGTHS = slice(10, 13), slice(13, None)
 LIVELINESS, DELAY, EMBEDDING = 10, 11, slice(12, None)
 
 SCALE_ITERATIONS = 12
+"""Enough to find a window's scale to about a thousandth."""
 
 
 def unpack(shared: Array, own: Array) -> tuple[Array, Array, Array, Array]:

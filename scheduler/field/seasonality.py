@@ -70,15 +70,21 @@ class Seasonality:
         hours = np.minimum(DAY / HOUR / (stop - start), 1)
 
         amplitudes, read = self.amplitudes.copy(), np.diff(tracks.edges).nonzero()[0]
+        starts, which = tracks.edges[read], read.searchsorted(tracks.row)
         for period in {DAY, WEEK}.intersection(self.periods.tolist()):
             harmonics = self.periods == period
             weights = hours * tuning.RECENT_MEMORY ** ((now - tracks.time) / period)
-            weighted = (weights * rises).astype(np.float32)[:, None]
-            terms = _waves(tracks.time, self.frequencies[harmonics]) * weighted
-            moments = np.add.reduceat(terms, tracks.edges[read])
-            # The learned pattern counts as one more period of hourly readings.
-            total = np.add.reduceat(weights, tracks.edges[read]) + period / HOUR
-            amplitudes[np.ix_(read, harmonics.repeat(2))] += 2 * moments / total[:, None]
+            waves = _waves(tracks.time, self.frequencies[harmonics])
+            moments = np.add.reduceat(waves * (weights * rises).astype(np.float32)[:, None], starts)
+            # A ridge regression, along the direction of the moments alone. The learned pattern
+            # counts as one more period of hourly readings.
+            fitted, squares = (
+                np.vecdot(waves, moments[which]),
+                np.vecdot(moments, moments, dtype=float),
+            )
+            spread = np.add.reduceat(weights * fitted.astype(float) ** 2, starts)
+            share = squares / (spread + squares * period / HOUR / 2 + 1e-300)
+            amplitudes[np.ix_(read, harmonics.repeat(2))] += share[:, None] * moments
         return replace(self, amplitudes=amplitudes)
 
 

@@ -9,7 +9,8 @@ KNOTS = 11
 CALMEST = 0.2
 """No level, and no time of day, counts as calmer than this share of the usual."""
 LARGEST_CHANGE = 30.0
-"""In a location's usual changes. A larger one, as when a sensor is moved, counts as only this."""
+"""In a location's usual changes. A larger one, as when a sensor is moved, counts as only this.
+The same goes for an error, in those around it."""
 UNIT_SLACK = 2.0
 """A location shares the network's unit unless it is this many times livelier or calmer."""
 PRIOR_READINGS = 20.0
@@ -97,8 +98,8 @@ AGE_POWER, AGE_SLOPE = 0.4, 0.75
 That looks beyond one step: for a random walk, a power of 1 gives Whittle's index."""
 LARGEST_COST = 16.0
 """A squared error counts for at most so many upper deciles, and an age for so many typical ones."""
-GARBAGE, GARBAGE_COST = 300.0, 1.7
-"""A squared error beyond so many upper deciles is taken for garbage, and counts for fewer."""
+GARBAGE = 100.0
+"""A squared error beyond so many upper deciles is taken for garbage, and counts as only one."""
 ALARM = 100.0
 """A crossing that is wholly in doubt costs this many average squared errors."""
 WIDEN = 1.5
