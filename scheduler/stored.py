@@ -51,7 +51,7 @@ BELIEFS = _names(
     "unsettled young_readings warm swing swing_ceiling doubt odd_gap repeats "
     "shift centre spread usual_rate usual_gap usual_swing leeway outage_jump "
     "read_count warm_count informed evidence unpooled pool_after "
-    "burst_seconds",
+    "burst_seconds shifted",
     patience="due_cycles",
 )
 

@@ -59,7 +59,7 @@ class Objective:
 def relative_errors(squares: Array) -> Array:
     """Squared errors in average ones, bounded so that no location can draw every poll."""
     decile = typical(squares, 0.9) or 1.0
-    limits = np.where(squares > tuning.GARBAGE * decile, 1.0, tuning.LARGEST_COST)
+    limits = np.where(squares > tuning.GARBAGE * decile, tuning.GARBAGE_COST, tuning.LARGEST_COST)
     squares = np.minimum(squares, decile * limits)
     return squares / (squares.sum() / len(squares) or 1.0)
 

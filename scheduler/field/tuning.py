@@ -98,8 +98,8 @@ AGE_POWER, AGE_SLOPE = 0.4, 0.75
 That looks beyond one step: for a random walk, a power of 1 gives Whittle's index."""
 LARGEST_COST = 16.0
 """A squared error counts for at most so many upper deciles, and an age for so many typical ones."""
-GARBAGE = 100.0
-"""A squared error beyond so many upper deciles is taken for garbage, and counts as only one."""
+GARBAGE, GARBAGE_COST = 100.0, 1.7
+"""A squared error beyond so many upper deciles is taken for garbage, and counts for fewer."""
 ALARM = 100.0
 """A crossing that is wholly in doubt costs this many average squared errors."""
 WIDEN = 1.5

@@ -51,6 +51,8 @@ class Beliefs(Columns):
     swing_ceiling: Array = column(SWING_CEILING)
     doubt: Array = column(math.nan)
     """A wild reading that awaits confirmation."""
+    shifted: Array = column()
+    """Whether the last reading confirmed a wild one."""
     odd_gap: Array = column()
     """The last gap, if it was far from the usual."""
     burst_seconds: Array = column()

@@ -52,9 +52,10 @@ def examine(
         return None
 
     elapsed = elapsed if elapsed > SHORTEST_GAP else SHORTEST_GAP
-    was_doubted = not math.isnan(cells.doubt[row])
+    mean, doubt = cells.mean[row], cells.doubt[row]
+    in_wild_run = not math.isnan(doubt) or cells.shifted[row]
     outage = _follow_pace(beliefs, row, elapsed)
-    moved = value != cells.mean[row]
+    moved = value != mean
     change = _judge(beliefs, row, value, outage)
     cells.repeats[row] = 0.0 if moved else cells.repeats[row] + 1
     if readings <= WARM_UP_MOST:
@@ -65,7 +66,8 @@ def examine(
     if not doubted:
         cells.mean_time[row] = time
 
-    if doubted and not was_doubted:
+    cells.shifted[row] = not doubted and abs(value - doubt) < abs(value - mean)
+    if doubted and not in_wild_run:
         # Only the first of a run of wild readings earns a re-poll, or garbage would take them all.
         cells.due_cycles[row] = 0.0
     else:
@@ -73,9 +75,8 @@ def examine(
     lively = cells.swing[row] > LIVELY * beliefs.usual_swing > 0
     if lively:
         cells.swing[row] *= LIVELY_SWING_MEMORY
-    cells.unsettled[row] = (
-        doubted or lively or not moved or readings <= WARM_UP_MOST or cells.odd_gap[row] > 0
-    )
+    young, odd = readings <= WARM_UP_MOST, cells.odd_gap[row] > 0
+    cells.unsettled[row] = doubted or cells.shifted[row] or lively or not moved or young or odd
     # Neither an outage nor a burst says how fast the location changes.
     burst = cells.odd_gap[row] > 0 and cells.burst_seconds[row] > elapsed
     return None if outage or burst or change is None else (change, elapsed)
