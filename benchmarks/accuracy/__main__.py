@@ -62,9 +62,9 @@ def worst_stretch(values: np.ndarray, played: Run) -> float:
     last = pd.DataFrame(np.where(played.polled, values, np.nan)).ffill().to_numpy()
     squares = (np.array([played.estimates.estimate, last]) - values) ** 2
     sums = np.where(np.isnan(squares).any(axis=0), 0, squares).sum(axis=2)
+    sums = sums[:, ~np.isnan(played.estimates.estimate).all(axis=1)]
     ours, theirs = (np.convolve(each, np.ones(WORST_STEPS), "valid") for each in sums)
-    scored = theirs > 0  # the first steps have no estimates
-    return float(np.sqrt(np.max(ours[scored] / theirs[scored])))
+    return float(np.sqrt(np.max(ours / theirs)))
 
 
 def forecast(table: Table) -> Row:
