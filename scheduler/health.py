@@ -13,7 +13,7 @@ from scheduler.quantity.quantity import Quantity
 from scheduler.screening import Verdict
 from scheduler.state import State
 
-Status = Literal["disabled", "silent", "new", "stale", "suspect", "stuck", "ok"]
+Status = Literal["disabled", "silent", "new", "suspect", "stuck", "stale", "ok"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 """In order of precedence."""
 
@@ -44,13 +44,18 @@ def statuses(state: State, quantity: Quantity, at: float) -> NDArray[np.object_]
     # A sleeper's reading does not age, though a quantity that it leaves out still does.
     asleep = hand_outs.asleep(at, state.settings)
     verdicts = quantity.verdicts(state.model(quantity).evidence)
+    overdue = stale(state, quantity, np.where(asleep, hand_outs.seen_at, at))
+    if np.count_nonzero(verdicts):
+        # A faulty sensor that has died is stale. One that sends old stamps has not died.
+        sending = at - quantity.latest.arrived_at <= _stale_after(state, quantity)
+        verdicts[overdue & ~sending] = Verdict.BELIEVED
     holds = [
         state.locations.enabled == 0,
         hand_outs.silent(at, state.settings) | (quantity.latest.missed > 0) | clocks.stopped(state),
         ~quantity.reported(),
-        stale(state, quantity, np.where(asleep, hand_outs.seen_at, at)),
         verdicts == Verdict.SUSPECT.value,
         verdicts == Verdict.STUCK.value,
+        overdue,
         np.ones(state.locations.size, np.bool_),
     ]
     return np.asarray(_NAMES[np.array(holds).argmax(axis=0)])
