@@ -36,7 +36,7 @@ class RecentErrors:
         """
         weights, slots = np.exp(self._age / -tuning.OWN_MEMORY).ravel(), self._slots.ravel()
         relative = (np.maximum(with_steps, self._errors) + 0.1) / around
-        relative, size = np.minimum(relative, tuning.LARGEST_CHANGE).ravel(), len(around) * width
+        relative, size = np.minimum(relative, tuning.LARGEST_ERROR).ravel(), len(around) * width
         own = np.bincount(slots, weights * relative, size) + tuning.PRIOR_ERRORS
         own /= np.bincount(slots, weights, size) + tuning.PRIOR_ERRORS
         return np.asarray(own.reshape(-1, width) * self._common)

@@ -9,8 +9,7 @@ KNOTS = 11
 CALMEST = 0.2
 """No level, and no time of day, counts as calmer than this share of the usual."""
 LARGEST_CHANGE = 30.0
-"""In a location's usual changes. A larger one, as when a sensor is moved, counts as only this.
-The same goes for an error, in those around it."""
+"""In a location's usual changes. A larger one, as when a sensor is moved, counts as only this."""
 UNIT_SLACK = 2.0
 """A location shares the network's unit unless it is this many times livelier or calmer."""
 PRIOR_READINGS = 20.0
@@ -79,6 +78,8 @@ LEAST_MEMORY = 0.35
 # Calibration.
 COMMON_MEMORY, OWN_MEMORY = 0.6, 2.0
 """How soon an error stops counting as volatility, in mean distances of the window's readings."""
+LARGEST_ERROR = 12.0
+"""In the errors around it. A larger one adds no more to its location's volatility."""
 PRIOR_ERRORS = 4.0
 """Volatility, and trust in the model's foresight, start from so many ordinary errors."""
 LEANING = True
@@ -98,7 +99,7 @@ AGE_POWER, AGE_SLOPE = 0.4, 0.75
 That looks beyond one step: for a random walk, a power of 1 gives Whittle's index."""
 LARGEST_COST = 16.0
 """A squared error counts for at most so many upper deciles, and an age for so many typical ones."""
-GARBAGE, GARBAGE_COST = 100.0, 1.7
+GARBAGE, GARBAGE_COST = 300.0, 1.7
 """A squared error beyond so many upper deciles is taken for garbage, and counts for fewer."""
 ALARM = 100.0
 """A crossing that is wholly in doubt costs this many average squared errors."""
