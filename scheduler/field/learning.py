@@ -16,6 +16,7 @@ from scheduler.screening.kinds import TURN, turn_to, without_resets
 
 MOST_READINGS = 2**17
 """A longer history is sampled, in runs from all of its span."""
+MINUTE = 60.0
 FURTHEST_SCORE = 300.0
 """Training takes no score as further out, so that single precision is enough."""
 
@@ -34,9 +35,9 @@ def training_span(record: Record) -> tuple[int, int]:
 def learn(evidence: Evidence, positions: Array, kind: Kind = "level") -> Parameters:
     """Fits every parameter to the believed readings. The same readings give the same result."""
     tracks = Stretch(evidence.sample(MOST_READINGS), evidence.ids, kind).believed
-    # Until some location has been read twice, any two readings show the pace.
-    interval = typical(tracks.changes(tracks.time)) or typical(np.diff(np.unique(tracks.time)))
-    interval = max(interval or HOUR, 1e-9)
+    # Until some location has been read twice, the gaps between locations stand in, if not tiny.
+    guess = max(typical(np.diff(np.unique(tracks.time))) or HOUR, MINUTE)
+    interval = max(typical(tracks.changes(tracks.time)) or guess, 1e-9)
     # Percentiles leave out the stamps of a clock that was reset.
     start, end = np.quantile(tracks.time, [0.1, 0.9]) if len(tracks) else (0.0, 0.0)
     span = max((end - start) / 0.8, interval)

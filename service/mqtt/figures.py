@@ -27,7 +27,8 @@ class Figures(NamedTuple):
         {'estimate': 4.53, 'sd': 0.21, 'age_seconds': 7}
         """
         sd, age = row["sd"] or 0.0, row["age_seconds"]
-        size = max(abs(row["estimate"]), sd, 1e-100)
+        # Near 0 the sd sets the size, but a young network's vast one must not blur the estimate.
+        size = max(abs(row["estimate"]), min(sd, 1.0), 1e-100)
         step = max(min(sd / 3, size / 100), size / 1e6)
         decimals = max(-math.floor(math.log10(step)), 0)
         rounded = {name: _rounded(name, value, decimals) for name, value in row.items()}

@@ -130,3 +130,9 @@ def test_the_status_is_offline_while_the_service_is_away_or_takes_no_readings(ri
 def test_figures_are_rounded_by_their_size_and_uncertainty(estimate, sd, shown):
     row = Figures.of({"estimate": estimate, "sd": sd, "age_seconds": None}, at=0).row
     assert repr(row["estimate"]) == repr(shown)
+
+
+def test_a_vast_sd_does_not_round_the_estimate_away():
+    assert (
+        Figures.of({"estimate": 4.53, "sd": 700.0, "age_seconds": 1.0}, 0).row["estimate"] == 4.53
+    )
