@@ -40,10 +40,14 @@ class Conditioned:
         deviations, scale = self._deviations(rows)
         residuals, self._shared = deviations, np.zeros(count)
         variances = np.zeros(rows.shape)
-        if np.count_nonzero(np.abs(deviations) > patches.usual_range[rows]):
+        # The more a field remembers, the sooner a surprise is taken to last. In the past the later
+        # readings say that themselves, so only the plainest steps are needed.
+        memory = patches.memory if windows.newest else tuning.LEAST_MEMORY
+        limits, new = tuning.FURTHEST / memory**2 * patches.sd[rows], patches.new[rows]
+        if np.count_nonzero((np.abs(deviations) > limits) | new):
             deviations = np.minimum(np.maximum(deviations, -LARGEST), LARGEST)
             residuals, self._shared, variances = steps.steps_before(
-                deviations, patches.level_limit[rows], patches.new[rows], self._slots, width
+                deviations, limits, new, self._slots, width
             )
         innovations, sd = self._condition(residuals / scale, patches.noise[rows])
 
@@ -51,7 +55,7 @@ class Conditioned:
         around = steps.errors_around(errors)
         doubtful = (errors > np.maximum(2 * around, tuning.LARGE_ERROR)) | (variances > 0)
         if np.count_nonzero(doubtful):
-            limits = patches.step_limit * np.maximum(around, 1)
+            limits = tuning.STEP / memory * np.maximum(around, 1)
             shifts = self._remove_steps(doubtful, scale, limits, variances, innovations)
             if np.count_nonzero(shifts):
                 residuals, around = residuals - shifts, steps.errors_around(np.abs(innovations))

@@ -34,11 +34,10 @@ class Patches:
         The same as one index into the flattened `members`.
     variance, noise, common_share
         For each location: of its score, of its noise, and how much of the first all share.
-    step_limit
-        How many times those around it an error must be, to be a step.
-    level_limit, usual_range
-        For each location, how far from its learned level it may be without having stepped. The
-        second is below 0 for a `new` one, whose level has not been learned.
+    memory
+        How much of a score lasts from one of its location's readings to the next.
+    new
+        The locations whose level has not been learned.
     """
 
     def __init__(self, parameters: Parameters, ids: NDArray[np.uint32], positions: Array) -> None:
@@ -50,12 +49,9 @@ class Patches:
         self._rates = 1 / kernel.time_scales
         self._delays = np.outer((np.arange(3) == SMOOTH) * self._rates, kernel.delays)
 
-        # The less a field remembers from one reading to the next, the less a surprise will last.
-        memory = max(parameters.kernel.memory(parameters.interval), tuning.LEAST_MEMORY)
-        self.step_limit = tuning.STEP / memory
-        self.level_limit: Array = tuning.FURTHEST / memory**2 * np.sqrt(self.variance)
+        self.memory = max(parameters.kernel.memory(parameters.interval), tuning.LEAST_MEMORY)
+        self.sd: Array = np.sqrt(self.variance)
         self.new: Mask = np.isnan(self.parameters.centre)
-        self.usual_range: Array = np.where(self.new, -1.0, self.level_limit)
 
         cores = members = [np.arange(len(ids))]
         if len(ids) > tuning.ONE_PATCH:
