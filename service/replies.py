@@ -1,0 +1,322 @@
+"""The JSON replies of the HTTP API. The service writes these types and the client reads them.
+
+The client imports this module, so it must stay quick to import: use the standard library alone.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, get_args
+
+
+@dataclass(frozen=True)
+class _OneOf:
+    """Lists the words of one of the scheduler's vocabularies in the API reference.
+
+    The field itself is plain text, so a client can still read a newer service that adds a word.
+    """
+
+    vocabulary: str
+
+    def __get_pydantic_json_schema__(self, *_: object) -> dict[str, Any]:
+        import scheduler
+
+        words = getattr(scheduler, self.vocabulary)
+        return {"type": "string", "enum": list(get_args(words) or words)}
+
+
+_Kind = Annotated[str, _OneOf("Kind")]
+_Phase = Annotated[str, _OneOf("Phase")]
+_Policy = Annotated[str, _OneOf("POLICIES")]
+_Reason = Annotated[str, _OneOf("Reason")]
+_Status = Annotated[str, _OneOf("Status")]
+
+
+@dataclass(slots=True)
+class Error:
+    """`detail` says what went wrong and how to put it right."""
+
+    detail: str
+
+
+@dataclass(slots=True)
+class Poll:
+    """A location to poll, and why. The figures are null before its first reading."""
+
+    location: str
+    score: float | None
+    evar: float | None
+    reason: _Reason
+    age_seconds: float | None
+
+
+@dataclass(slots=True)
+class ScheduleReply:
+    """The locations to poll, best first."""
+
+    network: str
+    policy: _Policy
+    phase: _Phase
+    at: datetime
+    locations: list[Poll]
+
+
+@dataclass(slots=True)
+class Step:
+    """The locations to poll at one time."""
+
+    at: datetime
+    locations: list[str]
+
+
+@dataclass(slots=True)
+class PlanReply:
+    """The next schedules, one step apart."""
+
+    steps: list[Step]
+
+
+@dataclass(slots=True)
+class WakeReply:
+    """When a sleeping node should report next, as a time and as a delay from now."""
+
+    location: str
+    wake_at: datetime
+    sleep_seconds: int | float
+
+
+@dataclass(slots=True)
+class Rejected:
+    """An item that was not used. `index` is its place in the request, from 0."""
+
+    index: int
+    reason: str
+
+
+@dataclass(slots=True)
+class Receipt:
+    """What became of the items of a request. Each item is counted in exactly one field."""
+
+    accepted: int
+    duplicate: int
+    late: int
+    rejected: list[Rejected]
+
+
+@dataclass(slots=True)
+class MqttReceipt(Receipt):
+    """A receipt that also names the locations that the messages came from."""
+
+    locations: list[str]
+
+
+@dataclass(slots=True)
+class Location:
+    """A location's settings, newest reading, belief and status."""
+
+    location: str
+    status: _Status
+    value: float | None
+    time: datetime | None
+    readings: int
+    late_time: datetime | None
+    wake_at: datetime | None
+    hand_outs: int
+    mean: float | None
+    sd: float | None
+    gain_rate: float | None
+    lat: float | None
+    lon: float | None
+    gateways: list[str]
+    enabled: bool
+    weight: float
+    min_interval_seconds: float
+    max_age_seconds: float | None
+    above: float | None
+    below: float | None
+
+
+@dataclass(slots=True)
+class LocationsReply:
+    """The network's locations, in the order in which they were added."""
+
+    locations: list[Location]
+
+
+@dataclass(slots=True)
+class Estimate:
+    """What a location would read, with a 90% interval. Null before its first reading."""
+
+    location: str
+    estimate: float | None
+    sd: float | None
+    low: float | None
+    high: float | None
+    age_seconds: float | None
+    status: _Status
+    chance_above: float | None = None
+    """The chances are present only if a threshold is set or asked for."""
+    chance_below: float | None = None
+
+
+@dataclass(slots=True)
+class EstimatesReply:
+    """What every location would read at one time."""
+
+    network: str
+    at: datetime
+    locations: list[Estimate]
+
+
+@dataclass(slots=True)
+class Cell:
+    """A location at one time. Where `measured` is true, the estimate is its reading."""
+
+    time: datetime
+    location: str
+    estimate: float | None
+    sd: float | None
+    low: float | None
+    high: float | None
+    measured: bool
+    chance_above: float | None = None
+    chance_below: float | None = None
+
+
+@dataclass(slots=True)
+class SeriesPage:
+    """One page of a series. If `next` is not null, send it as `cursor` to get the next page."""
+
+    next: str | None
+    series: list[Cell]
+
+
+@dataclass(slots=True)
+class Observation:
+    """A stored reading."""
+
+    time: datetime
+    location: str
+    value: float
+
+
+@dataclass(slots=True)
+class HistoryPage:
+    """Readings, oldest first. If `next` is not null, send it as `cursor` to get the next page."""
+
+    next: str | None
+    observations: list[Observation]
+
+
+@dataclass(slots=True)
+class RecentRejection:
+    """An item that was rejected. `time` is when it arrived."""
+
+    time: datetime
+    location: str | None
+    reason: str
+
+
+@dataclass(slots=True)
+class LateReading:
+    """A reading that was `stamped` before its location's newest. `time` is when it arrived."""
+
+    time: datetime
+    location: str
+    stamped: datetime
+
+
+@dataclass(slots=True)
+class MixedSeries:
+    """A location whose stored readings may come from more than one sensor or quantity."""
+
+    location: str
+    reason: str
+
+
+@dataclass(slots=True)
+class LostTimes:
+    """Untimed readings that waited in an MQTT broker, and the span in which they were taken."""
+
+    location: str
+    readings: int
+    since: datetime | None
+    until: datetime
+    reason: str = (
+        "they waited in the broker, and are stored at the time when the bridge got them; "
+        "put a time in the payload to keep it"
+    )
+
+
+@dataclass(slots=True)
+class WrongClock:
+    """A location whose clock is stuck, reset or ahead, and the stamp that showed it."""
+
+    location: str
+    fault: str
+    stamped: datetime
+    reason: str
+
+
+@dataclass(slots=True)
+class MaxAgeShortfall:
+    """`k` polls a step are too few for the `locations` that have a `max_age_seconds`.
+
+    `k_needed` is the k that would be enough, or null if none would.
+    """
+
+    locations: int
+    k: int
+    k_needed: int | None
+    reason: str
+
+
+@dataclass(slots=True)
+class NetworkReply:
+    """A network's settings, totals and recent trouble."""
+
+    network: str
+    settings: dict[str, Any]
+    kinds: dict[str, _Kind]
+    """The kind of each quantity: the one that is set, or else the one that was recognised."""
+    phase: _Phase
+    locations: int
+    warmed_up: int
+    readings: dict[str, int]
+    hand_outs: int
+    history_since: datetime | None
+    rejections: list[RecentRejection]
+    late: list[LateReading]
+    mixed_series: list[MixedSeries]
+    lost_times: list[LostTimes]
+    clock_faults: list[WrongClock]
+    unmet_max_age: MaxAgeShortfall | None
+
+
+@dataclass(slots=True)
+class NetworksReply:
+    """The networks' names, in alphabetical order."""
+
+    networks: list[str]
+
+
+@dataclass(slots=True)
+class Updated:
+    """How many locations the request named."""
+
+    updated: int
+    unmet_max_age: MaxAgeShortfall | None = None
+    """Present only if the request set a `max_age_seconds` that k cannot meet."""
+
+
+@dataclass(slots=True)
+class Deleted:
+    """The name of what was removed."""
+
+    deleted: str
+
+
+@dataclass(slots=True)
+class Removed:
+    """How many readings were removed."""
+
+    deleted: int
