@@ -30,7 +30,7 @@ from replay.report.document import document
 from replay.tables import ReadOptions
 from replay.tables.errors import listing
 from scheduler import POLICIES, Settings
-from service.values import is_plain_number
+from service.values.numbers import is_plain_number
 
 NOT_SETTABLE = ("k", "policy", "step_seconds", "value_field")
 POLICY_HELP = (

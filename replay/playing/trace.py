@@ -8,7 +8,7 @@ from typing import TextIO
 
 from replay.networks.transport import Schedule
 from replay.playing.scenario import Scenario
-from service.values import inert
+from service.values.names import inert
 
 COLUMNS = "policy step time phase rank location reason score evar age_seconds value"
 

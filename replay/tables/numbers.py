@@ -14,7 +14,7 @@ from replay.tables.errors import DataError
 from replay.tables.options import ReadOptions
 from replay.tables.table import Array
 from replay.tables.vocabulary import UNIT_PATTERN
-from service.values import CENSORED, censored_value
+from service.values.numbers import CENSORED, censored_value
 
 _WORDS = ("na", "n/a", "nan", "null", "none", "nil", "missing", "unknown", "unavailable")
 _NO_READING = [

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from replay.tables.table import Array, has_clock
-from service.values import inert
+from service.values.names import inert
 
 
 def rounded(estimates: Array, errors: Array, kind: str) -> Array:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from service import limits
 from service.formats import lorawan
 from service.formats.messages import RECENT, Message, Messages, WireSettings
-from service.values import unix_seconds
+from service.values.times import unix_seconds
 
 
 class _Device(Struct, rename="camel"):

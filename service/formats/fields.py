@@ -28,7 +28,8 @@ from service.formats.messages import (
     several_fields,
 )
 from service.formats.sensor_ids import enclosing
-from service.values import is_plain_number, location_name
+from service.values.names import location_name
+from service.values.numbers import is_plain_number
 
 _COORDINATES = (("lat", "lon"), ("latitude", "longitude"))
 _NO_READINGS = frozenset([*TIME_KEYS, *_COORDINATES[0], *_COORDINATES[1]])

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from line_protocol_parser import LineFormatError, parse_line
 
 from service import limits
+from service.errors import check_count
 from service.formats.messages import (
     MEASUREMENT_TAG,
     RECENT,
@@ -14,9 +15,8 @@ from service.formats.messages import (
     Message,
     Messages,
     WireSettings,
-    check_count,
 )
-from service.values import LATEST
+from service.values.times import LATEST
 
 _Version1 = Literal["m", "h", "n", "u", "µ", ""]
 _Version3 = Literal["auto", "nanosecond", "microsecond", "millisecond", "second"]

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from service import limits
-from service.errors import TooLarge
-from service.values import reading_value
+from service.values.numbers import reading_value
 
 Position = tuple[float, float]
 Tags = tuple[tuple[str, str | None], ...]
@@ -87,15 +86,6 @@ class WireSettings(NamedTuple):
 
 Decoder = Callable[[bytes, WireSettings, float], Messages]
 """Takes a body, the network's settings and the time of arrival."""
-
-
-def check_count(count: int, noun: str) -> None:
-    """Refuses a body with too many parts, before any work is spent on them."""
-    if count > limits.READINGS_PER_REQUEST:
-        raise TooLarge(
-            f"{count:,} {noun} are over the limit of {limits.READINGS_PER_REQUEST:,} "
-            "in a request; split it"
-        )
 
 
 def says_no_answer(value: object) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from service.errors import Unreadable
+from service.errors import Unreadable, check_count, quoted
 from service.formats import chirpstack, json, payloads, things_stack
 from service.formats.messages import (
     BadItem,
@@ -14,10 +14,9 @@ from service.formats.messages import (
     Message,
     Messages,
     WireSettings,
-    check_count,
     says_no_answer,
 )
-from service.values import is_plain_number, quoted
+from service.values.numbers import is_plain_number
 
 _NO_NAME = re.compile(r"up(link)?|state|value|data|sensors?|readings?|telemetry|json", re.I)
 """Ends of topics that say nothing of what was measured."""

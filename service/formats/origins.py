@@ -26,7 +26,8 @@ from service.formats.messages import (
     listed,
     several_fields,
 )
-from service.values import reading_value, unix_seconds
+from service.values.numbers import reading_value
+from service.values.times import unix_seconds
 
 Sample = tuple[float | None, float]
 """A reading's time, if it has one, and its value."""

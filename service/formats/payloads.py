@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from service import limits
 from service.formats import sensor_ids
 from service.formats.messages import RECENT, TIME_KEYS, BadItem, Message
-from service.values import LATEST, is_plain_number, location_name, unix_seconds
+from service.values.names import location_name
+from service.values.numbers import is_plain_number
+from service.values.times import LATEST, unix_seconds
 
 PAYLOAD_FIELDS = 10_000
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from service import limits
-from service.errors import Unusable
+from service.errors import Unusable, check_count, quoted
 from service.formats import json
-from service.formats.messages import BadItem, Message, Messages, WireSettings, check_count, on_earth
-from service.values import quoted, reading_value
+from service.formats.messages import BadItem, Message, Messages, WireSettings, on_earth
+from service.values.numbers import reading_value
 
 RELATIVE_BELOW = 2**28
 

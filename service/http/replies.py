@@ -7,7 +7,7 @@ import msgspec
 from starlette.responses import Response
 from starlette.types import Message
 
-from service.ingest import Receipt
+from service.ingest.readings import Receipt
 
 INFLUX = "InfluxDB"
 """The tag of the routes whose errors are `influx_error`s."""

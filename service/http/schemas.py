@@ -30,8 +30,10 @@ from scheduler import (
     seconds_in,
 )
 from service import limits
+from service.errors import quoted
 from service.queries import Subject
-from service.values import location_name, quoted, unix_seconds
+from service.values.names import location_name
+from service.values.times import unix_seconds
 
 if TYPE_CHECKING:
     PolicyName = str

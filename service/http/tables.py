@@ -16,7 +16,8 @@ from scheduler import Array
 from service.http.replies import Json
 from service.http.streams import Stream
 from service.queries import Table
-from service.values import inert, moment
+from service.values.names import inert
+from service.values.times import moment
 
 _CELLS_AT_A_TIME = 20_000
 _TIME_COLUMNS = ("time", "late_time", "wake_at", "at")

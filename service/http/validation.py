@@ -9,9 +9,9 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from service import limits
-from service.errors import Unusable
+from service.errors import Unusable, quoted
 from service.http.schemas import Closed
-from service.values import quoted, stamp
+from service.values.times import stamp
 
 Model = TypeVar("Model", bound=BaseModel)
 Value = TypeVar("Value")

@@ -15,7 +15,7 @@ from service.errors import Refusal, TooLarge, Unreadable, Unusable
 from service.store import checkpoint, migrations, scripts
 from service.store.checkpoint import Checkpoint
 from service.store.fold import Fold
-from service.values import EARLIEST, LATEST
+from service.values.times import EARLIEST, LATEST
 
 _UNCHANGED = "nothing was changed; send a whole file from GET /backup"
 

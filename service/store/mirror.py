@@ -25,7 +25,7 @@ from service.store.events import (
 from service.store.fold import Fold
 from service.store.journal import Absent, Journal, OtherFormat, Stale, Trip
 from service.store.schedules import Pending, Wanted
-from service.values import stamp
+from service.values.times import stamp
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")

@@ -16,7 +16,7 @@ from service.http.schemas import NetworkQuery
 from service.http.streams import Stream
 from service.store import backup
 from service.store.checkpoint import PIECE_BYTES
-from service.values import moment
+from service.values.times import moment
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["Operations"])

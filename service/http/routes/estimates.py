@@ -12,7 +12,7 @@ from service.http.schemas import EstimatesQuery, EstimatesReply, SeriesPage, Ser
 from service.http.streams import CHUNK_BYTES
 from service.http.tables import csv_table, json_table, json_tables
 from service.queries import Place
-from service.values import moment
+from service.values.times import moment
 
 router = APIRouter(tags=["Estimates"])
 

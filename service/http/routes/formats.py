@@ -19,9 +19,9 @@ from service.http.dependencies import ANYONE, GATEWAY, VIEWER, StoreDep
 from service.http.reference import json_body
 from service.http.replies import Json
 from service.http.schemas import Closed, Name, NetworkQuery, example
-from service.ingest import Receipt, Rejected, ingest, unusable
-from service.ingest_messages import admitted, ingest_messages, store_batch
-from service.ingest_mqtt import MqttReceipt, ingest_mqtt
+from service.ingest.messages import admitted, ingest_messages, store_batch
+from service.ingest.mqtt import MqttReceipt, ingest_mqtt
+from service.ingest.readings import Receipt, Rejected, ingest, unusable
 from service.store import Store
 
 router = APIRouter(tags=["Other wire formats"])

@@ -17,7 +17,7 @@ from service.http.replies import uncached
 from service.http.schemas import Closed, Deleted, Name
 from service.http.validation import validate
 from service.store.keys import KeyRecord, KeyRole
-from service.values import moment
+from service.values.times import moment
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["Keys"])

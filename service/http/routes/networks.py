@@ -29,7 +29,7 @@ from service.http.validation import validate
 from service.store import Store
 from service.store.events import Configure, RemoveQuantity
 from service.store.fold import Fold
-from service.values import moment
+from service.values.times import moment
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["Networks"])

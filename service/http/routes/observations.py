@@ -22,7 +22,7 @@ from service.http.schemas import (
     SpanQuery,
 )
 from service.http.tables import csv_table, json_table
-from service.ingest import Receipt, correct, ingest, note_unreadable
+from service.ingest.readings import Receipt, correct, ingest, note_unreadable
 from service.queries import Subject, Table
 from service.store.events import RemoveReadings
 

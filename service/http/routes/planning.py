@@ -21,7 +21,7 @@ from service.http.tables import csv_table, json_lists
 from service.http.validation import check_not_ahead
 from service.queries import Table
 from service.store.schedules import Wanted
-from service.values import moment
+from service.values.times import moment
 
 router = APIRouter(tags=["Planning ahead"])
 

@@ -12,7 +12,7 @@ from service.http.replies import uncached
 from service.http.schemas import Poll, ScheduleQuery, ScheduleReply
 from service.http.validation import check_not_ahead
 from service.store.schedules import Wanted
-from service.values import moment
+from service.values.times import moment
 
 router = APIRouter(tags=["Schedule"])
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from service.values import reading_value
+from service.values.numbers import reading_value
 
 HOURS = pd.date_range("2024-01-01", periods=8, freq="h")
 A = [4.5, 3.25, 6.0, 5.5, 4.0, 7.5, 2.0, 3.0]

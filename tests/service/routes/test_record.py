@@ -8,7 +8,7 @@ import zipfile
 import pytest
 import redis
 
-from service.values import stamp
+from service.values.times import stamp
 from tests.support.api import START, Api, counts, reading, rounds
 from tests.support.processes import wait_until
 from tests.support.service import Service

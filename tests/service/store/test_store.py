@@ -10,7 +10,7 @@ import pytest
 from scheduler import Training, record
 from service import limits, queries
 from service.errors import NotFound, TooLarge, Unavailable
-from service.ingest import ingest
+from service.ingest.readings import ingest
 from service.redis import StoreUnavailable
 from service.store import checkpoint as checkpoints
 from service.store import scripts

@@ -6,12 +6,14 @@ from typing import Any
 
 from scheduler import MAX_QUANTITIES
 from service import limits, work
-from service.errors import TooLarge, Unreadable
+from service.errors import Unreadable, check_count, quoted
 from service.formats.messages import BadItem
 from service.store import Store
 from service.store.events import Corrections, Items, Observations
 from service.store.receipts import NO_READING, Counts
-from service.values import location_name, quoted, reading_value, stamp, unix_seconds
+from service.values.names import location_name
+from service.values.numbers import reading_value
+from service.values.times import stamp, unix_seconds
 
 
 @dataclass(slots=True)
@@ -61,11 +63,7 @@ async def correct(store: Store, network: str, items: Sequence[Any]) -> Receipt:
 async def _submit(
     store: Store, network: str, items: Sequence[Any], event: Observations | Corrections
 ) -> Receipt:
-    if len(items) > limits.READINGS_PER_REQUEST:
-        raise TooLarge(
-            f"{len(items):,} readings are over the limit of {limits.READINGS_PER_REQUEST:,} "
-            "in a request; split it"
-        )
+    check_count(len(items), "readings")
     if not items:
         return Receipt(0, 0, 0, [])
     rejected = await work.offload(len(items), _validate, items, event, store.now())

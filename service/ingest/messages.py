@@ -3,11 +3,11 @@
 import asyncio
 
 from service import work
-from service.errors import Unreadable
+from service.errors import Unreadable, check_count
 from service.formats import origins
 from service.formats.fields import Batch, choose_fields
-from service.formats.messages import Decoder, Position, check_count
-from service.ingest import Receipt, ingest, note_unreadable
+from service.formats.messages import Decoder, Position
+from service.ingest.readings import Receipt, ingest, note_unreadable
 from service.redis import Unconfirmed
 from service.store import Store
 from service.store.events import PutLocations

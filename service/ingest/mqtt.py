@@ -9,12 +9,12 @@ from service import work
 from service.formats import mqtt
 from service.formats.fields import Batch
 from service.formats.messages import BadItem
-from service.ingest import Receipt
-from service.ingest_messages import admitted, store_batch
+from service.ingest.messages import admitted, store_batch
+from service.ingest.readings import Receipt
 from service.store import Store
 from service.store.fold import Fold
 from service.store.untimed import Backlog, Repeat, Repeats
-from service.values import reading_value
+from service.values.numbers import reading_value
 
 _CACHED = (
     "the message has no time and only repeats a stale location's last values, so it may be a "
