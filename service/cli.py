@@ -6,7 +6,8 @@ import signal
 import socket
 import sys
 import tempfile
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.metadata import version
 
 import uvicorn
@@ -35,8 +36,8 @@ def main() -> None:
             else local_redis(config.data_dir) as url
         ):
             config = config.model_copy(update={"redis_url": url})
-            with _demo(config), _counters_dir(config) as folder:
-                _serve(config.model_copy(update={"counters_dir": folder}))
+            with _demo(config), _shared_metrics(config):
+                _serve(config)
     except LocalRedisError as error:
         sys.exit(f"raptor-service: {error}")
     except KeyboardInterrupt:
@@ -80,9 +81,16 @@ def _demo(config: Config) -> AbstractContextManager[None]:
     return streaming(config)
 
 
-def _counters_dir(config: Config) -> AbstractContextManager[str | None]:
-    """Where several workers keep the counts that /metrics sums."""
-    return tempfile.TemporaryDirectory(prefix="raptor-") if config.workers > 1 else nullcontext()
+@contextmanager
+def _shared_metrics(config: Config) -> Iterator[None]:
+    """Gives several workers a folder in which prometheus-client adds up their metrics."""
+    if config.workers == 1:
+        os.environ.pop("PROMETHEUS_MULTIPROC_DIR", None)  # it would be another program's folder
+        yield
+    else:
+        with tempfile.TemporaryDirectory(prefix="raptor-") as folder:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+            yield
 
 
 def _serve(config: Config) -> None:

@@ -53,5 +53,4 @@ class Config(BaseSettings):
     log_format: Literal["json", "text"] | None = Field(
         default=None, description="without it, text on a terminal and JSON elsewhere"
     )
-    counters_dir: CliSuppress[Path | None] = None
     api_key: CliSuppress[SecretStr | None] = None

@@ -18,9 +18,9 @@ from service.http import reference, replies
 from service.http.access import Access
 from service.http.connections import Watchdog
 from service.http.memory import Memory
-from service.http.middleware import Accounting, ShortCut, label
+from service.http.middleware import Accounting, ShortCut
 from service.http.routes import HOT, ROUTERS, ROUTES
-from service.metrics.counters import Counters, TimedLink
+from service.metrics import workers
 from service.metrics.networks import MetricsCache
 from service.store import Store
 
@@ -30,16 +30,15 @@ def create_app(config: Config) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        counters = Counters([label(route) for route in ROUTES], config.counters_dir)
-        link = TimedLink(
+        workers.STARTS.inc()
+        link = workers.TimedLink(
             config.redis_url or "",
-            counters,
             wait_for_replicas=config.wait_for_replicas,
             timeout=config.redis_timeout,
         )
         store, memory = Store(link, config), Memory()
         watchdog = Watchdog(memory, config.client_timeout)
-        watch = asyncio.create_task(_keep_watch(watchdog, counters, memory, store))
+        watch = asyncio.create_task(_keep_watch(watchdog, memory, store))
         redis_watch = asyncio.create_task(link.watch())
         try:
             yield {
@@ -47,7 +46,6 @@ def create_app(config: Config) -> ASGIApp:
                 "access": Access(config, store.keys),
                 "memory": memory,
                 "watchdog": watchdog,
-                "counters": counters,
                 "metrics": MetricsCache(store),
             }
         finally:
@@ -92,11 +90,11 @@ async def _invalid_path(_: Request, error: RequestValidationError) -> Response:
     return replies.error(422, f"{fault['loc'][-1]}: {fault['msg']}")
 
 
-async def _keep_watch(watchdog: Watchdog, counters: Counters, memory: Memory, store: Store) -> None:
+async def _keep_watch(watchdog: Watchdog, memory: Memory, store: Store) -> None:
     while True:
         watchdog.tick()
         requests = sum(len(connection.unanswered) for connection in watchdog.connections)
-        counters.set_gauges(
+        workers.record_load(
             len(watchdog.connections), requests, memory.body_bytes, len(store.mirrors)
         )
         await asyncio.sleep(1)

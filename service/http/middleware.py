@@ -14,6 +14,7 @@ from service.errors import Refusal
 from service.http import replies
 from service.http.memory import Reservation
 from service.logs import Refusals
+from service.metrics.workers import count_request
 from service.redis import StoreUnavailable
 
 log = logging.getLogger(__name__)
@@ -56,9 +57,7 @@ class Accounting:
                 begun = True
                 reservation.release_body()
                 if route := scope.get("route"):
-                    state["counters"].count(
-                        label(route), message["status"], perf_counter() - arrived
-                    )
+                    count_request(label(route), message["status"], perf_counter() - arrived)
             elif reservation.replying and not message.get("more_body"):
                 # A send waits until the client has read what came before, so its memory is free.
                 await send({**message, "more_body": True})

@@ -1,1 +1,1 @@
-"""Prometheus metrics: what the workers count, and what the networks and Redis show."""
+"""Prometheus metrics about the networks, their estimates, Redis and the worker processes."""

@@ -1,37 +1,31 @@
-"""One network's estimates and chances, for a scrape that asks for them."""
-
-from dataclasses import dataclass
+"""Metrics of one network's estimates and chances. A scrape must ask for them."""
 
 import numpy as np
 
 from service import limits, queries
+from service.metrics.families import Sample
 from service.store import Store
 
-FIGURES = {
-    "estimate": ("estimate", "What a location would read now."),
-    "sd": ("estimate_sd", "The estimate's standard deviation."),
-    "chance_above": ("chance_above", "The chance that a location is above its threshold."),
-    "chance_below": ("chance_below", "The chance that a location is below its threshold."),
+_METRIC_OF_COLUMN = {
+    "estimate": "estimate",
+    "sd": "estimate_sd",
+    "chance_above": "chance_above",
+    "chance_below": "chance_below",
 }
-"""The name and meaning of each column's metric."""
 
 
-@dataclass(slots=True)
-class EstimateMetrics:
-    """`samples` has, for each of `FIGURES`, a location, a quantity and a value."""
+async def estimate_samples(store: Store, network: str) -> list[Sample]:
+    """Samples for at most `METRICS_ESTIMATES` estimates, shared evenly among the quantities.
 
-    samples: dict[str, list[tuple[str, str, float]]]
-    unreported: int = 0
-
-
-async def measure(store: Store, network: str) -> EstimateMetrics:
-    """The quantities share the limit evenly. In each, those likeliest to cross come first."""
+    If a quantity has more than its share, the locations likeliest to be beyond a threshold stay.
+    """
     quantities = await store.look(
         network,
         lambda fold: list(fold.network.settings.quantities) if fold.network.size else [],
         empty_too=True,
     )
-    metrics = EstimateMetrics({name: [] for name in FIGURES})
+    samples: list[Sample] = []
+    unreported = 0
     for quantity in quantities:
         found = await queries.estimates(store, queries.Subject(network, (), quantity), None)
         table = queries.estimates_table(found)
@@ -40,11 +34,12 @@ async def measure(store: Store, network: str) -> EstimateMetrics:
         rows = np.flatnonzero(~np.isnan(found.estimate) & (found.status != "disabled"))
         kept = rows[np.argsort(-highest[rows], kind="stable")]
         kept = kept[: limits.METRICS_ESTIMATES // len(quantities)]
-        metrics.unreported += len(rows) - len(kept)
-        for name in FIGURES.keys() & table.keys():
-            metrics.samples[name] += [
-                (found.locations[row], quantity, value)
-                for row, value in zip(kept.tolist(), table[name][kept].tolist(), strict=True)
-                if not np.isnan(value)
-            ]
-    return metrics
+        unreported += len(rows) - len(kept)
+        samples += [
+            (metric, (network, found.locations[row], quantity), value)
+            for column, metric in _METRIC_OF_COLUMN.items()
+            if column in table
+            for row, value in zip(kept.tolist(), table[column][kept].tolist(), strict=True)
+            if not np.isnan(value)
+        ]
+    return [*samples, ("estimates_unreported", (network,), unreported)]

@@ -1,11 +1,12 @@
-"""Each network's health, at a bounded cost, and without keeping idle networks in memory."""
+"""Metrics of each network's health, cached so that scrapes do not keep idle networks in memory."""
 
 import asyncio
 import bisect
 from collections import OrderedDict
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,61 +14,51 @@ from scheduler import Network
 from service import limits
 from service.errors import NotFound, Unavailable
 from service.health import UNWELL, Health
+from service.metrics.families import Sample
 from service.redis import StoreUnavailable
 from service.store import Store
 from service.store.fold import Fold
 
-_AT_ONCE = 8
-_SECONDS = 5.0
-"""Half of Prometheus's default timeout. What is still loading then is in the next scrape."""
-_REMEMBERED = 10_000
+_LOADS_AT_ONCE = 8
+_TIMEOUT_SECONDS = 5.0
+"""Half of Prometheus's default timeout. A network that loads more slowly misses this scrape."""
+_NETWORKS_CACHED = 10_000
 _SECONDS_AHEAD = [0.0, *np.geomspace(1, 1e9, 2_000).tolist()]
-"""The times, a hundredth apart, among which the next change of a status is looked for."""
+"""The delays to try when searching for the next change of status. Each is 1% above the last."""
 
 
-@dataclass(slots=True)
-class NetworkMetrics:
-    """A network as of one journal entry. It holds times, not ages, so that it keeps."""
+class _Measured(NamedTuple):
+    """A network's metrics as of one journal entry."""
 
     token: bytes
+    """Identifies that journal entry."""
     valid_until: float
-    """Until then, time alone changes no status."""
-    statuses: dict[str, int]
-    unwell: list[list[str]]
-    """Location and status, and the quantity unless all are concerned."""
-    unwell_by_quantity: dict[str, int]
+    """No status changes before this time, unless the journal does."""
+    samples: list[Sample]
     reading_times: dict[str, float]
-    readings: dict[str, int]
-    hand_outs: int
-    mixed_series: int
-    thresholds: int
-    history_bytes: int = 0
+    """Kept as times, because ages would go out of date in the cache."""
 
 
 class MetricsCache:
-    """One worker's. A network is loaded again only when it, or one of its statuses, has changed."""
+    """Loads a network for a scrape only if its journal has grown or a status is due to change."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._last: OrderedDict[str, NetworkMetrics] = OrderedDict()
-        self._loading = asyncio.Semaphore(_AT_ONCE)
+        self._last: OrderedDict[str, _Measured] = OrderedDict()
+        self._loading = asyncio.Semaphore(_LOADS_AT_ONCE)
 
-    async def of(self, names: list[str]) -> dict[str, NetworkMetrics]:
-        """Those that can be had in time, in the order of `names`."""
-        tasks = {name: asyncio.create_task(self._get(name)) for name in names}
+    async def of(self, names: list[str]) -> list[list[Sample]]:
+        """Each network's samples, in order. Networks that cannot be loaded in time are left out."""
+        tasks = [asyncio.create_task(self._samples(name)) for name in names]
         try:
             if tasks:
-                await asyncio.wait(tasks.values(), timeout=_SECONDS)
-            return {
-                name: found
-                for name, task in tasks.items()
-                if task.done() and (found := task.result())
-            }
+                await asyncio.wait(tasks, timeout=_TIMEOUT_SECONDS)
+            return [task.result() for task in tasks if task.done() and task.result()]
         finally:
-            for task in tasks.values():
+            for task in tasks:
                 task.cancel()
 
-    async def _get(self, name: str) -> NetworkMetrics | None:
+    async def _samples(self, name: str) -> list[Sample]:
         store = self._store
         meta = store.journal(name).keys.meta
         try:
@@ -78,46 +69,59 @@ class MetricsCache:
                 found = self._last.pop(name, None)
                 idle = found is not None and found.token == tail
                 if not (found and idle and store.now() < found.valid_until):
-                    view = partial(_measure, now=store.now(), idle=idle)
+                    view = partial(_measure, name=name, now=store.now(), idle=idle)
                     found = await store.look(name, view, empty_too=True)
         except (NotFound, Unavailable, StoreUnavailable):
-            return None
-        found.history_bytes = int(history_bytes or 0)
+            return []
         self._last[name] = found
-        if len(self._last) > _REMEMBERED:
+        if len(self._last) > _NETWORKS_CACHED:
             self._last.popitem(last=False)
-        return found
+        ages = [
+            ("reading_age_seconds", (name, which), max(store.now() - time, 0.0))
+            for which, time in found.reading_times.items()
+        ]
+        return [*found.samples, *ages, ("history_bytes", (name,), int(history_bytes or 0))]
 
 
-def _measure(fold: Fold, now: float, idle: bool) -> NetworkMetrics:
-    """Only for an `idle` network is it worth finding out how long the result will hold."""
-    network = fold.network
-    health = Health(network, now)
+def _measure(fold: Fold, name: str, now: float, idle: bool) -> _Measured:
+    health = Health(fold.network, now)
+    times = health.newest[~np.isnan(health.newest) & health.enabled]
+    quantiles = np.quantile(times, [1, 0.5, 0]).tolist() if len(times) else []
+    return _Measured(
+        token=fold.cursor[1],
+        # A busy network will have changed by the next scrape, so the search would be wasted.
+        valid_until=_unchanged_until(fold.network, health, now) if idle else now,
+        samples=list(_health_samples(fold, name, health, now)),
+        reading_times=dict(zip(("newest", "median", "oldest"), quantiles, strict=False)),
+    )
+
+
+def _health_samples(fold: Fold, name: str, health: Health, now: float) -> Iterator[Sample]:
+    for status, count in health.counts().items():
+        yield "locations", (name, status), count
     by_quantity = health.unwell_by_quantity() if len(health.quantities) > 1 else {}
+    for quantity, count in by_quantity.items():
+        yield "quantity_unwell", (name, quantity), count
+    # A location that has the status in every quantity gets one series, with no `quantity` label.
     unwell = (
-        labels
+        ("location_unwell", (name, location, status, *label), 1)
         for status in UNWELL
         for location, quantities in health.having(status)
-        for labels in [[location, status, each] for each in quantities] or [[location, status]]
+        for label in [(each,) for each in quantities] or [()]
     )
-    times = health.newest[~np.isnan(health.newest) & health.enabled]
-    spread = np.quantile(times, [1, 0.5, 0]).tolist() if len(times) else []
-    return NetworkMetrics(
-        token=fold.cursor[1],
-        valid_until=_unchanged_until(network, health, now) if idle else now,
-        statuses=health.counts(),
-        unwell=list(islice(unwell, limits.METRICS_LOCATIONS - len(by_quantity))),
-        unwell_by_quantity=by_quantity,
-        reading_times=dict(zip(("newest", "median", "oldest"), spread, strict=False)),
-        readings=fold.receipts.totals.copy(),
-        hand_outs=network.summary(now).hand_outs,
-        mixed_series=len(fold.sources.register.mixed),
-        thresholds=health.with_thresholds,
-    )
+    yield from islice(unwell, limits.METRICS_LOCATIONS - len(by_quantity))
+    yield "mixed_series", (name,), len(fold.sources.register.mixed)
+    yield "thresholds", (name,), health.with_thresholds
+    for outcome, count in fold.receipts.totals.items():
+        yield "readings_total", (name, outcome), count
+    yield "hand_outs_total", (name,), fold.network.summary(now).hand_outs
 
 
 def _unchanged_until(network: Network, health: Health, now: float) -> float:
-    """With no news, statuses only get worse, so the first change can be found by bisection."""
+    """The time up to which every status stays as it is, if no reading arrives.
+
+    Without readings a status can only get worse, so bisection finds the first change.
+    """
 
     def has_changed(seconds: float) -> bool:
         return not np.array_equal(health.ranks, Health(network, now + seconds).ranks)

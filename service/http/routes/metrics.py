@@ -1,12 +1,13 @@
-"""The page that Prometheus scrapes."""
+"""The routes that Prometheus scrapes."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric
 from pydantic import Field
 
 from service import limits, work
@@ -14,8 +15,13 @@ from service.errors import Unavailable, Unusable, no_such_network
 from service.http.dependencies import VIEWER, StoreDep
 from service.http.reference import content
 from service.http.schemas import Closed, Name
-from service.metrics import estimates, families
+from service.metrics import workers
+from service.metrics.estimates import estimate_samples
+from service.metrics.families import Exposition, Sample
+from service.metrics.networks import MetricsCache
+from service.metrics.redis import redis_samples
 from service.redis import StoreUnavailable
+from service.store import Store
 
 router = APIRouter(tags=["Operations"])
 
@@ -31,7 +37,10 @@ class MetricsQuery(Closed):
 
 @dataclass(slots=True)
 class TargetGroup:
-    """One scrape. A label that starts with `__param_` becomes a query parameter."""
+    """A scrape for Prometheus to make.
+
+    A label that starts with `__param_` becomes a query parameter.
+    """
 
     targets: list[str]
     labels: dict[str, str]
@@ -43,48 +52,33 @@ async def get_metrics(
 ) -> Response:
     """Prometheus metrics.
 
-    A network's key gets that network's alone. The operator's first page comes even while Redis
-    is away.
+    A network's key gets only that network's metrics. With the operator's key, the first page is
+    served even while Redis is unreachable.
     """
     cache = request.state.metrics
-    parts = []
+    counted: Iterable[Metric] = ()
     if (only := query.network or request.auth.network) is not None:
         if not await store.registry.has(only):
             raise no_such_network(only)
-        if query.estimates:
-            found = {}
-            parts += [families.of_estimates(only, await estimates.measure(store, only))]
-        elif not (found := await cache.of([only])):
+        parts = [await estimate_samples(store, only)] if query.estimates else await cache.of([only])
+        if not parts:
             raise Unavailable(f"network {only!r} could not be loaded in time; try again shortly")
     elif query.estimates:
         raise Unusable("estimates are scraped one network at a time; add network=NAME")
     elif query.page > 1:
-        found = await cache.of(_page(await store.registry.names(), query.page))
+        parts = await cache.of(_page(await store.registry.names(), query.page))
     else:
-        try:
-            infos = [
-                each for each in await store.link.ask_primaries(("INFO",)) if type(each) is bytes
-            ]
-            names = await store.registry.names()
-        except StoreUnavailable:
-            found = {}
-            parts += [families.of_redis(None, store.link.risks)]
-        else:
-            found = await cache.of(_page(names, 1))
-            parts += [families.of_redis(infos, store.link.risks)]
-            parts += [families.of_listing(len(names), len(found))]
-        parts += [families.of_workers(request.state.counters)]
-    parts += [families.of_networks(found, store.now())]
-    series = len(found) * limits.METRICS_LOCATIONS + query.estimates * limits.METRICS_ESTIMATES
-    text = await work.offload(series, families.render, chain(*parts))
+        parts, counted = [await _first_page(store, cache)], workers.collect()
+    samples = list(chain(*parts))
+    text = await work.offload(len(samples), Exposition(samples, counted).text)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/metrics/targets", dependencies=[VIEWER])
 async def get_metrics_targets(request: Request, store: StoreDep) -> list[TargetGroup]:
-    """The other scrapes that cover every network, for Prometheus's HTTP service discovery.
+    """Further scrapes, in the format of Prometheus's HTTP service discovery.
 
-    They are each network's estimates, and the pages after the first.
+    There is one for each page of `/metrics` after the first, and one for each network's estimates.
     """
     own = request.auth.network
     names = [own] if own is not None else await store.registry.names()
@@ -92,6 +86,24 @@ async def get_metrics_targets(request: Request, store: StoreDep) -> list[TargetG
     labels = [{"page": str(page), "__param_page": str(page)} for page in pages]
     labels += [{"network": it, "__param_network": it, "__param_estimates": "true"} for it in names]
     return [TargetGroup([request.url.netloc], each) for each in labels]
+
+
+async def _first_page(store: Store, cache: MetricsCache) -> list[Sample]:
+    """The metrics of Redis and of the first networks."""
+    risks = [("redis_risk", (risk,), 1) for risk in store.link.risks]
+    try:
+        redis, names = await redis_samples(store.link), await store.registry.names()
+    except StoreUnavailable:
+        return [("redis_up", (), 0), *risks]
+    networks = await cache.of(_page(names, 1))
+    return [
+        ("redis_up", (), 1),
+        *risks,
+        *redis,
+        ("networks", (), len(names)),
+        ("networks_unreported", (), len(names) - len(networks)),
+        *chain(*networks),
+    ]
 
 
 def _page(names: list[str], page: int) -> list[str]:

@@ -85,7 +85,8 @@ async def test_an_idle_network_goes_stale_on_time_and_is_seldom_loaded(redis_url
         for hours in range(1, 20 * 24):
             await store.drop_idle(0)
             store.now = lambda hours=hours: start + (hours - 0.5) * hour
-            stale.append((await cache.of([name]))[name].statuses["stale"])
+            [samples] = await cache.of([name])
+            stale += [n for _, labels, n in samples if labels == (name, "stale")]
             loads += name in store.mirrors
     assert stale.index(1) == 3.5 * 24
     assert all(stale[stale.index(1) :])

@@ -63,7 +63,8 @@ def test_an_idle_network_leaves_memory_even_while_scraped(own_redis_url, monkeyp
             before = await state_of(store, name)
             held = weakref.ref(store.mirror(name).fold.network)
             while held() is not None:
-                assert (await cache.of([name]))[name].readings["accepted"] == 1
+                [samples] = await cache.of([name])
+                assert ("readings_total", (name, "accepted"), 1) in samples
                 await asyncio.sleep(0.01)
             assert await state_of(store, name) == before
 
