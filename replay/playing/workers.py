@@ -70,6 +70,7 @@ class Workers:
         self._queued: deque[tuple[Future[Any], Task[Any], range]] = deque()
         self._running: set[Future[Any]] = set()
         self._pool = self._counts = None
+        self._other_threads = set(threading.enumerate())
         if jobs > 1:
             # Left to start with the first worker, this would undo the mask in `start`.
             resource_tracker.ensure_running()
@@ -85,6 +86,11 @@ class Workers:
         if self._pool:
             with uninterrupted:
                 self._pool.shutdown(kill_workers=True)
+                # loky does not wait for this thread, which releases the pool's locks as it ends.
+                # If Python exits half way through that, the user gets a warning about a leak.
+                for thread in set(threading.enumerate()) - self._other_threads:
+                    if thread.name == "QueueFeederThread":
+                        thread.join(timeout=2)
 
     def start(self, task: Task[Result], steps: range) -> Future[Result]:
         self._total += len(steps)

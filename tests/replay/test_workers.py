@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from types import SimpleNamespace
 
 import loky
@@ -15,7 +16,7 @@ from replay.errors import ReplayError
 from replay.evaluation import compare
 from replay.playing.policies import by_name
 from replay.playing.scenario import prepare
-from replay.playing.workers import choose_jobs
+from replay.playing.workers import Workers, choose_jobs
 from scheduler import Policy
 from tests.support.processes import ROOT, Process, wait_until
 
@@ -140,3 +141,18 @@ def test_by_default_there_are_no_more_workers_than_fit_in_memory(
         psutil, "virtual_memory", lambda: SimpleNamespace(available=gigabytes * 1e9)
     )
     assert choose_jobs([walks([1] * 1000, steps=1000)], None) == jobs
+
+
+def test_no_thread_of_the_pool_outlives_it(monkeypatch):
+    """One that was still releasing locks at exit would leave a warning after "Stopped."."""
+    feed = loky.backend.queues.Queue._feed
+
+    def feed_and_linger(*arguments):
+        feed(*arguments)
+        time.sleep(0.2)
+
+    monkeypatch.setattr(loky.backend.queues.Queue, "_feed", staticmethod(feed_and_linger))
+    before = set(threading.enumerate())
+    with Workers(jobs=2) as workers:
+        assert workers.results([workers.start(sum, range(4))]) == [6]
+    assert set(threading.enumerate()) <= before
