@@ -1,4 +1,4 @@
-"""Times `read_table` on made-up files, against a bare pandas read that checks nothing.
+"""Times `load` on made-up files, against a bare pandas read that checks nothing.
 
 python -m benchmarks.reading_speed [--quick]
 """
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from replay.tables import read_table
+from replay.datasets import load
 
 
 def files(rows: int) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
@@ -57,8 +57,8 @@ def main() -> None:
         for number, (title, frame, spelling) in enumerate(files(rows)):
             frame.to_csv(path, index=False, **spelling)
             if number == 0:
-                read_table(path)  # pays for the imports
-            ours = cpu_seconds(read_table, path)
+                load(path)  # pays for the imports
+            ours = cpu_seconds(load, path)
             bare = cpu_seconds(pd.read_csv, path, **spelling)
             print(f"| {title} | {len(frame):,} | {ours:.1f} | {ours / bare:.1f} |", flush=True)
 

@@ -15,7 +15,7 @@ from replay.datasets import load
 from replay.networks.client import Client
 from replay.networks.temporary import temporary_service
 from replay.playing.loop import Detail
-from replay.playing.replays import Job, Replays
+from replay.playing.replays import ReplayKey, Replays
 from replay.playing.scenario import choose_k, prepare
 from replay.playing.workers import Workers
 from replay.tables import Table
@@ -26,7 +26,9 @@ POLICY = "evar-raptor"
 def replay_once(table: Table, client: Client | None) -> None:
     """A whole replay, scoring included."""
     replays = Replays(prepare([table]), {}, Workers())
-    replays.play_together([Job(POLICY, choose_k(table, None))], Detail.HINDSIGHT, client, None)
+    replays.play_together(
+        [ReplayKey(POLICY, choose_k(table, None))], Detail.HINDSIGHT, client, None
+    )
 
 
 def record(table: Table, client: Client) -> list[httpx.Request]:

@@ -1,25 +1,25 @@
 """Score policies from Python, with no service."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
 
-from replay import datasets
+import pandas as pd
+
 from replay.comparing.study import study
 from replay.comparing.verdict import decide
+from replay.datasets import Data, load_quantities
 from replay.playing.loop import Detail, Played, play_in_process
 from replay.playing.policies import COMPARED_BY_DEFAULT, by_name, resolve
 from replay.playing.scenario import Scenario, choose_k, prepare
 from replay.scoring import Run
-from replay.tables import Source, Table
+from replay.tables import ReadOptions
 from scheduler import Policy
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 __all__ = ["choose_k", "compare", "evaluate", "replay"]
 
-Data: TypeAlias = "Table | Mapping[str, Table] | Source"
-"""A table, a table for each quantity, a DataFrame, a path, or a dataset's name."""
+# `kind` is also a network setting, and as such it applies to a loaded table too.
+_READ_OPTIONS = {option.name for option in fields(ReadOptions)} - {"kind"}
 
 
 def replay(
@@ -62,7 +62,7 @@ def compare(
     *,
     jobs: int | None = None,
     **options: Any,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """A row for each figure and policy: its value, and its difference from round robin's.
 
     `low` and `high` bound the difference with 95% confidence. `attrs["verdict"]` has the verdict.
@@ -79,10 +79,8 @@ def compare(
 
 
 def _scenario(data: Data, options: dict[str, Any]) -> Scenario:
-    if isinstance(data, Table):
-        return prepare([data], **options)
-    tables = data if isinstance(data, Mapping) else datasets.load_quantities(data)
-    return prepare(list(tables.values()), **options)
+    reading = {name: options.pop(name) for name in _READ_OPTIONS & options.keys()}
+    return prepare(list(load_quantities(data, **reading).values()), **options)
 
 
 def _replay(scenario: Scenario, policy: str | Policy, k: int | None, estimates: bool) -> Played:

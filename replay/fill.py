@@ -1,21 +1,22 @@
 """A record with its gaps filled by the field model, as the service's `/series` would fill them."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from replay import datasets
 from replay.errors import ReplayError
-from replay.tables import ReadOptions, Source, Table
+from replay.tables import ReadOptions, Table
 from replay.tables.dates import SECOND
 from replay.tables.kinds import network_with
 from replay.tables.limits import check_table_shape
 from replay.tables.steps import absent_times
-from replay.tables.table import Array, sampled, spell_duration
+from replay.tables.table import Array, sampled
 from replay.tables.writing import rounded, time_index
+from replay.wording import spell_duration
 from scheduler import Readings, Series
 
 CHANGES = ("Left out", "Moved", "Skipped rows with no", "Added")
@@ -25,13 +26,14 @@ log = logging.getLogger(__name__)
 
 
 def fill(
-    data: "Table | Mapping[str, Table] | Source",
+    data: datasets.Data,
     options: ReadOptions | None = None,
     *,
     intervals: bool = False,
     marks: bool = False,
     lowest: float | None = None,
     highest: float | None = None,
+    **keywords: Any,
 ) -> pd.DataFrame:
     """A row a step and a column a location, with every reading as it was and every gap estimated.
 
@@ -40,11 +42,8 @@ def fill(
     No estimate is below `lowest` or above `highest`. Rows that are added, and readings that are
     moved or left out, are logged as warnings.
     """
-    if isinstance(data, Table):
-        data = {data.quantity: data}
-    if not isinstance(data, Mapping):
-        data = datasets.load_quantities(data, options, whole=True)
-    tables = with_absent_rows(list(data.values()))
+    loaded = datasets.load_quantities(data, options, lossless=True, **keywords)
+    tables = with_absent_rows(list(loaded.values()))
     for note in tables[0].notes:
         if note.startswith(CHANGES):
             log.warning(note)

@@ -1,78 +1,39 @@
-"""The `raptor-replay` command."""
+"""The `raptor-replay` command. Each subcommand is a function in the module of the same name."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
+from importlib import import_module, metadata
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from replay.cli.datasets import datasets
-from replay.cli.fill import fill
-from replay.cli.load import load
-from replay.cli.paper import paper
-from replay.cli.retire import retire
-from replay.cli.run import run
 from replay.cli.terminal import tell
 from replay.errors import ReplayError
 from replay.interrupts import Interrupted, stop_signals_raise
-from replay.tables import DataError
-from scheduler import PolicyError
+from replay.wording import on_command_line
 
-
-def _without_bool(parameters: list[Any]) -> list[Any]:
-    """Typer's help shows <bool> beside a flag, as if the flag took a value."""
-    for parameter in parameters:
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
-    return parameters
-
-
-class _Command(TyperCommand):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _without_bool(super().get_params(ctx))
-
-
-class _Group(TyperGroup):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _without_bool(super().get_params(ctx))
-
-
-app = typer.Typer(
-    cls=_Group,
-    name="raptor-replay",
-    help="Find out what each polling policy is worth on recorded readings. "
-    "Try: raptor-replay run simulated",
-    no_args_is_help=True,
-    add_completion=False,
-    # A rich traceback prints local variables, and one of them may be an API key.
-    pretty_exceptions_enable=False,
-)
-for command in (run, paper, load, fill, retire, datasets):
-    app.command(cls=_Command)(command)
-
-
-@app.callback(invoke_without_command=True)
-def _before_any_command(
-    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
-) -> None:
-    if version:
-        from importlib import metadata  # slow to import, and needed only here
-
-        typer.echo(f"raptor-replay {metadata.version('evar-raptor')}")
-        raise typer.Exit
+COMMANDS = ("run", "paper", "load", "fill", "retire", "datasets")
+# At Python's default of 700, a fifth of the start-up is spent looking for garbage among imports.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # spares a last, slow search for garbage
+    from scheduler import PolicyError  # imported here, to gain from the threshold
+
     logging.basicConfig(format="%(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A location's name may hold letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="replace")
     try:
-        with stop_signals_raise():
-            app()
-    except (ReplayError, DataError, PolicyError, OSError) as error:
+        with stop_signals_raise(), on_command_line():
+            _app(sys.argv[1:2])()
+    except (ReplayError, PolicyError, OSError) as error:
         tell(f"Error: {error}", style="red")
         sys.exit(1)
     except MemoryError:
@@ -81,3 +42,43 @@ def main() -> None:
     except Interrupted as stop:
         tell("Stopped.")
         sys.exit(stop.exit_code)
+
+
+def _app(asked: list[str]) -> typer.Typer:
+    """The application. If a subcommand is asked for, only that one is imported, to save time."""
+    app = typer.Typer(
+        cls=_Group,
+        name="raptor-replay",
+        help="Find out what each polling policy is worth on recorded readings. "
+        "Try: raptor-replay run simulated",
+        no_args_is_help=True,
+        add_completion=False,
+        # A rich traceback prints local variables, and one of them may be an API key.
+        pretty_exceptions_enable=False,
+    )
+    app.callback(invoke_without_command=True)(_before_any_command)
+    for name in [name for name in asked if name in COMMANDS] or COMMANDS:
+        app.command(cls=_Command)(getattr(import_module(f"replay.cli.{name}"), name))
+    return app
+
+
+def _before_any_command(
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        typer.echo(f"raptor-replay {metadata.version('evar-raptor')}")
+        raise typer.Exit
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        """Typer's help would show <bool> beside a flag, as if the flag took a value."""
+        parameters = super().get_params(ctx)
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Group(TyperGroup, _Command):
+    pass

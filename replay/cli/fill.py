@@ -8,9 +8,11 @@ from typer import Option
 from replay import datasets
 from replay.cli import options, output
 from replay.cli.terminal import tell
+from replay.fill import fill_cells, with_absent_rows
 from replay.tables import ReadOptions
-from replay.tables.errors import listing
 from replay.tables.table import describe
+from replay.tables.writing import write_csv
+from replay.wording import listing
 
 
 @options.with_read_options
@@ -37,12 +39,8 @@ def fill(
     reading: ReadOptions,
 ) -> None:
     """Write the record with its gaps filled: a row a step, and a column a location."""
-    # These bring in pandas, which `--help` should not wait for.
-    from replay.fill import fill_cells, with_absent_rows
-    from replay.tables.writing import write_csv
-
     output.refuse_overwriting([data, copy, reading.locations], [out])
-    loaded = datasets.load_quantities(data, reading, copy, whole=True)
+    loaded = datasets.load_quantities(data, reading, copy, lossless=True)
     tables = with_absent_rows([table.head(steps) for table in loaded.values()])
     options.introduce(tables[0].name, describe(tables))
     with output.writing(out) as file:

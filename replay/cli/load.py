@@ -4,10 +4,11 @@ from typing import Annotated
 
 from typer import Option
 
-from replay import datasets
 from replay.cli import options, terminal
+from replay.datasets.sources import read_record
 from replay.errors import ReplayError
 from replay.networks.client import Client
+from replay.networks.upload import upload
 from replay.tables import ReadOptions
 
 
@@ -27,11 +28,7 @@ def load(
     reading: ReadOptions,
 ) -> None:
     """Load every reading into a network and leave it there, to warm it up."""
-    # These bring in pandas, which `--help` should not wait for.
-    from replay.networks.upload import upload
-    from replay.tables.pivot import unpivoted
-
-    readings = unpivoted(datasets.read(data, reading, copy), reading, steps)
+    readings = read_record(data, reading, copy, steps)
     options.introduce(readings.name, readings.describe())
     with Client(url, api_key) as client:
         counts, reasons = upload(

@@ -11,7 +11,7 @@ import typer
 
 from replay import datasets
 from replay.cli.terminal import tell
-from replay.tables import ReadOptions, Table, only
+from replay.tables import ReadOptions, Table
 from replay.tables.table import describe
 
 READING = "Reading the data"
@@ -21,6 +21,10 @@ Data = Annotated[
 ]
 Steps = Annotated[int | None, typer.Option(min=1, help="Use only the first N steps.", metavar="N")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Replays to run at once. Default: one for each core."),
+]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Also write one self-contained page.")
 ]
@@ -72,18 +76,10 @@ def _flag(option: Field[Any]) -> inspect.Parameter:
     )
 
 
-def read(data: str, reading: ReadOptions, copy: Path | None, steps: int | None) -> Table:
-    """Load one quantity, and say what was understood before anything runs on it."""
-    return only(read_quantities(data, reading, copy, steps))
-
-
-def read_quantities(
-    data: str, reading: ReadOptions, copy: Path | None, steps: int | None
-) -> dict[str, Table]:
-    """As `read`, with a table for each quantity."""
-    tables = datasets.load_quantities(data, reading, copy)
-    tables = {quantity: table.head(steps) for quantity, table in tables.items()}
-    introduce(next(iter(tables.values())).name, describe(list(tables.values())))
+def read(data: str, reading: ReadOptions, copy: Path | None, steps: int | None) -> list[Table]:
+    """Load a table for each quantity, and say what was understood before any work starts."""
+    tables = [table.head(steps) for table in datasets.load_quantities(data, reading, copy).values()]
+    introduce(tables[0].name, describe(tables))
     return tables
 
 

@@ -7,9 +7,8 @@ from typer import Argument, Option
 
 from replay.cli import options, terminal
 from replay.cli.output import refuse_overwriting, writing
-from replay.cli.run import Jobs
 from replay.comparing.paper import CAVEATS, POLICIES, panels
-from replay.datasets import DATASETS
+from replay.datasets import DATASETS, only
 from replay.errors import ReplayError
 from replay.playing.policies import by_name
 from replay.tables import DataError, ReadOptions, Table
@@ -33,7 +32,7 @@ def paper(
         Option(metavar="NAME", help="Add a policy, or your own as module:Class. Repeatable."),
     ] = None,
     steps: options.Steps = None,
-    jobs: Jobs = None,
+    jobs: options.Jobs = None,
     as_json: options.Json = False,
     report: options.Report = None,
     copy: options.Copy = None,
@@ -46,7 +45,7 @@ def paper(
     policies = list(by_name([*POLICIES, *(policy or ())]))
     left_out: dict[str, str] = {}
     if data:
-        tables = [options.read(each, reading, copy, steps) for each in data]
+        tables = [only(options.read(each, reading, copy, steps)) for each in data]
     else:
         tables = _those_at_hand(reading, steps, left_out)
 
@@ -84,7 +83,7 @@ def _those_at_hand(
     tables = []
     for name in IN_THE_PAPER:
         try:
-            tables.append(options.read(name, reading, None, steps))
+            tables += options.read(name, reading, None, steps)
         except DataError as error:
             left_out[name] = str(error)
             terminal.tell(f"Leaving out {name}: {error}", style="yellow")

@@ -1,16 +1,16 @@
 """`raptor-replay retire`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
+from replay import retire as retiring
 from replay.cli import options, output, terminal
+from replay.datasets import only
 from replay.tables import ReadOptions
-from replay.wording import Grid, amount
-
-if TYPE_CHECKING:
-    from replay.retire import Retirement
+from replay.tables.writing import write_csv
+from replay.wording import TextTable, amount
 
 
 @options.with_read_options
@@ -37,12 +37,8 @@ def retire(
     reading: ReadOptions,
 ) -> None:
     """Say which stations can safely go, and the error at those that are never read again."""
-    # These bring in pandas, which `--help` should not wait for.
-    from replay import retire as retiring
-    from replay.tables.writing import write_csv
-
     output.refuse_overwriting([data, copy, reading.locations], [out])
-    table = options.read(data, reading, copy, steps)
+    table = only(options.read(data, reading, copy, steps))
     with output.writing(out) as file:
         result = retiring.retire(table, keep, always=always or (), train=train)
         if file:
@@ -53,7 +49,7 @@ def retire(
         _show(result)
 
 
-def _show(result: "Retirement") -> None:
+def _show(result: retiring.Retirement) -> None:
     unit = f", {result.unit}" if result.unit else ""
     terminal.show(result.verdict, style="bold")
     if result.can_go:
@@ -75,7 +71,7 @@ def _show(result: "Retirement") -> None:
     ]
     header = ["Station", f"Error{unit}", f"Its own standard deviation{unit}", "Can be spared"]
     if stations:
-        terminal.show_grid(Grid("Retired stations, the most needed first", header, stations))
+        terminal.show_grid(TextTable("Retired stations, the most needed first", header, stations))
     counts = [
         [
             result.ranking[each.keep - 1],
@@ -86,4 +82,4 @@ def _show(result: "Retirement") -> None:
         for each in result.counts
     ]
     header = ["Keep down to", "Kept", f"Error at the retired{unit}", f"Error over all{unit}"]
-    terminal.show_grid(Grid("The ranking, and the error for each number kept", header, counts))
+    terminal.show_grid(TextTable("The ranking, and the error for each number kept", header, counts))

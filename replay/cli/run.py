@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from typer import Option
@@ -18,7 +18,7 @@ from replay.cli.output import refuse_overwriting, writing
 from replay.comparing.results import Results
 from replay.comparing.search import k_grid
 from replay.comparing.study import DEFAULT_SEEDS, study
-from replay.comparing.verdict import USUAL_URL, Verdict, decide
+from replay.comparing.verdict import USUAL_URL, ReplayVerdict, decide
 from replay.errors import ReplayError
 from replay.networks.client import Client
 from replay.networks.temporary import temporary_service
@@ -28,7 +28,7 @@ from replay.playing.trace import write_trace
 from replay.report import text
 from replay.report.document import document
 from replay.tables import ReadOptions
-from replay.tables.errors import listing
+from replay.wording import listing
 from scheduler import POLICIES, Settings
 from service.values.numbers import is_plain_number
 
@@ -41,9 +41,6 @@ SPARSE_HELP = "Poll only among a step's samples. Default: if gaps are many and s
 # More thresholds than this would scroll the tables off the screen.
 MOST_THRESHOLDS_SHOWN = 100
 
-Jobs = Annotated[
-    int | None, Option(min=1, metavar="N", help="Replays to play at once. Default: one a core.")
-]
 # The panels of --help.
 Polling = partial(Option, rich_help_panel="How the network is polled")
 Question = partial(Option, rich_help_panel="Further questions, answered in-process")
@@ -60,7 +57,7 @@ def run(
     url: str | None = Option(None, help="A running service. Default: a temporary one."),
     api_key: options.ApiKey = None,
     in_process: bool = Option(False, "--in-process", help="Use no service: the same, sooner."),
-    jobs: Jobs = None,
+    jobs: options.Jobs = None,
     as_json: options.Json = False,
     report: options.Report = None,
     report_location: list[str] | None = Option(
@@ -98,7 +95,7 @@ def run(
         if limit is not None:
             settings[side] = float(limit) if is_plain_number(limit) else limit
 
-    table, *further = options.read_quantities(data, reading, copy, steps).values()
+    table, *further = options.read(data, reading, copy, steps)
     tables = [replace(table, unit=unit or table.unit), *further]
     if unknown := set(report_location or ()) - set(table.locations):
         raise ReplayError(
@@ -199,7 +196,7 @@ def _service(url: str | None, api_key: str | None, in_process: bool) -> Iterator
             yield client
 
 
-def _show(results: Results, verdict: Verdict) -> None:
+def _show(results: Results, verdict: ReplayVerdict) -> None:
     """The decision comes last, where it stays on the screen."""
     terminal.show()
     for quantity in results.quantities:

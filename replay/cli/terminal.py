@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 
 from replay.progress import Bar
-from replay.wording import Grid, printable
+from replay.wording import TextTable, printable
 
 SECONDS_BETWEEN_LINES = 15
 
@@ -29,7 +29,7 @@ def show(text: str = "", style: str | None = None, wrap: bool = True) -> None:
     stdout.print(printable(text), style=style, soft_wrap=not (wrap and stdout.is_terminal))
 
 
-def show_grid(grid: Grid) -> None:
+def show_grid(grid: TextTable) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, name in enumerate(grid.header):
         table.add_column(printable(name), justify="right" if place else "left", overflow="fold")

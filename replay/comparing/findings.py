@@ -10,14 +10,22 @@ from replay.comparing import choice
 from replay.comparing.results import Results, Row
 from replay.playing.policies import RANDOM, ROUND_ROBIN, label
 from replay.scoring import first_scored
-from replay.tables.table import sampled
-from replay.wording import amount, count, percent, polls, times
+from replay.tables.table import Table, has_clock, sampled
+from replay.wording import MONTH_SECONDS, amount, count, percent, times
 
 PLAIN = "round robin without estimates"
 """Today's practice: polling in turn, and using each last value."""
 # 90% intervals that hold less than this share of the truth deserve a warning.
 POOR_COVERAGE = 0.8
 MANY_UNANSWERED = 0.1
+UNITS_OF_TIME = {
+    "year": 12 * MONTH_SECONDS,
+    "month": MONTH_SECONDS,
+    "week": 604_800,
+    "day": 86_400,
+    "hour": 3600,
+    "minute": 60,
+}
 
 
 class Alarms(NamedTuple):
@@ -74,6 +82,20 @@ def spells(results: Results) -> str:
         elif not np.isnan(values).all():
             limits.append(f"{side} {values[0]:,.12g} {results.table.unit or ''}".strip())
     return f"{count(results.value(ROUND_ROBIN, 'spells'), 'spell')} {' or '.join(limits)}"
+
+
+def polls(per_step: float, table: Table) -> str:
+    """A rate of polling, such as "2 polls a day"."""
+    rate = "1 poll" if per_step == 1 else f"{round(per_step, 2):,g} polls"
+    if not has_clock(table.times):
+        return f"{rate} a step"
+    step = table.step_seconds
+    for unit, seconds in UNITS_OF_TIME.items():
+        if step == seconds:
+            return f"{rate} {'an' if unit == 'hour' else 'a'} {unit}"
+        if step % seconds == 0:
+            return f"{rate} every {step / seconds:g} {unit}s"
+    return f"{rate} every {step:g} s"
 
 
 def saving(results: Results, policy: str) -> str:

@@ -14,7 +14,7 @@ from replay.playing.workers import Workers, choose_jobs
 from replay.progress import Bar, no_bar
 from replay.scoring import Mask, capture
 from replay.tables import Table
-from replay.wording import NOT_MEASURED, Grid, amount
+from replay.wording import NOT_MEASURED, TextTable, amount
 from scheduler import PaperBeliefs
 
 SCALES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
@@ -57,7 +57,7 @@ class Panel:
         size = f"k = {self.k} of {len(self.table.locations):,}, {len(self.table.times):,} steps"
         return f"{self.table.name}: {size}, in {unit}"
 
-    def grid(self) -> Grid:
+    def grid(self) -> TextTable:
         """Capture at each d, then the ranges over d of the figures that it hides."""
         lines = self.points.values()
         rows = [
@@ -67,7 +67,7 @@ class Panel:
         for title, name, spell in HIDDEN:
             figures = ([getattr(point, name) for point in line] for line in lines)
             rows.append([title, *(_range(spell(min(each)), spell(max(each))) for each in figures)])
-        return Grid(self.title, ["", *map(label, self.points)], rows)
+        return TextTable(self.title, ["", *map(label, self.points)], rows)
 
 
 def panels(

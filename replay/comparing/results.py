@@ -3,16 +3,15 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import pandas as pd
 
 from replay.networks.transport import Schedule
 from replay.playing.policies import ROUND_ROBIN
 from replay.playing.scenario import Scenario
-from replay.scoring import Run, Score, Thresholds
+from replay.scoring import AlarmThresholds, Run, Score
 from replay.tables import Table
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Row(NamedTuple):
@@ -43,7 +42,7 @@ class Row(NamedTuple):
 class Results:
     """All that the replays found, seen from one quantity. Nothing here can start a replay."""
 
-    frame: "pd.DataFrame"
+    frame: pd.DataFrame
     """A `Row` for each figure of each replay, for every quantity."""
     scenario: Scenario
     k: int
@@ -69,7 +68,7 @@ class Results:
         return self.scenario.tables[self.place]
 
     @property
-    def thresholds(self) -> Thresholds | None:
+    def thresholds(self) -> AlarmThresholds | None:
         return self.scenario.thresholds[self.place]
 
     @property

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from replay.comparing import search
 from replay.comparing.choice import best_policy
@@ -15,16 +15,13 @@ from replay.comparing.results import Results, Row
 from replay.networks.client import Client
 from replay.playing.loop import Detail, Played
 from replay.playing.policies import RANDOM, ROUND_ROBIN
-from replay.playing.replays import Job, Replays
+from replay.playing.replays import ReplayKey, Replays
 from replay.playing.scenario import Scenario
 from replay.playing.workers import Workers, choose_jobs
 from replay.progress import Bar, no_bar
 from replay.scoring import Score, pooled
 from replay.scoring.bootstrap import block_steps, difference
 from scheduler import Policy
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 DEFAULT_SEEDS = 3
 # A k this many times larger or smaller is another budget, and seldom worth its replay.
@@ -83,15 +80,17 @@ def study(
         sweep_best = [each for each in sweep_best if k / NEAR_FACTOR < each < k * NEAR_FACTOR]
 
         more_seeds = range(scenario.seed + 1, scenario.seed + seeds) if RANDOM in names else ()
-        main = [Job(name, k) for name in names] + [Job(RANDOM, k, seed) for seed in more_seeds]
+        main = [ReplayKey(name, k) for name in names] + [
+            ReplayKey(RANDOM, k, seed) for seed in more_seeds
+        ]
         detail = Detail.TRACE if trace else Detail.HINDSIGHT
-        together = [Job(name, k) for name in policies] if client or speed else []
+        together = [ReplayKey(name, k) for name in policies] if client or speed else []
         for job in [job for job in main if job not in together]:
             replays.start(job, detail)
         for name, other_k in product(names, set(sweep) - {k}):
-            replays.start(Job(name, other_k), Detail.ESTIMATES)
+            replays.start(ReplayKey(name, other_k), Detail.ESTIMATES)
         for other_k in set(sweep_best) - {k}:
-            replays.start(Job(ROUND_ROBIN, other_k), Detail.POLLS)
+            replays.start(ReplayKey(ROUND_ROBIN, other_k), Detail.POLLS)
         if together:
             replays.play_together(together, detail, client, speed)
 
@@ -115,15 +114,15 @@ def study(
             over_http=client is not None,
             cycle_steps=cycle_steps,
             block_steps=block,
-            all_runs={name: played[Job(name, k)].runs for name in names},
+            all_runs={name: played[ReplayKey(name, k)].runs for name in names},
             all_scores=scores,
-            schedules={name: played[Job(name, k)].schedules for name in names},
+            schedules={name: played[ReplayKey(name, k)].schedules for name in names},
         )
 
         best = best_policy(results)
         # The largest k takes longest, so it goes first.
         for other_k in sorted(sweep_best, reverse=True):
-            replays.start(Job(best, other_k), Detail.ESTIMATES)
+            replays.start(ReplayKey(best, other_k), Detail.ESTIMATES)
         rows += _savings(replays, results)
         rows += _other_replays(replays.finished(), results)
     return replace(results, frame=_frame(rows))
@@ -136,7 +135,7 @@ def _smallest_ks(
 
     def smallest(name: str, figure: str, detail: Detail) -> int | None:
         def error_at(k: int) -> float:
-            return replays.score(Job(name, k), detail)[figure]
+            return replays.score(ReplayKey(name, k), detail)[figure]
 
         return search.smallest_k(error_at, limit, replays.scenario.max_k)
 
@@ -155,7 +154,7 @@ def _advisable_k(smallest: Mapping[tuple[str, str], int | None]) -> int | None:
     return min(filter(None, [*ks, smallest.get((ROUND_ROBIN, "last_values"))]), default=None)
 
 
-def _pool_seeds(name: str, played: Mapping[Job, Played]) -> list[Score]:
+def _pool_seeds(name: str, played: Mapping[ReplayKey, Played]) -> list[Score]:
     by_seed = [each.scores for job, each in played.items() if job.policy == name]
     return [pooled(of_quantity) for of_quantity in zip(*by_seed, strict=True)]
 
@@ -218,7 +217,7 @@ def _match(replays: Replays, results: Results, error: float) -> tuple[float, flo
         return results.k, results.value(ROUND_ROBIN, "polls_per_step")
 
     def score(k: int) -> Score:
-        return replays.score(Job(ROUND_ROBIN, k), Detail.POLLS, results.place)
+        return replays.score(ReplayKey(ROUND_ROBIN, k), Detail.POLLS, results.place)
 
     k = search.matching_k(lambda each: score(each)["rmse"], error, results.scenario.max_k)
     if math.isnan(k):
@@ -227,7 +226,7 @@ def _match(replays: Replays, results: Results, error: float) -> tuple[float, flo
     return k, float(np.interp(k, around, [score(each)["polls_per_step"] for each in around]))
 
 
-def _other_replays(played: Mapping[Job, Played], results: Results) -> Iterator[Row]:
+def _other_replays(played: Mapping[ReplayKey, Played], results: Results) -> Iterator[Row]:
     """The figures at every other k, and those of each seed at the main k."""
     for job in sorted(played, key=lambda job: (job.policy, job.k)):
         seed = results.scenario.seed if job.seed is None else job.seed
@@ -236,8 +235,6 @@ def _other_replays(played: Mapping[Job, Played], results: Results) -> Iterator[R
             yield from (Row(*replay, *figure) for figure in score.figures.items())
 
 
-def _frame(rows: list[Row]) -> "pd.DataFrame":
-    import pandas as pd  # half a second, which `--help` need not pay
-
+def _frame(rows: list[Row]) -> pd.DataFrame:
     # As objects, so that a seed stays a whole number beside None.
     return pd.DataFrame(rows).assign(seed=pd.Series([row.seed for row in rows], dtype=object))

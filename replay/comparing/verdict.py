@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from replay.comparing import choice
-from replay.comparing.findings import PLAIN, Alarms, findings, saving, spells
+from replay.comparing.findings import PLAIN, Alarms, findings, polls, saving, spells
 from replay.comparing.results import Results
 from replay.playing.policies import ROUND_ROBIN, label
 from replay.scoring.bootstrap import fewest_steps
-from replay.wording import amount, count, polls
+from replay.wording import amount, count
 from scheduler import POLICIES
 
 USUAL_URL = "http://localhost:8000"
@@ -20,7 +20,7 @@ LOCATIONS_PER_COMMAND = 250
 
 
 @dataclass
-class Verdict:
+class ReplayVerdict:
     """What to do. `worth_it` is None where the data cannot say."""
 
     headline: str
@@ -43,14 +43,14 @@ class Verdict:
         return [each for each in (self.headline, self.advice, *self.findings) if each]
 
 
-def decide(results: Results, url: str = USUAL_URL) -> Verdict:
+def decide(results: Results, url: str = USUAL_URL) -> ReplayVerdict:
     """The decision is about the error target if there is one, else any alarms, else the polls."""
     lead, best, scenario = choice.leading(results), choice.best_policy(results), results.scenario
     if lead.max_error is not None:
         verdict = _on_target(lead, best, lead.max_error)
     elif lead.k >= scenario.max_k:
         what = "sample is taken" if scenario.sparse else "location is polled at every step"
-        verdict = Verdict(f"With k = {lead.k} every {what}; try a smaller --k.")
+        verdict = ReplayVerdict(f"With k = {lead.k} every {what}; try a smaller --k.")
     elif not choice.has_enough_steps(lead):
         verdict = _too_short(lead)
     else:
@@ -74,36 +74,36 @@ def decide(results: Results, url: str = USUAL_URL) -> Verdict:
     return verdict
 
 
-def _too_short(results: Results) -> Verdict:
+def _too_short(results: Results) -> ReplayVerdict:
     steps, k = len(results.table.times), results.k
     # A quarter of the steps is not scored.
     needed = math.ceil(fewest_steps(results.cycle_steps) * 4 / 3)
     if steps >= needed:
-        return Verdict(
+        return ReplayVerdict(
             "There are too few readings to judge by: long stretches of the record have none.",
             advice="Replay only the part that has readings.",
         )
     larger_k = ", or try a larger --k" if steps >= fewest_steps(1) * 4 / 3 else ""
-    return Verdict(
+    return ReplayVerdict(
         f"There are too few steps to judge by: k = {k} needs about {needed:,}, "
         f"and this replay has {steps:,}.",
         advice=f"Replay more steps{larger_k}.",
     )
 
 
-def _on_polls(results: Results, policy: str) -> Verdict:
+def _on_polls(results: Results, policy: str) -> ReplayVerdict:
     if choice.saves_polls(results, policy):
         return _with_saving(f"Worth it: {saving(results, policy)}.", results, policy)
-    return Verdict(
+    return ReplayVerdict(
         f"Not worth it at {_rate(results, policy)}: there is no clear saving over {PLAIN}.",
         False,
         "Keep polling in turn and using each location's last value, or try another --k.",
     )
 
 
-def _on_alarms(results: Results, policy: str) -> Verdict:
+def _on_alarms(results: Results, policy: str) -> ReplayVerdict:
     if not choice.has_enough_spells(results):
-        return Verdict(
+        return ReplayVerdict(
             f"The alarms cannot be judged: the scored steps hold {spells(results)}, "
             f"and at least {choice.FEWEST_SPELLS} are needed.",
             advice="Replay a record with more of them, or a threshold that is passed more often.",
@@ -118,12 +118,12 @@ def _on_alarms(results: Results, policy: str) -> Verdict:
     )
     if why := choice.alarm_shortfall(results, policy):
         keep = "Keep polling in turn and raising alarms on last values, or try another --k."
-        return Verdict(f"Not worth it for the alarms: {tally}", False, f"{why} {keep}")
+        return ReplayVerdict(f"Not worth it for the alarms: {tally}", False, f"{why} {keep}")
     return _with_saving(f"Worth it for the alarms: {tally}", results, policy)
 
 
-def _with_saving(headline: str, results: Results, policy: str) -> Verdict:
-    verdict = Verdict(headline, worth_it=True)
+def _with_saving(headline: str, results: Results, policy: str) -> ReplayVerdict:
+    verdict = ReplayVerdict(headline, worth_it=True)
     if choice.saves_polls(results, policy):
         ours, ratio = (results.value(policy, each) for each in ("polls_per_step", "poll_savings"))
         verdict.round_robin_k = results.value(policy, "round_robin_k")
@@ -131,25 +131,25 @@ def _with_saving(headline: str, results: Results, policy: str) -> Verdict:
     return verdict
 
 
-def _on_target(results: Results, policy: str, limit: float) -> Verdict:
+def _on_target(results: Results, policy: str, limit: float) -> ReplayVerdict:
     k, table, max_k = results.k, results.table, results.scenario.max_k
     within = f"the error within {limit:g} {table.unit or ''}".strip()
     plain = results.value(ROUND_ROBIN, "smallest_k_last_values")
     if plain <= k:
-        return Verdict(
+        return ReplayVerdict(
             f"Not worth it: {PLAIN} keeps {within} at {_rate(results, ROUND_ROBIN)}.",
             False,
             f"Poll in turn with k = {k}, and use each location's last value.",
         )
     if not choice.meets_target(results, policy):
-        return Verdict(f"No k up to {max_k} keeps {within}.")
+        return ReplayVerdict(f"No k up to {max_k} keeps {within}.")
     ours = results.value(policy, "polls_per_step")
     text = f"Worth it: {polls(ours, table)} {'keeps' if ours == 1 else 'keep'} {within}"
     if math.isnan(plain):
-        return Verdict(f"{text}, which {PLAIN} misses at every k up to {max_k}.", True)
+        return ReplayVerdict(f"{text}, which {PLAIN} misses at every k up to {max_k}.", True)
     theirs = results.value(ROUND_ROBIN, "polls_per_step", int(plain))
     text += f", where {PLAIN} needs {round(theirs, 2):,g}, a saving of {1 - ours / theirs:.0%}."
-    return Verdict(text, True, round_robin_k=int(plain), round_robin_polls=theirs)
+    return ReplayVerdict(text, True, round_robin_k=int(plain), round_robin_polls=theirs)
 
 
 def _advice(results: Results, policy: str) -> str:

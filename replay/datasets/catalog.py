@@ -31,6 +31,11 @@ class Dataset:
         return path is None or path.is_file()
 
 
+def dataset_name(source: object) -> str | None:
+    """The source as a dataset's name, or None if it is anything else."""
+    return str(source) if isinstance(source, str | Path) and str(source) in DATASETS else None
+
+
 def cache_dir() -> Path:
     chosen = os.environ.get("RAPTOR_CACHE_DIR")
     return Path(chosen).expanduser() if chosen else user_cache_path("evar-raptor")

@@ -1,4 +1,4 @@
-"""A publisher's file, fetched once into the cache."""
+"""Download a named dataset's file into the cache."""
 
 import logging
 import sys
@@ -9,13 +9,14 @@ from requests import HTTPError, RequestException
 
 from replay.datasets.catalog import Dataset
 from replay.tables import DataError
+from replay.wording import option
 
 _TIMEOUT_SECONDS = (10, 30)  # to connect, and between bytes
 
 
 def download(name: str, dataset: Dataset, target: Path) -> None:
-    """Fetch to `target`, which appears only once it is whole and its checksum holds."""
-    by_hand = f"then pass it with --from FILE, or save it as {target}."
+    """`target` appears only when the download is complete and its checksum matches."""
+    by_hand = f"then pass it with {option('copy')}, or save it as {target}."
     if dataset.url is None:
         raise DataError(f"{name} cannot be downloaded for you. {dataset.how_to_get}, {by_hand}")
 

@@ -1,7 +1,6 @@
-"""Each publisher's own format."""
+"""Find a named dataset's file, and read it in its publisher's own format."""
 
 import io
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from replay.tables import DataError, ReadOptions, Table
+from replay.datasets.catalog import DATASETS
+from replay.datasets.simulated import simulate
+from replay.tables import DataError, ReadOptions
 from replay.tables.dates import to_micros
-from replay.tables.formats import unpacked
+from replay.tables.formats import decompressed
 from replay.tables.long_table import LongTable, long_frame, melt
-from replay.tables.options import GRID_OPTIONS
+from replay.tables.options import LAYOUT_OPTIONS, NETCDF_OPTIONS
 from replay.tables.selection import pick
 from replay.tables.vocabulary import unit_key
+from replay.wording import option
 
 _STATIONS = ["RPT", "VAL", "ROS", "KIL", "SHA", "BIR", "DUB", "CLA", "MUL", "CLO", "BEL", "MAL"]
 _INTEL_FIELDS = ["date", "time", "epoch", "mote", "temperature", "humidity", "light", "voltage"]
@@ -23,86 +25,114 @@ _MOTES = [f"mote{number:02}" for number in range(1, 55)]
 _INDOOR_CELSIUS = (0, 50)
 
 
-def intel_lab(path: Path, options: ReadOptions) -> LongTable:
-    options.refuse("intel-lab", *GRID_OPTIONS)
-    # One space parts two fields, so that an empty temperature is not filled by the voltage.
+def find_file(name: str, options: ReadOptions, copy: Path | None) -> Path | None:
+    """The user's copy, or else the cached file, downloaded if need be. None if it has no file."""
+    options.refuse(name, "quantity", *LAYOUT_OPTIONS, *(NETCDF_OPTIONS if name in _READERS else ()))
+    dataset = DATASETS[name]
+    if (cached := dataset.cached()) is None and copy is not None:
+        raise DataError(f"{option('copy')} does not apply to {name}, which has no file.")
+    if copy is not None or cached is None or cached.is_file():
+        return copy or cached
+    from replay.datasets.download import download  # pooch is slow to import
+
+    download(name, dataset, cached)
+    if dataset.sha256 is None:
+        # With no checksum, only reading the file shows whether a login page came in its place.
+        try:
+            read(name, cached, ReadOptions())
+        except DataError as error:
+            cached.unlink()
+            raise DataError(
+                f"the download of {name} was discarded: {error} Try again, or fetch "
+                f"{dataset.url} yourself and pass it with {option('copy')}."
+            ) from error
+    return cached
+
+
+def read(name: str, path: Path, options: ReadOptions) -> LongTable:
+    """The dataset's readings at the locations that `columns` asks for, with a note of credit."""
+    if name in _NETCDF_READERS:
+        readings = _NETCDF_READERS[name](path, options)
+    else:
+        readings = _READERS[name](path)
+        kept = pick(readings.locations, options.columns)
+        frame = readings.frame[readings.frame["location"].isin(kept)]
+        frame = frame.assign(location=frame["location"].cat.set_categories(kept))
+        readings = replace(readings, frame=frame)
+    if DATASETS[name].file_name:
+        readings.notes.append(f"Data: {DATASETS[name].credit}.")
+    return readings
+
+
+def _intel_lab(path: Path) -> LongTable:
+    # Each single space separates fields, so the voltage cannot slip into an empty temperature.
     rows = _fields(path, _INTEL_FIELDS[:5], sep=" ", index_col=False, usecols=range(5))
     stamps = rows["date"].astype("str") + " " + rows["time"].astype("str")
     times = pd.to_datetime(stamps, format="ISO8601", errors="coerce")
     mote, celsius = (pd.to_numeric(rows[name], errors="coerce") for name in ("mote", "temperature"))
-    whole = times.notna() & mote.isin(range(1, len(_MOTES) + 1)) & celsius.notna()
-    if whole.mean() < 0.5:
+    complete = times.notna() & mote.isin(range(1, len(_MOTES) + 1)) & celsius.notna()
+    if complete.mean() < 0.5:
         raise _not_the_format(_INTEL_FIELDS)
     # As its battery fails, a mote's reading climbs to about 122 °C.
-    good = whole & celsius.between(*_INDOOR_CELSIUS)
+    good = complete & celsius.between(*_INDOOR_CELSIUS)
     motes = pd.Categorical.from_codes(mote[good].to_numpy(dtype=np.intp) - 1, pd.Index(_MOTES))
-    readings = LongTable(
+    return LongTable(
         long_frame(to_micros(times[good]), motes, celsius[good].to_numpy(dtype=float)),
         {"value": "°C"},
         notes=[
-            f"Skipped lines that are cut short or name no known mote: {(~whole).sum():,}.",
+            f"Skipped lines that are cut short or name no known mote: {(~complete).sum():,}.",
             f"Skipped readings outside {_INDOOR_CELSIUS[0]} to {_INDOOR_CELSIUS[1]} °C, "
-            f"from failing batteries: {(whole & ~good).sum():,}.",
+            f"from failing batteries: {(complete & ~good).sum():,}.",
             "Times are the lab's own clock, read as UTC.",
         ],
     )
-    return _narrowed(readings, options)
 
 
-def ireland_wind(path: Path, options: ReadOptions) -> LongTable:
-    options.refuse("ireland-wind", *GRID_OPTIONS)
+def _ireland_wind(path: Path) -> LongTable:
     fields = ["year", "month", "day", *_STATIONS]
-    rows = _fields(path, fields, sep=r"\s+")
-    if rows.isna().any(axis=None):
-        raise _not_the_format(fields)
+    rows = _fields(path, fields, sep=r"\s+", dtype=float, na_filter=False)
     try:
-        days = rows[fields[:3]].astype(int)
-        times = pd.to_datetime(days.assign(year=days["year"] + 1900))
-        knots = rows[_STATIONS].astype(float).to_numpy()
+        times = pd.to_datetime(rows[fields[:3]].assign(year=rows["year"] + 1900))
     except ValueError as error:
         raise _not_the_format(fields) from error
-    return _narrowed(
-        LongTable(melt(to_micros(times), _STATIONS, knots), {"value": "knots"}), options
-    )
+    frame = melt(to_micros(times), _STATIONS, rows[_STATIONS].to_numpy())
+    return LongTable(frame, {"value": "knots"})
 
 
-def era(path: Path, options: ReadOptions) -> LongTable:
-    grid = _grid(path, options, "t2m")
+def _simulated(_: Path) -> LongTable:
+    table = simulate()
+    frame = melt(np.round(table.times * 1e6).astype(np.int64), table.locations, table.values)
+    return LongTable(frame, {"value": table.unit}, table.notes)
+
+
+def _era(path: Path, options: ReadOptions) -> LongTable:
+    grid = _netcdf_variable(path, options, "t2m")
     unit = unit_key(grid.units["t2m"] or "K")
     if unit not in ("k", "c"):
-        raise DataError(f"t2m is in {grid.units['t2m']!r}, where ERA has kelvin.")
+        raise DataError(f"t2m is in {grid.units['t2m']!r}, but ERA's is in kelvin.")
     note = "The paper used ERA-Interim and names no region or period, so this grid is a stand-in."
     frame = grid.frame.assign(value=grid.frame["value"] - (273.15 if unit == "k" else 0))
     return replace(grid, frame=frame, units={"t2m": "°C"}, notes=[*grid.notes, note])
 
 
-def washington_rain(path: Path, options: ReadOptions) -> LongTable:
-    return replace(_grid(path, options, "data"), units={"data": "mm/day"})
+def _washington_rain(path: Path, options: ReadOptions) -> LongTable:
+    return replace(_netcdf_variable(path, options, "data"), units={"data": "mm/day"})
 
 
-def simulated(table: Table, options: ReadOptions) -> LongTable:
-    """A table that needed no file, as readings that the options can apply to."""
-    times = np.round(table.times * 1e6).astype(np.int64)
-    readings = LongTable(
-        melt(times, table.locations, table.values), {"value": table.unit}, table.notes
-    )
-    return _narrowed(readings, options)
+def _netcdf_variable(path: Path, options: ReadOptions, variable: str) -> LongTable:
+    from replay.tables.netcdf import read_netcdf  # xarray is slow to import
 
-
-def _grid(path: Path, options: ReadOptions, variable: str) -> LongTable:
-    from replay.tables.netcdf import read_netcdf  # only grids pay for xarray
-
-    return read_netcdf(path, options, variable)[0]
+    return read_netcdf(path, replace(options, quantity=variable))[0]
 
 
 def _fields(path: Path, names: list[str], **layout: Any) -> pd.DataFrame:
-    """Lines of fields between spaces; a short line's last fields are missing."""
-    data = io.BytesIO(unpacked(path))
+    """Read lines of fields that are separated by spaces, and have no header."""
+    data = io.BytesIO(decompressed(path))
     try:
         rows: pd.DataFrame = pd.read_csv(data, names=names, low_memory=False, **layout)
     except ValueError as error:
         raise _not_the_format(names) from error
-    # pandas turns fields beyond the names into an index.
+    # If a line has more fields than there are names, pandas turns the first ones into an index.
     if rows.empty or not isinstance(rows.index, pd.RangeIndex):
         raise _not_the_format(names)
     return rows
@@ -110,22 +140,10 @@ def _fields(path: Path, names: list[str], **layout: Any) -> pd.DataFrame:
 
 def _not_the_format(fields: list[str]) -> DataError:
     return DataError(
-        f"it is not in the publisher's format, lines of '{' '.join(fields)}' with no header. "
-        "To replay another kind of file, give its path in place of the dataset's name."
+        f"it is not in the publisher's format, which is lines of '{' '.join(fields)}' with no "
+        "header. To replay another kind of file, give its path in place of the dataset's name."
     )
 
 
-def _narrowed(readings: LongTable, options: ReadOptions) -> LongTable:
-    """Only the locations that `--columns` asks for."""
-    kept = pick(readings.locations, options.columns)
-    frame = readings.frame[readings.frame["location"].isin(kept)]
-    frame = frame.assign(location=frame["location"].cat.set_categories(kept))
-    return replace(readings, frame=frame)
-
-
-READERS: dict[str, Callable[[Path, ReadOptions], LongTable]] = {
-    "intel-lab": intel_lab,
-    "era": era,
-    "ireland-wind": ireland_wind,
-    "washington-rain": washington_rain,
-}
+_READERS = {"intel-lab": _intel_lab, "ireland-wind": _ireland_wind, "simulated": _simulated}
+_NETCDF_READERS = {"era": _era, "washington-rain": _washington_rain}

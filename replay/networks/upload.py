@@ -14,9 +14,9 @@ from replay.networks.client import Client
 from replay.networks.transport import READINGS_PER_BATCH, Value
 from replay.progress import Progress, no_progress
 from replay.tables.dates import SECOND
-from replay.tables.errors import listing
 from replay.tables.long_table import LongTable
-from replay.tables.table import has_clock, located, spell_time
+from replay.tables.table import has_clock, located
+from replay.wording import listing, spell_time
 
 REASONS_KEPT = 5
 UNNAMED = "value"

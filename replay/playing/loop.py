@@ -47,21 +47,21 @@ class Played(NamedTuple):
     schedules: list[Schedule]
 
 
-def play(gateways: Sequence["Gateway"], steps: Iterable[int]) -> None:
+def play(gateways: Sequence["Poller"], steps: Iterable[int]) -> None:
     """Take the gateways through the steps together."""
     over_http = len(gateways) > 1 and not isinstance(gateways[0].network, InProcess)
     with ThreadPoolExecutor(len(gateways)) as pool:
         # With threads, a service works on one request while the next is sent.
         each = pool.map if over_http else map
         for step in steps:
-            list(each(Gateway.poll, gateways, [step] * len(gateways)))
+            list(each(Poller.poll, gateways, [step] * len(gateways)))
 
 
 def play_in_process(
     scenario: Scenario, settings: Settings, steps: Iterable[int], detail: Detail
 ) -> Played:
     """One replay with no service."""
-    gateway = Gateway(scenario, InProcess(scenario.locations(), settings), detail)
+    gateway = Poller(scenario, InProcess(scenario.locations(), settings), detail)
     with one_thread():
         play([gateway], steps)
         return gateway.finish()
@@ -73,7 +73,7 @@ def one_thread() -> AbstractContextManager[object]:
     return limits
 
 
-class Gateway:
+class Poller:
     """Polls the tables for one network, which sees only the readings that it asks for."""
 
     def __init__(self, scenario: Scenario, network: Transport, detail: Detail) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from replay.networks.client import Client
 from replay.networks.transport import Array, InProcess, Settings
-from replay.playing.loop import Detail, Gateway, Played, one_thread, play, play_in_process
+from replay.playing.loop import Detail, Played, Poller, one_thread, play, play_in_process
 from replay.playing.policies import resolve
 from replay.playing.scenario import Scenario
 from replay.playing.workers import Workers, succeeded
@@ -21,7 +21,7 @@ Name = TypeVar("Name")
 Answer = TypeVar("Answer")
 
 
-class Job(NamedTuple):
+class ReplayKey(NamedTuple):
     """One replay. A seed of None is the scenario's own."""
 
     policy: str
@@ -40,9 +40,9 @@ class Replays:
         self, scenario: Scenario, policies: Mapping[str, str | Policy], workers: Workers
     ) -> None:
         self.scenario, self._policies, self._workers = scenario, policies, workers
-        self._started: dict[Job, tuple[Detail, Future[Played]]] = {}
+        self._started: dict[ReplayKey, tuple[Detail, Future[Played]]] = {}
 
-    def start(self, job: Job, detail: Detail) -> Future[Played]:
+    def start(self, job: ReplayKey, detail: Detail) -> Future[Played]:
         """Play it in-process, unless it has been started in as much detail."""
         if job not in self._started or self._started[job][0] < detail:
             scenario = self.scenario.for_policy(job.policy)
@@ -53,7 +53,7 @@ class Replays:
         return self._started[job][1]
 
     def play_together(
-        self, jobs: Sequence[Job], detail: Detail, client: Client | None, speed: float | None
+        self, jobs: Sequence[ReplayKey], detail: Detail, client: Client | None, speed: float | None
     ) -> None:
         """Play these now, step by step together: on a service, on the wall clock, or both."""
         scenario = self.scenario.starting_now(speed) if speed else self.scenario
@@ -66,7 +66,7 @@ class Replays:
                     if client
                     else InProcess(*given)
                 )
-                gateways.append(Gateway(scenario.for_policy(job.policy), network, detail))
+                gateways.append(Poller(scenario.for_policy(job.policy), network, detail))
             steps = self._workers.here(scenario.steps, len(jobs))
             play(gateways, _on_time(steps, scenario.times) if speed else steps)
             for job, gateway in zip(jobs, gateways, strict=True):
@@ -89,19 +89,19 @@ class Replays:
                 return {name: answers[name] for name in questions}
             self._workers.wait()
 
-    def score(self, job: Job, detail: Detail, quantity: int = 0) -> Score:
+    def score(self, job: ReplayKey, detail: Detail, quantity: int = 0) -> Score:
         """For use inside a question; see `answer`."""
         future = self.start(job, detail)
         if not succeeded(future):
             raise _NotYetError
         return future.result().scores[quantity]
 
-    def finished(self, jobs: Iterable[Job] | None = None) -> dict[Job, Played]:
+    def finished(self, jobs: Iterable[ReplayKey] | None = None) -> dict[ReplayKey, Played]:
         """Wait for these replays, or for all that have been started."""
         wanted = {job: self._started[job][1] for job in jobs or self._started}
         return dict(zip(wanted, self._workers.results(list(wanted.values())), strict=True))
 
-    def _settings(self, scenario: Scenario, job: Job) -> Settings:
+    def _settings(self, scenario: Scenario, job: ReplayKey) -> Settings:
         policy = self._policies.get(job.policy, job.policy)
         # An instance must not bring what it learned to the next replay.
         fresh = resolve(policy) if isinstance(policy, str) else copy.deepcopy(policy)

@@ -12,10 +12,10 @@ import numpy as np
 from replay.errors import ReplayError
 from replay.networks.transport import Array, Settings
 from replay.playing.policies import ROUND_ROBIN
-from replay.scoring import Mask, Run, Score, Thresholds, first_scored, score
+from replay.scoring import AlarmThresholds, Mask, Run, Score, first_scored, score
 from replay.tables import Table
-from replay.tables.errors import listing
 from replay.tables.table import sampled
+from replay.wording import listing
 from scheduler import Network, Policy, QuantitySettings
 
 WEEK = 7 * 86_400
@@ -36,7 +36,7 @@ class Scenario:
     settings: Settings
     percentiles: dict[str, float]
     """`above` or `below`, where they are a percentile of each location's first quantity."""
-    thresholds: list[Thresholds | None]
+    thresholds: list[AlarmThresholds | None]
     """For each quantity."""
     times: Array
     """The steps on the network's clock."""
@@ -138,7 +138,7 @@ def prepare(
     """
     percentiles = {
         side: _percentile(side, settings.pop(side))
-        for side in Thresholds._fields
+        for side in AlarmThresholds._fields
         if isinstance(settings.get(side), str)
     }
     declared = _quantity_settings(tables, settings)
@@ -212,14 +212,16 @@ def _percentile(side: str, text: str) -> float:
 
 def _thresholds(
     table: Table, settings: QuantitySettings, percentiles: dict[str, float]
-) -> Thresholds | None:
+) -> AlarmThresholds | None:
     size, known = len(table.locations), ~np.isnan(table.values).all(axis=0)
-    limits = {side: np.full(size, getattr(settings, side), float) for side in Thresholds._fields}
+    limits = {
+        side: np.full(size, getattr(settings, side), float) for side in AlarmThresholds._fields
+    }
     for side, percentile in percentiles.items():
         found = np.nanpercentile(table.values[:, known], percentile, axis=0)
         # People copy these, so 21.339999999999996 becomes 21.34.
         limits[side][known] = [float(f"{limit:.12g}") for limit in found]
-    thresholds = Thresholds(**limits)
+    thresholds = AlarmThresholds(**limits)
     return None if np.isnan(thresholds).all() else thresholds
 
 

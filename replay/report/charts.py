@@ -18,7 +18,7 @@ from replay.comparing import choice
 from replay.comparing.findings import Alarms
 from replay.comparing.paper import Panel
 from replay.comparing.results import Results
-from replay.comparing.verdict import Verdict
+from replay.comparing.verdict import ReplayVerdict
 from replay.networks.transport import Array
 from replay.playing.policies import ROUND_ROBIN, label
 from replay.report import style
@@ -42,7 +42,7 @@ POLL_SHARE_EDGES = (1e-9, 0.75, 1.25, 2.0)
 """Between those colours, as multiples of an even share."""
 
 
-def error_against_k(figure: Figure, results: Results, verdict: Verdict | None) -> None:
+def error_against_k(figure: Figure, results: Results, verdict: ReplayVerdict | None) -> None:
     """With a verdict, its target and its saving are marked too."""
     axes, entries = _against_k(figure, results, verdict, "estimate_rmse", "rmse")
     if verdict and results.max_error is not None:
@@ -55,7 +55,7 @@ def error_against_k(figure: Figure, results: Results, verdict: Verdict | None) -
     style.legend(figure, entries)
 
 
-def spells_against_k(figure: Figure, results: Results, verdict: Verdict | None) -> None:
+def spells_against_k(figure: Figure, results: Results, verdict: ReplayVerdict | None) -> None:
     figures = "spells_caught", "last_value_spells_caught"
     axes, entries = _against_k(figure, results, verdict, *figures)
     spells = results.value(ROUND_ROBIN, "spells")
@@ -206,7 +206,11 @@ def figure_one(figure: Figure, panels: Sequence[Panel]) -> None:
 
 
 def _against_k(
-    figure: Figure, results: Results, verdict: Verdict | None, estimated: str, last_values: str
+    figure: Figure,
+    results: Results,
+    verdict: ReplayVerdict | None,
+    estimated: str,
+    last_values: str,
 ) -> tuple[Axes, dict[str, Any]]:
     """A figure at every k that was replayed. Gives the axes, and the entries of the key."""
     axes, colours = figure.subplots(), style.colours_of(results.policies)

@@ -5,13 +5,13 @@ from typing import Any
 from replay.comparing import choice
 from replay.comparing.findings import Alarms
 from replay.comparing.results import Results, Row
-from replay.comparing.verdict import Verdict
+from replay.comparing.verdict import ReplayVerdict
 from replay.playing.policies import ROUND_ROBIN
 from replay.scoring import calibration, first_scored
 from replay.scoring.bootstrap import CONFIDENCE
 
 
-def document(results: Results, verdict: Verdict) -> dict[str, Any]:
+def document(results: Results, verdict: ReplayVerdict) -> dict[str, Any]:
     table, scenario, steps = results.table, results.scenario, len(results.table.times)
 
     def result(policy: str) -> dict[str, Any]:

@@ -7,18 +7,18 @@ import jinja2
 import numpy as np
 
 from replay.comparing import choice
-from replay.comparing.findings import Alarms, about, spells
+from replay.comparing.findings import Alarms, about, polls, spells
 from replay.comparing.paper import CAVEATS, Panel
 from replay.comparing.results import Results
-from replay.comparing.verdict import Verdict
+from replay.comparing.verdict import ReplayVerdict
 from replay.playing.policies import ROUND_ROBIN, label
 from replay.report import charts
 from replay.report.style import picture
 from replay.report.text import grids, method
 from replay.scoring import first_scored
 from replay.tables import Table
-from replay.tables.table import describe, has_clock, spell_time
-from replay.wording import NOT_MEASURED, Grid, amount, polls
+from replay.tables.table import describe, has_clock
+from replay.wording import NOT_MEASURED, TextTable, amount, spell_time
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("replay.report"),
@@ -29,7 +29,7 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def comparison_page(results: Results, verdict: Verdict, locations: Sequence[str] = ()) -> str:
+def comparison_page(results: Results, verdict: ReplayVerdict, locations: Sequence[str] = ()) -> str:
     """The verdict, and the pictures behind it. `locations` are those to show one by one."""
     lead = choice.leading(results)
     others = [each for each in results.quantities if each is not lead]
@@ -59,7 +59,7 @@ def paper_page(panels: Sequence[Panel], left_out: Sequence[str] = ()) -> str:
     )
 
 
-def _tiles(results: Results, verdict: Verdict) -> list[tuple[str, str]]:
+def _tiles(results: Results, verdict: ReplayVerdict) -> list[tuple[str, str]]:
     """The decision's figures, each with its caption."""
     if not verdict.worth_it:
         return []
@@ -83,7 +83,7 @@ def _tiles(results: Results, verdict: Verdict) -> list[tuple[str, str]]:
     return tiles
 
 
-def _threshold_grid(results: Results, verdict: Verdict) -> Grid | None:
+def _threshold_grid(results: Results, verdict: ReplayVerdict) -> TextTable | None:
     if not verdict.thresholds:
         return None
     sides, unit = list(results.scenario.percentiles), results.table.unit
@@ -91,11 +91,11 @@ def _threshold_grid(results: Results, verdict: Verdict) -> Grid | None:
         [own["location"], *(NOT_MEASURED if own[it] is None else f"{own[it]:.12g}" for it in sides)]
         for own in verdict.thresholds
     ]
-    return Grid(f"Thresholds, {unit}" if unit else "Thresholds", ["", *sides], rows)
+    return TextTable(f"Thresholds, {unit}" if unit else "Thresholds", ["", *sides], rows)
 
 
 def _quantity(
-    results: Results, verdict: Verdict, locations: Sequence[str], leads: bool
+    results: Results, verdict: ReplayVerdict, locations: Sequence[str], leads: bool
 ) -> dict[str, Any]:
     table, marked = results.table, verdict if leads else None
     ranked = _rank_locations(results, verdict.policy)

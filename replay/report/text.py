@@ -10,7 +10,7 @@ from replay.comparing.results import Results, Row
 from replay.playing.policies import ROUND_ROBIN, label
 from replay.scoring import first_scored
 from replay.scoring.bootstrap import CONFIDENCE
-from replay.wording import NOT_MEASURED, Grid, amount, percent, times
+from replay.wording import NOT_MEASURED, TextTable, amount, percent, times
 
 ERRORS = {
     "rmse": "Error of last values",
@@ -32,7 +32,7 @@ SHARES = {
 }
 
 
-def grids(results: Results) -> list[Grid]:
+def grids(results: Results) -> list[TextTable]:
     """One quantity's tables. Policies are columns, since there are fewer of them than figures."""
     table, policies = results.table, results.policies
     unit = f", {table.unit}" if table.unit else ""
@@ -44,10 +44,10 @@ def grids(results: Results) -> list[Grid]:
     if not any(results.value(name, "unanswered_share") for name in policies):
         measured.remove("unanswered_share")
 
-    def grid(title: str, names: list[str], column: Callable[[str], dict[str, str]]) -> Grid:
+    def grid(title: str, names: list[str], column: Callable[[str], dict[str, str]]) -> TextTable:
         columns = [column(name) for name in names]
         rows = [[row, *(cells[row] for cells in columns)] for row in columns[0]]
-        return Grid(title, ["", *map(label, names)], rows)
+        return TextTable(title, ["", *map(label, names)], rows)
 
     def figures(name: str) -> dict[str, str]:
         value, cells = partial(results.value, name), {}
@@ -98,12 +98,12 @@ def grids(results: Results) -> list[Grid]:
     return found
 
 
-def alarm_grid(results: Results) -> Grid:
+def alarm_grid(results: Results) -> TextTable:
     rows = [
         [name, *(f"{number:,.0f}" for number in alarms)]
         for name, alarms in Alarms.of_all(results).items()
     ]
-    return Grid(f"Alarms at k = {results.k}: {spells(results)}", ["", *Alarms._fields], rows)
+    return TextTable(f"Alarms at k = {results.k}: {spells(results)}", ["", *Alarms._fields], rows)
 
 
 def method(results: Results) -> list[str]:

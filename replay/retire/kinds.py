@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from replay.retire.ranking import Posterior
+from replay.retire.ranking import StationCovariance
 from replay.retire.reconstruction import Reconstruction
 from replay.tables.table import Array, Table, difference
 
@@ -22,10 +22,10 @@ class AngleReconstruction(Reconstruction):
         cos, sin = np.hsplit(super().estimate([*kept, *(each + self._size for each in kept)]), 2)
         return np.asarray(np.degrees(np.arctan2(sin, cos)) % 360)
 
-    def prior(self) -> Posterior:
+    def prior(self) -> StationCovariance:
         both, size = super().prior(), self._size
         covariance = (both.covariance[:size, :size] + both.covariance[size:, size:]) / 2
-        return Posterior(covariance, both.noise[:size], np.ones(size))
+        return StationCovariance(covariance, both.noise[:size], np.ones(size))
 
 
 def spread(values: Array, kind: str) -> Array:

@@ -12,14 +12,14 @@ RANKED_IN_TURN = 200
 """So many of a tier are ranked given all before them, and the rest at one go."""
 
 
-class Posterior:
+class StationCovariance:
     """The covariance of stations scaled to a variance of 1, given the readings of those kept."""
 
     def __init__(self, covariance: Array, noise: Array, sd: Array) -> None:
         self.covariance, self.noise, self.weights = covariance, noise, (sd / sd.max()) ** 2
         self.kept: list[int] = []
 
-    def given(self, stations: Sequence[int]) -> "Posterior":
+    def given(self, stations: Sequence[int]) -> "StationCovariance":
         """A copy that also keeps these stations."""
         posterior = deepcopy(self)
         for station in stations:
@@ -51,7 +51,9 @@ class Posterior:
         self.covariance = dger(factor, column, column, a=self.covariance.T, overwrite_a=True).T
 
 
-def choose(prior: Posterior, keep: int, fixed: Sequence[int], among: Sequence[int]) -> list[int]:
+def choose(
+    prior: StationCovariance, keep: int, fixed: Sequence[int], among: Sequence[int]
+) -> list[int]:
     """The `fixed` stations, and those that leave the least error beside them: `keep` in all."""
     start = prior.given(fixed)
     posterior = start.given([])
@@ -64,7 +66,7 @@ def choose(prior: Posterior, keep: int, fixed: Sequence[int], among: Sequence[in
     return posterior.kept
 
 
-def rank(prior: Posterior, tiers: Sequence[Sequence[int]]) -> list[int]:
+def rank(prior: StationCovariance, tiers: Sequence[Sequence[int]]) -> list[int]:
     """The stations tier by tier, and within each tier the most needed first."""
     posterior, ranking = prior.given([]), list[int]()
     for tier in tiers:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from replay.retire.ranking import Posterior
+from replay.retire.ranking import StationCovariance
 from replay.tables.table import Array
 
 DAY = 86_400
@@ -62,14 +62,16 @@ class Reconstruction:
         estimates[:, kept] = np.where(np.isnan(readings), estimates[:, kept], readings)
         return np.asarray(estimates)
 
-    def prior(self) -> Posterior:
+    def prior(self) -> StationCovariance:
         """What is unknown of the stations when none is kept, and only the calendar is known."""
         cycles = self._trained_cycles - self._trained_cycles.mean(axis=0)
         gram = cycles.T @ cycles + len(cycles) * np.diag(self._cycle_noise)
         rest = self._scaled - cycles @ np.linalg.solve(gram, cycles.T @ self._scaled)
         # A station that often gives no answer counts as a noisy one.
         gaps = (1 - self._present) / np.maximum(self._present, 1e-6)
-        return Posterior(rest.T @ rest / len(rest) + COMMON_SHIFT, READING_NOISE + gaps, self._sd)
+        return StationCovariance(
+            rest.T @ rest / len(rest) + COMMON_SHIFT, READING_NOISE + gaps, self._sd
+        )
 
 
 def _cycles(times: Array, trained: Array) -> tuple[Array, Array]:

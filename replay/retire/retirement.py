@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,10 @@ from replay.retire.kinds import AngleReconstruction, add_up, as_rises
 from replay.retire.ranking import rank
 from replay.retire.reconstruction import Reconstruction
 from replay.retire.trial import Trial
-from replay.tables import ReadOptions, Source, Table
-from replay.tables.errors import listing
+from replay.tables import ReadOptions, Table
 from replay.tables.table import Array
 from replay.tables.writing import rounded, time_index
-from replay.wording import amount
+from replay.wording import amount, listing
 
 MOST_STATIONS = 3000
 LEAST_STEPS = 10
@@ -65,18 +65,19 @@ class Retirement:
 
 
 def retire(
-    data: "Table | Source",
+    data: datasets.Data,
     keep: int | None = None,
     options: ReadOptions | None = None,
     *,
     always: Sequence[str] = (),
     train: float = 0.25,
+    **keywords: Any,
 ) -> Retirement:
     """Choose `keep` stations, `always` among them, on the first `train` share of the steps.
 
     Without `keep`, as many are retired as can safely go.
     """
-    table = as_rises(data if isinstance(data, Table) else datasets.load(data, options))
+    table = as_rises(datasets.load(data, options, **keywords))
     names, forced = table.locations, _columns(table, always, "--always")
     if keep is not None and not max(len(forced), 1) <= keep < len(names):
         raise ReplayError(
@@ -125,13 +126,13 @@ def retire(
 
 
 def estimate_retired(
-    data: "Table | Source", keep: Sequence[str], options: ReadOptions | None = None
+    data: datasets.Data, keep: Sequence[str], options: ReadOptions | None = None, **keywords: Any
 ) -> pd.DataFrame:
     """The record with its blanks estimated from the kept stations, as `retire` scores them.
 
     It trains on the steps at which a retired station has a reading.
     """
-    table = data if isinstance(data, Table) else datasets.load(data, options)
+    table = datasets.load(data, options, **keywords)
     kept = _columns(table, keep, "keep")
     training = np.flatnonzero(np.isfinite(np.delete(table.values, kept, axis=1)).any(axis=1))
     training = training if len(kept) < len(table.locations) else np.arange(len(table.times))

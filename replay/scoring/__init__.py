@@ -1,6 +1,6 @@
 """What a replay was worth, scored against the whole record."""
 
-from replay.scoring.alarms import Thresholds
+from replay.scoring.alarms import AlarmThresholds
 from replay.scoring.figures import (
     Mask,
     Run,
@@ -14,11 +14,11 @@ from replay.scoring.figures import (
 from replay.scoring.tally import Score, Tally, pooled
 
 __all__ = [
+    "AlarmThresholds",
     "Mask",
     "Run",
     "Score",
     "Tally",
-    "Thresholds",
     "calibration",
     "capture",
     "fill_unknown",

@@ -11,7 +11,7 @@ Sides = NDArray[np.int8]
 """1 above the upper threshold, -1 below the lower one, and otherwise 0."""
 
 
-class Thresholds(NamedTuple):
+class AlarmThresholds(NamedTuple):
     """For each location; NaN where it has none."""
 
     below: Array
@@ -29,7 +29,7 @@ class Spells(NamedTuple):
     false: Array
 
 
-def count_spells(readings: Array, guesses: Array, thresholds: Thresholds) -> Spells:
+def count_spells(readings: Array, guesses: Array, thresholds: AlarmThresholds) -> Spells:
     """Compare the spells in the readings with the alarms that the guesses raise.
 
     A spell is a run of one location's readings beyond one threshold; a missing reading does not
@@ -38,7 +38,7 @@ def count_spells(readings: Array, guesses: Array, thresholds: Thresholds) -> Spe
     one may be left from an earlier spell.
 
     >>> readings, guesses = np.array([[9, 9, 0, 9, 0, 0, 0], [0, 9, 0, 0, 0, 9, 9]])[..., None]
-    >>> spells = count_spells(readings, guesses, Thresholds(below=np.nan, above=5))
+    >>> spells = count_spells(readings, guesses, AlarmThresholds(below=np.nan, above=5))
     >>> [int(count.sum()) for count in spells]
     [1, 1, 1]
     """

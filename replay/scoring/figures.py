@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from replay.networks.transport import Array, Estimates
-from replay.scoring.alarms import Thresholds, count_spells
+from replay.scoring.alarms import AlarmThresholds, count_spells
 from replay.scoring.tally import Score, Tally
 from replay.tables.table import difference
 
@@ -42,7 +42,7 @@ def first_scored(steps: int) -> int:
 
 
 def score(
-    truth: Array, run: Run, *, thresholds: Thresholds | None = None, kind: str = "level"
+    truth: Array, run: Run, *, thresholds: AlarmThresholds | None = None, kind: str = "level"
 ) -> Score:
     """Score the steps after the first quarter. Missing truth is skipped, never filled in.
 
@@ -101,7 +101,7 @@ def score(
     return Score(tallies, max_age_steps=int((steps - asked)[start:].max()))
 
 
-def calibration(truth: Array, run: Run, thresholds: Thresholds) -> list[dict[str, float]]:
+def calibration(truth: Array, run: Run, thresholds: AlarmThresholds) -> list[dict[str, float]]:
     """The unpolled readings by their stated chance of crossing, and how many then did."""
     assert run.chance is not None
     judged = ~(np.isnan(truth) | np.isnan(run.chance) | run.polled)
@@ -188,7 +188,7 @@ def _share(hit: Mask, among: Mask, start: int = 0) -> Tally:
     return Tally(*(each[start:].sum(axis=1, dtype=float) for each in (hit & among, among)))
 
 
-def _alarms(truth: Array, guesses: Array, thresholds: Thresholds) -> dict[str, Tally]:
+def _alarms(truth: Array, guesses: Array, thresholds: AlarmThresholds) -> dict[str, Tally]:
     """The alarms that these guesses raise, scored by spell and reading by reading."""
     caught, missed, false = count_spells(truth, guesses, thresholds)
     totals = {

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from replay.errors import DataError
 from replay.tables import dates, vocabulary
-from replay.tables.errors import DataError, listing
 from replay.tables.numbers import (
     decimal_mark,
     filled,
@@ -22,6 +22,7 @@ from replay.tables.options import ReadOptions
 from replay.tables.sheet import Sheet
 from replay.tables.table import Array
 from replay.tables.time_column import mostly
+from replay.wording import listing
 
 READINGS = "numbers"
 TEXT = "text"

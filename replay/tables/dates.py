@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from replay.tables.errors import DataError
+from replay.errors import DataError
 from replay.tables.zones import Micros, Stamps, offset_micros
 
 SECOND = 1_000_000

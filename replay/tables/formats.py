@@ -23,14 +23,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
+from replay.errors import DataError
 from replay.tables import limits
 from replay.tables.dates import is_date
-from replay.tables.errors import DataError, listing
 from replay.tables.numbers import is_number
 from replay.tables.options import ReadOptions
 from replay.tables.sheet import TOP_ROWS, Sheet, distinct_names, name_columns, unpivot_times
+from replay.wording import listing, option
 
-PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _ROWS = dict[str, Any] | list[dict[str, Any]]
 AnyPath = Path | zipfile.Path
 
@@ -81,15 +82,15 @@ def _stack(files: Mapping[str, AnyPath], options: ReadOptions) -> Sheet:
 
 
 def _read_file(path: AnyPath, options: ReadOptions) -> Sheet:
-    ending = Path(path.stem if path.suffix.lower() in PACKED else path.name).suffix.lower()
-    return unpivot_times(FORMATS.get(ending, read_delimited)(unpacked(path), options))
+    ending = Path(path.stem if path.suffix.lower() in COMPRESSED else path.name).suffix.lower()
+    return unpivot_times(FORMATS.get(ending, read_delimited)(decompressed(path), options))
 
 
-def unpacked(path: AnyPath) -> bytes:
+def decompressed(path: AnyPath) -> bytes:
     """A file's bytes, through the compression that its name ends in."""
     data = io.BytesIO()
     try:
-        with path.open("rb") as raw, PACKED.get(path.suffix.lower(), nullcontext)(raw) as file:
+        with path.open("rb") as raw, COMPRESSED.get(path.suffix.lower(), nullcontext)(raw) as file:
             while data.write(file.read(2**24)):
                 limits.check_bytes(data.tell())
     except (EOFError, zlib.error, lzma.LZMAError) as error:
@@ -111,8 +112,9 @@ def read_delimited(data: bytes, options: ReadOptions) -> Sheet:
         raise DataError("the file is empty.")
     if "\0" in top[0]:
         raise DataError(
-            "it is not UTF-8 text. For Excel's 'Unicode text' pass --encoding utf-16. Other "
-            f"formats are known by their endings: {', '.join([*FORMATS, '.nc', '.zip', *PACKED])}."
+            f"it is not UTF-8 text. For Excel's 'Unicode text', pass {option('encoding', 'utf-16')}"
+            ". Other formats are recognised by the file's ending: "
+            f"{', '.join([*FORMATS, '.nc', '.zip', *COMPRESSED])}."
         )
     if not options.encoding and (damage := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, damage) + 1

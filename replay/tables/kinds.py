@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, get_args
 
+from replay.errors import DataError
 from replay.tables.dates import SECOND
-from replay.tables.errors import DataError
 from replay.tables.long_table import LongTable
 from replay.tables.options import ReadOptions
 from scheduler import Kind, Network, Readings, Record

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from replay.errors import DataError
 from replay.tables import selection, vocabulary
 from replay.tables.columns import (
     EMPTY,
@@ -18,7 +19,6 @@ from replay.tables.columns import (
     unit_of,
 )
 from replay.tables.dates import DAY
-from replay.tables.errors import DataError, listing
 from replay.tables.locations import (
     groups,
     location_columns,
@@ -32,6 +32,7 @@ from replay.tables.positions import position_columns, positions_in
 from replay.tables.sheet import Sheet
 from replay.tables.time_column import take_times
 from replay.tables.zones import Stamps, in_utc
+from replay.wording import listing
 
 
 def readings_in(sheet: Sheet, name: str, options: ReadOptions) -> list[LongTable]:

@@ -1,6 +1,6 @@
 """The sizes past which a file is refused, before the memory is spent."""
 
-from replay.tables.errors import DataError
+from replay.errors import DataError
 
 MAX_BYTES = 2**30
 """Of a text file or workbook, unpacked."""

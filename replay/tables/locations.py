@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from replay.errors import DataError
 from replay.tables import vocabulary
 from replay.tables.columns import ID, TEXT, Column, measured
-from replay.tables.errors import DataError, listing
 from replay.tables.numbers import is_blank, is_number
 from replay.tables.options import ReadOptions
 from replay.tables.sheet import Sheet
 from replay.tables.zones import Micros
+from replay.wording import listing
 
 Groups = NDArray[np.intp]
 

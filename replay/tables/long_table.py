@@ -8,12 +8,13 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 from pandas.api.types import union_categoricals
 
+from replay.errors import DataError
 from replay.tables.dates import DAY, SECOND
-from replay.tables.errors import DataError, listing
 from replay.tables.missing import without_codes
 from replay.tables.options import ReadOptions
-from replay.tables.table import Array, spell_locations, spell_range, spell_span, spell_time
+from replay.tables.table import Array, spell_locations, spell_range, spell_span
 from replay.tables.zones import Micros
+from replay.wording import listing, spell_time
 
 
 @dataclass(frozen=True)

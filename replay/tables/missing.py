@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from replay.tables.errors import DataError
+from replay.errors import DataError
 from replay.tables.options import ReadOptions
 from replay.tables.table import Array
 

@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from replay.errors import DataError
 from replay.tables import selection
 from replay.tables.dates import NO_TIME, to_micros
-from replay.tables.errors import DataError, listing
 from replay.tables.limits import check_table_shape
 from replay.tables.long_table import LongTable, melt
 from replay.tables.options import LAYOUT_OPTIONS, ReadOptions
 from replay.tables.sheet import distinct_names
 from replay.tables.zones import Micros
+from replay.wording import listing
 
 
-def read_netcdf(
-    path: Path, options: ReadOptions, usual_variable: str | None = None
-) -> list[LongTable]:
+def read_netcdf(path: Path, options: ReadOptions) -> list[LongTable]:
+    """The readings of each variable that is asked for, or of the only one."""
     options.refuse("a NetCDF file", *(name for name in LAYOUT_OPTIONS if name != "value_column"))
     try:
         with warnings.catch_warnings():
@@ -32,7 +32,7 @@ def read_netcdf(
             with xr.open_dataset(path, engine="netcdf4", decode_cf=False) as raw:
                 dataset = _decoded(raw)
                 wanted: Sequence[str | None] = options.quantity or options.value_column
-                return [_readings(dataset, each, options) for each in wanted or [usual_variable]]
+                return [_readings(dataset, each, options) for each in wanted or [None]]
     except DataError:
         raise
     except (OSError, ValueError, RuntimeError) as error:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from replay.tables.errors import DataError
+from replay.errors import DataError
 from replay.tables.options import ReadOptions
 from replay.tables.table import Array
 from replay.tables.vocabulary import UNIT_PATTERN

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from replay.tables.errors import DataError
+from replay.errors import DataError
+from replay.wording import option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,19 +79,23 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         # A bare string is a sequence of its letters, which no caller means.
-        for name in (option.name for option in fields(self) if option.default == ()):
-            given = getattr(self, name) or ()
-            several = (given,) if isinstance(given, str) else tuple(map(str, given))
+        for name in (each.name for each in fields(self) if each.default == ()):
+            given = () if getattr(self, name) is None else getattr(self, name)
+            several = tuple(map(str, [given] if isinstance(given, str | int | float) else given))
             once_each = several if name == "kind" else tuple(dict.fromkeys(several))
             object.__setattr__(self, name, once_each)
         if len(self.value_column) > 1 and len(self.quantity) > 1:
             raise DataError("repeat either --value-column or --quantity, not both.")
 
+    def given(self) -> list[str]:
+        """The names of the options that are set."""
+        return [each.name for each in fields(self) if getattr(self, each.name) is not each.default]
+
     def refuse(self, source: str, *names: str) -> None:
-        """Stop if one of these options is set, rather than seem to have obeyed it."""
-        for name in names:
-            if getattr(self, name):
-                raise DataError(f"--{name.replace('_', '-')} does not apply to {source}.")
+        """Raise an error if one of these options is set, so that none is ignored in silence."""
+        for name in self.given():
+            if name in names:
+                raise DataError(f"{option(name)} does not apply to {source}.")
 
 
 LAYOUT_OPTIONS = (
@@ -98,4 +103,4 @@ LAYOUT_OPTIONS = (
     *("sheet", "decimal", "encoding", "header_row"),
 )
 """Those that describe a sheet, and so mean nothing for a source whose layout is fixed."""
-GRID_OPTIONS = ("area", "thin")
+NETCDF_OPTIONS = ("area", "thin")

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from replay.errors import DataError
 from replay.tables.dates import DAY, SECOND
-from replay.tables.errors import DataError, listing
 from replay.tables.limits import check_table_shape
 from replay.tables.long_table import LongTable, last_of_each
 from replay.tables.options import ReadOptions
@@ -19,26 +19,27 @@ from replay.tables.steps import (
     parse_steps,
     usual_length,
 )
-from replay.tables.table import Array, Table, spell_duration
+from replay.tables.table import Array, Table
 from replay.tables.zones import Micros
+from replay.wording import listing, spell_duration
 
 
-def pivot(readings: LongTable, options: ReadOptions, whole: bool = False) -> dict[str, Table]:
+def pivot(readings: LongTable, options: ReadOptions, lossless: bool = False) -> list[Table]:
     """A table for each quantity, all on the same steps and locations.
 
-    `whole` keeps the locations that have no reading, and loses no reading unless `--resample`
+    `lossless` keeps the locations that have no reading, and loses no reading unless `--resample`
     asks for that. A replay needs neither, but `fill` needs both.
     """
     frame, notes = readings.frame, list(readings.notes)
-    if not whole:
+    if not lossless:
         frame = _without_unread(frame, notes)
     if options.hold:
         # A row that says 'unavailable' ends the value before it, so it must count as a reading.
         ends = frame["value"].isna() & frame["location"].notna()
         frame = frame.assign(value=frame["value"].mask(ends, np.inf))
     known = frame.dropna()
-    if steps := _choose_steps(known, readings.zone, options, whole, notes):
-        frame = _resample(frame, steps, notes, keep_all=whole and not options.resample)
+    if steps := _choose_steps(known, readings.zone, options, lossless, notes):
+        frame = _resample(frame, steps, notes, keep_all=lossless and not options.resample)
         known = frame.dropna()
 
     heard = known["time"].unique()
@@ -47,7 +48,7 @@ def pivot(readings: LongTable, options: ReadOptions, whole: bool = False) -> dic
         raise DataError(f"all readings fall on one step, and a replay needs more. {cure}")
     length = steps.length if steps else usual_length(heard)
     # A visit that brought no result is a gap to fill, on whatever day it was made.
-    visits = frame["time"][frame["location"].notna()].unique() if whole else heard
+    visits = frame["time"][frame["location"].notna()].unique() if lossless else heard
     times = _on_the_beat(frame["time"].unique(), visits, length, notes)
     if options.hold and steps:
         _check_size((times[-1] - times[0]) // length + 1, frame)
@@ -60,18 +61,21 @@ def pivot(readings: LongTable, options: ReadOptions, whole: bool = False) -> dic
         grids = [pd.DataFrame(grid).ffill().replace(np.inf, np.nan).to_numpy() for grid in grids]
     locations = list(frame["location"].cat.categories)
     placed = {name: readings.positions[name] for name in locations if name in readings.positions}
-    shared = Table(readings.name, locations, times / SECOND, grids[0], length / SECOND)
-    shared = replace(shared, notes=notes, positions=placed or None)
-    return {
-        quantity: replace(
-            shared,
+    return [
+        Table(
+            name=readings.name,
+            locations=locations,
+            times=times / SECOND,
             values=np.ascontiguousarray(grid),
-            quantity=quantity,
+            step_seconds=length / SECOND,
             unit=unit,
+            notes=notes,
+            positions=placed or None,
+            quantity=quantity,
             kind=readings.kinds[quantity],
         )
         for (quantity, unit), grid in zip(readings.units.items(), grids, strict=True)
-    }
+    ]
 
 
 def unpivoted(readings: LongTable, options: ReadOptions, first: int | None = None) -> LongTable:
@@ -122,7 +126,7 @@ def _resample(
 
 
 def _choose_steps(
-    known: pd.DataFrame, zone: str | None, options: ReadOptions, whole: bool, notes: list[str]
+    known: pd.DataFrame, zone: str | None, options: ReadOptions, lossless: bool, notes: list[str]
 ) -> Steps | None:
     """The steps to move readings to; None if each time in the file is a step."""
     series = known["location"].nunique() * known["quantity"].nunique()
@@ -134,7 +138,7 @@ def _choose_steps(
         return parse_steps(options.resample, zone)
     if not gaps.size or not (steps := common_steps(known, gaps, zone)):
         return None
-    if whole and steps.length > DAY:
+    if lossless and steps.length > DAY:
         notes.append(
             "Each sample keeps its own date. For a row a step, pass "
             f"--resample {spell_duration(steps.length / SECOND)}."

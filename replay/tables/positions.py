@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from replay.errors import DataError
 from replay.tables import vocabulary
-from replay.tables.errors import DataError, listing
 from replay.tables.formats import FORMATS, read_frame, read_sheet
 from replay.tables.locations import location_names
 from replay.tables.long_table import LongTable
 from replay.tables.numbers import decimal_mark, parse_numbers, spread_sample
 from replay.tables.options import ReadOptions
 from replay.tables.sheet import Sheet
+from replay.wording import listing
 
 
 def position_columns(sheet: Sheet, floor_plan: bool = False) -> list[str]:

@@ -7,10 +7,11 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
+from replay.errors import DataError
 from replay.tables import vocabulary
-from replay.tables.errors import DataError, listing
 from replay.tables.table import Array
 from replay.tables.vocabulary import quantity_in, unit_key
+from replay.wording import listing
 
 Units = Mapping[str, str | None]
 

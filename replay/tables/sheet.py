@@ -8,11 +8,12 @@ from itertools import groupby, pairwise
 
 import pandas as pd
 
+from replay.errors import DataError
 from replay.tables import vocabulary
 from replay.tables.dates import is_clock, is_date
-from replay.tables.errors import DataError, listing
 from replay.tables.numbers import is_number
 from replay.tables.options import ReadOptions
+from replay.wording import listing
 
 TOP_ROWS = 500
 """How far down the first row of data is looked for."""

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from replay.errors import DataError
 from replay.tables.dates import DAY, SECOND, to_micros
-from replay.tables.errors import DataError
 from replay.tables.limits import check_table_shape
-from replay.tables.table import MONTH_SECONDS
 from replay.tables.zones import Micros, find_zone
+from replay.wording import MONTH_SECONDS
 
 MONTH = MONTH_SECONDS * SECOND
 _SPELLINGS = {

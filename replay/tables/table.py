@@ -2,21 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from replay.tables.errors import listing
+from replay.wording import listing, spell_duration, spell_time
 
 Array = NDArray[np.float64]
 Positions = Mapping[str, tuple[float, float]]
 """By location: latitude and longitude, or y and x on a floor plan."""
-
-MONTH_SECONDS = 2_629_746
-"""The mean month. A step that is a multiple of this stands for so many calendar months."""
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,25 +104,3 @@ def spell_span(times: Array) -> str:
 def spell_range(values: Array, unit: str | None) -> str:
     known = values[~np.isnan(values)]
     return f"{known.min():.6g} to {known.max():.6g} {unit or ''}".strip() if known.size else "none"
-
-
-def spell_time(seconds: float) -> str:
-    """A Unix time in UTC.
-
-    >>> spell_time(-60.0)
-    '1969-12-31 23:59:00'
-    """
-    return (_EPOCH + timedelta(seconds=float(seconds))).strftime("%Y-%m-%d %H:%M:%S")
-
-
-def spell_duration(seconds: float) -> str:
-    """A length of time in its largest whole unit, as `--resample` takes it.
-
-    >>> spell_duration(1800), spell_duration(86400), spell_duration(0.25)
-    ('30min', '1d', '0.25s')
-    """
-    units = {"y": 12 * MONTH_SECONDS, "mo": MONTH_SECONDS, "d": 86400, "h": 3600, "min": 60}
-    for unit, length in units.items():
-        if seconds >= length and seconds % length == 0:
-            return f"{seconds / length:g}{unit}"
-    return f"{seconds:g}s"

@@ -7,13 +7,14 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from replay.errors import DataError
 from replay.tables import dates, vocabulary
 from replay.tables.dates import DAY, NO_TIME, SECOND
-from replay.tables.errors import DataError, listing
 from replay.tables.numbers import is_blank, is_number, is_unix_time, spread_sample
 from replay.tables.options import ReadOptions
 from replay.tables.sheet import Sheet
 from replay.tables.zones import Micros, Stamps, zone_in_name
+from replay.wording import listing
 
 _PARTS = {
     "year": ("year", "yr", "yyyy", "yy"),

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from replay.tables.errors import DataError
-from replay.tables.table import spell_time
+from replay.errors import DataError
+from replay.wording import spell_time
 
 _OFFSET = re.compile(r"(?:z|utc|gmt)? ?(?:([-+])([01]?\d)(?::?([0-5]\d))?)?", re.IGNORECASE)
 _ABBREVIATIONS = {

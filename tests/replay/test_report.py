@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 
 from replay.comparing.study import study
 from replay.comparing.verdict import decide
-from replay.playing.loop import Gateway
+from replay.playing.loop import Poller
 from replay.playing.policies import by_name
 from replay.playing.scenario import prepare
 from replay.report.document import document
@@ -92,7 +92,7 @@ def test_every_row_is_named_in_full_and_gaps_are_marked_as_no_data(walks):
 
 def test_drawing_starts_no_replay(walks, monkeypatch):
     results = study(prepare([walks()], above="p80"), by_name(["evar-raptor"]), sweep_best=[2, 4])
-    monkeypatch.setattr(Gateway, "poll", lambda *_: pytest.fail("a replay was started"))
+    monkeypatch.setattr(Poller, "poll", lambda *_: pytest.fail("a replay was started"))
     verdict = decide(results)
     assert verdict.headline in Page(comparison_page(results, verdict)).text
     assert document(results, verdict)["k"] == 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from replay.networks.transport import Estimates
-from replay.scoring import Run, Thresholds, calibration, capture, pooled, score
+from replay.scoring import AlarmThresholds, Run, calibration, capture, pooled, score
 from replay.scoring.alarms import count_spells
 
 nan = math.nan
@@ -90,7 +90,7 @@ def test_leaving_a_location_unread_never_beats_reading_it_at_any_steps(seed):
     reading[:, :3] = True
     ignoring = reading & [True, True, True, False]
     unknown = Estimates(*np.full((3, *truth.shape), nan))
-    limits = Thresholds(np.full(4, nan), np.nanmedian(truth, axis=0))
+    limits = AlarmThresholds(np.full(4, nan), np.nanmedian(truth, axis=0))
     ignored, read = (
         score(truth, Run(polled, unknown, unknown), thresholds=limits)
         for polled in (ignoring, reading)
@@ -105,7 +105,7 @@ def test_the_changes_at_an_ignored_location_count_as_missed():
 
 
 def test_a_polled_reading_is_known_even_if_the_network_disbelieves_it():
-    limits = Thresholds(below=np.full(2, nan), above=np.array([4.0, 15.0]))
+    limits = AlarmThresholds(below=np.full(2, nan), above=np.array([4.0, 15.0]))
     disbelief = Estimates(*np.zeros((3, *TRUTH.shape)))
     figures = score(TRUTH, Run(np.ones_like(POLLED), disbelief, disbelief), thresholds=limits)
     assert figures["estimate_rmse"] == figures["series_rmse"] == figures["missed_alarms"] == 0
@@ -119,7 +119,7 @@ def spells_of(readings, guesses):
         np.array([[levels[letter] for letter in row] for row in each.split("|")]).T
         for each in (readings, guesses)
     )
-    return tuple(each.sum() for each in count_spells(real, guessed, Thresholds(-5, 5)))
+    return tuple(each.sum() for each in count_spells(real, guessed, AlarmThresholds(-5, 5)))
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_an_angles_errors_and_intervals_go_round_the_circle():
 
 def test_missed_and_false_alarms():
     # Crossings: 5 and 5 above 4; 20 above 15. Alarms: one 5, and 16 where the truth was 14.
-    limits = Thresholds(below=np.full(2, nan), above=np.array([4.0, 15.0]))
+    limits = AlarmThresholds(below=np.full(2, nan), above=np.array([4.0, 15.0]))
     estimate = np.array([[0.0, 0.0], [2.0, 16.0], [3.0, 99.0], [5.0, 12.0]])
     figures = score(TRUTH, Run(POLLED, Estimates(*[estimate] * 3)), thresholds=limits)
     assert (figures["missed_alarms"], figures["false_alarms"]) == pytest.approx((2 / 3, 1 / 2))
@@ -161,7 +161,7 @@ def test_missed_and_false_alarms():
 
 
 def test_calibration_groups_the_unpolled_readings_by_their_stated_chance():
-    limits = Thresholds(below=np.full(2, nan), above=np.array([4.0, 15.0]))
+    limits = AlarmThresholds(below=np.full(2, nan), above=np.array([4.0, 15.0]))
     chance = np.array([[nan, nan], [0.5, 0.21], [1.0, 0.5], [0.5, 0.25]])
     assert calibration(TRUTH, Run(POLLED, None, chance=chance), limits) == [
         {"stated": pytest.approx(0.23), "observed": 0.5, "readings": 2},

@@ -71,7 +71,7 @@ def test_a_terminal_shows_progress(server, capsys, monkeypatch):
 )
 def test_a_bad_download_leaves_nothing(server, cache, name, reply, shortfall, words):
     server.reply, server.shortfall = reply, shortfall
-    with pytest.raises(DataError, match=f"{words}.*--from"):
+    with pytest.raises(DataError, match=f"{words}.*`copy`"):
         load(name)
     assert list(cache.iterdir()) == []
 
@@ -80,7 +80,7 @@ def test_offline():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         publish_at(closed.getsockname()[1])
-        with pytest.raises(DataError, match=r"offline.*--from.*simulated"):
+        with pytest.raises(DataError, match=r"offline.*`copy`.*simulated"):
             load("ireland-wind")
 
 

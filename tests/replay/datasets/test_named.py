@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from replay.datasets import DATASETS, load, load_record
 from replay.tables import DataError, ReadOptions
-from replay.tables.table import spell_time
+from replay.wording import spell_time
 
 INTEL = """\
 2004-03-31 03:38:15.757551 2 1 122.153 -3.91901 11.04 2.03397
@@ -59,7 +59,7 @@ def test_washington_rain(tmp_path):
 
 
 def test_era_from_the_cache_with_final_and_provisional_layers(cache):
-    with pytest.raises(DataError, match=r"Copernicus account.*--from"):
+    with pytest.raises(DataError, match=r"Copernicus account.*`copy`"):
         load("era")
     kelvin = np.reshape([273.15, np.nan, np.nan, 283.15], (2, 2, 1, 1))
     times = pd.date_range("2024-01-01", periods=2)
@@ -108,9 +108,9 @@ def test_simulated_is_labelled_repeatable_and_takes_options():
 def test_mistakes():
     with pytest.raises(DataError, match=r"neither a file nor.*ireland-wind"):
         load("ireland")
-    with pytest.raises(DataError, match="--from goes with a dataset's name"):
+    with pytest.raises(DataError, match="`copy` goes with a dataset's name"):
         load("a.csv", copy="b.csv")
-    with pytest.raises(DataError, match="--timezone does not apply"):
+    with pytest.raises(DataError, match="`timezone` does not apply"):
         load("simulated", ReadOptions(timezone="UTC"))
 
 

@@ -2,7 +2,8 @@ from textwrap import dedent
 
 import pytest
 
-from replay.tables import DataError, ReadOptions, read_table
+from replay.datasets import load
+from replay.tables import DataError, ReadOptions
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def read(tmp_path):
             content = dedent(content).lstrip("\n")
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, ReadOptions(**options))
+        return load(path, ReadOptions(**options))
 
     return read_content
 

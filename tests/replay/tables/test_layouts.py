@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from replay.tables import DataError, ReadOptions, limits, read_table
+from replay.datasets import load
+from replay.tables import DataError, ReadOptions, limits
 
 HEADER = "time,dock,roof"
 ROWS = [
@@ -93,7 +94,7 @@ def test_compressed(read, refusal, ending, library):
 
 
 def test_encodings(read, refusal):
-    assert "--encoding utf-16" in refusal(PLAIN.encode("utf-16"))
+    assert "`encoding='utf-16'`" in refusal(PLAIN.encode("utf-16"))
     assert_is_the_table(read(PLAIN.encode("utf-16"), encoding="utf-16"))
     windows = PLAIN.replace("dock", "Küche").encode("cp1252")
     assert read(windows, encoding="cp1252").locations[0] == "Küche"
@@ -106,20 +107,20 @@ def test_parquet_with_times_as_its_index(tmp_path, zone):
     (frame.tz_localize("UTC").tz_convert(zone) if zone else frame).to_parquet(
         tmp_path / "a.parquet"
     )
-    assert_is_the_table(read_table(tmp_path / "a.parquet"))
+    assert_is_the_table(load(tmp_path / "a.parquet"))
 
 
 def test_workbook_finds_its_table(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.XLSX", engine="openpyxl") as book:
         pd.DataFrame({"About": ["Two probes"]}).to_excel(book, sheet_name="About", index=False)
         FRAME.to_excel(book, sheet_name="Log", index=False, startrow=2, startcol=1)
-    assert_is_the_table(read_table(tmp_path / "a.XLSX"))
+    assert_is_the_table(load(tmp_path / "a.XLSX"))
 
 
 def test_workbook_with_date_and_time_apart(tmp_path):
     apart = FRAME.assign(day=FRAME.time.dt.normalize(), time=FRAME.time.dt.time)
     apart.to_excel(tmp_path / "a.xlsx", index=False)
-    assert_is_the_table(read_table(tmp_path / "a.xlsx"))
+    assert_is_the_table(load(tmp_path / "a.xlsx"))
 
 
 def test_workbook_with_two_tables_asks_which(tmp_path):
@@ -127,8 +128,8 @@ def test_workbook_with_two_tables_asks_which(tmp_path):
         FRAME.assign(dock=9).to_excel(book, sheet_name="Old", index=False)
         FRAME.to_excel(book, sheet_name="New", index=False)
     with pytest.raises(DataError, match=r"'Old', 'New'.*--sheet"):
-        read_table(tmp_path / "a.xlsx")
-    assert_is_the_table(read_table(tmp_path / "a.xlsx", ReadOptions(sheet="New")))
+        load(tmp_path / "a.xlsx")
+    assert_is_the_table(load(tmp_path / "a.xlsx", ReadOptions(sheet="New")))
 
 
 def test_workbook_with_a_cell_in_the_far_corner_is_refused(tmp_path):
@@ -136,7 +137,7 @@ def test_workbook_with_a_cell_in_the_far_corner_is_refused(tmp_path):
         FRAME.to_excel(book, sheet_name="Log")
         book.sheets["Log"]["XFD9000"] = 1
     with pytest.raises(DataError, match="9,000 rows by 16,384 columns"):
-        read_table(tmp_path / "a.xlsx")
+        load(tmp_path / "a.xlsx")
 
 
 def test_names(read):
@@ -191,8 +192,8 @@ def test_a_file_that_is_not_what_its_name_says(refusal, name):
 
 
 def test_an_option_that_cannot_apply_is_refused(refusal):
-    assert "--sheet does not apply" in refusal(PLAIN, sheet="Log")
-    assert "--thin does not apply" in refusal(PLAIN, thin="2")
+    assert "`sheet` does not apply" in refusal(PLAIN, sheet="Log")
+    assert "`thin` does not apply" in refusal(PLAIN, thin="2")
 
 
 @pytest.mark.parametrize(("limit", "size"), [("BYTES", 50), ("CELLS", 10), ("LOCATIONS", 1)])
@@ -221,16 +222,14 @@ def test_a_folder_or_a_zip_archive(tmp_path, split, zipped):
         part = FRAME[rows] if split == "by period" else FRAME[["time", name]]
         part = part.rename(columns={name: "level"} if split == "by file name" else {})
         part.to_csv(folder / f"{name}.csv", index=False)
-    assert_is_the_table(
-        read_table(shutil.make_archive(folder, "zip", folder) if zipped else folder)
-    )
+    assert_is_the_table(load(shutil.make_archive(folder, "zip", folder) if zipped else folder))
 
 
 def test_damage_in_a_folder_names_its_file(tmp_path):
     (tmp_path / "a.csv").write_text(PLAIN)
     (tmp_path / "b.csv").write_text(PLAIN.replace("01-31", "02-01").replace("2.25", "ERR"))
     with pytest.raises(DataError, match=r"row 3 of b\.csv, column 'dock'"):
-        read_table(tmp_path)
+        load(tmp_path)
 
 
 @pytest.mark.parametrize(("name", "lines"), [("a.jsonl", True), ("a.json", False)])
@@ -247,7 +246,7 @@ def test_a_small_file_needs_little_memory(tmp_path):
     (tmp_path / "a.csv").write_text(PLAIN)
     code = (
         "import resource, sys; resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9));"
-        "from replay.tables import read_table; print(read_table(sys.argv[1]).locations)"
+        "from replay.datasets import load; print(load(sys.argv[1]).locations)"
     )
     out = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.csv"], text=True)
     assert out == "['dock', 'roof']\n"

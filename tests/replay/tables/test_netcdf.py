@@ -4,7 +4,8 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
 
-from replay.tables import DataError, ReadOptions, read_table
+from replay.datasets import load
+from replay.tables import DataError, ReadOptions
 
 TIMES = pd.date_range("2024-01-01", periods=3, freq="h")
 CUBE = np.arange(24.0).reshape(3, 2, 4)
@@ -19,7 +20,7 @@ def grid(**more):
 def saved(tmp_path):
     def read_saved(dataset, format="NETCDF4", **options):
         dataset.to_netcdf(tmp_path / "a.nc", format=format)
-        return read_table(tmp_path / "a.nc", ReadOptions(**options))
+        return load(tmp_path / "a.nc", ReadOptions(**options))
 
     return read_saved
 
@@ -77,6 +78,6 @@ def test_a_huge_grid_is_refused_unread_and_can_be_thinned(tmp_path):
         cube = file.createVariable("t", "f4", ("time", "lat", "lon"), chunksizes=(200, 8, 8))
         cube[:, 0, 0] = 1.5
     with pytest.raises(DataError, match=r"1,038,240 locations.*--area.*--thin"):
-        read_table(tmp_path / "a.nc")
+        load(tmp_path / "a.nc")
     # The other points were never written, and hold NetCDF's default fill.
-    assert read_table(tmp_path / "a.nc", ReadOptions(thin="400")).locations == ["0N 0E"]
+    assert load(tmp_path / "a.nc", ReadOptions(thin="400")).locations == ["0N 0E"]

@@ -4,15 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from replay.tables import DataError, ReadOptions, read_table
-from replay.tables.table import spell_time
+from replay.datasets import load
+from replay.tables import DataError, ReadOptions
+from replay.wording import spell_time
 
 
 @pytest.fixture
 def export(shared_data):
     def read_export(prefix, **options):
         (path,) = (shared_data / "exports").glob(f"{prefix}*")
-        return read_table(path, ReadOptions(**options))
+        return load(path, ReadOptions(**options))
 
     return read_export
 
@@ -66,7 +67,7 @@ def test_uci(export, missing):
     ["beijing_pm25", "era5_uk_t2m", "intel_lab_temperature_preprocessed", "thurston_wa_rain"],
 )
 def test_clean_tables_are_read_untouched(shared_data, name):
-    table = read_table(shared_data / f"{name}.csv")
+    table = load(shared_data / f"{name}.csv")
     frame = pd.read_csv(shared_data / f"{name}.csv", index_col=0)
     assert (table.locations, table.notes) == (list(frame.columns), [])
     np.testing.assert_array_equal(table.values, frame.to_numpy())
@@ -101,7 +102,7 @@ def test_clean_tables_are_read_untouched(shared_data, name):
     ],
 )
 def test_awkward_shapes(shared_data, name, options, shape, largest):
-    table = read_table(shared_data / "awkward" / name, ReadOptions(**options))
+    table = load(shared_data / "awkward" / name, ReadOptions(**options))
     assert (table.values.shape, np.nanmax(np.abs(table.values))) == (shape, largest)
 
 
@@ -116,4 +117,4 @@ def test_awkward_shapes(shared_data, name, options, shape, largest):
 )
 def test_awkward_shapes_that_are_asked_about(shared_data, name, words):
     with pytest.raises(DataError, match=words):
-        read_table(shared_data / "awkward" / name)
+        load(shared_data / "awkward" / name)
