@@ -12,7 +12,7 @@ import httpx
 import numpy as np
 
 from replay.datasets import load
-from replay.networks.client import Client
+from replay.networks.remote import ReplayClient
 from replay.networks.temporary import temporary_service
 from replay.playing.loop import Detail
 from replay.playing.replays import ReplayKey, Replays
@@ -23,7 +23,7 @@ from replay.tables import Table
 POLICY = "evar-raptor"
 
 
-def replay_once(table: Table, client: Client | None) -> None:
+def replay_once(table: Table, client: ReplayClient | None) -> None:
     """A whole replay, scoring included."""
     replays = Replays(prepare([table]), {}, Workers())
     replays.play_together(
@@ -31,7 +31,7 @@ def replay_once(table: Table, client: Client | None) -> None:
     )
 
 
-def record(table: Table, client: Client) -> list[httpx.Request]:
+def record(table: Table, client: ReplayClient) -> list[httpx.Request]:
     """Every request of a replay, from the network's creation to its removal."""
     requests: list[httpx.Request] = []
     client.http.event_hooks["request"] = [requests.append]
@@ -40,7 +40,7 @@ def record(table: Table, client: Client) -> list[httpx.Request]:
     return requests
 
 
-def send_bare(requests: list[httpx.Request], client: Client) -> None:
+def send_bare(requests: list[httpx.Request], client: ReplayClient) -> None:
     """The floor: requests that are built already, with replies that are never parsed."""
     statuses = [client.http.send(request).status_code for request in requests]
     # The first asks whether the network exists.

@@ -7,7 +7,7 @@ from typer import Option
 from replay.cli import options, terminal
 from replay.datasets.sources import read_record
 from replay.errors import ReplayError
-from replay.networks.client import Client
+from replay.networks.remote import connect
 from replay.networks.upload import upload
 from replay.tables import ReadOptions
 
@@ -30,10 +30,8 @@ def load(
     """Load every reading into a network and leave it there, to warm it up."""
     readings = read_record(data, reading, copy, steps)
     options.introduce(readings.name, readings.describe())
-    with Client(url, api_key) as client:
-        counts, reasons = upload(
-            client, network, readings, end_now, reading.kind, terminal.progress
-        )
+    with connect(url, api_key, network) as client:
+        counts, reasons = upload(client, readings, end_now, reading.kind, terminal.progress)
 
     if as_json:
         terminal.show_json({"network": network, **counts, "reasons": reasons})

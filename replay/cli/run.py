@@ -20,7 +20,7 @@ from replay.comparing.search import k_grid
 from replay.comparing.study import DEFAULT_SEEDS, study
 from replay.comparing.verdict import USUAL_URL, ReplayVerdict, decide
 from replay.errors import ReplayError
-from replay.networks.client import Client
+from replay.networks.remote import ReplayClient, connect
 from replay.networks.temporary import temporary_service
 from replay.playing.policies import COMPARED_BY_DEFAULT, by_name, is_custom, label
 from replay.playing.scenario import SHORTEST_STEP_SECONDS, prepare
@@ -182,13 +182,13 @@ def _settings(assignments: list[str], **named: object) -> dict[str, Any]:
 
 
 @contextmanager
-def _service(url: str | None, api_key: str | None, in_process: bool) -> Iterator[Client | None]:
+def _service(
+    url: str | None, api_key: str | None, in_process: bool
+) -> Iterator[ReplayClient | None]:
     if in_process:
         yield None
     elif url is not None:
-        with Client(url, api_key) as client:
-            # A wrong address or key should not wait for the end of a search.
-            client.positions_of("replay-check")
+        with connect(url, api_key) as client:
             yield client
     else:
         terminal.tell("Starting a temporary service. --in-process gives the same figures sooner.")

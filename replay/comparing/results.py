@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from replay.networks.transport import Schedule
+from replay.networks.transport import Choice
 from replay.playing.policies import ROUND_ROBIN
 from replay.playing.scenario import Scenario
 from replay.scoring import AlarmThresholds, Run, Score
@@ -58,7 +58,7 @@ class Results:
     all_runs: dict[str, list[Run]]
     all_scores: dict[str, list[Score]]
     """At `k`, by policy and then quantity: the arrays and step-by-step figures that are charted."""
-    schedules: dict[str, list[Schedule]]
+    schedules: dict[str, list[Choice]]
     """At `k`, by policy, if a trace was asked for."""
     place: int = 0
     """Of the quantity that the methods answer for."""

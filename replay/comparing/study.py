@@ -12,7 +12,7 @@ import pandas as pd
 from replay.comparing import search
 from replay.comparing.choice import best_policy
 from replay.comparing.results import Results, Row
-from replay.networks.client import Client
+from replay.networks.remote import ReplayClient
 from replay.playing.loop import Detail, Played
 from replay.playing.policies import RANDOM, ROUND_ROBIN
 from replay.playing.replays import ReplayKey, Replays
@@ -47,7 +47,7 @@ def study(
     sweep: Sequence[int] = (),
     sweep_best: Sequence[int] = (),
     max_error: float | None = None,
-    client: Client | None = None,
+    client: ReplayClient | None = None,
     speed: float | None = None,
     trace: bool = False,
     jobs: int | None = None,

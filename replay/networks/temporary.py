@@ -16,7 +16,7 @@ import httpx
 
 from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
-from replay.networks.client import Client
+from replay.networks.remote import ReplayClient, as_replay_errors
 
 # The first start on a machine with no Redis installs one.
 START_SECONDS = 180.0
@@ -24,7 +24,7 @@ STOP_SECONDS = 30.0
 
 
 @contextmanager
-def temporary_service() -> Iterator[Client]:
+def temporary_service() -> Iterator[ReplayClient]:
     """Start a service with its own Redis in a temporary folder, and yield a client of it."""
     port, key = _free_port(), secrets.token_urlsafe(32)
     # The user's own RAPTOR_REDIS_URL would put the replay's data into their live Redis.
@@ -48,9 +48,12 @@ def temporary_service() -> Iterator[Client]:
                     stderr=output,
                 )
             cleanup.callback(_stop, process)
-            client = cleanup.enter_context(Client(f"http://127.0.0.1:{port}", key, temporary=True))
-        _wait_until_ready(client, process, log)
-        yield client
+        # A proxy in the user's environment could not reach this loopback port.
+        client = ReplayClient(f"http://127.0.0.1:{port}", key=key, trust_env=False)
+        client.is_temporary = True
+        with client, as_replay_errors():
+            _wait_until_ready(client, process, log)
+            yield client
     finally:
         with uninterrupted:
             cleanup.close()
@@ -62,7 +65,7 @@ def _free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _wait_until_ready(client: Client, process: subprocess.Popen[bytes], log: Path) -> None:
+def _wait_until_ready(client: ReplayClient, process: subprocess.Popen[bytes], log: Path) -> None:
     deadline = time.monotonic() + START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
         with suppress(httpx.HTTPError):

@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from replay.errors import ReplayError
-from scheduler import Network
+from scheduler import Network, Pick
+from service.replies import Poll
 
 READINGS_PER_BATCH = 5_000
 
@@ -28,19 +28,11 @@ def as_values(readings: Array, quantities: Sequence[Any]) -> list[Value]:
     return [dict(zip(quantities, row, strict=True)) for row in rows]
 
 
-class Poll(msgspec.Struct):
-    """One location of a schedule."""
+class Choice(NamedTuple):
+    """The locations to poll in one step, best first, and the phase that the policy was in."""
 
-    location: str
-    reason: str
-    score: float | None = None
-    evar: float | None = None
-    age_seconds: float | None = None
-
-
-class Schedule(msgspec.Struct):
     phase: str
-    picks: list[Poll] = msgspec.field(name="locations")
+    picks: Sequence[Pick | Poll]
 
 
 class Estimates(NamedTuple):
@@ -54,7 +46,7 @@ class Estimates(NamedTuple):
 class Transport(Protocol):
     """One network. Whatever a policy learns of the data passes through `observe`."""
 
-    def schedule(self, at: float, among: list[str] | None) -> Schedule: ...
+    def schedule(self, at: float, among: list[str] | None) -> Choice: ...
 
     def plan(self, at: float, steps: int) -> list[list[str]]: ...
 
@@ -83,10 +75,9 @@ class InProcess:
         except ValueError as error:
             raise ReplayError(f"a network cannot take this data: {error}") from error
 
-    def schedule(self, at: float, among: list[str] | None) -> Schedule:
+    def schedule(self, at: float, among: list[str] | None) -> Choice:
         schedule = self._network.schedule(at, among=among)
-        picks = msgspec.convert(schedule.picks, list[Poll], from_attributes=True)
-        return Schedule(schedule.phase, picks)
+        return Choice(schedule.phase, schedule.picks)
 
     def plan(self, at: float, steps: int) -> list[list[str]]:
         try:

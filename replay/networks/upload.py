@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from replay.errors import ReplayError
-from replay.networks.client import Client
+from replay.networks.remote import unless_status
 from replay.networks.transport import READINGS_PER_BATCH, Value
 from replay.progress import Progress, no_progress
 from replay.tables.dates import SECOND
 from replay.tables.long_table import LongTable
 from replay.tables.table import has_clock, located
 from replay.wording import listing, spell_time
+from service.client import Client
 
 REASONS_KEPT = 5
 UNNAMED = "value"
@@ -26,7 +27,6 @@ log = logging.getLogger(__name__)
 
 def upload(
     client: Client,
-    network: str,
     readings: LongTable,
     end_now: bool = False,
     kinds: Sequence[str] = (),
@@ -50,11 +50,11 @@ def upload(
             f"the data runs until {spell_time(times[-1])} UTC, which is in the future; "
             "check --timezone and --date-format, or give --end-now to move it"
         )
-    _place(client, network, readings)
-    by_name = _name_quantities(client, network, readings)
+    _place(client, readings)
+    by_name = _name_quantities(client, readings)
     if kinds:
         named = {name: {"kind": kind} for name, kind in zip(readings.units, kinds, strict=False)}
-        client.configure(network, {"quantities": named} if by_name else {"kind": kinds[0]})
+        client.configure(**{"quantities": named} if by_name else {"kind": kinds[0]})
 
     moves_on = np.diff(frame["time"]) | np.diff(frame["location"].cat.codes)
     firsts = np.flatnonzero(np.append(True, moves_on))
@@ -66,7 +66,7 @@ def upload(
         rows = edges[start : start + READINGS_PER_BATCH + 1]
         names = frame["location"].iloc[rows[:-1]].tolist()
         values = _values(frame.iloc[rows[0] : rows[-1]], np.diff(rows), by_name)
-        receipt = client.post(network, names, values, times[rows[:-1]].tolist())
+        receipt = client.observe_many(names, values, times[rows[:-1]].tolist())
         counts.update(
             accepted=receipt.accepted,
             duplicate=receipt.duplicate,
@@ -78,24 +78,28 @@ def upload(
     return counts, reasons
 
 
-def _place(client: Client, network: str, readings: LongTable) -> None:
+def _place(client: Client, readings: LongTable) -> None:
     """Add the new locations, and place those that have no position. The rest do not move."""
-    theirs = {name: at for name, at in client.positions_of(network).items() if None not in at}
+    theirs = {}
+    with unless_status(404):
+        positions = {each.location: (each.lat, each.lon) for each in client.locations()}
+        theirs = {name: at for name, at in positions.items() if None not in at}
     unplaced = [name for name in readings.locations if name not in theirs]
-    client.register(network, located(unplaced, readings.positions))
+    client.put_locations(located(unplaced, readings.positions))
     if kept := [name for name, at in readings.positions.items() if theirs.get(name, at) != at]:
         log.warning("The network keeps its own positions of %s.", listing(kept, 6))
 
 
-def _name_quantities(client: Client, network: str, readings: LongTable) -> bool:
+def _name_quantities(client: Client, readings: LongTable) -> bool:
     """Whether values go by name. A lone quantity does only if the network's have names too."""
-    ours, theirs = list(readings.units), client.quantities_of(network)
+    ours, theirs = list(readings.units), list(client.describe().settings["quantities"])
     if len(ours) == 1:
         return ours != [UNNAMED] and theirs not in ([], [UNNAMED])
     if not theirs:
         # The first one named is the network's first, though the oldest row may lack it.
         # A gateway's key may not say so, and leaves it to the order of the readings.
-        client.configure(network, {"quantities": {name: {} for name in ours}}, also_fine=403)
+        with unless_status(403):
+            client.configure(quantities={name: {} for name in ours})
     return True
 
 

@@ -13,10 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from replay.networks.transport import (
     READINGS_PER_BATCH,
+    Choice,
     Estimates,
     InProcess,
-    Poll,
-    Schedule,
     Settings,
     Transport,
     as_values,
@@ -24,6 +23,7 @@ from replay.networks.transport import (
 from replay.playing.scenario import Scenario
 from replay.scoring import Run, Score, first_scored
 from replay.tables.table import sampled
+from service.replies import Poll
 
 ROUNDING_SECONDS = 1e-5
 
@@ -44,7 +44,7 @@ class Played(NamedTuple):
 
     scores: list[Score]
     runs: list[Run]
-    schedules: list[Schedule]
+    schedules: list[Choice]
 
 
 def play(gateways: Sequence["Poller"], steps: Iterable[int]) -> None:
@@ -88,7 +88,7 @@ class Poller:
             quantity: np.full((4, *self._polled.shape), np.nan)
             for quantity in (scenario.quantities if detail >= Detail.ESTIMATES else ())
         }
-        self._schedules: list[Schedule] = []
+        self._schedules: list[Choice] = []
         self._planned: list[list[str]] = []
         self._wake_at = np.full(len(self._names), -np.inf)
         if scenario.history and self._first_scored:
@@ -122,18 +122,18 @@ class Poller:
         ] or [run] * len(self._scenario.tables)
         return Played(self._scenario.score(runs), runs, self._schedules)
 
-    def _choose(self, step: int, at: float) -> Schedule:
+    def _choose(self, step: int, at: float) -> Choice:
         scenario = self._scenario
         if scenario.sleep:
             # A node that is due between two steps reports at the second.
             due = np.flatnonzero(self._wake_at <= at + ROUNDING_SECONDS)
-            return Schedule("", [Poll(self._names[column], "wake-up") for column in due])
+            return _unscored([self._names[column] for column in due], "wake-up")
         if scenario.plan:
             self._planned = self._planned or self.network.plan(at, scenario.plan)
-            return Schedule("", [Poll(name, "planned") for name in self._planned.pop(0)])
+            return _unscored(self._planned.pop(0), "planned")
         if scenario.sparse:
             among = [self._names[column] for column in np.flatnonzero(self._sampled[step])]
-            return self.network.schedule(at, among) if among else Schedule("", [])
+            return self.network.schedule(at, among) if among else Choice("", [])
         return self.network.schedule(at, None)
 
     def _put_to_sleep(self, step: int, columns: Iterable[int]) -> None:
@@ -164,3 +164,7 @@ class Poller:
             values = as_values(readings, self._scenario.quantities)
             names = [self._names[column] for column in columns[batch]]
             self.network.observe(names, values, self._scenario.times[steps[batch]].tolist())
+
+
+def _unscored(locations: list[str], reason: str) -> Choice:
+    return Choice("", [Poll(name, None, None, reason, None) for name in locations])

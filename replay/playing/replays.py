@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from replay.networks.client import Client
+from replay.networks.remote import ReplayClient, fresh_network
 from replay.networks.transport import Array, InProcess, Settings
 from replay.playing.loop import Detail, Played, Poller, one_thread, play, play_in_process
 from replay.playing.policies import resolve
@@ -53,7 +53,11 @@ class Replays:
         return self._started[job][1]
 
     def play_together(
-        self, jobs: Sequence[ReplayKey], detail: Detail, client: Client | None, speed: float | None
+        self,
+        jobs: Sequence[ReplayKey],
+        detail: Detail,
+        client: ReplayClient | None,
+        speed: float | None,
     ) -> None:
         """Play these now, step by step together: on a service, on the wall clock, or both."""
         scenario = self.scenario.starting_now(speed) if speed else self.scenario
@@ -62,7 +66,7 @@ class Replays:
             for job in jobs:
                 given = scenario.locations(), self._settings(scenario, job)
                 network = (
-                    stack.enter_context(client.fresh_network(*given))
+                    stack.enter_context(fresh_network(client, *given))
                     if client
                     else InProcess(*given)
                 )

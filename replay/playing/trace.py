@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import TextIO
 
-from replay.networks.transport import Schedule
+from replay.networks.transport import Choice
 from replay.playing.scenario import Scenario
 from service.values.names import inert
 
 COLUMNS = "policy step time phase rank location reason score evar age_seconds value"
 
 
-def write_trace(file: TextIO, scenario: Scenario, schedules: Mapping[str, list[Schedule]]) -> None:
+def write_trace(file: TextIO, scenario: Scenario, schedules: Mapping[str, list[Choice]]) -> None:
     """A row for each location that each policy handed out, with the readings that it gave."""
     tables, rows = scenario.tables, csv.writer(file)
     rows.writerow([*COLUMNS.split(), *(inert(table.quantity) for table in tables[1:])])

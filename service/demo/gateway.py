@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import httpx
 
+from service.client import Client, ServiceError
 from service.config import Config
 from service.demo import NAME, SEED, is_simulated
 from service.demo.valley import Valley
@@ -32,75 +32,64 @@ HISTORY_STEPS = 240
 _THIS_MACHINE = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
 
 
-class Gateway:
-    """Writes only to a network that it created, under a name that nobody else's has."""
+class DemoGateway:
+    """Streams the valley's readings into a network of its own. It never writes to a user's."""
 
-    def __init__(self, client: httpx.Client) -> None:
+    def __init__(self, service: Client) -> None:
         self.network: str | None = None
         self.stopping = threading.Event()
-        self._client = client
+        self._service = service
 
     def run(self) -> None:
-        """Streams until it is stopped. After any failure, the story starts again."""
+        """Streams until `stopping` is set. After any failure it starts again with a new network."""
         while not self.stopping.wait(STEP_SECONDS / 4):
             try:
-                self._stream(self._create())
-            except httpx.TransportError:
-                pass  # the service has not started listening, or has stopped
-            except httpx.HTTPStatusError as error:
-                log.warning("the demo starts again after this reply: %s", error.response.text)
-                self.stopping.wait(5 * STEP_SECONDS)
+                self._stream(self._create_network())
+            except ServiceError as error:
+                # No reply at all means that the service is still starting, or is stopping.
+                if error.status is not None:
+                    log.warning("the demo starts again, because %s", error)
+                    self.stopping.wait(5 * STEP_SECONDS)
 
-    def _create(self) -> str:
+    def _create_network(self) -> Client:
         names = itertools.chain([NAME], (f"{NAME}-{number}" for number in itertools.count(2)))
-        taken = self._send("GET", "/networks")["networks"]
+        taken = self._service.networks()
         for name in names:
+            client = self._service.for_network(name)
             if name not in taken:
                 break
-            if is_simulated(name, self._send("GET", f"/networks/{name}")["settings"]["seed"]):
-                self._send("DELETE", f"/networks/{name}")  # left by a demo that was killed
+            if is_simulated(name, client.describe().settings["seed"]):
+                client.remove_network()  # an earlier demo left it behind
                 break
         self.network = name
-        self._send("PUT", f"/networks/{name}", json=SETTINGS)
-        return name
+        client.configure(**SETTINGS)
+        return client
 
-    def _stream(self, name: str) -> None:
-        valley, network = Valley(), {"network": name}
-        self._send("PUT", "/locations", params=network, json=valley.locations())
-        start = time.time()
-
-        def step(second: float) -> None:
-            at = start + second
-            picks = self._send("GET", "/schedule", params=network | {"at": at})["locations"]
-            readings = [
-                {"location": place, "values": valley.read(place, second), "time": at}
-                for place in (pick["location"] for pick in picks)
-            ]
-            self._send("POST", "/observations", params=network, json=readings)
-
-        log.info("the simulated network is at %s", self._client.base_url.join(f"/?network={name}"))
-        second = -HISTORY_STEPS * STEP_SECONDS
+    def _stream(self, client: Client) -> None:
+        valley = Valley()
+        client.put_locations(valley.locations())
+        log.info("the simulated network is at %s/?network=%s", client.address, client.network)
+        # The steps before `start` are already due, so they run at once and become the history.
+        start, second = time.time(), -HISTORY_STEPS * STEP_SECONDS
         while not self.stopping.wait(start + second - time.time()):
-            step(second)
+            at = start + second
+            names = [poll.location for poll in client.schedule(at=at).locations]
+            values = [valley.read(name, second) for name in names]
+            client.observe_many(names, values, [at] * len(names))
             second += STEP_SECONDS
             if time.time() - start - second > 2 * HISTORY_STEPS * STEP_SECONDS:
-                return  # the machine slept: starting afresh beats catching up
-
-    def _send(self, method: str, path: str, **request: Any) -> Any:
-        return self._client.request(method, path, **request).raise_for_status().json()
+                return  # the machine has slept, and starting again is quicker than catching up
 
 
 @contextmanager
 def streaming(config: Config) -> Iterator[None]:
     """Runs the demo beside the service that `config` describes, then removes its network."""
     logging.getLogger("httpx").setLevel(logging.WARNING)
-    url = httpx.URL(
-        scheme="http", host=_THIS_MACHINE.get(config.host, config.host), port=config.port
-    )
-    key = config.api_key
-    headers = {b"Authorization": f"Bearer {key.get_secret_value()}".encode()} if key else {}
-    with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=30) as client:
-        gateway = Gateway(client)
+    host = _THIS_MACHINE.get(config.host, config.host)
+    url = str(httpx.URL(scheme="http", host=host, port=config.port))
+    key = config.api_key.get_secret_value() if config.api_key else ""
+    with Client(url, key=key, retry_seconds=0, trust_env=False, timeout=30) as client:
+        gateway = DemoGateway(client)
         thread = threading.Thread(target=gateway.run, name="demo", daemon=True)
         thread.start()
         try:
@@ -113,10 +102,10 @@ def streaming(config: Config) -> Iterator[None]:
 
 
 async def _remove(config: Config, name: str) -> None:
-    """Straight from the store, since the service no longer listens."""
+    """Deletes the network directly from the store, because the service has already stopped."""
     store = Store(Link(config.redis_url or "", timeout=config.redis_timeout), config)
     try:
-        with suppress(Refusal, StoreUnavailable):  # the next demo removes what is left
+        with suppress(Refusal, StoreUnavailable):  # then the next demo removes it
             seed = await store.look(name, lambda fold: fold.network.settings.seed, empty_too=True)
             if is_simulated(name, seed):
                 await store.delete(name)

@@ -12,12 +12,12 @@ from collections.abc import Callable
 from importlib.metadata import version
 from urllib.parse import unquote, urlsplit
 
+from service.client import Client, ServiceError
 from service.mqtt import outbox, topics
-from service.mqtt.api import Api, Failed
 from service.mqtt.broker import Broker, Refused
 from service.mqtt.connection import Session
 from service.mqtt.estimates import Estimates
-from service.mqtt.inbox import Inbox
+from service.mqtt.inbox import Inbox, send
 
 log = logging.getLogger(__name__)
 
@@ -37,24 +37,25 @@ def main() -> None:
     try:
         subscriptions = topics.Subscriptions(options.topic, *options.location_level)
         session = _session(options, subscriptions.filters)
-        if urlsplit(options.url).scheme not in ("http", "https"):
-            raise ValueError("--url must start with http:// or https://")
+        service = _service(options)
         if options.home_assistant and not options.estimates:
             raise ValueError("--home-assistant shows estimates; leave out --no-estimates")
     except ValueError as error:
         parser.error(str(error))
-    api = Api(options.url, options.network, os.environ.get("RAPTOR_API_KEY", "").strip())
     try:
-        api.report([])
-    except Failed as failure:
-        if failure.status is not None and failure.status < 500:
+        send(service, [])
+    except ServiceError as failure:
+        if failure.status is not None and failure.status in range(300, 500):
             sys.exit(f"raptor-mqtt: {failure}; check RAPTOR_API_KEY, --network and --url")
         log.warning("%s", failure)
-    _bridge(options, api, session, subscriptions)
+    _bridge(options, service, session, subscriptions)
 
 
 def _bridge(
-    options: argparse.Namespace, api: Api, session: Session, subscriptions: topics.Subscriptions
+    options: argparse.Namespace,
+    service: Client,
+    session: Session,
+    subscriptions: topics.Subscriptions,
 ) -> None:
     jobs: list[outbox.Job] = []
 
@@ -62,14 +63,14 @@ def _bridge(
         for job in jobs:
             job.stored(locations)
 
-    inbox = Inbox(api, subscriptions, on_stored)
+    inbox = Inbox(service, subscriptions, on_stored)
     broker = Broker(session, inbox.receive, inbox.note_subscribed, inbox.note_loss)
     if options.estimates:
-        jobs.append(Estimates(api, broker, options.home_assistant, inbox.is_held_up))
+        jobs.append(Estimates(service, broker, options.home_assistant, inbox.is_held_up))
     if options.poll:
-        jobs.append(outbox.Polls(api, broker, options.gateway, options.k))
+        jobs.append(outbox.Polls(service, broker, options.gateway, options.k))
     if options.wake:
-        jobs.append(outbox.WakeUps(api, broker))
+        jobs.append(outbox.WakeUps(service, broker))
 
     stopping = threading.Event()
     faults: list[str] = []
@@ -99,6 +100,20 @@ def _start(work: Callable[[], None]) -> threading.Thread:
     thread = threading.Thread(target=work, daemon=True)
     thread.start()
     return thread
+
+
+def _service(options: argparse.Namespace) -> Client:
+    try:
+        # The client makes no retries, because each thread has to react to a failure at once.
+        return Client(
+            options.url,
+            options.network,
+            retry_seconds=0,
+            verify=ssl.create_default_context(),
+            trust_env=False,
+        )
+    except ValueError as error:
+        raise ValueError(f"{error} (see --url and RAPTOR_API_KEY)") from None
 
 
 def _session(options: argparse.Namespace, filters: list[str]) -> Session:

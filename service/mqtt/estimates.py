@@ -7,8 +7,8 @@ from datetime import datetime
 
 from msgspec import json
 
+from service.client import Client, ServiceError
 from service.mqtt import home_assistant
-from service.mqtt.api import Api, Failed
 from service.mqtt.broker import Broker
 from service.mqtt.figures import Figures, Row
 from service.mqtt.home_assistant import Measure
@@ -28,9 +28,9 @@ class Estimates(Job):
     """Changes go out as readings come, and everything again at each heartbeat."""
 
     def __init__(
-        self, api: Api, broker: Broker, discovery: bool, is_held_up: Callable[[], bool]
+        self, service: Client, broker: Broker, discovery: bool, is_held_up: Callable[[], bool]
     ) -> None:
-        super().__init__(api, broker)
+        super().__init__(service, broker)
         self._discovery, self._is_held_up = discovery, is_held_up
         self._published: Table = {}
         self._configs: dict[str, bytes] = {}
@@ -58,7 +58,7 @@ class Estimates(Job):
         self._has_news = False
         try:
             measures, table = self._fetch()
-        except Failed:
+        except ServiceError:
             if not self._said_offline:
                 self._broker.retain(self._topic("status"), b"offline")
             self._said_offline, self._heartbeat_at = True, start
@@ -75,14 +75,16 @@ class Estimates(Job):
     def _fetch(self) -> tuple[dict[str, Measure], Table]:
         """Each quantity's unit and kind, and the figures wherever there is an estimate."""
         if self._is_held_up():  # a full Redis still answers questions
-            raise Failed("no estimates are published while the service takes no readings")
+            raise ServiceError("no estimates are published while the service takes no readings")
         measures, table = {}, {}
         try:
-            page = self._api.page()
-            for quantity, settings in page["settings"]["quantities"].items():
-                is_angle = page["kinds"][quantity] == "angle"
+            page = self._service.describe()
+            for quantity, settings in page.settings["quantities"].items():
+                is_angle = page.kinds[quantity] == "angle"
                 measures[quantity] = Measure(settings["unit"], is_angle)
-                reply = self._api.get("/estimates", "locations", quantity=quantity)
+                # As plain dicts, so that subscribers get exactly the columns that the service gave.
+                query = {"network": page.network, "quantity": quantity}
+                reply = self._service.request("GET", "/estimates", dict, **query)
                 rows, at = reply["locations"], datetime.fromisoformat(reply["at"]).timestamp()
                 # While any location reports, the others' estimates follow it.
                 mark = {"outdated": not any(row["status"] in _REPORTING for row in rows)}
@@ -90,14 +92,14 @@ class Estimates(Job):
                     if row["estimate"] is not None:
                         location = row.pop("location")
                         table[location, quantity] = Figures.of(row | mark, at, is_angle)
-        except Failed as failure:
+        except ServiceError as failure:
             if failure.status == 404 and "no locations" in str(failure):
                 return {}, {}
             raise
         return measures, table
 
     def _publish(self, measures: dict[str, Measure], table: Table, is_heartbeat: bool) -> None:
-        network = self._api.network
+        network = self._service.network
         configs = {
             home_assistant.topic(network, location, quantity): home_assistant.config(
                 network, location, quantity, measures[quantity], EXPIRY_SECONDS

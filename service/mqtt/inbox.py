@@ -9,11 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client as MqttClient
+from paho.mqtt.client import MQTTMessage
 
+from service.client import Client, ServiceError
 from service.formats.mqtt import Publication
-from service.mqtt.api import Api, Failed
 from service.mqtt.topics import Subscriptions
+from service.replies import MqttReceipt
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +34,14 @@ _HELD_BACK_SECONDS = 30.0
 _RELEASE_SECONDS = 1.0
 
 
+def send(service: Client, publications: list[Publication]) -> MqttReceipt:
+    """Returns once the service has stored the messages. Sending them again is harmless."""
+    return service.request("POST", "/mqtt", MqttReceipt, publications, network=service.network)
+
+
 @dataclass(slots=True)
 class _Delivery:
-    client: Client
+    client: MqttClient
     packet_id: int
     qos: int
     digest: int
@@ -47,9 +54,9 @@ class Inbox:
     """`receive` runs in the broker's thread, and `run` in another."""
 
     def __init__(
-        self, api: Api, subscriptions: Subscriptions, on_stored: Callable[[list[str]], None]
+        self, service: Client, subscriptions: Subscriptions, on_stored: Callable[[list[str]], None]
     ) -> None:
-        self._api, self._on_stored = api, on_stored
+        self._service, self._on_stored = service, on_stored
         self._parts = lru_cache(100_000)(subscriptions.parts)
         self._held: deque[_Delivery] = deque()
         self._by_packet_id: dict[int, _Delivery] = {}
@@ -57,10 +64,10 @@ class Inbox:
         self._lost_at = self._received_at = -math.inf
         self._backlog_until = math.inf
         """Until then, what comes has waited in the broker."""
-        self._microseconds = self._dropped = 0
+        self._dropped = 0
         self._back_off = 0.0
 
-    def receive(self, client: Client, message: MQTTMessage) -> None:
+    def receive(self, client: MqttClient, message: MQTTMessage) -> None:
         """Holds a message. A retained one is old news, and an empty one only clears that."""
         if self._closing.is_set():
             return
@@ -71,7 +78,9 @@ class Inbox:
         delivery = _Delivery(client, message.mid, message.qos, hash((topic, payload)))
         is_new = payload and not message.retain and not (message.dup and self._has_seen(delivery))
         if is_new and (parts := self._parts(topic)):
-            publication = delivery.publication = Publication(topic, "", *parts, self._stamp())
+            publication = delivery.publication = Publication(
+                topic, "", *parts, self._service.stamp()
+            )
             publication.waited = self._received_at < self._backlog_until
             if len(payload) > PAYLOAD_BYTES:
                 publication.fault = f"the payload is over {PAYLOAD_BYTES // 1024} KiB; shorten it"
@@ -104,7 +113,7 @@ class Inbox:
             batch = self._take()
             try:
                 self._report([each.publication for each in batch if each.publication])
-            except Failed as failure:
+            except ServiceError as failure:
                 self._held.extendleft(reversed(batch))
                 log.warning("%s; holding %d messages", failure, len(self._held))
                 if self._closing.is_set():
@@ -137,13 +146,6 @@ class Inbox:
             and earlier.acknowledged_at > self._lost_at - _ACK_SECONDS
         )
 
-    def _stamp(self) -> float:
-        """No two are alike, so no readings merge, and a batch that is sent again is stored once."""
-        now = round((time.time() + self._api.clock_offset) * 1e6)
-        was_set_back = now < self._microseconds - 1e6
-        self._microseconds = now if was_set_back else max(now, self._microseconds + 1)
-        return self._microseconds / 1e6
-
     def _gather(self) -> None:
         """Waits for a pause in the stream, since a request costs as much as fifty messages."""
         give_up, seen = time.monotonic() + _GATHER_SECONDS, 0
@@ -163,8 +165,8 @@ class Inbox:
         if not publications:
             return
         try:
-            receipt = self._api.report(publications)
-        except Failed as failure:
+            receipt = send(self._service, publications)
+        except ServiceError as failure:
             first, half = publications[0], len(publications) // 2
             if failure.status != 413 or (first.fault and not half):
                 raise
@@ -174,8 +176,8 @@ class Inbox:
             else:  # it will never fit, and must not block the rest
                 self._report([Publication(first.topic, "", fault=str(failure))])
             return
-        if rejected := receipt["rejected"]:
-            log.warning("%d rejected, the first as %r", len(rejected), rejected[0]["reason"])
+        if rejected := receipt.rejected:
+            log.warning("%d rejected, the first as %r", len(rejected), rejected[0].reason)
         if waited := sum(each.waited for each in publications):
             log.warning("%d messages waited in the broker; untimed ones lost their times", waited)
-        self._on_stored(receipt["locations"])
+        self._on_stored(receipt.locations)

@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 
 from msgspec import json
 
+from service.client import Client, ServiceError, ServiceUnavailable
 from service.mqtt import topics
-from service.mqtt.api import Api, Failed
 from service.mqtt.broker import Broker
 
 log = logging.getLogger(__name__)
@@ -22,8 +22,8 @@ _WAKE_UP_SECONDS = 10.0
 class Job(ABC):
     """Runs when it is due and the broker is connected."""
 
-    def __init__(self, api: Api, broker: Broker) -> None:
-        self._api, self._broker = api, broker
+    def __init__(self, service: Client, broker: Broker) -> None:
+        self._service, self._broker = service, broker
         self._last_failure = ""
 
     def stored(self, locations: list[str]) -> None:  # noqa: B027
@@ -36,7 +36,7 @@ class Job(ABC):
             try:
                 if self._broker.client is not None:
                     self._work()
-            except Failed as failure:
+            except ServiceError as failure:
                 if str(failure) != self._last_failure:
                     log.warning("%s", failure)
                 self._last_failure = str(failure)
@@ -47,21 +47,21 @@ class Job(ABC):
         """Does what is due, if anything is."""
 
     def _topic(self, kind: str, location: str | None = None) -> str:
-        return topics.output(self._api.network, kind, location)
+        return topics.output(self._service.network, kind, location)
 
 
 class Polls(Job):
     """Each step's list, a message for each location."""
 
-    def __init__(self, api: Api, broker: Broker, gateway: str | None, k: int | None) -> None:
-        super().__init__(api, broker)
+    def __init__(self, service: Client, broker: Broker, gateway: str | None, k: int | None) -> None:
+        super().__init__(service, broker)
         self._gateway, self._k = gateway, k
         self._polled_at, self._due = -math.inf, 0.0
 
     def _work(self) -> None:
         if (now := time.monotonic()) < self._due:
             return
-        given = self._api.page()["settings"]["step_seconds"]
+        given = self._service.describe().settings["step_seconds"]
         step = given or USUAL_STEP_SECONDS
         if now >= self._polled_at + step:
             self._poll(step)
@@ -72,17 +72,17 @@ class Polls(Job):
         self._due = min(self._polled_at + step, now + recheck_seconds)
 
     def _poll(self, step: float) -> None:
-        schedule = self._api.get("/schedule", "locations", gateway=self._gateway, k=self._k)
-        for pick in schedule["locations"]:
-            poll = json.encode({"location": pick["location"], "at": schedule["at"]})
-            self._broker.send(self._topic("poll", pick["location"]), poll, step)
+        schedule = self._service.schedule(self._k, gateway=self._gateway)
+        for pick in schedule.locations:
+            poll = json.encode({"location": pick.location, "at": schedule.at})
+            self._broker.send(self._topic("poll", pick.location), poll, step)
 
 
 class WakeUps(Job):
     """The answer to each report: when to wake next."""
 
-    def __init__(self, api: Api, broker: Broker) -> None:
-        super().__init__(api, broker)
+    def __init__(self, service: Client, broker: Broker) -> None:
+        super().__init__(service, broker)
         self._waiting: dict[str, None] = {}
 
     def stored(self, locations: list[str]) -> None:
@@ -92,11 +92,11 @@ class WakeUps(Job):
         for location in list(self._waiting):
             del self._waiting[location]
             try:
-                wake = self._api.get("/wake", "wake_at", location=location)
-            except Failed as failure:
-                if failure.status is None or failure.status >= 500:
-                    self._waiting[location] = None
-                    raise
+                wake = self._service.wake(location)
+            except ServiceUnavailable:
+                self._waiting[location] = None
+                raise
+            except ServiceError as failure:
                 log.warning("no wake-up for %r: %s", location, failure)
                 continue
             # Not retained: `sleep_seconds` is true only now.

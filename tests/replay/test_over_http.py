@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from replay.comparing.study import study
-from replay.networks.client import Client
+from replay.networks.remote import connect
 from replay.playing.policies import by_name
 from replay.playing.scenario import prepare
 from scheduler import POLICIES
@@ -44,7 +44,7 @@ def replay_networks(http):
 
 
 def assert_alike_over_http(service, scenario, policies):
-    with Client(service.url, KEY) as client:
+    with connect(service.url, KEY) as client:
         over_http = study(scenario, by_name(policies), 2, seeds=1, client=client).all_runs
     for policy, runs in study(scenario, by_name(policies), 2, seeds=1).all_runs.items():
         for served, direct in zip(over_http[policy], runs, strict=True):

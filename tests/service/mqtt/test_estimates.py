@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from service.client import ServiceError
 from service.mqtt import estimates
-from service.mqtt.api import Failed
 from service.mqtt.figures import Figures
 
 ROW = {"estimate": 4.5, "sd": 0.4, "low": 3.84, "high": 5.16, "status": "ok", "chance_below": 0.47}
@@ -22,7 +22,7 @@ def rig(monkeypatch):
 
     def get(*_, **__):
         if rig.row is None:
-            raise Failed("away")
+            raise ServiceError("away")
         row = rig.row | {"location": "a", "age_seconds": rig.now - rig.read_at}
         at = datetime.fromtimestamp(rig.now, UTC).isoformat()
         rig.now += rig.reply_seconds
@@ -37,13 +37,14 @@ def rig(monkeypatch):
         while rig.now < end:
             if others_report:
                 job.stored(["b"])
-            with suppress(Failed):
+            with suppress(ServiceError):
                 job._work()
             rig.now += 0.5
         return [(at, json.loads(it)["t"]) for at, kind, it in rig.sent if kind == "estimate"]
 
-    rig.page = {"settings": {"quantities": {"t": {"unit": ""}}}, "kinds": {"t": "level"}}
-    api = SimpleNamespace(network="n", get=get, page=lambda: rig.page)
+    settings = {"quantities": {"t": {"unit": ""}}}
+    rig.page = SimpleNamespace(network="n", settings=settings, kinds={"t": "level"})
+    api = SimpleNamespace(network="n", request=get, describe=lambda: rig.page)
     broker = SimpleNamespace(client=object(), retain=retain, read_retained=lambda *_: None)
     monkeypatch.setattr(estimates, "time", SimpleNamespace(monotonic=lambda: rig.now))
     job, rig.run = estimates.Estimates(api, broker, False, lambda: rig.refusing), run
@@ -86,7 +87,7 @@ def test_estimates_are_outdated_unless_a_working_sensor_supports_them(rig, statu
 
 @pytest.mark.parametrize(("kind", "shown"), [("angle", 0), ("level", 360)])
 def test_an_angle_is_not_rounded_up_to_360(rig, kind, shown):
-    rig.page["kinds"]["t"] = kind
+    rig.page.kinds["t"] = kind
     rig.row |= {"estimate": 359.7, "sd": 6.0}
     assert [row["estimate"] for _, row in rig.run(1)] == [shown]
 

@@ -1,27 +1,36 @@
 """Replies that the real service gives only at great size or expense."""
 
+import itertools
 import time
 from types import SimpleNamespace
 
 import pytest
 from paho.mqtt.client import MQTTMessage
 
-from service.mqtt.api import Failed
+from service.client import ServiceError
 from service.mqtt.inbox import Inbox
 from service.mqtt.topics import Subscriptions
+from service.replies import MqttReceipt
 
 
-def pass_on(payloads, refuse, clock_offset=0.0):
+def service_that(report):
+    def request(method, path, reply_type, body, network):
+        return report(body)
+
+    return SimpleNamespace(network="n", request=request, stamp=itertools.count(1).__next__)
+
+
+def pass_on(payloads, refuse):
     """What the service took, and the packet ids that were acknowledged."""
     taken, acknowledged = [], []
 
     def report(publications):
         if status := refuse(publications):
-            raise Failed(f"status {status}", status)
+            raise ServiceError(f"status {status}", status)
         taken.extend(publications)
-        return {"rejected": [], "locations": []}
+        return MqttReceipt(len(publications), 0, 0, [], [])
 
-    api = SimpleNamespace(report=report, clock_offset=clock_offset)
+    api = service_that(report)
     client = SimpleNamespace(ack=lambda packet_id, _: acknowledged.append(packet_id))
     inbox = Inbox(api, Subscriptions(["o/+"]), lambda _: None)
     for packet_id, payload in enumerate(payloads, 1):
@@ -58,9 +67,9 @@ def test_what_a_broker_held_back_while_the_service_was_away_has_waited(
     def report(publications):
         if not clock.now:
             clock.now = quiet_seconds
-            raise Failed("away")
+            raise ServiceError("away")
         taken.extend(publications)
-        return {"rejected": [], "locations": []}
+        return MqttReceipt(len(publications), 0, 0, [], [])
 
     def deliver(packet_id):
         message = MQTTMessage(packet_id, b"o/a")
@@ -68,7 +77,7 @@ def test_what_a_broker_held_back_while_the_service_was_away_has_waited(
         inbox.receive(client, message)
 
     client = SimpleNamespace(ack=lambda last, _: deliver(2) if last == 1 else inbox.close())
-    api = SimpleNamespace(report=report, clock_offset=0.0)
+    api = service_that(report)
     inbox = Inbox(api, Subscriptions(["o/+"]), lambda _: None)
     inbox.note_subscribed()
     deliver(1)
@@ -76,8 +85,6 @@ def test_what_a_broker_held_back_while_the_service_was_away_has_waited(
     assert [each.waited for each in taken] == [False, waited]
 
 
-def test_untimed_messages_get_rising_times_on_the_services_clock():
-    taken, _ = pass_on([b"1"] * 1000, lambda _: None, clock_offset=-3600)
-    times = [each.time for each in taken]
-    assert times == sorted(set(times))
-    assert times[0] == pytest.approx(time.time() - 3600, abs=60)
+def test_untimed_messages_get_the_clients_stamps():
+    taken, _ = pass_on([b"1"] * 3, lambda _: None)
+    assert [each.time for each in taken] == [1, 2, 3]

@@ -1,0 +1,137 @@
+"""A network on a running service, which the replay drives as a gateway would."""
+
+import logging
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+import numpy as np
+
+from replay.errors import ReplayError
+from replay.interrupts import uninterrupted
+from replay.networks.transport import Array, Choice, Settings, Value, if_kept
+from service.client import Client, ServiceError
+
+log = logging.getLogger(__name__)
+
+REMOVAL_RETRY_SECONDS = 5.0
+"""Short, because Ctrl-C waits for the removal of the replay's network."""
+
+
+class ReplayClient(Client):
+    """A client that finishes each request before a stop signal takes effect."""
+
+    is_temporary = False
+    """Whether the service is the replay's own, so that nothing left on it matters."""
+
+    def _send(self, *request: Any) -> httpx.Response:
+        # An abandoned write could arrive after the network's removal, and create it again.
+        with uninterrupted:
+            return super()._send(*request)
+
+    def _log_rejections(self, *_: object) -> None:
+        """The replay's commands report rejected readings themselves."""
+
+
+@contextmanager
+def connect(url: str, key: str | None, network: str = "default") -> Iterator[ReplayClient]:
+    """A client of the user's service. Its errors leave the block as `ReplayError`s."""
+    try:
+        client = ReplayClient(url, network, key=key)
+    except ValueError as error:
+        raise ReplayError(f"{error} (see --url and --api-key)") from error
+    with client, as_replay_errors():
+        # Report a wrong address or key now, not after a long search in this process.
+        patience, client.retry_seconds = client.retry_seconds, 0
+        with unless_status(503):
+            client.networks()
+        client.retry_seconds = patience
+        yield client
+
+
+@contextmanager
+def as_replay_errors() -> Iterator[None]:
+    """Adds the option that the user should check to a failed request's message."""
+    try:
+        yield
+    except ServiceError as error:
+        hint = ""
+        if error.status in (401, 403):
+            hint = " (give the service's own key as RAPTOR_API_KEY or --api-key)"
+        elif error.status is None or error.status < 400:
+            hint = "; check --url, and that the service is running there"
+        raise ReplayError(f"{error}{hint}") from error
+
+
+@contextmanager
+def unless_status(status: int) -> Iterator[None]:
+    """Ignores a request in the block that fails with this HTTP status."""
+    try:
+        yield
+    except ServiceError as error:
+        if error.status != status:
+            raise
+
+
+@contextmanager
+def fresh_network(
+    service: ReplayClient, locations: Sequence[Settings], settings: Settings
+) -> Iterator["OverHttp"]:
+    """A network that nobody else uses, removed afterwards."""
+    client = service.for_network(f"replay-{secrets.token_hex(8)}")
+    # A key that is limited to another network fails here, before there is anything to remove.
+    with unless_status(404):
+        client.describe()
+    try:
+        client.configure(**settings)
+        client.put_locations(locations)
+        yield OverHttp(client, [each["location"] for each in locations])
+    finally:
+        client.retry_seconds = 0 if client.is_temporary else REMOVAL_RETRY_SECONDS
+        try:
+            with uninterrupted:
+                client.remove_network()
+        except ServiceError as error:
+            if not client.is_temporary:
+                advice = f"Remove the replay's network with DELETE /networks/{client.network}"
+                log.warning("%s: %s", advice, error)
+
+
+class OverHttp:
+    """The `Transport` for a network on a service."""
+
+    def __init__(self, client: Client, locations: Sequence[str]) -> None:
+        self._client = client
+        self._columns = {location: column for column, location in enumerate(locations)}
+
+    def schedule(self, at: float, among: list[str] | None) -> Choice:
+        schedule = self._client.schedule(at=at, among=among)
+        return Choice(schedule.phase, schedule.locations)
+
+    def plan(self, at: float, steps: int) -> list[list[str]]:
+        return [step.locations for step in self._client.plan(steps, at=at)]
+
+    def wake(self, location: str, at: float) -> float:
+        return self._client.wake(location, at=at).wake_at.timestamp()
+
+    def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None:
+        if rejected := self._client.observe_many(locations, values, times).rejected:
+            location, reason = locations[rejected[0].index], rejected[0].reason
+            raise ReplayError(f"the service rejected a reading of {location!r}: {reason}")
+
+    def estimates(self, at: float, quantity: str | None) -> Array:
+        known = np.full((4, len(self._columns)), np.nan)
+        for row in self._client.estimates(at, quantity=quantity):
+            chance = (row.chance_above or 0) + (row.chance_below or 0)
+            known[:, self._columns[row.location]] = row.estimate, row.low, row.high, chance
+        return known
+
+    def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
+        until = since + every * (count - 1)
+        known = np.full((3, count, len(self._columns)), np.nan)
+        for cell in self._client.series(since, until, every, quantity=quantity):
+            step = round((cell.time.timestamp() - since) / every)
+            known[:, step, self._columns[cell.location]] = cell.estimate, cell.low, cell.high
+        return if_kept(known)

@@ -1,0 +1,341 @@
+"""The client's methods: one for each thing that can be asked of a network."""
+
+import copy
+import logging
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
+from numbers import Real
+from time import monotonic
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+from service import replies
+from service.client.base import BaseClient, Reply, ServiceError
+
+log = logging.getLogger(__name__)
+
+Time = datetime | float | str
+"""A datetime with a time zone, Unix seconds, or RFC 3339 text."""
+Value = float | str | Mapping[str, float | str | None] | None
+"""What one poll brought: a reading, or a reading for each quantity. None or NaN is no answer."""
+Page = TypeVar("Page", replies.SeriesPage, replies.HistoryPage)
+
+ITEMS_PER_REQUEST = 5_000
+
+
+class Client(BaseClient):
+    """One network of a running service. Threads may share a client.
+
+    `key` defaults to the environment variable RAPTOR_API_KEY. Other keywords, such as `timeout`
+    or `verify`, go to `httpx.Client`.
+
+    While the service is unreachable or busy, each call keeps trying for `retry_seconds` and then
+    raises `ServiceUnavailable`. Give `math.inf` to wait for as long as it takes, or 0 to try once.
+    A retry never stores a reading twice. Any other failure raises `ServiceError` at once.
+
+        client = Client("http://localhost:8000", "store")
+        for poll in client.schedule(k=2).locations:
+            client.observe(poll.location, read_sensor(poll.location))
+    """
+
+    def __init__(
+        self,
+        url: str = "http://localhost:8000",
+        network: str = "default",
+        *,
+        key: str | None = None,
+        retry_seconds: float = 30.0,
+        **options: Any,
+    ) -> None:
+        super().__init__(url, key, retry_seconds, **options)
+        self.network = network
+
+    def for_network(self, network: str) -> Self:
+        """A client of another network, which shares this client's connections."""
+        other = copy.copy(self)
+        other.network = network
+        return other
+
+    # Polling
+
+    def schedule(
+        self,
+        k: int | None = None,
+        *,
+        at: Time | None = None,
+        gateway: str | None = None,
+        among: Iterable[str] | None = None,
+        preview: bool = False,
+    ) -> replies.ScheduleReply:
+        """The k locations to poll next, best first. Gateways that share a network give their names.
+
+        The service then awaits their readings, unless `preview` is true.
+        """
+        query = {"k": k, "at": _time(at), "gateway": gateway, "among": _names(among, "among")}
+        return self._get("/schedule", replies.ScheduleReply, preview=preview or None, **query)
+
+    def plan(
+        self,
+        steps: int | None = None,
+        k: int | None = None,
+        *,
+        at: Time | None = None,
+        gateway: str | None = None,
+    ) -> list[replies.Step]:
+        """The next schedules, one `step_seconds` apart. The service records nothing."""
+        query = {"steps": steps, "k": k, "at": _time(at), "gateway": gateway}
+        return self._get("/plan", replies.PlanReply, **query).steps
+
+    def wake(self, location: str, *, at: Time | None = None) -> replies.WakeReply:
+        """When a sleeping node that has just reported should report next."""
+        return self._get("/wake", replies.WakeReply, location=location, at=_time(at))
+
+    def observe(self, location: str, value: Value, time: Time | None = None) -> replies.Receipt:
+        """Report one poll's result, and return once it is stored.
+
+        `time` defaults to the moment of this call, however long delivery takes. A reading that
+        the service rejects raises nothing: it is logged, and listed in the receipt.
+        """
+        return self.observe_many([location], [value], [time])
+
+    def observe_many(
+        self,
+        locations: Iterable[str],
+        values: Iterable[Value],
+        times: Iterable[Time | None] | None = None,
+    ) -> replies.Receipt:
+        """Report any number of readings, as `observe` does. Give a long history oldest first."""
+        readings = _readings(locations, values, times)
+        # The service knows a resent reading by its location and time, so each must have a time.
+        if untimed := [reading for reading in readings if reading["time"] is None]:
+            called = monotonic()
+            if self._clock_offset != 0:
+                # This machine's clock is unchecked or was wrong. Any reply shows the service's.
+                self._store("POST", [])
+            for reading in untimed:
+                reading["time"] = self.stamp(seconds_ago=monotonic() - called)
+        return self._store("POST", readings)
+
+    # Estimates and the record
+
+    def estimates(
+        self,
+        at: Time | None = None,
+        *,
+        locations: Iterable[str] | None = None,
+        quantity: str | None = None,
+        above: float | None = None,
+        below: float | None = None,
+    ) -> list[replies.Estimate]:
+        """What each location would read now, or at `at`. `pandas.DataFrame` takes the result.
+
+        `above` and `below` add the chance of being beyond that value.
+        """
+        query = _rows_query(locations, quantity, at=_time(at), above=above, below=below)
+        return self._get("/estimates", replies.EstimatesReply, **query).locations
+
+    def series(
+        self,
+        since: Time | None = None,
+        until: Time | None = None,
+        every: timedelta | float | str | None = None,
+        *,
+        locations: Iterable[str] | None = None,
+        quantity: str | None = None,
+        above: float | None = None,
+        below: float | None = None,
+    ) -> Iterator[replies.Cell]:
+        """Estimates at regular times with no gaps, by time and then by location.
+
+        `every` is a timedelta, seconds, or text such as "5m". Pages are fetched as you iterate.
+        """
+        query = _rows_query(locations, quantity, every=_in_seconds(every), above=above, below=below)
+        pages = self._pages("/series", replies.SeriesPage, query | _span(since, until))
+        return (cell for page in pages for cell in page.series)
+
+    def readings(
+        self,
+        since: Time | None = None,
+        until: Time | None = None,
+        *,
+        locations: Iterable[str] | None = None,
+        quantity: str | None = None,
+    ) -> Iterator[replies.Observation]:
+        """The stored readings of one quantity, oldest first. Pages are fetched as you iterate."""
+        query = _rows_query(locations, quantity) | _span(since, until)
+        pages = self._pages("/observations", replies.HistoryPage, query)
+        return (reading for page in pages for reading in page.observations)
+
+    def correct(self, location: str, value: Value, time: Time) -> replies.Receipt:
+        """Replace the location's reading at that time, or add one."""
+        return self.correct_many([location], [value], [time])
+
+    def correct_many(
+        self, locations: Iterable[str], values: Iterable[Value], times: Iterable[Time]
+    ) -> replies.Receipt:
+        """Correct any number of readings."""
+        return self._store("PUT", _readings(locations, values, times))
+
+    def remove_readings(
+        self, location: str, since: Time, until: Time, *, quantity: str | None = None
+    ) -> int:
+        """Delete a location's readings from `since` to `until`, both included.
+
+        Returns how many were deleted, which is 0 if the reply was lost and a retry found none.
+        """
+        query = {"network": self.network, "location": location, "quantity": quantity}
+        query |= _span(since, until)
+        return self.request("DELETE", "/observations", replies.Removed, **query).deleted
+
+    # Locations and settings
+
+    def put_locations(self, locations: Iterable[str | Mapping[str, Any]]) -> replies.Updated:
+        """Add or update locations. Each is a name, or a dict of `location` and its settings."""
+        items = [locations] if isinstance(locations, str) else list(map(_in_seconds, locations))
+        unmet = None
+        for start in range(0, len(items), ITEMS_PER_REQUEST):
+            batch = items[start : start + ITEMS_PER_REQUEST]
+            reply = self.request("PUT", "/locations", replies.Updated, batch, network=self.network)
+            unmet = reply.unmet_max_age or unmet
+        return replies.Updated(len(items), unmet)
+
+    def locations(
+        self, at: Time | None = None, *, quantity: str | None = None
+    ) -> list[replies.Location]:
+        """Each location's settings, newest reading and status."""
+        query = {"at": _time(at), "quantity": quantity}
+        return self._get("/locations", replies.LocationsReply, **query).locations
+
+    def configure(self, **settings: Any) -> replies.NetworkReply:
+        """Change the named settings, creating the network if need be. None resets a setting."""
+        return self.request(
+            "PUT", self._network_path(), replies.NetworkReply, _in_seconds(settings)
+        )
+
+    def describe(self) -> replies.NetworkReply:
+        """The network's settings, totals and recent trouble, such as rejected readings."""
+        return self.request("GET", self._network_path(), replies.NetworkReply)
+
+    def networks(self) -> list[str]:
+        """The names of the networks that this key may see."""
+        return self.request("GET", "/networks", replies.NetworksReply).networks
+
+    def remove_location(self, location: str) -> None:
+        """Delete a location and its readings, if it exists."""
+        self._remove("/locations", network=self.network, location=location)
+
+    def remove_quantity(self, quantity: str) -> None:
+        """Delete a quantity and its readings, if it exists."""
+        self._remove("/quantities", network=self.network, quantity=quantity)
+
+    def remove_network(self) -> None:
+        """Delete the network with its readings and keys, if it exists."""
+        self._remove(self._network_path())
+
+    def _get(self, path: str, reply_type: type[Reply], **query: Any) -> Reply:
+        return self.request("GET", path, reply_type, network=self.network, **query)
+
+    def _pages(self, path: str, page_type: type[Page], query: dict[str, Any]) -> Iterator[Page]:
+        yield (page := self._get(path, page_type, **query))
+        while page.next is not None:
+            yield (page := self._get(path, page_type, cursor=page.next, **query))
+
+    def _store(self, method: str, readings: list[dict[str, Any]]) -> replies.Receipt:
+        """Send the readings, in halves if they are too many for the service or a proxy."""
+        if len(readings) <= ITEMS_PER_REQUEST:
+            try:
+                receipt = self.request(
+                    method, "/observations", replies.Receipt, readings, network=self.network
+                )
+            except ServiceError as error:
+                if error.status != 413 or len(readings) < 2:
+                    raise
+            else:
+                self._log_rejections(readings, receipt.rejected)
+                return receipt
+        half = len(readings) // 2
+        first, second = self._store(method, readings[:half]), self._store(method, readings[half:])
+        return replies.Receipt(
+            first.accepted + second.accepted,
+            first.duplicate + second.duplicate,
+            first.late + second.late,
+            first.rejected
+            + [replies.Rejected(half + it.index, it.reason) for it in second.rejected],
+        )
+
+    def _log_rejections(
+        self, readings: list[dict[str, Any]], rejected: list[replies.Rejected]
+    ) -> None:
+        if rejected:
+            location, reason = readings[rejected[0].index]["location"], rejected[0].reason
+            log.warning("%d rejected, such as a reading of %r: %s", len(rejected), location, reason)
+
+    def _remove(self, path: str, **query: Any) -> None:
+        try:
+            self.request("DELETE", path, replies.Deleted, **query)
+        except ServiceError as error:
+            # A retry gets 404 if the first attempt succeeded and its reply was lost.
+            if error.status != 404:
+                raise
+
+    def _network_path(self) -> str:
+        # Dots are escaped too, or the names "." and ".." would be read as parts of the path.
+        return "/networks/" + quote(self.network, safe="").replace(".", "%2E")
+
+
+def _readings(
+    locations: Iterable[str], values: Iterable[Value], times: Iterable[Time | None] | None
+) -> list[dict[str, Any]]:
+    """The items of a request to /observations."""
+    locations, values = list(locations), list(values)
+    times = [None] * len(locations) if times is None else list(times)
+    if not len(locations) == len(values) == len(times):
+        raise ValueError("locations, values and times must have the same length")
+    return [
+        {"location": location, "value": value, "time": _time(time)}
+        if type(value) is float or not isinstance(value, Mapping)
+        else {"location": location, "values": dict(value), "time": _time(time)}
+        for location, value, time in zip(locations, values, times, strict=True)
+    ]
+
+
+def _time(time: Time | None) -> float | str | None:
+    """A time as the service takes it."""
+    if isinstance(time, (float, Real)) and math.isfinite(time):
+        return float(time)
+    if type(time).__name__ == "datetime64":  # numpy's, which has no zone and counts as UTC
+        return f"{time.astype('datetime64[us]')}Z"  # type: ignore[union-attr]
+    if isinstance(time, datetime) and time.tzinfo is not None:
+        return time.timestamp()
+    if time is None or isinstance(time, str):
+        return time
+    raise ValueError(
+        f"the time {time!r} cannot be used; give a datetime with a time zone, or Unix seconds"
+    )
+
+
+def _in_seconds(setting: Any) -> Any:
+    """A setting, or a mapping of settings, with each timedelta turned into seconds."""
+    if isinstance(setting, Mapping):
+        return {name: _in_seconds(value) for name, value in setting.items()}
+    return setting.total_seconds() if isinstance(setting, timedelta) else setting
+
+
+def _span(since: Time | None, until: Time | None) -> dict[str, Any]:
+    return {"since": _time(since), "until": _time(until)}
+
+
+def _rows_query(
+    locations: Iterable[str] | None, quantity: str | None, **more: Any
+) -> dict[str, Any]:
+    return {"location": _names(locations, "locations"), "quantity": quantity, **more}
+
+
+def _names(locations: Iterable[str] | None, argument: str) -> list[str] | None:
+    if locations is None:
+        return None
+    # A query cannot hold an empty list, so the service would answer for every location.
+    if not (names := [locations] if isinstance(locations, str) else list(locations)):
+        raise ValueError(f"{argument} is empty; name a location, or leave it out to mean all")
+    return names

@@ -1,0 +1,183 @@
+"""How the client sends a request: the key, retries, errors and the service's clock."""
+
+import logging
+import os
+import random
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, Self, TypeVar
+
+import httpx
+import msgspec
+
+from service.replies import Error, Receipt
+
+log = logging.getLogger(__name__)
+
+Reply = TypeVar("Reply")
+
+_TIMEOUT = httpx.Timeout(60.0, connect=5.0)
+_FIRST_BACK_OFF_SECONDS = 0.1
+_LONGEST_BACK_OFF_SECONDS = 10.0
+_LONGEST_RETRY_AFTER_SECONDS = 3600.0
+_CLOCK_TOLERANCE_SECONDS = 30.0
+
+
+class ServiceError(Exception):
+    """A request failed. `status` is the HTTP status, or None if the service gave no reply."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class ServiceUnavailable(ServiceError):
+    """The service was unreachable or busy for all of `retry_seconds`.
+
+    A write may or may not have been applied. The same request may succeed later.
+    """
+
+    retry_after = 0.0
+    """How many seconds the service asked the caller to wait."""
+
+
+class BaseClient:
+    """Sends requests to one service. `Client` adds a method for each route."""
+
+    def __init__(self, url: str, key: str | None, retry_seconds: float, **options: Any) -> None:
+        key = (os.environ.get("RAPTOR_API_KEY", "") if key is None else key).strip()
+        if not key.isprintable():
+            raise ValueError("the API key contains an unprintable character; copy it again")
+        try:
+            parsed = httpx.URL(url)
+        except httpx.InvalidURL as error:
+            raise ValueError(f"the service's URL is malformed: {error}") from None
+        if parsed.scheme not in ("http", "https") or not parsed.host:
+            raise ValueError("the service's URL must start with http:// or https://, then a host")
+        options.setdefault("timeout", _TIMEOUT)
+        self.http = httpx.Client(base_url=parsed, **options)
+        self.http.headers.update({b"Content-Type": b"application/json"})
+        if key:
+            self.http.headers.update({b"Authorization": f"Bearer {key}".encode()})
+        self.address = str(parsed.copy_with(userinfo=b"")).rstrip("/")
+        """The service's URL, without any password."""
+        self.retry_seconds = retry_seconds
+        self._clock_offset: float | None = None
+        """What to add to this machine's clock to get the service's. None before the first reply."""
+        self._last_microsecond = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections."""
+        self.http.close()
+
+    def request(
+        self, method: str, path: str, reply_type: type[Reply], body: object = None, **query: Any
+    ) -> Reply:
+        """Call a JSON route, and decode its reply as `reply_type`, which may be `dict`.
+
+        A request that fails for a passing reason is sent again, so it must be safe to repeat.
+        Query parameters that are None are left out.
+        """
+        content = None if body is None else _encode(body)
+        query = {name: value for name, value in query.items() if value is not None}
+        back_off, deadline = _FIRST_BACK_OFF_SECONDS, None
+        while True:
+            try:
+                return self._decode(self._send(method, path, query, content), reply_type)
+            except ServiceUnavailable as error:
+                is_first_failure = deadline is None
+                deadline = deadline or time.monotonic() + self.retry_seconds
+                seconds_left = deadline - time.monotonic()
+                if seconds_left <= error.retry_after:
+                    raise
+                # The random share keeps gateways from all coming back in the same instant.
+                wait = max(error.retry_after, min(back_off * random.uniform(0.5, 1), seconds_left))
+                # One failure is no news: servers and proxies often close an idle connection.
+                if not is_first_failure:
+                    log.warning("%s; trying again in %.1f s", error, wait)
+            time.sleep(wait)
+            back_off = min(2 * back_off, _LONGEST_BACK_OFF_SECONDS)
+
+    def stamp(self, seconds_ago: float = 0.0) -> float:
+        """The Unix time to put on a reading that is taken now. This makes no request.
+
+        If the last reply showed this machine's clock to be over 30 s wrong, the service's clock
+        is used. Stamps rise by a microsecond at least, so two readings never share one.
+        """
+        now = round((time.time() + (self._clock_offset or 0.0) - seconds_ago) * 1e6)
+        was_set_back = now < self._last_microsecond - 1e6
+        self._last_microsecond = stamp = (
+            now if was_set_back else max(now, self._last_microsecond + 1)
+        )
+        return stamp / 1e6
+
+    def _send(
+        self, method: str, path: str, query: dict[str, Any], content: bytes | None
+    ) -> httpx.Response:
+        started = time.monotonic()
+        try:
+            response = self.http.request(method, path, params=query, content=content)
+        except httpx.InvalidURL as error:
+            raise ServiceError(f"{method} {path} cannot be sent: {error}") from None
+        except httpx.RequestError as error:
+            cause = str(error) or type(error).__name__
+            raise ServiceUnavailable(
+                f"no answer from the service at {self.address} ({cause})"
+            ) from None
+        if response.is_success:
+            self._compare_clocks(response, time.monotonic() - started)
+        return response
+
+    def _compare_clocks(self, response: httpx.Response, seconds_taken: float) -> None:
+        measured = _seconds_until(response.headers.get("Date", ""))
+        # The header has whole seconds, and was written at some time during the request. An offset
+        # that still fits is therefore kept, or stamps would jump back and forth with each reply.
+        self._clock_offset = next(
+            offset
+            for offset in (0.0, self._clock_offset or 0.0, measured)
+            if abs(offset - measured) <= _CLOCK_TOLERANCE_SECONDS + seconds_taken
+        )
+
+    def _decode(self, response: httpx.Response, reply_type: type[Reply]) -> Reply:
+        status = response.status_code
+        # When every reading is rejected, the receipt comes with status 422.
+        if response.is_success or (status == 422 and reply_type is Receipt):
+            with suppress(msgspec.DecodeError):
+                return msgspec.json.decode(response.content, type=reply_type)
+        try:
+            detail = msgspec.json.decode(response.content, type=Error).detail
+        except msgspec.DecodeError:
+            detail = "this reply is not from evar-raptor; check the service's URL and any proxy"
+        asked = f"{response.request.method} {response.url.path}"
+        message = f"{self.address} answered {asked} with {status}: {detail}"
+        if status < 500 and status not in (408, 429):
+            raise ServiceError(message, status)
+        error = ServiceUnavailable(message, status)
+        asked_wait = response.headers.get("Retry-After", "")
+        seconds = float(asked_wait) if asked_wait.isdecimal() else _seconds_until(asked_wait)
+        error.retry_after = min(max(seconds, 0.0), _LONGEST_RETRY_AFTER_SECONDS)
+        raise error
+
+
+def _seconds_until(http_date: str) -> float:
+    """By this machine's clock. It is 0 for a header that a proxy has dropped or garbled."""
+    try:
+        return parsedate_to_datetime(http_date).timestamp() - time.time()
+    except ValueError:
+        return 0.0
+
+
+def _from_numpy(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"{value!r} cannot be sent as JSON; use a number, text or None")
+
+
+_encode = msgspec.json.Encoder(enc_hook=_from_numpy).encode

@@ -1,0 +1,170 @@
+"""Each of the client's methods, against the real service."""
+
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta, timezone
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from service.client import Client, ServiceError
+from tests.support.processes import ROOT
+from tests.support.proxy import under_prefix
+
+NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
+HOUR = timedelta(hours=1)
+
+
+def values(client, **query):
+    return [reading.value for reading in client.readings(**query)]
+
+
+def test_importing_it_loads_no_server_and_no_maths():
+    heavy = {"fastapi", "starlette", "pydantic", "redis", "pandas", "numpy", "scheduler"}
+    code = "import sys, service.client; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
+    assert "httpx" in loaded
+    assert not heavy.intersection(loaded)
+
+
+def test_a_gateway_asks_polls_and_reports(client):
+    assert client.put_locations(["dock", {"location": "roof", "lat": 1, "lon": 2}]).updated == 2
+    assert len(client.schedule(2, preview=True).locations) == 2
+    assert client.describe().hand_outs == 0
+
+    (poll,) = client.schedule(gateway="north", among=["roof"]).locations
+    assert (poll.location, poll.reason, poll.score) == ("roof", "warm-up", None)
+    assert client.observe("roof", 4.5).accepted == 1
+    dock, roof = client.locations()
+    assert (dock.status, roof.status, roof.value, roof.lat) == ("new", "ok", 4.5, 1)
+    assert abs(datetime.now(UTC) - roof.time) < timedelta(minutes=5)
+
+
+def test_a_sleeping_node_and_a_crew_plan_ahead(client):
+    assert client.configure(step_seconds=HOUR).settings["step_seconds"] == 3600
+    client.observe_many(["a", "b"], [1.0, 2.0], [NOON, NOON])
+    steps = client.plan(3, k=2, at=NOON)
+    assert [step.at for step in steps] == [NOON, NOON + HOUR, NOON + 2 * HOUR]
+    assert sorted(steps[0].locations) == ["a", "b"]
+    wake = client.wake("a", at=NOON)
+    assert wake.wake_at == NOON + timedelta(seconds=wake.sleep_seconds) > NOON
+
+    strict = [{"location": name, "max_age_seconds": HOUR} for name in "ab"]
+    assert client.put_locations(strict).unmet_max_age.k_needed == 2
+    assert client.describe().unmet_max_age.k_needed == 2
+
+
+def test_an_analyst_gets_tables_that_pandas_takes(client):
+    times = pd.date_range(NOON, periods=3, freq="2h")
+    frame = pd.DataFrame({"site": 7, "time": times, "level": np.float32([1, 2, 3])})
+    assert (
+        client.observe_many(frame.site.to_numpy(), frame.level.to_numpy(), frame.time).accepted == 3
+    )
+
+    (estimate,) = client.estimates(times[-1], above=100)
+    assert estimate.low <= 3 <= estimate.high
+    assert (estimate.location, estimate.chance_below) == ("7", None)
+    assert estimate.chance_above < 0.5
+    series = pd.DataFrame(client.series(NOON, times[-1], HOUR, locations="7"))
+    assert series.measured.tolist() == [True, False, True, False, True]
+    assert series.time[::2].tolist() == pd.DataFrame(client.readings()).time.tolist() == [*times]
+
+
+def test_readings_are_corrected_and_removed_by_quantity(client):
+    client.observe("a", {"temp": 45, "nitrate": "<15"}, NOON)
+    client.observe("a", {"temp": 5.0, "nitrate": float("nan")}, NOON + HOUR)
+    assert client.correct("a", {"temp": 4.5}, NOON).accepted == 1
+    assert (values(client), values(client, quantity="nitrate")) == ([4.5, 5.0], [7.5])
+    assert values(client, since=NOON + HOUR) == [5.0]
+    assert client.remove_readings("a", NOON, NOON, quantity="temp") == 1
+    assert values(client) == [5.0]
+
+    client.remove_quantity("nitrate")
+    assert list(client.describe().kinds) == ["temp"]
+    client.remove_location("a")
+    assert client.describe().locations == 0
+
+
+@pytest.mark.parametrize(
+    "noon",
+    [
+        NOON.astimezone(timezone(5.5 * HOUR)),
+        pd.Timestamp(NOON),
+        np.datetime64("2026-01-01T12:00:00.000000000"),
+        NOON.timestamp(),
+        np.int64(NOON.timestamp()),
+        "2026-01-01T13:00:00+01:00",
+    ],
+    ids=lambda time: type(time).__name__,
+)
+def test_every_form_of_a_time_means_the_same(client, noon):
+    client.observe("a", 1.0, noon)
+    assert [reading.time for reading in client.readings(noon, noon)] == [NOON]
+
+
+@pytest.mark.parametrize("time", [NOON.replace(tzinfo=None), pd.NaT, float("nan"), NOON.date()])
+def test_an_unclear_time_is_refused_before_anything_is_sent(client, time):
+    with pytest.raises(ValueError, match="time zone"):
+        client.observe_many(["a", "b"], [1.0, 2.0], [NOON, time])
+    assert client.network not in client.networks()
+
+
+def test_an_empty_list_of_locations_is_not_taken_for_all_of_them(client):
+    with pytest.raises(ValueError, match="among is empty"):
+        client.schedule(among=[])
+
+
+def test_long_lists_are_split_and_paged(client):
+    count = 12_000
+    sent = list(map(float, range(count)))
+    sent[-2] = "broken"
+    receipt = client.observe_many(["a"] * count, sent, NOON.timestamp() + np.arange(count))
+    assert (receipt.accepted, [each.index for each in receipt.rejected]) == (count - 1, [count - 2])
+    assert values(client) == [*sent[:-2], sent[-1]]
+
+
+def test_a_rejected_reading_is_logged_and_stops_no_gateway(client, caplog):
+    (rejected,) = client.observe("a", "4,5").rejected
+    assert "comma" in rejected.reason
+    assert f"'a': {rejected.reason}" in caplog.text
+    assert client.describe().rejections[0].reason == rejected.reason
+
+
+def test_an_error_carries_the_status_and_the_services_message(client):
+    with pytest.raises(ServiceError, match=r"GET /schedule with 404: .*has no locations") as caught:
+        client.schedule()
+    assert caught.value.status == 404
+    with pytest.raises(ServiceError, match=r"422: .*step_seconds"):
+        client.configure(step=60)
+
+
+def test_a_gateways_key_comes_from_the_environment(client, monkeypatch):
+    key = client.request("POST", "/keys", dict, {"network": client.network, "role": "gateway"})
+    monkeypatch.setenv("RAPTOR_API_KEY", key["key"] + "\n")
+    with Client(client.address, client.network, trust_env=False) as gateway:
+        assert gateway.observe("a", 1.0).accepted == 1
+        with pytest.raises(ServiceError) as caught:
+            gateway.remove_network()
+    assert caught.value.status == 403
+    assert key["key"] not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", [".", "..", "a/../b", "a b?c#d%2E", "Zürich"])
+def test_any_name_reaches_its_own_network(client, name):
+    other = client.for_network(name)
+    other.observe("a", 1.0)
+    described = other.configure(k=3)
+    assert (described.network, described.locations) == (name, 1)
+    other.remove_network()
+    assert name not in client.networks()
+
+
+def test_it_works_under_a_proxys_path_prefix(client, client_service):
+    key = client.request("POST", "/keys", dict, {"network": client.network, "role": "gateway"})
+    with (
+        under_prefix(client_service) as url,
+        Client(url, client.network, key=key["key"], trust_env=False) as proxied,
+    ):
+        proxied.observe("a", 1.0)
+        assert proxied.describe().readings["accepted"] == 1
