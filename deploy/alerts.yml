@@ -1,15 +1,15 @@
-# Alerting rules for Prometheus. prometheus.yml, beside this file, has the scrapes that they need.
+# Alerting rules for Prometheus. They need the scrapes set up in prometheus.yml, beside this file.
 groups:
   - name: raptor
     rules:
-      # While one of these four is pending or firing, some network cannot be seen.
+      # These four mean that Prometheus has no current metrics for some network.
       - alert: ServiceAway
         expr: >-
           min by (job, instance) (up{job=~"raptor.*"}) == 0
           or absent(raptor_redis_up or raptor_locations or raptor_estimates_unreported)
         for: 1m
         annotations:
-          summary: A scrape of evar-raptor fails, so sensors and thresholds are not being watched
+          summary: Prometheus cannot scrape evar-raptor, so sensors and thresholds are not being watched
       - alert: RedisAway
         expr: raptor_redis_up == 0
       - alert: NetworksUnwatched
@@ -26,15 +26,15 @@ groups:
         annotations:
           summary: "{{ $labels.network }} has thresholds, but its estimates are not scraped"
 
-      # The second half of each of the next five keeps it firing while its network cannot be seen.
-      # Otherwise an outage during a frost would be announced as the end of the frost.
+      # In the next five rules, the part after `or` keeps an alert firing while its network's
+      # metrics are missing. Otherwise an outage during a frost would look like the frost's end.
       - alert: SensorSilent
         expr: >-
           max without (instance, page) (raptor_location_unwell{status="silent"})
           or max without (alertname, alertstate) (
             ALERTS{alertname="SensorSilent"} unless on (network) raptor_locations
             and on () ALERTS{alertname=~"ServiceAway|RedisAway|.*Unwatched"})
-      # A sensor that only pushes is never polled, so it goes stale and not silent.
+      # A sensor that only pushes is never polled, so if it dies it turns stale, not silent.
       - alert: SensorStale
         expr: >-
           max without (instance, page) (raptor_location_unwell{status="stale"})
@@ -53,9 +53,10 @@ groups:
           or max without (alertname, alertstate) (
             ALERTS{alertname="NoReadingForAnHour"} unless on (network) raptor_locations
             and on () ALERTS{alertname=~"ServiceAway|RedisAway|.*Unwatched"})
-      # Lower the chance if a miss costs more than a false alarm. A sensor that stops reporting
-      # or sticks keeps its alert too, since its chance then falls only for lack of news. If a
-      # network has more sensors in trouble than a scrape names, this may be one of them.
+      # Lower the 0.5 if a missed crossing costs more than a false alarm.
+      # The alert also keeps firing while its sensor is silent, stale or stuck, because the chance
+      # then falls only for lack of readings. A scrape names a limited number of such sensors. When
+      # a network has more, any sensor might be among them, so all its alerts keep firing.
       - alert: ThresholdLikelyCrossed
         expr: >-
           max without (instance) (raptor_chance_above >= 0.5 or raptor_chance_below >= 0.5)
@@ -71,14 +72,14 @@ groups:
         annotations:
           summary: "{{ $labels.quantity }} at {{ $labels.location }} is probably beyond its threshold"
 
-      # One wild reading is no fault, and the next reading usually settles it.
+      # This waits an hour, because the next reading usually confirms or clears an outlier.
       - alert: SensorSuspect
         expr: max without (instance, page) (raptor_location_unwell{status="suspect"})
         for: 60m
       - alert: SensorsMixed
         expr: max without (instance, page) (raptor_mixed_series) > 0
         annotations:
-          summary: A location may hold two sensors' readings; see mixed_series on the network's page
+          summary: A location may hold two sensors' readings; see mixed_series in GET /networks/NAME
       - alert: ReadingsRejected
         expr: max without (instance, page) (rate(raptor_readings_total{outcome="rejected"}[15m])) > 0
       - alert: RedisCouldLoseWrites

@@ -1,4 +1,4 @@
-# A whole configuration for Prometheus. In one that you have, add the job and the rule file.
+# A complete Prometheus configuration. If you already have one, copy the job and the rule file to it.
 global:
   evaluation_interval: 30s
 
@@ -13,7 +13,7 @@ scrape_configs:
     # authorization: {type: Bearer, credentials_file: /etc/prometheus/raptor.key}
     static_configs:
       - targets: ["localhost:8000"]
-    # The service lists the rest: each network's estimates, and any networks past the first 100.
+    # The service lists further scrapes: each network's estimates, and any networks past the first 100.
     http_sd_configs:
       - url: http://localhost:8000/metrics/targets
         refresh_interval: 30s

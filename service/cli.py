@@ -12,7 +12,6 @@ from importlib.metadata import version
 
 import uvicorn
 from pydantic import ValidationError
-from pydantic_settings import CliSettingsSource
 
 from service import logs
 from service.config import Config
@@ -24,10 +23,11 @@ GRACE_SECONDS = 10
 
 
 def main() -> None:
-    """Serves until it is interrupted or terminated."""
+    """Runs the service until it is interrupted or terminated."""
     config = _read_config()
     logs.configure(config)
-    # uvicorn raises the signal again after draining; the built-in Redis must still be stopped.
+    # uvicorn raises SIGTERM again once it has shut down. Exiting through Python's handler lets
+    # the `with` below stop the built-in Redis.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         with (
@@ -44,22 +44,44 @@ def main() -> None:
         pass
 
 
-def _read_config() -> Config:
-    options: CliSettingsSource[argparse.ArgumentParser] = CliSettingsSource(Config)
-    options.root_parser.add_argument(
-        "--version", action="version", version=f"%(prog)s {version('evar-raptor')}"
+def _parser() -> argparse.ArgumentParser:
+    """An option for each setting of `Config` that has a description."""
+    parser = argparse.ArgumentParser(
+        "raptor-service",
+        usage="%(prog)s [options]",
+        description="Runs the HTTP service that says which k of a sensor network's N locations "
+        "to read next, and estimates the rest.",
+        epilog="Each option can also be set by a variable: --redis-url is RAPTOR_REDIS_URL. "
+        "Set RAPTOR_API_KEY to require a key. Without one, only this machine can connect.",
+        argument_default=argparse.SUPPRESS,
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('evar-raptor')}")
+    for name, field in Config.model_fields.items():
+        if field.annotation is bool:
+            parser.add_argument(_flag(name), action="store_true", help=field.description)
+        elif field.description:
+            default = "" if field.default is None else f" (default: {field.default})"
+            parser.add_argument(_flag(name), metavar=field.title, help=field.description + default)
+    return parser
+
+
+def _flag(setting: object) -> str:
+    return f"--{setting}".replace("_", "-")
+
+
+def _read_config() -> Config:
+    """Exits with a message if the service could not start with these settings."""
     try:
-        config = Config(_cli_settings_source=options(args=True))  # type: ignore[call-arg]
+        config = Config(**vars(_parser().parse_args()))
         if config.redis_url:
             Link(config.redis_url)
     except ValidationError as error:
-        faults = (f"--{str(e['loc'][0]).replace('_', '-')}: {e['msg']}" for e in error.errors())
+        faults = (f"{_flag(fault['loc'][0])}: {fault['msg']}" for fault in error.errors())
         sys.exit(f"raptor-service: {'; '.join(faults)}")
     except ValueError as error:
         sys.exit(f"raptor-service: {error}")
     if config.demo and not config.port:
-        sys.exit("raptor-service: --demo must know where to send its readings; give a --port")
+        sys.exit("raptor-service: --demo needs a fixed port to send its readings to; give --port")
     if config.api_key is None and not is_loopback(config.host):
         sys.exit(
             f"raptor-service: anyone who reaches {config.host} could change your data; "
@@ -99,7 +121,7 @@ def _serve(config: Config) -> None:
         if value is not None:
             text = value.get_secret_value() if name == "api_key" else str(value)
             os.environ[f"RAPTOR_{name.upper()}"] = text
-    # Workers are the unit of parallelism; BLAS threads would only fight them for the cores.
+    # The workers already use the cores in parallel, so BLAS threads would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     uvicorn.run(
         "service.worker:start",
@@ -115,6 +137,6 @@ def _serve(config: Config) -> None:
         ws="none",
         lifespan="on",
         timeout_keep_alive=75,
-        timeout_worker_healthcheck=30,  # by default, a worker busy for 5 s is killed
+        timeout_worker_healthcheck=30,  # uvicorn's default kills a worker that is busy for 5 s
         timeout_graceful_shutdown=GRACE_SECONDS,
     )

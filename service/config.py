@@ -1,56 +1,48 @@
-"""The service's own settings: each is a command-line option and a RAPTOR_* variable."""
+"""The service's own settings. Each is a command-line option and a RAPTOR_* variable."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, SecretStr
-from pydantic_settings import BaseSettings, CliSuppress, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+def _option(default: Any, placeholder: str, meaning: str, **checks: Any) -> Any:
+    """A setting with its entry in `--help`, where `placeholder` stands for its value."""
+    return Field(default, title=placeholder, description=meaning, **checks)
 
 
 class Config(BaseSettings):
-    """Says which k of a sensor network's N locations to read next.
-
-    Each option is also a variable, such as RAPTOR_REDIS_URL. Set RAPTOR_API_KEY to require a key
-    and to listen beyond this machine.
-    """
+    """A setting that is not passed in is read from the environment."""
 
     model_config = SettingsConfigDict(
-        env_prefix="RAPTOR_",
-        env_ignore_empty=True,
-        hide_input_in_errors=True,
-        cli_prog_name="raptor-service",
-        cli_kebab_case=True,
-        cli_implicit_flags="toggle",
-        cli_hide_none_type=True,
+        env_prefix="RAPTOR_", env_ignore_empty=True, hide_input_in_errors=True
     )
 
-    host: str = Field(default="127.0.0.1", description="the address to listen on")
-    port: int = Field(default=8000, ge=0, le=65535, description="the port to listen on")
-    data_dir: Path = Field(
-        default=Path("raptor-data"), description="where the built-in Redis keeps data"
+    host: str = _option("127.0.0.1", "ADDRESS", "the address to listen on")
+    port: int = _option(8000, "PORT", "the port to listen on", ge=0, le=65535)
+    workers: int = _option(1, "N", "how many processes serve requests", ge=1, le=256)
+    demo: bool = Field(False, description="feed a simulated network into the service")
+    data_dir: Path = _option(Path("raptor-data"), "DIR", "where the built-in Redis keeps its files")
+    redis_url: str | None = _option(
+        None, "URL", "a Redis to use instead of the built-in one", repr=False
     )
-    redis_url: str | None = Field(default=None, repr=False, description="use this Redis instead")
-    workers: int = Field(default=1, ge=1, le=256, description="how many processes serve")
-    wait_for_replicas: int | None = Field(
-        default=None,
-        ge=0,
-        description="how many Redis replicas must confirm a write; without it, all that there are",
+    wait_for_replicas: int | None = _option(
+        None, "N", "how many Redis replicas must confirm a write (default: all of them)", ge=0
     )
-    redis_timeout: float = Field(
-        default=5.0, gt=0, description="seconds to wait for Redis before a 503"
+    redis_timeout: float = _option(
+        5, "SECONDS", "how long to wait for Redis before answering 503", gt=0
     )
-    history_mib: float = Field(default=64.0, gt=0, description="history kept for one network")
-    total_history_mib: float = Field(
-        default=1024.0, gt=0, description="history kept for all networks"
+    history_mib: float = _option(64, "MIB", "the most history to keep for one network", gt=0)
+    total_history_mib: float = _option(
+        1024, "MIB", "the most history to keep for all networks together", gt=0
     )
-    demo: bool = Field(default=False, description="stream a simulated network into the service")
-    client_timeout: int = Field(
-        default=60, ge=1, description="seconds to wait for a client that has stalled"
+    client_timeout: int = _option(60, "SECONDS", "how long to wait for a stalled client", ge=1)
+    log_level: Literal["debug", "info", "warning", "error"] = _option(
+        "info", "LEVEL", "debug, info, warning or error"
     )
-    log_level: Literal["debug", "info", "warning", "error"] = Field(
-        default="info", description="the least that is logged"
+    log_format: Literal["json", "text"] | None = _option(
+        None, "FORMAT", "json or text (default: text on a terminal, otherwise json)"
     )
-    log_format: Literal["json", "text"] | None = Field(
-        default=None, description="without it, text on a terminal and JSON elsewhere"
-    )
-    api_key: CliSuppress[SecretStr | None] = None
+    api_key: SecretStr | None = None
+    """It has no command-line option, because `ps` would show it."""

@@ -1,4 +1,4 @@
-"""Logs, on standard error: a JSON object a line, or text for a person. Never a secret."""
+"""Logs to standard error, as plain text or as one JSON object per line, with secrets hidden."""
 
 import logging
 import re
@@ -18,11 +18,11 @@ log = logging.getLogger("service.requests")
 QUIET_SECONDS = 10.0
 _NOT_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 _SHORTEST_HIDDEN = 8
-"""Blanking a shorter key would garble ordinary words, and so give it away."""
+"""A shorter key could be part of ordinary words, and blanking it there would reveal it."""
 
 
 def configure(config: Config) -> None:
-    """Sends every log, the libraries' too, through one formatter."""
+    """Sends all log messages, including those of libraries, through `Formatter`."""
     style = config.log_format or ("text" if sys.stderr.isatty() else "json")
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter(config, as_json=style == "json"))
@@ -31,7 +31,10 @@ def configure(config: Config) -> None:
 
 
 class Formatter(logging.Formatter):
-    """What a call passes as `extra` becomes fields. No code logs a key; this is the second lock."""
+    """Formats a log record. Whatever the caller passed as `extra` becomes named fields.
+
+    No code should log an API key or the Redis URL. If any does, they appear as `[hidden]`.
+    """
 
     def __init__(self, config: Config, *, as_json: bool) -> None:
         super().__init__()
@@ -56,7 +59,7 @@ class Formatter(logging.Formatter):
             if trace:
                 line["traceback"] = trace
             return msgspec.json.encode(line, enc_hook=repr).decode()
-        # repr keeps a user's line break, or escape code, from passing for a line of ours.
+        # repr escapes line breaks and terminal codes, so that a user's text cannot fake a log line.
         shown = "".join(f" {name}={value!r}" for name, value in fields.items())
         return f"{when} {record.levelname} {message}{shown}\n{trace}".rstrip()
 
@@ -65,14 +68,14 @@ class Formatter(logging.Formatter):
 
 
 class Refusals:
-    """Logs the first refusal of a kind at once, then at most one line every few seconds."""
+    """Logs refused requests, at most once every `QUIET_SECONDS` for each route and status."""
 
     def __init__(self) -> None:
         self._next_at: dict[tuple[str, int], float] = {}
         self._counts: Counter[tuple[str, int]] = Counter()
 
     def note(self, route: str, status: int, detail: str, client: str | None) -> None:
-        """`count` in the line is how many there were since the last one."""
+        """Counts a refusal. A line's `count` is the number of refusals since the line before."""
         kind, now = (route, status), time.monotonic()
         self._counts[kind] += 1
         if now >= self._next_at.get(kind, now):
