@@ -18,7 +18,7 @@ from mabwiser.mab import MAB, LearningPolicy
 from river import bandit
 
 from benchmarks.serving.bench import table
-from scheduler import Network
+from scheduler import Engine
 
 K = 6
 STEP = 60.0
@@ -38,7 +38,7 @@ def readings(count):
 def warmed(n, policy="evar-raptor"):
     """A network that round robin has been over several times, and the time of its next round."""
     names = names_of(n)
-    network = Network(names, k=K, policy=policy, step_seconds=STEP)
+    network = Engine(names, k=K, policy=policy, step_seconds=STEP)
     steps = np.arange(WARM_UP_READINGS * n) // K * STEP
     network.observe_many(names * WARM_UP_READINGS, readings(len(steps)), steps.tolist())
     return network, float(steps[-1]) + STEP
@@ -132,7 +132,7 @@ def time_ingest(seconds):
 def time_new_locations(most):
     rows = []
     for n, size in (most // 10, 1), (most, 1):
-        network, names = Network(), names_of(n)
+        network, names = Engine(), names_of(n)
         started = time.process_time()
         for first in range(0, n, size):
             part = names[first : first + size]

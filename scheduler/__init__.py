@@ -3,8 +3,8 @@
 It has no I/O and no clock. These names are its whole public surface.
 """
 
-from scheduler.clocks import ClockFault
 from scheduler.columns import Array, Columns, column
+from scheduler.engine import Engine, GatewayActivity
 from scheduler.errors import (
     LimitError,
     NeededError,
@@ -12,12 +12,14 @@ from scheduler.errors import (
     PolicyError,
     UnknownNameError,
 )
+from scheduler.estimating.grid import Grid
+from scheduler.estimating.results import Estimates, Series
+from scheduler.estimating.snapshot import Snapshot
 from scheduler.field import Parameters
-from scheduler.grid import Grid, seconds_in
-from scheduler.health import STATUSES, NewestReading, Status
 from scheduler.intake import Outcome
 from scheduler.network import Network
 from scheduler.planning.demand import UnmetMaxAge
+from scheduler.planning.dispatcher import Dispatcher
 from scheduler.planning.plans import MAX_PLAN_STEPS, Plan
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Context, Policy
@@ -35,8 +37,10 @@ from scheduler.settings import (
     QuantitySettings,
     Settings,
 )
-from scheduler.snapshot import Estimates, Series, Snapshot
-from scheduler.summary import Summary
+from scheduler.status.clocks import ClockFault
+from scheduler.status.rules import STATUSES, UNWELL, NewestReading, Status
+from scheduler.status.table import Overview, StatusTable
+from scheduler.times import seconds_in
 
 __all__ = [
     "MAX_LOCATIONS",
@@ -46,12 +50,16 @@ __all__ = [
     "POLICIES",
     "READING_BYTES",
     "STATUSES",
+    "UNWELL",
     "Array",
     "Block",
     "ClockFault",
     "Columns",
     "Context",
+    "Dispatcher",
+    "Engine",
     "Estimates",
+    "GatewayActivity",
     "Grid",
     "Kind",
     "LimitError",
@@ -61,6 +69,7 @@ __all__ = [
     "NewestReading",
     "NoStepError",
     "Outcome",
+    "Overview",
     "PaperBeliefs",
     "Parameters",
     "Phase",
@@ -78,7 +87,7 @@ __all__ = [
     "Settings",
     "Snapshot",
     "Status",
-    "Summary",
+    "StatusTable",
     "Training",
     "UnknownNameError",
     "UnmetMaxAge",

@@ -2,17 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from scheduler import clocks
 from scheduler.quantity import quantity as kind
 from scheduler.quantity.quantity import Quantity, Report
 from scheduler.quantity.update import Update
 from scheduler.readings import Readings
-from scheduler.settings import FURTHEST_TIME
 from scheduler.state import State
+from scheduler.status import clocks
+from scheduler.times import FURTHEST_TIME, Time, each_to_seconds
 
 Value = float | Mapping[str, float | None] | None
 """Of the first quantity, or several by name. None or NaN means no answer."""
@@ -42,20 +42,21 @@ class Batch(NamedTuple):
 
 
 def prepare(
-    state: State, locations: Sequence[str], values: Sequence[Value], times: Sequence[float]
+    state: State, locations: Iterable[str], values: Iterable[Value], times: Iterable[Time]
 ) -> Batch:
     """Checks the items and creates what they name, or raises and changes nothing."""
-    if not len(locations) == len(values) == len(times):
+    locations, values, seconds = _listed(locations), _listed(values, True), each_to_seconds(times)
+    if not len(locations) == len(values) == len(seconds):
         raise ValueError("locations, values and times must be equally long")
-    if not len(times):
+    if not seconds:
         return Batch([], [], [], [], {})
     # Ties go by name, so that the order in which a batch was written never matters.
-    ordered = sorted(zip(map(float, times), locations, range(len(times)), strict=True))
+    ordered = sorted(zip(seconds, locations, range(len(seconds)), strict=True))
     stamps, names, order = zip(*ordered, strict=True)
     if not (
         -FURTHEST_TIME < stamps[0] <= stamps[-1] < FURTHEST_TIME and math.isfinite(sum(stamps))
     ):
-        raise ValueError(f"every time must be a number of seconds within ±{FURTHEST_TIME:g}")
+        raise ValueError(f"times: each must be a time within ±{FURTHEST_TIME:g} seconds of 1970")
     given = [values[index] for index in order]
     row_of = state.locations.rows
     if state.quantities.named and set(map(type, given)) == {float} and row_of.keys() >= set(names):
@@ -159,6 +160,17 @@ def newer_part(batch: Batch) -> Batch:
         for quantity, reports in batch.reports.items()
     }
     return batch._replace(reports=newer)
+
+
+def _listed(column: Any, as_floats: bool = False) -> list[Any]:
+    """A list, an array or a pandas Series as a list of plain Python values."""
+    if type(column) is list:
+        return column
+    if not hasattr(column, "dtype"):
+        return list(column)
+    if as_floats and column.dtype.kind in "fiu":
+        column = column.astype(float)  # pandas' NA becomes NaN
+    return list(column.tolist() if hasattr(column, "tolist") else column)
 
 
 def _by_quantity(values: list[Any]) -> dict[str | None, tuple[list[int], list[float]]]:

@@ -4,32 +4,33 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from numpy.typing import NDArray
-
-from scheduler import clocks, configuring, health, intake, migrations, stored
+from scheduler import configuring, intake
+from scheduler.estimating.grid import Grid
+from scheduler.estimating.results import Estimates, Series
+from scheduler.estimating.snapshot import Snapshot
 from scheduler.evar import clamp
-from scheduler.field import Parameters
-from scheduler.grid import Grid
 from scheduler.intake import Outcome, Value
-from scheduler.planning import demand, planner, wake_ups
-from scheduler.planning.plans import Plan
+from scheduler.planning import demand
+from scheduler.planning.dispatcher import Dispatcher
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Policy
-from scheduler.polling.schedule import Request, Schedule
-from scheduler.quantity.model import Training
+from scheduler.polling.schedule import Schedule
 from scheduler.record import Record
+from scheduler.saving import migrations, stored
 from scheduler.screening import Kind
 from scheduler.settings import Settings
-from scheduler.snapshot import Estimates, Series, Snapshot, check_time
 from scheduler.state import State
-from scheduler.summary import Summary, summarise
+from scheduler.status import clocks
+from scheduler.status.table import Overview, StatusTable
+from scheduler.times import Duration, Time, check_time, seconds_in, to_seconds
 
 
 class Network:
     """Locations that share one polling budget. One poll may bring several quantities.
 
-    It has no clock: every time is an argument, in seconds. A setting left at None has its
-    default, which `Settings` gives.
+    It has no clock, so every time is an argument: Unix seconds, a `datetime` or pandas time that
+    has a zone, or a numpy `datetime64`, which counts as UTC. Results hold Unix seconds. A duration
+    is seconds or a timedelta. A setting left at None has its default, which `Settings` gives.
 
     Parameters
     ----------
@@ -72,8 +73,8 @@ class Network:
         k: int | None = None,
         policy: str | Policy | None = None,
         accuracy: float | None = None,
-        step_seconds: float | None = None,
-        answer_within_seconds: float | None = None,
+        step_seconds: Duration | None = None,
+        answer_within_seconds: Duration | None = None,
         seed: int | None = None,
         kind: Kind | None = None,
         risk: float | None = None,
@@ -97,16 +98,6 @@ class Network:
         """The settings in force. `configure` changes them."""
         return configuring.settings_of(self._state)
 
-    @property
-    def size(self) -> int:
-        """How many locations there are."""
-        return self._state.locations.size
-
-    @property
-    def k(self) -> int:
-        """The setting, without the cost of gathering all of them."""
-        return self._state.settings.k
-
     def __contains__(self, location: str) -> bool:
         return location in self._state.locations.rows
 
@@ -123,11 +114,6 @@ class Network:
         configuring.put_locations(self._state, locations)
         self._grow_policy()
 
-    def is_placed(self, location: str) -> bool:
-        """Whether there is such a location, and it has a position."""
-        locations = self._state.locations
-        return location in self and not math.isnan(locations.cells.lat[locations.rows[location]])
-
     def remove_location(self, location: str) -> None:
         """Forgets a location, with its history and all that was learned about it."""
         row = configuring.remove_location(self._state, location)
@@ -135,14 +121,14 @@ class Network:
             self.policy.memory.remove(row)
 
     def remove_quantity(self, quantity: str) -> None:
-        """Forgets a quantity, with its history. The first can only go last."""
+        """Forgets a quantity, with its history. Remove the other quantities before the first."""
         self._state.quantities.remove(quantity)
         if not self._state.quantities.named and self.policy.memory is not None:
-            self.policy.memory.fill(self.size, {})
+            self.policy.memory.fill(self._state.locations.size, {})
 
     # Readings.
 
-    def observe(self, location: str, value: Value, time: float) -> Outcome:
+    def observe(self, location: str, value: Value, time: Time) -> Outcome:
         """Takes what one poll brought: a number, or numbers by quantity.
 
         None or NaN means that the location was polled and gave no answer.
@@ -150,64 +136,51 @@ class Network:
         >>> Network().observe("plot-7", {"temp": 4.5, "moisture": 0.31}, time=0)
         <Outcome.ACCEPTED: 'accepted'>
         """
-        return self.observe_many([location], [value], [time])[0]
+        return self.observe_many([location], [value], [_checked(time, "time")])[0]
 
     def observe_many(
         self,
-        locations: Sequence[str],
-        values: Sequence[Value],
-        times: Sequence[float],
-        arrival: float = math.inf,
+        locations: Iterable[str],
+        values: Iterable[Value],
+        times: Iterable[Time],
+        arrival: Time = math.inf,
     ) -> list[Outcome]:
-        """Takes items in time order, whatever their order here, and creates what they name.
+        """`observe` for lists, arrays or the columns of a DataFrame, in any order of time.
 
-        `arrival` is when they came in, where that is known: no reading counts as fresher. An
-        item that is stamped with its arrival becomes its location's newest, even after one that
-        a fast clock stamped later.
+        Locations and quantities that are new are created.
+
+        Parameters
+        ----------
+        arrival
+            When the readings came in, if devices' clocks may run fast. A reading that is stamped
+            later than this counts as taken at `arrival`.
         """
+        arrival = to_seconds(arrival, "arrival")
         return self._observe(intake.prepare(self._state, locations, values, times), arrival)
 
-    def observe_unusable(self, locations: Iterable[str]) -> None:
-        """These answered with something that is no reading: a miss, if they had been asked."""
-        hand_outs = self._state.hand_outs
-        for row in map(self._state.locations.rows.get, locations):
-            if row is not None and hand_outs.cells.waiting[row]:
-                hand_outs.miss(row, hand_outs.cells.asked_at[row])
-
-    def reading(self, location: str, time: float, quantity: str | None = None) -> float | None:
-        """The location's kept reading at exactly that time, if there is one."""
-        state = self._state
-        row, chosen = state.locations.row_of(location), state.quantities[quantity]
-        if time >= chosen.latest.cells.time[row]:
-            return chosen.latest.cells.value[row] if time == chosen.latest.cells.time[row] else None
-        found = chosen.history.record().between(time, time)
-        return next(iter(found.value[found.id == state.locations.cells.id[row]].tolist()), None)
-
-    def newest_readings(
-        self, locations: Iterable[str], quantity: str | None = None
-    ) -> dict[str, health.NewestReading]:
-        """By location, for those of them that have a reading."""
-        return health.newest_readings(self._state, self._state.quantities[quantity], locations)
-
-    def correct(self, location: str, value: Value, time: float) -> None:
+    def correct(self, location: str, value: Value, time: Time) -> None:
         """Replaces or adds the location's reading at that time. It is believed, however wild."""
+        time = _checked(time, "time")
         if not self.correct_many([location], [value], [time])[0]:
-            if time <= self.dropped_until:
-                raise ValueError("the history is full, and starts after that; raise history_limit")
+            if time <= self._state.dropped_until:
+                raise ValueError(
+                    "the history is full, and starts after that time; raise history_limit"
+                )
             raise ValueError(f"{value!r} counts as no answer; remove_readings removes a reading")
 
     def correct_many(
-        self, locations: Sequence[str], values: Sequence[Value], times: Sequence[float]
+        self, locations: Iterable[str], values: Iterable[Value], times: Iterable[Time]
     ) -> list[bool]:
-        """`correct` for many items. Returns which are now kept."""
+        """`correct` for many readings. Returns whether each of them was kept."""
         batch = intake.prepare(self._state, locations, values, times)
         self._observe(intake.newer_part(batch), math.inf)
         return intake.correct(self._state, batch)
 
     def remove_readings(
-        self, location: str, since: float, until: float, quantity: str | None = None
+        self, location: str, since: Time, until: Time, quantity: str | None = None
     ) -> int:
         """Removes a location's readings of a quantity, both ends included. Returns how many."""
+        since, until = to_seconds(since, "since"), to_seconds(until, "until")
         if not since <= until:
             raise ValueError("until must not be before since")
         row, chosen = self._state.locations.row_of(location), self._state.quantities[quantity]
@@ -217,27 +190,27 @@ class Network:
 
     def schedule(
         self,
-        at: float,
+        at: Time,
         k: int | None = None,
         gateway: str = "",
         among: Iterable[str] | None = None,
         preview: bool = False,
     ) -> Schedule:
-        """The next `k` locations to poll, remembered as handed out unless it is a preview.
+        """The next `k` locations to poll. They are recorded as handed out, except in a preview.
 
         Parameters
         ----------
         gateway
-            Who asks. Pollers that share a network must each name themselves.
+            Who asks. Gateways that share a network must each give a name of their own.
         among
-            Choose only among these.
+            Choose only among these locations.
         """
-        return self._answer(self.request(at, k, gateway, among), preview)
+        dispatcher = Dispatcher(self._state, self.policy)
+        request = dispatcher.request(to_seconds(at, "at"), k, gateway, among)
+        return dispatcher.answer(request, preview)
 
-    def plan(
-        self, at: float, steps: int, k: int | None = None, gateway: str = ""
-    ) -> list[Schedule]:
-        """The next lists, a step apart, each assuming that those before it are read.
+    def plan(self, at: Time, steps: int, k: int | None = None, gateway: str = "") -> list[Schedule]:
+        """The next lists, a step apart. Each assumes that the lists before it are read.
 
         It records nothing, and needs `step_seconds`.
 
@@ -245,154 +218,88 @@ class Network:
         >>> [(each.at, each.locations) for each in network.plan(at=0, steps=2)]
         [(0.0, ['dock', 'roof']), (60.0, ['cellar', 'dock'])]
         """
-        return list(self.planning(self.request(at, k, gateway), steps))
+        dispatcher = Dispatcher(self._state, self.policy)
+        return list(dispatcher.plan(dispatcher.request(to_seconds(at, "at"), k, gateway), steps))
 
-    def planning(self, request: Request, steps: int) -> Plan:
-        """`plan`, to be worked out a step at a time while the network moves on."""
-        return Plan(self._state, self.policy, request, steps, self.trainings())
-
-    def wake(self, location: str, at: float) -> float:
+    def wake(self, location: str, at: Time) -> float:
         """When a node that has just reported should report next. It is on no list until then.
 
-        Wake-ups fall on multiples of `step_seconds`, at most `k` to a step.
+        Wake-ups fall on multiples of `step_seconds`, and at most `k` of them on each.
 
         >>> network = Network(step_seconds=60)
         >>> _ = network.observe_many(["dock", "roof"], [4.5, 1.2], times=[0, 0])
         >>> network.wake("dock", at=0), network.wake("roof", at=0), network.wake("dock", at=5)
         (60.0, 120.0, 60.0)
         """
-        wake_at = self._answer(self.request(at, sleeper=location), preview=False).wake_at
-        assert wake_at is not None
-        return wake_at
+        dispatcher = Dispatcher(self._state, self.policy)
+        given = dispatcher.answer(dispatcher.request(to_seconds(at, "at"), sleeper=location))
+        assert given.wake_at is not None
+        return given.wake_at
 
-    def request(
-        self,
-        at: float,
-        k: int | None = None,
-        gateway: str = "",
-        among: Iterable[str] | None = None,
-        live: bool = False,
-        sleeper: str | None = None,
-    ) -> Request:
-        """The first step of `schedule` or `wake`, for a caller who stores what it hands out."""
-        if k is not None and k < 1:
-            raise ValueError("k must be 1 or more")
-        if isinstance(among, str):
-            raise ValueError(f"among must be a list of names, such as [{among!r}]")
-        check_time(at, "at")
-        if sleeper is not None:
-            wake_ups.check(self._state, sleeper)
-        among = None if among is None else tuple(sorted(set(among)))
-        return Request(float(at), int(k or self.k), gateway, among, live, sleeper)
-
-    def repeat(self, request: Request) -> Schedule | None:
-        """The list already handed out, if `request` repeats that one within its round."""
-        if request.sleeper is not None:
-            return wake_ups.repeat(self._state, request)
-        return self._state.hand_outs.repeat(request, self._state.settings)
-
-    def can_serve(self, request: Request) -> bool:
-        """Whether any location is eligible, so that `propose` would give a list."""
-        return request.sleeper is not None or bool(planner.eligible(self._state, request).any())
-
-    def propose(
-        self,
-        request: Request,
-        unrecorded: Sequence[Schedule] = (),
-        learned: Mapping[str, Parameters] | None = None,
-    ) -> Schedule:
-        """A new list, not yet handed out, that takes the `unrecorded` ones as given.
-
-        `learned` has earlier results of `trainings`, to use where the present ones have not run.
-        """
-        propose = planner.propose if request.sleeper is None else wake_ups.propose
-        return propose(self._state, self.policy, request, unrecorded, learned or {})
-
-    def hand_out(self, schedule: Schedule) -> None:
-        """Remembers a proposed list as handed out."""
-        if schedule.picks:
-            hand_outs = self._state.hand_outs
-            if schedule.wake_at is None:
-                hand_outs.record(schedule, self._state.settings)
-            else:
-                row = self._state.locations.row_of(schedule.locations[0])
-                hand_outs.record_wake_up(row, schedule.request, schedule.wake_at)
-            for quantity in self._state.quantities.by_name.values():
-                quantity.pool_if_stale(hand_outs.paces)
-
-    def trainings(self) -> dict[str, Training]:
-        """By quantity, what the policy's next choice will have to run, unless it has been run."""
-        if not self.policy.uses_field:
-            return {}
-        quantities = self._state.quantities.by_name.items()
-        return {n: self._state.model(it).training for n, it in quantities if it.settings.weight}
-
-    # Questions. `quantity` is by default the first.
+    # Estimates and status. `quantity` is by default the first.
 
     def estimates(
         self,
-        at: float,
+        at: Time,
         locations: Iterable[str] | None = None,
         quantity: str | None = None,
         above: float | None = None,
         below: float | None = None,
         live: bool = False,
     ) -> Estimates:
-        """What each location would read at `at`, from the readings before and after it.
+        """What each location would read at `at`, judged from the readings before and after it.
 
-        `above` and `below` ask for chances, in place of any thresholds that are set. `live` says
-        that `at` is the present, so that readings which are stamped later came from a fast clock.
+        Parameters
+        ----------
+        above, below
+            Give the chance of being beyond these, in place of any thresholds that are set.
+        live
+            `at` is the present, so any reading that is stamped later came from a fast clock.
+
+        Examples
+        --------
+        >>> network = Network()
+        >>> _ = network.observe("dock", 4.5, "2027-01-01T09:00:00Z")
+        >>> network.estimates("2027-01-01T09:00:00Z").to_frame()["estimate"].to_dict()
+        {'dock': 4.5}
         """
-        return self.snapshot(at, locations, quantity, above, below).estimates(float(at), live)
+        at = _checked(at, "at")
+        return Snapshot.of(self._state, at, locations, quantity, above, below).estimates(at, live)
 
     def series(
         self,
-        since: float,
-        until: float,
-        every: float | str | None = None,
+        since: Time,
+        until: Time,
+        every: Duration | None = None,
         locations: Iterable[str] | None = None,
         quantity: str | None = None,
     ) -> Series:
         """The estimates at `since`, `since + every` and so on, up to `until`.
 
-        `every` is seconds, or a duration such as "5m". By default it is `step_seconds`, or else
-        the usual pace of the readings. Figures before the kept history are NaN.
+        `every` is seconds, a timedelta, or text such as "5m". By default it is `step_seconds`, or
+        else the usual gap between readings. Figures from before the kept history are NaN.
 
         >>> network = Network()
         >>> _ = network.observe_many(["dock"] * 2, [4.0, 6.0], times=[0, 120])
         >>> network.series(0, 120, every=60).measured.ravel().tolist()
         [True, False, True]
         """
-        grid = Grid.of(self.snapshot(until, locations, quantity), since, until, every)
+        since, until = _checked(since, "since"), _checked(until, "until")
+        try:
+            every = None if every is None else seconds_in(every)
+        except ValueError as error:
+            raise ValueError(f"every: {error}") from None
+        grid = Grid.of(Snapshot.of(self._state, until, locations, quantity), since, until, every)
         return grid.series(0, grid.count)
 
-    def snapshot(
-        self,
-        at: float,
-        locations: Iterable[str] | None = None,
-        quantity: str | None = None,
-        above: float | None = None,
-        below: float | None = None,
-    ) -> Snapshot:
-        """What readings, estimates and series are taken from. The statuses are as of `at`."""
-        return Snapshot.of(self._state, at, locations, quantity, above, below)
-
-    def overview(self, at: float, quantity: str | None = None) -> dict[str, NDArray[Any]]:
-        """Each location's settings, beliefs and status, as columns that pandas can take."""
-        return health.overview(self._state, self._state.quantities[quantity], at)
+    def overview(self, at: Time, quantity: str | None = None) -> Overview:
+        """Each location's status, newest reading, belief and settings, as arrays by name."""
+        name = self._state.quantities.first_name if quantity is None else quantity
+        return StatusTable(self._state, _checked(at, "at"), [name]).of()
 
     def kind(self, quantity: str | None = None) -> Kind:
-        """Whether it is a level, an angle or a total: as it is set, or else as its record shows."""
+        """Whether the quantity is a level, an angle or a total: as set, or as its readings show."""
         return self._state.model(self._state.quantities[quantity]).evidence.kind
-
-    def history_since(self) -> float:
-        """The time of the oldest kept reading; NaN if there is none."""
-        return self._state.history_since()
-
-    def summary(self, at: float, quantity: str | None = None) -> Summary:
-        """The phase, the gateways and the usual pace."""
-        phase = self.propose(self.request(at, 1, among=())).phase
-        return summarise(self._state, self._state.quantities[quantity], phase)
 
     def clock_faults(self) -> list[clocks.ClockFault]:
         """Up to 100 locations whose clocks are stuck, reset or ahead.
@@ -405,7 +312,7 @@ class Network:
         return clocks.faults(self._state)
 
     def unmet_max_age(self) -> demand.UnmetMaxAge | None:
-        """What is lacking, if `max_age_seconds` asks for more polls than there are.
+        """The shortfall, if the locations' `max_age_seconds` need more polls than `k` allows.
 
         >>> nodes = [{"location": name, "max_age_seconds": 60} for name in "abc"]
         >>> Network(nodes, k=1, step_seconds=60).unmet_max_age().k_needed
@@ -413,16 +320,11 @@ class Network:
         """
         return demand.unmet_max_age(self._state)
 
-    def present(self, now: float) -> float:
-        """When to judge silence: `now`, unless gateways plan on the data's own clock."""
-        hand_outs = self._state.hand_outs
-        return hand_outs.latest if hand_outs.lists and not hand_outs.live else now
-
     # History, and saving.
 
     @property
     def history_limit(self) -> int:
-        """How many readings are kept, over all quantities. The oldest in time go first."""
+        """How many readings are kept, over all quantities. The oldest are dropped first."""
         return self._state.history_limit
 
     @history_limit.setter
@@ -430,34 +332,11 @@ class Network:
         self._state.history_limit = readings
         self._state.bound_history(readings, math.inf)
 
-    @property
-    def dropped_until(self) -> float:
-        """The time up to which the limit has taken readings; -inf while it has taken none."""
-        return self._state.dropped_until
-
-    @property
-    def kept(self) -> int:
-        """How many readings the history holds, at most: the `unmerged` may be resends."""
-        return sum(len(each.history) for each in self._state.quantities.by_name.values())
-
-    @property
-    def unmerged(self) -> int:
-        """How many readings the next question must first sort into the history."""
-        return sum(each.history.unmerged for each in self._state.quantities.by_name.values())
-
-    def trim_history(self, keep: int) -> None:
-        """Drops the oldest readings until at most `keep` are left."""
-        self._state.trim_history(keep)
-
-    def records(self) -> list[Record]:
-        """Each quantity's history."""
-        return [each.history.record() for each in self._state.quantities.by_name.values()]
-
     def state(self, history: bool = True) -> dict[str, Any]:
         """A copy of everything, as plain data and arrays, that every later release can open."""
         saved = stored.save(self._state, self.policy.memory)
         if history:
-            for part, record in zip(saved["quantities"], self.records(), strict=True):
+            for part, record in zip(saved["quantities"], self._state.records(), strict=True):
                 part["history"] = stored.save_record(record)
         return saved
 
@@ -487,17 +366,9 @@ class Network:
         return network
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds the state, and so outlives changes of the code too."""
+        """A pickle holds only `state()`, so later releases can open it too."""
         built_in = type(self.policy) in POLICIES.values()
         return type(self).from_state, (self.state(), None if built_in else self.policy)
-
-    def _answer(self, request: Request, preview: bool) -> Schedule:
-        if repeated := self.repeat(request):
-            return repeated
-        schedule = self.propose(request)
-        if not preview:
-            self.hand_out(schedule)
-        return schedule
 
     def _observe(self, batch: intake.Batch, arrival: float) -> list[Outcome]:
         outcomes, of_first = intake.observe(self._state, batch, arrival)
@@ -509,4 +380,8 @@ class Network:
 
     def _grow_policy(self) -> None:
         if self.policy.memory is not None:
-            self.policy.memory.grow(self.size)
+            self.policy.memory.grow(self._state.locations.size)
+
+
+def _checked(time: Time, argument: str) -> float:
+    return check_time(to_seconds(time, argument), argument)

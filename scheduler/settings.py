@@ -4,6 +4,7 @@ The service's request bodies and its API reference are derived from these models
 """
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from scheduler.errors import LimitError
 from scheduler.screening import Kind
+from scheduler.times import seconds_in
 
 MAX_LOCATIONS = 250_000
 MAX_QUANTITIES = 32
@@ -18,8 +20,6 @@ MAX_PAIRS = 1_000_000
 """Locations times quantities, which is what memory grows with."""
 MAX_GATEWAYS = 1_000
 NAME_CHARACTERS = 200
-FURTHEST_TIME = 1e15
-"""Seconds either side of zero."""
 
 
 def _in_order(ends: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
@@ -162,7 +162,7 @@ def changed(settings: Model, changes: Mapping[str, Any]) -> Model:
     model = type(settings)
     if unknown := changes.keys() - model.model_fields.keys():
         raise ValueError(f"unknown settings {sorted(unknown)}; choose from {[*model.model_fields]}")
-    merged = vars(settings) | {name: _plain(value) for name, value in changes.items()}
+    merged = vars(settings) | {name: _plain(name, value) for name, value in changes.items()}
     try:
         return model.model_validate({name: it for name, it in merged.items() if it is not None})
     except ValidationError as error:
@@ -171,5 +171,7 @@ def changed(settings: Model, changes: Mapping[str, Any]) -> Model:
         raise ValueError(f"{fault['loc'][0]}: {reason}") from None
 
 
-def _plain(value: Any) -> Any:
+def _plain(name: str, value: Any) -> Any:
+    if name.endswith("_seconds") and isinstance(value, timedelta | np.timedelta64):
+        return seconds_in(value)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value

@@ -12,6 +12,7 @@ from scheduler.quantity.model import Model
 from scheduler.quantity.quantities import Quantities
 from scheduler.quantity.quantity import Quantity
 from scheduler.readings import READING_BYTES
+from scheduler.record import Record
 from scheduler.settings import Settings, check_size
 
 HISTORY_READINGS = 64 * 2**20 // READING_BYTES
@@ -64,9 +65,13 @@ class State:
         """The quantity's field model as of now."""
         return quantity.model(self.locations.id, self.locations.lat, self.locations.lon)
 
+    def records(self) -> list[Record]:
+        """Each quantity's history."""
+        return [each.history.record() for each in self.quantities.by_name.values()]
+
     def history_since(self) -> float:
         """The time of the oldest kept reading; NaN if there is none."""
-        times = [each.history.record().since for each in self.quantities.by_name.values()]
+        times = [record.since for record in self.records()]
         return min((time for time in times if not math.isnan(time)), default=math.nan)
 
     def bound_history(self, added: int, oldest: float) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import Estimates, Grid, Series, Snapshot
+from scheduler import Estimates, Grid, Snapshot
 from service import limits, work
 from service.errors import TooLarge, refusal_for
 from service.store import Store
@@ -67,12 +67,6 @@ async def estimates_of(
     return await store.ask(network, items, taken.estimates, at, live)
 
 
-def estimates_table(found: Estimates) -> Table:
-    """A row for each location."""
-    names = "estimate", "sd", "low", "high", "age_seconds", "status"
-    return {"location": np.array(found.locations, object)} | _columns(found, names)
-
-
 async def grid(
     store: Store, subject: Subject, since: float | None, until: float, every: float | None
 ) -> Grid:
@@ -110,7 +104,7 @@ def series_pieces(grid: Grid, start: Place, end: Place) -> Iterator[Table]:
         else:
             most = min(max(piece_cells(width) // width, 1), end.step - step)
             steps, columns = min(most, grid.steps_across(step, readings)), slice(None)
-        yield _series_table(grid.series(step, step + steps, columns))
+        yield grid.series(step, step + steps, columns).columns()
         step, column = step + steps, 0
 
 
@@ -137,16 +131,3 @@ def history_page(tables: Iterator[Table], most: int) -> tuple[Table, tuple[float
     }
     ids = page.pop("id")
     return page, (page["time"].item(-1), ids.item(-1)) if size > most else None
-
-
-def _series_table(found: Series) -> Table:
-    names = np.array(found.locations, object)
-    return {
-        "time": found.times.repeat(len(names)),
-        "location": np.tile(names, len(found.times)),
-    } | _columns(found, ("estimate", "sd", "low", "high", "measured"))
-
-
-def _columns(found: Estimates | Series, names: tuple[str, ...]) -> Table:
-    columns = {name: getattr(found, name) for name in (*names, "chance_above", "chance_below")}
-    return {name: column.ravel() for name, column in columns.items() if column is not None}

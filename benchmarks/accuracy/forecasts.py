@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from replay.tables import Table
-from scheduler import Network
+from scheduler import Engine
 
 STEPS, AHEAD, LOCATIONS = 1500, 12, 12
 
 
-def feed(network: Network, times: np.ndarray, values: np.ndarray) -> None:
+def feed(network: Engine, times: np.ndarray, values: np.ndarray) -> None:
     """Reports every cell that is not blank. Locations are named by their column."""
     steps, columns = (~np.isnan(values)).nonzero()
     names = columns.astype(str).tolist()
@@ -21,7 +21,7 @@ def error(table: Table, origins: int = 24, steps: int = STEPS) -> float:
     times, stride = table.times[:steps], max(len(table.locations) // LOCATIONS, 1)
     values = table.values[:steps, ::stride][:, :LOCATIONS]
     last = pd.DataFrame(values).ffill().to_numpy()
-    network, fed, errors = Network([str(column) for column in range(values.shape[1])]), 0, []
+    network, fed, errors = Engine([str(column) for column in range(values.shape[1])]), 0, []
     for origin in np.linspace(len(times) // 2, len(times) - AHEAD - 1, origins).astype(int):
         feed(network, times[fed : origin + 1], values[fed : origin + 1])
         fed, ahead = origin + 1, slice(origin + 1, origin + 1 + AHEAD)

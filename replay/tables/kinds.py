@@ -9,18 +9,18 @@ from replay.errors import DataError
 from replay.tables.dates import SECOND
 from replay.tables.long_table import LongTable
 from replay.tables.options import ReadOptions
-from scheduler import Kind, Network, Readings, Record
+from scheduler import Engine, Kind, Readings, Record
 
 RECOGNISED_FROM = 500_000
 """So many of the newest readings show a quantity's kind."""
 _MEANINGS = {"angle": "an angle, where 360 is 0", "total": "a meter's total, which only rises"}
 
 
-def network_with(history: Readings, locations: Iterable[Any], **settings: Any) -> Network:
+def network_with(history: Readings, locations: Iterable[Any], **settings: Any) -> Engine:
     """A network that estimates from this history, whose ids are places in `locations`."""
     # Observing each reading in turn would also learn how to poll, which takes far longer.
-    empty = Network(locations, **settings)
-    return Network.from_state(empty.state(history=False), records=[Record().merged(history)])
+    empty = Engine(locations, **settings)
+    return Engine.from_state(empty.state(history=False), records=[Record().merged(history)])
 
 
 def with_kinds(readings: LongTable, options: ReadOptions) -> LongTable:

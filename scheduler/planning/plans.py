@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from scheduler import stored
 from scheduler.columns import NEVER, Array, Rows
 from scheduler.errors import LimitError, PolicyError
 from scheduler.planning import planner
@@ -16,6 +15,7 @@ from scheduler.polling.schedule import Request, Schedule
 from scheduler.quantity.model import Training
 from scheduler.quantity.tuning import OVERDUE_CYCLES
 from scheduler.readings import Readings
+from scheduler.saving import stored
 from scheduler.state import State
 
 MAX_PLAN_STEPS = 10_000
@@ -54,7 +54,7 @@ class Plan:
             ) from error
         state.hand_outs.gateways.row_for(request)  # refuses one gateway too many
         self._saved = stored.save(state, None)
-        self._records = [each.history.record() for each in state.quantities.by_name.values()]
+        self._records = state.records()
         self._request, self._steps = request, steps
         self._planned = Readings.of()
         self.until = request.at + (steps - 1) * self._step

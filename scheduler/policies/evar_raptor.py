@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtr
 
-from scheduler import health
 from scheduler.columns import Array, Mask, Rows
 from scheduler.evar import risk_term, top_k
 from scheduler.policies import guards
@@ -13,6 +12,7 @@ from scheduler.policies.base import Cadence, Context, Policy, Queue
 from scheduler.polling.schedule import Reason
 from scheduler.quantity.quantity import Quantity
 from scheduler.quantity.tuning import FURTHEST_STANDING
+from scheduler.status import rules
 
 DOUBTED_CYCLES = 0.15
 """How long a node sleeps after a reading that is doubted."""
@@ -86,7 +86,7 @@ def reports(context: Context, quantity: Quantity) -> Mask:
     if len(state.quantities.by_name) == 1:
         return np.ones(state.locations.size, np.bool_)
     # Left out of the location's messages for long, as against the location being unread for long.
-    left_out = health.stale(state, quantity, context.at - context.idle)
+    left_out = rules.stale(state, quantity, context.at - context.idle)
     return np.asarray(quantity.reported() & (quantity.latest.missed == 0) & ~left_out)
 
 
@@ -96,7 +96,7 @@ def idle_of(context: Context, quantity: Quantity) -> Array:
     if len(state.quantities.by_name) == 1:
         return context.idle
     unpolled = np.maximum(state.hand_outs.seen_at - state.hand_outs.handed_at, 0.0)
-    return context.idle + np.minimum(health.lag(state, quantity), unpolled)
+    return context.idle + np.minimum(rules.lag(state, quantity), unpolled)
 
 
 def risk_bonus(quantity: Quantity) -> Array | None:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scheduler import health
 from scheduler.columns import NEVER, Array, Rows
 from scheduler.policies.base import Context, Queue
 from scheduler.polling.schedule import SLACK, TICK
 from scheduler.quantity.tuning import OVERDUE_CYCLES, UPHEAVAL_SHARE
 from scheduler.state import State
+from scheduler.status import rules
 
 YIELD_EVERY = 8
 """Where `max_age_seconds` asks for more polls than exist, one list in this many serves the rest."""
@@ -49,7 +49,7 @@ def due_cycles(state: State) -> Array:
     cycles = np.where(warm, OVERDUE_CYCLES, 1.0)
     for each in quantities.weighted:
         # A doubt earns one more poll, whether or not that brings this quantity.
-        unpolled = state.hand_outs.handed_at <= state.hand_outs.seen_at - health.lag(state, each)
+        unpolled = state.hand_outs.handed_at <= state.hand_outs.seen_at - rules.lag(state, each)
         cycles[(each.beliefs.due_cycles == 0) & unpolled] = 0.0
     return cycles
 

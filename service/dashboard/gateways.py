@@ -12,7 +12,7 @@ def gateways_of(view: NetworkView) -> list[GatewayLine]:
     """At least one. Those that have asked come first, each kind in alphabetical order."""
     named = set().union(*set(view.table["gateways"]))
     lines = []
-    for each in sorted(view.summary.gateways, key=lambda each: each.gateway):
+    for each in sorted(view.gateways, key=lambda each: each.gateway):
         away = view.at - each.asked_at
         quiet = (
             len(each.gaps) > 1

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from scheduler import Network
+from scheduler import Engine
 from service.dashboard.history import history
 from service.dashboard.schemas import History, HistoryQuery, Summary, SummaryQuery
 from service.dashboard.summary import summarise
@@ -40,5 +40,5 @@ async def get_location_history(
     return Json(await history(store, query))
 
 
-def _bytes_needed(network: Network) -> int:
+def _bytes_needed(network: Engine) -> int:
     return _BYTES_PER_LOCATION * network.size * (1 + len(network.settings.quantities))

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import Array
+from scheduler import UNWELL, Array
 from service.dashboard.estimates import Figures, learn_in_time
 from service.dashboard.gateways import gateways_of
 from service.dashboard.positions import map_of
@@ -23,7 +23,6 @@ from service.dashboard.schemas import (
 )
 from service.dashboard.view import NetworkView
 from service.demo import is_simulated
-from service.health import UNWELL
 from service.store import Store
 from service.store.schedules import Wanted
 
@@ -42,7 +41,7 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
     learned = await learn_in_time(store, view.name, view.snapshots.values())
     figures = {
         name: await Figures.of(store, view.name, view.snapshots[name], view.at, learned)
-        for name in dict.fromkeys([view.quantity, *view.summary.with_thresholds])
+        for name in dict.fromkeys([view.quantity, *view.health.with_thresholds])
     }
     shown = figures[view.quantity]
 
@@ -79,7 +78,7 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         ],
         crossings=[
             _crossing(view, name, figures[name], side, stopped)
-            for name in view.summary.with_thresholds
+            for name in view.health.with_thresholds
             for side in figures[name].chances
         ],
         gateways=gateways[:GATEWAYS_SHOWN],
@@ -89,7 +88,7 @@ async def summarise(store: Store, query: SummaryQuery) -> Summary:
         unwell=list(health.unwell_by_quantity().items()),
         quantity=view.quantity,
         counts=view.counts(),
-        cycle_seconds=view.summary.usual_gap or None,
+        cycle_seconds=view.usual_gap or None,
         value_range=_value_range(shown.estimate, readings.values()),
         map=await store.ask(view.name, size, map_of, view, shown, on_map),
         readings_between=(since, view.until),
@@ -173,7 +172,7 @@ def _crossing(
 def _timeline_start(view: NetworkView) -> float:
     # Rounded, so that the axis holds still while the learned cycle wanders.
     span = float(f"{TIMELINE_CYCLES * view.cycle:.1g}")
-    if not view.summary.usual_gap:
+    if not view.usual_gap:
         span = min(
             span, 1.1 * (view.until - np.nanmin(view.table["time"], initial=view.until)) + 60
         )

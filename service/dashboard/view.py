@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import Network, Snapshot
+from scheduler import UNWELL, Engine, Snapshot
 from service.dashboard.estimates import Figures
 from service.dashboard.readings import Points
 from service.dashboard.schemas import LocationLine, ViewQuery
-from service.health import UNWELL, Health
 from service.store import Store
 from service.store.fold import Fold
 
@@ -20,25 +19,25 @@ _RANKS = {status: rank for rank, status in enumerate(SHOWN_STATUSES)}
 
 
 class NetworkView:
-    """`table` and `summary` are those of the `quantity` that was asked for.
+    """`table` and `usual_gap` are those of the `quantity` that was asked for.
 
     `snapshots` has that one's, and those that thresholds and the policy need.
     """
 
-    def __init__(self, network: Network, query: ViewQuery, now: float) -> None:
+    def __init__(self, network: Engine, query: ViewQuery, now: float) -> None:
         self.name, self.at = query.network, now
-        self.health = Health(network, now)
+        self.health = network.status(network.present(now))
         self.newest = float(np.fmax.reduce(self.health.newest, initial=np.nan))
         if query.rewind and not np.isnan(self.newest):
             self.at = self.newest
-            self.health = Health(network, self.at)
+            self.health = network.status(network.present(self.at))
 
         present = network.present(self.at)
         self.settings = network.settings
         self.table = network.overview(present, query.quantity)
-        self.summary = network.summary(self.at, query.quantity)
-        self.policy_needs = list(network.trainings())
-        wanted = dict.fromkeys([query.quantity, *self.summary.with_thresholds, *self.policy_needs])
+        self.gateways = network.gateways()
+        self.policy_needs = list(network.dispatcher.trainings())
+        wanted = dict.fromkeys([query.quantity, *self.health.with_thresholds, *self.policy_needs])
         snapshots = [network.snapshot(present, quantity=name) for name in wanted]
         self.snapshots = {each.quantity: each for each in snapshots}
         self.quantity, self.locations = snapshots[0].quantity, snapshots[0].locations
@@ -50,7 +49,8 @@ class NetworkView:
         self.status[((status == "ok") | (status == "new")) & (wake_at <= present)] = "overdue"
         self.ranks = np.fromiter(map(_RANKS.get, self.status), np.uint8, len(status))
 
-        self.cycle = self.summary.usual_gap or UNKNOWN_CYCLE_SECONDS
+        self.usual_gap = self.health.usual_gap[self.quantity]
+        self.cycle = self.usual_gap or UNKNOWN_CYCLE_SECONDS
         self.wake_ups = wake_at[wake_at > present]
         lull = max(QUIET_CYCLES * self.cycle, LEAST_QUIET_SECONDS)
         self.quiet = now - self.newest > lull and not len(self.wake_ups)
@@ -100,9 +100,9 @@ class NetworkView:
             chance_below=chances.get("below"),
             value=table["value"].item(row),
             age_seconds=figures.age.item(column),
-            unanswered_at=self.summary.asked_at.item(row) if status == "silent" else None,
-            no_answer_time=self.summary.no_answer_time.item(row),
-            unusable_value=self.summary.unusable_value.item(row),
+            unanswered_at=table["asked_at"].item(row) if status == "silent" else None,
+            no_answer_time=table["no_answer_time"].item(row),
+            unusable_value=table["unusable_value"].item(row),
             late_time=table["late_time"].item(row),
             wake_at=table["wake_at"].item(row),
             readings=list(zip(readings.time.tolist(), readings.value.tolist(), strict=True)),

@@ -7,7 +7,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
-from scheduler import Network
+from scheduler import Engine
 from service.http.access import Access, Role, adopt_password
 from service.http.validation import parse_query, query_model
 from service.store import Store
@@ -54,7 +54,7 @@ GATEWAY = _requires(Role.GATEWAY)
 OPERATOR = _requires(Role.OPERATOR)
 
 
-async def reserve_reply(request: Request, network: str, weigh: Callable[[Network], int]) -> None:
+async def reserve_reply(request: Request, network: str, weigh: Callable[[Engine], int]) -> None:
     """Waits for the bytes that a reply about the network will take, until it is sent."""
     store: Store = request.state.store
     if not store.mirror(network).fold.exists:

@@ -28,7 +28,7 @@ async def estimate_samples(store: Store, network: str) -> list[Sample]:
     unreported = 0
     for quantity in quantities:
         found = await queries.estimates(store, queries.Subject(network, (), quantity), None)
-        table = queries.estimates_table(found)
+        table = found.columns()
         chances = [table[name] for name in ("chance_above", "chance_below") if name in table]
         highest = np.fmax.reduce([np.zeros(len(found.locations)), *chances])
         rows = np.flatnonzero(~np.isnan(found.estimate) & (found.status != "disabled"))

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler import Network
+from scheduler import UNWELL, Engine, StatusTable
 from service import limits
 from service.errors import NotFound, Unavailable
-from service.health import UNWELL, Health
 from service.metrics.families import Sample
 from service.redis import StoreUnavailable
 from service.store import Store
@@ -84,8 +83,8 @@ class MetricsCache:
 
 
 def _measure(fold: Fold, name: str, now: float, idle: bool) -> _Measured:
-    health = Health(fold.network, now)
-    times = health.newest[~np.isnan(health.newest) & health.enabled]
+    health = fold.network.status(fold.network.present(now))
+    times = health.newest[~np.isnan(health.newest) & health.of()["enabled"]]
     quantiles = np.quantile(times, [1, 0.5, 0]).tolist() if len(times) else []
     return _Measured(
         token=fold.cursor[1],
@@ -96,7 +95,7 @@ def _measure(fold: Fold, name: str, now: float, idle: bool) -> _Measured:
     )
 
 
-def _health_samples(fold: Fold, name: str, health: Health, now: float) -> Iterator[Sample]:
+def _health_samples(fold: Fold, name: str, health: StatusTable, now: float) -> Iterator[Sample]:
     for status, count in health.counts().items():
         yield "locations", (name, status), count
     by_quantity = health.unwell_by_quantity() if len(health.quantities) > 1 else {}
@@ -111,19 +110,21 @@ def _health_samples(fold: Fold, name: str, health: Health, now: float) -> Iterat
     )
     yield from islice(unwell, limits.METRICS_LOCATIONS - len(by_quantity))
     yield "mixed_series", (name,), len(fold.sources.register.mixed)
-    yield "thresholds", (name,), health.with_thresholds
+    yield "thresholds", (name,), len(health.with_thresholds)
     for outcome, count in fold.receipts.totals.items():
         yield "readings_total", (name, outcome), count
-    yield "hand_outs_total", (name,), fold.network.summary(now).hand_outs
+    yield "hand_outs_total", (name,), fold.network.hand_outs
 
 
-def _unchanged_until(network: Network, health: Health, now: float) -> float:
+def _unchanged_until(network: Engine, health: StatusTable, now: float) -> float:
     """The time up to which every status stays as it is, if no reading arrives.
 
     Without readings a status can only get worse, so bisection finds the first change.
     """
 
     def has_changed(seconds: float) -> bool:
-        return not np.array_equal(health.ranks, Health(network, now + seconds).ranks)
+        return not np.array_equal(
+            health.ranks, network.status(network.present(now + seconds)).ranks
+        )
 
     return now + _SECONDS_AHEAD[bisect.bisect_left(_SECONDS_AHEAD, True, 1, key=has_changed) - 1]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from scheduler import Network, Record
+from scheduler import Engine, Record
 from service.errors import Unusable, refusal_for
 from service.store import events, sources, untimed
 from service.store.receipts import Receipts
@@ -28,7 +28,7 @@ class Fold:
     """The scheduler's network, and what the service keeps beside it."""
 
     def __init__(self) -> None:
-        self.network = Network()
+        self.network = Engine()
         self.network.history_limit = sys.maxsize  # until the journal says otherwise
         self.receipts = Receipts()
         self.sources = Sources()
@@ -70,7 +70,7 @@ class Fold:
             case events.Observations():
                 return self.receipts.observe(network, event, now)
             case events.HandOut():
-                network.hand_out(event.given())
+                network.dispatcher.hand_out(event.given())
             case events.Corrections():
                 self.corrected = True
                 return self.receipts.correct(network, event, now)
@@ -127,7 +127,7 @@ class Fold:
     def from_state(cls, state: dict[str, Any], records: list[Record]) -> Self:
         """The fold that gave `state`, and whose network gave `records`."""
         fold = cls()
-        fold.network = Network.from_state(state["network"], records=records)
+        fold.network = Engine.from_state(state["network"], records=records)
         fold.receipts = Receipts.from_state(state["receipts"])
         fold.sources = Sources.from_state(state["sources"])
         fold.cursor = state["cursor"][0].encode(), state["cursor"][1].encode()

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from scheduler import Network, Parameters, Schedule, Training
+from scheduler import Engine, Parameters, Schedule, Training
 from service import limits, work
 from service.errors import NotFound, Unavailable, no_such_network, refusal_for
 from service.redis import WriteRefused
@@ -298,7 +298,7 @@ class Mirror:
             await asyncio.sleep(0.0002 * again[0].tries)  # another worker has the next turn
 
     async def _plan(
-        self, planner: Callable[[Network, list[Pending], float], Result], pending: list[Pending]
+        self, planner: Callable[[Engine, list[Pending], float], Result], pending: list[Pending]
     ) -> Result:
         network, now = self.fold.network, self.journal.clock.now()
         rows = sum(min(each.wanted.k or network.k, network.size) for each in pending)
@@ -306,7 +306,7 @@ class Mirror:
             return await work.offload(rows, planner, network, pending, now)
 
         def plan_if_learned() -> Result:
-            trainings = network.trainings()
+            trainings = network.dispatcher.trainings()
             if any(each.parameters is None for each in trainings.values()) and not all(
                 each.learned.keys() >= trainings.keys() for each in pending
             ):

@@ -4,7 +4,7 @@ import itertools
 from collections import deque
 from typing import Any, NamedTuple, Self
 
-from scheduler import MAX_QUANTITIES, LimitError, Network, Outcome
+from scheduler import MAX_QUANTITIES, Engine, LimitError, Outcome
 from service import limits
 from service.store.events import Corrections, Items, Observations
 
@@ -38,7 +38,7 @@ class Receipts:
         self.late: deque[tuple[float, str, float]] = deque(maxlen=limits.REJECTIONS_KEPT)
         self.retry_keys: dict[str, None] = {}
 
-    def observe(self, network: Network, event: Observations, now: float) -> Counts:
+    def observe(self, network: Engine, event: Observations, now: float) -> Counts:
         """Applies readings that arrived at `now`."""
         totals = self.totals
         if event.retry_key in self.retry_keys:
@@ -83,7 +83,7 @@ class Receipts:
         totals["accepted"] += accepted
         return Counts(accepted, duplicate, late, tuple(refused.items()))
 
-    def correct(self, network: Network, event: Corrections, now: float) -> Counts:
+    def correct(self, network: Engine, event: Corrections, now: float) -> Counts:
         """Applies corrections, all of which have a time. The totals stay."""
         times: list[Any] = event.times
         kept = network.correct_many(event.locations, event.values, times)
@@ -147,7 +147,7 @@ def _without_stamps_ahead(event: Items, arrival: float) -> list[float | None]:
     ]
 
 
-def _drop_excess_quantities(network: Network, event: Items) -> dict[int, str]:
+def _drop_excess_quantities(network: Engine, event: Items) -> dict[int, str]:
     """Takes the values past the limit out of the event. Returns the items that leaves empty."""
     names = dict.fromkeys(network.settings.quantities or [None])
     refused = {}

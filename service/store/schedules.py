@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from scheduler import Network, Parameters, Request, Schedule
+from scheduler import Engine, Parameters, Request, Schedule
 from service.errors import Refusal, refusal_for
 
 MOST_TRIES = 100
@@ -24,10 +24,12 @@ class Wanted(NamedTuple):
     sleeper: str | None = None
     """The location that asks when to wake, if that is the request."""
 
-    def request(self, network: Network, now: float) -> Request:
+    def request(self, network: Engine, now: float) -> Request:
         """As the scheduler takes it."""
         at = now if self.at is None else self.at
-        return network.request(at, self.k, self.gateway, self.among, self.at is None, self.sleeper)
+        return network.dispatcher.request(
+            at, self.k, self.gateway, self.among, self.at is None, self.sleeper
+        )
 
 
 @dataclass(slots=True)
@@ -42,7 +44,7 @@ class Pending:
     """How many round trips it has seen. After one, the mirror holds all that came before it."""
 
 
-def propose_hand_outs(network: Network, pending: list[Pending], now: float) -> dict[int, Schedule]:
+def propose_hand_outs(network: Engine, pending: list[Pending], now: float) -> dict[int, Schedule]:
     """New lists to record, by the request's place. Each asker gets one; its other requests wait.
 
     Wake-ups and lists share the k polls of a step, so one kind waits for the other's record.
@@ -62,9 +64,9 @@ def propose_hand_outs(network: Network, pending: list[Pending], now: float) -> d
             request = wanted.request(network, now)
         except ValueError:
             continue  # it is refused below, unless the catch-up mends it
-        if network.repeat(request) is not None:
+        if network.dispatcher.repeat(request) is not None:
             continue
-        schedule = network.propose(request, unrecorded, each.learned)
+        schedule = network.dispatcher.propose(request, unrecorded, each.learned)
         if schedule.picks:
             proposed[place] = schedule
             unrecorded.append(schedule)
@@ -73,7 +75,7 @@ def propose_hand_outs(network: Network, pending: list[Pending], now: float) -> d
 
 
 def answer_unrecorded(
-    network: Network, pending: list[Pending], now: float
+    network: Engine, pending: list[Pending], now: float
 ) -> list[Schedule | Refusal | None]:
     """For each request, any answer that needs no record."""
     answers: dict[Wanted, Schedule | Refusal | None] = {}
@@ -83,13 +85,13 @@ def answer_unrecorded(
     return [answers[each.wanted] for each in pending]
 
 
-def _unrecorded(network: Network, pending: Pending, now: float) -> Schedule | Refusal | None:
+def _unrecorded(network: Engine, pending: Pending, now: float) -> Schedule | Refusal | None:
     """A refusal, a repeat, a preview or an empty list."""
     try:
         request = pending.wanted.request(network, now)
     except ValueError as error:
         return refusal_for(error)
-    answer = network.repeat(request)
-    if answer is None and (pending.wanted.preview or not network.can_serve(request)):
-        return network.propose(request, (), pending.learned)
+    answer = network.dispatcher.repeat(request)
+    if answer is None and (pending.wanted.preview or not network.dispatcher.can_serve(request)):
+        return network.dispatcher.propose(request, (), pending.learned)
     return answer

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import msgspec
 
-from scheduler import Network
+from scheduler import Engine
 from service.formats.fields import Origin
 from service.formats.messages import Quantity, WireSettings
 from service.formats.origins import Claim, Register, Series
@@ -35,7 +35,7 @@ class Sources:
         self.register = Register()
         self.untimed = Untimed()
 
-    def wire_settings(self, network: Network) -> WireSettings:
+    def wire_settings(self, network: Engine) -> WireSettings:
         """How the network reads messages now."""
         declared = network.settings
         wanted = [
@@ -54,14 +54,14 @@ class Sources:
         ignored = tuple(self.settings["ignore_tags"] or ())
         return WireSettings(self.settings["location_key"], tuple(wanted), ignored)
 
-    def configure(self, changes: dict[str, Any], network: Network) -> None:
+    def configure(self, changes: dict[str, Any], network: Engine) -> None:
         """Sees every change of the network's settings, once the scheduler has taken its share."""
         settings = self.settings | {name: changes[name] for name in SETTINGS if name in changes}
         if settings != self.settings or not network.settings.quantities:
             self.settings, self.register = settings, Register()
         self.register.keep_only({each.key for each in self.wire_settings(network).quantities})
 
-    def apply(self, event: Claims | InferFields, network: Network) -> list[str | None]:
+    def apply(self, event: Claims | InferFields, network: Engine) -> list[str | None]:
         """Returns why each claim is refused, or None."""
         if isinstance(event, InferFields):
             self._adopt({name: field for name, field in event.fields.items() if name in network})

@@ -111,7 +111,8 @@ class Store:
     async def plan(self, name: str, wanted: Wanted, steps: int) -> Plan:
         """A plan from the network as it is now, with what its policy needs already learned."""
         plan = await self.look(
-            name, lambda it: it.network.planning(wanted.request(it.network, self.now()), steps)
+            name,
+            lambda it: it.network.dispatcher.plan(wanted.request(it.network, self.now()), steps),
         )
         for quantity, training in plan.trainings.items():
             await self.models.learned(self.journal(name), quantity, training)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from scheduler import Network
+from scheduler import Engine
 
 _LOCATIONS_LISTED = 100
 
@@ -52,7 +52,7 @@ class Untimed(Struct):
             first = self.repeated_at[repeat.location] = repeat.time
         return repeat.time - first <= repeat.usual_gap / 2
 
-    def note(self, backlog: Backlog, network: Network) -> None:
+    def note(self, backlog: Backlog, network: Engine) -> None:
         """A long backlog comes in several requests, any of which may be sent twice."""
         newest = [network.newest_readings(backlog.stamps, it) for it in network.settings.quantities]
         for location, (count, until) in backlog.stamps.items():

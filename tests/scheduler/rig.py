@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from scheduler import POLICIES, Network
+from scheduler import POLICIES, Engine
 
 EVERY_POLICY = list(POLICIES)
 GUARDED = ["evar-raptor", "evar-field"]
@@ -21,7 +21,7 @@ class Rig:
     def __init__(self, n=12, k=2, step=60.0, learned=False, sd=0.3, world=0, **settings):
         self.names = [f"s{i:03}" for i in range(n)]
         self.k, self.step, self.cycle = k, step, math.ceil(n / k)
-        self.network = Network(self.names, k=k, step_seconds=None if learned else step, **settings)
+        self.network = Engine(self.names, k=k, step_seconds=None if learned else step, **settings)
         self.at = START
         self.faults = {}
         self.convert = lambda value: value
@@ -106,7 +106,7 @@ def saved(network):
 
 
 def restored(network):
-    return Network.from_state(json.loads(saved(network)))
+    return Engine.from_state(json.loads(saved(network)))
 
 
 def rates(network):

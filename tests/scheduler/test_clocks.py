@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from scheduler import Network, Outcome
+from scheduler import Engine, Outcome
 from tests.scheduler.rig import START, Rig, restored
 from tests.scheduler.test_history import kept
 
@@ -63,7 +63,7 @@ def test_a_reading_on_time_is_newer_than_those_that_were_stamped_ahead(error, fa
 
 
 def test_resends_and_backlogs_from_a_fast_clock_move_nothing():
-    network = Network()
+    network = Engine()
     stamps = START + 10 * np.arange(-30, 31)
     for first in 50, 0, 0:
         part = stamps[first:]
@@ -75,7 +75,7 @@ def test_resends_and_backlogs_from_a_fast_clock_move_nothing():
 
 @pytest.mark.parametrize("ahead", [5.0, None])
 def test_a_failure_is_not_hidden_by_a_stamp_that_was_ahead(ahead):
-    network = Network()
+    network = Engine()
     arrive(network, "a", ahead, START + 590, START)
     if ahead is None:
         arrive(network, "a", 5.0, START + 1)
@@ -165,7 +165,7 @@ def test_what_a_full_history_does_not_keep_is_not_reported_as_kept():
 
 
 def test_a_batch_that_overfills_the_history_says_which_part_was_kept():
-    network = Network()
+    network = Engine()
     network.history_limit = 1000
     outcomes = network.observe_many(["a"] * 1200, np.arange(1200.0), np.arange(1200))
     accepted = [time for time, outcome in enumerate(outcomes) if outcome is Outcome.ACCEPTED]

@@ -4,7 +4,7 @@ from collections import deque
 
 import pytest
 
-from scheduler import Network
+from scheduler import Engine
 from tests.scheduler.rig import EVERY_POLICY, SKIP, START, Rig, polls, reasons, saved
 
 pytestmark = pytest.mark.parametrize("policy", EVERY_POLICY)
@@ -30,7 +30,7 @@ def test_a_retry_gets_the_same_list_and_counts_no_miss(policy, learned, cycles):
 
 @pytest.mark.parametrize("step", [0.1, 60, 86_400])
 def test_a_round_ends_with_its_step(policy, step):
-    network = Network("abcdef", k=2, policy=policy, step_seconds=step)
+    network = Engine("abcdef", k=2, policy=policy, step_seconds=step)
     first = network.schedule(START)
     assert network.schedule(START + step - 1e-3) == first
     assert not set(network.schedule(START + step).locations) & set(first.locations)
@@ -38,7 +38,7 @@ def test_a_round_ends_with_its_step(policy, step):
 
 @pytest.mark.parametrize("answer", [20.0, None])
 def test_a_round_ends_when_any_of_it_is_reported(policy, answer):
-    network = Network("abcdef", k=2, policy=policy)
+    network = Engine("abcdef", k=2, policy=policy)
     first = network.schedule(START).locations
     network.observe("elsewhere", 20.0, START)
     assert network.schedule(START + 1).locations == first
@@ -49,7 +49,7 @@ def test_a_round_ends_when_any_of_it_is_reported(policy, answer):
 
 
 def test_a_list_is_not_repeated_once_it_breaks_the_rules(policy):
-    network = Network("abcdef", k=2, policy=policy)
+    network = Engine("abcdef", k=2, policy=policy)
     gone = network.schedule(START).locations[0]
     network.put_locations([{"location": gone, "enabled": False}])
     assert gone not in network.schedule(START).locations
@@ -58,7 +58,7 @@ def test_a_list_is_not_repeated_once_it_breaks_the_rules(policy):
 
 
 def test_a_short_list_is_not_repeated_once_it_could_be_longer(policy):
-    network = Network("ab", k=3, policy=policy)
+    network = Engine("ab", k=3, policy=policy)
     assert network.schedule(START) is network.schedule(START + 1)
     network.put_locations("cd")
     assert len(network.schedule(START + 2).locations) == 3
@@ -74,9 +74,11 @@ def test_an_awaited_location_goes_to_no_one_else_while_others_are_free(policy, c
 
 
 def test_promised_locations_are_avoided_like_awaited_ones(policy):
-    network = Network("abcd", k=2, policy=policy)
-    first = network.propose(network.request(START, 2, among=["a", "c"]))
-    assert sorted(network.propose(network.request(START, 2), [first]).locations) == ["b", "d"]
+    network = Engine("abcd", k=2, policy=policy)
+    first = network.dispatcher.propose(network.dispatcher.request(START, 2, among=["a", "c"]))
+    assert sorted(
+        network.dispatcher.propose(network.dispatcher.request(START, 2), [first]).locations
+    ) == ["b", "d"]
 
 
 def test_answer_within_seconds_says_how_long_a_location_is_awaited(policy):
@@ -91,7 +93,7 @@ def test_answer_within_seconds_says_how_long_a_location_is_awaited(policy):
 
 
 def test_an_unusable_answer_is_a_miss_only_if_it_was_asked_for(policy):
-    network = Network("abc", policy=policy)
+    network = Engine("abc", policy=policy)
     asked = network.schedule(START).locations[0]
     network.observe_unusable(["a", "b", "c", "unknown"])
     table = network.overview(START)
@@ -120,13 +122,13 @@ def test_gateway_and_among_are_honoured_and_k_is_met_from_the_rest(policy):
 @pytest.mark.parametrize("interval", [1, 3600, 7 * 86_400])
 def test_nothing_overrides_min_interval(policy, interval):
     battery = {"location": "a", "min_interval_seconds": interval, "max_age_seconds": 0.1}
-    network = Network([battery], k=5, policy=policy, step_seconds=0.01)
+    network = Engine([battery], k=5, policy=policy, step_seconds=0.01)
     assert network.schedule(START).locations == ["a"]
     assert network.schedule(START, gateway="other").locations == []
     assert network.schedule(START + interval - 1e-3).locations == []
     assert network.schedule(START + interval, preview=True).locations == ["a"]
     network.observe("a", 85.0, START + interval / 2)
-    assert not network.can_serve(network.request(START + interval))
+    assert not network.dispatcher.can_serve(network.dispatcher.request(START + interval))
     assert network.schedule(START + 1.5 * interval).locations == ["a"]
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from scheduler import Network, record
+from scheduler import Engine, record
 from tests.scheduler.rig import START, Rig
 
 
@@ -35,7 +35,7 @@ calls = st.one_of(
 @given(script=st.lists(calls, max_size=12))
 def test_it_behaves_as_a_mapping_however_often_it_is_read(monkeypatch, script):
     monkeypatch.setattr(record, "BLOCK_BITS", 2)
-    watched, unwatched, expected = Network("abc"), Network("abc"), {}
+    watched, unwatched, expected = Engine("abc"), Engine("abc"), {}
     for kind, arguments in script:
         replies = []
         for network in watched, unwatched:
@@ -74,7 +74,7 @@ def test_it_behaves_as_a_mapping_however_often_it_is_read(monkeypatch, script):
 
 
 def test_the_oldest_in_time_go_first_and_the_rest_has_no_gap():
-    network = Network()
+    network = Engine()
     network.history_limit = 1000
     network.observe_many(["live"] * 1200, np.arange(1200.0), START + np.arange(1200))
     live = kept(network)
@@ -86,7 +86,7 @@ def test_the_oldest_in_time_go_first_and_the_rest_has_no_gap():
 
 
 def test_room_that_a_deletion_made_takes_older_readings():
-    network = Network()
+    network = Engine()
     network.history_limit = 3200
     network.observe_many(["large"] * 4000, np.arange(4000.0), START + np.arange(4000))
     network.remove_location("large")
@@ -200,7 +200,7 @@ def test_deleting_what_was_wrongly_believed_clears_the_good_reading_after_it():
 def test_history_loaded_after_going_live_gives_the_same_estimates():
     rig = Rig(n=6).load(300)
     rows = [(name, value, time) for (name, time), (value, _) in kept(rig.network).items()]
-    later = Network(rig.names)
+    later = Engine(rig.names)
     for part in rows[-120:], rows[:-120]:
         later.observe_many(*zip(*part, strict=True))
     for at in rig.at + 90, rig.at - 9030:
@@ -210,13 +210,13 @@ def test_history_loaded_after_going_live_gives_the_same_estimates():
 
 
 def test_an_estimate_of_the_past_is_aged_from_the_reading_before_it():
-    network = Network()
+    network = Engine()
     network.observe_many("aaab", [1, 2, 3, 4], [0, 100, 200, 200])
     np.testing.assert_equal(network.estimates(130).age_seconds, [30, math.nan])
 
 
 def test_a_series_ends_at_until_and_is_blank_before_the_history():
-    network = Network()
+    network = Engine()
     network.observe_many("aa", [1, 2], [START, START + 1])
     assert len(network.series(START, START + 0.3, 0.1).times) == 4
     assert len(network.series(START, START + 0.29, 0.1).times) == 3
@@ -227,7 +227,7 @@ def test_a_series_ends_at_until_and_is_blank_before_the_history():
 
 
 def test_a_series_has_the_step_or_else_the_usual_pace_unless_told():
-    network = Network()
+    network = Engine()
     network.observe_many("a" * 40, range(40), [600 * step + step % 2 / 5 for step in range(40)])
     assert network.series(0, 1200).times.tolist() == [0, 600, 1200]
     network.configure(step_seconds=400)

@@ -1,6 +1,7 @@
 """The package as a notebook user meets it."""
 
 import math
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -11,55 +12,19 @@ from scheduler.settings import MAX_GATEWAYS, MAX_LOCATIONS
 from tests.scheduler.rig import START, Rig, polls, saved
 
 
-def test_the_export_list():
-    assert [name for name in scheduler.__all__ if hasattr(scheduler, name)] == [
-        "MAX_LOCATIONS",
-        "MAX_PLAN_STEPS",
-        "MAX_QUANTITIES",
-        "NAME_CHARACTERS",
-        "POLICIES",
-        "READING_BYTES",
-        "STATUSES",
-        "Array",
-        "Block",
-        "ClockFault",
-        "Columns",
-        "Context",
-        "Estimates",
-        "Grid",
-        "Kind",
-        "LimitError",
-        "LocationSettings",
-        "NeededError",
-        "Network",
-        "NewestReading",
-        "NoStepError",
-        "Outcome",
-        "PaperBeliefs",
-        "Parameters",
-        "Phase",
-        "Pick",
-        "Plan",
-        "Policy",
-        "PolicyError",
-        "QuantitySettings",
-        "Readings",
-        "Reason",
-        "Record",
-        "Request",
-        "Schedule",
-        "Series",
-        "Settings",
-        "Snapshot",
-        "Status",
-        "Summary",
-        "Training",
-        "UnknownNameError",
-        "UnmetMaxAge",
-        "column",
-        "digest",
-        "seconds_in",
-    ]
+def test_the_export_list_has_every_public_name():
+    public = {name for name, it in vars(scheduler).items() if not isinstance(it, ModuleType)}
+    assert {name for name in public if name[0] != "_"} == set(scheduler.__all__)
+
+
+def test_a_network_shows_only_what_a_notebook_needs():
+    shown = """settings policy history_limit configure put_locations remove_location remove_quantity
+        observe observe_many correct correct_many remove_readings schedule plan wake estimates
+        series overview kind clock_faults unmet_max_age state from_state"""
+    assert {name for name in dir(Network()) if name[0] != "_"} == set(shown.split())
+
+
+def test_the_built_in_policies():
     assert list(scheduler.POLICIES) == [
         "evar-raptor",
         "evar-field",

@@ -22,14 +22,14 @@ def test_a_backlog_that_arrives_at_once_moves_neither_pace_nor_rate(spacing):
     rig.at, rig.step = rig.at + 6 * 3600, spacing
     rig.load(72)
     assert set(rig.network.overview(rig.at + 600)["status"]) == {"ok"}
-    assert rig.network.summary(rig.at).usual_gap == pytest.approx(300)
+    assert rig.network.status(rig.at).usual_gap["value"] == pytest.approx(300)
     assert rates(rig.network) == pytest.approx(before, rel=0.2)
 
 
 def test_a_faster_pace_that_lasts_is_followed():
     rig = Rig(n=4, step=300.0).load(100)
     rig.step = 1.0
-    assert rig.load(400).network.summary(rig.at).usual_gap == pytest.approx(1)
+    assert rig.load(400).network.status(rig.at).usual_gap["value"] == pytest.approx(1)
 
 
 def test_a_sender_that_only_ever_sends_in_bursts_is_not_stale_between_them():

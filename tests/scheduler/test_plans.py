@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pytest
 
-from scheduler import LimitError, Network, Policy, PolicyError
+from scheduler import Engine, LimitError, Policy, PolicyError
 from tests.scheduler.rig import EVERY_POLICY, GUARDED, START, Rig, longest_wait, polls, saved
 
 
@@ -69,14 +69,14 @@ def test_max_age_holds():
 
 
 def test_visits_whose_results_are_not_yet_in_are_taken_as_made():
-    network = Network("abcdef", k=2, step_seconds=60, answer_within_seconds=90)
+    network = Engine("abcdef", k=2, step_seconds=60, answer_within_seconds=90)
     made = network.schedule(START).locations
     assert names(network.plan(START + 1, 2)) == [made, ["c", "d"]]
     assert names(network.plan(START + 60, 3)) == [["c", "d"], ["e", "f"], made]
 
 
 def test_a_sleeper_is_on_no_list_and_its_wake_up_is_one_of_the_steps_polls():
-    network = Network("abcd", k=2, step_seconds=60)
+    network = Engine("abcd", k=2, step_seconds=60)
     network.put_locations([{"location": "a", "min_interval_seconds": 120}])
     assert network.wake("a", START) == START + 120
     plan = network.plan(START, 4)
@@ -110,14 +110,14 @@ def test_a_policy_of_your_own_is_told_of_the_planned_readings_only_in_a_copy():
 def test_a_plan_under_way_is_not_reached_by_changes():
     rig = Rig(policy="evar-field").warmed(5)
     expected = rig.network.plan(rig.at, 5)
-    plan = rig.network.planning(rig.network.request(rig.at), 5)
+    plan = rig.network.dispatcher.plan(rig.network.dispatcher.request(rig.at), 5)
     rig.run(1)
     rig.network.remove_location("s001")
     assert list(plan) == expected
 
 
 def test_limits():
-    network = Network(map(str, range(1000)))
+    network = Engine(map(str, range(1000)))
     with pytest.raises(ValueError, match="step_seconds"):
         network.plan(START, 1)
     network.configure(step_seconds=60)
@@ -126,7 +126,7 @@ def test_limits():
             network.plan(START, steps)
     with pytest.raises(LimitError, match="at most 2,500 steps"):
         network.plan(START, 2501)
-    assert names(Network(step_seconds=60).plan(START, 2)) == [[], []]
+    assert names(Engine(step_seconds=60).plan(START, 2)) == [[], []]
 
 
 @pytest.mark.parametrize(
@@ -134,12 +134,14 @@ def test_limits():
 )
 def test_a_plan_with_the_field_model_is_limited_by_what_that_costs(locations, quantities, most):
     named = {f"q{number}": {} for number in range(quantities)}
-    network = Network(
+    network = Engine(
         map(str, range(locations)), policy="evar-field", step_seconds=60, quantities=named
     )
-    assert network.planning(network.request(START), most).until == START + 60 * (most - 1)
+    assert network.dispatcher.plan(network.dispatcher.request(START), most).until == START + 60 * (
+        most - 1
+    )
     with pytest.raises(LimitError, match=f"at most {most:,} steps under evar-field"):
-        network.planning(network.request(START), most + 1)
+        network.dispatcher.plan(network.dispatcher.request(START), most + 1)
 
 
 def test_max_age_gives_calm_sites_a_minimum_of_visits():

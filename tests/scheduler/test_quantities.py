@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from scheduler import MAX_QUANTITIES, LimitError, NeededError, Network, UnknownNameError
+from scheduler import MAX_QUANTITIES, Engine, LimitError, NeededError, UnknownNameError
 from tests.scheduler.rig import GUARDED, START, Rig, longest_wait, reasons, saved, share
 
 guarded = pytest.mark.parametrize("policy", GUARDED)
@@ -32,7 +32,7 @@ def weights(network):
 
 
 def test_the_first_name_mentioned_takes_the_networks_own_settings():
-    network = Network(valid_range=[0, 50])
+    network = Engine(valid_range=[0, 50])
     network.observe("a", None, 0)
     network.observe("a", {"temp": 99, "damp": 99}, 1)
     network.observe("a", 20, 2)
@@ -42,7 +42,7 @@ def test_the_first_name_mentioned_takes_the_networks_own_settings():
 
 
 def test_once_quantities_are_declared_a_new_name_has_no_weight():
-    network = Network()
+    network = Engine()
     network.observe("a", {"temp": 1, "damp": 1}, 0)
     network.configure(quantities={"damp": {"unit": "%"}, "wind": {"weight": 2}})
     network.observe("a", {"tmep": 1}, 1)
@@ -60,7 +60,7 @@ def test_a_rename_keeps_the_history_and_can_be_sent_twice():
 
 @pytest.mark.parametrize("edit", [{"risk": 2.0}, {"quantities": {"temp": {"risk": 2.0}}}])
 def test_of_a_setting_that_is_sent_in_both_places_the_edited_one_counts(edit):
-    network = Network(quantities={"temp": {"risk": 1.0}})
+    network = Engine(quantities={"temp": {"risk": 1.0}})
     network.configure(**network.settings.model_dump() | edit)
     assert network.settings.risk == network.settings.quantities["temp"].risk == 2
 
@@ -81,7 +81,7 @@ def test_of_a_setting_that_is_sent_in_both_places_the_edited_one_counts(edit):
     ],
 )
 def test_a_refusal_changes_nothing(call, error):
-    network = Network()
+    network = Engine()
     network.observe("a", {"temp": 1, "damp": 1}, 0)
     before = saved(network)
     with pytest.raises(error):
@@ -91,7 +91,7 @@ def test_a_refusal_changes_nothing(call, error):
 
 def test_locations_times_quantities_are_limited(monkeypatch):
     monkeypatch.setattr("scheduler.settings.MAX_PAIRS", 6)
-    network = Network("abc", quantities={"temp": {}, "damp": {}})
+    network = Engine("abc", quantities={"temp": {}, "damp": {}})
     before = saved(network)
     for call in (
         lambda: network.observe("a", {"wind": 1}, 0),
@@ -104,7 +104,7 @@ def test_locations_times_quantities_are_limited(monkeypatch):
 
 
 def test_a_removed_quantity_takes_its_history_along():
-    network = Network()
+    network = Engine()
     network.observe("a", {"temp": 1, "damp": 1}, 0)
     network.remove_quantity("damp")
     network.remove_quantity("temp")
@@ -113,7 +113,7 @@ def test_a_removed_quantity_takes_its_history_along():
 
 
 def test_an_item_counts_once_by_the_best_that_it_holds():
-    network = Network()
+    network = Engine()
     assert network.observe("a", {"temp": 1}, 60) == "accepted"
     assert network.observe("a", {"temp": 1, "damp": 2}, 60) == "accepted"
     assert network.observe("a", {"temp": 1, "damp": 2}, 60) == "duplicate"

@@ -6,7 +6,8 @@ import pickle
 import numpy as np
 import pytest
 
-from scheduler import Columns, Network, stored
+from scheduler import Columns, Network
+from scheduler.saving import stored
 from tests.scheduler.released.record import AT, FOLDER, shown
 from tests.scheduler.rig import Rig, saved
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from scheduler import Network, Outcome
+from scheduler import Engine, Outcome
 from tests.scheduler.rig import (
     EVERY_POLICY,
     GUARDED,
@@ -29,7 +29,7 @@ def batch(size):
 
 @every_policy
 def test_a_batch_sent_twice_is_taken_once(policy):
-    network = Network(policy=policy)
+    network = Engine(policy=policy)
     assert set(network.observe_many(*batch(60))) == {Outcome.ACCEPTED}
     once = network.state()
     assert Outcome.ACCEPTED not in network.observe_many(*batch(60))
@@ -39,7 +39,7 @@ def test_a_batch_sent_twice_is_taken_once(policy):
 @every_policy
 @pytest.mark.parametrize("size", [6, 3000])
 def test_a_batch_written_newest_first_gives_the_same_state(policy, size):
-    forward, backward = Network(policy=policy), Network(policy=policy)
+    forward, backward = Engine(policy=policy), Engine(policy=policy)
     forward.observe_many(*batch(size))
     backward.observe_many(*(column[::-1] for column in batch(size)))
     assert saved(backward) == saved(forward)
@@ -56,7 +56,7 @@ def test_a_late_reading_moves_no_belief(policy):
 
 
 def test_no_answer_never_blocks_a_value_for_the_same_time():
-    network = Network()
+    network = Engine()
     assert network.observe("a", None, START) == Outcome.ACCEPTED
     assert network.observe("a", 0.0, START) == Outcome.ACCEPTED
     assert network.observe("a", None, START) == Outcome.DUPLICATE
@@ -108,10 +108,17 @@ def test_a_clock_that_runs_fast_does_not_starve_its_location(policy):
 
 
 def test_on_the_live_clock_no_reading_is_fresher_than_its_arrival():
-    network = Network([{"location": "a", "min_interval_seconds": 60}])
-    network.hand_out(network.propose(network.request(START, live=True)))
+    network = Engine([{"location": "a", "min_interval_seconds": 60}])
+    network.dispatcher.hand_out(
+        network.dispatcher.propose(network.dispatcher.request(START, live=True))
+    )
     network.observe_many(["a"], [20.0], [START + 540], arrival=START + 1)
-    assert network.propose(network.request(START + 61, live=True)).picks[0].age_seconds == 0
+    assert (
+        network.dispatcher.propose(network.dispatcher.request(START + 61, live=True))
+        .picks[0]
+        .age_seconds
+        == 0
+    )
 
 
 @guarded
@@ -182,10 +189,10 @@ def test_a_live_gateway_with_uneven_timing_and_untimed_readings(pause):
     for _ in range(400):
         rig.step = pause * rig.random.lognormal(0, 0.7)
         rig.tick()
-        ask = network.request(rig.at, live=True)
-        assert network.repeat(ask) is None
-        schedules.append(network.propose(ask))
-        network.hand_out(schedules[-1])
+        ask = network.dispatcher.request(rig.at, live=True)
+        assert network.dispatcher.repeat(ask) is None
+        schedules.append(network.dispatcher.propose(ask))
+        network.dispatcher.hand_out(schedules[-1])
         rig.at += pause * rig.random.lognormal(-1, 0.7)
         for name in schedules[-1].locations:
             rig.at += 1e-6

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from scheduler import READING_BYTES, Network
+from scheduler import READING_BYTES, Engine
 from service import limits
 from service.http import body
 from service.http.dependencies import OPERATOR, StoreDep, reserve_reply
@@ -49,7 +49,7 @@ async def get_backup(
     It holds every reading acknowledged before the request, and no keys.
     """
 
-    def weigh(network: Network) -> int:
+    def weigh(network: Engine) -> int:
         state = _BYTES_PER_LOCATION * network.size * len(network.settings.quantities)
         return state + min(READING_BYTES * network.kept, 2 * PIECE_BYTES)
 

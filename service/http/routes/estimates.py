@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from scheduler import Network
+from scheduler import Engine
 from service import queries
 from service.http.dependencies import VIEWER, StoreDep, reserve_reply
 from service.http.reference import content
@@ -31,7 +31,7 @@ async def get_estimates(
     await reserve_reply(request, query.network, lambda network: _LOCATION_BYTES * network.size)
     found = await queries.estimates(store, query.subject(), query.at)
     head = {"network": query.network, "at": moment(found.at)}
-    return json_table(head, "locations", queries.estimates_table(found))
+    return json_table(head, "locations", found.columns())
 
 
 @router.get(
@@ -45,7 +45,7 @@ async def get_series(
 ) -> Response:
     """Estimates on a grid of times with no gaps, by time and then by location."""
 
-    def weigh(network: Network) -> int:
+    def weigh(network: Engine) -> int:
         piece = queries.piece_cells(len(query.location) or network.size)
         cells = piece if query.format == "csv" else query.limit
         return _LOCATION_BYTES * network.size + _CELL_BYTES * cells + CHUNK_BYTES

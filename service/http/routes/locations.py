@@ -13,6 +13,7 @@ from service.http.dependencies import GATEWAY, OPERATOR, VIEWER, StoreDep, reser
 from service.http.reference import json_body
 from service.http.schemas import (
     Deleted,
+    Location,
     LocationChanges,
     LocationName,
     LocationQuery,
@@ -83,7 +84,8 @@ async def get_locations(
 
     def view(fold: Fold) -> Table:
         at = fold.network.present(store.now()) if query.at is None else query.at
-        return fold.network.overview(at, query.quantity)
+        table = fold.network.overview(at, query.quantity)
+        return {name: table[name] for name in Location.__annotations__}
 
     return json_table({}, "locations", await store.look(query.network, view))
 

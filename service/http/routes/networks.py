@@ -93,16 +93,16 @@ async def delete_quantity(store: StoreDep, query: Annotated[QuantityQuery, Query
 async def _inspect(store: Store, name: str) -> NetworkReply:
     def view(fold: Fold) -> NetworkReply:
         network, receipts = fold.network, fold.receipts
-        summary, since = network.summary(store.now()), network.history_since()
+        since = network.history_since()
         return NetworkReply(
             network=name,
             settings=network.settings.model_dump() | fold.sources.settings,
             kinds={name: network.kind(name) for name in network.settings.quantities},
-            phase=summary.phase,
+            phase=network.phase(store.now()),
             locations=network.size,
-            warmed_up=summary.warmed_up,
+            warmed_up=network.warmed_up,
             readings=receipts.totals.copy(),
-            hand_outs=summary.hand_outs,
+            hand_outs=network.hand_outs,
             history_since=None if math.isnan(since) else moment(since),
             rejections=[
                 Rejection(moment(at), who, why) for at, who, why in reversed(receipts.rejections)

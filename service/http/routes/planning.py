@@ -9,7 +9,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from scheduler import MAX_PLAN_STEPS, Network, Plan
+from scheduler import MAX_PLAN_STEPS, Engine, Plan
 from service import limits
 from service.errors import Unusable
 from service.http.dependencies import GATEWAY, VIEWER, StoreDep, reserve_reply
@@ -73,7 +73,7 @@ async def get_plan(
     It needs the network's `step_seconds`, which `PUT /networks/{name}` sets.
     """
 
-    def weigh(network: Network) -> int:
+    def weigh(network: Engine) -> int:
         return _COPY_BYTES * network.size * len(network.settings.quantities) + CHUNK_BYTES
 
     await reserve_reply(request, query.network, weigh)

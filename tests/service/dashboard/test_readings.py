@@ -1,12 +1,12 @@
 import numpy as np
 
-from scheduler import Network
+from scheduler import Engine
 from service.dashboard.readings import thinned
 
 
 def test_each_location_keeps_its_extremes_of_each_stretch_and_its_newest():
     values = np.random.default_rng(0).normal(size=(2, 10_000))
-    network = Network(["dock", "unread", "roof"])
+    network = Engine(["dock", "unread", "roof"])
     for name, own in zip(["dock", "roof"], values.tolist(), strict=True):
         network.observe_many([name] * len(own), own, range(len(own)))
     assert len(network.records()[0].blocks) > 1

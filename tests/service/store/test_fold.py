@@ -37,8 +37,8 @@ def journal(policy):
     append(LimitHistory(64), START)
     for step in range(70):
         now = START + 60.0 * step
-        plan = fold.network.propose(
-            fold.network.request(now, None, draw.choice("xy"), None, live=True)
+        plan = fold.network.dispatcher.propose(
+            fold.network.dispatcher.request(now, None, draw.choice("xy"), None, live=True)
         )
         append(HandOut.of(plan), now)
         names = [*plan.locations[: draw.randint(1, 2)], draw.choice(NAMES)]

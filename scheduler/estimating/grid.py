@@ -1,31 +1,17 @@
 """A series on evenly spaced times, which can be worked out a piece at a time."""
 
 import math
-import re
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 
+from scheduler.estimating.results import Series
+from scheduler.estimating.snapshot import Snapshot
 from scheduler.polling.schedule import TICK
-from scheduler.snapshot import Series, Snapshot, check_time
+from scheduler.times import check_time
 
 MOST_TIMES = 10**9
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-
-
-def seconds_in(duration: float | str) -> float:
-    """A number of seconds, or a number with one of the units s, m, h and d.
-
-    >>> seconds_in("5m"), seconds_in("1.5h"), seconds_in("90")
-    (300.0, 5400.0, 90.0)
-    """
-    if isinstance(duration, str) and (found := re.fullmatch(r"(\d*\.?\d+) ?([smhd])", duration)):
-        return float(found[1]) * _UNITS[found[2]]
-    try:
-        return float(duration)
-    except ValueError:
-        raise ValueError("give seconds, or a duration such as 30s, 5m, 1h or 1d") from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +24,11 @@ class Grid:
     count: int
 
     @classmethod
-    def of(
-        cls, snapshot: Snapshot, since: float | None, until: float, every: float | str | None
-    ) -> Self:
+    def of(cls, snapshot: Snapshot, since: float | None, until: float, every: float | None) -> Self:
         """By default it starts where the kept history does, and has the snapshot's step."""
         if since is None:
             since = until if math.isnan(snapshot.series_since) else snapshot.series_since
-        every = snapshot.step_seconds if every is None else seconds_in(every)
+        every = snapshot.step_seconds if every is None else every
         check_time(since, "since")
         check_time(until, "until")
         if until < since:

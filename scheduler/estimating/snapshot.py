@@ -8,51 +8,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import clocks, health
-from scheduler.columns import Array, Mask, Rows
+from scheduler.columns import Array, Rows
+from scheduler.estimating.results import Estimates, Series
 from scheduler.field import Prediction
 from scheduler.quantity.model import Model, Training
 from scheduler.screening import Kind
-from scheduler.settings import FURTHEST_TIME
 from scheduler.state import State
+from scheduler.status import clocks, rules
+from scheduler.times import check_time
 
 UNKNOWN_STEP_SECONDS = 3600.0
 CLOCK_GROUPS = 16
 """Locations whose clocks are about equally fast are estimated together, in so many groups."""
-
-
-@dataclass(frozen=True, slots=True)
-class Estimates:
-    """What each location would read at `at`, with a 90% interval; NaN before its first reading.
-
-    A chance is None if no location has that threshold, and NaN where one lacks it.
-    """
-
-    at: float
-    locations: list[str]
-    estimate: Array
-    sd: Array
-    low: Array
-    high: Array
-    age_seconds: Array
-    status: NDArray[np.object_]
-    chance_above: Array | None
-    chance_below: Array | None
-
-
-@dataclass(frozen=True, slots=True)
-class Series:
-    """Estimates as arrays of times by locations. Where `measured`, the estimate is the reading."""
-
-    times: Array
-    locations: list[str]
-    estimate: Array
-    sd: Array
-    low: Array
-    high: Array
-    measured: Mask
-    chance_above: Array | None
-    chance_below: Array | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +55,8 @@ class Snapshot:
         at: float,
         locations: Iterable[str] | None,
         quantity: str | None,
-        above: float | None,
-        below: float | None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> Self:
         """The chosen locations stand in order of registration, each once."""
         if isinstance(locations, str):
@@ -111,7 +78,7 @@ class Snapshot:
             locations=names.copy() if locations is None else [names[row] for row in rows],
             newest=np.where(chosen.reported(), chosen.latest.time, np.nan)[rows],
             arrived_at=chosen.latest.arrived_at[rows],
-            status=health.statuses(state, chosen, at)[rows],
+            status=rules.NAMES[rules.ranks(state, chosen, at)[rows]],
             above=threshold("above", above),
             below=threshold("below", below),
             history_since=state.history_since(),
@@ -213,9 +180,3 @@ class Snapshot:
 def _rounded(pace: float) -> float:
     """Senders drift a little around a whole number of seconds. A pace is 0 until it is known."""
     return float(round(pace, 0 if pace >= 10 else 3)) or UNKNOWN_STEP_SECONDS
-
-
-def check_time(time: float, name: str) -> None:
-    """Raises unless the maths can take this time."""
-    if not -FURTHEST_TIME < time < FURTHEST_TIME:
-        raise ValueError(f"{name} must be a number of seconds within ±{FURTHEST_TIME:g}")

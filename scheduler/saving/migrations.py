@@ -7,8 +7,8 @@ import numpy as np
 from scheduler.columns import NEVER
 from scheduler.quantity.quantities import PLAIN_NAME
 from scheduler.record import Record
+from scheduler.saving.stored import FORMAT, save_record
 from scheduler.settings import MAX_LOCATIONS
-from scheduler.stored import FORMAT, save_record
 
 
 def upgraded(saved: dict[str, Any]) -> dict[str, Any]:

@@ -1,23 +1,25 @@
 """Each location's status: the one that the API, the metrics and the dashboard all show."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import clocks
 from scheduler.columns import NEVER, Array, Mask
 from scheduler.polling.gateways import DEFAULT_STEP_SECONDS
 from scheduler.quantity.quantity import Quantity
 from scheduler.screening import Verdict
 from scheduler.state import State
+from scheduler.status import clocks
 
 Status = Literal["disabled", "silent", "new", "suspect", "stuck", "stale", "ok"]
-STATUSES: tuple[Status, ...] = get_args(Status)
-"""In order of precedence."""
-
-_NAMES = np.array(STATUSES, object)
+STATUSES: tuple[Status, ...] = "silent", "stuck", "suspect", "stale", "new", "ok", "disabled"
+"""Worst first. A status's index here is its rank."""
+UNWELL = STATUSES[:4]
+"""The statuses that need attention."""
+RANK = {status: rank for rank, status in enumerate(STATUSES)}
+NAMES = np.array(STATUSES, object)
 
 STALE_GAPS = 12.0
 """Well past the point at which a polled location would have been overdue."""
@@ -38,8 +40,8 @@ class NewestReading(NamedTuple):
     """Until then a poll or a wake-up may still be answered."""
 
 
-def statuses(state: State, quantity: Quantity, at: float) -> NDArray[np.object_]:
-    """The status of the quantity at each location."""
+def ranks(state: State, quantity: Quantity, at: float) -> NDArray[np.uint8]:
+    """The quantity's status at each location, as an index into `STATUSES`."""
     hand_outs = state.hand_outs
     # A sleeper's reading does not age, though a quantity that it leaves out still does.
     asleep = hand_outs.asleep(at, state.settings)
@@ -49,16 +51,16 @@ def statuses(state: State, quantity: Quantity, at: float) -> NDArray[np.object_]
         # A faulty sensor that has died is stale. One that sends old stamps has not died.
         sending = at - quantity.latest.arrived_at <= _stale_after(state, quantity)
         verdicts[overdue & ~sending] = Verdict.BELIEVED
-    holds = [
-        state.locations.enabled == 0,
-        hand_outs.silent(at, state.settings) | (quantity.latest.missed > 0) | clocks.stopped(state),
-        ~quantity.reported(),
-        verdicts == Verdict.SUSPECT.value,
-        verdicts == Verdict.STUCK.value,
-        overdue,
-        np.ones(state.locations.size, np.bool_),
-    ]
-    return np.asarray(_NAMES[np.array(holds).argmax(axis=0)])
+    silent = hand_outs.silent(at, state.settings) | (quantity.latest.missed > 0)
+    # Where several statuses apply, the one that is set last here wins.
+    found = np.full(state.locations.size, RANK["ok"], np.uint8)
+    found[overdue] = RANK["stale"]
+    found[verdicts == Verdict.STUCK.value] = RANK["stuck"]
+    found[verdicts == Verdict.SUSPECT.value] = RANK["suspect"]
+    found[~quantity.reported()] = RANK["new"]
+    found[silent | clocks.stopped(state)] = RANK["silent"]
+    found[state.locations.enabled == 0] = RANK["disabled"]
+    return found
 
 
 def lag(state: State, quantity: Quantity) -> Array:
@@ -113,36 +115,3 @@ def newest_readings(
         np.maximum(polled_at, hand_outs.wake_at[rows]) + patience,
     )
     return dict(zip(names, map(NewestReading._make, np.transpose(columns).tolist()), strict=True))
-
-
-def overview(state: State, quantity: Quantity, at: float) -> dict[str, NDArray[Any]]:
-    """A table with a row for each location. The columns are copies; NaN means unknown or unset."""
-    locations, latest, beliefs = state.locations, quantity.latest, quantity.beliefs
-    read, hand_outs = quantity.reported(), state.hand_outs
-    gateways = np.empty(locations.size, object)
-    gateways.fill(())
-    for name, reach in locations.gateways.items():
-        gateways[locations.rows[name]] = reach
-    rate = beliefs.rates() / beliefs.unit**2 if beliefs.usual_swing else 0.0
-    return {
-        "location": np.array(locations.names, object),
-        "status": statuses(state, quantity, at),
-        "value": latest.value.copy(),
-        "time": np.where(read, latest.time, np.nan),
-        "readings": latest.readings.astype(np.int64),
-        "late_time": np.where(clocks.stopped(state), hand_outs.doubted_stamp, hand_outs.late_time),
-        "wake_at": np.where(hand_outs.wake_at > NEVER, hand_outs.wake_at, np.nan),
-        "hand_outs": hand_outs.count.astype(np.int64),
-        "mean": beliefs.mean.copy(),
-        "sd": np.where(read, beliefs.spread, np.nan),
-        "gain_rate": np.where(read, rate, np.nan),
-        "lat": locations.lat.copy(),
-        "lon": locations.lon.copy(),
-        "gateways": gateways,
-        "enabled": locations.enabled > 0,
-        "weight": locations.weight.copy(),
-        "min_interval_seconds": locations.min_interval_seconds.copy(),
-        "max_age_seconds": locations.max_age_seconds.copy(),
-        "above": quantity.thresholds.above.copy(),
-        "below": quantity.thresholds.below.copy(),
-    }

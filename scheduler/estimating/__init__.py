@@ -1,0 +1,1 @@
+"""Asking a network for values: estimates at one time, series, and the kept readings."""

@@ -1,0 +1,78 @@
+"""What a network answers with: estimates at one time, and a series over many."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.columns import Array, Mask
+from scheduler.frames import frame_of
+
+if TYPE_CHECKING:
+    from scheduler.frames import DataFrame
+
+
+@dataclass(frozen=True, slots=True)
+class Estimates:
+    """What each location would read at `at`. Its figures are NaN before its first reading.
+
+    `low` and `high` are the ends of a 90% interval. `chance_above` and `chance_below` are None if
+    no location has such a threshold, and otherwise NaN at each location that has none.
+    """
+
+    at: float
+    locations: list[str]
+    estimate: Array
+    sd: Array
+    low: Array
+    high: Array
+    age_seconds: Array
+    status: NDArray[np.object_]
+    chance_above: Array | None
+    chance_below: Array | None
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Arrays by name, with a row for each location."""
+        names = np.array(self.locations, object)
+        return {"location": names} | _figures(self, "age_seconds", "status")
+
+    def to_frame(self) -> "DataFrame":
+        """A DataFrame, indexed by location."""
+        return frame_of(self.columns(), ["location"])
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """The figures of `Estimates`, as arrays with a row for each time and a column per location.
+
+    Where `measured` is true, the location was read at that time and the estimate is its reading.
+    """
+
+    times: Array
+    locations: list[str]
+    estimate: Array
+    sd: Array
+    low: Array
+    high: Array
+    measured: Mask
+    chance_above: Array | None
+    chance_below: Array | None
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Flat arrays by name, with a row for each time and location, in order of time."""
+        names = np.array(self.locations, object)
+        keys = {"time": self.times.repeat(len(names)), "location": np.tile(names, len(self.times))}
+        return keys | _figures(self, "measured")
+
+    def to_frame(self) -> "DataFrame":
+        """A DataFrame, indexed by time (UTC) and location.
+
+        `to_frame()["estimate"].unstack()` has a column for each location.
+        """
+        return frame_of(self.columns(), ["time", "location"], times=["time"])
+
+
+def _figures(result: Estimates | Series, *own: str) -> dict[str, NDArray[Any]]:
+    names = "estimate", "sd", "low", "high", *own, "chance_above", "chance_below"
+    return {name: it.ravel() for name in names if (it := getattr(result, name)) is not None}

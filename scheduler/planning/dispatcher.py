@@ -1,0 +1,104 @@
+"""The steps from a request to a hand-out, which the service takes one at a time."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from scheduler.field import Parameters
+from scheduler.planning import planner, wake_ups
+from scheduler.planning.plans import Plan
+from scheduler.policies.base import Policy
+from scheduler.polling.schedule import Request, Schedule
+from scheduler.quantity.model import Training
+from scheduler.state import State
+from scheduler.times import check_time
+
+
+@dataclass(slots=True)
+class Dispatcher:
+    """Answers requests for a list or a wake-up. Only `hand_out` and `answer` change the network.
+
+    The service writes a proposed list to its journal before it hands that list out.
+    """
+
+    state: State
+    policy: Policy
+
+    def request(
+        self,
+        at: float,
+        k: int | None = None,
+        gateway: str = "",
+        among: Iterable[str] | None = None,
+        live: bool = False,
+        sleeper: str | None = None,
+    ) -> Request:
+        """Checks the arguments, and fills in the network's own k."""
+        if k is not None and k < 1:
+            raise ValueError("k must be 1 or more")
+        if isinstance(among, str):
+            raise ValueError(f"among must be a list of names, such as [{among!r}]")
+        check_time(at, "at")
+        if sleeper is not None:
+            wake_ups.check(self.state, sleeper)
+        among = None if among is None else tuple(sorted(set(among)))
+        return Request(float(at), int(k or self.state.settings.k), gateway, among, live, sleeper)
+
+    def answer(self, request: Request, preview: bool = False) -> Schedule:
+        """All the steps in one call. A preview is not handed out."""
+        if repeated := self.repeat(request):
+            return repeated
+        schedule = self.propose(request)
+        if not preview:
+            self.hand_out(schedule)
+        return schedule
+
+    def repeat(self, request: Request) -> Schedule | None:
+        """The answer that was already given, if this request is a retry of an earlier one."""
+        if request.sleeper is not None:
+            return wake_ups.repeat(self.state, request)
+        return self.state.hand_outs.repeat(request, self.state.settings)
+
+    def can_serve(self, request: Request) -> bool:
+        """Whether any location is eligible, so that `propose` would not give an empty list."""
+        return request.sleeper is not None or bool(planner.eligible(self.state, request).any())
+
+    def propose(
+        self,
+        request: Request,
+        unrecorded: Sequence[Schedule] = (),
+        learned: Mapping[str, Parameters] | None = None,
+    ) -> Schedule:
+        """A new list or wake-up, which is not handed out yet.
+
+        Parameters
+        ----------
+        unrecorded
+            Other proposals that are about to be handed out. This one avoids their locations.
+        learned
+            By quantity, older parameters for the field model, to use while newer ones are learned.
+        """
+        propose = planner.propose if request.sleeper is None else wake_ups.propose
+        return propose(self.state, self.policy, request, unrecorded, learned or {})
+
+    def hand_out(self, schedule: Schedule) -> None:
+        """Records that a proposal was given to its asker."""
+        if schedule.picks:
+            hand_outs = self.state.hand_outs
+            if schedule.wake_at is None:
+                hand_outs.record(schedule, self.state.settings)
+            else:
+                row = self.state.locations.row_of(schedule.locations[0])
+                hand_outs.record_wake_up(row, schedule.request, schedule.wake_at)
+            for quantity in self.state.quantities.by_name.values():
+                quantity.pool_if_stale(hand_outs.paces)
+
+    def plan(self, request: Request, steps: int) -> Plan:
+        """The next lists. They are worked out one at a time, as the plan is iterated over."""
+        return Plan(self.state, self.policy, request, steps, self.trainings())
+
+    def trainings(self) -> dict[str, Training]:
+        """By quantity, the training of the field model that the policy's next choice needs."""
+        if not self.policy.uses_field:
+            return {}
+        quantities = self.state.quantities.by_name.items()
+        return {n: self.state.model(it).training for n, it in quantities if it.settings.weight}

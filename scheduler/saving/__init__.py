@@ -1,0 +1,1 @@
+"""A network as plain data, which every later release can open."""
