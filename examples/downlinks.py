@@ -7,7 +7,8 @@ A plain payload goes to each device on the schedule. One with {seconds:BYTES} or
 sets a sleeping device's interval; write {seconds:2le} for the low byte first.
 
 The devices' answers come back through the webhook. The network server's key goes in
-LORAWAN_API_KEY, and the service's in RAPTOR_API_KEY. It needs gateway.py beside it.
+LORAWAN_API_KEY, and the service's in RAPTOR_API_KEY. It needs gateway.py beside it, and
+nothing else but Python 3.11.
 """
 
 import argparse
@@ -27,14 +28,14 @@ from urllib.parse import quote
 from gateway import Failed, Service, common_options, request
 
 INTERVALS_AVERAGED = 4
-"""One wake-up can be early or late just to fill a step, which is no reason for a downlink."""
+"""Intervals are averaged, because the service may move one wake-up just to fill a step."""
 DAY_SECONDS = 86_400
 
-# Both replace the device's queue. A sleeping device would otherwise collect a request each step,
-# and spend its battery answering them all.
+# Both functions below replace the device's downlink queue. A sleeping device would otherwise
+# collect a request each step, and spend its battery answering them all.
 
 Calls = list[tuple[str, str, object]]
-"""Each is a method, a path and a body."""
+"""Requests to the LoRaWAN network server, each as a method, a path and a body."""
 
 
 def things_stack(device: str, port: int, payload: str) -> Calls:
@@ -43,7 +44,7 @@ def things_stack(device: str, port: int, payload: str) -> Calls:
 
 
 def chirpstack(device: str, port: int, payload: str) -> Calls:
-    # Cleared by its own call, since ChirpStack before 4.15 ignores `flushQueue`.
+    # The queue is cleared by a separate request, since ChirpStack before 4.15 ignores `flushQueue`.
     queue = f"/api/devices/{device}/queue"
     item = {"fPort": port, "data": payload}
     return [("DELETE", queue, None), ("POST", queue, {"queueItem": item})]
@@ -53,7 +54,7 @@ SERVERS = {"things-stack": things_stack, "chirpstack": chirpstack}
 
 
 class Template:
-    """A command in hex, with a place for an interval or without."""
+    """A command in hex, such as "01". It may have a slot for an interval: "01{seconds:3}"."""
 
     def __init__(self, text: str) -> None:
         pattern = r"([^{]*)(?:\{(seconds|minutes):([1-4])(le)?\}(.*))?"
@@ -64,7 +65,7 @@ class Template:
         self.unit, self.size = 60 if unit == "minutes" else 1, int(size or 0)
 
     def nearest(self, seconds: float) -> int:
-        """The nearest interval that it can hold. Never 0, which stops many devices for good."""
+        """The nearest interval that fits the slot. Never 0, which stops many devices for good."""
         return self.unit * min(max(round(seconds / self.unit), 1), (1 << 8 * self.size) - 1)
 
     def fill(self, seconds: int = 0) -> bytes:
@@ -77,10 +78,13 @@ class Device:
     """What is remembered of a sleeping device from one run to the next."""
 
     reported: float | None = None
+    """The time of its last report."""
     wanted: list[float] = field(default_factory=list)
+    """The last few intervals that the service asked for."""
     sent: list[float] = field(default_factory=list)
+    """The times of its downlinks in the last 24 hours."""
     queued: bool = False
-    """It hears a downlink only after its next report, which so still comes at the old interval."""
+    """Whether a downlink is waiting. If so, the next report still comes at the old interval."""
 
 
 def unix(stamp: str) -> float:
@@ -94,7 +98,7 @@ def polls(service: Service, options: argparse.Namespace) -> Iterator[tuple[str, 
 
 
 def intervals(service: Service, options: argparse.Namespace) -> Iterator[tuple[str, bytes]]:
-    """For each device that has reported since the last run, if its real interval is far out."""
+    """A command for each device that has just reported at an interval far from the wanted one."""
     path = options.memory or Path(f"{quote(options.network, safe='')}.downlinks")
     saved = json.loads(path.read_text()) if path.exists() else {}
 
@@ -111,7 +115,8 @@ def intervals(service: Service, options: argparse.Namespace) -> Iterator[tuple[s
     url = f"{service.url.rstrip('/')}/networks/{quote(service.network, safe='')}"
     settings = request("GET", url, service.key)[0]["settings"]
     devices = {row["location"]: Device(**saved.get(row["location"], {})) for row in rows}
-    # Wake-ups that devices do not keep are given out again, so together they ask for too much.
+    # Devices often miss their wake-ups, and the service then offers those steps to others. So the
+    # wanted intervals can add up to more than k reports a step; stretch them to fit.
     reports_a_second = sum(1 / mean(each.wanted) for each in devices.values() if each.wanted)
     stretch = max(reports_a_second * (settings["step_seconds"] or 0) / settings["k"], 1)
 
@@ -131,7 +136,7 @@ def intervals(service: Service, options: argparse.Namespace) -> Iterator[tuple[s
         if max(wanted, real) > (1 + options.change) * min(wanted, real):
             device.sent.append(time.time())
             device.queued = True
-            save()  # first, so that no crash can stretch the allowance
+            save()  # before sending, so that a crash cannot lead to more than the allowance
             yield name, options.payload.fill(wanted)
     save()
 
@@ -143,9 +148,19 @@ def main() -> None:
     parser.add_argument("--payload", type=Template, required=True, help="the command, in hex")
     parser.add_argument("--port", type=int, default=1, help="the LoRaWAN FPort; default: 1")
     group = parser.add_argument_group("for intervals")
-    group.add_argument("--change", type=float, default=0.25, help="the least worth sending: 0.25")
-    group.add_argument("--allowance", type=int, default=10, help="to a device in 24 hours: 10")
-    group.add_argument("--memory", type=Path, help="default: NETWORK.downlinks, here")
+    group.add_argument(
+        "--change",
+        type=float,
+        default=0.25,
+        help="the smallest relative change worth sending; default: 0.25",
+    )
+    group.add_argument(
+        "--allowance",
+        type=int,
+        default=10,
+        help="the most downlinks to one device in 24 hours; default: 10",
+    )
+    group.add_argument("--memory", type=Path, help="its state file; default: ./NETWORK.downlinks")
     options = parser.parse_args()
     if not (key := os.environ.get("LORAWAN_API_KEY")):
         parser.error("set LORAWAN_API_KEY to a key that may queue downlinks")

@@ -2,10 +2,13 @@
 
     python gateway.py sensors.toml --url http://127.0.0.1:8000 --k 2 --every 60
 
-Each reading is stamped and written to disk before it is sent, and removed once the service has
-answered for it. The stamp makes a second sending harmless. While the service is away, the gateway
-reads its sensors in turn. It needs Python 3.11, and pymodbus 3.10 for Modbus sensors. A key, if
-the service has one, goes in RAPTOR_API_KEY.
+Each reading is stamped with its time and written to disk before it is sent. It is removed once the
+service has confirmed it, and the stamp makes sending it twice harmless. While the service is
+unreachable, the gateway reads its sensors in turn.
+
+To run on a small device, it uses only the standard library of Python 3.11, plus pymodbus 3.10 for
+Modbus sensors. Where evar-raptor is installed, `service.client` makes a simpler gateway. If the
+service has a key, put it in RAPTOR_API_KEY.
 """
 
 import argparse
@@ -86,7 +89,7 @@ class Modbus:
         self.datatype = self.client.DATATYPE[self.type.upper()]
 
     def __call__(self) -> float:
-        # A connection for each poll: many devices allow only one, and drop it when it idles.
+        # Connect for each poll: many devices allow only one connection, and drop an idle one.
         with self.client as client:
             read = client.read_input_registers if self.input else client.read_holding_registers
             reply = read(self.register, count=self.datatype.value[1], device_id=self.unit)
@@ -114,7 +117,7 @@ READERS: dict[str, Callable[..., Sensor]] = {"modbus": Modbus, "simulated": Simu
 
 
 def read(name: str, sensor: Sensor) -> Any:
-    """What the sensor says, with None for each number that it fails to give."""
+    """The sensor's reading or readings, with None for each one that fails or is not finite."""
     try:
         answer = sensor()
         if isinstance(answer, dict):
@@ -139,7 +142,7 @@ class Failed(Exception):
 
 
 def request(method: str, url: str, key: str | None, body: object = None) -> tuple[Any, str | None]:
-    """Sends JSON. Returns the reply's, if it has any, and its Date header."""
+    """Sends `body` as JSON. Returns the reply's JSON, or None, and its Date header."""
     data = None if body is None else json.dumps(body).encode()
     sent = urllib.request.Request(url, data, {"Content-Type": "application/json"}, method=method)
     if key:
@@ -151,7 +154,7 @@ def request(method: str, url: str, key: str | None, body: object = None) -> tupl
             reply = error
         with reply:
             text = reply.read().decode(errors="replace")
-        # A 422 that lists rejections is a full answer: those readings will never be taken.
+        # A 422 that lists rejections is a receipt: sending those readings again would not help.
         if reply.status < 300 or (reply.status == 422 and '"rejected":' in text):
             return json.loads(text or "null"), reply.headers["Date"]
     except (OSError, http.client.HTTPException, ValueError) as error:
@@ -168,10 +171,13 @@ class Service:
     network: str
     key: str | None
     clock_offset: float = 0.0
-    """What to add to this machine's clock, where that is wrong, to get the service's."""
+    """Seconds to add to this machine's clock to get the service's. 0 unless they differ a lot."""
 
     def call(self, method: str, path: str, expect: str, body: object = None, **query: Any) -> Any:
-        """The reply's `expect`. A captive portal or a wrong URL can say 200 too, but lacks it."""
+        """Returns the field `expect` of the reply.
+
+        A reply without it is a failure: a Wi-Fi login page or a wrong URL can also answer 200.
+        """
         given = {name: value for name, value in query.items() if value} | {"network": self.network}
         url = f"{self.url.rstrip('/')}{path}?{urllib.parse.urlencode(given)}"
         reply, date = request(method, url, self.key, body)
@@ -184,7 +190,7 @@ class Service:
 
 
 class Buffer:
-    """Readings on disk, oldest first, until the service has them; and the rests last fetched."""
+    """An SQLite file of the readings not yet delivered, and each location's minimum interval."""
 
     def __init__(self, path: Path, limit: int) -> None:
         self.limit = limit
@@ -204,11 +210,11 @@ class Buffer:
     def remove_through(self, number: int) -> int:
         return self.db.execute("DELETE FROM waiting WHERE id <= ?", [number]).rowcount
 
-    def keep_rests(self, rests: dict[str, float | None]) -> None:
-        self.db.execute("REPLACE INTO rests VALUES (1, ?)", [json.dumps(rests)])
+    def keep_min_intervals(self, seconds: dict[str, float | None]) -> None:
+        self.db.execute("REPLACE INTO rests VALUES (1, ?)", [json.dumps(seconds)])
 
-    def rests(self) -> dict[str, float | None]:
-        """The least seconds between each location's polls; None if it is disabled."""
+    def min_intervals(self) -> dict[str, float | None]:
+        """Each location's `min_interval_seconds` as last fetched, or None if it is disabled."""
         row = self.db.execute("SELECT seconds FROM rests").fetchone()
         return dict(json.loads(row[0])) if row else {}
 
@@ -227,7 +233,7 @@ class Gateway:
         self.registered = False
         self.batch_size = 1000
         self.back_off = self.next_try = 0.0
-        # For choosing alone: how many to read, and when each was last read.
+        # For `in_turn`: how many locations to read, and when each was last read.
         self.usual_k = k or 1
         self.polled_at = dict.fromkeys(sensors, -math.inf)
 
@@ -240,17 +246,16 @@ class Gateway:
     def ask(self) -> list[str]:
         if not self.registered:
             self.register()
-        self.report()  # the backlog first, so that the schedule knows of it
+        self.report()  # send the backlog first, so that the schedule takes it into account
         picks = self.service.call("GET", "/schedule", "locations", gateway=self.name, k=self.k)
         self.back_off = 0.0
         self.usual_k = max(self.usual_k, len(picks))
-        if strangers := [
-            pick["location"] for pick in picks if pick["location"] not in self.sensors
-        ]:
-            log.warning("skipping %s: not in the sensors file; set their `gateways`", strangers)
+        if unknown := [pick["location"] for pick in picks if pick["location"] not in self.sensors]:
+            log.warning("skipping %s: not in the sensors file; set their `gateways`", unknown)
         return [pick["location"] for pick in picks if pick["location"] in self.sensors]
 
     def register(self) -> None:
+        """Adds the locations to the network, and notes how often each may be polled."""
         self.service.call("PUT", "/locations", "updated", [*self.sensors])
         rows = self.service.call("GET", "/locations", "locations")
         own = {row["location"]: row for row in rows if row["location"] in self.sensors}
@@ -260,19 +265,20 @@ class Gateway:
                 for location, row in own.items()
             ]
             self.service.call("PUT", "/locations", "updated", reach)
-        self.buffer.keep_rests(
+        self.buffer.keep_min_intervals(
             {n: row["min_interval_seconds"] if row["enabled"] else None for n, row in own.items()}
         )
         self.registered = True
 
     def in_turn(self) -> list[str]:
-        now, rests = time.monotonic(), self.buffer.rests()
-        rested = [
+        """The locations to read while the service is unreachable: those read longest ago."""
+        now, intervals = time.monotonic(), self.buffer.min_intervals()
+        allowed = [
             location
             for location, polled in self.polled_at.items()
-            if (rest := rests.get(location, 0.0)) is not None and now - polled >= rest
+            if (least := intervals.get(location, 0.0)) is not None and now - polled >= least
         ]
-        return sorted(rested, key=self.polled_at.__getitem__)[: self.usual_k]
+        return sorted(allowed, key=self.polled_at.__getitem__)[: self.usual_k]
 
     def poll(self, location: str) -> None:
         answer = read(location, self.sensors[location])
@@ -283,6 +289,7 @@ class Gateway:
         log.info("read %s: %s", location, answer)
 
     def report(self) -> None:
+        """Sends the buffer, oldest first. It halves the batch size if the service asks."""
         while batch := self.buffer.oldest(self.batch_size):
             readings = list(batch.values())
             try:
@@ -297,7 +304,7 @@ class Gateway:
             self.buffer.remove_through(max(batch))
 
     def attempt(self, exchange: Callable[[], list[str] | None]) -> list[str] | None:
-        """None if it failed, or if it is too soon after a failure. Readings stay in the buffer."""
+        """Runs `exchange`. Returns None if it fails, or if an earlier failure is too recent."""
         if time.monotonic() < self.next_try:
             return None
         try:
@@ -305,7 +312,7 @@ class Gateway:
         except Failed as failure:
             self.registered = False  # the service may come back without this network
             self.back_off = min(max(2 * self.back_off, 1.0), LONGEST_BACK_OFF_SECONDS)
-            # At random, so that gateways do not all return in the same instant.
+            # The random factor keeps gateways from all coming back in the same instant.
             wait = max(failure.retry_after, self.back_off * random.uniform(0.5, 1))
             self.next_try = time.monotonic() + wait
             log.warning("the service failed (%s); next try in %.1f s or more", failure, wait)
@@ -313,7 +320,7 @@ class Gateway:
 
 
 def load_sensors(path: Path) -> dict[str, Sensor]:
-    """A TOML table for each location. It holds a reader's settings, or such a table a quantity."""
+    """Reads a TOML file with a table for each location, or for each location and quantity."""
     sensors = {}
     for location, table in tomllib.loads(path.read_text("utf-8-sig")).items():
         if table and isinstance(table, dict) and all(isinstance(t, dict) for t in table.values()):
@@ -346,9 +353,9 @@ def common_options(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--url", default="http://127.0.0.1:8000", help="the service")
+    parser.add_argument("--url", default="http://127.0.0.1:8000", help="the service's address")
     parser.add_argument("--network", default="default")
-    parser.add_argument("--name", default="", help="this gateway's, if others share the network")
+    parser.add_argument("--name", default="", help="this gateway's name, if it is one of several")
     parser.add_argument("--k", type=int, help="sensors to read each step; default: the network's")
     return parser
 
@@ -356,10 +363,12 @@ def common_options(description: str | None) -> argparse.ArgumentParser:
 def main() -> None:
     parser = common_options(__doc__)
     parser.add_argument("sensors", type=Path, help="a file like sensors.toml")
-    parser.add_argument("--every", type=float, default=60.0, help="seconds a step; default: 60")
-    parser.add_argument("--steps", type=int, default=math.inf, help="stop after this many")
-    parser.add_argument("--buffer", type=Path, help="default: NETWORK-NAME.buffer, here")
-    parser.add_argument("--buffer-limit", type=int, default=1_000_000, help="in readings")
+    parser.add_argument("--every", type=float, default=60.0, help="seconds per step; default: 60")
+    parser.add_argument("--steps", type=int, default=math.inf, help="stop after this many steps")
+    parser.add_argument(
+        "--buffer", type=Path, help="the buffer's file; default: ./NETWORK-NAME.buffer"
+    )
+    parser.add_argument("--buffer-limit", type=int, default=1_000_000, help="most readings to keep")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     try:
@@ -371,14 +380,14 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     service = Service(options.url, options.network, os.environ.get("RAPTOR_API_KEY"))
-    # A file for each network, or one's backlog could be sent to another.
+    # Each network has its own file, so that a backlog is never sent to the wrong one.
     stem = urllib.parse.quote(f"{options.network}-{options.name or 'gateway'}", safe="")
     with closing(Buffer(options.buffer or Path(f"{stem}.buffer"), options.buffer_limit)) as buffer:
         gateway = Gateway(service, sensors, buffer, options.name, options.k)
         due, steps = time.monotonic(), 0
         while steps < options.steps and not stopping.wait(max(due - time.monotonic(), 0)):
             gateway.step()
-            # Steps that were missed are skipped, never made up in a burst.
+            # After a delay, skip the missed steps instead of running them all at once.
             due, steps = max(due + options.every, time.monotonic()), steps + 1
 
 

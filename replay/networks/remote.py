@@ -91,7 +91,7 @@ def fresh_network(
     finally:
         client.retry_seconds = 0 if client.is_temporary else REMOVAL_RETRY_SECONDS
         try:
-            with uninterrupted:
+            with uninterrupted, unless_status(404):
                 client.remove_network()
         except ServiceError as error:
             if not client.is_temporary:

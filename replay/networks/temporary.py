@@ -1,4 +1,4 @@
-"""A service of the replay's own, gone when the replay ends."""
+"""A temporary service, which the replay starts for itself and removes when it ends."""
 
 import os
 import secrets
@@ -18,7 +18,7 @@ from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
 from replay.networks.remote import ReplayClient, as_replay_errors
 
-# The first start on a machine with no Redis installs one.
+# This is long because the first start on a machine without Redis has to install it.
 START_SECONDS = 180.0
 STOP_SECONDS = 30.0
 
@@ -27,11 +27,11 @@ STOP_SECONDS = 30.0
 def temporary_service() -> Iterator[ReplayClient]:
     """Start a service with its own Redis in a temporary folder, and yield a client of it."""
     port, key = _free_port(), secrets.token_urlsafe(32)
-    # The user's own RAPTOR_REDIS_URL would put the replay's data into their live Redis.
+    # Drop the user's settings: RAPTOR_REDIS_URL would send the replay's data to their live Redis.
     environment = {
         name: value for name, value in os.environ.items() if not name.upper().startswith("RAPTOR_")
     }
-    # -P: a folder named `service` beside the user's data is not ours.
+    # Without -P, Python would import a folder named `service` from the user's directory.
     command = [sys.executable, "-P", "-m", "service", "--port", str(port), "--data-dir"]
     cleanup = ExitStack()
     try:
@@ -72,9 +72,9 @@ def _wait_until_ready(client: ReplayClient, process: subprocess.Popen[bytes], lo
             if client.http.get("/readyz", timeout=2).is_success:
                 return
         time.sleep(0.05)
-    last_words = "\n".join(log.read_text(errors="replace").splitlines()[-10:])
+    log_end = "\n".join(log.read_text(errors="replace").splitlines()[-10:])
     raise ReplayError(
-        f"the temporary service did not start; --in-process needs none. It said:\n{last_words}"
+        f"the temporary service did not start (--in-process avoids it). Its log ends:\n{log_end}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Send readings to a live network, and leave them there."""
+"""`raptor-replay load`: sends a file's readings to a live network, where they stay."""
 
 import logging
 import time
@@ -32,16 +32,16 @@ def upload(
     kinds: Sequence[str] = (),
     progress: Progress = no_progress,
 ) -> tuple[Counter[str], list[str]]:
-    """Post the readings, oldest first. An item holds a location's values at one time.
+    """Post the readings, oldest first. One item holds all of a location's values at one time.
 
-    `kinds` become settings of the first so many quantities.
-    Gives the receipts' totals, and the reasons for the first few rejections.
+    `kinds` sets the kinds of the file's quantities, in order; it may stop short of the last.
+    Returns the receipts' totals, and the reasons for the first few rejections.
     """
     frame = readings.frame
     times = frame["time"].to_numpy() / SECOND
     if not has_clock(times):
         raise ReplayError(
-            "this data has no times, and would teach the network a false pace; add a time column"
+            "this data has no times, so the network would learn a wrong step; add a time column"
         )
     if end_now:
         times += int(time.time()) - 1 - times[-1]
@@ -50,14 +50,14 @@ def upload(
             f"the data runs until {spell_time(times[-1])} UTC, which is in the future; "
             "check --timezone and --date-format, or give --end-now to move it"
         )
-    _place(client, readings)
+    _add_locations(client, readings)
     by_name = _name_quantities(client, readings)
     if kinds:
         named = {name: {"kind": kind} for name, kind in zip(readings.units, kinds, strict=False)}
         client.configure(**{"quantities": named} if by_name else {"kind": kinds[0]})
 
-    moves_on = np.diff(frame["time"]) | np.diff(frame["location"].cat.codes)
-    firsts = np.flatnonzero(np.append(True, moves_on))
+    starts_item = np.diff(frame["time"]) | np.diff(frame["location"].cat.codes)
+    firsts = np.flatnonzero(np.append(True, starts_item))
     edges = np.append(firsts, len(frame))
     counts: Counter[str] = Counter()
     reasons: list[str] = []
@@ -78,8 +78,8 @@ def upload(
     return counts, reasons
 
 
-def _place(client: Client, readings: LongTable) -> None:
-    """Add the new locations, and place those that have no position. The rest do not move."""
+def _add_locations(client: Client, readings: LongTable) -> None:
+    """Add the new locations. The file's positions are used only where the network has none."""
     theirs = {}
     with unless_status(404):
         positions = {each.location: (each.lat, each.lon) for each in client.locations()}
@@ -91,20 +91,23 @@ def _place(client: Client, readings: LongTable) -> None:
 
 
 def _name_quantities(client: Client, readings: LongTable) -> bool:
-    """Whether values go by name. A lone quantity does only if the network's have names too."""
+    """Give a new network the file's quantities, and return whether values must be sent by name.
+
+    A file with one quantity sends plain values, unless both it and the network name theirs.
+    """
     ours, theirs = list(readings.units), list(client.describe().settings["quantities"])
     if len(ours) == 1:
         return ours != [UNNAMED] and theirs not in ([], [UNNAMED])
     if not theirs:
-        # The first one named is the network's first, though the oldest row may lack it.
-        # A gateway's key may not say so, and leaves it to the order of the readings.
+        # Declare the file's order, because the oldest row may lack the first quantity. A gateway's
+        # key may not change settings; the quantities then take the order in which they arrive.
         with unless_status(403):
             client.configure(quantities={name: {} for name in ours})
     return True
 
 
 def _values(rows: pd.DataFrame, sizes: np.ndarray, by_name: bool) -> list[Value]:
-    """Each item's value or values. A blank is left out, since a null would be a failed poll."""
+    """Each item's value or values. Blanks are left out, since null would mean a failed poll."""
     if not by_name:
         return list(rows["value"].tolist())
     pairs = zip(rows["quantity"].tolist(), rows["value"].tolist(), strict=True)

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from replay.networks.in_process import InProcess
 from replay.networks.transport import (
     READINGS_PER_BATCH,
     Choice,
     Estimates,
-    InProcess,
     Settings,
     Transport,
     as_values,

@@ -8,8 +8,9 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from replay.networks.in_process import InProcess
 from replay.networks.remote import ReplayClient, fresh_network
-from replay.networks.transport import Array, InProcess, Settings
+from replay.networks.transport import Array, Settings
 from replay.playing.loop import Detail, Played, Poller, one_thread, play, play_in_process
 from replay.playing.policies import resolve
 from replay.playing.scenario import Scenario

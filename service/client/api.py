@@ -222,15 +222,15 @@ class Client(BaseClient):
         return self.request("GET", "/networks", replies.NetworksReply).networks
 
     def remove_location(self, location: str) -> None:
-        """Delete a location and its readings, if it exists."""
+        """Delete a location and its readings."""
         self._remove("/locations", network=self.network, location=location)
 
     def remove_quantity(self, quantity: str) -> None:
-        """Delete a quantity and its readings, if it exists."""
+        """Delete a quantity and its readings."""
         self._remove("/quantities", network=self.network, quantity=quantity)
 
     def remove_network(self) -> None:
-        """Delete the network with its readings and keys, if it exists."""
+        """Delete the network with its readings and keys."""
         self._remove(self._network_path())
 
     def _get(self, path: str, reply_type: type[Reply], **query: Any) -> Reply:
@@ -276,7 +276,7 @@ class Client(BaseClient):
             self.request("DELETE", path, replies.Deleted, **query)
         except ServiceError as error:
             # A retry gets 404 if the first attempt succeeded and its reply was lost.
-            if error.status != 404:
+            if not (error.status == 404 and error.was_retried):
                 raise
 
     def _network_path(self) -> str:

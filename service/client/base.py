@@ -27,6 +27,9 @@ _CLOCK_TOLERANCE_SECONDS = 30.0
 class ServiceError(Exception):
     """A request failed. `status` is the HTTP status, or None if the service gave no reply."""
 
+    was_retried = False
+    """Whether an earlier attempt failed too, and so may have been applied."""
+
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
@@ -82,7 +85,7 @@ class BaseClient:
     ) -> Reply:
         """Call a JSON route, and decode its reply as `reply_type`, which may be `dict`.
 
-        A request that fails for a passing reason is sent again, so it must be safe to repeat.
+        A request that fails for a temporary reason is sent again, so it must be safe to repeat.
         Query parameters that are None are left out.
         """
         content = None if body is None else _encode(body)
@@ -91,16 +94,18 @@ class BaseClient:
         while True:
             try:
                 return self._decode(self._send(method, path, query, content), reply_type)
-            except ServiceUnavailable as error:
-                is_first_failure = deadline is None
+            except ServiceError as error:
+                error.was_retried = deadline is not None
+                if not isinstance(error, ServiceUnavailable):
+                    raise
                 deadline = deadline or time.monotonic() + self.retry_seconds
                 seconds_left = deadline - time.monotonic()
                 if seconds_left <= error.retry_after:
                     raise
-                # The random share keeps gateways from all coming back in the same instant.
+                # The random factor keeps gateways from all coming back in the same instant.
                 wait = max(error.retry_after, min(back_off * random.uniform(0.5, 1), seconds_left))
-                # One failure is no news: servers and proxies often close an idle connection.
-                if not is_first_failure:
+                # The first failure is not logged, since servers often close idle connections.
+                if error.was_retried:
                     log.warning("%s; trying again in %.1f s", error, wait)
             time.sleep(wait)
             back_off = min(2 * back_off, _LONGEST_BACK_OFF_SECONDS)
@@ -167,7 +172,7 @@ class BaseClient:
 
 
 def _seconds_until(http_date: str) -> float:
-    """By this machine's clock. It is 0 for a header that a proxy has dropped or garbled."""
+    """How far a header's date is ahead of this machine's clock; 0 if it is unreadable."""
     try:
         return parsedate_to_datetime(http_date).timestamp() - time.time()
     except ValueError:

@@ -2,9 +2,9 @@
 
 NAME = "simulated-demo"
 SEED = 5_130_147_202_716_001
-"""The demo's policy uses no seed, so this one marks a network as the demo's own."""
+"""Marks a network as the demo's. The demo's policy is not random, so it ignores the seed."""
 
 
 def is_simulated(network: str, seed: int) -> bool:
-    """Whether the demo made this network. A user's own may have the same name."""
+    """Whether the demo made this network. The name is not enough, since a user may choose it."""
     return seed == SEED and network.startswith(NAME)

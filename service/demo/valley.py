@@ -1,35 +1,38 @@
 """Made-up weather stations in a made-up valley: weather and faults as a function of time.
 
-The story repeats in episodes, each with other victims and other headings. Second 0 is when the
-demo goes live; earlier seconds are the history that it starts with.
+Time is divided into episodes. In each, a cold and a warm front cross the valley from new
+directions, and three new stations have faults. The demo goes live at second 0, and negative
+seconds are the history that it starts with.
 """
 
 import math
 import random
 from typing import Any
 
-PLACES = (
+STATIONS = (
     *("West Gate", "Salt Marsh", "Heron Pool", "Gorse Hill", "Old Quarry", "Alder Ford"),
     *("Mill Race", "High Crag", "Long Meadow", "Pump House", "Birch Copse", "Stone Bridge"),
     *("Orchard", "Reservoir", "Beacon Ridge", "Water Tower", "Vineyard", "Sheepfold"),
     *("Lime Kiln", "Fox Hollow", "Radio Mast", "Glasshouse", "Pine Wood", "East Gate"),
 )
 GUSTY = ("High Crag", "Beacon Ridge", "Radio Mast")
-"""These change fastest, so they earn more polls."""
+"""These stations change fastest, so they are polled more often."""
 
 ROWS, WIDTH = 4, 1.5
+"""Lengths are in units of the valley's extent from south to north."""
 EPISODE_SECONDS = 120.0
 FRONT_DEGREES = 7.0
 FRONT_SPEED = 0.045
-"""In heights of the valley a second."""
 FRONT_DEPTH = 0.3
 COLD_FRONT_AT, WARM_FRONT_AT = 26.0, 86.0
 """When, in each episode, the front is over the middle of the valley."""
+# When each fault starts and ends, in seconds from the start of an episode.
 DEAD = (10.0, 62.0)
 STUCK = (-24.0, 76.0)
-"""It sticks early, since eight equal readings must pass before that can be told from calm."""
+"""This starts early, because it takes eight equal readings to recognise a stuck sensor."""
 GLITCH = (100.0, 115.0)
 POWER_ON_VALUE = 85.0
+"""The glitch: what a DS18B20 thermometer reads just after a reset."""
 
 
 class Valley:
@@ -37,19 +40,19 @@ class Valley:
 
     def __init__(self) -> None:
         self._random = draw = random.Random(7)
-        columns = len(PLACES) // ROWS
+        columns = len(STATIONS) // ROWS
         self._sites = {
             name: (
-                WIDTH * ((place // ROWS + draw.uniform(0.15, 0.85)) / columns - 0.5),
-                (place % ROWS + draw.uniform(0.2, 0.8)) / ROWS - 0.5,
+                WIDTH * ((number // ROWS + draw.uniform(0.15, 0.85)) / columns - 0.5),
+                (number % ROWS + draw.uniform(0.2, 0.8)) / ROWS - 0.5,
                 draw.uniform(0, math.tau),
             )
-            for place, name in enumerate(PLACES)
+            for number, name in enumerate(STATIONS)
         }
         self._glitched: set[int] = set()
 
     def locations(self) -> list[dict[str, Any]]:
-        """As PUT /locations takes them: positions on a plan, in metres."""
+        """The stations as PUT /locations takes them, with positions in metres."""
         return [
             {"location": name, "lon": round(4000 * (x + WIDTH / 2)), "lat": round(4000 * (y + 0.5))}
             for name, (x, y, _) in self._sites.items()
@@ -57,19 +60,19 @@ class Valley:
 
     def read(self, name: str, second: float) -> dict[str, float | None]:
         """What the station answers. Only its thermometer sticks or has glitches."""
-        if _victim(second, DEAD, 9) == name:
+        if _faulty_station(second, DEAD, 9) == name:
             return {"temperature": None, "humidity": None}
         humidity = round(self.humidity(name, second) + self._random.gauss(0, 0.3), 1)
         return {"temperature": self._thermometer(name, second), "humidity": humidity}
 
     def humidity(self, name: str, second: float) -> float:
-        """The truth, in percent. Cold air is damper, and mist drifts through the valley."""
+        """The true humidity, in percent. Cold air is damper, and mist drifts through the valley."""
         x, y, _ = self._sites[name]
         mist = 5 * math.sin(second / 13 + 4 * y - x)
         return 58 - 3 * (self.temperature(name, second) - 16) + mist
 
     def temperature(self, name: str, second: float) -> float:
-        """The truth, in °C."""
+        """The true temperature, in °C."""
         x, y, phase = self._sites[name]
         episode = _episode(second, 0.0)
         cold = sum(
@@ -85,17 +88,17 @@ class Valley:
 
     def _thermometer(self, name: str, second: float) -> float:
         episode = _episode(second, GLITCH[0])
-        if _victim(second, GLITCH, 21) == name and episode not in self._glitched:
+        if _faulty_station(second, GLITCH, 21) == name and episode not in self._glitched:
             self._glitched.add(episode)
             return POWER_ON_VALUE
-        if _victim(second, STUCK, 14) == name:
+        if _faulty_station(second, STUCK, 14) == name:
             second = _episode(second, STUCK[0]) * EPISODE_SECONDS + STUCK[0]
             return round(self.temperature(name, second), 2)
         return round(self.temperature(name, second) + self._random.gauss(0, 0.04), 2)
 
 
 def _behind(x: float, y: float, since_middle: float, heading: float) -> float:
-    """From 0, well ahead of a front, to 1 well behind it."""
+    """How fully a front has passed a point: 0 well ahead of the front, and 1 well behind it."""
     along = x * math.cos(heading) + y * math.sin(heading)
     return (1 + math.tanh((FRONT_SPEED * since_middle - along) / FRONT_DEPTH)) / 2
 
@@ -104,10 +107,10 @@ def _episode(second: float, start: float) -> int:
     return math.floor((second - start) / EPISODE_SECONDS)
 
 
-def _victim(second: float, fault: tuple[float, float], first: int) -> str | None:
-    """Who has the fault now. The history before the first episode is sound."""
+def _faulty_station(second: float, fault: tuple[float, float], first: int) -> str | None:
+    """The station that has this fault now, if any. `first` is its number in episode 0."""
     start, end = fault
     episode = _episode(second, start)
     if episode < 0 or second - episode * EPISODE_SECONDS >= end:
         return None
-    return PLACES[(first + 11 * episode) % len(PLACES)]
+    return STATIONS[(first + 11 * episode) % len(STATIONS)]

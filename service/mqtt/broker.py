@@ -1,4 +1,7 @@
-"""The broker, through one connection after another. It keeps our session between them."""
+"""Stays connected to the broker, and publishes to it.
+
+The broker keeps the bridge's session between connections, with the messages that come meanwhile.
+"""
 
 import logging
 import ssl
@@ -11,7 +14,7 @@ from paho.mqtt.enums import MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from service.mqtt.connection import V5, V311, Connection, Session, properties
+from service.mqtt.connection import V5, V311, BrokerConnection, Session, properties
 
 log = logging.getLogger(__name__)
 
@@ -20,12 +23,12 @@ _FIRST_BACK_OFF_SECONDS = 0.25
 _LONGEST_BACK_OFF_SECONDS = 5.0
 
 
-class Refused(Exception):
-    """The broker will not have us, and trying again is unlikely to help."""
+class BrokerRefusal(Exception):
+    """The broker refused the bridge's login or subscription. Trying again is unlikely to help."""
 
 
 class Broker:
-    """`run` needs a thread of its own; any other may publish."""
+    """The link to one broker. `run` needs a thread of its own, and any thread may publish."""
 
     def __init__(
         self,
@@ -35,42 +38,45 @@ class Broker:
         on_loss: Callable[[], None],
     ) -> None:
         self.client: Client | None = None
-        """While it is connected."""
+        """The MQTT client of the present connection, or None while there is none."""
         self._session, self._on_message = session, on_message
         self._on_ready, self._on_loss = on_ready, on_loss
         self._closing, self._hung_up = threading.Event(), threading.Event()
         self._has_connected = False
 
     def run(self) -> None:
-        """Connects, and again after each loss, until `close`. At first a refusal is an error."""
+        """Connects, and reconnects after each loss, until `close` is called.
+
+        A refusal is raised only before the first success, when the options are probably wrong.
+        """
         back_off = 0.0
         while not self._closing.wait(back_off):
             back_off = min(2 * back_off or _FIRST_BACK_OFF_SECONDS, _LONGEST_BACK_OFF_SECONDS)
             try:
-                # The Things Stack, for one, speaks only 3.1.1.
+                # Some brokers, such as The Things Stack's, speak only MQTT 3.1.1.
                 if not (self._connect(V5) or self._connect(V311)):
                     lacking = "--cert-file" if self._session.tls else "mqtts://"
-                    raise OSError(f"it hung up without an answer; does it need {lacking}?")
+                    raise OSError(f"the broker hung up without an answer; does it need {lacking}?")
                 back_off = _FIRST_BACK_OFF_SECONDS
-            except (Refused, OSError) as error:
-                lasting = isinstance(error, Refused | ssl.SSLCertVerificationError)
+            except (BrokerRefusal, OSError) as error:
+                lasting = isinstance(error, BrokerRefusal | ssl.SSLCertVerificationError)
                 if lasting and not self._has_connected:
-                    raise Refused(f"the broker cannot be used: {error}") from None
+                    raise BrokerRefusal(f"the broker cannot be used: {error}") from None
                 log.warning("no connection to the broker: %s", error)
         self._hung_up.set()
 
     def send(self, topic: str, payload: bytes, expiry_seconds: float) -> None:
-        """At QoS 1. It expires, or a device that was away would come back to a pile of them."""
+        """Publishes at QoS 1. The expiry spares a device that was offline a pile of old ones."""
         if client := self.client:
             client.publish(topic, payload, 1, properties=_expiry(client, expiry_seconds))
 
     def retain(self, topic: str, payload: bytes, expiry_seconds: float | None = None) -> None:
-        """At QoS 0, so the caller must send it anew to each `client`."""
+        """Publishes a retained message at QoS 0. The caller must repeat it after a reconnection."""
         if client := self.client:
             client.publish(topic, payload, retain=True, properties=_expiry(client, expiry_seconds))
 
     def read_retained(self, topic_filter: str, on_message: Callable[[str, bytes], None]) -> None:
-        """Passes on what the broker retains there now, if we may read it."""
+        """Calls `on_message` for each matching retained message that the bridge may read."""
 
         def receive(_: Client, __: object, message: MQTTMessage) -> None:
             if message.retain:
@@ -82,21 +88,21 @@ class Broker:
             client.unsubscribe(topic_filter)
 
     def close(self) -> None:
-        """Leaves the session with the broker, which keeps what comes meanwhile."""
+        """Disconnects. The broker keeps the session, and queues messages for the next run."""
         self._closing.set()
         client, self.client = self.client, None
         if client is None:
             return
         if topic := self._session.status_topic:
-            # Its acknowledgement also shows that the broker has all of ours.
+            # Once this is acknowledged, the broker has also received everything sent before it.
             with suppress(RuntimeError):
                 client.publish(topic, "offline", 1, retain=True).wait_for_publish(_REPLY_SECONDS)
         client.disconnect()
         self._hung_up.wait(_REPLY_SECONDS)
 
     def _connect(self, version: MQTTProtocolVersion) -> bool:
-        """One connection, to its end. False if the broker did not take this version."""
-        connection = Connection(self._session, version, self._ready, self._on_message)
+        """Runs one connection until it ends. Returns False if the broker refused this version."""
+        connection = BrokerConnection(self._session, version, self._ready, self._on_message)
         try:
             connection.run()
         finally:
@@ -105,14 +111,16 @@ class Broker:
         if answer is None or answer == "Unsupported protocol version":
             return False
         if answer in ("Bad user name or password", "Not authorized"):
-            raise Refused(f"{answer}; check the user name and RAPTOR_MQTT_PASSWORD")
+            raise BrokerRefusal(f"{answer}; check the user name and RAPTOR_MQTT_PASSWORD")
         if answer.is_failure:
             raise OSError(str(answer))
         if connection.denied:
-            raise Refused(f"it denies the topic {connection.denied[0]!r}; check the user's rights")
+            raise BrokerRefusal(
+                f"access is denied to the topic {connection.denied[0]!r}; check the user's rights"
+            )
         self._on_loss()
         if not self._closing.is_set():
-            log.warning("lost the broker; if this repeats, another bridge may have our client id")
+            log.warning("lost the broker; if this repeats, give each bridge its own --client-id")
         return True
 
     def _ready(self, client: Client) -> None:
@@ -122,7 +130,7 @@ class Broker:
 
 
 def _expiry(client: Client, seconds: float | None) -> Properties | None:
-    """MQTT 3.1.1 has no way to say it."""
+    """The properties that make a message expire. Only MQTT 5 has them."""
     if seconds is None or client.protocol != V5:
         return None
     return properties(PacketTypes.PUBLISH, MessageExpiryInterval=min(int(seconds) + 1, 2**31))

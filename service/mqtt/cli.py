@@ -1,23 +1,19 @@
-"""The raptor-mqtt command."""
+"""The raptor-mqtt command: its options, and the checks made before the bridge starts."""
 
 import argparse
 import hashlib
 import logging
 import os
-import signal
 import ssl
 import sys
-import threading
-from collections.abc import Callable
 from importlib.metadata import version
 from urllib.parse import unquote, urlsplit
 
 from service.client import Client, ServiceError
-from service.mqtt import outbox, topics
-from service.mqtt.broker import Broker, Refused
+from service.mqtt import topics
+from service.mqtt.bridge import run_bridge
 from service.mqtt.connection import Session
-from service.mqtt.estimates import Estimates
-from service.mqtt.inbox import Inbox, send
+from service.mqtt.inbox import send
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +21,6 @@ _DESCRIPTION = """Passes readings from an MQTT broker to evar-raptor, and publis
 estimates. A gateway's key goes in RAPTOR_API_KEY, and the broker's password in
 RAPTOR_MQTT_PASSWORD."""
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
-_CLOSING_SECONDS = 15.0
 
 
 def main() -> None:
@@ -43,63 +38,12 @@ def main() -> None:
     except ValueError as error:
         parser.error(str(error))
     try:
-        send(service, [])
+        send(service, [])  # checks the address and the key, and stores nothing
     except ServiceError as failure:
-        if failure.status is not None and failure.status in range(300, 500):
+        if 300 <= (failure.status or 0) < 500:
             sys.exit(f"raptor-mqtt: {failure}; check RAPTOR_API_KEY, --network and --url")
         log.warning("%s", failure)
-    _bridge(options, service, session, subscriptions)
-
-
-def _bridge(
-    options: argparse.Namespace,
-    service: Client,
-    session: Session,
-    subscriptions: topics.Subscriptions,
-) -> None:
-    jobs: list[outbox.Job] = []
-
-    def on_stored(locations: list[str]) -> None:
-        for job in jobs:
-            job.stored(locations)
-
-    inbox = Inbox(service, subscriptions, on_stored)
-    broker = Broker(session, inbox.receive, inbox.note_subscribed, inbox.note_loss)
-    if options.estimates:
-        jobs.append(Estimates(service, broker, options.home_assistant, inbox.is_held_up))
-    if options.poll:
-        jobs.append(outbox.Polls(service, broker, options.gateway, options.k))
-    if options.wake:
-        jobs.append(outbox.WakeUps(service, broker))
-
-    stopping = threading.Event()
-    faults: list[str] = []
-
-    def on_fault(fault: threading.ExceptHookArgs) -> None:
-        """A bridge with a dead thread would look well and do nothing, so it exits."""
-        if not isinstance(fault.exc_value, Refused):
-            log.error("a thread failed", exc_info=fault.exc_value)
-        faults.append(f"raptor-mqtt: {fault.exc_value}")
-        stopping.set()
-
-    threading.excepthook = on_fault
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
-    reporting = _start(inbox.run)
-    _start(broker.run)
-    for job in jobs:
-        _start(job.run)
-    stopping.wait()
-    inbox.close()
-    reporting.join(_CLOSING_SECONDS)
-    broker.close()
-    sys.exit(faults[0] if faults else None)
-
-
-def _start(work: Callable[[], None]) -> threading.Thread:
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    return thread
+    run_bridge(options, service, session, subscriptions)
 
 
 def _service(options: argparse.Namespace) -> Client:
@@ -134,9 +78,10 @@ def _session(options: argparse.Namespace, filters: list[str]) -> Session:
     password = unquote(url.password or "") or os.environ.get("RAPTOR_MQTT_PASSWORD") or None
     if password and not username:
         raise ValueError("a password needs a user name; give --username")
-    # The same options find the same session again. Every broker takes 23 letters and digits.
-    own = repr([options.url, options.network, sorted(filters)]).encode()
-    client_id = options.client_id or "raptor" + hashlib.blake2b(own, digest_size=8).hexdigest()
+    # The client id is a hash of the options, so that a restarted bridge resumes its session.
+    # MQTT guarantees only ids of up to 23 letters and digits.
+    identity = repr([options.url, options.network, sorted(filters)]).encode()
+    client_id = options.client_id or "raptor" + hashlib.blake2b(identity, digest_size=8).hexdigest()
     status_topic = topics.output(options.network, "status") if options.estimates else None
     port = url.port or _PORTS[url.scheme]
     return Session(url.hostname, port, client_id, username, password, tls, filters, status_topic)
@@ -149,6 +94,7 @@ def _positive(text: str) -> int:
 
 
 def _location_level(text: str) -> tuple[int, bool]:
+    """The level's number, and whether a trailing "-" adds all the levels after it."""
     return _positive(text.removesuffix("-")), text.endswith("-")
 
 
@@ -158,34 +104,42 @@ def _parser() -> argparse.ArgumentParser:
     add("--version", action="version", version=f"%(prog)s {version('evar-raptor')}")
     add("--broker", default="mqtt://localhost:1883", help="mqtts:// is TLS; default: %(default)s")
     add("--url", default="http://localhost:8000", help="the service; default: %(default)s")
-    add("--network", default="default")
+    add("--network", default="default", help="the network to report to; default: %(default)s")
     add(
         "--topic",
         action="append",
         required=True,
-        help="a filter, such as 'orchard/+/up'; repeat it for more",
+        help="the topics to read, such as 'orchard/+/up'; repeat it for several filters",
     )
     add(
         "--location-level",
         type=_location_level,
         default=(),
         metavar="N",
-        help="the level of a topic that names the location, from 1, or N- for that level and all "
-        "after it; default: the first wildcard",
+        help="which level of a topic names the location, counted from 1; N- takes that level and "
+        "all after it; default: the first wildcard",
     )
 
     add = parser.add_argument_group("what it publishes").add_argument
-    add("--poll", action="store_true", help="each step's list, on raptor/NETWORK/poll/LOCATION")
-    add("--k", type=_positive, help="locations in a list; default: the network's")
-    add("--gateway", help="its name, if other gateways poll the network")
+    add("--poll", action="store_true", help="each step's polls, on raptor/NETWORK/poll/LOCATION")
+    add("--k", type=_positive, help="locations to poll each step; default: the network's k")
+    add("--gateway", help="the bridge's name, if other gateways also poll the network")
     add("--wake", action="store_true", help="wake-up times, on raptor/NETWORK/wake/LOCATION")
-    add("--home-assistant", action="store_true", help="discovery messages")
-    add("--no-estimates", dest="estimates", action="store_false", help="no estimates or status")
+    add("--home-assistant", action="store_true", help="Home Assistant's discovery messages")
+    add(
+        "--no-estimates",
+        dest="estimates",
+        action="store_false",
+        help="publish neither estimates nor the bridge's status",
+    )
 
     add = parser.add_argument_group("the broker").add_argument
-    add("--username")
-    add("--ca-file", help="the authority to trust; default: the system's")
+    add("--username", help="the password goes in RAPTOR_MQTT_PASSWORD")
+    add("--ca-file", help="the certificate authority to trust; default: the system's")
     add("--cert-file", help="a client certificate")
-    add("--key-file", help="its key, if that is a separate file")
-    add("--client-id", help="names the session; default: from --url, --network and --topic")
+    add("--key-file", help="the client certificate's key, if that is a separate file")
+    add(
+        "--client-id",
+        help="names the broker's session; default: a hash of --url, --network and --topic",
+    )
     return parser

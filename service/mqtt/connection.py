@@ -1,4 +1,4 @@
-"""One connection to a broker."""
+"""One connection to a broker: logging in, subscribing, and the loop that serves its socket."""
 
 import selectors
 import socket
@@ -17,7 +17,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 V5, V311 = MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311
 SESSION_SECONDS = 30 * 86400
 UNACKNOWLEDGED = 50_000
-"""How many messages a broker may send ahead. Under MQTT 3.1.1 it decides for itself."""
+"""The most messages that a broker may send without an acknowledgement. Only MQTT 5 can set it."""
 
 _KEEPALIVE_SECONDS = 30
 _IDLE_SECONDS = 0.25
@@ -26,7 +26,7 @@ _READS_IN_A_ROW = 1_000
 
 @dataclass(frozen=True)
 class Session:
-    """Where the broker is, who we are to it, and what we hear."""
+    """The broker's address, the bridge's login, and the topic filters to subscribe to."""
 
     host: str
     port: int
@@ -36,11 +36,14 @@ class Session:
     tls: ssl.SSLContext | None
     filters: list[str]
     status_topic: str | None
-    """Where the broker says "offline" for us."""
+    """Where the broker publishes "offline", as the last will, if the bridge drops out."""
 
 
-class Connection:
-    """It has a client of its own, so that an acknowledgement never goes to a later connection."""
+class BrokerConnection:
+    """One connection, with an MQTT client of its own.
+
+    Packet ids are reused, so a late acknowledgement must never be sent on a later connection.
+    """
 
     def __init__(
         self,
@@ -50,8 +53,9 @@ class Connection:
         on_message: Callable[[Client, MQTTMessage], None],
     ) -> None:
         self.answer: ReasonCode | None = None
-        """The broker's to our connecting, if it gave any."""
+        """The broker's answer to the request to connect, or None if it gave none."""
         self.denied: list[str] = []
+        """The topic filters that the broker refused."""
         self._session, self._on_ready, self._on_message = session, on_ready, on_message
         self._received = 0
         self._client = client = Client(
@@ -80,13 +84,14 @@ class Connection:
                 "clean_start": False,
                 "properties": properties(PacketTypes.CONNECT, **limits),
             }
+        # Another thread that has something to send interrupts `select` through this pair.
         woken, waker = socket.socketpair()
 
         def wake(*_: Any) -> None:
             with suppress(OSError):
                 waker.send(b"!")
 
-        # paho's own loop makes two more system calls for each message, which halves the rate.
+        # This replaces paho's loop, whose two extra system calls a message halve the throughput.
         with woken, waker, selectors.DefaultSelector() as selector:
             waker.setblocking(False)
             client.on_socket_register_write = wake
@@ -97,6 +102,7 @@ class Connection:
             while client.socket() is not None:
                 writing = selectors.EVENT_WRITE if client.want_write() else 0
                 selector.modify(link, selectors.EVENT_READ | writing)
+                # `select` cannot see bytes that TLS has already decrypted.
                 buffered = session.tls and link.pending()
                 if any(
                     key.fileobj is woken
@@ -126,7 +132,8 @@ class Connection:
     def _subscribed(
         self, client: Client, _: Any, __: int, codes: list[ReasonCode], ___: Any
     ) -> None:
-        client.on_subscribe = None  # only the first subscription is vital
+        # Later subscriptions only look for retained messages, and may be denied without harm.
+        client.on_subscribe = None
         answers = zip(self._session.filters, codes, strict=False)
         self.denied = [each for each, code in answers if code.is_failure]
         if self.denied:
@@ -136,7 +143,7 @@ class Connection:
 
 
 def properties(packet: int, **values: int) -> Properties:
-    """Of an MQTT 5 packet."""
+    """The MQTT 5 properties for a packet of this type."""
     made = Properties(packet)  # type: ignore[no-untyped-call]
     for name, value in values.items():
         setattr(made, name, value)

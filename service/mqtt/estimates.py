@@ -10,115 +10,119 @@ from msgspec import json
 from service.client import Client, ServiceError
 from service.mqtt import home_assistant
 from service.mqtt.broker import Broker
-from service.mqtt.figures import Figures, Row
+from service.mqtt.changes import RoundedRow, Row
 from service.mqtt.home_assistant import Measure
-from service.mqtt.outbox import Job
+from service.mqtt.publisher import Publisher
 
 HEARTBEAT_SECONDS = 30
 EXPIRY_SECONDS = 3 * HEARTBEAT_SECONDS
-"""A bridge that loses power cannot say so, and its broker may have lost power with it."""
+"""Retained messages expire, because nobody says "offline" if bridge and broker both lose power."""
 
 _REPORTING = ("ok", "suspect")
 
-Table = dict[tuple[str, str], Figures]
-"""By location and quantity."""
+_Rows = dict[tuple[str, str], RoundedRow]
+"""Keyed by location and quantity."""
 
 
-class Estimates(Job):
-    """Changes go out as readings come, and everything again at each heartbeat."""
+class EstimatePublisher(Publisher):
+    """Publishes changed estimates as readings arrive, and all estimates at each heartbeat."""
 
     def __init__(
-        self, service: Client, broker: Broker, discovery: bool, is_held_up: Callable[[], bool]
+        self, service: Client, broker: Broker, discovery: bool, is_blocked: Callable[[], bool]
     ) -> None:
         super().__init__(service, broker)
-        self._discovery, self._is_held_up = discovery, is_held_up
-        self._published: Table = {}
+        self._discovery, self._is_blocked = discovery, is_blocked
+        self._published: _Rows = {}
         self._configs: dict[str, bytes] = {}
         self._left_over: list[str] = []
-        """Topics that an earlier run retained, whose locations may have been deleted since."""
+        """Topics that an earlier run left retained. Those of deleted locations get cleared."""
         self._said_offline = False
         self._published_to: object = None
-        self._has_news = False
-        self._rested_at = self._heartbeat_at = self._last_seconds = 0.0
+        """The MQTT client that was last used. A different one means a new connection."""
+        self._may_have_changed = False
+        self._next_allowed_at = self._heartbeat_at = self._last_seconds = 0.0
 
-    def stored(self, locations: list[str]) -> None:
-        self._has_news = True
+    def on_stored(self, locations: list[str]) -> None:
+        self._may_have_changed = True
 
-    def _work(self) -> None:
+    def _publish_if_due(self) -> None:
         client, start = self._broker.client, time.monotonic()
         if self._published_to is None:
             self._find_left_overs()
         if client is not self._published_to:
-            # A broker that restarts may forget what was retained.
+            # The broker may have restarted and lost its retained messages, so send them all again.
             self._configs = dict.fromkeys(self._configs, b"")
             self._published_to, self._said_offline, self._heartbeat_at = client, False, start
         is_heartbeat = start >= self._heartbeat_at
-        if not (is_heartbeat or (self._has_news and start >= self._rested_at)):
+        if not (is_heartbeat or (self._may_have_changed and start >= self._next_allowed_at)):
             return
-        self._has_news = False
+        self._may_have_changed = False
         try:
-            measures, table = self._fetch()
+            measures, rounded = self._fetch()
         except ServiceError:
             if not self._said_offline:
                 self._broker.retain(self._topic("status"), b"offline")
             self._said_offline, self._heartbeat_at = True, start
             raise
-        self._publish(measures, table, is_heartbeat)
+        self._publish(measures, rounded, is_heartbeat)
         if is_heartbeat:
             self._broker.retain(self._topic("status"), b"online", EXPIRY_SECONDS)
             self._said_offline, self._heartbeat_at = False, start + HEARTBEAT_SECONDS
-        # Between heartbeats, estimates take a tenth of the time. One slow reply is not their cost.
+        # Pause so that estimates take at most a tenth of the service's time. Their cost is taken
+        # as the shorter of the last two rounds, so that one slow reply causes no long pause.
         seconds = time.monotonic() - start
-        self._rested_at = start + max(1.0, 10 * min(seconds, self._last_seconds))
+        self._next_allowed_at = start + max(1.0, 10 * min(seconds, self._last_seconds))
         self._last_seconds = seconds
 
-    def _fetch(self) -> tuple[dict[str, Measure], Table]:
-        """Each quantity's unit and kind, and the figures wherever there is an estimate."""
-        if self._is_held_up():  # a full Redis still answers questions
+    def _fetch(self) -> tuple[dict[str, Measure], _Rows]:
+        """Each quantity's unit and kind, and a rounded row for each estimate that exists."""
+        # With a full Redis the service still gives estimates, but they ignore new readings.
+        if self._is_blocked():
             raise ServiceError("no estimates are published while the service takes no readings")
-        measures, table = {}, {}
+        measures, rounded = {}, {}
         try:
-            page = self._service.describe()
-            for quantity, settings in page.settings["quantities"].items():
-                is_angle = page.kinds[quantity] == "angle"
+            network = self._service.describe()
+            for quantity, settings in network.settings["quantities"].items():
+                is_angle = network.kinds[quantity] == "angle"
                 measures[quantity] = Measure(settings["unit"], is_angle)
                 # As plain dicts, so that subscribers get exactly the columns that the service gave.
-                query = {"network": page.network, "quantity": quantity}
+                query = {"network": self._service.network, "quantity": quantity}
                 reply = self._service.request("GET", "/estimates", dict, **query)
                 rows, at = reply["locations"], datetime.fromisoformat(reply["at"]).timestamp()
-                # While any location reports, the others' estimates follow it.
+                # One working sensor is enough to keep the other locations' estimates current.
                 mark = {"outdated": not any(row["status"] in _REPORTING for row in rows)}
                 for row in rows:
                     if row["estimate"] is not None:
                         location = row.pop("location")
-                        table[location, quantity] = Figures.of(row | mark, at, is_angle)
+                        rounded[location, quantity] = RoundedRow.of(row | mark, at, is_angle)
         except ServiceError as failure:
+            # An empty or deleted network has no estimates. Any other 404 means a wrong address.
             if failure.status == 404 and "no locations" in str(failure):
                 return {}, {}
             raise
-        return measures, table
+        return measures, rounded
 
-    def _publish(self, measures: dict[str, Measure], table: Table, is_heartbeat: bool) -> None:
+    def _publish(self, measures: dict[str, Measure], rounded: _Rows, is_heartbeat: bool) -> None:
         network = self._service.network
         configs = {
             home_assistant.topic(network, location, quantity): home_assistant.config(
                 network, location, quantity, measures[quantity], EXPIRY_SECONDS
             )
-            for location, quantity in (table if self._discovery else ())
+            for location, quantity in (rounded if self._discovery else ())
         }
         for topic, config in configs.items():
             if self._configs.get(topic) != config:
                 self._broker.retain(topic, config)
 
         states: defaultdict[str, dict[str, Row]] = defaultdict(dict)
-        changed = {self._topic("estimate", name) for name, _ in self._published.keys() - table}
-        for key, figures in table.items():
+        changed = {self._topic("estimate", name) for name, _ in self._published.keys() - rounded}
+        for key, latest in rounded.items():
             topic, published = self._topic("estimate", key[0]), self._published.get(key)
-            if published is None or figures.is_news(published):
+            if published is None or latest.differs_from(published):
                 changed.add(topic)
-            else:
-                figures.row.update(published.row, age_seconds=figures.row["age_seconds"])
-            states[topic][key[1]] = figures.row
+            else:  # repeat the published figures, so that small drifts can add up to a change
+                latest.row.update(published.row, age_seconds=latest.row["age_seconds"])
+            states[topic][key[1]] = latest.row
         for topic, state in states.items():
             if is_heartbeat or topic in changed:
                 self._broker.retain(topic, json.encode(state), EXPIRY_SECONDS)
@@ -126,10 +130,11 @@ class Estimates(Job):
         earlier = {*changed, *self._configs}
         while self._left_over:
             earlier.add(self._left_over.pop())
-        # Sorted, a sensor goes before its state, which Home Assistant could not read once empty.
+        # An empty message clears a topic. Sorting clears homeassistant/... before raptor/...,
+        # because Home Assistant cannot read the empty state of a sensor that still exists.
         for gone in sorted(earlier - states.keys() - configs.keys()):
             self._broker.retain(gone, b"")
-        self._published, self._configs = table, configs
+        self._published, self._configs = rounded, configs
 
     def _find_left_overs(self) -> None:
         states = self._topic("estimate") + "/"
@@ -137,7 +142,7 @@ class Estimates(Job):
         def note(topic: str, payload: bytes) -> None:
             if (home_assistant.state_topic_in(payload) or topic).startswith(states):
                 self._left_over.append(topic)
-                self._has_news = True
+                self._may_have_changed = True
 
         self._broker.read_retained(states + "+", note)
         if self._discovery:

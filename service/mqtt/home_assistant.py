@@ -16,7 +16,7 @@ _TEMPERATURES = ("°C", "°F", "K")
 
 
 class Measure(NamedTuple):
-    """What a quantity's figures mean."""
+    """A quantity's unit, and whether it is an angle."""
 
     unit: str | None
     is_angle: bool
@@ -27,16 +27,16 @@ class _Config(msgspec.Struct):
 
 
 def topic(network: str, location: str, quantity: str) -> str:
-    """Of a sensor's discovery message."""
+    """The topic of a sensor's discovery message."""
     return CONFIGS.replace("+", _id(network, location, quantity))
 
 
 def config(
     network: str, location: str, quantity: str, measure: Measure, expiry_seconds: int
 ) -> bytes:
-    """Its payload."""
+    """The payload of a sensor's discovery message."""
     state_topic = topics.output(network, "estimate", location)
-    # As a JSON string, a name stays text in the template.
+    # The quantity's name is quoted as JSON, so that the template cannot run it as code.
     row = f"value_json[{json.dumps(quantity, ensure_ascii=False)}]"
     sensor = {
         "name": quantity,
@@ -50,7 +50,7 @@ def config(
         "state_topic": state_topic,
         "value_template": f"{{{{ None if {row}.outdated else {row}.estimate }}}}",
         "json_attributes_topic": state_topic,
-        # The age changes with every message, and Home Assistant would store each change.
+        # Leave out the age: it changes with every message, and Home Assistant stores each change.
         "json_attributes_template": (
             f"{{{{ dict({row}.items() | rejectattr('0', 'eq', 'age_seconds')) | tojson }}}}"
         ),
@@ -60,7 +60,8 @@ def config(
     }
     unit = measure.unit
     if measure.is_angle:
-        # Otherwise its statistics would give 180 as the mean of 359 and 1. It takes only this unit.
+        # With any other state class, Home Assistant would give 180 as the mean of 359 and 1.
+        # This class allows no unit but "°".
         sensor |= {"unit_of_measurement": "°", "state_class": "measurement_angle"}
     elif unit and units.usual(unit) in _TEMPERATURES:
         sensor |= {"unit_of_measurement": units.usual(unit), "device_class": "temperature"}
@@ -70,7 +71,7 @@ def config(
 
 
 def state_topic_in(payload: bytes) -> str | None:
-    """None unless the payload is a discovery message."""
+    """The state topic that a discovery message names, or None for any other payload."""
     try:
         return msgspec.json.decode(payload, type=_Config).state_topic
     except msgspec.DecodeError:
@@ -78,5 +79,5 @@ def state_topic_in(payload: bytes) -> str | None:
 
 
 def _id(*names: str) -> str:
-    """Ids may hold only letters, digits, _ and -, and unlike names must not share one."""
+    """A hash, since an id may hold only letters, digits, _ and -, and must be unique."""
     return hashlib.blake2b(json.dumps(names).encode(), digest_size=10).hexdigest()

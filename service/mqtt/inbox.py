@@ -1,4 +1,7 @@
-"""Messages on their way to the service. Each is acknowledged only once the service has it."""
+"""Passes the broker's messages on to the service, in batches.
+
+A message is acknowledged only once the service has stored it, so an outage loses none.
+"""
 
 import logging
 import math
@@ -21,7 +24,7 @@ log = logging.getLogger(__name__)
 
 PAYLOAD_BYTES = 256 * 1024
 HELD_MESSAGES = 1_000_000
-"""Only QoS 0 can reach this, since a broker holds back the rest."""
+"""Only QoS 0 messages can reach this limit. At QoS 1 the broker waits for acknowledgements."""
 
 _BATCH_MESSAGES = 5_000
 _BATCH_CHARACTERS = 1_000_000
@@ -31,7 +34,9 @@ _LONGEST_BACK_OFF_SECONDS = 5.0
 _ACK_SECONDS = 2.0
 """An acknowledgement sent this shortly before a connection was lost may not have arrived."""
 _HELD_BACK_SECONDS = 30.0
+"""If nothing arrives for this long during an outage, the broker is probably queueing messages."""
 _RELEASE_SECONDS = 1.0
+"""What arrives this soon after such an outage is taken to come from the broker's queue."""
 
 
 def send(service: Client, publications: list[Publication]) -> MqttReceipt:
@@ -41,17 +46,19 @@ def send(service: Client, publications: list[Publication]) -> MqttReceipt:
 
 @dataclass(slots=True)
 class _Delivery:
+    """A message from the broker, and what is needed to acknowledge it."""
+
     client: MqttClient
     packet_id: int
     qos: int
     digest: int
     publication: Publication | None = None
-    """None for one that is only to be acknowledged, in its turn."""
+    """None for an ignored message. It still queues, since acknowledgements must keep order."""
     acknowledged_at: float = math.inf
 
 
 class Inbox:
-    """`receive` runs in the broker's thread, and `run` in another."""
+    """A queue of messages. The broker's thread fills it with `receive`, and `run` empties it."""
 
     def __init__(
         self, service: Client, subscriptions: Subscriptions, on_stored: Callable[[list[str]], None]
@@ -63,12 +70,12 @@ class Inbox:
         self._arrived, self._closing = threading.Event(), threading.Event()
         self._lost_at = self._received_at = -math.inf
         self._backlog_until = math.inf
-        """Until then, what comes has waited in the broker."""
+        """Messages that arrive before this time are marked as having waited in the broker."""
         self._dropped = 0
         self._back_off = 0.0
 
     def receive(self, client: MqttClient, message: MQTTMessage) -> None:
-        """Holds a message. A retained one is old news, and an empty one only clears that."""
+        """Queues a message. Retained, empty and repeated messages are only acknowledged."""
         if self._closing.is_set():
             return
         if not message.qos and len(self._held) >= HELD_MESSAGES:
@@ -92,19 +99,19 @@ class Inbox:
             self._arrived.set()
 
     def note_subscribed(self) -> None:
-        """A broker sends what it has kept before it confirms a subscription."""
+        """Ends the backlog: a broker sends its queued messages before it confirms subscribing."""
         self._backlog_until = -math.inf
 
     def note_loss(self) -> None:
-        """The broker will send again whatever it has no acknowledgement of."""
+        """Notes a lost connection, after which the broker resends all unacknowledged messages."""
         self._lost_at, self._backlog_until = time.monotonic(), math.inf
 
-    def is_held_up(self) -> bool:
+    def is_blocked(self) -> bool:
         """Whether the last attempt to pass messages on failed."""
         return self._back_off > 0
 
     def run(self) -> None:
-        """Passes messages on until `close`, and then those still held if the service is there."""
+        """Passes messages on until `close`. Then it delivers the rest, unless a request fails."""
         while self._held or not self._closing.is_set():
             if not self._held:
                 self._arrived.wait()
@@ -123,7 +130,7 @@ class Inbox:
             else:
                 now = time.monotonic()
                 if self._back_off and now - self._received_at > _HELD_BACK_SECONDS:
-                    # The broker may have stopped sending for want of these acknowledgements.
+                    # The broker may be waiting for these acknowledgements before it sends more.
                     self._backlog_until = max(self._backlog_until, now + _RELEASE_SECONDS)
                 self._back_off = 0.0
                 for delivery in batch:
@@ -131,14 +138,15 @@ class Inbox:
                     delivery.publication, delivery.acknowledged_at = None, now
             if dropped := self._dropped:
                 self._dropped -= dropped
-                log.error("lost %d QoS 0 messages, for lack of room; use QoS 1", dropped)
+                log.error("lost %d QoS 0 messages because the queue was full; use QoS 1", dropped)
 
     def close(self) -> None:
-        """Takes no more. The broker keeps what is not acknowledged."""
+        """Stops taking messages. The broker keeps those that are not acknowledged."""
         self._closing.set()
         self._arrived.set()
 
     def _has_seen(self, delivery: _Delivery) -> bool:
+        """Whether this is the broker's resend of a message that is already queued or stored."""
         earlier = self._by_packet_id.get(delivery.packet_id)
         return (
             earlier is not None
@@ -147,7 +155,7 @@ class Inbox:
         )
 
     def _gather(self) -> None:
-        """Waits for a pause in the stream, since a request costs as much as fifty messages."""
+        """Waits briefly for more messages, since one request costs as much as fifty of them."""
         give_up, seen = time.monotonic() + _GATHER_SECONDS, 0
         while seen < (seen := len(self._held)) < _BATCH_MESSAGES and time.monotonic() < give_up:
             time.sleep(_PAUSE_SECONDS)
@@ -162,6 +170,7 @@ class Inbox:
         return batch
 
     def _report(self, publications: list[Publication]) -> None:
+        """Sends a batch, in halves if the service finds it too large."""
         if not publications:
             return
         try:
@@ -173,11 +182,13 @@ class Inbox:
             if half:
                 self._report(publications[:half])
                 self._report(publications[half:])
-            else:  # it will never fit, and must not block the rest
+            else:  # one message is too large: report that instead, so that it blocks no others
                 self._report([Publication(first.topic, "", fault=str(failure))])
             return
         if rejected := receipt.rejected:
-            log.warning("%d rejected, the first as %r", len(rejected), rejected[0].reason)
+            log.warning("%d rejected; the first reason is %r", len(rejected), rejected[0].reason)
         if waited := sum(each.waited for each in publications):
-            log.warning("%d messages waited in the broker; untimed ones lost their times", waited)
+            log.warning(
+                "%d messages waited in the broker; any without a time are stored as of now", waited
+            )
         self._on_stored(receipt.locations)

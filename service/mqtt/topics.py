@@ -8,16 +8,17 @@ from paho.mqtt.client import topic_matches_sub
 
 DISCOVERY_PREFIX = "homeassistant"
 
+# A bridge must not take its own output, or another bridge's, for readings.
 _OUTPUT = re.compile(
     rf"raptor/[^/]+/(status|(poll|estimate|wake)/[^/]+)|{DISCOVERY_PREFIX}/sensor/raptor/.*"
 )
 _NOT_A_STATE = re.compile(r"bridge/.*|.*/(availability|action|[gs]et(/.*)?)")
-"""Where Zigbee2MQTT puts its own news, and a device's commands, among the devices' names."""
+"""Zigbee2MQTT's topics that hold no readings: its own status, and commands to devices."""
 _FILTER = re.compile(r"((\+|[^+#/\0]*)/)*([+#]|[^+#/\0]*)")
 
 
 def output(network: str, kind: str, location: str | None = None) -> str:
-    """One of the bridge's own topics. A name is one level, whatever it holds.
+    """A topic that the bridge publishes. Each name is escaped so that it stays one level.
 
     >>> output("orchard", "poll", "row 1/#2")
     'raptor/orchard/poll/row 1%2F%232'
@@ -31,7 +32,11 @@ def _level(name: str) -> str:
 
 
 class Subscriptions:
-    """Topic filters, and which level of each names the location, alone or `to_end` of the topic."""
+    """The topic filters that the bridge reads, and how to find the location in a topic.
+
+    `location_level` counts from 1, and defaults to the filter's first wildcard. With `to_end`,
+    the location's name is that level and all the levels after it.
+    """
 
     def __init__(
         self, filters: list[str], location_level: int | None = None, to_end: bool = False
@@ -40,7 +45,7 @@ class Subscriptions:
         for each in self.filters:
             if not (each and _FILTER.fullmatch(each)):
                 raise ValueError(
-                    f"{each!r} is no topic filter; + is a whole level, and # the whole last one"
+                    f"{each!r} is not a topic filter; + must fill a level, and # the last level"
                 )
         for one, other in combinations(self.filters, 2):
             if _overlap(one, other):
@@ -48,7 +53,7 @@ class Subscriptions:
         self._location_level, self._to_end = location_level, to_end
 
     def parts(self, topic: str) -> tuple[str | None, str] | None:
-        """The location and the levels after it. None for a topic that is not to be read.
+        """The topic's location and the levels after it, or None if the topic is to be ignored.
 
         >>> Subscriptions(["orchard/+/#"]).parts("orchard/plot-7/soil/temp")
         ('plot-7', 'soil/temp')

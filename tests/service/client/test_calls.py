@@ -139,6 +139,12 @@ def test_an_error_carries_the_status_and_the_services_message(client):
         client.configure(step=60)
 
 
+def test_removing_a_mistyped_name_is_an_error(client):
+    client.observe("dock", 1.0)
+    with pytest.raises(ServiceError, match=r"404: .*'dokc'"):
+        client.remove_location("dokc")
+
+
 def test_a_gateways_key_comes_from_the_environment(client, monkeypatch):
     key = client.request("POST", "/keys", dict, {"network": client.network, "role": "gateway"})
     monkeypatch.setenv("RAPTOR_API_KEY", key["key"] + "\n")

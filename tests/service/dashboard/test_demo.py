@@ -3,7 +3,7 @@ import pytest
 from scheduler import Network
 from service.demo import NAME
 from service.demo.gateway import HISTORY_STEPS, SETTINGS
-from service.demo.valley import PLACES, Valley
+from service.demo.valley import STATIONS, Valley
 from tests.service.dashboard.networks import DEMO
 from tests.support.api import Api, reading
 from tests.support.processes import wait_until
@@ -37,7 +37,7 @@ def test_a_front_takes_the_valley_below_its_threshold_from_west_to_east():
     temperature = Valley().temperature
     assert temperature("East Gate", 25) - temperature("West Gate", 25) > 4
     threshold = SETTINGS["quantities"]["temperature"]["below"]
-    assert all(temperature(name, 0) > threshold > temperature(name, 60) for name in PLACES)
+    assert all(temperature(name, 0) > threshold > temperature(name, 60) for name in STATIONS)
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import pytest
 
 from service.client import ServiceError
 from service.mqtt import estimates
-from service.mqtt.figures import Figures
+from service.mqtt.changes import RoundedRow
 
 ROW = {"estimate": 4.5, "sd": 0.4, "low": 3.84, "high": 5.16, "status": "ok", "chance_below": 0.47}
 
@@ -36,9 +36,9 @@ def rig(monkeypatch):
         end, rig.sent = rig.now + seconds, []
         while rig.now < end:
             if others_report:
-                job.stored(["b"])
+                job.on_stored(["b"])
             with suppress(ServiceError):
-                job._work()
+                job._publish_if_due()
             rig.now += 0.5
         return [(at, json.loads(it)["t"]) for at, kind, it in rig.sent if kind == "estimate"]
 
@@ -47,7 +47,7 @@ def rig(monkeypatch):
     api = SimpleNamespace(network="n", request=get, describe=lambda: rig.page)
     broker = SimpleNamespace(client=object(), retain=retain, read_retained=lambda *_: None)
     monkeypatch.setattr(estimates, "time", SimpleNamespace(monotonic=lambda: rig.now))
-    job, rig.run = estimates.Estimates(api, broker, False, lambda: rig.refusing), run
+    job, rig.run = estimates.EstimatePublisher(api, broker, False, lambda: rig.refusing), run
     return rig
 
 
@@ -80,7 +80,9 @@ def test_a_locations_own_reading_always_goes_out(rig):
 @pytest.mark.parametrize(
     ("status", "outdated"), [("ok", False), ("suspect", False), ("stuck", True), ("stale", True)]
 )
-def test_estimates_are_outdated_unless_a_working_sensor_supports_them(rig, status, outdated):
+def test_estimates_are_outdated_unless_a_publish_if_dueing_sensor_supports_them(
+    rig, status, outdated
+):
     rig.row["status"] = status
     assert [row["outdated"] for _, row in rig.run(1)] == [outdated]
 
@@ -129,11 +131,12 @@ def test_the_status_is_offline_while_the_service_is_away_or_takes_no_readings(ri
     ],
 )
 def test_figures_are_rounded_by_their_size_and_uncertainty(estimate, sd, shown):
-    row = Figures.of({"estimate": estimate, "sd": sd, "age_seconds": None}, at=0).row
+    row = RoundedRow.of({"estimate": estimate, "sd": sd, "age_seconds": None}, at=0).row
     assert repr(row["estimate"]) == repr(shown)
 
 
 def test_a_vast_sd_does_not_round_the_estimate_away():
     assert (
-        Figures.of({"estimate": 4.53, "sd": 700.0, "age_seconds": 1.0}, 0).row["estimate"] == 4.53
+        RoundedRow.of({"estimate": 4.53, "sd": 700.0, "age_seconds": 1.0}, 0).row["estimate"]
+        == 4.53
     )

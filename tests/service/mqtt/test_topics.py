@@ -50,5 +50,5 @@ def test_a_name_stays_one_level_and_comes_back_the_same(name):
 
 @pytest.mark.parametrize("filters", [["a/b+"], ["a/#/b"], [""], ["a/+/up", "a/#"], ["+/b", "a/+"]])
 def test_filters_that_cannot_work_are_refused(filters):
-    with pytest.raises(ValueError, match=r"no topic filter|overlap"):
+    with pytest.raises(ValueError, match=r"not a topic filter|overlap"):
         Subscriptions(filters)

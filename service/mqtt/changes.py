@@ -1,4 +1,7 @@
-"""Which figures are worth publishing. A subscriber such as Home Assistant stores every change."""
+"""Rounds estimates, and decides which changes are worth publishing.
+
+A subscriber such as Home Assistant stores every change, so small drifts are held back.
+"""
 
 import math
 from typing import Any, NamedTuple, Self
@@ -6,14 +9,15 @@ from typing import Any, NamedTuple, Self
 Row = dict[str, Any]
 """One location's row of GET /estimates."""
 
+# A change is published when the estimate moves by this many standard deviations, when the sd
+# grows or shrinks by this ratio, or when a chance passes a multiple of this many percent.
 _ESTIMATE_MOVE = 0.5
-"""In standard deviations."""
 _SD_RATIO = 1.5
 _CHANCE_POINTS = 5
 _SAME_TIME_SECONDS = 0.001
 
 
-class Figures(NamedTuple):
+class RoundedRow(NamedTuple):
     """A rounded row, and the Unix time of the location's newest reading, or 0 if it has none."""
 
     row: Row
@@ -21,23 +25,24 @@ class Figures(NamedTuple):
 
     @classmethod
     def of(cls, row: Row, at: float, is_angle: bool = False) -> Self:
-        """The estimate keeps three digits, or up to seven where its sd makes them meaningful.
+        """Rounds the estimate to three digits, or up to seven if its sd is small enough.
 
-        >>> Figures.of({"estimate": 4.53219, "sd": 0.21347, "age_seconds": 7.31}, at=0).row
+        >>> RoundedRow.of({"estimate": 4.53219, "sd": 0.21347, "age_seconds": 7.31}, at=0).row
         {'estimate': 4.53, 'sd': 0.21, 'age_seconds': 7}
         """
         sd, age = row["sd"] or 0.0, row["age_seconds"]
-        # Near 0 the sd sets the size, but a young network's vast one must not blur the estimate.
+        # An estimate near 0 takes its scale from the sd. That is capped at 1, because a new
+        # network's sd is huge and would round the estimate away.
         size = max(abs(row["estimate"]), min(sd, 1.0), 1e-100)
         step = max(min(sd / 3, size / 100), size / 1e6)
         decimals = max(-math.floor(math.log10(step)), 0)
         rounded = {name: _rounded(name, value, decimals) for name, value in row.items()}
-        if is_angle:  # 359.7 has been rounded to 360
+        if is_angle:  # 359.7 rounds to 360, which is written as 0
             rounded |= {name: 0.0 for name in ("estimate", "low", "high") if rounded[name] == 360}
         return cls(rounded, 0.0 if age is None else at - age)
 
-    def is_news(self, published: Self) -> bool:
-        """Whether the location has reported, or a figure has done more than drift."""
+    def differs_from(self, published: Self) -> bool:
+        """Whether the location has reported since, or a figure has moved enough to publish."""
         row, before = self.row, published.row
         return (
             abs(self.read_at - published.read_at) > _SAME_TIME_SECONDS
@@ -49,7 +54,7 @@ class Figures(NamedTuple):
 def _rounded(name: str, value: Any, decimals: int) -> Any:
     match name, value:
         case "estimate" | "low" | "high", float():
-            return round(value, decimals) + 0.0  # which turns -0.0 into 0.0
+            return round(value, decimals) + 0.0  # adding 0.0 turns -0.0 into 0.0
         case "sd", float():
             return float(f"{value:.2g}")
         case "age_seconds", float():
@@ -68,6 +73,6 @@ def _has_moved(name: str, now: Any, before: Any, sd: float | None) -> bool:
         case "sd", float(), float():
             return bool(max(now, before) > _SD_RATIO * min(now, before))
         case _, float(), float() if name.startswith("chance"):
-            # Passing a step counts, however slightly, so that an alarm set at 0.5 never waits.
+            # Even 0.49 to 0.50 counts, so that an alarm that is set at 0.5 is never delayed.
             return bool(round(now * 100) // _CHANCE_POINTS != round(before * 100) // _CHANCE_POINTS)
     return bool(now != before)

@@ -1,0 +1,45 @@
+"""A network inside the replay's own process, with no HTTP and no Redis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from replay.errors import ReplayError
+from replay.networks.transport import Array, Choice, Settings, Value, if_kept
+from scheduler import Network
+
+
+class InProcess:
+    """The `Transport` that calls the scheduler directly."""
+
+    def __init__(self, locations: Sequence[Settings], settings: Settings) -> None:
+        try:
+            self._network = Network(locations, **settings)
+        except ValueError as error:
+            raise ReplayError(f"a network cannot take this data: {error}") from error
+
+    def schedule(self, at: float, among: list[str] | None) -> Choice:
+        schedule = self._network.schedule(at, among=among)
+        return Choice(schedule.phase, schedule.picks)
+
+    def plan(self, at: float, steps: int) -> list[list[str]]:
+        try:
+            return [schedule.locations for schedule in self._network.plan(at, steps)]
+        except ValueError as error:
+            raise ReplayError(f"the plan was refused: {error}") from error
+
+    def wake(self, location: str, at: float) -> float:
+        return self._network.wake(location, at)
+
+    def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None:
+        self._network.observe_many(locations, values, times)
+
+    def estimates(self, at: float, quantity: str | None) -> Array:
+        known = self._network.estimates(at, quantity=quantity)
+        chances = (each for each in (known.chance_above, known.chance_below) if each is not None)
+        chance = sum(chances, start=np.zeros_like(known.estimate))
+        return np.array([known.estimate, known.low, known.high, chance])
+
+    def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
+        known = self._network.series(since, since + every * (count - 1), every, None, quantity)
+        return if_kept(np.array([known.estimate, known.low, known.high]))
