@@ -133,7 +133,7 @@ def _serve(config: Config) -> None:
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        http="service.http.connections:Connection",
+        http="service.http.connections:LimitedConnection",
         ws="none",
         lifespan="on",
         timeout_keep_alive=75,

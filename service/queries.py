@@ -31,7 +31,7 @@ class Subject(NamedTuple):
     below: float | None = None
 
 
-class Place(NamedTuple):
+class SeriesRow(NamedTuple):
     """A row of a series: the number of its time, and of its location at that time."""
 
     step: int
@@ -85,12 +85,12 @@ async def grid(
     return found
 
 
-def piece_cells(width: int) -> int:
+def rows_per_piece(width: int) -> int:
     """The most cells that a series of this many locations works out at a time."""
     return max(_PIECE_CELLS, min(_PIECE_STEPS * width, _WIDE_PIECE_CELLS))
 
 
-def series_pieces(grid: Grid, start: Place, end: Place) -> Iterator[Table]:
+def series_pieces(grid: Grid, start: SeriesRow, end: SeriesRow) -> Iterator[Table]:
     """The rows from `start` up to `end`, in pieces that each take little time and memory.
 
     The cuts depend on the record alone, so every replica makes the same ones.
@@ -102,20 +102,20 @@ def series_pieces(grid: Grid, start: Place, end: Place) -> Iterator[Table]:
         if column or step == end.step:
             steps, columns = 1, slice(column, end.column if step == end.step else None)
         else:
-            most = min(max(piece_cells(width) // width, 1), end.step - step)
+            most = min(max(rows_per_piece(width) // width, 1), end.step - step)
             steps, columns = min(most, grid.steps_across(step, readings)), slice(None)
         yield grid.series(step, step + steps, columns).columns()
         step, column = step + steps, 0
 
 
-def page_end(grid: Grid, start: Place, most: int) -> Place:
+def page_end(grid: Grid, start: SeriesRow, most: int) -> SeriesRow:
     """Where a page of at most so many rows ends. It holds whole times where it can."""
     width = len(grid.snapshot.locations)
     if start.column + most < width:
-        end = Place(start.step, start.column + most)
+        end = SeriesRow(start.step, start.column + most)
     else:
-        end = Place(start.step + (1 if start.column else most // width), 0)
-    return min(end, Place(grid.count, 0))
+        end = SeriesRow(start.step + (1 if start.column else most // width), 0)
+    return min(end, SeriesRow(grid.count, 0))
 
 
 def history_page(tables: Iterator[Table], most: int) -> tuple[Table, tuple[float, int] | None]:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from scheduler import Reason, Status
 from service import limits
-from service.http.schemas import LocationQuery, OneQuantityQuery
+from service.http.parameters import LocationQuery, OneQuantityQuery
 
 Side = Literal["above", "below"]
 ShownStatus = Literal[Status, "asleep", "overdue"]

@@ -66,7 +66,7 @@ class Batch(Struct):
     """Items for `ingest`, their places in the body, and what else it told of their locations."""
 
     items: list[dict[str, Any] | BadItem] = []
-    places: list[int] = []
+    body_indexes: list[int] = []
     positions: dict[str, Position] = {}
     series: dict[tuple[int, str, Origin], list[int]] = {}
     """The items of each quantity (by number), location and origin."""
@@ -82,7 +82,7 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
     """
     series: defaultdict[tuple[int, str, Origin], list[int]] = defaultdict(list)
     batch = Batch(series=series)
-    items, places = batch.items, batch.places
+    items, places = batch.items, batch.body_indexes
     quantities, ignored = settings.quantities, settings.ignore_tags
     claimed, single = _claimed(settings), len(quantities) == 1
     # A key such as `meter` may be a reading, and is then no id.

@@ -1,4 +1,4 @@
-"""Who may do what."""
+"""Checks who is calling, and what they may do."""
 
 import base64
 import hmac
@@ -16,36 +16,38 @@ Headers = dict[bytes, bytes]
 
 
 class Role(IntEnum):
-    """Each may do all that the ones before it may."""
+    """Each role may do everything that the lower ones may."""
 
+    ANYONE = 0
     VIEWER = 1
     GATEWAY = 2
     OPERATOR = 3
 
 
 class Grant(NamedTuple):
-    """What a caller may do, and on which network; None means on all."""
+    """A caller's role, and the network that it applies to. None means every network."""
 
     role: Role
     network: str | None = None
 
     def require(self, needed: Role) -> None:
-        """Raises unless the caller has the role."""
+        """Refuse the request unless the caller has at least this role."""
         if self.role < needed:
-            raise Forbidden(_CURES[needed])
+            raise Forbidden(_FORBIDDEN[needed])
 
     def require_network(self, name: str | None) -> None:
-        """Raises if a network is named that is not the caller's."""
+        """Refuse the request if it names a network that the caller's key is not for."""
         if self.network is not None and name is not None and name != self.network:
             raise Forbidden(
                 f"this key is only for network {self.network!r}; name that one in the request"
             )
 
 
+_ANYONE = Grant(Role.ANYONE)
 _OPERATOR = Grant(Role.OPERATOR)
 _ROLES = {"viewer": Role.VIEWER, "gateway": Role.GATEWAY}
-_CURES = {
-    Role.GATEWAY: "a viewer key only looks; use a gateway key, or preview=true for a schedule",
+_FORBIDDEN = {
+    Role.GATEWAY: "a viewer key can only read; use a gateway key, or preview=true for a schedule",
     Role.OPERATOR: "a network's key cannot do this; use the operator's key, RAPTOR_API_KEY",
 }
 _PROXY_HEADERS = frozenset(
@@ -56,7 +58,7 @@ _PROXY_HEADERS = frozenset(
 
 
 def is_loopback(host: str) -> bool:
-    """Whether a name or address can only mean this machine."""
+    """Whether a host name or address can only mean this machine."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -64,36 +66,43 @@ def is_loopback(host: str) -> bool:
 
 
 class Access:
-    """With an API key, callers must present it or a network's. Without, they must be local."""
+    """Identifies callers.
+
+    If the service has an API key, a caller must send that key or a network's key. If it has none,
+    only callers on this machine are served, and they may do everything.
+    """
 
     def __init__(self, config: Config, keys: KeyRing) -> None:
-        self.open = config.api_key is None
+        self.checks_keys = config.api_key is not None
         # A key read from a file often ends in a newline, which no header can carry.
         self._key = config.api_key.get_secret_value().strip().encode() if config.api_key else b""
         self._keys = keys
 
-    async def identify(self, headers: Headers, http_version: str) -> Grant:
-        """What the caller may do. Raises if that is nothing."""
-        if self.open:
+    async def admit(self, needed: Role, headers: Headers, http_version: str) -> Grant:
+        """Find what the caller may do, and refuse the request if that is less than `needed`."""
+        if needed is Role.ANYONE:
+            return _ANYONE
+        if not self.checks_keys:
             _check_local(headers, http_version)
             return _OPERATOR
         for key in _keys_in(headers.get(b"authorization", b"")):
             if key and hmac.compare_digest(key, self._key):
                 return _OPERATOR
             if record := await self._keys.find(key):
-                return Grant(_ROLES[record.role], record.network)
+                grant = Grant(_ROLES[record.role], record.network)
+                grant.require(needed)
+                return grant
         raise NoKey("this key is not known, or was revoked; ask the operator for another")
 
 
-def adopt_password(headers: Headers, query: bytes) -> None:
-    """InfluxDB 1 clients may send the key as `p` in the query; it then stands for the header."""
-    password = dict(parse_qsl(query.decode(errors="replace"))).get("p")
-    if password is not None:
+def use_password_as_key(headers: Headers, query: bytes) -> None:
+    """Fill in a missing Authorization header from `p`, where InfluxDB 1's clients put the key."""
+    if b"p=" in query and (password := dict(parse_qsl(query.decode(errors="replace"))).get("p")):
         headers.setdefault(b"authorization", b"Bearer " + password.encode())
 
 
 def _keys_in(authorization: bytes) -> tuple[bytes, ...]:
-    """What may be the key. InfluxDB's clients put a user's name before it, which means nothing."""
+    """The parts of the header that may be the key. InfluxDB's clients may send USER:KEY."""
     scheme, _, given = authorization.partition(b" ")
     match scheme.lower():
         case b"bearer":
@@ -110,15 +119,15 @@ def _keys_in(authorization: bytes) -> tuple[bytes, ...]:
 
 
 def _check_local(headers: Headers, http_version: str) -> None:
-    """A browser or a proxy on this machine would lend its place to anybody."""
+    """Refuse a request that a browser or a proxy on this machine made for someone elsewhere."""
     if not _is_local(headers.get(b"host"), headers.get(b"origin")):
         raise Forbidden(
-            "the request's Host or Origin is foreign; set RAPTOR_API_KEY to serve other hosts"
+            "the request's Host or Origin is not local; set RAPTOR_API_KEY to serve other hosts"
         )
-    # An image tag sends no Origin, yet could record a hand-out.
+    # Another site's <img> tag sends no Origin, but its GET could still record a hand-out.
     if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
         raise Forbidden("another site made this request; open the address yourself")
-    # A bare proxy_pass of nginx adds no header of its own, and is known only by these two.
+    # By default nginx adds no proxy header, but it does use HTTP/1.0 with Connection: close.
     like_nginx = http_version == "1.0" and headers.get(b"connection") == b"close"
     if like_nginx or not _PROXY_HEADERS.isdisjoint(headers):
         raise Forbidden(

@@ -1,4 +1,4 @@
-"""The ASGI application."""
+"""Builds the ASGI application."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -7,26 +7,26 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp
 
 from service.config import Config
 from service.dashboard import page
-from service.http import reference, replies
+from service.http import reference, responses
 from service.http.access import Access
+from service.http.accounting import Accounting
 from service.http.connections import Watchdog
 from service.http.memory import Memory
-from service.http.middleware import Accounting, ShortCut
-from service.http.routes import HOT, ROUTERS, ROUTES
+from service.http.routes import ROUTES
+from service.http.routing import FixedPaths
 from service.metrics import workers
 from service.metrics.networks import MetricsCache
 from service.store import Store
 
 
 def create_app(config: Config) -> ASGIApp:
-    """The service, on the Redis that `config.redis_url` names."""
+    """Build the service on the Redis that `config.redis_url` names."""
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
@@ -57,40 +57,34 @@ def create_app(config: Config) -> ASGIApp:
         title="evar-raptor",
         version=version("evar-raptor"),
         description=reference.INTRODUCTION,
-        servers=[{"url": "."}],  # wherever the document is, so under any path prefix
-        responses=reference.ERRORS,
-        generate_unique_id_function=lambda route: route.name,
+        servers=[{"url": "."}],  # relative, so that /docs works under a proxy's path prefix
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         lifespan=lifespan,
         middleware=[Middleware(Accounting)],
-        exception_handlers={HTTPException: _no_such_route, RequestValidationError: _invalid_path},
+        exception_handlers={HTTPException: _no_such_route},
     )
-    for router in ROUTERS:
-        app.include_router(router)
+    app.routes.extend(ROUTES)
     reference.mount(app)
     page.mount(app)
-    return ShortCut(app, HOT)
+    return FixedPaths(app, ROUTES)
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
-    request.scope.pop("route", None)  # one that takes other methods, which must not be counted
-    reply = replies.error(error.status_code, f"{error.detail}; /docs lists the routes and methods")
+    reply = responses.error(
+        error.status_code, f"{error.detail}; /docs lists the routes and methods"
+    )
     if error.status_code == 405:
-        # FastAPI names only the methods of the first route with this path.
+        # FastAPI would list only the method of the first route that has this path.
         routes = [route for route in ROUTES if route.path_regex.match(request.scope["path"])]
-        allowed = {method for route in routes for method in route.methods or ()} or {"GET"}
+        allowed = {route.method for route in routes} or {"GET"}
         reply.headers["Allow"] = ", ".join(sorted(allowed))
     return reply
 
 
-async def _invalid_path(_: Request, error: RequestValidationError) -> Response:
-    fault = error.errors()[0]
-    return replies.error(422, f"{fault['loc'][-1]}: {fault['msg']}")
-
-
 async def _keep_watch(watchdog: Watchdog, memory: Memory, store: Store) -> None:
+    """Once a second, drop stalled clients and update the worker's gauges."""
     while True:
         watchdog.tick()
         requests = sum(len(connection.unanswered) for connection in watchdog.connections)

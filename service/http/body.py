@@ -1,6 +1,7 @@
-"""Request bodies: bounded in size, gzipped or not, whatever their content type.
+"""Reads request bodies, within the limits on size and memory.
 
-Routes read their own bodies, since FastAPI would read one whole before any key is checked.
+Routes read their own bodies, because FastAPI would read a whole body before the key was checked.
+The Content-Type header is ignored, since many devices send a wrong one.
 """
 
 import asyncio
@@ -11,69 +12,71 @@ import zlib
 from collections.abc import AsyncIterator
 from typing import Any
 
-from fastapi import Request
-
 from service import limits, work
 from service.errors import TooLarge, Unreadable
 from service.formats import json
-from service.http.memory import Reservation
+from service.http.routing import Call
 
 _PARSED_BYTES_PER_VALUE = 150
 _UNPACKED_AT_A_TIME = 256 * 1024
 
 
-async def read(request: Request) -> bytes:
-    """The unpacked bytes, once there is memory to parse them."""
-    headers = dict(request.scope["headers"])
-    reservation: Reservation = request.scope["state"]["reservation"]
+async def read(call: Call) -> bytes:
+    """Read the body, unpack it if it is gzipped, and wait for the memory to parse it."""
+    headers = call.raw_headers
     _check_size(int(headers.get(b"content-length", 0)), limits.BODY_BYTES)
-    message = await request.receive()
+    # Most bodies arrive in one message, and then need no buffer.
+    message = await call.receive()
     data: bytes = message.get("body", b"")
-    reservation.add_body_bytes(len(data))
+    call.reservation.add_body_bytes(len(data))
     if message["type"] != "http.request" or message.get("more_body"):
-        data = await _gather(data, _arriving(request), reservation)
+        data = await _join(call, data, _arriving(call))
     encoding = headers.get(b"content-encoding", b"").lower()
     if encoding in (b"gzip", b"x-gzip"):
-        data = await _gather(b"", _unpacked(data), reservation)
+        data = await _join(call, b"", _unpacked(data))
     elif encoding not in (b"", b"identity"):
         raise Unreadable("this Content-Encoding is not supported; send gzip or none")
     values = await work.offload(work.items_in(data), _count_values, data)
     if values > limits.BODY_VALUES:
         raise TooLarge(f"the body holds over {limits.BODY_VALUES:,} values; split it")
-    await reservation.for_parsing(len(data) + values * _PARSED_BYTES_PER_VALUE)
+    await call.reservation.for_parsing(len(data) + values * _PARSED_BYTES_PER_VALUE)
     return data
 
 
-async def read_json(request: Request) -> Any:
-    """The body as JSON, whatever content type it claims."""
-    return await parse_json(await read(request))
+async def read_json(call: Call) -> Any:
+    """Read the body and parse it as JSON."""
+    return await parse_json(await read(call))
 
 
 async def parse_json(data: bytes) -> Any:
-    """A body that has been read, as JSON."""
+    """Parse a body as JSON, in a thread if it is large."""
     return await work.offload(work.items_in(data), json.parse, data)
 
 
-async def read_file(request: Request, most: int, swelling: int) -> io.BytesIO:
-    """The bytes as they were sent, once there is memory for `swelling` times as many."""
-    size = int(request.headers.get("content-length", most))
+async def read_file(call: Call, most: int, expansion: int) -> io.BytesIO:
+    """Read an upload of at most `most` bytes, after reserving `expansion` times its size."""
+    size = int(call.raw_headers.get(b"content-length", most))
     _check_size(size, most)
-    await request.state.reservation.for_parsing(swelling * size)
+    await call.reservation.for_parsing(expansion * size)
     file = io.BytesIO()
-    async for piece in _arriving(request):
+    async for piece in _arriving(call):
         _check_size(file.tell() + len(piece), most)
         file.write(piece)
     return file
 
 
-def retry_key(request: Request, data: bytes) -> str | None:
-    """From the Idempotency-Key and the body, so that a key reused by mistake loses nothing."""
-    key = dict(request.scope["headers"]).get(b"idempotency-key")
-    return hashlib.blake2b(key + b"\n" + data, digest_size=12).hexdigest() if key else None
+def retry_key(call: Call, *content: bytes) -> str | None:
+    """The key by which a retry is recognised, if the request has an Idempotency-Key.
+
+    It covers the content too, so a client that reuses a key for new readings loses none of them.
+    """
+    if not (key := call.raw_headers.get(b"idempotency-key")):
+        return None
+    return hashlib.blake2b(b"".join([key, b"\n", *content]), digest_size=12).hexdigest()
 
 
-async def _arriving(request: Request) -> AsyncIterator[bytes]:
-    while (message := await request.receive())["type"] == "http.request":
+async def _arriving(call: Call) -> AsyncIterator[bytes]:
+    while (message := await call.receive())["type"] == "http.request":
         yield message["body"]
         if not message.get("more_body"):
             return
@@ -81,7 +84,7 @@ async def _arriving(request: Request) -> AsyncIterator[bytes]:
 
 
 async def _unpacked(data: bytes) -> AsyncIterator[bytes]:
-    """Piece by piece, so that a body that swells is stopped early and others get their turns."""
+    """Unpack in pieces, so that a gzip bomb is stopped early and other requests are served."""
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
             while piece := await work.offload(work.items_in(data), file.read, _UNPACKED_AT_A_TIME):
@@ -92,19 +95,20 @@ async def _unpacked(data: bytes) -> AsyncIterator[bytes]:
         raise Unreadable(f"the body is not valid gzip ({error}); pack it again") from None
 
 
-async def _gather(first: bytes, rest: AsyncIterator[bytes], reservation: Reservation) -> bytes:
-    with io.BytesIO() as whole:  # frees the bytes at once, though a refusal's traceback may linger
+async def _join(call: Call, first: bytes, rest: AsyncIterator[bytes]) -> bytes:
+    # Closing the buffer frees it at once, even while an exception's traceback refers to it.
+    with io.BytesIO() as whole:
         whole.write(first)
         async for piece in rest:
             _check_size(whole.tell() + len(piece), limits.BODY_BYTES)
-            reservation.add_body_bytes(len(piece))
+            call.reservation.add_body_bytes(len(piece))
             whole.write(piece)
         return whole.getvalue()
 
 
 def _count_values(data: bytes) -> int:
-    """About how many JSON values there are, or lines if those are more."""
-    return max(sum(map(data.count, b",[{")), data.count(b"\n"))
+    """Estimate the number of JSON values or of lines, whichever is larger, without parsing."""
+    return max(data.count(b",") + data.count(b"[") + data.count(b"{"), data.count(b"\n"))
 
 
 def _check_size(size: int, most: int) -> None:

@@ -1,7 +1,9 @@
-"""uvicorn's connection, with the limits that it lacks: on headers, on stalling and on numbers.
+"""Limits on clients' connections: how many, how large their headers, and how long they may stall.
 
-uvicorn has no option for these, so this subclass reads its parent's state. pyproject.toml therefore
-caps uvicorn's version, and test_connections.py tries every behaviour here.
+uvicorn has no option for the last two. Its `limit_concurrency` answers in plain text without
+Retry-After, and lets idle connections keep others out. So we subclass its protocol and use its
+internal state. pyproject.toml therefore caps uvicorn's version, and test_connections.py tries every
+behaviour here.
 """
 
 import asyncio
@@ -17,48 +19,52 @@ from uvicorn.protocols.http.httptools_impl import (
 )
 
 from service import limits
-from service.http import replies
+from service.http import responses
+from service.http.accounting import abandon
 from service.http.memory import Memory
-from service.http.middleware import abandon
 
 _SPARE_FILES = 200
 _FULL = "the service has too many connections; try again shortly"
 
 
 class Watchdog:
-    """Hangs up on stalled clients; sooner when what they hold is wanted by others."""
+    """Hangs up on stalled clients, and does so sooner when others need their memory or socket."""
 
     def __init__(self, memory: Memory, timeout: int) -> None:
-        self.connections: set[Connection] = set()
+        self.connections: set[LimitedConnection] = set()
         self.most_connections = _raise_open_files() - _SPARE_FILES
         self.stopping = False
         self._memory = memory
         self._timeout = timeout
-        self._short_for = 0
+        self._shortage_seconds = 0
 
     def tick(self) -> None:
-        """Call it once a second. Counting ticks, it blames no client for a pause of ours."""
+        """Check every connection. Call this once a second.
+
+        Time is counted in calls, so clients are not blamed when the worker itself was paused.
+        """
         buffered = sum(connection.tick() for connection in self.connections)
         if self._memory.ran_short() or buffered > limits.POOL_BYTES:
-            self._short_for = 2 * limits.BUSY_TIMEOUT_SECONDS
+            self._shortage_seconds = 2 * limits.BUSY_TIMEOUT_SECONDS
         full = self.stopping or len(self.connections) >= self.most_connections
         crowded = self._memory.crowded()
         for connection in list(self.connections):
-            wanted = self._short_for > 0 or (crowded and connection.network() in crowded)
-            if full or (wanted and connection.holds_memory()):
-                connection.give_way()
-            connection.enforce(self._timeout)
-        self._short_for -= 1
+            short = self._shortage_seconds > 0 or (crowded and connection.network() in crowded)
+            if full or (short and connection.holds_memory()):
+                connection.hang_up_if_paused()
+            connection.hang_up_if_timed_out(self._timeout)
+        self._shortage_seconds -= 1
 
 
-class Connection(HttpToolsProtocol):
-    """One client's."""
+class LimitedConnection(HttpToolsProtocol):
+    """One client's connection."""
 
     _arriving = True
-    """Whether a request is awaited or incomplete."""
-    _close_once_whole = False
+    """Whether a request has yet to arrive in full. This is true of a new connection too."""
+    _close_after_request = False
     _head_bytes = _body_bytes = _recent_bytes = _unsent_bytes = 0
     _quiet_seconds = _arriving_seconds = 0
+    """How long the client has made no progress, and how long this request has been arriving."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -69,8 +75,8 @@ class Connection(HttpToolsProtocol):
         if excess > _SPARE_FILES // 2:
             self._refuse(503, _FULL)
         elif excess > 0:
-            # Its request is read first: hanging up on unread bytes can lose the reply.
-            self.app = replies.error(503, _FULL)
+            # Read the request before refusing it. Closing with unread bytes can lose the reply.
+            self.app = responses.error(503, _FULL)
             self.app.headers["Connection"] = "close"
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -91,16 +97,16 @@ class Connection(HttpToolsProtocol):
             if len(getattr(self, "url", b"")) > limits.URL_BYTES:
                 self._refuse(413, f"the URL is over {limits.URL_BYTES:,} bytes; shorten it")
             else:
-                self._refuse(400, "this is not valid HTTP/1.1; percent-encode the URL, use no TLS")
+                self._refuse(400, "this is not valid HTTP/1.1; percent-encode the URL; use no TLS")
         else:
             if self._head_bytes > limits.HEAD_BYTES:
                 self._refuse(413, f"the headers are over {limits.HEAD_BYTES:,} bytes; send fewer")
             elif len(self.unanswered) > limits.PIPELINED_REQUESTS:
                 self.transport.abort()
             elif self._arriving and (cycle := self.cycle) and not cycle.keep_alive:
-                # Closing after an early refusal would reset a client that is still sending, such
-                # as Python's urllib, before it could read why.
-                cycle.keep_alive = self._close_once_whole = cycle.scope is self.scope
+                # The client asked us to close after replying, but may still be sending. Wait for
+                # the whole request, or Python's urllib gets a reset instead of an early refusal.
+                cycle.keep_alive = self._close_after_request = cycle.scope is self.scope
 
     def on_headers_complete(self) -> None:
         if not self.parser.should_upgrade():
@@ -117,7 +123,7 @@ class Connection(HttpToolsProtocol):
         self._head_bytes = self._body_bytes = self._quiet_seconds = self._arriving_seconds = 0
         if not self.parser.should_upgrade():
             super().on_message_complete()
-        if self._close_once_whole:
+        if self._close_after_request:
             super().shutdown()
 
     def on_response_complete(self) -> None:
@@ -129,47 +135,47 @@ class Connection(HttpToolsProtocol):
         super().resume_writing()
 
     def timeout_keep_alive_handler(self) -> None:
-        """`enforce` closes idle connections, and knows which are still reading a reply."""
+        """Do nothing. uvicorn's timer would also close a client that is still reading a reply."""
 
     def shutdown(self) -> None:
         self._watchdog.stopping = True
         super().shutdown()
 
     def tick(self) -> int:
-        """Counts a second against the client if it is awaited. Returns the bytes buffered."""
+        """Note that a second has passed, and return the bytes buffered for this connection."""
         unsent = self.transport.get_write_buffer_size()
         moved = self._recent_bytes >= limits.PROGRESS_BYTES or unsent < self._unsent_bytes
         self._unsent_bytes = unsent
         self._arriving_seconds += self._arriving and not self.flow.read_paused
-        if moved or (self.unanswered and not self._is_awaited()):
+        if moved or (self.unanswered and not self._is_waiting_for_client()):
             self._recent_bytes = self._quiet_seconds = 0
         else:
             self._quiet_seconds += 1
         return unsent + self._head_bytes
 
     def holds_memory(self) -> bool:
-        """Whether it has an unread reply, or much of a request."""
+        """Whether it holds an unread reply, or a large unfinished request."""
         return self._unsent_bytes > 0 or self._head_bytes + self._body_bytes > limits.SMALL_BYTES
 
     def network(self) -> str | None:
-        """The network that the reply under way is about."""
+        """The network that the current reply is about."""
         state = self.unanswered[0].scope["state"] if self.unanswered else {}
         return state["reservation"].network if "reservation" in state else None
 
-    def give_way(self) -> None:
-        """Hangs up if the client has paused at all."""
+    def hang_up_if_paused(self) -> None:
+        """Hang up if the client has paused even briefly. This is used when the worker is busy."""
         if self._quiet_seconds >= limits.BUSY_TIMEOUT_SECONDS:
             self._hang_up(503, "the request stalled while the service was busy; send it again")
 
-    def enforce(self, timeout: int) -> None:
-        """Hangs up if the client has stalled, dawdled or gone idle."""
-        if not self._is_awaited():
+    def hang_up_if_timed_out(self, timeout: int) -> None:
+        """Hang up if the client has been idle, stalled or slow for longer than is allowed."""
+        if not self._is_waiting_for_client():
             if self._quiet_seconds > self.timeout_keep_alive:
                 self.transport.close()
         elif self._quiet_seconds > timeout or self._arriving_seconds > 10 * timeout:
             self._hang_up(408, "the request arrived too slowly; send it again, or send less")
 
-    def _is_awaited(self) -> bool:
+    def _is_waiting_for_client(self) -> bool:
         return self._unsent_bytes > 0 or (self._arriving and not self.flow.read_paused)
 
     def _hang_up(self, status: int, detail: str) -> None:
@@ -182,12 +188,12 @@ class Connection(HttpToolsProtocol):
             self.transport.close()
 
     def _refuse(self, status: int, detail: str) -> None:
-        """Ends the connection, with a reply unless that would be taken for another request's."""
+        """Send an error and close. Send nothing if it could be mistaken for another reply."""
         current = self.cycle if self.cycle and self.cycle.scope is self.scope else None
         begun = current is not None and current.response_started
         earlier = any(cycle is not current for cycle in self.unanswered)
         if not (begun or earlier or self.transport.is_closing()):
-            reply = replies.error(status, detail)
+            reply = responses.error(status, detail)
             reply.headers["Connection"] = "close"
             head = b"".join(b"%b: %b\r\n" % header for header in reply.raw_headers)
             self.transport.write(b"%b%b\r\n%b" % (STATUS_LINE[status], head, bytes(reply.body)))
@@ -195,17 +201,20 @@ class Connection(HttpToolsProtocol):
         self.transport.close()
 
     def _disconnect_requests(self) -> None:
-        """The parent tells only the newest request, which with pipelining is not the one served."""
+        """Tell every unanswered request. uvicorn tells only the last of those pipelined."""
         for cycle in self.unanswered:
             cycle.disconnected = True
             cycle.message_event.set()
             abandon(cycle.scope)
 
     def _decline_upgrade(self, rest: bytes) -> None:
-        """Java and `curl --http2` offer HTTP/2 unasked, and the parser then skips their body."""
+        """Parse the request again without its Upgrade header.
+
+        Java and `curl --http2` offer to switch to HTTP/2, which makes the parser skip their body.
+        """
         method = self.parser.get_method()
         if method == b"CONNECT":
-            return self._refuse(400, "this service is no proxy; ask it directly")
+            return self._refuse(400, "this service is not a proxy; send requests to it directly")
         lines = [b"%b %b HTTP/1.1" % (method, self.url)]
         lines += [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
         self.parser = httptools.HttpRequestParser(self)
@@ -213,7 +222,7 @@ class Connection(HttpToolsProtocol):
 
 
 def _raise_open_files() -> int:
-    """Returns how many may be open. The usual 1,024 is fewer than a large network has gateways."""
+    """Raise the limit on open files, and return it. The usual 1,024 allows too few gateways."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = limits.CONNECTIONS + _SPARE_FILES
     if hard != resource.RLIM_INFINITY:

@@ -1,9 +1,9 @@
 """Bounds the memory that a worker's requests take, however many come at once.
 
-Bodies are counted as they arrive, and refused past the limit. Parsed bodies and large replies take
-far more, so they wait for their share of a pool. There are two pools, so that a slow download
-never holds up readings. One network's replies can take only part of theirs, so that its downloads
-never hold up another network's.
+The bytes of bodies are counted as they arrive, and a body is refused if the total passes the limit.
+A parsed body or a large reply takes far more, so it first waits for room in a pool. Parsing and
+replying have separate pools, so that slow downloads never hold up readings. One network's replies
+may use only part of the reply pool, so that they never hold up another network's.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ _BUSY = "the service is busy with other large requests; try again shortly"
 
 
 class Pool:
-    """Bytes that requests take and give back. Of those that wait, the smallest goes first."""
+    """A number of bytes that requests take and give back. The smallest waiting request is next."""
 
     def __init__(self, size: int) -> None:
         self.free = size
@@ -26,7 +26,7 @@ class Pool:
         self._arrivals = itertools.count()
 
     async def take(self, size: int) -> None:
-        """Waits for the bytes, but not for long."""
+        """Take the bytes. If they do not become free within `WAIT_SECONDS`, refuse the request."""
         if size <= self.free:
             self.free -= size
             return
@@ -36,13 +36,14 @@ class Pool:
             async with asyncio.timeout(limits.WAIT_SECONDS):
                 await granted
         except BaseException as error:
+            # The bytes may have been granted just before the wait was cancelled.
             self.give_back(0 if granted.cancelled() else size)
             if isinstance(error, TimeoutError):
                 raise Unavailable(_BUSY) from None
             raise
 
     def give_back(self, size: int) -> None:
-        """Frees bytes, and grants them to those that wait."""
+        """Free the bytes, and grant them to waiting requests."""
         self.free += size
         while self.waiting:
             wanted, _, granted = self.waiting[0]
@@ -55,28 +56,28 @@ class Pool:
 
 
 class Memory:
-    """What one worker's requests hold."""
+    """The memory that all of a worker's requests hold."""
 
     def __init__(self) -> None:
         self.body_bytes = 0
         self.parsing = Pool(limits.POOL_BYTES)
         self.replying = Pool(limits.POOL_BYTES)
         self.shares: WeakValueDictionary[str, Pool] = WeakValueDictionary()
-        """By network, what its replies may still take of `replying`."""
+        """For each network, how much more of `replying` its replies may take."""
         self.refused = False
 
     def ran_short(self) -> bool:
-        """Whether a request has been kept out since this was last asked."""
+        """Whether a request is waiting for memory, or was refused since the last call."""
         refused, self.refused = self.refused, False
         return refused or bool(self.parsing.waiting or self.replying.waiting)
 
     def crowded(self) -> set[str]:
-        """The networks that have used up their share, and have more replies waiting."""
+        """The networks that have used up their share of the reply pool, and need more."""
         return {network for network, share in self.shares.items() if share.waiting}
 
 
 class Reservation:
-    """What one request holds."""
+    """The memory that one request holds."""
 
     __slots__ = ("_body", "_memory", "_parsing", "network", "replying")
 
@@ -88,7 +89,7 @@ class Reservation:
         self.replying: list[tuple[Pool, int]] = []
 
     def add_body_bytes(self, size: int) -> None:
-        """Counts bytes that have arrived. Small bodies go on for as much again as large ones."""
+        """Count arrived bytes. Small bodies have twice the limit, so readings still get in."""
         memory = self._memory
         self._body += size
         memory.body_bytes += size
@@ -98,13 +99,13 @@ class Reservation:
             raise Unavailable(_BUSY)
 
     async def for_parsing(self, size: int) -> None:
-        """Waits for what the body will take once it is parsed."""
+        """Wait for the bytes that the body will take once it is parsed."""
         size = min(size, limits.POOL_SHARE_BYTES)
         await self._memory.parsing.take(size)
         self._parsing += size
 
     async def for_reply(self, size: int, network: str = "") -> None:
-        """Waits for what the reply will take, unless that is little."""
+        """Wait for the bytes that the reply will take. A small reply never waits."""
         self.network = network
         if size > limits.SMALL_BYTES:
             size = min(size, limits.POOL_SHARE_BYTES)
@@ -114,14 +115,14 @@ class Reservation:
                 self.replying.append((pool, size))
 
     def release_body(self) -> None:
-        """Gives back what the body took."""
+        """Give back the memory of the body, both raw and parsed."""
         if self._body or self._parsing:
             self._memory.body_bytes -= self._body
             self._memory.parsing.give_back(self._parsing)
             self._body = self._parsing = 0
 
     def release(self) -> None:
-        """Gives everything back."""
+        """Give back all the request's memory."""
         self.release_body()
         while self.replying:
             pool, size = self.replying.pop()

@@ -1,4 +1,4 @@
-"""The API reference at /docs, and what routes add to the OpenAPI document that FastAPI writes."""
+"""The API reference at /docs, and helpers with which routes describe themselves in it."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.staticfiles import StaticFiles
 from pydantic import TypeAdapter
 
-from service.http.schemas import Error
+from service.replies import Error
 
 INTRODUCTION = """Says which k of a sensor network's N locations to read next.
 
@@ -31,32 +31,32 @@ ERRORS: dict[int | str, dict[str, Any]] = {
     status: {"description": meaning, "model": Error}
     for status, meaning in {
         400: "The body cannot be read at all.",
-        401: "No key, or one that is not known.",
-        403: "The key lacks this right; or no key is set, and the request is not local.",
+        401: "The key is missing or not known.",
+        403: "The key does not allow this, or the service has no key and the caller is not local.",
         404: "There is no such network, location, quantity or key.",
         408: "The request arrived too slowly.",
-        413: "Past a stated limit: split the request.",
-        422: "Readable, but nothing in it is usable.",
-        503: "Redis is away or the service is overloaded; send it again after `Retry-After`.",
+        413: "The request is past a limit. Split it.",
+        422: "The request can be read, but a parameter or every item in it is unusable.",
+        503: "Redis is unreachable or the service is overloaded. Retry after `Retry-After`.",
     }.items()
 }
 
 
 def conflict(meaning: str) -> dict[int | str, dict[str, Any]]:
-    """Describes a route's 409, as its `responses`."""
+    """Describe a route's 409. Pass the result as its `responses`."""
     return {409: {"description": meaning, "model": Error}}
 
 
 def content(media_type: str) -> dict[str, Any]:
-    """Describes a reply, or a body, that is not JSON."""
+    """Describe a reply or a body that is not JSON."""
     binary = {} if media_type.startswith("text/") else {"format": "binary"}
     return {"content": {media_type: {"schema": {"type": "string", **binary}}}}
 
 
 def json_body(kind: Any, example: Any) -> dict[str, Any]:
-    """Describes a body that the route reads itself, as its `openapi_extra`.
+    """Describe a JSON body that the route reads itself. Pass the result as its `openapi_extra`.
 
-    The example must work as sent, and set nothing that its reader did not mean to.
+    People send the example unchanged from /docs, so it must work and set as little as possible.
     """
     schema = TypeAdapter(kind).json_schema(ref_template="{model}")
     models = schema.pop("$defs", {})
@@ -75,7 +75,7 @@ def json_body(kind: Any, example: Any) -> dict[str, Any]:
 
 
 def mount(app: FastAPI) -> None:
-    """Adds /docs. It needs no internet, and its links are relative, so any path prefix works."""
+    """Add /docs. It needs no internet, and its links are relative so any path prefix works."""
     page = get_swagger_ui_html(
         title=app.title,
         openapi_url="openapi.json",

@@ -1,4 +1,4 @@
-"""Replies that are worked out while they are sent, and only as fast as the client reads."""
+"""Long replies, which are computed while they are sent and only as fast as the client reads."""
 
 import math
 import time
@@ -12,10 +12,13 @@ _TURN_SECONDS = 0.01
 
 
 class Stream(Response):
-    """Takes its `pieces` in the turns of the network that the route gave to `reserve_reply`.
+    """A response whose `pieces` are computed in a thread, a few milliseconds' worth at a time.
 
-    A reply that is done in one turn goes out whole, and a failure in that turn gets its status.
-    Starlette's own class is not used, since it keeps a cancelled reply's data in a reference cycle.
+    That work counts against the network that the route passed to `Call.reserve_reply`, so it does
+    not delay other networks (see `work.Turns`). The first chunk is computed before the status is
+    sent, so an early failure still gets a proper error, and a short reply gets a Content-Length.
+
+    Starlette's `StreamingResponse` would keep a cancelled reply's data in a reference cycle.
     """
 
     background = None
@@ -39,7 +42,7 @@ class Stream(Response):
         await send({"type": "http.response.body", "body": chunk})
 
     def _next_chunk(self) -> tuple[bytes, bool]:
-        """One turn's worth of pieces, and whether there may be more."""
+        """Join pieces until the chunk is full or the turn is over. Also say if more may follow."""
         taken, size, end = [], 0, time.monotonic() + _TURN_SECONDS
         for piece in self._pieces:
             taken.append(piece)

@@ -1,11 +1,16 @@
-"""Tables as JSON or CSV. msgspec writes every figure, with no Python code run for each row."""
+"""Writes tables as JSON or CSV.
+
+A row class, such as `replies.Estimate`, decides which columns are written and in what order. A
+field with a default is left out if the table lacks it. For speed, no Python code runs per row.
+"""
 
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import MISSING, fields
 from datetime import datetime
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import numpy as np
@@ -13,57 +18,75 @@ from msgspec import Raw
 from starlette.responses import Response
 
 from scheduler import Array
-from service.http.replies import Json
+from service.http.responses import Json, encode
 from service.http.streams import Stream
 from service.queries import Table
 from service.values.names import inert
 from service.values.times import moment
 
 _CELLS_AT_A_TIME = 20_000
-_TIME_COLUMNS = ("time", "late_time", "wake_at", "at")
-_EMPTY = np.fromiter([Raw(b"")], object)
-_NEW_LINE = b"\xff"
-"""Marks the first cell of a CSV line. UTF-8 never holds this byte, so no name does."""
-
-_encode = msgspec.json.Encoder().encode
+_EMPTY_CELL = np.fromiter([Raw(b"")], object)
+_LINE_START = b"\xff"
+"""Marks the first cell of a CSV line. This byte never occurs in UTF-8, so no name contains it."""
 
 
-def json_table(head: dict[str, Any], key: str, table: Table) -> Response:
-    """`head`, with the table under `key` as a list of objects."""
-    if sum(map(len, table.values())) <= _CELLS_AT_A_TIME:
-        return Json(head | {key: _objects(table)})
-    return json_tables(head, key, [table])
+def json_table(reply: Any, table: Table) -> Response:
+    """Send `reply`, whose last field is an empty list, with the table's rows in that list."""
+    if sum(map(len, table.values())) > _CELLS_AT_A_TIME:
+        return json_tables(reply, [table])
+    name, row = _list_field(type(reply))
+    setattr(reply, name, _rows(row, table))
+    return Json(reply)
 
 
-def json_tables(head: dict[str, Any], key: str, tables: Iterable[Table]) -> Response:
-    """The same for tables that follow one another, each worked out when it is needed."""
-    return json_lists(head, key, (_objects(part) for table in tables for part in _parts(table)))
+def json_tables(reply: Any, tables: Iterable[Table]) -> Response:
+    """Like `json_table`, for rows that come in several tables. Each is computed as it is sent."""
+    _, row = _list_field(type(reply))
+    return json_lists(reply, (_rows(row, part) for table in tables for part in _parts(table)))
 
 
-def json_lists(head: dict[str, Any], key: str, lists: Iterable[list[Any]]) -> Response:
-    """`head`, with the items of all the lists under `key`. No list may be empty."""
+def json_lists(reply: Any, lists: Iterable[list[Any]]) -> Response:
+    """Like `json_tables`, for rows that come as lists of objects. No list may be empty."""
 
     def pieces() -> Iterator[bytes]:
-        yield _encode(head | {key: []})[:-2]
+        yield encode(reply).removesuffix(b"]}")
         for number, items in enumerate(lists):
             yield b"," if number else b""
-            yield _encode(items)[1:-1]
+            yield encode(items)[1:-1]
         yield b"]}"
 
     return Stream(pieces(), "application/json")
 
 
-def csv_table(tables: Iterable[Table]) -> Response:
-    """Tables that follow one another, as one CSV file. Their first column must be a time."""
+def csv_file(row: type, tables: Iterator[Table]) -> Response:
+    """Send the tables as one CSV file. The first field of `row` must be a time."""
 
     def pieces() -> Iterator[bytes]:
-        for number, table in enumerate(tables):
-            if not number:
-                yield ",".join(table).encode()
-            yield from map(_lines, _parts(table))
+        table = next(tables, {})
+        names = _column_names(row, table)
+        yield ",".join(names).encode()
+        while table:
+            yield from map(_csv_lines, _parts({name: table[name] for name in names}))
+            table = next(tables, {})
         yield b"\r\n"
 
     return Stream(pieces(), "text/csv")
+
+
+@cache
+def _list_field(reply: type) -> tuple[str, type]:
+    """The name of a reply's last field, and the class of the rows in it."""
+    last = fields(reply)[-1]
+    return last.name, get_args(last.type)[0]
+
+
+def _column_names(row: type, table: Table) -> list[str]:
+    return [it.name for it in fields(row) if it.default is MISSING or it.name in table]
+
+
+@cache
+def _time_columns(row: type) -> set[str]:
+    return {it.name for it in fields(row) if datetime in (it.type, *get_args(it.type))}
 
 
 def _parts(table: Table) -> Iterator[Table]:
@@ -72,46 +95,48 @@ def _parts(table: Table) -> Iterator[Table]:
         yield {name: column[start : start + rows] for name, column in table.items()}
 
 
-def _objects(table: Table) -> list[msgspec.Struct]:
+def _rows(row: type, table: Table) -> list[msgspec.Struct]:
+    names, times = _column_names(row, table), _time_columns(row)
     columns = (
-        _spelled(column, _moments) if name in _TIME_COLUMNS else column.tolist()
-        for name, column in table.items()
+        _convert_times(table[name], _moments) if name in times else table[name].tolist()
+        for name in names
     )
-    return list(map(_row_type(*table), *columns))
+    return list(map(_struct_type(*names), *columns))
 
 
 @cache
-def _row_type(*columns: str) -> type[msgspec.Struct]:
-    """A struct is built and written three times as fast as a dict."""
-    return msgspec.defstruct("Row", columns, gc=False)
+def _struct_type(*names: str) -> type[msgspec.Struct]:
+    """A struct is built and encoded three times as fast as a dict."""
+    return msgspec.defstruct("Row", names, gc=False)
 
 
-def _lines(table: Table) -> bytes:
-    """The rows as CSV, each with the line break before it.
+def _csv_lines(table: Table) -> bytes:
+    """Write the rows as CSV, with a line break before each.
 
-    All the cells are written as one JSON array, which already has the commas between them.
+    All the cells are encoded as one flat JSON array, which puts commas between them. Then the
+    comma and the mark before each row's first cell are overwritten with the line break.
     """
     (_, times), *others = table.items()
     cells: list[Any] = [None] * (len(times) * len(table))
-    cells[:: len(table)] = _spelled(times, _first_cells)
+    cells[:: len(table)] = _convert_times(times, _first_cells)
     for number, (name, column) in enumerate(others, 1):
         values = column.tolist()
         if name == "location":
             values = map(_name_cell, values)
         elif (missing := ~np.isfinite(column)).any():
-            values = np.where(missing, _EMPTY, column).tolist()
+            values = np.where(missing, _EMPTY_CELL, column).tolist()
         cells[number :: len(table)] = values
-    text = np.frombuffer(_encode(cells), np.uint8)[:-1].copy()
-    starts = np.flatnonzero(text == ord(_NEW_LINE))
-    text[starts - 1], text[starts] = b"\r\n"  # over the comma or bracket, and the mark
+    text = np.frombuffer(encode(cells), np.uint8)[:-1].copy()
+    starts = np.flatnonzero(text == ord(_LINE_START))
+    text[starts - 1], text[starts] = b"\r\n"
     return text.tobytes()
 
 
-def _spelled(times: Array, spell: Callable[[list[float]], Iterable[object]]) -> list[Any]:
-    """What `spell` makes of each time. Rows often share their time, which is then spelled once."""
-    distinct, places = np.unique(times, return_inverse=True)
-    spelled: list[Any] = np.fromiter(spell(distinct.tolist()), object)[places].tolist()
-    return spelled
+def _convert_times(times: Array, convert: Callable[[list[float]], Iterable[object]]) -> list[Any]:
+    """Convert a column of times. Many rows share a time, so each is converted only once."""
+    distinct, indexes = np.unique(times, return_inverse=True)
+    converted: list[Any] = np.fromiter(convert(distinct.tolist()), object)[indexes].tolist()
+    return converted
 
 
 def _moments(times: list[float]) -> list[datetime | None]:
@@ -119,13 +144,13 @@ def _moments(times: list[float]) -> list[datetime | None]:
 
 
 def _first_cells(times: list[float]) -> Iterator[Raw]:
-    stamps = _encode(_moments(times)).strip(b'["]').split(b'","')
-    return map(Raw, map(_NEW_LINE.__add__, stamps))
+    stamps = encode(_moments(times)).strip(b'["]').split(b'","')
+    return map(Raw, map(_LINE_START.__add__, stamps))
 
 
 @lru_cache(maxsize=10_000)
 def _name_cell(name: str) -> Raw:
-    """Quoted as RFC 4180 asks, and never read as a formula."""
+    """Quote a name as RFC 4180 asks, and keep a spreadsheet from running it as a formula."""
     cell = inert(name)
     if re.search(r'[",\r\n]', cell):
         cell = '"' + cell.replace('"', '""') + '"'

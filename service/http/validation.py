@@ -1,89 +1,92 @@
-"""Queries and bodies into models, with errors that list what is allowed."""
+"""Turns queries and bodies into pydantic models, with errors that say what is allowed."""
 
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import Any, TypeVar, get_origin, get_type_hints
+from typing import Any, TypeVar, get_origin
 from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
 
-from service import limits
+from scheduler import MAX_QUANTITIES
 from service.errors import Unusable, quoted
-from service.http.schemas import Closed
-from service.values.times import stamp
 
-Model = TypeVar("Model", bound=BaseModel)
 Value = TypeVar("Value")
 
 _ERRORS_SHOWN = 3
 _CACHED_QUERY_BYTES = 300
 
 
-@cache
-def query_model(endpoint: Callable[..., Any]) -> type[BaseModel]:
-    """The type of a route's `query` argument. A route without one takes no parameter."""
-    model: type[BaseModel] = get_type_hints(endpoint).get("query", Closed)
-    return model
+class StrictModel(BaseModel):
+    """A model that refuses names that it does not declare."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown(cls, given: Any) -> Any:
+        # pydantic's own check does not list the known names, and takes seconds on a million keys.
+        if type(given) is dict and cls.model_config["extra"] == "forbid":
+            known = _accepted_names(cls)
+            for name, value in given.items():
+                if name not in known:
+                    said = f"{quoted(name)}; the known ones are: {', '.join(known) or 'none'}"
+                    raise PydanticCustomError("unknown", "{said}", {"said": said})
+                if type(value) is dict and len(value) > MAX_QUANTITIES:
+                    raise ValueError(f"{name}: a network has at most {MAX_QUANTITIES} quantities")
+        return given
 
 
-def parse_query(model: type[Model], query: bytes) -> Model:
-    """Gateways send the same few queries for ever, so short ones are parsed once."""
-    parse = _parse_short_query if len(query) <= _CACHED_QUERY_BYTES else _parse_query
-    parsed: Model = parse(model, query)
-    return parsed
+def validate(parse: Callable[[Any], Value], data: Any, noun: str = "setting") -> Value:
+    """Run a pydantic validator, and turn its errors into a 422. `noun` is what a field is."""
 
+    def describe(fault: ErrorDetails) -> str:
+        field = " ".join(f"item {it}" if type(it) is int else str(it) for it in fault["loc"])
+        message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "unknown":
+            message = f"unknown {noun} {message}"
+        return f"{field}: {message}" if field else message
 
-def check_not_ahead(at: float | None, now: float, cure: str) -> None:
-    """What is recorded must not be far in the future."""
-    if at is not None and at > now + limits.SECONDS_AHEAD:
-        raise Unusable(f"at is more than ten minutes ahead of the server, {stamp(now)}; {cure}")
-
-
-def validate(adapter: TypeAdapter[Value], data: Any) -> Value:
-    """A body of settings as the adapter's type."""
     try:
-        return adapter.validate_python(data)
+        return parse(data)
     except ValidationError as error:
-        raise _refusal(error, "setting") from None
+        faults = error.errors(include_url=False, include_context=False, include_input=False)
+        raise Unusable(". ".join(map(describe, faults[:_ERRORS_SHOWN]))) from None
 
 
-def _parse_query(model: type[BaseModel], query: bytes) -> Any:
+def parse_query(model: type[BaseModel], query: bytes) -> Any:
+    """Parse a query string. Short ones are cached, since gateways repeat the same few."""
+    return (_parse_cached if len(query) <= _CACHED_QUERY_BYTES else _parse_query)(model, query)
+
+
+def _parse_query(model: type[BaseModel], query: bytes) -> BaseModel:
     try:
         pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
     except ValueError:
         raise Unusable("the query is not UTF-8; percent-encode it from UTF-8") from None
     given: dict[str, Any] = {}
-    repeatable = _repeatable(model)
+    repeatable = _repeatable_names(model)
     for name, value in pairs:
         if name in repeatable:
             given.setdefault(name, []).append(value)
         elif given.setdefault(name, value) != value:
             raise Unusable(f"query parameter {quoted(name)} is given twice; give it once")
-    try:
-        return model.model_validate(given)
-    except ValidationError as error:
-        raise _refusal(error, "query parameter") from None
+    return validate(model.model_validate, given, "query parameter")
 
 
-_parse_short_query = lru_cache(maxsize=4096)(_parse_query)
+_parse_cached = lru_cache(maxsize=4096)(_parse_query)
 
 
-@lru_cache
-def _repeatable(model: type[BaseModel]) -> set[str]:
+@cache
+def _accepted_names(model: type[BaseModel]) -> list[Any]:
+    return [
+        alias
+        for name, field in model.model_fields.items()
+        for alias in getattr(field.validation_alias, "choices", [name])
+    ]
+
+
+@cache
+def _repeatable_names(model: type[BaseModel]) -> set[str]:
     fields = model.model_fields
     return {name for name, field in fields.items() if get_origin(field.annotation) is tuple}
-
-
-def _refusal(error: ValidationError, noun: str) -> Unusable:
-    def describe(fault: ErrorDetails) -> str:
-        place = " ".join(
-            f"item {part}" if type(part) is int else str(part) for part in fault["loc"]
-        )
-        message = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "unknown":
-            message = f"unknown {noun} {message}"
-        return f"{place}: {message}" if place else message
-
-    faults = error.errors(include_url=False, include_context=False, include_input=False)
-    return Unusable(". ".join(map(describe, faults[:_ERRORS_SHOWN])))

@@ -7,8 +7,9 @@ from service.errors import Unreadable, check_count
 from service.formats import origins
 from service.formats.fields import Batch, choose_fields
 from service.formats.messages import Decoder, Position
-from service.ingest.readings import Receipt, ingest, note_unreadable
+from service.ingest.readings import ingest, note_unreadable
 from service.redis import Unconfirmed
+from service.replies import Receipt
 from service.store import Store
 from service.store.events import PutLocations
 from service.store.fold import Fold
@@ -19,12 +20,12 @@ async def ingest_messages(
     store: Store, network: str, decode: Decoder, data: bytes, retry_key: str | None = None
 ) -> Receipt:
     """Decodes a body under the network's settings and makes its readings durable."""
-    batch = await admitted(store, network, decode, data, separate=False)
+    batch = await read_batch(store, network, decode, data)
     return await store_batch(store, network, batch, retry_key)
 
 
-async def admitted(
-    store: Store, network: str, decode: Decoder, data: bytes, separate: bool
+async def read_batch(
+    store: Store, network: str, decode: Decoder, data: bytes, separate: bool = False
 ) -> Batch:
     """The body's items, less those of series that would be mixed with others."""
     # The register needs no copy: only single keys of it are read, and the fold has the last word.
@@ -76,7 +77,7 @@ async def store_batch(
     else:
         receipt = await ingesting
     for rejected in receipt.rejected:
-        rejected.index = batch.places[rejected.index]
+        rejected.index = batch.body_indexes[rejected.index]
     return receipt
 
 

@@ -1,7 +1,6 @@
 """The bridge's messages. Unlike a webhook's, one without a time of its own may be old news."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 from scheduler import NewestReading
@@ -9,8 +8,8 @@ from service import work
 from service.formats import mqtt
 from service.formats.fields import Batch
 from service.formats.messages import BadItem
-from service.ingest.messages import admitted, store_batch
-from service.ingest.readings import Receipt
+from service.ingest.messages import read_batch, store_batch
+from service.replies import MqttReceipt
 from service.store import Store
 from service.store.fold import Fold
 from service.store.untimed import Backlog, Repeat, Repeats
@@ -27,16 +26,9 @@ Publications = dict[int, mqtt.Publication]
 """By an item's index, the message that it came in."""
 
 
-@dataclass(slots=True)
-class MqttReceipt(Receipt):
-    """With the locations that the messages turned out to be from."""
-
-    locations: list[str]
-
-
 async def ingest_mqtt(store: Store, network: str, data: bytes) -> MqttReceipt:
     """Makes the readings durable. The messages came separately, and only share a request."""
-    batch = await admitted(store, network, mqtt.decode, data, separate=True)
+    batch = await read_batch(store, network, mqtt.decode, data, separate=True)
     locations = {item["location"]: None for item in batch.items if isinstance(item, dict)}
     if untimed := await work.offload(len(batch.items), _untimed, batch, data):
         await _withhold_cached(store, network, batch, untimed)
@@ -50,7 +42,7 @@ def _untimed(batch: Batch, data: bytes) -> Publications:
     publications = mqtt.parse(data)
     return {
         index: publications[place]
-        for index, (item, place) in enumerate(zip(batch.items, batch.places, strict=True))
+        for index, (item, place) in enumerate(zip(batch.items, batch.body_indexes, strict=True))
         if isinstance(item, dict) and item["time"] == publications[place].time
     }
 

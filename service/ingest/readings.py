@@ -1,37 +1,19 @@
 """The one road for readings, whatever their wire format: validate, journal, count."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from scheduler import MAX_QUANTITIES
 from service import limits, work
 from service.errors import Unreadable, check_count, quoted
 from service.formats.messages import BadItem
+from service.replies import Receipt, Rejected
 from service.store import Store
 from service.store.events import Corrections, Items, Observations
 from service.store.receipts import NO_READING, Counts
 from service.values.names import location_name
 from service.values.numbers import reading_value
 from service.values.times import stamp, unix_seconds
-
-
-@dataclass(slots=True)
-class Rejected:
-    """An item that was not used, by its place in the request."""
-
-    index: int
-    reason: str
-
-
-@dataclass(slots=True)
-class Receipt:
-    """The four account for every item."""
-
-    accepted: int
-    duplicate: int
-    late: int
-    rejected: list[Rejected]
 
 
 async def ingest(
@@ -50,7 +32,7 @@ async def note_unreadable(store: Store, network: str, error: Unreadable) -> None
     await ingest(store, network, [BadItem(str(error))])
 
 
-async def unusable(store: Store, items: Sequence[Any]) -> list[Rejected]:
+async def find_invalid(store: Store, items: Sequence[Any]) -> list[Rejected]:
     """The items that `ingest` would reject whatever the network holds. Nothing is stored."""
     return await work.offload(len(items), _validate, items, Observations([], [], []), store.now())
 

@@ -1,14 +1,12 @@
-"""The routes. Each parses, calls the store and returns."""
-
-from fastapi.routing import APIRoute
+"""The routes, one file for each part of the API. They appear in /docs in this order."""
 
 from service.dashboard import routes as dashboard
-from service.http.middleware import label
 from service.http.routes import (
     backup,
     estimates,
     formats,
     health,
+    influx,
     keys,
     locations,
     metrics,
@@ -18,35 +16,18 @@ from service.http.routes import (
     schedule,
 )
 
-ROUTERS = [
-    schedule.router,
-    planning.router,
-    observations.router,
-    estimates.router,
-    formats.influx_router,
-    formats.router,
-    locations.router,
-    networks.router,
-    keys.router,
-    health.router,
-    metrics.router,
-    backup.router,
-    dashboard.router,
+ROUTES = [
+    *schedule.router.routes,
+    *planning.router.routes,
+    *observations.router.routes,
+    *estimates.router.routes,
+    *influx.router.routes,
+    *formats.router.routes,
+    *locations.router.routes,
+    *networks.router.routes,
+    *keys.router.routes,
+    *health.router.routes,
+    *metrics.router.routes,
+    *backup.router.routes,
+    *dashboard.router.routes,
 ]
-ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
-
-# What devices and gateways call all day. The short cut halves their cost.
-_HOT_LABELS = {
-    "GET /schedule",
-    "GET /wake",
-    "GET /estimates",
-    "POST /observations",
-    "POST /write",
-    "POST /api/v2/write",
-    "POST /api/v3/write_lp",
-    "POST /senml",
-    "POST /mqtt",
-    "POST /webhooks/things-stack",
-    "POST /webhooks/chirpstack",
-}
-HOT = [route for route in ROUTES if label(route) in _HOT_LABELS]

@@ -3,31 +3,30 @@
 import logging
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Response
 
 from scheduler import READING_BYTES, Engine
 from service import limits
 from service.http import body
-from service.http.dependencies import OPERATOR, StoreDep, reserve_reply
+from service.http.parameters import NetworkQuery
 from service.http.reference import conflict, content
-from service.http.schemas import NetworkQuery
+from service.http.routing import Call, InQuery, Role, Router
 from service.http.streams import Stream
 from service.store import backup
 from service.store.checkpoint import PIECE_BYTES
 from service.values.times import moment
 
 log = logging.getLogger(__name__)
-router = APIRouter(tags=["Operations"])
+router = Router("Operations")
 
 _BYTES_PER_LOCATION = 2_000
-_UNPACKED_PER_PACKED = 20
+_MEMORY_PER_UPLOADED_BYTE = 20
 
 
 class RestoreQuery(NetworkQuery):
     replace: bool = False
-    """Discard all that the network holds now."""
+    """If the network exists, discard everything that it holds."""
 
 
 @dataclass
@@ -40,39 +39,36 @@ class Restored:
     backed_up: datetime
 
 
-@router.get("/backup", dependencies=[OPERATOR], responses={200: content("application/zip")})
-async def get_backup(
-    request: Request, store: StoreDep, query: Annotated[NetworkQuery, Query()]
-) -> Response:
-    """A network as one file: settings, beliefs, hand-outs and history.
+@router.get("/backup", Role.OPERATOR, responses={200: content("application/zip")})
+async def get_backup(call: Call, query: InQuery[NetworkQuery]) -> Response:
+    """Download a network as one file, with its settings, beliefs, hand-outs and history.
 
-    It holds every reading acknowledged before the request, and no keys.
+    The file holds every reading that was acknowledged before the request. It holds no keys.
     """
 
-    def weigh(network: Engine) -> int:
+    def size_of(network: Engine) -> int:
         state = _BYTES_PER_LOCATION * network.size * len(network.settings.quantities)
         return state + min(READING_BYTES * network.kept, 2 * PIECE_BYTES)
 
-    await reserve_reply(request, query.network, weigh)
+    await call.reserve_reply(query.network, size_of)
     headers = {"Content-Disposition": 'attachment; filename="backup.zip"'}
-    return Stream(await backup.back_up(store, query.network), "application/zip", headers)
+    return Stream(await backup.back_up(call.store, query.network), "application/zip", headers)
 
 
 @router.put(
     "/backup",
-    dependencies=[OPERATOR],
+    Role.OPERATOR,
     responses=conflict("The network exists, and `replace` is not true."),
     openapi_extra={"requestBody": {"required": True, **content("application/octet-stream")}},
 )
-async def put_backup(
-    request: Request, store: StoreDep, query: Annotated[RestoreQuery, Query()]
-) -> Restored:
+async def put_backup(call: Call, query: InQuery[RestoreQuery]) -> Restored:
     """Restore a backup, under its old name or a new one.
 
-    It takes effect whole, on every worker, or not at all. The network's keys stay as they are.
+    Either the whole backup takes effect on every worker, or nothing changes. The network's keys
+    stay as they are.
     """
-    most = limits.BACKUP_BYTES + 2 * store.history_bytes
-    file = await body.read_file(request, most, _UNPACKED_PER_PACKED)
-    found = await backup.restore(store, query.network, file, most, query.replace)
+    most = limits.BACKUP_BYTES + 2 * call.store.history_bytes
+    file = await body.read_file(call, most, _MEMORY_PER_UPLOADED_BYTE)
+    found = await backup.restore(call.store, query.network, file, most, query.replace)
     log.info("restored a network", extra={"network": query.network, "from": found.network})
     return Restored(query.network, found.fold.network.size, found.network, moment(found.created))

@@ -1,65 +1,94 @@
-"""What the locations would read, polled or not."""
+"""Estimates of what the locations would read, whether or not they were polled."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Response
+from pydantic import BeforeValidator, Field, FiniteFloat
 
-from scheduler import Engine
+from scheduler import Engine, seconds_in
 from service import queries
-from service.http.dependencies import VIEWER, StoreDep, reserve_reply
+from service.http.parameters import CURSOR_SECONDS, AtQuery, PagedQuery, QueryTime, RowsQuery
 from service.http.reference import content
-from service.http.schemas import EstimatesQuery, EstimatesReply, SeriesPage, SeriesQuery
+from service.http.routing import Call, InQuery, Role, Router
 from service.http.streams import CHUNK_BYTES
-from service.http.tables import csv_table, json_table, json_tables
-from service.queries import Place
+from service.http.tables import csv_file, json_table, json_tables
+from service.queries import SeriesRow, Subject
+from service.replies import Cell, EstimatesReply, SeriesPage
 from service.values.times import moment
 
-router = APIRouter(tags=["Estimates"])
+router = Router("Estimates")
 
-_LOCATION_BYTES = 150
-_CELL_BYTES = 80
+_BYTES_PER_LOCATION = 150
+_BYTES_PER_ROW = 80
+_CURSOR = rf"^{CURSOR_SECONDS}_{CURSOR_SECONDS}_[0-9]{{1,10}}_[0-9]{{1,6}}$"
+_Duration = Annotated[
+    FiniteFloat,
+    Field(ge=1e-6, le=1e11),
+    BeforeValidator(seconds_in, json_schema_input_type=float | str),
+]
 
 
-@router.get("/estimates", dependencies=[VIEWER], response_model=EstimatesReply)
-async def get_estimates(
-    request: Request, store: StoreDep, query: Annotated[EstimatesQuery, Query()]
-) -> Response:
-    """What every location would read, with a 90% interval.
+class ChancesQuery(RowsQuery):
+    above: FiniteFloat | None = None
+    """Give the chance of being above this value. It overrides the `above` setting."""
+    below: FiniteFloat | None = None
+    """Give the chance of being below this value. It overrides the `below` setting."""
 
-    For a past time, the estimates rest on the readings before and after it.
+    def subject(self) -> Subject:
+        """What the query asks about."""
+        return Subject(self.network, self.location, self.quantity, self.above, self.below)
+
+
+class EstimatesQuery(AtQuery, ChancesQuery):
+    pass
+
+
+class SeriesQuery(PagedQuery, ChancesQuery):
+    since: QueryTime | None = None
+    """The first time. Default: that of the oldest reading, ignoring any from an unset clock."""
+    until: QueryTime | None = None
+    """The latest time that may be included. Default: now."""
+    every: _Duration | None = None
+    """The gap between times, in seconds or written like `30s`, `5m`, `1h` or `1d`.
+
+    Default: the network's `step_seconds`, or else the usual gap between its readings.
     """
-    await reserve_reply(request, query.network, lambda network: _LOCATION_BYTES * network.size)
-    found = await queries.estimates(store, query.subject(), query.at)
-    head = {"network": query.network, "at": moment(found.at)}
-    return json_table(head, "locations", found.columns())
+    cursor: Annotated[str, Field(pattern=_CURSOR)] | None = None
+    """The previous page's `next`."""
 
 
-@router.get(
-    "/series",
-    dependencies=[VIEWER],
-    response_model=SeriesPage,
-    responses={200: content("text/csv")},
-)
-async def get_series(
-    request: Request, store: StoreDep, query: Annotated[SeriesQuery, Query()]
-) -> Response:
-    """Estimates on a grid of times with no gaps, by time and then by location."""
+@router.get("/estimates", Role.VIEWER, response_model=EstimatesReply)
+async def get_estimates(call: Call, query: InQuery[EstimatesQuery]) -> Response:
+    """Estimate what every location would read, with a 90% interval.
 
-    def weigh(network: Engine) -> int:
-        piece = queries.piece_cells(len(query.location) or network.size)
-        cells = piece if query.format == "csv" else query.limit
-        return _LOCATION_BYTES * network.size + _CELL_BYTES * cells + CHUNK_BYTES
+    An estimate for a past time uses the readings both before and after that time.
+    """
+    await call.reserve_reply(query.network, lambda network: _BYTES_PER_LOCATION * network.size)
+    found = await queries.estimates(call.store, query.subject(), query.at)
+    reply = EstimatesReply(query.network, moment(found.at), [])
+    return json_table(reply, found.columns())
 
-    await reserve_reply(request, query.network, weigh)
-    until = store.now() if query.until is None else query.until
-    since, every, start = query.since, query.every, Place(0, 0)
-    if query.cursor is not None:  # it holds the grid, whose defaults may move between pages
+
+@router.get("/series", Role.VIEWER, response_model=SeriesPage, responses={200: content("text/csv")})
+async def get_series(call: Call, query: InQuery[SeriesQuery]) -> Response:
+    """Estimate every location at evenly spaced times, in order of time and then of location."""
+
+    def size_of(network: Engine) -> int:
+        piece = queries.rows_per_piece(len(query.location) or network.size)
+        rows = piece if query.format == "csv" else query.limit
+        return _BYTES_PER_LOCATION * network.size + _BYTES_PER_ROW * rows + CHUNK_BYTES
+
+    await call.reserve_reply(query.network, size_of)
+    until = call.store.now() if query.until is None else query.until
+    since, every, start = query.since, query.every, SeriesRow(0, 0)
+    if query.cursor is not None:
+        # The cursor carries `since` and `every`, because new readings can change their defaults.
         first, gap, step, column = query.cursor.split("_")
-        since, every, start = float(first), float(gap), Place(int(step), int(column))
-    grid = await queries.grid(store, query.subject(), since, until, every)
-    last = Place(grid.count, 0)
+        since, every, start = float(first), float(gap), SeriesRow(int(step), int(column))
+    grid = await queries.grid(call.store, query.subject(), since, until, every)
+    last = SeriesRow(grid.count, 0)
     if query.format == "csv":
-        return csv_table(queries.series_pieces(grid, start, last))
+        return csv_file(Cell, queries.series_pieces(grid, start, last))
     end = queries.page_end(grid, start, query.limit)
-    rest = f"{grid.since!r}_{grid.every!r}_{end.step}_{end.column}" if end < last else None
-    return json_tables({"next": rest}, "series", queries.series_pieces(grid, start, end))
+    cursor = f"{grid.since!r}_{grid.every!r}_{end.step}_{end.column}" if end < last else None
+    return json_tables(SeriesPage(cursor, []), queries.series_pieces(grid, start, end))

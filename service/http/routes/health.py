@@ -1,21 +1,27 @@
-"""Checks for load balancers and orchestrators."""
+"""Health checks for load balancers and orchestrators."""
 
-from fastapi import APIRouter
+from dataclasses import dataclass
 
-from service.http.dependencies import ANYONE, StoreDep
-from service.http.schemas import Health
+from service.http.routing import Call, Role, Router
 
-router = APIRouter(tags=["Operations"])
-
-
-@router.get("/healthz", dependencies=[ANYONE])
-async def healthz() -> Health:
-    """The process is alive."""
-    return Health("ok")
+router = Router("Operations")
 
 
-@router.get("/readyz", dependencies=[ANYONE])
-async def readyz(store: StoreDep) -> Health:
-    """Redis is reachable."""
-    await store.link.ping()
-    return Health("ok")
+@dataclass
+class Healthy:
+    """`status` is always "ok". A failed check gets a 503 instead."""
+
+    status: str
+
+
+@router.get("/healthz", Role.ANYONE)
+async def healthz(call: Call) -> Healthy:
+    """Check that the process is alive."""
+    return Healthy("ok")
+
+
+@router.get("/readyz", Role.ANYONE)
+async def readyz(call: Call) -> Healthy:
+    """Check that the service can reach Redis."""
+    await call.store.link.ping()
+    return Healthy("ok")

@@ -1,46 +1,44 @@
-"""Revocable keys, each for one network."""
+"""Keys that give access to one network, and can be revoked."""
 
 import logging
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field, TypeAdapter
+from fastapi import Response
 
-from service import limits
 from service.errors import Forbidden, NotFound
 from service.http import body
-from service.http.dependencies import OPERATOR, StoreDep
+from service.http.parameters import Name, NameOrEmpty
 from service.http.reference import json_body
-from service.http.replies import uncached
-from service.http.schemas import Closed, Deleted, Name
-from service.http.validation import validate
+from service.http.responses import uncached
+from service.http.routing import Call, InQuery, Role, Router
+from service.http.validation import StrictModel, validate
+from service.replies import Deleted
 from service.store.keys import KeyRecord, KeyRole
 from service.values.times import moment
 
 log = logging.getLogger(__name__)
-router = APIRouter(tags=["Keys"])
+router = Router("Keys")
 
 
-class KeyRequest(Closed):
-    """The network need not exist yet."""
+class KeyRequest(StrictModel):
+    """The key to make. Its network need not exist yet."""
 
     network: Name = "default"
     role: KeyRole
-    """A gateway reports, asks and looks. A viewer only looks."""
-    label: Annotated[str, Field(max_length=limits.NAME_CHARACTERS)] = ""
+    """A viewer can only read. A gateway can also take schedules and report readings."""
+    label: NameOrEmpty = ""
     """A note to yourself, such as who holds the key."""
 
 
-class KeysQuery(Closed):
+class KeysQuery(StrictModel):
     network: Name | None = None
-    """Only this network's keys."""
+    """List only this network's keys."""
 
 
 @dataclass
 class Key:
-    """A key in force. The key itself is not kept."""
+    """A valid key, without its secret. The service does not store the secret."""
 
     id: str
     network: str
@@ -51,55 +49,52 @@ class Key:
 
 @dataclass
 class NewKey(Key):
-    """`key` is shown this once."""
+    """A key that was just made. `key` is its secret, which is never shown again."""
 
     key: str
 
 
 @dataclass
-class Keys:
-    """Oldest first."""
+class KeysReply:
+    """The valid keys, oldest first."""
 
     keys: list[Key]
 
 
-_REQUEST = TypeAdapter(KeyRequest)
-
-
 @router.post(
     "/keys",
-    dependencies=[OPERATOR],
+    Role.OPERATOR,
     response_model=NewKey,
     openapi_extra=json_body(KeyRequest, {"network": "default", "role": "viewer"}),
 )
-async def create_key(request: Request, store: StoreDep) -> Response:
+async def create_key(call: Call) -> Response:
     """Make a key for one network."""
-    if request.state.access.open:
+    if not call.state.access.checks_keys:
         raise Forbidden("this service checks no keys; start it with RAPTOR_API_KEY set")
-    wanted = validate(_REQUEST, await body.read_json(request))
+    wanted, store = validate(KeyRequest.model_validate, await body.read_json(call)), call.store
     key, record = await store.keys.create(wanted.network, wanted.role, wanted.label, store.now())
     log.info("made a key", extra={"id": record.id, "network": record.network, "role": record.role})
-    return uncached(NewKey(**vars(_shown(record)), key=key))
+    return uncached(NewKey(**vars(_public_part(record)), key=key))
 
 
-@router.get("/keys", dependencies=[OPERATOR])
-async def list_keys(store: StoreDep, query: Annotated[KeysQuery, Query()]) -> Keys:
-    """The keys in force, without their secrets."""
-    return Keys([_shown(record) for record in await store.keys.records(query.network)])
+@router.get("/keys", Role.OPERATOR)
+async def list_keys(call: Call, query: InQuery[KeysQuery]) -> KeysReply:
+    """List the valid keys, without their secrets."""
+    return KeysReply(list(map(_public_part, await call.store.keys.records(query.network))))
 
 
-@router.delete("/keys/{id}", dependencies=[OPERATOR])
-async def revoke_key(store: StoreDep, id: str) -> Deleted:
+@router.delete("/keys/{id}", Role.OPERATOR)
+async def revoke_key(call: Call, id: str) -> Deleted:
     """Revoke a key.
 
-    The reply takes half a second: once it comes, no worker of any replica accepts the key.
+    The reply takes half a second. By then, no worker of any replica accepts the key.
     """
-    if not await store.keys.revoke(id):
-        # Not repeated here: it may be the key itself, sent in place of its id.
+    if not await call.store.keys.revoke(id):
+        # The message does not quote the id, in case the caller sent the secret by mistake.
         raise NotFound("no key has this id; GET /keys lists the ids")
     log.info("revoked a key", extra={"id": id})
     return Deleted(id)
 
 
-def _shown(record: KeyRecord) -> Key:
+def _public_part(record: KeyRecord) -> Key:
     return Key(record.id, record.network, record.role, record.label, moment(record.created))

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric
 from pydantic import Field
 
 from service import limits, work
 from service.errors import Unavailable, Unusable, no_such_network
-from service.http.dependencies import VIEWER, StoreDep
+from service.http.parameters import Name
 from service.http.reference import content
-from service.http.schemas import Closed, Name
+from service.http.routing import Call, InQuery, Role, Router
+from service.http.validation import StrictModel
 from service.metrics import workers
 from service.metrics.estimates import estimate_samples
 from service.metrics.families import Exposition, Sample
@@ -23,10 +24,10 @@ from service.metrics.redis import redis_samples
 from service.redis import StoreUnavailable
 from service.store import Store
 
-router = APIRouter(tags=["Operations"])
+router = Router("Operations")
 
 
-class MetricsQuery(Closed):
+class MetricsQuery(StrictModel):
     network: Name | None = None
     """Only this network's metrics."""
     page: Annotated[int, Field(ge=1)] = 1
@@ -46,46 +47,48 @@ class TargetGroup:
     labels: dict[str, str]
 
 
-@router.get("/metrics", dependencies=[VIEWER], responses={200: content("text/plain")})
-async def get_metrics(
-    request: Request, store: StoreDep, query: Annotated[MetricsQuery, Query()]
-) -> Response:
+@router.get("/metrics", Role.VIEWER, responses={200: content("text/plain")})
+async def get_metrics(call: Call, query: InQuery[MetricsQuery]) -> Response:
     """Prometheus metrics.
 
     A network's key gets only that network's metrics. With the operator's key, the first page is
     served even while Redis is unreachable.
     """
-    cache = request.state.metrics
+    cache = call.state.metrics
     counted: Iterable[Metric] = ()
-    if (only := query.network or request.auth.network) is not None:
-        if not await store.registry.has(only):
+    if (only := query.network or call.grant.network) is not None:
+        if not await call.store.registry.has(only):
             raise no_such_network(only)
-        parts = [await estimate_samples(store, only)] if query.estimates else await cache.of([only])
+        parts = (
+            [await estimate_samples(call.store, only)]
+            if query.estimates
+            else await cache.of([only])
+        )
         if not parts:
             raise Unavailable(f"network {only!r} could not be loaded in time; try again shortly")
     elif query.estimates:
         raise Unusable("estimates are scraped one network at a time; add network=NAME")
     elif query.page > 1:
-        parts = await cache.of(_page(await store.registry.names(), query.page))
+        parts = await cache.of(_page(await call.store.registry.names(), query.page))
     else:
-        parts, counted = [await _first_page(store, cache)], workers.collect()
+        parts, counted = [await _first_page(call.store, cache)], workers.collect()
     samples = list(chain(*parts))
     text = await work.offload(len(samples), Exposition(samples, counted).text)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-@router.get("/metrics/targets", dependencies=[VIEWER])
-async def get_metrics_targets(request: Request, store: StoreDep) -> list[TargetGroup]:
+@router.get("/metrics/targets", Role.VIEWER)
+async def get_metrics_targets(call: Call) -> list[TargetGroup]:
     """Further scrapes, in the format of Prometheus's HTTP service discovery.
 
     There is one for each page of `/metrics` after the first, and one for each network's estimates.
     """
-    own = request.auth.network
-    names = [own] if own is not None else await store.registry.names()
+    own = call.grant.network
+    names = [own] if own is not None else await call.store.registry.names()
     pages = range(2, math.ceil(len(names) / limits.METRICS_NETWORKS) + 1)
     labels = [{"page": str(page), "__param_page": str(page)} for page in pages]
     labels += [{"network": it, "__param_network": it, "__param_estimates": "true"} for it in names]
-    return [TargetGroup([request.url.netloc], each) for each in labels]
+    return [TargetGroup([call.url.netloc], each) for each in labels]
 
 
 async def _first_page(store: Store, cache: MetricsCache) -> list[Sample]:

@@ -1,99 +1,101 @@
-"""Networks: their settings and their health."""
+"""Configuring, describing and deleting networks and their quantities."""
 
 import logging
 import math
 from contextlib import nullcontext, suppress
+from dataclasses import asdict
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request
-from pydantic import TypeAdapter
+from fastapi import Path
 
 from service.errors import NotFound
 from service.http import body
-from service.http.dependencies import OPERATOR, VIEWER, StoreDep
+from service.http.parameters import Name, NetworkQuery, example
 from service.http.reference import conflict, json_body
-from service.http.schemas import (
+from service.http.routing import Call, InQuery, Role, Router
+from service.http.settings import NetworkChanges
+from service.http.validation import validate
+from service.replies import (
     Deleted,
     LateReading,
     LostTimes,
+    MaxAgeShortfall,
     MixedSeries,
-    Name,
-    NetworkChanges,
     NetworkReply,
-    Networks,
-    QuantityQuery,
-    Rejection,
+    NetworksReply,
+    RecentRejection,
     WrongClock,
 )
-from service.http.validation import validate
 from service.store import Store
 from service.store.events import Configure, RemoveQuantity
 from service.store.fold import Fold
 from service.values.times import moment
 
 log = logging.getLogger(__name__)
-router = APIRouter(tags=["Networks"])
-
-_SETTINGS = TypeAdapter(NetworkChanges)
+router = Router("Networks")
 
 NetworkName = Annotated[Name, Path(json_schema_extra={"example": "default"})]
 
 
-@router.get("/networks", dependencies=[VIEWER])
-async def list_networks(request: Request, store: StoreDep) -> Networks:
-    """The networks' names. A network's key sees only its own."""
-    if (own := request.auth.network) is not None:
-        return Networks([own] if await store.registry.has(own) else [])
-    return Networks(await store.registry.names())
+class QuantityQuery(NetworkQuery):
+    quantity: Annotated[Name, example("battery")]
+    """The quantity's name."""
+
+
+@router.get("/networks", Role.VIEWER)
+async def list_networks(call: Call) -> NetworksReply:
+    """List the networks' names. A network's key sees only that network."""
+    if (own := call.grant.network) is not None:
+        return NetworksReply([own] if await call.store.registry.has(own) else [])
+    return NetworksReply(await call.store.registry.names())
 
 
 @router.put(
     "/networks/{name:path}",
-    dependencies=[OPERATOR],
+    Role.OPERATOR,
     openapi_extra=json_body(NetworkChanges, {"k": 2, "step_seconds": 600}),
 )
-async def put_network(request: Request, store: StoreDep, name: NetworkName) -> NetworkReply:
-    """Change the named settings, creating the network if need be.
-
-    No reading is lost.
-    """
-    settings = validate(_SETTINGS, await body.read_json(request))
-    await store.submit(name, Configure(settings.model_dump(exclude_unset=True)))
-    return await _inspect(store, name)
+async def put_network(call: Call, name: NetworkName) -> NetworkReply:
+    """Change the given settings, and create the network if it is new. No readings are lost."""
+    settings = validate(NetworkChanges.model_validate, await body.read_json(call))
+    await call.store.submit(name, Configure(settings.model_dump(exclude_unset=True)))
+    return await _describe(call.store, name)
 
 
-@router.get("/networks/{name:path}", dependencies=[VIEWER])
-async def get_network(store: StoreDep, name: NetworkName) -> NetworkReply:
-    """Settings, phase, how far back history goes, and recent rejections with their reasons."""
-    return await _inspect(store, name)
+@router.get("/networks/{name:path}", Role.VIEWER)
+async def get_network(call: Call, name: NetworkName) -> NetworkReply:
+    """Show a network's settings, phase and totals, and its recent rejections with the reasons."""
+    return await _describe(call.store, name)
 
 
-@router.delete("/networks/{name:path}", dependencies=[OPERATOR])
-async def delete_network(store: StoreDep, name: NetworkName) -> Deleted:
-    """Remove a network, with its beliefs, its history and its keys."""
-    # Keys go first, or a gateway would bring the network back, and see whoever next has its name.
-    revoked = await store.keys.revoke_all(name)
+@router.delete("/networks/{name:path}", Role.OPERATOR)
+async def delete_network(call: Call, name: NetworkName) -> Deleted:
+    """Delete a network, with its beliefs, its history and its keys."""
+    # Revoke the keys first. Otherwise a gateway's next reading would create the network again, and
+    # an old key would open any later network of the same name.
+    revoked = await call.store.keys.revoke_all(name)
     with suppress(NotFound) if revoked else nullcontext():
-        await store.delete(name)
+        await call.store.delete(name)
     log.info("deleted a network", extra={"network": name, "keys": revoked})
     return Deleted(name)
 
 
 @router.delete(
     "/quantities",
-    dependencies=[OPERATOR],
-    responses=conflict("It is the first quantity, and there are others."),
+    Role.OPERATOR,
+    responses=conflict("This is the first quantity. Delete the other quantities before it."),
 )
-async def delete_quantity(store: StoreDep, query: Annotated[QuantityQuery, Query()]) -> Deleted:
-    """Forget a quantity, with its history."""
-    await store.change(query.network, RemoveQuantity(query.quantity))
+async def delete_quantity(call: Call, query: InQuery[QuantityQuery]) -> Deleted:
+    """Delete a quantity, with its history."""
+    await call.store.change(query.network, RemoveQuantity(query.quantity))
     return Deleted(query.quantity)
 
 
-async def _inspect(store: Store, name: str) -> NetworkReply:
+async def _describe(store: Store, name: str) -> NetworkReply:
     def view(fold: Fold) -> NetworkReply:
         network, receipts = fold.network, fold.receipts
         since = network.history_since()
+        unmet = network.unmet_max_age()
         return NetworkReply(
             network=name,
             settings=network.settings.model_dump() | fold.sources.settings,
@@ -105,7 +107,8 @@ async def _inspect(store: Store, name: str) -> NetworkReply:
             hand_outs=network.hand_outs,
             history_since=None if math.isnan(since) else moment(since),
             rejections=[
-                Rejection(moment(at), who, why) for at, who, why in reversed(receipts.rejections)
+                RecentRejection(moment(at), who, why)
+                for at, who, why in reversed(receipts.rejections)
             ],
             late=[
                 LateReading(moment(at), who, moment(old))
@@ -122,7 +125,7 @@ async def _inspect(store: Store, name: str) -> NetworkReply:
                 WrongClock(each.location, each.fault, moment(each.stamp), each.reason)
                 for each in network.clock_faults()
             ],
-            unmet_max_age=network.unmet_max_age(),
+            unmet_max_age=unmet and MaxAgeShortfall(**asdict(unmet)),
         )
 
     return await store.look(name, view, empty_too=True)

@@ -1,136 +1,157 @@
-"""Readings in, and their history out."""
+"""Reporting, correcting, deleting and exporting readings."""
 
 import math
-from collections.abc import Iterator
+from datetime import datetime
 from typing import Annotated, Any
 
-import numpy as np
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Response
+from pydantic import BaseModel, Field
 
 from service import queries, work
 from service.errors import Unreadable
-from service.http import body, replies
-from service.http.dependencies import GATEWAY, OPERATOR, VIEWER, StoreDep, reserve_reply
-from service.http.reference import content, json_body
-from service.http.schemas import (
-    Correction,
-    HistoryPage,
-    HistoryQuery,
+from service.http import body, responses
+from service.http.parameters import (
+    CURSOR_SECONDS,
+    LocationName,
+    LocationQuery,
     OneQuantityQuery,
-    Reading,
-    Removed,
-    SpanQuery,
+    PagedQuery,
+    QueryTime,
+    RowsQuery,
+    example,
 )
-from service.http.tables import csv_table, json_table
-from service.ingest.readings import Receipt, correct, ingest, note_unreadable
-from service.queries import Subject, Table
+from service.http.reference import content, json_body
+from service.http.routing import Call, InQuery, Role, Router
+from service.http.tables import csv_file, json_table
+from service.ingest.readings import correct, ingest, note_unreadable
+from service.queries import Subject
+from service.replies import HistoryPage, Observation, Receipt, Removed
 from service.store.events import RemoveReadings
 
-router = APIRouter(tags=["Readings"])
+router = Router("Readings")
 
-_COLUMNS = ("time", "location", "value")
-_BYTES_PER_LOCATION = 100
+_BYTES_PER_ROW = 100
 _PAGE_BYTES = 1_000_000
-
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
-    "description": "Makes a retry of the same body safe for readings that carry no time.",
+    "description": "Makes it safe to send the same body again when its readings have no time.",
     "schema": {"type": "string"},
 }
 
 
+# These two models only describe the body in /docs. It is validated in `ingest/readings.py`.
+class Reading(BaseModel, use_attribute_docstrings=True):
+    """One reading. Any other keys are ignored."""
+
+    location: LocationName
+    value: float | str | None = None
+    """A finite number, which may be sent as text. Null means that the location did not answer."""
+    values: dict[str, float | str | None] = {}
+    """A value for each of several quantities. It is used only if there is no `value`."""
+    time: datetime | float | None = None
+    """RFC 3339 with an offset, or Unix seconds. Default: the time of arrival."""
+
+
+class Correction(Reading):
+    """A reading that must have a time. Any other keys are ignored."""
+
+    time: datetime | float
+    """RFC 3339 with an offset, or Unix seconds."""
+
+
+class SpanQuery(LocationQuery, OneQuantityQuery):
+    since: Annotated[QueryTime, example("2026-01-01T09:00:00Z")]
+    """The earliest time to include."""
+    until: Annotated[QueryTime, example("2026-01-01T09:00:00Z")]
+    """The latest time to include."""
+
+
+class ObservationsQuery(PagedQuery, RowsQuery):
+    since: QueryTime | None = None
+    """The earliest time to include."""
+    until: QueryTime | None = None
+    """The latest time to include."""
+    cursor: Annotated[str, Field(pattern=rf"^{CURSOR_SECONDS}_-?[0-9]{{1,10}}$")] | None = None
+    """The previous page's `next`."""
+
+
 @router.post(
     "/observations",
-    dependencies=[GATEWAY],
+    Role.GATEWAY,
     response_model=Receipt,
     openapi_extra=json_body(Reading | list[Reading], {"location": "dock", "value": 4.5})
     | {"parameters": [_IDEMPOTENCY_KEY]},
 )
-async def post_observations(
-    request: Request, store: StoreDep, query: Annotated[OneQuantityQuery, Query()]
-) -> Response:
+async def post_observations(call: Call, query: InQuery[OneQuantityQuery]) -> Response:
     """Report one reading, or an array of them.
 
-    The reply comes once they are durable. One bad item never blocks the rest; when every item is
-    rejected, the same body comes with status 422 and a `detail`.
+    The reply comes once they are stored durably. A bad item is rejected and the rest are stored.
+    If every item is rejected, the status is 422 and the receipt also has a `detail`.
     """
-    data = await body.read(request)
+    data = await body.read(call)
     try:
-        items = await body.parse_json(data)
+        items = _as_items(await body.parse_json(data), query.quantity)
     except Unreadable as error:
-        await note_unreadable(store, query.network, error)
+        await note_unreadable(call.store, query.network, error)
         raise
-    # The same body under another quantity is no retry.
-    retry_key = body.retry_key(request, data + (query.quantity or "").encode())
-    items = _as_items(items, query.quantity)
-    return replies.receipt(await ingest(store, query.network, items, retry_key=retry_key))
+    # The quantity is part of the key, since the same body for another quantity is not a retry.
+    retry_key = body.retry_key(call, data, (query.quantity or "").encode())
+    return responses.receipt(await ingest(call.store, query.network, items, retry_key=retry_key))
 
 
 @router.put(
     "/observations",
-    dependencies=[OPERATOR],
+    Role.OPERATOR,
     response_model=Receipt,
     openapi_extra=json_body(
         Correction | list[Correction],
         {"location": "dock", "value": 4.4, "time": "2026-01-01T09:00:00Z"},
     ),
 )
-async def put_observations(
-    request: Request, store: StoreDep, query: Annotated[OneQuantityQuery, Query()]
-) -> Response:
+async def put_observations(call: Call, query: InQuery[OneQuantityQuery]) -> Response:
     """Correct a reading, or an array of them.
 
-    Each replaces or adds a reading at its time. Resending the old one undoes nothing.
+    Each replaces the reading at its time, or is added if there is none. The correction stands even
+    if a gateway sends the original reading again.
     """
-    items = _as_items(await body.read_json(request), query.quantity)
-    return replies.receipt(await correct(store, query.network, items))
+    items = _as_items(await body.read_json(call), query.quantity)
+    return responses.receipt(await correct(call.store, query.network, items))
 
 
-@router.delete("/observations", dependencies=[OPERATOR])
-async def delete_observations(store: StoreDep, query: Annotated[SpanQuery, Query()]) -> Removed:
-    """Remove a location's readings of one quantity from `since` to `until`, both included."""
+@router.delete("/observations", Role.OPERATOR)
+async def delete_observations(call: Call, query: InQuery[SpanQuery]) -> Removed:
+    """Delete a location's readings of one quantity from `since` to `until`, both included."""
     event = RemoveReadings(query.location, query.since, query.until, query.quantity)
-    return Removed(await store.change(query.network, event))
+    return Removed(await call.store.change(query.network, event))
 
 
 @router.get(
-    "/observations",
-    dependencies=[VIEWER],
-    response_model=HistoryPage,
-    responses={200: content("text/csv")},
+    "/observations", Role.VIEWER, response_model=HistoryPage, responses={200: content("text/csv")}
 )
-async def get_observations(
-    request: Request, store: StoreDep, query: Annotated[HistoryQuery, Query()]
-) -> Response:
-    """The kept history, oldest first, each reading once."""
-    await reserve_reply(
-        request,
-        query.network,
-        lambda it: _BYTES_PER_LOCATION * it.size + min(_PAGE_BYTES, 100 * it.kept),
+async def get_observations(call: Call, query: InQuery[ObservationsQuery]) -> Response:
+    """List the stored readings, oldest first."""
+    store, network = call.store, query.network
+    await call.reserve_reply(
+        network, lambda it: _BYTES_PER_ROW * it.size + min(_PAGE_BYTES, _BYTES_PER_ROW * it.kept)
     )
-    taken = await queries.snapshot(store, Subject(query.network, query.location, query.quantity))
+    snapshot = await queries.snapshot(store, Subject(network, query.location, query.quantity))
+    # Readings are ordered by time and then by location id, and a cursor is such a pair.
     after = -math.inf if query.since is None else query.since, -1
     if query.cursor is not None:
         time, _, location_id = query.cursor.partition("_")
         after = max(after, (float(time), int(location_id)))
     until = math.inf if query.until is None else query.until
-    tables = taken.readings(after[0], until, after_id=after[1])
-
-    def exported() -> Iterator[Table]:
-        yield {name: np.empty(0) for name in _COLUMNS}
-        for table in tables:
-            yield {name: table[name] for name in _COLUMNS}
-
+    tables = snapshot.readings(after[0], until, after_id=after[1])
     if query.format == "csv":
-        return csv_table(exported())
-    items = len(taken.model.evidence.record) / work.SCANNED_PER_ITEM
-    page, last = await store.ask(query.network, items, queries.history_page, tables, query.limit)
-    return json_table({"next": last and "{!r}_{}".format(*last)}, "observations", page)
+        return csv_file(Observation, tables)
+    items = len(snapshot.model.evidence.record) / work.SCANNED_PER_ITEM
+    page, last = await store.ask(network, items, queries.history_page, tables, query.limit)
+    return json_table(HistoryPage(last and "{!r}_{}".format(*last), []), page)
 
 
 def _as_items(sent: Any, quantity: str | None) -> list[Any]:
-    """A list, in which a plain `value` belongs to the quantity that the query names."""
+    """List the body's readings. If a quantity is named, each `value` is filed under it."""
     items = sent if type(sent) is list else [sent]
     for item in items if quantity else ():
         if type(item) is dict and "value" in item and item.get("values") is None:

@@ -1,4 +1,4 @@
-"""Planning ahead: the next lists, and when a sleeping node should wake."""
+"""Planning ahead: the next schedules, and when a sleeping node should wake."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,101 +6,88 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 import numpy as np
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Response
 from pydantic import Field
 
 from scheduler import MAX_PLAN_STEPS, Engine, Plan
-from service import limits
 from service.errors import Unusable
-from service.http.dependencies import GATEWAY, VIEWER, StoreDep, reserve_reply
+from service.http.parameters import AtQuery, LocationQuery, NameOrEmpty
 from service.http.reference import content
-from service.http.replies import uncached
-from service.http.schemas import AtQuery, LocationQuery
+from service.http.responses import uncached
+from service.http.routing import Call, InQuery, Role, Router
 from service.http.streams import CHUNK_BYTES
-from service.http.tables import csv_table, json_lists
-from service.http.validation import check_not_ahead
+from service.http.tables import csv_file, json_lists
 from service.queries import Table
+from service.replies import PlanReply, Step, WakeReply
 from service.store.schedules import Wanted
-from service.values.times import moment
+from service.values.times import moment, too_far_ahead
 
-router = APIRouter(tags=["Planning ahead"])
+router = Router("Planning ahead")
 
 _COPY_BYTES = 1_000
-"""A plan works on a copy of the network, of about this much a location and quantity."""
+"""A plan works on a copy of the network, which takes about this much per location and quantity."""
 
 
 class PlanQuery(AtQuery):
     steps: Annotated[int, Field(ge=1, le=MAX_PLAN_STEPS)] = 10
-    """How many lists, one `step_seconds` apart."""
+    """How many steps to plan. They are `step_seconds` apart."""
     k: Annotated[int, Field(ge=1)] | None = None
-    """How many locations a list. Default: the network's `k`."""
-    gateway: Annotated[str, Field(max_length=limits.NAME_CHARACTERS)] = ""
-    """Whose lists."""
+    """How many locations to poll at each step. Default: the network's `k`."""
+    gateway: NameOrEmpty = ""
+    """The gateway to plan for."""
     format: Literal["json", "csv"] = "json"
-    """CSV has a row for each visit, with its position."""
+    """CSV has a row for each visit to a location, with the location's position."""
 
 
 class WakeQuery(AtQuery, LocationQuery):
     pass
 
 
-@dataclass(slots=True)
-class Step:
+@dataclass
+class Visit:
+    """A row of a plan in CSV."""
+
     at: datetime
-    locations: list[str]
-
-
-@dataclass(slots=True)
-class PlanReply:
-    steps: list[Step]
-
-
-@dataclass(slots=True)
-class WakeReply:
     location: str
-    wake_at: datetime
-    sleep_seconds: float
+    lat: float | None
+    lon: float | None
 
 
-@router.get(
-    "/plan", dependencies=[VIEWER], response_model=PlanReply, responses={200: content("text/csv")}
-)
-async def get_plan(
-    request: Request, store: StoreDep, query: Annotated[PlanQuery, Query()]
-) -> Response:
-    """The next lists, each assuming that those before it are read. It records nothing.
+@router.get("/plan", Role.VIEWER, response_model=PlanReply, responses={200: content("text/csv")})
+async def get_plan(call: Call, query: InQuery[PlanQuery]) -> Response:
+    """Plan the next schedules, assuming that each is read before the next. Nothing is recorded.
 
-    It needs the network's `step_seconds`, which `PUT /networks/{name}` sets.
+    The network must have a `step_seconds`, which `PUT /networks/{name}` sets.
     """
 
-    def weigh(network: Engine) -> int:
+    def size_of(network: Engine) -> int:
         return _COPY_BYTES * network.size * len(network.settings.quantities) + CHUNK_BYTES
 
-    await reserve_reply(request, query.network, weigh)
-    plan = await store.plan(query.network, Wanted(query.at, query.k, query.gateway), query.steps)
-    _moment(plan.until)
+    await call.reserve_reply(query.network, size_of)
+    wanted = Wanted(query.at, query.k, query.gateway)
+    plan = await call.store.plan(query.network, wanted, query.steps)
+    _checked_moment(plan.until)  # once the reply has begun, it is too late to refuse
     if query.format == "csv":
-        return csv_table(_visits(plan))
-    return json_lists({}, "steps", ([Step(moment(it.at), it.locations)] for it in plan))
+        return csv_file(Visit, _visits(plan))
+    return json_lists(PlanReply([]), ([Step(moment(it.at), it.locations)] for it in plan))
 
 
-@router.get("/wake", dependencies=[GATEWAY], response_model=WakeReply)
-async def get_wake(
-    request: Request, store: StoreDep, query: Annotated[WakeQuery, Query()]
-) -> Response:
-    """When a node that has just reported should report next.
+@router.get("/wake", Role.GATEWAY, response_model=WakeReply)
+async def get_wake(call: Call, query: InQuery[WakeQuery]) -> Response:
+    """Say when a node that has just reported should report next.
 
-    It is recorded as handed out: until the node reports, asking again gives the same time, and
-    the node is on no list. It needs the network's `step_seconds`, which
+    The time is recorded as a hand-out. Until the node reports, asking again gives the same time,
+    and the node is left out of schedules. The network must have a `step_seconds`, which
     `PUT /networks/{name}` sets.
     """
-    check_not_ahead(query.at, store.now(), "leave it out, or set the clock")
-    wanted = Wanted(query.at, preview=request.method == "HEAD", sleeper=query.location)
-    given = await store.schedule(query.network, wanted)
+    if reason := too_far_ahead(query.at, call.store.now()):
+        raise Unusable(f"at: {reason}; leave it out, or set the clock")
+    wanted = Wanted(query.at, preview=call.method == "HEAD", sleeper=query.location)
+    given = await call.store.schedule(query.network, wanted)
     assert given.wake_at is not None
     seconds = round(given.wake_at - given.at, 6)
-    whole = int(seconds) if seconds.is_integer() else seconds
-    return uncached(WakeReply(query.location, _moment(given.wake_at), whole))
+    sleep_seconds = int(seconds) if seconds.is_integer() else seconds
+    return uncached(WakeReply(query.location, _checked_moment(given.wake_at), sleep_seconds))
 
 
 def _visits(plan: Plan) -> Iterator[Table]:
@@ -111,8 +98,8 @@ def _visits(plan: Plan) -> Iterator[Table]:
         yield {"at": at, "location": np.array(names, object), "lat": lat, "lon": lon}
 
 
-def _moment(seconds: float) -> datetime:
+def _checked_moment(seconds: float) -> datetime:
     try:
         return moment(seconds)
     except (OverflowError, ValueError, OSError):
-        raise Unusable("that reaches past the year 9999; check step_seconds") from None
+        raise Unusable("the answer would be past the year 9999; check step_seconds") from None

@@ -1,41 +1,53 @@
-"""What to poll next."""
+"""Which locations to poll next."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Response
+from pydantic import Field
 
 from scheduler import MAX_LOCATIONS
 from service import limits
-from service.http.access import Role
-from service.http.dependencies import VIEWER, StoreDep, reserve_reply
-from service.http.replies import uncached
-from service.http.schemas import Poll, ScheduleQuery, ScheduleReply
-from service.http.validation import check_not_ahead
+from service.errors import Unusable
+from service.http.parameters import AtQuery, Name, NameOrEmpty
+from service.http.responses import uncached
+from service.http.routing import Call, InQuery, Role, Router
+from service.replies import Poll, ScheduleReply
 from service.store.schedules import Wanted
-from service.values.times import moment
+from service.values.times import moment, too_far_ahead
 
-router = APIRouter(tags=["Schedule"])
+router = Router("Schedule")
 
 _PICK_BYTES = 400
 
 
-@router.get("/schedule", dependencies=[VIEWER], response_model=ScheduleReply)
-async def get_schedule(
-    request: Request, store: StoreDep, query: Annotated[ScheduleQuery, Query()]
-) -> Response:
-    """The next k locations to poll.
+class ScheduleQuery(AtQuery):
+    k: Annotated[int, Field(ge=1)] | None = None
+    """How many locations to poll. Default: the network's `k`."""
+    gateway: NameOrEmpty = ""
+    """The name of the gateway that asks. Gateways that share a network must each give one."""
+    among: tuple[Name, ...] = ()
+    """Choose only among these locations. Repeat the parameter for each."""
+    preview: bool = False
+    """Answer without recording a hand-out."""
 
-    Unless `preview` is true, the list is recorded as handed out: the same request within the
-    same step gets the same list, and no other gateway gets these locations while others are free.
+
+@router.get("/schedule", Role.VIEWER, response_model=ScheduleReply)
+async def get_schedule(call: Call, query: InQuery[ScheduleQuery]) -> Response:
+    """Choose the next k locations to poll.
+
+    Unless `preview` is true, the schedule is recorded as a hand-out. The same request within the
+    same step then gets the same schedule, and other gateways get other locations if any are free.
     """
-    preview = query.preview or request.method == "HEAD"
+    preview = query.preview or call.method == "HEAD"
     if not preview:
-        request.auth.require(Role.GATEWAY)
-        check_not_ahead(query.at, store.now(), "add preview=true to look ahead")
+        call.grant.require(Role.GATEWAY)
+        if reason := too_far_ahead(query.at, call.store.now()):
+            raise Unusable(f"at: {reason}; add preview=true to look ahead")
     k = query.k and min(query.k, MAX_LOCATIONS)
     if k and k * _PICK_BYTES > limits.SMALL_BYTES:
-        await reserve_reply(request, query.network, lambda seen: _PICK_BYTES * min(k, seen.size))
+        await call.reserve_reply(query.network, lambda network: _PICK_BYTES * min(k, network.size))
     wanted = Wanted(query.at, k, query.gateway, query.among or None, preview)
-    plan = await store.schedule(query.network, wanted)
-    polls = [Poll(it.location, it.score, it.evar, it.reason, it.age_seconds) for it in plan.picks]
-    return uncached(ScheduleReply(query.network, plan.policy, plan.phase, moment(plan.at), polls))
+    given = await call.store.schedule(query.network, wanted)
+    polls = [Poll(it.location, it.score, it.evar, it.reason, it.age_seconds) for it in given.picks]
+    reply = ScheduleReply(query.network, given.policy, given.phase, moment(given.at), polls)
+    return uncached(reply)

@@ -37,7 +37,7 @@ noise = st.lists(pieces, max_size=20).map(b"".join)
 
 def check(messages, chosen):
     batch = choose_fields(messages, chosen)
-    assert len(batch.items) == len(batch.places)
+    assert len(batch.items) == len(batch.body_indexes)
     for item in batch.items:
         if isinstance(item, BadItem):
             assert 0 < len(item.reason.encode()) < 5000

@@ -5,15 +5,13 @@ import socket
 import pytest
 import redis
 
-from service.http.dependencies import ANYONE, OPERATOR, VIEWER
-from service.http.middleware import label
+from service.http.access import Role
 from service.http.routes import ROUTES
-from service.http.validation import query_model
 from tests.support.api import Api, reading, rounds
 from tests.support.service import Service
 
-GUARDED = [route for route in ROUTES if ANYONE not in route.dependencies]
-each_route = pytest.mark.parametrize("route", GUARDED, ids=label)
+GUARDED = [route for route in ROUTES if route.role is not Role.ANYONE]
+each_route = pytest.mark.parametrize("route", GUARDED, ids=lambda route: route.label)
 
 
 def bearer(key):
@@ -26,12 +24,10 @@ def basic(text):
 
 def send(client, route, network, headers):
     """A request to the route that names the network in whichever way the route takes."""
-    fields = query_model(route.endpoint).model_fields
+    fields = route.query_model.model_fields
     query = {name: "1" for name, field in fields.items() if field.is_required()}
-    for name in ("network", "bucket", "db"):
-        if name in fields:
-            query[name] = network
-            break
+    if "network" in fields:
+        query[fields["network"].alias or "network"] = network
     path = re.sub(r"{.*}", network, route.path)
     return client.request(min(route.methods), path, params=query, headers=headers, content=b"[]")
 
@@ -61,10 +57,8 @@ def test_a_key_neither_sees_nor_changes_another_network(stranger, filled, make_k
     before = filled.inspect()
     key = make_key("mine", "gateway")["key"]
     reply = send(stranger, route, filled.name, bearer(key))
-    concerns_one = "{name" in route.path or {"network", "bucket", "db"} & {
-        *query_model(route.endpoint).model_fields
-    }
-    if concerns_one or OPERATOR in route.dependencies:
+    concerns_one = "{name" in route.path or "network" in route.query_model.model_fields
+    if concerns_one or route.role is Role.OPERATOR:
         assert reply.status_code == 403
     assert filled.name not in reply.text
     assert filled.inspect() == before
@@ -74,7 +68,7 @@ def test_a_key_neither_sees_nor_changes_another_network(stranger, filled, make_k
 def test_a_viewer_changes_nothing(stranger, filled, make_key, route):
     before = filled.inspect(), filled.locations()
     reply = send(stranger, route, filled.name, bearer(make_key(filled.name, "viewer")["key"]))
-    looks = VIEWER in route.dependencies and route.path != "/schedule"
+    looks = route.role is Role.VIEWER and route.path != "/schedule"
     assert (reply.status_code != 403) == looks
     assert (filled.inspect(), filled.locations()) == before
 

@@ -20,7 +20,7 @@ from service import limits
 from service.config import Config
 from service.formats import json as json_format
 from service.http.app import create_app
-from service.http.connections import Connection
+from service.http.connections import LimitedConnection
 from tests.support.api import START, Api, near_twenty, reading, rounds
 from tests.support.processes import wait_until
 
@@ -49,7 +49,7 @@ class Gate:
 @pytest.fixture
 def server(own_redis_url):
     app = create_app(Config(redis_url=own_redis_url))
-    server = uvicorn.Server(uvicorn.Config(app, http=Connection, ws="none", log_config=None))
+    server = uvicorn.Server(uvicorn.Config(app, http=LimitedConnection, ws="none", log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         server.address = listener.getsockname()
         thread = threading.Thread(target=server.run, args=[[listener]])

@@ -12,8 +12,8 @@ import uvicorn
 from fastapi.responses import StreamingResponse
 
 from service.errors import NotFound
+from service.http.accounting import Accounting
 from service.http.memory import Memory
-from service.http.middleware import Accounting
 from tests.support.api import START, reading, rounds
 
 
