@@ -1,4 +1,4 @@
-"""What each column holds: readings, labels, or something to leave out."""
+"""Decide what each column of a sheet holds: readings, labels, or something to leave out."""
 
 import re
 from collections import defaultdict
@@ -11,7 +11,7 @@ from replay.errors import DataError
 from replay.tables import dates, vocabulary
 from replay.tables.numbers import (
     decimal_mark,
-    filled,
+    is_blank,
     is_number,
     is_unix_time,
     parse_numbers,
@@ -24,6 +24,7 @@ from replay.tables.table import Array
 from replay.tables.time_column import mostly
 from replay.wording import listing
 
+# A column's role. The words appear in the note "Ignored (a counter): 'RECORD'."
 READINGS = "numbers"
 TEXT = "text"
 EMPTY = "empty"
@@ -31,19 +32,23 @@ PADDING = "empty, with no name"
 ID = "an id"
 FLAG = "a flag"
 COUNTER = "a counter"
+CONSTANT = "constant"
+OTHER_TIME = "another time"
 HOUSEKEEPING = "about the device"
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: str
-    """`READINGS`, or the reason not to take it for a sensor."""
+    role: str
+    """`READINGS`, or the reason why the column is not taken for a sensor."""
     sample: list[str]
+    """Up to 100 of its cells that are not blank."""
 
 
 def measured(columns: dict[str, Column]) -> list[str]:
-    return [name for name, column in columns.items() if column.kind == READINGS]
+    """The names of the columns that hold readings."""
+    return [name for name, column in columns.items() if column.role == READINGS]
 
 
 def all_whole(sample: list[str]) -> bool:
@@ -51,36 +56,39 @@ def all_whole(sample: list[str]) -> bool:
 
 
 def survey(sheet: Sheet, options: ReadOptions) -> dict[str, Column]:
-    """Sort the columns by their names and by cells from all over them."""
+    """Give each column a role, judging by its name and by a sample of its cells."""
+    cells = {str(name): column for name, column in sheet.cells.items()}
     samples = {
-        name: spread_sample(filled(sheet.cells[name], options.missing))
-        for name in sheet.cells.columns
+        name: spread_sample(column, among=~is_blank(column, options.missing))
+        for name, column in cells.items()
     }
-    kinds = {name: _kind(name, sample) for name, sample in samples.items()}
-    numeric = [name for name in kinds if kinds[name] == READINGS]
-    # Cells give a column away only where it differs from the others: ramps may all be readings.
-    for kind, fits in ((COUNTER, _is_counter), ("constant", _is_constant), (FLAG, _is_flag)):
-        found = [name for name in numeric if fits(sheet.cells[name], samples[name])]
-        if len(found) < (len(numeric) if kind != FLAG else (len(numeric) + 1) / 2):
-            kinds.update(dict.fromkeys(found, kind))
-    last = [name for name in kinds if kinds[name] in (READINGS, HOUSEKEEPING)][-1:]
-    if sheet.separator == " " and last and (short := sheet.cells[last[0]].iloc[:-1] == "").any():
+    roles = {name: _role(name, sample) for name, sample in samples.items()}
+    numeric = [name for name in roles if roles[name] == READINGS]
+    # A pattern in the cells counts only if other columns lack it. If every column rises by one
+    # a row, or if half of them hold only 0 and 1, then those are the readings.
+    for role, fits in ((COUNTER, _is_counter), (CONSTANT, _is_constant), (FLAG, _is_flag)):
+        found = [name for name in numeric if fits(cells[name], samples[name])]
+        if len(found) < (len(numeric) if role != FLAG else (len(numeric) + 1) / 2):
+            roles.update(dict.fromkeys(found, role))
+    # Where spaces separate values, a gap shifts the rest of its row left, so the row ends early.
+    last = [name for name in roles if roles[name] in (READINGS, HOUSEKEEPING)][-1:]
+    if sheet.separator == " " and last and (short := cells[last[0]].iloc[:-1] == "").any():
         raise DataError(
             f"row {short.idxmax()} lacks a value, and spaces do not show which. "
             "Write NA in each gap, or save the file with commas or tabs."
         )
-    if not numeric:  # a file of battery levels is about batteries
-        kinds.update({name: READINGS for name in kinds if kinds[name] == HOUSEKEEPING})
-    return {name: Column(name, kinds[name], samples[name]) for name in kinds}
+    if not numeric:  # if the file holds only battery levels, those are its readings
+        roles.update({name: READINGS for name in roles if roles[name] == HOUSEKEEPING})
+    return {name: Column(name, roles[name], samples[name]) for name in roles}
 
 
-def _kind(name: str, sample: list[str]) -> str:
+def _role(name: str, sample: list[str]) -> str:
     if not sample and name.startswith("column "):
         return PADDING
     if name in vocabulary.FLAG or (name in vocabulary.MAYBE_FLAG and "." not in "".join(sample)):
         return FLAG
     if name in vocabulary.CALENDAR:
-        return "another time"
+        return OTHER_TIME
     if name in vocabulary.REMARK:
         return "remarks"
     if not sample:
@@ -88,13 +96,13 @@ def _kind(name: str, sample: list[str]) -> str:
     numbers = [text for text in sample if is_number(text)]
     if len(numbers) < len(sample):
         if mostly(dates.is_date, sample) or mostly(dates.is_clock, sample):
-            return "another time"
-        # Fractions among words, such as 'ERR', are a sensor's, and must not be lost.
+            return OTHER_TIME
+        # A column of 'ERR' with a few numbers such as 1.5 is a failing sensor, and is kept.
         fractions = len({text for text in numbers if "." in text or "," in text}) > 1
         if name in vocabulary.LOCATION or not (fractions or 2 * len(numbers) >= len(sample)):
             return TEXT
     if name in vocabulary.PLAIN_TIME or _is_clock(name, sample):
-        return "another time"
+        return OTHER_TIME
     if all_whole(sample):
         if name in vocabulary.QUANTITY or name in vocabulary.MAYBE_QUANTITY:
             return READINGS if name in vocabulary.VALUE else TEXT
@@ -108,7 +116,7 @@ def _kind(name: str, sample: list[str]) -> str:
 
 
 def _is_clock(name: str, sample: list[str]) -> bool:
-    """Whether numbers look like Unix time, or run one way under a name such as 'run time'."""
+    """Whether numbers look like Unix time, or only rise or fall under a name such as 'run time'."""
     if all(map(is_unix_time, sample)):
         return True
     if name not in vocabulary.TIME:
@@ -122,28 +130,30 @@ def _is_counter(cells: pd.Series, sample: list[str]) -> bool:
     if not all_whole(sample):
         return False
     moves = np.diff(pd.to_numeric(cells.head(1000), errors="coerce").to_numpy(dtype=float))
-    if cells.name == "column 1":  # pandas and R write row numbers first, unnamed, and with holes
+    # pandas and R write row numbers in an unnamed first column, and skip those of dropped rows.
+    if cells.name == "column 1":
         return bool((moves > 0).all())
     return len(moves) >= 5 and max(np.mean(moves == 1), np.mean(moves == -1)) >= 0.9
 
 
 def _is_constant(cells: pd.Series, sample: list[str]) -> bool:
-    """One number in every row is a setting or a position, unless it says 'none found'."""
+    """Whether every row has the same number, as a setting does. 0 and '<0.5' may be readings."""
     if len(sample) < 10 or len(set(sample)) > 1 or re.fullmatch("[0.,]+|[<≤].*", sample[0]):
         return False
     return cells.nunique() == 1
 
 
 def _is_flag(cells: pd.Series, sample: list[str]) -> bool:
-    return set(sample) <= {"0", "1"} and set(filled(cells).unique()) == {"0", "1"}
+    return set(sample) <= {"0", "1"} and set(cells[~is_blank(cells)].unique()) == {"0", "1"}
 
 
 def note_ignored(columns: dict[str, Column], used: list[str], notes: list[str]) -> None:
+    """Add a note of the columns that were not used, grouped by the reason."""
     by_reason = defaultdict(list)
     taken = set(used)
     for name, column in columns.items():
-        if name not in taken and column.kind != PADDING:
-            by_reason["not chosen" if column.kind == READINGS else column.kind].append(name)
+        if name not in taken and column.role != PADDING:
+            by_reason["not chosen" if column.role == READINGS else column.role].append(name)
     notes.extend(f"Ignored ({reason}): {listing(names)}." for reason, names in by_reason.items())
 
 
@@ -160,5 +170,6 @@ def read_values(sheet: Sheet, chosen: list[Column], options: ReadOptions) -> Arr
 
 
 def unit_of(column: Column, sheet: Sheet) -> str | None:
+    """The unit that the column's cells state, or else the row of units, or else its name."""
     in_cells = unit_after_number(column.sample[0]) if column.sample else None
     return in_cells or sheet.units.get(column.name) or vocabulary.unit_in(column.name)

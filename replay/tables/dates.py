@@ -1,4 +1,4 @@
-"""Cells of text to instants. A date that could mean two things is refused, never guessed."""
+"""Read cells of text as times. A date that could mean two things is refused, never guessed."""
 
 import re
 
@@ -9,11 +9,13 @@ import pyarrow.compute as pc
 
 from replay.errors import DataError
 from replay.tables.zones import Micros, Stamps, offset_micros
+from replay.wording import option
 
+# While a file is read, times and durations are whole microseconds.
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 NO_TIME = np.iinfo(np.int64).min
-"""NaT, as an integer."""
+"""pandas' NaT as an integer. It marks a cell that cannot be read as a time."""
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
@@ -34,7 +36,8 @@ _CLOCK_PARTS = (
 _IS_STAMP = re.compile(_STAMP)
 _IS_CLOCK = re.compile(rf"(?i)(?=.*:|.*\..*\.){_CLOCK} ?(z|utc|[-+]\d\d:?\d\d)?")
 _ORDERS = ("YMD", "DMY", "MDY")
-_UNIX = {"unix": 1e6, "unix-ms": 1e3, "unix-us": 1.0, "unix-ns": 1e-3}
+_UNIX = {"unix": 1e6, "unix-ms": 1e3, "unix-us": 1.0, "unix-ns": 1e-3}  # microseconds in each
+_EXCEL_1970 = 25_569  # a spreadsheet's day number for 1970-01-01
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _YEAR_1, _YEAR_10000 = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND
 
@@ -44,10 +47,12 @@ def is_date(text: str) -> bool:
 
 
 def is_clock(text: str) -> bool:
+    """Whether a cell is a time of day with no date."""
     return _IS_CLOCK.fullmatch(text) is not None
 
 
 def has_time_of_day(text: str) -> bool:
+    """Whether a cell is a date with a time other than midnight."""
     stamp = _IS_STAMP.match(" ".join(text.split()))
     return bool(stamp and re.search("[1-9]", stamp["clock"] or ""))
 
@@ -60,13 +65,14 @@ def parse_dates(
         return _by_strptime(cells, date_format)
     if date_format and date_format.upper() not in _ORDERS:
         raise DataError(
-            f"--date-format {date_format!r} does not fit {cells.iloc[0][:80]!r}. "
+            f"{option('date_format', date_format)} does not fit {cells.iloc[0][:80]!r}. "
             "Pass DMY, MDY, YMD or a strptime format such as '%d/%m/%Y %H:%M'."
         )
+    # Arrow reads ISO 8601 fastest, provided that either every time has an offset or none has.
     texts = pa.array(cells)
     for zone in (None, "UTC"):
         try:
-            pc.cast(texts[:1], pa.timestamp("us", zone))  # a whole column is slow to fail
+            pc.cast(texts[:1], pa.timestamp("us", zone))  # fails sooner than the whole column
             iso = pc.cast(pc.cast(texts, pa.timestamp("us", zone)), pa.int64())
         except pa.ArrowInvalid:
             continue
@@ -91,36 +97,37 @@ def parse_counted(numbers: np.ndarray, date_format: str | None, notes: list[str]
     numbers = np.where(np.abs(numbers) < 1e20, numbers, np.nan)
     known = numbers[~np.isnan(numbers)]
     typical = float(np.median(known)) if known.size else 0.0
-    kind = (date_format or "").lower()
+    form = (date_format or "").lower()
     compact = _COMPACT.get(len(f"{typical:.0f}")) if f"{typical:.0f}"[:2] in ("19", "20") else None
-    if compact and kind in ("", "ymd"):
+    if compact and form in ("", "ymd"):
         digits = pd.Series(numbers).round().astype("Int64").astype("str")
         stamps = _by_strptime(digits, compact)
         if np.count_nonzero(stamps.micros != NO_TIME) > 0.9 * known.size:
             notes.append(f"Times are read as {compact}.")
             return stamps
-    if not kind:
+    if not form:
         sizes = {"unix-ns": 1e17, "unix-us": 1e14, "unix-ms": 1e11}
-        kind = next((name for name, size in sizes.items() if abs(typical) >= size), "unix")
+        form = next((name for name, size in sizes.items() if abs(typical) >= size), "unix")
         if known.size and known.min() > 15_000 and known.max() < 60_000:
-            kind = "excel"
+            form = "excel"  # as days these fall from 1941 to 2064, but as seconds on one day
             notes.append(
-                "Times are read as a spreadsheet's day numbers (--date-format unix if not)."
+                "Times are read as a spreadsheet's day numbers "
+                f"({option('date_format', 'unix')} if they are seconds)."
             )
         elif abs(typical) < 1e8:
             notes.append("Times are small numbers, read as seconds from 1970.")
-    if kind == "excel":
-        micros = np.round((numbers - 25_569) * 86_400) * SECOND
-    elif kind in _UNIX:
-        micros = np.round(numbers * _UNIX[kind])
+    if form == "excel":
+        micros = np.round((numbers - _EXCEL_1970) * 86_400) * SECOND
+    elif form in _UNIX:
+        micros = np.round(numbers * _UNIX[form])
     else:
         raise DataError(
-            f"--date-format {date_format!r} does not fit times such as {typical:.0f}. "
+            f"{option('date_format', date_format)} does not fit times such as {typical:.0f}. "
             f"Pass {', '.join(_UNIX)}, excel, steps or a strptime format such as %Y%m%d."
         )
     usable = (micros > _YEAR_1) & (micros < _YEAR_10000)
     whole = np.where(usable, micros, NO_TIME).astype(np.int64)
-    return Stamps(whole, np.full(len(numbers), kind == "excel"))
+    return Stamps(whole, np.full(len(numbers), form == "excel"))
 
 
 def to_micros(times: pd.Series | pd.Index) -> Micros:
@@ -131,12 +138,12 @@ def _by_strptime(cells: pd.Series, date_format: str) -> Stamps:
     try:
         times = pd.to_datetime(cells, format=date_format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
-        raise DataError(f"--date-format {date_format!r} cannot be used: {error}") from error
+        raise DataError(f"{option('date_format', date_format)} cannot be used: {error}") from error
     return Stamps(to_micros(times), np.full(len(cells), "%z" not in date_format.lower()))
 
 
 def _extract(texts: pd.Series, pattern: str) -> pd.DataFrame:
-    """Like `str.extract`, at Arrow's speed; empty text where the pattern fails."""
+    """A faster `str.extract`, which gives empty text where the pattern does not match."""
     groups = pc.extract_regex(pa.array(texts), pattern)
     columns = {part.name: pc.struct_field(groups, part.name) for part in groups.type}
     return pd.DataFrame(pa.table(columns).to_pandas()).fillna("")
@@ -166,25 +173,26 @@ def _days(dates: pd.Series, clock: Micros, date_format: str | None, notes: list[
         orders = (date_format.upper(),)
     elif re.search("(?i)[a-z]{3}", example):
         orders = ("DMY",)
-    readings = {order: _in_order(pd.Series(distinct), order)[codes] for order in orders}
-    misses = {order: np.count_nonzero(days == NO_TIME) for order, days in readings.items()}
+    candidates = {order: _in_order(pd.Series(distinct), order)[codes] for order in orders}
+    misses = {order: np.count_nonzero(days == NO_TIME) for order, days in candidates.items()}
     fitting = [order for order in orders if misses[order] == min(misses.values())]
-    order = _evident_order({order: readings[order] for order in fitting}, clock)
+    order = _evident_order({order: candidates[order] for order in fitting}, clock)
     if "." in example and len(fitting) > 1:
-        # Few write the month first with dots. That order is never assumed, but it is offered.
-        usual = {order: readings[order] for order in fitting if order != "MDY"}
+        # Dates with dots seldom have the month first, so that order is only offered in the error.
+        usual = {order: candidates[order] for order in fitting if order != "MDY"}
         order = None if order == "MDY" else _evident_order(usual, clock)
     if order is None:
         raise DataError(
             f"dates such as {example!r} fit more than one order of day, month and year. "
-            f"Pass --date-format {' or --date-format '.join(fitting)}."
+            f"Pass {' or '.join(option('date_format', each) for each in fitting)}."
         )
     if re.fullmatch(r"\d\d?\W\d\d?\W\d+", example) and not date_format:
-        notes.append(f"Dates such as {example!r} are read as {order} (--date-format).")
-    return readings[order]
+        notes.append(f"Dates such as {example!r} are read as {order} ({option('date_format')}).")
+    return candidates[order]
 
 
 def _in_order(dates: pd.Series, order: str) -> Micros:
+    """Each date's midnight, reading dates such as 03/04/05 in this order of D, M and Y."""
     plain = dates.str.replace(r"[-/., ]+", "-", regex=True).str.rstrip("Tt_-")
     plain = plain.str.replace(r"([A-Za-z]{3})[A-Za-z]+", r"\1", regex=True)
     plain = plain.str.replace(r"(W\d\d)$", r"\1-1", regex=True)  # a week starts on Monday
@@ -196,20 +204,25 @@ def _in_order(dates: pd.Series, order: str) -> Micros:
         unread = days == NO_TIME
         parsed = pd.to_datetime(plain[unread], format=layout, errors="coerce")
         if layout in short_years:
-            # Readings are not from the future: 61 is 1961, where strptime says 2061.
+            # strptime reads the year 61 as 2061, but readings do not come from the future.
             ahead = parsed.dt.year > pd.Timestamp.now().year + 10
             parsed = parsed.mask(ahead, parsed - pd.DateOffset(years=100))
         days[unread] = to_micros(parsed)
     return days
 
 
-def _evident_order(readings: dict[str, Micros], clock: Micros) -> str | None:
-    """The order under which the log runs on from day to day, while the others leap about."""
-    first, *rest = readings
-    if all((readings[other] == readings[first]).all() for other in rest):
+def _evident_order(candidates: dict[str, Micros], clock: Micros) -> str | None:
+    """The order in which the dates clearly form one continuous log, or None if there is none.
+
+    Hourly rows dated 03/04, 03/05 and 03/06 span three days with the month first, but two months
+    with the day first. The winner must span under a fifth as long as any other order, and must
+    either run through midnight without a break or go back in time less often.
+    """
+    first, *rest = candidates
+    if all((candidates[other] == candidates[first]).all() for other in rest):
         return first
-    read = np.all([days != NO_TIME for days in (*readings.values(), clock)], axis=0)
-    days = {order: all_days[read] for order, all_days in readings.items()}
+    read = np.all([days != NO_TIME for days in (*candidates.values(), clock)], axis=0)
+    days = {order: all_days[read] for order, all_days in candidates.items()}
     if not read.any():
         return None
     best, *others = sorted(days, key=lambda order: int(np.ptp(days[order])))

@@ -1,4 +1,4 @@
-"""Each file format's way to a sheet of text."""
+"""Read each file format, and DataFrames, into a `Sheet` of text."""
 
 import bz2
 import csv
@@ -37,7 +37,7 @@ AnyPath = Path | zipfile.Path
 
 
 def read_sheet(path: Path, options: ReadOptions) -> Sheet:
-    """A file's cells, or those of a folder's or a zip archive's files, one below another."""
+    """A file's cells. The files of a folder or a zip archive are stacked, one below another."""
     if path.is_dir():
         return _stack({str(file.relative_to(path)): file for file in path.rglob("*")}, options)
     if path.suffix.lower() != ".zip":
@@ -46,7 +46,7 @@ def read_sheet(path: Path, options: ReadOptions) -> Sheet:
         with zipfile.ZipFile(path) as archive:
             limits.check_bytes(sum(part.file_size for part in archive.infolist()))
             return _stack({n: zipfile.Path(archive, n) for n in archive.namelist()}, options)
-    except (zipfile.BadZipFile, RuntimeError) as error:  # the latter, for a password
+    except (zipfile.BadZipFile, RuntimeError) as error:  # RuntimeError: it has a password
         raise DataError(f"it cannot be read as a zip archive ({error}).") from error
 
 
@@ -54,7 +54,7 @@ def _stack(files: Mapping[str, AnyPath], options: ReadOptions) -> Sheet:
     names = [n for n in sorted(files) if files[n].is_file() and not re.search(r"(^|/)[.~]", n)]
     if not names:
         raise DataError("it holds no files.")
-    # The readings are the bulk of it; a README or a photograph has another ending.
+    # Only files with the commonest ending are read, which leaves out a README or a photograph.
     endings = Counter(files[name].suffix.lower() for name in names)
     ending = max(endings, key=lambda each: (endings[each], each in (".csv", *FORMATS)))
     sheets, stacked = {}, Sheet(pd.DataFrame())
@@ -74,7 +74,7 @@ def _stack(files: Mapping[str, AnyPath], options: ReadOptions) -> Sheet:
     stacked.cells = pd.concat([each.cells for each in sheets.values()]).fillna("")
     shared = set.intersection(*(set(each.cells) for each in sheets.values()))
     if len(sheets) > 1 and len(shared) > 1 and "file" not in stacked.cells:
-        # Files with the same columns may differ by nothing but their names.
+        # If each logger wrote its own file, the file's name may be all that names the location.
         rows = [len(each.cells) for each in sheets.values()]
         stacked.cells["file"] = pd.Index(list(sheets)).str.removesuffix(ending).repeat(rows)
     stacked.separator = sheet.separator
@@ -87,7 +87,7 @@ def _read_file(path: AnyPath, options: ReadOptions) -> Sheet:
 
 
 def decompressed(path: AnyPath) -> bytes:
-    """A file's bytes, through the compression that its name ends in."""
+    """A file's bytes, decompressed if its name ends in .gz, .bz2 or .xz."""
     data = io.BytesIO()
     try:
         with path.open("rb") as raw, COMPRESSED.get(path.suffix.lower(), nullcontext)(raw) as file:
@@ -101,13 +101,15 @@ def decompressed(path: AnyPath) -> bytes:
 def read_delimited(data: bytes, options: ReadOptions) -> Sheet:
     options.refuse("a text file", "sheet")
     try:
-        # A stray byte in a name, such as a Windows degree sign, shows as \xb0.
+        # A byte that is not UTF-8, such as Windows' degree sign, shows in a name as \xb0.
         text = io.TextIOWrapper(
             io.BytesIO(data), options.encoding or "utf-8-sig", errors="backslashreplace"
         )
         top = list(islice(text, TOP_ROWS))
     except (LookupError, UnicodeError) as error:
-        raise DataError(f"--encoding {options.encoding!r} cannot be used: {error}.") from error
+        raise DataError(
+            f"{option('encoding', options.encoding)} cannot be used: {error}."
+        ) from error
     if not any(line.strip() for line in top):
         raise DataError("the file is empty.")
     if "\0" in top[0]:
@@ -118,7 +120,7 @@ def read_delimited(data: bytes, options: ReadOptions) -> Sheet:
         )
     if not options.encoding and (damage := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, damage) + 1
-        raise DataError(f"line {line} holds NUL bytes, as a power cut leaves. Delete them.")
+        raise DataError(f"line {line} holds NUL bytes, perhaps from a power cut. Delete them.")
     try:
         separator = _separator(top)
         width = max(map(len, _split(top, separator)))
@@ -129,7 +131,7 @@ def read_delimited(data: bytes, options: ReadOptions) -> Sheet:
             sep=separator,
             header=None,
             names=range(width),
-            dtype="str",
+            dtype=pd.ArrowDtype(pa.large_string()),  # three times as fast as "str"
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
@@ -140,7 +142,7 @@ def read_delimited(data: bytes, options: ReadOptions) -> Sheet:
     sheet = name_columns(grid, options)
     sheet.separator = separator
     if any("\\x" in "".join(line) for line in top):
-        sheet.notes.append("Some names are not UTF-8; --encoding cp1252 may spell them right.")
+        sheet.notes.append(f"Some names are not UTF-8; try {option('encoding', 'cp1252')}.")
     return sheet
 
 
@@ -155,7 +157,7 @@ def _separator(top: list[str]) -> str:
     def merit(separator: str) -> int:
         rows = [row[:50] for row in _split(lines, separator) if len(row) > 1]
         cells = [cell.strip()[:100] for row in rows for cell in row]
-        # One whole date outweighs the digits that cutting at decimal commas sets free.
+        # Splitting '4,5' at its decimal comma gives two numbers, so a date counts for much more.
         return 50 * sum(map(is_date, cells)) + sum(map(is_number, cells))
 
     best = max("\t;,|", key=merit)
@@ -171,7 +173,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
             warnings.filterwarnings("ignore", "The default load_merged_cells")  # meant for pandas
             titles = [str(title) for title in book.sheet_names]
             if options.sheet is not None and options.sheet not in titles:
-                raise DataError(f"--sheet {options.sheet!r} is not among {listing(titles)}.")
+                raise DataError(f"{option('sheet', options.sheet)} is not among {listing(titles)}.")
             grids = {
                 title: pd.read_excel(book, title, header=None, dtype="str", na_filter=False)
                 for title in ([options.sheet] if options.sheet else titles)
@@ -190,16 +192,16 @@ def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
         raise refusal
     tables = [title for title, sheet in sheets.items() if len(sheet.cells) > 2] or list(sheets)
     dated = [title for title in tables if any(map(is_date, sheets[title].cells.iloc[0]))]
-    if len(dated or tables) > 1:
-        raise DataError(f"several sheets hold data: {listing(dated or tables)}. Pass --sheet.")
-    title = (dated or tables)[0]
+    title, *others = found = dated or tables
+    if others:
+        raise DataError(f"several sheets hold data: {listing(found)}. Pass {option('sheet')}.")
     if len(titles) > 1:
-        sheets[title].notes.append(f"Read the sheet {title!r} (--sheet).")
+        sheets[title].notes.append(f"Read the sheet {title!r} ({option('sheet')}).")
     return sheets[title]
 
 
 def _check_workbook_size(file: io.BytesIO) -> None:
-    """The engine fills a sheet's whole rectangle, however few of its cells are used."""
+    """Calamine holds every cell up to a sheet's far corner in memory, even the empty ones."""
     with zipfile.ZipFile(file) as book:
         limits.check_bytes(sum(part.file_size for part in book.infolist()))
         for name in book.namelist():
@@ -233,7 +235,7 @@ def read_json(data: bytes, options: ReadOptions) -> Sheet:
 
 
 def read_frame(frame: pd.DataFrame) -> Sheet:
-    """A DataFrame's cells as text, so that a file's rules apply to it."""
+    """A DataFrame's cells as text, so that it is read by the same rules as a file."""
     limits.check_file_shape(*frame.shape)
     if any(frame.index.names) or not isinstance(frame.index, pd.RangeIndex):
         frame = frame.reset_index(allow_duplicates=True)
@@ -258,4 +260,4 @@ FORMATS: dict[str, Callable[[bytes, ReadOptions], Sheet]] = {
     **dict.fromkeys([".parquet", ".pq"], read_parquet),
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
 }
-"""By a file's ending. Any other file is read as delimited text."""
+"""The reader for each file ending. A file with any other ending is read as delimited text."""

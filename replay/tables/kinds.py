@@ -1,4 +1,4 @@
-"""Each quantity's kind: the one that `--kind` gives, or the one that a network recognises."""
+"""Decide whether each quantity is a level, an angle or a total, unless the user has said."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,30 +9,32 @@ from replay.errors import DataError
 from replay.tables.dates import SECOND
 from replay.tables.long_table import LongTable
 from replay.tables.options import ReadOptions
+from replay.wording import option
 from scheduler import Engine, Kind, Readings, Record
 
 RECOGNISED_FROM = 500_000
-"""So many of the newest readings show a quantity's kind."""
+"""A quantity's kind is recognised from this many of its newest readings."""
 _MEANINGS = {"angle": "an angle, where 360 is 0", "total": "a meter's total, which only rises"}
 
 
 def network_with(history: Readings, locations: Iterable[Any], **settings: Any) -> Engine:
-    """A network that estimates from this history, whose ids are places in `locations`."""
-    # Observing each reading in turn would also learn how to poll, which takes far longer.
+    """A network that holds this history, in which a reading's id is an index into `locations`."""
+    # `observe_many` would also teach the polling policy, which takes far longer.
     empty = Engine(locations, **settings)
     return Engine.from_state(empty.state(history=False), records=[Record().merged(history)])
 
 
 def with_kinds(readings: LongTable, options: ReadOptions) -> LongTable:
-    """The readings with their kinds, and a note of each that was recognised."""
+    """The readings with their kinds, and a note for each angle or total that was recognised."""
     if not set(options.kind) <= set(get_args(Kind)) or len(options.kind) > len(readings.units):
-        raise DataError("--kind takes level, angle or total, at most once for each quantity.")
+        raise DataError(f"{option('kind')} takes level, angle or total, once for each quantity.")
     kinds, notes = {}, list(readings.notes)
     for quantity, given in zip_longest(readings.units, options.kind):
         kinds[quantity] = given or _recognised(readings, quantity)
         if not given and kinds[quantity] != "level":
             of = f" {quantity!r}" if len(readings.units) > 1 else ""
-            notes.append(f"Recognised{of} as {_MEANINGS[kinds[quantity]]} (--kind level if not).")
+            meaning = _MEANINGS[kinds[quantity]]
+            notes.append(f"Recognised{of} as {meaning} ({option('kind', 'level')} if not).")
     return replace(readings, kinds=kinds, notes=notes)
 
 
@@ -40,5 +42,5 @@ def _recognised(readings: LongTable, quantity: str) -> Kind:
     frame = readings.frame.tail(RECOGNISED_FROM * len(readings.units))
     known = frame[(frame["quantity"] == quantity) & frame["value"].notna()]
     history = Readings.of(known["location"].cat.codes, known["time"] / SECOND, known["value"])
-    # Numbers stand for the names, which a network may find too long.
+    # The locations are numbered, since a network refuses very long names.
     return network_with(history, map(str, range(len(readings.locations)))).kind()

@@ -1,4 +1,7 @@
-"""The two layouts of a sheet: wide, a column a location, and long, a row a reading."""
+"""Take the readings out of a sheet, whichever of the two layouts it has.
+
+A wide sheet has a column for each location. A long sheet has a row for each reading.
+"""
 
 from dataclasses import replace
 from itertools import product
@@ -32,7 +35,7 @@ from replay.tables.positions import position_columns, positions_in
 from replay.tables.sheet import Sheet
 from replay.tables.time_column import take_times
 from replay.tables.zones import Stamps, in_utc
-from replay.wording import listing
+from replay.wording import listing, option
 
 
 def readings_in(sheet: Sheet, name: str, options: ReadOptions) -> list[LongTable]:
@@ -41,7 +44,7 @@ def readings_in(sheet: Sheet, name: str, options: ReadOptions) -> list[LongTable
         raise DataError("it has no rows of readings.")
     layout = _Layout(sheet, options)
     read = layout.long if layout.keys else layout.wide
-    values = [sheet.column(wanted, "--value-column") for wanted in options.value_column]
+    values = [sheet.column(wanted, "value_column") for wanted in options.value_column]
     asked = list(product(values or [""], options.quantity or [""]))
     found, zone = [], layout.stamps.zone
     for value, quantity in asked:
@@ -56,7 +59,11 @@ def readings_in(sheet: Sheet, name: str, options: ReadOptions) -> list[LongTable
 
 
 class _Layout:
-    """What all of a sheet's quantities share: its times, and the columns that name locations."""
+    """A sheet, with what its quantities share: the times, and the columns that name locations.
+
+    `wide` and `long` each give one quantity's readings and their unit. They take the options
+    `value_column` and `quantity`, which may be empty, and the name for the quantity.
+    """
 
     def __init__(self, sheet: Sheet, options: ReadOptions) -> None:
         self.sheet, self.options, self.notes = sheet, options, sheet.notes
@@ -66,14 +73,13 @@ class _Layout:
         self.used = list(self.keys)
         self.positions: dict[str, tuple[float, float]] = {}
         if self.keys:
-            self.places = location_names(sheet, self.keys)
-            self.positions = positions_in(sheet, self.places, options)
+            self.row_locations = location_names(sheet, self.keys)
+            self.positions = positions_in(sheet, self.row_locations, options)
             self.used += position_columns(sheet) if self.positions else []
         if not options.columns and not (self.stamps.micros % DAY).any():
             selection.refuse_calendar(measured(self.columns))
 
     def wide(self, value: str, quantity: str, label: str) -> tuple[pd.DataFrame, str | None]:
-        """One quantity's readings, and their unit."""
         names = self._sensors()
         if wanted := [value] if value else self.options.columns:
             names = selection.pick(list(self.columns), wanted, by_pattern=names)
@@ -88,12 +94,13 @@ class _Layout:
         return melt(times, names, values, label), unit
 
     def long(self, value: str, quantity: str, label: str) -> tuple[pd.DataFrame, str | None]:
-        """One quantity's readings, and their unit."""
-        cells, wanted, keys, places = self.sheet.cells, self.options.columns, self.keys, self.places
+        cells, keys, places = self.sheet.cells, self.keys, self.row_locations
+        wanted = self.options.columns
         kept = places.isin(selection.pick(list(filter(None, places.unique())), wanted)).to_numpy()
 
-        # --quantity is a label in some column, or else a value column, or else part of the names.
-        labels = [n for n, column in self.columns.items() if column.kind == TEXT and n not in keys]
+        # `quantity` may be a label in some column, a value column, or part of the locations' names.
+        # These are tried in that order, and it is emptied once one of them has matched.
+        labels = [n for n, column in self.columns.items() if column.role == TEXT and n not in keys]
         labels.sort(key=lambda name: name not in vocabulary.QUANTITY)
         for name in labels if quantity else ():
             if (rows := kept & (cells[name].str.lower() == quantity.lower()).to_numpy()).any():
@@ -119,7 +126,7 @@ class _Layout:
         column = survey(part, self.options)[value]
         values = read_values(part, [column], self.options)[:, 0]
         self.notes.append(
-            f"A row a reading: locations from {listing(keys)}, values from {value!r}."
+            f"Each row is a reading: locations from {listing(keys)}, values from {value!r}."
         )
         stated = [name for name in labels if name in vocabulary.UNIT][:1]
         unit = (stated and max(cells[stated[0]].unique())) or unit_of(column, part) or unit
@@ -127,20 +134,20 @@ class _Layout:
         return long_frame(times, locations, values, label), unit
 
     def _sensors(self) -> list[str]:
-        """A wide sheet's columns of readings, and the empty ones that are named like them."""
+        """A wide sheet's columns of readings, with any empty ones of the same quantity and unit."""
 
         def style(name: str) -> tuple[str | None, str | None]:
             return vocabulary.quantity_in(name), vocabulary.unit_in(name)
 
         names = measured(self.columns)
-        if not (empty := [name for name, column in self.columns.items() if column.kind == EMPTY]):
+        if not (empty := [name for name, column in self.columns.items() if column.role == EMPTY]):
             return names
         styles = set(map(style, names))
         kept = {*names, *(name for name in empty if style(name) in styles)}
         return [name for name in self.columns if name in kept]
 
     def _value_column(self, quantity: str) -> tuple[str, str]:
-        """The column of values, and `--quantity` again unless it was spent on finding that."""
+        """The column of values, and `quantity`, which is emptied if it picked that column."""
         spent = [*self.keys, *position_columns(self.sheet)]
         names = [name for name in measured(self.columns) if name not in spent]
         plain = [
@@ -154,25 +161,25 @@ class _Layout:
             hint = max(names, key=self._variety)
             raise DataError(
                 f"{self.keys[0]!r} names the locations, but several columns hold values: "
-                f"{listing(names, 30)}. Pick one or more, as in --value-column {hint!r}."
+                f"{listing(names, 30)}. Pick one or more, as in {option('value_column', hint)}."
             )
         return names[0], quantity
 
     def _variety(self, name: str) -> tuple[bool, int]:
-        """Readings often have fractions, and vary at one location. Serial numbers do neither."""
+        """How much a column looks like readings: it has fractions, and varies at one location."""
         fractions = not all_whole(self.columns[name].sample)
-        return fractions, int(groups(self.places, self.sheet.cells[name]).max())
+        return fractions, int(groups(self.row_locations, self.sheet.cells[name]).max())
 
     def _units(self, names: list[str]) -> selection.Units:
-        """The units of these columns of readings, of which there must be some."""
+        """The units of these columns of readings. It is an error if there are no such columns."""
         if names:
             return {name: unit_of(self.columns[name], self.sheet) for name in names}
         seen = [
-            f"{name!r} ({column.kind}{f', as {column.sample[0][:40]!r}' if column.sample else ''})"
+            f"{name!r} ({column.role}{f', as {column.sample[0][:40]!r}' if column.sample else ''})"
             for name, column in list(self.columns.items())[:8]
         ]
         raise DataError(
             f"no column holds readings. Beside the time there is {', '.join(seen) or 'nothing'}. "
-            "Name columns with --columns or --value-column, and words for 'no reading' "
-            "with --missing."
+            f"Name the columns with {option('columns')} or {option('value_column')}, and any "
+            f"words for 'no reading' with {option('missing')}."
         )

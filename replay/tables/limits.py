@@ -1,11 +1,12 @@
-"""The sizes past which a file is refused, before the memory is spent."""
+"""Limits of size. They are checked before the memory is allocated."""
 
 from replay.errors import DataError
+from replay.wording import option
 
 MAX_BYTES = 2**30
-"""Of a text file or workbook, unpacked."""
+"""The size of a file, or of all the files in an archive, once decompressed."""
 MAX_CELLS = 100_000_000
-"""Rows by columns of a file, and steps by locations of a table."""
+"""A file's rows times its columns, and a table's steps times its locations."""
 MAX_LOCATIONS = 10_000
 MAX_COLUMNS = 16_384
 
@@ -26,9 +27,13 @@ def check_file_shape(rows: int, columns: int) -> None:
         )
 
 
-def check_table_shape(steps: int, locations: int, cure: str) -> None:
+def check_table_shape(steps: int, locations: int, advice: str = "") -> None:
     if locations > MAX_LOCATIONS or steps * locations > MAX_CELLS:
+        advice = advice or (
+            f"Take a longer step with {option('resample')}, "
+            f"or fewer locations with {option('columns')}."
+        )
         raise DataError(
             f"{steps:,} steps by {locations:,} locations pass the limit of {MAX_CELLS:,} cells "
-            f"or {MAX_LOCATIONS:,} locations. {cure}"
+            f"or {MAX_LOCATIONS:,} locations. {advice}"
         )

@@ -1,7 +1,8 @@
-"""Which columns name a row's location.
+"""Decide which columns of a long sheet name the locations.
 
-A location has one reading of a quantity at a time. So a column names locations if its name says
-so, or if it alone separates rows that would break that rule. Anything less is a question.
+A location has only one reading of a quantity at any time. So a column names the locations if its
+heading says so, or if it is the only one that tells apart rows with the same time. If the evidence
+is weaker than that, an error asks the user.
 """
 
 import numpy as np
@@ -15,9 +16,10 @@ from replay.tables.numbers import is_blank, is_number
 from replay.tables.options import ReadOptions
 from replay.tables.sheet import Sheet
 from replay.tables.zones import Micros
-from replay.wording import listing
+from replay.wording import listing, option
 
 Groups = NDArray[np.intp]
+"""A number for each row. A slot is a group of rows that should hold only one reading."""
 
 
 def location_columns(
@@ -25,21 +27,22 @@ def location_columns(
 ) -> list[str]:
     """The columns that name a row's location; none if the file is wide."""
     if options.location_column:
-        return [sheet.column(name, "--location-column") for name in options.location_column]
+        return [sheet.column(name, "location_column") for name in options.location_column]
     cells = sheet.cells
-    values = [sheet.column(name, "--value-column") for name in options.value_column]
+    values = [sheet.column(name, "value_column") for name in options.value_column]
     values = values or measured(columns) or [name for name in columns if name in vocabulary.VALUE]
     one_value = len(values) == 1 or bool(options.value_column)
     others = [name for name in columns if not (one_value and name in values)]
-    variety = {name: cells[name].nunique() for name in others if columns[name].kind in (TEXT, ID)}
-    # A label that hardly repeats, such as a row's id, names no location.
+    variety = {name: cells[name].nunique() for name in others if columns[name].role in (TEXT, ID)}
+    # A column whose values hardly repeat, such as a sample's id, cannot name the locations.
     labels = [name for name, count in variety.items() if 1 < count <= (len(cells) + 1) / 2]
     if named := [name for name in labels if name in vocabulary.LOCATION]:
         return _needed_together(cells, named, times)
 
-    kinds = [name for name in labels if name in vocabulary.QUANTITY or name in vocabulary.UNIT]
-    labels = [name for name in labels if name not in kinds]
-    slots = groups(times, *(cells[name] for name in kinds))
+    # No heading says so. If many rows share a time, look for the column that tells them apart.
+    fields = [name for name in labels if name in vocabulary.QUANTITY or name in vocabulary.UNIT]
+    labels = [name for name in labels if name not in fields]
+    slots = groups(times, *(cells[name] for name in fields))
     clashes = conflicts(cells[values[:5]], slots)
     if clashes.mean() > 0.25:
         most = 2 * np.bincount(slots).max()
@@ -48,14 +51,15 @@ def location_columns(
         keys = _separating(cells, labels, values[:5], slots, clashes.sum())
         if keys or (options.resample and not labels):
             return keys
+        or_else = f"; to keep the last row of each step, pass {option('resample')}"
         raise DataError(
             f"{len(times):,} rows share {len(pd.unique(times)):,} times, and no one column tells "
             f"them apart{f' among {listing(labels)}' if labels else ''}. Name the locations with "
-            "--location-column, or a finer time with --time-column"
-            + ("." if labels else "; to keep the last row of each step, pass --resample.")
+            f"{option('location_column')}, or a finer time with {option('time_column')}"
+            f"{'' if labels else or_else}."
         )
 
-    # Devices on their own clocks share no times, but they take turns.
+    # Devices on their own clocks share no times, but the label then changes on nearly every row.
     labels = [name for name in labels if (cells[name] != "").mean() > 0.99]
     turns = [name for name in labels if _changes(cells[name], times) > 0.9 * (len(times) - 1)]
     if len(turns) == 1 and one_value:
@@ -71,14 +75,19 @@ def location_columns(
         label = doubtful[0]
         raise DataError(
             f"{label!r} may name the locations: {listing(cells[label].unique(), 4)}. If so, pass "
-            f"{_as_flags([label])}; if not, name the columns, as in --columns {values[-1]!r}."
+            f"{option('location_column', label)}; if not, name the columns of readings, as in "
+            f"{option('columns', values[-1])}."
         )
     lone = [name for name in variety if variety[name] == 1 and name in vocabulary.LOCATION]
-    return (lone if one_value and not options.columns else [])[:1] or kinds[:1]
+    return (lone if one_value and not options.columns else [])[:1] or fields[:1]
 
 
 def _needed_together(cells: pd.DataFrame, named: list[str], times: Micros) -> list[str]:
-    """'site' and 'sensor' may be; a station and its name, even one that changed, are not."""
+    """Of several columns with headings like a location's, those needed to tell the rows apart.
+
+    'site' and 'sensor' are both needed if a site's rows keep switching between sensors. A
+    station's code and its name are not both needed, even if the name changed once.
+    """
     keys = named[:1]
     for name in named[1:]:
         places, labels = groups(*(cells[key] for key in keys)), groups(cells[name])
@@ -91,20 +100,20 @@ def _needed_together(cells: pd.DataFrame, named: list[str], times: Micros) -> li
 def _separating(
     cells: pd.DataFrame, labels: list[str], values: list[str], slots: Groups, clashes: int
 ) -> list[str]:
-    """The one label, or the position, that tells apart the rows of each time."""
+    """The only label, or latitude and longitude, that tells each slot's rows apart; else none."""
     position = [name for name in cells.columns if name in vocabulary.POSITION]
     choices = [[name] for name in labels if name not in position]
     found: dict[bytes, list[str]] = {}
     for keys in [*choices, position] if len(position) == 2 else choices:
         places = groups(*(cells[key] for key in keys))
         if np.count_nonzero(conflicts(cells[values], groups(slots, places))) < clashes / 10:
-            # A code and a name that divide the rows alike are one answer.
+            # A code and a name that group the rows in the same way count as one choice.
             found.setdefault(places.tobytes(), keys)
     return next(iter(found.values())) if len(found) == 1 else []
 
 
 def location_names(sheet: Sheet, keys: list[str]) -> pd.Series:
-    """Each row's location, blank if it has none. Spellings that look the same are one."""
+    """Each row's location, or blank. Names that differ only in invisible characters are merged."""
     codes = groups(*(sheet.cells[key] for key in keys))
     firsts = sheet.cells[keys].iloc[pd.Series(codes).drop_duplicates().index]
     names = pd.Series(["/".join(row) if any(row) else "" for row in firsts.to_numpy()])
@@ -114,59 +123,54 @@ def location_names(sheet: Sheet, keys: list[str]) -> pd.Series:
         if unnamed > max(1, len(codes) // 100) or blank.all():
             raise DataError(
                 f"row {sheet.cells.index[blank][0]} and others have no {keys[0]!r}. Fill them in, "
-                "or name another column with --location-column."
+                f"or name another column with {option('location_column')}."
             )
         sheet.notes.append(f"Skipped rows with no location: {unnamed:,}.")
     return names.astype("category").take(codes)
 
 
 def refuse_mixed_quantities(labels: pd.DataFrame, keys: list[str], places: Groups) -> None:
-    """Stop where a column of text shows that the rows hold more than one quantity."""
+    """Raise an error if a column of text shows that the rows hold more than one quantity."""
     for name in map(str, labels.columns):
-        kinds = [kind for kind in labels[name].unique().tolist() if kind]
+        entries = list(filter(None, labels[name].unique()))
         if name in vocabulary.UNIT or name in vocabulary.QUANTITY:
-            several = len(set(map(vocabulary.unit_key, kinds))) > 1
+            several = len(set(map(vocabulary.unit_key, entries))) > 1
         elif (
             name in vocabulary.MAYBE_QUANTITY and groups(places, labels[name]).max() > places.max()
         ):
             several = True
         else:
-            mentioned = set(map(vocabulary.quantity_in, kinds[:50])) - {None}
+            mentioned = set(map(vocabulary.quantity_in, entries[:50])) - {None}
             several = len(mentioned) > 1 and name not in vocabulary.LOCATION
         if several:
-            raise _several_series(name, kinds, keys)
+            raise _several_series(name, entries, keys)
 
 
 def refuse_overwriting(
     cells: pd.DataFrame, keys: list[str], value: str, places: Groups, times: Micros
 ) -> None:
-    """Stop where readings share a location and a time, and some other column tells them apart."""
+    """Raise an error if readings share a location and time, and another column tells them apart."""
     slots = groups(places, times)
     clashes = conflicts(cells[[value]], slots)
     if len(np.unique(slots[clashes])) < 3:
         return
     for name in cells.columns.drop([*keys, value]):
         differs = cells[name][clashes].groupby(slots[clashes]).nunique() > 1
-        # Other readings differ between such rows too, but they take many more values.
+        # A label such as a depth has few values. A column of other readings would have many.
         few = cells[name].groupby(places).nunique().max() <= 2 * np.bincount(slots).max()
         if few and differs.mean() > 0.9 and name not in vocabulary.FLAG:
             raise _several_series(name, cells[name].unique().tolist(), keys)
 
 
-def _several_series(name: str, kinds: list[str], keys: list[str]) -> DataError:
-    pick = (
-        ""
-        if is_number(kinds[0]) and name not in vocabulary.QUANTITY
-        else f" Or pick one, as in --quantity {kinds[0]!r}."
-    )
-    return DataError(
-        f"{name!r} divides the readings into {listing(kinds)}. If they are separate sensors, "
-        f"pass {_as_flags([*keys, name])}.{pick}"
-    )
+def _several_series(name: str, entries: list[str], keys: list[str]) -> DataError:
+    advice = f"If they are separate sensors, pass {option('location_column', *keys, name)}."
+    if name in vocabulary.QUANTITY or not is_number(entries[0]):
+        advice += f" Or pick one, as in {option('quantity', entries[0])}."
+    return DataError(f"{name!r} divides the readings into {listing(entries)}. {advice}")
 
 
 def groups(*columns: pd.Series | np.ndarray) -> Groups:
-    """A number for each row, the same where all these columns agree."""
+    """Number the rows, giving the same number to rows that agree in all these columns."""
     codes = pd.factorize(columns[0])[0]
     for column in columns[1:]:
         codes = pd.factorize(codes * len(codes) + pd.factorize(column)[0])[0]
@@ -184,11 +188,7 @@ def conflicts(values: pd.DataFrame, slots: Groups) -> NDArray[np.bool_]:
 
 
 def _changes(label: pd.Series | Groups, times: Micros, places: Groups | None = None) -> int:
-    """How often a label differs from that of the place's row before, in order of time."""
+    """How often a label changes from one row to the next in time, within each of `places`."""
     places = np.zeros_like(times) if places is None else places
     order = np.lexsort((times, places))
     return int(np.count_nonzero(np.diff(groups(label)[order])[np.diff(places[order]) == 0]))
-
-
-def _as_flags(keys: list[str]) -> str:
-    return " ".join(f"--location-column {key!r}" for key in keys)

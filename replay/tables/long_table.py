@@ -1,4 +1,4 @@
-"""What every source is read into: one long DataFrame, with a row a reading."""
+"""`LongTable`, which every source is read into: a DataFrame with a row for each reading."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -24,10 +24,11 @@ class LongTable:
     frame: pd.DataFrame
     """`time` in microseconds since 1970, `location` and `quantity` as categories, and `value`.
 
-    A row with no value still marks a step. If it names a location, it also ends a held value.
+    A row with no value records that the file had this time. If the row names a location, it also
+    ends that location's value under the option `hold`.
     """
     units: dict[str, str | None]
-    """By quantity."""
+    """Each quantity's name, and its unit if that is known."""
     notes: list[str] = field(default_factory=list)
     """What was ignored or assumed."""
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -35,15 +36,15 @@ class LongTable:
     """By quantity: `level`, `angle` or `total`."""
     name: str = ""
     zone: str | None = None
-    """The zone whose calendar months are steps."""
+    """The time zone whose calendar is used when steps are months."""
 
     @property
     def locations(self) -> list[str]:
-        """In the source's order, with those that have no reading."""
+        """The locations in the source's order, including those that have no reading."""
         return list(self.frame["location"].cat.categories)
 
     def describe(self) -> list[str]:
-        """What was understood, a line a fact."""
+        """A summary of what was read, as lines of text."""
         known = self.frame.dropna()
         values = known.groupby("quantity", observed=True)["value"]
         return [
@@ -68,17 +69,25 @@ def long_frame(
 
 
 def melt(times: Micros, names: Sequence[str], grid: Array, quantity: str = "value") -> pd.DataFrame:
-    """The same from a grid of times by locations. A blank cell says nothing of its location."""
+    """Like `long_frame`, from an array of times by locations. Blank cells get no rows."""
     kept = ~np.isnan(grid)
-    kept[:, 0] |= ~kept.any(axis=1)  # a row with no reading keeps its time
+    kept[:, 0] |= ~kept.any(axis=1)  # a time with no reading keeps one row, with no location
     values = grid[kept]
-    codes = np.where(np.isnan(values), -1, kept.nonzero()[1])
+    codes = np.broadcast_to(np.arange(len(names), dtype=np.int16), grid.shape)[kept]
+    codes[np.isnan(values)] = -1
     locations = pd.Categorical.from_codes(codes, pd.Index(names))
     return long_frame(times.repeat(kept.sum(axis=1)), locations, values, quantity)
 
 
+def distinct_times(frame: pd.DataFrame) -> Micros:
+    """The times of these rows, each once, in rising order."""
+    # Neighbouring rows mostly share a time, and dropping those repeats first is much faster.
+    times = frame["time"].to_numpy()
+    return np.sort(pd.unique(np.append(times[:1], times[1:][times[1:] != times[:-1]])))
+
+
 def combine(name: str, quantities: list[LongTable], options: ReadOptions) -> LongTable:
-    """One source's quantities in one frame, oldest first, without codes, strays or repeats."""
+    """Join a source's quantities, oldest first, without missing codes, stray times or repeats."""
     notes = list(dict.fromkeys(note for each in quantities for note in each.notes))
     frames = []
     for each in quantities:
@@ -105,13 +114,18 @@ def combine(name: str, quantities: list[LongTable], options: ReadOptions) -> Lon
 
 
 def last_of_each(frame: pd.DataFrame) -> pd.DataFrame:
-    """The last row of each time, location and quantity, in that order. A value beats a blank."""
-    # Sorting one integer is many times quicker than sorting three columns.
-    key = pd.factorize(frame["time"], sort=True)[0]
-    for label in (frame["location"].cat, frame["quantity"].cat):
-        key = key * (len(label.categories) + 1) + label.codes.to_numpy()
-    if (np.diff(key) > 0).all():
+    """Sort by time, location and quantity, and keep the last of any rows that share all three.
+
+    A row with a value is kept in preference to a later blank one.
+    """
+    locations, quantities = frame["location"].cat, frame["quantity"].cat
+    series = (locations.codes.to_numpy(np.int32) + 1) * len(quantities.categories)
+    series += quantities.codes.to_numpy()
+    moves = np.diff(frame["time"])
+    if ((moves > 0) | ((moves == 0) & (np.diff(series) > 0))).all():
         return frame
+    # Sorting by one integer is many times faster than sorting by three columns.
+    key = pd.factorize(frame["time"], sort=True)[0] * (int(series.max()) + 1) + series
     order = np.argsort(2 * key + frame["value"].notna().to_numpy(), kind="stable")
     return frame.take(order[np.append(np.diff(key[order]) != 0, True)])
 
@@ -129,8 +143,8 @@ def _without_repeats(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _without_stray_times(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Leave out the few rows that a clock stamped before it was set, or after it wrapped."""
-    times = np.sort(frame["time"].unique())
+    """Leave out a few rows dated years from the rest, as by a clock that was not yet set."""
+    times = distinct_times(frame)
     if not (tenth := len(times) // 10):
         return frame
     breaks = np.diff(times) > max(5 * 365 * DAY, times[-1 - tenth] - times[tenth])
@@ -147,7 +161,7 @@ def _without_stray_times(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _note_similar_names(locations: list[str], notes: list[str]) -> None:
-    """'Roof' and 'roof.' may be one location, typed twice."""
+    """Point out names such as 'Roof' and 'roof.', which may be one location typed two ways."""
     names = pd.Series(locations, dtype=object)
     plain = names.str.normalize("NFKC").str.casefold()
     # A mark between digits is kept, since 1.1 is not 11.

@@ -1,19 +1,20 @@
-"""Numbers that stand for 'no reading'."""
+"""Find the numbers, such as -999, that loggers write to mean 'no reading'."""
 
 import numpy as np
 
 from replay.errors import DataError
 from replay.tables.options import ReadOptions
 from replay.tables.table import Array
+from replay.wording import option
 
 _CODES = [-99, -127, -200, -888, -8888, -32768, 65535]
-_SIGNED_CODES = [999, 6999, 7999, 9999, 32767, 99999, 999999]
+_SIGNED_CODES = [999, 6999, 7999, 9999, 32767, 99999, 999999]  # used with either sign
 # NetCDF's default fill is 9.97e36, and other writers use the largest float.
 _FILL = 1e30
 
 
 def without_codes(values: Array, options: ReadOptions, notes: list[str]) -> Array:
-    """NaN in place of infinities, the user's codes, and usual codes far from all readings."""
+    """Put NaN in place of infinities, the user's codes, and usual codes far from all readings."""
     distinct = np.unique(values)
     codes = dict.fromkeys(distinct[np.isinf(distinct)], "")
     for text in options.missing:
@@ -26,7 +27,7 @@ def without_codes(values: Array, options: ReadOptions, notes: list[str]) -> Arra
     if "none" not in options.missing:
         distinct = distinct[np.isfinite(distinct) & ~np.isin(distinct, list(codes))]
         usual = _usual_codes(distinct)
-        why = ", a usual code far from all other values (--missing none keeps it)"
+        why = f", a usual code far from all other values ({option('missing', 'none')} keeps it)"
         codes |= dict.fromkeys(usual, why)
         _refuse_unknown_code(values, distinct[~np.isin(distinct, usual)])
     for code, why in codes.items():
@@ -37,10 +38,14 @@ def without_codes(values: Array, options: ReadOptions, notes: list[str]) -> Arra
 
 
 def _usual_codes(distinct: Array) -> Array:
-    """Codes such as -999, also as -999.9 or -999.992, that no other value comes near."""
+    """The usual codes, such as -999 or -999.9, that lie far from the other values.
+
+    A negative code also counts if no other value is negative.
+    """
     fraction, whole = np.modf(distinct)
     listed = np.isin(whole, _CODES) | np.isin(np.abs(whole), _SIGNED_CODES)
-    suspect = (listed & (np.abs(np.abs(fraction) - 0.45) > 0.44)) | (np.abs(distinct) >= _FILL)
+    fraction = np.abs(fraction)
+    suspect = (listed & ((fraction < 0.01) | (fraction > 0.89))) | (np.abs(distinct) >= _FILL)
     codes, others = distinct[suspect], distinct[~suspect]
     if not others.size or np.abs(others).max() > _FILL / 1e6:
         return np.empty(0)
@@ -50,7 +55,7 @@ def _usual_codes(distinct: Array) -> Array:
 
 
 def _refuse_unknown_code(values: Array, distinct: Array) -> None:
-    """A value that recurs exactly, ten ranges away from the rest, is seldom a measurement."""
+    """Ask about a value that recurs, and is further from the rest than ten times their range."""
     if len(distinct) < 10:
         return
     low, high = distinct[1], distinct[-2]
@@ -59,6 +64,7 @@ def _refuse_unknown_code(values: Array, distinct: Array) -> None:
         if code and (count := np.count_nonzero(values == code)) > 2:
             raise DataError(
                 f"{code:.10g} occurs {count:,} times, far from the other values (about {low:.6g} "
-                f"to {high:.6g}). If it means no reading, pass --missing {code:.10g}; "
-                "if it was measured, --missing none."
+                f"to {high:.6g}). If it means no reading, pass "
+                f"{option('missing', f'{code:.10g}')}; if it was measured, "
+                f"{option('missing', 'none')}."
             )

@@ -1,4 +1,4 @@
-"""NetCDF grids and station files: every point of a variable is a location."""
+"""Read NetCDF grids and station files. Every point of a variable is a location."""
 
 import math
 import re
@@ -18,7 +18,7 @@ from replay.tables.long_table import LongTable, melt
 from replay.tables.options import LAYOUT_OPTIONS, ReadOptions
 from replay.tables.sheet import distinct_names
 from replay.tables.zones import Micros
-from replay.wording import listing
+from replay.wording import listing, option
 
 
 def read_netcdf(path: Path, options: ReadOptions) -> list[LongTable]:
@@ -26,7 +26,7 @@ def read_netcdf(path: Path, options: ReadOptions) -> list[LongTable]:
     options.refuse("a NetCDF file", *(name for name in LAYOUT_OPTIONS if name != "value_column"))
     try:
         with warnings.catch_warnings():
-            # Nothing a user can act on: two fill values, early dates, bounds that were cut out.
+            # xarray warns of things that do no harm here, such as a second fill value.
             warnings.simplefilter("ignore", xr.SerializationWarning)
             warnings.filterwarnings("ignore", "Variable.s. referenced in")
             with xr.open_dataset(path, engine="netcdf4", decode_cf=False) as raw:
@@ -59,8 +59,8 @@ def _readings(dataset: xr.Dataset, wanted: str | None, options: ReadOptions) -> 
     variable = _crop(variable, time, options)
     space = [dim for dim in variable.dims if dim not in (time, "expver")]
     count = math.prod(variable.sizes[dim] for dim in space)
-    cure = "Keep a part with --area SOUTH,WEST,NORTH,EAST, or every Nth point with --thin N."
-    check_table_shape(clock.size, count, cure)
+    advice = f"Keep a region with {option('area')}, or every Nth point with {option('thin')}."
+    check_table_shape(clock.size, count, advice)
     if "expver" in variable.dims:
         # ERA5 keeps its final and its provisional months in two layers, each blank elsewhere.
         variable = variable.isel(expver=0).fillna(variable.isel(expver=-1, drop=True))
@@ -82,7 +82,7 @@ def _is_time(variable: xr.Variable) -> bool:
 
 def _times(clock: xr.Variable) -> Micros:
     if clock.dtype.kind == "M":
-        # Days stored as floats decode a hair off the second.
+        # Days that were stored as floats decode to a few microseconds off the second.
         return to_micros(pd.DatetimeIndex(clock.values).round("ms"))
     try:
         return to_micros(pd.to_datetime([t.isoformat() for t in clock.values], format="ISO8601"))
@@ -108,47 +108,52 @@ def _variable(dataset: xr.Dataset, time: str, wanted: str | None) -> xr.DataArra
         raise DataError("no variable holds numbers over time.")
     if wanted or len(fields) > 1:
         cause = f"it has no variable {wanted!r}" if wanted else "it holds several quantities"
-        raise DataError(f"{cause}. Pick one of {listing(fields, 30)} with --quantity.")
+        raise DataError(f"{cause}. Pick one of {listing(fields, 30)} with {option('quantity')}.")
     return series[fields[0]]
 
 
-def _degrees(variable: xr.DataArray, *names: str) -> xr.DataArray | None:
-    for name, coordinate in variable.coords.items():
-        if str(name).lower() in names or coordinate.attrs.get("standard_name") in names:
-            return variable[name]
-    return None
-
-
-def _lat_lon(variable: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray] | None:
-    lat, lon = _degrees(variable, "lat", "latitude"), _degrees(variable, "lon", "longitude")
-    return None if lat is None or lon is None else (lat, lon)
+def _lat_lon(variable: xr.DataArray) -> list[xr.DataArray]:
+    """The coordinates of latitude and longitude. The list is empty unless both exist."""
+    found = [
+        [
+            variable[name]
+            for name, coordinate in variable.coords.items()
+            if str(name).lower() in names or coordinate.attrs.get("standard_name") in names
+        ]
+        for names in (("lat", "latitude"), ("lon", "longitude"))
+    ]
+    return [matches[0] for matches in found] if all(found) else []
 
 
 def _crop(variable: xr.DataArray, time: object, options: ReadOptions) -> xr.DataArray:
+    """Apply the options `area` and `thin`."""
     if options.area:
         try:
             south, west, north, east = map(float, options.area.split(","))
         except ValueError:
-            raise DataError("--area takes SOUTH,WEST,NORTH,EAST, as in 50,-11,56,2.") from None
-        if (found := _lat_lon(variable)) is None:
-            raise DataError("--area needs latitudes and longitudes, and the file has none.")
+            example = option("area", "50,-11,56,2")
+            raise DataError(f"give the area as SOUTH,WEST,NORTH,EAST, as in {example}.") from None
+        if not (found := _lat_lon(variable)):
+            raise DataError(f"{option('area')} needs latitudes and longitudes; the file has none.")
         lat, lon = found
         width = 360 if east - west >= 360 else (east - west) % 360
         inside = (lat >= south) & (lat <= north) & ((lon - west) % 360 <= width)
         if not inside.any():
-            raise DataError(f"no point lies inside --area {options.area} (SOUTH,WEST,NORTH,EAST).")
+            raise DataError(
+                f"no point lies inside {option('area', options.area)}, read as S,W,N,E."
+            )
         sides = {dim: inside.any(set(inside.dims) - {dim}).values for dim in inside.dims}
         variable = variable.isel(sides)
     if options.thin:
         if not str(options.thin).isdecimal() or int(options.thin) < 1:
-            raise DataError(f"--thin is {options.thin!r}; it takes a whole number from 1.")
+            raise DataError(f"{option('thin')} takes a whole number from 1, not {options.thin!r}.")
         space = [dim for dim in variable.dims if dim not in (time, "expver")]
         variable = variable.thin(dict.fromkeys(space, int(options.thin)))
     return variable
 
 
 def _places(step: xr.DataArray) -> tuple[list[str], dict[str, tuple[float, float]]]:
-    """A name for each point of one step, and its position if the file gives any."""
+    """A name for each point, such as '47.5N 124W level=2', and its position if there is one."""
 
     def flat(coordinate: xr.DataArray) -> np.ndarray:
         return np.ravel(coordinate.broadcast_like(step).transpose(*step.dims).to_numpy())

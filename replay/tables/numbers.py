@@ -1,8 +1,9 @@
-"""Cells of text to numbers, in the spellings that spreadsheets and loggers use."""
+"""Read cells of text as numbers, in the spellings that spreadsheets and loggers use."""
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from replay.errors import DataError
 from replay.tables.options import ReadOptions
 from replay.tables.table import Array
 from replay.tables.vocabulary import UNIT_PATTERN
+from replay.wording import option
 from service.values.numbers import CENSORED, censored_value
 
 _WORDS = ("na", "n/a", "nan", "null", "none", "nil", "missing", "unknown", "unavailable")
@@ -22,12 +24,15 @@ _NO_READING = [
     *["#NUM!", "#NAME?", "#NULL!", "#NV", "NaN", "-nan", "<NA>", "NaT"],
     *(spelling for word in _WORDS for spelling in (word, word.upper(), word.title())),
 ]
+# Thousands may be marked with a space of any width, or with an apostrophe.
 _GROUPING = " \u00a0\u202f'’"
+# For each decimal mark, the pattern of a bare number, such as -1,200.5 or 1.2e3.
 _SPELLING = {
     mark: rf"[-+−]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_GROUPING}][0-9]{{3}})+)"
     rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     for mark, other in (".,", ",.")
 }
+# The same with a detection limit's sign before it and a unit after it, as in '<0.5 mg/L'.
 _NUMBER = {
     mark: re.compile(rf"(?:(?:{CENSORED}) ?)?(?:{spelling})\s*({UNIT_PATTERN}|[KVWAm])?")
     for mark, spelling in _SPELLING.items()
@@ -35,6 +40,7 @@ _NUMBER = {
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
+@lru_cache(maxsize=2**14)  # readings repeat
 def is_number(text: str) -> bool:
     """Whether a cell is a number under either decimal mark, with or without a unit."""
     point, comma = _NUMBER.values()
@@ -42,7 +48,7 @@ def is_number(text: str) -> bool:
 
 
 def is_unix_time(text: str) -> bool:
-    """Whether a number is the size of a time since 2001, in seconds or a finer unit."""
+    """Whether a number could be a Unix time from 2001 to 2033, in seconds or a finer unit."""
     return re.fullmatch(r"1\d{9}(\d{3}){0,3}(\.\d+)?", text) is not None
 
 
@@ -56,11 +62,6 @@ def is_blank(cells: pd.Series, missing: Sequence[str] = ()) -> NDArray[np.bool_]
     return np.asarray(pc.is_in(_arrow(cells), _blank_words(tuple(missing))))
 
 
-def filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
-    blank = is_blank(cells, missing)
-    return cells[~blank] if blank.any() else cells
-
-
 @cache
 def _blank_words(missing: tuple[str, ...]) -> pa.Array:
     words = [*_NO_READING, *(code for code in missing if not is_number(code))]
@@ -68,53 +69,55 @@ def _blank_words(missing: tuple[str, ...]) -> pa.Array:
 
 
 def _arrow(cells: pd.Series) -> pa.Array:
-    # Going to Arrow directly is several times quicker than pandas over thousands of columns.
+    # Over thousands of columns, calling Arrow directly is several times faster than pandas.
     return pa.array(cells.array)
 
 
-def spread_sample(cells: pd.Series, size: int = 100) -> list[str]:
-    """Cells from all over a column."""
-    picks = np.linspace(0, len(cells) - 1, min(size, len(cells))).astype(int)
-    return list(_arrow(cells).take(picks).to_pylist())
+def spread_sample(
+    cells: pd.Series, size: int = 100, among: NDArray[np.bool_] | None = None
+) -> list[str]:
+    """Up to `size` cells, evenly spaced down a column, or down the rows that `among` marks."""
+    rows = np.arange(len(cells)) if among is None else np.flatnonzero(among)
+    picks = np.linspace(0, len(rows) - 1, min(size, len(rows))).astype(int)
+    return list(_arrow(cells).take(rows[picks]).to_pylist())
 
 
 def decimal_mark(samples: Sequence[str], options: ReadOptions, semicolons: bool) -> str:
-    """The mark that the numbers themselves give away."""
+    """The decimal mark: the one that was given, or else the one that fits more of the samples."""
     if options.decimal:
         if options.decimal not in _NUMBER:
-            raise DataError(f"--decimal is {options.decimal!r}; it takes '.' or ','.")
+            raise DataError(f"{option('decimal')} is {options.decimal!r}; it takes '.' or ','.")
         return options.decimal
     marked = [text for text in samples if "," in text or "." in text]
     point, comma = ({text for text in marked if _NUMBER[mark].fullmatch(text)} for mark in ".,")
     if point != comma:
         return "." if len(point - comma) >= len(comma - point) else ","
-    # Every mark has three digits after it. A point is then doubtful only where semicolons
-    # hint at a decimal comma and other numbers stop just short of a thousand.
+    # Both marks fit, as in '1,250' or '1.250'. A comma is then always doubtful. A point is doubtful
+    # only if semicolons hint at decimal commas, and numbers such as 987 show that 1250 is likely.
     hundreds = semicolons and any(re.fullmatch(r"-?\d{3}", text) for text in samples)
     doubtful = sorted(text for text in point if "," in text or hundreds)
     if doubtful:
         raise DataError(
             f"{doubtful[0]!r} could hold a decimal mark or a thousands mark. "
-            "Name the decimal mark with --decimal . or --decimal ,"
+            f"Name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}"
         )
     return "."
 
 
 def parse_numbers(cells: pd.Series, mark: str, missing: Sequence[str]) -> tuple[Array, int]:
-    """A column's numbers, NaN where there is none, and how many were limits such as '<15'."""
-    present = ~is_blank(cells, missing)
+    """A column's numbers, with NaN for blanks, and how many were limits such as '<15'."""
+    filled = ~is_blank(cells, missing)
     values = np.full(len(cells), np.nan)
-    values[present], censored = _parse_filled(cells if present.all() else cells[present], mark)
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):  # Arrow reads plain numbers many times faster
+            values[filled] = _cast(_arrow(cells).filter(filled))
+            return values, 0
+    values[filled], censored = _parse_any_spelling(cells[filled], mark)
     return values, censored
 
 
-def _parse_filled(cells: pd.Series, mark: str) -> tuple[Array, int]:
-    if mark == ".":
-        try:
-            return _cast(cells), 0
-        except pa.ArrowInvalid:
-            pass
-    # Readings repeat, so each spelling is looked at once.
+def _parse_any_spelling(cells: pd.Series, mark: str) -> tuple[Array, int]:
+    # Readings repeat, so each distinct text is parsed only once.
     codes, distinct = pd.factorize(cells)
     texts = pd.Series(distinct).str.normalize("NFKC")
     unit = unit_after_number(texts.iloc[0]) if len(texts) else None
@@ -126,17 +129,17 @@ def _parse_filled(cells: pd.Series, mark: str) -> tuple[Array, int]:
         bad = np.flatnonzero(~readable[codes])
         text = cells.iloc[bad[0]][:80]
         others = f" ({len(bad):,} cells are like it)" if len(bad) > 1 else ""
-        kind = f"in {unit}" if unit else f"with the decimal mark {mark!r} (--decimal)"
+        how = f"in {unit}" if unit else f"with the decimal mark {mark!r} ({option('decimal')})"
         raise DataError(
             f"row {cells.index[bad[0]]}, column {cells.name!r}: {text!r} is not a number "
-            f"{kind}{others}. Correct it or, if it means no reading, pass --missing {text!r}."
+            f"{how}{others}. Correct it or, if it means no reading, pass {option('missing', text)}."
         )
     grouping = f"[{_GROUPING}{'.' if mark == ',' else ','}]"
     plain = bare.str.replace(grouping, "", regex=True).str.replace(",", ".").str.replace("−", "-")
-    numbers, censored = _cast(plain).copy(), (bare != texts).to_numpy()
+    numbers, censored = _cast(_arrow(plain)).copy(), (bare != texts).to_numpy()
     numbers[censored] = list(map(censored_value, texts[censored], numbers[censored]))
     return numbers[codes], int(np.count_nonzero(censored[codes]))
 
 
-def _cast(cells: pd.Series) -> Array:
-    return np.asarray(pc.cast(_arrow(cells), pa.float64()))
+def _cast(texts: pa.Array) -> Array:
+    return np.asarray(pc.cast(texts, pa.float64()))

@@ -1,4 +1,4 @@
-"""How to read a file. Each field is a command-line flag; a clean file needs none."""
+"""The options for reading a file. Each is also a command-line option, with the same help."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -22,17 +22,18 @@ def _several(help_text: str) -> Any:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Answers to what a file leaves open. Values are text, as typed after their flags."""
+    """How to read a file that could mean more than one thing. A clean file needs no options."""
 
     time_column: Sequence[str] = _several(
-        "The column of times. Repeat it when date and time are apart."
+        "The column of times. Repeat it if the date and the time have separate columns."
     )
     location_column: Sequence[str] = _several(
-        "In a file with a row a reading, the column that names the location. "
-        "Repeat it when several do together."
+        "In a file with a row for each reading, the column that names the location. "
+        "Repeat it to join several, such as site and depth."
     )
     value_column: Sequence[str] = _several(
-        "In a file with a row a reading, the column of values. Repeat it for several quantities."
+        "In a file with a row for each reading, the column of values. "
+        "Repeat it for several quantities."
     )
     columns: Sequence[str] = _several(
         "Keep only these columns or locations: names, or patterns such as 'Temp*'. Repeatable."
@@ -54,23 +55,27 @@ class ReadOptions:
         "The zone of times that carry no offset, such as Europe/Dublin or +02:00. Default: UTC."
     )
     resample: str | None = _one(
-        "The step, such as 30s, 10min, 1h, 1d or 1mo. Each takes a location's last reading in it."
+        "Put the readings on steps of this length, such as 30s, 10min, 1h, 1d or 1mo. "
+        "A step takes each location's last reading."
     )
     hold: bool = field(
         default=False,
         metadata={"help": "Hold each value until the next, for logs written only on change."},
     )
-    sheet: str | None = _one("The sheet of a workbook.")
+    sheet: str | None = _one("Which sheet of a workbook to read.")
     decimal: str | None = _one("The decimal mark, '.' or ',', where 1,234 could mean either.")
     encoding: str | None = _one("The encoding of a text file, such as cp1252. Default: UTF-8.")
     header_row: str | None = _one(
         "The line that holds the column names, counted from 1; 0 if there is none."
     )
-    area: str | None = _one("Of a NetCDF grid, keep only SOUTH,WEST,NORTH,EAST, in degrees.")
-    thin: str | None = _one("Of a NetCDF grid, keep every Nth point along each side.")
+    area: str | None = _one("Keep this region of a NetCDF grid: SOUTH,WEST,NORTH,EAST in degrees.")
+    thin: str | None = _one("Keep every Nth point along each side of a NetCDF grid.")
     locations: "str | Path | pd.DataFrame | None" = field(
         default=None,
-        metadata={"help": "A table of location, lat and lon (or x and y).", "metavar": "FILE"},
+        metadata={
+            "help": "Positions: columns location, lat and lon (or x and y).",
+            "metavar": "FILE",
+        },
     )
     kind: Sequence[str] = _several(
         "level, angle (degrees, where 360 is 0) or total (a meter that only rises). "
@@ -78,14 +83,17 @@ class ReadOptions:
     )
 
     def __post_init__(self) -> None:
-        # A bare string is a sequence of its letters, which no caller means.
+        # A repeatable option may be given one value, as in columns="dock".
         for name in (each.name for each in fields(self) if each.default == ()):
             given = () if getattr(self, name) is None else getattr(self, name)
             several = tuple(map(str, [given] if isinstance(given, str | int | float) else given))
             once_each = several if name == "kind" else tuple(dict.fromkeys(several))
             object.__setattr__(self, name, once_each)
         if len(self.value_column) > 1 and len(self.quantity) > 1:
-            raise DataError("repeat either --value-column or --quantity, not both.")
+            raise DataError(
+                f"give several values for {option('value_column')} or {option('quantity')}, "
+                "but not for both."
+            )
 
     def given(self) -> list[str]:
         """The names of the options that are set."""
@@ -102,5 +110,5 @@ LAYOUT_OPTIONS = (
     *("time_column", "location_column", "value_column", "date_format", "timezone"),
     *("sheet", "decimal", "encoding", "header_row"),
 )
-"""Those that describe a sheet, and so mean nothing for a source whose layout is fixed."""
+"""These describe a sheet, so they do not apply to a NetCDF file or a named dataset."""
 NETCDF_OPTIONS = ("area", "thin")

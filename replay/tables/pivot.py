@@ -1,4 +1,4 @@
-"""Readings at any times to a table of steps. A note counts each one that is moved or left out."""
+"""Put readings on steps, as a `Table`. Notes count every reading that is moved or left out."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ import pandas as pd
 from replay.errors import DataError
 from replay.tables.dates import DAY, SECOND
 from replay.tables.limits import check_table_shape
-from replay.tables.long_table import LongTable, last_of_each
+from replay.tables.long_table import LongTable, distinct_times, last_of_each
 from replay.tables.options import ReadOptions
 from replay.tables.steps import (
     RAGGED,
@@ -21,35 +21,36 @@ from replay.tables.steps import (
 )
 from replay.tables.table import Array, Table
 from replay.tables.zones import Micros
-from replay.wording import listing, spell_duration
+from replay.wording import listing, option, spell_duration
 
 
 def pivot(readings: LongTable, options: ReadOptions, lossless: bool = False) -> list[Table]:
     """A table for each quantity, all on the same steps and locations.
 
-    `lossless` keeps the locations that have no reading, and loses no reading unless `--resample`
-    asks for that. A replay needs neither, but `fill` needs both.
+    With `lossless`, as `fill` asks, locations that have no reading are kept, and no reading is
+    left out unless the option `resample` is given.
     """
     frame, notes = readings.frame, list(readings.notes)
     if not lossless:
         frame = _without_unread(frame, notes)
     if options.hold:
-        # A row that says 'unavailable' ends the value before it, so it must count as a reading.
+        # A row that says 'unavailable' ends the value before it. Infinity marks such rows until
+        # the values have been carried forward.
         ends = frame["value"].isna() & frame["location"].notna()
         frame = frame.assign(value=frame["value"].mask(ends, np.inf))
-    known = frame.dropna()
+    known = frame.dropna(subset="value")
     if steps := _choose_steps(known, readings.zone, options, lossless, notes):
         frame = _resample(frame, steps, notes, keep_all=lossless and not options.resample)
-        known = frame.dropna()
+        known = frame.dropna(subset="value")
 
-    heard = known["time"].unique()
+    heard = distinct_times(known)
     if len(heard) < 2:
-        cure = "Pass a shorter --resample." if options.resample else "Check --time-column."
-        raise DataError(f"all readings fall on one step, and a replay needs more. {cure}")
+        check = option("resample" if options.resample else "time_column")
+        raise DataError(f"all readings fall on one step, and a replay needs more. Check {check}.")
     length = steps.length if steps else usual_length(heard)
-    # A visit that brought no result is a gap to fill, on whatever day it was made.
-    visits = frame["time"][frame["location"].notna()].unique() if lossless else heard
-    times = _on_the_beat(frame["time"].unique(), visits, length, notes)
+    # To `fill`, a row that names a location but has no value is a gap, whatever its time.
+    visits = distinct_times(frame.dropna(subset="location")) if lossless else heard
+    times = _step_times(distinct_times(frame), visits, length, notes)
     if options.hold and steps:
         _check_size((times[-1] - times[0]) // length + 1, frame)
         times = np.union1d(times, steps.of(np.arange(times[0] + length // 2, times[-1], length)))
@@ -57,7 +58,7 @@ def pivot(readings: LongTable, options: ReadOptions, lossless: bool = False) -> 
 
     grids = _grids(known, times)
     if options.hold:
-        notes.append("Each value is held until its location's next row (--hold).")
+        notes.append(f"Each value is held until its location's next row ({option('hold')}).")
         grids = [pd.DataFrame(grid).ffill().replace(np.inf, np.nan).to_numpy() for grid in grids]
     locations = list(frame["location"].cat.categories)
     placed = {name: readings.positions[name] for name in locations if name in readings.positions}
@@ -79,20 +80,21 @@ def pivot(readings: LongTable, options: ReadOptions, lossless: bool = False) -> 
 
 
 def unpivoted(readings: LongTable, options: ReadOptions, first: int | None = None) -> LongTable:
-    """Every reading at its own time, unless `--resample` asks for steps. No row is blank.
+    """Every reading at its own time, or on steps if `resample` is given. No row is blank.
 
-    `first` keeps only so many distinct times.
+    `first` keeps only that many distinct times.
     """
     options.refuse("readings that keep their own times", "hold")
     notes = list(readings.notes)
     frame = _without_unread(readings.frame, notes).dropna()
     if options.resample:
         frame = _resample(frame, parse_steps(options.resample, readings.zone), notes)
-    frame = frame[frame["time"] <= frame["time"].unique()[:first][-1]]
+    frame = frame[frame["time"] <= distinct_times(frame)[:first][-1]]
     return replace(readings, frame=frame.reset_index(drop=True), notes=notes)
 
 
 def _without_unread(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Drop the locations that have no reading."""
     counts = frame["location"][frame["value"].notna()].value_counts(sort=False)
     if (unread := counts.index[counts == 0]).empty:
         return frame
@@ -103,13 +105,16 @@ def _without_unread(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 def _resample(
     frame: pd.DataFrame, steps: Steps, notes: list[str], keep_all: bool = False
 ) -> pd.DataFrame:
-    """Each location's last reading in each step. With `keep_all`, the rest stay where they are."""
+    """Move each location's last reading in a step to that step's time.
+
+    Its earlier readings in the step are left out or, with `keep_all`, keep their own times.
+    """
     stepped = last_of_each(frame.assign(time=steps.of(frame["time"].to_numpy())))
     others = frame.drop(stepped.index).dropna()
     which = "in it, dated its first day" if steps.monthly else "since the step before"
     notes.append(
         f"Each step of {spell_duration(steps.length / SECOND)} takes a location's last reading "
-        f"{which} (--resample)."
+        f"{which} ({option('resample')})."
     )
     moves = (stepped["time"] - frame["time"].loc[stepped.index])[stepped["value"].notna()].abs()
     if moves.any():
@@ -129,27 +134,31 @@ def _choose_steps(
     known: pd.DataFrame, zone: str | None, options: ReadOptions, lossless: bool, notes: list[str]
 ) -> Steps | None:
     """The steps to move readings to; None if each time in the file is a step."""
+    # If most locations have a reading at most times, their clocks already agree.
     series = known["location"].nunique() * known["quantity"].nunique()
-    gappy = RAGGED * len(known) <= known["time"].nunique() * series
+    gappy = RAGGED * len(known) <= len(distinct_times(known)) * series
     gaps = own_gaps(known) if gappy else np.empty(0, np.int64)
     if gaps.size and not options.hold and median(gaps) < DAY and (gaps % median(gaps)).any():
-        notes.append("If values were logged only when they changed, pass --hold.")
+        notes.append(f"If values were logged only when they changed, pass {option('hold', True)}.")
     if options.resample:
         return parse_steps(options.resample, zone)
     if not gaps.size or not (steps := common_steps(known, gaps, zone)):
         return None
     if lossless and steps.length > DAY:
         notes.append(
-            "Each sample keeps its own date. For a row a step, pass "
-            f"--resample {spell_duration(steps.length / SECOND)}."
+            "Each sample keeps its own date. For regular steps, pass "
+            f"{option('resample', spell_duration(steps.length / SECOND))}."
         )
         return None
     notes.append("The locations report at different moments, so the times are put on steps.")
     return steps
 
 
-def _on_the_beat(times: Micros, heard: Micros, length: int, notes: list[str]) -> Micros:
-    """A row with no reading is a step if it keeps the beat; otherwise it logs some event."""
+def _step_times(times: Micros, heard: Micros, length: int, notes: list[str]) -> Micros:
+    """The times that are steps: those in `heard`, and others a whole number of steps from them.
+
+    Any other row has no reading and logs some event, such as a download.
+    """
     tolerance = 4 * DAY if Steps(length).monthly else 0
     steps = (times - heard[0] + tolerance) % length <= 2 * tolerance
     steps[times.searchsorted(heard)] = True
@@ -159,25 +168,28 @@ def _on_the_beat(times: Micros, heard: Micros, length: int, notes: list[str]) ->
 
 
 def _grids(known: pd.DataFrame, times: Micros) -> list[Array]:
-    """Steps by locations, for each quantity."""
+    """For each quantity, an array of steps by locations."""
     _check_size(len(times), known)
     quantity, location = known["quantity"].cat, known["location"].cat
     grids = np.full((len(quantity.categories), len(times), len(location.categories)), np.nan)
-    grids[quantity.codes, times.searchsorted(known["time"]), location.codes] = known["value"]
+    # The rows are in order of time, so each step's rows can be counted without a search for each.
+    rows = np.diff(known["time"].searchsorted(times), append=len(known))
+    grids[quantity.codes, np.arange(len(times)).repeat(rows), location.codes] = known["value"]
     return list(grids)
 
 
 def _check_size(steps: int, frame: pd.DataFrame) -> None:
     quantities, locations = (len(frame[name].cat.categories) for name in ("quantity", "location"))
-    cure = "Take a longer step with --resample, or fewer locations with --columns."
-    check_table_shape(steps * quantities, locations, cure)
+    check_table_shape(steps * quantities, locations)
 
 
 def _note_spacing(gaps: Micros, length: int, notes: list[str]) -> None:
     if long := np.count_nonzero(gaps > 1.5 * length):
         notes.append(f"Gaps with no rows: {long:,}, the longest {_roughly(gaps.max())}.")
     if short := np.count_nonzero(gaps < length / 2):
-        notes.append(f"Steps under half the usual length: {short:,}. --resample evens them out.")
+        notes.append(
+            f"Steps under half the usual length: {short:,}. {option('resample')} evens them out."
+        )
 
 
 def _roughly(micros: int) -> str:

@@ -1,4 +1,4 @@
-"""Where the locations are: from the columns of a long file, or from `--locations`."""
+"""Read where the locations are, from a long sheet's columns or from the option `locations`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,11 +14,11 @@ from replay.tables.long_table import LongTable
 from replay.tables.numbers import decimal_mark, parse_numbers, spread_sample
 from replay.tables.options import ReadOptions
 from replay.tables.sheet import Sheet
-from replay.wording import listing
+from replay.wording import listing, option
 
 
 def position_columns(sheet: Sheet, floor_plan: bool = False) -> list[str]:
-    """The columns of latitude and longitude, or of y and x if allowed. Empty unless both exist."""
+    """The columns of latitude and longitude or, for a floor plan, y and x; both or neither."""
     pairs = [(vocabulary.LATITUDE, vocabulary.LONGITUDE), (vocabulary.Y, vocabulary.X)]
     for pair in pairs if floor_plan else pairs[:1]:
         found = [[name for name in sheet.cells.columns if name in axis] for axis in pair]
@@ -46,21 +46,22 @@ def positions_in(
 
 
 def with_listed_locations(readings: LongTable, options: ReadOptions) -> LongTable:
-    """The readings with the locations of `--locations`, whose positions replace the data's own."""
+    """Add the locations that the option `locations` lists. Its positions override the data's."""
     if options.locations is None:
         return readings
+    named = option("locations")
     try:
         points = _read_listed(options)
     except (DataError, OSError) as error:
-        raise DataError(f"--locations: {getattr(error, 'strerror', None) or error}") from error
+        raise DataError(f"{named}: {getattr(error, 'strerror', None) or error}") from error
     unread = points.index.difference(readings.locations, sort=False)
     if len(unread) == len(points):
         raise DataError(
-            f"--locations lists {listing(points.index, 4)}, but the data has none of them. "
+            f"{named} lists {listing(points.index, 4)}, but the data has none of them. "
             f"Spell them as it does: {listing(readings.locations, 4)}."
         )
     positions = readings.positions | _as_positions(points.dropna())
-    notes = [*readings.notes, f"Positions of {len(points.dropna()):,} locations from --locations."]
+    notes = [*readings.notes, f"Positions of {len(points.dropna()):,} locations from {named}."]
     if unplaced := [name for name in readings.locations if name not in positions]:
         notes.append(f"No position: {listing(unplaced, 6)}.")
     frame = readings.frame
@@ -70,7 +71,7 @@ def with_listed_locations(readings: LongTable, options: ReadOptions) -> LongTabl
 
 
 def _read_listed(options: ReadOptions) -> pd.DataFrame:
-    """`lat` and `lon` by location; NaN for one that is listed with no position."""
+    """Each listed location's `lat` and `lon`, which are NaN if it is listed with no position."""
     if isinstance(options.locations, pd.DataFrame):
         sheet = read_frame(options.locations)
     else:

@@ -1,4 +1,4 @@
-"""Which locations to keep, and the check that they all measure one thing."""
+"""Choose which locations to keep, and check that they all measure the same quantity."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,13 +11,17 @@ from replay.errors import DataError
 from replay.tables import vocabulary
 from replay.tables.table import Array
 from replay.tables.vocabulary import quantity_in, unit_key
-from replay.wording import listing
+from replay.wording import listing, option
 
 Units = Mapping[str, str | None]
+"""The names of columns or locations, each with its unit if that is known."""
 
 
 def pick(names: Sequence[str], wanted: Sequence[str], by_pattern: Sequence[str] = ()) -> list[str]:
-    """The names that `--columns` asks for, in their own order. Patterns search `by_pattern`."""
+    """The names that the option `columns` asks for, in the file's order.
+
+    If `by_pattern` is given, a pattern such as 'T*' matches only among those names.
+    """
 
     def matches(text: str) -> list[str]:
         if text in names:
@@ -28,16 +32,18 @@ def pick(names: Sequence[str], wanted: Sequence[str], by_pattern: Sequence[str] 
 
     kept = set() if wanted else set(names)
     for item in wanted:
-        # A name may itself hold commas, so a list is only the second reading.
+        # A name may itself hold commas, so an item is split only if it matches nothing whole.
         for text in [item] if matches(item) else item.split(","):
             if not matches(text):
-                raise DataError(f"--columns {text!r} matches none of {listing(names, 30)}.")
+                raise DataError(
+                    f"{option('columns')}: {text!r} matches none of {listing(names, 30)}."
+                )
             kept.update(matches(text))
     return [name for name in names if name in kept]
 
 
 def of_quantity(units: Units, quantity: str) -> list[str]:
-    """The names that `--quantity` means: by name, unit, known quantity, or part of the name."""
+    """The names that match a quantity: exactly, by unit, by what they measure, or in part."""
     wanted = quantity.casefold()
     for kept in (
         [name for name in units if name.casefold() == wanted],
@@ -47,13 +53,16 @@ def of_quantity(units: Units, quantity: str) -> list[str]:
     ):
         if kept:
             return kept
-    raise DataError(f"--quantity {quantity!r} matches none of {listing(units, 30)}.")
+    raise DataError(f"{option('quantity', quantity)} matches none of {listing(units, 30)}.")
 
 
 def choose(
     units: Units, quantity: str, by_choice: bool, notes: list[str]
 ) -> tuple[list[str], str | None]:
-    """The locations of `--quantity`, and their unit. A mixture is refused unless it was chosen."""
+    """The locations that measure `quantity`, or all if it is empty, and their unit.
+
+    A mixture of units or quantities is an error, unless the user named the columns (`by_choice`).
+    """
     if quantity:
         units = {name: units[name] for name in of_quantity(units, quantity)}
     by_unit = {unit_key(unit): unit for unit in units.values() if unit}
@@ -70,42 +79,44 @@ def choose(
         if mentioned and len(mentioned) < len(units):
             notes.append(
                 f"Only some names mention a quantity: {listing(mentioned, 4)}. "
-                "All are read as one; --columns picks among them."
+                f"All are read as one quantity; {option('columns')} picks among them."
             )
         return list(units), next(iter(by_unit.values()), None)
     if not by_choice:
         raise DataError(
-            f"it mixes {mixture}, which cannot be compared. Pick with --quantity, as in "
-            f"--quantity {example!r}, or with --columns from {listing(units, 30)}."
+            f"it mixes {mixture}, which cannot be compared. Pick one, as in "
+            f"{option('quantity', example)}, or pick with {option('columns')} from "
+            f"{listing(units, 30)}."
         )
     notes.append(f"The chosen columns mix {mixture}, so errors across them are not comparable.")
     return list(units), None
 
 
 def compare_ranges(names: list[str], values: Array, notes: list[str]) -> None:
-    """With no units to go by, ranges far apart are the only sign of different quantities."""
+    """Warn of columns whose values lie far apart. Without units, nothing else shows a mixture."""
+    columns = option("columns")
     sample = pd.DataFrame(values[:: len(values) // 200 + 1])
     low, high = sample.quantile([0.1, 0.9], interpolation="nearest").to_numpy()
     small, large = np.argmin(np.where(high > 0, high, np.inf)), np.argmax(np.nan_to_num(low))
     if low[large] > high[small] > 0 and all(name in vocabulary.CHANNEL for name in names):
         raise DataError(
             f"{names[large]!r} reads well above {names[small]!r}, and such names do not say what "
-            f"is measured. Pick those of one quantity with --columns, from {listing(names)}."
+            f"is measured. Pick those of one quantity with {columns}, from {listing(names)}."
         )
     if code := _code_among(names, sample):
         notes.append(
             f"{code!r} holds a few whole numbers far from the other readings, as a quality code "
-            "does. If it is no sensor, leave it out with --columns."
+            f"does. If it is not a sensor, leave it out with {columns}."
         )
     if low[large] / 10 > high[small] > 0:
         notes.append(
             f"{names[large]!r} reads over ten times {names[small]!r}. "
-            "If they are different quantities, pick one with --columns."
+            f"If they are different quantities, pick one with {columns}."
         )
 
 
 def _code_among(names: list[str], sample: pd.DataFrame) -> str | None:
-    """A column such as 40, 40, 80. It lies apart from columns that have fractions."""
+    """A column of a few whole numbers, such as 40 and 80, outside the other columns' range."""
     whole = (sample.fillna(0) % 1 == 0).all()
     if 2 * whole.sum() > len(names):
         return None
@@ -120,17 +131,19 @@ def _code_among(names: list[str], sample: pd.DataFrame) -> str | None:
 
 
 def refuse_calendar(names: list[str]) -> None:
-    """Columns that count a day's hours, or a month's days, are seldom locations."""
+    """Ask about columns named for the 24 hours, 31 days or 12 months: they are seldom locations."""
     if len(names) in (12, 24, 31) and all(name in vocabulary.PERIODS[len(names)] for name in names):
         raise DataError(
             f"the columns {names[0]!r} to {names[-1]!r} look like times that run across. Head "
             "them with dates or with times of day such as 01:00 or, if they are locations, "
-            "pass --columns '*'."
+            f"pass {option('columns', '*')}."
         )
 
 
 def without_quantity(names: list[str], quantity: str, otherwise: str) -> list[str]:
-    """Names without their quantity and unit, so that one location's quantities meet.
+    """Strip the quantity and unit from names, so that temp_dock and rh_dock are one location.
+
+    A name with nothing left becomes `otherwise`.
 
     >>> without_quantity(["temp_dock", "roof Temp (°C)", "T"], "temperature", "log")
     ['dock', 'roof', 'log']

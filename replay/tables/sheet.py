@@ -1,4 +1,4 @@
-"""A file's cells under their column names, and the search for those names."""
+"""`Sheet`, which holds a file's cells as text, and the search for its header."""
 
 import re
 from collections import Counter
@@ -7,16 +7,18 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from replay.errors import DataError
 from replay.tables import vocabulary
 from replay.tables.dates import is_clock, is_date
 from replay.tables.numbers import is_number
 from replay.tables.options import ReadOptions
-from replay.wording import listing
+from replay.wording import listing, option
 
 TOP_ROWS = 500
-"""How far down the first row of data is looked for."""
+"""The first row of data must be among this many."""
 
 Row = list[str]
 
@@ -24,32 +26,35 @@ Row = list[str]
 @dataclass
 class Sheet:
     cells: pd.DataFrame
-    """Trimmed text under distinct names. The index is the row's number in the file."""
+    """Stripped text, under distinct column names. The index is the row's number in the file."""
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
     heading: list[Row] = field(default_factory=list)
-    """The rows above the data, which come again where exports are joined."""
+    """The rows above the data. They appear again where one export was appended to another."""
 
     def repeats_heading(self, row: Row) -> bool:
-        # The USGS numbers each site's columns anew, as 71_00060 and 72_00060.
+        # In USGS files the heading differs by a prefix for each site, as in 71_00060 and 72_00060.
         def plain(cells: Row) -> Row:
             return [re.sub(r"^\d+_(?=\d{5})", "", cell) for cell in cells if cell]
 
         return plain(row) in map(plain, self.heading)
 
-    def column(self, wanted: str, flag: str) -> str:
-        """The column that the user means by `wanted`."""
+    def column(self, wanted: str, given_as: str) -> str:
+        """The column named `wanted`, ignoring case if need be. `given_as` is the option's name."""
         names = list(self.cells.columns)
         alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
         if wanted in names or len(alike) == 1:
             return wanted if wanted in names else alike[0]
-        raise DataError(f"{flag} {wanted!r} is not a column. The columns: {listing(names, 30)}.")
+        raise DataError(
+            f"{option(given_as, wanted)} is not a column. The columns: {listing(names, 30)}."
+        )
 
 
 def name_columns(grid: pd.DataFrame, options: ReadOptions) -> Sheet:
     """Find the header in a grid of text, and keep the rows of data below it."""
-    grid = pd.DataFrame({place: cells.str.strip() for place, cells in grid.items()})
+    stripped = [pc.utf8_trim_whitespace(pa.array(cells.array)) for _, cells in grid.items()]
+    grid = pa.table(stripped, list(map(str, grid.columns))).to_pandas()
     grid.index = pd.RangeIndex(1, len(grid) + 1)
     top: list[Row] = grid.head(TOP_ROWS).to_numpy().tolist()
     header, start = _find_header(top, options.header_row)
@@ -71,7 +76,7 @@ def name_columns(grid: pd.DataFrame, options: ReadOptions) -> Sheet:
 
 
 def unpivot_times(sheet: Sheet) -> Sheet:
-    """Where times run across as the columns' names, give each reading a row."""
+    """If the columns are headed by times, reshape the sheet so that each reading has a row."""
     if across := _times_in(list(sheet.cells.columns)):
         labels = sheet.cells.columns.drop(across).tolist()
         time, value = distinct_names([*labels, "time", "value"])[-2:]
@@ -87,10 +92,10 @@ def _times_in(row: Row) -> Row:
 
 
 def _find_header(top: list[Row], header_row: str | None) -> tuple[int | None, int]:
-    """The header's place, if there is one, and the first row of data's."""
+    """The index of the header, or None if there is none, and the index of the first row of data."""
     if header_row is not None:
         if not str(header_row).isdecimal() or int(header_row) > len(top):
-            raise DataError(f"--header-row is {header_row!r}; it takes 0 to {len(top)}.")
+            raise DataError(f"{option('header_row')} takes 0 to {len(top)}, not {header_row!r}.")
         below = int(header_row)
         return (below - 1 if below else None), below + _first_data_row(top[below:])
     across = [place for place, row in enumerate(top[:20]) if _times_in(row)]
@@ -100,10 +105,12 @@ def _find_header(top: list[Row], header_row: str | None) -> tuple[int | None, in
     width = max(sum(map(bool, row)) for row in top[start : start + 20])
 
     def is_wide(row: Row) -> bool:
+        """Whether it has names, and at least half as many as a row of data has cells."""
         named = [cell for cell in row if cell]
         return 2 * len(named) >= width and len(named) > 1 and not any(map(is_date, named))
 
     def is_plain(row: Row) -> bool:
+        """Whether it is neither a row of units nor a comment."""
         return not _is_units(row) and not (row[0].startswith("#") and row[0] != "#")
 
     def merit(place: int) -> tuple[int, ...]:
@@ -112,7 +119,7 @@ def _find_header(top: list[Row], header_row: str | None) -> tuple[int | None, in
         timed = any(cell in vocabulary.TIME for cell in named[:20])
         return is_wide(row), timed, is_plain(row), min(len(set(named)), width), place
 
-    # Where a row of names follows a blank or dated row, what lies above is another table.
+    # If a row of names follows a blank or dated row, the rows above it belong to another table.
     first = 0
     for place, (above, row) in enumerate(pairwise(top[:start]), start=1):
         ended = not any(above) or any(map(is_date, above))
@@ -123,7 +130,7 @@ def _find_header(top: list[Row], header_row: str | None) -> tuple[int | None, in
 
 
 def _first_data_row(top: list[Row]) -> int:
-    """Where a column's run of dates, or failing that of numbers, begins."""
+    """The index of the row where a column's run of dates begins or, with no dates, of numbers."""
     rows = [(place, row) for place, row in enumerate(top) if any(row)]
     recent = [row for _, row in rows[-20:]]
     for fits in (is_date, is_number):
@@ -131,14 +138,15 @@ def _first_data_row(top: list[Row]) -> int:
         if not any(counts) or (fits is is_date and 3 * max(counts) < len(recent) - 8):
             continue
         usual = [n for n, count in enumerate(counts) if 2 * count > max(counts)]
-        # Every row has a time, but a row of numbers under a label may lack any one of them.
+        # The first column that usually fits decides. But where rows start with a label, any one
+        # of their numbers may be missing, so a number in any of the usual columns will do.
         anchors = usual if fits is is_number and usual[0] else usual[:1]
         fitting = {
             place: any(fits(row[n]) for n in anchors) and row[0][:1] != "#" for place, row in rows
         }
         runs = [list(run) for is_data, run in groupby(fitting, fitting.get) if is_data]
         for run in runs:
-            # Dates among an export's details have the header still to come.
+            # A short run followed by a header is the export's details, such as 'From,2024-01-31'.
             following = next((row for place, row in rows if place > run[-1]), None)
             details = following and run is not runs[-1] and _is_header(following, top[run[-1]])
             if not details or len(run) > 5:
@@ -150,7 +158,7 @@ def _first_data_row(top: list[Row]) -> int:
 
 
 def _is_header(row: Row, above: Row) -> bool:
-    """Whether a row that breaks a run of dates shows that the run was not data yet."""
+    """Whether the row after a run has enough cells to be a header. `above` ends the run."""
     cells = sum(map(bool, row))
     return cells > (1 + sum(map(bool, above)) if any(map(is_number, above)) else 1)
 
@@ -164,7 +172,7 @@ def _names(top: list[Row], header: int | None) -> list[str]:
     names = top[header] if header is not None else [""] * len(top[0])
     counts = Counter(filter(None, names))
     if header and len(counts) < counts.total() and sum(map(bool, top[header - 1])) > 1:
-        # A group's name stands above its first column only.
+        # Repeated names take a prefix from the row above, where each group is named only once.
         groups = pd.Series(top[header - 1]).replace("", None).ffill().fillna("")
         pairs = zip(groups, names, strict=True)
         names = [f"{group} {name}".strip() if counts[name] > 1 else name for group, name in pairs]
@@ -172,7 +180,7 @@ def _names(top: list[Row], header: int | None) -> list[str]:
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
-    """Names for columns, telling blank and repeated ones apart by their place."""
+    """Make the names distinct, by adding the column's number to blank and repeated ones."""
     counts = Counter(names)
     return [
         f"column {place}" if not name else f"{name} (column {place})" if counts[name] > 1 else name
@@ -181,7 +189,7 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def _refuse_overhang(body: pd.DataFrame, header: Row) -> None:
-    """Numbers to the right of the last name mean that a row's cells have slipped."""
+    """Raise an error at a number to the right of the last name, since that row's cells slipped."""
     named = max((place for place, name in enumerate(header, start=1) if name), default=len(header))
     for _, cells in body.iloc[:, named:].items():
         extra = cells[cells != ""]
@@ -189,5 +197,5 @@ def _refuse_overhang(body: pd.DataFrame, header: Row) -> None:
             raise DataError(
                 f"row {extra.index[0]} has more values than the header has names ({named}). "
                 "Name every column, and quote numbers that hold a comma; "
-                "if the header was missed, pass --header-row."
+                f"if the wrong row was taken as the header, pass {option('header_row')}."
             )

@@ -9,8 +9,9 @@ import pandas as pd
 from replay.errors import DataError
 from replay.tables.dates import DAY, SECOND, to_micros
 from replay.tables.limits import check_table_shape
+from replay.tables.long_table import distinct_times
 from replay.tables.zones import Micros, find_zone
-from replay.wording import MONTH_SECONDS
+from replay.wording import MONTH_SECONDS, option
 
 MONTH = MONTH_SECONDS * SECOND
 _SPELLINGS = {
@@ -23,9 +24,9 @@ _SPELLINGS = {
     "N ?(mo|months?)|PNM": MONTH_SECONDS,
     "N ?(y|years?)|PNY": 12 * MONTH_SECONDS,
 }
-"""The seconds in each unit, by the ways to write N of them. The last way is ISO 8601's."""
+"""The ways to write N of each unit, as a pattern that ends with ISO 8601's, and its seconds."""
 _ROUND_SECONDS = np.outer([1, 60], [1, 2, 5, 10, 15, 20, 30, 60]).ravel()
-# Times are ragged when putting them on steps would leave this many times fewer.
+# Readings are put on steps unasked only if they have this many distinct times for each step.
 RAGGED = 1.4
 
 
@@ -42,7 +43,7 @@ class Steps:
         return self.length % MONTH == 0
 
     def of(self, times: Micros) -> Micros:
-        """Each time's step: the first at or after it or, for months, the first day of its own."""
+        """Each time's step: the first at or after it. For months, the start of its own period."""
         if not self.monthly:
             return times + (self.phase - times) % self.length
         zone = find_zone(self.zone or "UTC")
@@ -54,7 +55,7 @@ class Steps:
 
 
 def parse_steps(text: str, zone: str | None) -> Steps:
-    """The steps that `--resample` asks for."""
+    """The steps that the option `resample` asks for."""
     for spelling, seconds in _SPELLINGS.items():
         number = r"\d+" if seconds >= MONTH_SECONDS else r"\d+(\.\d+)?"
         if re.fullmatch(spelling.replace("N", number), str(text).strip()):
@@ -62,20 +63,22 @@ def parse_steps(text: str, zone: str | None) -> Steps:
             if 1000 <= length <= 366 * DAY:
                 return Steps(round(length), zone=zone)
     raise DataError(
-        f"--resample {text!r} is not a step from 1ms to 1y, such as 30s, 10min, 1h, 1d or 1mo."
+        f"{option('resample', text)} is not a step from 1ms to 1y, "
+        "such as 30s, 10min, 1h, 1d or 1mo."
     )
 
 
 def common_steps(known: pd.DataFrame, gaps: Micros, zone: str | None) -> Steps | None:
-    """Steps of the locations' usual interval, if their clocks do not tick together.
+    """Steps for locations that report at different moments, or None if they need none.
 
-    `gaps` are the `own_gaps` of these readings.
+    The length is the median of `gaps`, which come from `own_gaps`. If a round length such as ten
+    minutes is within a tenth of that, it is used instead.
     """
-    moments, length = np.sort(known["time"].unique()), median(gaps)
+    moments, length = distinct_times(known), median(gaps)
     rounder = np.append(_ROUND_SECONDS * SECOND, max(1, round(length / 3.6e9)) * 3600 * SECOND)
     nearest = int(rounder[np.argmin(np.abs(rounder - length))])
     length = nearest if abs(nearest - length) < 0.1 * length else length
-    # End each step where the quietest stretch begins, so that no round is cut in two.
+    # Each step ends as the longest pause between reports begins, so that it holds one whole round.
     phases = np.unique(moments % length)
     steps = Steps(length, int(phases[np.argmax(np.diff(phases, append=phases[0] + length))]))
 
@@ -104,25 +107,25 @@ def usual_length(times: Micros) -> int:
     """The usual interval between rising times, in whole months if they follow the calendar."""
     gaps = np.diff(times)
     length = median(gaps)
-    # Over a year, the first of a month strays up to three days from a beat of mean months.
+    # Months differ in length, so their first days lie up to three days off an even spacing.
     astray = np.abs((times - times[0] + MONTH // 2) % MONTH - MONTH // 2)
     by_calendar = (gaps % length).any() and np.mean(astray < 4 * DAY) > 0.9
     return (by_calendar and _in_months(length)) or length
 
 
 def absent_times(times: Micros, length: int) -> Micros:
-    """The steps for which a regular record has no row. An irregular record lacks none."""
+    """The times of the steps that a regular record skips. An irregular record gives none."""
     gaps = np.diff(times) / length
     counts = np.maximum(np.round(gaps), 1).astype(int) - 1
     regular = np.abs(gaps - counts - 1) < 0.15
-    # A pause longer than the whole record lies between two campaigns, and is no gap.
+    # A pause of more steps than the record has rows separates two campaigns, and is left alone.
     counts[(counts >= max(len(gaps), 100)) | (regular.sum() < 0.9 * len(gaps))] = 0
-    check_table_shape(int(counts.sum()), 1, "Take a longer step with --resample.")
+    check_table_shape(int(counts.sum()), 1)
     before = times[:-1].repeat(counts)
     ahead = np.arange(len(before)) - (counts.cumsum() - counts).repeat(counts) + 1
     if length % MONTH:
         return np.asarray(before + ahead * length)
-    # A row at a month's end is counted back from the first of the next.
+    # Adding three days first makes rows dated at the end of a month stay at the ends of months.
     month = (before + 3 * DAY).view("datetime64[us]").astype("datetime64[M]")
     later = month + ahead * (length // MONTH)
     return np.asarray(before + (later.astype("datetime64[us]") - month).view(np.int64))

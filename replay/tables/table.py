@@ -1,4 +1,4 @@
-"""A `Table` of steps by locations, which is what a replay streams."""
+"""`Table`, which holds one quantity's readings as an array of steps by locations."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,12 +11,12 @@ from replay.wording import listing, spell_duration, spell_time
 
 Array = NDArray[np.float64]
 Positions = Mapping[str, tuple[float, float]]
-"""By location: latitude and longitude, or y and x on a floor plan."""
+"""Each location's latitude and longitude, or its y and x on a floor plan."""
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """What a replay streams: `values[step, location]`, NaN where there is no reading."""
+    """One quantity's readings, as `values[step, location]`, with NaN where there is none."""
 
     name: str
     locations: list[str]
@@ -47,7 +47,7 @@ class Table:
         return replace(self, times=self.times[:steps], values=self.values[:steps])
 
     def describe(self) -> list[str]:
-        """What was understood, a line a fact."""
+        """A summary of what was read, as lines of text."""
         return describe([self])
 
 
@@ -66,18 +66,23 @@ def difference(ours: Array, theirs: Array, kind: str) -> Array:
     return (ours - theirs + 180) % 360 - 180 if kind == "angle" else ours - theirs
 
 
+def mean_direction(degrees: Array, axis: int | None = None) -> Array:
+    """The mean of angles, from -180 to 180, ignoring NaN."""
+    return np.asarray(np.angle(np.nansum(np.exp(1j * np.radians(degrees)), axis=axis), deg=True))
+
+
 def sampled(tables: Sequence[Table]) -> NDArray[np.bool_]:
-    """Steps by locations: whether there is a reading of any quantity."""
+    """For each step and location, whether there is a reading of any quantity."""
     return np.asarray(np.any([~np.isnan(table.values) for table in tables], axis=0))
 
 
 def has_clock(times: Array) -> bool:
-    """False for a file without times, whose rows are numbered as seconds from 0."""
+    """Whether the times are real. A file with no times has its rows at 0, 1, 2, ... seconds."""
     return not (times[0] == 0 and 1 in times)
 
 
 def describe(tables: list[Table]) -> list[str]:
-    """What was understood of one source's quantities, a line a fact."""
+    """A summary of the tables of one source, as lines of text."""
     first = tables[0]
     uneven = np.abs(np.diff(first.times) / first.step_seconds - 1) > 0.15
     pace = "uneven, with a median of" if 2 * uneven.sum() > len(uneven) else "every"

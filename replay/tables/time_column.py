@@ -1,4 +1,4 @@
-"""Which columns hold the time, and which rows have one."""
+"""Find the columns that hold the time, read them, and drop the rows that have no time."""
 
 import re
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from replay.tables.numbers import is_blank, is_number, is_unix_time, spread_samp
 from replay.tables.options import ReadOptions
 from replay.tables.sheet import Sheet
 from replay.tables.zones import Micros, Stamps, zone_in_name
-from replay.wording import listing
+from replay.wording import listing, option
 
 _PARTS = {
     "year": ("year", "yr", "yyyy", "yy"),
@@ -29,8 +29,8 @@ _PART_OF = {word: part for part, spellings in _PARTS.items() for word in spellin
 
 
 def take_times(sheet: Sheet, options: ReadOptions) -> Stamps:
-    """Remove the time columns, and rows that are not data. Gives the times."""
-    given = [sheet.column(name, "--time-column") for name in options.time_column]
+    """Give each row's time. This removes the time columns, and rows with no data, from `sheet`."""
+    given = [sheet.column(name, "time_column") for name in options.time_column]
     if options.date_format == "steps":
         sheet.cells = sheet.cells[(sheet.cells != "").any(axis="columns")].drop(columns=given)
         sheet.notes.append("Each row is a step, taken to last a second.")
@@ -40,7 +40,7 @@ def take_times(sheet: Sheet, options: ReadOptions) -> Stamps:
     names = list(dict.fromkeys(given or _find(sheet.cells)))
     heading = " ".join([*names, *(sheet.units.get(name, "") for name in names)])
     zone = options.timezone or zone_in_name(heading)
-    # Leaving blanks out keeps a file with a few empty rows on the quick ISO path.
+    # Blanks are left out, since a single one would stop Arrow's fast parsing of ISO 8601.
     written = (sheet.cells[names[0]] != "").to_numpy()
     micros = np.full(len(written), NO_TIME)
     local = np.zeros(len(written), dtype=bool)
@@ -49,7 +49,7 @@ def take_times(sheet: Sheet, options: ReadOptions) -> Stamps:
         micros[written], local[written] = stamps.micros, stamps.local
     timed = micros != NO_TIME
     if not timed.all():
-        _excuse_untimed(sheet, names, timed)
+        _check_untimed(sheet, names, timed)
     sheet.cells = sheet.cells.loc[timed].drop(columns=names)
     if "%" not in (options.date_format or ""):
         _refuse_twelve_hour_clock(micros[timed], names[-1])
@@ -57,6 +57,7 @@ def take_times(sheet: Sheet, options: ReadOptions) -> Stamps:
 
 
 def mostly(fits: Callable[[str], bool], sample: list[str]) -> bool:
+    """Whether at least half of the sample fits."""
     return bool(sample) and 2 * sum(map(fits, sample)) >= len(sample)
 
 
@@ -65,12 +66,15 @@ def _is_day(text: str) -> bool:
 
 
 def _find(cells: pd.DataFrame) -> list[str]:
-    samples = {
-        name: [text for text in spread_sample(cells[name], 16) if text] for name in cells.columns
-    }
+    """The columns that together give the time.
+
+    In order of preference they are: written dates, with a time of day from another column if need
+    be; a year, month and day apart; numbers such as Unix time; and a few weaker signs.
+    """
+    samples = {str(name): list(filter(None, spread_sample(it, 16))) for name, it in cells.items()}
     dated = [name for name in samples if mostly(_is_day, samples[name])]
     clocks = [name for name in samples if mostly(dates.is_clock, samples[name])]
-    # 10.03.04 fits both; the first such column is the date, unless a plainer one exists.
+    # 10.03.04 could be a date or a time of day. It is the date only if no other column is one.
     dated = [name for name in dated if name not in clocks] or dated[:1]
     clocks = [name for name in clocks if name not in dated]
     numeric = [name for name in samples if mostly(is_number, samples[name])]
@@ -80,7 +84,7 @@ def _find(cells: pd.DataFrame) -> list[str]:
         counted = [name for name in numeric if mostly(is_unix_time, samples[name])][:1]
     parts = _calendar_parts(numeric)
 
-    # The bounds of a query, or the day a sensor was installed, are dates that hardly vary.
+    # Dates that hardly vary, such as the day when a sensor was installed, are not the time.
     variety = {name: cells[name].nunique() for name in dated + counted}
     unix = [name for name in counted if mostly(lambda text: len(text) >= 9, samples[name])]
     if dated and not any(variety[name] > 2 * max(map(variety.__getitem__, dated)) for name in unix):
@@ -108,13 +112,14 @@ def _find(cells: pd.DataFrame) -> list[str]:
         if first.is_monotonic_increasing:
             return numeric[:1]
     raise DataError(
-        "no column of times was found. Name it with --time-column, and its spelling with "
-        "--date-format; if the rows are simply in order, pass --date-format steps."
+        f"no column of times was found. Name it with {option('time_column')}, and its spelling "
+        f"with {option('date_format')}. If the rows have no times but are in order, pass "
+        f"{option('date_format', 'steps')}."
     )
 
 
 def _refuse_side_by_side(cells: pd.DataFrame, dated: list[str], numeric: list[str]) -> None:
-    """Logs pasted next to each other each have their own times, which one column cannot give."""
+    """Raise an error if several logs were pasted side by side, each with its own times."""
     followed = [
         name for name, after in pairwise(cells.columns) if name in dated and after in numeric
     ]
@@ -122,7 +127,7 @@ def _refuse_side_by_side(cells: pd.DataFrame, dated: list[str], numeric: list[st
         raise DataError(
             f"{listing(followed)} hold different times, each beside its own readings. Stack the "
             "logs as rows of time, location and value or, if one column serves for all, "
-            "name it with --time-column."
+            f"name it with {option('time_column')}."
         )
 
 
@@ -136,6 +141,7 @@ def _calendar_parts(names: list[str]) -> dict[str, str]:
 
 
 def _parse(cells: pd.DataFrame, options: ReadOptions, zoned: bool, notes: list[str]) -> Stamps:
+    """Join the time columns into one text for each row, and read that."""
     date_format = options.date_format
     by_format = "%" in (date_format or "")
     undated = [name for name in cells.columns if not dates.is_date(cells[name].iloc[0])]
@@ -159,7 +165,7 @@ def _parse(cells: pd.DataFrame, options: ReadOptions, zoned: bool, notes: list[s
         texts.sort(key=lambda column: mostly(dates.is_clock, spread_sample(column)[:9]))
         sample = spread_sample(texts[0])
         if len(texts) > 1:
-            # A workbook's dates come with a midnight of their own.
+            # A workbook's dates end in 00:00:00, which must go before a time of day is added.
             texts[0] = texts[0].str.replace(r"[ T]00:00(:00(\.0+)?)?$", "", regex=True)
             texts[0] = texts[0].str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
         elif mostly(is_number, sample):
@@ -167,7 +173,8 @@ def _parse(cells: pd.DataFrame, options: ReadOptions, zoned: bool, notes: list[s
         elif mostly(dates.is_clock, sample) and not mostly(dates.is_date, sample):
             raise DataError(
                 f"{cells.columns[0]!r} holds times of day with no date. Name the date's column too "
-                "with --time-column or, for a single day, pass --date-format %H:%M:%S."
+                f"with {option('time_column')} or, for a single day, pass "
+                f"{option('date_format', '%H:%M:%S')}."
             )
     joined = texts[0]
     for more in texts[1:]:
@@ -182,7 +189,7 @@ def _date(parts: dict[str, pd.Series]) -> pd.Series:
         return parts["year"] + "-" + parts.get("month", "1") + "-" + parts.get("day", "1")
     first = pd.to_datetime(parts["year"], format="%Y", errors="coerce")
     days = _decimals(day)
-    # Where the day has a fraction and an hour stands beside it, both give the time of day.
+    # In day 60.5 with hour 12, the fraction repeats the hour and must not be added to it.
     days = days // 1 if "hour" in parts else days
     days = days.where((days >= 1) & (days < 366 + first.dt.is_leap_year))
     return (first + pd.to_timedelta(days - 1, "D").dt.round("min")).astype("str").fillna("")
@@ -212,15 +219,15 @@ def _clock(hour: pd.Series, minute: pd.Series | str, second: pd.Series | str) ->
 
 
 def _is_decimal(hours: pd.Series) -> bool:
-    """Whether hours have fractions that are surely no minutes, as those of 9.30 may be."""
+    """Whether hours are surely decimal, as 9.75 is. 9.30 and 9.45 may mean 9:30 and 9:45."""
     found = (re.fullmatch(r"\d\d?[.,](\d+)", text) for text in hours.unique())
     fractions = {each[1].ljust(2, "0") for each in found if each}
     like_minutes = all(re.fullmatch(r"[0-5]\d", fraction) for fraction in fractions)
     return bool(fractions) and (not like_minutes or fractions <= {"00", "50"})
 
 
-def _excuse_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
-    """Pass over blank rows, comments, repeated headers and a footer; refuse a garbled time."""
+def _check_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
+    """Raise an error unless each row with no time is blank, a comment, a header or a footer."""
     rows = sheet.cells.loc[~timed]
     filled = (rows != "").any(axis="columns").to_numpy()
     rows = rows[filled]
@@ -237,7 +244,9 @@ def _excuse_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
     if np.count_nonzero(unstamped) <= max(1, len(timed) // 100):
         harmless |= unstamped
     if not timed.any() and harmless.all():
-        raise DataError("no row has a time. Name the column of times with --time-column.")
+        raise DataError(
+            f"no row has a time. Name the column of times with {option('time_column')}."
+        )
     if not harmless.all():
         row = rows.index[~harmless][0]
         text = " ".join(rows.loc[~harmless, names].iloc[0])[:80]
@@ -245,17 +254,18 @@ def _excuse_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
         if timed.any() and len(cells) > 1 and not any(cell[0].isdigit() for cell in cells):
             raise DataError(
                 f"row {row} seems to head a second table: {listing(cells, 6)}. To read that one, "
-                f"pass --header-row {row}; to read the first, delete the rest."
+                f"pass {option('header_row', str(row))}; to read the first, delete the rest."
             )
         raise DataError(
             f"row {row}, column {names[0]!r}: {text!r} cannot be read as a time. Correct it, "
-            "give the spelling with --date-format, or name another column with --time-column."
+            f"give the spelling with {option('date_format')}, or name another column with "
+            f"{option('time_column')}."
         )
     sheet.notes.append(f"Skipped rows with no time: {len(rows):,}, from row {rows.index[0]}.")
 
 
 def _refuse_twelve_hour_clock(times: Micros, name: str) -> None:
-    """Hours that run 12, 1, 2 within one date have lost their AM and PM."""
+    """Raise an error if hours run 12, 1, 2 within one date, since AM and PM have been lost."""
     days, hours = times // DAY, times % DAY // (3600 * SECOND)
     if hours.min() < 1 or hours.max() != 12 or len(np.unique(hours)) < 6:
         return

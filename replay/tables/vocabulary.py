@@ -1,11 +1,13 @@
-"""What the names of columns say about them."""
+"""Column names that show what a column holds, such as a time, a flag or a temperature."""
 
 import re
 import unicodedata
 from functools import lru_cache
 
+from replay.tables.limits import MAX_COLUMNS
 
-@lru_cache(maxsize=1024)
+
+@lru_cache(maxsize=MAX_COLUMNS)
 def words(name: str) -> str:
     """A name as lower-case words, however it was joined.
 
@@ -17,7 +19,11 @@ def words(name: str) -> str:
 
 
 class Names:
-    """A kind of name: a pattern that a name's words must match as a whole."""
+    """A set of names, given as a pattern that a name's `words` must match in full.
+
+    >>> "Sensor_ID" in LOCATION
+    True
+    """
 
     def __init__(self, pattern: str) -> None:
         self._pattern = re.compile(pattern)
@@ -42,14 +48,14 @@ LOCATION = Names(
     ".* (location|sensor|station|site|device) (id|name|code|identifier)|stations id|id|name"
 )
 PLACE = Names("room|place|well|buoy")
-"""Over whole numbers, these are as likely to be one location's readings as to be ids."""
+"""Whole numbers under one of these are as likely to be readings from that place as ids."""
 CHANNEL = Names(r"(field|channel|chan|ch|value|val|data|input|analog) \d+")
 PERIODS = {
     12: Names("(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"),
     24: Names(r"((h|hr|hour|he) )?([01]?\d|2[0-4])( h)?"),
     31: Names(r"((d|day) )?([0-2]?\d|3[01])"),
 }
-"""The headings of a year's months, a day's hours and a month's days, by their number."""
+"""Headings for the 12 months, the 24 hours and the 31 days."""
 POSITION = Names("lat|latitude|lon|lng|long|longitude")
 LATITUDE = Names("(.* )?(lat|latitude)( (deg|dd|n|wgs).*)?")
 LONGITUDE = Names("(.* )?(lon|lng|long|longitude)( (deg|dd|e|wgs).*)?")
@@ -70,7 +76,7 @@ FLAG = Names(
 )
 MAYBE_FLAG = _anywhere("flag|qc|qa|qf|status|alarm")
 CODE = Names("(.* )?(code|grade|qualifier|approval( level)?|validity|state of .*)")
-"""Over whole numbers, these say how good a reading is, or how it was taken."""
+"""Whole numbers under one of these say how good a reading is, or how it was taken."""
 REMARK = _anywhere("remarks?|notes?|comments?|description")
 HOUSEKEEPING = Names(
     "(.* )?(battery|batt|battv|vbat|vbatt)( (\\d+|m?v|volts?|voltage|level|pct|percent|min|avg))*|"

@@ -1,4 +1,4 @@
-"""Tables on their way out, as DataFrames and as CSV."""
+"""Prepare tables for output, as DataFrames and as CSV."""
 
 import csv
 from typing import Literal, TextIO
@@ -13,9 +13,9 @@ from service.values.names import inert
 
 
 def rounded(estimates: Array, errors: Array, kind: str) -> Array:
-    """Estimates without the digits that lie below a hundredth of their errors."""
+    """Round each estimate to about a hundredth of its error, since further digits mean nothing."""
     if kind == "total":
-        return estimates.round(6)  # any fewer digits, and a total might seem to fall
+        return estimates.round(6)  # coarser rounding could make a total seem to fall
     with np.errstate(divide="ignore", invalid="ignore"):
         scale = 10.0 ** np.maximum(2 - np.floor(np.log10(errors)), 0)
         short = np.where(np.isfinite(scale), np.round(estimates * scale) / scale, estimates)
@@ -31,7 +31,7 @@ def time_index(times: Array) -> pd.Index:
 
 
 def write_csv(frame: pd.DataFrame, file: TextIO) -> None:
-    """Numbers in their shortest exact spelling, under names that a spreadsheet takes as text."""
+    """Write each number exactly, and each name so that a spreadsheet cannot run it as a formula."""
     times = frame.index.to_numpy()
     if isinstance(frame.index, pd.DatetimeIndex):
         times = frame.index.tz_convert(None).to_numpy()

@@ -1,4 +1,4 @@
-"""Wall-clock times to UTC."""
+"""Find the zone that a file's times are in, and convert wall-clock times to UTC."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from replay.errors import DataError
-from replay.wording import spell_time
+from replay.wording import option, spell_time
 
 _OFFSET = re.compile(r"(?:z|utc|gmt)? ?(?:([-+])([01]?\d)(?::?([0-5]\d))?)?", re.IGNORECASE)
 _ABBREVIATIONS = {
@@ -19,20 +19,20 @@ _ABBREVIATIONS = {
     **{"SAST": 2, "AWST": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
     **dict.fromkeys(["CST", "CDT", "AST", "ADT", "BST", "IST"]),
 }
-"""Hours ahead of UTC; None where countries differ on what the letters mean."""
-_HOURS_3 = 3 * 3600 * 1_000_000
-
+"""Hours ahead of UTC, or None where the letters mean different zones in different countries."""
+_HOUR = 3600 * 1_000_000
 
 Micros = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class Stamps:
-    """Microseconds since 1970, NaT's integer where a cell holds no time."""
+    """A column of times as they were written, before any zone is applied."""
 
     micros: Micros
+    """Microseconds since 1970, or `dates.NO_TIME` where a cell holds no time."""
     local: NDArray[np.bool_]
-    """Which are wall-clock times, still in need of a zone."""
+    """Which of them had no offset, and so are wall-clock times in `zone`."""
     zone: str | None = None
 
 
@@ -52,7 +52,7 @@ def offset_micros(suffix: str, zone_given: bool) -> int | None:
     if suffix.strip() and not zone_given:
         raise DataError(
             f"times end in {suffix!r}, and such abbreviations differ from country to country. "
-            "Name the zone, as in --timezone Europe/Dublin."
+            f"Name the zone, as in {option('timezone', 'Europe/Dublin')}."
         )
     return None
 
@@ -72,7 +72,8 @@ def zone_in_name(name: str) -> str | None:
     if None in hours or len(hours) > 1:
         raise DataError(
             f"the times are headed {'/'.join(stated)}, which can mean more than one offset. "
-            "Name the zone, as in --timezone America/Chicago or --timezone -06:00."
+            f"Name the zone, as in {option('timezone', 'America/Chicago')} or "
+            f"{option('timezone', '-06:00')}."
         )
     return f"UTC{hours.pop():+}" if hours else None
 
@@ -83,16 +84,18 @@ def find_zone(name: str) -> tzinfo:
         return ZoneInfo(name) if offset is None else timezone(offset)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
         raise DataError(
-            f"--timezone {name!r} is not a zone. Pass a name such as Europe/Dublin, "
+            f"{option('timezone', name)} is not a zone. Pass a name such as Europe/Dublin, "
             "or an offset such as +02:00."
         ) from error
 
 
 def in_utc(stamps: Stamps, series: NDArray[np.intp], notes: list[str]) -> Micros:
-    """Place wall-clock times in their zone. `series` says which log each belongs to."""
+    """The times in UTC. `series` numbers each row's location, whose rows are taken in order."""
     micros, local = stamps.micros.copy(), stamps.local
     if local.any():
-        notes.append(f"Times with no offset are read as {stamps.zone or 'UTC'} (--timezone).")
+        notes.append(
+            f"Times with no offset are read as {stamps.zone or 'UTC'} ({option('timezone')})."
+        )
     if stamps.zone:
         micros[local] = _localize(micros[local], series[local], stamps.zone)
     return micros
@@ -110,16 +113,18 @@ def _localize(wall: Micros, series: NDArray[np.intp], zone: str) -> Micros:
         raise DataError(
             f"{spell_time(wall[skipped][0] / 1e6)} never happened in {zone}, as the clocks went "
             "forward. If the logger ignores daylight saving, pass its fixed offset, "
-            "as in --timezone +01:00."
+            f"as in {option('timezone', '+01:00')}."
         )
     earlier, later = (side(summer, winter).view(np.int64) for side in (np.minimum, np.maximum))
     twice = np.flatnonzero(earlier != later)
     if twice.size:
-        # When the clocks go back, an hour's second pass begins where a log's times turn round.
+        # When the clocks go back, one hour happens twice. The second time begins at the row where
+        # a location's times stop rising. A file with the newest row first is read backwards.
         logs = pd.Series(wall).groupby(series).diff()
         if (logs < 0).sum() > (logs > 0).sum():
             twice = twice[::-1]
-        night = [series[twice], (wall[twice] + _HOURS_3) // (8 * _HOURS_3)]
+        # Some zones change at midnight, so a night is counted from 21:00.
+        night = [series[twice], (wall[twice] + 3 * _HOUR) // (24 * _HOUR)]
         turned = (pd.Series(wall[twice]).groupby(night).diff() <= 0).groupby(night).cummax()
         second_pass = twice[turned.to_numpy()]
         earlier[second_pass] = later[second_pass]

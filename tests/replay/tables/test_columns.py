@@ -75,7 +75,7 @@ def test_a_dry_gauge_is_a_sensor_and_a_named_counter_may_be(read):
 
 def test_a_sensor_that_mostly_says_words_is_not_dropped(read, refusal):
     content = wide(a=A, b=["ERR"] * 6 + [1.5, 2.5])
-    assert "--missing 'ERR'" in refusal(content)
+    assert "`missing='ERR'`" in refusal(content)
     assert_array_equal(read(content, missing="ERR").values[5:, 1], [np.nan, 1.5, 2.5])
 
 
@@ -90,7 +90,7 @@ def test_a_sensor_that_mostly_says_words_is_not_dropped(read, refusal):
 )
 def test_quantities_are_not_mixed_unless_chosen(read, refusal, names, quantity):
     content = wide(**dict.fromkeys(names, A))
-    assert "--quantity" in refusal(content)
+    assert "`quantity" in refusal(content)
     assert read(content, quantity=quantity).locations == names[:2]
     assert any("mix" in note for note in read(content, columns=names).notes)
 
@@ -137,8 +137,8 @@ def test_long_files_need_no_option(read, frame, names):
 @pytest.mark.parametrize("label", ["_field", "type", "what", "unit"])
 def test_a_long_file_of_two_quantities(read, refusal, label):
     content = csv(long(**{label: "x"}), long(**{label: "y"}, value=9.5))
-    assert "--quantity 'x'" in refusal(content)
-    assert "--quantity 'z'" in refusal(content, quantity="z")
+    assert "`quantity='x'`" in refusal(content)
+    assert "`quantity='z'`" in refusal(content, quantity="z")
     assert read(content, quantity="x").values.T.tolist() == [A, B]
     assert read(content, location_column=["sensor", label]).locations[::3] == ["a/x", "b/y"]
 
@@ -147,20 +147,20 @@ def test_locations_named_after_their_quantities(read, refusal):
     content = csv(
         long(["dock_temp", "roof_temp"]), long(["dock_rh", "door"], value=["50", "on"] * 8)
     )
-    assert "--quantity" in refusal(content)
+    assert "`quantity" in refusal(content)
     assert read(content, quantity="temperature").values.T.tolist() == [A, B]
 
 
 def test_several_value_columns(read, refusal):
     content = csv(long(rain=B + A).rename(columns={"value": "temp"}))
-    assert "--value-column" in refusal(content)
+    assert "`value_column" in refusal(content)
     assert read(content, value_column="temp").values.T.tolist() == [A, B]
     assert read(content, quantity="temperature", columns="b").values.T.tolist() == [B]
 
 
 def test_rows_that_nothing_tells_apart_are_not_merged(read, refusal):
     content = csv(long().drop(columns="sensor"))
-    assert "--location-column" in refusal(content)
+    assert "`location_column" in refusal(content)
     assert read(content, resample="1h").values.T.tolist() == [B]
 
 
@@ -168,7 +168,7 @@ def test_locations_named_by_two_columns(read, refusal):
     assert read(csv(long(site="x"), long(site="y"))).locations == ["a/x", "b/x", "a/y", "b/y"]
     assert read(csv(long([51.5, 52.5], key="lat", lon=4))).locations == ["51.5/4", "52.5/4"]
     depths = csv(long(depth=0.1), long(depth=0.5, value=8.5))
-    assert "--location-column 'sensor' --location-column 'depth'" in refusal(depths)
+    assert "`location_column=['sensor', 'depth']`" in refusal(depths)
 
 
 def test_logs_side_by_side_do_not_borrow_each_others_times(read, refusal):
@@ -187,7 +187,7 @@ def test_ramps_in_every_column_are_readings(read):
 
 def test_a_label_that_only_might_name_locations_is_asked_about(read, refusal):
     content = wide(level=A, grade=list("AAAAAPPP"))
-    assert "--location-column 'grade'" in refusal(content)
+    assert "`location_column='grade'`" in refusal(content)
     assert read(content, columns="level").values.T.tolist() == [A]
     assert read(content, location_column="grade").locations == ["A", "P"]
 
@@ -209,7 +209,7 @@ def test_an_id_of_each_row_names_no_location(read):
 def test_a_second_instrument_at_one_site_of_many_is_not_overwritten(read, refusal):
     sites = [long([f"a{n}", f"b{n}"], method=1) for n in range(20)]
     content = csv(*sites, long(["a0", "c"], method=2, value=8.5))
-    assert "--location-column 'sensor' --location-column 'method'" in refusal(content)
+    assert "`location_column=['sensor', 'method']`" in refusal(content)
     assert len(read(content, location_column=["sensor", "method"]).locations) == 42
 
 
@@ -232,7 +232,7 @@ def test_constants_are_left_out(read):
 
 def test_numbered_channels_far_apart_are_asked_about(read, refusal):
     content = wide(field1=A, field2=np.add(B, 40))
-    assert "--columns" in refusal(content)
+    assert "`columns" in refusal(content)
     assert read(content, columns="field*").locations == ["field1", "field2"]
     assert read(wide(field1=A, field2=A[::-1])).locations == ["field1", "field2"]
 
@@ -244,7 +244,7 @@ def test_a_usual_code_give_or_take_rounding_is_missing(read, code):
 
 def test_any_other_far_repeated_value_is_asked_about(read, refusal):
     content = wide(a=[-5555] * 3 + A[3:], b=B)
-    assert "--missing -5555" in refusal(content)
+    assert "`missing='-5555'`" in refusal(content)
     assert np.isnan(read(content, missing="-5555").values).sum() == 3
     assert read(content, missing="none").values[0, 0] == -5555
 
@@ -260,7 +260,7 @@ def test_a_result_past_a_limit_counts_as_it_does_in_the_service(read, text, numb
 
 def test_numbered_rooms_on_their_own_clocks_are_not_taken_for_readings(read, refusal):
     content = csv(pd.DataFrame({"time": range(32), "room": [101, 102] * 16, "level": A * 4}))
-    assert "--location-column 'room'" in refusal(content)
+    assert "`location_column='room'`" in refusal(content)
     assert read(content, location_column="room").locations == ["101", "102"]
 
 
@@ -293,4 +293,4 @@ def test_names_that_may_be_one_are_pointed_out(read, names):
 @pytest.mark.parametrize("scale", [1, 100])
 def test_the_suggested_value_column_holds_readings(refusal, scale):
     rows = long(instrument=[4711, 4712] * 8, count=np.ravel([A, B], "F") * scale)
-    assert "--value-column 'count'" in refusal(csv(rows.drop(columns="value")))
+    assert "`value_column='count'`" in refusal(csv(rows.drop(columns="value")))

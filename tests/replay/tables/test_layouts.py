@@ -98,7 +98,7 @@ def test_encodings(read, refusal):
     assert_is_the_table(read(PLAIN.encode("utf-16"), encoding="utf-16"))
     windows = PLAIN.replace("dock", "Küche").encode("cp1252")
     assert read(windows, encoding="cp1252").locations[0] == "Küche"
-    assert any("--encoding" in note for note in read(windows).notes)
+    assert any("`encoding" in note for note in read(windows).notes)
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])
@@ -127,7 +127,7 @@ def test_workbook_with_two_tables_asks_which(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         FRAME.assign(dock=9).to_excel(book, sheet_name="Old", index=False)
         FRAME.to_excel(book, sheet_name="New", index=False)
-    with pytest.raises(DataError, match=r"'Old', 'New'.*--sheet"):
+    with pytest.raises(DataError, match=r"'Old', 'New'.*`sheet"):
         load(tmp_path / "a.xlsx")
     assert_is_the_table(load(tmp_path / "a.xlsx", ReadOptions(sheet="New")))
 
@@ -157,8 +157,8 @@ def test_units_in_cells(read, refusal):
 
 def test_a_mark_that_could_be_either_is_asked_about(read, refusal):
     rows = ["time;a", "2024-01-01;1,250", "2024-01-02;987"]
-    assert "--decimal" in refusal(rows)
-    assert "--decimal" in refusal([row.replace(",", ".") for row in rows])
+    assert "`decimal" in refusal(rows)
+    assert "`decimal" in refusal([row.replace(",", ".") for row in rows])
     assert read(rows, decimal=",").values[0, 0] == 1.25
     assert read(rows, decimal=".").values[0, 0] == 1250
 
@@ -171,13 +171,13 @@ LONG_ENOUGH = [f"2024-01-01 {n // 60:02}:{n % 60:02},{n}.5,2" for n in range(700
     [
         ("", ["empty"]),
         (HEADER, ["no rows"]),
-        (PLAIN.replace("2.25", "ERR"), ["row 3", "'dock'", "--missing 'ERR'"]),
+        (PLAIN.replace("2.25", "ERR"), ["row 3", "'dock'", "`missing='ERR'`"]),
         (PLAIN.replace("2.25,", "2,25,3"), ["row 3", "more values"]),
         ([HEADER, *LONG_ENOUGH, "2024-01-02 00:00,2,25,3"], ["line 702"]),
         (PLAIN.replace("2.25", '"2.25'), ["quote"]),
         (PLAIN.replace("2.25", "2\0\0.25"), ["line 3", "NUL"]),
         ([HEADER, *ROWS[:2], "time,roof,dock", *ROWS[2:]], ["row 4"]),
-        ([HEADER, *LONG_ENOUGH[:9], "", "day,rain", *ROWS], ["second table", "--header-row 12"]),
+        ([HEADER, *LONG_ENOUGH[:9], "", "day,rain", *ROWS], ["second table", "`header_row='12'`"]),
         ([HEADER, ROWS[0]], ["one step"]),
     ],
 )

@@ -44,7 +44,7 @@ def test_parts_of_a_grid(saved):
 
 def test_several_variables_need_a_choice(saved):
     both = grid(snow=(("time", "lat", "lon"), -CUBE))
-    with pytest.raises(DataError, match="'rain', 'snow' with --quantity"):
+    with pytest.raises(DataError, match="'rain', 'snow' with `quantity`"):
         saved(both)
     assert saved(both, quantity="snow").values[0, 1] == -1
 
@@ -77,7 +77,7 @@ def test_a_huge_grid_is_refused_unread_and_can_be_thinned(tmp_path):
         file["time"].units = "days since 2024-01-01"
         cube = file.createVariable("t", "f4", ("time", "lat", "lon"), chunksizes=(200, 8, 8))
         cube[:, 0, 0] = 1.5
-    with pytest.raises(DataError, match=r"1,038,240 locations.*--area.*--thin"):
+    with pytest.raises(DataError, match=r"1,038,240 locations.*`area.*`thin"):
         load(tmp_path / "a.nc")
     # The other points were never written, and hold NetCDF's default fill.
     assert load(tmp_path / "a.nc", ReadOptions(thin="400")).locations == ["0N 0E"]

@@ -1,4 +1,4 @@
-"""Positions, from a long file's columns and from `--locations`."""
+"""Positions, from a long file's columns and from the option `locations`."""
 
 import pandas as pd
 import pytest
@@ -69,9 +69,9 @@ def test_a_dataframe_places_a_named_dataset():
 )
 def test_mistakes(refusal, listed, lines, words):
     message = refusal(WIDE, locations=listed(*lines))
-    assert "--locations" in message
+    assert "`locations" in message
     assert words in message
 
 
 def test_a_table_that_is_not_there(refusal):
-    assert "--locations: No such file" in refusal(WIDE, locations="nowhere.csv")
+    assert "`locations`: No such file" in refusal(WIDE, locations="nowhere.csv")

@@ -108,5 +108,5 @@ def test_kinds_go_to_the_quantities_in_order(given, kinds):
 
 @pytest.mark.parametrize("given", ["degrees", ["level", "angle"]])
 def test_a_kind_that_cannot_be_used(given):
-    with pytest.raises(DataError, match="--kind takes level, angle or total"):
+    with pytest.raises(DataError, match="`kind` takes level, angle or total"):
         load(WIDE, ReadOptions(kind=given))

@@ -25,7 +25,7 @@ def test_hoboware(export):
 
 
 def test_campbell(export):
-    with pytest.raises(DataError, match=r"mixes units.*--columns"):
+    with pytest.raises(DataError, match=r"mixes units.*`columns"):
         export("campbell")
     table = export("campbell", columns="AirTF_Avg")
     assert (table.values.shape, table.values[0, 0], table.unit) == ((2824, 1), 10.78, "°F")
@@ -38,7 +38,7 @@ def test_grafana(export):
 
 
 def test_influxdb(export):
-    with pytest.raises(DataError, match=r"'_field'.*--quantity"):
+    with pytest.raises(DataError, match=r"'_field'.*`quantity"):
         export("influxdb")
     table = export("influxdb", quantity="co2_ppm")
     assert (table.locations, table.values[0, 0]) == (["indoor", "outdoor"], 2.185)
@@ -46,7 +46,7 @@ def test_influxdb(export):
 
 
 def test_noaa(export):
-    with pytest.raises(DataError, match=r"'PRCP'.*--value-column"):
+    with pytest.raises(DataError, match=r"'PRCP'.*`value_column"):
         export("noaa")
     table = export("noaa", value_column="PRCP")
     assert (len(table.locations), np.count_nonzero(~np.isnan(table.values))) == (4, 4233)
@@ -109,10 +109,10 @@ def test_awkward_shapes(shared_data, name, options, shape, largest):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("thingspeak_mixed_fields.csv", "--columns"),
+        ("thingspeak_mixed_fields.csv", "`columns"),
         ("twelve_hour_no_ampm.csv", "no AM or PM"),
         ("two_tables.csv", "mixes quantities"),
-        ("dotted_month_first.csv", "--date-format MDY"),
+        ("dotted_month_first.csv", "`date_format='MDY'`"),
     ],
 )
 def test_awkward_shapes_that_are_asked_about(shared_data, name, words):

@@ -72,7 +72,7 @@ def test_an_earlier_campaign_is_kept_and_its_gap_reported(read):
 def test_values_logged_on_change_can_be_held(read):
     changes = [(0, "a", 1), (0, "b", 5), (70, "a", 2), (170, "b", "unavailable"), (290, "b", 6)]
     later = [(t, "a", t) for t in (333, 410, 455, 570)]
-    assert any("pass --hold" in note for note in read(long([*changes, *later])).notes)
+    assert any("pass `hold=True`" in note for note in read(long([*changes, *later])).notes)
     table = read(long(changes), hold=True, resample="1min")
     assert (table.times - START).tolist() == [0, 60, 120, 180, 240, 300]
     assert_array_equal(table.values.T, [[1, 1, 2, 2, 2, 2], [5, 5, 5, np.nan, np.nan, 6]])
@@ -93,7 +93,7 @@ def test_a_table_that_would_explode_is_refused(refusal):
 
 @pytest.mark.parametrize("step", ["0s", "-1h", "1M", "often", "9999999999d"])
 def test_a_bad_step(refusal, step):
-    assert "--resample" in refusal(long([(0, "a", 1), (9, "a", 2)]), resample=step)
+    assert "`resample" in refusal(long([(0, "a", 1), (9, "a", 2)]), resample=step)
 
 
 def test_describe_and_head(read):

@@ -91,13 +91,13 @@ def test_less_usual_times(read, header, times, meant):
 )
 def test_an_ambiguous_date_needs_its_order(read, refusal, order, first):
     rows = log("03/04/05", "04/04/05", "05/04/05")
-    assert f"--date-format {order}" in refusal(rows)
+    assert f"`date_format='{order}'`" in refusal(rows)
     assert read(rows, date_format=order).times[0] == utc(first)[0]
 
 
 def test_firsts_of_months_are_not_taken_for_days_of_january(refusal):
     months = pd.date_range("2020-01-01", periods=36, freq="MS")
-    assert "--date-format" in refusal(log(*months.strftime("%m/%d/%Y")))
+    assert "`date_format" in refusal(log(*months.strftime("%m/%d/%Y")))
 
 
 def test_a_log_that_runs_through_midnight_shows_its_order(read):
@@ -115,10 +115,10 @@ def test_formats_and_rows_as_steps(read, refusal):
     )
     assert apart.times.tolist() == table.times.tolist()
     ctime = log("Wed Jan 31 00:00:00 2024", "Thu Feb  1 00:00:00 2024")
-    assert "--date-format" in refusal(ctime)
+    assert "`date_format" in refusal(ctime)
     assert read(ctime, date_format="%a %b %d %H:%M:%S %Y").times.tolist() == table.times.tolist()
     bare = ["a,b", "1.5,2", "2.5,3", "0.5,1"]
-    assert "--date-format steps" in refusal(bare)
+    assert "`date_format='steps'`" in refusal(bare)
     assert read(bare, date_format="steps").values.tolist() == [[1.5, 2], [2.5, 3], [0.5, 1]]
 
 
@@ -129,11 +129,11 @@ def test_formats_and_rows_as_steps(read, refusal):
         (["2024-02-28", "2024-02-29", "2024-02-30"], {}, "row 4"),
         (["13/01/2024", "01/14/2024", "15/01/2024"], {}, "row 3"),
         (["2024-01-01 10:00", "2024-01-01 25:00"], {}, "row 3"),
-        (["2024-01-01 10:00 IST", "2024-01-01 11:00 IST"], {}, "--timezone"),
+        (["2024-01-01 10:00 IST", "2024-01-01 11:00 IST"], {}, "`timezone"),
         (["10:00", "11:00"], {}, "no date"),
-        (["2024-01-01", "2024-01-02"], {"timezone": "Mars"}, "--timezone 'Mars'"),
-        (["2024-01-01", "2024-01-02"], {"date_format": "%d/%m"}, "--date-format"),
-        (["2024-01-01", "2024-01-02"], {"date_format": "%Q"}, "--date-format"),
+        (["2024-01-01", "2024-01-02"], {"timezone": "Mars"}, "`timezone='Mars'`"),
+        (["2024-01-01", "2024-01-02"], {"date_format": "%d/%m"}, "`date_format"),
+        (["2024-01-01", "2024-01-02"], {"date_format": "%Q"}, "`date_format"),
         (["2024-01-01", "2024-01-02"], {"time_column": "when"}, "'time', 'a'"),
         (["2024-03-31 00:30", "2024-03-31 01:30"], {"timezone": "Europe/Dublin"}, "never happened"),
     ],
@@ -211,7 +211,7 @@ def test_a_zone_that_heads_the_times(read, header, hour):
 
 @pytest.mark.parametrize("header", ["Time CST", "time (CET/CEST)"])
 def test_a_heading_that_fits_several_offsets_is_asked_about(refusal, header):
-    assert "--timezone" in refusal(log("2024-07-01 12:00", "2024-07-01 13:00", header=header))
+    assert "`timezone" in refusal(log("2024-07-01 12:00", "2024-07-01 13:00", header=header))
 
 
 @pytest.mark.parametrize(
@@ -256,7 +256,7 @@ def test_doubtful_hours_and_days_are_refused(refusal, header, cells):
 def test_dots_with_the_month_first_are_offered_but_not_assumed(read, refusal, year):
     times = pd.date_range("2022-03-06 22:00", periods=5, freq="h")
     rows = log(*times.strftime(f"%m.%d.{year} %H:%M"))
-    assert all(f"--date-format {order}" in refusal(rows) for order in ("DMY", "MDY"))
+    assert all(f"`date_format='{order}'`" in refusal(rows) for order in ("DMY", "MDY"))
     assert read(rows, date_format="MDY").times.tolist() == utc(*times)
     assert read(log("03.06.2022", "04.07.2022")).times[0] == utc("2022-06-03")[0]
     assert read(log("03.06.2022", "03.25.2022")).times[0] == utc("2022-03-06")[0]
