@@ -5,12 +5,12 @@ from scheduler import NAME_CHARACTERS as NAME_CHARACTERS
 MIB = 1024 * 1024
 
 BODY_BYTES = 16 * MIB
-"""After unpacking."""
+"""A gzipped body must be within this after it is unpacked."""
 BODY_VALUES = 2_000_000
 BACKUP_BYTES = 512 * MIB
-"""And twice the history that a network may keep."""
+"""A backup may be this large, plus twice the history that a network may keep."""
 URL_BYTES = 65_535
-"""The parser's own limit."""
+"""The HTTP parser itself accepts no more."""
 HEAD_BYTES = 128 * 1024
 READINGS_PER_REQUEST = 50_000
 LOCATIONS_PER_REQUEST = 100_000
@@ -19,26 +19,30 @@ KEYS = 200_000
 SECONDS_AHEAD = 600.0
 
 QUEUED_REQUESTS = 10_000
-"""Waiting for one network, in one worker."""
+"""Requests that may wait for one network, in one worker."""
 BODY_BYTES_IN_FLIGHT = 128 * MIB
-"""Of all requests in one worker."""
+"""The raw bodies of all the requests in one worker."""
 POOL_BYTES = 192 * MIB
-"""For parsed bodies, and as much again for large replies."""
+"""The size of each of a worker's two pools: one for parsed bodies, and one for large replies."""
 POOL_SHARE_BYTES = 128 * MIB
-"""The most that one request is charged, so that the largest go one at a time beside small ones.
-It is also the most that all the replies about one network take."""
+"""The most of a pool that one request, or all the replies about one network, can reserve.
+
+It is over half a pool, so the largest requests run one at a time and leave room for small ones.
+"""
 SMALL_BYTES = 64_000
+"""Bodies and replies up to this size get priority when memory is short."""
 CONNECTIONS = 20_000
 PIPELINED_REQUESTS = 1_000
 PROGRESS_BYTES = 1024
 """A client that sends less than this within its timeout has stalled."""
 BUSY_TIMEOUT_SECONDS = 2
+"""How long a client may stall while others need its memory or its connection."""
 WAIT_SECONDS = 10.0
-"""For room to parse a body or to build a reply."""
+"""How long a request may wait for the memory to parse its body or to build its reply."""
 
 METRICS_NETWORKS = 100
 METRICS_LOCATIONS = 50
-"""Named in /metrics, for each network."""
+"""How many of each network's locations /metrics may name."""
 METRICS_ESTIMATES = 1_900
 
 IDEMPOTENCY_KEYS = 10_000
@@ -47,4 +51,4 @@ HISTORY_PAGE = 10_000
 SERIES_CELLS = 1_000_000_000
 IDLE_SECONDS = 300.0
 NETWORKS_KEPT_IDLE = 20_000
-"""With more than this in a worker's memory, one leaves after a few idle seconds."""
+"""If a worker holds more networks than this, it drops each after a few idle seconds."""

@@ -1,4 +1,4 @@
-"""Use cases that ask about a quantity's values. Each gives tables: columns by name."""
+"""Answers questions about one quantity: estimates, series and pages of history."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,16 +13,17 @@ from service.store import Store
 from service.store.fold import Fold
 
 Table = dict[str, NDArray[Any]]
+"""Columns of equal length, by name."""
 
-_PIECE_CELLS, _WIDE_PIECE_CELLS = 50_000, 250_000
+_PIECE_ROWS, _WIDE_PIECE_ROWS = 50_000, 250_000
 _PIECE_STEPS = 16
-"""Neighbouring times share most of the model's work, so a wide series gets larger pieces."""
+"""A piece should span this many times, because nearby times share most of the model's work."""
 _PIECE_READINGS = 20_000
-"""The model works through the readings that a piece passes over, however few cells it has."""
+"""A piece spans at most about this many readings, since each costs time however few the rows."""
 
 
 class Subject(NamedTuple):
-    """What is asked about. With no locations named it is all, and the first quantity by default."""
+    """What a question is about. The defaults are every location and the first quantity."""
 
     network: str
     locations: tuple[str, ...] = ()
@@ -32,14 +33,14 @@ class Subject(NamedTuple):
 
 
 class SeriesRow(NamedTuple):
-    """A row of a series: the number of its time, and of its location at that time."""
+    """Identifies a row of a series by the index of its time and the index of its location."""
 
     step: int
     column: int
 
 
 async def snapshot(store: Store, subject: Subject, at: float | None = None) -> Snapshot:
-    """The subject as of now, with statuses as of `at`. Later changes do not reach it."""
+    """Take a view of the subject that later writes do not change, with statuses as of `at`."""
 
     def view(fold: Fold) -> Snapshot:
         when = fold.network.present(store.now()) if at is None else at
@@ -51,7 +52,7 @@ async def snapshot(store: Store, subject: Subject, at: float | None = None) -> S
 
 
 async def estimates(store: Store, subject: Subject, at: float | None) -> Estimates:
-    """What the locations would read at a time, or now."""
+    """Estimate what the locations would read at a time. None means now."""
     taken = await snapshot(store, subject, at)
     await store.learn(subject.network, taken)
     when = store.now() if at is None else at
@@ -61,8 +62,8 @@ async def estimates(store: Store, subject: Subject, at: float | None) -> Estimat
 async def estimates_of(
     store: Store, network: str, taken: Snapshot, at: float, live: bool
 ) -> Estimates:
-    """Of a snapshot that the store has learned."""
-    # One location's estimate rests on the others, so the whole network's size counts.
+    """Compute estimates from a snapshot. Call `Store.learn` on the snapshot first."""
+    # One location's estimate depends on the others, so the whole network's size counts.
     items = work.ITEMS_PER_ESTIMATE * len(taken.model.evidence.ids)
     return await store.ask(network, items, taken.estimates, at, live)
 
@@ -70,7 +71,7 @@ async def estimates_of(
 async def grid(
     store: Store, subject: Subject, since: float | None, until: float, every: float | None
 ) -> Grid:
-    """The times of a series. What cannot be answered is refused before any of it is."""
+    """Choose the times of a series. Any refusal happens here, before the reply has begun."""
     taken = await snapshot(store, subject)
     try:
         found = Grid.of(taken, since, until, every)
@@ -86,14 +87,14 @@ async def grid(
 
 
 def rows_per_piece(width: int) -> int:
-    """The most cells that a series of this many locations works out at a time."""
-    return max(_PIECE_CELLS, min(_PIECE_STEPS * width, _WIDE_PIECE_CELLS))
+    """The most rows to compute at once, for a series of `width` locations."""
+    return max(_PIECE_ROWS, min(_PIECE_STEPS * width, _WIDE_PIECE_ROWS))
 
 
 def series_pieces(grid: Grid, start: SeriesRow, end: SeriesRow) -> Iterator[Table]:
     """The rows from `start` up to `end`, in pieces that each take little time and memory.
 
-    The cuts depend on the record alone, so every replica makes the same ones.
+    Where the pieces end depends only on the readings, so every replica gives the same figures.
     """
     width = len(grid.snapshot.locations)
     readings = max(_PIECE_READINGS, 4 * len(grid.snapshot.model.evidence.ids))
@@ -109,7 +110,7 @@ def series_pieces(grid: Grid, start: SeriesRow, end: SeriesRow) -> Iterator[Tabl
 
 
 def page_end(grid: Grid, start: SeriesRow, most: int) -> SeriesRow:
-    """Where a page of at most so many rows ends. It holds whole times where it can."""
+    """Where a page of at most `most` rows ends. If possible, that is between two times."""
     width = len(grid.snapshot.locations)
     if start.column + most < width:
         end = SeriesRow(start.step, start.column + most)
@@ -119,7 +120,7 @@ def page_end(grid: Grid, start: SeriesRow, most: int) -> SeriesRow:
 
 
 def history_page(tables: Iterator[Table], most: int) -> tuple[Table, tuple[float, int] | None]:
-    """The first `most` readings and, if there are more, the time and id of the last of them."""
+    """Take the first `most` readings. If more follow, also give the last one's time and id."""
     parts: list[Table] = []
     size = 0
     while size <= most and (part := next(tables, None)):

@@ -1,6 +1,6 @@
-"""Keeps heavy work off the event loop, and spares light work the hop to a thread.
+"""Runs heavy work in threads, so that the event loop stays free. Light work runs directly.
 
-Work is sized in items: readings or locations that Python must touch one by one.
+Work is measured in items. An item is a reading or a location that Python code handles by itself.
 """
 
 import asyncio
@@ -13,15 +13,15 @@ Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
 LIGHT_ITEMS = 1_000
-"""A few milliseconds' worth."""
+"""This many items take a few milliseconds, and are not worth a thread."""
 BYTES_PER_ITEM = 50
 ITEMS_PER_ESTIMATE = 3
 SCANNED_PER_ITEM = 100
-"""numpy passes over this many readings in the time of one item."""
+"""numpy scans this many readings in the time that one item takes."""
 
 
 async def offload(items: float, work: Callable[[*Arguments], Result], *args: *Arguments) -> Result:
-    """`work(*args)`, in a thread unless the items are few."""
+    """Call `work(*args)`, in a thread unless the items are few."""
     return await asyncio.to_thread(work, *args) if items > LIGHT_ITEMS else work(*args)
 
 
@@ -33,7 +33,7 @@ def items_in(data: bytes) -> float:
 class Turns:
     """Threads that the networks share. A network's jobs run one at a time, in order of asking.
 
-    However much one network asks, the other threads are therefore free for the rest.
+    So a busy network uses only one thread, and leaves the others free for other networks.
     """
 
     def __init__(self, threads: int, name: str) -> None:
@@ -41,7 +41,7 @@ class Turns:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def take(self, network: str, start: Callable[[], Awaitable[Result]]) -> Result:
-        """Starts a job in the network's turn, unless the caller is cancelled before then.
+        """Start a job in the network's turn, unless the caller is cancelled before then.
 
         A thread cannot be stopped, so a job that has started keeps the turn until it ends.
         """
@@ -50,7 +50,7 @@ class Turns:
         def end_turn(ended: asyncio.Future[Result]) -> None:
             lock.release()
             if not ended.cancelled():
-                ended.exception()  # asyncio would log a failure that nobody waited for
+                ended.exception()  # or asyncio logs it as unretrieved if the caller has gone
 
         await lock.acquire()
         job = asyncio.ensure_future(start())
@@ -60,9 +60,9 @@ class Turns:
     def in_thread(
         self, work: Callable[[*Arguments], Result], *args: *Arguments
     ) -> asyncio.Future[Result]:
-        """`work(*args)`, for a job whose turn it is."""
+        """Call `work(*args)` in a thread. Use this inside a job that was passed to `take`."""
         return asyncio.get_running_loop().run_in_executor(self._threads, work, *args)
 
     def close(self) -> None:
-        """Starts no more work."""
+        """Cancel the work that has not started."""
         self._threads.shutdown(wait=False, cancel_futures=True)

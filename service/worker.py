@@ -19,17 +19,17 @@ def start() -> ASGIApp:
     config = Config()
     logs.configure(config)
     app = create_app(config)
-    # Full collections of the start-up heap were most of the slowest requests' time.
+    # A full garbage collection stalls every request, so make them rare and skip start-up objects.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
-    # While a thread does heavy work, the event loop waits this long for each turn.
+    # This is how long the event loop may wait for the GIL while a thread does heavy work.
     sys.setswitchinterval(0.0005)
     if parent := multiprocessing.parent_process():
-        threading.Thread(target=_follow, args=[parent], daemon=True).start()
+        threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
     return app
 
 
-def _follow(parent: multiprocessing.process.BaseProcess) -> None:
-    """A worker that outlived a killed parent would keep the port from the next start."""
+def _exit_with(parent: multiprocessing.process.BaseProcess) -> None:
+    """Exit when the parent dies. Otherwise this worker would hold the port and block a restart."""
     parent.join()
     os.kill(os.getpid(), signal.SIGKILL)

@@ -1,1 +1,6 @@
-"""Decoders from other senders' bytes to messages, one format a file. No HTTP, and no store."""
+"""Turns the bodies of other wire formats into readings.
+
+A format's decoder, such as `senml.decode`, turns a body into messages (`messages.py`). Then
+`fields.py` picks each message's location and values, and `origins/` checks that they come from the
+same sensor as that location's earlier readings.
+"""

@@ -1,4 +1,4 @@
-"""Uplink events of ChirpStack 4."""
+"""Decodes the uplink events of ChirpStack 4."""
 
 from contextlib import suppress
 from typing import Any
@@ -21,8 +21,8 @@ class _Reception(Struct, rename="camel"):
     ns_time: str | None = None
 
 
-class Uplink(Struct, rename="camel"):
-    """The parts of an `UplinkEvent` that matter here."""
+class UplinkEvent(Struct, rename="camel"):
+    """The parts that we use of ChirpStack's message of this name."""
 
     device_info: _Device
     time: str | None = None
@@ -33,22 +33,22 @@ class Uplink(Struct, rename="camel"):
 
 
 def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
-    """An `up` event."""
-    cure = "use ChirpStack 4, and set its integration's payload encoding to JSON"
-    uplink = lorawan.parse(data, Uplink, cure)
+    """Decode an `up` event."""
+    advice = "use ChirpStack 4, and set its integration's payload encoding to JSON"
+    uplink = lorawan.parse(data, UplinkEvent, advice)
     device = uplink.device_info
-    # A device profile's tags are on all its devices, so a `location` tag is no safe default.
+    # The default location is the EUI. A `location` tag may come from a profile that devices share.
     ids = {"devEui": device.dev_eui, "deviceName": device.device_name}
     return lorawan.with_payload(
         Message(device.dev_eui, dict(sorted(device.tags.items())) | ids, {}, _time(uplink, now)),
         uplink.object,
         has_bytes=bool(uplink.f_port and uplink.data),
-        cure="give its device profile a working codec in ChirpStack",
+        advice="give its device profile a working codec in ChirpStack",
     )
 
 
-def _time(uplink: Uplink, now: float) -> float | str | None:
-    """The network server's. The event's own `time` is a gateway's clock, where one has any."""
+def _time(uplink: UplinkEvent, now: float) -> float | str | None:
+    """Prefer the network server's time. The event's `time` may be from a radio gateway's clock."""
     for reception in uplink.rx_info:
         if reception.ns_time:
             return reception.ns_time

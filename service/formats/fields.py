@@ -1,4 +1,4 @@
-"""Which of a message's parts make a reading."""
+"""Picks the location and the values out of each message."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,8 +18,8 @@ from service.formats.messages import (
     Message,
     Messages,
     Position,
-    Quantity,
     Tags,
+    WantedQuantity,
     WireSettings,
     full_name,
     listed,
@@ -35,77 +35,84 @@ _COORDINATES = (("lat", "lon"), ("latitude", "longitude"))
 _NO_READINGS = frozenset([*TIME_KEYS, *_COORDINATES[0], *_COORDINATES[1]])
 
 
-class _Offer(NamedTuple):
-    """The fields of a message that could be a quantity's."""
+class _Candidates(NamedTuple):
+    """The fields of a message that could hold one quantity. More than one is ambiguous."""
 
     number: int
+    """The quantity's index in the settings."""
     names: list[str]
     last_part: str = ""
-    """What they were found by, if that was not their whole name."""
+    """Set if only the end of the names matched, as `Temperature` does `AM2301.Temperature`."""
 
 
 class Origin(NamedTuple):
-    """Where a value came from."""
+    """The field, unit and tags with which a value was sent. It is stored, so keep the order."""
 
     measurement: str
     name: str
     unit: str
     tags: Tags
     path: str = ""
-    """What came before `name`, for a field that was chosen by its last part."""
+    """For a field that was matched by its last part, the part before: `AM2301.` for example."""
     sensor_ids: Tags = ()
-    """What the payload itself said of the sensor."""
+    """Keys in the payload that identify the sensor, with their values."""
 
     @property
     def field(self) -> str:
-        """As a setting would name it."""
+        """The field's full name, such as `air.temp`."""
         return full_name(self.measurement, self.name)
 
 
-class Batch(Struct):
-    """Items for `ingest`, their places in the body, and what else it told of their locations."""
+class ItemBatch(Struct):
+    """The readings found in one body, as items for `ingest`."""
 
     items: list[dict[str, Any] | BadItem] = []
     body_indexes: list[int] = []
+    """For each item, the index of the line or record that it came from."""
     positions: dict[str, Position] = {}
-    series: dict[tuple[int, str, Origin], list[int]] = {}
-    """The items of each quantity (by number), location and origin."""
+    origins: dict[tuple[int, str, Origin], list[int]] = {}
+    """The indexes of the items, by quantity number, location and origin."""
     undecided: dict[tuple[int, str], list[str]] = {}
-    """The fields of messages that offered several for a quantity and a location."""
+    """By quantity number and location, the fields of a message that was ambiguous."""
 
 
-def choose_fields(messages: Messages, settings: WireSettings, separate: bool = False) -> Batch:
-    """An item from each message that holds a reading.
+def choose_fields(
+    messages: Messages, settings: WireSettings, independent: bool = False
+) -> ItemBatch:
+    """Make an item from each message that holds a reading.
 
-    Beside readings, messages with other fields are normal. Alone in the body, or in their place
-    if places are `separate` payloads, they may mean a mistyped setting, and are rejected.
+    A message with none of the wanted fields is skipped, since senders mix other measurements with
+    ours. But if the whole body gave no item, a setting may be mistyped, so one rejection is made.
+    If the body's records are `independent`, as MQTT messages are, that rule applies to each.
     """
-    series: defaultdict[tuple[int, str, Origin], list[int]] = defaultdict(list)
-    batch = Batch(series=series)
-    items, places = batch.items, batch.body_indexes
+    origins: defaultdict[tuple[int, str, Origin], list[int]] = defaultdict(list)
+    batch = ItemBatch(origins=origins)
+    items, body_indexes = batch.items, batch.body_indexes
     quantities, ignored = settings.quantities, settings.ignore_tags
-    claimed, single = _claimed(settings), len(quantities) == 1
-    # A key such as `meter` may be a reading, and is then no id.
-    no_ids = frozenset(ignored).union(*(each.fields for each in quantities))
-    # Most messages hold just what is asked for, and are spared the search.
+    reserved, single = _reserved_names(settings), len(quantities) == 1
+    # A key such as `meter` usually identifies the sensor, but not if a quantity is read from it.
+    not_ids = frozenset(ignored).union(*(each.fields for each in quantities))
+    # Most messages have a field with exactly the wanted name, and need no search.
     usual = quantities[0].fields[0] if quantities[0].fields else "value"
-    found_usual = [_Offer(0, [usual])]
-    passed_over: dict[int, Message] = {}
-    for place, message in messages:
+    found_usual = [_Candidates(0, [usual])]
+    skipped: dict[int, Message] = {}
+    for index, message in messages:
         if isinstance(message, BadItem):
             items.append(message)
-            places.append(place)
+            body_indexes.append(index)
             continue
         is_usual = single and usual in message.fields and not message.aliases
-        if not (found := found_usual if is_usual else _found(message, quantities, claimed)):
-            if separate or not passed_over:
-                passed_over.setdefault(place, message)
+        if not (
+            found := found_usual if is_usual else _find_candidates(message, quantities, reserved)
+        ):
+            if independent or not skipped:
+                skipped.setdefault(index, message)
             continue
         tags = tuple(message.tags.items())
         if ignored:
             tags = tuple(tag for tag in tags if tag[0] not in ignored)
         for location, offers in _by_location(message, settings, found):
-            places.append(place)
+            body_indexes.append(index)
             if isinstance(location, BadItem):
                 items.append(location)
                 continue
@@ -123,9 +130,9 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
                     name, value = names[0], message.fields[names[0]]
                     own_unit = "" if "unit" in ignored else message.units.get(name, unit)
                     path = _path(message, name, last_part, settings) if last_part else ""
-                    ids = _sensor_ids(message, name, no_ids) if message.sensor_ids else ()
+                    ids = _sensor_ids(message, name, not_ids) if message.sensor_ids else ()
                     origin = Origin(measurement, last_part or name, own_unit, tags, path, ids)
-                    indexes = series[number, location, origin]
+                    indexes = origins[number, location, origin]
                     if not indexes and (position := message.position or _position(message)):
                         batch.positions.setdefault(location, position)
                     indexes.append(len(items))
@@ -139,69 +146,70 @@ def choose_fields(messages: Messages, settings: WireSettings, separate: bool = F
             else:
                 items.append({"location": location, "value": value, "time": message.time})
 
-    if passed_over and (separate or not items):
-        for place in sorted(passed_over.keys() - set(places)):
-            places.append(place)
-            items.append(_nothing_to_read(passed_over[place], quantities))
+    if skipped and (independent or not items):
+        for index in sorted(skipped.keys() - set(body_indexes)):
+            body_indexes.append(index)
+            items.append(_nothing_to_read(skipped[index], quantities))
     return batch
 
 
 @lru_cache(1024)
-def _claimed(settings: WireSettings) -> frozenset[str]:
-    """Names that are never "the only number"."""
+def _reserved_names(settings: WireSettings) -> frozenset[str]:
+    """Fields with a known purpose. They are never picked for being the only numeric field."""
     fields = (name for quantity in settings.quantities for name in quantity.fields)
     return _NO_READINGS.union(fields, settings.location_tags)
 
 
-def _found(
-    message: Message, quantities: tuple[Quantity, ...], claimed: frozenset[str]
-) -> list[_Offer]:
+def _find_candidates(
+    message: Message, quantities: tuple[WantedQuantity, ...], reserved: frozenset[str]
+) -> list[_Candidates]:
     found = []
     for number, quantity in enumerate(quantities):
         names: list[str] = []
         if not quantity.fields or (message.plain and not number):
-            names = _default_fields(message, claimed)
+            names = _default_fields(message, reserved)
         for chosen in quantity.fields:
-            names = names or _named_fields(message, chosen, claimed)
+            names = names or _named_fields(message, chosen, reserved)
         if names:
-            found.append(_Offer(number, names))
+            found.append(_Candidates(number, names))
         else:
-            found += _by_last_part(message, number, quantity, claimed)
+            found += _by_last_part(message, number, quantity, reserved)
     return found
 
 
-def _named_fields(message: Message, chosen: str, claimed: frozenset[str]) -> list[str]:
-    if chosen == "value" and message.measurement in claimed - {"value"}:
-        return []  # it is another quantity's
+def _named_fields(message: Message, chosen: str, reserved: frozenset[str]) -> list[str]:
+    if chosen == "value" and message.measurement in reserved - {"value"}:
+        return []  # in `battery value=3.6`, the value belongs to the quantity `battery`
     for name in (chosen, chosen.removeprefix(message.measurement + ".")):
         if name in message.aliases:
             return message.aliases[name]
         if name in message.fields:
             return [name]
-    return _default_fields(message, claimed) if chosen == message.measurement else []
+    return _default_fields(message, reserved) if chosen == message.measurement else []
 
 
 def _by_last_part(
-    message: Message, number: int, quantity: Quantity, claimed: frozenset[str]
-) -> list[_Offer]:
-    """`Temperature` finds `AM2301.Temperature`, unless another quantity names that in full."""
+    message: Message, number: int, quantity: WantedQuantity, reserved: frozenset[str]
+) -> list[_Candidates]:
+    """Match `Temperature` to `AM2301.Temperature`, unless another quantity names that in full."""
     for chosen in quantity.fields:
         ending = f".{chosen}"
-        if names := [it for it in message.fields if it.endswith(ending) and it not in claimed]:
-            return [_Offer(number, names, chosen)]
+        if names := [it for it in message.fields if it.endswith(ending) and it not in reserved]:
+            return [_Candidates(number, names, chosen)]
     return []
 
 
-def _default_fields(message: Message, claimed: frozenset[str]) -> list[str]:
+def _default_fields(message: Message, reserved: frozenset[str]) -> list[str]:
+    """The candidates when no setting names a field: `value`, or else the numeric fields."""
     if "value" in message.fields:
         return message.aliases.get("value") or ["value"]
     fields = message.fields.items()
-    numeric = [name for name, value in fields if _is_numeric(value) and name not in claimed]
-    return numeric or [name for name, it in fields if says_no_answer(it) and name not in claimed]
+    numeric = [name for name, value in fields if _is_numeric(value) and name not in reserved]
+    return numeric or [name for name, it in fields if says_no_answer(it) and name not in reserved]
 
 
 def _is_numeric(value: object) -> bool:
-    # Null and "21.5" count, or the battery voltage beside them would pass for the only number.
+    # Null and "21.5" count. Otherwise {"temp": null, "volts": 3.6} would be read as 3.6.
     return (
         value is None
         or type(value) in (float, int)
@@ -210,14 +218,18 @@ def _is_numeric(value: object) -> bool:
 
 
 def _by_location(
-    message: Message, settings: WireSettings, found: list[_Offer]
-) -> list[tuple[str | BadItem, list[_Offer]]]:
-    """A message is of several locations if `location_key` names a key beside each of its values."""
+    message: Message, settings: WireSettings, found: list[_Candidates]
+) -> list[tuple[str | BadItem, list[_Candidates]]]:
+    """Group the candidates by location.
+
+    There are several locations if `location_key` is `Id`, say, and the payload has an `Id` beside
+    each of its values.
+    """
     key = settings.location_key
     name = message.location if key is None else message.tags.get(key)
     if type(name) is str and 0 < len(name) <= limits.NAME_CHARACTERS:
         return [(name, found)]
-    located: defaultdict[str | BadItem, dict[int, _Offer]] = defaultdict(dict)
+    located: defaultdict[str | BadItem, dict[int, _Candidates]] = defaultdict(dict)
     for offer in found:
         for name in offer.names:
             offers = located[_location(message, settings, name)]
@@ -255,20 +267,23 @@ def _holder(message: Message, field: str, key: str) -> str:
 
 
 def _path(message: Message, field: str, last_part: str, settings: WireSettings) -> str:
-    """It starts at the object that names the location, since Tasmota renumbers its probes."""
+    """The field's `Origin.path`, counted from the object that names the location.
+
+    Tasmota renumbers its probes, so `DS18B20-1` and `DS18B20-2` may be one sensor with one `Id`.
+    """
     if PATH_TAG in settings.ignore_tags:
         return ""
     start = max((len(_holder(message, field, key)) for key in settings.location_tags), default=0)
     return field.removesuffix(last_part)[start:]
 
 
-def _sensor_ids(message: Message, field: str, no_ids: frozenset[str]) -> Tags:
-    """Those of the objects that hold the field."""
+def _sensor_ids(message: Message, field: str, not_ids: frozenset[str]) -> Tags:
+    """The sensor ids in all the objects that enclose the field."""
     found = [
         (key, value)
         for path in enclosing(field)
         for key, value in message.sensor_ids.get(path, ())
-        if key not in no_ids and path + key != field
+        if key not in not_ids and path + key != field
     ]
     return tuple(found)
 
@@ -285,8 +300,8 @@ def _full_names(message: Message, names: Iterable[str]) -> list[str]:
     return [full_name(message.measurement, name) for name in islice(names, NAMES_LISTED)]
 
 
-def _nothing_to_read(message: Message, quantities: tuple[Quantity, ...]) -> BadItem:
-    # It names no location: a status message is not a failed answer to a poll.
+def _nothing_to_read(message: Message, quantities: tuple[WantedQuantity, ...]) -> BadItem:
+    # The item has no location, or a device's status message would count as a failed reading.
     sender = f" from {message.location[: limits.NAME_CHARACTERS]!r}" if message.location else ""
     wanted = listed(repr(name) for quantity in quantities for name in quantity.fields)
     lacking = f"field {wanted}" if quantities[0].fields else "numeric field"

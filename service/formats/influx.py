@@ -1,4 +1,4 @@
-"""InfluxDB line protocol."""
+"""Decodes InfluxDB line protocol."""
 
 import re
 from collections.abc import Iterator
@@ -24,22 +24,23 @@ Precision = Literal["ns", "us", "ms", "s", _Version1, _Version3]
 
 LINE_CHARACTERS = 256 * 1024
 LINE_TAGS = 500
-"""The parser compares each tag with every other."""
+"""Tags are limited because the parser's time grows with the square of their number."""
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
 _SPELLINGS = {"": "ns", "n": "ns", "u": "us", "µ": "us"}
 _SPELLINGS |= {"nanosecond": "ns", "microsecond": "us", "millisecond": "ms", "second": "s"}
-_SERIES = re.compile(r"[ \t]*(?:[^ \n\\]+|\\[^\n]?)*")
-"""The measurement and tags, in which a quotation mark is just a letter."""
+_LINE_HEAD = re.compile(r"[ \t]*(?:[^ \n\\]+|\\[^\n]?)*")
+"""Matches a line's measurement and tags. Quotation marks have no special meaning there."""
 _THROUGH_STRINGS = re.compile(
-    _SERIES.pattern + r'(?:[^\n=\\]+|\\[^\n]?|="[^"\\]*(?:\\.[^"\\]*)*"|=)*', re.DOTALL
+    _LINE_HEAD.pattern + r'(?:[^\n=\\]+|\\[^\n]?|="[^"\\]*(?:\\.[^"\\]*)*"|=)*', re.DOTALL
 )
+"""Matches a whole point, including any line breaks inside its quoted strings."""
 
 
 def decode(data: bytes, settings: WireSettings, now: float, precision: str = "ns") -> Messages:
-    """A message for each line, by its index."""
+    """Yield a message for each line, with the line's index."""
     check_count(data.count(b"\n", 0, -1) + 1, "lines")
-    # Bytes that are not UTF-8 then spoil only their own line.
+    # With surrogateescape, bytes that are not UTF-8 spoil only their own line.
     text = data.decode("utf-8-sig", "surrogateescape")
     step = _NANOSECONDS.get(_SPELLINGS.get(precision, precision))
     location_tags = settings.location_tags
@@ -60,12 +61,15 @@ def decode(data: bytes, settings: WireSettings, now: float, precision: str = "ns
 
 
 def _auto_step(ticks: int) -> int:
-    """InfluxDB 3 tells the precision by a time's size."""
+    """Guess the nanoseconds per tick from the size of a time, as InfluxDB 3 does."""
     return next((step for step in (10**9, 10**6, 10**3) if abs(ticks) * step < 5e18), 1)
 
 
 def _points(text: str) -> Iterator[tuple[int, dict[str, Any] | BadItem]]:
-    """A string field may span lines, but one that is never closed must not swallow good ones."""
+    """Parse each line. If one fails, try it with the next lines, since a string may span several.
+
+    If that fails too, only the first line is rejected, so an unclosed quote loses no good lines.
+    """
     end = resume = 0
     search_allowance = 4 * len(text)  # keeps the cost linear however many quotes are left open
     for index, line in enumerate(text.split("\n")):
@@ -84,16 +88,16 @@ def _points(text: str) -> Iterator[tuple[int, dict[str, Any] | BadItem]]:
 
 
 def _point(line: str) -> dict[str, Any] | BadItem | None:
-    """None for a comment."""
+    """Parse one point. A comment gives None."""
     if len(line) > 4 * LINE_TAGS:
         if len(line) > LINE_CHARACTERS:
             return BadItem(f"the line is over {LINE_CHARACTERS:,} characters; send fewer fields")
-        if (series := _SERIES.match(line)) and series[0].count(",") > LINE_TAGS:
+        if (head := _LINE_HEAD.match(line)) and head[0].count(",") > LINE_TAGS:
             return BadItem(f"the line has over {LINE_TAGS} tags; send fewer")
     try:
         point: dict[str, Any] | None = parse_line(line)
     except UnicodeError:
-        return BadItem(f"unable to parse {line[:80]!r}: it is not UTF-8; send that")
+        return BadItem(f"unable to parse {line[:80]!r}: it is not UTF-8; send UTF-8")
     except LineFormatError as error:
         cause = str(error).rstrip(".").lower()
         return BadItem(
@@ -104,7 +108,7 @@ def _point(line: str) -> dict[str, Any] | BadItem | None:
 
 
 def _unit_of(ticks: int, now: float) -> str | None:
-    """The precision, if any, under which a time is a recent one."""
+    """The precision that the sender probably meant: one that makes the time recent."""
     for name in ("s", "ms", "us", "ns"):
         if RECENT <= ticks * _NANOSECONDS[name] / 10**9 <= now + limits.SECONDS_AHEAD:
             return name

@@ -1,4 +1,4 @@
-"""JSON as senders write it."""
+"""Parses the JSON of request bodies."""
 
 import codecs
 from typing import Any
@@ -9,7 +9,7 @@ from service.errors import Unreadable
 
 
 def parse(data: bytes) -> Any:
-    """Also reads the bare NaN and Infinity that Python writes, so that each is refused alone."""
+    """Parse JSON. NaN and Infinity are allowed, so that one spoils only its own reading."""
     try:
         return pydantic_core.from_json(data.removeprefix(codecs.BOM_UTF8))
     except ValueError as error:

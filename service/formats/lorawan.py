@@ -1,4 +1,4 @@
-"""What the events of LoRaWAN network servers have in common."""
+"""What the decoders for The Things Stack and ChirpStack share."""
 
 from typing import Any, TypeVar
 
@@ -8,23 +8,29 @@ from service.errors import Unreadable
 from service.formats import json, payloads
 from service.formats.messages import BadItem, Message, Messages
 
-Event = TypeVar("Event")
+Shape = TypeVar("Shape")
 
 
-def parse(data: bytes, shape: type[Event], cure: str) -> Event:
-    """An event of the server's. A body of another shape is refused, with its `cure`."""
+def parse(data: bytes, shape: type[Shape], advice: str) -> Shape:
+    """Parse a network server's event. A body of another shape is refused with `advice`."""
     try:
         return msgspec.convert(json.parse(data), shape)
     except (Unreadable, msgspec.ValidationError) as error:
         cause = "it is not JSON" if isinstance(error, Unreadable) else error
-        raise Unreadable(f"the body is not an event that can be read ({cause}); {cure}") from None
+        raise Unreadable(f"the body is not an event that can be read ({cause}); {advice}") from None
 
 
 def with_payload(
-    message: Message, decoded: dict[str, Any] | None, *, has_bytes: bool, cure: str
+    message: Message, decoded: dict[str, Any] | None, *, has_bytes: bool, advice: str
 ) -> Messages:
-    """The messages in a decoder's output; none for an empty uplink."""
+    """Yield the messages in an uplink's decoded payload. An empty uplink has none.
+
+    An uplink that has bytes but was not decoded is rejected with `advice`.
+    """
     if decoded is None and has_bytes:
-        yield 0, BadItem(f"the uplink from {str(message.location)[:64]!r} was not decoded; {cure}")
+        yield (
+            0,
+            BadItem(f"the uplink from {str(message.location)[:64]!r} was not decoded; {advice}"),
+        )
     for each in payloads.split(message, decoded or {}):
         yield 0, each

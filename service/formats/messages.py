@@ -1,4 +1,4 @@
-"""What every wire format is decoded into, and the settings under which it is read."""
+"""The messages that every wire format is decoded into, and the settings that guide decoding."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ Position = tuple[float, float]
 Tags = tuple[tuple[str, str | None], ...]
 
 RECENT = 1e9
-"""September 2001. Read in too fine a unit, today's time falls in January 1970."""
+"""September 2001. An earlier time suggests an unset clock, or seconds read as milliseconds."""
 TIME_KEYS = ("time", "timestamp", "ts", "Time", "last_seen")
 MEASUREMENT_TAG = "_measurement"
 PATH_TAG = "_path"
@@ -25,76 +25,77 @@ _NO_ANSWER_WORDS = frozenset(["nan", "-nan", "none", "null", "n/a", "unavailable
 
 @dataclass(slots=True, frozen=True)
 class BadItem:
-    """Stands in for an item that a wire format could not turn into a reading."""
+    """Takes the place of a part of a body that is not a usable reading. It will be rejected."""
 
     reason: str
     location: str | None = None
 
 
 class Message(Struct):
-    """What one device said at one time."""
+    """The fields that one device sent for one time."""
 
     location: str | None
-    """The format's default."""
+    """The location's name, unless the network's `location_key` says where else to find it."""
     tags: Mapping[str, str | None]
-    """Tags or ids. They tell series apart, and `location_key` may name them."""
+    """Tags or device ids. They tell sensors apart, and `location_key` may name them."""
     fields: dict[str, Any]
     time: float | str | None = None
     measurement: str = ""
-    """Tells apart fields of one name, as in InfluxDB."""
+    """The group that the fields belong to, as in InfluxDB: `air.temp` is not `soil.temp`."""
     unit: str = ""
-    """Of the first field that is read, unless `units` names that."""
+    """The unit of the first field that is read, unless that field has an entry in `units`."""
     units: dict[str, str] = {}
     aliases: dict[str, list[str]] = {}
-    """Other names by which fields may be chosen."""
+    """Other names that a setting may use, each with the fields that it stands for."""
     context: Mapping[str, Any] = {}
-    """What else its payload held, which `location_key` may name too."""
+    """The rest of the payload that the message came from. `location_key` may name these too."""
     sensor_ids: dict[str, Tags] = {}
-    """Keys of its payload that name a sensor, by the path of the object that they speak for."""
+    """The payload's keys that identify a sensor, by the path of the object that they describe."""
     position: Position | None = None
     plain: bool = False
-    """Whether its `value` is the first quantity's, whatever that is called."""
+    """Whether the field `value` belongs to the network's first quantity, whatever its name."""
 
 
 Messages = Iterator[tuple[int, Message | BadItem]]
-"""Each with its place in the body, by which a rejection names it."""
+"""Each comes with the index of its line or record in the body, which a rejection reports."""
 
 
-class Quantity(NamedTuple):
-    """A quantity of the network, as wire formats look for it."""
+class WantedQuantity(NamedTuple):
+    """One of the network's quantities, and how to find it in a message."""
 
     name: str = "value"
     fields: tuple[str, ...] = ()
-    """What it may be called. With none, it is `value`, or else the only number."""
+    """The fields to read it from. If empty, read `value`, or else the only numeric field."""
     unit: str | None = None
     key: str = ""
-    """Under which its series are remembered. It outlasts a renaming of the first quantity."""
+    """Its key in the register of origins: the field's name, or "" for the first quantity if
+    `value_field` is not set. So renaming the first quantity does not change its key."""
 
 
 class WireSettings(NamedTuple):
-    """How a network reads messages."""
+    """The network's settings that say how to read messages."""
 
     location_key: str | None = None
-    quantities: tuple[Quantity, ...] = (Quantity(),)
+    quantities: tuple[WantedQuantity, ...] = (WantedQuantity(),)
     ignore_tags: tuple[str, ...] = ()
 
     @property
     def location_tags(self) -> list[str]:
-        """Those that `location_key` joins."""
+        """The names in `location_key`: "site,depth" gives ["site", "depth"]."""
         return [tag.strip() for tag in self.location_key.split(",")] if self.location_key else []
 
 
 Decoder = Callable[[bytes, WireSettings, float], Messages]
-"""Takes a body, the network's settings and the time of arrival."""
+"""A decoder takes a body, the network's settings and the time of arrival."""
 
 
 def says_no_answer(value: object) -> bool:
-    """Whether it is NaN, or a word that devices send in place of a reading that failed."""
+    """Whether the value is NaN, or a word such as "unavailable" that marks a failed reading."""
     return value.strip().lower() in _NO_ANSWER_WORDS if type(value) is str else value != value
 
 
 def on_earth(latitude: object, longitude: object) -> Position | None:
-    """None unless they are degrees. A GPS without a fix says 0, 0."""
+    """Read a position in degrees. None if it is invalid or 0, 0, as from a GPS with no fix."""
     try:
         lat, lon = reading_value(latitude), reading_value(longitude)
     except ValueError:
@@ -105,18 +106,18 @@ def on_earth(latitude: object, longitude: object) -> Position | None:
 
 
 def full_name(measurement: str, name: str) -> str:
-    """A field, as a setting would name it."""
+    """A field's name with its measurement, such as `air.temp`, as a setting may give it."""
     return (f"{measurement}.{name}" if measurement else name)[: limits.NAME_CHARACTERS]
 
 
 def listed(names: Iterable[str]) -> str:
-    """Senders' names, short enough for a message."""
+    """List names that a sender chose, shortened to fit in an error message."""
     text = ", ".join(sorted(islice(names, NAMES_LISTED))) or "(none)"
     return text if len(text) <= _LIST_CHARACTERS else text[:_LIST_CHARACTERS] + "…"
 
 
 def several_fields(names: Iterable[str]) -> str:
-    """Why none of them was read."""
+    """The reason for rejecting a message when several of its fields could be the value."""
     return (
         f"several fields are on offer: {listed(names)}; set the network's value_field "
         "to one of them, declare quantities for several, or set its location_key if they are "

@@ -1,4 +1,4 @@
-"""MQTT messages, as `raptor-mqtt` passes them on."""
+"""Decodes the MQTT messages that `raptor-mqtt` passes on."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ from service.formats.messages import (
 from service.values.numbers import is_plain_number
 
 _NO_NAME = re.compile(r"up(link)?|state|value|data|sensors?|readings?|telemetry|json", re.I)
-"""Ends of topics that say nothing of what was measured."""
+"""Matches a topic's ending, such as `state`, that does not say what was measured."""
 
 
 class Publication(msgspec.Struct, omit_defaults=True):
@@ -28,22 +28,22 @@ class Publication(msgspec.Struct, omit_defaults=True):
     topic: str
     payload: str
     location: str | None = None
-    """The level of the topic that names it."""
+    """The level of the topic that names the location: `dock` in `store/dock/temp`."""
     subtopic: str = ""
-    """The levels after that one."""
+    """The levels after the location: `temp` in `store/dock/temp`."""
     time: float | None = None
-    """When it was received, for a payload with no time of its own."""
+    """When the bridge received it. This is used if the payload has no time of its own."""
     fault: str | None = None
     """Why the payload could not be passed on."""
     waited: bool = False
-    """Whether the broker had kept it, so that `time` is later than the reading."""
+    """Whether it waited in the broker. If so, the reading was taken some time before `time`."""
 
 
 _decode = msgspec.json.Decoder(list[Publication]).decode
 
 
 def parse(data: bytes) -> list[Publication]:
-    """The body that the bridge sends."""
+    """Parse the body that the bridge sends."""
     try:
         publications = _decode(data)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -53,7 +53,7 @@ def parse(data: bytes) -> list[Publication]:
 
 
 def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
-    """The messages of each publication, by its index."""
+    """Yield the messages in each publication, with the publication's index."""
     for index, publication in enumerate(parse(data)):
         for message in _messages(publication, settings, now):
             if isinstance(message, BadItem):
@@ -109,14 +109,15 @@ def _uplink(
     for message in messages:
         if isinstance(message, Message):
             message.time = message.time or publication.time
-            # In the servers' own topics the first + may be the application, and not the device.
+            # Use the topic's location only if the topic lacks the device's id. In the servers' own
+            # topics, the level that the bridge took for the location may be the application.
             if publication.location and message.location not in publication.topic.split("/"):
                 message.location = publication.location
     return messages
 
 
 def _tasmota_units(message: Message) -> None:
-    """`TempUnit` is the unit of every `Temperature`, and so on."""
+    """Tasmota sends units as fields: `TempUnit` is the unit of every `Temperature`, and so on."""
     for key, measured in (("TempUnit", ("Temperature", "DewPoint")), ("PressureUnit", "Pressure")):
         if type(unit := message.fields.get(key)) is str:
             message.units |= {name: unit for name in message.fields if name.endswith(measured)}

@@ -1,4 +1,4 @@
-"""The fields of a device's JSON payload, as a LoRaWAN decoder or an MQTT device writes it."""
+"""Flattens a device's JSON payload, from a LoRaWAN decoder or from MQTT, into named fields."""
 
 import re
 from collections import ChainMap
@@ -23,11 +23,11 @@ _UNIT_KEYS = ("unit", "units", "measurementUnit")
 _LOG = re.compile(
     r"[^.]*(histor|log|record|reading|measurement|sample|data|value|message|buffer)[^.]*\.$", re.I
 )
-"""The name of a list that says nothing of what was measured."""
+"""Matches a list's name, such as `history`, that is left out of the names of its fields."""
 
 
 def split(sender: Message, payload: dict[str, Any] | list[Any]) -> list[Message | BadItem]:
-    """The sender's message with the payload's fields, and one for each time that records name.
+    """Put the payload's fields into `sender`. Records with their own time become more messages.
 
     >>> payload = {"air": {"rh": 80}, "history": [{"timestamp": 1700000000, "temp": 3.4}]}
     >>> [(each.time, each.fields) for each in split(Message("dock", {}, {}), payload)]
@@ -45,7 +45,7 @@ def split(sender: Message, payload: dict[str, Any] | list[Any]) -> list[Message 
 
 
 def own_time(record: dict[str, Any]) -> float | None:
-    """None unless it is sure: not a local time, an uptime, or a clock that was never set."""
+    """The time that a record gives. A local time, an uptime or an unset clock gives None."""
     for key in TIME_KEYS:
         if key in record:
             with suppress(ValueError):
@@ -58,7 +58,11 @@ def own_time(record: dict[str, Any]) -> float | None:
 
 
 class _Walk:
-    """A value's `path` is its position in the payload, and its `name` is what it measures."""
+    """Visits every value in a payload, breadth first.
+
+    Each value has a path and a name. In `{"data": [{"name": "temp", "value": 4}]}`, the path of the
+    4 is `data.0.value` and its name is `temp`. Without such labels the two are the same.
+    """
 
     def __init__(self, sender: Message) -> None:
         self._sender = sender
@@ -88,14 +92,17 @@ class _Walk:
     def _record(
         self, record: dict[str, Any], path: str, prefix: str, index: int, message: Message
     ) -> tuple[dict[str, Any], str, str, Message]:
-        """A list's record goes by its own time and name, since its position may vary."""
+        """Take the time and label out of an object in a list, and return the rest to be visited.
+
+        Its fields are named by its label if it has one, since its position in the list may vary.
+        """
         rest = record.copy()
         if (time := own_time(record)) is None:
             prefix = f"{prefix}{index}."
         else:
             rest = {key: value for key, value in rest.items() if key not in TIME_KEYS}
             prefix = _LOG.sub("", prefix)
-            # Records of one time make one message, unless their ids say that they are two sensors.
+            # Records with the same time share a message, unless their sensor ids differ.
             unlabelled = {key: rest[key] for key in rest if key not in _NAME_KEYS + _CHANNEL_KEYS}
             which = time, *sorted(sensor_ids.find(unlabelled).get("", ()))
             if which not in self._timed:
@@ -105,7 +112,7 @@ class _Walk:
             message = self._timed[which]
 
         value_key = next((key for key in _VALUE_KEYS if key in rest), None)
-        # Beside other fields, `type` is the kind of report.
+        # `type` names what was measured only beside a `value`. Elsewhere it is the kind of report.
         label = _pop(rest, (*_NAME_KEYS, "type") if value_key else _NAME_KEYS)
         channel = _pop(rest, _CHANNEL_KEYS)
         if not (label or channel):
@@ -125,7 +132,7 @@ def _add(message: Message, name: str, path: str, value: Any) -> None:
     if len(name) > limits.NAME_CHARACTERS:
         raise _long_name()
     if name in message.fields and message.fields[name] != value:
-        # Neither may stand for both, so each is then chosen by its position.
+        # Two values have this name, so it is ambiguous. A setting can still pick one by its path.
         message.aliases.setdefault(name, [name]).append(path)
         name = path
     message.fields[name] = value
@@ -142,7 +149,7 @@ def _note_unit(fields: dict[str, Any], prefix: str, message: Message) -> None:
 
 
 def _pop(record: dict[str, Any], keys: tuple[str, ...]) -> str:
-    """Takes out the first of these that holds text or a number."""
+    """Remove the first of these keys that holds text or a number, and return its value as text."""
     for key in keys:
         if type(record.get(key)) in (str, int, float) and record[key] != "":
             return location_name(record.pop(key))

@@ -1,4 +1,4 @@
-"""SenML JSON, RFC 8428. The base name is the device, and the name is what it measured."""
+"""Decodes SenML JSON (RFC 8428). The base name is the device, and the name is what it measured."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from service.formats.messages import BadItem, Message, Messages, WireSettings, o
 from service.values.numbers import reading_value
 
 RELATIVE_BELOW = 2**28
+"""A time below this is relative to now (section 4.5.3)."""
 
 _VERSIONS = (*range(1, 11), 26)
 """26 is version 10 with the secondary units of RFC 8798 (RFC 9100)."""
@@ -20,7 +21,7 @@ _HUGE = 1e307
 
 
 def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
-    """A message for each record with a value. Base fields hold until a record replaces them."""
+    """Make a message of each record with a value. A base field applies until it is replaced."""
     pack = json.parse(data)
     if type(pack) is not list:
         raise Unusable('a SenML pack is an array of records, such as [{"n": "dock", "v": 4.5}]')
@@ -59,7 +60,7 @@ def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
 
 
 def _not_understood(record: dict[str, Any], version: object) -> str | None:
-    """Section 4.4: either may change what every other record means."""
+    """Why the whole pack must be refused, if it must: an unknown version or label (section 4.4)."""
     if version not in _VERSIONS:
         return f"SenML version {quoted(version)} is not known; send version 10"
     for label in record:
@@ -75,7 +76,7 @@ def _resolved(
     endings: tuple[str, ...],
     now: float,
 ) -> Message | None:
-    """None for a record that only sets base fields."""
+    """Apply the base fields to a record. None if the record only sets base fields."""
     stem, leaf, unit = base["bn"], record.get("n", ""), record.get("u", base["bu"])
     if not (type(stem) is str and type(leaf) is str and type(unit) is str):
         raise ValueError("a name or unit is not text; put bn, n, bu and u in quotes")
@@ -90,7 +91,7 @@ def _resolved(
     name = stem + leaf
     if settings.location_key in ("name", "n"):
         device, quantity = name, ""
-    elif name.endswith(endings):  # wherever the sender split the name
+    elif name.endswith(endings):  # `dock/temp` matches `temp`, however bn and n divide it
         ending = max(filter(name.endswith, endings), key=len)
         device, quantity = name.removesuffix(ending), ending[1:]
     else:
@@ -104,7 +105,7 @@ def _resolved(
 
 
 def _fields(record: dict[str, Any], base: dict[str, Any], unit: str) -> dict[str, Any] | None:
-    """The value under its unit, which is all that tells apart records of one name."""
+    """The record's value, keyed by its unit. Only the unit tells apart records with one name."""
     if "v" in record:
         value = record["v"]
         if type(value) is not float:
@@ -114,7 +115,7 @@ def _fields(record: dict[str, Any], base: dict[str, Any], unit: str) -> dict[str
         return {"sum": _added(base["bs"], record["s"], "bs and s")}
     for label in ("vs", "vb", "vd"):
         if label in record:
-            return {label: False}  # on offer, but no number, whatever its text looks like
+            return {label: False}  # not a number, even if its text looks like one
     if record.keys() <= _BASES.keys():
         return None
     if base["bv"] is None:
@@ -123,7 +124,7 @@ def _fields(record: dict[str, Any], base: dict[str, Any], unit: str) -> dict[str
 
 
 def _added(base: Any, own: Any, labels: str) -> Any:
-    # Compared before they are added, since an integer may be too large for a float.
+    # Check the sizes before adding, since an integer may be too large for a float.
     if type(base) in _NUMBERS and type(own) in _NUMBERS and abs(base) < _HUGE and abs(own) < _HUGE:
         return base + own
     raise ValueError(f"{labels} are {quoted(base)} and {quoted(own)}; send finite numbers")

@@ -1,4 +1,4 @@
-"""The keys of a JSON payload that say which sensor a value is from."""
+"""Finds the keys of a JSON payload that say which sensor a value is from."""
 
 import re
 from collections.abc import Mapping
@@ -15,14 +15,14 @@ _KEY = re.compile(
     rf"|{_SENSOR}|from|sender|source|src|model|channel|endpoint)",
     re.IGNORECASE,
 )
-"""Matches a field's full name: the object that the key speaks for, and then the key."""
+"""Splits a field's full name into the path of the object that the id describes, and the id."""
 _IDS_IN_AN_OBJECT = 32
 _MESHTASTIC_PACKET = ("id", "sender")
-"""Beside `from`, these number the packet and name the gateway that heard it."""
+"""In Meshtastic, `from` is the sensor. These two identify the packet and its gateway instead."""
 
 
 def find(fields: Mapping[str, Any]) -> dict[str, Tags]:
-    """Each id with its value, by the object that it speaks for.
+    """Find the ids and their values, grouped by the path of the object that they describe.
 
     >>> find({"device.mac": "0a", "DS18B20.Id": "A1", "DS18B20.Temperature": 4.5})
     {'': (('device.mac', '0a'),), 'DS18B20.': (('Id', 'A1'),)}
@@ -41,7 +41,7 @@ def find(fields: Mapping[str, Any]) -> dict[str, Tags]:
 
 @lru_cache(1_000)
 def enclosing(name: str) -> tuple[str, ...]:
-    """The objects that hold a field, from the innermost to the payload itself.
+    """The paths of the objects that hold a field, from the innermost to the payload itself.
 
     >>> enclosing("ZbReceived.0x1A01.Temperature")
     ('ZbReceived.0x1A01.', 'ZbReceived.', '')
@@ -51,6 +51,6 @@ def enclosing(name: str) -> tuple[str, ...]:
 
 @lru_cache(10_000)
 def _parts(name: str) -> tuple[str, ...]:
-    """Empty for a field that is no id."""
+    """Split an id into its object's path and its key. Empty if the field is not an id."""
     match = _KEY.fullmatch(name)
     return match.groups("") if match else ()

@@ -1,4 +1,4 @@
-"""Which labels name the same unit. Units are never converted."""
+"""Recognises different spellings of the same unit. Units are never converted."""
 
 _SPELLINGS = {
     "°C": "c cel °c ºc ℃ degc degreesc celsius",
@@ -28,10 +28,10 @@ def usual(label: str) -> str:
 
 
 def is_known(label: str) -> bool:
-    """False for free text, such as "degrees", and for a tag that names a machine."""
+    """Whether the label is certainly a unit. "degrees" is not, nor is the tag `unit=pump-2`."""
     return usual(label) in _KNOWN
 
 
 def conflict(one: str, other: str) -> bool:
-    """Whether they differ, and one at least is a unit for sure."""
+    """Whether the labels differ, and at least one of them is certainly a unit."""
     return usual(one) != usual(other) and (is_known(one) or is_known(other))

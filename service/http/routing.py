@@ -6,7 +6,7 @@ parameters that are repeated or are not UTF-8.
 """
 
 from collections.abc import Awaitable, Callable
-from functools import partialmethod
+from functools import partial
 from typing import Annotated, Any, TypeVar, get_type_hints
 
 from fastapi import Depends, Query, Request, Response
@@ -17,7 +17,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from scheduler import Engine
 from service.http import reference, responses
-from service.http.access import Grant, Role, use_password_as_key
+from service.http.access import Grant, use_password_as_key
+from service.http.access import Role as Role
 from service.http.accounting import Accounting
 from service.http.memory import Reservation
 from service.http.validation import StrictModel, parse_query, validate
@@ -75,7 +76,7 @@ class Route(APIRoute):
         self.app = self.serve
         self.role = role
         self.error_response = router.error_response
-        [self.method] = self.methods or ()
+        [self.method] = described["methods"]
         self.label = f"{self.method} {self.path_format}"
         """The route's name in metrics and logs, such as "GET /networks/{name}"."""
         hints = get_type_hints(endpoint, include_extras=True)
@@ -113,6 +114,10 @@ class Router:
         self.tag = tag
         self.error_response = error_response
         self.routes: list[Route] = []
+        self.get = partial(self.add, "GET")
+        self.put = partial(self.add, "PUT")
+        self.post = partial(self.add, "POST")
+        self.delete = partial(self.add, "DELETE")
 
     def add(
         self, method: str, path: str, role: Role, **described: Any
@@ -124,11 +129,6 @@ class Router:
             return endpoint
 
         return add_route
-
-    get = partialmethod(add, "GET")
-    put = partialmethod(add, "PUT")
-    post = partialmethod(add, "POST")
-    delete = partialmethod(add, "DELETE")
 
 
 class FixedPaths:

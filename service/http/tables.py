@@ -34,14 +34,14 @@ def json_table(reply: Any, table: Table) -> Response:
     """Send `reply`, whose last field is an empty list, with the table's rows in that list."""
     if sum(map(len, table.values())) > _CELLS_AT_A_TIME:
         return json_tables(reply, [table])
-    name, row = _list_field(type(reply))
+    name, row = _list_field(reply.__class__)
     setattr(reply, name, _rows(row, table))
     return Json(reply)
 
 
 def json_tables(reply: Any, tables: Iterable[Table]) -> Response:
     """Like `json_table`, for rows that come in several tables. Each is computed as it is sent."""
-    _, row = _list_field(type(reply))
+    _, row = _list_field(reply.__class__)
     return json_lists(reply, (_rows(row, part) for table in tables for part in _parts(table)))
 
 

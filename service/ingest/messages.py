@@ -1,12 +1,13 @@
-"""The road from a wire format's messages to `ingest`."""
+"""Stores the readings in a body of another wire format."""
 
 import asyncio
 
 from service import work
 from service.errors import Unreadable, check_count
-from service.formats import origins
-from service.formats.fields import Batch, choose_fields
+from service.formats.fields import ItemBatch, choose_fields
 from service.formats.messages import Decoder, Position
+from service.formats.origins.claims import find_claims, reject_items
+from service.formats.origins.records import Claim
 from service.ingest.readings import ingest, note_unreadable
 from service.redis import Unconfirmed
 from service.replies import Receipt
@@ -19,25 +20,26 @@ from service.store.sources import Claims
 async def ingest_messages(
     store: Store, network: str, decode: Decoder, data: bytes, retry_key: str | None = None
 ) -> Receipt:
-    """Decodes a body under the network's settings and makes its readings durable."""
+    """Decode a body with the network's settings, and store its readings durably."""
     batch = await read_batch(store, network, decode, data)
     return await store_batch(store, network, batch, retry_key)
 
 
 async def read_batch(
-    store: Store, network: str, decode: Decoder, data: bytes, separate: bool = False
-) -> Batch:
-    """The body's items, less those of series that would be mixed with others."""
-    # The register needs no copy: only single keys of it are read, and the fold has the last word.
+    store: Store, network: str, decode: Decoder, data: bytes, independent: bool = False
+) -> ItemBatch:
+    """Decode a body into items, and mark as bad those whose origin the network refuses."""
+    # A thread may read the register while it changes. That is safe, since it only looks up single
+    # keys, and the claims that it makes are ruled on in the journal's order.
     settings, register = await store.mirror(network).look(
         lambda fold: (fold.sources.wire_settings(fold.network), fold.sources.register)
     )
     now = store.now()
 
-    def read() -> tuple[Batch, list[tuple[origins.Claim, list[int]]]]:
-        batch = choose_fields(decode(data, settings, now), settings, separate)
+    def read() -> tuple[ItemBatch, list[tuple[Claim, list[int]]]]:
+        batch = choose_fields(decode(data, settings, now), settings, independent)
         check_count(len(batch.items), "readings")
-        return batch, origins.claims(batch, settings, register, separate)
+        return batch, find_claims(batch, settings, register, independent)
 
     try:
         batch, claims = await work.offload(work.items_in(data), read)
@@ -45,19 +47,20 @@ async def read_batch(
         await note_unreadable(store, network, error)
         raise
     if claims:
-        refusals = await _judged(store, network, [claim for claim, _ in claims])
+        refusals = await _submit_claims(store, network, [claim for claim, _ in claims])
         for (claim, indexes), refusal in zip(claims, refusals, strict=True):
             if refusal:
-                origins.refuse(batch, claim, indexes, refusal)
+                reject_items(batch, claim, indexes, refusal)
     return batch
 
 
-async def _judged(store: Store, network: str, claims: list[origins.Claim]) -> list[str | None]:
-    """Why each claim is refused, or None."""
+async def _submit_claims(store: Store, network: str, claims: list[Claim]) -> list[str | None]:
+    """Journal the claims. For each, return None if it was admitted, or else the reason."""
     try:
         refusals: list[str | None] = await store.submit(network, Claims(claims))
     except Unconfirmed:
-        # A replica is away. The readings are stored all the same, since webhooks never resend.
+        # Redis applied the claims, but a replica did not confirm it, so their results are lost.
+        # Work them out again and go on to store the readings, since a webhook will not resend them.
         known = await store.mirror(network).look(
             lambda fold: [fold.sources.register.has_admitted(claim) for claim in claims]
         )
@@ -67,13 +70,15 @@ async def _judged(store: Store, network: str, claims: list[origins.Claim]) -> li
 
 
 async def store_batch(
-    store: Store, network: str, batch: Batch, retry_key: str | None = None
+    store: Store, network: str, batch: ItemBatch, retry_key: str | None = None
 ) -> Receipt:
-    """Stores its items and positions. A rejection has the index of its place in the body."""
+    """Store a batch's items and positions. Each rejection's index refers to the original body."""
     ingesting = ingest(store, network, batch.items, retry_key=retry_key)
     if batch.positions:
-        # Together, so that they share a round trip.
-        receipt, _ = await asyncio.gather(ingesting, _place(store, network, batch.positions))
+        # Start both at once, so that they share a round trip to Redis.
+        receipt, _ = await asyncio.gather(
+            ingesting, _fill_positions(store, network, batch.positions)
+        )
     else:
         receipt = await ingesting
     for rejected in receipt.rejected:
@@ -81,8 +86,8 @@ async def store_batch(
     return receipt
 
 
-async def _place(store: Store, network: str, positions: dict[str, Position]) -> None:
-    """Gives positions to the locations that have none, so that an operator's own always stand."""
+async def _fill_positions(store: Store, network: str, positions: dict[str, Position]) -> None:
+    """Set the positions of locations that have none. A sender never moves a location."""
 
     def unplaced(fold: Fold) -> list[str]:
         return [name for name in positions if not fold.network.is_placed(name)]

@@ -1,4 +1,9 @@
-"""The bridge's messages. Unlike a webhook's, one without a time of its own may be old news."""
+"""Stores the MQTT messages that `raptor-mqtt` passes on.
+
+A message with no time of its own may be older than it seems, in two ways. A hub may republish a
+dead sensor's last state, which is rejected. Or the message may have waited in the broker, in which
+case it is stored and listed under the network's `lost_times`.
+"""
 
 from collections import defaultdict
 from typing import Any
@@ -6,7 +11,7 @@ from typing import Any
 from scheduler import NewestReading
 from service import work
 from service.formats import mqtt
-from service.formats.fields import Batch
+from service.formats.fields import ItemBatch
 from service.formats.messages import BadItem
 from service.ingest.messages import read_batch, store_batch
 from service.replies import MqttReceipt
@@ -20,25 +25,26 @@ _CACHED = (
     "cached state, as Zigbee2MQTT sends when it starts; put a time in the payload, as last_seen"
 )
 
-Newest = dict[str, dict[str, NewestReading]]
-"""By quantity and location."""
+NewestReadings = dict[str, dict[str, NewestReading]]
+"""By quantity, and then by location."""
 Publications = dict[int, mqtt.Publication]
-"""By an item's index, the message that it came in."""
+"""The MQTT message that each item came from, by the item's index."""
 
 
 async def ingest_mqtt(store: Store, network: str, data: bytes) -> MqttReceipt:
-    """Makes the readings durable. The messages came separately, and only share a request."""
-    batch = await read_batch(store, network, mqtt.decode, data, separate=True)
+    """Store the messages' readings durably."""
+    batch = await read_batch(store, network, mqtt.decode, data, independent=True)
     locations = {item["location"]: None for item in batch.items if isinstance(item, dict)}
     if untimed := await work.offload(len(batch.items), _untimed, batch, data):
-        await _withhold_cached(store, network, batch, untimed)
+        await _reject_cached(store, network, batch, untimed)
         await _note_backlog(store, network, batch, untimed)
     receipt = await store_batch(store, network, batch)
     counts = receipt.accepted, receipt.duplicate, receipt.late
     return MqttReceipt(*counts, receipt.rejected, list(locations))
 
 
-def _untimed(batch: Batch, data: bytes) -> Publications:
+def _untimed(batch: ItemBatch, data: bytes) -> Publications:
+    """Find the items whose time is only when the bridge received them."""
     publications = mqtt.parse(data)
     return {
         index: publications[place]
@@ -47,11 +53,14 @@ def _untimed(batch: Batch, data: bytes) -> Publications:
     }
 
 
-async def _withhold_cached(store: Store, network: str, batch: Batch, untimed: Publications) -> None:
+async def _reject_cached(
+    store: Store, network: str, batch: ItemBatch, untimed: Publications
+) -> None:
+    """Mark as bad the items that seem to be a hub's cached state of a stale location."""
     items: list[Any] = batch.items
     names = {items[index]["location"] for index in untimed}
 
-    def view(fold: Fold) -> Newest:
+    def view(fold: Fold) -> NewestReadings:
         return {
             it: fold.network.newest_readings(names, it) for it in fold.network.settings.quantities
         }
@@ -66,8 +75,13 @@ async def _withhold_cached(store: Store, network: str, batch: Batch, untimed: Pu
                 items[index] = BadItem(_CACHED, repeat.location)
 
 
-def _repeats(items: dict[int, dict[str, Any]], newest: Newest, now: float) -> dict[int, Repeat]:
-    """The items that bring a stale location nothing but its last values, until one brings more."""
+def _repeats(
+    items: dict[int, dict[str, Any]], newest: NewestReadings, now: float
+) -> dict[int, Repeat]:
+    """Find the items that only repeat a stale location's last values.
+
+    A new value shows that the sensor is alive, so that location's later items do not count.
+    """
     first = next(iter(newest), "")
     repeats, alive = {}, set()
     for index, item in items.items():
@@ -94,7 +108,10 @@ def _is_repeat(value: object, time: float, last: NewestReading) -> bool:
         return False
 
 
-async def _note_backlog(store: Store, network: str, batch: Batch, untimed: Publications) -> None:
+async def _note_backlog(
+    store: Store, network: str, batch: ItemBatch, untimed: Publications
+) -> None:
+    """Journal how many of each location's readings waited in the broker."""
     stamps: defaultdict[str, list[float]] = defaultdict(list)
     for index, publication in untimed.items():
         if publication.waited and publication.time and isinstance(item := batch.items[index], dict):

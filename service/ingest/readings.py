@@ -1,6 +1,7 @@
-"""The one road for readings, whatever their wire format: validate, journal, count."""
+"""Validates readings, journals them, and counts the outcome. Every wire format ends up here."""
 
 from collections.abc import Sequence
+from math import isfinite
 from typing import Any
 
 from scheduler import MAX_QUANTITIES
@@ -13,32 +14,32 @@ from service.store.events import Corrections, Items, Observations
 from service.store.receipts import NO_READING, Counts
 from service.values.names import location_name
 from service.values.numbers import reading_value
-from service.values.times import stamp, unix_seconds
+from service.values.times import too_far_ahead, unix_seconds
 
 
 async def ingest(
     store: Store, network: str, items: Sequence[Any], *, retry_key: str | None = None
 ) -> Receipt:
-    """Makes the usable items durable. Each is a reading as POST /observations takes it.
+    """Store the usable items durably. Each item is a reading as POST /observations takes it.
 
-    Senders seldom read a reply, so even a request with nothing usable creates the network, whose
-    page then shows the reasons.
+    The network is created even if every item is rejected. Devices seldom read the reply, so
+    GET /networks/{name} is often the only place where anyone sees the reasons.
     """
     return await _submit(store, network, items, Observations([], [], [], retry_key))
 
 
 async def note_unreadable(store: Store, network: str, error: Unreadable) -> None:
-    """A body that cannot be read counts as one rejected item."""
+    """Record a body that could not be read as one rejected item."""
     await ingest(store, network, [BadItem(str(error))])
 
 
 async def find_invalid(store: Store, items: Sequence[Any]) -> list[Rejected]:
-    """The items that `ingest` would reject whatever the network holds. Nothing is stored."""
+    """Find the items that `ingest` would reject on any network. Nothing is stored."""
     return await work.offload(len(items), _validate, items, Observations([], [], []), store.now())
 
 
 async def correct(store: Store, network: str, items: Sequence[Any]) -> Receipt:
-    """Makes each item's values its location's readings at its time, in place of any before."""
+    """Store the items, replacing any readings that their locations have at the same times."""
     return await _submit(store, network, items, Corrections([], [], []))
 
 
@@ -53,16 +54,17 @@ async def _submit(
     counts = await store.submit(network, event, create=create)
     accepted, duplicate, late, refused = counts or Counts()
     if refused:
-        indices = sorted(set(range(len(items))) - {each.index for each in rejected})
-        rejected += [Rejected(indices[place], reason) for place, reason in refused]
+        # The store numbers only the items that it was given, so map those back to the request.
+        indexes = sorted(set(range(len(items))) - {each.index for each in rejected})
+        rejected += [Rejected(indexes[number], reason) for number, reason in refused]
         rejected.sort(key=lambda each: each.index)
     return Receipt(accepted, duplicate, late, rejected)
 
 
 def _validate(items: Sequence[Any], event: Items, now: float) -> list[Rejected]:
-    """Adds the usable items to the event."""
+    """Add the usable items to the event, and return the others. This loop is hot."""
     rejected: list[Rejected] = []
-    # A round's readings share a time, so it is parsed once.
+    # Consecutive readings often have the same time, so the last one parsed is remembered.
     last_written: object = None
     last_time = 0.0
     for index, item in enumerate(items):
@@ -84,10 +86,13 @@ def _validate(items: Sequence[Any], event: Items, now: float) -> list[Rejected]:
             if written is None and type(event) is Corrections:
                 raise ValueError("'time' is missing; a correction names the time of its reading")
             if written is not None and (written != last_written or type(written) is bool):
-                last_time, last_written = _not_ahead(unix_seconds(written), now), written
+                time = unix_seconds(written)
+                if ahead := too_far_ahead(time, now):
+                    raise ValueError(f"time {ahead}; set the device's clock, or leave the time out")
+                last_time, last_written = time, written
             if item.get("values") is not None and item.get("value") is None:
                 value = _values(item["values"], name, event)
-            elif type(value := item["value"]) is not float or value - value:
+            elif type(value := item["value"]) is not float or not isfinite(value):
                 value = reading_value(value)
             if value is None and type(event) is Corrections:
                 raise ValueError(NO_READING)
@@ -106,34 +111,25 @@ def _validate(items: Sequence[Any], event: Items, now: float) -> list[Rejected]:
 
 
 def _values(given: Any, location: str, event: Items) -> dict[str, float | None]:
-    """An item's usable values. A bad one is only noted, unless it leaves none."""
+    """Read an item's `values`. Bad ones are noted and left out. If all are bad, raise."""
     if type(given) is not dict or not 0 < len(given) <= MAX_QUANTITIES:
         raise ValueError(
             f"values must be an object of 1 to {MAX_QUANTITIES} quantities, "
             'such as {"temp": 4.5, "moisture": 0.31}'
         )
-    values, faults = {}, []
+    values, problems = {}, []
     for name, value in given.items():
         try:
             if not 0 < len(name) <= limits.NAME_CHARACTERS:
                 raise ValueError(f"a name has 1 to {limits.NAME_CHARACTERS} characters")
             if isinstance(value, BadItem):
                 raise ValueError(value.reason)
-            finite = type(value) is float and not value - value
+            finite = type(value) is float and isfinite(value)
             values[name] = value if finite else reading_value(value)
         except ValueError as error:
-            faults.append(f"quantity {quoted(name)}: {error}")
+            problems.append(f"quantity {quoted(name)}: {error}")
     if not values:
-        raise ValueError(faults[0])
-    for fault in faults:
-        event.remark(location, fault)
+        raise ValueError(problems[0])
+    for problem in problems:
+        event.remark(location, problem)
     return values
-
-
-def _not_ahead(time: float, now: float) -> float:
-    if time > now + limits.SECONDS_AHEAD:
-        raise ValueError(
-            f"time {stamp(time)} is more than ten minutes ahead of the server's, {stamp(now)}; "
-            "set the device's clock, or leave the time out"
-        )
-    return time

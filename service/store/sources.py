@@ -7,8 +7,9 @@ import msgspec
 
 from scheduler import Engine
 from service.formats.fields import Origin
-from service.formats.messages import Quantity, WireSettings
-from service.formats.origins import Claim, Register, Series
+from service.formats.messages import WantedQuantity, WireSettings
+from service.formats.origins.records import Claim, KnownOrigin
+from service.formats.origins.register import OriginRegister
 from service.store.untimed import Untimed
 
 SETTINGS = ("location_key", "ignore_tags")
@@ -32,17 +33,19 @@ class Sources:
 
     def __init__(self) -> None:
         self.settings: dict[str, Any] = dict.fromkeys(SETTINGS)
-        self.register = Register()
+        self.register = OriginRegister()
         self.untimed = Untimed()
 
     def wire_settings(self, network: Engine) -> WireSettings:
         """How the network reads messages now."""
         declared = network.settings
         wanted = [
-            Quantity(name, (own.field or name,), own.unit, own.field or name)
+            WantedQuantity(name, (own.field or name,), own.unit, own.field or name)
             for name, own in declared.quantities.items()
         ] or [
-            Quantity("value", (declared.value_field or "value",), None, declared.value_field or "")
+            WantedQuantity(
+                "value", (declared.value_field or "value",), None, declared.value_field or ""
+            )
         ]
         if declared.value_field is None:
             first = wanted[0]
@@ -58,7 +61,7 @@ class Sources:
         """Sees every change of the network's settings, once the scheduler has taken its share."""
         settings = self.settings | {name: changes[name] for name in SETTINGS if name in changes}
         if settings != self.settings or not network.settings.quantities:
-            self.settings, self.register = settings, Register()
+            self.settings, self.register = settings, OriginRegister()
         self.register.keep_only({each.key for each in self.wire_settings(network).quantities})
 
     def apply(self, event: Claims | InferFields, network: Engine) -> list[str | None]:
@@ -93,7 +96,7 @@ class Sources:
         """The inverse of `state`."""
         sources = cls()
         sources.settings |= state["settings"]
-        sources.register = msgspec.convert(state.get("register", {}), Register)
+        sources.register = msgspec.convert(state.get("register", {}), OriginRegister)
         sources.untimed = msgspec.convert(state.get("untimed", {}), Untimed)
         sources._adopt(state.get("inferred_fields", {}))
         return sources
@@ -103,5 +106,5 @@ class Sources:
         for location, field in inferred.items():
             if not any(part.isdecimal() for part in field.split(".")):
                 measurement, _, name = field.rpartition(".")
-                series = self.register.series.setdefault("", {})
-                series[location] = Series(Origin(measurement, name, "", ()))
+                series = self.register.known.setdefault("", {})
+                series[location] = KnownOrigin(Origin(measurement, name, "", ()))

@@ -125,7 +125,7 @@ async def _describe(store: Store, name: str) -> NetworkReply:
                 WrongClock(each.location, each.fault, moment(each.stamp), each.reason)
                 for each in network.clock_faults()
             ],
-            unmet_max_age=unmet and MaxAgeShortfall(**asdict(unmet)),
+            unmet_max_age=MaxAgeShortfall(**asdict(unmet)) if unmet else None,
         )
 
     return await store.look(name, view, empty_too=True)

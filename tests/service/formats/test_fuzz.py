@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 from influxdb_client import Point
 
 from service.errors import Unreadable
-from service.formats import chirpstack, influx, mqtt, origins, senml, things_stack
+from service.formats import chirpstack, influx, mqtt, senml, things_stack
 from service.formats.fields import choose_fields
-from service.formats.messages import BadItem, Quantity, WireSettings
+from service.formats.messages import BadItem, WantedQuantity, WireSettings
+from service.formats.origins.claims import find_claims
+from service.formats.origins.records import Claim
+from service.formats.origins.register import OriginRegister
 
 NOW = 1_800_000_000.0
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=250)
@@ -25,7 +28,7 @@ trees = st.recursive(
     scalars, lambda inner: st.lists(inner) | st.dictionaries(words, inner), max_leaves=8
 )
 chosen = st.none() | words.filter(bool)
-wanted = st.builds(Quantity, words, st.tuples(words) | st.just(()))
+wanted = st.builds(WantedQuantity, words, st.tuples(words) | st.just(()))
 quantities = st.lists(wanted, min_size=1, max_size=2, unique_by=lambda each: each.name).map(tuple)
 any_settings = st.builds(WireSettings, chosen | st.just("location,a"), quantities, st.just(()))
 pieces = st.sampled_from(
@@ -44,11 +47,11 @@ def check(messages, chosen):
         else:
             assert 0 < len(item["location"]) <= 200
     assert all(abs(lat) <= 90 for lat, _ in batch.positions.values())
-    register = origins.Register()
-    for claim, _ in origins.claims(batch, chosen, register):
-        journalled = msgspec.json.decode(msgspec.json.encode(claim), type=origins.Claim)
+    register = OriginRegister()
+    for claim, _ in find_claims(batch, chosen, register):
+        journalled = msgspec.json.decode(msgspec.json.encode(claim), type=Claim)
         register.admit(journalled, lambda _: None)
-    assert msgspec.json.decode(msgspec.json.encode(register), type=origins.Register) == register
+    assert msgspec.json.decode(msgspec.json.encode(register), type=OriginRegister) == register
     return batch
 
 

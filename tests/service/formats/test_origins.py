@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from service.formats.fields import Origin
-from service.formats.messages import Quantity
-from service.formats.origins import Claim
+from service.formats.messages import WantedQuantity
+from service.formats.origins.records import Claim
 from service.store.sources import Sources
 from tests.support.api import START, Api, counts
 from tests.support.service import Service
@@ -238,7 +238,7 @@ def test_fields_that_the_released_service_inferred_still_hold():
 def test_a_new_device_may_send_the_field_that_the_released_service_inferred():
     state = {"settings": {}, "inferred_fields": {"a": "battery.level"}}
     register = Sources.from_state(state).register
-    claim = Claim(Quantity(), "b", Origin("", "battery.level", "", ()), [(None, 3.0)], [], [])
+    claim = Claim(WantedQuantity(), "b", Origin("", "battery.level", "", ()), [(None, 3.0)], [], [])
     assert (register.admit(claim, lambda _: None), register.mixed) == (None, {})
 
 

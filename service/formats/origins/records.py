@@ -1,0 +1,54 @@
+"""What is stored about origins. These field names, and their order in `Claim`, must not change."""
+
+from msgspec import Struct
+
+from service.formats.fields import Origin
+from service.formats.messages import Tags, WantedQuantity
+
+Sample = tuple[float | None, float]
+"""A reading's time, or None if it has no time, and its value."""
+
+TAGS_KEPT = 32
+
+
+class Claim(Struct, array_like=True):
+    """A request to store the readings from an origin as a location's readings of a quantity."""
+
+    quantity: WantedQuantity
+    location: str
+    origin: Origin
+    samples: list[Sample]
+    """The first and the last reading from this origin in the request."""
+    rivals: list[str]
+    """If the request offered several fields for this location and quantity, all their names."""
+    apart: list[str]
+    """The tags that differ from those of another origin that sent another value for one time."""
+
+
+class KnownOrigin(Struct, omit_defaults=True):
+    """Where a location's readings of one quantity have come from so far."""
+
+    origin: Origin
+    sample: Sample | None = None
+    """The last reading of the last claim that was admitted."""
+    earlier_tags: list[Tags] = []
+    """The tags of the origins that the location had before this one, oldest first."""
+    alternates: bool = False
+    """Whether an earlier set of tags has come back, which suggests two sensors taking turns."""
+    apart: list[str] = []
+    """Tags that are known to tell this location's sensors apart. Their values may not change."""
+    changed_ids: list[str] = []
+    """Sensor ids whose value has changed. The first change is reported; later ones are ignored."""
+
+    def matches(self, origin: Origin) -> bool:
+        """Whether `origin` is this origin, allowing for sensor ids that are absent or ignored."""
+        ids = self.origin.sensor_ids
+        return origin == self.origin or (
+            origin._replace(sensor_ids=ids) == self.origin
+            and all(each in ids or each[0] in self.changed_ids for each in origin.sensor_ids)
+        )
+
+
+def differing_tags(one: Tags, other: Tags) -> list[str]:
+    """The names of the tags that the two sets do not have with the same value."""
+    return sorted({name for name, value in set(one) ^ set(other) if value is not None})
