@@ -1,1 +1,1 @@
-"""Speed, memory and accuracy, each as a ratio within one run."""
+"""The benchmarks, which write the tables of docs/results.md."""

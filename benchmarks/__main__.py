@@ -1,63 +1,67 @@
-"""Runs the benchmarks one after another, each in a process of its own."""
+"""Measures the tables of docs/results.md, and prints them."""
 
 import argparse
-import re
-import subprocess
+import os
 import sys
+import tempfile
+import time
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
-PARTS = [
-    "serving",
-    "scheduler_speed",
-    "replay_speed",
-    "replay_figures",
-    "reading_speed",
-    "accuracy",
-    "ablation",
-    "planning",
-    "fill",
-    "retire",
-    "operations",
-    "questions",
-    "mqtt",
-    "dashboard",
-    "soak",
-]
-DOCS = Path(__file__).parent.parent / "docs"
-TABLE = re.compile(r"^(\|.*\|)\n(?:\|.*\|\n)+", re.MULTILINE)
+from benchmarks import harness, page
+from benchmarks.harness import Benchmark, BenchmarkError, Options
+
+# One thread keeps replays reproducible and CPU times comparable. Numpy reads this when imported.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
-def run(part, quick):
-    """Shows what the part prints, and returns it."""
-    print(f"\n## {part}", flush=True)
-    command = [sys.executable, "-u", "-m", f"benchmarks.{part}", *["--quick"] * quick]
-    lines = []
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        for line in process.stdout:
-            print(line, end="", flush=True)
-            lines.append(line)
-    if process.returncode:
-        sys.exit(process.returncode)
-    return "".join(lines)
+def run(name: str, function: Benchmark, options: Options, write: bool) -> bool:
+    """Measure one table, and return whether that worked. A failure does not stop the others."""
+    start = time.monotonic()
+    try:
+        if write:
+            page.place_of(name, page.PAGE.read_text("utf-8"))  # fail before the work, not after
+        table = harness.markdown(function(options))
+        print(f"\n## {name} ({time.monotonic() - start:.0f} s)\n\n{table}", flush=True)
+        if write:
+            page.write(name, table)
+    except Exception as error:
+        reason = error if isinstance(error, BenchmarkError) else traceback.format_exc()
+        print(f"\n## {name} failed\n\n{reason}", file=sys.stderr, flush=True)
+        return False
+    return True
 
 
-def write(printed):
-    """Each printed table takes the place of the manual's table that has the same header."""
-    tables = {found[1]: found[0] for found in TABLE.finditer(printed)}
-    for page in DOCS.glob("*.md"):
-        page.write_text(TABLE.sub(lambda old: tables.get(old[1], old[0]), page.read_text()))
+def main() -> None:
+    groups = {group: harness.find(group) for group in harness.GROUPS}
+    tables = {name: function for group in groups.values() for name, function in group.items()}
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog=" ".join(f"The group {name}: {', '.join(each)}." for name, each in groups.items()),
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="a table or a group; default: all")
+    parser.add_argument("--data", type=Path, default=harness.DATA, help="the real datasets' folder")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--write", action="store_true", help="put the tables into docs/results.md")
+    mode.add_argument("--quick", action="store_true", help="only check that the benchmarks work")
+    args = parser.parse_args()
+    names = [name for asked in args.names or groups for name in groups.get(asked, [asked])]
+    if unknown := [name for name in names if name not in tables]:
+        parser.error(f"there is no table or group named {unknown[0]}; --help lists them")
+
+    with tempfile.TemporaryDirectory() as cache, ProcessPoolExecutor(3) as pool:
+        run_one = partial(
+            run, options=Options(args.quick, args.data, Path(cache)), write=args.write
+        )
+        # A quick run's timings mean nothing, so its tables may compete for the cores.
+        each = pool.map if args.quick else map
+        worked = list(each(run_one, names, [tables[name] for name in names]))
+    if failed := [name for name, ok in zip(names, worked, strict=True) if not ok]:
+        sys.exit(f"\nThese tables failed: {' '.join(failed)}")
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
-mode = parser.add_mutually_exclusive_group()
-mode.add_argument("--quick", action="store_true", help="a short run, to show that they work")
-mode.add_argument("--write", action="store_true", help="put the tables into the manual")
-args = parser.parse_args()
-if unknown := set(args.parts) - set(PARTS):
-    parser.error(f"no such part: {', '.join(unknown)}; choose from {', '.join(PARTS)}")
-
-for part in args.parts or PARTS:
-    printed = run(part, args.quick)
-    if args.write:
-        write(printed)
+if __name__ == "__main__":
+    main()

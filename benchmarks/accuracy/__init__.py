@@ -1,1 +1,1 @@
-"""The field model beside round robin, straight lines and three trained peers."""
+"""How good the polls and estimates are on real data. These tables use every core."""

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.harness import markdown
 from tests.system.faults.harms import HARMS
 from tests.system.faults.trial import PLANTS, STORES, run_trial
 
@@ -36,21 +37,23 @@ def main():
     shutil.rmtree(folder)
 
 
-def report(outcomes, harms):
-    def row(title, cells):
-        print("|", " | ".join([title, *cells]), "|")
+def summary(outcomes, harms):
+    """The header and rows of a table with a column for each store."""
 
     def longest_pause(outcome, harm):
         pauses = [e.pause(outcome.record) for e in outcome.episodes if e.harm is harm]
         return f"{max(pauses, default=math.nan):.1f}"
 
     runs = outcomes.values()
-    row("longest pause in writes, s", outcomes)
-    row("---", ["--:"] * len(runs))
+    yield "longest pause in writes, s", *outcomes
     for harm in harms:
-        row(f"`{harm.__name__}`", (longest_pause(outcome, harm) for outcome in runs))
-    row("readings acknowledged", (f"{len(outcome.record.acknowledged):,}" for outcome in runs))
-    row("promises broken", (str(len(outcome.broken)) for outcome in runs))
+        yield f"`{harm.__name__}`", *(longest_pause(outcome, harm) for outcome in runs)
+    yield "readings acknowledged", *(f"{len(outcome.record.acknowledged):,}" for outcome in runs)
+    yield "promises broken", *(str(len(outcome.broken)) for outcome in runs)
+
+
+def report(outcomes, harms):
+    print(markdown(summary(outcomes, harms)))
     for store, outcome in outcomes.items():
         for promise, found in outcome.broken.items():
             print(f"BROKEN on {store}, {promise}: {len(found):,}, such as {str(found[0])[-300:]}")

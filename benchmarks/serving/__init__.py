@@ -1,1 +1,0 @@
-"""The service over HTTP, against an empty endpoint and the textbook design."""

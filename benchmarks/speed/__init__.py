@@ -1,0 +1,1 @@
+"""Speed and memory. Run these tables on an otherwise idle machine."""
