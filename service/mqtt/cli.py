@@ -17,9 +17,6 @@ from service.mqtt.inbox import send
 
 log = logging.getLogger(__name__)
 
-_DESCRIPTION = """Passes readings from an MQTT broker to evar-raptor, and publishes its polls and
-estimates. A gateway's key goes in RAPTOR_API_KEY, and the broker's password in
-RAPTOR_MQTT_PASSWORD."""
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -99,47 +96,66 @@ def _location_level(text: str) -> tuple[int, bool]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("raptor-mqtt", description=_DESCRIPTION)
+    parser = argparse.ArgumentParser(
+        "raptor-mqtt",
+        usage="%(prog)s --topic FILTER [options]",
+        description="Passes readings from an MQTT broker to evar-raptor, and publishes its polls "
+        "and estimates.",
+        epilog="Put a gateway's key in RAPTOR_API_KEY, and the broker's password in "
+        "RAPTOR_MQTT_PASSWORD.",
+    )
     add = parser.add_argument
     add("--version", action="version", version=f"%(prog)s {version('evar-raptor')}")
-    add("--broker", default="mqtt://localhost:1883", help="mqtts:// is TLS; default: %(default)s")
-    add("--url", default="http://localhost:8000", help="the service; default: %(default)s")
-    add("--network", default="default", help="the network to report to; default: %(default)s")
+    add("--url", default="http://localhost:8000", help="the service (default: %(default)s)")
+    add(
+        "--network",
+        default="default",
+        metavar="NAME",
+        help="the network that gets the readings (default: %(default)s)",
+    )
     add(
         "--topic",
         action="append",
         required=True,
-        help="the topics to read, such as 'orchard/+/up'; repeat it for several filters",
+        metavar="FILTER",
+        help="the topics that carry readings, such as 'orchard/+/up'; can be repeated",
     )
     add(
         "--location-level",
         type=_location_level,
         default=(),
         metavar="N",
-        help="which level of a topic names the location, counted from 1; N- takes that level and "
-        "all after it; default: the first wildcard",
+        help="which level of a topic names the location, counting from 1; N- takes that level and "
+        "all after it (default: the first wildcard)",
     )
 
-    add = parser.add_argument_group("what it publishes").add_argument
-    add("--poll", action="store_true", help="each step's polls, on raptor/NETWORK/poll/LOCATION")
-    add("--k", type=_positive, help="locations to poll each step; default: the network's k")
-    add("--gateway", help="the bridge's name, if other gateways also poll the network")
-    add("--wake", action="store_true", help="wake-up times, on raptor/NETWORK/wake/LOCATION")
-    add("--home-assistant", action="store_true", help="Home Assistant's discovery messages")
+    add = parser.add_argument_group("what to publish").add_argument
+    add("--poll", action="store_true", help="send polls to raptor/NETWORK/poll/LOCATION")
+    add("--k", type=_positive, metavar="N", help="polls in each step (default: the network's k)")
+    add("--gateway", metavar="NAME", help="this bridge's name, if other gateways also poll")
+    add("--wake", action="store_true", help="send wake-up times to raptor/NETWORK/wake/LOCATION")
+    add("--home-assistant", action="store_true", help="announce the locations to Home Assistant")
     add(
         "--no-estimates",
         dest="estimates",
         action="store_false",
-        help="publish neither estimates nor the bridge's status",
+        help="do not publish estimates or the bridge's status",
     )
 
-    add = parser.add_argument_group("the broker").add_argument
-    add("--username", help="the password goes in RAPTOR_MQTT_PASSWORD")
-    add("--ca-file", help="the certificate authority to trust; default: the system's")
-    add("--cert-file", help="a client certificate")
-    add("--key-file", help="the client certificate's key, if that is a separate file")
+    add = parser.add_argument_group("connecting to the broker").add_argument
+    add(
+        "--broker",
+        default="mqtt://localhost:1883",
+        metavar="URL",
+        help="use mqtts:// for TLS (default: %(default)s)",
+    )
+    add("--username", metavar="NAME", help="the user to log in as")
+    add("--ca-file", metavar="FILE", help="the CA certificate to trust (default: the system's)")
+    add("--cert-file", metavar="FILE", help="a client certificate")
+    add("--key-file", metavar="FILE", help="that certificate's key, if it is in a separate file")
     add(
         "--client-id",
-        help="names the broker's session; default: a hash of --url, --network and --topic",
+        metavar="ID",
+        help="the name of the MQTT session (default: made from --url, --network and --topic)",
     )
     return parser
