@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from scheduler.times import check_time
 UNKNOWN_STEP_SECONDS = 3600.0
 CLOCK_GROUPS = 16
 """Locations whose clocks are about equally fast are estimated together, in so many groups."""
+_BY_LOCATION = "rows", "newest", "arrived_at", "status", "above", "below"
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +86,13 @@ class Snapshot:
             series_since=clocks.series_since(state),
             step_seconds=state.settings.step_seconds or _rounded(chosen.beliefs.usual_gap),
         )
+
+    def only(self, columns: Iterable[int]) -> Self:
+        """The same snapshot for some of `locations`, given by index. Their order stays."""
+        chosen = np.array(sorted(columns), np.intp)
+        arrays = {name: getattr(self, name) for name in _BY_LOCATION}
+        parts = {name: each[chosen] for name, each in arrays.items() if each is not None}
+        return replace(self, locations=[self.locations[column] for column in chosen], **parts)
 
     @property
     def training(self) -> Training:

@@ -1,1 +1,1 @@
-"""The page at /, and the two read-only routes that feed it."""
+"""The web page at /, and the summary of a network that it shows."""

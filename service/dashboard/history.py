@@ -1,56 +1,42 @@
-"""One location's readings, and what the field model makes of the time between them."""
+"""The history panel: one location's readings, and the estimates between them."""
 
-import math
+from typing import Any
 
 import numpy as np
 
 from scheduler import Snapshot
-from service.dashboard.estimates import Figures, learn_in_time
-from service.dashboard.readings import Points, thinned
-from service.dashboard.schemas import Band, History, HistoryQuery
+from service.dashboard.readings import Points, pairs, thinned
+from service.dashboard.table import record
 from service.dashboard.view import NetworkView
-from service.errors import NotFound
-from service.store import Store
+from service.queries import Table
 
 STRETCHES = 300
 BAND_TIMES = 120
 SILENT_SPANS = 3
-"""A longer silence than this is cut off, since it would squeeze the readings into a line."""
+"""The chart ends this many spans after the last reading, or the readings would be squeezed."""
 
 
-async def history(store: Store, query: HistoryQuery) -> History:
-    """The span is counted back from the location's newest reading, however long ago that was."""
-    view = await NetworkView.take(store, query)
-    snapshot = await view.snapshot_of(store, [query.location])
-    if not snapshot.locations or query.location not in view.locations:
-        raise NotFound(f"this network has no location {query.location!r}")
-    row = view.locations.index(query.location)
-    newest, span = float(np.fmin(view.table["time"][row], view.until)), query.cycles * view.cycle
+def history(view: NetworkView, table: Table, row: int, gaps: int, learned: bool) -> dict[str, Any]:
+    """The chart spans `gaps` usual gaps up to the location's newest reading, however old."""
+    snapshot, span = view.snapshots[view.quantity].only([row]), gaps * view.gap
+    newest = float(np.fmin(table["time"][row], view.until))
     since = float(np.fmax(newest - span, snapshot.history_since))
     until = min(view.until, newest + SILENT_SPANS * span)
-
-    found = await store.ask(
-        view.name, math.inf, thinned, snapshot, since, max(since, until), STRETCHES
-    )
-    readings = found[query.location]
-    learned = await learn_in_time(store, view.name, [snapshot])
-    band: Band = []
-    if learned and len(readings):
-        band = await store.ask(view.name, math.inf, _band, snapshot, readings, until)
-    figures = await Figures.of(store, view.name, snapshot, view.at, learned)
-    return History(
-        at=view.at,
-        line=view.line(row, figures, 0, readings),
-        unbelieved_times=readings.time[~readings.believed].tolist(),
-        band=band,
-        hand_outs=view.table["hand_outs"].item(row),
-    )
+    [readings] = thinned(snapshot, since, max(since, until), STRETCHES).values()
+    return {
+        "at": view.at,
+        "line": record(table, row) | {"readings": pairs(readings)},
+        "unbelieved_times": readings.time[~readings.believed].tolist(),
+        "band": _band(snapshot, readings, until) if learned and len(readings) else [],
+    }
 
 
-def _band(snapshot: Snapshot, readings: Points, until: float) -> Band:
-    """From the first reading on. Where readings are few, it closes at each."""
+def _band(snapshot: Snapshot, readings: Points, until: float) -> Any:
+    """Rows of time, estimate, low and high, from the first reading on.
+
+    If the readings are few, their own times are included, so that the band narrows to each one.
+    """
     times = np.linspace(readings.time[0], until, BAND_TIMES)
     times = np.union1d(times, readings.time if len(readings) <= BAND_TIMES else [])
     found = snapshot.series(times)
-    columns = times, found.estimate, found.low, found.high
-    return list(zip(*(each.ravel().tolist() for each in columns), strict=True))
+    return np.column_stack([times, found.estimate, found.low, found.high]).tolist()

@@ -1,4 +1,4 @@
-"""Serves the page's files. They hold no data, so they need no key."""
+"""Serves the page's HTML, CSS and JavaScript. They hold no data, so they need no API key."""
 
 from pathlib import Path
 
@@ -34,7 +34,7 @@ class _Files(StaticFiles):
 
 
 def mount(app: FastAPI) -> None:
-    """Adds / and /static."""
+    """Adds the routes / and /static to the application."""
     files = _Files(directory=Path(__file__).with_name("static"))
 
     async def index(request: Request) -> Response:

@@ -1,4 +1,4 @@
-"""A few locations' readings, thinned to what a drawing can show."""
+"""Thins a few locations' readings to as many as a drawing can show."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ NO_POINTS: Points = np.recarray(
 
 
 def thinned(snapshot: Snapshot, since: float, until: float, stretches: int) -> dict[str, Points]:
-    """Each location's lowest and highest reading of each stretch of time, and its newest."""
+    """Each location's newest reading, and its lowest and highest in each equal stretch of time."""
     seconds = (until - since) / stretches or 1.0
     names: dict[int, str] = {}
     parts = [NO_POINTS]
@@ -30,12 +30,18 @@ def thinned(snapshot: Snapshot, since: float, until: float, stretches: int) -> d
     return dict.fromkeys(snapshot.locations, NO_POINTS) | found
 
 
+def pairs(readings: Points) -> list[tuple[float, float]]:
+    """Times and values, for JSON."""
+    return list(zip(readings.time.tolist(), readings.value.tolist(), strict=True))
+
+
 def _extremes(readings: Points, seconds: float) -> Points:
-    # Stretches are counted from the epoch, so that the same readings stay as the view moves on.
+    # Stretches are counted from the Unix epoch, so that each refresh keeps the same readings.
     stretch = readings.time // seconds
     order = np.lexsort((readings.value, stretch, readings.id))
     new_id = np.diff(readings.id[order], prepend=np.nan) != 0
     lowest = np.flatnonzero(new_id | (np.diff(stretch[order], prepend=np.nan) != 0))
+    highest = lowest - 1  # each group's highest is just before the next group's lowest
     newest = len(readings) - 1 - np.unique(readings.id[::-1], return_index=True)[1]
-    kept: Points = readings[np.unique(np.concatenate([order[lowest], order[lowest - 1], newest]))]
+    kept: Points = readings[np.unique(np.concatenate([order[lowest], order[highest], newest]))]
     return kept

@@ -1,190 +1,138 @@
-"""A network at a glance: counts, the next list, the map and one page of locations."""
+"""Gathers everything that the page shows, apart from what `GET /networks/{name}` gives."""
 
 import math
-from collections.abc import Iterable
+from collections import Counter
 from itertools import islice
+from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from pydantic import Field
 
-from scheduler import UNWELL, Array
-from service.dashboard.estimates import Figures, learn_in_time
-from service.dashboard.gateways import gateways_of
-from service.dashboard.positions import map_of
-from service.dashboard.readings import Points, thinned
-from service.dashboard.schemas import (
-    Crossing,
-    GatewayLine,
-    NextPoll,
-    Side,
-    Summary,
-    SummaryQuery,
-    Trouble,
-)
+from scheduler import NAME_CHARACTERS, UNWELL
+from service.dashboard.history import history
+from service.dashboard.map import map_of
+from service.dashboard.next_polls import gateways_of, next_polls
+from service.dashboard.readings import pairs, thinned
+from service.dashboard.table import SHOWN_STATUSES, Listing, matching, record
+from service.dashboard.thresholds import NAMES_SHOWN, crossings
 from service.dashboard.view import NetworkView
 from service.demo import is_simulated
+from service.queries import Table
 from service.store import Store
-from service.store.schedules import Wanted
 
-NEXT_SHOWN = 8
-NAMES_SHOWN = 3
 GATEWAYS_SHOWN = 1_000
-TIMELINE_CYCLES = 15
+TIMELINE_GAPS = 15
 TIMELINE_STRETCHES = 50
-NO_CURRENT_READING = ("silent", "stuck", "stale", "new")
 
 
-async def summarise(store: Store, query: SummaryQuery) -> Summary:
-    """Changes nothing: the next list is a preview."""
-    view = await NetworkView.take(store, query)
-    size, health = len(view.locations), view.health
-    learned = await learn_in_time(store, view.name, view.snapshots.values())
-    figures = {
-        name: await Figures.of(store, view.name, view.snapshots[name], view.at, learned)
-        for name in dict.fromkeys([view.quantity, *view.health.with_thresholds])
+class PageChoices(Listing):
+    """What the reader of the page has chosen."""
+
+    rewind: bool = False
+    """Show the network as it was at its newest reading."""
+    gateway: Annotated[str, Field(max_length=NAME_CHARACTERS)] | None = None
+    """Whose next list to preview. Default: the first gateway that has asked for one."""
+    location: Annotated[str, Field(max_length=NAME_CHARACTERS)] | None = None
+    """Whose history to give. Default: the first listed location that has been read."""
+    gaps: Annotated[int, Field(ge=1, le=10_000)] = 25
+    """How far back the history goes, in usual gaps between two readings of a location."""
+
+
+async def summarise(
+    store: Store, network: str, quantity: str | None, choices: PageChoices
+) -> dict[str, Any]:
+    """The reply has a bounded size, however large the network is. Times are Unix seconds."""
+    view = await store.look(
+        network,
+        lambda fold: NetworkView(fold.network, quantity, choices.rewind, store.now()),
+        empty_too=True,
+    )
+    learned, status = await view.learn(store, network), view.status
+    tables = {
+        name: await view.table(store, network, name, learned)
+        for name in dict.fromkeys([view.quantity, *status.with_thresholds])
     }
-    shown = figures[view.quantity]
+    table = tables[view.quantity]
 
-    gateways = gateways_of(view)
-    gateway = next((each for each in gateways if each.gateway == query.gateway), gateways[0])
-    can_plan = size and (learned or not view.policy_needs)
-    upcoming = await _next_polls(store, view, gateway) if can_plan else {}
+    gateways = gateways_of(view, table)
+    gateway = next((each for each in gateways if each.gateway == choices.gateway), gateways[0])
+    can_preview = len(status.locations) and (learned or not view.policy_needs)
+    polls = await next_polls(store, network, view.at, gateway, table) if can_preview else {}
 
-    matching = await store.ask(view.name, size, _matching, view, shown, query)
-    offset = min(query.offset, max(len(matching) - 1, 0) // query.limit * query.limit)
-    page = {view.locations[row]: row for row in matching[offset : offset + query.limit].tolist()}
-    since, snapshot = _timeline_start(view), await view.snapshot_of(store, list(page))
-    readings = await store.ask(
-        view.name, math.inf, thinned, snapshot, since, view.until, TIMELINE_STRETCHES
-    )
-
-    chosen = [view.locations.index(query.location)] if query.location in view.locations else []
-    on_map = [*chosen, *page.values(), *upcoming]
-    # After a rewind, the readings that have since stopped are current again.
-    stopped = view.quiet and not query.rewind
-    return Summary(
-        network=view.name,
-        simulated=is_simulated(view.name, view.settings.seed),
-        at=view.at,
-        newest=view.newest,
-        quiet=view.quiet,
-        catching_up=not learned,
-        risks=store.link.risks,
-        health=health.counts(),
-        troubles=[
-            Trouble(status, count, list(islice(health.having(status), NAMES_SHOWN)))
-            for status in UNWELL
-            if (count := health.count(status))
+    # A rewound view is of a time when readings were still coming.
+    stopped = view.quiet and not choices.rewind
+    panels = await store.ask(network, math.inf, _panels, view, table, choices, [*polls], learned)
+    return panels | {
+        "network": network,
+        "quantity": view.quantity,
+        "simulated": is_simulated(network, view.settings.seed),
+        "at": view.at,
+        "newest": view.newest,
+        "quiet": view.quiet,
+        "catching_up": not learned,
+        "usual_gap": status.usual_gap[view.quantity] or None,
+        "next_wake": view.next_wake,
+        "gateways": gateways[:GATEWAYS_SHOWN],
+        "gateway": gateway,
+        "next": list(polls.values()),
+        "risks": store.link.risks,
+        # The rest cover every quantity, whichever one is shown.
+        "health": status.counts(),
+        "unwell": list(status.unwell_by_quantity().items()),
+        "troubles": [
+            {"status": each, "count": count, "first": [*islice(status.having(each), NAMES_SHOWN)]}
+            for each in UNWELL
+            if (count := status.count(each))
         ],
-        crossings=[
-            _crossing(view, name, figures[name], side, stopped)
-            for name in view.health.with_thresholds
-            for side in figures[name].chances
+        "crossings": [
+            {"quantity": name} | crossing
+            for name in status.with_thresholds
+            for crossing in crossings(tables[name], learned, stopped)
         ],
-        gateways=gateways[:GATEWAYS_SHOWN],
-        gateway=gateway,
-        next=list(upcoming.values()),
-        next_wake=min(view.wake_ups.tolist(), default=None),
-        unwell=list(health.unwell_by_quantity().items()),
-        quantity=view.quantity,
-        counts=view.counts(),
-        cycle_seconds=view.usual_gap or None,
-        value_range=_value_range(shown.estimate, readings.values()),
-        map=await store.ask(view.name, size, map_of, view, shown, on_map),
-        readings_between=(since, view.until),
-        matching=len(matching),
-        offset=offset,
-        locations=[
-            view.line(row, shown, row, readings[name])
-            for name, row in page.items()
-            if name in readings
-        ],
-    )
-
-
-async def _next_polls(store: Store, view: NetworkView, gateway: GatewayLine) -> dict[int, NextPoll]:
-    """By row, best first."""
-    wanted = Wanted(view.at, min(gateway.k, NEXT_SHOWN), gateway.gateway, preview=True)
-    schedule = await store.schedule(view.name, wanted)
-    rows = {name: row for row, name in enumerate(view.locations)}
-    rates = view.table["gain_rate"]
-    paces = rates / (np.nansum(rates) / max(np.count_nonzero(~np.isnan(rates)), 1) or np.nan)
-    return {
-        row: NextPoll(
-            pick.location,
-            pick.reason,
-            view.table["status"][row],
-            pick.score,
-            pick.evar,
-            pick.age_seconds,
-            paces.item(row),
-        )
-        for pick in schedule.picks
-        if (row := rows.get(pick.location)) is not None
     }
 
 
-def _matching(view: NetworkView, figures: Figures, query: SummaryQuery) -> NDArray[np.intp]:
-    """The rows that pass the filters, in order. NaN sorts last."""
-    key = {
-        "trouble": view.trouble(figures),
-        "due": view.table["wake_at"],
-        "oldest": np.nan_to_num(view.table["time"], nan=-np.inf),
-        "highest": -figures.estimate,
-        "lowest": figures.estimate,
-    }[query.order]
-    rows = np.argsort(key, kind="stable")
-    if query.status == "above" or query.status == "below":
-        if query.order == "trouble" and query.status in figures.chances:
-            rows = figures.worst_first(query.status)
-        rows = rows[figures.likely(query.status)[rows]]
-    elif query.status is not None:
-        rows = rows[view.status[rows] == query.status]
-    if text := query.find.strip().casefold():
-        names = [name.strip().casefold() for name in view.locations]
-        found = [row for row in rows.tolist() if text in names[row]]
-        rows = np.array(sorted(found, key=lambda row: names[row] != text), np.intp)
-    return rows
+def _panels(
+    view: NetworkView, table: Table, choices: PageChoices, next_rows: list[int], learned: bool
+) -> dict[str, Any]:
+    """One page of the list of locations, the map, and the chosen location's history."""
+    rows = matching(table, choices)
+    offset = min(choices.offset, max(len(rows) - 1, 0) // choices.limit * choices.limit)
+    page = rows[offset : offset + choices.limit]
+    since = _timeline_start(view, table)
+    snapshot = view.snapshots[view.quantity].only(page)
+    readings = thinned(snapshot, since, view.until, TIMELINE_STRETCHES)
 
+    if choices.location is None:
+        chosen = sorted(page, key=lambda row: table["status"][row] == "new")[:1]
+    else:
+        chosen = np.flatnonzero(table["location"] == np.array(choices.location, object)).tolist()
 
-def _crossing(
-    view: NetworkView, quantity: str, figures: Figures, side: Side, stopped: bool
-) -> Crossing:
-    """With `stopped`, readings have stopped, so that no location has a current one."""
-    thresholds, chances = figures.thresholds[side], figures.chances[side]
-    distinct = np.unique(thresholds[~np.isnan(thresholds)])
-    likely = figures.likely(side)
-    watched = ~np.isnan(thresholds) & (figures.status != "disabled")
-    unsure = stopped | np.isnan(chances) | np.isin(figures.status, NO_CURRENT_READING)
-    return Crossing(
-        quantity,
-        side,
-        threshold=distinct.item() if len(distinct) == 1 else None,
-        count=int(np.count_nonzero(likely)) if figures.known else None,
-        unknown=int(np.count_nonzero(watched & unsure & ~likely)),
-        first=[
-            (view.locations[row], chances.item(row), figures.estimate.item(row))
-            for row in figures.worst_first(side)[:NAMES_SHOWN]
-        ],
-    )
-
-
-def _timeline_start(view: NetworkView) -> float:
-    # Rounded, so that the axis holds still while the learned cycle wanders.
-    span = float(f"{TIMELINE_CYCLES * view.cycle:.1g}")
-    if not view.usual_gap:
-        span = min(
-            span, 1.1 * (view.until - np.nanmin(view.table["time"], initial=view.until)) + 60
-        )
-    return float(np.fmin(view.until - span, view.newest - span / 2))
-
-
-def _value_range(estimate: Array, readings: Iterable[Points]) -> tuple[float, float] | None:
-    """The ends of the colour scale, which a few odd values must not stretch."""
+    # The colour scale leaves out the extremes, so that a few odd values do not stretch it.
     values = np.concatenate(
-        [estimate[np.isfinite(estimate)], *(it.value[it.believed] for it in readings)]
+        [table["estimate"], *(it.value[it.believed] for it in readings.values())]
     )
-    if not len(values):
-        return None
-    low, high = np.quantile(values, [0.02, 0.98], method="nearest")
-    return float(low), float(high)
+    values = values[np.isfinite(values)]
+    ends = np.quantile(values, [0.02, 0.98], method="nearest").tolist() if len(values) else None
+    return {
+        "counts": dict.fromkeys(SHOWN_STATUSES, 0) | Counter(table["status"].tolist()),
+        "matching": len(rows),
+        "offset": offset,
+        "locations": [
+            record(table, row) | {"readings": pairs(readings[table["location"][row]])}
+            for row in page
+        ],
+        "readings_between": (since, view.until),
+        "value_range": ends,
+        "map": map_of(table, [*chosen, *page, *next_rows]),
+        "history": history(view, table, chosen[0], choices.gaps, learned) if chosen else None,
+    }
+
+
+def _timeline_start(view: NetworkView, table: Table) -> float:
+    # The span is rounded to one digit, so that the axis holds still while the usual gap drifts.
+    span = float(f"{TIMELINE_GAPS * view.gap:.1g}")
+    if not view.status.usual_gap[view.quantity]:
+        # No location has been read twice, so the timeline need only reach the oldest reading.
+        span = min(span, 1.1 * (view.until - np.nanmin(table["time"], initial=view.until)) + 60)
+    return float(np.fmin(view.until - span, view.newest - span / 2))

@@ -83,48 +83,47 @@ class MetricsCache:
 
 
 def _measure(fold: Fold, name: str, now: float, idle: bool) -> _Measured:
-    health = fold.network.status(fold.network.present(now))
-    times = health.newest[~np.isnan(health.newest) & health.of()["enabled"]]
+    table = fold.network.status(fold.network.present(now))
+    times = table.newest[~np.isnan(table.newest) & table.of()["enabled"]]
     quantiles = np.quantile(times, [1, 0.5, 0]).tolist() if len(times) else []
     return _Measured(
         token=fold.cursor[1],
         # A busy network will have changed by the next scrape, so the search would be wasted.
-        valid_until=_unchanged_until(fold.network, health, now) if idle else now,
-        samples=list(_health_samples(fold, name, health, now)),
+        valid_until=_unchanged_until(fold.network, table, now) if idle else now,
+        samples=list(_samples_of(fold, name, table, now)),
         reading_times=dict(zip(("newest", "median", "oldest"), quantiles, strict=False)),
     )
 
 
-def _health_samples(fold: Fold, name: str, health: StatusTable, now: float) -> Iterator[Sample]:
-    for status, count in health.counts().items():
+def _samples_of(fold: Fold, name: str, table: StatusTable, now: float) -> Iterator[Sample]:
+    for status, count in table.counts().items():
         yield "locations", (name, status), count
-    by_quantity = health.unwell_by_quantity() if len(health.quantities) > 1 else {}
+    by_quantity = table.unwell_by_quantity() if len(table.quantities) > 1 else {}
     for quantity, count in by_quantity.items():
         yield "quantity_unwell", (name, quantity), count
     # A location that has the status in every quantity gets one series, with no `quantity` label.
     unwell = (
         ("location_unwell", (name, location, status, *label), 1)
         for status in UNWELL
-        for location, quantities in health.having(status)
+        for location, quantities in table.having(status)
         for label in [(each,) for each in quantities] or [()]
     )
     yield from islice(unwell, limits.METRICS_LOCATIONS - len(by_quantity))
     yield "mixed_series", (name,), len(fold.sources.register.mixed)
-    yield "thresholds", (name,), len(health.with_thresholds)
+    yield "thresholds", (name,), len(table.with_thresholds)
     for outcome, count in fold.receipts.totals.items():
         yield "readings_total", (name, outcome), count
     yield "hand_outs_total", (name,), fold.network.hand_outs
 
 
-def _unchanged_until(network: Engine, health: StatusTable, now: float) -> float:
+def _unchanged_until(network: Engine, table: StatusTable, now: float) -> float:
     """The time up to which every status stays as it is, if no reading arrives.
 
     Without readings a status can only get worse, so bisection finds the first change.
     """
 
     def has_changed(seconds: float) -> bool:
-        return not np.array_equal(
-            health.ranks, network.status(network.present(now + seconds)).ranks
-        )
+        later = network.status(network.present(now + seconds))
+        return not np.array_equal(table.ranks, later.ranks)
 
     return now + _SECONDS_AHEAD[bisect.bisect_left(_SECONDS_AHEAD, True, 1, key=has_changed) - 1]

@@ -1,8 +1,8 @@
 """The routes, one file for each part of the API. They appear in /docs in this order."""
 
-from service.dashboard import routes as dashboard
 from service.http.routes import (
     backup,
+    dashboard,
     estimates,
     formats,
     health,

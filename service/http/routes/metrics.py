@@ -54,24 +54,20 @@ async def get_metrics(call: Call, query: InQuery[MetricsQuery]) -> Response:
     A network's key gets only that network's metrics. With the operator's key, the first page is
     served even while Redis is unreachable.
     """
-    cache = call.state.metrics
+    store, cache = call.store, call.state.metrics
     counted: Iterable[Metric] = ()
     if (only := query.network or call.grant.network) is not None:
-        if not await call.store.registry.has(only):
+        if not await store.registry.has(only):
             raise no_such_network(only)
-        parts = (
-            [await estimate_samples(call.store, only)]
-            if query.estimates
-            else await cache.of([only])
-        )
+        parts = [await estimate_samples(store, only)] if query.estimates else await cache.of([only])
         if not parts:
             raise Unavailable(f"network {only!r} could not be loaded in time; try again shortly")
     elif query.estimates:
         raise Unusable("estimates are scraped one network at a time; add network=NAME")
     elif query.page > 1:
-        parts = await cache.of(_page(await call.store.registry.names(), query.page))
+        parts = await cache.of(_page(await store.registry.names(), query.page))
     else:
-        parts, counted = [await _first_page(call.store, cache)], workers.collect()
+        parts, counted = [await _first_page(store, cache)], workers.collect()
     samples = list(chain(*parts))
     text = await work.offload(len(samples), Exposition(samples, counted).text)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

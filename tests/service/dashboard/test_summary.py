@@ -22,8 +22,7 @@ def summary(api, **query):
 
 
 def history(api, location, **query):
-    summary(api, **query)
-    return api.get("/dashboard/location", location=location, **query)
+    return summary(api, location=location, **query)["history"]
 
 
 def listed(api, **query):
@@ -100,7 +99,8 @@ def test_trouble_and_thresholds_cover_every_quantity_whichever_is_shown(api):
 
     api.put([{"location": "dock", "below": 30}, {"location": "cellar", "enabled": False}])
     (crossing,) = summary(api)["crossings"]
-    assert (crossing["threshold"], crossing["count"], crossing["first"][0][0]) == (None, 1, "dock")
+    assert (crossing["threshold"], crossing["count"]) == (None, 1)
+    assert crossing["first"][0]["location"] == "dock"
 
 
 def test_a_network_whose_nodes_all_sleep_has_not_stopped(api):
@@ -155,7 +155,7 @@ def test_a_history_holds_each_reading_once(api):
         api.report(rounds(PLACES, 100, first=first))
     api.report([reading("dock", 20.0, START + 30)])
     api.report([reading("dock", 20.0, START + 30), reading("dock", 20.1, START + 600 * 60)])
-    recent = api.get("/dashboard/location", location="dock", cycles=100)
+    recent = history(api, "dock", gaps=100)
     assert [value for _, value in recent["line"]["readings"]] == [
         row["value"] for row in api.history(location="dock", since=START + 500 * 60)
     ]
@@ -164,7 +164,7 @@ def test_a_history_holds_each_reading_once(api):
 def test_a_long_history_is_thinned_and_keeps_its_spike(api):
     api.report(rounds(["dock", "roof"], 2000))
     api.report([reading("dock", 99.0, START + 777 * 60 + 1)])
-    found = api.get("/dashboard/location", location="dock", cycles=5000)
+    found = history(api, "dock", gaps=5000)
     assert 300 < len(found["line"]["readings"]) <= 601
     assert [START + 777 * 60 + 1, 99.0] in found["line"]["readings"]
 
@@ -183,11 +183,11 @@ def test_the_band_is_that_of_the_series_and_closes_at_each_reading(api):
     assert max(band) == found["at"]
 
 
-def test_unknown_names_are_404_and_create_nothing(api):
+def test_unknown_names_are_not_found_and_create_nothing(api):
     assert api.request("GET", "/dashboard/summary").status_code == 404
     assert api.name not in api.client.get("/networks").json()["networks"]
     api.put(["dock"])
-    assert api.request("GET", "/dashboard/location", location="roof").status_code == 404
+    assert history(api, "roof") is None
     assert api.request("GET", "/dashboard/summary", quantity="wind").status_code == 404
 
 
@@ -197,7 +197,7 @@ def test_extreme_values_and_positions_are_served(api):
     live_rounds(api, ["a", "b"], sensor=lambda name, step: 1.7e308 * (-1) ** step)
     spots = summary(api)["map"]["spots"]
     assert sorted((spot["x"], spot["y"]) for spot in spots) == [(0, 0), (1, 1)]
-    assert len(api.get("/dashboard/location", location="a")["line"]["readings"]) == 20
+    assert len(history(api, "a")["line"]["readings"]) == 20
 
 
 @pytest.mark.slow

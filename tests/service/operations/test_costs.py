@@ -171,7 +171,7 @@ def test_a_backup_stops_when_nobody_waits(server, api, start, gate):
     assert in_both < 2 * in_one
 
 
-@pytest.mark.parametrize("path", ["/series", "/estimates", "/dashboard/location"])
+@pytest.mark.parametrize("path", ["/series", "/estimates", "/dashboard/summary"])
 def test_a_question_that_waits_is_dropped_when_its_client_leaves(server, api, start, gate, path):
     api.report(rounds(list(map(str, range(400))), 3))
     api.get("/estimates")

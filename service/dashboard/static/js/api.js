@@ -1,4 +1,4 @@
-// Reads from the service. The key lasts as long as the tab, and travels only in a header.
+// Makes requests to the service. The API key is kept until the tab closes, and sent only in a header.
 
 const KEY = "raptor-key";
 const TIMEOUT_MS = 30_000;
@@ -15,7 +15,7 @@ export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 export const forgetKey = () => sessionStorage.removeItem(KEY);
 
 export function useKey(key) {
-  // A header holds bytes, so the key goes as UTF-8.
+  // A header can hold only bytes, so the key is encoded as UTF-8.
   sessionStorage.setItem(KEY, String.fromCharCode(...new TextEncoder().encode(key.trim())));
 }
 

@@ -1,4 +1,4 @@
-// What the reader has chosen. It lives in the address, so any view can be shared, and Back works.
+// What the reader has chosen. It is kept in the URL, so that any view can be shared and Back works.
 
 const DEFAULTS = {
   network: null,
@@ -9,7 +9,7 @@ const DEFAULTS = {
   find: "",
   order: "trouble",
   offset: "0",
-  cycles: "25",
+  gaps: "25",
   rewind: "false",
 };
 
@@ -20,6 +20,7 @@ export function readAddress() {
   for (const [name, usual] of Object.entries(DEFAULTS)) choices[name] = given.get(name) ?? usual;
 }
 
+/** Applies the reader's changes. Typing a word into Find adds just one entry to the browser's history. */
 export function choose(changes) {
   const before = address();
   const typingOn = "find" in changes && choices.find !== "";
@@ -30,13 +31,13 @@ export function choose(changes) {
   history[typingOn || address() === before ? "replaceState" : "pushState"](null, "", address());
 }
 
-/** For a choice that the page made itself. Back skips it. */
+/** Records a choice that the page made itself. It adds no entry to the browser's history. */
 export function settleOn(changes) {
   Object.assign(choices, changes);
   history.replaceState(null, "", address());
 }
 
-/** Attributes that make a click on an element choose these. */
+/** The attributes that make a click on an element apply `changes` to the choices. */
 export const choosing = (changes) => ({ "data-choose": JSON.stringify(changes) });
 
 function address() {

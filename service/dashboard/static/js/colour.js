@@ -1,4 +1,4 @@
-// One colour scale for the map and the timeline. It keeps clear of the reds that mean trouble.
+// One colour scale for the map and the timeline. It avoids red, which marks trouble.
 
 const STOPS = [
   [66, 84, 214],
@@ -13,7 +13,7 @@ const ROUND_STOPS = [...STOPS, [150, 120, 200], STOPS[0]];
 /** The values at the two ends of the scale. */
 export const colourRange = ({ value_range: range, quantity }) => (quantity.isAngle ? [0, 360] : range);
 
-/** A function from a value to its colour. */
+/** Returns a function from a value to its colour. */
 export function scale(summary) {
   const [low, high] = colourRange(summary) ?? [0, 0];
   const stops = summary.quantity.isAngle ? ROUND_STOPS : STOPS;

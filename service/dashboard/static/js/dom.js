@@ -1,12 +1,12 @@
 // Builds elements, and updates the page in place so that focus, hover and selection survive.
 // Strings only ever become text nodes or attribute values, never markup.
 
-import { isAimedAt, mustHold } from "./aim.js";
+import { isAimedAt, mustHold } from "./hold-still.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const SVG_TAGS = new Set(["svg", "g", "circle", "line", "path", "rect", "text", "title"]);
 
-/** h("p.note", {title: "…"}, "text", child). False and null are left out. */
+/** Builds an element, as in h("p.note", {title: "…"}, "text", child). False and null are skipped. */
 export function h(selector, attributes, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = SVG_TAGS.has(tag) ? document.createElementNS(SVG, tag) : document.createElement(tag);
@@ -19,8 +19,11 @@ export function h(selector, attributes, ...children) {
 }
 
 /**
- * Makes the children of `parent` match `wanted`. The inside of a `data-own` element is left alone.
- * While the reader aims at them, so is that of a `data-hold` one, and a `data-steady` one keeps its order.
+ * Makes the children of `parent` match `wanted`, pairing old and new ones by their `data-key`.
+ * These attributes limit the update of an element:
+ * - `data-own`: it is never updated, because other code draws in it.
+ * - `data-hold`: it is not updated while the reader may be about to click it.
+ * - `data-steady`: its children are updated, but not reordered while the reader points at it.
  */
 export function patch(parent, wanted) {
   const present = [...parent.childNodes];
@@ -59,7 +62,7 @@ function update(old, node) {
   return old;
 }
 
-/** Those that stay keep their places, and newcomers take the places that are left. */
+/** Orders `wanted` so that children already shown keep their positions. New ones fill the others. */
 function inPresentOrder(parent, wanted) {
   const places = [...parent.childNodes].map(keyOf);
   const newcomers = wanted.filter((node) => !places.includes(keyOf(node)));

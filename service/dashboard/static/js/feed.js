@@ -1,4 +1,4 @@
-// Keeps `state` up with the service, asking less often when answers are slow or the tab is hidden.
+// Keeps `state` up to date by polling the service, less often if replies are slow or the tab is hidden.
 
 import { Failure, get } from "./api.js";
 import { choices, settleOn } from "./choices.js";
@@ -20,7 +20,6 @@ export const state = {
   networks: null,
   network: null,
   summary: null,
-  history: null,
   failure: null,
   updated: null,
 };
@@ -38,12 +37,12 @@ export function follow(listener) {
   refresh();
 }
 
-/** Drops all that was read, as when the key changes. */
+/** Clears everything that was loaded, for example when the key changes. */
 export function forget() {
-  Object.assign(state, { networks: null, network: null, summary: null, history: null, updated: null });
+  Object.assign(state, { networks: null, network: null, summary: null, updated: null });
 }
 
-/** One load runs at a time; a choice made meanwhile gets the next, at once. */
+/** Loads the figures. If a load is already running, its result is dropped and another follows at once. */
 export async function refresh() {
   again = running;
   if (running) return;
@@ -54,7 +53,7 @@ export async function refresh() {
   try {
     loaded = { ...(await load()), failure: null, updated: new Date() };
   } catch (failure) {
-    // Whatever went wrong, the old figures must not go on passing for live ones.
+    // Whatever went wrong, the page must stop presenting the old figures as live.
     loaded = { failure: failure instanceof Failure ? failure : unreadable(failure) };
   } finally {
     running = false;
@@ -62,16 +61,16 @@ export async function refresh() {
   if (again) return refresh();
   const status = loaded.failure?.status;
   if (status === 401) forget();
-  else if (loaded.failure && !isStillValid(status)) Object.assign(state, { summary: null, history: null });
+  else if (loaded.failure && !isStillValid(status)) state.summary = null;
   Object.assign(state, loaded);
-  // The address names the network, so that it never comes to mean another.
+  // Put the default network in the URL, so that the link still opens it after others are created.
   if (loaded.summary && choices.network === null) settleOn({ network: state.network });
   if (status !== 401) {
-    // One slow answer must not make the page slow to notice the next hang.
+    // The pause follows the faster of the last two loads, so that one slow load does not lengthen it.
     const took = performance.now() - started;
     const pause = loaded.failure ? RETRY_MS : PAUSE_PER_WAIT * Math.min(took, tookBefore);
     tookBefore = took;
-    // A hidden tab keeps asking, slowly, since its title tells of trouble.
+    // A hidden tab still polls, slowly, because its title shows alarms.
     timer = setTimeout(
       refresh,
       Math.min(Math.max(pause, document.hidden ? Infinity : LEAST_PAUSE_MS), MOST_PAUSE_MS),
@@ -80,30 +79,29 @@ export async function refresh() {
   changed();
 }
 
-/** For a fault of the page itself, as when the service has been upgraded under it. */
+/** The failure to show when the page's own code throws, as it may after an upgrade of the service. */
 export function unreadable(error) {
   reportError(error);
   return new Failure(0, "the page cannot show the service's answer; try reloading it");
 }
 
-/** Old figures outlast an outage, but not a refusal or a change of network. */
+/** Whether to keep showing the old figures: yes in an outage, no after a 4xx or a change of network. */
 function isStillValid(status) {
   return (status === 0 || status >= 500) && (choices.network ?? state.network) === state.network;
 }
 
-/** A network or a location that does not exist gives a null summary or history. */
+/** The summary is null if the network does not exist. */
 async function load() {
   if (!state.summary || performance.now() - listedAt > LIST_EVERY_MS) await listNetworks();
-  const network = choices.network ?? likeliest(state.networks);
-  const nothing = { network, summary: null, history: null };
+  const network = choices.network ?? defaultNetwork(state.networks);
+  const nothing = { network, summary: null };
   if (network === null) return nothing;
 
-  const { quantity, find, status, order, offset, gateway, rewind, cycles } = choices;
-  const view = { network, quantity, rewind };
+  const { status } = choices;
   let summary;
   try {
-    const listing = { find, status, order, offset, gateway, location: choices.location, limit: pageSize() };
-    const replies = [ask(pathOf(network)), ask("dashboard/summary", { ...view, ...listing })];
+    const query = { ...choices, network, limit: pageSize() };
+    const replies = [ask(pathOf(network)), ask("dashboard/summary", query)];
     summary = combine(...(await Promise.all(replies)));
   } catch (failure) {
     if (failure.status === 404 && !(await listNetworks()).includes(network)) return nothing;
@@ -117,26 +115,24 @@ async function load() {
     settleOn({ status: null }); // this quantity has no such threshold to filter by
     return load();
   }
-  const location = choices.location ?? mostTelling(summary);
-  const history = location && (await unlessAbsent(ask("dashboard/location", { ...view, location, cycles })));
-  return { network, summary, history: history || null };
+  return { network, summary };
 }
 
-/** A browser takes "." or ".." after a slash for a folder, so for those names the slash is escaped. */
+/** A browser would resolve "networks/.." as a relative path, so for "." and ".." the slash is escaped. */
 const pathOf = (network) => `networks${/^\.\.?$/.test(network) ? "%2F" : "/"}${encodeURIComponent(network)}`;
 
-/** The network's page and the summary as one, in which each quantity has its settings and its kind. */
-function combine(page, summary) {
+/** Merges the replies of /networks/NAME and /dashboard/summary. Each quantity gets its settings and kind. */
+function combine(described, summary) {
   const quantities = summary.unwell.map(([name, unwell]) => ({
     unit: null,
     missing_values: [],
-    ...page.settings.quantities[name],
-    isAngle: page.kinds[name] === "angle",
+    ...described.settings.quantities[name],
+    isAngle: described.kinds[name] === "angle",
     name,
     unwell,
   }));
   return {
-    ...page,
+    ...described,
     ...summary,
     quantities,
     quantity: quantities.find(({ name }) => name === summary.quantity),
@@ -149,7 +145,7 @@ async function listNetworks() {
   return state.networks;
 }
 
-/** A service that hangs is reported long before the request is given up. */
+/** Like `get`, but shows a failure after `OVERDUE_MS` while it goes on waiting for the reply. */
 async function ask(path, query) {
   const overdue = setTimeout(() => {
     state.failure = new Failure(0, "the service is not answering");
@@ -162,21 +158,7 @@ async function ask(path, query) {
   }
 }
 
-function likeliest(networks) {
+function defaultNetwork(networks) {
   const demo = networks.findLast((name) => DEMO.test(name));
   return [demo, "default", networks[0]].find((name) => networks.includes(name)) ?? null;
-}
-
-/** Until the reader picks one, the chart shows the first that is listed, and has something to show. */
-function mostTelling({ locations }) {
-  return (locations.find((line) => line.status !== "new") ?? locations[0])?.location;
-}
-
-async function unlessAbsent(request) {
-  try {
-    return await request;
-  } catch (failure) {
-    if (failure.status === 404) return null;
-    throw failure;
-  }
 }

@@ -1,4 +1,4 @@
-// Numbers and times in words.
+// Formats numbers, durations and times.
 
 const UNITS = [
   [2 * 31_557_600, 31_557_600, "years"],
@@ -25,16 +25,16 @@ export function duration(seconds) {
   return `${count(Math.round(seconds / size))}\u00a0${unit}`;
 }
 
-/** Of a time as the API writes it. */
+/** Converts an RFC 3339 time from the API. */
 export const unixSeconds = (time) => Date.parse(time) / 1000;
 
-/** In the browser's time zone, with the date unless it is today's. */
+/** A time in the browser's zone, with its date unless that is today. */
 export function moment(seconds) {
   const date = new Date(seconds * 1000);
   return (isToday(date) ? TIME : DATE_AND_TIME).format(date);
 }
 
-/** The same for a narrow column: without the year, and with seconds only if it has any. */
+/** Like `moment`, for a narrow column: it leaves out the year, and the seconds if they are 0. */
 export function shortMoment(seconds) {
   const date = new Date(seconds * 1000);
   const day = isToday(date) ? {} : { day: "numeric", month: "short" };
@@ -47,7 +47,7 @@ export function shortMoment(seconds) {
 
 const isToday = (date) => date.toDateString() === new Date().toDateString();
 
-/** A chance. Rounding must not make it look certain. */
+/** A chance as a percentage. It is never rounded to 0% or 100%, which would look certain. */
 export function percent(chance) {
   if (chance === null) return "–";
   return chance < 0.01 ? "<1%" : chance > 0.99 ? ">99%" : `${Math.round(100 * chance)}%`;
@@ -58,13 +58,13 @@ const firstPlace = (value) => Math.floor(Math.log10(Math.abs(value)));
 const digitCount = (value) => value.toExponential().replace(/e.*|\D/g, "").length;
 export const lastPlace = (value) => firstPlace(value) - digitCount(value) + 1;
 
-/** Of those that are not zero. */
+/** The median of the sizes that are not zero. */
 function median(sizes) {
   const sorted = sizes.filter(Boolean).sort((a, b) => a - b);
   return sorted[(sorted.length - 1) >> 1];
 }
 
-/** Down to the digit at `place`, whether values are near 1e-9 or 101325. */
+/** A value rounded to the digit at `place`. Very small and very large ones get an exponent. */
 export function figure(value, place) {
   if (value === null) return "–";
   const size = Math.abs(value);
@@ -75,7 +75,10 @@ export function figure(value, place) {
   return value === 0 && !plain ? "0" : text.replace(/^-(?=[0.]*$)/, "").replace("-", "−");
 }
 
-/** The last place worth showing for a sensor: the one that it sends, unless its changes dwarf that. */
+/**
+ * The place of the last digit worth showing for a sensor: normally the last digit that it sends.
+ * Digits far finer than its changes are dropped, so that 21.299999237 after 20.9 shows as 21.30.
+ */
 export function placeOf(readings) {
   const size = median(readings.map(Math.abs));
   if (size === undefined) return -2;
@@ -85,13 +88,13 @@ export function placeOf(readings) {
   return Math.min(sent >= finest ? sent : finest + 2, firstPlace(size) - 1, 0);
 }
 
-/** With every digit, unless there are so many that they come of arithmetic: then down to `place`. */
+/** A reading with all its digits. One with over `MOST_DIGITS` has rounding noise, and is cut at `place`. */
 export function asSent(value, place) {
   if (!value) return figure(value, 0);
   return figure(value, digitCount(value) <= MOST_DIGITS ? lastPlace(value) : (place ?? placeOf([value])));
 }
 
-/** A value among others in `range`: three digits, or more if the range is narrow. */
+/** A value to three digits, or more if that is needed to tell apart the values in a narrow `range`. */
 export function rough(value, range) {
   const [low, high] = range ?? [0, 0];
   return figure(value, firstPlace(Math.min((high - low) / 10 || Infinity, Math.abs(value) / 100 || 1)));

@@ -1,4 +1,4 @@
-// Wires the reader's actions to the feed, and the feed to the page.
+// The entry point. It turns the reader's actions into choices, and redraws the page after each load.
 
 import { forgetKey, useKey } from "./api.js";
 import { choices, choose, readAddress } from "./choices.js";
@@ -18,7 +18,7 @@ function render() {
   try {
     draw();
   } catch (error) {
-    Object.assign(state, { failure: unreadable(error), summary: null, history: null });
+    Object.assign(state, { failure: unreadable(error), summary: null });
     draw();
   }
 }
@@ -29,9 +29,9 @@ function draw() {
   if (link.getAttribute("href") !== icon(state)) link.setAttribute("href", icon(state));
   patch(root, page(state));
   document.documentElement.style.setProperty("--bar", `${root.querySelector(".masthead").offsetHeight}px`);
-  drawChart(document.getElementById("chart"), state.history, state.summary?.quantity);
+  drawChart(document.getElementById("chart"), state.summary);
   document.querySelector("[autofocus]")?.focus();
-  if (scrollToHistory && state.history?.line.location === choices.location) {
+  if (scrollToHistory && state.summary?.history?.line.location === choices.location) {
     document.getElementById("history").scrollIntoView({ block: "nearest" });
     scrollToHistory = false;
   }
@@ -50,7 +50,7 @@ root.addEventListener("click", ({ target }) => {
   const chooser = target.closest("[data-choose]");
   if (!chooser) return;
   const changes = JSON.parse(chooser.dataset.choose);
-  // On a wider screen the history is beside the map already.
+  // On a wide screen the history is next to the map, so a click on the map needs no scrolling.
   scrollToHistory = Boolean(changes.location) && (PHONE.matches || !chooser.closest("#map"));
   scrollToList =
     ("status" in changes && !chooser.closest("#locations")) || ("offset" in changes && PHONE.matches);
@@ -72,7 +72,7 @@ root.addEventListener("submit", (event) => {
 });
 
 addEventListener("popstate", () => {
-  document.activeElement.blur(); // a field that has the focus is never overwritten
+  document.activeElement.blur(); // `patch` would not restore a field that has the focus
   readAddress();
   refresh();
 });

@@ -1,4 +1,4 @@
-// What the reader must not miss while scrolled down or in another tab: it goes in the bar and the title.
+// Alarms for the top bar and the tab's title, where they show even if the reader has scrolled away.
 
 import { choices } from "../choices.js";
 import { h } from "../dom.js";
@@ -7,7 +7,7 @@ import { troubleCount } from "./parts.js";
 
 const MOST_IN_BAR = 3;
 
-/** Each has its tone, its words and the panel that says more. The most urgent is first. */
+/** Each alarm is [CSS class, text, id of the panel with the details]. The most urgent is first. */
 function alarms({ summary, failure, updated }) {
   if (failure?.status === 401) return [["silent", "Key needed", "top"]];
   if (failure) return [["silent", updated ? `Not live since ${moment(updated / 1000)}` : "Not live", "top"]];
@@ -30,7 +30,7 @@ function crossing({ quantity, side, threshold, count: likely }, { quantities, cr
   return `${ambiguous ? `${quantity}: ` : ""}${count(likely)} likely ${side} ${limit}`;
 }
 
-/** The locations that need attention now. Old or rewound figures do not say. */
+/** How many locations need attention now. It is 0 if the figures are out of date or rewound. */
 const troubled = ({ summary, failure }) =>
   summary && !failure && choices.rewind !== "true" ? troubleCount(summary) : 0;
 
@@ -40,7 +40,7 @@ export function title(state) {
   return [...alarms(state).map(([, words]) => words), network, "evar-raptor"].filter(Boolean).join(" · ");
 }
 
-/** Among many tabs, only the icon shows. */
+/** The tab's icon shows alarms too, because a crowded tab bar hides the title. */
 export const icon = (state) =>
   alarms(state).length || troubled(state) ? "static/alarm.svg" : "static/icon.svg";
 

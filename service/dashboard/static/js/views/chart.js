@@ -1,4 +1,4 @@
-// A location's readings, and the field model's estimates among them. Drawn by uPlot.
+// Draws a location's readings, and the estimates between them, with uPlot.
 
 import { axisFor, bearing, unrolled } from "../angles.js";
 import { h } from "../dom.js";
@@ -12,13 +12,13 @@ const ANGLE_TICKS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 45, 90, 180];
 let plot = null;
 let shown = null;
 
-export function drawChart(frame, history, quantity) {
+export function drawChart(frame, summary) {
   if (plot && plot.root.parentNode !== frame) {
     plot.destroy();
     plot = null;
   }
   if (!frame) return;
-  shown = figuresFor(history, quantity);
+  shown = figuresFor(summary.history, summary.quantity);
   const { readings } = shown;
   const size = { width: frame.clientWidth, height: frame.clientHeight };
   const data = [readings.map(([time]) => time), readings.map(([, value]) => inView(value))];
@@ -27,7 +27,7 @@ export function drawChart(frame, history, quantity) {
   plot.setData(data);
 }
 
-/** What is drawn, in the terms of the chart's axes. `pieces` are the unbroken stretches of the band. */
+/** Everything to draw, in the units of the chart's axes. `pieces` are the unbroken parts of the band. */
 export function figuresFor({ line, band, at, unbelieved_times: unbelieved }, { isAngle }) {
   const onAxis = isAngle ? axisFor(line.readings.map(([, value]) => value)) : (value) => value;
   const known = band.filter((each) => !each.includes(null));
@@ -88,7 +88,7 @@ function options() {
   };
 }
 
-/** A wild reading sits at the edge, rather than flattening all the others. So does its interval. */
+/** The range of the value axis. Outliers are drawn at its edge, so that they do not flatten the rest. */
 function valueRange(readings, band, status) {
   const believed = readings.filter(([, , isBelieved]) => isBelieved);
   const settled = status === "suspect" ? band.filter(([time]) => time < readings.at(-1)[0]) : band;
@@ -124,7 +124,7 @@ const point = (chart, time, value) => [
   chart.valToPos(bounded(value), "y", true),
 ];
 
-/** The band, the line of estimates, and any threshold. */
+/** Draws the band of 90% intervals, the line of estimates, and any threshold. */
 function drawModel(chart) {
   const { ctx, bbox } = chart;
   const trace = (points) => {

@@ -33,6 +33,7 @@ function verdict(summary) {
   );
 }
 
+/** Returns [CSS class, headline, detail] for the most serious thing that is wrong. */
 function judgement(summary) {
   const { health: counts, newest, at } = summary;
   const troubled = troubleCount(summary);
@@ -50,9 +51,9 @@ function judgement(summary) {
   }
   const { overdue } = summary.counts;
   const findings = [
-    ...absences(missing, at),
+    ...quietGateways(missing, at),
     ...summary.troubles.map(finding),
-    overdue > 0 && oversleepers(overdue),
+    overdue > 0 && overdueNodes(overdue),
   ];
   if (troubled)
     return [
@@ -82,7 +83,7 @@ function judgement(summary) {
     : ["disabled", "Every location is disabled", tally];
 }
 
-function oversleepers(overdue) {
+function overdueNodes(overdue) {
   return h(
     "span.finding",
     null,
@@ -110,7 +111,7 @@ function finding({ status, count: all, first }) {
   );
 }
 
-function absences(missing, at) {
+function quietGateways(missing, at) {
   return missing
     .slice(0, GATEWAYS_NAMED)
     .map(({ gateway, asked_at: askedAt }) =>
@@ -150,7 +151,7 @@ function phase(summary) {
 
 function traffic(summary) {
   const { accepted, duplicate, late, rejected } = summary.readings;
-  // A bad value is listed even where the rest of its item was taken.
+  // If only one of an item's values is bad, the item counts as accepted but the value is listed.
   const refused = rejected ? `${count(rejected)} rejected` : "some values rejected";
   const others = [
     summary.rejections.length > 0 &&
@@ -172,8 +173,8 @@ function traffic(summary) {
       "p.detail",
       null,
       others.map((each, place) => [each, place < others.length - 1 ? ", " : ". "]),
-      summary.cycle_seconds &&
-        `A location ${summary.quiet ? "was" : "is"} read about every ${duration(summary.cycle_seconds)}.`,
+      summary.usual_gap &&
+        `A location ${summary.quiet ? "was" : "is"} read about every ${duration(summary.usual_gap)}.`,
     ),
   );
 }

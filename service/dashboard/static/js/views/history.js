@@ -1,4 +1,4 @@
-// One location: what it reads, what is wrong with it, and the frame of its chart.
+// The history panel: one location's figures, what is wrong with it, and the frame for its chart.
 
 import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
@@ -6,15 +6,16 @@ import { asSent, duration, moment, percent, plural, rough, unixSeconds } from ".
 import { figuresFor } from "./chart.js";
 import { MEANINGS, badge, chancesOf, interval, name, panel, placeFor, shownFor, unit } from "./parts.js";
 
+/** How far back the chart can go, in usual gaps between two readings. */
 const SPANS = [25, 250, 2500];
 const CLOCK_FAULTS = { stuck: "seems stuck", reset: "seems to have been reset", ahead: "runs ahead" };
 
-export function history(summary, reply) {
-  const { line, hand_outs: handOuts } = reply;
+export function history(summary) {
+  const { line } = summary.history;
   const { quantity } = summary;
   const fact = (label, ...value) => h("div", null, h("dt", null, label), h("dd", null, value));
   const clock = wrongClock(line, summary);
-  // With `late_time`, the clock is the whole cause of the status.
+  // If `late_time` is set, the wrong clock explains the status, and no other diagnosis is needed.
   const problem = line.late_time === null && diagnosis(line, summary);
   return panel(
     "history",
@@ -40,19 +41,19 @@ export function history(summary, reply) {
       ),
     ),
     line.readings.length
-      ? chart(figuresFor(reply, quantity))
+      ? chart(figuresFor(summary.history, quantity))
       : h(
           "p.nothing",
           null,
           line.value !== null
             ? "Its readings are older than the kept history."
-            : `No reading yet${handOuts ? `, after ${plural(handOuts, "poll")}` : ""}.`,
+            : `No reading yet${line.hand_outs ? `, after ${plural(line.hand_outs, "poll")}` : ""}.`,
         ),
     ranking(line, summary),
   );
 }
 
-/** The frame that chart.js draws in, and a key to what it will draw. */
+/** The frame that chart.js draws in, and the chart's legend. */
 function chart({ isAngle, readings, pieces, now, thresholds }) {
   return [
     h("div", {
@@ -95,10 +96,10 @@ function diagnosis(line, summary) {
   }[line.status]?.();
 }
 
-/** A sensor that answers with something unusable needs another cure than a dead one. */
+/** Explains a `silent` status: the sensor sent an unusable value, sent no value, or did not answer. */
 function silence(line, { at, quantity, rejections, gateways }) {
   const isPolled = line.wake_at === null && gateways.some((each) => each.asked_at !== null);
-  const { unusable_value: sent, age_seconds: age, unanswered_at: asked, no_answer_time: reported } = line;
+  const { unusable_value: sent, age_seconds: age, asked_at: asked, no_answer_time: reported } = line;
   const readAt = at - (age ?? Infinity);
   const heardAt = reported ?? readAt;
   const rejection = rejections.find(
@@ -116,7 +117,7 @@ function silence(line, { at, quantity, rejections, gateways }) {
   ];
 }
 
-/** A polled location's null may come from its gateway, so it does not show that the device is alive. */
+/** If the location is polled, its gateway may have sent the null, so the device itself may be dead. */
 const noValue = (when, isPolled) =>
   isPolled ? `Gave no value when polled ${when}. ` : `Its last report, ${when}, had no value. `;
 
@@ -131,7 +132,7 @@ function whyUnusable(value, { valid_range: range, missing_values: codes }) {
   if (codes.includes(value)) return "is one of missing_values";
   if (low !== null && value < low) return `is below valid_range, whose lowest is ${asSent(low)}`;
   if (high !== null && value > high) return `is above valid_range, whose highest is ${asSent(high)}`;
-  return "the settings of that time ruled out";
+  return "the settings ruled out at the time";
 }
 
 function ranking({ location }, { next, value_range: range }) {
@@ -141,20 +142,20 @@ function ranking({ location }, { next, value_range: range }) {
   return h("p.caption.ranking", { "data-key": "ranking" }, figures);
 }
 
-function spans({ cycle_seconds: cycle }) {
+function spans({ usual_gap: gap }) {
   return (
-    cycle &&
+    gap &&
     h(
       "span.chips",
       null,
-      SPANS.map((cycles) =>
+      SPANS.map((gaps) =>
         h(
           "button.chip",
           {
-            ...choosing({ cycles: String(cycles) }),
-            "aria-pressed": String(choices.cycles === String(cycles)),
+            ...choosing({ gaps: String(gaps) }),
+            "aria-pressed": String(choices.gaps === String(gaps)),
           },
-          duration(cycles * cycle),
+          duration(gaps * gap),
         ),
       ),
     )

@@ -1,4 +1,4 @@
-// One page of locations, trouble first, each with a timeline of when it was polled.
+// The list of locations, a page at a time, each with a timeline of its readings.
 
 import { choices, choosing } from "../choices.js";
 import { scale } from "../colour.js";
@@ -104,7 +104,7 @@ function filters(summary) {
   );
 }
 
-/** A phone has no hover to explain a badge. */
+/** Lists the meanings of the statuses, because a phone cannot show a badge's tooltip. */
 function meanings() {
   const entries = Object.entries(MEANINGS).map(([status, meaning]) => [
     h("dt", null, badge(status)),
@@ -183,7 +183,7 @@ function chanceCell(line, side) {
   return h(chance >= LIKELY ? `td.chance.${side}` : "td.chance", { "data-side": side }, percent(chance));
 }
 
-function timeline({ readings, status, unanswered_at: unanswered }, [since, until], colour, show) {
+function timeline({ readings, status, asked_at: unanswered }, [since, until], colour, show) {
   const x = (time) => `${(1 + (98 * (time - since)) / (until - since)).toFixed(2)}%`;
   const ticks = readings.map(([time, value]) =>
     h(

@@ -1,4 +1,4 @@
-// The map or floor plan: colour is the estimate, and rings mark trouble and the next list.
+// The map or floor plan. A spot's colour is its estimate, and rings mark trouble and the next polls.
 
 import { choosing } from "../choices.js";
 import { scale } from "../colour.js";
@@ -91,7 +91,7 @@ export function map(summary, selected) {
       troubled.map((spot) =>
         dense ? ring(`${spot.status}.solid`, spot, radius + 1.5) : ring(spot.status, spot, radius + 2.5),
       ),
-      spots.map((spot) => spot.likely && sign(spot, Math.max(0.55 * radius, 2))),
+      spots.map((spot) => spot.likely !== "" && sign(spot, Math.max(0.55 * radius, 2))),
       chosen.map((spot) => ring("chosen", spot, radius + 6)),
       labels([...labelled], radius),
     ),
@@ -99,13 +99,13 @@ export function map(summary, selected) {
   return panel("map", "Map", colourKey(summary), drawing, caption(summary, selected, chosen.length > 0));
 }
 
-/** A triangle that points to the side of the threshold on which the location is likely to be. */
+/** A triangle that points up if the location is likely above its threshold, and down if below. */
 function sign({ x, y, likely }, size) {
   const tip = likely === "above" ? -size : size;
   return h("path.sign", { d: `M${x} ${y + tip}l${-size} ${-1.6 * tip}h${2 * size}z` });
 }
 
-/** Each goes above its spot, or below if that is taken, or nowhere: part of a name could mislead. */
+/** A name goes above its spot, or else below. If neither fits it is left out: half a name could mislead. */
 function labels(spots, radius) {
   const taken = [];
   return spots.map((spot) => {

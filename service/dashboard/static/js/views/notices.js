@@ -1,4 +1,4 @@
-// What the reader must know before trusting the figures, and what the service refused or doubts.
+// The warnings at the top of the page, and the lists of rejections and faults at the bottom.
 
 import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
@@ -9,7 +9,7 @@ const CLOCKS_NAMED = 3;
 const FRESH_REJECTION_SECONDS = 3600;
 const FRESH_LOST_TIMES_SECONDS = 86_400;
 
-export function notices({ summary, history, failure, updated }) {
+export function notices({ summary, failure, updated }) {
   const notice = (kind, ...words) =>
     h(`p.notice.${kind}`, { "data-key": kind, role: kind === "away" && "alert" }, words);
   return [
@@ -20,7 +20,7 @@ export function notices({ summary, history, failure, updated }) {
         `${failure.message}. These figures are from ${moment(updated / 1000)}, and the page keeps trying.`,
       ),
     choices.location !== null &&
-      !history &&
+      !summary.history &&
       !failure &&
       notice(
         "unknown",
@@ -67,8 +67,8 @@ export function notices({ summary, history, failure, updated }) {
       notice(
         "demo",
         h("strong", null, "Simulated network. "),
-        "Made-up weather stations, of which only a few can be read each second. Watch a front take them ",
-        "below a threshold, one die and another stick.",
+        "Only a few of these made-up weather stations can be read each second. ",
+        "A cold front will take them below a threshold, one station will die, and another will get stuck.",
       ),
     summary.catching_up &&
       notice(
@@ -90,7 +90,7 @@ export function hasFreshRejections({ rejections: [newest], at }) {
   return newest !== undefined && at - unixSeconds(newest.time) < FRESH_REJECTION_SECONDS;
 }
 
-/** Many senders never read a reply, so this is where their operator learns why. */
+/** Many devices ignore the service's reply, so this list is where their operator sees the reasons. */
 export function rejections({ rejections: latest, readings: { accepted, rejected } }) {
   const items = latest.map(({ time, location, reason }) => [
     h("time", null, moment(unixSeconds(time))),

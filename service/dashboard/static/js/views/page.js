@@ -1,11 +1,11 @@
-// The whole page for a state of the feed.
+// Lays out the whole page from the `state` that feed.js keeps.
 
 import { hasKey } from "../api.js";
 import { choices } from "../choices.js";
 import { h } from "../dom.js";
 import { moment } from "../format.js";
 import { alarmBar } from "./alarms.js";
-import { keyPrompt, refusal, unknownNetwork } from "./gates.js";
+import { emptyState, firstReadings } from "./getting-started.js";
 import { health } from "./health.js";
 import { history } from "./history.js";
 import { locations } from "./locations.js";
@@ -13,8 +13,9 @@ import { map } from "./map.js";
 import { next } from "./next.js";
 import { clockFaults, lostTimes, mixedSeries, notices, rejections } from "./notices.js";
 import { menu, total } from "./parts.js";
-import { quantitySwitch, thresholds } from "./quantities.js";
-import { emptyState, firstReadings } from "./start.js";
+import { quantitySwitch } from "./quantities.js";
+import { keyPrompt, refusal, unknownNetwork } from "./refusals.js";
+import { thresholds } from "./thresholds.js";
 
 const NETWORKS_LISTED = 500;
 
@@ -32,7 +33,7 @@ function content(state) {
   if (!state.networks) return null;
   if (!summary) return state.network === null ? emptyState(null) : unknownNetwork(state.network);
   if (!total(summary)) return [notices(state), rejections(summary), emptyState(state.network)];
-  const selected = state.history?.line.location;
+  const selected = summary.history?.line.location;
   return [
     notices(state),
     thresholds(summary),
@@ -52,7 +53,7 @@ function content(state) {
         clockFaults(summary),
         lostTimes(summary),
       ),
-      h("div.narrow", null, map(summary, selected), state.history && history(summary, state.history)),
+      h("div.narrow", null, map(summary, selected), summary.history && history(summary)),
     ),
   ];
 }

@@ -11,9 +11,9 @@ export const LIKELY = 0.5;
 export const MEANINGS = {
   silent: "Gave no usable answer when it was polled or due",
   stuck: "Repeats one value while the others move",
-  suspect: "Gave a wild reading that awaits confirmation",
+  suspect: "Gave an unlikely reading that is not confirmed yet",
   stale: "Has gone unread for far longer than usual",
-  overdue: "Is past its wake-up and has not reported yet",
+  overdue: "Is past its wake-up time and has not reported yet",
   new: "Has not been read yet",
   ok: "Answers as expected",
   asleep: "Is ok, and is not polled until it wakes",
@@ -34,7 +34,7 @@ export const chancesOf = (line) =>
     chance: line[`chance_${side}`],
   }));
 
-/** A user's text, never cut short, and isolated so that right-to-left marks cannot reorder others. */
+/** A user's text, shown in full. <bdi> stops right-to-left marks in it from reordering the text around it. */
 export const name = (text) => h("bdi.name", null, text);
 
 export const unit = (quantity) => quantity.unit !== null && h("bdi.unit", null, quantity.unit);
@@ -42,7 +42,7 @@ export const unit = (quantity) => quantity.unit !== null && h("bdi.unit", null, 
 export const locationButton = (location, also) =>
   h("button.link", choosing({ location, ...also }), name(location));
 
-/** Each location has its own digits, since one network may hold readings near 80 and near 0.43. */
+/** The place of the last digit to show. It is per location, as one may read 80 and another 0.43. */
 export function placeFor({ readings, value }) {
   return placeOf(readings.length ? readings.map(([, each]) => each) : [value ?? 0]);
 }
@@ -73,7 +73,7 @@ export function menu(choice, label, options, chosen) {
   return h("select", { "data-choice": choice, "aria-label": label }, items);
 }
 
-/** Shares of a whole, as [class, amount] pairs. One in 10,000 still shows. */
+/** A stacked bar of [CSS class, amount] pairs. Each part has a minimum width, so that 1 in 10,000 shows. */
 export function bar(label, parts) {
   const whole = parts.reduce((sum, [, amount]) => sum + amount, 0);
   const shown = parts.map(([kind, amount]) => [kind, amount && Math.max(amount / whole, 0.008)]);
@@ -108,6 +108,6 @@ export function colourKey(summary) {
   );
 }
 
-/** Follows a few names, and lists all those that `filter` chooses. */
+/** The "and 3 more" after a few names. A click lists all the locations that match `filter`. */
 export const more = (rest, filter) =>
   rest > 0 && [" and ", h("button.link.more", choosing({ ...filter, find: "" }), `${count(rest)} more`)];

@@ -1,4 +1,4 @@
-// What stands in for the network: a request for the key, a refusal, or word that it is gone.
+// What the page shows when it cannot show a network: a prompt for the key, or the reason.
 
 import { hasKey } from "../api.js";
 import { choices, choosing } from "../choices.js";

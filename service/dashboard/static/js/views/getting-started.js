@@ -1,4 +1,4 @@
-// The commands that fill a network, ready to paste into a shell.
+// For an empty network: curl commands that fill it, ready to paste into a shell.
 
 import { hasKey } from "../api.js";
 import { h } from "../dom.js";
@@ -26,7 +26,7 @@ export function emptyState(network) {
   );
 }
 
-/** The example's commands stay in view through its first rounds; for others, until a reading arrives. */
+/** Commands to show until the first reading arrives. The example network keeps them until it warms up. */
 export function firstReadings(summary) {
   const { network, newest, locations, warmed_up: warm } = summary;
   const names = locations.map((line) => line.location);
@@ -70,7 +70,7 @@ function curl(network, path, query, body, method = "") {
 
 const quoted = (text) => `'${text}'`;
 
-/** Quotes and backslashes, which could end the quoting in some shell, become JSON escapes. */
+/** JSON that is safe inside single quotes in any shell: quotes and backslashes become \u escapes. */
 function inertJson(value) {
   const escape = (letter) => `\\u${letter.charCodeAt().toString(16).padStart(4, "0")}`;
   return JSON.stringify(value).replace(/\\\\|['\u007f-\u009f]/g, escape);

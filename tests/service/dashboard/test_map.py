@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from service.dashboard.positions import project
+from service.dashboard.map import project
 
 
 def projected(*points):

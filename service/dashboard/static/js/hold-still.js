@@ -1,4 +1,4 @@
-// Keeps what the reader is about to click from changing. A pointer that rests is aiming no longer.
+// Says when an element must not be updated, because the reader may be about to click it.
 
 const RESTING_MS = 30_000;
 const READING_MS = 5000;
@@ -8,12 +8,13 @@ const shownAt = new WeakMap();
 let activeAt = -Infinity;
 for (const event of ["pointermove", "keydown"]) addEventListener(event, () => (activeAt = performance.now()));
 
+/** Whether it has the pointer or the keyboard's focus. A pointer that has lain idle does not count. */
 export function isAimedAt(element) {
   const aimed = (!TOUCH.matches && element.matches(":hover")) || element.matches(":has(:focus-visible)");
   return aimed && performance.now() - activeAt < RESTING_MS;
 }
 
-/** A finger gives no warning, so on a touch screen there is always time to read and tap. */
+/** A touch screen has no hover, so there the element is updated only once every `READING_MS`. */
 export function mustHold(element) {
   if (!TOUCH.matches) return isAimedAt(element);
   if (!shownAt.has(element)) shownAt.set(element, performance.now());

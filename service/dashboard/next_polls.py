@@ -1,0 +1,58 @@
+"""The panel of next polls: a network's gateways, and the list that one of them would get now."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from service.dashboard.view import LEAST_QUIET_SECONDS, NetworkView
+from service.queries import Table
+from service.store import Store
+from service.store.schedules import Wanted
+
+POLLS_SHOWN = 8
+QUIET_STEPS = 10.0
+RETIRED_SECONDS = 86_400.0
+"""A quiet gateway that no location names may have been renamed, so its warning ends after this."""
+
+
+@dataclass
+class GatewayLine:
+    """`quiet` means that it has stopped asking for lists. `asked_at` is None if it never asked."""
+
+    gateway: str
+    k: int
+    asked_at: float | None = None
+    quiet: bool = False
+
+
+def gateways_of(view: NetworkView, table: Table) -> list[GatewayLine]:
+    """Those that have asked for a list, then those that locations name. There is always one."""
+    named = set().union(*set(table["gateways"]))
+    lines = []
+    for each in sorted(view.gateways, key=lambda each: each.gateway):
+        away = view.at - each.asked_at
+        quiet = (
+            len(each.gaps) > 1
+            and away > max(QUIET_STEPS * max(each.gaps), LEAST_QUIET_SECONDS)
+            and (each.gateway in named or away < RETIRED_SECONDS)
+        )
+        lines.append(GatewayLine(each.gateway, each.k, each.asked_at, quiet))
+    never_asked = sorted(named - {each.gateway for each in lines}) if lines or named else [""]
+    return lines + [GatewayLine(name, view.settings.k) for name in never_asked]
+
+
+async def next_polls(
+    store: Store, network: str, at: float, gateway: GatewayLine, table: Table
+) -> dict[int, dict[str, Any]]:
+    """A preview of the gateway's list, best first, keyed by row of the table."""
+    wanted = Wanted(at, min(gateway.k, POLLS_SHOWN), gateway.gateway, preview=True)
+    schedule = await store.schedule(network, wanted)
+    rows = {name: row for row, name in enumerate(table["location"])}
+    rates = table["gain_rate"]
+    mean_rate = float(np.nansum(rates) / max(np.isfinite(rates).sum(), 1)) or np.nan
+    return {
+        row: asdict(pick) | {"status": table["status"][row], "pace": rates.item(row) / mean_rate}
+        for pick in schedule.picks
+        if (row := rows.get(pick.location)) is not None
+    }
