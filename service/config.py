@@ -22,7 +22,7 @@ class Config(BaseSettings):
     host: str = _option("127.0.0.1", "ADDRESS", "the address to listen on")
     port: int = _option(8000, "PORT", "the port to listen on", ge=0, le=65535)
     workers: int = _option(1, "N", "how many processes serve requests", ge=1, le=256)
-    demo: bool = Field(False, description="feed a simulated network into the service")
+    demo: bool = Field(default=False, description="feed a simulated network into the service")
     data_dir: Path = _option(Path("raptor-data"), "DIR", "where the built-in Redis keeps its files")
     redis_url: str | None = _option(
         None, "URL", "a Redis to use instead of the built-in one", repr=False
