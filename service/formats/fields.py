@@ -102,9 +102,8 @@ def choose_fields(
             body_indexes.append(index)
             continue
         is_usual = single and usual in message.fields and not message.aliases
-        if not (
-            found := found_usual if is_usual else _find_candidates(message, quantities, reserved)
-        ):
+        found = found_usual if is_usual else _find_candidates(message, quantities, reserved)
+        if not found:
             if independent or not skipped:
                 skipped.setdefault(index, message)
             continue

@@ -4,10 +4,7 @@ import re
 
 from service.formats import units
 from service.formats.fields import Origin
-from service.formats.messages import (
-    MEASUREMENT_TAG,
-    several_fields,
-)
+from service.formats.messages import MEASUREMENT_TAG, several_fields
 from service.formats.origins.records import Claim, KnownOrigin
 
 _DEVICE_STATUS = re.compile(
@@ -30,26 +27,23 @@ def field_conflict(
     if claim.rivals:
         return several_fields(claim.rivals)
 
+    other = (known or first or claim).origin
+    both_fields = several_fields([other.field, origin.field])
+
     # In `temperature value=4.5`, the measurement says what was measured, so it must not change.
     # If a setting names the field, as with `air temp=4.5`, the measurement is just another tag.
-    other = (known or first or claim).origin
     if known is None:
         measurement_matters = origin.name == other.name == "value"
     else:
         measurement_matters = origin.name == "value" or origin.name not in chosen
     if measurement_matters and len({origin.measurement, other.measurement} - {""}) > 1:
-        return (
-            f"{several_fields([other.field, origin.field])}. If both measure the same, "
-            f'add "{MEASUREMENT_TAG}" to ignore_tags'
-        )
+        return f'{both_fields}. If both measure the same, add "{MEASUREMENT_TAG}" to ignore_tags'
 
     # A location keeps to the field that it was first read from. Once the first quantity is renamed
     # or others are declared, new locations must use that quantity's first field too.
     settled = known or (first if chosen and not claim.quantity.key else None)
     if settled is not None:
-        return (
-            several_fields([other.field, origin.field]) if is_other_field(claim, settled) else None
-        )
+        return both_fields if is_other_field(claim, settled) else None
 
     # A device's first message may hold only its battery level, which must not become the location's
     # field. Line protocol, which has a measurement, is trusted to send what is meant.

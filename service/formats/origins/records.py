@@ -22,7 +22,7 @@ class Claim(Struct, array_like=True):
     rivals: list[str]
     """If the request offered several fields for this location and quantity, all their names."""
     apart: list[str]
-    """The tags that differ from those of another origin that sent another value for one time."""
+    """If another origin sent a different value for the same time, the tags in which they differ."""
 
 
 class KnownOrigin(Struct, omit_defaults=True):
@@ -50,5 +50,5 @@ class KnownOrigin(Struct, omit_defaults=True):
 
 
 def differing_tags(one: Tags, other: Tags) -> list[str]:
-    """The names of the tags that the two sets do not have with the same value."""
+    """The names of the tags whose values differ, or that only one of the two has."""
     return sorted({name for name, value in set(one) ^ set(other) if value is not None})

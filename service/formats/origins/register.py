@@ -22,8 +22,7 @@ class OriginRegister(Struct):
     known: dict[str, dict[str, KnownOrigin]] = field(name="series", default_factory=dict)
     """By `WantedQuantity.key`, and then by location."""
     units: dict[str, tuple[str | None, str]] = {}
-    """By `WantedQuantity.key`: the quantity's `unit` setting when a unit was first sent, and the
-    unit that was sent."""
+    """By `WantedQuantity.key`: the `unit` setting at the time, and the first unit that was sent."""
     mixed: dict[str, str] = {}
     """By location, why its stored readings may come from more than one sensor."""
 
@@ -75,7 +74,7 @@ class OriginRegister(Struct):
         known = self.known.get(claim.quantity.key, {}).get(claim.location)
         if known is None:
             return False
-        origin = known.origin._replace(sensor_ids=claim.origin.sensor_ids)  # ids never refuse
+        origin = known.origin._replace(sensor_ids=claim.origin.sensor_ids)  # ids cause no refusal
         return claim.origin in (origin, *(origin._replace(tags=it) for it in known.earlier_tags))
 
     def first_field(self, key: str) -> list[str]:
@@ -107,8 +106,8 @@ class OriginRegister(Struct):
             return None
         return (
             f"the unit is {unit!r}, but {claim.quantity.name!r} is kept in {first!r}; convert it, "
-            "or send it as another quantity. Setting the quantity's unit changes which is taken, "
-            'and ignore_tags: ["unit"] takes any'
+            "or send it as another quantity. To accept this unit instead, set the quantity's unit; "
+            'to accept any, set ignore_tags: ["unit"]'
         )
 
     def _keep_unit(self, claim: Claim) -> None:
@@ -119,7 +118,7 @@ class OriginRegister(Struct):
         elif units.usual(first) != units.usual(unit):
             self._note(
                 claim.location,
-                f"its unit is {unit!r}, and that of others {first!r}; if those are two units, "
+                f"its unit is {unit!r}, but other locations send {first!r}; if the units differ, "
                 'convert one. If not, set ignore_tags: ["unit"]',
             )
 
@@ -136,15 +135,15 @@ class OriginRegister(Struct):
         clashes = (
             bool(changed) and changed.isdisjoint(known.apart) and _clashes(claim, known, stored_at)
         )
-        if together := set(claim.apart or (changed if clashes else ())) - set(known.apart):
-            known.apart = sorted(together.union(known.apart))[:TAGS_KEPT]
+        if newly_apart := set(claim.apart or (changed if clashes else ())) - set(known.apart):
+            known.apart = sorted(newly_apart.union(known.apart))[:TAGS_KEPT]
             if known.earlier_tags:  # give the location back to the origin that had it first
                 known.origin = known.origin._replace(tags=known.earlier_tags[0])
             known.earlier_tags, known.alternates = [], False
             self.mixed.pop(claim.location, None)
-            changed = set(differing_tags(tags, known.origin.tags)) | (
-                together if clashes else set()
-            )
+            changed = set(differing_tags(tags, known.origin.tags))
+            if clashes:
+                changed |= newly_apart
 
         if telling := changed.intersection(known.apart):
             return (
@@ -230,5 +229,5 @@ def _advice(claim: Claim, telling: Iterable[str]) -> str:
     key = ",".join(dict.fromkeys([*naming, *sorted(telling)]))[: limits.NAME_CHARACTERS]
     return (
         f'set the network\'s location_key to join the tags, such as "{key}". '
-        "For a tag that tells no sensors apart, set ignore_tags"
+        "If the tag does not identify a sensor, add it to ignore_tags"
     )
