@@ -4,6 +4,7 @@ import logging
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import httpx
@@ -13,9 +14,11 @@ from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
 from replay.networks.transport import Array, Choice, Settings, Value, if_kept
 from service.client import Client, ServiceError
+from service.replies import Cell, Estimate
 
 log = logging.getLogger(__name__)
 
+CELLS_AT_A_TIME = 10_000
 REMOVAL_RETRY_SECONDS = 5.0
 """Short, because Ctrl-C waits for the removal of the replay's network."""
 
@@ -87,7 +90,7 @@ def fresh_network(
     try:
         client.configure(**settings)
         client.put_locations(locations)
-        yield OverHttp(client, [each["location"] for each in locations])
+        yield OverHttp(client, len(locations))
     finally:
         client.retry_seconds = 0 if client.is_temporary else REMOVAL_RETRY_SECONDS
         try:
@@ -100,11 +103,13 @@ def fresh_network(
 
 
 class OverHttp:
-    """The `Transport` for a network on a service."""
+    """The `Transport` for a network on a service.
 
-    def __init__(self, client: Client, locations: Sequence[str]) -> None:
-        self._client = client
-        self._columns = {location: column for column, location in enumerate(locations)}
+    The service lists locations in the order in which they were added, which is the columns' order.
+    """
+
+    def __init__(self, client: Client, size: int) -> None:
+        self._client, self._size = client, size
 
     def schedule(self, at: float, among: list[str] | None) -> Choice:
         schedule = self._client.schedule(at=at, among=among)
@@ -122,16 +127,18 @@ class OverHttp:
             raise ReplayError(f"the service rejected a reading of {location!r}: {reason}")
 
     def estimates(self, at: float, quantity: str | None) -> Array:
-        known = np.full((4, len(self._columns)), np.nan)
-        for row in self._client.estimates(at, quantity=quantity):
-            chance = (row.chance_above or 0) + (row.chance_below or 0)
-            known[:, self._columns[row.location]] = row.estimate, row.low, row.high, chance
-        return known
+        rows = self._client.estimates(at, quantity=quantity)
+        chance = [(row.chance_above or 0.0) + (row.chance_below or 0.0) for row in rows]
+        return np.array([*_intervals(rows), chance], float)
 
     def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
-        until = since + every * (count - 1)
-        known = np.full((3, count, len(self._columns)), np.nan)
-        for cell in self._client.series(since, until, every, quantity=quantity):
-            step = round((cell.time.timestamp() - since) / every)
-            known[:, step, self._columns[cell.location]] = cell.estimate, cell.low, cell.high
-        return if_kept(known)
+        cells = self._client.series(since, since + every * (count - 1), every, quantity=quantity)
+        known = np.full((3, count * self._size), np.nan)
+        for start in range(0, count * self._size, CELLS_AT_A_TIME):
+            some = list(islice(cells, CELLS_AT_A_TIME))
+            known[:, start : start + len(some)] = _intervals(some)
+        return if_kept(known.reshape(3, count, self._size))
+
+
+def _intervals(rows: Sequence[Estimate | Cell]) -> list[list[float | None]]:
+    return [[row.estimate for row in rows], [row.low for row in rows], [row.high for row in rows]]

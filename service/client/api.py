@@ -302,7 +302,7 @@ def _readings(
 
 def _time(time: Time | None) -> float | str | None:
     """A time as the service takes it."""
-    if isinstance(time, (float, Real)) and math.isfinite(time):
+    if (type(time) is float or isinstance(time, Real)) and math.isfinite(time):
         return float(time)
     if type(time).__name__ == "datetime64":  # numpy's, which has no zone and counts as UTC
         return f"{time.astype('datetime64[us]')}Z"  # type: ignore[union-attr]

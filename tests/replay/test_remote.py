@@ -57,6 +57,27 @@ def test_a_signal_during_the_removal_waits_for_its_answer(service):
         assert client.networks() == before
 
 
+@pytest.mark.slow
+def test_a_replay_outlasts_a_restart_of_the_service(service, walks):
+    scenario, policies, requests = prepare([walks(steps=40)]), {"evar-raptor": None}, []
+
+    def crash_once(request):
+        requests.append(request)
+        if len(requests) == 50:
+            service.kill()
+            service.spawn()
+
+    def polled(client):
+        (run,) = study(scenario, policies, 2, seeds=1, client=client).all_runs["evar-raptor"]
+        return run.polled.tolist()
+
+    with connect(service.url, None) as client:
+        client.retry_seconds = 120
+        client.http.event_hooks["request"] = [crash_once]
+        assert polled(client) == polled(None)
+    assert requests[49].url == requests[50].url
+
+
 def test_no_answer_names_the_address_without_its_password():
     with (
         pytest.raises(ReplayError, match=r"no answer from the service at http://127") as caught,
