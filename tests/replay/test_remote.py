@@ -4,9 +4,12 @@ import signal
 import httpx
 import pytest
 
+from replay.comparing.study import study
 from replay.errors import ReplayError
 from replay.interrupts import Interrupted, stop_signals_raise
 from replay.networks.remote import connect, fresh_network
+from replay.playing.policies import by_name
+from replay.playing.scenario import prepare
 from tests.examples.stand_in import stand_in
 from tests.support.processes import free_port
 from tests.support.service import Service
@@ -59,7 +62,7 @@ def test_a_signal_during_the_removal_waits_for_its_answer(service):
 
 @pytest.mark.slow
 def test_a_replay_outlasts_a_restart_of_the_service(service, walks):
-    scenario, policies, requests = prepare([walks(steps=40)]), {"evar-raptor": None}, []
+    scenario, policies, requests = prepare([walks(steps=40)]), by_name(["evar-raptor"]), []
 
     def crash_once(request):
         requests.append(request)
