@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from replay.networks.transport import Estimates
+from replay.networks.transport import Intervals
 from replay.scoring import Run, fill_unknown, first_scored
 from replay.tables import Table
 
@@ -137,4 +137,4 @@ def _run(truth: np.ndarray, polled: np.ndarray, estimates: np.ndarray) -> Run:
     if np.nanmin(truth) >= 0:
         estimates = estimates.clip(0)
     estimates = np.where(polled & ~np.isnan(truth), truth, estimates)
-    return Run(polled, Estimates(estimates, estimates, estimates))
+    return Run(polled, Intervals(estimates, estimates, estimates))

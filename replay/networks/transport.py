@@ -37,8 +37,8 @@ class Choice(NamedTuple):
     picks: Sequence[Pick | Poll]
 
 
-class Estimates(NamedTuple):
-    """Values and their 90% intervals, with a column for each location; NaN where unknown."""
+class Intervals(NamedTuple):
+    """Estimates with their 90% intervals, with a column for each location; NaN where unknown."""
 
     estimate: Array
     low: Array

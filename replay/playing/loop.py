@@ -15,7 +15,7 @@ from replay.networks.in_process import InProcess
 from replay.networks.transport import (
     READINGS_PER_BATCH,
     Choice,
-    Estimates,
+    Intervals,
     Settings,
     Transport,
     as_values,
@@ -114,7 +114,7 @@ class Poller:
         runs = [
             replace(
                 run,
-                estimates=Estimates(*noted[:3]),
+                estimates=Intervals(*noted[:3]),
                 chance=noted[3],
                 series=self._series(quantity) if self._detail >= Detail.HINDSIGHT else None,
             )
@@ -141,7 +141,7 @@ class Poller:
         for column in columns if self._scenario.sleep else ():
             self._wake_at[column] = self.network.wake(self._names[column], at)
 
-    def _series(self, quantity: str | None) -> Estimates | None:
+    def _series(self, quantity: str | None) -> Intervals | None:
         """The scored steps in hindsight, asked for in stretches of even spacing."""
         times, start = self._scenario.times, self._first_scored
         series = np.full((3, *self._polled.shape), np.nan)
@@ -153,7 +153,7 @@ class Poller:
                 return None
             series[:, start : start + count] = part
             start += count
-        return Estimates(*series)
+        return Intervals(*series)
 
     def _report(self, steps: list[int], columns: list[int]) -> None:
         for start in range(0, len(steps), READINGS_PER_BATCH):

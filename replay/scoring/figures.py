@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from replay.networks.transport import Array, Estimates
+from replay.networks.transport import Array, Intervals
 from replay.scoring.alarms import AlarmThresholds, count_spells
 from replay.scoring.tally import Score, Tally
 from replay.tables.table import difference
@@ -26,9 +26,9 @@ class Run:
     """What one policy did with a table, as arrays of steps by locations."""
 
     polled: Mask
-    estimates: Estimates | None
+    estimates: Intervals | None
     """After each scored step's readings; NaN before the first scored step."""
-    series: Estimates | None = None
+    series: Intervals | None = None
     """The same steps as `/series` gives them at the end, if the history reaches that far back."""
     chance: Array | None = None
     """Stated with each estimate: that the reading is beyond a threshold."""
@@ -61,10 +61,10 @@ def score(
     def distance(guess: Array) -> Array:
         return np.abs(difference(guess, truth, kind))
 
-    def known(estimates: Estimates, otherwise: Array) -> Array:
+    def known(estimates: Intervals, otherwise: Array) -> Array:
         return np.where(polled, truth, _or(estimates.estimate, otherwise))
 
-    def coverage(estimates: Estimates) -> Tally:
+    def coverage(estimates: Intervals) -> Tally:
         over, under = estimates.low <= truth, truth <= estimates.high
         # An angle's interval across north has its low end above its high end.
         inside = np.where(estimates.low > estimates.high, over | under, over & under)

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from replay.networks.transport import Estimates
+from replay.networks.transport import Intervals
 from replay.scoring import AlarmThresholds, Run, calibration, capture, pooled, score
 from replay.scoring.alarms import count_spells
 
@@ -31,14 +31,14 @@ def test_shares_and_the_longest_wait():
 
 def test_estimates_and_their_coverage_of_unpolled_truths():
     estimate = np.array([[0.0, 0.0], [2.0, 13.0], [3.0, 99.0], [5.0, 17.0]])
-    figures = score(TRUTH, Run(POLLED, Estimates(estimate, estimate - 2, estimate + 2)))
+    figures = score(TRUTH, Run(POLLED, Intervals(estimate, estimate - 2, estimate + 2)))
     assert figures["estimate_rmse"] == pytest.approx(math.sqrt((1 + 4 + 9) / 5))
     assert figures["coverage"] == pytest.approx(2 / 3)
 
 
 def test_withholding_an_estimate_earns_nothing():
     unknown = np.full(TRUTH.shape, nan)
-    figures = score(TRUTH, Run(POLLED, Estimates(unknown, unknown, unknown)))
+    figures = score(TRUTH, Run(POLLED, Intervals(unknown, unknown, unknown)))
     assert figures["estimate_rmse"] == figures["rmse"]
     assert figures["coverage"] == 0
 
@@ -89,7 +89,7 @@ def test_leaving_a_location_unread_never_beats_reading_it_at_any_steps(seed):
     reading = rng.random(truth.shape) < 0.2
     reading[:, :3] = True
     ignoring = reading & [True, True, True, False]
-    unknown = Estimates(*np.full((3, *truth.shape), nan))
+    unknown = Intervals(*np.full((3, *truth.shape), nan))
     limits = AlarmThresholds(np.full(4, nan), np.nanmedian(truth, axis=0))
     ignored, read = (
         score(truth, Run(polled, unknown, unknown), thresholds=limits)
@@ -106,7 +106,7 @@ def test_the_changes_at_an_ignored_location_count_as_missed():
 
 def test_a_polled_reading_is_known_even_if_the_network_disbelieves_it():
     limits = AlarmThresholds(below=np.full(2, nan), above=np.array([4.0, 15.0]))
-    disbelief = Estimates(*np.zeros((3, *TRUTH.shape)))
+    disbelief = Intervals(*np.zeros((3, *TRUTH.shape)))
     figures = score(TRUTH, Run(np.ones_like(POLLED), disbelief, disbelief), thresholds=limits)
     assert figures["estimate_rmse"] == figures["series_rmse"] == figures["missed_alarms"] == 0
     assert figures["spells_caught"] == figures["spells"] == 2
@@ -142,7 +142,7 @@ def test_spells_are_runs_of_one_locations_readings_on_one_side(readings, guesses
 
 def test_an_angles_errors_and_intervals_go_round_the_circle():
     truth = np.tile([[359.0], [1.0]], (4, 1))
-    estimates = Estimates(*(np.full(truth.shape, each) for each in (0.0, 350.0, 10.0)))
+    estimates = Intervals(*(np.full(truth.shape, each) for each in (0.0, 350.0, 10.0)))
     run = Run(np.arange(8)[:, None] == 0, estimates, estimates)
     figures = score(truth, run, kind="angle")
     assert figures["rmse"] == pytest.approx(math.sqrt(2))
@@ -154,7 +154,7 @@ def test_missed_and_false_alarms():
     # Crossings: 5 and 5 above 4; 20 above 15. Alarms: one 5, and 16 where the truth was 14.
     limits = AlarmThresholds(below=np.full(2, nan), above=np.array([4.0, 15.0]))
     estimate = np.array([[0.0, 0.0], [2.0, 16.0], [3.0, 99.0], [5.0, 12.0]])
-    figures = score(TRUTH, Run(POLLED, Estimates(*[estimate] * 3)), thresholds=limits)
+    figures = score(TRUTH, Run(POLLED, Intervals(*[estimate] * 3)), thresholds=limits)
     assert (figures["missed_alarms"], figures["false_alarms"]) == pytest.approx((2 / 3, 1 / 2))
     assert figures["alarm_error"] == pytest.approx(1 - 2 * 1 / (2 + 3))
     assert figures["last_value_alarm_error"] == pytest.approx(1 - 2 * 1 / (1 + 3))
