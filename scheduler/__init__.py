@@ -1,6 +1,7 @@
 """The maths: which k of N locations to read next, and what the rest would read.
 
-It has no I/O and no clock. These names are its whole public surface.
+It has no I/O and no clock. Start with `Network`, or with `Policy` to write a policy of your own.
+The service and the replay may use only the names that are exported here.
 """
 
 from scheduler.columns import Array, Columns, column

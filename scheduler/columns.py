@@ -1,4 +1,4 @@
-"""Per-location state as parallel arrays, with one row a location."""
+"""Per-location state as parallel arrays, with one row for each location."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -17,7 +17,7 @@ NO_ROWS: Rows = np.empty(0, np.intp)
 
 
 class _Column:
-    """Makes a column's array on first use, so that adding a row costs the same at any size."""
+    """Makes a column's array only when it is used, so that adding a row stays cheap."""
 
     def __init__(self, default: float) -> None:
         self.default = default
@@ -42,8 +42,8 @@ def column(default: float = 0.0) -> Any:
 class Columns:
     """A growable table whose columns are attributes.
 
-    Scoring reads whole columns. A reading touches one row, through `cells`: views of the same
-    memory that give plain floats, several times faster than numpy's own scalars.
+    Use `table.name` for a whole column as a numpy array. Use `table.cells.name[row]` for a single
+    value: it shares the same memory, and gives plain floats several times faster than numpy does.
 
     >>> class Counts(Columns):
     ...     polls = column(0.0)
@@ -99,7 +99,7 @@ class Columns:
         self._adopt(block, size)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leaves out the views, which a copy must make of its own memory."""
+        """Leaves out the views of the memory, since a copy must make views of its own."""
         views = {"cells", *self.column_names}
         kept = {name: value for name, value in vars(self).items() if name not in views}
         return kept | {"_arrays_made": []}

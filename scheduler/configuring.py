@@ -7,6 +7,7 @@ from typing import Any
 from scheduler.columns import NEVER
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Policy
+from scheduler.polling import lists
 from scheduler.polling.locations import DEFAULTS
 from scheduler.quantity.quantity import Quantity
 from scheduler.settings import OF_FIRST_QUANTITY, Settings, changed
@@ -16,14 +17,14 @@ _SIDES = ("above", "below")
 
 
 def settings_of(state: State) -> Settings:
-    """The network's own settings, with those of its quantities."""
+    """Gathers the network's own settings and those of its quantities."""
     first = state.quantities.first.settings
     of_first = {name: getattr(first, own) for name, own in OF_FIRST_QUANTITY.items()}
     return state.settings.model_copy(update=of_first | {"quantities": state.quantities.settings()})
 
 
 def configure(state: State, policy: Policy, changes: dict[str, Any]) -> Policy:
-    """Returns the policy that is in force afterwards."""
+    """Applies the changes, and returns the policy to use from now on."""
     before = settings_of(state)
     chosen = changes.get("policy")
     if isinstance(chosen, Policy):
@@ -78,13 +79,13 @@ def put_locations(state: State, locations: Iterable[str | Mapping[str, Any]]) ->
 
 
 def remove_location(state: State, name: str) -> int:
-    """Returns the row that the location had."""
+    """Removes a location from every table and history. Returns the row that it had."""
     row = state.locations.row_of(name)
     for quantity in state.quantities.by_name.values():
         quantity.history.remove(int(state.locations.cells.id[row]))
     for table in state.tables():
         table.remove(row)
-    state.hand_outs.forget(name)
+    lists.forget(state.hand_outs, name)
     state.invalidate_models()
     return row
 
@@ -92,10 +93,11 @@ def remove_location(state: State, name: str) -> int:
 def _thresholds(
     state: State, given: float | Mapping[str, float | None] | None
 ) -> dict[Quantity, float]:
+    """A location's `above` or `below` setting, by quantity. NaN clears a threshold."""
     if given is None:
         return dict.fromkeys(state.quantities.by_name.values(), math.nan)
     if not isinstance(given, Mapping):
         return {state.quantities.first: given}
     if unknown := given.keys() - state.quantities.by_name.keys():
-        raise ValueError(f"a threshold names {sorted(unknown)}; add that to the quantities first")
+        raise ValueError(f"add {sorted(unknown)} to the quantities before setting a threshold")
     return {state.quantities[name]: math.nan if it is None else it for name, it in given.items()}

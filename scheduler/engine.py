@@ -9,6 +9,7 @@ import numpy as np
 from scheduler.estimating.snapshot import Snapshot
 from scheduler.network import Network
 from scheduler.planning.dispatcher import Dispatcher
+from scheduler.polling import answers
 from scheduler.polling.schedule import Phase
 from scheduler.record import Record
 from scheduler.status import rules
@@ -52,7 +53,7 @@ class Engine(Network):
         hand_outs = self._state.hand_outs
         for row in map(self._state.locations.rows.get, locations):
             if row is not None and hand_outs.cells.waiting[row]:
-                hand_outs.miss(row, hand_outs.cells.asked_at[row])
+                answers.miss(hand_outs, row, hand_outs.cells.asked_at[row])
 
     def reading(self, location: str, time: float, quantity: str | None = None) -> float | None:
         """The location's kept reading at exactly that time, if there is one."""

@@ -10,11 +10,11 @@ class UnknownNameError(ValueError):
 
 
 class NeededError(ValueError):
-    """What was to be removed is needed by something that stays."""
+    """Something cannot be removed, because the rest of the network needs it."""
 
 
 class NoStepError(ValueError):
-    """A plan or a wake-up was asked of a network that has no `step_seconds`."""
+    """Plans and wake-ups need `step_seconds`, and the network has none."""
 
 
 class PolicyError(ValueError):

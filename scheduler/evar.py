@@ -1,4 +1,4 @@
-"""The paper's formulas that every policy shares. Numbers are its equations."""
+"""The paper's formulas that every policy shares. Equation numbers are the paper's."""
 
 import math
 from typing import TypeVar
@@ -15,7 +15,7 @@ Real = TypeVar("Real", float, Array)
 
 
 def clamp(value: float) -> float:
-    """A reading as the maths sees it."""
+    """A reading, limited to ±LARGEST."""
     return value if -LARGEST < value < LARGEST else math.copysign(LARGEST, value)
 
 
@@ -51,7 +51,7 @@ def entropic_value_at_risk(mean: float, sd: float, gain: float) -> float:
 
 
 def top_k(scores: Array, k: int, among: Mask | None = None) -> Rows:
-    """Where the `k` highest scores are, best first, ties in row order: equation 9.
+    """The rows of the `k` highest scores, best first, and ties in row order: equation 9.
 
     >>> top_k(np.array([1.0, 5.0, 9.0, 5.0]), 2, np.array([True, True, False, True])).tolist()
     [1, 3]
@@ -61,7 +61,8 @@ def top_k(scores: Array, k: int, among: Mask | None = None) -> Rows:
     if len(scores) > 2 * groups:
         if among is not None and np.count_nonzero(among) < len(among):
             scores = np.where(among, scores, -np.inf)
-        # The k-th best of a few groups' maxima bounds the k-th best of all, in one cheap pass.
+        # To avoid sorting everything, split the scores into groups and take each group's best.
+        # The k-th best of those is a bar that all of the true top k must reach.
         tops = np.fmax.reduce(scores[: len(scores) // groups * groups].reshape(-1, groups))
         tops = -tops
         tops.partition(k - 1)

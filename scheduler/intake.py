@@ -1,4 +1,4 @@
-"""A batch of items on its way in. An item is a location, a time, and one value or several."""
+"""Checks, sorts and applies a batch of items. An item is a location, a time, and its values."""
 
 import math
 from collections import defaultdict
@@ -6,8 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from scheduler.quantity import quantity as kind
-from scheduler.quantity.quantity import Quantity, Report
+from scheduler.polling import answers
+from scheduler.quantity.quantity import (
+    CONFLICT,
+    LATE,
+    NEW,
+    NO_ANSWER,
+    OLD_NO_ANSWER,
+    OVERTAKES,
+    SAME_STAMP,
+    Quantity,
+    Report,
+)
 from scheduler.quantity.update import Update
 from scheduler.readings import Readings
 from scheduler.state import State
@@ -15,7 +25,7 @@ from scheduler.status import clocks
 from scheduler.times import FURTHEST_TIME, Time, each_to_seconds
 
 Value = float | Mapping[str, float | None] | None
-"""Of the first quantity, or several by name. None or NaN means no answer."""
+"""A number for the first quantity, or numbers by quantity. None or NaN means no answer."""
 
 
 class Outcome(StrEnum):
@@ -30,26 +40,27 @@ class Outcome(StrEnum):
     """Not kept: the history is full, and starts after it."""
 
 
-class Batch(NamedTuple):
-    """Items whose locations and quantities exist, in time order."""
+class SortedItems(NamedTuple):
+    """A batch in time order. All the locations and quantities that it names exist."""
 
     order: Sequence[int]
-    """Where each stood as it was given."""
+    """Each item's index in the batch as it was given."""
     rows: list[int]
     times: Sequence[float]
     values: Sequence[Value]
     reports: dict[Quantity, list[Report]]
+    """The same values, split by quantity."""
 
 
 def prepare(
     state: State, locations: Iterable[str], values: Iterable[Value], times: Iterable[Time]
-) -> Batch:
-    """Checks the items and creates what they name, or raises and changes nothing."""
+) -> SortedItems:
+    """Sorts the items and creates any new locations and quantities. If it raises, it made none."""
     locations, values, seconds = _listed(locations), _listed(values, True), each_to_seconds(times)
     if not len(locations) == len(values) == len(seconds):
         raise ValueError("locations, values and times must be equally long")
     if not seconds:
-        return Batch([], [], [], [], {})
+        return SortedItems([], [], [], [], {})
     # Ties go by name, so that the order in which a batch was written never matters.
     ordered = sorted(zip(seconds, locations, range(len(seconds)), strict=True))
     stamps, names, order = zip(*ordered, strict=True)
@@ -60,78 +71,78 @@ def prepare(
     given = [values[index] for index in order]
     row_of = state.locations.rows
     if state.quantities.named and set(map(type, given)) == {float} and row_of.keys() >= set(names):
-        # Plain numbers from known locations, the usual case, create nothing.
+        # A short cut for the usual case: plain numbers from known locations.
         rows = [row_of[name] for name in names]
         plain: list[Any] = list(zip(range(len(rows)), rows, stamps, given, strict=True))
-        return Batch(order, rows, stamps, given, {state.quantities.first: plain})
+        return SortedItems(order, rows, stamps, given, {state.quantities.first: plain})
 
     numbers = _by_quantity(given)
     if None in numbers and all(map(math.isnan, numbers[None][1])):
-        # A plain null must not name the first quantity, which named values may yet do.
+        # A plain None must not name the first quantity "value": a later reading may name it.
         mentioned: list[str | None] = [name for name in numbers if name is not None]
     else:
         mentioned = list(numbers)
     state.register(names, state.quantities.new_names(mentioned))
     rows = [row_of[name] for name in names]
     reports: dict[Quantity, list[Report]] = {}
-    for name, (places, column) in numbers.items():
-        pairs = zip(places, column, strict=True)
-        found = [(place, rows[place], stamps[place], number) for place, number in pairs]
+    for name, (indexes, column) in numbers.items():
+        pairs = zip(indexes, column, strict=True)
+        found = [(index, rows[index], stamps[index], number) for index, number in pairs]
         # The first quantity may come both by its name and as plain values.
         quantity = state.quantities[name]
         reports[quantity] = sorted(reports[quantity] + found) if quantity in reports else found
-    return Batch(order, rows, stamps, given, reports)
+    return SortedItems(order, rows, stamps, given, reports)
 
 
-def observe(state: State, batch: Batch, arrival: float) -> tuple[list[Outcome], list[Update]]:
+def observe(state: State, batch: SortedItems, arrival: float) -> tuple[list[Outcome], list[Update]]:
     """Applies a batch. Returns each item's outcome, and the first quantity's new readings."""
     if not batch.rows:
         return [], []
     hand_outs, ids, accuracy = state.hand_outs, state.locations.id, state.settings.accuracy
     came = arrival if arrival < math.inf else math.nan
-    kinds = [0] * len(batch.rows)
-    waits = hand_outs.waits(batch.rows)
+    flags = [0] * len(batch.rows)  # each quantity adds what it finds an item to be, such as NEW
+    waits = answers.gaps_before_polls(hand_outs, batch.rows)
     of_first: list[Update] = []
     added = 0
     for quantity, reports in batch.reports.items():
         updates = quantity.observe(
-            reports, kinds, ids, waits.copy(), came, accuracy, hand_outs.paces
+            reports, flags, ids, waits.copy(), came, accuracy, hand_outs.paces
         )
         of_first = updates if quantity is state.quantities.first else of_first
         added += len(reports)
 
-    arrival = hand_outs.arriving(batch.times[-1], arrival)
-    outcomes = [Outcome.ACCEPTED] * len(kinds)
-    for place, (found, row, time) in enumerate(zip(kinds, batch.rows, batch.times, strict=True)):
-        if found == kind.NEW:
-            hand_outs.answer(row, time, arrival)
+    arrival = answers.begin_batch(hand_outs, batch.times[-1], arrival)
+    outcomes = [Outcome.ACCEPTED] * len(flags)
+    for index, (found, row, time) in enumerate(zip(flags, batch.rows, batch.times, strict=True)):
+        if found == NEW:
+            answers.reading(hand_outs, row, time, arrival)
         else:
-            outcome = _settle(state, found, row, time, arrival, batch.values[place])
-            outcomes[batch.order[place]] = outcome
+            outcome = _apply_unusual(state, found, row, time, arrival, batch.values[index])
+            outcomes[batch.order[index]] = outcome
     state.bound_history(added, batch.times[0])
-    for place, time in enumerate(batch.times):
+    for index, time in enumerate(batch.times):
         if time > state.dropped_until:
             break
-        if kinds[place] & (kind.NEW | kind.LATE | kind.CONFLICT):
-            outcomes[batch.order[place]] = Outcome.TOO_OLD
+        if flags[index] & (NEW | LATE | CONFLICT):
+            outcomes[batch.order[index]] = Outcome.TOO_OLD
     return outcomes, of_first
 
 
-def correct(state: State, batch: Batch) -> list[bool]:
-    """Makes the usable values their locations' readings. Returns which items are now kept."""
+def correct(state: State, batch: SortedItems) -> list[bool]:
+    """Stores the usable values, over any at the same times. Returns whether each item was kept."""
     applied = [False] * len(batch.rows)
     ids = state.locations.id
     for quantity, reports in batch.reports.items():
         if usable := [report for report in reports if quantity.is_usable(report[-1])]:
-            places, rows, times, values = zip(*usable, strict=True)
+            indexes, rows, times, values = zip(*usable, strict=True)
             quantity.correct(
                 Readings.of(ids[list(rows)], times, values), ids, state.settings.accuracy
             )
             state.bound_history(len(usable), times[0])
-            for place, row in zip(places, rows, strict=True):
-                applied[batch.order[place]] = True
-                if state.hand_outs.cells.doubted_stamp[row] == batch.times[place]:
-                    state.hand_outs.cells.doubted_stamp[row] = math.nan
+            for index, row in zip(indexes, rows, strict=True):
+                applied[batch.order[index]] = True
+                if state.hand_outs.cells.bad_stamp[row] == batch.times[index]:
+                    state.hand_outs.cells.bad_stamp[row] = math.nan
     for index, time in zip(batch.order, batch.times, strict=True):
         applied[index] &= time > state.dropped_until
     return applied
@@ -149,12 +160,12 @@ def remove(state: State, quantity: Quantity, row: int, since: float, until: floa
     return removed
 
 
-def newer_part(batch: Batch) -> Batch:
-    """The usable values that are newer than their location's newest, as a batch of their own."""
+def newer_part(batch: SortedItems) -> SortedItems:
+    """The batch with only its usable values that are newer than their location's newest reading."""
     newer = {
         quantity: [
-            (place, row, time, value)
-            for place, row, time, value in reports
+            (index, row, time, value)
+            for index, row, time, value in reports
             if time > quantity.latest.cells.time[row] and quantity.is_usable(value)
         ]
         for quantity, reports in batch.reports.items()
@@ -174,44 +185,51 @@ def _listed(column: Any, as_floats: bool = False) -> list[Any]:
 
 
 def _by_quantity(values: list[Any]) -> dict[str | None, tuple[list[int], list[float]]]:
-    """In order of first mention, each quantity's places and numbers. None stands for the first."""
+    """For each quantity, the indexes of the items that have it, and their numbers.
+
+    Plain values stand under None. The quantities are in order of first mention.
+    """
     found: dict[str | None, Any] = defaultdict(lambda: ([], []))
-    for place, value in enumerate(values):
+    for index, value in enumerate(values):
         named = value if type(value) is dict or isinstance(value, Mapping) else {None: value}
         if not named:
             raise ValueError("a mapping of values must name a quantity; None means no answer")
         for name, number in named.items():
-            places, numbers = found[name]
-            places.append(place)
+            indexes, numbers = found[name]
+            indexes.append(index)
             numbers.append(math.nan if number is None else float(number))
     return found
 
 
-def _settle(
+def _apply_unusual(
     state: State, found: int, row: int, time: float, arrival: float, value: Value
 ) -> Outcome:
-    """Tells the hand-outs of an item that is more than a new reading, or less."""
+    """Updates the hand-outs for an item that is not simply a new reading. Returns its outcome."""
     hand_outs, outcome = state.hand_outs, Outcome.ACCEPTED
-    if found & kind.OVERTAKES:
+    if found & OVERTAKES:
         hand_outs.cells.seen_at[row] = min(hand_outs.cells.seen_at[row], time)
-    if found & kind.NEW:
-        hand_outs.answer(row, time, arrival)
-    elif found & ~kind.OVERTAKES == kind.NO_ANSWER:
+    if found & NEW:
+        answers.reading(hand_outs, row, time, arrival)
+    elif found & ~OVERTAKES == NO_ANSWER:
         if _is_miss(state, row, value):
-            hand_outs.miss(row, min(time, arrival))
-    elif found & (kind.LATE | kind.OLD_NO_ANSWER):
+            answers.miss(hand_outs, row, min(time, arrival))
+    elif found & (LATE | OLD_NO_ANSWER):
         outcome = Outcome.LATE
-        hand_outs.answer_late(row, time)
+        answers.late_reading(hand_outs, row, time)
     else:
         outcome = Outcome.DUPLICATE
-    older = found & (kind.LATE | kind.CONFLICT)
-    if found & kind.SAME_STAMP or (older and clocks.may_be_unset(time)):
-        hand_outs.cells.doubted_stamp[row] = time
-    return Outcome.CONFLICT if found & kind.CONFLICT else outcome
+    older = found & (LATE | CONFLICT)
+    if found & SAME_STAMP or (older and clocks.may_be_unset(time)):
+        hand_outs.cells.bad_stamp[row] = time
+    return Outcome.CONFLICT if found & CONFLICT else outcome
 
 
 def _is_miss(state: State, row: int, value: Value) -> bool:
-    """An unasked null for some quantities tells of a dead probe, and not of a dead node."""
+    """Whether a report with no usable value means that the whole node has failed to answer.
+
+    It does not if a node that was not polled sends `{"temp": None}` while its humidity still
+    works. Then only one probe is dead, and the node must not be backed off.
+    """
     if not isinstance(value, Mapping) or state.hand_outs.cells.waiting[row]:
         return True
     return not any(

@@ -370,7 +370,7 @@ class Network:
         built_in = type(self.policy) in POLICIES.values()
         return type(self).from_state, (self.state(), None if built_in else self.policy)
 
-    def _observe(self, batch: intake.Batch, arrival: float) -> list[Outcome]:
+    def _observe(self, batch: intake.SortedItems, arrival: float) -> list[Outcome]:
         outcomes, of_first = intake.observe(self._state, batch, arrival)
         self._grow_policy()
         if type(self.policy).learn is not Policy.learn:

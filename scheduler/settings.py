@@ -17,7 +17,7 @@ from scheduler.times import seconds_in
 MAX_LOCATIONS = 250_000
 MAX_QUANTITIES = 32
 MAX_PAIRS = 1_000_000
-"""Locations times quantities, which is what memory grows with."""
+"""The most locations times quantities, since memory grows with that product."""
 MAX_GATEWAYS = 1_000
 NAME_CHARACTERS = 200
 
@@ -62,9 +62,9 @@ class QuantitySettings(_Declared):
     missing_values: Codes = ()
     """Codes, such as -999, that mean no answer."""
     above: Number | None = None
-    """A threshold: estimates give the chance of being above it, and polls go where that is open."""
+    """A threshold. Estimates give the chance of being above it, and polls favour close calls."""
     below: Number | None = None
-    """The same for being below."""
+    """A threshold like `above`, for the chance of being below it."""
 
 
 OF_FIRST_QUANTITY = {
@@ -76,7 +76,7 @@ OF_FIRST_QUANTITY = {
     "below": "below",
     "value_field": "field",
 }
-"""Settings of a network that stand for these of its first quantity."""
+"""Network settings that are short for a setting of the first quantity, and that setting's name."""
 
 
 class Settings(_Declared):
@@ -85,7 +85,7 @@ class Settings(_Declared):
     k: Annotated[int, Field(strict=True, ge=1, le=MAX_LOCATIONS)] = 1
     """How many locations a schedule names."""
     policy: str = "evar-raptor"
-    """How they are chosen."""
+    """The name of the policy that chooses them."""
     accuracy: Annotated[Number, Field(gt=0, le=1)] = 0.5
     """The bound that ends the warm-up; smaller is stricter."""
     step_seconds: Annotated[Seconds, Field(gt=0)] | None = None
@@ -109,7 +109,7 @@ class Settings(_Declared):
     value_field: Name | None = None
     """The first quantity's `field`."""
     quantities: dict[Name, QuantitySettings] = {}
-    """Merged by name, in the order of first mention."""
+    """Each quantity's settings, by name. A change leaves the quantities that it does not name."""
 
 
 class LocationSettings(_Declared):
@@ -124,11 +124,11 @@ class LocationSettings(_Declared):
     enabled: Annotated[bool, Field(strict=True)] = True
     """A disabled location is never handed out."""
     weight: Weight = 1.0
-    """Multiplies its predicted gain."""
+    """How much it matters. This multiplies the predicted gain of polling it."""
     min_interval_seconds: Seconds = 0.0
     """It is never handed out sooner than this after its last hand-out or reading."""
     max_age_seconds: Seconds | None = None
-    """It goes first once its last reading is this old."""
+    """It is polled ahead of the others once its last reading is this old."""
     above: Thresholds | None = None
     """In place of the quantity's `above`: a number for the first quantity, or numbers by name."""
     below: Thresholds | None = None

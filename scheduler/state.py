@@ -1,4 +1,4 @@
-"""All that a network knows: its polling state, and a mapping of quantities."""
+"""Everything that a network knows, and the limit on how much history it keeps."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -17,11 +17,11 @@ from scheduler.settings import Settings, check_size
 
 HISTORY_READINGS = 64 * 2**20 // READING_BYTES
 TRIMMED_SHARE = 32
-"""A full history gives up one part in this many at a time."""
+"""A full history is trimmed by 1/32 of its limit at a time, and not for every new reading."""
 
 
 class State:
-    """Every table has one row a location, in order of registration."""
+    """The settings, locations, hand-outs and quantities. Rows are in order of registration."""
 
     def __init__(self) -> None:
         self.settings = Settings()
@@ -30,22 +30,22 @@ class State:
         self.quantities = Quantities()
         self.history_limit = HISTORY_READINGS
         self.dropped_until = -math.inf
-        """The bound on history has taken the readings up to this time."""
+        """Readings up to this time were dropped to keep within `history_limit`."""
         self.untrimmed = 0
-        """Readings since the bound was last enforced."""
+        """How many readings have been added since the limit was last checked."""
 
     def tables(self) -> list[Columns]:
-        """All that has a row for each location."""
+        """Every table that has a row for each location."""
         own = [table for each in self.quantities.by_name.values() for table in each.tables]
         return [self.locations, self.hand_outs, *own]
 
     def register(self, names: Iterable[str], quantities: Sequence[str] = ()) -> None:
-        """Adds those of the locations that are new, and the new `quantities`, or nothing."""
+        """Adds any of `names` that are new, and the new `quantities`. If it raises, none are."""
         new = [name for name in dict.fromkeys(names) if name not in self.locations.rows]
         if not (new or quantities):
             return
         if odd := [name for name in new if not isinstance(name, str)]:
-            raise ValueError(f"a location is named by text, not by {odd[0]!r}")
+            raise ValueError(f"a location's name must be text, not {odd[0]!r}")
         count = max(len(self.quantities.settings()) + len(quantities), 1)
         check_size(self.locations.size + len(new), count)
         if quantities:
@@ -57,7 +57,7 @@ class State:
             self.invalidate_models()
 
     def invalidate_models(self) -> None:
-        """Must follow any change of the locations, or of all histories."""
+        """Call this after changing the locations or trimming the histories."""
         for quantity in self.quantities.by_name.values():
             quantity.changed()
 
@@ -75,7 +75,7 @@ class State:
         return min((time for time in times if not math.isnan(time)), default=math.nan)
 
     def bound_history(self, added: int, oldest: float) -> None:
-        """Must follow the adding of readings, of which the oldest is given."""
+        """Keeps within the limit. Call it after adding readings, with the time of the oldest."""
         slack = self.history_limit // TRIMMED_SHARE
         if oldest <= self.dropped_until:
             self._refuse_older(nearly_full=self.history_limit - 3 * slack)
@@ -85,7 +85,7 @@ class State:
             self.trim_history(self.history_limit - slack)
 
     def trim_history(self, keep: int) -> None:
-        """Drops the oldest readings of all quantities alike, so the rest has no gap."""
+        """Drops the oldest readings, of whichever quantity, until at most `keep` are left."""
         histories = [each.history for each in self.quantities.by_name.values()]
         if sum(map(len, histories)) <= keep:
             return
@@ -98,11 +98,11 @@ class State:
             self.invalidate_models()
 
     def _refuse_older(self, nearly_full: int) -> None:
-        """A full history takes nothing from before its start, or a gap would follow that."""
+        """Drops readings just added from before `dropped_until`, as a gap would follow them."""
         histories = [each.history for each in self.quantities.by_name.values()]
         records = [history.record() for history in histories]
         if sum(len(it) - it.position(self.dropped_until, "right") for it in records) < nearly_full:
-            self.dropped_until = -math.inf  # room has been made since
+            self.dropped_until = -math.inf  # the history is no longer full, so they may stay
             return
         for history in histories:
             history.drop_until(self.dropped_until, counted=False)

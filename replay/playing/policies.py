@@ -59,7 +59,7 @@ def resolve(name: str) -> str | Policy:
     if not (isinstance(found, type) and issubclass(found, Policy)):
         raise ReplayError(f"{module_name} has no subclass of scheduler.Policy named {class_name!r}")
     if found.scores is Policy.scores:
-        raise ReplayError(f"{name} must define scores(self, turn)")
+        raise ReplayError(f"{name} must define scores(self, context)")
     try:
         return found()
     except TypeError as error:

@@ -1,4 +1,4 @@
-"""Questions about a quantity's values: its readings, estimates for one time, and series."""
+"""A frozen view of one quantity, which gives its readings, its estimates and series of them."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from scheduler.columns import Array, Rows
 from scheduler.estimating.results import Estimates, Series
-from scheduler.field import Prediction
+from scheduler.field import Field, Prediction
 from scheduler.quantity.model import Model, Training
 from scheduler.screening import Kind
 from scheduler.state import State
@@ -18,16 +18,16 @@ from scheduler.status import clocks, rules
 from scheduler.times import check_time
 
 UNKNOWN_STEP_SECONDS = 3600.0
-CLOCK_GROUPS = 16
-"""Locations whose clocks are about equally fast are estimated together, in so many groups."""
 _BY_LOCATION = "rows", "newest", "arrived_at", "status", "above", "below"
+TIME_GROUPS = 16
+"""If locations are to be estimated for different times, they are put in this many groups."""
 
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     """One quantity at some locations, as known at one moment.
 
-    It can be asked at leisure, from any thread, while its network moves on. The arrays have an
+    Any thread may use it, for as long as it likes, while the network changes. The arrays have an
     entry for each of `locations`.
     """
 
@@ -45,9 +45,11 @@ class Snapshot:
     history_since: float
     """The time of the network's oldest kept reading; NaN if there is none."""
     series_since: float
-    """The same, but for readings that an unset clock stamped."""
+    """The same, ignoring readings that an unset clock stamped, such as those dated 1970."""
     step_seconds: float
     """The network's setting, or else the usual time between two readings of a location."""
+    stand_in: Field | None = None
+    """A field model to use in place of `model.field`, such as one with older parameters."""
 
     @classmethod
     def of(
@@ -59,7 +61,7 @@ class Snapshot:
         above: float | None = None,
         below: float | None = None,
     ) -> Self:
-        """The chosen locations stand in order of registration, each once."""
+        """The locations are put in order of registration, and repeats are dropped."""
         if isinstance(locations, str):
             raise ValueError(f"locations must be a list of names, such as [{locations!r}]")
         chosen, names = state.quantities[quantity], state.locations.names
@@ -96,7 +98,7 @@ class Snapshot:
 
     @property
     def training(self) -> Training:
-        """What the first estimate will have to run, unless it has been run."""
+        """The training that estimates need. The first estimate runs it, if nobody else has."""
         return self.model.training
 
     @property
@@ -105,31 +107,37 @@ class Snapshot:
         return self.model.evidence.kind
 
     def estimates(self, at: float, live: bool = False) -> Estimates:
-        """From the readings before and after `at`.
+        """What each location would read at `at`, judged from the readings before and after it.
 
-        With `live`, `at` is the present. No reading is then after it, however fast its clock.
+        `live` says that `at` is the present. A location whose clock runs fast is then estimated
+        for the time that its own clock shows, so that its newest reading is not in the future.
         """
         check_time(at, "at")
         taken = np.minimum(self.newest, np.fmin(self.arrived_at, at) if live else at)
-        age, lead = at - taken, np.fmax(self.newest - taken, 0.0)
-        if live and lead.any():
-            figures = self._figures_by_own_clocks(at, lead)
-        else:
-            figures = self._figures(at)
-            if (earlier := lead > 0).any():
-                evidence = self.model.evidence
-                ids = evidence.ids[self.rows[earlier]]
-                before = evidence.record.newest(ids, until=at, select=evidence.usable)
-                ages = np.full(len(ids), np.nan)
-                ages[ids.searchsorted(before.id)] = at - before.time
-                age[earlier] = ages
-        estimate, sd, low, high, above, below = figures
-        return Estimates(
-            at, self.locations, estimate, sd, low, high, age, self.status, above, below
-        )
+        age, stamped_later = at - taken, self.newest > taken
+        if not np.count_nonzero(stamped_later):
+            return self._result(at, self._figures(at), age)
+        if live:
+            lead = np.fmax(self.newest - taken, 0.0)
+            return self._result(at, self._figures_at_own_times(at, lead), age)
+        # `at` is in the past, so the age is that of the location's last reading before then.
+        evidence = self.model.evidence
+        ids = evidence.ids[self.rows[stamped_later]]
+        before = evidence.record.newest(ids, until=at, select=evidence.usable)
+        ages = np.full(len(ids), np.nan)
+        ages[ids.searchsorted(before.id)] = at - before.time
+        age[stamped_later] = ages
+        return self._result(at, self._figures(at), age)
+
+    def estimates_at_ages(self, at: float, ages: Array) -> Estimates:
+        """The estimates for `at`, as if each location's newest reading were only this old."""
+        times = np.fmin(self.newest + ages, at)
+        earliest = times.min(initial=at)
+        figures = self._figures_at_own_times(earliest, times - earliest)
+        return self._result(at, figures, times - self.newest)
 
     def series(self, times: Array, columns: slice = slice(None)) -> Series:
-        """Estimates at each of `times`, for these of the locations."""
+        """Estimates at each of `times`, for the slice `columns` of the locations."""
         found = self.model.field.series(self.rows[columns], times)
         figures = found.estimate, found.sd, found.low, found.high, found.measured
         return Series(times, self.locations[columns], *figures, *self._chances(found, columns))
@@ -139,7 +147,7 @@ class Snapshot:
     ) -> Iterator[dict[str, NDArray[Any]]]:
         """The kept readings in order of time and `id`, as tables of a few thousand rows at most.
 
-        Of those at `since` itself, only the ones with an `id` above `after_id`.
+        To continue after a page, give its last time as `since` and its last id as `after_id`.
         """
         evidence = self.model.evidence
         record, ids = evidence.record, evidence.ids[self.rows]
@@ -161,15 +169,23 @@ class Snapshot:
                     "id": part.id,
                 }
 
+    def _result(self, at: float, figures: list[Any], age: Array) -> Estimates:
+        estimate, sd, low, high, above, below = figures
+        return Estimates(
+            at, self.locations, estimate, sd, low, high, age, self.status, above, below
+        )
+
     def _figures(self, at: float, columns: slice | Rows = slice(None)) -> list[Any]:
-        found = self.model.field.estimate(self.rows[columns], at)
+        found = (self.stand_in or self.model.field).estimate(self.rows[columns], at)
         return [found.estimate, found.sd, found.low, found.high, *self._chances(found, columns)]
 
-    def _figures_by_own_clocks(self, now: float, lead: Array) -> list[Any]:
-        """Each location at the time that its own clock shows now, or just after."""
-        groups = np.ceil(lead * (CLOCK_GROUPS / lead.max()))
+    def _figures_at_own_times(self, at: float, lead: Array) -> list[Any]:
+        """Each location's figures for `at` plus its own `lead`, rounded up to that of its group."""
+        if not lead.any():
+            return self._figures(at)
+        groups = np.ceil(lead * (TIME_GROUPS / lead.max()))
         members = [(groups == group).nonzero()[0] for group in np.unique(groups)]
-        parts = [self._figures(now + lead[columns].max(), columns) for columns in members]
+        parts = [self._figures(at + lead[columns].max(), columns) for columns in members]
         order = np.concatenate(members).argsort()
         return [
             None if pieces[0] is None else np.concatenate(pieces)[order]
@@ -185,6 +201,6 @@ class Snapshot:
         )
 
 
-def _rounded(pace: float) -> float:
-    """Senders drift a little around a whole number of seconds. A pace is 0 until it is known."""
-    return float(round(pace, 0 if pace >= 10 else 3)) or UNKNOWN_STEP_SECONDS
+def _rounded(gap: float) -> float:
+    """The usual gap as a step: 59.8 s becomes 60. The gap is 0 until it is known."""
+    return float(round(gap, 0 if gap >= 10 else 3)) or UNKNOWN_STEP_SECONDS

@@ -1,1 +1,1 @@
-"""Where a poll is chosen: a policy ranks, and the hand-out rules make a list of that."""
+"""Decides what to hand out: the next list, a plan of several lists, or a node's wake-up."""

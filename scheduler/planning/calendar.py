@@ -1,4 +1,4 @@
-"""The polls that are promised, as one sleeper finds them. Steps count from the present one."""
+"""Which of the coming steps still have room for a wake-up."""
 
 import math
 import sys
@@ -12,13 +12,16 @@ from scheduler.state import State
 
 
 class Calendar:
-    """`unrecorded` has the wake-ups, by row, that are about to be handed out."""
+    """The promised polls, as the sleeper in `row` finds them at time `at`. Step 0 is the present.
+
+    `unrecorded` has the times, by row, of wake-ups that are about to be handed out.
+    """
 
     def __init__(
         self, state: State, row: int, at: float, step: float, unrecorded: Mapping[int, float]
     ) -> None:
         self._state, self._at, self._step = state, at, step
-        # A node that woke early counts from the step that it was promised, or else the nearest.
+        # Step 0 is the nearest to now or, if the node woke a little early, the one it was given.
         self._now = math.floor(max(at, state.hand_outs.cells.woke_at[row]) / step + 0.5)
         self._wake_at = state.hand_outs.wake_at
         if unrecorded:
@@ -31,14 +34,14 @@ class Calendar:
         return float((self._now + step) * self._step)
 
     def reports(self, rows: Rows | slice) -> Array:
-        """The step in which each is to report, or else last did."""
+        """For each of `rows`, the step of its coming wake-up, or else of its last report."""
         hand_outs = self._state.hand_outs
         last = np.maximum(hand_outs.seen_at[rows], hand_outs.woke_at[rows])
         times = np.maximum(self._wake_at[rows], last)
         return np.asarray(np.rint(times / self._step) - self._now)
 
     def limits(self, row: int) -> tuple[int, int]:
-        """The first and last steps that the location's own settings allow."""
+        """The first step that `min_interval_seconds` allows, and the last for `max_age_seconds`."""
         cells = self._state.locations.cells
         rested = max(self._at, self._state.hand_outs.cells.handed_at[row])
         rested += cells.min_interval_seconds[row]
@@ -48,10 +51,10 @@ class Calendar:
         return first, max(math.floor((expires + TICK) / self._step) - self._now, 1)
 
     def reserve(self, cycle: float, steps: float) -> Array:
-        """Keeps room, for so many steps, for sleepers whose `max_age_seconds` is under a cycle.
+        """Reserves polls in the next `steps` for sleepers whose `max_age_seconds` is under a cycle.
 
-        Otherwise the others, who look further ahead, would have taken it. Returns each
-        location's polls a step that this covers: none, if k cannot meet them all.
+        Nodes that sleep longer book further ahead, and would otherwise take those polls. Returns
+        the polls a step reserved for each location. If k cannot meet them all, it reserves none.
         """
         locations = self._state.locations
         max_age = locations.max_age_seconds
@@ -68,7 +71,10 @@ class Calendar:
         return covered
 
     def room(self, first: int, polls: int, keep_reserved: bool = True) -> tuple[Rows, Rows]:
-        """The steps from `first` on that have room, and how much, until it adds up to `polls`."""
+        """The steps from `first` on that have free polls, and how many each of them has.
+
+        It returns just enough steps to hold `polls` in all.
+        """
         hand_outs, k = self._state.hand_outs, self._state.settings.k
         start = self.time_of(first) - TICK
         # A wake-up that was used early still takes its poll.
@@ -88,5 +94,5 @@ class Calendar:
 
 
 def whole_steps(seconds: Array, step: float) -> Array:
-    """How many fit, but at least one."""
+    """How many whole steps fit in each of these durations, but at least one."""
     return np.asarray(np.maximum(np.floor((seconds + TICK) / step), 1))

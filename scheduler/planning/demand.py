@@ -1,4 +1,4 @@
-"""Whether the polls that `max_age_seconds` asks for exist."""
+"""Checks that k is large enough for every location's `max_age_seconds`."""
 
 import math
 from dataclasses import dataclass
@@ -13,9 +13,10 @@ from scheduler.state import State
 
 @dataclass(frozen=True, slots=True)
 class UnmetMaxAge:
-    """So many `locations` have a `max_age_seconds`, and `k` polls a step cannot keep to all.
+    """With `k` polls a step, some readings will be older than their `max_age_seconds`.
 
-    `k_needed` would. It is None where no k would.
+    `locations` is how many have that setting. `k_needed` is the smallest k that would be enough,
+    or None if no k would.
     """
 
     locations: int
@@ -25,7 +26,7 @@ class UnmetMaxAge:
 
 
 def unmet_max_age(state: State) -> UnmetMaxAge | None:
-    """Of several gateways, the first that falls short is reported."""
+    """The shortfall, or None. If several gateways fall short, it is that of the first."""
     locations, hand_outs, settings = state.locations, state.hand_outs, state.settings
     if not locations.uses("max_age_seconds"):
         return None
@@ -39,7 +40,7 @@ def unmet_max_age(state: State) -> UnmetMaxAge | None:
     for request, pace in zip(requests, hand_outs.gateways.round_seconds.tolist(), strict=True):
         if step := settings.step_seconds or pace:
             reach = locations.reach(request.gateway)
-            # Others may poll the same locations, so go by the rate of polls that they all get.
+            # Other gateways may poll the same locations. The rate of all polls shows how many.
             per_poll = hand_outs.gateways.poll_seconds[hand_outs.gateways.rows[request.gateway]]
             pollers = max(round(pace / per_poll / request.k), 1) if per_poll else 1
             if unmet := _unmet(state, reach.mask, request.k, step, pollers):
@@ -59,7 +60,7 @@ def _unmet(state: State, served: Mask, k: int, step: float, pollers: int) -> Unm
         )
         return UnmetMaxAge(count, k, None, reason)
     polls = float((1 / whole_steps(max_age[asking], step)).sum()) / pollers
-    # Locations that ask for nothing still need some polls.
+    # Locations without a max_age_seconds still need some polls.
     spare = count < np.count_nonzero(served)
     needed = math.floor(polls / SLACK) + 1 if spare else math.ceil(polls * SLACK)
     if needed <= k:

@@ -7,6 +7,7 @@ from scheduler.field import Parameters
 from scheduler.planning import planner, wake_ups
 from scheduler.planning.plans import Plan
 from scheduler.policies.base import Policy
+from scheduler.polling import lists, sleep
 from scheduler.polling.schedule import Request, Schedule
 from scheduler.quantity.model import Training
 from scheduler.state import State
@@ -56,7 +57,7 @@ class Dispatcher:
         """The answer that was already given, if this request is a retry of an earlier one."""
         if request.sleeper is not None:
             return wake_ups.repeat(self.state, request)
-        return self.state.hand_outs.repeat(request, self.state.settings)
+        return lists.repeat(self.state.hand_outs, request, self.state.settings)
 
     def can_serve(self, request: Request) -> bool:
         """Whether any location is eligible, so that `propose` would not give an empty list."""
@@ -85,10 +86,10 @@ class Dispatcher:
         if schedule.picks:
             hand_outs = self.state.hand_outs
             if schedule.wake_at is None:
-                hand_outs.record(schedule, self.state.settings)
+                lists.record(hand_outs, schedule, self.state.settings)
             else:
                 row = self.state.locations.row_of(schedule.locations[0])
-                hand_outs.record_wake_up(row, schedule.request, schedule.wake_at)
+                sleep.begin(hand_outs, row, schedule.request, schedule.wake_at)
             for quantity in self.state.quantities.by_name.values():
                 quantity.pool_if_stale(hand_outs.paces)
 

@@ -10,6 +10,7 @@ from scheduler.errors import NoStepError, PolicyError
 from scheduler.evar import LARGEST, entropic_value_at_risk, top_k
 from scheduler.field import Parameters
 from scheduler.policies.base import Context, Policy
+from scheduler.polling import backoff, sleep
 from scheduler.polling.schedule import TICK, Phase, Pick, Reason, Request, Schedule
 from scheduler.readings import Readings
 from scheduler.state import State
@@ -25,17 +26,22 @@ def propose(
     learned: Mapping[str, Parameters],
     planned: Readings | None = None,
 ) -> Schedule:
-    """The list for `request`. Changes nothing. `unrecorded` lists are about to be handed out."""
+    """Makes the list for `request`, without changing the network.
+
+    The policy's queues go first, then its choice by score. `Dispatcher.propose` explains
+    `unrecorded` and `learned`, and `Context` explains `planned`.
+    """
     hand_outs = state.hand_outs
     cycle = hand_outs.cycle(request, state.settings, state.quantities.leading.beliefs.usual_gap)
-    awaited, resting, retry = hand_outs.holds(request, cycle, state.settings)
+    awaited, resting, retry = backoff.unanswered(hand_outs, request, cycle, state.settings)
     allowed = eligible(state, request)
     if unrecorded:
         promised = [state.locations.rows[name] for each in unrecorded for name in each.locations]
         awaited, allowed = np.union1d(awaited, promised), allowed.copy()
         allowed[promised] &= state.locations.min_interval_seconds[promised] == 0
     waking = _waking(state, request)
-    k = max(request.k - len(waking), 1)  # with no room, none is eligible
+    # Wake-ups count among the k polls. If they take them all, `allowed` is empty.
+    k = max(request.k - len(waking), 1)
     free = allowed.copy()
     if len(awaited) or len(resting):
         free[awaited] = free[resting] = False
@@ -65,7 +71,7 @@ def propose(
         for row in policy.choose(context, scores, taken, k - len(chosen)).tolist():
             chosen[row] = "retry" if unanswered[row] else policy.reason(context, row)
 
-    # When the free ones run out, the silent fill the list, and then those still awaited.
+    # If too few locations are free, fill the list with resting ones, and then with awaited ones.
     if len(chosen) < k:
         for held in np.setdiff1d(resting, awaited) if len(resting) else NO_ROWS, awaited:
             rows = held[allowed[held]]
@@ -87,7 +93,10 @@ def step_seconds(state: State) -> float:
 
 
 def eligible(state: State, request: Request) -> Mask:
-    """The locations that are enabled, reachable, rested and awake. May be shared: change none."""
+    """The locations that are enabled, in the gateway's reach, awake, and past their least interval.
+
+    The array may be shared, so do not change it.
+    """
     locations, hand_outs = state.locations, state.hand_outs
     allowed = locations.reach(request.gateway).mask
     if request.among is not None:
@@ -100,17 +109,17 @@ def eligible(state: State, request: Request) -> Mask:
         allowed = allowed & (rested | (interval == 0))
     if hand_outs.wake_ups:
         has_room = len(_waking(state, request)) < request.k
-        allowed = allowed & ~hand_outs.asleep(request.at, state.settings) & has_room
+        allowed = allowed & ~sleep.asleep(hand_outs, request.at, state.settings) & has_room
     return allowed
 
 
 def _waking(state: State, request: Request) -> Rows:
-    """The wake-ups within the asker's reach that are among the k polls of this step."""
+    """The nodes in the gateway's reach that wake in this step."""
     hand_outs, step = state.hand_outs, state.settings.step_seconds
     if not (hand_outs.wake_ups and step):
         return NO_ROWS
     reach = state.locations.reach(request.gateway).mask
-    return (hand_outs.waking(request.at, step) & reach).nonzero()[0]
+    return (sleep.waking(hand_outs, request.at, step) & reach).nonzero()[0]
 
 
 def _checked(policy: Policy, given: Array, size: int) -> Array:
@@ -128,7 +137,7 @@ def _checked(policy: Policy, given: Array, size: int) -> Array:
 
 
 def _picks(context: Context, scores: Array, chosen: dict[int, Reason]) -> list[Pick]:
-    """The figures are those of the first quantity that drives polls."""
+    """Adds figures to the chosen rows. They are those of the first quantity that has weight."""
     quantity = context.state.quantities.leading
     beliefs, names, times = quantity.beliefs, context.locations, quantity.latest.cells.time
     score_of, rates, idle = scores.item, context.rates(quantity).data, context.idle.data
@@ -144,7 +153,7 @@ def _picks(context: Context, scores: Array, chosen: dict[int, Reason]) -> list[P
         if not -LARGEST < score < LARGEST:
             score = LARGEST if score > 0 else -LARGEST
         elif abs(score) < 1 / LARGEST:
-            score = 0.0  # it only ranks by staleness, since nothing has changed yet
+            score = 0.0  # no reading has changed yet, so the score is only a tiny tie-breaker
         evar = entropic_value_at_risk(mean, sd, rates[row] / unit / unit * idle[row])
         picks.append(Pick(names[row], score, evar, reason, age if age > 0 else 0.0))
     return picks

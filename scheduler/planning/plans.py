@@ -1,4 +1,4 @@
-"""A plan: the lists that a copy of the network hands out, if every one of them is read."""
+"""Plans several lists ahead, on a copy of the network in which every poll is answered."""
 
 import copy
 import math
@@ -11,6 +11,7 @@ from scheduler.columns import NEVER, Array, Rows
 from scheduler.errors import LimitError, PolicyError
 from scheduler.planning import planner
 from scheduler.policies.base import Policy
+from scheduler.polling import answers, backoff, lists, sleep
 from scheduler.polling.schedule import Request, Schedule
 from scheduler.quantity.model import Training
 from scheduler.quantity.tuning import OVERDUE_CYCLES
@@ -20,15 +21,15 @@ from scheduler.state import State
 
 MAX_PLAN_STEPS = 10_000
 MAX_PLAN_CELLS = 2_500_000
-"""Steps times locations, which is what the work grows with."""
+"""The most steps times locations in one plan, since the work grows with that product."""
 MAX_FIELD_PLAN_CELLS = 500_000
-"""Steps times locations times quantities, where every step solves the field model for each."""
+"""The most steps times locations times quantities, if the policy uses the field model."""
 FEWEST_FIELD_LOCATIONS = 50
 """A smaller network counts as this many, since a solve has a fixed cost too."""
 
 
 class Plan:
-    """Iterate over it once for the lists, from any thread. Its network may move on meanwhile."""
+    """Yields the lists when iterated over, once. Any thread may do so while the network changes."""
 
     def __init__(
         self,
@@ -52,17 +53,17 @@ class Plan:
             raise PolicyError(
                 f"a plan works on a copy of the policy, but {error}; define __deepcopy__"
             ) from error
-        state.hand_outs.gateways.row_for(request)  # refuses one gateway too many
+        state.hand_outs.gateways.row_for(request)  # raises if the network has too many gateways
         self._saved = stored.save(state, None)
         self._records = state.records()
         self._request, self._steps = request, steps
         self._planned = Readings.of()
         self.until = request.at + (steps - 1) * self._step
         self.trainings = trainings
-        """By quantity, what the first step will have to run, unless it has been run."""
+        """By quantity, the training of the field model that the first step needs."""
 
     def __iter__(self) -> Iterator[Schedule]:
-        # The copy is built here, so that the network does not wait for it.
+        # The copy is loaded here, and not in __init__, where it would hold up the network's writes.
         state = self._state = stored.load(self._saved, self._records)
         hand_outs = state.hand_outs
         for name, training in self.trainings.items():
@@ -70,52 +71,52 @@ class Plan:
             state.model(state.quantities[name]).training.parameters = training.parameters
         for number in range(self._steps):
             request = replace(self._request, at=self._request.at + number * self._step)
-            schedule = hand_outs.repeat(request, state.settings)
+            schedule = lists.repeat(hand_outs, request, state.settings)
             if schedule is None:
                 planned = self._planned if number else None
                 schedule = planner.propose(state, self._policy, request, (), {}, planned)
                 if schedule.picks:
-                    hand_outs.record(schedule, state.settings)
+                    lists.record(hand_outs, schedule, state.settings)
             yield schedule
             self._assume_answers(request.at)
 
     def positions(self, locations: list[str]) -> tuple[Array, Array]:
-        """The latitudes and longitudes of a list that it has given; NaN where unset."""
+        """The latitudes and longitudes of locations on a list of this plan; NaN where unset."""
         known = self._state.locations
         rows = [known.rows[name] for name in locations]
         return known.lat[rows], known.lon[rows]
 
     def _assume_answers(self, at: float) -> None:
-        """Every poll that is awaited in the step from `at` is read, be it a list's or a wake-up."""
+        """Pretends that every poll and wake-up that is due in the step from `at` is answered."""
         state, hand_outs = self._state, self._state.hand_outs
-        awaited = (hand_outs.waiting > 0) & ~hand_outs.silent(at, state.settings)
+        awaited = (hand_outs.waiting > 0) & ~backoff.silent(hand_outs, at, state.settings)
         just_asked = hand_outs.handed_at == at
-        waking = hand_outs.asleep(at, state.settings) & (hand_outs.wake_at < at + self._step)
+        waking = sleep.asleep(hand_outs, at, state.settings) & (hand_outs.wake_at < at + self._step)
         rows = (awaited | just_asked | waking).nonzero()[0]
         times = np.where(waking[rows], hand_outs.wake_at[rows], hand_outs.handed_at[rows])
         order = times.argsort(kind="stable")
         self._read(rows[order], times[order])
 
     def _read(self, rows: Rows, times: Array) -> None:
-        """Nothing is learned of the values: each is taken to be as it was last believed."""
+        """Marks these locations as read at these times. Each repeats its last believed value."""
         state, hand_outs = self._state, self._state.hand_outs
         hand_outs.latest = max(hand_outs.latest, times.max(initial=NEVER))
         values = state.quantities.first.beliefs.mean[rows]
         for row, time, value in zip(rows.tolist(), times.tolist(), values.tolist(), strict=True):
-            hand_outs.answer(row, time, time)
+            answers.reading(hand_outs, row, time, time)
             if not math.isnan(value):
                 self._policy.learn(row, value, time)
         for quantity in state.quantities.by_name.values():
             due_cycles = quantity.beliefs.due_cycles
-            due_cycles[rows[due_cycles[rows] == 0]] = OVERDUE_CYCLES  # the doubt is settled
+            due_cycles[rows[due_cycles[rows] == 0]] = OVERDUE_CYCLES  # no second poll needed
         new = Readings.of(state.locations.id[rows], times, np.full(len(rows), np.nan))
-        # Older ones teach no more, and keeping them would make each step dearer than the last.
+        # Older planned readings add little, and keeping them would slow each step further.
         kept = int(2 * OVERDUE_CYCLES * state.locations.size)
         self._planned = Readings.join([self._planned, new])[-kept:]
 
 
 def _most_steps(locations: int, modelled_quantities: int) -> int:
-    """The longest plan, which takes some tens of seconds at most to work out."""
+    """The most steps that a plan may have. Such a plan takes up to some tens of seconds."""
     if not modelled_quantities:
         return MAX_PLAN_CELLS // max(locations, 1)
     cells = max(locations, FEWEST_FIELD_LOCATIONS) * modelled_quantities

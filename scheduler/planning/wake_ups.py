@@ -1,9 +1,10 @@
 """When a sleeping node should report next.
 
-The policy gives each location a frequency, and so a deadline. Polls are dealt out by earliest
-deadline first: a sleeper's turn is the first free poll that no earlier deadline is going to need.
-That fills every step, and leaves the locations that are always awake their share. The sleeper
-may then move a step or two from its turn, to where it is less in the way.
+The policy gives each location a frequency, and so a deadline for its next report. The k polls of
+each coming step are shared out by earliest deadline first: a sleeper's *turn* is the first free
+poll that no location with an earlier deadline will need. That fills every step, and leaves the
+locations that never sleep their share. The sleeper may then move a step or two from its turn, to
+avoid a crowded step or a neighbour's report.
 """
 
 import math
@@ -17,22 +18,24 @@ from scheduler.planning import planner
 from scheduler.planning.calendar import Calendar, whole_steps
 from scheduler.policies.base import Context, Policy
 from scheduler.policies.guards import YIELD_EVERY
-from scheduler.polling.handouts import MOST_DOUBLINGS
+from scheduler.polling import sleep
+from scheduler.polling.backoff import MOST_DOUBLINGS
 from scheduler.polling.schedule import Pick, Request, Schedule
 from scheduler.state import State
 
 MOST_COMPARED = 2_000
 """In a larger network, the deadlines of a sample stand for all."""
 LEEWAY_STEPS = 2
-"""How far past its turn a sleeper may go, for a better step."""
+"""How many steps past its turn a sleeper may move."""
 SOONEST = 1 / 3
-"""A node whose timer ran fast sleeps at least this share of its time, even if a poll is free."""
+"""A node that woke early still sleeps for this share of its deadline, even if a poll is free."""
 FASTER = 1.3
+"""Another location counts as faster than the sleeper if it reports this many times as often."""
 CROWDING_COST, OVERLAP_COST = 4.0, 5.0
-"""Of taking a poll that a faster location needs, and of losing one to overlap. For comparison,
-doubling a sleep costs as much as a cycle has steps."""
+"""The costs of taking a poll that a faster location needs, and of wasting a whole poll by reporting
+together with a neighbour. For comparison, doubling a sleep costs as much as a cycle has steps."""
 OVERLAP_LEFT = 0.15
-"""The share of an overlap that is left with each step between two readings."""
+"""Each step between two neighbours' reports cuts their overlap to this share."""
 
 
 def check(state: State, sleeper: str) -> None:
@@ -55,32 +58,34 @@ def propose(
     unrecorded: Sequence[Schedule],
     learned: Mapping[str, Parameters],
 ) -> Schedule:
-    """A new wake-up. Changes nothing. `unrecorded` wake-ups are about to be handed out."""
+    """Chooses a wake-up, without changing the network. The arguments are `planner.propose`'s."""
     locations, hand_outs = state.locations, state.hand_outs
     row, k, step = _row(state, request), state.settings.k, planner.step_seconds(state)
     promised = {_row(state, it.request): it.wake_at for it in unrecorded if it.wake_at is not None}
     calendar = Calendar(state, row, request.at, step, promised)
+    # `rows` is the sample that stands for the network, and `own` is the sleeper's index in it.
     stride = -(-locations.size // MOST_COMPARED)
     rows, own = slice(row % stride, None, stride), row // stride
 
-    # One that has overslept may be dead, so no room is left for it.
+    # A node that has overslept may be dead, so no polls are kept for it.
     active = (locations.enabled[rows] > 0) & (hand_outs.wake_at[rows] == NEVER)
-    active |= hand_outs.asleep(request.at, state.settings, rows)
+    active |= sleep.asleep(hand_outs, request.at, state.settings, rows)
     active[own] = True
-    cycle = max(np.count_nonzero(active) * stride / k, 1.0)
-    idle, free = np.full(locations.size, cycle * step), np.ones(locations.size, np.bool_)
-    context = Context(state, request, cycle * step, idle, free, NO_ROWS, learned)
+    cycle_steps = max(np.count_nonzero(active) * stride / k, 1.0)
+    idle, free = np.full(locations.size, cycle_steps * step), np.ones(locations.size, np.bool_)
+    context = Context(state, request, cycle_steps * step, idle, free, NO_ROWS, learned)
     context.informed = policy.informed(context)
     cadence = policy.cadence(context, row, rows)
     frequencies = _per_step(state, cadence.frequencies * active, rows, k / stride)
-    deadline = min(1 / frequencies.item(own), 2**MOST_DOUBLINGS * cycle)
+    deadline = min(1 / frequencies.item(own), 2**MOST_DOUBLINGS * cycle_steps)
     if locations.uses("max_age_seconds"):
         frequencies -= calendar.reserve(context.cycle, 2 * deadline + LEEWAY_STEPS)[rows]
 
     first, last = calendar.limits(row)
     if hand_outs.cells.woke_at[row] > request.at:
         first = max(first, min(math.ceil(SOONEST * deadline), last))
-    reserved = last <= deadline + 0.5 < cycle
+    # If its own max_age_seconds sets the deadline, `reserve` has kept the last step for it.
+    reserved = last <= deadline + 0.5 < cycle_steps
     ahead = stride * _due_before(deadline, calendar.reports(rows), frequencies, own)
     steps, room = calendar.room(1, last * k if reserved else ahead + 1 + LEEWAY_STEPS * k)
     turn = last if reserved else steps.item(room.cumsum().searchsorted(ahead + 1))
@@ -89,9 +94,9 @@ def propose(
     if not len(steps):
         steps, room = calendar.room(first, 1, keep_reserved=False)
 
-    costs = (steps / turn - 1) ** 2 * cycle
+    costs = (steps / turn - 1) ** 2 * cycle_steps
     if not reserved:
-        # Those who report more often choose later, and can use only one poll of each step.
+        # Faster locations will choose their wake-ups later, so leave room for them in each step.
         faster = stride * frequencies.dot(frequencies > FASTER / deadline)
         costs += CROWDING_COST * np.maximum(faster + 1 - room, 0)
         if len(cadence.neighbours):
@@ -101,7 +106,7 @@ def propose(
 
 
 def _per_step(state: State, frequencies: Array, rows: slice, polls: float) -> Array:
-    """Scales them to so many polls a step, under back-off and the locations' own limits."""
+    """Scales the frequencies to add up to `polls` a step, within back-off and each one's limits."""
     locations, step = state.locations, planner.step_seconds(state)
     if np.count_nonzero(unanswered := state.hand_outs.unanswered[rows]):
         frequencies /= 2 ** np.minimum(np.maximum(unanswered - 1, 0), MOST_DOUBLINGS)
@@ -109,7 +114,7 @@ def _per_step(state: State, frequencies: Array, rows: slice, polls: float) -> Ar
     if locations.uses("max_age_seconds"):
         least = (frequencies > 0) / whole_steps(locations.max_age_seconds[rows], step)
         bound = least > frequencies
-        # If they ask for more than there is, the others still get a little.
+        # Even if max_age_seconds asks for every poll, the other locations keep a small share.
         spare = max(polls - least[bound].sum(), polls / YIELD_EVERY)
         frequencies = np.fmax(frequencies * spare / (frequencies[~bound].sum() or spare), least)
     most = step / np.maximum(locations.min_interval_seconds[rows], step)
@@ -117,7 +122,10 @@ def _per_step(state: State, frequencies: Array, rows: slice, polls: float) -> Ar
 
 
 def _due_before(deadline: float, reports: Array, frequencies: Array, own: int) -> int:
-    """How many polls the others will want before the deadline. One that is overdue wants one."""
+    """How many polls the other locations will need before the sleeper's deadline.
+
+    An overdue location needs one extra poll, however many it has missed.
+    """
     periods = np.maximum(deadline - reports, 0.0) * frequencies
     np.minimum(periods, deadline * frequencies + 1, out=periods)
     periods[own] = 0.0

@@ -1,12 +1,14 @@
 """What a policy is: it ranks the locations that the hand-out rules leave free."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from scheduler.columns import NO_ROWS, Array, Columns, Mask, Rows
+from scheduler.estimating.results import Estimates
+from scheduler.estimating.snapshot import Snapshot
 from scheduler.evar import top_k
 from scheduler.field import Field, Parameters
 from scheduler.polling.schedule import Reason, Request
@@ -15,22 +17,22 @@ from scheduler.readings import Readings
 from scheduler.state import State
 
 Queue = tuple[Reason, Rows, Array]
-"""Why some free locations go ahead of the scores, their rows, and their priorities."""
+"""Locations that go first whatever their score: the reason, their rows, and their priorities."""
 
 
 class Cadence(NamedTuple):
-    """How often some locations should report, and with whom a sleeper should not."""
+    """How often locations should report, and which of them a sleeper should not report with."""
 
     frequencies: Array
-    """Above 0, and relative to each other."""
+    """Each is above 0. Only their ratios matter."""
     neighbours: Rows = NO_ROWS
     overlaps: Array = np.empty(0)
-    """The share of a poll that is lost by reading the sleeper with each of `neighbours`."""
+    """For each neighbour, the share of a poll that is wasted if both report in the same step."""
 
 
 @dataclass(slots=True)
 class Context:
-    """What a policy may look at. Arrays have one entry a location, in order of registration."""
+    """What a policy may look at. Arrays have an entry per location, in order of registration."""
 
     state: State
     request: Request
@@ -39,7 +41,7 @@ class Context:
     idle: Array
     """Seconds since each location's last reading, Δt; about 1e18 before its first."""
     free: Mask
-    """Eligible, neither awaited nor backed off, and not yet in this list."""
+    """Whether the hand-out rules allow a poll of the location, and it is not on this list yet."""
     retry: Rows
     """The silent locations whose back-off has run out."""
     learned: Mapping[str, Parameters]
@@ -47,6 +49,7 @@ class Context:
     planned: Readings | None = None
     """In a plan, the latest of the readings that its earlier steps will bring. Values are NaN."""
     informed: bool = False
+    """What `Policy.informed` said for this request."""
     _rates: dict[Quantity, Array] = field(default_factory=dict)
 
     @property
@@ -60,17 +63,32 @@ class Context:
         return self.state.locations.names
 
     def values(self, quantity: str | None = None) -> Array:
-        """Each location's last believed reading, by default of the first quantity; else NaN."""
+        """Each location's last believed reading, or NaN. `quantity` is by default the first."""
         return self.state.quantities[quantity].beliefs.mean.copy()
 
+    def estimates(self, quantity: str | None = None) -> Estimates:
+        """What each location would read at `at`, as `Network.estimates` gives it.
+
+        Here `sd` is infinite for a location that has no reading, so that it ranks first. In a
+        plan, a location that an earlier step polls counts as having just repeated its last value.
+        A policy that calls this in the service should set `uses_field`.
+        """
+        model = self.field_of(self.state.quantities[quantity])
+        snapshot = replace(Snapshot.of(self.state, self.at, None, quantity), stand_in=model)
+        if self.planned is None:
+            found = snapshot.estimates(self.at, self.request.live)
+        else:
+            found = snapshot.estimates_at_ages(self.at, self.idle)
+        return replace(found, sd=np.where(np.isnan(found.sd), np.inf, found.sd))
+
     def rates(self, quantity: Quantity) -> Array:
-        """Half the squared change a second that evar-raptor predicts: λ·s². Do not change it."""
+        """λ·s²: half the squared change a second that evar-raptor predicts. The array is shared."""
         if quantity not in self._rates:
             self._rates[quantity] = quantity.beliefs.rates()
         return self._rates[quantity]
 
     def field_of(self, quantity: Quantity) -> Field:
-        """The quantity's field model. A policy that asks must say `uses_field`."""
+        """The quantity's field model. A policy that calls this should set `uses_field`."""
         model = self.state.model(quantity)
         if model.training.parameters is None:
             for name, parameters in self.learned.items():
@@ -84,7 +102,7 @@ class Context:
         return self.request.at - np.maximum(hand_outs.handed_at[rows], hand_outs.seen_at[rows])
 
     def queue(self, reason: Reason, rows: Rows) -> Queue:
-        """Those of `rows` that are free, longest wait first."""
+        """A queue of the free locations among `rows`, in which the longest wait goes first."""
         rows = rows[self.free[rows]]
         return reason, rows, self.waited(rows)
 
@@ -106,19 +124,19 @@ class Policy:
 
     name = "custom"
     uses_field = False
-    """Whether it chooses with the field model, which a service then has learned beforehand."""
+    """Whether it uses the field model. If so, the service learns that before it asks the policy."""
     memory: Columns | None = None
     """A table that the network grows, shrinks and saves along with its own."""
 
     def learn(self, row: int, value: float, time: float) -> None:
-        """Sees each accepted reading of the first quantity. `row` is its place in every array."""
+        """Sees each accepted reading of the first quantity. `row` is its index in every array."""
 
     def scores(self, context: Context) -> Array:
         """A score for every location; the highest are polled."""
         raise NotImplementedError(f"{type(self).__name__} must define scores(self, context)")
 
     def informed(self, context: Context) -> bool:
-        """Whether the accuracy bound holds."""
+        """Whether the warm-up is over. Schedules report this as their phase."""
         return False
 
     def queues(self, context: Context, scores: Array) -> Iterator[Queue]:
@@ -127,11 +145,14 @@ class Policy:
             yield context.queue("retry", context.retry)
 
     def choose(self, context: Context, scores: Array, taken: Rows, k: int) -> Rows:
-        """Up to `k` free locations, best first. `taken` are being polled anyway."""
+        """Up to `k` free locations, best first. The rows in `taken` are being polled already."""
         return top_k(scores, k, context.free)
 
     def cadence(self, context: Context, sleeper: int, rows: slice) -> Cadence:
-        """What decides a sleeper's wake-up. Every `idle` is one cycle. By default, round robin."""
+        """How often each of `rows` should report, to decide the wake-up of the row `sleeper`.
+
+        Here `context.idle` is one cycle for every location. By default all report equally often.
+        """
         return Cadence(np.ones(len(context.idle[rows])))
 
     def reason(self, context: Context, row: int) -> Reason:

@@ -9,7 +9,7 @@ from scheduler.policies.base import Context, Policy, Queue
 
 
 class Sequential(Policy):
-    """Round robin: longest since it was handed out, ties in order of registration."""
+    """Round robin: polls the locations that were handed out longest ago, ties in row order."""
 
     name = "sequential"
 
@@ -18,7 +18,7 @@ class Sequential(Policy):
         return hand_outs.lists - hand_outs.last_list
 
     def queues(self, context: Context, scores: Array) -> Iterator[Queue]:
-        """None: a silent location is already the longest since it was handed out."""
+        """No queue for retries: a silent location comes round again by its score."""
         return iter(())
 
 

@@ -1,4 +1,4 @@
-"""evar-raptor, the default policy: the paper's loop, on beliefs that track."""
+"""evar-raptor, the default policy: the paper's score, with beliefs that follow a changing field."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ from scheduler.quantity.tuning import FURTHEST_STANDING
 from scheduler.status import rules
 
 DOUBTED_CYCLES = 0.15
-"""How long a node sleeps after a reading that is doubted."""
+"""After a doubted reading, a node sleeps for this share of a cycle."""
 CROSSING_WEIGHT = 30.0
 """A poll that is sure to find a crossing is worth this many ordinary ones."""
 ALL_CLEAR_SHARE = 0.3
@@ -31,7 +31,11 @@ class EvarRaptor(Policy):
         return any(each.beliefs.informed for each in context.state.quantities.weighted)
 
     def scores(self, context: Context) -> Array:
-        """λ·Δt·Δn + d·(m − m̄)/s + d²/2: equation 24, with Δn = Δt / cycle, over the quantities."""
+        """Equation 24, summed over the quantities: λ·Δt·Δn + d·(m − m̄)/s + d²/2.
+
+        λ is the gain rate, Δt the idle time and Δn = Δt / cycle. d is the setting `risk`, m the
+        location's last trusted reading, and m̄ and s the network's median and spread.
+        """
         locations, weighted = context.state.locations, context.state.quantities.weighted
         total = None
         for quantity in weighted:
@@ -70,12 +74,12 @@ class EvarRaptor(Policy):
 
 
 def roots(scores: Array) -> Array:
-    """A score grows as Δt², so a location's polls go as the root of its score after a cycle."""
+    """Polling frequencies from the scores at Δt = one cycle: their roots, as scores grow as Δt²."""
     return np.sqrt(np.maximum(scores, 0.0))
 
 
 def guarded(context: Context, frequencies: Array, rows: slice) -> Array:
-    """The frequencies, raised where a location would become overdue, or is doubted or new."""
+    """Raises the frequency of any location that is new or doubted, or would become overdue."""
     cycles = np.maximum(guards.due_cycles(context.state)[rows], DOUBTED_CYCLES)
     return np.asarray(np.maximum(frequencies, (frequencies.sum() / len(cycles) or 1.0) / cycles))
 
@@ -85,8 +89,9 @@ def reports(context: Context, quantity: Quantity) -> Mask:
     state = context.state
     if len(state.quantities.by_name) == 1:
         return np.ones(state.locations.size, np.bool_)
-    # Left out of the location's messages for long, as against the location being unread for long.
-    left_out = rules.stale(state, quantity, context.at - context.idle)
+    # Judged as of each location's last message, stale means that its messages lack this quantity.
+    limit = rules.stale_after(state, quantity)
+    left_out = rules.stale(state, quantity, context.at - context.idle, limit)
     return np.asarray(quantity.reported() & (quantity.latest.missed == 0) & ~left_out)
 
 
@@ -111,9 +116,10 @@ def risk_bonus(quantity: Quantity) -> Array | None:
 
 
 def _crossing_gain(context: Context, quantity: Quantity, margin: Array, idle: Array) -> Array:
-    """Grows with the chance that the last reading is by now on the wrong side of a threshold.
+    """The extra gain of a poll, by the chance that a threshold was crossed since the last reading.
 
-    `margin` is how far that reading was short of it; NaN where either is lacking.
+    `margin` is how far that reading was on the safe side. It is negative if the reading was beyond
+    the threshold, and NaN if there is no reading or no threshold.
     """
     with np.errstate(all="ignore"):
         sd = np.sqrt(2 * context.rates(quantity) * idle)
@@ -123,7 +129,10 @@ def _crossing_gain(context: Context, quantity: Quantity, margin: Array, idle: Ar
 
 
 def _scale(quantity: Quantity, reference: Quantity) -> float:
-    """1/s² for the reference. Any other is scaled to the same usual gain, so units drop out."""
+    """The factor that turns a quantity's squared changes into gains that compare across units.
+
+    It is 1/s² for the reference. Any other quantity is scaled to the reference's usual gain.
+    """
     own, other = quantity.beliefs, reference.beliefs
     if quantity is reference or not (own.usual_rate and other.usual_rate):
         return 1 / own.unit**2

@@ -12,15 +12,15 @@ from scheduler.state import State
 from scheduler.status import rules
 
 YIELD_EVERY = 8
-"""Where `max_age_seconds` asks for more polls than exist, one list in this many serves the rest."""
+"""If overdue locations fill list after list, every eighth list serves the others first."""
 
 
 def queues(context: Context, scores: Array) -> Iterator[Queue]:
-    """Each is served before the next is made."""
+    """The queues, most urgent first. The planner serves each one before the next is made."""
     hand_outs = context.state.hand_outs
     expiring = context.state.locations.uses("max_age_seconds")
-    yields = hand_outs.overdue_streak % YIELD_EVERY == YIELD_EVERY - 1
-    if expiring and yields:
+    others_first = hand_outs.overdue_streak % YIELD_EVERY == YIELD_EVERY - 1
+    if expiring and others_first:
         untried = (hand_outs.last_list == 0) & (hand_outs.seen_at == NEVER)
         yield context.queue("warm-up", untried.nonzero()[0])
     elif expiring:
@@ -28,19 +28,19 @@ def queues(context: Context, scores: Array) -> Iterator[Queue]:
     cycles = due_cycles(context.state)
     is_due = context.idle >= cycles * (context.cycle * SLACK) if context.informed else cycles == 0
     if len(due := is_due.nonzero()[0]) and len(due := due[context.free[due]]):
-        # The silent have a queue of their own, paced by their back-off.
+        # Silent locations are left to the retry queue, which keeps to their back-off.
         due = due[hand_outs.unanswered[due] == 0]
         yield from _due(context, scores, due, due[cycles[due] == 0])
     if context.informed and len(context.retry):
         yield context.queue("retry", context.retry)
-    if expiring and yields:
+    if expiring and others_first:
         yield _expired(context)
 
 
 def due_cycles(state: State) -> Array:
-    """How long each location may go unread: 0 while it is doubted, and 1 while it warms up.
+    """For how many cycles each location may go unread: 0 while doubted, and 1 while warming up.
 
-    A location is warm once any quantity is, so one that comes later disturbs nothing.
+    A location is warm once any of its quantities is, so a new quantity starts no second warm-up.
     """
     quantities = state.quantities
     if len(quantities.by_name) == len(quantities.weighted) == 1:
@@ -48,7 +48,7 @@ def due_cycles(state: State) -> Array:
     warm = np.logical_or.reduce([each.beliefs.warm > 0 for each in quantities.by_name.values()])
     cycles = np.where(warm, OVERDUE_CYCLES, 1.0)
     for each in quantities.weighted:
-        # A doubt earns one more poll, whether or not that brings this quantity.
+        # A doubted reading earns one more poll, even if the answer then lacks this quantity.
         unpolled = state.hand_outs.handed_at <= state.hand_outs.seen_at - rules.lag(state, each)
         cycles[(each.beliefs.due_cycles == 0) & unpolled] = 0.0
     return cycles
@@ -63,10 +63,11 @@ def _expired(context: Context) -> Queue:
 
 
 def _due(context: Context, scores: Array, due: Rows, doubted: Rows) -> Iterator[Queue]:
-    """The doubted, the overdue and the ones still warming up."""
+    """Queues for the locations that are doubted, overdue or still warming up."""
     hand_outs, cycle = context.state.hand_outs, context.cycle
     if len(doubted):
-        # One that was only just polled waits for the overdue, so that a sweep stays a sweep.
+        # A doubted location that was just polled goes after the overdue ones. Otherwise second
+        # polls would keep interrupting the sweep of the network that follows an outage.
         polled_lately = context.at - hand_outs.handed_at[doubted] < cycle
         yield context.queue("retry", doubted[~polled_lately])
         if np.count_nonzero(polled_lately) > 1:
@@ -76,7 +77,7 @@ def _due(context: Context, scores: Array, due: Rows, doubted: Rows) -> Iterator[
         overdue = read & (context.idle[due] >= OVERDUE_CYCLES * cycle * SLACK)
         _, rows, waited = context.queue("overdue", due[overdue])
         if len(rows):
-            # Among those that have waited about as long as any, the score decides.
+            # Among those that have waited within a cycle of the longest, the score decides.
             longest = rows[waited > waited.max() - cycle * SLACK]
             yield "overdue", longest, scores[longest]
             yield context.queue("overdue", rows)
@@ -87,7 +88,10 @@ def _due(context: Context, scores: Array, due: Rows, doubted: Rows) -> Iterator[
 
 
 def _front(context: Context, doubted: Rows) -> Iterator[Queue]:
-    """If a front is crossing the network, what was read before it is the most wrong of all."""
+    """If many locations have just jumped the same way, queues all that were last read before that.
+
+    Such jumps are a real change, as when a cold front passes, so the older readings are all wrong.
+    """
     hand_outs = context.state.hand_outs
     agreeing = 0
     for quantity in context.state.quantities.weighted:

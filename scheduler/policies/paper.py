@@ -8,6 +8,7 @@ from scheduler.columns import NEVER, Array, Columns, Mask, Rows, column
 from scheduler.evar import LARGEST, Real, clamp, information_gain, risk_term, top_k
 from scheduler.policies.base import Context, Policy, Queue
 from scheduler.policies.baselines import Sequential
+from scheduler.polling import backoff
 from scheduler.polling.schedule import Reason
 
 SMALLEST_VARIANCE = 1e-250
@@ -40,7 +41,9 @@ class PaperBeliefs(Columns):
     variance: Array = column()
     """0 until the sample variance is first positive, when the belief starts."""
     alpha: Array = column()
+    """The sum of the location's information gains."""
     gains: Array = column()
+    """How many gains that sum has."""
     last_gain: Array = column()
     first_time: Array = column()
     exposure: Array = column()
@@ -84,7 +87,7 @@ class PaperBeliefs(Columns):
 
 
 class _Paper(Policy):
-    """Sequential until the accuracy bound holds for every location that answers."""
+    """Polls in turn until the accuracy bound holds for every answering location, then by score."""
 
     memory: PaperBeliefs
 
@@ -101,7 +104,7 @@ class _Paper(Policy):
             return False
         if accurate.all():
             return True
-        silent = state.hand_outs.silent(context.at, state.settings)
+        silent = backoff.silent(state.hand_outs, context.at, state.settings)
         lacking = (state.hand_outs.seen_at > NEVER) & ~state.quantities.first.reported()
         return bool((accurate | silent | lacking | (state.locations.enabled == 0)).all())
 
@@ -140,7 +143,7 @@ class PaperRaptor(_Paper):
         return self.memory.alpha * self.memory.exposure * settings.accuracy**2 > step
 
     def _predicted_gain(self, context: Context) -> Array:
-        """(α/β)·Δt + Z: equation 19. α is 0 wherever β is."""
+        """Equation 19: (α/β)·Δt + Z, where Z is the last gain. If β is 0, so is α."""
         rate = self.memory.alpha / np.maximum(self.memory.exposure, 1 / LARGEST)
         return rate * context.idle + self.memory.last_gain
 

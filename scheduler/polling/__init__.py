@@ -1,1 +1,1 @@
-"""What belongs to a poll: the locations, the gateways, and what was handed out to whom."""
+"""The bookkeeping of polls: locations, gateways, what was handed out, and what came back."""

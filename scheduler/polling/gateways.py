@@ -25,10 +25,10 @@ class Round:
 
     schedule: Schedule
     number: int
-    """Of the list, among all that the network has handed out."""
+    """The list's number, among all that the network has handed out."""
     started: float
     polls: float
-    """Hand-outs within the gateway's reach, to anyone, before this round."""
+    """How many polls its locations had been given before this round, by any gateway."""
     reach: int = 0
     """How many locations the gateway reached when it asked."""
     gaps: list[float] = field(default_factory=list)
@@ -36,24 +36,25 @@ class Round:
 
 
 def _usual(recent: list[float], newest: float) -> float:
-    """Adds to `recent`. Their lower median ignores an outage, and soon follows a new pace."""
+    """Adds `newest` to `recent`, and returns the lower median, which one outage cannot move."""
     recent.append(newest)
     del recent[:-ROUNDS_REMEMBERED]
     return sorted(recent)[(len(recent) - 1) // 2]
 
 
 class Gateways(Columns):
-    """One row a gateway."""
+    """One row for each gateway."""
 
     step: Array = column(DEFAULT_STEP_SECONDS)
+    """Its learned step, which is used if the network has no `step_seconds`."""
     latency: Array = column(math.nan)
     """How long its slowest recent answer took; NaN before any."""
     round_seconds: Array = column()
     """The usual gap between its rounds; 0 before its second."""
     poll_seconds: Array = column()
-    """The usual time between two hand-outs within its reach, to anyone."""
+    """The usual time between two polls of its locations, counting those by other gateways."""
     ended_list: Array = column()
-    """Its hand-outs up to this list belong to rounds that have ended."""
+    """The number of its last list whose round has ended."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -71,7 +72,7 @@ class Gateways(Columns):
         return step_seconds or (DEFAULT_STEP_SECONDS if row is None else self.cells.step[row])
 
     def cycle_of(self, gateway: str, reach: int) -> float:
-        """How long round robin takes over its `reach`, with others' help; 0 until that is known."""
+        """The seconds for round robin to poll its `reach` locations; 0 until that is known."""
         row = self.rows.get(gateway)
         if row is None:
             return 0.0
@@ -84,7 +85,7 @@ class Gateways(Columns):
         )
 
     def row_for(self, request: Request) -> int:
-        """The asker's row, or the one it would get: a new one, or a long-gone gateway's."""
+        """The gateway's row. A new one gets a new row or, at the limit, that of an idle gateway."""
         row = self.rows.get(request.gateway, self.size)
         if row < MAX_GATEWAYS:
             return row
@@ -97,7 +98,7 @@ class Gateways(Columns):
         return row
 
     def begin(self, schedule: Schedule, number: int, polls: float, last_ended: bool) -> int:
-        """Notes a gateway's new list and learns its pace. Returns its row."""
+        """Notes a gateway's new list, and learns its pace from an ended round. Returns its row."""
         request = schedule.request
         row = self.row_for(request)
         if request.gateway not in self.rows:

@@ -20,7 +20,7 @@ class Reach(NamedTuple):
 
 
 class Locations(Columns):
-    """Rows are in order of registration. A location's `id` outlives changes of row."""
+    """Rows are in order of registration, and move up after a removal. An `id` never changes."""
 
     id: Array = column()
     lat: Array = column(math.nan)
@@ -85,7 +85,7 @@ class Locations(Columns):
         return Reach(mask, common.size + len(own[gateway]))
 
     def uses(self, setting: str) -> bool:
-        """Whether any location sets this, so that planning can skip a pass when none does."""
+        """Whether any location has changed this setting. If none has, work on it can be skipped."""
         if setting not in self._used:
             values = getattr(self, setting)
             self._used[setting] = bool(
@@ -94,7 +94,7 @@ class Locations(Columns):
         return self._used[setting]
 
     def _find_reaches(self) -> tuple[Reach, dict[str, Rows]]:
-        """What every gateway reaches, and the rows that only some do, by gateway."""
+        """The locations that every gateway reaches, and by gateway those that name it."""
         common = self.enabled > 0
         own: dict[str, list[int]] = {}
         for name, gateways in self.gateways.items():

@@ -7,9 +7,9 @@ Reason = Literal["evar", "warm-up", "overdue", "retry", "baseline"]
 Phase = Literal["sequential", "informed"]
 
 TICK = 5e-7
-"""Seconds by which rounding can shorten the difference of two Unix times."""
+"""The difference of two Unix times can be this many seconds too short, by float rounding."""
 SLACK = 1 - 1e-4
-"""Learned durations are compared a hair short, so that rounding never decides an exact tie."""
+"""Learned durations are multiplied by this before a comparison, so rounding decides no tie."""
 
 
 @dataclass(slots=True)
@@ -21,9 +21,9 @@ class Request:
     gateway: str = ""
     among: tuple[str, ...] | None = None
     live: bool = False
-    """Whether `at` is the clock that arrival times use, rather than the data's own."""
+    """Whether `at` is the server's present, and not a time that the asker named."""
     sleeper: str | None = None
-    """A location that asks when to wake, in place of a gateway that asks what to poll."""
+    """If set, this location is asking when to wake, and no gateway is asking for a list."""
 
 
 @dataclass(slots=True)
@@ -46,7 +46,7 @@ class Schedule:
     phase: Phase
     picks: list[Pick]
     wake_at: float | None = None
-    """For a sleeper, which is then the only pick: when it is to report."""
+    """In the answer to a sleeper, when it is to report. The sleeper is then the only pick."""
 
     @property
     def at(self) -> float:
@@ -55,5 +55,5 @@ class Schedule:
 
     @property
     def locations(self) -> list[str]:
-        """The names alone."""
+        """The names of the picks."""
         return [pick.location for pick in self.picks]

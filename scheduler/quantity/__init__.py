@@ -1,1 +1,1 @@
-"""One quantity: its readings, their screening, the beliefs about it and its health."""
+"""One measured quantity, such as temperature: its history, and evar-raptor's beliefs about it."""

@@ -1,8 +1,8 @@
-"""evar-raptor's beliefs: each location's last trusted reading, and how fast it goes stale.
+"""evar-raptor's beliefs: each location's last trusted reading, and how fast that gets out of date.
 
 Location i is N(mᵢ, s²), so a reading y gains (y − mᵢ)² / 2s² nats (equation 23). Part of that
 change can be foreseen: the location's *drift*. The rest feeds a gamma model of its rate
-(equation 14). Gains are kept in the reading's squared units, so that a new s never mixes scales.
+(equation 14). Gains are stored before the division by s², so they stay valid when s changes.
 """
 
 import math
@@ -14,13 +14,16 @@ from scheduler.quantity.tuning import SWING_CEILING, UNMOVED_RATE
 
 
 class Beliefs(Columns):
-    """The columns are each location's own; the attributes are the network's."""
+    """The columns have a row for each location. The attributes describe the whole network."""
 
     mean: Array = column(math.nan)
+    """The last trusted reading, mᵢ."""
     mean_time: Array = column(math.nan)
     """When the location read `mean`."""
     alpha: Array = column()
+    """The sum of recent gains, with older ones fading."""
     beta: Array = column()
+    """The seconds over which those gains were made."""
     rate: Array = column(UNMOVED_RATE)
     """The gamma model's mean, times s²: half the unforeseen squared change a second."""
     gap: Array = column()
@@ -36,23 +39,26 @@ class Beliefs(Columns):
     # Set by `pooling`.
     prior_rate: Array = column(UNMOVED_RATE)
     drift_weight: Array = column()
+    """Turns the squared drift into a rate."""
     rate_cap: Array = column(UNMOVED_RATE)
 
     # Kept by `surprises`.
     unsettled: Array = column(1.0)
-    """Whether the next reading needs a closer look, however ordinary it looks."""
+    """Whether its next reading must go through `surprises`, even if it looks ordinary."""
     young_readings: Array = column()
-    """Readings so far. The count stops once warm-up must be over."""
+    """How many readings it has had. Counting stops just past the longest warm-up."""
     warm: Array = column()
+    """Whether its warm-up is over."""
     due_cycles: Array = column(1.0)
-    """How many cycles the location may go unread before it jumps the queue."""
+    """How many cycles the location may go unread before it is polled ahead of the others."""
     swing: Array = column()
-    """The largest change of late."""
+    """Its largest recent change between two readings."""
     swing_ceiling: Array = column(SWING_CEILING)
+    """A change of more than this many of the network's usual swings counts as garbage."""
     doubt: Array = column(math.nan)
-    """A wild reading that awaits confirmation."""
+    """A doubted reading: a jump that is not trusted until the next reading confirms it."""
     shifted: Array = column()
-    """Whether the last reading confirmed a wild one."""
+    """Whether its last reading confirmed a doubted one."""
     odd_gap: Array = column()
     """The last gap, if it was far from the usual."""
     burst_seconds: Array = column()
@@ -65,19 +71,22 @@ class Beliefs(Columns):
         self.shift = 0.0
         """The average anomaly of the latest readings: how far the network as a whole has moved."""
         self.centre = 0.0
+        """The median of the means, m̄."""
         self.spread = 0.0
+        """s. It is 0 until two readings differ."""
         self.usual_rate = 0.0
         self.usual_gap = 0.0
         self.usual_swing = 0.0
         self.leeway = 0.0
-        """How many swings a change may be before it is doubted."""
+        """A change of more than this many swings is doubted."""
         self.outage_jump = 0.0
         """The latest change across an outage, at any location."""
         self.read_count = self.warm_count = 0
         self.informed = False
-        self.evidence = 0
-        """Readings that the pooled figures rest on."""
+        self.pooled = 0
+        """How many readings the network's figures are based on."""
         self.unpooled = 0
+        """How many have come since. The figures are worked out again at `pool_after`."""
         self.pool_after = 1
 
     @property

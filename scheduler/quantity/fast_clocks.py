@@ -1,6 +1,7 @@
-"""A report that is on time, after readings that a fast clock stamped in the future.
+"""Repairs the history after a fast clock has been set right.
 
-It is the location's newest, so those readings are moved back to about when they came in.
+Say a device stamps a reading 10:05 at 10:00, is set right, and then stamps one 10:01. The second
+reading is really the newer, so the first is moved back to about when it came in.
 """
 
 import math
@@ -13,7 +14,7 @@ from scheduler.quantity.latest import Latest
 from scheduler.readings import Readings
 
 TOLERANCE = 0.1
-"""A stamp is on time if it is off by less than this share of what the fast clock was."""
+"""A stamp counts as right if its error is under this share of the fast clock's lead."""
 
 
 def overtaking(
@@ -23,7 +24,7 @@ def overtaking(
     ids: Array,
     arrival: float,
 ) -> dict[int, float]:
-    """By row, the time of the first report that is newer than the reading with the latest stamp."""
+    """Finds the locations whose clocks were set back. Returns their first right stamps, by row."""
     cells, found = latest.cells, {}
     last_stamps = {row: time for _, row, time, _ in reports}
     for _, row, time, _ in reports:
@@ -34,7 +35,7 @@ def overtaking(
             found[row] = time
     if not found:
         return found
-    # A location whose last report here has a kept stamp is only sending old readings again.
+    # If the history already has a location's last stamp, it is only resending old readings.
     last = Readings.of(ids[list(found)], [last_stamps[row] for row in found], [0.0] * len(found))
     is_new = np.isnan(history.record().values_at(last))
     return {row: time for (row, time), new in zip(found.items(), is_new, strict=True) if new}

@@ -8,7 +8,7 @@ from scheduler.columns import NEVER, Array, Columns, column
 
 
 class Latest(Columns):
-    """The newest reading is as it was sent, believed or not. It outlives the bound on history."""
+    """Each location's newest reading, believed or not. It stays even if the history drops it."""
 
     value: Array = column(math.nan)
     time: Array = column(NEVER)
@@ -17,7 +17,9 @@ class Latest(Columns):
     longest_gap: Array = column()
     """The longest recent wait for a new reading."""
     readings: Array = column()
+    """How many new readings the location has sent."""
     no_answer_time: Array = column(NEVER)
+    """The time of its last report without a usable value."""
     missed: Array = column()
     """Whether a report without a usable value has come since the newest reading."""
     unusable_value: Array = column(math.nan)
@@ -29,7 +31,7 @@ class Latest(Columns):
 
 
 class Thresholds(Columns):
-    """NaN where the quantity's own applies."""
+    """Each location's own thresholds. NaN means that the quantity's threshold applies."""
 
     above: Array = column(math.nan)
     below: Array = column(math.nan)

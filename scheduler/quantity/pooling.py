@@ -1,6 +1,6 @@
-"""What the locations tell about each other: s, the prior rate, and how large a change is usual.
+"""Pools the locations' beliefs into the network's figures: s, the prior rate and the usual swing.
 
-Every figure rests on a median, so that no one sensor can set it.
+Every figure is based on a median, so that no single sensor can set it.
 """
 
 import math
@@ -9,6 +9,7 @@ import numpy as np
 
 from scheduler.columns import Array, Rows
 from scheduler.evar import LARGEST
+from scheduler.field.transform import MAD_TO_SD
 from scheduler.quantity.beliefs import Beliefs
 from scheduler.quantity.tuning import (
     DRIFT_WEIGHT,
@@ -24,28 +25,27 @@ from scheduler.quantity.tuning import (
 )
 
 LONGEST_RUN, MOST_CYCLES = 1000, 24
-"""To spread its cost in a small network, pooling waits for up to so many readings and cycles."""
+"""To save time in a small network, pooling waits for up to 1,000 readings or 24 cycles."""
 SPREAD_MEMORY_CYCLES = 10.0
-DISTINCT_PACE = 4.0
-SMALLEST_GROUP = 3
-MAD_TO_SD = 1.4826
+DISTINCT_PACE, SMALLEST_GROUP = 4.0, 3
+"""Three or more locations whose cycle differs fourfold from the others' are pooled apart."""
 
 
 def pool(beliefs: Beliefs, paces: Array | None) -> None:
-    """Recomputes the network's figures, and says when to do so next.
+    """Recomputes the network's figures, and sets when that is next due.
 
-    `paces` are the locations' cycles, where gateways poll at very different ones.
+    `paces` has the cycle of each location's gateway, or is None if there is only one gateway.
     """
     cycles = beliefs.unpooled / max(beliefs.read_count, 1)
-    evidence = beliefs.evidence = beliefs.evidence + beliefs.unpooled
+    pooled = beliefs.pooled = beliefs.pooled + beliefs.unpooled
     beliefs.unpooled = 0
     longest = min(LONGEST_RUN, MOST_CYCLES * beliefs.read_count)
-    beliefs.pool_after = max(min(evidence, beliefs.size), min(evidence // 3, longest), 1)
+    beliefs.pool_after = max(min(pooled, beliefs.size), min(pooled // 3, longest), 1)
 
     beliefs.usual_gap = _median(beliefs.gap)
     usual_swing = beliefs.usual_swing = _median(beliefs.swing)
     # Like Student's t, the bar for a wild reading is higher while there is little to go by.
-    beliefs.leeway = WILD * (1 + 12 / evidence)
+    beliefs.leeway = WILD * (1 + 12 / pooled)
     if usual_swing:
         np.minimum(beliefs.swing, YOUNG_SWING_CEILING * usual_swing, out=beliefs.swing)
         beliefs.unsettled[beliefs.swing > LIVELY * usual_swing] = 1.0
@@ -58,14 +58,18 @@ def pool(beliefs: Beliefs, paces: Array | None) -> None:
 
 
 def learning_limits(beliefs: Beliefs) -> tuple[float, float, float]:
-    """A reading's weight in the shift, its largest pull on it, and a gain too small to clip."""
+    """Three limits on what one reading can teach.
+
+    They are its weight in the network's `shift`, the furthest that it can pull that, and the gain
+    below which it is never clipped.
+    """
     swing = beliefs.usual_swing
     weight = 1 / (1 + SHIFT_CYCLES * beliefs.size)
     return weight, WILD * swing, swing * swing / 400 if swing else math.inf
 
 
 def _pool_rates(beliefs: Beliefs, rows: Rows | slice) -> float:
-    """Gives `rows` their prior and their cap. Returns the prior."""
+    """Sets the prior rate and the cap on the rate for `rows`. Returns the prior."""
     alpha, beta, gaps = beliefs.alpha[rows], beliefs.beta[rows], beliefs.gap[rows]
     measured = beta > 0
     own = np.divide(alpha, beta, out=np.zeros(len(beta)), where=measured)
@@ -73,7 +77,7 @@ def _pool_rates(beliefs: Beliefs, rows: Rows | slice) -> float:
         return 0.0
     usual = float(np.minimum(own, RATE_CAP * typical).sum() / np.count_nonzero(measured))
     usual, gap = max(usual, UNMOVED_RATE), _median(gaps)
-    # An outsized past is forgotten at once, so that a mended sensor soon gets its usual share.
+    # Huge past gains are cut down at once, so that a repaired sensor soon stops drawing polls.
     beliefs.alpha[rows] = alpha = np.minimum(own, RATE_CAP * RATE_CAP * typical) * beta
     prior = PRIOR_CYCLES * np.where(measured, gaps, gap)
     beliefs.prior_rate[rows] = usual
@@ -85,7 +89,7 @@ def _pool_rates(beliefs: Beliefs, rows: Rows | slice) -> float:
 
 
 def _pace_groups(paces: Array | None) -> list[Rows]:
-    """Rates a second compare only among locations that are polled at about the same pace."""
+    """Groups the rows by their cycle, since rates only compare where that is about the same."""
     if paces is None:
         return []
     order = paces.argsort(kind="stable")
@@ -95,7 +99,7 @@ def _pace_groups(paces: Array | None) -> list[Rows]:
 
 
 def _pool_spread(beliefs: Beliefs, cycles: float) -> None:
-    """s covers both how locations differ and how far one moves between polls."""
+    """Updates s, which covers both how locations differ and how far one moves between polls."""
     means = beliefs.mean[beliefs.young_readings > 0]
     if not len(means):
         return
@@ -108,7 +112,7 @@ def _pool_spread(beliefs: Beliefs, cycles: float) -> None:
         MAD_TO_SD * distances[middle], math.sqrt(beliefs.usual_rate * beliefs.usual_gap)
     )
     if beliefs.spread < 100 * spread and spread < 100 * beliefs.spread:
-        memory = min(SPREAD_MEMORY_CYCLES, beliefs.evidence / len(means) / 4)
+        memory = min(SPREAD_MEMORY_CYCLES, beliefs.pooled / len(means) / 4)
         beliefs.spread += (spread - beliefs.spread) * cycles / (cycles + memory)
     elif spread:
         beliefs.spread = max(spread, 1 / LARGEST)

@@ -8,16 +8,20 @@ from scheduler.quantity.quantity import Quantity
 from scheduler.settings import NAME_CHARACTERS, QuantitySettings, changed, check_size
 
 PLAIN_NAME = "value"
-"""Of a first quantity that plain values created."""
+"""The first quantity's name, if its first reading came as a plain number."""
 
 
 class Quantities:
-    """There is always a first. Until it is `named`, it takes the first name that is mentioned."""
+    """The quantities, in order of first mention.
+
+    Even a new network has a first quantity, so that settings such as `above` have somewhere to go.
+    It is not `named` until a reading or a setting mentions a quantity, and then takes that name.
+    """
 
     def __init__(self, size: int = 0) -> None:
         self.named = False
         self.declared = False
-        """Whether the setting `quantities` has been used. Others then start at weight 0."""
+        """Whether the setting `quantities` was used. If so, unlisted ones start at weight 0."""
         self.adopt({PLAIN_NAME: _new(QuantitySettings(), size)})
 
     def adopt(self, by_name: dict[str, Quantity]) -> None:
@@ -25,7 +29,7 @@ class Quantities:
         self.by_name = by_name
         self.first_name, self.first = next(iter(by_name.items()))
         self.weighted = [each for each in by_name.values() if each.settings.weight]
-        """Those that drive polls."""
+        """Those whose weight is above 0. Only they affect the polls."""
         self.leading = next(iter(self.weighted), self.first)
 
     def __getitem__(self, name: str | None) -> Quantity:
@@ -38,11 +42,11 @@ class Quantities:
         return self.by_name[name]
 
     def settings(self) -> dict[str, QuantitySettings]:
-        """Of those that have a name."""
+        """Each quantity's settings. It is empty until the first quantity is named."""
         return {name: each.settings for name, each in self.by_name.items() if self.named}
 
     def new_names(self, mentioned: list[str | None]) -> list[str]:
-        """Those that readings would create, where None is a plain value. Raises if they cannot."""
+        """The mentioned names that are new, once checked. None stands for a plain value."""
         if not self.named and mentioned[:1] == [None]:
             mentioned = [PLAIN_NAME, *mentioned]
         known = self.by_name if self.named else {}
@@ -51,7 +55,7 @@ class Quantities:
         return new
 
     def add(self, names: Sequence[str]) -> None:
-        """Makes the quantities of `new_names`."""
+        """Creates quantities with these names, which come from `new_names`."""
         default = QuantitySettings(weight=0.0 if self.declared else 1.0)
         known = self.by_name if self.named else {names[0]: self.first}
         size = self.first.latest.size
@@ -59,9 +63,9 @@ class Quantities:
         self.adopt(known | {name: _new(default, size) for name in names if name not in known})
 
     def configure(self, changes: Mapping[str, Any] | None, of_first: Mapping[str, Any]) -> None:
-        """Applies the setting `quantities`, and then the first quantity's, or changes nothing."""
+        """Applies `changes` by quantity, and `of_first` to the first. If it raises, none apply."""
         before = self.first.settings
-        # Each keeps the quantity that it is now, if any, and the settings that it is to have.
+        # By name: the existing quantity, or None for a new one, and the settings that it is to get.
         plan: dict[str, tuple[Quantity | None, QuantitySettings]] = {
             name: (each, QuantitySettings() if changes is None else each.settings)
             for name, each in self.by_name.items()
@@ -79,7 +83,8 @@ class Quantities:
         _check_names(list(plan))
         check_size(self.first.latest.size, len(plan))
 
-        # Settings that were read and sent back name these twice. The one that was edited counts.
+        # A client that reads the settings, edits one and sends all back gives the first quantity's
+        # twice. An unchanged value in `of_first` must not undo an edit in `changes`.
         if changes:
             of_first = dict(vars(changed(before, of_first)).items() - vars(before).items())
         first_name, (_, settings) = next(iter(plan.items()))
@@ -94,7 +99,7 @@ class Quantities:
         self.adopt(by_name)
 
     def remove(self, name: str) -> None:
-        """Forgets a quantity. The last one leaves a first that has no name."""
+        """Forgets a quantity. Removing the only one leaves an unnamed one, as in a new network."""
         if self[name] is not self.first:
             self.adopt({other: each for other, each in self.by_name.items() if other != name})
         elif len(self.by_name) > 1:
@@ -110,13 +115,13 @@ class Quantities:
 def _check_names(names: list[Any]) -> None:
     for name in names:
         if not isinstance(name, str) or not 0 < len(name) <= NAME_CHARACTERS:
-            raise ValueError(f"a quantity is named by 1 to {NAME_CHARACTERS} characters of text")
+            raise ValueError(f"a quantity's name must be text of 1 to {NAME_CHARACTERS} characters")
 
 
 def _renamed(plan: dict[str, Any], name: str, new_name: str) -> dict[str, Any]:
     if name in plan and new_name in plan:
         raise ValueError(f"cannot rename {name!r}: there is a quantity {new_name!r} already")
-    if name not in plan and new_name not in plan:  # with only the new one, this is a resend
+    if name not in plan and new_name not in plan:  # if only the new exists, it is a retry
         raise ValueError(f"cannot rename {name!r}: the quantities are {', '.join(plan)}")
     return {new_name if each == name else each: kept for each, kept in plan.items()}
 

@@ -1,7 +1,7 @@
-"""How evar-raptor meets a reading that is not ordinary: a first one, a jump, an outage or a burst.
+"""How evar-raptor handles an unusual reading: a first one, a jump, an outage or a burst.
 
-A jump is held back from the beliefs and earns a second poll. That steers polls alone: statuses and
-estimates go by `scheduler.screening`, which has the whole record to judge from.
+A jump is *doubted*: it is kept out of the beliefs, and the location is polled again. That affects
+only the polls. Statuses and estimates use `scheduler.screening`, which judges from the history.
 """
 
 import math
@@ -25,11 +25,11 @@ from scheduler.quantity.tuning import (
 
 SHORTEST_GAP = 1e-9
 ABSURD = 1e30
-"""Before the network has a scale, only a change beyond any physical unit can be told wild."""
+"""Until the network has a usual swing, only a change this large is doubted."""
 DRY_SPELL_LEEWAY = 100.0
-"""Rain, flows and counts rest at zero, and leave it by far more than they last moved."""
+"""After a run of zeros, a rise may be this many times larger than usual, as when rain starts."""
 CONFIRMS = 0.45
-"""A reading confirms a jump if it lands within this share of it."""
+"""A reading confirms a doubted one if the two differ by less than this share of the jump."""
 
 
 def examine(
@@ -40,7 +40,7 @@ def examine(
     elapsed: float,
     accuracy: float,
 ) -> tuple[float, float] | None:
-    """Trusts a reading, or holds it back. Returns the change and the time to learn from, if any."""
+    """Trusts or doubts a reading. Returns the change and the seconds to learn from, if any."""
     cells = beliefs.cells
     value = clamp(value)
     readings = cells.young_readings[row]
@@ -68,7 +68,7 @@ def examine(
 
     cells.shifted[row] = not doubted and abs(value - doubt) < abs(value - mean)
     if doubted and not in_wild_run:
-        # Only the first of a run of wild readings earns a re-poll, or garbage would take them all.
+        # Only the first wild reading in a row earns a second poll, or a broken sensor takes all.
         cells.due_cycles[row] = 0.0
     else:
         cells.due_cycles[row] = OVERDUE_CYCLES if cells.warm[row] else 1.0
@@ -77,13 +77,13 @@ def examine(
         cells.swing[row] *= LIVELY_SWING_MEMORY
     young, odd = readings <= WARM_UP_MOST, cells.odd_gap[row] > 0
     cells.unsettled[row] = doubted or cells.shifted[row] or lively or not moved or young or odd
-    # Neither an outage nor a burst says how fast the location changes.
+    # The gap of an outage or a burst would give a false rate, so nothing is learned from it.
     burst = cells.odd_gap[row] > 0 and cells.burst_seconds[row] > elapsed
     return None if outage or burst or change is None else (change, elapsed)
 
 
 def trust(beliefs: Beliefs, row: int, time: float, value: float) -> None:
-    """Takes a reading on trust, as a location's newest. It teaches nothing about the rate."""
+    """Makes a reading the location's mean without examining it. The rate is left as it is."""
     cells = beliefs.cells
     cells.mean[row], cells.mean_time[row], cells.doubt[row] = clamp(value), time, math.nan
     cells.due_cycles[row] = OVERDUE_CYCLES if cells.warm[row] else 1.0
@@ -109,7 +109,7 @@ def _follow_pace(beliefs: Beliefs, row: int, elapsed: float) -> bool:
     if not new_pace:
         cells.gap[row], cells.odd_gap[row] = gap, elapsed
         return bool(longer)
-    # The old rate stays, as a few gaps' worth of evidence.
+    # The pace has changed. Keep the old rate, but give it the weight of only a few new gaps.
     before = before if again else elapsed
     cells.gap[row] = gap = min(before, elapsed) if longer else max(before, elapsed)
     if (excess := cells.beta[row] / (WARM_UP_LEAST * gap)) > 1:
@@ -119,7 +119,7 @@ def _follow_pace(beliefs: Beliefs, row: int, elapsed: float) -> bool:
 
 
 def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | None:
-    """Moves the mean to `value`, or holds it in doubt. Returns the change to learn from."""
+    """Makes `value` the mean, or else the doubted reading. Returns the change to learn from."""
     cells = beliefs.cells
     mean, doubt = cells.mean[row], cells.doubt[row]
     change = value - mean
@@ -134,7 +134,7 @@ def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | No
         limit = 0.0 if cells.repeats[row] and (mean or value < 0) else ABSURD
     echoed = False
     if outage:
-        # The world moved on meanwhile if the location read just before jumped likewise.
+        # A jump across an outage is trusted if the last location to return jumped the same way.
         echoed = abs(change - beliefs.outage_jump) < CONFIRMS * size
         beliefs.outage_jump = change
 
@@ -147,13 +147,14 @@ def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | No
         cells.mean[row], cells.doubt[row] = value, math.nan
         if bad_start or senseless:
             return None
-        # A shift of level says that the location is livelier than was thought, not by how much.
+        # A confirmed jump shows that the location is livelier than thought, but not by how much.
         return _within_ceiling(beliefs, row, math.copysign(min(size, limit) or size, change))
 
     cells.doubt[row] = value
     if math.isnan(doubt) or senseless or not beliefs.usual_swing:
         return None
-    # Wild twice running, in different ways: it may just be lively. Young ones get to show that.
+    # Two different wild readings in a row may only mean that the location is lively, so its swing
+    # grows. During warm-up it grows to the smaller jump, and later it at most doubles.
     shown = min(size, abs(doubt - mean))
     if cells.young_readings[row] > WARM_UP_MOST:
         shown = min(shown, 2 * swing)
@@ -161,7 +162,7 @@ def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | No
 
 
 def _within_ceiling(beliefs: Beliefs, row: int, change: float, lift: bool = False) -> float:
-    """The change, or none at all if it is beyond what a working sensor of this network does."""
+    """The change, or 0 if it is larger than any working sensor of this network would give."""
     if not beliefs.usual_swing:
         return change if abs(change) < ABSURD else 0.0
     cells = beliefs.cells

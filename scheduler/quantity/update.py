@@ -19,9 +19,9 @@ from scheduler.quantity.tuning import (
 )
 
 Update = tuple[int, float, float, float]
-"""A row, its reading's time and value, and the seconds since its reading before.
+"""A row, its reading's time and value, and the seconds since its previous reading.
 
-A plain tuple, since a named one takes longer to make than the reading takes to learn from.
+It is a plain tuple for speed: making a named tuple would take longer than learning from it.
 """
 
 
@@ -31,7 +31,7 @@ def learn(
     accuracy: float,
     paces: Callable[[], Array | None] = lambda: None,
 ) -> None:
-    """Takes in readings in time order."""
+    """Learns from readings, which are in time order, and pools the beliefs whenever that is due."""
     done = 0
     while done < len(updates):
         run = updates[done : done + beliefs.pool_after - beliefs.unpooled]
@@ -69,7 +69,7 @@ def _learn_until_pooling(beliefs: Beliefs, run: list[Update], accuracy: float) -
         swing = swings[row] * SWING_MEMORY
         swings[row] = size if size > swing else swing
 
-        # What the drift did not foresee corrects it, by normalised least mean squares.
+        # The drift is corrected by its own error, with a step of normalised least mean squares.
         anomaly, follow, revert = anomalies[row], follows[row], reverts[row]
         innovation = change - follow * shift + revert * anomaly
         gain = 0.5 * innovation * innovation
@@ -92,7 +92,7 @@ def _learn_until_pooling(beliefs: Beliefs, run: list[Update], accuracy: float) -
 
         if not calm and size:
             # The first change of all gives the network its scale, so pool at once.
-            beliefs.evidence, beliefs.unpooled, beliefs.pool_after = 0, 1, 1
+            beliefs.pooled, beliefs.unpooled, beliefs.pool_after = 0, 1, 1
             return taken
     beliefs.shift = shift
     beliefs.unpooled += len(run)

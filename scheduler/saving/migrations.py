@@ -12,7 +12,7 @@ from scheduler.settings import MAX_LOCATIONS
 
 
 def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
-    """A saved network in today's format. It is not changed itself."""
+    """A saved network in today's format. The argument is left unchanged."""
     if "format" not in saved:
         saved = _from_format_1(saved)
     if saved["format"] != FORMAT:
@@ -24,7 +24,7 @@ def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
-    """It had one quantity, whose settings were the network's, and held no history."""
+    """Format 1 had a single quantity, whose settings were the network's own, and no history."""
     settings, ledger, beliefs = dict(old["settings"]), old["ledger"], old["beliefs"]
     settings["k"] = min(settings["k"], MAX_LOCATIONS)
     own = {name: settings.pop(name) for name in ("risk", "valid_range", "missing_values")}

@@ -1,7 +1,8 @@
-"""A network as plain data. The names here are the stored ones, whatever the code calls things.
+"""Turns a network into plain data, and back.
 
-To store something new, add its name. What was saved without it then opens with the default that
-the code declares, so that needs no migration.
+The tables below map each stored name to its attribute, so the code can rename an attribute without
+changing what is stored. To store something new, add its name. That needs no migration: an older
+state opens with the default that the code declares.
 """
 
 import math
@@ -23,7 +24,7 @@ FORMAT = 2
 
 
 def _names(alike: str, **others: str) -> dict[str, str]:
-    """Stored names, each with its attribute in the code."""
+    """Attributes by stored name. Those in `alike` have the same name in both."""
     return {name: name for name in alike.split()} | others
 
 
@@ -31,8 +32,9 @@ NETWORK = _names("history_limit untrimmed")
 LOCATIONS = _names("id lat lon enabled weight min_interval_seconds max_age_seconds next_id")
 HAND_OUTS = _names(
     "handed_at asked_at asked_by waiting unanswered latency seen_at first_time late_time "
-    "doubted_stamp wake_at slept_at woke_at slept_unheard total overdue_streak live latest "
+    "wake_at slept_at woke_at slept_unheard total overdue_streak live latest "
     "wake_ups",
+    doubted_stamp="bad_stamp",
     hand_outs="count",
     turn="last_list",
     heard_turn="heard_list",
@@ -50,14 +52,15 @@ BELIEFS = _names(
     "mean mean_time alpha beta rate gap anomaly follow revert prior_rate drift_weight rate_cap "
     "unsettled young_readings warm swing swing_ceiling doubt odd_gap repeats "
     "shift centre spread usual_rate usual_gap usual_swing leeway outage_jump "
-    "read_count warm_count informed evidence unpooled pool_after "
+    "read_count warm_count informed unpooled pool_after "
     "burst_seconds shifted",
+    evidence="pooled",
     patience="due_cycles",
 )
 
 
 def save(state: State, memory: Columns | None) -> dict[str, Any]:
-    """A copy of everything but the history. `memory` is the policy's."""
+    """A copy of everything but the history. `memory` is the policy's own table."""
     locations, gateways = state.locations, state.hand_outs.gateways
     return _get(state, NETWORK) | {
         "format": FORMAT,
@@ -85,7 +88,7 @@ def save(state: State, memory: Columns | None) -> dict[str, Any]:
 
 
 def load(saved: dict[str, Any], records: list[Record]) -> State:
-    """The inverse of `save`, also after a trip through JSON. `records` has each quantity's."""
+    """The inverse of `save`, even after a trip through JSON. `records` are the histories."""
     state, size = State(), len(saved["locations"]["names"])
     _set(state, NETWORK, saved)
     state.settings = Settings(**saved["settings"])
@@ -98,7 +101,7 @@ def load(saved: dict[str, Any], records: list[Record]) -> State:
     locations.rows = {name: row for row, name in enumerate(locations.names)}
     locations.gateways = {name: tuple(it) for name, it in saved["locations"]["gateways"].items()}
     if len(locations.rows) != size or not all(type(name) is str for name in locations.names):
-        raise ValueError("the locations' names are not distinct text")
+        raise ValueError("the saved locations must have distinct names, all text")
 
     _set(state.hand_outs, HAND_OUTS, saved["hand_outs"], size)
     gateways = state.hand_outs.gateways
@@ -141,7 +144,7 @@ def load_record(saved: dict[str, Any]) -> Record:
 
 
 def save_schedule(schedule: Schedule) -> dict[str, Any]:
-    """A list that was handed out."""
+    """A handed-out list as plain data."""
     return {
         "ask": _get(schedule.request, REQUEST),
         "policy": schedule.policy,

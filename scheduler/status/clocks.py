@@ -14,11 +14,11 @@ DAY = 86_400.0
 EPOCHS = (0.0, 315_532_800.0, 946_684_800.0)
 """The starts of 1970, 1980 and 2000, from which a clock counts until it is set."""
 UNSET_SPANS = [(epoch - DAY, epoch + 180 * DAY) for epoch in EPOCHS]
-"""The stamps that such a clock gives, in any time zone."""
+"""The stamps that an unset clock gives in its first half year, in any time zone."""
 ISOLATED_SECONDS = 5 * 365 * DAY
-"""Real readings from those dates are told apart by having others within this time."""
+"""Stamps from those spans count as real if the history has other readings within five years."""
 AHEAD_SECONDS = 30.0
-"""A clock that leads by less is not worth a notice."""
+"""A clock that is ahead by less than this is not reported."""
 MOST_FAULTS = 100
 
 Fault = Literal["stuck", "reset", "ahead"]
@@ -44,15 +44,15 @@ class ClockFault:
 
 
 def faults(state: State) -> list[ClockFault]:
-    """Those that cost readings come first."""
+    """The enabled locations with a wrong clock. Those that are losing readings come first."""
     tables = [each.latest for each in state.quantities.by_name.values()]
     newest = np.maximum.reduce([each.time for each in tables])
     lead = np.fmax.reduce(
         [np.where(it.time == newest, it.time - it.arrived_at, 0) for it in tables]
     )
-    stamps = state.hand_outs.doubted_stamp
+    stamps = state.hand_outs.bad_stamp
     stuck, reset = _stuck(state), _from_unset_clock(state, stamps)
-    kinds: list[tuple[Fault, Mask, Array]] = [
+    cases: list[tuple[Fault, Mask, Array]] = [
         ("stuck", stuck, stamps),
         ("reset", reset & ~stuck, stamps),
         ("reset", _from_unset_clock(state, newest) & ~(stuck | reset), newest),
@@ -60,17 +60,17 @@ def faults(state: State) -> list[ClockFault]:
     ]
     found = (
         ClockFault(state.locations.names[row], fault, stamp.item(row))
-        for fault, holds, stamp in kinds
+        for fault, holds, stamp in cases
         for row in (holds & (state.locations.enabled > 0)).nonzero()[0]
     )
     return list(islice(found, MOST_FAULTS))
 
 
 def stopped(state: State) -> Mask:
-    """The locations whose last report could not become their newest, because of its stamp."""
-    stamps = state.hand_outs.doubted_stamp
-    doubted = ~np.isnan(stamps)
-    return _stuck(state) | _from_unset_clock(state, stamps) if doubted.any() else doubted
+    """The locations whose newest reading no longer advances, because of a stuck or reset clock."""
+    stamps = state.hand_outs.bad_stamp
+    bad = ~np.isnan(stamps)
+    return _stuck(state) | _from_unset_clock(state, stamps) if np.count_nonzero(bad) else bad
 
 
 def may_be_unset(stamp: float) -> bool:
@@ -88,7 +88,7 @@ def series_since(state: State) -> float:
 
 
 def _stuck(state: State) -> Mask:
-    stamps, quantities = state.hand_outs.doubted_stamp, state.quantities.by_name.values()
+    stamps, quantities = state.hand_outs.bad_stamp, state.quantities.by_name.values()
     return np.asarray(np.logical_or.reduce([each.latest.time == stamps for each in quantities]))
 
 
@@ -103,8 +103,7 @@ def _from_unset_clock(state: State, stamps: Array) -> Mask:
 
 def _is_isolated(state: State, start: float, end: float) -> bool:
     """Whether the history goes on after this span, but has nothing in the years around it."""
-    records = (each.history.record() for each in state.quantities.by_name.values())
-    if not any(record.until > end + ISOLATED_SECONDS for record in records):
+    if not any(record.until > end + ISOLATED_SECONDS for record in state.records()):
         return False
     before, after = _first_from(state, start - ISOLATED_SECONDS), _first_from(state, end)
     return before >= start and end + ISOLATED_SECONDS < after < math.inf
@@ -113,8 +112,7 @@ def _is_isolated(state: State, start: float, end: float) -> bool:
 def _first_from(state: State, time: float) -> float:
     """The time of the first kept reading that is not before `time`; infinite if there is none."""
     first = math.inf
-    for quantity in state.quantities.by_name.values():
-        record = quantity.history.record()
+    for record in state.records():
         position = record.position(time)
         first = record[position : position + 1].time.min(initial=first)
     return float(first)

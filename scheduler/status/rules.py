@@ -1,4 +1,4 @@
-"""Each location's status: the one that the API, the metrics and the dashboard all show."""
+"""The rules that give each location its status, such as `silent` or `stale`."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.columns import NEVER, Array, Mask
-from scheduler.polling.gateways import DEFAULT_STEP_SECONDS
+from scheduler.polling import backoff, sleep
 from scheduler.quantity.quantity import Quantity
 from scheduler.screening import Verdict
 from scheduler.state import State
@@ -22,10 +22,10 @@ RANK = {status: rank for rank, status in enumerate(STATUSES)}
 NAMES = np.array(STATUSES, object)
 
 STALE_GAPS = 12.0
-"""Well past the point at which a polled location would have been overdue."""
+"""A location is stale after this many of its usual gaps. A policy would poll it well before."""
 PUNCTUAL_GAPS, PUNCTUAL_AFTER = 3.5, 12
-"""A sender that is never polled is stale after so many of its longest gaps, once it has sent so
-many readings. For a punctual one that is three missed reports."""
+"""A location that is never polled, and has sent 12 readings, is stale sooner: after 3.5 of its
+longest recent gaps. For a regular sender, that is three missed reports."""
 LEAST_STALE_SECONDS = 30.0
 
 
@@ -37,51 +37,60 @@ class NewestReading(NamedTuple):
     usual_gap: float
     stale_after: float
     awaited_until: float
-    """Until then a poll or a wake-up may still be answered."""
+    """The time until which its current poll or wake-up may still be answered."""
 
 
 def ranks(state: State, quantity: Quantity, at: float) -> NDArray[np.uint8]:
     """The quantity's status at each location, as an index into `STATUSES`."""
-    hand_outs = state.hand_outs
-    # A sleeper's reading does not age, though a quantity that it leaves out still does.
-    asleep = hand_outs.asleep(at, state.settings)
+    hand_outs, latest, limit = state.hand_outs, quantity.latest, stale_after(state, quantity)
+    judged_at: float | Array = at
+    if hand_outs.wake_ups:
+        # A node is judged as of its last report while it sleeps, so sleep never makes it stale.
+        judged_at = np.where(sleep.asleep(hand_outs, at, state.settings), hand_outs.seen_at, at)
+    is_stale = stale(state, quantity, judged_at, limit)
     verdicts = quantity.verdicts(state.model(quantity).evidence)
-    overdue = stale(state, quantity, np.where(asleep, hand_outs.seen_at, at))
-    if np.count_nonzero(verdicts):
-        # A faulty sensor that has died is stale. One that sends old stamps has not died.
-        sending = at - quantity.latest.arrived_at <= _stale_after(state, quantity)
-        verdicts[overdue & ~sending] = Verdict.BELIEVED
-    silent = hand_outs.silent(at, state.settings) | (quantity.latest.missed > 0)
+
     # Where several statuses apply, the one that is set last here wins.
     found = np.full(state.locations.size, RANK["ok"], np.uint8)
-    found[overdue] = RANK["stale"]
-    found[verdicts == Verdict.STUCK.value] = RANK["stuck"]
-    found[verdicts == Verdict.SUSPECT.value] = RANK["suspect"]
-    found[~quantity.reported()] = RANK["new"]
+    found[is_stale] = RANK["stale"]
+    if np.count_nonzero(verdicts):
+        # A faulty sensor that has stopped sending stays stale. One that only sends old stamps
+        # is stale too, but has not stopped, so its fault is shown.
+        verdicts[is_stale & ~(at - latest.arrived_at <= limit)] = Verdict.BELIEVED
+        found[verdicts == Verdict.STUCK.value] = RANK["stuck"]
+        found[verdicts == Verdict.SUSPECT.value] = RANK["suspect"]
+    found[latest.time <= NEVER] = RANK["new"]
+    silent = backoff.silent(hand_outs, at, state.settings) | (latest.missed > 0)
     found[silent | clocks.stopped(state)] = RANK["silent"]
-    found[state.locations.enabled == 0] = RANK["disabled"]
+    if state.locations.uses("enabled"):
+        found[state.locations.enabled == 0] = RANK["disabled"]
     return found
 
 
 def lag(state: State, quantity: Quantity) -> Array:
     """How much older each location's reading of this quantity is than its newest of any."""
+    if len(state.quantities.by_name) == 1:
+        return np.zeros(state.locations.size)
     taken = [each.latest.taken_at() for each in state.quantities.by_name.values()]
     return np.asarray(np.maximum.reduce(taken) - quantity.latest.taken_at())
 
 
-def stale(state: State, quantity: Quantity, at: float | Array) -> Mask:
-    """Long past its usual gap. A sensor that only pushes is never polled, so never `silent`."""
-    latest, hand_outs, limit = quantity.latest, state.hand_outs, _stale_after(state, quantity)
+def stale(state: State, quantity: Quantity, at: float | Array, limit: Array) -> Mask:
+    """The locations whose newest reading of the quantity is more than `limit` seconds old.
+
+    This is how a dead sensor shows if it only pushes, since it is never polled and so never silent.
+    """
+    latest, seen_at = quantity.latest, state.hand_outs.seen_at
     if not quantity.beliefs.usual_gap:
-        return np.asarray(at - latest.arrived_at > limit)
-    # An answer is no older than its poll, and no newer than its arrival.
-    age = np.fmax(at - hand_outs.seen_at + lag(state, quantity), at - latest.arrived_at)
-    # An answer with a stamp from years ago says nothing of the present to the estimates.
-    unplaced = hand_outs.seen_at - latest.time > clocks.ISOLATED_SECONDS
-    return np.asarray((age > limit) | unplaced)
+        return at - latest.arrived_at > limit
+    # Stamps may be wrong, but a reading is no older than its poll and no newer than its arrival.
+    age = np.fmax(at - seen_at + lag(state, quantity), at - latest.arrived_at)
+    # A fresh answer that is stamped years ago is of no use to the estimates of the present.
+    misdated = seen_at - latest.time > clocks.ISOLATED_SECONDS
+    return (age > limit) | misdated
 
 
-def _stale_after(state: State, quantity: Quantity, rows: slice | list[int] = slice(None)) -> Array:
+def stale_after(state: State, quantity: Quantity, rows: slice | list[int] = slice(None)) -> Array:
     """The age in seconds at which each location becomes stale."""
     beliefs, latest = quantity.beliefs, quantity.latest
     own = np.maximum(beliefs.gap[rows], state.locations.min_interval_seconds[rows])
@@ -90,28 +99,27 @@ def _stale_after(state: State, quantity: Quantity, rows: slice | list[int] = sli
         cycle = (state.settings.step_seconds or 0.0) * max(beliefs.size / state.settings.k, 1)
         return np.full(len(own), max(STALE_GAPS * cycle, clocks.DAY))
     limit = STALE_GAPS * np.maximum(own, beliefs.usual_gap)
-    pushes = (state.hand_outs.count[rows] == 0) & (latest.readings[rows] >= PUNCTUAL_AFTER)
-    punctual = PUNCTUAL_GAPS * np.maximum(own, latest.longest_gap[rows])
-    np.minimum(limit, punctual, out=limit, where=pushes)
+    if np.count_nonzero(polls := state.hand_outs.count[rows]) < len(polls):
+        pushes = (polls == 0) & (latest.readings[rows] >= PUNCTUAL_AFTER)
+        punctual = PUNCTUAL_GAPS * np.maximum(own, latest.longest_gap[rows])
+        np.minimum(limit, punctual, out=limit, where=pushes)
     return np.asarray(np.maximum(limit, LEAST_STALE_SECONDS))
 
 
 def newest_readings(
     state: State, quantity: Quantity, locations: Iterable[str]
 ) -> dict[str, NewestReading]:
-    """For those of the locations that have one. It costs nothing for the others of the network."""
+    """For each of these locations that has a reading. The cost does not grow with the network."""
     row_of, latest, hand_outs = state.locations.rows, quantity.latest, state.hand_outs
     names = [it for it in locations if it in row_of and latest.cells.readings[row_of[it]]]
     rows = [row_of[name] for name in names]
     polled_at = np.where(hand_outs.waiting[rows], hand_outs.asked_at[rows], NEVER)
-    step = state.settings.step_seconds or DEFAULT_STEP_SECONDS
-    patience = max(step, state.settings.answer_within_seconds or 0.0)
-    gap, stale_after = quantity.beliefs.gap[rows], _stale_after(state, quantity, rows)
+    gap, limit = quantity.beliefs.gap[rows], stale_after(state, quantity, rows)
     columns = (
         latest.value[rows],
         latest.time[rows],
-        np.where(gap > 0, gap, stale_after / STALE_GAPS),
-        stale_after,
-        np.maximum(polled_at, hand_outs.wake_at[rows]) + patience,
+        np.where(gap > 0, gap, limit / STALE_GAPS),
+        limit,
+        np.maximum(polled_at, hand_outs.wake_at[rows]) + sleep.grace_seconds(state.settings),
     )
     return dict(zip(names, map(NewestReading._make, np.transpose(columns).tolist()), strict=True))

@@ -118,7 +118,7 @@ def _columns_of_locations(state: State) -> dict[str, NDArray[Any]]:
         "hand_outs": hand_outs.count.astype(np.int64),
         "asked_at": np.where(hand_outs.asked_at > NEVER, hand_outs.asked_at, np.nan),
         "wake_at": np.where(hand_outs.wake_at > NEVER, hand_outs.wake_at, np.nan),
-        "late_time": np.where(clocks.stopped(state), hand_outs.doubted_stamp, hand_outs.late_time),
+        "late_time": np.where(clocks.stopped(state), hand_outs.bad_stamp, hand_outs.late_time),
         "lat": locations.lat.copy(),
         "lon": locations.lon.copy(),
         "gateways": gateways,

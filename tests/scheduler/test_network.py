@@ -55,7 +55,7 @@ def put(**settings):
         (put(min_interval_seconds=math.inf), "min_interval_seconds: .*finite"),
         (put(max_age_seconds=-1), "max_age_seconds: .*equal to 0"),
         (put(gateways="north"), "gateways: "),
-        (lambda network: network.put_locations(["new", 7]), "named by text"),
+        (lambda network: network.put_locations(["new", 7]), "must be text"),
         (lambda network: network.remove_location("nowhere"), "no location 'nowhere'"),
         (lambda network: network.observe_many(["new"], [1, 2], [0]), "equally long"),
         (lambda network: network.observe_many(["new"] * 3, [1] * 3, [0, math.nan, 1]), "time"),
@@ -137,8 +137,8 @@ class Highest(Policy):
     def learn(self, row, value, time):
         self.seen[row] = value
 
-    def scores(self, turn):
-        return np.array([self.seen.get(row, np.inf) for row in range(len(turn.idle))])
+    def scores(self, context):
+        return np.array([self.seen.get(row, np.inf) for row in range(len(context.idle))])
 
 
 def test_a_policy_of_ones_own_gets_the_readings_and_the_hand_out_rules():

@@ -1,0 +1,87 @@
+"""Polls that have no answer yet: how long one is awaited, and when the location is tried again."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduler.columns import NEVER, NO_ROWS, Array, Mask, Rows
+from scheduler.polling import sleep
+from scheduler.polling.handouts import HandOuts
+from scheduler.polling.schedule import SLACK, TICK, Request
+from scheduler.settings import Settings
+
+FIRST_WAIT_SECONDS = 3600.0
+"""How long answers are awaited from a gateway that has never delivered one."""
+WAIT_FACTOR = 2.0
+"""After that, an answer is awaited for this many times as long as recent answers took."""
+MOST_DOUBLINGS = 3
+"""Back-off stops at 8 cycles. If half a network dies, it then takes about a tenth of the polls."""
+
+
+class Unanswered(NamedTuple):
+    """The locations with an unanswered poll, by what happens to them next."""
+
+    awaited: Rows
+    """They may still answer."""
+    resting: Rows
+    """They missed the poll, and are left alone until their back-off ends."""
+    retry: Rows
+    """Their back-off has ended."""
+
+
+_NONE = Unanswered(NO_ROWS, NO_ROWS, NO_ROWS)
+
+
+def unanswered(
+    hand_outs: HandOuts, request: Request, cycle: float, settings: Settings
+) -> Unanswered:
+    """Sorts the locations with an unanswered poll, as of this request."""
+    rows = (hand_outs.unanswered > 0).nonzero()[0]
+    if not len(rows):
+        return _NONE
+    may_answer = awaited(hand_outs, rows, request.at, settings, request.gateway)
+    if np.count_nonzero(may_answer) == len(rows):
+        return Unanswered(rows, NO_ROWS, NO_ROWS)
+    missed = rows[~may_answer]
+    rest = cycle * 2 ** np.minimum(hand_outs.unanswered[missed] - 1, MOST_DOUBLINGS)
+    resting = np.abs(request.at - hand_outs.asked_at[missed]) < rest * SLACK
+    return Unanswered(rows[may_answer], missed[resting], missed[~resting])
+
+
+def silent(hand_outs: HandOuts, at: float, settings: Settings) -> Mask:
+    """The locations that have missed a poll or a wake-up since their last usable reading."""
+    missed = hand_outs.unanswered > 0
+    if np.count_nonzero(missed):
+        first_try = (hand_outs.unanswered == 1).nonzero()[0]
+        missed[first_try] = ~awaited(hand_outs, first_try, at, settings)
+    if hand_outs.wake_ups:
+        missed = (missed | (hand_outs.wake_at > NEVER)) & ~sleep.asleep(hand_outs, at, settings)
+    return missed
+
+
+def awaited(
+    hand_outs: HandOuts, rows: Rows, at: float, settings: Settings, asker: str | None = None
+) -> Mask:
+    """Which of `rows` may still answer, because their round or the wait for answers is not over.
+
+    `asker` is a gateway that is asking for a list now. That ends its round, if it has delivered
+    any answer from that round.
+    """
+    gateways, waiting = hand_outs.gateways, hand_outs.waiting[rows] > 0
+    if not np.count_nonzero(waiting):
+        return waiting
+    by = hand_outs.asked_by[rows].astype(np.intp)
+    age = np.abs(at - hand_outs.asked_at[rows]) + TICK
+
+    wait: Array | float | None = settings.answer_within_seconds
+    if wait is None:
+        wait = WAIT_FACTOR * np.maximum(gateways.latency[by], hand_outs.latency[rows])
+        wait[np.isnan(wait)] = FIRST_WAIT_SECONDS
+
+    ended_list = gateways.ended_list
+    if asker is not None and (own := gateways.round_of(asker)) and hand_outs.any_answered(own):
+        ended_list = ended_list.copy()
+        ended_list[gateways.rows[asker]] = own.number
+    step = settings.step_seconds or gateways.step[by]
+    in_round = (age < step) & (hand_outs.last_list[rows] > ended_list[by])
+    return waiting & (in_round | (age < wait))

@@ -1,0 +1,178 @@
+"""Times, durations and tables as a notebook holds them, and a policy that asks for estimates."""
+
+import subprocess
+import sys
+from datetime import UTC, date, datetime, timedelta, timezone
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from scheduler import Network, Policy
+from tests.scheduler.rig import START, Rig, polls, saved, share
+
+NOON = datetime(2026, 1, 1, 12, 0, 0, 123456, tzinfo=UTC)
+SAME_MOMENT = [
+    NOON.timestamp(),
+    NOON,
+    NOON.astimezone(timezone(timedelta(hours=-5))),
+    pd.Timestamp(NOON).tz_convert("Asia/Tokyo"),
+    pd.Timestamp(NOON) + pd.Timedelta(nanoseconds=700),
+    np.datetime64("2026-01-01T12:00:00.123456700"),
+    "2026-01-01T13:00:00.123456+01:00",
+]
+INDEX = pd.date_range("2026-03-29 00:00", periods=4, freq="h", tz="Europe/Paris")
+
+
+@pytest.mark.parametrize("time", SAME_MOMENT, ids=repr)
+def test_every_call_takes_every_form_of_a_time(time):
+    def answers(time):
+        network = Network(["dock", "roof"], step_seconds=60)
+        network.observe("dock", 4.5, time)
+        network.observe_many(["roof"], [1.5], [time], arrival=time)
+        network.correct("roof", 2.5, time)
+        return (
+            network.overview(time)["time"].tolist(),
+            network.estimates(time).at,
+            network.series(time, time).times.tolist(),
+            network.plan(time, 2),
+            network.schedule(time),
+            network.wake("dock", time),
+            network.remove_readings("roof", time, time),
+            saved(network),
+        )
+
+    assert answers(time) == answers(NOON.timestamp())
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        INDEX,
+        INDEX.as_unit("s"),
+        INDEX.to_series(),
+        INDEX.to_series().astype("timestamp[ns, tz=Europe/Paris][pyarrow]"),
+        INDEX.to_numpy(),
+        INDEX.to_numpy("datetime64[ns]"),
+        INDEX.to_pydatetime().tolist(),
+        pd.Series(INDEX.as_unit("s").asi8),
+    ],
+    ids=lambda times: f"{type(times).__name__} of {getattr(times, 'dtype', 'datetime')}",
+)
+def test_many_times_come_as_any_kind_of_column(times):
+    network = Network()
+    network.observe_many(["dock"] * 4, [1.0, 2.0, 3.0, 4.0], times)
+    kept = network.state()["quantities"][0]["history"]
+    assert kept["time"].tolist() == [each.timestamp() for each in INDEX]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "Float64", "Int64", "double[pyarrow]"])
+def test_a_frames_columns_go_by_position_and_a_gap_is_no_answer(dtype):
+    frame = pd.DataFrame(
+        {"site": pd.Categorical(["a", "b", "c"]), "temp": pd.array([1, None, 3], dtype)},
+    ).set_axis([2, 0, 7])
+    network = Network()
+    network.observe_many(frame["site"], frame["temp"], INDEX[:3])
+    table = network.overview(INDEX[2]).to_frame()
+    assert table["value"].dropna().to_dict() == {"a": 1.0, "c": 3.0}
+    assert table.loc["b", "status"] == "silent"
+
+
+@pytest.mark.parametrize(
+    "naive", [datetime(2026, 1, 1), date(2026, 1, 1), pd.Timestamp("2026"), "2026-01-01T00:00"]
+)
+def test_a_time_with_no_zone_is_refused_under_its_arguments_name(naive):
+    network = Network(["dock"])
+    for argument, call in {
+        "time": lambda: network.observe("new", 1.0, naive),
+        "at": lambda: network.schedule(naive),
+        "since": lambda: network.series(naive, NOON),
+        "until": lambda: network.remove_readings("dock", NOON, naive),
+        "times": lambda: network.observe_many(["new"] * 4, [1] * 4, INDEX.tz_localize(None)),
+    }.items():
+        with pytest.raises(ValueError, match=f"^{argument}: .* has no time zone"):
+            call()
+    assert "new" not in network
+
+
+@pytest.mark.parametrize(
+    "bad", [pd.NaT, np.datetime64("NaT", "s"), None, "noon", timedelta(1), np.timedelta64(5, "ns")]
+)
+def test_what_is_no_time_is_refused(bad):
+    with pytest.raises(ValueError, match=r"^time\b"):
+        Network().observe("dock", 1.0, bad)
+    with pytest.raises(ValueError, match=r"^times\b"):
+        Network().observe_many(["dock", "roof"], [1.0, 2.0], [NOON, bad])
+
+
+@pytest.mark.parametrize(
+    "hour", [timedelta(hours=1), pd.Timedelta("1h"), np.timedelta64(3600 * 10**9, "ns")]
+)
+def test_durations_take_timedeltas(hour):
+    network = Network([{"location": "dock", "max_age_seconds": hour}], step_seconds=hour)
+    assert network.settings.step_seconds == network.overview(NOON)["max_age_seconds"][0] == 3600
+    assert np.diff(network.series(INDEX[0], INDEX[2], hour).times).tolist() == [3600, 3600]
+    with pytest.raises(ValueError, match=r"^every: "):
+        network.series(NOON, NOON, "hourly")
+
+
+def test_results_go_into_frames():
+    rig = Rig(n=3, above=20.0).load(40)
+    network, now = rig.network, pd.Timestamp(rig.at, unit="s", tz=UTC)
+
+    estimates = network.estimates(now)
+    frame = estimates.to_frame()
+    assert list(frame) == ["estimate", "sd", "low", "high", "age_seconds", "status", "chance_above"]
+    assert frame["estimate"].to_dict() == dict(zip(rig.names, estimates.estimate, strict=True))
+
+    series = network.series(now - pd.Timedelta("5min"), now, pd.Timedelta("30s"))
+    wide = series.to_frame()["estimate"].unstack()
+    assert wide.index.equals(pd.date_range(end=now, periods=11, freq="30s", unit="us"))
+    assert (list(wide), wide.to_numpy().tolist()) == (rig.names, series.estimate.tolist())
+
+    status = network.overview(now).to_frame()
+    assert status.loc["s001", ["status", "time"]].tolist() == ["ok", now]
+    assert status["wake_at"].isna().all()
+    assert pd.DataFrame(network.overview(now))["time"].tolist() == [rig.at] * 3
+
+
+def test_an_empty_network_gives_empty_frames():
+    network = Network()
+    for result in network.estimates(NOON), network.series(NOON, NOON), network.overview(NOON):
+        assert result.to_frame().empty
+
+
+def test_importing_the_scheduler_and_the_service_loads_no_pandas():
+    code = "import sys, scheduler, service.cli, service.http.app; sys.exit('pandas' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+class LeastSure(Policy):
+    def scores(self, context):
+        self.seen = context.estimates()
+        return self.seen.sd
+
+
+def test_a_policy_sees_the_networks_estimates():
+    rig = Rig(policy=LeastSure()).warmed()
+    rig.network.schedule(rig.at + 60)
+    seen, given = rig.network.policy.seen.columns(), rig.network.estimates(rig.at + 60).columns()
+    np.testing.assert_equal(seen, given)
+
+
+def test_a_policy_that_polls_the_largest_sd_starts_with_the_unread_and_favours_the_noisy():
+    rig = Rig(n=6, k=1, sd=[3, 0.3, 0.3, 0.3, 0.3, 0.3], policy=LeastSure())
+    assert [each.locations[0] for each in rig.run(1)] == rig.names
+    assert share(rig.load(100).run(10), "s000") > 0.5
+
+
+def test_in_a_plan_a_polled_locations_sd_falls():
+    rig = Rig(n=6, k=1, policy=LeastSure()).load(200)
+    planned = polls(rig.network.plan(rig.at + 60, 24))
+    assert sorted(planned) == rig.names
+    assert max(planned.values()) <= 8
+
+
+def test_a_policy_that_asks_for_no_estimates_learns_no_model():
+    rig = Rig().warmed()
+    assert rig.network.snapshot(START).training.parameters is None
