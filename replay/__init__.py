@@ -1,1 +1,1 @@
-"""Streams historical data through the scheduler and scores each policy."""
+"""Tools for recorded data: compare polling policies, fill gaps, and find stations to retire."""

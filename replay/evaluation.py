@@ -30,7 +30,7 @@ def replay(
     estimates: bool = True,
     **options: Any,
 ) -> Run:
-    """Who was polled when, and what was estimated. The arguments are those of `evaluate`."""
+    """Play one policy, and give its polls and estimates. The arguments are as for `evaluate`."""
     return _replay(_scenario(table, options), policy, k, estimates).runs[0]
 
 
@@ -42,10 +42,12 @@ def evaluate(
     estimates: bool = True,
     **options: Any,
 ) -> dict[str, Any]:
-    """The figures of one replay. `estimates=False` is quicker, and omits the estimates' own.
+    """Play one policy, and give its figures by name.
 
-    `options` are `history`, `sleep`, `plan`, `sparse` and the network's settings, such as `risk`.
-    With several quantities, the figures are the first's, and `quantities` has those of each.
+    `estimates=False` is faster, and leaves out the figures that score the estimates. `options` are
+    `history`, `sleep`, `plan`, `sparse`, any network setting such as `risk`, and any reading option
+    such as `timezone`. With several quantities, the figures are those of the first, and the key
+    `quantities` holds those of each.
     """
     scenario = _scenario(table, options)
     scores = _replay(scenario, policy, k, estimates).scores
@@ -63,10 +65,12 @@ def compare(
     jobs: int | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """A row for each figure and policy: its value, and its difference from round robin's.
+    """Compare policies with round robin. The arguments are as for `evaluate`.
 
-    `low` and `high` bound the difference with 95% confidence. `attrs["verdict"]` has the verdict.
-    `jobs` replays are played at once, by default one for each core.
+    The frame has a row for each figure and policy, with its `value`, and its `difference` from
+    round robin's. `low` and `high` are the difference's 95% confidence interval, and
+    `attrs["verdict"]` has the verdict's sentences. `jobs` is how many replays run at once; by
+    default, one for each core.
     """
     results = study(_scenario(table, options), by_name(policies), k, jobs=jobs)
     rows = results.frame

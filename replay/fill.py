@@ -1,4 +1,4 @@
-"""A record with its gaps filled by the field model, as the service's `/series` would fill them."""
+"""Fill a record's gaps with the field model's estimates, as the service's `/series` would."""
 
 import logging
 from dataclasses import replace
@@ -16,11 +16,11 @@ from replay.tables.limits import check_table_shape
 from replay.tables.steps import absent_times
 from replay.tables.table import Array, sampled
 from replay.tables.writing import rounded, time_index
-from replay.wording import spell_duration
+from replay.wording import option, spell_duration
 from scheduler import Readings, Series
 
 CHANGES = ("Left out", "Moved", "Skipped rows with no", "Added")
-"""How the notes begin that tell of a difference between the readings and the filled record."""
+"""Notes that start like this say that the output's rows or readings differ from the input's."""
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +35,12 @@ def fill(
     highest: float | None = None,
     **keywords: Any,
 ) -> pd.DataFrame:
-    """A row a step and a column a location, with every reading as it was and every gap estimated.
+    """A frame of steps by locations, with every reading unchanged and every gap estimated.
 
     `intervals` adds each location's 90% interval, as `NAME low` and `NAME high`, and `marks` adds
     `NAME measured`. With several quantities, `NAME` is the location and then the quantity.
     No estimate is below `lowest` or above `highest`. Rows that are added, and readings that are
-    moved or left out, are logged as warnings.
+    moved or left out, are logged as warnings. `options` and `keywords` are as for `load`.
     """
     loaded = datasets.load_quantities(data, options, lossless=True, **keywords)
     tables = with_absent_rows(list(loaded.values()))
@@ -57,20 +57,15 @@ def with_absent_rows(tables: list[Table]) -> list[Table]:
     absent = absent_times(micros, round(first.step_seconds * SECOND)) / SECOND
     if not absent.size:
         return tables
-    check_table_shape(len(absent), len(first.locations), "Take a longer step with --resample.")
+    check_table_shape(len(absent), len(first.locations))
     rows = first.times.searchsorted(absent)
     note = (
         f"Added: {len(absent):,} rows to the data's {len(first.times):,}, so that there is one "
-        f"every {spell_duration(first.step_seconds)}. --resample sets another step."
+        f"every {spell_duration(first.step_seconds)}. {option('resample')} sets another step."
     )
-    shared = replace(first, times=np.insert(first.times, rows, absent), notes=[*first.notes, note])
+    times, notes = np.insert(first.times, rows, absent), [*first.notes, note]
     return [
-        replace(
-            table,
-            times=shared.times,
-            values=np.insert(table.values, rows, np.nan, axis=0),
-            notes=shared.notes,
-        )
+        replace(table, times=times, values=np.insert(table.values, rows, np.nan, 0), notes=notes)
         for table in tables
     ]
 
@@ -78,7 +73,7 @@ def with_absent_rows(tables: list[Table]) -> list[Table]:
 def fill_cells(
     tables: list[Table], *, intervals: bool, marks: bool, bounds: tuple[float | None, float | None]
 ) -> pd.DataFrame:
-    """As `fill`, for tables that already have all their rows."""
+    """The same as `fill`, for tables that already have all their rows."""
     _check_bounds(*bounds)
     times, read = tables[0].times, sampled(tables).any(axis=0)
     columns: list[tuple[str, np.ndarray]] = []
@@ -96,7 +91,8 @@ def fill_cells(
                 )
         if marks:
             parts[" measured"] = measured
-        # Of several quantities, a location need not have all. One that has none gets all.
+        # A location gets columns only for the quantities that it measures. If it has no reading
+        # at all, it gets columns for every quantity.
         for place in np.flatnonzero(measured.any(axis=0) | ~read):
             name = table.locations[place] + (f" {table.quantity}" if len(tables) > 1 else "")
             columns += [(name + suffix, part[:, place]) for suffix, part in parts.items()]
@@ -107,13 +103,16 @@ def fill_cells(
 def _check_bounds(lowest: float | None, highest: float | None) -> None:
     given = [bound for bound in (lowest, highest) if bound is not None]
     if not np.isfinite(given).all() or given != sorted(given):
-        raise ReplayError("--lowest and --highest must be numbers, and --lowest the smaller")
+        raise ReplayError(
+            f"{option('lowest')} and {option('highest')} must be numbers, "
+            f"and {option('lowest')} the smaller"
+        )
 
 
 def _series(table: Table, times: Array, bounds: tuple[float | None, float | None]) -> Series:
     """The estimates of a network that holds every reading of the table."""
     steps, places = np.nonzero(~np.isnan(table.values))
-    # A humidity of 101 is as good as 100, but the network would discard it.
+    # The network would discard a reading outside the bounds, so a humidity of 101 is sent as 100.
     history = Readings.of(places, table.times[steps], np.clip(table.values[steps, places], *bounds))
     settings = {"step_seconds": table.step_seconds, "valid_range": bounds, "kind": table.kind}
     return network_with(history, table.located(), **settings).snapshot(times[-1]).series(times)

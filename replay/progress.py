@@ -1,15 +1,9 @@
-"""How long work says how far it is."""
+"""The callback through which long work reports its progress."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 
-Progress = Callable[[Sequence[int], str], Iterable[int]]
-"""Yields the steps of a named piece of work, and may show how far it is."""
 Bar = Callable[[int, int], None]
-"""Is told how many steps are done, and how many there are. The second number may grow."""
-
-
-def no_progress(steps: Sequence[int], name: str) -> Iterable[int]:
-    return steps
+"""Takes the number of steps done, and the total. The total may grow as the work goes on."""
 
 
 def no_bar(done: int, total: int) -> None:

@@ -5,7 +5,7 @@ from replay.datasets import DATASETS
 
 
 def datasets(as_json: options.Json = False) -> None:
-    """List the named datasets, their credit, and whether each is on disk."""
+    """List the named datasets, who published them, and whether each is on disk."""
     listed = [
         {
             "name": name,

@@ -24,7 +24,7 @@ def fill(
         bool, Option("--intervals", help="Add each location's 90% interval, as low and high.")
     ] = False,
     marks: Annotated[
-        bool, Option("--marks", help="Add a column a location that says which cells were measured.")
+        bool, Option("--marks", help="Add columns that say which cells were measured.")
     ] = False,
     lowest: Annotated[
         float | None,
@@ -38,7 +38,7 @@ def fill(
     copy: options.Copy = None,
     reading: ReadOptions,
 ) -> None:
-    """Write the record with its gaps filled: a row a step, and a column a location."""
+    """Estimate the gaps in a record, and write it as a table of steps by locations."""
     output.refuse_overwriting([data, copy, reading.locations], [out])
     loaded = datasets.load_quantities(data, reading, copy, lossless=True)
     tables = with_absent_rows([table.head(steps) for table in loaded.values()])
@@ -48,4 +48,4 @@ def fill(
         filled = fill_cells(tables, intervals=intervals, marks=marks, bounds=(lowest, highest))
         write_csv(filled, file)
     if blank := list(filled.columns[filled.isna().all()]):
-        tell(f"Left blank, for want of any reading: {listing(blank)}.")
+        tell(f"Left blank, since they have no reading: {listing(blank)}.")

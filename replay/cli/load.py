@@ -16,7 +16,7 @@ from replay.tables import ReadOptions
 def load(
     data: options.Data,
     *,
-    network: Annotated[str, Option(metavar="NAME", help="The network to fill, new or live.")],
+    network: Annotated[str, Option(metavar="NAME", help="The network to load into, new or live.")],
     url: Annotated[str, Option("--url", metavar="URL", help="The running service.")],
     api_key: options.ApiKey = None,
     end_now: Annotated[
@@ -27,11 +27,12 @@ def load(
     copy: options.Copy = None,
     reading: ReadOptions,
 ) -> None:
-    """Load every reading into a network and leave it there, to warm it up."""
+    """Send every reading to a network on a running service, so that it starts with a history."""
     readings = read_record(data, reading, copy, steps)
     options.introduce(readings.name, readings.describe())
-    with connect(url, api_key, network) as client:
-        counts, reasons = upload(client, readings, end_now, reading.kind, terminal.progress)
+    running = f"the upload of {len(readings.frame):,} readings"
+    with connect(url, api_key, network) as client, terminal.bar(running) as bar:
+        counts, reasons = upload(client, readings, end_now, reading.kind, bar)
 
     if as_json:
         terminal.show_json({"network": network, **counts, "reasons": reasons})
@@ -40,8 +41,8 @@ def load(
         terminal.show(f"Network {network}: {totals}.")
     if counts["late"]:
         terminal.tell(
-            "Late readings are older than what their locations already hold. They join the "
-            "history but move no belief, so load history before a network goes live."
+            "A late reading is older than its location's newest. It joins the history, but the "
+            "policy does not learn from it, so load history before a network goes live."
         )
     if reasons:
         raise ReplayError("some readings were rejected, such as " + "; ".join(reasons))

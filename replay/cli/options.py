@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""The options that several commands share, and the reading of the data that they name."""
 
 import functools
 import inspect
@@ -26,7 +26,7 @@ Jobs = Annotated[
     typer.Option(min=1, metavar="N", help="Replays to run at once. Default: one for each core."),
 ]
 Report = Annotated[
-    Path | None, typer.Option(metavar="FILE.html", help="Also write one self-contained page.")
+    Path | None, typer.Option(metavar="FILE.html", help="Also write a report, as one HTML file.")
 ]
 Copy = Annotated[
     Path | None,
@@ -44,7 +44,7 @@ ApiKey = Annotated[
 
 
 def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a flag for each field of `ReadOptions`, and pass them on as `reading`."""
+    """Give a command an option for each field of `ReadOptions`, gathered in its `reading`."""
     flags = [_flag(option) for option in fields(ReadOptions)]
     own = [
         each for each in inspect.signature(command).parameters.values() if each.name != "reading"
@@ -84,7 +84,7 @@ def read(data: str, reading: ReadOptions, copy: Path | None, steps: int | None) 
 
 
 def introduce(name: str, lines: list[str]) -> None:
-    """Say what was understood of the data."""
+    """Print the summary of the data."""
     tell(name, style="bold")
     for line in lines:
         tell(f"  {line}")

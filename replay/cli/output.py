@@ -1,4 +1,4 @@
-"""Files that a command writes: whole, or not at all."""
+"""Write a command's output files safely: never over its input, and never half finished."""
 
 import secrets
 import shutil
@@ -21,7 +21,10 @@ def refuse_overwriting(inputs: Sequence[object], outputs: Sequence[Path | None])
 
 @contextmanager
 def writing(path: Path | None) -> Iterator[TextIO | None]:
-    """Opened before the replay, so that a bad path costs no wait, and put in place after it."""
+    """Yield a temporary file, and rename it to `path` if the block succeeds.
+
+    Open it before the work starts, so that a bad path is reported at once.
+    """
     if path is None:
         yield None
         return

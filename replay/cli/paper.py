@@ -25,7 +25,7 @@ def paper(
     *,
     k: Annotated[
         int | None,
-        Option(min=1, metavar="K", help="Polls a step. Default: the paper's, or a ninth of all."),
+        Option(min=1, metavar="K", help="Polls per step. Default: the paper's, or a ninth."),
     ] = None,
     policy: Annotated[
         list[str] | None,
@@ -47,7 +47,7 @@ def paper(
     if data:
         tables = [only(options.read(each, reading, copy, steps)) for each in data]
     else:
-        tables = _those_at_hand(reading, steps, left_out)
+        tables = _available(reading, steps, left_out)
 
     with writing(report) as page:
         with terminal.bar("the paper's experiment") as bar:
@@ -69,17 +69,15 @@ def paper(
         return
     terminal.show()
     for each in found:
-        terminal.show_grid(each.grid())
+        terminal.show_table(each.text_table())
     for caveat in CAVEATS:
         terminal.show(caveat)
     if left_out:
         terminal.show(f"Left out, for the reasons above: {', '.join(left_out)}.")
 
 
-def _those_at_hand(
-    reading: ReadOptions, steps: int | None, left_out: dict[str, str]
-) -> list[Table]:
-    """One of the four needs an account, which should not cost everyone the other three."""
+def _available(reading: ReadOptions, steps: int | None, left_out: dict[str, str]) -> list[Table]:
+    """The paper's datasets that can be loaded. ERA needs an account, so it is often left out."""
     tables = []
     for name in IN_THE_PAPER:
         try:
@@ -89,7 +87,7 @@ def _those_at_hand(
             terminal.tell(f"Leaving out {name}: {error}", style="yellow")
     if not tables:
         raise ReplayError(
-            "none of the paper's datasets is at hand; name files of your own, "
+            "none of the paper's datasets could be loaded; name files of your own, "
             "or try: raptor-replay paper simulated"
         )
     return tables

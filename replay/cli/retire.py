@@ -25,18 +25,18 @@ def retire(
         list[str] | None, Option(metavar="NAME", help="A station that must stay. Repeatable.")
     ] = None,
     train: Annotated[
-        float, Option(metavar="SHARE", help="The first steps choose, and the rest score.")
+        float, Option(metavar="SHARE", help="The share of steps to train on. The rest score.")
     ] = 0.25,
     out: Annotated[
         Path | None,
-        Option(metavar="FILE.csv", help="Write the record, its blanks estimated from those kept."),
+        Option(metavar="FILE.csv", help="Write the record, with gaps estimated from those kept."),
     ] = None,
     steps: options.Steps = None,
     as_json: options.Json = False,
     copy: options.Copy = None,
     reading: ReadOptions,
 ) -> None:
-    """Say which stations can safely go, and the error at those that are never read again."""
+    """Find which stations can be retired, and how well the others can then estimate them."""
     output.refuse_overwriting([data, copy, reading.locations], [out])
     table = only(options.read(data, reading, copy, steps))
     with output.writing(out) as file:
@@ -71,7 +71,7 @@ def _show(result: retiring.Retirement) -> None:
     ]
     header = ["Station", f"Error{unit}", f"Its own standard deviation{unit}", "Can be spared"]
     if stations:
-        terminal.show_grid(TextTable("Retired stations, the most needed first", header, stations))
+        terminal.show_table(TextTable("Retired stations, the most needed first", header, stations))
     counts = [
         [
             result.ranking[each.keep - 1],
@@ -82,4 +82,6 @@ def _show(result: retiring.Retirement) -> None:
         for each in result.counts
     ]
     header = ["Keep down to", "Kept", f"Error at the retired{unit}", f"Error over all{unit}"]
-    terminal.show_grid(TextTable("The ranking, and the error for each number kept", header, counts))
+    terminal.show_table(
+        TextTable("The ranking, and the error for each number kept", header, counts)
+    )

@@ -37,7 +37,10 @@ POLICY_HELP = (
     f"One of {', '.join(POLICIES)}; with --in-process, also your own as module:Class. "
     f"Repeatable. Default: {', '.join(COMPARED_BY_DEFAULT)}."
 )
-SPARSE_HELP = "Poll only among a step's samples. Default: if gaps are many and short."
+SPARSE_HELP = (
+    "Choose only among the locations that were sampled in each step, as in a manual programme. "
+    "Default: on if the record has many short gaps."
+)
 # More thresholds than this would scroll the tables off the screen.
 MOST_THRESHOLDS_SHOWN = 100
 
@@ -51,21 +54,27 @@ Setting = partial(Option, rich_help_panel="Network settings", metavar="X")
 def run(
     data: options.Data,
     *,
-    k: int | None = Option(None, min=1, metavar="N", help="Polls a step. Default: a ninth of all."),
+    k: int | None = Option(
+        None, min=1, metavar="N", help="Locations to poll in each step. Default: a ninth of them."
+    ),
     policy: list[str] | None = Option(None, metavar="NAME", help=POLICY_HELP),
     steps: options.Steps = None,
     url: str | None = Option(None, help="A running service. Default: a temporary one."),
     api_key: options.ApiKey = None,
-    in_process: bool = Option(False, "--in-process", help="Use no service: the same, sooner."),
+    in_process: bool = Option(
+        False, "--in-process", help="Use no service. The figures are the same, and come sooner."
+    ),
     jobs: options.Jobs = None,
     as_json: options.Json = False,
     report: options.Report = None,
     report_location: list[str] | None = Option(
-        None, metavar="NAME", help="One to plot. Repeatable."
+        None, metavar="NAME", help="A location to plot in the report. Repeatable."
     ),
-    trace: Path | None = Option(None, metavar="FILE.csv", help="Also write every decision."),
+    trace: Path | None = Option(None, metavar="FILE.csv", help="Also write a row for each poll."),
     unit: str | None = Option(None, help="The readings' unit, if the data names none."),
-    history: bool = Polling(False, "--history", help="Report all of the unscored first quarter."),
+    history: bool = Polling(
+        False, "--history", help="Give the network every reading of the unscored first quarter."
+    ),
     sleep: bool = Polling(False, "--sleep", help="Nodes sleep until the time that /wake gives."),
     plan: int | None = Polling(None, min=1, metavar="N", help="Follow plans of this many steps."),
     sparse: bool | None = Polling(None, help=SPARSE_HELP),
@@ -73,19 +82,26 @@ def run(
     sweep: bool = Question(False, "--sweep", help="Also try k = 1, 2, 4, 8 and so on."),
     sweep_k: list[int] | None = Question(None, min=1, metavar="K", help="A k to try. Repeatable."),
     max_error: float | None = Question(None, help="Find the smallest k with an RMSE within this."),
-    seeds: int = Question(DEFAULT_SEEDS, min=1, metavar="N", help="Seeds to try for random."),
-    above: str | None = Setting(None, help="A threshold, or each location's percentile, as p90."),
+    seeds: int = Question(
+        DEFAULT_SEEDS, min=1, metavar="N", help="How many seeds of the policy random to pool."
+    ),
+    above: str | None = Setting(
+        None,
+        help="Score alarms above this value, or above each location's own percentile, such as p90.",
+    ),
     below: str | None = Setting(None, help="The same, for alarms on low readings."),
     risk: float | None = Setting(None, help="Above 0 favours high readings, below 0 low ones."),
-    accuracy: float | None = Setting(None, help="Smaller means a longer warm-up."),
-    seed: int | None = Setting(None, help="The first seed of random."),
+    accuracy: float | None = Setting(
+        None, help="The policy's accuracy bound. A smaller one means a longer warm-up."
+    ),
+    seed: int | None = Setting(None, help="The first seed of the policy random."),
     other: list[str] | None = Setting(
         None, "--set", metavar="NAME=JSON", help="Any other setting. Repeatable."
     ),
     copy: options.Copy = None,
     reading: ReadOptions,
 ) -> None:
-    """Stream readings through the service, once per policy, and score each against round robin."""
+    """Replay a record under each policy, and say whether any is worth using over round robin."""
     names = policy or list(COMPARED_BY_DEFAULT)
     _check(names, url, in_process, speed, max_error)
     policies = by_name(names)
@@ -138,7 +154,7 @@ def run(
             )
         verdict = decide(results, client.address if client and url else USUAL_URL)
         if decisions:
-            write_trace(decisions, scenario, {name: results.schedules[name] for name in policies})
+            write_trace(decisions, scenario, {name: results.played[name] for name in policies})
         if page:
             # matplotlib takes most of a second to import.
             from replay.report.pages import comparison_page
@@ -197,11 +213,11 @@ def _service(
 
 
 def _show(results: Results, verdict: ReplayVerdict) -> None:
-    """The decision comes last, where it stays on the screen."""
+    """Print the results, with the decision last so that it stays on the screen."""
     terminal.show()
     for quantity in results.quantities:
-        for grid in text.grids(quantity):
-            terminal.show_grid(grid)
+        for shown in text.text_tables(quantity):
+            terminal.show_table(shown)
     terminal.show(" ".join(text.method(results)), style="dim")
     terminal.show("\n".join(["", *verdict.findings, ""]))
     terminal.show(verdict.headline, style="bold")

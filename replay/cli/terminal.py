@@ -1,8 +1,8 @@
-"""Results on standard output; everything else on standard error."""
+"""Print to the terminal. Results go to standard output, and messages to standard error."""
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import msgspec
@@ -16,41 +16,43 @@ from replay.wording import TextTable, printable
 
 SECONDS_BETWEEN_LINES = 15
 
-# Users' text is never markup.
+# Markup is off, so that a location named [red] is printed as it is.
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 
 def tell(text: str, style: str | None = None) -> None:
+    """Print a message."""
     stderr.print(printable(text), style=style, soft_wrap=True)
 
 
 def show(text: str = "", style: str | None = None, wrap: bool = True) -> None:
+    """Print a result."""
     stdout.print(printable(text), style=style, soft_wrap=not (wrap and stdout.is_terminal))
 
 
-def show_grid(grid: TextTable) -> None:
+def show_table(shown: TextTable) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for place, name in enumerate(grid.header):
+    for place, name in enumerate(shown.header):
         table.add_column(printable(name), justify="right" if place else "left", overflow="fold")
-    for row in grid.rows:
+    for row in shown.rows:
         table.add_row(*map(printable, row))
-    show(grid.title, style="bold")
-    # A file or a pipe has no edge to wrap at.
+    show(shown.title, style="bold")
+    # A table is wrapped only in a terminal, never in a file or a pipe.
     wide = stdout if stdout.is_terminal else Console(markup=False, emoji=False, width=10_000)
     wide.print(table)
     show()
 
 
 def show_json(document: object) -> None:
-    """Strict JSON: msgspec writes NaN and infinity as null."""
+    """Print valid JSON, in which NaN and infinity become null."""
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
     sys.stdout.buffer.flush()
 
 
 @contextmanager
 def bar(name: str) -> Iterator[Bar]:
-    """A bar that vanishes when done, or plain lines where nobody is watching."""
+    """Show progress: as a bar in a terminal, and otherwise as a line now and then."""
     if stderr.is_terminal:
         columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
         with Progress(*columns, console=stderr, transient=True) as display:
@@ -66,11 +68,3 @@ def bar(name: str) -> Iterator[Bar]:
             told_at = time.monotonic()
 
     yield write_line
-
-
-def progress(steps: Sequence[int], name: str) -> Iterator[int]:
-    """Yield the steps, with a bar."""
-    with bar(name) as show_done:
-        for done, step in enumerate(steps):
-            show_done(done, len(steps))
-            yield step

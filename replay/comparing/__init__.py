@@ -1,1 +1,1 @@
-"""Sets policies side by side, and draws a decision from their figures."""
+"""Compare policies (study.py), and turn their figures into a decision (verdict.py)."""

@@ -1,4 +1,4 @@
-"""Which policy is best, and whether it beats today's practice."""
+"""Pick the best policy, and test whether it beats today's practice (round robin's last values)."""
 
 import math
 from statistics import fmean
@@ -6,20 +6,24 @@ from statistics import fmean
 from replay.comparing.results import Results, Row
 from replay.playing.policies import RANDOM, ROUND_ROBIN
 
-# With fewer spells than this, resampling them says little about the next season's.
+# Fewer spells than this say too little about future ones, so their alarms are not judged.
 FEWEST_SPELLS = 10
 
 
 def leading(results: Results) -> Results:
-    """The quantity that decides: the first, unless only a later one has a threshold to watch."""
+    """The quantity that the decision is about.
+
+    It is the first that has a threshold. With an error target or no thresholds, it is the first.
+    """
     watched = [each for each in results.quantities if each.thresholds]
     return watched[0] if watched and results.max_error is None else results.quantities[0]
 
 
 def best_policy(results: Results) -> str:
-    """Round robin, unless another is clearly better: by its alarms, or else by its estimates.
+    """Round robin, unless another policy clearly has better alarms, or else better estimates.
 
-    Only those that do the job are considered, if there are any. The errors of all quantities count.
+    If some policies meet the error target, or improve on today's alarms, only those are
+    considered. The errors of all quantities count.
     """
     lead = leading(results)
     names = [*contenders(results), ROUND_ROBIN]
@@ -39,7 +43,7 @@ def best_policy(results: Results) -> str:
 
 
 def contenders(results: Results) -> list[str]:
-    """Random polling is a yardstick, and is judged only if nothing else was asked for."""
+    """The policies to judge against round robin. Random counts only if there is no other."""
     others = [name for name in results.policies if name != ROUND_ROBIN]
     return [name for name in others if name != RANDOM] or others
 
@@ -73,10 +77,11 @@ def alarm_shortfall(results: Results, policy: str) -> str | None:
     today = results.value(ROUND_ROBIN, "last_value_spell_errors")
     if results.value(policy, "spell_errors") >= today:
         return (
-            "Each further spell caught costs at least one false alarm, which pays only if a miss "
-            "costs you much more."
+            "Each further spell caught costs at least one false alarm. That pays only if a missed "
+            "spell costs you much more than a false alarm."
         )
-    # An alarm that never ends would catch every spell, and never count as false.
+    # An alarm that is always on would catch every spell and never count as false, so the alarms
+    # are also checked reading by reading.
     if results.row(policy, "alarm_error").versus_last_values == "worse":
         return "The estimates catch more, but their alarms stay on when they should not."
     return None

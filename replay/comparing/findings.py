@@ -1,4 +1,4 @@
-"""The sentences that support a decision, or qualify it."""
+"""Write the sentences that support or qualify a verdict."""
 
 import math
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ UNITS_OF_TIME = {
 
 
 class Alarms(NamedTuple):
-    """Numbers of spells. Those of `random` are means over its seeds."""
+    """How many spells were caught, missed and false. For `random`, they are means over seeds."""
 
     caught: float
     missed: float
@@ -46,7 +46,7 @@ class Alarms(NamedTuple):
 
     @classmethod
     def of_all(cls, results: Results) -> dict[str, Self]:
-        """Each policy's with its estimates, then today's, under the names that people read."""
+        """The alarms on each policy's estimates, and then today's, by the names shown to users."""
         by_policy = {label(name): cls.of(results, name) for name in results.policies}
         return by_policy | {PLAIN: cls.today(results)}
 
@@ -55,7 +55,7 @@ class Alarms(NamedTuple):
 
 
 def findings(results: Results, best: str) -> Iterator[str]:
-    """All are of the k that is advised, and of the best policy unless they name another."""
+    """The sentences. They are about the main k, and the best policy unless they name another."""
     if results.max_error is not None:
         yield from _doubts_about_target(results, best, results.max_error)
     if results.k >= results.scenario.max_k:
@@ -66,18 +66,18 @@ def findings(results: Results, best: str) -> Iterator[str]:
         yield from _policies(results, best)
         yield from _remarks(results, best)
         for other in results.quantities:
-            if other.place != results.place:
+            if other.index != results.index:
                 yield _other_quantity(other, best)
     if results.scenario.sparse:
         yield _sparse(results, best)
 
 
 def spells(results: Results) -> str:
-    """Such as "42 spells above 50 NTU"."""
+    """The number of spells with their threshold, such as "42 spells above 50 NTU"."""
     assert results.thresholds
     limits = []
     for side, values in results.thresholds._asdict().items():
-        if results.place == 0 and side in results.scenario.percentiles:
+        if results.index == 0 and side in results.scenario.percentiles:
             limits.append(f"{side} p{results.scenario.percentiles[side]:g}")
         elif not np.isnan(values).all():
             limits.append(f"{side} {values[0]:,.12g} {results.table.unit or ''}".strip())
@@ -107,7 +107,7 @@ def saving(results: Results, policy: str) -> str:
 
 
 def about(needed: float, ours: float) -> float:
-    """Round robin's polls, rounded only as far as neither hides nor inflates the saving."""
+    """Round the polls that round robin needs, keeping enough digits to show the saving."""
     return round(needed, 2 if needed - ours < 0.2 else 1 if needed - ours < 20 else None)
 
 
@@ -222,7 +222,7 @@ def _sparse(results: Results, best: str) -> str:
     return (
         "This record is sparse, so each policy chose among the locations sampled in a step. "
         f"At k = {results.k}, {label(best)} took "
-        f"{results.value(best, 'polls_per_step') / samples:.0%} of the samples. Every figure "
-        "counts all of them, and one that was taken as known. The record cannot show what "
-        "happened between samples, or a free choice of locations."
+        f"{results.value(best, 'polls_per_step') / samples:.0%} of the samples. Every figure is "
+        "scored on all the samples, and those taken count as known. The record cannot show what "
+        "happened between samples, or what a free choice of locations would gain."
     )

@@ -1,4 +1,4 @@
-"""The paper's Figure 1: EVAR capture against the scale d, and what that measure leaves out."""
+"""Reproduce the paper's Figure 1, EVAR capture against the scale d, with what it leaves out."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Point:
     rmse: float
     max_age_steps: int
     informed_share: float
-    """Of the steps, those on which the accuracy bound held."""
+    """The share of steps at which the policy's accuracy bound held."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Panel:
     table: Table
     k: int
     points: dict[str, list[Point]]
-    """By policy, a point for each d."""
+    """Each policy's line, with a point for each d."""
 
     @property
     def title(self) -> str:
@@ -57,8 +57,8 @@ class Panel:
         size = f"k = {self.k} of {len(self.table.locations):,}, {len(self.table.times):,} steps"
         return f"{self.table.name}: {size}, in {unit}"
 
-    def grid(self) -> TextTable:
-        """Capture at each d, then the ranges over d of the figures that it hides."""
+    def text_table(self) -> TextTable:
+        """EVAR capture at each d, and then each other figure's range over all d."""
         lines = self.points.values()
         rows = [
             [f"EVAR capture, d = {points[0].d:.0e}", *(_share(p.evar_capture) for p in points)]
@@ -107,7 +107,10 @@ def _points(
 
 
 def evar_capture(table: Table, polled: Mask, k: int, scales: Sequence[float]) -> list[float]:
-    """For each d: equation 24 as the true readings would make it, polled over the best k."""
+    """For each d, the EVAR of the polled locations as a share of that of the best k.
+
+    EVAR is the paper's equation 24, worked out as if each location's true reading had been polled.
+    """
     evar = np.empty((len(scales), *table.values.shape))
     beliefs = PaperBeliefs(len(table.locations))
     for step, (values, at) in enumerate(zip(table.values, table.times, strict=True)):

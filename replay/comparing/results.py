@@ -1,4 +1,4 @@
-"""One frame of every figure. The verdict, the text, the JSON and the page all read it."""
+"""`Results`: every figure in one DataFrame, which the verdict, text, JSON and page all read."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from replay.networks.transport import Choice
+from replay.playing.loop import Played
 from replay.playing.policies import ROUND_ROBIN
 from replay.playing.scenario import Scenario
 from replay.scoring import AlarmThresholds, Run, Score
@@ -21,55 +21,52 @@ class Row(NamedTuple):
     policy: str
     k: int
     seed: int | None
-    """None, but in the rows that each hold one seed of a pooled figure."""
+    """Set only in the extra rows that give each seed's own figures at the main k."""
     figure: str
     value: float = math.nan
     difference: float = math.nan
-    """From round robin's figure. `low` and `high` bound it, and `ratio` has bounds too."""
+    """This figure minus round robin's. `low` and `high` are its confidence interval."""
     low: float = math.nan
     high: float = math.nan
     ratio: float = math.nan
+    """This figure divided by round robin's. Its interval follows."""
     ratio_low: float = math.nan
     ratio_high: float = math.nan
     outcome: str = ""
-    """For an error, against round robin's: `better`, `same`, `worse` or `unknown`."""
+    """How an error compares with round robin's: `better`, `same`, `worse` or `unknown`."""
     versus_last_values: str = ""
-    """The same, against today's practice, which is round robin's last values."""
+    """How it compares with today's practice, which is round robin's last values."""
     versus_random: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """All that the replays found, seen from one quantity. Nothing here can start a replay."""
+    """Everything that the replays found. The methods answer for one quantity, at `index`."""
 
     frame: pd.DataFrame
     """A `Row` for each figure of each replay, for every quantity."""
     scenario: Scenario
     k: int
-    """Where the policies are compared in full: the k asked for, or found for `max_error`."""
+    """The main k, at which policies are compared in full: as asked, or as found for `max_error`."""
     asked: list[str]
     """The policies asked for, which need not include round robin."""
     sweep: list[int]
     max_error: float | None
     over_http: bool
     cycle_steps: float
-    """How many steps round robin takes to poll as often as there are locations."""
+    """How many steps round robin takes to go once round the locations."""
     block_steps: int
-    all_runs: dict[str, list[Run]]
-    all_scores: dict[str, list[Score]]
-    """At `k`, by policy and then quantity: the arrays and step-by-step figures that are charted."""
-    schedules: dict[str, list[Choice]]
-    """At `k`, by policy, if a trace was asked for."""
-    place: int = 0
-    """Of the quantity that the methods answer for."""
+    played: dict[str, Played]
+    """Each policy's replay at `k`, for the charts and the trace. Scores pool all the seeds."""
+    index: int = 0
 
     @property
     def table(self) -> Table:
-        return self.scenario.tables[self.place]
+        return self.scenario.tables[self.index]
 
     @property
     def thresholds(self) -> AlarmThresholds | None:
-        return self.scenario.thresholds[self.place]
+        return self.scenario.thresholds[self.index]
 
     @property
     def policies(self) -> list[str]:
@@ -78,8 +75,8 @@ class Results:
 
     @cached_property
     def quantities(self) -> list["Results"]:
-        """The same results, seen from each quantity in turn."""
-        return [replace(self, place=place) for place in range(len(self.scenario.tables))]
+        """A copy of these results for each quantity."""
+        return [replace(self, index=index) for index in range(len(self.scenario.tables))]
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -87,12 +84,12 @@ class Results:
         return list(map(Row._make, own.itertuples(index=False)))
 
     def figures(self, policy: str, k: int | None = None, seed: int | None = None) -> dict[str, Row]:
-        """One replay's rows by figure; none if it was not played."""
+        """One replay's rows, by the figure's name. It is empty if that replay was not played."""
         replay = policy, k or self.k, seed
         return {row.figure: row for row in self.rows if (row.policy, row.k, row.seed) == replay}
 
     def row(self, policy: str, figure: str, k: int | None = None) -> Row:
-        """A blank row if the figure was not measured."""
+        """One figure's row, which is all NaN if the figure was not measured."""
         blank = Row(self.table.quantity, policy, k or self.k, None, figure)
         return self.figures(policy, k).get(figure, blank)
 
@@ -110,7 +107,7 @@ class Results:
         return sorted({row.seed for row in rows if row.seed is not None})
 
     def run(self, policy: str) -> Run:
-        return self.all_runs[policy][self.place]
+        return self.played[policy].runs[self.index]
 
     def score(self, policy: str) -> Score:
-        return self.all_scores[policy][self.place]
+        return self.played[policy].scores[self.index]

@@ -1,4 +1,4 @@
-"""Searches for k, with as few replays as will do."""
+"""Search for the k that reaches a given error, with as few replays as possible."""
 
 import bisect
 import math
@@ -26,8 +26,8 @@ def k_grid(max_k: int, ratio: float = GRID_RATIO) -> list[int]:
 def matching_k(error_at: ErrorAt, target: float, max_k: int) -> float:
     """The k, perhaps fractional, at which the error falls to `target`; NaN if k = 1 is below it.
 
-    Between two values of k the squared error is interpolated, which is what using each for a
-    share of the time would give. If even `max_k` falls short, that is the answer.
+    The squared error is interpolated between two values of k, since that is what alternating
+    between them would give. If even `max_k` misses the target, the answer is `max_k`.
     """
     if not math.isfinite(target):
         return math.nan
@@ -38,7 +38,7 @@ def matching_k(error_at: ErrorAt, target: float, max_k: int) -> float:
     fewer, more = grid[place - 1], grid[place]
     if not error_at(more) <= target:
         return more
-    # As shares of the larger error, so that no square overflows.
+    # The errors are divided by the larger one, so that no square overflows.
     wanted, reached = (target / error_at(fewer)) ** 2, (error_at(more) / error_at(fewer)) ** 2
     return fewer + (more - fewer) * (1 - wanted) / (1 - reached)
 
@@ -51,14 +51,15 @@ def neighbours(k: float, max_k: int) -> list[int]:
 
 
 def smallest_k(error_at: ErrorAt, limit: float, max_k: int) -> int | None:
-    """A k whose error is within `limit` while the two below are not; None if none is."""
+    """A k that keeps the error within `limit`, where k - 1 and k - 2 do not; None if none does."""
     k = 1 + _first_within(error_at, limit, list(range(1, max_k + 1)))
     return k if error_at(k) <= limit else None
 
 
 def _first_within(error_at: ErrorAt, limit: float, grid: list[int]) -> int:
     found = bisect.bisect_left(grid, True, hi=len(grid) - 1, key=lambda k: error_at(k) <= limit)
-    # One k can be unlucky, as when its cycle matches a day, and must not hide a good one below.
+    # The error need not fall with every k: it is high if a round of polls takes exactly a day, for
+    # example. So the k below one that failed is tried too.
     if found >= 2 and error_at(grid[found - 2]) <= limit:
         return _first_within(error_at, limit, grid[: found - 1])
     return found

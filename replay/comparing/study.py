@@ -1,17 +1,17 @@
-"""Plays the replays that a comparison needs, and gathers their figures into one frame."""
+"""Play the replays that a comparison needs, and gather their figures into one `Results`."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
 
-import numpy as np
 import pandas as pd
 
 from replay.comparing import search
 from replay.comparing.choice import best_policy
 from replay.comparing.results import Results, Row
+from replay.comparing.savings import poll_savings
 from replay.networks.remote import ReplayClient
 from replay.playing.loop import Detail, Played
 from replay.playing.policies import RANDOM, ROUND_ROBIN
@@ -24,7 +24,7 @@ from replay.scoring.bootstrap import block_steps, difference
 from scheduler import Policy
 
 DEFAULT_SEEDS = 3
-# A k this many times larger or smaller is another budget, and seldom worth its replay.
+# `sweep_best` skips any k that is this many times larger or smaller than the main one.
 NEAR_FACTOR = 4
 ON_LAST_VALUES = {
     "estimate_rmse": "rmse",
@@ -32,10 +32,9 @@ ON_LAST_VALUES = {
     "spells_missed": "last_value_spells_missed",
     "alarm_error": "last_value_alarm_error",
 }
-"""Errors of the estimates, each with the same error of the last values."""
+"""Each figure that scores the estimates, and the one that scores last values in the same way."""
 ERRORS = {*ON_LAST_VALUES, *ON_LAST_VALUES.values(), "series_rmse"}
 """The figures for which lower is better."""
-SAVINGS = ("poll_savings", "poll_savings_low", "poll_savings_high")
 
 
 def study(
@@ -58,12 +57,12 @@ def study(
     Parameters
     ----------
     sweep
-        Further k at which to play every policy.
+        More values of k at which to play every policy.
     sweep_best
-        Further k at which to play only the best policy, and round robin for its last values.
-        Those far from k are left out.
+        More values of k at which to play only the best policy and round robin. Values far from
+        the main k are skipped.
     client, speed
-        Play the policies at k on this service, or on the wall clock.
+        At the main k, play the policies on this service, or on the wall clock at this speed.
     jobs
         How many replays to play at once. No figure depends on it.
     """
@@ -74,7 +73,7 @@ def study(
         if enough := _advisable_k(smallest):
             sweep = [*sweep, scenario.choose_k(k)] if k else sweep
             k = enough
-            # The next k shows whether the smallest was only lucky.
+            # If the next k misses the target, the smallest may have met it only by luck.
             sweep_best = [*sweep_best, scenario.choose_k(k + 1)]
         k = scenario.choose_k(k)
         sweep_best = [each for each in sweep_best if k / NEAR_FACTOR < each < k * NEAR_FACTOR]
@@ -85,8 +84,8 @@ def study(
         ]
         detail = Detail.TRACE if trace else Detail.HINDSIGHT
         together = [ReplayKey(name, k) for name in policies] if client or speed else []
-        for job in [job for job in main if job not in together]:
-            replays.start(job, detail)
+        for key in [key for key in main if key not in together]:
+            replays.start(key, detail)
         for name, other_k in product(names, set(sweep) - {k}):
             replays.start(ReplayKey(name, other_k), Detail.ESTIMATES)
         for other_k in set(sweep_best) - {k}:
@@ -114,16 +113,14 @@ def study(
             over_http=client is not None,
             cycle_steps=cycle_steps,
             block_steps=block,
-            all_runs={name: played[ReplayKey(name, k)].runs for name in names},
-            all_scores=scores,
-            schedules={name: played[ReplayKey(name, k)].schedules for name in names},
+            played={it: played[ReplayKey(it, k)]._replace(scores=scores[it]) for it in names},
         )
 
         best = best_policy(results)
         # The largest k takes longest, so it goes first.
         for other_k in sorted(sweep_best, reverse=True):
             replays.start(ReplayKey(best, other_k), Detail.ESTIMATES)
-        rows += _savings(replays, results)
+        rows += poll_savings(replays, results)
         rows += _other_replays(replays.finished(), results)
     return replace(results, frame=_frame(rows))
 
@@ -149,20 +146,20 @@ def _smallest_ks(
 
 
 def _advisable_k(smallest: Mapping[tuple[str, str], int | None]) -> int | None:
-    """The fewest polls that do, with estimates or under today's practice. Random is no advice."""
+    """The smallest k that meets the target, with estimates or today's practice, but not random."""
     ks = [k for (name, kind), k in smallest.items() if kind == "estimates" and name != RANDOM]
     return min(filter(None, [*ks, smallest.get((ROUND_ROBIN, "last_values"))]), default=None)
 
 
 def _pool_seeds(name: str, played: Mapping[ReplayKey, Played]) -> list[Score]:
-    by_seed = [each.scores for job, each in played.items() if job.policy == name]
+    by_seed = [each.scores for key, each in played.items() if key.policy == name]
     return [pooled(of_quantity) for of_quantity in zip(*by_seed, strict=True)]
 
 
 def _compared(
     scenario: Scenario, k: int, scores: Mapping[str, list[Score]], block: int
 ) -> Iterator[Row]:
-    """Each policy's figures at k, against round robin's, its last values' and random's."""
+    """Each policy's figures at k, compared with round robin, today's practice and random."""
     for (place, table), name in product(enumerate(scenario.tables), scores):
         score, round_robin = scores[name][place], scores[ROUND_ROBIN][place].tallies
         for figure, value in score.figures.items():
@@ -181,60 +178,15 @@ def _compared(
             yield row
 
 
-def _savings(replays: Replays, results: Results) -> Iterator[Row]:
-    """How many times more polls round robin's last values need to match each policy's estimates."""
-    pairs = list(product(results.quantities, results.policies))
-    questions: dict[tuple[Results, str, str], Callable[[], tuple[float, float]]] = {}
-    for of, name in pairs:
-        ours = of.score(name).tallies["estimate_rmse"]
-        theirs = of.score(ROUND_ROBIN).tallies["rmse"]
-        low, high = difference(ours, theirs, of.block_steps).ratio_interval
-        # The largest error that the estimates may have gives the smallest saving.
-        errors = ours.value, high * theirs.value, low * theirs.value
-        for figure, error in zip(SAVINGS, errors, strict=True):
-            questions[of, name, figure] = partial(_match, replays, of, error)
-    matches = replays.answer(questions)
-
-    def ratio(of: Results, name: str, figure: str = "poll_savings") -> float:
-        _, polls_needed = matches[of, name, figure]
-        # In a very short replay, sleeping nodes may make no scored poll at all.
-        return polls_needed / (of.value(name, "polls_per_step") or math.nan)
-
-    for of, name in pairs:
-        figures = {figure: ratio(of, name, figure) for figure in SAVINGS}
-        figures["poll_savings_from_estimator"] = ratio(of, ROUND_ROBIN)
-        figures["poll_savings_from_schedule"] = ratio(of, name) / ratio(of, ROUND_ROBIN)
-        figures["round_robin_k"], _ = matches[of, name, "poll_savings"]
-        yield from (Row(of.table.quantity, name, of.k, None, *each) for each in figures.items())
-
-
-def _match(replays: Replays, results: Results, error: float) -> tuple[float, float]:
-    """The k at which round robin's last values have this error, and the polls a step made then.
-
-    The polls are fewer than k if some steps have fewer samples.
-    """
-    if error == results.value(ROUND_ROBIN, "rmse"):
-        return results.k, results.value(ROUND_ROBIN, "polls_per_step")
-
-    def score(k: int) -> Score:
-        return replays.score(ReplayKey(ROUND_ROBIN, k), Detail.POLLS, results.place)
-
-    k = search.matching_k(lambda each: score(each)["rmse"], error, results.scenario.max_k)
-    if math.isnan(k):
-        return k, k
-    around = search.neighbours(k, results.scenario.max_k)
-    return k, float(np.interp(k, around, [score(each)["polls_per_step"] for each in around]))
-
-
 def _other_replays(played: Mapping[ReplayKey, Played], results: Results) -> Iterator[Row]:
     """The figures at every other k, and those of each seed at the main k."""
-    for job in sorted(played, key=lambda job: (job.policy, job.k)):
-        seed = results.scenario.seed if job.seed is None else job.seed
-        for table, score in zip(results.scenario.tables, played[job].scores, strict=True):
-            replay = table.quantity, job.policy, job.k, seed if job.k == results.k else None
+    for key in sorted(played, key=lambda key: (key.policy, key.k)):
+        seed = results.scenario.seed if key.seed is None else key.seed
+        for table, score in zip(results.scenario.tables, played[key].scores, strict=True):
+            replay = table.quantity, key.policy, key.k, seed if key.k == results.k else None
             yield from (Row(*replay, *figure) for figure in score.figures.items())
 
 
 def _frame(rows: list[Row]) -> pd.DataFrame:
-    # As objects, so that a seed stays a whole number beside None.
+    # Seeds are stored as objects, since pandas would turn a mix of integers and None into floats.
     return pd.DataFrame(rows).assign(seed=pd.Series([row.seed for row in rows], dtype=object))

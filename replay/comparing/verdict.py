@@ -1,4 +1,4 @@
-"""From the results to a decision, in plain sentences."""
+"""Decide whether a policy is worth using, and say so in plain sentences."""
 
 import json
 import math
@@ -11,17 +11,17 @@ from replay.comparing.findings import PLAIN, Alarms, findings, polls, saving, sp
 from replay.comparing.results import Results
 from replay.playing.policies import ROUND_ROBIN, label
 from replay.scoring.bootstrap import fewest_steps
-from replay.wording import amount, count
+from replay.wording import amount, count, option
 from scheduler import POLICIES
 
 USUAL_URL = "http://localhost:8000"
-# A shell takes an argument of this many locations, even with long names.
+# More locations in one command could exceed a shell's limit on the length of an argument.
 LOCATIONS_PER_COMMAND = 250
 
 
 @dataclass
 class ReplayVerdict:
-    """What to do. `worth_it` is None where the data cannot say."""
+    """The decision, and how to act on it. `worth_it` is None if the data cannot say."""
 
     headline: str
     worth_it: bool | None = None
@@ -30,11 +30,11 @@ class ReplayVerdict:
     round_robin_k: float | None = None
     """The k that round robin's last values need to do as well, if that is clearly more."""
     round_robin_polls: float | None = None
-    """The polls a step that it then makes, which on a sparse record are fewer."""
+    """Round robin's polls per step at that k. On a sparse record they are fewer than k."""
     settings: dict[str, Any] | None = None
     request: str | None = None
     thresholds: list[dict[str, Any]] | None = None
-    """Each location's own, as `PUT /locations` takes them, if they were given as a percentile."""
+    """Each location's thresholds for `PUT /locations`, if they were given as percentiles."""
     thresholds_request: str | None = None
     findings: list[str] = field(default_factory=list)
 
@@ -44,13 +44,13 @@ class ReplayVerdict:
 
 
 def decide(results: Results, url: str = USUAL_URL) -> ReplayVerdict:
-    """The decision is about the error target if there is one, else any alarms, else the polls."""
+    """Judge by the error target if there is one, else by any alarms, else by the polls saved."""
     lead, best, scenario = choice.leading(results), choice.best_policy(results), results.scenario
     if lead.max_error is not None:
         verdict = _on_target(lead, best, lead.max_error)
     elif lead.k >= scenario.max_k:
         what = "sample is taken" if scenario.sparse else "location is polled at every step"
-        verdict = ReplayVerdict(f"With k = {lead.k} every {what}; try a smaller --k.")
+        verdict = ReplayVerdict(f"With k = {lead.k} every {what}; try a smaller {option('k')}.")
     elif not choice.has_enough_steps(lead):
         verdict = _too_short(lead)
     else:
@@ -83,7 +83,7 @@ def _too_short(results: Results) -> ReplayVerdict:
             "There are too few readings to judge by: long stretches of the record have none.",
             advice="Replay only the part that has readings.",
         )
-    larger_k = ", or try a larger --k" if steps >= fewest_steps(1) * 4 / 3 else ""
+    larger_k = f", or try a larger {option('k')}" if steps >= fewest_steps(1) * 4 / 3 else ""
     return ReplayVerdict(
         f"There are too few steps to judge by: k = {k} needs about {needed:,}, "
         f"and this replay has {steps:,}.",
@@ -97,7 +97,7 @@ def _on_polls(results: Results, policy: str) -> ReplayVerdict:
     return ReplayVerdict(
         f"Not worth it at {_rate(results, policy)}: there is no clear saving over {PLAIN}.",
         False,
-        "Keep polling in turn and using each location's last value, or try another --k.",
+        f"Keep polling in turn and using each location's last value, or try another {option('k')}.",
     )
 
 
@@ -117,7 +117,7 @@ def _on_alarms(results: Results, policy: str) -> ReplayVerdict:
         f"{theirs.caught:,.0f}, with {false_today}."
     )
     if why := choice.alarm_shortfall(results, policy):
-        keep = "Keep polling in turn and raising alarms on last values, or try another --k."
+        keep = f"Keep polling in turn, with alarms on last values, or try another {option('k')}."
         return ReplayVerdict(f"Not worth it for the alarms: {tally}", False, f"{why} {keep}")
     return _with_saving(f"Worth it for the alarms: {tally}", results, policy)
 
@@ -171,8 +171,8 @@ def _advice(results: Results, policy: str) -> str:
     ours = amount(results.value(policy, "estimate_rmse"), table.unit or "in the data's units")
     theirs = amount(results.value(ROUND_ROBIN, "rmse"))
     sentences.append(
-        f"{source} the service's estimates. Over all readings that is typically off by {ours}, "
-        f"and round robin's last values by {theirs}."
+        f"{source} the service's estimates. The typical error (RMSE) over all readings is then "
+        f"{ours}, against {theirs} for round robin's last values."
     )
     return " ".join(sentences)
 

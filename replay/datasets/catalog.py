@@ -12,21 +12,21 @@ class Dataset:
     title: str
     credit: str
     k: int
-    """Polls a step, as in the paper's Figure 1."""
+    """The polls per step that the paper's Figure 1 uses."""
     file_name: str | None = None
     """The publisher's file, and its name in the cache. None if there is nothing to fetch."""
     url: str | None = None
-    """None if the publisher has no open address."""
+    """None if the file cannot be downloaded without an account."""
     sha256: str | None = None
     how_to_get: str = ""
     step: str | None = None
-    """What `--resample` is by default, for readings that are not on steps."""
+    """The default for the option `resample`, if the readings are not on regular steps."""
 
     def cached(self) -> Path | None:
         return cache_dir() / self.file_name if self.file_name else None
 
     def on_disk(self) -> bool:
-        """Whether it loads with no network."""
+        """Whether it can be loaded without a download."""
         path = self.cached()
         return path is None or path.is_file()
 

@@ -38,7 +38,7 @@ def simulate(seed: int = 0) -> Table:
 
 
 def _drift(rng: np.random.Generator, count: int, memory_steps: float) -> Array:
-    """Independent AR(1) series of variance 1."""
+    """`count` independent AR(1) series of variance 1, as columns."""
     keep = np.exp(-1 / memory_steps)
     series = rng.normal(size=(STEPS, count))
     for step in range(1, STEPS):

@@ -12,11 +12,11 @@ import pandas as pd
 from replay.errors import ReplayError
 from replay.networks.remote import unless_status
 from replay.networks.transport import READINGS_PER_BATCH, Value
-from replay.progress import Progress, no_progress
+from replay.progress import Bar, no_bar
 from replay.tables.dates import SECOND
 from replay.tables.long_table import LongTable
 from replay.tables.table import has_clock, located
-from replay.wording import listing, spell_time
+from replay.wording import listing, option, spell_time
 from service.client import Client
 
 REASONS_KEPT = 5
@@ -30,7 +30,7 @@ def upload(
     readings: LongTable,
     end_now: bool = False,
     kinds: Sequence[str] = (),
-    progress: Progress = no_progress,
+    bar: Bar = no_bar,
 ) -> tuple[Counter[str], list[str]]:
     """Post the readings, oldest first. One item holds all of a location's values at one time.
 
@@ -48,7 +48,8 @@ def upload(
     if times[-1] > time.time():
         raise ReplayError(
             f"the data runs until {spell_time(times[-1])} UTC, which is in the future; "
-            "check --timezone and --date-format, or give --end-now to move it"
+            f"check {option('timezone')} and {option('date_format')}, "
+            f"or give {option('end_now')} to move it"
         )
     _add_locations(client, readings)
     by_name = _name_quantities(client, readings)
@@ -61,8 +62,8 @@ def upload(
     edges = np.append(firsts, len(frame))
     counts: Counter[str] = Counter()
     reasons: list[str] = []
-    starts = range(0, len(firsts), READINGS_PER_BATCH)
-    for start in progress(starts, f"the upload of {len(frame):,} readings"):
+    for start in range(0, len(firsts), READINGS_PER_BATCH):
+        bar(start, len(firsts))
         rows = edges[start : start + READINGS_PER_BATCH + 1]
         names = frame["location"].iloc[rows[:-1]].tolist()
         values = _values(frame.iloc[rows[0] : rows[-1]], np.diff(rows), by_name)

@@ -1,4 +1,4 @@
-"""The one replay loop: ask for a schedule, report those readings, note the estimates."""
+"""The replay loop: at each step, ask for a schedule, report those readings, note the estimates."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -29,12 +29,13 @@ ROUNDING_SECONDS = 1e-5
 
 
 class Detail(IntEnum):
-    """How much a replay works out. Each level includes those before it, and polls the same."""
+    """How much a replay records. Each level includes those before it, and polls are the same."""
 
     POLLS = 1
     ESTIMATES = 2
     """Several times slower than the polls alone."""
     HINDSIGHT = 3
+    """At the end, the whole record is estimated again, from earlier and later readings."""
     TRACE = 4
     """Every schedule is kept."""
 
@@ -47,34 +48,34 @@ class Played(NamedTuple):
     schedules: list[Choice]
 
 
-def play(gateways: Sequence["Poller"], steps: Iterable[int]) -> None:
-    """Take the gateways through the steps together."""
-    over_http = len(gateways) > 1 and not isinstance(gateways[0].network, InProcess)
-    with ThreadPoolExecutor(len(gateways)) as pool:
+def play(pollers: Sequence["Poller"], steps: Iterable[int]) -> None:
+    """Take the pollers through the steps together."""
+    over_http = len(pollers) > 1 and not isinstance(pollers[0].network, InProcess)
+    with ThreadPoolExecutor(len(pollers)) as pool:
         # With threads, a service works on one request while the next is sent.
         each = pool.map if over_http else map
         for step in steps:
-            list(each(Poller.poll, gateways, [step] * len(gateways)))
+            list(each(Poller.poll, pollers, [step] * len(pollers)))
 
 
 def play_in_process(
     scenario: Scenario, settings: Settings, steps: Iterable[int], detail: Detail
 ) -> Played:
     """One replay with no service."""
-    gateway = Poller(scenario, InProcess(scenario.locations(), settings), detail)
+    poller = Poller(scenario, InProcess(scenario.locations(), settings), detail)
     with one_thread():
-        play([gateway], steps)
-        return gateway.finish()
+        play([poller], steps)
+        return poller.finish()
 
 
 def one_thread() -> AbstractContextManager[object]:
-    """Linear algebra rounds differently on more threads, and one rounding can change a poll."""
+    """Keep linear algebra on one thread: more would round differently, which can change a poll."""
     limits: AbstractContextManager[object] = threadpool_limits(1)
     return limits
 
 
 class Poller:
-    """Polls the tables for one network, which sees only the readings that it asks for."""
+    """Acts as one network's gateway, and answers its polls from the tables."""
 
     def __init__(self, scenario: Scenario, network: Transport, detail: Detail) -> None:
         self._scenario, self.network, self._detail = scenario, network, detail
@@ -142,7 +143,7 @@ class Poller:
             self._wake_at[column] = self.network.wake(self._names[column], at)
 
     def _series(self, quantity: str | None) -> Intervals | None:
-        """The scored steps in hindsight, asked for in stretches of even spacing."""
+        """The scored steps in hindsight. Each evenly spaced stretch takes one request."""
         times, start = self._scenario.times, self._first_scored
         series = np.full((3, *self._polled.shape), np.nan)
         gaps = np.diff(times[start:], append=times[-1] + self._scenario.step_seconds)

@@ -1,4 +1,4 @@
-"""Policies by name: the scheduler's, or a researcher's own as `module:Class`."""
+"""Find a policy by its name: a built-in one, or the user's own as `module:Class`."""
 
 import importlib
 import sys
@@ -18,12 +18,12 @@ def is_custom(name: str) -> bool:
 
 
 def label(name: str) -> str:
-    """What people read; `sequential` is only its name as a setting."""
+    """A policy's name as shown to users, who know `sequential` as round robin."""
     return "round robin" if name == ROUND_ROBIN else name
 
 
 def by_name(policies: Iterable[str | Policy]) -> dict[str, str | Policy]:
-    """The policies, checked. An instance is named after its class."""
+    """Check the policies, and give each a name. An instance is named after its class."""
     found: dict[str, str | Policy] = {}
     for policy in [policies] if isinstance(policies, str) else policies:
         if isinstance(policy, str):

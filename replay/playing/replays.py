@@ -1,4 +1,4 @@
-"""The replays of one scenario, each played once."""
+"""Start the replays of one scenario, and keep their results so that none is played twice."""
 
 import copy
 import time
@@ -23,7 +23,7 @@ Answer = TypeVar("Answer")
 
 
 class ReplayKey(NamedTuple):
-    """One replay. A seed of None is the scenario's own."""
+    """What tells one replay from another. A seed of None means the scenario's own."""
 
     policy: str
     k: int
@@ -35,7 +35,7 @@ class _NotYetError(Exception):
 
 
 class Replays:
-    """Starts the replays that are asked for, and keeps what they gave."""
+    """The replays of one scenario that have been started, and their results."""
 
     def __init__(
         self, scenario: Scenario, policies: Mapping[str, str | Policy], workers: Workers
@@ -43,19 +43,19 @@ class Replays:
         self.scenario, self._policies, self._workers = scenario, policies, workers
         self._started: dict[ReplayKey, tuple[Detail, Future[Played]]] = {}
 
-    def start(self, job: ReplayKey, detail: Detail) -> Future[Played]:
-        """Play it in-process, unless it has been started in as much detail."""
-        if job not in self._started or self._started[job][0] < detail:
-            scenario = self.scenario.for_policy(job.policy)
+    def start(self, key: ReplayKey, detail: Detail) -> Future[Played]:
+        """Start a replay in-process, unless it was already started with at least this detail."""
+        if key not in self._started or self._started[key][0] < detail:
+            scenario = self.scenario.for_policy(key.policy)
             # The arrays are large, and only those of the main replays are charted.
-            keep_runs = detail >= Detail.HINDSIGHT and job.seed is None
-            task = partial(_play, scenario, self._settings(scenario, job), detail, keep_runs)
-            self._started[job] = detail, self._workers.start(task, scenario.steps)
-        return self._started[job][1]
+            keep_runs = detail >= Detail.HINDSIGHT and key.seed is None
+            task = partial(_play, scenario, self._settings(scenario, key), detail, keep_runs)
+            self._started[key] = detail, self._workers.start(task, scenario.steps)
+        return self._started[key][1]
 
     def play_together(
         self,
-        jobs: Sequence[ReplayKey],
+        keys: Sequence[ReplayKey],
         detail: Detail,
         client: ReplayClient | None,
         speed: float | None,
@@ -63,20 +63,20 @@ class Replays:
         """Play these now, step by step together: on a service, on the wall clock, or both."""
         scenario = self.scenario.starting_now(speed) if speed else self.scenario
         with ExitStack() as stack, one_thread():
-            gateways = []
-            for job in jobs:
-                given = scenario.locations(), self._settings(scenario, job)
+            pollers = []
+            for key in keys:
+                given = scenario.locations(), self._settings(scenario, key)
                 network = (
                     stack.enter_context(fresh_network(client, *given))
                     if client
                     else InProcess(*given)
                 )
-                gateways.append(Poller(scenario.for_policy(job.policy), network, detail))
-            steps = self._workers.here(scenario.steps, len(jobs))
-            play(gateways, _on_time(steps, scenario.times) if speed else steps)
-            for job, gateway in zip(jobs, gateways, strict=True):
-                self._started[job] = detail, Future()
-                self._started[job][1].set_result(gateway.finish())
+                pollers.append(Poller(scenario.for_policy(key.policy), network, detail))
+            steps = self._workers.here(scenario.steps, len(keys))
+            play(pollers, _on_time(steps, scenario.times) if speed else steps)
+            for key, poller in zip(keys, pollers, strict=True):
+                self._started[key] = detail, Future()
+                self._started[key][1].set_result(poller.finish())
 
     def answer(self, questions: Mapping[Name, Callable[[], Answer]]) -> dict[Name, Answer]:
         """Answer questions side by side, such as searches that need one replay after another.
@@ -94,24 +94,24 @@ class Replays:
                 return {name: answers[name] for name in questions}
             self._workers.wait()
 
-    def score(self, job: ReplayKey, detail: Detail, quantity: int = 0) -> Score:
-        """For use inside a question; see `answer`."""
-        future = self.start(job, detail)
+    def score(self, key: ReplayKey, detail: Detail, quantity: int = 0) -> Score:
+        """A replay's score, which starts it if need be. Call this only inside `answer`."""
+        future = self.start(key, detail)
         if not succeeded(future):
             raise _NotYetError
         return future.result().scores[quantity]
 
-    def finished(self, jobs: Iterable[ReplayKey] | None = None) -> dict[ReplayKey, Played]:
+    def finished(self, keys: Iterable[ReplayKey] | None = None) -> dict[ReplayKey, Played]:
         """Wait for these replays, or for all that have been started."""
-        wanted = {job: self._started[job][1] for job in jobs or self._started}
+        wanted = {key: self._started[key][1] for key in keys or self._started}
         return dict(zip(wanted, self._workers.results(list(wanted.values())), strict=True))
 
-    def _settings(self, scenario: Scenario, job: ReplayKey) -> Settings:
-        policy = self._policies.get(job.policy, job.policy)
-        # An instance must not bring what it learned to the next replay.
+    def _settings(self, scenario: Scenario, key: ReplayKey) -> Settings:
+        policy = self._policies.get(key.policy, key.policy)
+        # Each replay gets its own copy, so that a policy cannot carry over what it has learned.
         fresh = resolve(policy) if isinstance(policy, str) else copy.deepcopy(policy)
-        seed = {} if job.seed is None else {"seed": job.seed}
-        return scenario.network_settings(fresh, job.k) | seed
+        seed = {} if key.seed is None else {"seed": key.seed}
+        return scenario.network_settings(fresh, key.k) | seed
 
 
 def _play(

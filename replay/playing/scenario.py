@@ -1,4 +1,4 @@
-"""What a replay streams and under which rules: all but the policy and k."""
+"""`Scenario`: the data and the rules that all replays in a comparison share."""
 
 import math
 import re
@@ -15,17 +15,18 @@ from replay.playing.policies import ROUND_ROBIN
 from replay.scoring import AlarmThresholds, Mask, Run, Score, first_scored, score
 from replay.tables import Table
 from replay.tables.table import sampled
-from replay.wording import listing
+from replay.wording import listing, option
 from scheduler import Network, Policy, QuantitySettings
 
 WEEK = 7 * 86_400
-# Rounded up, this share gives the paper's k on each of its datasets.
+# By default k is a ninth of the locations, rounded up, which matches the paper on its datasets.
 LOCATIONS_PER_POLL = 9
-# Much closer than this, and neighbouring steps would round to one time.
+# Steps much shorter than this would round to the same Unix time.
 SHORTEST_STEP_SECONDS = 1e-3
 # A record is sparse if this share of it is missing, and a location's readings come in runs of
 # fewer than this many steps. Long outages of sensors that otherwise always answer do not count.
 SPARSE_SHARE, SPARSE_RUN_STEPS = 0.3, 10
+# On a sparse record, the default k leaves at least this share of the samples to be estimated.
 LEAST_UNPOLLED_SHARE = 0.1
 
 
@@ -35,22 +36,22 @@ class Scenario:
     """One for each quantity, on the same steps and locations."""
     settings: Settings
     percentiles: dict[str, float]
-    """`above` or `below`, where they are a percentile of each location's first quantity."""
+    """Thresholds of the first quantity that were given as percentiles, such as {"above": 90}."""
     thresholds: list[AlarmThresholds | None]
-    """For each quantity."""
+    """One for each quantity, or None if it has none."""
     times: Array
-    """The steps on the network's clock."""
+    """The steps' times as the network is told them, which may be shifted from the table's."""
     step_seconds: float
     history: bool
-    """Whether every location is reported through the unscored steps."""
+    """Whether the network is given every reading of the unscored steps."""
     sleep: bool
-    """Whether each node sleeps until the time that it was given, in place of being polled."""
+    """Whether each node sleeps until the time that it was given, instead of being polled."""
     plan: int | None
     """How many steps are planned at once, and then followed."""
     sparse: bool
     """Whether polls are chosen among the locations that were sampled in a step."""
     kinds_given: int
-    """The user named the kinds of the first so many quantities."""
+    """How many quantities, counting from the first, had their kind set by the user."""
     default_k: int
     max_k: int
     """The k that polls everything: all the locations, or the most samples in a step."""
@@ -61,7 +62,7 @@ class Scenario:
 
     @property
     def steps(self) -> range:
-        """Those on which a policy chooses."""
+        """The steps at which the policy chooses what to poll."""
         return range(first_scored(len(self.times)) if self.history else 0, len(self.times))
 
     @property
@@ -70,11 +71,11 @@ class Scenario:
 
     @property
     def quantities(self) -> list[str | None]:
-        """Their names in the network. A lone quantity needs none."""
+        """The quantities' names in the network, or [None] if there is only one."""
         return [table.quantity for table in self.tables] if len(self.tables) > 1 else [None]
 
     def locations(self) -> list[dict[str, Any]]:
-        """As `PUT /locations` takes them."""
+        """The locations with their positions and thresholds, as `PUT /locations` takes them."""
         pairs = zip(self.table.located(), self.own_thresholds(), strict=True)
         return [position | thresholds for position, thresholds in pairs]
 
@@ -88,14 +89,14 @@ class Scenario:
 
     def network_settings(self, policy: str | Policy, k: int) -> dict[str, Any]:
         settings = {"policy": policy, "k": k, "step_seconds": self.step_seconds, **self.settings}
-        # From a few polls, a network might not recognise the kind that it is scored by.
+        # The network is told each kind, since it might not recognise one from its few polls.
         kinds = [
             {"kind": table.kind} if table.kind != "level" or place < self.kinds_given else {}
             for place, table in enumerate(self.tables)
         ]
         if len(self.tables) == 1:
             return settings | kinds[0]
-        # In the data's order, so that the first is the same for the network.
+        # The quantities are listed in the data's order, so that the network's first is ours.
         given = settings.get("quantities", {})
         settings["quantities"] = {
             table.quantity: kind | given.get(table.quantity, {})
@@ -107,7 +108,7 @@ class Scenario:
         return min(self.default_k if asked is None else asked, self.max_k)
 
     def for_policy(self, name: str) -> "Scenario":
-        """Round robin, the yardstick, is always awake and asks at every step."""
+        """The scenario as this policy plays it. Round robin never sleeps or follows a plan."""
         return replace(self, sleep=False, plan=None) if name == ROUND_ROBIN else self
 
     def score(self, runs: list[Run]) -> list[Score]:
@@ -117,7 +118,7 @@ class Scenario:
         ]
 
     def starting_now(self, speed: float) -> "Scenario":
-        """On the wall clock, `speed` times as fast."""
+        """The scenario moved to start now, and to run `speed` times as fast as it was recorded."""
         times = time.time() + (self.times - self.times[0]) / speed
         return replace(self, times=times, step_seconds=self.step_seconds / speed)
 
@@ -147,22 +148,24 @@ def prepare(
     if np.isnan(tables[0].values[first_scored(len(times)) :]).all():
         raise ReplayError(
             "there is no reading to score on after the first quarter of the steps; "
-            "check --steps, valid_range and missing_values"
+            "replay more steps, or check the settings valid_range and missing_values"
         )
     present = sampled(tables)
     sparse = _is_sparse(present) if sparse is None else sparse
     if sleep and plan:
-        raise ReplayError("sleeping nodes follow no plan; give one of --sleep and --plan")
+        raise ReplayError(
+            f"sleeping nodes follow no plan; give one of {option('sleep')} and {option('plan')}"
+        )
     if sparse and (sleep or plan):
         raise ReplayError(
             "this record is sparse, and a plan or a wake-up cannot know what will be sampled; "
-            "with --no-sparse, its gaps count as unanswered polls"
+            f"with {option('sparse', False)}, its gaps count as unanswered polls"
         )
     default_k, max_k = choose_k(tables[0], None), present.shape[1]
     if sparse:
         samples = present[first_scored(len(times)) :].sum(axis=1)
         default_k, max_k = _leaving_some(samples, default_k), int(samples.max())
-    # A service refuses the future, so a forecast moves back by whole weeks.
+    # A service refuses readings from the future, so a forecast is moved back by whole weeks.
     weeks_ahead = max(0, math.ceil((times[-1] - time.time()) / WEEK))
     return Scenario(
         tables=tables,
@@ -185,14 +188,14 @@ def prepare(
 
 
 def choose_k(table: Table, asked: int | None) -> int:
-    """The k asked for, or the paper's for a named dataset, or a ninth; never more than all."""
+    """The k asked for, else the paper's, else a ninth of the locations; at most all of them."""
     locations = len(table.locations)
     default = table.k or math.ceil(locations / LOCATIONS_PER_POLL)
     return min(default if asked is None else asked, locations)
 
 
 def _quantity_settings(tables: Sequence[Table], settings: Settings) -> list[QuantitySettings]:
-    """As a network would hold them, once it is certain that it would take them."""
+    """Check the settings on an empty network, and give each quantity's as it holds them."""
     names = [table.quantity for table in tables]
     network = Network(quantities={name: {} for name in names})
     try:
@@ -206,7 +209,9 @@ def _quantity_settings(tables: Sequence[Table], settings: Settings) -> list[Quan
 
 def _percentile(side: str, text: str) -> float:
     if not re.fullmatch(r"p\d\d?(\.\d+)?", text):
-        raise ReplayError(f"{side} takes a number, or a percentile such as p90, not {text!r}")
+        raise ReplayError(
+            f"{option(side)} takes a number, or a percentile such as p90, not {text!r}"
+        )
     return float(text[1:])
 
 
@@ -219,14 +224,14 @@ def _thresholds(
     }
     for side, percentile in percentiles.items():
         found = np.nanpercentile(table.values[:, known], percentile, axis=0)
-        # People copy these, so 21.339999999999996 becomes 21.34.
+        # Users copy these into requests, so 21.339999999999996 is rounded to 21.34.
         limits[side][known] = [float(f"{limit:.12g}") for limit in found]
     thresholds = AlarmThresholds(**limits)
     return None if np.isnan(thresholds).all() else thresholds
 
 
 def _usable(table: Table, settings: QuantitySettings) -> Table:
-    """Blank what `valid_range` and `missing_values` rule out, since it is no truth to score on."""
+    """Blank the readings that `valid_range` and `missing_values` rule out, so none is scored."""
     low, high = settings.valid_range or (None, None)
     unusable = np.isin(table.values, settings.missing_values)
     if low is not None:
@@ -251,5 +256,5 @@ def _leaving_some(samples: Array, most: int) -> int:
             return k
     raise ReplayError(
         "this record is too sparse to judge: a step seldom has one sample to poll and another to "
-        "estimate; gather more in a step with a longer --resample"
+        f"estimate; put more samples in each step with a longer {option('resample')}"
     )

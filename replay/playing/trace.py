@@ -1,4 +1,4 @@
-"""Every decision of a replay, as CSV."""
+"""Write every poll of a replay as CSV."""
 
 import csv
 import math
@@ -6,21 +6,22 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import TextIO
 
-from replay.networks.transport import Choice
+from replay.playing.loop import Played
 from replay.playing.scenario import Scenario
 from service.values.names import inert
 
 COLUMNS = "policy step time phase rank location reason score evar age_seconds value"
 
 
-def write_trace(file: TextIO, scenario: Scenario, schedules: Mapping[str, list[Choice]]) -> None:
-    """A row for each location that each policy handed out, with the readings that it gave."""
+def write_trace(file: TextIO, scenario: Scenario, played: Mapping[str, Played]) -> None:
+    """Write a row for each poll by each policy, with the readings that the poll found."""
     tables, rows = scenario.tables, csv.writer(file)
     rows.writerow([*COLUMNS.split(), *(inert(table.quantity) for table in tables[1:])])
     columns = {name: column for column, name in enumerate(scenario.table.locations)}
-    for step, *of_step in zip(scenario.steps, *schedules.values(), strict=True):
+    for index, step in enumerate(scenario.steps):
         time = datetime.fromtimestamp(scenario.table.times[step], UTC).isoformat()
-        for policy, schedule in zip(schedules, of_step, strict=True):
+        for policy, replay in played.items():
+            schedule = replay.schedules[index]
             for rank, pick in enumerate(schedule.picks, start=1):
                 values = (table.values[step, columns[pick.location]] for table in tables)
                 decision = (schedule.phase, rank, inert(pick.location), pick.reason)

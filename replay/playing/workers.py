@@ -22,6 +22,7 @@ from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
 from replay.progress import Bar, no_bar
 from replay.tables import Table
+from replay.wording import option
 
 Result = TypeVar("Result")
 Task = Callable[[Iterable[int]], Result]
@@ -126,11 +127,12 @@ class Workers:
         except loky.BrokenProcessPool as error:
             raise ReplayError(
                 "a worker stopped, perhaps for want of memory; play one replay at a time with "
-                "--jobs 1 (in Python, jobs=1)"
+                f"{option('jobs', 1)}"
             ) from error
         except pickle.PicklingError as error:
             raise ReplayError(
-                "your policy cannot be copied to another process; keep it in this one with jobs=1"
+                "your policy cannot be copied to another process; keep it in this one with "
+                f"{option('jobs', 1)}"
             ) from error
 
     def results(self, wanted: Sequence[Future[Result]]) -> list[Result]:

@@ -1,1 +1,1 @@
-"""The results as text, as JSON and as self-contained HTML pages."""
+"""Present the results as text, as JSON (document.py) and as self-contained HTML pages."""

@@ -19,16 +19,15 @@ from replay.comparing.findings import Alarms
 from replay.comparing.paper import Panel
 from replay.comparing.results import Results
 from replay.comparing.verdict import ReplayVerdict
-from replay.networks.transport import Array
 from replay.playing.policies import ROUND_ROBIN, label
 from replay.report import style
 from replay.report.style import INK, MUTED, is_narrow, on_time_axis, shortened, time_axis
 from replay.scoring import Tally, calibration, first_scored
-from replay.tables.table import difference, sampled
+from replay.tables.table import difference, mean_direction, sampled
 
 DASHED = (0, (4, 2.5))
 TODAY = "without estimates"
-"""The key's name for round robin's last values."""
+"""What the legend calls round robin's last values."""
 FEWEST_IN_A_BIN = 20
 SPELL_COLOURS = {"caught": "#26547c", "missed": "#cfd6df", "false": "#e69f00"}
 POLL_SHARES = {
@@ -39,11 +38,11 @@ POLL_SHARES = {
     "twice or more": "#0072b2",
 }
 POLL_SHARE_EDGES = (1e-9, 0.75, 1.25, 2.0)
-"""Between those colours, as multiples of an even share."""
+"""The boundaries between those colours, as multiples of an even share of the polls."""
 
 
 def error_against_k(figure: Figure, results: Results, verdict: ReplayVerdict | None) -> None:
-    """With a verdict, its target and its saving are marked too."""
+    """Each policy's error at each k. Given a verdict, it also marks the target and the saving."""
     axes, entries = _against_k(figure, results, verdict, "estimate_rmse", "rmse")
     if verdict and results.max_error is not None:
         entries[f"target {results.max_error:g}"] = axes.axhline(results.max_error, c=INK, lw=0.8)
@@ -66,7 +65,7 @@ def spells_against_k(figure: Figure, results: Results, verdict: ReplayVerdict | 
 
 
 def spell_bars(figure: Figure, results: Results) -> None:
-    """A bar for each policy and for today's practice, under its name and its numbers."""
+    """A bar of spells caught, missed and false, for each policy and for today's practice."""
     axes, alarms, entries = figure.subplots(), Alarms.of_all(results), {}
     figure.set_figheight(0.3 + 0.7 * len(alarms))
     counts, places = np.array(list(alarms.values())), -np.arange(len(alarms))
@@ -140,7 +139,7 @@ def close_up(figure: Figure, results: Results, policy: str, column: int) -> None
     limits = heights = np.array([each[column] for each in results.thresholds or ()])
     if table.kind == "angle":
         # The circle is cut opposite the usual direction, so that few lines cross the cut.
-        usual = _usual_direction(truth)
+        usual = mean_direction(truth)
         heights = usual + difference(limits, usual, "angle")
         under, over = (estimate - low) % 360, (high - estimate) % 360
         truth, estimate = (usual + difference(it, usual, "angle") for it in (truth, estimate))
@@ -212,7 +211,7 @@ def _against_k(
     estimated: str,
     last_values: str,
 ) -> tuple[Axes, dict[str, Any]]:
-    """A figure at every k that was replayed. Gives the axes, and the entries of the key."""
+    """Plot a figure at every k that was replayed. Gives the axes and the legend's entries."""
     axes, colours = figure.subplots(), style.colours_of(results.policies)
     entries = {}
     for name, colour in colours.items():
@@ -241,7 +240,7 @@ def _most_extreme(results: Results, column: int) -> int:
     """The scored step whose reading is furthest beyond a threshold, or else from the usual."""
     start, kind = first_scored(len(results.table.times)), results.table.kind
     readings = results.table.values[start:, column]
-    usual = _usual_direction(readings) if kind == "angle" else np.nanmedian(readings)
+    usual = mean_direction(readings) if kind == "angle" else np.nanmedian(readings)
     excess = np.abs(difference(readings, np.asarray(usual), kind))
     if results.thresholds:
         below, above = (limits[column] for limits in results.thresholds)
@@ -249,12 +248,8 @@ def _most_extreme(results: Results, column: int) -> int:
     return start + int(np.nanargmax(excess))
 
 
-def _usual_direction(degrees: Array) -> Array:
-    return np.asarray(np.angle(np.nansum(np.exp(1j * np.radians(degrees))), deg=True))
-
-
 def _bin_starts(results: Results, steps: int, most: int, cycles: int = 1) -> range:
-    """Stretches of whole cycles, so that round robin's rhythm draws no false pattern."""
+    """Where each bin of steps starts. Bins hold whole rounds, or round robin would seem uneven."""
     cycle = results.cycle_steps
     length = round(cycle * max(cycles, math.ceil(steps / most / cycle)))
     length = max(1, min(length, steps // 4))

@@ -1,4 +1,4 @@
-"""The results as one document for programs. An unmeasured figure is NaN, and null once encoded."""
+"""The results as the JSON document. A figure that was not measured is NaN, which becomes null."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What goes on each page."""
+"""Gather the charts and tables of each HTML page, and fill in its template."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from replay.comparing.verdict import ReplayVerdict
 from replay.playing.policies import ROUND_ROBIN, label
 from replay.report import charts
 from replay.report.style import picture
-from replay.report.text import grids, method
+from replay.report.text import method, text_tables
 from replay.scoring import first_scored
 from replay.tables import Table
 from replay.tables.table import describe, has_clock
@@ -30,7 +30,7 @@ _TEMPLATES = jinja2.Environment(
 
 
 def comparison_page(results: Results, verdict: ReplayVerdict, locations: Sequence[str] = ()) -> str:
-    """The verdict, and the pictures behind it. `locations` are those to show one by one."""
+    """The report of `run`. Each of `locations` gets a chart of its readings and estimates."""
     lead = choice.leading(results)
     others = [each for each in results.quantities if each is not lead]
     strips = charts.poll_strips(results, verdict.policy)
@@ -40,7 +40,7 @@ def comparison_page(results: Results, verdict: ReplayVerdict, locations: Sequenc
         policy=label(verdict.policy),
         verdict=verdict,
         tiles=_tiles(lead, verdict),
-        thresholds=_threshold_grid(results, verdict),
+        thresholds=_threshold_table(results, verdict),
         quantities=[_quantity(each, verdict, locations, each is lead) for each in (lead, *others)],
         strips=zip(results.table.locations, strips, strict=True),
         even_share=1 / results.cycle_steps,
@@ -83,7 +83,7 @@ def _tiles(results: Results, verdict: ReplayVerdict) -> list[tuple[str, str]]:
     return tiles
 
 
-def _threshold_grid(results: Results, verdict: ReplayVerdict) -> TextTable | None:
+def _threshold_table(results: Results, verdict: ReplayVerdict) -> TextTable | None:
     if not verdict.thresholds:
         return None
     sides, unit = list(results.scenario.percentiles), results.table.unit
@@ -102,7 +102,7 @@ def _quantity(
     columns = {table.locations.index(name): "" for name in locations}
     has_spells = results.value(ROUND_ROBIN, "spells") > 0
     if ranked and not columns:
-        # The middle location and the worst, so that the pictures flatter nothing.
+        # Show the median location and the worst one, so that the charts do not flatter the policy.
         among = " of those with spells" if has_spells else ""
         columns[ranked[(len(ranked) - 1) // 2]] = f"a typical location{among}"
         columns[ranked[-1]] = f"the location with the largest error{among}"
@@ -121,12 +121,12 @@ def _quantity(
         "against_k": picture(charts.error_against_k, results, marked),
         "over_time": picture(charts.error_over_time, results),
         "close_ups": close_ups,
-        "grids": grids(results),
+        "text_tables": text_tables(results),
     }
 
 
 def _rank_locations(results: Results, policy: str) -> list[int]:
-    """The columns that have estimates, least error first; only those with spells, if any has."""
+    """The locations' columns, least error first. If any have spells, only those are ranked."""
     table, estimates = results.table, results.run(policy).estimates
     assert estimates is not None
     errors = np.abs(table.errors(estimates.estimate))
@@ -137,7 +137,7 @@ def _rank_locations(results: Results, policy: str) -> list[int]:
 
 
 def _time_ticks(table: Table) -> list[str]:
-    """The first, middle and last step."""
+    """Labels for the first, middle and last step."""
     ticks = table.times[[0, len(table.times) // 2, -1]]
     if not has_clock(table.times):
         return [f"step {tick:g}" for tick in ticks]

@@ -1,15 +1,14 @@
-"""One look for every chart, drawn once for a wide screen and once for a narrow one."""
+"""The style that all charts share. Each is drawn twice, for a wide screen and a narrow one."""
 
 import base64
 import io
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-import matplotlib
+import matplotlib.style
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -50,11 +49,11 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "lines.linewidth": 1.8,
     "savefig.dpi": 150,
-    # Left as text, names are drawn by the browser, which has fonts for every script.
+    # Labels stay as text, so the browser draws them with its fonts for every script.
     "svg.fonttype": "none",
     "svg.hashsalt": "replay",
     "text.color": INK,
-    # A name with two dollar signs is not mathematics.
+    # Otherwise a name with two dollar signs would be typeset as a formula.
     "text.parse_math": False,
     "xtick.color": MUTED,
     "ytick.color": MUTED,
@@ -67,14 +66,14 @@ Drawing = Callable[[Figure], None]
 
 
 class Picture(NamedTuple):
-    """A chart as `data:` addresses."""
+    """A chart at both widths, as `data:` URLs."""
 
     wide: str
     narrow: str
 
 
 def picture(chart: Callable[..., None], *arguments: Any) -> Picture:
-    """`chart(figure, *arguments)` at both widths."""
+    """Call `chart(figure, *arguments)` once for each width."""
     wide, narrow = (
         data_address("svg+xml", render(lambda it: chart(it, *arguments), width, "svg"))
         for width in (WIDE_INCHES, NARROW_INCHES)
@@ -87,7 +86,10 @@ def data_address(kind: str, image: bytes) -> str:
 
 
 def render(draw: Drawing, width: float, kind: str) -> bytes:
-    with _style():
+    # Starting from the defaults ignores the user's matplotlibrc, which may ask for LaTeX.
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        warnings.filterwarnings("ignore", "AutoDateLocator was unable")
         figure = Figure(figsize=(width, 3.3), layout="constrained")
         draw(figure)
         figure.draw_without_rendering()
@@ -109,7 +111,7 @@ def colours_of(policies: Iterable[str]) -> dict[str, str]:
 
 
 def legend(figure: Figure, entries: dict[str, Any]) -> None:
-    """Above the chart, in as many columns as fit. The figure grows to make room."""
+    """Put a legend above the chart, in as many columns as fit. The figure grows to make room."""
     labels = [shortened(name) for name in entries]
     column_inches = 0.55 + 0.075 * max(map(len, labels))
     columns = max(1, int(figure.get_figwidth() / column_inches))
@@ -118,7 +120,7 @@ def legend(figure: Figure, entries: dict[str, Any]) -> None:
 
 
 def shortened(text: str, longest: int = 26) -> str:
-    """Users' text, short enough for an axis. Names in a set often differ only at one end."""
+    """Cut the middle out of a long name, since names often differ only at the start or the end."""
     text = printable(text).replace("\n", " ")
     half = longest // 2
     return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
@@ -150,14 +152,3 @@ def _hide_crowded_labels(axes: Axes) -> None:
             label.set_visible(False)
         else:
             kept.append(box)
-
-
-@contextmanager
-def _style() -> Iterator[None]:
-    with matplotlib.rc_context(), warnings.catch_warnings():
-        # The user's own matplotlibrc, which may ask for LaTeX, has no say.
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(STYLE)
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        warnings.filterwarnings("ignore", "AutoDateLocator was unable")
-        yield

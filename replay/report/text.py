@@ -20,9 +20,9 @@ ERRORS = {
 SWEPT = ("rmse", "estimate_rmse")
 SHARES = {
     "coverage": "Inside the 90% intervals",
-    "series_coverage": "Inside them in hindsight",
-    "missed_alarms": "Readings beyond, with no alarm",
-    "false_alarms": "Readings alarmed in error",
+    "series_coverage": "Inside the intervals in hindsight",
+    "missed_alarms": "Readings beyond the threshold, missed",
+    "false_alarms": "Alarmed readings that were not beyond it",
     "alarm_error": "Alarm error (1 - F1)",
     "last_value_alarm_error": "Alarm error of last values",
     "peak_recall": "Peaks polled",
@@ -32,7 +32,7 @@ SHARES = {
 }
 
 
-def grids(results: Results) -> list[TextTable]:
+def text_tables(results: Results) -> list[TextTable]:
     """One quantity's tables. Policies are columns, since there are fewer of them than figures."""
     table, policies = results.table, results.policies
     unit = f", {table.unit}" if table.unit else ""
@@ -44,7 +44,9 @@ def grids(results: Results) -> list[TextTable]:
     if not any(results.value(name, "unanswered_share") for name in policies):
         measured.remove("unanswered_share")
 
-    def grid(title: str, names: list[str], column: Callable[[str], dict[str, str]]) -> TextTable:
+    def by_policy(
+        title: str, names: list[str], column: Callable[[str], dict[str, str]]
+    ) -> TextTable:
         columns = [column(name) for name in names]
         rows = [[row, *(cells[row] for cells in columns)] for row in columns[0]]
         return TextTable(title, ["", *map(label, names)], rows)
@@ -81,24 +83,24 @@ def grids(results: Results) -> list[TextTable]:
         found = {kind: results.value(name, figure) for kind, figure in kinds.items()}
         return {kind: NOT_MEASURED if math.isnan(k) else f"{k:.0f}" for kind, k in found.items()}
 
-    found = [grid(f"k = {results.k} of {len(table.locations):,} locations", policies, figures)]
+    found = [by_policy(f"k = {results.k} of {len(table.locations):,} locations", policies, figures)]
     if others := [name for name in policies if name != ROUND_ROBIN]:
         title = f"Against round robin, in % or points, with {CONFIDENCE:.0%} intervals"
-        found.append(grid(title, others, differences))
+        found.append(by_policy(title, others, differences))
     if len(results.sweep) > 1:
         names = [name for name in policies if all(results.figures(name, k) for k in results.sweep)]
-        found.append(grid(f"Error of last values / of estimates (RMSE{unit})", names, swept))
-    if results.max_error is not None and results.place == 0:
+        found.append(by_policy(f"Error of last values / of estimates (RMSE{unit})", names, swept))
+    if results.max_error is not None and results.index == 0:
         title = f"Smallest k with an error within {results.max_error:g}{unit}"
-        found.append(grid(title, policies, smallest))
+        found.append(by_policy(title, policies, smallest))
     if results.thresholds:
-        found.append(alarm_grid(results))
+        found.append(_alarm_table(results))
     if len(results.scenario.tables) > 1:
         return [each._replace(title=f"{table.quantity}: {each.title}") for each in found]
     return found
 
 
-def alarm_grid(results: Results) -> TextTable:
+def _alarm_table(results: Results) -> TextTable:
     rows = [
         [name, *(f"{number:,.0f}" for number in alarms)]
         for name, alarms in Alarms.of_all(results).items()
@@ -107,7 +109,7 @@ def alarm_grid(results: Results) -> TextTable:
 
 
 def method(results: Results) -> list[str]:
-    """How the figures were got, for someone who has only the output."""
+    """Sentences on how the figures were measured, for a reader who has only the output."""
     scenario, steps = results.scenario, len(results.table.times)
     way = "in-process"
     if results.over_http:
@@ -116,15 +118,15 @@ def method(results: Results) -> list[str]:
     if choice.has_enough_steps(results):
         notes.append(f"Intervals resample blocks of {results.block_steps:,} steps.")
     if scenario.history:
-        notes.append("Every location was reported through the unscored steps.")
+        notes.append("The network was given every reading of the unscored steps.")
     if scenario.sleep or scenario.plan:
         how = "slept between reports" if scenario.sleep else f"followed {scenario.plan}-step plans"
         notes.append(f"Under every policy but round robin, the nodes {how}.")
     if any(scenario.thresholds):
         notes.append(
             "A spell is a run of one location's readings beyond the threshold. It is caught if "
-            "there is an alarm at any of them. A run of alarms that meets no spell is one false "
-            "alarm."
+            "there is an alarm at any of them. A run of alarms that overlaps no spell is one "
+            "false alarm."
         )
     for side, percentile in scenario.percentiles.items():
         notes.append(f"Alarms are {side} percentile {percentile:g} of each location's readings.")

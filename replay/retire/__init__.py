@@ -1,4 +1,4 @@
-"""Which stations can be retired, and how to estimate them from those that stay."""
+"""Find which stations can be retired, and estimate them from those that stay."""
 
 from replay.retire.retirement import Retirement, estimate_retired, retire
 

@@ -1,4 +1,4 @@
-"""Which stations to keep, judged by their covariance over the training steps."""
+"""Choose and rank the stations to keep, from their covariance over the training steps."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -9,11 +9,11 @@ from scipy.linalg.blas import dger
 from replay.tables.table import Array
 
 RANKED_IN_TURN = 200
-"""So many of a tier are ranked given all before them, and the rest at one go."""
+"""In each tier, this many stations are ranked one by one. The rest are sorted, to save time."""
 
 
 class StationCovariance:
-    """The covariance of stations scaled to a variance of 1, given the readings of those kept."""
+    """The stations' covariance, given the readings of those kept. Each is scaled to variance 1."""
 
     def __init__(self, covariance: Array, noise: Array, sd: Array) -> None:
         self.covariance, self.noise, self.weights = covariance, noise, (sd / sd.max()) ** 2
@@ -54,12 +54,12 @@ class StationCovariance:
 def choose(
     prior: StationCovariance, keep: int, fixed: Sequence[int], among: Sequence[int]
 ) -> list[int]:
-    """The `fixed` stations, and those that leave the least error beside them: `keep` in all."""
+    """Choose `keep` stations: the `fixed` ones, and those of `among` that leave the least error."""
     start = prior.given(fixed)
     posterior = start.given([])
     while len(posterior.kept) < keep:
         posterior.add(posterior.best(among))
-    # Early picks were made without the later ones, so each is made again, twice over.
+    # Early picks did not know of the later ones, so each is removed and picked again, twice.
     for _ in range(2 * (keep - len(fixed))):
         posterior.remove(posterior.kept[len(fixed)])
         posterior.add(posterior.best(among))

@@ -1,4 +1,4 @@
-"""Stations that are never read again, estimated from those that stay.
+"""Estimate stations that are never read again, from those that stay.
 
 The service's field model needs every location read now and then, so it cannot stand in for a
 retired one. This is a ridge regression on the kept stations, their recent past and the calendar.
@@ -17,14 +17,14 @@ DAY = 86_400
 READING_NOISE = 0.003
 AVERAGE_NOISE = 0.1
 COMMON_SHIFT = 0.3
-"""Of a shift in all stations at once, such as a season that the training has not seen."""
+"""The variance of a shift in all stations at once, as in a season that training did not see."""
 CYCLES_TO_TRUST = 5
-"""A cycle that the training saw this many times is believed by half."""
+"""If the training covers a daily or yearly cycle this many times, its fitted size is halved."""
 AVERAGE_STEPS = 3
 
 
 class Reconstruction:
-    """How the stations of `values`, steps by stations, move together in the `training` steps."""
+    """Learns how stations move together in the `training` steps. `values` is steps by stations."""
 
     def __init__(self, times: Array, values: Array, training: slice | np.ndarray) -> None:
         self._values = np.asfortranarray(values)  # each estimate takes a few of the columns
@@ -40,7 +40,7 @@ class Reconstruction:
         self._trained_cycles = self._cycles[training][heard]
 
     def estimate(self, kept: Sequence[int]) -> Array:
-        """Every station at each time, from the `kept` columns of that row and earlier ones."""
+        """Estimate every station at each step, from the `kept` stations' readings so far."""
         kept = list(kept)
         readings, training = self._values[:, kept], self._scaled[:, kept]
         scaled = (readings - self._mean[kept]) / self._sd[kept]
@@ -63,7 +63,7 @@ class Reconstruction:
         return np.asarray(estimates)
 
     def prior(self) -> StationCovariance:
-        """What is unknown of the stations when none is kept, and only the calendar is known."""
+        """The stations' covariance when none is kept, after removing what the calendar explains."""
         cycles = self._trained_cycles - self._trained_cycles.mean(axis=0)
         gram = cycles.T @ cycles + len(cycles) * np.diag(self._cycle_noise)
         rest = self._scaled - cycles @ np.linalg.solve(gram, cycles.T @ self._scaled)
@@ -75,7 +75,7 @@ class Reconstruction:
 
 
 def _cycles(times: Array, trained: Array) -> tuple[Array, Array]:
-    """Harmonics of the day, on all days and on weekends, and of the year; and their noise."""
+    """Columns of daily, weekend and yearly harmonics, and the ridge penalty for each."""
     step, span = np.median(np.diff(trained)), np.ptp(trained)
     weekend = ((times // DAY + 3) % 7 >= 5).astype(float)
     columns, noise = [np.zeros(len(times))], [1.0]
@@ -93,7 +93,7 @@ def _cycles(times: Array, trained: Array) -> tuple[Array, Array]:
 
 
 def _without_gaps(values: Array) -> Array:
-    """Gaps start as the network's anomaly, and then move towards what the other stations imply."""
+    """Fill gaps with the station's mean plus the step's mean anomaly, then refine them as in EM."""
     gaps = np.isnan(values)
     if not gaps.any():
         return values
@@ -112,7 +112,7 @@ def _without_gaps(values: Array) -> Array:
 
 
 def _conditional_mean(scaled: Array, covariance: Array) -> Array:
-    """Each row's gaps, as a Gaussian with this covariance expects them from the rest of it."""
+    """Fill each row's gaps with their Gaussian conditional mean, given the rest of the row."""
     missing = np.isnan(scaled)
     if not (gappy := np.flatnonzero(missing.any(axis=1))).size:
         return scaled
@@ -141,6 +141,6 @@ def _moments(values: Array) -> tuple[Array, Array]:
 
 
 def _recent(scaled: Array) -> Array:
-    """A moving average up to the step before, which carries delays such as a river's."""
+    """A moving average of earlier steps, from which the fit can learn delays, as along a river."""
     before = np.vstack([scaled[:1], scaled[:-1]])
     return pd.DataFrame(before).ewm(alpha=1 / AVERAGE_STEPS).mean().to_numpy()

@@ -1,4 +1,4 @@
-"""Which stations to keep, and what retiring the rest costs on steps that the choice did not see."""
+"""`retire` and `estimate_retired`, and the `Retirement` that reports the choice and its errors."""
 
 import math
 from collections.abc import Sequence
@@ -10,19 +10,20 @@ import pandas as pd
 
 from replay import datasets
 from replay.errors import ReplayError
-from replay.retire.kinds import AngleReconstruction, add_up, as_rises
+from replay.retire.angles_and_totals import AngleReconstruction, add_up, as_rises
 from replay.retire.ranking import rank
 from replay.retire.reconstruction import Reconstruction
 from replay.retire.trial import Trial
 from replay.tables import ReadOptions, Table
 from replay.tables.table import Array
 from replay.tables.writing import rounded, time_index
-from replay.wording import amount, listing
+from replay.wording import amount, listing, option
 
 MOST_STATIONS = 3000
 LEAST_STEPS = 10
-"""With readings, to train on."""
+"""Training needs this many steps that have readings."""
 COUNTS_SCORED = 60
+"""Up to this many stations, the error is worked out for every number that could be kept."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Retired:
     location: str
     estimate_rmse: float
     sd: float
-    """Of its own readings: the error of knowing nothing but its mean."""
+    """The standard deviation of its readings, which is the error if only their mean is known."""
     can_be_spared: bool
 
 
@@ -54,7 +55,7 @@ class Retirement:
     """The largest set found that can be spared together, whatever `keep` is."""
     keep: list[str]
     estimate_rmse: float
-    """Over all stations, as in a replay; a kept station's readings have no error."""
+    """The error over all stations, as in a replay. A kept station's readings have no error."""
     retired_rmse: float
     unit: str | None
     retired: list[Retired]
@@ -73,23 +74,24 @@ def retire(
     train: float = 0.25,
     **keywords: Any,
 ) -> Retirement:
-    """Choose `keep` stations, `always` among them, on the first `train` share of the steps.
+    """Choose `keep` stations to stay, including those in `always`, and score the choice.
 
-    Without `keep`, as many are retired as can safely go.
+    It trains on the first `train` share of the steps, and scores on the rest. Without `keep`, as
+    many stations are retired as can safely go. `options` and `keywords` are as for `load`.
     """
     table = as_rises(datasets.load(data, options, **keywords))
-    names, forced = table.locations, _columns(table, always, "--always")
+    names, forced = table.locations, _columns(table, always, "always")
     if keep is not None and not max(len(forced), 1) <= keep < len(names):
         raise ReplayError(
-            f"--keep must be at least {max(len(forced), 1)}, and below the number of stations, "
-            f"which is {len(names):,}"
+            f"{option('keep')} must be at least {max(len(forced), 1)}, and below the number of "
+            f"stations, which is {len(names):,}"
         )
     if not 0 < train < 1:
-        raise ReplayError("--train is a share of the steps, such as 0.5")
+        raise ReplayError(f"{option('train')} is a share of the steps, such as 0.5")
     start = int(len(table.times) * train)
     model = _trained(table, slice(start))
     if np.isnan(table.values[start:]).all():
-        raise ReplayError("there is no reading to score on after the training; lower --train")
+        raise ReplayError(f"no reading is left to score on after training; lower {option('train')}")
     trial = Trial(model, table, start)
     needed = trial.needed(forced)
     kept = needed if keep is None else trial.choose(keep, forced, needed)
@@ -144,20 +146,24 @@ def estimate_retired(
     return pd.DataFrame(values, time_index(table.times), table.locations)
 
 
-def _columns(table: Table, names: Sequence[str], option: str) -> list[int]:
+def _columns(table: Table, names: Sequence[str], given_as: str) -> list[int]:
     if unknown := [name for name in names if name not in table.locations]:
-        raise ReplayError(f"{option} {listing(unknown)} is not among {listing(table.locations)}")
+        raise ReplayError(
+            f"{option(given_as)}: {listing(unknown)} is not among {listing(table.locations)}"
+        )
     return [table.locations.index(name) for name in dict.fromkeys(names)]
 
 
 def _trained(table: Table, steps: slice | np.ndarray) -> Reconstruction:
     if len(table.locations) > MOST_STATIONS:
-        raise ReplayError(f"at most {MOST_STATIONS:,} stations can be ranked; pick with --columns")
+        raise ReplayError(
+            f"at most {MOST_STATIONS:,} stations can be ranked; pick with {option('columns')}"
+        )
     values: Array = table.values[steps]
     if (found := np.count_nonzero(~np.isnan(values).all(axis=1))) < LEAST_STEPS:
         raise ReplayError(
             f"only {found} steps with readings are left to train on, and {LEAST_STEPS} are "
-            "needed; use a longer record, or raise --train"
+            f"needed; use a longer record, or raise {option('train')}"
         )
     model = AngleReconstruction if table.kind == "angle" else Reconstruction
     return model(table.times, table.values, steps)
@@ -173,7 +179,7 @@ def _counts(most: int) -> list[int]:
 def _verdict(
     table: Table, count: Count, retired: list[Retired], can_go: list[str], needed: int
 ) -> str:
-    """First what can safely go, and then what the number kept costs."""
+    """Say which stations can safely go, and then the error with the number that is kept."""
     scored = [each for each in retired if not math.isnan(each.estimate_rmse)]
     if retired and not scored:
         return "The retired stations have no readings after the training, so nothing can be scored."
@@ -190,6 +196,7 @@ def _verdict(
     if can_go and (lost := [each.location for each in scored if not each.can_be_spared]):
         sentences.append(
             f"Less than half of the variance is recovered at {listing(lost, 6)}: name these with "
-            f"--always, or leave out --keep to keep the {needed:,} that are needed."
+            f"{option('always')}, or leave out {option('keep')} to keep the {needed:,} that are "
+            "needed."
         )
     return " ".join(sentences)

@@ -1,4 +1,4 @@
-"""Sets of kept stations, tried on the steps after the training."""
+"""Score sets of kept stations on the steps after the training, and search for a safe set."""
 
 import math
 from collections.abc import Sequence
@@ -6,15 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from replay.retire import ranking
-from replay.retire.kinds import spread
+from replay.retire.angles_and_totals import spread
 from replay.retire.reconstruction import Reconstruction
 from replay.tables.table import Array, Table
 
 SPARE_BELOW = math.sqrt(0.5)
-"""An error under this share of a station's standard deviation recovers half of its variance."""
+"""A station can be spared if its error is under this share of its standard deviation.
+
+The other stations then recover half of its variance. A station that cannot be spared is "lost".
+"""
 MOST_PRUNED = 100
-"""Up to this many needed stations, each is tried once more without."""
+"""If no more than this many stations are needed, the search tries dropping each of them again."""
 REPAIRS = 3
+"""How many times a choice that loses some stations is made again, with those stations fixed."""
 
 
 class Trial:
@@ -34,7 +38,7 @@ class Trial:
         return math.sqrt(self._sums(kept)[stations].sum() / scored) if scored else math.nan
 
     def shares(self, kept: Sequence[int]) -> Array:
-        """Each station's error as a share of the most at which it can be spared."""
+        """Each station's error divided by its limit. It can be spared if this is at most 1."""
         # A constant station is estimated exactly, but for rounding.
         limits = SPARE_BELOW * np.maximum(self.sd, 1e-6 * (np.nanmax(self.sd) or 1))
         return np.asarray(np.sqrt(self._sums(kept) / np.maximum(self.readings, 1)) / limits)
@@ -45,7 +49,7 @@ class Trial:
         return [station for station in np.argsort(-shares).tolist() if shares[station] > 1]
 
     def needed(self, always: list[int]) -> list[int]:
-        """As few stations as can be found, `always` among them, that lose none of the rest."""
+        """The fewest stations found, including `always`, with which all the rest can be spared."""
         kept = list(always) or [self.prior.best(self._everyone)]
         while lost := self.lost(kept):
             kept += lost[: max(1, len(kept) // 4)]
@@ -57,10 +61,10 @@ class Trial:
         return kept
 
     def choose(self, keep: int, always: list[int], needed: list[int]) -> list[int]:
-        """The stations of least error in training, unless others lose fewer of the rest."""
+        """The `keep` stations with the least error in training, unless others lose fewer."""
         best = ranking.choose(self.prior, keep, always, self._everyone)
         if keep < len(needed):
-            # Some must be lost. Saving a few of them is not worth a larger error over all.
+            # Some stations must be lost. Losing fewer is not worth a larger total error.
             other = ranking.choose(self.prior, keep, always, needed)
             closer = self._sums(other).sum() <= self._sums(best).sum()
             return other if closer and len(self.lost(other)) < len(self.lost(best)) else best
@@ -69,7 +73,7 @@ class Trial:
                 break
             other = ranking.choose(self.prior, keep, needed, self._everyone)
             best = min(best, other, key=lambda kept: len(self.lost(kept)))
-            # More stations can make the regression worse at one that was safe.
+            # Keeping more stations can make the regression worse at one that was safe before.
             needed = [*needed, *self.lost(other)]
         return best
 

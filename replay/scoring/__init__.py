@@ -1,4 +1,4 @@
-"""What a replay was worth, scored against the whole record."""
+"""Score a replay against the whole record."""
 
 from replay.scoring.alarms import AlarmThresholds
 from replay.scoring.figures import (

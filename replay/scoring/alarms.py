@@ -1,4 +1,4 @@
-"""Thresholds, and the spells beyond them that alarms catch or miss."""
+"""Count the spells beyond a threshold that alarms catch or miss, and the false alarms."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ Sides = NDArray[np.int8]
 
 
 class AlarmThresholds(NamedTuple):
-    """For each location; NaN where it has none."""
+    """Each location's lower and upper threshold, with NaN where it has none."""
 
     below: Array
     above: Array
@@ -34,15 +34,15 @@ def count_spells(readings: Array, guesses: Array, thresholds: AlarmThresholds) -
 
     A spell is a run of one location's readings beyond one threshold; a missing reading does not
     end it. It is caught if the guess is beyond that threshold at any of those readings. A run of
-    alarms that meets no spell is one false spell, unless it stood from the first reading: that
-    one may be left from an earlier spell.
+    alarms that overlaps no spell is one false spell. An alarm that is already on at the first
+    reading is not counted, since it may be left over from an earlier spell.
 
     >>> readings, guesses = np.array([[9, 9, 0, 9, 0, 0, 0], [0, 9, 0, 0, 0, 9, 9]])[..., None]
     >>> spells = count_spells(readings, guesses, AlarmThresholds(below=np.nan, above=5))
     >>> [int(count.sum()) for count in spells]
     [1, 1, 1]
     """
-    # One location's readings after another's, each in order of time.
+    # Lay the readings out in one line: location by location, each in order of time.
     columns, steps = np.nonzero(~np.isnan(readings).T)
     real, raised = (thresholds.sides(each)[steps, columns] for each in (readings, guesses))
     is_first = np.diff(columns, prepend=-1) != 0

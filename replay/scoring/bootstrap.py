@@ -1,4 +1,7 @@
-"""How sure a difference between two policies is, when neighbouring steps are alike."""
+"""Confidence intervals for the difference between two policies' figures.
+
+Neighbouring steps are alike, so the bootstrap resamples blocks of steps, not single ones.
+"""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +17,7 @@ CONFIDENCE = 0.95
 RESAMPLES = 2_000
 FEWEST_BLOCKS = 8
 CYCLES_PER_BLOCK = 2
-# A difference that is certain but smaller than this is not worth changing a poller for.
+# A difference that is certain but smaller than this share counts as no difference.
 NEGLIGIBLE = 0.02
 
 Interval = tuple[float, float]
@@ -23,7 +26,7 @@ NO_INTERVAL = (math.nan, math.nan)
 
 @dataclass(frozen=True)
 class Difference:
-    """A figure against another's. An interval is NaN when the data is too short for one."""
+    """One figure compared with another. The intervals are NaN if there are too few steps."""
 
     difference: float
     interval: Interval
@@ -32,7 +35,7 @@ class Difference:
 
     @property
     def outcome(self) -> Literal["better", "same", "worse", "unknown"]:
-        """Whether an error is clearly, and usefully, unlike the other."""
+        """How an error compares. A difference counts only if it is certain, and not negligible."""
         low, high = self.interval
         if math.isnan(low):
             return "unknown"
@@ -47,7 +50,9 @@ def fewest_steps(cycle_steps: float) -> int:
 
 
 def block_steps(scored_steps: int, cycle_steps: float) -> int:
-    """A block grows with the data, and holds two rounds of polls, or one in a short record.
+    """The length of a block: the root of the steps, or two rounds of polls if that is longer.
+
+    In a short record it is cut, to no less than one round, so that there are enough blocks.
 
     >>> block_steps(4900, cycle_steps=6), block_steps(200, 9), block_steps(90, 9)
     (70, 18, 11)

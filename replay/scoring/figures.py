@@ -1,4 +1,4 @@
-"""What a run was worth, scored on every reading of the record."""
+"""Work out each figure of a run, such as its errors, from every reading of the record."""
 
 import math
 from collections.abc import Callable
@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from replay.networks.transport import Array, Intervals
 from replay.scoring.alarms import AlarmThresholds, count_spells
 from replay.scoring.tally import Score, Tally
-from replay.tables.table import difference
+from replay.tables.table import difference, mean_direction
 
 Mask = NDArray[np.bool_]
 
 PEAK_PERCENTILE = 95
 CHANCE_BINS = 10
-# The service rests a silent location for up to 8 cycles, and then it must wait its turn.
+# The service skips a silent location for up to 8 rounds, and its turn may take one more to come.
 BACK_OFF_CYCLES = 9
 
 
@@ -27,11 +27,11 @@ class Run:
 
     polled: Mask
     estimates: Intervals | None
-    """After each scored step's readings; NaN before the first scored step."""
+    """The estimates just after each step's polls. They are NaN before the first scored step."""
     series: Intervals | None = None
-    """The same steps as `/series` gives them at the end, if the history reaches that far back."""
+    """The estimates in hindsight, from `/series` at the end; None if the history is too short."""
     chance: Array | None = None
-    """Stated with each estimate: that the reading is beyond a threshold."""
+    """The chance, stated with each estimate, that the reading is beyond a threshold."""
     informed_steps: int = 0
     """On how many steps the policy's accuracy bound held."""
 
@@ -54,7 +54,8 @@ def score(
     k = max(1, int(polled[start:].sum(axis=1).max()))
     asked = _latest(polled)
     last = last_values(truth, polled)
-    # One that was asked lately and has never answered is not being ignored.
+    # A location with no last value gets the worst guess below, so that ignoring it never pays.
+    # If it was polled lately and did not answer, that would be unfair, so it gets the others' mean.
     backed_off = (asked >= 0) & (steps - asked <= BACK_OFF_CYCLES * truth.shape[1] / k)
     last = np.where(backed_off, fill_unknown(last, kind), last)
 
@@ -102,7 +103,7 @@ def score(
 
 
 def calibration(truth: Array, run: Run, thresholds: AlarmThresholds) -> list[dict[str, float]]:
-    """The unpolled readings by their stated chance of crossing, and how many then did."""
+    """Bin the unpolled readings by their stated chance of crossing, and count how many did."""
     assert run.chance is not None
     judged = ~(np.isnan(truth) | np.isnan(run.chance) | run.polled)
     stated, crossed = run.chance[judged], thresholds.sides(truth)[judged] != 0
@@ -124,19 +125,18 @@ def last_values(truth: Array, polled: Mask) -> Array:
 
 
 def fill_unknown(last: Array, kind: str = "level") -> Array:
-    """The others' mean in place of each unknown value."""
+    """Replace each NaN with the mean of the other locations at that step."""
     known = ~np.isnan(last)
     with np.errstate(invalid="ignore"):
         if kind == "angle":
-            arrows = np.nansum(np.exp(1j * np.radians(last)), axis=1, keepdims=True)
-            mean = np.angle(arrows, deg=True) % 360
+            mean = mean_direction(last, axis=1)[:, None] % 360
         else:
             mean = np.nansum(last / known.sum(axis=1, keepdims=True), axis=1, keepdims=True)
     return np.where(known | ~known.any(axis=1, keepdims=True), last, mean)
 
 
 def capture(worth: Array, polled: Mask, k: int) -> Tally:
-    """Per step, the worth of the polled locations over that of the best k, where positive."""
+    """The polled locations' worth as a share of the best k's, at steps where that is positive."""
     best = np.sort(worth, axis=1)[:, ::-1][:, :k].sum(axis=1)
     counted = best > 0
     got = np.where(polled, worth, 0.0).sum(axis=1)
@@ -148,8 +148,8 @@ def _or_worst_guess(
 ) -> Array:
     """Fill in the locations not yet read, so that ignoring one never pays.
 
-    Any poll would have left one of its readings so far. It gets whichever is most at fault: the
-    lowest of those, the highest, or the others' mean. An angle may also get the opposite direction.
+    Each gets the guess that `fault` rates worst, of its lowest reading so far, its highest, and the
+    other locations' mean. No last value could be worse. An angle may also get its opposite.
     """
     guesses = [np.fmin.accumulate(truth), np.fmax.accumulate(truth)]
     if kind == "angle":
@@ -171,6 +171,7 @@ def _latest(happened: Mask) -> NDArray[np.intp]:
 
 
 def _peak_bars(readings: Array, kind: str) -> tuple[float, float]:
+    """The values below and above which a reading is a trough or a peak."""
     if not readings.size or kind == "angle":
         return math.nan, math.nan
     low, high = np.percentile(readings, [100 - PEAK_PERCENTILE, PEAK_PERCENTILE])

@@ -1,4 +1,4 @@
-"""Figures kept step by step, so that the steps can be resampled."""
+"""Figures are kept as a sum and a count for each step, so that the bootstrap can resample them."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ class Tally:
     counts: Array
     form: Literal["mean", "root mean", "total"] = "mean"
     scale: float = 1.0
-    """What errors were divided by, so that their squares neither overflow nor vanish."""
+    """Errors are divided by this before squaring, so that they neither overflow nor underflow."""
 
     @property
     def value(self) -> float:
@@ -53,7 +53,7 @@ class Score:
 
 
 def pooled(scores: Sequence[Score]) -> Score:
-    """Several runs on one table as one: every step of every run counts the same."""
+    """Combine several runs on one table into one score, in which every step counts equally."""
     tallies = {name: _mean([each.tallies[name] for each in scores]) for name in scores[0].tallies}
     return Score(tallies, max(each.max_age_steps for each in scores))
 

@@ -186,7 +186,7 @@ def test_empty_and_listed_locations_get_columns(cli, gappy, tmp_path):
     out = pd.read_csv(tmp_path / "out.csv", index_col="time")
     assert list(out.columns) == ["a", "b", "c", "d", "shed"]
     assert list(out.columns[out.isna().all()]) == ["b", "shed"]
-    assert "Left blank, for want of any reading: 'b', 'shed'" in said
+    assert "Left blank, since they have no reading: 'b', 'shed'" in said
     assert cli("fill", "in.csv", "--locations", "sites.csv", "--out", "sites.csv").code == 1
 
 

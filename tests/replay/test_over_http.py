@@ -45,9 +45,9 @@ def replay_networks(http):
 
 def assert_alike_over_http(service, scenario, policies):
     with connect(service.url, KEY) as client:
-        over_http = study(scenario, by_name(policies), 2, seeds=1, client=client).all_runs
-    for policy, runs in study(scenario, by_name(policies), 2, seeds=1).all_runs.items():
-        for served, direct in zip(over_http[policy], runs, strict=True):
+        over_http = study(scenario, by_name(policies), 2, seeds=1, client=client).played
+    for policy, (_, runs, _) in study(scenario, by_name(policies), 2, seeds=1).played.items():
+        for served, direct in zip(over_http[policy].runs, runs, strict=True):
             np.testing.assert_array_equal(served.polled, direct.polled, err_msg=policy)
             assert served.series is not None
             for part in ("estimates", "series"):

@@ -33,11 +33,11 @@ def test_polls_go_to_sampled_locations_and_all_samples_are_scored(walks):
 def test_a_k_that_takes_every_sample_has_no_error_and_gets_no_verdict(walks):
     found = compare(keeping(walks(), 3), ["evar-raptor"], k=4)
     assert (found.loc[["rmse", "estimate_rmse"], "value"] == 0).all()
-    assert found.attrs["verdict"] == ["With k = 3 every sample is taken; try a smaller --k."]
+    assert found.attrs["verdict"] == ["With k = 3 every sample is taken; try a smaller `k`."]
 
 
 def test_a_record_with_one_sample_a_step_is_refused(walks):
-    with pytest.raises(ReplayError, match=r"too sparse to judge.*--resample"):
+    with pytest.raises(ReplayError, match=r"too sparse to judge.*`resample`"):
         evaluate(keeping(walks(), 1))
 
 

@@ -11,7 +11,7 @@ from replay.comparing.verdict import decide
 from replay.evaluation import evaluate
 from replay.playing.policies import by_name
 from replay.playing.scenario import prepare
-from replay.report.text import grids
+from replay.report.text import text_tables
 
 UNEVEN = (5, 0.1, 0.1, 0.1, 0.1, 0.1)
 # So strict an accuracy keeps paper-pig polling in turn.
@@ -72,7 +72,7 @@ def test_with_no_clear_saving_the_verdict_and_the_table_both_say_so(walks):
     assert (verdict.worth_it, verdict.policy, verdict.request) == (False, "sequential", None)
     assert verdict.headline.startswith("Not worth it")
     assert verdict.findings[0] == "At k = 2, paper-pig is no clear gain over round robin."
-    assert ["Poll savings", "none clear", "none clear"] in grids(results)[0].rows
+    assert ["Poll savings", "none clear", "none clear"] in text_tables(results)[0].rows
 
 
 def test_where_only_the_estimates_gain_round_robin_is_kept(walks):

@@ -1,4 +1,4 @@
-"""Angles and meters' totals, which a regression cannot take as they are."""
+"""Convert angles and meters' totals to values that a linear regression can take, and back."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,11 +8,11 @@ import pandas as pd
 
 from replay.retire.ranking import StationCovariance
 from replay.retire.reconstruction import Reconstruction
-from replay.tables.table import Array, Table, difference
+from replay.tables.table import Array, Table, difference, mean_direction
 
 
 class AngleReconstruction(Reconstruction):
-    """Takes each station as two: the cosine and the sine of its angle."""
+    """Treats each station as two series: the cosine and the sine of its angle."""
 
     def __init__(self, times: Array, values: Array, training: slice | np.ndarray) -> None:
         radians, self._size = np.radians(values), values.shape[1]
@@ -31,25 +31,25 @@ class AngleReconstruction(Reconstruction):
 def spread(values: Array, kind: str) -> Array:
     """Each column's standard deviation; for angles, about their mean direction."""
     if kind == "angle":
-        mean = np.angle(np.nansum(np.exp(1j * np.radians(values)), axis=0), deg=True)
+        mean = mean_direction(values, axis=0)
         return np.sqrt(pd.DataFrame(difference(values, mean, kind) ** 2).mean().to_numpy())
     return pd.DataFrame(values).std(ddof=0).to_numpy()
 
 
 def as_rises(table: Table) -> Table:
-    """Totals as their rise in each step, since any two meters agree in going up."""
+    """Turn totals into their rise in each step. Totals all go up, so any two would seem related."""
     if table.kind != "total":
         return table
     totals = pd.DataFrame(table.values)
     rises, highest = totals.diff(), totals.cummax().ffill().shift()
-    # Neither a fall nor the return from one is what the meter measured.
+    # A fall is a reset or a glitch, and so is the jump back up after one. Both are left out.
     returns = (totals.shift() < highest) & (totals >= highest)
     values = rises.mask((rises < 0) | returns).to_numpy()
     return replace(table, values=values, unit=f"{table.unit or 'units'} a step", kind="level")
 
 
 def add_up(rises: Array, totals: Array) -> Array:
-    """Totals that go on from each last reading by these rises, and stop short of the next."""
+    """Estimate totals by adding the rises to the last reading, without passing the next reading."""
     readings, sums = pd.DataFrame(totals), pd.DataFrame(rises.cumsum(axis=0))
     estimates = sums + (readings - sums).ffill().bfill()
     following = readings.bfill()
