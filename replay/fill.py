@@ -115,4 +115,4 @@ def _series(table: Table, times: Array, bounds: tuple[float | None, float | None
     # The network would discard a reading outside the bounds, so a humidity of 101 is sent as 100.
     history = Readings.of(places, table.times[steps], np.clip(table.values[steps, places], *bounds))
     settings = {"step_seconds": table.step_seconds, "valid_range": bounds, "kind": table.kind}
-    return network_with(history, table.located(), **settings).snapshot(times[-1]).series(times)
+    return network_with(history, table.located(), **settings).snapshot().series(times)

@@ -12,6 +12,7 @@ from scheduler.planning.dispatcher import Dispatcher
 from scheduler.polling import answers
 from scheduler.polling.schedule import Phase
 from scheduler.record import Record
+from scheduler.state import oldest_time
 from scheduler.status import rules
 from scheduler.status.table import StatusTable
 
@@ -72,14 +73,14 @@ class Engine(Network):
 
     def snapshot(
         self,
-        at: float,
+        status_at: float | None = None,
         locations: Iterable[str] | None = None,
         quantity: str | None = None,
         above: float | None = None,
         below: float | None = None,
     ) -> Snapshot:
-        """A frozen view that gives readings, estimates and series, with statuses as of `at`."""
-        return Snapshot.of(self._state, at, locations, quantity, above, below)
+        """A frozen view that gives readings, estimates and series, with statuses if asked."""
+        return Snapshot.of(self._state, status_at, locations, quantity, above, below)
 
     # Polling.
 
@@ -127,7 +128,7 @@ class Engine(Network):
 
     def history_since(self) -> float:
         """The time of the oldest kept reading; NaN if there is none."""
-        return self._state.history_since()
+        return oldest_time(self.records())
 
     @property
     def dropped_until(self) -> float:

@@ -246,6 +246,7 @@ class Network:
         above: float | None = None,
         below: float | None = None,
         live: bool = False,
+        status: bool = True,
     ) -> Estimates:
         """What each location would read at `at`, judged from the readings before and after it.
 
@@ -255,6 +256,8 @@ class Network:
             Give the chance of being beyond these, in place of any thresholds that are set.
         live
             `at` is the present, so any reading that is stamped later came from a fast clock.
+        status
+            False leaves the statuses out, which is quicker.
 
         Examples
         --------
@@ -264,7 +267,8 @@ class Network:
         {'dock': 4.5}
         """
         at = _checked(at, "at")
-        return Snapshot.of(self._state, at, locations, quantity, above, below).estimates(at, live)
+        taken = Snapshot.of(self._state, at if status else None, locations, quantity, above, below)
+        return taken.estimates(at, live)
 
     def series(
         self,
@@ -289,7 +293,7 @@ class Network:
             every = None if every is None else seconds_in(every)
         except ValueError as error:
             raise ValueError(f"every: {error}") from None
-        grid = Grid.of(Snapshot.of(self._state, until, locations, quantity), since, until, every)
+        grid = Grid.of(Snapshot.of(self._state, None, locations, quantity), since, until, every)
         return grid.series(0, grid.count)
 
     def overview(self, at: Time, quantity: str | None = None) -> Overview:

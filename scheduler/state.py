@@ -69,11 +69,6 @@ class State:
         """Each quantity's history."""
         return [each.history.record() for each in self.quantities.by_name.values()]
 
-    def history_since(self) -> float:
-        """The time of the oldest kept reading; NaN if there is none."""
-        times = [record.since for record in self.records()]
-        return min((time for time in times if not math.isnan(time)), default=math.nan)
-
     def bound_history(self, added: int, oldest: float) -> None:
         """Keeps within the limit. Call it after adding readings, with the time of the oldest."""
         slack = self.history_limit // TRIMMED_SHARE
@@ -107,3 +102,8 @@ class State:
         for history in histories:
             history.drop_until(self.dropped_until, counted=False)
         self.invalidate_models()
+
+
+def oldest_time(records: Iterable[Record]) -> float:
+    """The time of the oldest reading in any of the records; NaN if there is none."""
+    return min((record.since for record in records if len(record)), default=math.nan)

@@ -39,21 +39,18 @@ class SeriesRow(NamedTuple):
     column: int
 
 
-async def snapshot(store: Store, subject: Subject, at: float | None = None) -> Snapshot:
-    """Take a view of the subject that later writes do not change, with statuses as of `at`."""
-
-    def view(fold: Fold) -> Snapshot:
-        when = fold.network.present(store.now()) if at is None else at
-        return fold.network.snapshot(
-            when, subject.locations or None, subject.quantity, subject.above, subject.below
-        )
-
-    return await store.look(subject.network, view)
+async def snapshot(store: Store, subject: Subject) -> Snapshot:
+    """Take a view of the subject that later writes do not change. It has no statuses."""
+    return await store.look(subject.network, lambda fold: _snapshot_of(fold, subject, None))
 
 
 async def estimates(store: Store, subject: Subject, at: float | None) -> Estimates:
     """Estimate what the locations would read at a time. None means now."""
-    taken = await snapshot(store, subject, at)
+
+    def view(fold: Fold) -> Snapshot:
+        return _snapshot_of(fold, subject, fold.network.present(store.now()) if at is None else at)
+
+    taken = await store.look(subject.network, view)
     await store.learn(subject.network, taken)
     when = store.now() if at is None else at
     return await estimates_of(store, subject.network, taken, when, live=at is None)
@@ -132,3 +129,9 @@ def history_page(tables: Iterator[Table], most: int) -> tuple[Table, tuple[float
     }
     ids = page.pop("id")
     return page, (page["time"].item(-1), ids.item(-1)) if size > most else None
+
+
+def _snapshot_of(fold: Fold, subject: Subject, status_at: float | None) -> Snapshot:
+    return fold.network.snapshot(
+        status_at, subject.locations or None, subject.quantity, subject.above, subject.below
+    )

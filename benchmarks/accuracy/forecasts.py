@@ -42,7 +42,7 @@ def forecast_error(table: Table, origins: int = 24) -> float:
     for origin in np.linspace(len(times) // 2, len(times) - AHEAD - 1, origins).astype(int):
         _report(network, times[fed : origin + 1], values[fed : origin + 1])
         fed, ahead = origin + 1, slice(origin + 1, origin + 1 + AHEAD)
-        forecast = network.snapshot(times[origin]).series(times[ahead]).estimate
+        forecast = network.snapshot().series(times[ahead]).estimate
         errors.append([forecast - values[ahead], last[origin] - values[ahead]])
     ours, theirs = np.nanmean(np.square(errors), axis=(0, 2, 3))
     return float(np.sqrt(ours / theirs))

@@ -35,7 +35,7 @@ class InProcess:
         self._network.observe_many(locations, values, times)
 
     def estimates(self, at: float, quantity: str | None) -> Array:
-        known = self._network.estimates(at, quantity=quantity)
+        known = self._network.estimates(at, quantity=quantity, status=False)
         chances = (each for each in (known.chance_above, known.chance_below) if each is not None)
         chance = sum(chances, start=np.zeros_like(known.estimate))
         return np.array([known.estimate, known.low, known.high, chance])

@@ -28,7 +28,8 @@ class Estimates:
     low: Array
     high: Array
     age_seconds: Array
-    status: NDArray[np.object_]
+    status: NDArray[np.object_] | None
+    """None only if the caller asked to leave it out."""
     chance_above: Array | None
     chance_below: Array | None
 

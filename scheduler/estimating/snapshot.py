@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.columns import Array, Rows
+from scheduler.columns import NEVER, Array, Rows
 from scheduler.estimating.results import Estimates, Series
 from scheduler.field import Field, Prediction
 from scheduler.quantity.model import Model, Training
-from scheduler.screening import Kind
-from scheduler.state import State
+from scheduler.record import Record
+from scheduler.state import State, oldest_time
 from scheduler.status import clocks, rules
 from scheduler.times import check_time
 
@@ -39,13 +39,11 @@ class Snapshot:
     """The stamp of each location's newest reading; NaN if there is none."""
     arrived_at: Array
     """When that reading came in; NaN where that is not known."""
-    status: NDArray[np.object_]
+    status: NDArray[np.object_] | None
     above: Array | None
     below: Array | None
-    history_since: float
-    """The time of the network's oldest kept reading; NaN if there is none."""
-    series_since: float
-    """The same, ignoring readings that an unset clock stamped, such as those dated 1970."""
+    records: list[Record]
+    """The histories of all the network's quantities."""
     step_seconds: float
     """The network's setting, or else the usual time between two readings of a location."""
     stand_in: Field | None = None
@@ -55,13 +53,16 @@ class Snapshot:
     def of(
         cls,
         state: State,
-        at: float,
+        status_at: float | None,
         locations: Iterable[str] | None,
         quantity: str | None,
         above: float | None = None,
         below: float | None = None,
     ) -> Self:
-        """The locations are put in order of registration, and repeats are dropped."""
+        """The locations are put in order of registration, and repeats are dropped.
+
+        Statuses are worked out only if a time is given for them.
+        """
         if isinstance(locations, str):
             raise ValueError(f"locations must be a list of names, such as [{locations!r}]")
         chosen, names = state.quantities[quantity], state.locations.names
@@ -74,18 +75,20 @@ class Snapshot:
                 return np.full(len(rows), asked, np.float64)
             return None if (found := chosen.threshold(side)) is None else found[rows]
 
+        ranks = None if status_at is None else rules.ranks(state, chosen, status_at)
+        newest = chosen.latest.time[rows]
+        newest[newest <= NEVER] = np.nan
         return cls(
             quantity=quantity or state.quantities.first_name,
             model=state.model(chosen),
             rows=rows,
             locations=names.copy() if locations is None else [names[row] for row in rows],
-            newest=np.where(chosen.reported(), chosen.latest.time, np.nan)[rows],
+            newest=newest,
             arrived_at=chosen.latest.arrived_at[rows],
-            status=rules.NAMES[rules.ranks(state, chosen, at)[rows]],
+            status=None if ranks is None else rules.NAMES[ranks[rows]],
             above=threshold("above", above),
             below=threshold("below", below),
-            history_since=state.history_since(),
-            series_since=clocks.series_since(state),
+            records=state.records(),
             step_seconds=state.settings.step_seconds or _rounded(chosen.beliefs.usual_gap),
         )
 
@@ -102,9 +105,14 @@ class Snapshot:
         return self.model.training
 
     @property
-    def kind(self) -> Kind:
-        """The kind of quantity: as it is set, or as it was recognised."""
-        return self.model.evidence.kind
+    def history_since(self) -> float:
+        """The time of the network's oldest kept reading; NaN if there is none."""
+        return oldest_time(self.records)
+
+    @property
+    def series_since(self) -> float:
+        """The same, ignoring readings that an unset clock stamped, such as those dated 1970."""
+        return clocks.series_since(self.records)
 
     def estimates(self, at: float, live: bool = False) -> Estimates:
         """What each location would read at `at`, judged from the readings before and after it.

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from scheduler.columns import Array, Mask
-from scheduler.state import State
+from scheduler.record import Record
+from scheduler.state import State, oldest_time
 
 DAY = 86_400.0
 EPOCHS = (0.0, 315_532_800.0, 946_684_800.0)
@@ -78,12 +79,12 @@ def may_be_unset(stamp: float) -> bool:
     return stamp < UNSET_SPANS[-1][1] and any(start <= stamp < end for start, end in UNSET_SPANS)
 
 
-def series_since(state: State) -> float:
+def series_since(records: list[Record]) -> float:
     """The time of the oldest kept reading that no unset clock stamped; NaN if there is none."""
-    since = state.history_since()
+    since = oldest_time(records)
     for start, end in UNSET_SPANS:
-        if start <= since < end and _is_isolated(state, start, end):
-            since = _first_from(state, end)
+        if start <= since < end and _is_isolated(records, start, end):
+            since = _first_from(records, end)
     return since
 
 
@@ -96,23 +97,23 @@ def _from_unset_clock(state: State, stamps: Array) -> Mask:
     unset = np.zeros(len(stamps), np.bool_)
     for start, end in UNSET_SPANS:
         within = (start <= stamps) & (stamps < end)
-        if within.any() and _is_isolated(state, start, end):
+        if within.any() and _is_isolated(state.records(), start, end):
             unset |= within
     return unset
 
 
-def _is_isolated(state: State, start: float, end: float) -> bool:
+def _is_isolated(records: list[Record], start: float, end: float) -> bool:
     """Whether the history goes on after this span, but has nothing in the years around it."""
-    if not any(record.until > end + ISOLATED_SECONDS for record in state.records()):
+    if not any(record.until > end + ISOLATED_SECONDS for record in records):
         return False
-    before, after = _first_from(state, start - ISOLATED_SECONDS), _first_from(state, end)
+    before, after = _first_from(records, start - ISOLATED_SECONDS), _first_from(records, end)
     return before >= start and end + ISOLATED_SECONDS < after < math.inf
 
 
-def _first_from(state: State, time: float) -> float:
+def _first_from(records: list[Record], time: float) -> float:
     """The time of the first kept reading that is not before `time`; infinite if there is none."""
     first = math.inf
-    for record in state.records():
+    for record in records:
         position = record.position(time)
         first = record[position : position + 1].time.min(initial=first)
     return float(first)

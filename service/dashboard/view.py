@@ -33,7 +33,7 @@ class NetworkView:
 
         self.policy_needs = list(network.dispatcher.trainings())
         needed = dict.fromkeys([quantity, *self.status.with_thresholds, *self.policy_needs])
-        snapshots = [network.snapshot(self.present, quantity=name) for name in needed]
+        snapshots = [network.snapshot(quantity=name) for name in needed]
         self.snapshots = {each.quantity: each for each in snapshots}
         self.quantity = snapshots[0].quantity
 

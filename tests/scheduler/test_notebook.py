@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from scheduler import Network, Policy
-from tests.scheduler.rig import START, Rig, polls, saved, share
+from tests.scheduler.rig import Rig, polls, saved, share
 
 NOON = datetime(2026, 1, 1, 12, 0, 0, 123456, tzinfo=UTC)
 SAME_MOMENT = [
@@ -136,6 +136,13 @@ def test_results_go_into_frames():
     assert pd.DataFrame(network.overview(now))["time"].tolist() == [rig.at] * 3
 
 
+def test_statuses_can_be_left_out_of_estimates():
+    rig = Rig().load(40)
+    whole = rig.network.estimates(rig.at).columns()
+    assert set(whole.pop("status")) == {"ok"}
+    np.testing.assert_equal(rig.network.estimates(rig.at, status=False).columns(), whole)
+
+
 def test_an_empty_network_gives_empty_frames():
     network = Network()
     for result in network.estimates(NOON), network.series(NOON, NOON), network.overview(NOON):
@@ -175,4 +182,4 @@ def test_in_a_plan_a_polled_locations_sd_falls():
 
 def test_a_policy_that_asks_for_no_estimates_learns_no_model():
     rig = Rig().warmed()
-    assert rig.network.snapshot(START).training.parameters is None
+    assert rig.network.snapshot().training.parameters is None
