@@ -71,7 +71,7 @@ def test_a_replay_outlasts_a_restart_of_the_service(service, walks):
             service.spawn()
 
     def polled(client):
-        (run,) = study(scenario, policies, 2, seeds=1, client=client).all_runs["evar-raptor"]
+        run = study(scenario, policies, 2, seeds=1, client=client).run("evar-raptor")
         return run.polled.tolist()
 
     with connect(service.url, None) as client:
