@@ -128,14 +128,16 @@ class LimitedConnection(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         self.unanswered.popleft()
-        super().on_response_complete()
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            # uvicorn would also start a keep-alive timer here. That costs time on every request,
+            # and could close a client that is still reading. The watchdog closes idle connections.
+            self.flow.resume_reading()
 
     def resume_writing(self) -> None:
         self._quiet_seconds = 0
         super().resume_writing()
-
-    def timeout_keep_alive_handler(self) -> None:
-        """Do nothing. uvicorn's timer would also close a client that is still reading a reply."""
 
     def shutdown(self) -> None:
         self._watchdog.stopping = True
