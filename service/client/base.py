@@ -118,9 +118,8 @@ class BaseClient:
         """
         now = round((time.time() + (self._clock_offset or 0.0) - seconds_ago) * 1e6)
         was_set_back = now < self._last_microsecond - 1e6
-        self._last_microsecond = stamp = (
-            now if was_set_back else max(now, self._last_microsecond + 1)
-        )
+        stamp = now if was_set_back else max(now, self._last_microsecond + 1)
+        self._last_microsecond = stamp
         return stamp / 1e6
 
     def _send(
@@ -141,9 +140,10 @@ class BaseClient:
         return response
 
     def _compare_clocks(self, response: httpx.Response, seconds_taken: float) -> None:
+        """Note how far the service's clock is from this machine's, by the Date header."""
         measured = _seconds_until(response.headers.get("Date", ""))
-        # The header has whole seconds, and was written at some time during the request. An offset
-        # that still fits is therefore kept, or stamps would jump back and forth with each reply.
+        # The header is only roughly right, so prefer no offset, then the offset already in use.
+        # Otherwise stamps would jump back and forth with each reply.
         self._clock_offset = next(
             offset
             for offset in (0.0, self._clock_offset or 0.0, measured)
@@ -180,6 +180,7 @@ def _seconds_until(http_date: str) -> float:
 
 
 def _from_numpy(value: Any) -> Any:
+    """Turns numpy's numbers and arrays into Python's, without importing numpy."""
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"{value!r} cannot be sent as JSON; use a number, text or None")

@@ -139,6 +139,12 @@ def test_an_error_carries_the_status_and_the_services_message(client):
         client.configure(step=60)
 
 
+def test_the_bridge_can_tell_a_missing_network_from_a_wrong_address(client):
+    """service/mqtt/estimates.py looks for these words."""
+    with pytest.raises(ServiceError, match=r"404: .*no locations"):
+        client.describe()
+
+
 def test_removing_a_mistyped_name_is_an_error(client):
     client.observe("dock", 1.0)
     with pytest.raises(ServiceError, match=r"404: .*'dokc'"):
