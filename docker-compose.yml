@@ -2,7 +2,7 @@
 #
 #   for name in RAPTOR_API_KEY REDIS_PASSWORD; do echo "$name=$(openssl rand -hex 24)"; done > .env
 #
-# docs/deployment.md describes the `replicas` and `replay` profiles, and docs/mqtt.md `mqtt`.
+# docs/guides/deployment.md describes the `replicas` and `replay` profiles, and docs/guides/mqtt.md `mqtt`.
 name: evar-raptor
 
 x-confined: &confined

@@ -1,4 +1,4 @@
-"""Every limit that the service enforces. docs/limits.md lists them for users."""
+"""Every limit that the service enforces. docs/reference/limits.md lists them for users."""
 
 from scheduler import NAME_CHARACTERS as NAME_CHARACTERS
 

@@ -1,4 +1,4 @@
-"""The manual's commands work as written, and its links lead somewhere.
+"""The manual's commands work as written, its walkthroughs show what they say, and its links work.
 
 `sh` and `python` blocks run in page order, against a fresh service. `console` blocks do not run.
 """
@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -14,21 +15,30 @@ import pytest
 from tests.support.processes import ROOT
 from tests.support.service import Service
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-INTERPRETERS = {"sh": ["bash", "-e", "-o", "pipefail", "-c"], "python": [sys.executable, "-c"]}
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
+BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.M | re.S)
 
 
-def scripts(page):
-    """One script a language, so that a block may use what an earlier one defined."""
-    found = {}
-    for language, code in re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.M | re.S):
-        found[language] = found.get(language, "") + code
-    return found
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if scripts(page)], ids=lambda p: p.name)
-def test_a_pages_commands_work(page, tmp_path):
+def script(page):
+    """One Python program. Python blocks share its variables, and each `sh` block gets a shell."""
+    parts = []
+    for _, language, indented in BLOCK.findall(page.read_text()):
+        code = textwrap.dedent(indented)
+        if language == "python":
+            parts.append(code)
+        elif language == "sh":
+            command = ["bash", "-e", "-o", "pipefail", "-c", code]
+            parts.append(f"import subprocess; subprocess.run({command!r}, check=True)\n")
+    return "".join(parts)
+
+
+def run(page, tmp_path):
+    """Runs the page's blocks in an empty folder, and returns what they printed."""
     work = tmp_path / "work"
     work.mkdir()
     (work / "examples").symlink_to(ROOT / "examples")
@@ -36,21 +46,110 @@ def test_a_pages_commands_work(page, tmp_path):
     (work / ".curlrc").write_text("fail\nsilent\nshow-error\n")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with Service(tmp_path) as service:
-        env = os.environ | {"PATH": path, "CURL_HOME": str(work)}
-        for language, code in scripts(page).items():
-            code = re.sub(r"(localhost|127\.0\.0\.1):8000", f"127.0.0.1:{service.port}", code)
-            done = subprocess.run(
-                [*INTERPRETERS[language], code],
-                cwd=work,
-                env=env,
-                capture_output=True,
-                text=True,
-                timeout=600,
-            )
-            assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+        code = re.sub(r"(localhost|127\.0\.0\.1):8000", f"127.0.0.1:{service.port}", script(page))
+        done = subprocess.run(
+            [sys.executable, "-u", "-c", code],
+            cwd=work,
+            env=os.environ | {"PATH": path, "CURL_HOME": str(work)},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+    print(done.stdout)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return done.stdout
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def rows(printed, name, columns):
+    """The numbers of each printed table row that starts with `name` and has so many columns."""
+    found = re.findall(rf"^(?:{name})((?: +-?[\d.]+){{{columns}}})$", printed, re.M)
+    return [[float(number) for number in row.split()] for row in found]
+
+
+def the_frost_alarm_fires(printed):
+    nights = re.findall(r"alarm at .*; (\d+) nodes froze, (\d+) caught", printed)
+    assert len(nights) == 3
+    assert all(int(caught) > 0.5 * int(froze) for froze, caught in nights)
+    times = re.findall(r"frost at (\d+):(\d+), alarm at (\d+):(\d+)", printed)
+    for frost_hour, frost_minute, hour, minute in (map(int, each) for each in times):
+        apart = (60 * (hour - frost_hour) + minute - frost_minute) % 1440
+        assert min(apart, 1440 - apart) <= 60
+    assert float(re.search(r"([\d.]+) reports a step", printed)[1]) <= 3
+    (fewest, warm), *_, (most, cold) = rows(printed, r"sim-\w+", 2)
+    assert most > 2 * fewest
+    assert cold < 0 < warm
+
+
+def every_site_gets_its_minimum(printed):
+    main_river, brooks = rows(printed, "mouth|quay|weir", 2), rows(printed, r"brook-\d", 2)
+    assert sum(without for without, _ in main_river) > 52 * 3 / 2
+    assert len(brooks) == 9
+    assert min(without for without, _ in brooks) < 52 // 8
+    assert min(with_minimum for _, with_minimum in brooks) >= 52 // 8
+    assert int(re.search(r"Fewest visits to a site: (\d+)", printed)[1]) >= 52 // 8
+    assert int(re.search(r"Longest wait at any site: (\d+)", printed)[1]) <= 8
+    assert int(re.search(r"stored as 0.5: (\d+)", printed)[1]) > 0
+    assert "Sent again: 1 rejected\nCorrected: 48.0\n" in printed
+    _, means, true_means = zip(*rows(printed, r"\S+", 3), strict=True)
+    assert means == pytest.approx(true_means, rel=0.2)
+
+
+def only_evar_field_beats_round_robin(printed):
+    (*_, fewest), *_, (*_, most) = rows(printed, r"sim-\w+", 4)
+    assert most > 2 * fewest
+    [[*_, low, high]] = rows(printed, "LeastCertain", 4)
+    assert low < 0 < high
+    [[*_, high]] = rows(printed, "evar-field", 4)
+    assert high < 0
+
+
+CLAIMS = {
+    DOCS / "walkthroughs/frost-alarm.md": the_frost_alarm_fires,
+    DOCS / "walkthroughs/monitoring-programme.md": every_site_gets_its_minimum,
+    DOCS / "walkthroughs/own-policy.md": only_evar_field_beats_round_robin,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", CLAIMS, ids=name_of)
+def test_a_walkthrough_shows_what_its_text_says(page, tmp_path):
+    CLAIMS[page](run(page, tmp_path))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page", [it for it in PAGES if script(it) and it not in CLAIMS], ids=name_of
+)
+def test_a_pages_commands_work(page, tmp_path):
+    run(page, tmp_path)
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text())
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """The file and the anchor, which may be empty, of each link within the project."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_a_pages_links_lead_to_a_file_and_a_heading(page):
+    broken = [
+        f"{target}#{anchor}"
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = {target for target, _ in links(ROOT / "README.md")}
+    assert [name_of(page) for page in PAGES[1:] if page not in linked] == []

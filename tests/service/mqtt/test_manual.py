@@ -1,4 +1,4 @@
-"""The options and commands in docs/mqtt.md, which need a broker or Compose."""
+"""The options and commands in docs/guides/mqtt.md, which need a broker or Compose."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from tests.support.redis_servers import program
 
 pytestmark = pytest.mark.slow
 
-MANUAL = (ROOT / "docs" / "mqtt.md").read_text()
+MANUAL = (ROOT / "docs/guides/mqtt.md").read_text()
 
 
 def test_it_tells_its_version():
