@@ -19,7 +19,9 @@ from tests.support.processes import ROOT, Process, free_port, wait_until
 PASSWORD = "s3cret/@:,?#%"
 SENTINEL_PASSWORD = "w4tcher&="
 _SERVER_ACL, _SENTINEL_ACL = re.findall(
-    r"^user raptor on >PASSWORD (.*)", (ROOT / "docs/guides/deployment.md").read_text(), re.MULTILINE
+    r"^user raptor on >PASSWORD (.*)",
+    (ROOT / "docs/guides/deployment.md").read_text(),
+    re.MULTILINE,
 )
 _QUICK_REPLICATION = {"repl_diskless_sync_delay": 0, "masterauth": PASSWORD}
 
