@@ -11,7 +11,6 @@ from tests.support.api import Api, reading
 REFRESH = [
     "/networks/{}",
     "/dashboard/summary?network={}",
-    "/dashboard/location?network={}&location=0",
 ]
 CYCLES, CYCLE_SECONDS = 25, 600
 

@@ -90,30 +90,31 @@ def _measure(fold: Fold, name: str, now: float, idle: bool) -> _Measured:
         token=fold.cursor[1],
         # A busy network will have changed by the next scrape, so the search would be wasted.
         valid_until=_unchanged_until(fold.network, table, now) if idle else now,
-        samples=list(_samples_of(fold, name, table, now)),
+        samples=list(_samples_of(fold, name, table)),
         reading_times=dict(zip(("newest", "median", "oldest"), quantiles, strict=False)),
     )
 
 
-def _samples_of(fold: Fold, name: str, table: StatusTable, now: float) -> Iterator[Sample]:
+def _samples_of(fold: Fold, name: str, table: StatusTable) -> Iterator[Sample]:
     for status, count in table.counts().items():
         yield "locations", (name, status), count
     by_quantity = table.unwell_by_quantity() if len(table.quantities) > 1 else {}
     for quantity, count in by_quantity.items():
         yield "quantity_unwell", (name, quantity), count
-    # A location that has the status in every quantity gets one series, with no `quantity` label.
-    unwell = (
-        ("location_unwell", (name, location, status, *label), 1)
-        for status in UNWELL
-        for location, quantities in table.having(status)
-        for label in [(each,) for each in quantities] or [()]
-    )
-    yield from islice(unwell, limits.METRICS_LOCATIONS - len(by_quantity))
+    for labels in islice(_unwell(table), limits.METRICS_LOCATIONS - len(by_quantity)):
+        yield "location_unwell", (name, *labels), 1
     yield "mixed_series", (name,), len(fold.sources.register.mixed)
     yield "thresholds", (name,), len(table.with_thresholds)
     for outcome, count in fold.receipts.totals.items():
         yield "readings_total", (name, outcome), count
     yield "hand_outs_total", (name,), fold.network.hand_outs
+
+
+def _unwell(table: StatusTable) -> Iterator[tuple[str, ...]]:
+    """Location, status and quantity, worst first. The quantity is left out if all are affected."""
+    for status in UNWELL:
+        for location, quantities in table.having(status):
+            yield from [(location, status, each) for each in quantities] or [(location, status)]
 
 
 def _unchanged_until(network: Engine, table: StatusTable, now: float) -> float:

@@ -30,8 +30,8 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 
 _REGISTRY = CollectorRegistry()
 _COUNTER: dict[str, Any] = {"namespace": "raptor", "registry": _REGISTRY}
-_GAUGE = _COUNTER | {"multiprocess_mode": "livesum"}
-_HISTOGRAM = _COUNTER | {
+_GAUGE: dict[str, Any] = _COUNTER | {"multiprocess_mode": "livesum"}
+_HISTOGRAM: dict[str, Any] = _COUNTER | {
     "buckets": (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
 }
 

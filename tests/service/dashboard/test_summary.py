@@ -150,6 +150,14 @@ def test_an_old_network_is_quiet_shows_its_last_polls_and_can_be_rewound(api):
     assert (rewound["at"], rewound["counts"]["ok"]) == (newest, len(PLACES))
 
 
+def test_by_default_the_history_is_of_the_first_listed_location_that_has_been_read(api):
+    api.put(["unread"])
+    assert summary(api)["history"]["line"]["location"] == "unread"
+    live_rounds(api, ["dock", "roof"])
+    assert listed(api) == ["unread", "dock", "roof"]
+    assert summary(api)["history"]["line"]["location"] == "dock"
+
+
 def test_a_history_holds_each_reading_once(api):
     for first in range(0, 600, 100):
         api.report(rounds(PLACES, 100, first=first))
