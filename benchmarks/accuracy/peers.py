@@ -133,7 +133,10 @@ def dynamic_factors(truth: np.ndarray, polled: np.ndarray) -> Run:
 
 
 def _run(truth: np.ndarray, polled: np.ndarray, estimates: np.ndarray) -> Run:
-    """As the field model does, keep polled readings exact, and clip at 0 if no value is below."""
+    """A peer's run, with the two corrections that the field model makes for itself.
+
+    Polled readings are kept exact, and a quantity that is never negative gets no negative estimate.
+    """
     if np.nanmin(truth) >= 0:
         estimates = estimates.clip(0)
     estimates = np.where(polled & ~np.isnan(truth), truth, estimates)

@@ -16,7 +16,7 @@ SIZE = 54
 
 
 def _in_turn(bursts: list[Callable[[], wrk.Result]], figure: str, options: Options) -> list[float]:
-    """Each burst's median figure. They take turns, so a change in the machine's load hits all."""
+    """The median of one figure for each burst. They take turns, so a busy spell slows all alike."""
     turns = range(1 if options.quick else 3)
     figures = [[getattr(burst(), figure) for burst in bursts] for _ in turns]
     return np.median(figures, axis=0).tolist()
@@ -39,6 +39,7 @@ def hot_routes(options: Options):
             warm_up(textbook_client, name, size, steps=2)
 
         def row(label: str, ours: Callable[[], wrk.Result], load: Callable, *arguments: object):
+            """`ours` loads the service, and `load(url, *arguments)` loads each other app alike."""
             others = [partial(load, app.url, *arguments) for app in (empty, textbook)]
             rate, *other_rates = _in_turn([ours, *others], "rate", options)
             return label, f"{rate:,.0f}", *(f"{rate / other:.2f}" for other in other_rates)

@@ -29,7 +29,7 @@ def cold_start(options: Options):
                 Service(servers.folder, redis_url=servers.redis_url) as cold,
                 cold.client() as client,
             ):
-                Api(client).request("GET", "/schedule")  # Time the loading, not the first request.
+                Api(client).request("GET", "/schedule")  # A warm-up, on no network.
                 before = resident_mib(cold)
                 first = seconds(partial(Api(client, name).ask, preview=True))
                 held = (resident_mib(cold) - before) * limits.MIB
@@ -69,13 +69,11 @@ def neighbours(options: Options):
 @benchmark
 def many_networks(options: Options):
     yield "networks", "requests a second", "× the rate on 32 networks", "worker's bytes a location"
-    count, body = 100 if options.quick else 10_000, json.dumps(readings(SMALL, SMALL)).encode()
-    requests = [("POST", f"/observations?network=n{number}", body) for number in range(count)]
+    count, duration = (100, 1) if options.quick else (10_000, 4)
     with start_servers(options) as servers:
-        send = partial(wrk.send, servers.service.url, connections=32)
         before = resident_mib(servers.service)
-        while len(servers.get("/networks").json()["networks"]) < count:
-            send(requests, 1 if options.quick else 10)
+        writes = servers.small_networks(count)
         held = (resident_mib(servers.service) - before) * limits.MIB / count / SMALL
-        many, few = (send(it, 1 if options.quick else 4).rate for it in (requests, requests[:32]))
+        url = servers.service.url
+        many, few = (wrk.send(url, each, duration, 32).rate for each in (writes, writes[:32]))
     yield f"{count:,}", f"{many:,.0f}", f"{many / few:.2f}", f"{held:,.0f}"

@@ -1,5 +1,6 @@
 """Starts the service and the apps that it is compared with, all on one durable Redis."""
 
+import json
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ import httpx
 
 from benchmarks.harness import BenchmarkError, Options
 from benchmarks.speed import wrk
-from benchmarks.speed.traffic import K, warm_up
+from benchmarks.speed.traffic import K, readings, warm_up
 from service.redis.builtin import local_redis
 from tests.support.api import Api
 from tests.support.processes import ROOT, Process, free_port
@@ -41,6 +42,7 @@ class Servers:
     client: httpx.Client
     seconds: int
     """How long each burst of load lasts."""
+    _last_in_flight: int = 0
 
     def get(self, path: str, **query: object) -> httpx.Response:
         return self.client.get(path, params=query).raise_for_status()
@@ -50,6 +52,19 @@ class Servers:
         Api(self.client, name).configure(k=K, **settings)
         warm_up(self.client, name, size, steps)
         return name
+
+    def small_networks(self, count: int) -> list[wrk.Request]:
+        """Make so many networks of 12 locations, and return a request that writes to each."""
+        body = json.dumps(readings(12, 12)).encode()
+        writes = {
+            f"small{n}": ("POST", f"/observations?network=small{n}", body) for n in range(count)
+        }
+        missing = [*writes.values()]
+        while missing:
+            self.send(missing, 32)
+            made = set(self.get("/networks").json()["networks"])
+            missing = [request for name, request in writes.items() if name not in made]
+        return [*writes.values()]
 
     def send(self, requests: list[wrk.Request], connections: int) -> wrk.Result:
         return wrk.send(self.service.url, requests, self.seconds, connections)
@@ -61,9 +76,7 @@ class Servers:
         before = self._accepted([network])
         result = self.send(requests, connections)
         counted = self._accepted([network]) - before
-        _check(
-            result.requests * batch_size, counted, in_flight=result.tries * connections * batch_size
-        )
+        self._check(result.requests * batch_size, counted, result.tries * connections * batch_size)
         return result
 
     def rounds(self, prefix: str, networks: int, gateways: int) -> wrk.Result:
@@ -71,10 +84,19 @@ class Servers:
         names = [f"{prefix}{number}" for number in range(networks)]
         before = self._accepted(names)
         result = wrk.rounds(self.service.url, prefix, networks, gateways, K, self.seconds)
-        _check(
-            result.readings, self._accepted(names) - before, in_flight=result.tries * gateways * K
-        )
+        self._check(result.readings, self._accepted(names) - before, result.tries * gateways * K)
         return result
+
+    def _check(self, acknowledged: int, counted: int, in_flight: int) -> None:
+        """Readings in flight when wrk stops are never acknowledged, but may still be counted.
+
+        That can happen so late that they fall into the next burst's count.
+        """
+        if not acknowledged <= counted <= acknowledged + in_flight + self._last_in_flight:
+            raise BenchmarkError(
+                f"{acknowledged} readings were acknowledged, and {counted} counted"
+            )
+        self._last_in_flight = in_flight
 
     def _accepted(self, networks: list[str]) -> int:
         return sum(Api(self.client, name).inspect()["readings"]["accepted"] for name in networks)
@@ -89,11 +111,3 @@ def start_servers(options: Options, **service_options: object) -> Iterator[Serve
         service.client(timeout=600) as client,
     ):
         yield Servers(Path(folder), url, service, client, seconds=1 if options.quick else 2)
-
-
-def _check(acknowledged: int, counted: int, in_flight: int) -> None:
-    """Requests that were in flight when wrk stopped may have been counted, but not acknowledged."""
-    if not acknowledged <= counted <= acknowledged + in_flight:
-        raise BenchmarkError(
-            f"{acknowledged} readings were acknowledged, but {counted} were counted"
-        )

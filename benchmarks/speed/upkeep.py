@@ -54,18 +54,16 @@ def upkeep(options: Options):
         large = Api(servers.client, servers.network("large", locations, steps=4))
 
         def scrape(**query: str) -> httpx.Response:
-            large.report(reading)  # No scrape can then reuse the one before.
+            large.report(reading)  # A write keeps this scrape from reusing the last one's figures.
             return servers.get("/metrics", **query)
 
         back_up = partial(large.request, "GET", "/backup")
         restore = partial(large.request, "PUT", "/backup", content=back_up().content, replace=True)
-        scrape(network="large")
-        yield _row(
-            servers, f"scrape, {locations:,} locations", partial(scrape, network="large"), 20
-        )
-        yield _row(servers, f"backup, {locations:,} locations", back_up, 2)
-        yield _row(servers, f"restore, {locations:,} locations", restore, 2)
-        for _ in range(networks):
-            Api(servers.client).report(reading)
+        scrape_large = partial(scrape, network="large")
+        scrape_large()  # A warm-up.
+        yield _row(servers, f"scrape, {locations:,} locations", scrape_large, repeats=20)
+        yield _row(servers, f"backup, {locations:,} locations", back_up, repeats=2)
+        yield _row(servers, f"restore, {locations:,} locations", restore, repeats=2)
+        servers.small_networks(networks)
         scrape()
-        yield _row(servers, f"scrape, {networks:,} networks", scrape, 20)
+        yield _row(servers, f"scrape, {networks:,} networks", scrape, repeats=20)

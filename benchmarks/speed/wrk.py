@@ -26,6 +26,7 @@ class Result:
     readings: int
     """How many were acknowledged. Only `rounds` counts them."""
     tries: int
+    """How many bursts it took to get a reply. The other figures are of the last."""
 
     @property
     def rate(self) -> float:
@@ -65,6 +66,7 @@ def _wrk(url: str, script: str, threads: int, connections: int, seconds: int, *a
                 raise BenchmarkError(
                     f"{result.failed} of {result.requests} requests to {url} failed"
                 )
-            if result.readings if script == "rounds" else result.requests:
+            acknowledged = result.readings if script == "rounds" else result.requests
+            if acknowledged:
                 return result
     raise BenchmarkError(f"nothing was acknowledged by {url} in {duration} s")
