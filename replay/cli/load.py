@@ -1,38 +1,32 @@
 """`raptor-replay load`."""
 
-from typing import Annotated
-
 from typer import Option
 
 from replay.cli import options, terminal
+from replay.cli.reader import Reader, introduce, with_reader
 from replay.datasets.sources import read_record
 from replay.errors import ReplayError
 from replay.networks.remote import connect
 from replay.networks.upload import upload
-from replay.tables import ReadOptions
 
 
-@options.with_read_options
+@with_reader
 def load(
     data: options.Data,
     *,
-    network: Annotated[str, Option(metavar="NAME", help="The network to load into, new or live.")],
-    url: Annotated[str, Option("--url", metavar="URL", help="The running service.")],
+    network: str = Option(metavar="NAME", help="The network to load into, new or live."),
+    url: str = Option(..., "--url", metavar="URL", help="The running service."),
     api_key: options.ApiKey = None,
-    end_now: Annotated[
-        bool, Option("--end-now", help="Move the times so that the last step is now.")
-    ] = False,
-    steps: options.Steps = None,
+    end_now: bool = Option(False, "--end-now", help="Move the times so that the last step is now."),
     as_json: options.Json = False,
-    copy: options.Copy = None,
-    reading: ReadOptions,
+    reader: Reader,
 ) -> None:
     """Send every reading to a network on a running service, so that it starts with a history."""
-    readings = read_record(data, reading, copy, steps)
-    options.introduce(readings.name, readings.describe())
+    readings = read_record(data, reader.options, reader.copy, reader.steps)
+    introduce(readings.name, readings.describe())
     running = f"the upload of {len(readings.frame):,} readings"
     with connect(url, api_key, network) as client, terminal.bar(running) as bar:
-        counts, reasons = upload(client, readings, end_now, reading.kind, bar)
+        counts, reasons = upload(client, readings, end_now, reader.options.kind, bar)
 
     if as_json:
         terminal.show_json({"network": network, **counts, "reasons": reasons})

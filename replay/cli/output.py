@@ -1,22 +1,14 @@
-"""Write a command's output files safely: never over its input, and never half finished."""
+"""Write a command's output file, so that it is never left half finished."""
 
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
 from replay.cli.terminal import tell
 from replay.errors import ReplayError
-
-
-def refuse_overwriting(inputs: Sequence[object], outputs: Sequence[Path | None]) -> None:
-    taken = {Path(path).expanduser().resolve() for path in inputs if isinstance(path, str | Path)}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise ReplayError(f"{path} is the data or another output; choose a different name")
-        taken.add(path.resolve())
 
 
 @contextmanager

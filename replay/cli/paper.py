@@ -1,53 +1,45 @@
 """`raptor-replay paper`."""
 
 from dataclasses import asdict
-from typing import Annotated
 
 from typer import Argument, Option
 
 from replay.cli import options, terminal
-from replay.cli.output import refuse_overwriting, writing
+from replay.cli.output import writing
+from replay.cli.reader import Reader, with_reader
 from replay.comparing.paper import CAVEATS, POLICIES, panels
 from replay.datasets import DATASETS, only
 from replay.errors import ReplayError
 from replay.playing.policies import by_name
-from replay.tables import DataError, ReadOptions, Table
+from replay.tables import DataError, Table
 
 IN_THE_PAPER = [name for name in DATASETS if name != "simulated"]
 
 
-@options.with_read_options
+@with_reader
 def paper(
-    data: Annotated[
-        list[str] | None,
-        Argument(metavar="[DATA]...", help="Files or named datasets. Default: the paper's four."),
-    ] = None,
+    data: list[str] | None = Argument(
+        None, metavar="[DATA]...", help="Files or named datasets. Default: the paper's four."
+    ),
     *,
-    k: Annotated[
-        int | None,
-        Option(min=1, metavar="K", help="Polls per step. Default: the paper's, or a ninth."),
-    ] = None,
-    policy: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="Add a policy, or your own as module:Class. Repeatable."),
-    ] = None,
-    steps: options.Steps = None,
+    k: int | None = Option(
+        None, min=1, metavar="K", help="Polls per step. Default: the paper's, or a ninth of all."
+    ),
+    policy: list[str] | None = Option(
+        None, metavar="NAME", help="Add a policy, or your own as module:Class. Repeatable."
+    ),
     jobs: options.Jobs = None,
     as_json: options.Json = False,
     report: options.Report = None,
-    copy: options.Copy = None,
-    reading: ReadOptions,
+    reader: Reader,
 ) -> None:
     """Reproduce the paper's Figure 1, in-process: EVAR capture against the scale d."""
-    if copy and len(data or ()) != 1:
+    if reader.copy and len(data or ()) != 1:
         raise ReplayError("--from is the copy of one dataset; name that dataset alone")
-    refuse_overwriting([*(data or ()), copy, reading.locations], [report])
+    reader.refuse_overwriting(data or (), report)
     policies = list(by_name([*POLICIES, *(policy or ())]))
     left_out: dict[str, str] = {}
-    if data:
-        tables = [only(options.read(each, reading, copy, steps)) for each in data]
-    else:
-        tables = _available(reading, steps, left_out)
+    tables = [only(reader.read(each)) for each in data] if data else _available(reader, left_out)
 
     with writing(report) as page:
         with terminal.bar("the paper's experiment") as bar:
@@ -76,12 +68,12 @@ def paper(
         terminal.show(f"Left out, for the reasons above: {', '.join(left_out)}.")
 
 
-def _available(reading: ReadOptions, steps: int | None, left_out: dict[str, str]) -> list[Table]:
+def _available(reader: Reader, left_out: dict[str, str]) -> list[Table]:
     """The paper's datasets that can be loaded. ERA needs an account, so it is often left out."""
     tables = []
     for name in IN_THE_PAPER:
         try:
-            tables += options.read(name, reading, None, steps)
+            tables += reader.read(name)
         except DataError as error:
             left_out[name] = str(error)
             terminal.tell(f"Leaving out {name}: {error}", style="yellow")

@@ -1,44 +1,35 @@
 """`raptor-replay retire`."""
 
 from pathlib import Path
-from typing import Annotated
 
 from typer import Option
 
 from replay import retire as retiring
 from replay.cli import options, output, terminal
+from replay.cli.reader import Reader, with_reader
 from replay.datasets import only
-from replay.tables import ReadOptions
 from replay.tables.writing import write_csv
 from replay.wording import TextTable, amount
 
+YES_OR_NO = {True: "yes", False: "no"}
 
-@options.with_read_options
+
+@with_reader
 def retire(
     data: options.Data,
     *,
-    keep: Annotated[
-        int | None,
-        Option(metavar="N", help="How many stations to keep. Default: those that cannot go."),
-    ] = None,
-    always: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A station that must stay. Repeatable.")
-    ] = None,
-    train: Annotated[
-        float, Option(metavar="SHARE", help="The share of steps to train on. The rest score.")
-    ] = 0.25,
-    out: Annotated[
-        Path | None,
-        Option(metavar="FILE.csv", help="Write the record, with gaps estimated from those kept."),
-    ] = None,
-    steps: options.Steps = None,
+    keep: int | None = Option(None, metavar="N", help="Stations to keep. Default: those needed."),
+    always: list[str] | None = Option(None, metavar="NAME", help="A station to keep. Repeatable."),
+    train: float = Option(0.25, metavar="SHARE", help="The share of the steps to train on."),
+    out: Path | None = Option(
+        None, metavar="FILE.csv", help="Write the record, with gaps estimated from those kept."
+    ),
     as_json: options.Json = False,
-    copy: options.Copy = None,
-    reading: ReadOptions,
+    reader: Reader,
 ) -> None:
     """Find which stations can be retired, and how well the others can then estimate them."""
-    output.refuse_overwriting([data, copy, reading.locations], [out])
-    table = only(options.read(data, reading, copy, steps))
+    reader.refuse_overwriting([data], out)
+    table = only(reader.read(data))
     with output.writing(out) as file:
         result = retiring.retire(table, keep, always=always or (), train=train)
         if file:
@@ -57,31 +48,24 @@ def _show(result: retiring.Retirement) -> None:
     terminal.show(f"Keep: {', '.join(result.keep)}")
     terminal.show(
         f"Trained on the first {result.trained_steps:,} steps, and scored on the other "
-        f"{result.scored_steps:,}, which also decide what can safely go. "
+        f"{result.scored_steps:,}. The scored steps also decide which stations can safely go. "
         "Errors are root mean squares.\n"
     )
-    stations = [
-        [
-            each.location,
-            amount(each.estimate_rmse),
-            amount(each.sd),
-            "yes" if each.can_be_spared else "no",
+    if result.retired:
+        header = [
+            "Station",
+            f"Error{unit}",
+            f"Standard deviation{unit}",
+            "Half of variance recovered",
         ]
-        for each in result.retired
-    ]
-    header = ["Station", f"Error{unit}", f"Its own standard deviation{unit}", "Can be spared"]
-    if stations:
-        terminal.show_table(TextTable("Retired stations, the most needed first", header, stations))
-    counts = [
-        [
-            result.ranking[each.keep - 1],
-            f"{each.keep:,}",
-            amount(each.retired_rmse),
-            amount(each.estimate_rmse),
+        rows = [
+            [it.location, amount(it.estimate_rmse), amount(it.sd), YES_OR_NO[it.can_be_spared]]
+            for it in result.retired
         ]
-        for each in result.counts
-    ]
-    header = ["Keep down to", "Kept", f"Error at the retired{unit}", f"Error over all{unit}"]
-    terminal.show_table(
-        TextTable("The ranking, and the error for each number kept", header, counts)
-    )
+        terminal.show_table(TextTable("Retired stations, the most needed first", header, rows))
+    header = ["Last station kept", "Kept", f"Error at the retired{unit}", f"Error over all{unit}"]
+    rows = []
+    for count in result.counts:
+        errors = amount(count.retired_rmse), amount(count.estimate_rmse)
+        rows.append([result.ranking[count.keep - 1], f"{count.keep:,}", *errors])
+    terminal.show_table(TextTable("The ranking, and the error for each number kept", header, rows))

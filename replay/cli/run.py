@@ -1,7 +1,5 @@
 """`raptor-replay run`."""
 
-# ruff: noqa: B008  (Typer reads its options from the defaults)
-
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +12,8 @@ import msgspec
 from typer import Option
 
 from replay.cli import options, terminal
-from replay.cli.output import refuse_overwriting, writing
+from replay.cli.output import writing
+from replay.cli.reader import Reader, with_reader
 from replay.comparing.results import Results
 from replay.comparing.search import k_grid
 from replay.comparing.study import DEFAULT_SEEDS, study
@@ -27,7 +26,6 @@ from replay.playing.scenario import SHORTEST_STEP_SECONDS, prepare
 from replay.playing.trace import write_trace
 from replay.report import text
 from replay.report.document import document
-from replay.tables import ReadOptions
 from replay.wording import listing
 from scheduler import POLICIES, Settings
 from service.values.numbers import is_plain_number
@@ -45,12 +43,12 @@ SPARSE_HELP = (
 MOST_THRESHOLDS_SHOWN = 100
 
 # The panels of --help.
-Polling = partial(Option, rich_help_panel="How the network is polled")
-Question = partial(Option, rich_help_panel="Further questions, answered in-process")
+Polling = partial(Option, rich_help_panel="How the network is polled", metavar="N")
+Question = partial(Option, rich_help_panel="Further questions, answered in-process", metavar="N")
 Setting = partial(Option, rich_help_panel="Network settings", metavar="X")
 
 
-@options.with_read_options
+@with_reader
 def run(
     data: options.Data,
     *,
@@ -58,8 +56,9 @@ def run(
         None, min=1, metavar="N", help="Locations to poll in each step. Default: a ninth of them."
     ),
     policy: list[str] | None = Option(None, metavar="NAME", help=POLICY_HELP),
-    steps: options.Steps = None,
-    url: str | None = Option(None, help="A running service. Default: a temporary one."),
+    url: str | None = Option(
+        None, "--url", metavar="URL", help="Your service. Default: a temporary one."
+    ),
     api_key: options.ApiKey = None,
     in_process: bool = Option(
         False, "--in-process", help="Use no service. The figures are the same, and come sooner."
@@ -71,23 +70,22 @@ def run(
         None, metavar="NAME", help="A location to plot in the report. Repeatable."
     ),
     trace: Path | None = Option(None, metavar="FILE.csv", help="Also write a row for each poll."),
-    unit: str | None = Option(None, help="The readings' unit, if the data names none."),
+    unit: str | None = Option(
+        None, metavar="TEXT", help="The readings' unit, if the data names none."
+    ),
     history: bool = Polling(
         False, "--history", help="Give the network every reading of the unscored first quarter."
     ),
     sleep: bool = Polling(False, "--sleep", help="Nodes sleep until the time that /wake gives."),
-    plan: int | None = Polling(None, min=1, metavar="N", help="Follow plans of this many steps."),
+    plan: int | None = Polling(None, min=1, help="Follow plans of N steps."),
     sparse: bool | None = Polling(None, help=SPARSE_HELP),
-    speed: float | None = Polling(None, help="Play on the wall clock, this many times as fast."),
+    speed: float | None = Polling(None, help="Play on the wall clock, N times as fast."),
     sweep: bool = Question(False, "--sweep", help="Also try k = 1, 2, 4, 8 and so on."),
-    sweep_k: list[int] | None = Question(None, min=1, metavar="K", help="A k to try. Repeatable."),
-    max_error: float | None = Question(None, help="Find the smallest k with an RMSE within this."),
-    seeds: int = Question(
-        DEFAULT_SEEDS, min=1, metavar="N", help="How many seeds of the policy random to pool."
-    ),
+    sweep_k: list[int] | None = Question(None, min=1, help="A k to try. Repeatable."),
+    max_error: float | None = Question(None, help="Find the smallest k with an RMSE within N."),
+    seeds: int = Question(DEFAULT_SEEDS, min=1, help="Pool N seeds of the policy random."),
     above: str | None = Setting(
-        None,
-        help="Score alarms above this value, or above each location's own percentile, such as p90.",
+        None, help="Score alarms above this value, or each location's percentile, such as p90."
     ),
     below: str | None = Setting(None, help="The same, for alarms on low readings."),
     risk: float | None = Setting(None, help="Above 0 favours high readings, below 0 low ones."),
@@ -98,20 +96,19 @@ def run(
     other: list[str] | None = Setting(
         None, "--set", metavar="NAME=JSON", help="Any other setting. Repeatable."
     ),
-    copy: options.Copy = None,
-    reading: ReadOptions,
+    reader: Reader,
 ) -> None:
     """Replay a record under each policy, and say whether any is worth using over round robin."""
     names = policy or list(COMPARED_BY_DEFAULT)
     _check(names, url, in_process, speed, max_error)
     policies = by_name(names)
-    refuse_overwriting([data, copy, reading.locations], [report, trace])
+    reader.refuse_overwriting([data], report, trace)
     settings = _settings(other or [], risk=risk, accuracy=accuracy, seed=seed)
     for side, limit in {"above": above, "below": below}.items():
         if limit is not None:
             settings[side] = float(limit) if is_plain_number(limit) else limit
 
-    table, *further = options.read(data, reading, copy, steps)
+    table, *further = reader.read(data)
     tables = [replace(table, unit=unit or table.unit), *further]
     if unknown := set(report_location or ()) - set(table.locations):
         raise ReplayError(
@@ -129,7 +126,7 @@ def run(
         sleep=sleep,
         plan=plan,
         sparse=sparse,
-        kinds_given=len(reading.kind),
+        kinds_given=len(reader.options.kind),
         **settings,
     )
     doubling = k_grid(scenario.max_k, ratio=2)[:-1] or [1]
@@ -173,7 +170,7 @@ def _check(
     if url is not None and in_process:
         raise ReplayError("--url uses a service and --in-process uses none; give one of them")
     if speed is not None and not 0 < speed < math.inf:
-        raise ReplayError("--speed must be above 0: 1 is real time, 60 a minute every second")
+        raise ReplayError("--speed must be above 0; 1 is real time, and 60 is sixty times as fast")
     if limit is not None and not 0 <= limit < math.inf:
         raise ReplayError("--max-error must be 0 or more, in the readings' own units")
     for name in names:

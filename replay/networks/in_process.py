@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from replay.errors import ReplayError
-from replay.networks.transport import Array, Choice, Settings, Value, if_kept
+from replay.networks.transport import Choice, Settings, Value, if_kept
+from replay.tables.table import Array
 from scheduler import Network
 
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
-from replay.networks.transport import Array, Choice, Settings, Value, if_kept
+from replay.networks.transport import Choice, Settings, Value, if_kept
+from replay.tables.table import Array
 from service.client import Client, ServiceError
 from service.replies import Cell, Estimate
 

@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from replay.tables.table import Array
 from scheduler import Pick
 from service.replies import Poll
 
 READINGS_PER_BATCH = 5_000
 
-Array = NDArray[np.float64]
 Settings = Mapping[str, Any]
 """A network's or a location's settings, under the names that the HTTP API takes."""
 Value = float | dict[str, float | None] | None

@@ -10,12 +10,13 @@ from typing import NamedTuple, TypeVar
 
 from replay.networks.in_process import InProcess
 from replay.networks.remote import ReplayClient, fresh_network
-from replay.networks.transport import Array, Settings
+from replay.networks.transport import Settings
 from replay.playing.loop import Detail, Played, Poller, one_thread, play, play_in_process
 from replay.playing.policies import resolve
 from replay.playing.scenario import Scenario
 from replay.playing.workers import Workers, succeeded
 from replay.scoring import Score
+from replay.tables.table import Array
 from scheduler import Policy
 
 Name = TypeVar("Name")

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from replay.errors import ReplayError
-from replay.networks.transport import Array, Settings
+from replay.networks.transport import Settings
 from replay.playing.policies import ROUND_ROBIN
 from replay.scoring import AlarmThresholds, Mask, Run, Score, first_scored, score
 from replay.tables import Table
-from replay.tables.table import sampled
+from replay.tables.table import Array, sampled
 from replay.wording import listing, option
 from scheduler import Network, Policy, QuantitySettings
 

@@ -15,10 +15,9 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
-from replay.networks.transport import Array
 from replay.playing.policies import RANDOM, ROUND_ROBIN
 from replay.tables import Table
-from replay.tables.table import has_clock
+from replay.tables.table import Array, has_clock
 from replay.wording import printable
 
 INK, MUTED, RULE = "#1c2430", "#5b6675", "#e3e7ed"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from replay.networks.transport import Array
+from replay.tables.table import Array
 
 Sides = NDArray[np.int8]
 """1 above the upper threshold, -1 below the lower one, and otherwise 0."""

@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from replay.networks.transport import Array
 from replay.scoring.tally import Tally
+from replay.tables.table import Array
 
 CONFIDENCE = 0.95
 RESAMPLES = 2_000

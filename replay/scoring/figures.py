@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from replay.networks.transport import Array, Intervals
+from replay.networks.transport import Intervals
 from replay.scoring.alarms import AlarmThresholds, count_spells
 from replay.scoring.tally import Score, Tally
-from replay.tables.table import difference, mean_direction
+from replay.tables.table import Array, difference, mean_direction
 
 Mask = NDArray[np.bool_]
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from replay.networks.transport import Array
+from replay.tables.table import Array
 
 
 @dataclass(frozen=True, eq=False)

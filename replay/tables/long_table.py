@@ -12,7 +12,7 @@ from replay.errors import DataError
 from replay.tables.dates import DAY, SECOND
 from replay.tables.missing import without_codes
 from replay.tables.options import ReadOptions
-from replay.tables.table import Array, spell_locations, spell_range, spell_span
+from replay.tables.table import Array, spell_range, summary_head
 from replay.tables.zones import Micros
 from replay.wording import listing, spell_time
 
@@ -46,17 +46,13 @@ class LongTable:
     def describe(self) -> list[str]:
         """A summary of what was read, as lines of text."""
         known = self.frame.dropna()
-        values = known.groupby("quantity", observed=True)["value"]
-        return [
-            spell_locations(list(known["location"].cat.remove_unused_categories().cat.categories)),
-            f"Readings: {len(known):,}",
-            spell_span(known["time"].to_numpy() / SECOND),
-            *(
-                f"Values of {name!r}: {spell_range(each.to_numpy(), self.units[str(name)])}"
-                for name, each in values
-            ),
-            *self.notes,
-        ]
+        locations = list(known["location"].cat.remove_unused_categories().cat.categories)
+        times = distinct_times(known) / SECOND
+        lines = summary_head(locations, f"Readings: {len(known):,}", times)
+        for name, values in known.groupby("quantity", observed=True)["value"]:
+            spelled = spell_range(values.to_numpy(), self.units[str(name)])
+            lines.append(f"Values of {name!r}: {spelled}")
+        return lines + self.notes
 
 
 def long_frame(

@@ -73,7 +73,7 @@ class ReadOptions:
     locations: "str | Path | pd.DataFrame | None" = field(
         default=None,
         metadata={
-            "help": "Positions: columns location, lat and lon (or x and y).",
+            "help": "A table of location, lat and lon (or x and y).",
             "metavar": "FILE",
         },
     )

@@ -86,11 +86,8 @@ def describe(tables: list[Table]) -> list[str]:
     first = tables[0]
     uneven = np.abs(np.diff(first.times) / first.step_seconds - 1) > 0.15
     pace = "uneven, with a median of" if 2 * uneven.sum() > len(uneven) else "every"
-    lines = [
-        spell_locations(first.locations),
-        f"Steps: {len(first.times):,}, {pace} {spell_duration(first.step_seconds)}",
-        spell_span(first.times),
-    ]
+    steps = f"Steps: {len(first.times):,}, {pace} {spell_duration(first.step_seconds)}"
+    lines = summary_head(first.locations, steps, first.times)
     for table in tables:
         of = f" of {table.quantity!r}" if len(tables) > 1 else ""
         lines.append(f"Values{of}: {spell_range(table.values, table.unit)}")
@@ -98,12 +95,10 @@ def describe(tables: list[Table]) -> list[str]:
     return [*lines, *first.notes]
 
 
-def spell_locations(names: list[str]) -> str:
-    return f"Locations: {len(names):,} ({listing(names, most=6)})"
-
-
-def spell_span(times: Array) -> str:
-    return f"Span: {spell_time(times[0])} to {spell_time(times[-1])} UTC"
+def summary_head(locations: list[str], size: str, times: Array) -> list[str]:
+    """The lines that start a summary: the locations, the given line on size, and the span."""
+    span = f"Span: {spell_time(times[0])} to {spell_time(times[-1])} UTC"
+    return [f"Locations: {len(locations):,} ({listing(locations, most=6)})", size, span]
 
 
 def spell_range(values: Array, unit: str | None) -> str:
