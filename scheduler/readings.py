@@ -13,7 +13,7 @@ READING_BYTES = STORED_ROW.itemsize
 
 
 VOUCHED, UNJUDGED = 0, 3
-"""A reading's standing. One that is vouched for, as a correction is, is believed however wild.
+"""A reading's standing. A correction is vouched for, so it is believed without screening.
 
 Release 0.2.0 stored its verdicts here, with 0 for believed. Any value but 0 is screened.
 """

@@ -41,7 +41,7 @@ class Block:
 
     @cached_property
     def highest_id(self) -> int:
-        """Of the locations that it holds readings of."""
+        """The highest location id among its readings."""
         return int(self.readings.id.max())
 
 
@@ -58,7 +58,7 @@ class Record:
         self.dropped = dropped
         """How many older readings the bound on history has taken."""
         self.lineage = object()
-        """Shared with the records that this one only adds later readings to."""
+        """A token that is passed on when later readings are merely appended. Caches go by it."""
         self._starts = [0, *accumulate(len(block.readings) for block in self.blocks)]
 
     def __len__(self) -> int:
@@ -136,7 +136,7 @@ class Record:
         return values
 
     def merged(self, new: Readings, replace: bool = False) -> "Record":
-        """With `new` added. Of two of a location at one time the first stands, unless `replace`."""
+        """This record with `new` added. A kept reading wins over a new one, unless `replace`."""
         if not len(new):
             return self
         new = _sorted_once(new[::-1] if replace else new)
@@ -162,7 +162,7 @@ class Record:
         since: float = -math.inf,
         until: float = math.inf,
     ) -> "Record":
-        """Less the readings from `since` to `until` that `unwanted` marks."""
+        """This record without the readings from `since` to `until` that `unwanted` marks."""
         blocks: list[Block] = []
         for block in self.blocks:
             kept = block.readings
@@ -178,7 +178,7 @@ class Record:
         return Record(blocks, self.dropped)
 
     def _share_out(self, new: Readings) -> Iterator[tuple[int, Readings]]:
-        """Sorted readings, by the index of the block that they fall in."""
+        """Splits sorted readings by the block that they fall in, and yields its index with each."""
         start = 0
         while start < len(new):
             after = bisect.bisect_right(self.blocks, _key(new, start), lo=1, key=_first_key)
@@ -204,7 +204,7 @@ def _keys(readings: Readings) -> NDArray[np.complex128]:
 
 
 def _sorted_once(readings: Readings) -> Readings:
-    """Sorted, and of several of one location at one time only the first."""
+    """Sorts the readings. Where several share a location and a time, only the first is kept."""
     keys = _keys(readings)
     order = keys.argsort(kind="stable")
     keys = keys[order]

@@ -13,13 +13,13 @@ from scheduler.readings import Readings
 from scheduler.screening import Evidence, Stretch
 
 RECENT_PERIODS = 8
-"""The recent pattern rests on so many days, or weeks if there is a weekly cycle."""
+"""The recent pattern is fitted to this many days, or weeks if there is a weekly cycle."""
 MOST_RECENT = 2**16
-"""More readings than this are thinned first."""
+"""If those hold more readings than this, a random sample is used."""
 
 
 class _Followed(NamedTuple):
-    """A baseline that follows some recent days, and two ways to tell which those were."""
+    """A cached baseline for recent days. `lineage` is its quick key, and `content` its sure one."""
 
     lineage: object
     content: object
@@ -27,7 +27,7 @@ class _Followed(NamedTuple):
 
 
 class Baseline:
-    """`parameters` has a row for each location. One that they do not know is like the others."""
+    """`parameters` has a row for each location. A new location gets the median level."""
 
     def __init__(self, parameters: Parameters) -> None:
         self._parameters = parameters
@@ -44,13 +44,16 @@ class Baseline:
         scale: Array | float = 1.0
         if len(parameters.seasonality.periods):
             season, scale = parameters.seasonality.at(rows, times)
-            level = level + parameters.unit[rows] * season
+            level = level + parameters.own_scale[rows] * season
         if parameters.kind == "total":
             level = level + parameters.rise[rows] * (times - parameters.epoch)
         return level, scale
 
     def following_recent_days(self, evidence: Evidence) -> "Baseline":
-        """With a level's daily and weekly pattern moved toward that of late, twice a day."""
+        """This baseline, with its daily and weekly cycles moved toward those of recent days.
+
+        The result changes only twice a day, so it is nearly always found in the cache.
+        """
         record, followed = evidence.record, self._followed
         recent = self._recent_seconds and tuning.RECENT_MEMORY
         if not (recent and len(record) and self._parameters.kind == "level"):
@@ -78,7 +81,7 @@ class Baseline:
         tracks = Stretch(readings, evidence.ids, "level").believed
         if len(tracks):
             level = self.at(tracks.row, tracks.time)[0]
-            deviations = (parameters.warp(tracks.value) - level) / parameters.unit[tracks.row]
+            deviations = (parameters.warp(tracks.value) - level) / parameters.own_scale[tracks.row]
             seasonality = parameters.seasonality.following(tracks, deviations, until)
             parameters = replace(parameters, seasonality=seasonality)
         return Baseline(parameters)

@@ -1,4 +1,4 @@
-"""What a sleeping node's neighbourhood gains from each location's readings, in the long run."""
+"""How often each sleeping node should wake, by what its readings teach about its neighbours."""
 
 from collections.abc import Sequence
 
@@ -20,28 +20,32 @@ def cadence(
     at: float,
     cycle: float,
 ) -> tuple[Array, Rows, Array]:
-    """Shares out the `frequencies` anew within the sleeper's patch.
+    """Shares out the wake-up `frequencies` anew among the locations of the sleeper's patch.
 
-    Returns them, and the sleeper's neighbours with their overlaps.
+    Returns the new frequencies, the sleeper's neighbours, and for each neighbour the overlap: what
+    is lost if it wakes in the same step as the sleeper.
     """
     gains, stakes, bonus = np.zeros((3, len(weights)))
     neighbours, overlaps = [NO_ROWS], [np.empty(0)]
     for objective in objectives:
         for window in objective.field.present(objective.field.patches.number[sleeper, None]):
-            members, core = window.members[0], slice(window.patches.core_sizes[window.numbers[0]])
+            member_rows, core = (
+                window.member_rows[0],
+                slice(window.patches.core_sizes[window.numbers[0]]),
+            )
             # The present by the sleeper's own clock, which may be wrong.
             tracks = objective.field.evidence.newest().believed
             own = tracks.time[tracks.edges[sleeper] : tracks.edges[sleeper + 1]]
             now = own[-1] if len(own) else at
             correlation, costs = _changes(objective, window, now, now + cycle / 2)
-            costs *= weights[members]
-            reports = objective.reports[members]
-            own = _gains(correlation, costs, reports & answering[members]) * reports
-            gains[members[core]] += own[core]
-            stakes[members[core]] += objective.weight
-            neighbours.append(members)
-            place = int((members == sleeper).argmax())
-            overlaps.append(objective.weight * _overlaps(correlation, costs, own, place))
+            costs *= weights[member_rows]
+            reports = objective.reports[member_rows]
+            own = _gains(correlation, costs, reports & answering[member_rows]) * reports
+            gains[member_rows[core]] += own[core]
+            stakes[member_rows[core]] += objective.weight
+            neighbours.append(member_rows)
+            member = int((member_rows == sleeper).argmax())
+            overlaps.append(objective.weight * _overlaps(correlation, costs, own, member))
         if objective.bonus is not None:
             bonus += objective.bonus
     rows = stakes.nonzero()[0]
@@ -59,11 +63,11 @@ def _changes(
 ) -> tuple[Array, Array]:
     """The correlations and costs of the errors `then`, if every member were read `now`.
 
-    That leaves out who happens to have been read lately.
+    Supposing that keeps the result from depending on which members happen to have been read lately.
     """
-    size = window.members.shape[1]
-    places, times = np.tile(np.arange(size), (1, 2)), np.repeat([[then, now]], size, axis=1)
-    mean, spread, joint = window.predict_jointly(times, places)
+    size = window.member_rows.shape[1]
+    members, times = np.tile(np.arange(size), (1, 2)), np.repeat([[then, now]], size, axis=1)
+    mean, spread, joint = window.predict_jointly(times, members)
     mean, spread, covariance = mean[0, :size], spread[0, :size], given(joint[0], size, KNOWN)
     variance = np.maximum(covariance.diagonal(), KNOWN * joint[0].diagonal()[:size])
     correlation = np.clip(covariance / np.sqrt(variance * variance[:, None]), -1, 1)
@@ -72,14 +76,14 @@ def _changes(
     costs = relative_errors(
         objective.squared_errors(mean, spread) * variance / joint[0].diagonal()[:size]
     )
-    costs += objective.alarm_costs(window.members[0], mean, spread)
+    costs += objective.alarm_costs(window.member_rows[0], mean, spread)
     return correlation, objective.weight * costs
 
 
 def _gains(correlation: Array, costs: Array, read: Mask) -> Array:
-    """The cost that each reading removes, when those of the others that are `read` are half known.
+    """The cost that each location's reading removes, given the other locations that are `read`.
 
-    Half known is a reading with as much noise as signal: on average it is not fresh.
+    Their readings will not be fresh, so each is taken to have as much noise as signal.
     """
     precision = np.linalg.inv(correlation + np.diag(np.where(read, 1.0, 1 / KNOWN)))
     gain = correlation @ precision
@@ -89,10 +93,11 @@ def _gains(correlation: Array, costs: Array, read: Mask) -> Array:
     return np.asarray(given_others**2 @ costs / np.maximum(given_others.diagonal(), KNOWN))
 
 
-def _overlaps(correlation: Array, costs: Array, gains: Array, place: int) -> Array:
-    """How much less two readings remove together than apart, in average readings.
+def _overlaps(correlation: Array, costs: Array, gains: Array, member: int) -> Array:
+    """How much less cost `member` and each other location remove together than apart.
 
-    Somebody must share each step, so only what is more than usual for the two of them counts.
+    The unit is the gain of an average reading. Every location must share its step with some other,
+    so the overlap that either of the two has with a random partner is subtracted.
     """
     if len(costs) < 2 or not gains.any():
         return np.zeros(len(costs))
@@ -104,6 +109,6 @@ def _overlaps(correlation: Array, costs: Array, gains: Array, place: int) -> Arr
     np.fill_diagonal(lost, lost.sum(axis=1) / (len(costs) - 1))
     company = gains**tuning.GAIN_POWER / (gains**tuning.GAIN_POWER).sum()
     usual = lost @ company
-    overlaps: Array = lost[place] - usual - usual[place] + usual @ company
-    overlaps[place] = 0
+    overlaps: Array = lost[member] - usual - usual[member] + usual @ company
+    overlaps[member] = 0
     return overlaps

@@ -1,7 +1,9 @@
 """The Gaussian processes of a stack of windows, each conditioned on its own readings.
 
-Only the matrices are made one window at a time. Everything else is worked out for the whole stack,
-in which a slot numbers each window's members: window · members + place.
+Only the matrices are made one window at a time. Everything else is worked out for the whole stack
+at once, which needs one index over the members of all its windows. That index is called a slot:
+
+    slot = window · members per window + member
 """
 
 import numpy as np
@@ -22,102 +24,99 @@ class Conditioned:
 
     Attributes
     ----------
-    numbers, members
-        Each window's patch, and the rows of that patch's locations.
+    numbers
+        (window): the number of each window's patch.
+    member_rows
+        (window, member): the row of each member's location.
     """
 
     def __init__(self, patches: Patches, baseline: Baseline, windows: Windows) -> None:
         self.patches, self._baseline, self._windows = patches, baseline, windows
-        self.numbers, self.members = windows.patch, patches.members[windows.patch]
-        count, width = self.members.shape
+        self.numbers, self.member_rows = windows.patch, patches.member_rows[windows.patch]
+        count, width = self.member_rows.shape
         self._first_slots = np.arange(0, count * width, width)[:, None]
-        self._slots = windows.place + self._first_slots
-        rows = self.members.take(self._slots)
+        slots = windows.member + self._first_slots
+        rows = self.member_rows.take(slots)
         # Times are held in single precision, so they count from a reading well inside the window.
         self._origin = windows.time[:, (3 * rows.shape[1] - 1) // 4, None]
-        self._scaled = patches.scaled(rows, windows.time - self._origin)
+        self._scaled_times = patches.scaled(rows, windows.time - self._origin)
+        # The more a field remembers, the sooner a surprise is taken for a step. In the past, the
+        # later readings show whether it lasted, so only the clearest steps are fitted there.
+        memory = tuning.LEAST_MEMORY if windows.present is None else patches.memory
 
+        # First take out any steps that came before the window, and solve.
         deviations, scale = self._deviations(rows)
-        residuals, self._shared = deviations, np.zeros(count)
-        variances = np.zeros(rows.shape)
-        # The more a field remembers, the sooner a surprise is taken to last. In the past the later
-        # readings say that themselves, so only the plainest steps are needed.
-        memory = patches.memory if windows.newest else tuning.LEAST_MEMORY
-        limits, new = tuning.FURTHEST / memory**2 * patches.sd[rows], patches.new[rows]
+        residuals, common_offset, step_variances = deviations, np.zeros(count), np.zeros(rows.shape)
+        limits, new = tuning.FURTHEST_LEVEL / memory**2 * patches.sd[rows], patches.new[rows]
         if np.count_nonzero((np.abs(deviations) > limits) | new):
             deviations = np.minimum(np.maximum(deviations, -LARGEST), LARGEST)
-            residuals, self._shared, variances = steps.steps_before(
-                deviations, limits, new, self._slots, width
+            residuals, common_offset, step_variances = steps.steps_before(
+                deviations, limits, new, slots, width
             )
-        innovations, sd = self._condition(residuals / scale, patches.noise[rows])
+        innovations = self._condition(residuals / scale, patches.noise[rows])
 
-        errors = np.abs(innovations)
-        around = steps.errors_around(errors)
-        doubtful = (errors > np.maximum(2 * around, tuning.LARGE_ERROR)) | (variances > 0)
-        if np.count_nonzero(doubtful):
-            limits = tuning.STEP / memory * np.maximum(around, 1)
-            shifts = self._remove_steps(doubtful, scale, limits, variances, innovations)
-            if np.count_nonzero(shifts):
-                residuals, around = residuals - shifts, steps.errors_around(np.abs(innovations))
-        self._shifts = deviations - residuals
-        self._last_shifts = self._shared.repeat(width)
-        self._last_shifts[self._slots] = self._shifts
-        last_times = self._origin.repeat(width)
-        last_times[self._slots] = windows.time
-        self._oldest_last = float(np.minimum.reduce(last_times))
+        # Then look for steps within the window, where an error stands out from those nearby.
+        errors = first_errors = np.abs(innovations)
+        nearby = steps.errors_nearby(errors)
+        candidates = (errors > np.maximum(2 * nearby, tuning.LARGE_ERROR)) | (step_variances > 0)
+        if np.count_nonzero(candidates):
+            limits = tuning.STEP_SIGNIFICANCE / memory * np.maximum(nearby, 1)
+            offsets = self._remove_steps(candidates, scale, limits, step_variances)
+            if np.count_nonzero(offsets):
+                residuals = residuals - offsets
+                errors = np.abs([posterior.innovations for posterior, _ in self._solved])
+                nearby = steps.errors_nearby(errors)
+        self._offsets = steps.Offsets(
+            deviations - residuals, common_offset, slots, windows.time, width
+        )
 
-        recent = calibration.RecentErrors(innovations, windows.distance, self._slots)
-        self._volatility = recent.volatility(errors, around, width) * patches.parameters.caution
-        self._leaning = None
-        if windows.newest and tuning.LEANING:
-            scores = residuals / scale
-            if np.count_nonzero(leaning := recent.leaning(scores, sd)):
-                self._leaning, self._last_scores = np.zeros((2, count * width))
-                self._leaning[self._slots], self._last_scores[self._slots] = (
-                    leaning[:, None],
-                    scores,
-                )
+        self._errors = errors
+        self._volatility = patches.parameters.inflation * calibration.volatility(
+            errors, first_errors, nearby, windows.distance, slots, width
+        )
 
-    def predict(self, places: Rows, times: Array) -> tuple[Array, Array]:
-        """As (window, time, place), from (window, place) and (window, time)."""
-        patches, slots = self.patches, (places + self._first_slots)[:, None]
-        rows, times = self.members.take(slots), times[..., None]
-        asked = patches.scaled(rows, times - self._origin[..., None])
-        mean, explained = np.empty((2, len(rows), asked[0, 0].size))
-        for window, (posterior, columns) in enumerate(self._solved):
-            between = columns.take(places[window], axis=1)
-            cross = covariance_at(between, asked[:, window], self._scaled[:, window])
-            mean[window], explained[window] = posterior.predict(cross.reshape(mean.shape[1], -1))
-        mean, explained = mean.reshape(asked.shape[1:]), explained.reshape(asked.shape[1:])
-        if self._leaning is not None:
-            mean += self._leaning[slots] * (self._last_scores[slots] - mean)
+    def predict(self, members: Rows, times: Array) -> tuple[Array, Array]:
+        """The means and spreads on a grid, as (window, time, member).
+
+        `members` is (window, member). `times` is (window, time) for windows of the past, and one
+        row for all the windows of the present. The times ascend.
+        """
+        patches, slots = self.patches, (members + self._first_slots)[:, None]
+        rows, present = self.member_rows.take(slots), self._windows.present
+        if present is not None and times.item(-1) > present:
+            mean, explained = self._posterior_at(members, rows, np.append(present, times)[None])
+            mean = calibration.damped(
+                mean[:, 1:], mean[:, :1], self._volatility.take(slots), self._errors
+            )
+            explained = explained[:, 1:]
+        else:
+            mean, explained = self._posterior_at(members, rows, times)
         variance = np.maximum(patches.variance[rows] - explained, 0) + patches.noise[rows]
-        return self._warped(slots, rows, times, mean, variance)
+        return self._warped(slots, rows, times[..., None], mean, variance)
 
     def predict_jointly(
-        self, times: Array, places: Rows | None = None
+        self, times: Array, members: Rows | None = None
     ) -> tuple[Array, Array, Array]:
-        """As (window, point), with the covariance of the points' scores.
+        """The means and spreads at some points, and the covariance of those points' residuals.
 
-        With no `places`, the points are all members, at one time for each window.
+        `times` and `members` are (window, point). With no `members`, the points are all of a
+        window's members, and `times` has one time for each window.
         """
-        patches, count = self.patches, (self.members if places is None else places).shape[1]
-        slots = (np.arange(count) if places is None else places) + self._first_slots
-        rows = self.members.take(slots)
+        patches, count = self.patches, (self.member_rows if members is None else members).shape[1]
+        slots = (np.arange(count) if members is None else members) + self._first_slots
+        rows = self.member_rows.take(slots)
         scaled = patches.scaled(rows, times - self._origin)
         mean, joint = np.empty(rows.shape), np.empty((*rows.shape, count))
         for window, (posterior, columns) in enumerate(self._solved):
-            number, asked, read = (
-                self.numbers.item(window),
-                scaled[:, window],
-                self._scaled[:, window],
-            )
-            if places is None:
+            number = self.numbers.item(window)
+            asked, read = scaled[:, window], self._scaled_times[:, window]
+            if members is None:
                 cross = covariance_at(columns, asked[:, None], read)[0]
                 prior = patches.at_once(number)
             else:
-                own = places[window]
-                cross = covariance(columns.take(own, axis=1), asked, read)
+                own = members[window]
+                # Callers factorise this joint covariance, which needs double precision.
+                cross = covariance(columns.take(own, axis=1), asked, read).astype(float)
                 between = patches.between(number).take(own, axis=1).take(own, axis=2)
                 prior = covariance(between, asked, asked)
             mean[window], explained = posterior.predict_jointly(cross)
@@ -127,94 +126,83 @@ class Conditioned:
         return *self._warped(slots, rows, times, mean, variance), joint
 
     def _deviations(self, rows: Rows) -> tuple[Array, Array | float]:
-        """Each reading's distance from its baseline, in its unit, and the scale of its errors."""
+        """Each reading less its baseline, over its location's scale; and the cycles' scale."""
         parameters, windows = self.patches.parameters, self._windows
         level, scale = self._baseline.at(rows, windows.time)
         deviations = parameters.warp(windows.value) - level
         if parameters.kind == "angle":
-            # Angles go within half a turn of their mean direction, in which near ones count most.
+            # Each angle is brought within half a turn of the window's mean direction, in which
+            # the readings nearest in time count most.
             weights = 1 / (windows.distance + windows.distance.mean(axis=1, keepdims=True))
             directions = weights * np.exp(2j * np.pi * (deviations % TURN / TURN))
             deviations = turn_to(np.angle(directions.sum(axis=1), deg=True)[:, None], deviations)
-        return deviations / parameters.unit[rows], scale
+        return deviations / parameters.own_scale[rows], scale
 
-    def _condition(self, scores: Array, noise: Array) -> tuple[Array, Array]:
-        """Returns each score's innovation, and its standard deviation given those before it."""
-        innovations, sd = np.empty((2, *scores.shape))
+    def _condition(self, residuals: Array, noise: Array) -> Array:
+        """Solves each window, and returns the innovations."""
+        innovations = np.empty(residuals.shape)
         self._solved: list[tuple[Posterior, Floats]] = []
         for window, number in enumerate(self.numbers.tolist()):
-            places, read = self._windows.place[window], self._scaled[:, window]
-            columns = self.patches.between(number).take(places, axis=2)
-            prior = covariance(columns.take(places, axis=1), read, read)
-            posterior = Posterior(prior, noise[window], scores[window])
-            innovations[window], sd[window] = posterior.innovations, posterior.sd
+            members, read = self._windows.member[window], self._scaled_times[:, window]
+            columns = self.patches.between(number).take(members, axis=2)
+            prior = covariance(columns.take(members, axis=1), read, read)
+            posterior = Posterior(prior, noise[window], residuals[window])
+            innovations[window] = posterior.innovations
             self._solved.append((posterior, columns))
-        return innovations, sd
+        return innovations
 
     def _remove_steps(
-        self,
-        doubtful: Mask,
-        scale: Array | float,
-        limits: Array,
-        variances: Array,
-        innovations: Array,
+        self, candidates: Mask, scale: Array | float, limits: Array, variances: Array
     ) -> Array:
-        """Returns the sum of its location's steps at each reading. Updates the `innovations`."""
-        shifts, places = np.zeros(doubtful.shape), self._windows.place
-        scales = scale + shifts
-        for window, (posterior, _) in enumerate(self._solved):
-            if len(at := doubtful[window].nonzero()[0]):
-                shifts[window] = steps.remove_steps(
-                    posterior, places[window], at, scales[window], limits[window], variances[window]
-                )
-                innovations[window] = posterior.innovations
-        return shifts
+        """Fits and removes steps at the candidate readings. Returns each reading's offset."""
+        offsets, members = np.zeros(candidates.shape), self._windows.member
+        scales = np.broadcast_to(scale, offsets.shape)
+        for window in candidates.any(axis=1).nonzero()[0].tolist():
+            offsets[window] = steps.remove_steps(
+                self._solved[window][0],
+                members[window],
+                candidates[window].nonzero()[0],
+                scales[window],
+                limits[window],
+                variances[window],
+            )
+        return offsets
+
+    def _posterior_at(self, members: Rows, rows: Rows, times: Array) -> tuple[Array, Array]:
+        """The residuals' means on a grid, and how much of their variance the readings explain."""
+        asked = self.patches.scaled(rows, (times - self._origin)[..., None])
+        mean, explained = np.empty((2, len(rows), asked[0, 0].size))
+        for window, (posterior, columns) in enumerate(self._solved):
+            between = columns.take(members[window], axis=1)
+            cross = covariance_at(between, asked[:, window], self._scaled_times[:, window])
+            mean[window], explained[window] = posterior.predict(cross.reshape(mean.shape[1], -1))
+        return mean.reshape(asked.shape[1:]), explained.reshape(asked.shape[1:])
 
     def _warped(
         self, slots: Rows, rows: Rows, times: Array, mean: Array, variance: Array
     ) -> tuple[Array, Array]:
-        """From scores to warped readings: puts back the baseline and the steps, and calibrates."""
+        """Turns residuals into warped readings: puts back baseline and steps, and calibrates."""
         parameters, read = self.patches.parameters, self._windows.time
         level, scale = self._baseline.at(rows, times)
-        unsure: Array | float = 0.0
-        if self._windows.newest and self._soon_after(times):
-            shift = self._last_shifts[slots]
+        level_sd: Array | float = 0.0
+        if self._windows.present is not None and self._is_soon_after_readings(times):
+            offset = self._offsets.latest[slots]
         else:
-            shift, unsure, age = self._between_readings(slots, times)
-            window, common = slots // self.members.shape[1], self.patches.common_share[rows]
-            anyone = np.maximum(read[window, 0] - times, times - read[window, -1])
-            variance = variance + common * calibration.drift(parameters, anyone)
-            variance += (1 - common) * calibration.drift(parameters, np.fmax(age, anyone))
+            offset, level_sd, own_age = self._offsets.at(slots, times)
+            window, common = slots // self.member_rows.shape[1], self.patches.common_share[rows]
+            # Any location's reading shows the common part, so that part ages with the window.
+            window_age = np.maximum(read[window, 0] - times, times - read[window, -1])
+            variance = variance + common * calibration.drift(parameters, window_age)
+            variance += (1 - common) * calibration.drift(parameters, np.fmax(own_age, window_age))
         if len(parameters.seasonality.periods):
-            unsure = np.hypot(unsure, np.sqrt(parameters.seasonality.variance[rows]))
-        spread = np.hypot(np.sqrt(variance) * scale * self._volatility.take(slots), unsure)
-        unit = parameters.unit[rows]
-        return level + unit * (shift + scale * mean), unit * spread
+            level_sd = np.hypot(level_sd, np.sqrt(parameters.seasonality.variance[rows]))
+        spread = np.hypot(np.sqrt(variance) * scale * self._volatility.take(slots), level_sd)
+        own_scale = parameters.own_scale[rows]
+        return level + own_scale * (offset + scale * mean), own_scale * spread
 
-    def _soon_after(self, times: Array) -> bool:
-        """Whether these times are after all readings, and too soon after each for any drift."""
+    def _is_soon_after_readings(self, times: Array) -> bool:
+        """Whether these times are after all readings, but so soon that no location has drifted."""
         asked, read = times.ravel().tolist(), self._windows.time
         if min(asked) < max(read[:, -1].tolist()):
             return False
-        return max(asked) - self._oldest_last <= self.patches.parameters.horizon
-
-    def _between_readings(self, slots: Rows, times: Array) -> tuple[Array, Array, Array]:
-        """The shift at these times, its standard deviation, and the seconds to the nearest reading.
-
-        A member with no reading has the shift that all share, and an age of NaN.
-        """
-        order = self._slots.argsort(axis=None, kind="stable")
-        own, read, shifts = (
-            it.take(order) for it in (self._slots, self._windows.time, self._shifts)
-        )
-        first, last = own.searchsorted(slots), own.searchsorted(slots, "right") - 1
-        # Complex numbers sort by their real part first.
-        after = (own + 1j * read).searchsorted(slots + 1j * times, "right")
-        before, after = np.minimum(np.maximum(after - 1, first), last), np.minimum(after, last)
-        since, until = np.abs(times - read[before]), np.abs(read[after] - times)
-        # A step between two readings is as likely to have come at any time between them.
-        done, step = since / (since + until + 1e-300), shifts[after] - shifts[before]
-        shared, unread = self._shared[slots // self.members.shape[1]], first > last
-        shift = np.where(unread, shared, shifts[before] + done * step)
-        age = np.where(unread, np.nan, np.minimum(since, until))
-        return shift, np.sqrt(done * (1 - done)) * np.abs(step), age
+        return max(asked) - self._offsets.longest_unread_since <= self.patches.parameters.horizon

@@ -12,21 +12,23 @@ RIDGE = 3.0
 """Keeps the factors of a step with few readings, and the loadings of a new location, small."""
 
 
-def first_embedding(tracks: Tracks, times: Array, scores: Array, positions: Array) -> Array:
+def first_embedding(tracks: Tracks, times: Array, residuals: Array, positions: Array) -> Array:
     """A row for each location, and a last for those yet to come. `times` are in intervals."""
-    embedding = np.random.default_rng(0).normal(0, 0.07, (len(positions) + 1, tuning.DIMENSIONS))
+    embedding = np.random.default_rng(0).normal(
+        0, 0.07, (len(positions) + 1, tuning.EMBEDDING_DIMENSIONS)
+    )
     known = np.flatnonzero(np.isfinite(positions).all(axis=1))
     offsets = _unwrapped(positions[known])
     offsets /= np.abs(offsets).max(initial=0) or 1
     spread = offsets.std(axis=0).max() if len(known) else 0.0
     placed = len(known) if spread > 1e-12 else 0
-    if len(positions) > tuning.ONE_PATCH:  # too many for training to sort out
+    if len(positions) > tuning.LARGEST_SINGLE_PATCH:  # too many for training to sort out
         embedding[known[:placed]] = 0
-        if placed < len(positions) and len(scores):
-            embedding = _loadings(tracks, times, scores, embedding)
+        if placed < len(positions) and len(residuals):
+            embedding = _loadings(tracks, times, residuals, embedding)
     if placed:
         # A patch starts out about one length scale across.
-        scale = np.sqrt(max(1, placed / tuning.ONE_PATCH)) / (2 * spread)
+        scale = np.sqrt(max(1, placed / tuning.LARGEST_SINGLE_PATCH)) / (2 * spread)
         embedding[known, :2] = (offsets - offsets.mean(axis=0)) * scale
     return embedding
 
@@ -38,14 +40,14 @@ def _unwrapped(positions: Array) -> Array:
     return turned if degrees and turned[:, 1].std() < positions[:, 1].std() / 2 else positions
 
 
-def _loadings(tracks: Tracks, times: Array, scores: Array, loadings: Array) -> Array:
+def _loadings(tracks: Tracks, times: Array, residuals: Array, loadings: Array) -> Array:
     """The direction of each location's loadings on a few factors, by alternating least squares."""
     step = np.unique(np.rint(16 * (times - times[0])), return_inverse=True)[1]
     dimensions = loadings.shape[1]
     cells, shape = (tracks.row, step), (len(loadings), step.max() + 1)
-    sd = np.sqrt(mean_by(tracks.row, scores**2, len(loadings)) + 1e-9)
+    sd = np.sqrt(mean_by(tracks.row, residuals**2, len(loadings)) + 1e-9)
     seen = coo_array((np.ones(len(step)), cells), shape).tocsr()
-    table = coo_array((scores / sd[tracks.row], cells), shape).tocsr()
+    table = coo_array((residuals / sd[tracks.row], cells), shape).tocsr()
 
     def regress(seen: coo_array, table: coo_array, on: Array, ridge: float) -> Array:
         gram = seen @ (on[:, :, None] * on[:, None, :]).reshape(len(on), -1)

@@ -14,62 +14,67 @@ LARGEST_BATCH = 12
 
 
 def shared_ranges() -> Array:
-    """The logarithms of where each shared hyperparameter starts, its lowest and its highest."""
+    """Three rows: the logarithm of each shared hyperparameter's start, lowest and highest value."""
     amplitudes = [
         (part * process, 0.02, 20) for part in (0.4, 0.3, 0.2) for process in (1, 0.7, 0.4)
     ]
     noise, time_scales = (0.1, 0.01, 20), [(0.5, 0.001, 1000), (1, 0.05, 100), (15, 4, 3000)]
-    inverse_lengths = [(1, 0.02, 50)] * 3 * tuning.DIMENSIONS
+    inverse_lengths = [(1, 0.02, 50)] * 3 * tuning.EMBEDDING_DIMENSIONS
     return np.asarray(np.log([*amplitudes, noise, *time_scales, *inverse_lengths]).T)
 
 
-def fit_kernel(tracks: Tracks, scores: Array, embedding: Array, interval: float) -> Kernel:
-    """The kernel, from a first `embedding`. `interval` is the usual seconds between readings."""
+def fit_kernel(tracks: Tracks, residuals: Array, embedding: Array, interval: float) -> Kernel:
+    """Fits the kernel, starting from `embedding`. `interval` is the usual time between readings."""
     shared, own = shared_ranges()[0], np.c_[np.zeros((len(embedding), EMBEDDING.start)), embedding]
     if (np.diff(tracks.edges) > 1).any():
-        # Time scales start longer where the scores range far beyond their changes.
-        memory = 2 * np.mean(scores**2) / (np.nanmean(tracks.changes(scores) ** 2) + 1e-9)
+        # Time scales start longer where the residuals range far beyond their changes.
+        memory = 2 * np.mean(residuals**2) / (np.nanmean(tracks.changes(residuals) ** 2) + 1e-9)
         shared[TIME_SCALES] += np.log(max(memory / 3, 1)) * np.array([0.6, 0.6, 1])
-        shared = _ascend(tracks, tracks.time / interval, scores, shared, own)
+        shared = _ascend(tracks, tracks.time / interval, residuals, shared, own)
     time_scales, inverse_lengths, amplitudes, noise = unpack(shared, own)
     each = amplitudes.transpose(2, 0, 1), noise, own[:, DELAY] * interval, own[:, EMBEDDING]
     singles = (np.ascontiguousarray(part, np.float32) for part in each)
     return Kernel(time_scales * interval, 1 / inverse_lengths, *singles)
 
 
-def _ascend(tracks: Tracks, times: Array, scores: Array, shared: Array, own: Array) -> Array:
+def _ascend(tracks: Tracks, times: Array, residuals: Array, shared: Array, own: Array) -> Array:
     """Improves `own` in place, and returns the improved `shared`."""
     random, counts = np.random.default_rng(0), np.diff(tracks.edges)
     _, lowest, highest = shared_ranges()
     shared = first = shared.clip(lowest, highest)
     # The effort grows more slowly than the record.
-    steps = int(min(tuning.EFFORT * len(scores) ** 0.2, len(scores) / 6 + 2))
-    batch = int(np.clip(len(scores) ** 0.5 / 14, 1, LARGEST_BATCH))
+    steps = int(min(tuning.EFFORT * len(residuals) ** 0.2, len(residuals) / 6 + 2))
+    batch = int(np.clip(len(residuals) ** 0.5 / 14, 1, LARGEST_BATCH))
 
-    # A window holds the readings, up to an anchor, of some of the anchor's neighbours.
-    anchors, read = random.integers(len(scores), size=(steps, batch)), counts.nonzero()[0]
-    nearest = np.arange(len(read) if len(read) <= tuning.ONE_PATCH else tuning.CORE) + 1
+    # A window ends at a random reading, its anchor, and holds some of that location's neighbours.
+    anchors, read = random.integers(len(residuals), size=(steps, batch)), counts.nonzero()[0]
+    nearest = (
+        np.arange(len(read) if len(read) <= tuning.LARGEST_SINGLE_PATCH else tuning.CORE_SIZE) + 1
+    )
     embedding = own[:, EMBEDDING]
     pools = read[KDTree(embedding[read]).query(embedding[tracks.row[anchors]], nearest)[1]]
     visited = np.unique(pools)
     start, fitted = own[visited], own[visited]
-    visits = steps * batch * tuning.WINDOW / len(read)
-    own_rate = tuning.OWN_RATE * min(1, visits / tuning.ENOUGH) ** 2
-    # Some hyperparameters may move further than the logarithms. A delay lasts a few steps.
+    visits = steps * batch * tuning.TRAINING_READINGS / len(read)
+    own_rate = tuning.OWN_RATE * min(1, visits / tuning.ENOUGH_VISITS) ** 2
+    # Delays and the embedding are not logarithms, so they get their own room to move. A delay may
+    # be a few polling steps long.
     step_length = typical(np.diff(np.unique(times)))
     freedom = np.ones(own.shape[1])
     freedom[DELAY], freedom[EMBEDDING] = np.clip(2 * step_length, 0.4, 2), 1.5
 
     shared_power, own_power = np.zeros_like(shared), np.zeros_like(fitted)
     for step, (anchor, pool) in enumerate(zip(anchors, pools, strict=True)):
-        rows = random.permuted(pool, axis=1)[:, : tuning.WIDTHS[step % len(tuning.WIDTHS)]]
+        rows = random.permuted(pool, axis=1)[
+            :, : tuning.TRAINING_LOCATIONS[step % len(tuning.TRAINING_LOCATIONS)]
+        ]
         index, present = _windows(tracks, rows, anchor, random)
         at, lags = visited.searchsorted(rows), times[index] - times[anchor, None, None]
-        d_shared, d_each = gradient(shared, fitted[at], lags, scores[index], present)
-        # Each reading carries its share of the prior.
-        d_shared -= present.sum() / len(scores) * (shared - first) / 2
+        d_shared, d_each = gradient(shared, fitted[at], lags, residuals[index], present)
+        # A batch gets the share of the prior that it has of the readings.
+        d_shared -= present.sum() / len(residuals) * (shared - first) / 2
         share = (present.sum(axis=1) / counts[rows])[..., None]
-        d_each -= share * (fitted[at] - start[at]) / (freedom * tuning.OWN_SPREAD) ** 2
+        d_each -= share * (fitted[at] - start[at]) / (freedom * tuning.OWN_PRIOR_SD) ** 2
         d_own = np.zeros_like(fitted)
         np.add.at(d_own, at, d_each)
         decay = min(1, 1.5 * (1 - step / steps))
@@ -92,7 +97,7 @@ def _windows(
     """Indices of readings as (window, depth, location), oldest first, and which of them exist."""
     batch, width = rows.shape
     first, stop = tracks.edges[rows][:, None], tracks.edges[rows + 1][:, None]
-    depth = min(tuning.WINDOW // width, int((stop - first).max()))
+    depth = min(tuning.TRAINING_READINGS // width, int((stop - first).max()))
     skipped = tuning.MOST_SKIPPED * random.random((batch, 1, 1)) ** 5
     back = (1 + random.exponential(skipped, (batch, depth, width))).astype(np.intp).cumsum(axis=1)
     end = tracks.search(rows, tracks.rank[anchors, None] + 1)[:, None]

@@ -1,10 +1,10 @@
-"""How scores vary together, over time and between locations.
+"""How residuals vary together, over time and between locations.
 
-A score is the sum of white noise and three processes in time:
+A residual is the sum of white noise and three processes in time:
 
-    rough    Ornstein-Uhlenbeck, at first the fastest
+    rough    Ornstein-Uhlenbeck, for quick changes
     smooth   Matérn 3/2, which carries a trend and reaches each location after its own delay
-    slow     Ornstein-Uhlenbeck, the drifting level
+    slow     Ornstein-Uhlenbeck, for a drifting level
 
 Each process has three parts: one common to all locations, one shared between neighbours and one
 local. Neighbours are near each other in a learned embedding, so positions are optional.
@@ -22,18 +22,18 @@ Floats = NDArray[np.floating[Any]]
 """Covariances are built in single precision, where `exp` is four times as fast."""
 
 ROUGH, SMOOTH, SLOW = range(3)
+UNDELAYED = slice(ROUGH, None, SLOW - ROUGH)
 COMMON, NEAR, LOCAL = range(3)
 
 JITTER = 3e-6
 """This share of the variance is added as noise, to cover the rounding of single precision."""
 _FURTHEST = 30.0
-"""Squared distances stop here, short of numbers so small that they slow the processor down."""
+"""Squared distances are capped here. Larger ones give subnormal numbers, which are slow."""
 
 
 def in_time(lags: Floats) -> Floats:
-    """Each process's correlation, over lags in its own time scale. The lags lose their signs."""
-    correlation = np.negative(np.abs(lags, out=lags))
-    np.exp(correlation, out=correlation)
+    """Each process's correlation at these scaled lags. `lags` is left holding their sizes."""
+    correlation = _ornstein_uhlenbeck(lags)
     correlation[SMOOTH] *= 1 + lags[SMOOTH]
     return correlation
 
@@ -54,7 +54,7 @@ def in_space(amplitudes: Floats, embedding: Floats) -> tuple[Floats, Floats]:
     return total, near
 
 
-def covariance(between: Floats, left: Floats, right: Floats) -> Array:
+def covariance(between: Floats, left: Floats, right: Floats) -> Floats:
     """The covariance of two sets of points, as (left point, right point).
 
     Parameters
@@ -64,25 +64,45 @@ def covariance(between: Floats, left: Floats, right: Floats) -> Array:
     left, right
         (process, point): their times, less any delay, in each process's time scale.
     """
-    terms = in_time(left[:, :, None] - right[:, None])
-    terms *= between
-    return np.asarray(terms[ROUGH] + terms[SMOOTH] + terms[SLOW], float)
-
-
-def covariance_at(between: Floats, left: Floats, right: Floats) -> Array:
-    """`covariance` for left points (process, time, location) whose locations share each time.
-
-    Only the smooth process has delays, so the other two need one correlation for all locations.
-    """
-    lags = np.abs(left[SMOOTH, ..., None] - right[SMOOTH])
-    total = np.exp(-lags)
-    lags += 1
-    total *= lags
+    # Successive points often share a time. The processes with no delay then share a row.
+    new_time = np.empty(left.shape[1], np.bool_)
+    new_time[0], new_time[1:] = True, left[ROUGH, 1:] != left[ROUGH, :-1]
+    rows = _ornstein_uhlenbeck(left[UNDELAYED, new_time, None] - right[UNDELAYED, None])
+    undelayed = rows.take(new_time.cumsum() - 1, axis=1)
+    undelayed *= between[UNDELAYED]
+    total = _matern(left[SMOOTH, :, None] - right[SMOOTH])
     total *= between[SMOOTH]
-    rough, slow = np.exp(-np.abs(left[::2, :, :1, None] - right[::2, None, None]))
-    total += np.multiply(rough, between[ROUGH], out=lags)
-    total += np.multiply(slow, between[SLOW], out=lags)
-    return np.asarray(total, float)
+    total += undelayed[0]
+    total += undelayed[1]
+    return total
+
+
+def covariance_at(between: Floats, left: Floats, right: Floats) -> Floats:
+    """`covariance` for a grid of left points, (process, time, location).
+
+    `between` is (process, location, right point), and the result (time, location, right point).
+    """
+    rough, slow = _ornstein_uhlenbeck(left[UNDELAYED, :, :1, None] - right[UNDELAYED, None, None])
+    scratch = left[SMOOTH, ..., None] - right[SMOOTH]
+    total = _matern(scratch)
+    total *= between[SMOOTH]
+    total += np.multiply(rough, between[ROUGH], out=scratch)
+    total += np.multiply(slow, between[SLOW], out=scratch)
+    return total
+
+
+def _ornstein_uhlenbeck(lags: Floats) -> Floats:
+    """exp(-|lag|). `lags` is left holding their sizes."""
+    correlation = np.negative(np.abs(lags, out=lags))
+    return np.exp(correlation, out=correlation)
+
+
+def _matern(lags: Floats) -> Floats:
+    """(1 + |lag|) exp(-|lag|). The lags are overwritten."""
+    correlation = _ornstein_uhlenbeck(lags)
+    lags += 1
+    correlation *= lags
+    return correlation
 
 
 def diagonal(matrices: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""From history to parameters."""
+"""Learns the parameters from a record, one stage after another."""
 
 import numpy as np
 
@@ -8,23 +8,24 @@ from scheduler.field.embedding import first_embedding
 from scheduler.field.fit import fit_kernel
 from scheduler.field.limits import fit_limits
 from scheduler.field.parameters import Parameters
-from scheduler.field.seasonality import HOUR, fit_seasonality, is_rota
+from scheduler.field.seasonality import HOUR, fit_seasonality, is_read_in_turn
 from scheduler.field.transform import IDENTITY, fit_scale, fit_warp, mean_by, typical
 from scheduler.record import Record
 from scheduler.screening import Evidence, Kind, Stretch, Tracks
 from scheduler.screening.kinds import TURN, turn_to, without_resets
 
 MOST_READINGS = 2**17
-"""A longer history is sampled, in runs from all of its span."""
+"""From a longer record, runs of readings are sampled across its whole span."""
 MINUTE = 60.0
-FURTHEST_SCORE = 300.0
-"""Training takes no score as further out, so that single precision is enough."""
+FURTHEST_RESIDUAL = 300.0
+"""Training clips residuals to this size, so that single precision is enough."""
 
 
 def training_span(record: Record) -> tuple[int, int]:
     """The positions [start, stop) of the readings to learn from.
 
-    Both ends move in strides: by up to half of a short one and a quarter of a long one.
+    Both are multiples of a stride, so that they change only now and then. The stride is up to half
+    the length of a short record, and up to a quarter of one with 2,048 readings or more.
     """
     bits = max(len(record).bit_length() - 1, 0)
     stride = 2 ** (bits - (bits >= 2) - (bits >= 11))
@@ -35,7 +36,7 @@ def training_span(record: Record) -> tuple[int, int]:
 def learn(evidence: Evidence, positions: Array, kind: Kind = "level") -> Parameters:
     """Fits every parameter to the believed readings. The same readings give the same result."""
     tracks = Stretch(evidence.sample(MOST_READINGS), evidence.ids, kind).believed
-    # Until some location has been read twice, the gaps between locations stand in, if not tiny.
+    # Until some location has been read twice, guess the interval from the gaps between readings.
     guess = max(typical(np.diff(np.unique(tracks.time))) or HOUR, MINUTE)
     interval = max(typical(tracks.changes(tracks.time)) or guess, 1e-9)
     # Percentiles leave out the stamps of a clock that was reset.
@@ -52,38 +53,38 @@ def learn(evidence: Evidence, positions: Array, kind: Kind = "level") -> Paramet
     else:
         warp = fit_warp(tracks)
         warped = warp(tracks.value)
-    centre, unit = fit_scale(tracks, warped)
-    scores = ((warped - centre[tracks.row]) / unit[tracks.row]).clip(
-        -FURTHEST_SCORE, FURTHEST_SCORE
+    centre, own_scale = fit_scale(tracks, warped)
+    residuals = ((warped - centre[tracks.row]) / own_scale[tracks.row]).clip(
+        -FURTHEST_RESIDUAL, FURTHEST_RESIDUAL
     )
-    seasonality, scores = fit_seasonality(tracks, scores, interval, span)
-    embedding = first_embedding(tracks, tracks.time / interval, scores, positions)
+    seasonality, residuals = fit_seasonality(tracks, residuals, interval, span)
+    embedding = first_embedding(tracks, tracks.time / interval, residuals, positions)
 
     # A random walk's variance over a record is a sixth of its squared change over the record.
-    variance = max(typical(mean_by(tracks.row, scores**2, len(unit))), 1.0)
+    variance = max(typical(mean_by(tracks.row, residuals**2, len(own_scale))), 1.0)
     return Parameters(
         ids=evidence.ids,
         kind=kind,
         interval=interval,
         drift=6 * variance / span,
         horizon=max(span * tuning.HORIZON, interval),
-        caution=_caution(tracks, interval),
+        inflation=_inflation(tracks, interval),
         epoch=end,
         centre=centre,
         rise=rise,
-        unit=unit,
+        own_scale=own_scale,
         warp=warp,
         limits=fit_limits(tracks if kind == "level" else tracks[tracks.row < 0], seasonality),
         seasonality=seasonality,
-        kernel=fit_kernel(tracks, scores, embedding, interval),
+        kernel=fit_kernel(tracks, residuals, embedding, interval),
     )
 
 
-def _caution(tracks: Tracks, interval: float) -> float:
-    """How many times wider the spreads must be than the readings that they were fitted to show."""
+def _inflation(tracks: Tracks, interval: float) -> float:
+    """How much to widen the spreads, since a model fits its training readings too well."""
     changes = np.count_nonzero(tracks.changes(tracks.time) > 0)
-    in_turn = is_rota(tracks, interval) and typical(np.diff(np.unique(tracks.time))) < interval / 2
-    return float(np.sqrt(1 + tuning.YOUNG / (changes + 2))) * (tuning.ROTA if in_turn else 1.0)
+    young = float(np.sqrt(1 + tuning.SHORT_RECORD / (changes + 2)))
+    return young * (tuning.ROTA_INFLATION if is_read_in_turn(tracks, interval) else 1.0)
 
 
 def _about_mean_direction(angles: Tracks) -> Array:
@@ -100,7 +101,7 @@ def _about_mean_direction(angles: Tracks) -> Array:
 
 
 def _rises(totals: Tracks, values: Array) -> Array:
-    """What each total gains in a second, and last what the median one does."""
+    """What each total gains in a second. The last row, for new locations, has the median."""
     gained, waited = (np.nan_to_num(totals.changes(each)) for each in (values, totals.time))
     waited = mean_by(totals.row, waited, totals.locations + 1)
     rises = mean_by(totals.row, gained, len(waited)) / np.where(waited > 0, waited, np.inf)

@@ -5,7 +5,7 @@ logarithms, and time is counted in the usual intervals between a location's read
 """
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from scheduler.columns import Array, Mask
 from scheduler.field import tuning
@@ -21,7 +21,7 @@ from scheduler.field.kernel import (
     in_time,
 )
 
-# These are in both vectors, and add up.
+# These are in both vectors. A location's value is the sum of the shared one and its own.
 AMPLITUDES, NOISE = slice(0, 9), 9
 # The rest of the shared vector.
 TIME_SCALES, INVERSE_LENGTHS = slice(10, 13), slice(13, None)
@@ -29,7 +29,7 @@ TIME_SCALES, INVERSE_LENGTHS = slice(10, 13), slice(13, None)
 LIVELINESS, DELAY, EMBEDDING = 10, 11, slice(12, None)
 
 SCALE_ITERATIONS = 12
-"""Enough to find a window's scale to about a thousandth."""
+"""This many iterations find a window's scale to about a thousandth."""
 
 
 def unpack(shared: Array, own: Array) -> tuple[Array, Array, Array, Array]:
@@ -43,7 +43,7 @@ def unpack(shared: Array, own: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def gradient(
-    shared: Array, own: Array, times: Array, scores: Array, present: Mask
+    shared: Array, own: Array, times: Array, residuals: Array, present: Mask
 ) -> tuple[Array, Array]:
     """The slope of the log likelihood of some windows, in `shared` and in `own`.
 
@@ -77,7 +77,7 @@ def gradient(
     diagonal(total)[:] = variances
     weights = present.astype(np.float32)
     weights[:, :width] *= tuning.FIRST_WEIGHT
-    slope = _slope_in_covariance(total, scores.reshape(batch, size) * present, weights)
+    slope = _slope_in_covariance(total, residuals.reshape(batch, size) * present, weights)
 
     # Back, through the covariance between locations.
     correlation *= slope
@@ -111,8 +111,8 @@ def gradient(
 def _turnover(time_scales: Array) -> tuple[Floats, Floats]:
     """The share of each process that one interval renews, and its slope in the log time scale.
 
-    Amplitudes are learned as changes over an interval, so that a time scale can grow toward a
-    random walk's while they stay as they are.
+    What is learned is each process's change over one interval, and not its amplitude. For a field
+    that is nearly a random walk, the time scale can then grow with no need for the rest to follow.
     """
     lags = 1 / time_scales[:, None]
     kept = in_time(lags)
@@ -120,19 +120,19 @@ def _turnover(time_scales: Array) -> tuple[Floats, Floats]:
     return 1 - kept.ravel(), -(kept * lags).ravel()
 
 
-def _slope_in_covariance(covariance: Floats, scores: Array, weights: Floats) -> Floats:
+def _slope_in_covariance(covariance: Floats, residuals: Array, weights: Floats) -> Floats:
     """Twice the slope of the log likelihood in each window's covariance.
 
     The innovations follow Student's t. Each window has a scale of its own, which is set to its most
     likely value, so that a stormy window counts as much as a calm one.
     """
-    whiten = np.zeros_like(covariance)
+    factors, innovations = {}, np.zeros(residuals.shape, np.float32)
     for window, matrix in enumerate(covariance):
-        factor, failed = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
+        factor, failed = lapack.spotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
         if not failed:
-            whiten[window] = lapack.strtri(factor, lower=True, overwrite_c=True)[0]
-    innovations = (whiten @ scores[..., None].astype(np.float32))[..., 0]
-    squares, tails = innovations**2, tuning.TAILS
+            factors[window] = factor
+            innovations[window] = blas.strsv(factor, residuals[window], lower=True)
+    squares, tails = innovations**2, tuning.DEGREES_OF_FREEDOM
     scale, count = np.ones((len(squares), 1), np.float32), weights.sum(axis=1, keepdims=True)
     for _ in range(SCALE_ITERATIONS):
         trust = weights * (tails + 1) / (tails + squares / scale)
@@ -142,5 +142,8 @@ def _slope_in_covariance(covariance: Floats, scores: Array, weights: Floats) -> 
     inner = pull[:, :, None] * innovations[:, None, :]
     inner = np.where(np.tri(inner.shape[1], dtype=bool), inner, inner.swapaxes(1, 2))
     diagonal(inner)[:] -= weights
-    slope: Floats = whiten.swapaxes(1, 2) @ inner @ whiten
+    slope = np.zeros_like(inner)
+    for window, factor in factors.items():
+        half = blas.strsm(1.0, factor, inner[window].T, lower=True, trans_a=1, overwrite_b=True)
+        slope[window] = blas.strsm(1.0, factor, half, side=1, lower=True, overwrite_b=True).T
     return slope

@@ -1,4 +1,4 @@
-"""Values on which readings rest: rain on 0, humidity on 100, and sunlight on 0 at night."""
+"""Floors and ceilings on which readings rest: rain on 0, humidity on 100, light on 0 at night."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from scheduler.columns import Array, Mask, Rows
 from scheduler.field.seasonality import DAY, Seasonality
 from scheduler.screening import Tracks
 
-SLOTS = 96
+PARTS_OF_DAY = 96
 """The day is cut into this many parts, to find its night."""
 
 
@@ -25,7 +25,7 @@ class Limits:
 
     def is_night(self, times: Array) -> Mask:
         """Whether these times fall in the night."""
-        return self.night[_slots(times)]
+        return self.night[_part_of_day(times)]
 
     def all_at_rest(self, tracks: Tracks) -> bool:
         """Whether each location's last two readings were equal, as when all flows stop by day."""
@@ -41,7 +41,7 @@ class Limits:
         return len(last) > 1 and bool((tracks.value[last] == tracks.value[last - 1]).all())
 
     def unbroken_by(self, tracks: Tracks) -> "Limits":
-        """Without those that later readings have shown to be none."""
+        """These limits, less any that the readings in `tracks` have passed."""
         floor, ceiling, night = self.floor, self.ceiling, self.night
         if floor > -np.inf and tracks.value.min(initial=np.inf) < floor:
             floor, night = -np.inf, night[:0]
@@ -49,22 +49,22 @@ class Limits:
             ceiling = np.inf
         if len(night):
             night = night.copy()
-            night[_slots(tracks.time[tracks.value > floor])] = False
+            night[_part_of_day(tracks.time[tracks.value > floor])] = False
         return Limits(floor, ceiling, night)
 
 
 def fit_limits(tracks: Tracks, seasonality: Seasonality) -> Limits:
-    """Only a quantity with a daily cycle has a night. For any other, `night` is empty."""
+    """Finds the limits. `night` is empty unless the quantity has a floor and a daily cycle."""
     values, counts = np.unique(tracks.value, return_counts=True)
     floor = float(values[0]) if _rests_on_first(counts) else -np.inf
     ceiling = float(values[-1]) if _rests_on_first(counts[::-1]) else np.inf
     night = np.zeros(0, np.bool_)
     if floor > -np.inf and DAY in seasonality.periods:
-        slots = _slots(tracks.time)
-        seen = np.unique(slots)
-        lit = np.bincount(slots, tracks.value > floor)[seen]
+        parts = _part_of_day(tracks.time)
+        seen = np.unique(parts)
+        lit = np.bincount(parts, tracks.value > floor)[seen]
         # A part with no reading is night if those on either side of it are.
-        night = np.interp(np.arange(SLOTS), seen, lit, period=SLOTS) == 0
+        night = np.interp(np.arange(PARTS_OF_DAY), seen, lit, period=PARTS_OF_DAY) == 0
     return Limits(floor, ceiling, night if night.any() else night[:0])
 
 
@@ -73,5 +73,5 @@ def _rests_on_first(counts: Rows) -> bool:
     return len(counts) > 1 and bool(counts[0] >= 2 * counts[1:6].max() + 4)
 
 
-def _slots(times: Array) -> Rows:
-    return (times // (DAY / SLOTS) % SLOTS).astype(np.intp)
+def _part_of_day(times: Array) -> Rows:
+    return (times // (DAY / PARTS_OF_DAY) % PARTS_OF_DAY).astype(np.intp)

@@ -15,26 +15,29 @@ from scheduler.field.seasonality import Seasonality
 from scheduler.field.transform import Warp
 from scheduler.screening.kinds import Kind
 
-VERSION = 6
+VERSION = 7
 """Changes whenever the same readings would give other stored parameters."""
 
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """warp(reading) = baseline + unit · scale · score, and scores follow the kernel.
+    """warp(reading) = baseline + own_scale · the cycles' scale · residual.
 
-    Arrays by location have one row more than `ids`: the last is for locations yet to come.
+    Residuals follow `kernel`. Arrays by location have one row more than `ids`. The last is for
+    locations that are added later.
 
     Attributes
     ----------
     interval
         The usual seconds between two readings of a location.
     drift, horizon
-        At ages far beyond `horizon` seconds, a score gains the variance `drift` each second.
-    caution
+        At ages far beyond `horizon` seconds, a residual gains the variance `drift` each second.
+    inflation
         Widens the intervals where the record is too short, or too regular, to check them.
     centre
         Each location's mean warped reading; NaN if it has none.
+    own_scale
+        About the mean change from one of the location's warped readings to the next.
     rise, epoch
         How much a total gains each second, and when it stood at `centre`.
     """
@@ -44,18 +47,18 @@ class Parameters:
     interval: float
     drift: float
     horizon: float
-    caution: float
+    inflation: float
     epoch: float
     centre: Array
     rise: Array
-    unit: Array
+    own_scale: Array
     warp: Warp
     limits: Limits
     seasonality: Seasonality
     kernel: Kernel
 
     def __getitem__(self, rows: Rows) -> Self:
-        own = "centre", "rise", "unit", "seasonality", "kernel"
+        own = "centre", "rise", "own_scale", "seasonality", "kernel"
         return replace(self, **{name: getattr(self, name)[rows] for name in own})
 
     def to_bytes(self) -> bytes:

@@ -1,4 +1,4 @@
-"""Neighbourhoods of bounded size, which keep the cost linear in the number of locations."""
+"""Cuts a network into neighbourhoods, so that cost grows only with the number of locations."""
 
 from dataclasses import replace
 from weakref import WeakKeyDictionary
@@ -20,24 +20,25 @@ KEPT = 512
 
 
 class Patches:
-    """Puts each location in the core of one patch, which a halo of neighbours surrounds.
+    """Puts each location in the core of one patch. Each core also gets a halo of neighbours.
 
     Attributes
     ----------
     parameters
-        With a row for each location.
-    members
-        (patch, place): the rows of each patch's locations, those of its core first.
-    number, place
-        For each location, the patch in whose core it is, and its place among the members.
+        The learned parameters, rearranged to have a row for each of `ids`.
+    member_rows
+        (patch, member): the rows of each patch's locations, those of its core first.
+    number, member
+        For each location, the patch in whose core it is, and its index among that patch's members.
     home
-        The same as one index into the flattened `members`.
+        The same as one index into the flattened `member_rows`.
     variance, noise, common_share
-        For each location: of its score, of its noise, and how much of the first all share.
+        For each location: the variance of its residual, the variance of its noise, and the share
+        of the first that is common to all locations.
     memory
-        How much of a score lasts from one of its location's readings to the next.
+        A residual's correlation from one of its location's readings to the next.
     new
-        The locations whose level has not been learned.
+        Marks the locations that had no reading when the parameters were learned.
     """
 
     def __init__(self, parameters: Parameters, ids: NDArray[np.uint32], positions: Array) -> None:
@@ -53,48 +54,49 @@ class Patches:
         self.sd: Array = np.sqrt(self.variance)
         self.new: Mask = np.isnan(self.parameters.centre)
 
-        cores = members = [np.arange(len(ids))]
-        if len(ids) > tuning.ONE_PATCH:
-            # Distances are those of the processes that change most between two readings.
+        cores = member_rows = [np.arange(len(ids))]
+        if len(ids) > tuning.LARGEST_SINGLE_PATCH:
+            # Each process has its own length scales. The one that changes most between two
+            # readings matters most in choosing neighbours.
             weights = parameters.kernel.amplitudes[-1, NEAR] ** 2
             weights = weights / (1 + kernel.time_scales / parameters.interval)
             points = kernel.embedding * np.sqrt(weights @ kernel.length_scales**-2)
-            cores = _split(cores[0], points, -(-len(ids) // tuning.CORE))
-            size = max(map(len, cores)) + tuning.HALO
+            cores = _split(cores[0], points, -(-len(ids) // tuning.CORE_SIZE))
+            size = max(map(len, cores)) + tuning.HALO_SIZE
             nearest = KDTree(points).query([points[core].mean(axis=0) for core in cores], size)[1]
-            members = [
+            member_rows = [
                 np.concatenate([core, near[~np.isin(near, core)]])[:size]
                 for core, near in zip(cores, nearest, strict=True)
             ]
-        self.members: Rows = np.array(members)
+        self.member_rows: Rows = np.array(member_rows)
         self.core_sizes: Rows = np.array([len(core) for core in cores])
-        self.number, self.place = np.zeros((2, len(ids)), np.intp)
+        self.number, self.member = np.zeros((2, len(ids)), np.intp)
         for number, core in enumerate(cores):
-            self.number[core], self.place[core] = number, np.arange(len(core))
-        self.home: Rows = self.number * self.members.shape[1] + self.place
+            self.number[core], self.member[core] = number, np.arange(len(core))
+        self.home: Rows = self.number * self.member_rows.shape[1] + self.member
         self._between: dict[int, Floats] = {}
-        self._at_once: dict[int, Array] = {}
+        self._at_once: dict[int, Floats] = {}
 
     def scaled(self, rows: Rows, seconds: Array) -> Floats:
-        """Times at these locations as each process counts them, on a new first axis."""
+        """These times, less any delay, in each process's time scale. The process comes first."""
         scaled = np.multiply.outer(self._rates, seconds) - self._delays.take(rows, axis=1)
         return scaled.astype(np.float32)
 
-    def at_once(self, number: int) -> Array:
+    def at_once(self, number: int) -> Floats:
         """The covariance of a patch's members at one time."""
         found = self._at_once.get(number)
         if found is None:
-            times = self.scaled(self.members[number], np.zeros(1))
+            times = self.scaled(self.member_rows[number], np.zeros(1))
             found = covariance(self.between(number), times, times)
             if number < KEPT:
                 self._at_once[number] = found
         return found
 
     def between(self, number: int) -> Floats:
-        """(process, place, place): the covariance of a patch's members at no lag."""
+        """(process, member, member): the covariance of a patch's members at no lag."""
         between = self._between.get(number)
         if between is None:
-            between = self.parameters.kernel.between(self.members[number])
+            between = self.parameters.kernel.between(self.member_rows[number])
             if number < KEPT:
                 self._between[number] = between
         return between
@@ -113,7 +115,10 @@ def patches_of(parameters: Parameters, ids: NDArray[np.uint32], positions: Array
 
 
 def _arranged(parameters: Parameters, ids: NDArray[np.uint32], positions: Array) -> Parameters:
-    """With a row for each of `ids`. A new location is like the nearest, or else an ordinary one."""
+    """The parameters with a row for each of `ids`.
+
+    A new location borrows those of the nearest known one, or the network's if it has no position.
+    """
     rows, known = find(parameters.ids, ids)
     rows[~known] = -1
     placed = np.isfinite(positions).all(axis=1)
@@ -124,7 +129,7 @@ def _arranged(parameters: Parameters, ids: NDArray[np.uint32], positions: Array)
 
 
 def _split(rows: Rows, points: Array, parts: int) -> list[Rows]:
-    """The leaves of a k-d tree, equal in size."""
+    """Splits the rows into equal parts, by halving along the widest axis as a k-d tree does."""
     if parts <= 1:
         return [rows] * parts
     rows = rows[points[rows, points[rows].var(axis=0).argmax()].argsort(kind="stable")]

@@ -4,6 +4,10 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from scheduler.columns import Array
+from scheduler.field.kernel import Floats
+
+BATCH = 8
+"""BLAS solves for this many right-hand sides at a time, or for a divisor of it."""
 
 
 class Posterior:
@@ -12,7 +16,7 @@ class Posterior:
     Parameters
     ----------
     covariance
-        Of the observations, without their noise. It is overwritten.
+        Of the observations, without their noise.
     noise
         The variance of each observation's noise.
 
@@ -28,31 +32,34 @@ class Posterior:
     (array([0.5]), array([0.25]))
     """
 
-    def __init__(self, covariance: Array, noise: Array | float, observed: Array) -> None:
+    def __init__(self, covariance: Floats, noise: Array | float, observed: Array) -> None:
+        covariance = covariance.astype(float)
         covariance.reshape(-1)[:: len(observed) + 1] += noise
         # LAPACK is called directly: at these sizes, scipy's checks cost as much as the work.
         self._factor = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True, clean=False)[0]
         self.innovations: Array = blas.dtrsv(self._factor, observed, lower=True)
 
-    def predict(self, cross: Array) -> tuple[Array, Array]:
+    def predict(self, cross: Floats) -> tuple[Floats, Floats]:
         """The mean at some points, and how much of their prior variance is explained.
 
-        `cross` is their covariance with the observations, a row for each point. It is overwritten.
+        `cross` is their covariance with the observations, a row for each point. The work is done
+        in its precision, and single precision is nearly three times as fast.
         """
         whitened = self._whiten(cross)
-        return whitened @ self.innovations, np.vecdot(whitened, whitened)
+        mean = np.vecdot(whitened, self.innovations.astype(cross.dtype))
+        return mean, np.vecdot(whitened, whitened)
 
-    def predict_jointly(self, cross: Array) -> tuple[Array, Array]:
+    def predict_jointly(self, cross: Floats) -> tuple[Floats, Floats]:
         """As `predict`, with how much of the points' prior covariance is explained."""
         whitened = self._whiten(cross)
-        return whitened @ self.innovations, whitened @ whitened.T
+        return whitened @ self.innovations.astype(cross.dtype), whitened @ whitened.T
 
     def sizes_alone(self, effects: Array) -> tuple[Array, Array]:
         """The least-squares size of each effect if it were the only one, and its standard error.
 
         Each row of `effects` is what one adds to the observations at size 1.
         """
-        whitened = self._whiten(effects.copy())
+        whitened = self._whiten(effects)
         precision = np.vecdot(whitened, whitened)
         return whitened @ self.innovations / precision, precision**-0.5
 
@@ -61,7 +68,7 @@ class Posterior:
 
         The sizes have independent normal priors with these `variances`: section 2.7 of the book.
         """
-        whitened = self._whiten(effects.copy())
+        whitened = self._whiten(effects)
         precision = whitened @ whitened.T
         precision.reshape(-1)[:: len(variances) + 1] += 1 / variances
         sizes: Array = lapack.dposv(precision, whitened @ self.innovations)[1]
@@ -70,21 +77,25 @@ class Posterior:
 
     @property
     def sd(self) -> Array:
-        """Of each observation, given those before it."""
+        """The standard deviation of each observation, given those before it."""
         return np.asarray(self._factor.diagonal())
 
-    def _whiten(self, cross: Array) -> Array:
-        whitened: Array = blas.dtrsm(1.0, self._factor, cross.T, lower=True, overwrite_b=True).T
-        return whitened
+    def _whiten(self, cross: Floats) -> Floats:
+        # BLAS rounds the rows of an incomplete batch differently. With the batch filled up, a
+        # point's figures do not depend on which other points are asked for.
+        count = len(cross)
+        padded = np.empty((count + -count % BATCH, cross.shape[1]), cross.dtype)
+        padded[:count], padded[count:] = cross, 0
+        solve = blas.strsm if cross.dtype == np.float32 else blas.dtrsm
+        whitened: Floats = solve(1.0, self._factor, padded.T, lower=True, overwrite_b=True).T
+        return whitened[:count]
 
 
 def given(joint: Array, unknown: int, noise: float) -> Array:
     """The covariance of the first `unknown` points, once all the others have been observed.
 
-    Each of those has this share of its variance as further `noise`.
+    `noise` is the variance of each observation's noise, as a share of that point's variance.
     """
-    observed = joint[unknown:, unknown:].copy()
+    observed = joint[unknown:, unknown:]
     posterior = Posterior(observed, noise * observed.diagonal(), np.zeros(len(observed)))
-    return (
-        joint[:unknown, :unknown] - posterior.predict_jointly(joint[:unknown, unknown:].copy())[1]
-    )
+    return joint[:unknown, :unknown] - posterior.predict_jointly(joint[:unknown, unknown:])[1]

@@ -1,4 +1,7 @@
-"""The distribution of readings that were not taken: a logistic, seen through the warp."""
+"""Turns means and spreads into estimates, intervals and chances, in the readings' own unit.
+
+A warped reading is taken to have a logistic distribution, whose tails are heavier than a normal's.
+"""
 
 import math
 from collections.abc import Callable
@@ -14,15 +17,17 @@ from scheduler.screening import Stretch, Tracks
 from scheduler.screening.kinds import TURN, turn_to, without_resets
 
 NORMAL_WIDTH = 3.29
-"""Of a 90% interval, in standard deviations."""
+"""The width of a normal 90% interval, in standard deviations."""
 
 Chance = Callable[[Array, int], Array]
-"""From thresholds, and 1 for above or -1 for below."""
+"""Gives the chances of passing thresholds. Its second argument is 1 for above, -1 for below."""
 
 
 def chance_of(excess: Array) -> Array:
     """The chance of passing a threshold that the mean exceeds by this many spreads."""
-    chance: Array = (1 + np.tanh(excess * (math.log(0.95 / 0.05) / tuning.REACH / 2))) / 2
+    chance: Array = (
+        1 + np.tanh(excess * (math.log(0.95 / 0.05) / tuning.INTERVAL_HALF_WIDTH / 2))
+    ) / 2
     return chance
 
 
@@ -38,7 +43,7 @@ class Prediction(NamedTuple):
 
     @classmethod
     def join(cls, parts: list["Prediction"]) -> "Prediction":
-        """The times of one part after those of another."""
+        """Joins predictions for successive times."""
         if len(parts) == 1:
             return parts[0]
         *tables, chances = zip(*parts, strict=True)
@@ -50,7 +55,7 @@ class Prediction(NamedTuple):
         return cls(estimate, sd, low, high, measured, chance)
 
     def first(self) -> "Prediction":
-        """The first time alone."""
+        """The prediction for the first time, as arrays by location."""
         estimate, sd, low, high, measured, chance = self
         return Prediction(
             estimate[0], sd[0], low[0], high[0], measured[0], lambda *it: chance(*it)[0]
@@ -74,7 +79,7 @@ def prediction_of(
     mean: Array,
     spread: Array,
 ) -> Prediction:
-    """From the mean and spread of the warped readings, as times by rows."""
+    """The prediction, from the warped readings' means and spreads as arrays of times by rows."""
     tracks = stretch.tracks
     if not len(tracks):
         return Prediction(mean, mean, mean, mean, mean == mean, lambda *_: mean)
@@ -91,17 +96,18 @@ def prediction_of(
     latest, measured = tracks.value[index], read & (tracks.time[index] == times[:, None])
     if parameters.kind == "angle":
         latest = latest % TURN
-    doubt: Array | float = np.nan
+    alternative: Array | float = np.nan
     if stretch.believed is not tracks:
-        # A reading that is not believed may still be right, until the next one comes.
-        doubted = read & (stretch.verdicts[index] > 0)
-        measured &= ~doubted
-        doubt = np.where(doubted, latest, np.nan)
+        # A reading that is not believed may still be right. Until the next one comes, the
+        # interval includes it, and it counts for half of each chance.
+        disbelieved = read & (stretch.verdicts[index] > 0)
+        measured &= ~disbelieved
+        alternative = np.where(disbelieved, latest, np.nan)
         if parameters.kind == "level":
             seen = estimate.clip(tracks.value.min(), tracks.value.max())
-            np.copyto(estimate, seen, where=doubted)
-        np.copyto(estimate, doubt, where=np.isnan(estimate))
-        allowed = turn_to(estimate, doubt) if parameters.kind == "angle" else doubt
+            np.copyto(estimate, seen, where=disbelieved)
+        np.copyto(estimate, alternative, where=np.isnan(estimate))
+        allowed = turn_to(estimate, alternative) if parameters.kind == "angle" else alternative
         np.fmin(low, np.minimum(allowed, estimate), out=low)
         np.fmax(high, np.maximum(allowed, estimate), out=high)
     np.copyto(figures, latest, where=measured)
@@ -112,7 +118,7 @@ def prediction_of(
 
     def chance(threshold: Array, side: int) -> Array:
         found, bar = modelled(threshold, side), side * threshold
-        found = np.where(side * doubt > bar, (1 + np.nan_to_num(found)) / 2, found)
+        found = np.where(side * alternative > bar, (1 + np.nan_to_num(found)) / 2, found)
         found = np.where(measured, side * latest > bar, found)
         return np.where(np.isnan(threshold) | np.isnan(estimate), np.nan, found)
 
@@ -123,13 +129,14 @@ def _bounded(
     warp: Warp,
     mean: Array,
     spread: Array,
-    unit: Array,
+    own_scale: Array,
     lowest: Array | float,
     highest: Array | float,
 ) -> tuple[Array, Chance]:
-    """The estimate, low and high on a first axis, and the chances, of readings within bounds."""
-    # The estimate is the mean, by two-point quadrature. Great doubt must not carry it away.
-    far, near = tuning.REACH * spread, np.minimum(spread, 3 * unit)
+    """For readings between two bounds: the estimate, low and high in one array, and the chances."""
+    # The estimate is the mean of the unwarped distribution, by two-point quadrature. The two points
+    # stay close, or a very wide spread would drag the estimate up the steep end of the warp.
+    far, near = tuning.INTERVAL_HALF_WIDTH * spread, np.minimum(spread, 3 * own_scale)
     values = warp.inverse(mean + np.array([near, -far, far, -near]))
     np.minimum(np.maximum(values, lowest, out=values), highest, out=values)
     values[0] = values[0] / 2 + values[3] / 2
@@ -151,7 +158,7 @@ def _levels(
     mean: Array,
     spread: Array,
 ) -> tuple[Array, Chance]:
-    """A level keeps to its floor and ceiling, and stays where it is while all are at rest."""
+    """A level keeps within its floor and ceiling. While no location moves, it keeps its value."""
     warp, limits = parameters.warp, parameters.limits.unbroken_by(believed)
     if len(limits.night):
         dark = limits.is_night(times)
@@ -162,7 +169,7 @@ def _levels(
         resting = times[:, None] >= believed.last_times()[rows]
         mean = np.where(resting, warp(last), mean)
     lowest, highest = max(bounds[0], limits.floor), min(bounds[1], limits.ceiling)
-    figures, chance = _bounded(warp, mean, spread, parameters.unit[rows], lowest, highest)
+    figures, chance = _bounded(warp, mean, spread, parameters.own_scale[rows], lowest, highest)
     if at_rest:
         np.copyto(figures[0], last.clip(figures[1], figures[2]), where=resting)
     return figures, chance
@@ -177,22 +184,24 @@ def _totals(
     mean: Array,
     spread: Array,
 ) -> tuple[Array, Chance]:
-    """A total lies between the readings on either side. A reset counts from the later one."""
-    totals, unit = stretch.believed, parameters.unit[rows]
+    """A total lies between the readings on either side. A reset takes effect at the later one."""
+    totals, own_scale = stretch.believed, parameters.own_scale[rows]
     if not len(totals):
-        return _bounded(parameters.warp, mean, spread, unit, *bounds)
+        return _bounded(parameters.warp, mean, spread, own_scale, *bounds)
     counted = without_resets(totals)
     after = totals.search(rows[:, None], stretch.times.searchsorted(times, "right")).T
     has_before, has_after = after > totals.edges[rows], after < totals.edges[1:][rows]
     lost = (counted - totals.value).take(after - has_before, mode="clip")
     lowest = np.where(has_before, totals.value[after - 1], bounds[0])
     highest = np.where(has_after, counted.take(after, mode="clip") - lost, bounds[1])
-    return _bounded(parameters.warp, mean - lost, spread, unit, lowest, np.maximum(highest, lowest))
+    return _bounded(
+        parameters.warp, mean - lost, spread, own_scale, lowest, np.maximum(highest, lowest)
+    )
 
 
 def _angles(mean: Array, spread: Array) -> tuple[Array, Chance]:
-    """The figures lie about the mean, and may pass north. A threshold's far end is north."""
-    far = np.minimum(tuning.REACH * spread, 0.9 * TURN / 2)
+    """An angle's interval may cross north. "Above 270" means the arc from 270 to 360."""
+    far = np.minimum(tuning.INTERVAL_HALF_WIDTH * spread, 0.9 * TURN / 2)
 
     def chance(threshold: Array, side: int) -> Array:
         threshold = threshold.clip(0, TURN)

@@ -17,16 +17,16 @@ HARMONICS = {
     WEEK: np.array([each for each in range(1, 84) if each % 7]),
     YEAR: np.arange(1, 4),
 }
-"""The daily and weekly ones reach as far as hourly readings can show."""
+"""By period. The daily and weekly harmonics go up to the fastest that hourly readings can show."""
 MOST_READINGS = 768
-"""Of each location, in the regression."""
+"""The regression uses at most this many readings of each location."""
 IN_STEP = 0.02
 """Two durations that differ by less than this share count as equal."""
 
 
 @dataclass(frozen=True, eq=False)
 class Seasonality:
-    """Each location's sum of harmonics, in its own unit.
+    """Each location's sum of harmonics, in multiples of its own scale.
 
     Attributes
     ----------
@@ -37,7 +37,7 @@ class Seasonality:
     scale_slope
         (location): how errors grow with the cycle's level, as those of counts do by day.
     variance
-        (location): of the level's error. It is large where a rota misses some hours.
+        (location): that of the fitted cycles' error. It is large where a rota misses some hours.
     """
 
     periods: Array
@@ -53,11 +53,12 @@ class Seasonality:
     def at(self, rows: Rows, times: Array) -> tuple[Array, Array]:
         """The cycles' level, and the scale of the errors about it."""
         level = np.vecdot(_waves(times, self.frequencies), self.amplitudes[rows], dtype=float)
-        return level, np.maximum(1 + self.scale_slope[rows] * level, tuning.CALMEST)
+        return level, np.maximum(1 + self.scale_slope[rows] * level, tuning.LEAST_NOISE_SHARE)
 
     def following(self, tracks: Tracks, deviations: Array, now: float) -> Self:
         """With the daily and weekly amplitudes moved by what recent deviations from them show."""
-        # Only a reading's rise over the day around it counts, so that weather is no cycle.
+        # Each reading counts relative to the mean of the day around it, or a warm spell would be
+        # taken for part of the cycle.
         days = (tracks.time - tracks.time.min()) / DAY
         keys = days + tracks.row * (days.max() + 2)
         start, stop = keys.searchsorted(keys - 0.5), keys.searchsorted(keys + 0.5)
@@ -76,8 +77,8 @@ class Seasonality:
             weights = hours * tuning.RECENT_MEMORY ** ((now - tracks.time) / period)
             waves = _waves(tracks.time, self.frequencies[harmonics])
             moments = np.add.reduceat(waves * (weights * rises).astype(np.float32)[:, None], starts)
-            # A ridge regression, along the direction of the moments alone. The learned pattern
-            # counts as one more period of hourly readings.
+            # This is one exact gradient step of a ridge regression. The penalty makes the learned
+            # pattern weigh as much as one more period of hourly readings.
             fitted, squares = (
                 np.vecdot(waves, moments[which]),
                 np.vecdot(moments, moments, dtype=float),
@@ -94,37 +95,45 @@ def is_rota(tracks: Tracks, interval: float) -> bool:
     return bool(2 * np.count_nonzero(regular) > len(tracks))
 
 
+def is_read_in_turn(tracks: Tracks, interval: float) -> bool:
+    """Whether the locations follow a rota, and are not all read together."""
+    return is_rota(tracks, interval) and typical(np.diff(np.unique(tracks.time))) < interval / 2
+
+
 def fit_seasonality(
-    tracks: Tracks, scores: Array, interval: float, span: float
+    tracks: Tracks, residuals: Array, interval: float, span: float
 ) -> tuple[Seasonality, Array]:
-    """The cycles, and the scores without them. Each period is fitted to what the last one left."""
-    size, level = tracks.locations + 1, np.zeros(len(scores))
+    """The cycles, and the residuals without them. The periods are fitted one after another."""
+    size, level = tracks.locations + 1, np.zeros(len(residuals))
     periods, frequencies, variance = np.zeros(0), np.zeros(0), np.zeros(size)
     amplitudes = np.zeros((size, 0), np.float32)
     instants, instant = np.unique(tracks.time, return_inverse=True)
     read = np.random.default_rng(0).permutation((np.diff(tracks.edges) > 2).nonzero()[0])
-    groups = np.split(read, range(tuning.ONE_PATCH, len(read), tuning.ONE_PATCH))
+    groups = np.split(
+        read, range(tuning.LARGEST_SINGLE_PATCH, len(read), tuning.LARGEST_SINGLE_PATCH)
+    )
     for period, harmonics in HARMONICS.items():
         candidates = harmonics[2 * harmonics * typical(np.diff(instants)) < period] / period
         if is_rota(tracks, interval):
             # A rota that is in step with a harmonic shows each location at one phase of it only.
             turns = candidates * interval
             candidates = candidates[np.abs(turns - np.maximum(np.rint(turns), 1)) > IN_STEP]
-        if span < tuning.PERIODS * period or not len(read) or not len(candidates):
+        if span < tuning.LEAST_PERIODS * period or not len(read) or not len(candidates):
             continue
 
         # One group of locations chooses the harmonics and the prior for all.
-        rest, waves = scores - level, _waves(instants, candidates)
+        rest, waves = residuals - level, _waves(instants, candidates)
         gram, moment, count = _normal_equations(tracks, groups[0], rest, interval, waves, instant)
         power = (moment**2 / (diagonal(gram) + 1e-6)).mean(axis=0).reshape(-1, 2).mean(axis=1)
-        if power.max() < tuning.STRONG:
+        if power.max() < tuning.STRONG_POWER:
             continue
-        best = (-power).argsort()[: min(tuning.MOST_HARMONICS, (power > tuning.WEAK).sum())]
+        best = (-power).argsort()[: min(tuning.MOST_HARMONICS, (power > tuning.WEAK_POWER).sum())]
         kept = (2 * best[:, None] + (0, 1)).ravel()
         waves, gram, moment = waves[:, kept], gram[:, kept][:, :, kept], moment[:, kept]
         mean, precision, noise = _prior(gram, moment, count)
 
-        # Nearby readings make up for the error of a harmonic that is slow beside the interval.
+        # An error in a harmonic that is slow beside the interval does little harm, since nearby
+        # readings correct it.
         exposed = np.minimum(4 * interval * candidates[best], 1).repeat(2) ** 2
         fitted = np.tile(mean, (size, 1)).astype(np.float32)
         for group in groups:
@@ -133,17 +142,39 @@ def fit_seasonality(
             covariance = np.linalg.inv(gram + precision)
             fitted[group] = np.vecdot(covariance, (moment + precision @ mean)[:, None])
             variance[group] += noise * diagonal(covariance) @ exposed / 3
+        if period == DAY and _misses_hours_of_the_week(tracks, interval):
+            variance += _aliased_power(fitted, len(harmonics))
         level += np.vecdot(waves[instant], fitted[tracks.row])
         periods = np.r_[periods, np.full(len(best), period)]
         frequencies, amplitudes = np.r_[frequencies, candidates[best]], np.c_[amplitudes, fitted]
 
     # One regression, of the errors' size on the cycles' level, serves all locations.
     height = np.sqrt((amplitudes**2).sum(axis=1, dtype=float) / 2) + 1e-9
-    phase, errors = level / height[tracks.row], np.abs(scores - level)
+    phase, errors = level / height[tracks.row], np.abs(residuals - level)
     errors /= mean_by(tracks.row, errors, size)[tracks.row] + 1e-9
     scale_slope = (errors - 1) @ phase / (phase @ phase + tuning.PRIOR_READINGS) / height
-    rest = (scores - level) / np.maximum(1 + scale_slope[tracks.row] * level, tuning.CALMEST)
+    rest = (residuals - level) / np.maximum(
+        1 + scale_slope[tracks.row] * level, tuning.LEAST_NOISE_SHARE
+    )
     return Seasonality(periods, frequencies, amplitudes, scale_slope, variance), rest
+
+
+def _misses_hours_of_the_week(tracks: Tracks, interval: float) -> bool:
+    """Whether a rota reads each location at the same few hours, week after week."""
+    turns = WEEK / interval
+    return abs(turns - round(turns)) < IN_STEP and is_read_in_turn(tracks, interval)
+
+
+def _aliased_power(amplitudes: Floats, harmonics: int) -> Array:
+    """The variance of a daily pattern's error, where each hour was seen on one weekday only.
+
+    The differences between weekdays then pass for daily harmonics, about equally for each. A true
+    pattern has few strong harmonics, so the median one shows how large those differences are. They
+    count twice: the fitted weekday's is wrongly in the pattern, and the wanted weekday's is not.
+    """
+    power = np.zeros((len(amplitudes), harmonics))
+    power[:, : amplitudes.shape[1] // 2] = (amplitudes[:, ::2] ** 2 + amplitudes[:, 1::2] ** 2) / 2
+    return np.asarray(2 * harmonics * np.median(power, axis=1))
 
 
 def _waves(times: Array, frequencies: Array) -> Floats:
@@ -154,7 +185,7 @@ def _waves(times: Array, frequencies: Array) -> Floats:
 
 
 def _normal_equations(
-    tracks: Tracks, rows: Rows, scores: Array, interval: float, waves: Floats, instant: Rows
+    tracks: Tracks, rows: Rows, residuals: Array, interval: float, waves: Floats, instant: Rows
 ) -> tuple[Array, Array, Rows]:
     """Each row's XᵀX, Xᵀy and count, after Cochrane and Orcutt's whitening to unit variance."""
     pairs = np.diff(tracks.edges)[rows, None] - 1
@@ -163,11 +194,11 @@ def _normal_equations(
     index = ((slots + slots * 0.618 % 1) * np.maximum(pairs / len(slots), 1)).astype(np.intp)
     present = index < pairs
     before = tracks.edges[rows, None] + index * present
-    old, new = scores[before] * present, scores[before + 1] * present
+    old, new = residuals[before] * present, residuals[before + 1] * present
     correlation = np.median(2 * np.vecdot(old, new) / ((old**2 + new**2).sum(axis=1) + 1e-9))
     correlation = np.clip(correlation, 0.01, 0.999)
     memory = correlation ** ((tracks.time[before + 1] - tracks.time[before]) / interval)
-    weight = present / np.sqrt(1 - memory**2 + tuning.CALMEST * (1 - correlation**2))
+    weight = present / np.sqrt(1 - memory**2 + tuning.LEAST_NOISE_SHARE * (1 - correlation**2))
     y, count = new - memory * old, present.sum(axis=1)
     weight /= np.sqrt(((weight * y) ** 2).sum(axis=1) / count + 1e-4)[:, None]
     x = waves[instant[before + 1]] - memory[..., None].astype(np.float32) * waves[instant[before]]
@@ -187,6 +218,6 @@ def _prior(gram: Array, moment: Array, count: Rows) -> tuple[Array, Array, float
         noise = max(1 - (explained.sum() - (gram * covariance).sum()) / count.sum(), 0.05)
         mean = own.sum(axis=0) / (size + 1)
         spread = (own - mean).T @ (own - mean) + covariance.sum(axis=0)
-        # As if ten more locations had shown no link between harmonics.
+        # The prior is regularised as if ten more locations had shown uncorrelated harmonics.
         precision = np.linalg.inv(spread + 10 / size * np.diag(spread.diagonal())) * (size + 10)
     return mean, precision * noise, noise

@@ -10,7 +10,7 @@ from scheduler.columns import Array, Mask, Rows
 from scheduler.evar import LARGEST
 from scheduler.field import tuning
 from scheduler.field.conditioned import Conditioned
-from scheduler.field.model import Field
+from scheduler.field.field import Field
 from scheduler.field.patches import Patches
 from scheduler.field.posterior import given
 from scheduler.field.prediction import chance_of
@@ -19,16 +19,14 @@ from scheduler.readings import Readings
 from scheduler.screening import find
 
 MOST_PLANNED = 128
-"""Planned readings for each patch."""
-SAME_TIME = 1e-3
-"""Clocks that differ by less than this share of an interval count as one, which is cheaper."""
+"""A patch takes account of at most this many planned readings."""
 KNOWN = 1e-4
-"""With this share of its variance left, a reading has nothing more to teach."""
+"""A location with only this share of its variance left is known, so a poll would teach nothing."""
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """One quantity's stake in the choice. Arrays are by location."""
+    """What one quantity asks of the choice of polls. Arrays are by location."""
 
     field: Field
     weight: float
@@ -41,30 +39,32 @@ class Objective:
     """Added to each gain."""
 
     def squared_errors(self, mean: Array, spread: Array) -> Array:
-        """Of warped predictions, in proportion to those in the readings' own unit."""
+        """The expected squared errors in the readings' own unit, up to a constant factor."""
         below, above = self.field.parameters.warp.unwarped(np.array([mean - spread, mean + spread]))
         return np.asarray(np.minimum(np.fmax(above - below, 0), LARGEST) ** 2)
 
     def alarm_costs(self, rows: Rows, mean: Array, spread: Array) -> Array | float:
-        """What it costs that a crossing is in doubt, in average squared errors."""
+        """The cost of not knowing which side of a threshold each is on, in mean squared errors."""
         costs: Array | float = 0.0
         for thresholds in self.above, self.below:
             if thresholds is not None:
                 excess = mean - self.field.parameters.warp(thresholds[rows])
-                chance = chance_of(excess / spread / tuning.WIDEN)
-                costs = costs + tuning.ALARM * np.fmax(4 * chance * (1 - chance), 0)
+                chance = chance_of(excess / spread / tuning.CROSSING_WIDTH)
+                costs = costs + tuning.CROSSING_COST * np.fmax(4 * chance * (1 - chance), 0)
         return costs
 
 
 def relative_errors(squares: Array) -> Array:
-    """Squared errors in average ones, bounded so that no location can draw every poll."""
+    """Squared errors over their mean, capped so that no location can draw every poll."""
     decile = typical(squares, 0.9) or 1.0
-    limits = np.where(squares > tuning.GARBAGE * decile, tuning.GARBAGE_COST, tuning.LARGEST_COST)
+    limits = np.where(
+        squares > tuning.GARBAGE_ERROR * decile, tuning.GARBAGE_COST, tuning.LARGEST_COST
+    )
     squares = np.minimum(squares, decile * limits)
     return squares / (squares.sum() / len(squares) or 1.0)
 
 
-class _Errors:
+class _JointErrors:
     """The joint errors of one quantity in each patch, which shrink as locations are picked."""
 
     def __init__(
@@ -72,21 +72,27 @@ class _Errors:
     ) -> None:
         field, patches = objective.field, objective.field.patches
         now, plan = _present(objective, at, idle, planned)
-        count, width = patches.members.shape
-        self._members, self._reports, self._home = patches.members, objective.reports, patches.home
+        count, width = patches.member_rows.shape
+        self._member_rows, self._reports, self._home = (
+            patches.member_rows,
+            objective.reports,
+            patches.home,
+        )
         self._covariance = np.zeros((count, width, width))
         self._variance = self._covariance.reshape(count, -1)[:, :: width + 1]
         squares, costs, unplanned = np.zeros((3, count, width))
         unplanned += np.inf
         for stack in field.present():
             mean, spread, unplanned[stack.numbers], self._covariance[stack.numbers] = _predict(
-                stack, now[stack.members], plan
+                stack, now[stack.member_rows], plan
             )
             squares[stack.numbers] = objective.squared_errors(mean, spread)
-            costs[stack.numbers] = objective.alarm_costs(stack.members, mean, spread)
-        costs += relative_errors(squares.take(self._home))[self._members]
-        # A location's cost is that of all its variance, so that units drop out.
-        self._costs = (costs * (objective.weight * weights)[self._members] / unplanned)[..., None]
+            costs[stack.numbers] = objective.alarm_costs(stack.member_rows, mean, spread)
+        costs += relative_errors(squares.take(self._home))[self._member_rows]
+        # Removing a share of a location's variance removes the same share of its cost.
+        self._costs = (costs * (objective.weight * weights)[self._member_rows] / unplanned)[
+            ..., None
+        ]
         self._known = KNOWN * unplanned
 
         age = typical(idle) or 1.0
@@ -95,14 +101,14 @@ class _Errors:
         self._removed: Array | None = None
 
     def gains(self, picked: Mask) -> Array:
-        """The cost that each location's reading would remove, once these have been read too."""
-        numbers, places = (picked & self._reports)[self._members].nonzero()
-        for number, place in zip(numbers.tolist(), places.tolist(), strict=True):
+        """The cost that each location's reading would remove, once `picked` are read too."""
+        numbers, members = (picked & self._reports)[self._member_rows].nonzero()
+        for number, member in zip(numbers.tolist(), members.tolist(), strict=True):
             covariance = self._covariance[number]
-            column = covariance[place].copy()
-            if (variance := column.item(place)) > self._known.item(number, place):
+            column = covariance[member].copy()
+            if (variance := column.item(member)) > self._known.item(number, member):
                 blas.dger(-1 / variance, column, column, a=covariance.T, overwrite_a=True)
-        if self._removed is None or 2 * len(numbers) >= len(self._members):
+        if self._removed is None or 2 * len(numbers) >= len(self._member_rows):
             self._removed = self._removed_in(slice(None))
         else:
             self._removed[numbers] = self._removed_in(numbers)
@@ -133,7 +139,9 @@ def choose(
     for objective in objectives:
         if objective.bonus is not None:
             bonus += objective.bonus
-    first, *others = (_Errors(objective, weights, at, idle, planned) for objective in objectives)
+    first, *others = (
+        _JointErrors(objective, weights, at, idle, planned) for objective in objectives
+    )
     patches = objectives[0].field.patches
     rows, gains = np.empty(min(k, len(free)), np.intp), np.empty(min(k, len(free)))
     done = 0
@@ -145,7 +153,7 @@ def choose(
         picked = np.zeros(len(weights), np.bool_)
         picked[best], bonus[best] = True, -np.inf
         done += len(best)
-    order = (-gains).argsort(kind="stable") if len(patches.members) > 1 else slice(None)
+    order = (-gains).argsort(kind="stable") if len(patches.member_rows) > 1 else slice(None)
     return rows[order], gains[order]
 
 
@@ -154,11 +162,11 @@ def _next_picks(patches: Patches, scores: Array, wanted: int) -> Rows:
 
     Patches hardly affect each other, so picking one at a time would come to these too.
     """
-    if len(patches.members) == 1:
+    if len(patches.member_rows) == 1:
         return np.array([scores.argmax()])
-    in_core = np.arange(patches.members.shape[1]) < patches.core_sizes[:, None]
-    places = np.where(in_core, scores[patches.members], -np.inf).argmax(axis=1)
-    best: Rows = patches.members[np.arange(len(places)), places]
+    in_core = np.arange(patches.member_rows.shape[1]) < patches.core_sizes[:, None]
+    members = np.where(in_core, scores[patches.member_rows], -np.inf).argmax(axis=1)
+    best: Rows = patches.member_rows[np.arange(len(members)), members]
     among_best = scores[best] >= np.partition(scores, -wanted)[-wanted]
     return np.asarray(best[among_best][:wanted])
 
@@ -166,9 +174,10 @@ def _next_picks(patches: Patches, scores: Array, wanted: int) -> Rows:
 def _present(
     objective: Objective, at: float, idle: Array, planned: Readings | None
 ) -> tuple[Array, tuple[Rows, Array] | None]:
-    """The present by each location's own clock, and the planned readings, nearest first.
+    """The time to predict each location for, and the planned readings, nearest first.
 
-    That way neither a wrong clock nor readings that are never believed draw polls.
+    That time is the location's last believed reading, plus how long it has been `idle`. Using `at`
+    would draw polls to a sensor whose clock is slow, or whose readings are never believed.
     """
     evidence, plan = objective.field.evidence, None
     last = evidence.newest().believed.last_times()
@@ -186,10 +195,10 @@ def _predict(
     stack: Conditioned, now: Array, plan: tuple[Rows, Array] | None
 ) -> tuple[Array, Array, Array, Array]:
     """The members' means, spreads and variances, and their covariance once the plan is read."""
-    count, width = stack.members.shape
+    count, width = stack.member_rows.shape
     if not plan:
         apart = np.maximum.reduce(np.abs(now - now[:, :1]), axis=None)
-        if apart < SAME_TIME * stack.patches.parameters.interval:
+        if apart < tuning.SAME_TIME * stack.patches.parameters.interval:
             mean, spread, joint = stack.predict_jointly(now[:, :1])
         else:
             mean, spread, joint = stack.predict_jointly(now, np.tile(np.arange(width), (count, 1)))
@@ -197,17 +206,19 @@ def _predict(
 
     # The planned readings follow the members as further points. Short rows are padded.
     rows, times = plan
-    ours = [np.isin(rows, members).nonzero()[0][:MOST_PLANNED] for members in stack.members]
+    ours = [
+        np.isin(rows, member_rows).nonzero()[0][:MOST_PLANNED] for member_rows in stack.member_rows
+    ]
     padding = [(0, 0), (0, max(map(len, ours)))]
-    places, now = (
+    members, now = (
         np.pad(np.tile(np.arange(width), (count, 1)), padding),
         np.pad(now, padding, "edge"),
     )
     for window, each in enumerate(ours):
         points = slice(width, width + len(each))
-        places[window, points] = (rows[each, None] == stack.members[window]).argmax(axis=1)
+        members[window, points] = (rows[each, None] == stack.member_rows[window]).argmax(axis=1)
         now[window, points] = times[each]
-    mean, spread, joint = stack.predict_jointly(now, places)
+    mean, spread, joint = stack.predict_jointly(now, members)
     left = joint[:, :width, :width].copy()
     for window, each in enumerate(ours):
         if len(each):

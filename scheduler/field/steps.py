@@ -1,10 +1,11 @@
-"""Steps in one location's level: the one way in which the model meets a surprising reading.
+"""Steps in one location's level. This is the model's only answer to a surprising reading.
 
-Where an error is larger than those just before and after it, a step in its location's own level is
-fitted. If that stands far out from the errors, the location's estimates follow it, and its
-neighbours' do not. A spike is a step and a step back, and many large errors at once are weather.
+Where an error is larger than those just before and after it, a step in that location's level is
+fitted. If the step is significant, the location's estimates follow it and its neighbours' do not.
+A spike is then a step and a step back. Many large errors at once are taken for weather, since none
+of them stands out.
 
-Arrays are (window, reading). A reading's slot numbers its location across all the windows.
+Arrays are (window, reading). A reading's offset is the sum of its location's steps so far.
 """
 
 from functools import lru_cache
@@ -16,24 +17,30 @@ from scheduler.field import tuning
 from scheduler.field.posterior import Posterior
 
 LARGEST_RESIDUAL = 1e6
-"""Whatever lies beyond this is a step outright, which keeps the solves accurate."""
+"""The part of a residual beyond this counts as a step with no test. That keeps solves accurate."""
+LEAST_ERROR = 0.1
+"""Added to each error before taking a geometric mean, which one error of zero would ruin."""
+GEOMETRIC_TO_SD = 1.5
+"""A normal error's standard deviation is this many times that geometric mean."""
 
 
 def steps_before(
     deviations: Array, limits: Array, new: Mask, slots: Rows, width: int
 ) -> tuple[Array, Array, Array]:
-    """Takes out the steps that came before the windows, which left levels beyond their `limits`.
+    """Takes out the steps that came before the windows began.
 
-    A `new` location, whose level has not been learned, may have made such a step too.
+    A location has made one if its first deviation in the window is beyond its `limits`. A `new`
+    location, whose mean has not been learned yet, may have made one of any size.
 
     Returns
     -------
     residuals
-        What is left of each reading's deviation from its learned level.
-    shared
-        For each window, how far all of its locations have moved together.
+        The deviations without those steps.
+    common_offset
+        (window): how far all of the window's locations have moved together.
     variances
-        Of a further step at each reading, through which the others correct these first guesses.
+        The prior variance of a further step at each reading. It lets the later readings correct
+        a size that was guessed from the first one alone.
     """
     index = np.arange(slots.size).reshape(slots.shape)
     first = np.full((len(slots), width), -1)
@@ -42,31 +49,32 @@ def steps_before(
     levels.sort()
     medians = levels[np.arange(len(levels)), np.add.reduce(levels == levels, axis=1) // 2]
     medians[medians != medians] = 0
+    # A median within the limits is no offset. One far beyond them counts almost in full.
     usual = np.add.reduce(limits, axis=1) / limits.shape[1]
-    shared = medians * (1 - np.square(usual / np.maximum(np.abs(medians), usual)))
+    common_offset = medians * (1 - np.square(usual / np.maximum(np.abs(medians), usual)))
 
-    first, residuals = first.take(slots), deviations - shared[:, None]
+    first, residuals = first.take(slots), deviations - common_offset[:, None]
     own = residuals.take(first)
     far = np.abs(own) > limits
     residuals = np.minimum(np.maximum(residuals - far * own, -LARGEST_RESIDUAL), LARGEST_RESIDUAL)
-    return residuals, shared, np.square(limits) * ((far | new) & (first == index))
+    return residuals, common_offset, np.square(limits) * ((far | new) & (first == index))
 
 
 def remove_steps(
-    posterior: Posterior, places: Rows, at: Rows, scale: Array, limits: Array, variances: Array
+    posterior: Posterior, members: Rows, at: Rows, scale: Array, limits: Array, variances: Array
 ) -> Array | float:
-    """Takes the steps out of one window. Returns the sum of its location's at each reading.
+    """Fits steps in one window, and takes them out of its posterior. Returns the offsets.
 
     Parameters
     ----------
     at
-        The readings at which there may be a step.
+        The indices of the readings at which there may be a step.
     limits
-        For each reading, how many standard errors a step there must measure.
+        For each reading, how many standard errors make a step there significant.
     variances
-        Those of the steps that are expected in any case.
+        For each reading, the prior variance of a step that is fitted whether significant or not.
     """
-    moved = (places == places[at, None]) & (np.arange(len(places)) >= at[:, None])
+    moved = (members == members[at, None]) & (np.arange(len(members)) >= at[:, None])
     effects = moved / scale
     sizes, errors = posterior.sizes_alone(effects)
     excess = np.maximum(np.square(sizes) - np.square(limits[at] * errors), 0)
@@ -76,18 +84,67 @@ def remove_steps(
     return np.asarray(posterior.remove(effects[kept], variances[kept]) @ moved[kept])
 
 
-def errors_around(errors: Array) -> Array:
-    """For each error, the size of those just before and after it, as a standard deviation.
+class Offsets:
+    """How far steps have moved each member's level, at any time.
 
-    A geometric mean is hardly moved by one wild error. For normal ones, that of |z| + 0.1 is 2/3.
+    Attributes
+    ----------
+    latest
+        (slot): the offset at the member's last reading. One with no reading has the common offset.
+    longest_unread_since
+        The earliest of the members' last reading times.
     """
-    logs = np.log(errors + 0.1) @ _neighbours(errors.shape[1], tuning.AROUND)
-    return np.asarray(1.5 * np.exp(logs))
+
+    def __init__(
+        self, offsets: Array, common_offset: Array, slots: Rows, times: Array, width: int
+    ) -> None:
+        self._offsets, self._slots, self._times = offsets, slots, times
+        self._common = common_offset.repeat(width)
+        self.latest = self._common.copy()
+        self.latest[slots] = offsets
+        last_times = times[:, -1].repeat(width)
+        last_times[slots] = times
+        self.longest_unread_since = float(np.minimum.reduce(last_times))
+
+    def at(self, slots: Rows, times: Array) -> tuple[Array, Array, Array]:
+        """The offset, its standard deviation, and the seconds to the member's nearest reading.
+
+        For a member with no reading in its window, those seconds are NaN.
+        """
+        order = self._slots.argsort(axis=None, kind="stable")
+        own, read, offsets = (
+            each.take(order) for each in (self._slots, self._times, self._offsets)
+        )
+        first, last = own.searchsorted(slots), own.searchsorted(slots, "right") - 1
+        # Complex numbers sort by their real part first, so this searches by slot and then by time.
+        after = (own + 1j * read).searchsorted(slots + 1j * times, "right")
+        before, after = np.minimum(np.maximum(after - 1, first), last), np.minimum(after, last)
+        since, until = np.abs(times - read[before]), np.abs(read[after] - times)
+        # A step between two readings is equally likely to have come at any time between them.
+        chance, step = since / (since + until + 1e-300), offsets[after] - offsets[before]
+        unread = first > last
+        offset = np.where(unread, self._common[slots], offsets[before] + chance * step)
+        age = np.where(unread, np.nan, np.minimum(since, until))
+        return offset, np.sqrt(chance * (1 - chance)) * np.abs(step), age
+
+
+def errors_nearby(errors: Array) -> Array:
+    """For each error, the standard deviation of those just before and after it.
+
+    It rests on their geometric mean, which one wild error hardly moves.
+    """
+    logs = np.log(errors + LEAST_ERROR) @ _moving_mean(errors.shape[1], tuning.NEARBY_ERRORS)
+    return np.asarray(GEOMETRIC_TO_SD * np.exp(logs))
+
+
+def usual_error(errors: Array) -> Array:
+    """The standard deviation of each window's errors, again from their geometric mean."""
+    return np.asarray(GEOMETRIC_TO_SD * np.exp(np.log(errors + LEAST_ERROR).mean(axis=1)))
 
 
 @lru_cache(maxsize=8)
-def _neighbours(size: int, reach: int) -> Array:
-    """The matrix that averages the entries within reach of each, itself left out."""
+def _moving_mean(size: int, reach: int) -> Array:
+    """The matrix that replaces each entry by the mean of the others within `reach` of it."""
     near = np.abs(np.arange(size) - np.arange(size)[:, None]) <= reach
     np.fill_diagonal(near, size == 1)
     return np.asarray(near / near.sum(axis=0))

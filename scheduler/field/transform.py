@@ -1,4 +1,4 @@
-"""From readings to scores of about unit size, whose noise does not depend on their level."""
+"""The warp, which makes noise independent of level, and each location's centre and scale."""
 
 import sys
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ def typical(sizes: Array, quantile: float = 0.5) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Warp:
-    """A rising broken line, which is flattest at the levels where readings change most.
+    """A rising, piecewise linear function. It is flattest at the levels where readings change most.
 
     Attributes
     ----------
@@ -40,7 +40,7 @@ class Warp:
     knots, images
         Where the line bends, and its height there.
     slopes, intercepts
-        Of its pieces: below, between and above the knots.
+        Those of each piece: below, between and above the knots.
     """
 
     magnitude: float
@@ -80,7 +80,7 @@ def fit_warp(tracks: Tracks) -> Warp:
         return straight
     levels = (values[later] + values[later - 1]) / 2
     # The knots are closer toward both ends, where the noise changes most.
-    quantiles = np.sin(np.linspace(0, np.pi / 2, tuning.KNOTS)) ** 2
+    quantiles = np.sin(np.linspace(0, np.pi / 2, tuning.WARP_KNOTS)) ** 2
     knots = np.quantile(levels, quantiles, method="lower")
     knots = knots[np.r_[True, np.diff(knots) > 1e-6 * typical(usual)]]
     # Hat functions share each change between the knots on either side.
@@ -89,7 +89,7 @@ def fit_warp(tracks: Tracks) -> Warp:
         np.maximum(1 - np.abs(place - np.arange(len(knots))[:, None]), 0),
         tuning.PRIOR_READINGS,
     )
-    noise = (hats @ changes + prior) / (hats.sum(axis=1) + prior) + tuning.CALMEST
+    noise = (hats @ changes + prior) / (hats.sum(axis=1) + prior) + tuning.LEAST_NOISE_SHARE
     slopes = 2 / (np.r_[noise[0], noise] + np.r_[noise, noise[-1]])
     # Working outward from the middle keeps one far knot from swamping the others' digits.
     rises, middle = np.diff(knots) * slopes[1:-1], len(knots) // 2
@@ -100,24 +100,25 @@ def fit_warp(tracks: Tracks) -> Warp:
 
 
 def fit_scale(tracks: Tracks, warped: Array) -> tuple[Array, Array]:
-    """Each location's centre, NaN if it has no reading, and its unit: about its mean change."""
+    """Each location's centre, NaN if it has no reading, and its scale: about its mean change."""
     size = tracks.locations + 1
     counts = np.bincount(tracks.row, minlength=size)
     centre = np.where(counts > 0, mean_by(tracks.row, warped, size), np.nan)
     offsets = centre - (np.nanmedian(centre) if len(warped) else 0.0)
     later, changes = _changes(tracks, warped)
     own = mean_by(tracks.row[later], changes, size)
-    # With no change to go by, the locations' differences stand in, and else the reading's own size.
+    # If no location has changed yet, use the differences between locations. Failing those, use the
+    # size of a reading, and shrink it as repeats show that the value is steady.
     common = typical(own) or typical(np.abs(offsets)) or 1 / (1 + len(later)) ** 2
     own = np.where(own > 0, np.maximum(own, common / 1000), common)
     error = 1 / np.sqrt(np.maximum(counts, 1))
-    slack = tuning.UNIT_SLACK * np.exp(4 * error)
-    unit = np.clip(common, own / slack, own * slack)
-    # A mean of few readings is pulled toward the others', as far as those are alike.
-    error *= unit
+    slack = tuning.SCALE_SLACK * np.exp(4 * error)
+    own_scale = np.clip(common, own / slack, own * slack)
+    # A centre from few readings is pulled toward the median one, more so if the centres are alike.
+    error *= own_scale
     seen, noise = MAD_TO_SD * typical(np.abs(offsets)), typical(error[counts > 0])
     apart = np.maximum(np.sqrt(max(seen**2 - noise**2, 0)), np.abs(offsets) - 3 * error)
-    return centre - offsets * (error / np.hypot(error, apart)) ** 2, unit
+    return centre - offsets * (error / np.hypot(error, apart)) ** 2, own_scale
 
 
 def _changes(tracks: Tracks, values: Array) -> tuple[Rows, Array]:

@@ -1,109 +1,124 @@
 """The field model's constants. None has a unit, so one set serves every quantity and every pace.
 
-`python -m benchmarks.ablation` switches each mechanism off in turn, and shows what it earns.
+The benchmark `ablation` switches each mechanism off in turn, and shows what it earns.
 """
 
 # The transform.
-KNOTS = 11
-"""The warp bends at so many quantiles of the levels seen."""
-CALMEST = 0.2
-"""No level, and no time of day, counts as calmer than this share of the usual."""
+WARP_KNOTS = 11
+"""The warp bends at this many quantiles of the readings."""
+LEAST_NOISE_SHARE = 0.2
+"""Noise is taken to be at least this share of the usual, at every level and time of day."""
 LARGEST_CHANGE = 30.0
-"""In a location's usual changes. A larger one, as when a sensor is moved, counts as only this."""
-UNIT_SLACK = 2.0
-"""A location shares the network's unit unless it is this many times livelier or calmer."""
+"""Learning caps a change at this many usual ones, so that moving a sensor sets no scale."""
+SCALE_SLACK = 2.0
+"""A location has the network's scale unless its changes are this many times larger or smaller."""
 PRIOR_READINGS = 20.0
-"""What little data shows is pulled toward a plain default, which counts as so many readings."""
+"""An estimate from few readings is pulled toward a default, which weighs as this many readings."""
 
 # Seasonality.
-PERIODS = 3
-"""A cycle is sought once the record is this many periods long."""
+LEAST_PERIODS = 3
+"""A cycle is looked for once the record is this many of its periods long."""
 MOST_HARMONICS = 40
-WEAK, STRONG = 2.0, 6.0
-"""In times the power of noise. A cycle needs one strong harmonic, and then keeps the weak too."""
+"""A cycle keeps at most this many of its harmonics, strongest first."""
+WEAK_POWER, STRONG_POWER = 2.0, 6.0
+"""Multiples of the power of noise. A cycle needs one strong harmonic, and keeps the weak too."""
 RECENT_MEMORY = 0.8
-"""In the recent daily pattern, each day counts this share of the next. The same goes for weeks."""
+"""In the recent pattern, each day or week weighs this share of the one after it."""
 
 # Fitting the kernel.
-DIMENSIONS = 6
-"""Of the embedding, in which locations that move together lie near each other."""
-WINDOW = 96
-WIDTHS = (24, 12, 24, 8)
-"""Locations in a training window, in turn. Wide ones show who moves with whom, narrow ones how."""
-MOST_SKIPPED = 4.0
-"""Some windows skip readings, to show the slow process and what sparse polling will be like."""
-TAILS = 16.0
-"""Degrees of freedom of the errors, and of a window's scale. Storms then outweigh no calm days."""
+EMBEDDING_DIMENSIONS = 6
+"""The embedding is a learned space in which locations that move together are near each other."""
+TRAINING_READINGS = 96
+"""The number of readings in a training window."""
+TRAINING_LOCATIONS = (24, 12, 24, 8)
+"""The number of locations in successive training windows. Windows with many locations show which
+move together. Windows with few reach further back, and show how they move in time."""
+MOST_SKIPPED = 10.0
+"""A training window skips up to this many readings between two that it keeps, on average. That
+shows the long lags on which forecasts and sparse polling depend."""
+DEGREES_OF_FREEDOM = 16.0
+"""Training takes errors, and each window's scale, to have Student's t distribution with this many.
+A few storms then do not outweigh all the calm days."""
 FIRST_WEIGHT = 0.35
-"""A location's first reading in a window mostly repeats what other windows show of its level."""
+"""The weight of a location's first reading in a training window. That reading shows only the
+location's level, which the other windows show too."""
 EFFORT = 11.0
-"""The optimiser takes this many steps, times the fifth root of the number of readings."""
+"""The optimiser's iterations number this many times the fifth root of the number of readings."""
 SHARED_RATE, OWN_RATE = 0.25, 0.1
-"""Its largest steps, in the network's hyperparameters and in a location's own."""
-OWN_SPREAD = 0.5
+"""The learning rates of the network's hyperparameters, and of each location's own."""
+OWN_PRIOR_SD = 0.5
 """The prior standard deviation of a location's own hyperparameters."""
-ENOUGH = 400
-"""A location that training sees less often than this stays nearer the network's figures."""
+ENOUGH_VISITS = 400
+"""If training visits a location less often than this, its own learning rate is lowered."""
 
 # Patches and windows. These trade accuracy for speed.
-ONE_PATCH = 64
+LARGEST_SINGLE_PATCH = 64
 """A network with more locations than this is cut into patches."""
-CORE, HALO = 48, 16
-"""A patch answers for so many locations, and uses the readings of so many more around them."""
-FEWEST, MOST = 60, 128
-"""Bounds on a window's length, which is otherwise three readings a location."""
-IN_PATCHES = 1.4
-"""A large network has so many windows that they hold only this many readings a location."""
+CORE_SIZE, HALO_SIZE = 48, 16
+"""A patch estimates the locations in its core, and also uses the readings of those in its halo."""
+SHORTEST_WINDOW, LONGEST_WINDOW = 60, 128
+"""In a network of one patch, a window has three readings for each location, within these bounds."""
+READINGS_PER_MEMBER = 1.4
+"""In a network of several patches, a window has only this many for each location."""
 THINNING = 0.8
 """A window skips ever more of each location's older readings, and so reaches further back."""
-SEGMENT = 48
-"""Past times share a window while they fall among this many readings, or one a location."""
-PAST = 0.7
-"""A window of the past holds a segment, and this share of a window's length around it."""
+SAME_TIME = 0.01
+"""Times that differ by less than this share of the usual interval between readings count as one."""
+SEGMENT_LENGTH = 48
+"""The past is cut into segments of this many readings, or one for each location if that is more.
+All times in a segment share a window."""
+PAST_MARGIN = 0.7
+"""That window holds the segment, and this share of an ordinary window's length around it."""
 
-# Steps.
+# Steps in a location's level.
 LARGE_ERROR = 3.0
-"""A step is looked for at an error of so many standard deviations, if it is twice those around."""
-STEP = 3.0
-"""It must then measure so many standard errors, or more where levels do not last."""
+"""A step is looked for where an error is this many standard deviations, and twice those nearby."""
+NEARBY_ERRORS = 5
+"""The errors nearby are those of this many readings on either side."""
+STEP_SIGNIFICANCE = 3.0
+"""A step is accepted if its fitted size is this many standard errors."""
 STEP_SHARE = 0.15
-"""Its prior variance is this share of the excess."""
-AROUND = 5
-"""So many readings on either side are the ones around."""
-FURTHEST = 2.0
-"""Standard deviations from its learned level, beyond which a level that lasts has moved."""
+"""Its prior variance is this share of the amount by which its squared size passes that test."""
+FURTHEST_LEVEL = 2.0
+"""A window that starts this many standard deviations from a location's mean follows a step."""
 LEAST_MEMORY = 0.35
-"""`STEP` is divided by the field's memory, and `FURTHEST` by its square. It is at least this."""
+"""In a field that forgets quickly, a surprise is less likely to last. So `STEP_SIGNIFICANCE` is
+divided by the field's memory and `FURTHEST_LEVEL` by its square, with the memory at least this."""
 
 # Calibration.
 COMMON_MEMORY, OWN_MEMORY = 0.6, 2.0
-"""How soon an error stops counting as volatility, in mean distances of the window's readings."""
+"""How fast an error fades from the window's volatility, and from its location's. Each is a time
+constant, as a multiple of the mean distance of the window's readings."""
 LARGEST_ERROR = 12.0
-"""In the errors around it. A larger one adds no more to its location's volatility."""
+"""In a location's volatility, an error counts as at most this many times those nearby."""
 PRIOR_ERRORS = 4.0
-"""Volatility, and trust in the model's foresight, start from so many ordinary errors."""
-LEANING = True
-"""Whether estimates lean toward the last value while that has been doing better."""
-REACH = 1.8
-"""Half of a 90% interval, in spreads. It is over 1.645, since volatility is only estimated."""
-YOUNG = 150.0
-"""A model that was fitted to n changes understates its variance by about this over n."""
-ROTA = 1.07
+"""Volatility is pulled toward 1, as if this many errors of ordinary size had been seen too."""
+DAMPING = 1.0
+"""A forecast's trend is divided by the recent rise in volatility, raised to this power."""
+INTERVAL_HALF_WIDTH = 1.8
+"""Of a 90% interval, in spreads. It is over the normal 1.645, since volatility is estimated."""
+SHORT_RECORD = 150.0
+"""A model that was fitted to n changes understates its variance by a share of about this over n."""
+ROTA_INFLATION = 1.07
 """A fixed rota never reads most pairs of locations together. Its spreads are widened this much."""
 HORIZON = 0.03
-"""Beyond this share of the record's length, variance grows with age as a random walk's does."""
+"""At ages beyond this share of the record's length, variance grows as a random walk's does."""
 
 # Selection.
 AGE_POWER, AGE_SLOPE = 0.4, 0.75
-"""A gain is multiplied by the location's age to a power, which rises as the field remembers more.
-That looks beyond one step: for a random walk, a power of 1 gives Whittle's index."""
+"""A poll's gain is multiplied by the location's age to a power, which rises from `AGE_POWER` by up
+to `AGE_SLOPE` as the field remembers more. That looks beyond one step: for a random walk, a power
+of 1 gives Whittle's index."""
 LARGEST_COST = 16.0
-"""A squared error counts for at most so many upper deciles, and an age for so many typical ones."""
-GARBAGE, GARBAGE_COST = 300.0, 1.7
-"""A squared error beyond so many upper deciles is taken for garbage, and counts for fewer."""
-ALARM = 100.0
-"""A crossing that is wholly in doubt costs this many average squared errors."""
-WIDEN = 1.5
-"""Crossings count as in doubt over this many times the spread, since a poll lasts a while."""
+"""A squared error is capped at this many times the upper decile, and an age at this many times the
+median, so that no location can draw every poll."""
+GARBAGE_ERROR, GARBAGE_COST = 300.0, 1.7
+"""A squared error above `GARBAGE_ERROR` times the upper decile is taken to come from a broken
+sensor, and counts as only `GARBAGE_COST` times it."""
+CROSSING_COST = 100.0
+"""An even chance of being beyond a threshold costs as much as this many average squared errors."""
+CROSSING_WIDTH = 1.5
+"""That chance is worked out with this many times the spread, since a poll must serve a while."""
 GAIN_POWER = 0.7
-"""Wake-ups go as the root of a gain where errors build up, and more steeply where they do not."""
+"""A sleeping node's share of the wake-ups is its gain to this power. The best power is a half for
+a random walk, and higher where errors stop growing."""

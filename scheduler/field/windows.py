@@ -1,7 +1,8 @@
 """Which readings a patch is conditioned on: a window of those nearest the time asked about.
 
-A reading costs its distance, times the number of its location's readings that are nearer, and a
-window holds the cheapest. Each location's nearest is therefore kept, however old it is.
+Each reading has a cost: its distance from that time, multiplied by the number of its location's
+readings that are nearer. A window holds the cheapest readings. A location's nearest reading costs
+nothing, so it is always kept, however old it is.
 """
 
 from collections.abc import Iterator
@@ -25,45 +26,49 @@ class Windows(NamedTuple):
     ----------
     patch
         (window): the number of each window's patch.
-    place
-        Whose each reading is, among the members of the patch.
+    member
+        The member of the patch that gave each reading.
     distance
         How many of the network's readings lie between it and the time that the window answers for.
-    newest
-        Whether that time is after all readings.
+    present
+        The time of the network's newest reading, if the windows answer for that time or later.
     """
 
     patch: Rows
-    place: Rows
+    member: Rows
     time: Array
     value: Array
     distance: Array
-    newest: bool
+    present: float | None
 
 
 def segment_length(locations: int) -> int:
-    """Past times share a window while they fall among this many of the network's readings."""
-    return max(tuning.SEGMENT, locations)
+    """How many of the network's readings make one segment of the past."""
+    return max(tuning.SEGMENT_LENGTH, locations)
 
 
 def newest_windows(
     stretch: Stretch, values: Array, patches: Patches, numbers: Rows
 ) -> Iterator[Windows]:
-    """The latest readings of these patches. `values` stand in for those of the stretch."""
-    tracks, members, end = stretch.believed, patches.members[numbers], len(stretch.times)
+    """The windows of these patches' latest readings, with `values` in place of the stretch's."""
+    tracks, member_rows, end = stretch.believed, patches.member_rows[numbers], len(stretch.times)
     size = _length(patches)
-    back, nearer = _thinned(2 * size // members.shape[1] + 1, tuning.THINNING)
-    index = tracks.edges[1:][members][..., None] - back
+    back, nearer = _thinned(2 * size // member_rows.shape[1] + 1, tuning.THINNING)
+    index = tracks.edges[1:][member_rows][..., None] - back
     rank = tracks.rank.take(index, mode="clip")
-    absent = index < tracks.edges[members][..., None]
-    for which, place, kept in _cheapest((end - rank) * nearer, rank, absent, size, end):
+    absent = index < tracks.edges[member_rows][..., None]
+    # A backlog with no stamps of its own is stored as if read all at once. Only its last reading
+    # is taken, since the model would otherwise average them as noise.
+    times, instant = stretch.times[rank], tuning.SAME_TIME * patches.parameters.interval
+    absent[..., 1:] |= times[..., 1:] > times[..., :1] - instant
+    for which, member, kept in _cheapest((end - rank) * nearer, rank, absent, size, end):
         yield Windows(
             numbers[which],
-            place,
+            member,
             stretch.times[kept],
             values[kept],
             np.asarray(end - 0.5 - kept),
-            True,
+            stretch.times.item(-1),
         )
 
 
@@ -74,38 +79,41 @@ def past_windows(
 
     Each group of windows comes with the indices of its patches in `numbers`.
     """
-    tracks, members = stretch.believed, patches.members[numbers]
-    length, width = segment_length(tracks.locations), members.shape[1]
-    size = int(_length(patches) * tuning.PAST) + length * width // tracks.locations
+    tracks, member_rows = stretch.believed, patches.member_rows[numbers]
+    length, width = segment_length(tracks.locations), member_rows.shape[1]
+    size = int(_length(patches) * tuning.PAST_MARGIN) + length * width // tracks.locations
     # A location that reports far more often than the others fills much of a segment alone.
     busiest = int(np.diff(tracks.edges).max()) * length // len(tracks)
     depth = min(size // width + 1 + busiest // 2, size // 2)
     offsets, middle = np.arange(-depth, depth), segments[:, None] * length + length // 2
-    index = tracks.search(members, middle)[..., None] + offsets
+    index = tracks.search(member_rows, middle)[..., None] + offsets
     rank = tracks.rank.take(index, mode="clip")
-    first, stop = tracks.edges[members][..., None], tracks.edges[1:][members][..., None]
+    first, stop = tracks.edges[member_rows][..., None], tracks.edges[1:][member_rows][..., None]
     outside = np.maximum(np.abs(2 * (rank - middle[..., None]) + 1) - length, 0)
     cost, absent = outside * np.maximum(offsets, -1 - offsets), (index < first) | (index >= stop)
-    for which, place, kept in _cheapest(cost, rank, absent, size, len(stretch.times)):
+    for which, member, kept in _cheapest(cost, rank, absent, size, len(stretch.times)):
         distance = np.abs(kept - middle[which] + 0.5)
         yield (
             which,
-            Windows(numbers[which], place, stretch.times[kept], values[kept], distance, False),
+            Windows(numbers[which], member, stretch.times[kept], values[kept], distance, None),
         )
 
 
 def _length(patches: Patches) -> int:
-    count, width = patches.members.shape
+    count, width = patches.member_rows.shape
     return (
-        min(max(tuning.FEWEST, 3 * width), tuning.MOST)
+        min(max(tuning.SHORTEST_WINDOW, 3 * width), tuning.LONGEST_WINDOW)
         if count == 1
-        else int(tuning.IN_PATCHES * width)
+        else int(tuning.READINGS_PER_MEMBER * width)
     )
 
 
 @lru_cache
 def _thinned(depth: int, thinning: float) -> tuple[Rows, Rows]:
-    """How far back in a track each reading on offer is, and how many on offer are nearer."""
+    """The readings of a location that a window may take, such as its last, 2nd, 3rd and 6th last.
+
+    Returns how far back each one is, and how many of the others are nearer.
+    """
     nearer = np.arange(depth)
     return 1 + nearer + (thinning * nearer * (nearer - 1) / 2).astype(np.intp), nearer
 
@@ -113,12 +121,13 @@ def _thinned(depth: int, thinning: float) -> tuple[Rows, Rows]:
 def _cheapest(
     cost: Rows, rank: Rows, absent: Mask, size: int, ranks: int
 ) -> Iterator[tuple[Rows, Rows, Rows]]:
-    """Keeps up to `size` readings of each window, from arrays of (window, place, reading).
+    """Keeps up to `size` readings of each window, from arrays of (window, member, reading).
 
-    Yields the windows that came out equally long, with the places and ranks of their readings.
+    Windows of equal length are yielded together: their indices, and their readings' members and
+    ranks.
     """
     count, width, _ = cost.shape
-    # One sort does it all, on numbers whose digits are the cost, the rank and the place.
+    # The cost, rank and member are packed into one integer, so that one sort orders all three.
     keys = (cost * ranks + rank) * width + np.arange(width)[:, None]
     keys[absent] = _ABSENT
     keys = keys.reshape(count, -1)
@@ -132,5 +141,5 @@ def _cheapest(
     for which, kept in groups:
         in_time = kept % (ranks * width)
         in_time.sort()
-        rank, place = np.divmod(in_time, width)
-        yield which, place, rank
+        rank, member = np.divmod(in_time, width)
+        yield which, member, rank

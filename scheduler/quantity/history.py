@@ -11,17 +11,18 @@ from scheduler.readings import Readings
 from scheduler.record import Record
 
 LEAST_MERGED = 20_000
-"""Readings wait until they are this many, and an eighth of the record: a merge may copy it all."""
+"""A merge may copy the whole record, so readings wait until they number this many and an eighth
+of the record, unless a question needs them sooner."""
 MOST_SUPERSEDED = 10_000
 
 
 class History:
-    """What `record` gives does not depend on when it was last called."""
+    """Collects readings into a `Record`. When they were merged makes no difference to that."""
 
     def __init__(self, record: Record | None = None, superseded: Record | None = None) -> None:
         self._record = Record() if record is None else record
         self.superseded = Record() if superseded is None else superseded
-        """The latest readings that were replaced or moved, as sent. They identify a resend."""
+        """Readings as they were sent, before a correction or a move. They identify a resend."""
         self._waiting = array("d")
         self._waiting_since = math.inf
         """The time of the oldest reading that waits, apart from the late ones."""
@@ -33,7 +34,7 @@ class History:
         return len(self._waiting) // 3
 
     def __len__(self) -> int:
-        """At most this many readings are kept: those still waiting may be resends."""
+        """An upper bound on the number of kept readings, since those that wait may be resends."""
         return len(self._record) + self.unmerged
 
     def add(self, new: list[float]) -> None:
@@ -45,7 +46,7 @@ class History:
             self.record()
 
     def add_late(self, late: Readings) -> NDArray[np.bool_]:
-        """Adds those for whose time nothing is kept. Returns which values are now kept."""
+        """Adds late readings, but replaces none. Returns a mask of those whose value is kept."""
         if late.time.max() >= self._waiting_since:  # a reading that waits may have the same time
             self.record()
         kept = self._record.values_at(late)
@@ -59,7 +60,7 @@ class History:
         return np.asarray(kept == late.value)
 
     def record(self) -> Record:
-        """All that is kept."""
+        """Merges any readings that wait, and returns the whole record."""
         if self._waiting:
             waiting = Readings.of(*np.frombuffer(self._waiting).reshape(-1, 3).T.copy())
             self._record, self._waiting = self._record.merged(waiting), array("d")
@@ -88,7 +89,7 @@ class History:
         return len(before) - len(self._record)
 
     def drop_until(self, time: float, counted: bool) -> None:
-        """Drops the oldest readings. Those that are `counted` move the field model's span on."""
+        """Drops the readings up to `time`. If `counted`, they are added to `Record.dropped`."""
         before = self.record()
         after = before.without(lambda kept: kept.time <= time, until=time)
         dropped = len(before) - len(after) if counted else 0

@@ -43,7 +43,10 @@ class Training:
 
 
 class Model:
-    """The evidence, and the training that goes with it. It reuses what it can of `earlier`."""
+    """One quantity's evidence, the training that it calls for, and the `Field` that results.
+
+    Making one learns nothing. It reuses the trainings and the screening of the `earlier` model.
+    """
 
     def __init__(
         self, evidence: Evidence, positions: Array, kind: Kind | None, earlier: "Model | None"
@@ -51,7 +54,7 @@ class Model:
         self.positions = positions
         self._field: Field | None = None
         self._span = field.training_span(evidence.record)
-        # While these stay the same, so do the trainings' keys, which are dearer to work out.
+        # A training's key hashes its readings. While this quick key is unchanged, so is that one.
         rules = evidence.bounds, evidence.missing_values
         self._basis = evidence.record.lineage, self._span, positions.tobytes(), rules
         self._trainings: dict[Kind | None, Training] = {}
@@ -68,7 +71,7 @@ class Model:
 
     @property
     def field(self) -> Field:
-        """What answers questions. It is learned here if need be."""
+        """The field that gives estimates. Its parameters are learned now if they have not been."""
         if self._field is None:
             if self.training.parameters is None:
                 self.training.parameters = self.training.learn()
@@ -76,7 +79,7 @@ class Model:
         return self._field
 
     def field_with(self, parameters: Parameters) -> Field:
-        """The same, with parameters that were learned earlier."""
+        """A field with these parameters, for use while newer ones are being learned."""
         return Field(parameters, self.evidence, self.positions)
 
     def _training(self, evidence: Evidence, kind: Kind | None, earlier: "Model | None") -> Training:

@@ -1,4 +1,4 @@
-"""One quantity of a network: where its readings are sorted into new, late and no answer."""
+"""One quantity of a network. It sorts reports into new, late and no answer, and keeps them."""
 
 import math
 from collections.abc import Callable
@@ -26,18 +26,18 @@ from scheduler.screening.faults import STUCK_REPEATS
 from scheduler.settings import QuantitySettings
 
 Report = tuple[int, int, float, float]
-"""An item's place in its batch, its location's row, its time, and its value or NaN."""
+"""An item's index in its batch, its location's row, its time, and its value or NaN."""
 
-# What a report turned out to be. An item with several values may be several of these.
+# Flags for what a report turned out to be. An item with several values may get several of them.
 NEW, LATE, DUPLICATE, NO_ANSWER, OLD_NO_ANSWER = 1, 2, 4, 8, 16
 CONFLICT, SAME_STAMP = 32, 64
-"""Another value is kept for its time; and that time is the location's newest."""
+"""`CONFLICT`: another value is kept for that time. `SAME_STAMP`: that time is also the newest."""
 OVERTAKES = 128
 """It came after readings that a fast clock had stamped later, and those were moved before it."""
 
 
 class Quantity:
-    """Its tables have a row for each location, and its calls are given the locations' `ids`."""
+    """A quantity's settings, history and beliefs. Callers pass `ids`, each location's id by row."""
 
     def __init__(self, settings: QuantitySettings) -> None:
         self.latest = Latest()
@@ -50,11 +50,11 @@ class Quantity:
 
     @property
     def tables(self) -> tuple[Columns, ...]:
-        """All that has a row for each location."""
+        """The tables that have a row for each location."""
         return self.latest, self.beliefs, self.thresholds
 
     def configure(self, settings: QuantitySettings) -> None:
-        """Takes new settings."""
+        """Replaces the settings."""
         self.settings = settings
         self.bounds = _bounds(settings)
         self._missing = frozenset([*settings.missing_values, -math.inf, math.inf])
@@ -71,14 +71,14 @@ class Quantity:
     def observe(
         self,
         reports: list[Report],
-        kinds: list[int],
+        flags: list[int],
         ids: Array,
         waits: dict[int, float],
         arrival: float,
         accuracy: float,
         paces: Callable[[], Array | None],
     ) -> list[Update]:
-        """Takes reports in time order, and notes in `kinds` what each was. Returns the new ones.
+        """Takes reports in time order, and sets their `flags`. Returns the new readings.
 
         `waits` are the seconds from a polled location's last reading to its poll. `arrival` is
         NaN where it is not known.
@@ -86,8 +86,8 @@ class Quantity:
         self._model_is_current = False
         superseded = self.history.superseded
         if superseded.blocks and reports and reports[0][2] <= superseded.until:
-            reports = self._without_resends(reports, kinds, ids)
-        updates, old = self._take_newer(reports, kinds, ids, waits, arrival, accuracy, paces)
+            reports = self._without_resends(reports, flags, ids)
+        updates, old = self._take_newer(reports, flags, ids, waits, arrival, accuracy, paces)
         if not old:
             return updates
 
@@ -96,11 +96,11 @@ class Quantity:
             for row, time in overtaking.items():
                 fast_clocks.move_before(self.latest, self.history, row, int(ids[row]), time)
             self._follow_history(np.array(sorted(overtaking)), ids, accuracy)
-            for place, row, _, _ in old:
-                kinds[place] |= OVERTAKES if row in overtaking else 0
-            more, old = self._take_newer(old, kinds, ids, waits, arrival, accuracy, paces)
+            for index, row, _, _ in old:
+                flags[index] |= OVERTAKES if row in overtaking else 0
+            more, old = self._take_newer(old, flags, ids, waits, arrival, accuracy, paces)
             updates += more
-        self._take_older(old, kinds, ids)
+        self._take_older(old, flags, ids)
         return updates
 
     def correct(self, readings: Readings, ids: Array, accuracy: float) -> None:
@@ -114,7 +114,7 @@ class Quantity:
     def remove_readings(
         self, row: int, since: float, until: float, ids: Array, accuracy: float
     ) -> int:
-        """Returns how many of the location's readings that was."""
+        """Removes the location's readings from `since` to `until`, and returns their number."""
         removed = self.history.remove(int(ids[row]), since, until)
         newest, mean_time = self.latest.cells.time[row], self.beliefs.cells.mean_time[row]
         if since <= newest <= until or (removed and until >= mean_time):
@@ -142,7 +142,7 @@ class Quantity:
         self._follow_history(affected.nonzero()[0], ids, accuracy)
 
     def pool_if_stale(self, paces: Callable[[], Array | None]) -> None:
-        """While gateways are asking, the network's figures lag by a few cycles at most."""
+        """Works out the figures that locations share again, if many readings have come since."""
         if self.beliefs.unpooled > OVERDUE_CYCLES * self.beliefs.size + 16:
             pooling.pool(self.beliefs, paces())
 
@@ -162,7 +162,7 @@ class Quantity:
         return self.latest.time > NEVER
 
     def changed(self) -> None:
-        """Must follow any change of what `model` or `threshold` rests on."""
+        """Clears the cached model and thresholds. Call it after changing what they rest on."""
         self._model_is_current = False
         self._thresholds: dict[str, Array | None] = {}
 
@@ -175,7 +175,7 @@ class Quantity:
         return self._model
 
     def verdicts(self, evidence: Evidence) -> NDArray[np.uint8]:
-        """On each location's newest reading."""
+        """The verdict on each location's newest reading."""
         verdicts = evidence.newest_verdicts()
         if len(evidence.outliving):
             # These have no record left to judge from, so evar-raptor's memory of them decides.
@@ -199,18 +199,18 @@ class Quantity:
         rows = rows[beliefs.mean_time[rows].argsort(kind="stable")]
         return Readings.of(ids[rows], beliefs.mean_time[rows], beliefs.mean[rows], VOUCHED)
 
-    def _without_resends(self, reports: list[Report], kinds: list[int], ids: Array) -> list[Report]:
+    def _without_resends(self, reports: list[Report], flags: list[int], ids: Array) -> list[Report]:
         """Leaves out resends of readings that have since been corrected or moved."""
         sent = _readings(reports, ids)
         resent = self.history.superseded.values_at(sent) == sent.value
-        for place, _, _, _ in compress(reports, resent):
-            kinds[place] |= DUPLICATE
+        for index, _, _, _ in compress(reports, resent):
+            flags[index] |= DUPLICATE
         return list(compress(reports, ~resent))
 
     def _take_newer(
         self,
         reports: list[Report],
-        kinds: list[int],
+        flags: list[int],
         ids: Array,
         waits: dict[int, float],
         arrival: float,
@@ -226,19 +226,20 @@ class Quantity:
         kept: list[float] = []
         old, answered_again = [], []
         for report in reports:
-            place, row, time, value = report
+            index, row, time, value = report
             elapsed = time - times[row]
             if elapsed < 0.0:
                 old.append(report)
                 continue
             if not low <= value <= high or value in missing:
-                kinds[place] |= self._no_answer(row, time, value, arrival)
+                flags[index] |= self._no_answer(row, time, value, arrival)
                 continue
             if not elapsed:
-                kinds[place] |= DUPLICATE if value == values[row] else CONFLICT | SAME_STAMP
+                flags[index] |= DUPLICATE if value == values[row] else CONFLICT | SAME_STAMP
                 continue
-            kinds[place] |= NEW
-            # A logger that uploads now and then, or late, is awaited for longer than its gaps.
+            flags[index] |= NEW
+            # A logger may read every minute and upload once a day. The gap that decides when it is
+            # stale is then the time between uploads.
             delayed = arrival > time and arrival - arrivals[row] > 0.5 * elapsed
             gap, longest = arrival - times[row] if delayed else elapsed, longest_gaps[row]
             faded = longest - LONGEST_GAP_FADE * elapsed
@@ -264,32 +265,35 @@ class Quantity:
         self.history.add(kept)
         return updates, old
 
-    def _take_older(self, reports: list[Report], kinds: list[int], ids: Array) -> None:
-        """Keeps the readings for whose time there is none yet. They move no belief."""
+    def _take_older(self, reports: list[Report], flags: list[int], ids: Array) -> None:
+        """Adds late readings to the history, where it has none for that time. No belief changes."""
         late = []
         for report in reports:
             if self.is_usable(report[3]):
                 late.append(report)
             else:
-                kinds[report[0]] |= OLD_NO_ANSWER
+                flags[report[0]] |= OLD_NO_ANSWER
         if not late:
             return
         kept = self.history.add_late(_readings(late, ids))
-        for (place, _, _, _), is_kept in zip(late, kept.tolist(), strict=True):
-            kinds[place] |= LATE if is_kept else CONFLICT
+        for (index, _, _, _), is_kept in zip(late, kept.tolist(), strict=True):
+            flags[index] |= LATE if is_kept else CONFLICT
 
     def _no_answer(self, row: int, time: float, value: float, arrival: float) -> int:
         cells = self.latest.cells
         newest = max(cells.time[row], cells.no_answer_time[row])
         if time <= newest:
             return DUPLICATE if time == newest else OLD_NO_ANSWER
-        # A stamp that is ahead must not make the next failures look old.
+        # A stamp from a fast clock is capped at its arrival, or later failures would look old.
         cells.no_answer_time[row], cells.missed[row] = arrival if arrival < time else time, 1.0
         cells.unusable_value[row] = value if math.isfinite(value) else math.nan
         return NO_ANSWER
 
     def _follow_history(self, rows: Rows, ids: Array, accuracy: float) -> None:
-        """Goes back to each location's last believed reading, and takes in the later ones anew."""
+        """Rebuilds these locations' newest readings and beliefs after their history has changed.
+
+        Each goes back to its last believed reading, and then takes in any later ones again.
+        """
         self.changed()
         if not len(rows):
             return

@@ -19,9 +19,11 @@ from scheduler.screening.kinds import Kind
 from scheduler.screening.tracks import Tracks, find
 
 PAST_STRETCH = 8192
-"""Readings in a stretch of the past, or `faults.SAMPLE` a location if that is more."""
+"""A stretch of the past has this many readings, or `faults.SAMPLE` a location if that is more."""
 NEWEST_STRIDE = 64
-"""The newest stretch starts at a multiple of this, or of two readings a location."""
+"""The newest stretch starts at a multiple of this many readings, or of two a location if more."""
+LARGE_NETWORK = 64
+"""With more locations than this, a stretch takes half as many readings from beyond its ends."""
 LONGEST_RUN = 128
 """How far back a run of one value is followed, to see whether its sensor is stuck."""
 
@@ -81,7 +83,7 @@ class Evidence:
     bounds, missing_values
         A kept reading outside the bounds, or equal to one of these values, does not count.
     outliving
-        The last readings of the locations that the bound on history has left with none.
+        The last reading of each location whose readings have all been dropped from a full history.
     """
 
     def __init__(
@@ -167,7 +169,7 @@ class Evidence:
         return kinds.contradicts(self.kind, self.newest().tracks, self.newest().believed)
 
     def sample(self, most: int) -> Readings:
-        """About so many readings, in runs from all of the record's span, the newest included."""
+        """About `most` readings, in runs from across the record, including its two ends."""
         record, length = self.record, max(1024, 8 * len(self.ids))
         runs = max(most // length, 4)
         if (spare := len(record) - runs * length) <= 0:
@@ -177,7 +179,7 @@ class Evidence:
         return self.usable(Readings.join([record[start : start + length] for start in starts]))
 
     def _past(self, start: int, stop: int) -> Stretch:
-        """The last one is kept, since long questions are put a piece at a time."""
+        """A stretch of the past. The last one is cached, since a long series is asked in pieces."""
         kept = self._last_past
         if kept is None or kept[0] != start:
             record = self.record
@@ -190,15 +192,16 @@ class Evidence:
         readings = self._before(start)
         tracks = Tracks.of(readings, self.ids)
         sizes = np.abs(faults.changes_of(tracks, self.kind))
-        # Once every location has moved a few times here, most steps need no closer look.
+        # With every location's usual change known in advance, `judge` can skip most of its work.
         known = np.bincount(tracks.row, sizes > 0, len(self.ids)) >= faults.SAMPLE // 3
         return _LeadIn(key, readings, faults.usual_changes(tracks, sizes) if known.all() else None)
 
     def _depths(self) -> Rows:
         """How many of each location's readings a stretch takes from beyond either end."""
-        return np.full(len(self.ids), faults.SAMPLE // (1 if len(self.ids) <= NEWEST_STRIDE else 2))
+        return np.full(len(self.ids), faults.SAMPLE // (1 if len(self.ids) <= LARGE_NETWORK else 2))
 
     def _before(self, position: int) -> Readings:
+        """Each location's last readings before a position; more of them if all are equal."""
         blocks, depths = [*self.record.spanning(0, position)][::-1], self._depths()
         found = self._nearest(blocks, depths, -1)
         tracks = Tracks.of(found, self.ids)
@@ -208,7 +211,7 @@ class Evidence:
         return found
 
     def _nearest(self, blocks: Iterable[Block], depths: Rows, direction: int) -> Readings:
-        """The first so many readings of each location, going through the blocks in a direction."""
+        """Each location's first `depths` readings, going forward (1) or back (-1) in `blocks`."""
         lacking, parts = depths.copy(), []
         for block in blocks:
             rows = find(self.ids, block.readings.id)[0]
@@ -229,7 +232,8 @@ def recognise(evidence: Evidence) -> Kind:
     kind = kinds.looks_like(tracks)
     if kind == "level":
         return kind
-    # The sample has gaps, over which a meter may have been reset and risen again.
+    # In the sample's gaps a meter may have been reset and risen again, which looks like a fall. So
+    # contradictions are looked for in the unbroken end of the record.
     end = evidence.usable(evidence.record[-max(2 * PAST_STRETCH, 32 * len(evidence.ids)) :])
     stretch = Stretch(end, evidence.ids, kind)
     return "level" if kinds.contradicts(kind, stretch.tracks, stretch.believed) else kind

@@ -17,11 +17,13 @@ SAMPLE = 24
 DRY_SPELL_LEEWAY = 100.0
 """Rain, flows and counts rest at zero, and may leave it this many times further than usual."""
 WITNESSES, LOCATIONS_PER_WITNESS = 2, 64
-"""A jump is weather if so many others jump too. In a large network, more glitches coincide."""
+"""A jump is believed if `WITNESSES` other locations jump too. Glitches coincide more often in a
+large network, so it needs one more witness for each `LOCATIONS_PER_WITNESS`."""
 STUCK_REPEATS = 8
-"""So many repeats of one value are a fault while most other readings move."""
+"""A sensor is stuck after this many repeats of one value, if most other readings moved since."""
 LONG_REPEATS, MISSED_MOVES = 48, 16
-"""Coarse sensors repeat often. They need so many repeats, in which others moved this often."""
+"""Where sensors are coarse, most readings are repeats. One is then stuck after `LONG_REPEATS`, if
+an average sensor moved `MISSED_MOVES` times meanwhile."""
 
 
 class Verdict(IntEnum):
@@ -35,7 +37,8 @@ class Verdict(IntEnum):
 def judge(tracks: Tracks, kind: Kind, earlier: Array | None = None) -> NDArray[np.uint8]:
     """The verdict on each reading.
 
-    `earlier` has the usual changes of the tracks' earlier part. Nothing within those is looked at.
+    `earlier` has each location's usual change in the earlier part of the tracks. If no change is
+    large by that measure, the search for wild readings is skipped.
     """
     verdicts, changes = np.zeros(len(tracks), np.uint8), changes_of(tracks, kind)
     sizes = np.abs(changes)
@@ -51,7 +54,7 @@ def judge(tracks: Tracks, kind: Kind, earlier: Array | None = None) -> NDArray[n
     if kind == "angle":
         verdicts[np.abs(tracks.value) > 2 * TURN] = Verdict.SUSPECT
     if kind == "total":
-        # A meter may race, so a jump up is a fault only if the next reading is lower.
+        # A burst pipe makes a meter jump, so a jump is a fault only if the next reading is lower.
         verdicts[wild[changes.take(wild + 1, mode="wrap") < 0]] = Verdict.SUSPECT
         sound = (verdicts == Verdict.BELIEVED.value).nonzero()[0]
         verdicts[sound[_dips(tracks[verdicts == Verdict.BELIEVED.value])]] = Verdict.SUSPECT
@@ -86,7 +89,8 @@ def usual_changes(tracks: Tracks, sizes: Array) -> Array:
     own: Array = quartile * (counts > 2)
     if not (known := own > 0).any():
         return own
-    # Where changes have heavy tails, many locations' largest shows that. One alone may be a spike.
+    # If many locations have a very large change, the tails are heavy and the limit must rise. A
+    # single location's largest change may be the spike in question.
     largest = sample[known, -1] / 2 if np.count_nonzero(known) > 1 else own[known]
     return np.maximum(own, max(_quantile(own[known], 0.5), _quantile(largest, 0.75)))
 
@@ -123,7 +127,7 @@ def _lone_jumps(tracks: Tracks, values: Array, changes: Array, jumps: Rows, limi
 def _level_before(values: Array, readings: Rows, first: Rows, last: Rows) -> Array:
     """The median of the three readings before each, or of the track's first three others.
 
-    Where a track is too short, the median of all readings stands in for those that it lacks.
+    If a track is too short, the median of all locations' readings fills the missing ones.
     """
     others = np.maximum(readings - 3, first)[:, None] + np.arange(3)
     others += others >= readings[:, None]
@@ -172,7 +176,11 @@ def _stuck_repeats(tracks: Tracks, repeated: Mask, verdicts: NDArray[np.uint8]) 
 
 
 def _dips(tracks: Tracks) -> Rows:
-    """A total's readings after a fall that it jumps back from, or has not yet gone on from."""
+    """A total's faulty readings: those after a fall that was no reset.
+
+    In 100, 0, 0, 101 the zeros are a dip. In 100, 0, 1 the meter was reset. In 100, 0, 0 it is too
+    soon to tell, and the zeros are not believed yet.
+    """
     falls = (tracks.changes() < 0).nonzero()[0]
     ahead, stop = falls[:, None] + np.arange(SAMPLE), tracks.edges[tracks.row[falls] + 1]
     later = tracks.value[np.minimum(ahead, stop[:, None] - 1)]

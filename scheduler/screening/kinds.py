@@ -14,9 +14,9 @@ NEAR_NORTH = 30.0
 """A change crosses north when both of its readings are within this many degrees of it."""
 LEAST_CROSSINGS = 6
 LEAST_RISES = 24
-"""A total has risen so often at an average location, and twice as often in all."""
+"""To pass for a total, an average location must rise this often, and all together twice that."""
 SMOOTH_RISES = 150
-"""Or so often in all, unless its gains are uneven: a river or the soil may rise for weeks."""
+"""If the gains are even, they must number this many, since a river may rise steadily for weeks."""
 UNEVEN = 0.77
 """Gains are uneven when one differs from the next by this share of their mean."""
 
@@ -33,7 +33,8 @@ def turn_to(reference: Array | float, angles: Array) -> Array:
 def without_resets(totals: Tracks) -> Array:
     """The totals as they would be if each meter had gone on from where it was reset."""
     changes = totals.changes()
-    # A meter restarts from zero, unless it has been swapped for one that shows little less.
+    # After a large fall, the meter has counted up from zero to what it shows. After a small one it
+    # was swapped for another, and nothing is known to have been counted.
     restarted = np.where(totals.value < -changes, totals.value, 0.0)
     lost = np.where(changes < 0, np.minimum(restarted, np.nanmax(changes, initial=0)) - changes, 0)
     values = totals.value.copy()
@@ -44,7 +45,7 @@ def without_resets(totals: Tracks) -> Array:
 
 
 def looks_like(tracks: Tracks) -> Kind:
-    """The kind whose marks the readings show. A level has none."""
+    """A total if the readings only rise, an angle if they cross north, and otherwise a level."""
     changes = tracks.changes()
     if _only_rises(tracks, changes):
         return "total"
@@ -64,7 +65,7 @@ def _only_rises(tracks: Tracks, changes: Array) -> bool:
 
 
 def _crosses_north(tracks: Tracks, changes: Array) -> bool:
-    """Whether readings pass from one end of the circle to the other more often than half way."""
+    """Whether jumps such as 355 to 5 are clearly more common than jumps of half a turn."""
     later = (np.abs(changes) > TURN - 2 * NEAR_NORTH).nonzero()[0]
     ends = np.sort([tracks.value[later - 1], tracks.value[later]], axis=0)
     ends = ends[:, (np.abs(turn_to(0.0, ends)) < NEAR_NORTH).all(axis=0)]
@@ -79,7 +80,8 @@ def contradicts(kind: Kind, tracks: Tracks, believed: Tracks) -> bool:
     if kind == "angle":
         outside = (tracks.value < 0) | (tracks.value > TURN)
         return bool((outside[1:] & outside[:-1] & (tracks.row[1:] == tracks.row[:-1])).any())
-    # A reset goes most of the way to zero. The newest reading of a level that has peaked does not.
+    # A reset falls at least half way to zero, so a smaller fall shows a level. The newest reading
+    # counts even if it is not believed, so that a river's fall is followed at once.
     newest = tracks.edges[1:][np.diff(tracks.edges) > 0] - 1
     return any(
         ((changes < 0) & (values > -changes)).any() or (values < 0).sum() > 1

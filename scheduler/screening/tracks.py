@@ -28,7 +28,7 @@ class Tracks:
     row
         The location of each reading.
     rank
-        Its place in time among the readings of all locations.
+        Its index when the readings of all locations are in time order.
     edges
         Row i has the readings from index `edges[i]` up to `edges[i + 1]`.
     """

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scheduler import Network
+from scheduler import Engine
 
 START = 1_767_225_600.0
 
@@ -22,7 +22,7 @@ def rooms(steps=400, size=12, seed=0):
 
 def network(size=12, k=3, step=60.0, **settings):
     names = [str(row) for row in range(size)]
-    return Network(names, k=k, step_seconds=step, **{"policy": "evar-field", **settings})
+    return Engine(names, k=k, step_seconds=step, **{"policy": "evar-field", **settings})
 
 
 def in_turn(truth, k=3):

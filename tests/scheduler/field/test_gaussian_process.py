@@ -72,13 +72,13 @@ def test_the_short_cut_for_one_time_gives_the_same_covariance():
 
 
 def test_a_networks_estimates_are_a_direct_solve_of_its_window(monkeypatch):
-    monkeypatch.setattr(tuning, "LEANING", False)
-    monkeypatch.setattr(tuning, "STEP", np.inf)
+    monkeypatch.setattr(tuning, "DAMPING", 0)
+    monkeypatch.setattr(tuning, "STEP_SIGNIFICANCE", np.inf)
     seen = in_turn(wander(200, 1, 3) + 0.5 * wander(200, 6, 2, 1), 2)
     field = load(seen).snapshot(START).model.field
     (stack,), parameters, at = field.present(), field.parameters, START + 60 * 201
     kernel, window = parameters.kernel, stack._windows
-    rows, times = np.r_[window.place[0], range(6)], np.r_[window.time[0], [at] * 6]
+    rows, times = np.r_[window.member[0], range(6)], np.r_[window.time[0], [at] * 6]
 
     total = np.zeros((len(rows), len(rows)))
     for process, scale in enumerate(kernel.time_scales):
@@ -90,7 +90,7 @@ def test_a_networks_estimates_are_a_direct_solve_of_its_window(monkeypatch):
         own = (times - START - (process == 1) * kernel.delays[rows]) / scale
         lags = np.abs(own - own[:, None])
         total += between * np.exp(-lags) * (1 + lags * (process == 1))
-    centre, unit = parameters.centre[rows], parameters.unit[rows]
+    centre, unit = parameters.centre[rows], parameters.own_scale[rows]
     scores = (parameters.warp(window.value[0]) - centre[:-6]) / unit[:-6]
     noisy = total[:-6, :-6] + np.diag(kernel.noise_level[rows[:-6]])
     expected = total[-6:, :-6] @ np.linalg.solve(noisy, scores)
@@ -111,7 +111,7 @@ def log_likelihood(shared, own, times, scores, present):
     total = covariance(between[:, places][:, :, places], each, each)
     factor = np.linalg.cholesky(total + np.diag(noise[places] + JITTER * total.diagonal()))
     innovations = np.linalg.solve(factor, scores[present])
-    weights, tails = np.where(depths == 0, tuning.FIRST_WEIGHT, 1), tuning.TAILS
+    weights, tails = np.where(depths == 0, tuning.FIRST_WEIGHT, 1), tuning.DEGREES_OF_FREEDOM
 
     def loss(log_scale):
         densities = stats.t.logpdf(innovations, tails, scale=np.exp(log_scale / 2))
@@ -125,7 +125,7 @@ def log_likelihood(shared, own, times, scores, present):
 def test_the_gradient_that_ships_is_that_of_the_likelihood(seed):
     random = np.random.default_rng(seed)
     shared = fit.shared_ranges()[0] + random.normal(0, 0.2, len(fit.shared_ranges()[0]))
-    own = random.normal(0, 0.3, (2, 4, likelihood.EMBEDDING.start + tuning.DIMENSIONS))
+    own = random.normal(0, 0.3, (2, 4, likelihood.EMBEDDING.start + tuning.EMBEDDING_DIMENSIONS))
     times, scores = random.uniform(0, 3, (2, 3, 4)), random.standard_t(3, (2, 3, 4))
     present = np.ones(times.shape, bool)
     present[1, 0, 2] = False

@@ -62,9 +62,9 @@ def test_history_that_comes_late_gives_the_same_estimates():
 
 # If this fails, the same readings now give other parameters: raise `VERSION`, and record them here.
 RECORDED = {
-    6: [
+    7: [
         *(5760.0, 8.5751e-06, 43092.0, 1.0308, 0.19772, 2.8213, 12.535, 40.596),
-        *(0.83993, 0.030677, 31700.0, 22.944, 24.073, 0.14297, 9706.6, 6.05),
+        *(0.83993, 0.030677, 31396.0, 21.936, 24.043, 0.14604, 7046.1, 6.6873),
     ]
 }
 
@@ -76,8 +76,8 @@ def test_the_version_changes_whenever_the_parameters_would():
     )
     kernel, seasonality = parameters.kernel, parameters.seasonality
     parts = (
-        *(len(parameters.to_bytes()), parameters.drift, parameters.horizon, parameters.caution),
-        *(parameters.centre[:-1], parameters.unit, parameters.warp.slopes),
+        *(len(parameters.to_bytes()), parameters.drift, parameters.horizon, parameters.inflation),
+        *(parameters.centre[:-1], parameters.own_scale, parameters.warp.slopes),
         *(seasonality.amplitudes, seasonality.scale_slope, seasonality.variance),
         *(kernel.time_scales, kernel.length_scales, kernel.amplitudes, kernel.noise_level),
         *(kernel.delays, kernel.embedding),

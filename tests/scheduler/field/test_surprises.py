@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scheduler import Network
+from scheduler import Engine
 from tests.scheduler.field.feeding import (
     START,
     coverage,
@@ -182,6 +182,6 @@ def test_a_correction_that_an_earlier_release_stored_is_still_believed():
     seen = thermometers(100)
     seen[50, 0] = 85
     state = load(seen).state()
-    assert not believed(Network.from_state(state)).all()
+    assert not believed(Engine.from_state(state)).all()
     state["quantities"][0]["history"]["verdict"][:] = 0
-    assert believed(Network.from_state(state)).all()
+    assert believed(Engine.from_state(state)).all()

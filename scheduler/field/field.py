@@ -15,13 +15,13 @@ from scheduler.screening import Evidence, Stretch
 from scheduler.screening.kinds import without_resets
 
 STACK = 32
-"""Windows that are worked out together."""
+"""At most this many windows are worked out together."""
 MOST_CELLS = 1024
-"""Times by locations that a window is asked for at once, so that they fit the processor's cache."""
+"""A window is asked for at most this many times by locations at once, which fits the CPU cache."""
 
 
 class Field:
-    """One quantity, as far as `evidence` shows it. `positions` has a row for each location."""
+    """Predicts one quantity from `evidence`. `positions` has a row for each location."""
 
     def __init__(self, parameters: Parameters, evidence: Evidence, positions: Array) -> None:
         self.evidence = evidence
@@ -30,23 +30,23 @@ class Field:
         self._kept: dict[int, list[Conditioned]] = {}
 
     def estimate(self, rows: Rows, at: float) -> Prediction:
-        """The locations at one time: past, present or future."""
+        """The prediction for these locations at one time: past, present or future."""
         return self.series(rows, np.array([at], float)).first()
 
     def series(self, rows: Rows, times: Array) -> Prediction:
-        """Arrays of `times`, which ascend, by locations."""
+        """The prediction for these locations at each of the ascending `times`."""
         stretches = self.evidence.stretches(times)
         parts = [self._within(stretch, rows, times[share]) for stretch, share in stretches]
         return Prediction.join(parts or [self._within(self.evidence.newest(), rows, times)])
 
     def present(self, numbers: Rows | None = None) -> Iterator[Conditioned]:
-        """The newest windows of these patches, or of all. A patch with no reading has none."""
-        count = len(self.patches.members)
+        """Solves the newest window of these patches, or of all. One with no reading is skipped."""
+        count = len(self.patches.member_rows)
         if numbers is not None and len(numbers) < count:
             for first in range(0, len(numbers), STACK):
                 yield from self._newest(numbers[first : first + STACK])
             return
-        # The next schedule will want the same windows.
+        # These are kept, since the next schedule will need the same windows.
         for first in range(0, count, STACK):
             stacks = self._kept.get(first) or self._newest(np.arange(count)[first : first + STACK])
             if first < KEPT:
@@ -76,15 +76,15 @@ class Field:
     def _fill_present(self, moments: Array, asked: "_Asked", times: Array) -> None:
         """Writes means and spreads into `moments`, for times after all readings."""
         for stack in self.present(asked.numbers):
-            places, columns = asked.of(stack.numbers)
+            members, columns = asked.of(stack.numbers)
             for start in range(0, len(times), asked.most_times):
                 steps = slice(start, start + asked.most_times)
-                mean, spread = stack.predict(places, times[None, steps])
+                mean, spread = stack.predict(members, times[None, steps])
                 moments[0, steps][:, columns] = mean.swapaxes(0, 1)
                 moments[1, steps][:, columns] = spread.swapaxes(0, 1)
 
     def _fill_past(self, moments: Array, stretch: Stretch, asked: "_Asked", times: Array) -> None:
-        """The same for earlier times. Where a reading is believed, no window is needed."""
+        """Does the same for earlier times, apart from the cells that hold a believed reading."""
         patches, values = self.patches, self._values(stretch)
         index, read = stretch.latest(asked.rows, times)
         measured = read & (stretch.tracks.time[index] == times[:, None])
@@ -100,7 +100,7 @@ class Field:
             for start, stop in pairwise([0, *cuts, len(wanted)]):
                 firsts = range(start, stop, asked.most_times)
                 jobs += [(number, wanted[it : min(it + asked.most_times, stop)]) for it in firsts]
-        # Jobs with about as many times go together, since all are padded to the longest.
+        # A stack's jobs are padded to its longest, so jobs of similar length are stacked together.
         jobs.sort(key=lambda job: len(job[1]))
         for first in range(0, len(jobs), STACK):
             numbers, shares = zip(*jobs[first : first + STACK], strict=True)
@@ -110,9 +110,14 @@ class Field:
                 stretch, values, patches, np.array(numbers), segments[steps[:, 0]]
             )
             for which, windows in groups:
-                places, columns = asked.of(windows.patch)
+                members, columns = asked.of(windows.patch)
+                # In a dense record, most locations were read at all of these times.
+                needed = unknown[steps[which, :, None], columns[:, None]].any(axis=1)
+                first_needed = (~needed).argsort(kind="stable")[:, : needed.sum(axis=1).max()]
+                members = np.take_along_axis(members, first_needed, axis=1)
+                columns = np.take_along_axis(columns, first_needed, axis=1)
                 found = Conditioned(patches, patches.baseline, windows).predict(
-                    places, times[steps[which]]
+                    members, times[steps[which]]
                 )
                 moments[:, steps[which, :, None], columns[:, None]] = found
 
@@ -133,12 +138,13 @@ class _Asked:
     numbers
         The patches that hold any of them.
     columns
-        For each of those, where its locations stand in `rows`. A short row repeats its last.
+        For each of those patches, the indices in `rows` of its locations. A patch that has fewer
+        than the others is padded by repeating its last.
     """
 
     def __init__(self, patches: Patches, rows: Rows) -> None:
-        self.rows, self._places, numbers = rows, patches.place[rows], patches.number[rows]
-        if len(patches.members) == 1:
+        self.rows, self._members, numbers = rows, patches.member[rows], patches.number[rows]
+        if len(patches.member_rows) == 1:
             self.numbers, self.columns = numbers[:1], np.arange(len(rows))[None]
         else:
             order = numbers.argsort(kind="stable")
@@ -148,6 +154,6 @@ class _Asked:
         self.most_times = max(MOST_CELLS // self.columns.shape[1], 1)
 
     def of(self, numbers: Rows) -> tuple[Rows, Rows]:
-        """For each of these patches, the places that are asked about and their columns."""
+        """For each of these patches, the members that are asked about and their columns."""
         columns = self.columns[self.numbers.searchsorted(numbers)]
-        return self._places[columns], columns
+        return self._members[columns], columns
