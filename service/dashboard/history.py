@@ -13,11 +13,11 @@ from service.queries import Table
 STRETCHES = 300
 BAND_TIMES = 120
 SILENT_SPANS = 3
-"""The chart ends this many spans after the last reading, or the readings would be squeezed."""
+"""Limits the silence drawn after the last reading, as a multiple of the span of the readings."""
 
 
 def history(view: NetworkView, table: Table, row: int, gaps: int, learned: bool) -> dict[str, Any]:
-    """The chart spans `gaps` usual gaps up to the location's newest reading, however old."""
+    """The location's figures, and its readings over the `gaps` usual gaps before its newest."""
     snapshot, span = view.snapshots[view.quantity].only([row]), gaps * view.gap
     newest = float(np.fmin(table["time"][row], view.until))
     since = float(np.fmax(newest - span, snapshot.history_since))

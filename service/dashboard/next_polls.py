@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from service.dashboard.table import record
 from service.dashboard.view import LEAST_QUIET_SECONDS, NetworkView
 from service.queries import Table
 from service.store import Store
@@ -13,7 +14,7 @@ from service.store.schedules import Wanted
 POLLS_SHOWN = 8
 QUIET_STEPS = 10.0
 RETIRED_SECONDS = 86_400.0
-"""A quiet gateway that no location names may have been renamed, so its warning ends after this."""
+"""How long to warn of a quiet gateway that no location names. It may just have been renamed."""
 
 
 @dataclass
@@ -27,7 +28,10 @@ class GatewayLine:
 
 
 def gateways_of(view: NetworkView, table: Table) -> list[GatewayLine]:
-    """Those that have asked for a list, then those that locations name. There is always one."""
+    """The gateways that have asked for a list, then those named only in locations' settings.
+
+    If there are none, the result holds the unnamed gateway.
+    """
     named = set().union(*set(table["gateways"]))
     lines = []
     for each in sorted(view.gateways, key=lambda each: each.gateway):
@@ -50,9 +54,10 @@ async def next_polls(
     schedule = await store.schedule(network, wanted)
     rows = {name: row for row, name in enumerate(table["location"])}
     rates = table["gain_rate"]
-    mean_rate = float(np.nansum(rates) / max(np.isfinite(rates).sum(), 1)) or np.nan
+    mean_rate = np.nansum(rates) / max(np.count_nonzero(~np.isnan(rates)), 1)
+    shown = {"status": table["status"], "relative_gain_rate": rates / (mean_rate or np.nan)}
     return {
-        row: asdict(pick) | {"status": table["status"][row], "pace": rates.item(row) / mean_rate}
+        row: asdict(pick) | record(shown, row)
         for pick in schedule.picks
         if (row := rows.get(pick.location)) is not None
     }

@@ -76,7 +76,7 @@ async def summarise(
         "gateway": gateway,
         "next": list(polls.values()),
         "risks": store.link.risks,
-        # The rest cover every quantity, whichever one is shown.
+        # The remaining entries cover every quantity, whichever one is shown.
         "health": status.counts(),
         "unwell": list(status.unwell_by_quantity().items()),
         "troubles": [

@@ -17,10 +17,10 @@ ASSUMED_GAP_SECONDS = 3600.0
 
 
 class NetworkView:
-    """It stays the same while the network takes more readings.
+    """The network's statuses and snapshots, which later readings do not change.
 
-    `quantity` is the one that the page shows. With `rewind`, the view is of the time of the newest
-    reading, and not of `now`.
+    `quantity` is the one that the page shows. With `rewind`, the view is taken at the time of the
+    newest reading instead of `now`.
     """
 
     def __init__(self, network: Engine, quantity: str | None, rewind: bool, now: float) -> None:
@@ -48,7 +48,10 @@ class NetworkView:
         """Where the time axes end: now, or at the newest reading if readings have stopped."""
 
     async def learn(self, store: Store, network: str) -> bool:
-        """Whether the models were ready in time. If not, as after a bulk load, they learn on."""
+        """Waits briefly for the field models, and returns whether they are ready.
+
+        After a bulk load they may not be. Learning then continues in the background.
+        """
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(LEARNING_SECONDS):
                 for snapshot in self.snapshots.values():

@@ -114,7 +114,10 @@ def _unwell(table: StatusTable) -> Iterator[tuple[str, ...]]:
     """Location, status and quantity, worst first. The quantity is left out if all are affected."""
     for status in UNWELL:
         for location, quantities in table.having(status):
-            yield from [(location, status, each) for each in quantities] or [(location, status)]
+            if not quantities:
+                yield location, status
+            for quantity in quantities:
+                yield location, status, quantity
 
 
 def _unchanged_until(network: Engine, table: StatusTable, now: float) -> float:

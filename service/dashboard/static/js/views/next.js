@@ -76,11 +76,11 @@ function card(pick, place, policy) {
   );
 }
 
-function why({ reason, status, age_seconds: age, pace }, policy) {
+function why({ reason, status, age_seconds: age, relative_gain_rate: rate }, policy) {
   if (reason === "retry") return RETRIES[status] ?? "Its answer is still awaited";
   if (reason === "overdue") return "Has waited too long";
   if (reason === "warm-up") return age === null ? "Has never been read" : "Needs more readings";
-  if (policy !== "evar-raptor" || pace === null) return POLICY_GROUNDS[policy] ?? "High predicted gain";
-  // The gain rate goes with the square of the change.
-  return `Varies ${Math.sqrt(pace).toFixed(1)}× average`;
+  if (policy !== "evar-raptor" || rate === null) return POLICY_GROUNDS[policy] ?? "High predicted gain";
+  // The gain rate is proportional to the square of the change in readings, hence the root.
+  return `Varies ${Math.sqrt(rate).toFixed(1)}× average`;
 }

@@ -67,8 +67,8 @@ export function notices({ summary, failure, updated }) {
       notice(
         "demo",
         h("strong", null, "Simulated network. "),
-        "Only a few of these made-up weather stations can be read each second. ",
-        "A cold front will take them below a threshold, one station will die, and another will get stuck.",
+        "A few of these made-up weather stations are read each second. ",
+        "Watch a cold front arrive, one station die and another get stuck.",
       ),
     summary.catching_up &&
       notice(
