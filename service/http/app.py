@@ -30,7 +30,7 @@ def create_app(config: Config) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        workers.STARTS.inc()
+        workers.record_start()
         link = workers.TimedLink(
             config.redis_url or "",
             wait_for_replicas=config.wait_for_replicas,

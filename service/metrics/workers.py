@@ -43,7 +43,7 @@ _REDIS_SECONDS = Histogram(
     "redis_call_seconds", "Duration of round trips to Redis, fsync included.", **_HISTOGRAM
 )
 _REDIS_FAILURES = Counter("redis_failures", "Round trips to Redis that failed.", **_COUNTER)
-STARTS = Counter("worker_starts", "Worker processes started, restarts included.", **_COUNTER)
+_STARTS = Counter("worker_starts", "Worker processes started, restarts included.", **_COUNTER)
 _RUNNING = Gauge("workers", "Worker processes running.", **_GAUGE)
 _MEMORY = Gauge("memory_bytes", "Resident memory of the worker processes.", **_GAUGE)
 _CONNECTIONS = Gauge("connections", "Open client connections.", **_GAUGE)
@@ -65,9 +65,14 @@ def _series_of(route: str, status: int) -> tuple[Counter, Histogram]:
     return _REQUESTS.labels(route, status), _REQUEST_SECONDS.labels(route)
 
 
+def record_start() -> None:
+    """Counts this worker as running and as started."""
+    _RUNNING.set(1)
+    _STARTS.inc()
+
+
 def record_load(connections: int, requests: int, body_bytes: int, networks: int) -> None:
     """Sets this worker's gauges. Each worker calls it once a second."""
-    _RUNNING.set(1)
     _MEMORY.set(psutil.Process().memory_info().rss)
     _CONNECTIONS.set(connections)
     _IN_FLIGHT.set(requests)
