@@ -127,8 +127,7 @@ def history_page(tables: Iterator[Table], most: int) -> tuple[Table, tuple[float
         name: np.concatenate([part[name] for part in parts] or [np.empty(0)])[:most]
         for name in ("time", "location", "value", "id")
     }
-    ids = page.pop("id")
-    return page, (page["time"].item(-1), ids.item(-1)) if size > most else None
+    return page, (page["time"].item(-1), page["id"].item(-1)) if size > most else None
 
 
 def _snapshot_of(fold: Fold, subject: Subject, status_at: float | None) -> Snapshot:

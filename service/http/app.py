@@ -72,15 +72,14 @@ def create_app(config: Config) -> ASGIApp:
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
-    reply = responses.error(
-        error.status_code, f"{error.detail}; /docs lists the routes and methods"
-    )
+    detail = f"{error.detail}; /docs lists the routes and methods"
+    response = responses.error(error.status_code, detail)
     if error.status_code == 405:
         # FastAPI would list only the method of the first route that has this path.
         routes = [route for route in ROUTES if route.path_regex.match(request.scope["path"])]
         allowed = {route.method for route in routes} or {"GET"}
-        reply.headers["Allow"] = ", ".join(sorted(allowed))
-    return reply
+        response.headers["Allow"] = ", ".join(sorted(allowed))
+    return response
 
 
 async def _keep_watch(watchdog: Watchdog, memory: Memory, store: Store) -> None:

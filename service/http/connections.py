@@ -195,10 +195,10 @@ class LimitedConnection(HttpToolsProtocol):
         begun = current is not None and current.response_started
         earlier = any(cycle is not current for cycle in self.unanswered)
         if not (begun or earlier or self.transport.is_closing()):
-            reply = responses.error(status, detail)
-            reply.headers["Connection"] = "close"
-            head = b"".join(b"%b: %b\r\n" % header for header in reply.raw_headers)
-            self.transport.write(b"%b%b\r\n%b" % (STATUS_LINE[status], head, bytes(reply.body)))
+            response = responses.error(status, detail)
+            response.headers["Connection"] = "close"
+            head = b"".join(b"%b: %b\r\n" % header for header in response.raw_headers)
+            self.transport.write(STATUS_LINE[status] + head + b"\r\n" + response.body)
         self._disconnect_requests()
         self.transport.close()
 

@@ -62,7 +62,7 @@ async def _submit(
 
 
 def _validate(items: Sequence[Any], event: Items, now: float) -> list[Rejected]:
-    """Add the usable items to the event, and return the others. This loop is hot."""
+    """Add the usable items to the event, and return the others."""
     rejected: list[Rejected] = []
     # Consecutive readings often have the same time, so the last one parsed is remembered.
     last_written: object = None

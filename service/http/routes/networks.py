@@ -94,8 +94,7 @@ async def delete_quantity(call: Call, query: InQuery[QuantityQuery]) -> Deleted:
 async def _describe(store: Store, name: str) -> NetworkReply:
     def view(fold: Fold) -> NetworkReply:
         network, receipts = fold.network, fold.receipts
-        since = network.history_since()
-        unmet = network.unmet_max_age()
+        since, unmet = network.history_since(), network.unmet_max_age()
         return NetworkReply(
             network=name,
             settings=network.settings.model_dump() | fold.sources.settings,

@@ -10,6 +10,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 
+from service.http.routes import ROUTES
 from tests.support.service import Service
 
 EXCHANGES = Path(__file__).with_name("exchanges.txt")
@@ -34,10 +35,22 @@ def test_replies_are_as_recorded(tmp_path):
         remembered = {"operator": OPERATOR_KEY}
         blocks = [replay(client, block, remembered) for block in recorded.strip().split("\n\n")]
     found = "\n\n".join(blocks) + "\n"
+    assert "NOT NAMED" not in found
     if os.environ.get("RECORD_GOLDEN"):
         EXCHANGES.write_text(found)
     else:
         assert found.splitlines() == recorded.splitlines()
+
+
+def test_every_public_route_has_a_recorded_reply():
+    sent = re.findall(r"^> (\w+) ([^?\s]+)", EXCHANGES.read_text(), re.MULTILINE)
+    missing = [
+        route.label
+        for route in ROUTES
+        if not route.path.startswith("/dashboard/")
+        and not any(how == route.method and route.path_regex.match(path) for how, path in sent)
+    ]
+    assert missing == []
 
 
 def replay(client, block, remembered):
