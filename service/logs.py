@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from service.config import Config
-from service.store.keys import KEY_PATTERN
+from service.store.api_keys import KEY_PATTERN
 
 log = logging.getLogger("service.requests")
 

@@ -9,7 +9,7 @@ from service.dashboard.table import record
 from service.dashboard.view import LEAST_QUIET_SECONDS, NetworkView
 from service.queries import Table
 from service.store import Store
-from service.store.schedules import Wanted
+from service.store.waiting import Wanted
 
 POLLS_SHOWN = 8
 QUIET_STEPS = 10.0

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from service.config import Config
 from service.errors import Forbidden, NoKey
-from service.store.keys import KeyRing
+from service.store.api_keys import KeyRing
 
 Headers = dict[bytes, bytes]
 

@@ -1,4 +1,4 @@
-"""The one seam to Redis: standalone, behind Sentinel, or a Cluster, chosen by URL."""
+"""All talk with Redis. The URL says whether it is standalone, behind Sentinel, or a Cluster."""
 
 from service.redis.failures import StoreUnavailable, Unconfirmed, WriteRefused
 from service.redis.link import Link, Script

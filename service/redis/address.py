@@ -35,7 +35,7 @@ class Address:
     options: dict[str, Any] = field(repr=False)
 
     def connection(self, endpoint: Endpoint, *, sentinel: bool = False) -> AbstractConnection:
-        """An unopened connection that never retries, and leaves time limits to its user."""
+        """An unopened connection. It never retries and never times out: the caller sees to both."""
         options = dict(self.options)
         sentinel_login = {name: options.pop(f"sentinel_{name}", None) for name in _LOGIN}
         if sentinel:

@@ -1,4 +1,4 @@
-"""The built-in Redis: a real, durable server on a private socket, which lives as long as we do."""
+"""The built-in Redis: a real, durable server on a private socket, which stops with the service."""
 
 import contextlib
 import fcntl
@@ -31,10 +31,10 @@ _SETTINGS = {
     "appendfsync": "always",
     "aof-load-truncated": "yes",
     "maxmemory-policy": "noeviction",
-    "latency-tracking": "no",  # its histograms would count as data when sizing a rewrite
+    "latency-tracking": "no",  # DiskGuard would count its histograms as data
     "pidfile": "redis.pid",
     "loglevel": "warning",
-    # Plain commands and no snapshots: Redis and Valkey cannot always read each other's.
+    # Log plain commands only: Redis and Valkey cannot always read each other's snapshots.
     "aof-use-rdb-preamble": "no",
     "save": "",
 }
@@ -60,7 +60,7 @@ def local_redis(data_dir: Path) -> Iterator[str]:
                     f"another service is using the data folder {data_dir}; "
                     "stop it, or choose another folder with --data-dir"
                 )
-            # The server inherits this lock, so it is held for as long as any orphan lives.
+            # The server inherits this lock, so it shows if one from an earlier run is alive.
             server_lock = stack.enter_context((folder / "server.lock").open("a"))
             _stop_orphan(folder, server_lock)
             _check_whole(folder)
@@ -86,6 +86,8 @@ def _check_whole(folder: Path) -> None:
 
 
 class _Server:
+    """The server's process, and a thread that restarts it and watches its disk."""
+
     def __init__(self, program: Path, folder: Path, socket_path: Path, lock: IO[str]) -> None:
         self._program = program
         self._folder = folder
@@ -143,7 +145,7 @@ class _Server:
                 stdout=output,
                 stderr=output,
                 pass_fds=[self._lock.fileno()],
-                # Out of Ctrl-C's reach: the service needs Redis until it has drained.
+                # Ctrl-C must not reach Redis, which the service needs to finish its requests.
                 start_new_session=True,
             )
         return self._process
@@ -222,7 +224,7 @@ def _stop_orphan(folder: Path, server_lock: IO[str]) -> None:
 
 @contextlib.contextmanager
 def _socket_path(folder: Path) -> Iterator[Path]:
-    """`redis.sock` in the folder; where that is too long for a socket, it links to a short path."""
+    """`redis.sock` in the folder. If that is too long for a socket, it links to a short one."""
     usual = folder / "redis.sock"
     usual.unlink(missing_ok=True)
     if len(bytes(usual)) <= _LONGEST_SOCKET_PATH:

@@ -1,4 +1,4 @@
-"""The files in which the built-in Redis keeps its data: whether all are there, and whole."""
+"""Checks that the built-in Redis's data files are all there and whole, and clears up a crash."""
 
 import json
 import mmap
@@ -18,7 +18,7 @@ def log_sizes(folder: Path) -> dict[str, int]:
 
 
 def record_clean_stop(folder: Path) -> None:
-    """Note the log's sizes. Only a write made after this can be torn."""
+    """Note the log's sizes. If a file is ever shorter than this, data has been lost."""
     draft = folder / f"{LAST_STOP}.new"
     with draft.open("w") as file:
         json.dump(log_sizes(folder), file)
@@ -28,7 +28,7 @@ def record_clean_stop(folder: Path) -> None:
 
 
 def missing_parts(folder: Path) -> Iterator[str]:
-    """What the folder once held and now lacks. Redis would open most such folders in silence."""
+    """Describe what the folder has lost. Redis itself would mostly open it without complaint."""
     last_stop, manifest = folder / LAST_STOP, folder / _LOGS / _MANIFEST
     try:
         recorded = json.loads(last_stop.read_bytes()) if last_stop.exists() else {}
@@ -39,7 +39,7 @@ def missing_parts(folder: Path) -> Iterator[str]:
     lines = manifest.read_text(errors="replace") if manifest.exists() else ""
     listed = re.findall(r"file (\S+) seq \d+ type [bi]", lines)
 
-    # A rewrite retires files, but never the newest increment.
+    # A rewrite of the log deletes older files, but the manifest must still list the newest.
     held = [*recorded, *(name for name, size in sizes.items() if size)]
     if held and _newest_increment(listed) < max(_newest_increment(held), 1):
         yield f"{_MANIFEST} is {'cut short or out of date' if manifest.exists() else 'missing'}"
@@ -55,7 +55,7 @@ def _newest_increment(names: list[str]) -> int:
 
 
 def clear_up(folder: Path) -> None:
-    """Remove what a sudden end leaves: half a rewrite, and zeros where a write was going.
+    """Remove what a crash leaves: an unfinished rewrite, and zeros at the end of the log.
 
     Redis mends a log that is cut short, but refuses one that ends in zeros.
     """

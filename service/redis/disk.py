@@ -1,4 +1,4 @@
-"""Keeps the built-in Redis off the end of its disk, since a write that fails there ends it."""
+"""Stops the built-in Redis from filling its disk, because Redis exits when a write fails."""
 
 import contextlib
 import logging
@@ -14,16 +14,18 @@ from service.redis import data_folder, failures
 
 log = logging.getLogger(__name__)
 
-# Twice the largest request. A small disk keeps an eighth free instead.
+# The space to keep free: twice the largest request, or an eighth of a small disk.
 _MARGIN_BYTES = 32 * 2**20
-# Handed back when the disk fills, so that deletions can be logged even if others took the margin.
+# A file that is deleted when the disk fills. Even if another program has used up the margin, Redis
+# then has room to log deletions.
 _RESERVE_BYTES = 2**20
 _SECONDS_FULL_AFTER_A_FAILED_WRITE = 5.0
 
 
 class DiskGuard:
-    """While the disk is nearly full, Redis is told that its memory is: it then refuses what adds
-    data, and still serves reads and deletions.
+    """Gives Redis a tiny `maxmemory` while its disk is nearly full.
+
+    Redis then refuses writes that add data, but still serves reads and deletions.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -38,7 +40,7 @@ class DiskGuard:
         return failures.MAXMEMORY_OF_A_FULL_DISK if self.full else 0
 
     def note_failed_write(self) -> None:
-        """A quota, or one huge write, can fail on a disk that seems to have room."""
+        """Count the disk as full for a while. A quota can fail a write on a disk with room."""
         self._full_until = time.monotonic() + _SECONDS_FULL_AFTER_A_FAILED_WRITE
 
     def measure(self) -> None:
@@ -60,7 +62,7 @@ class DiskGuard:
                 self._reserve.write_bytes(os.urandom(min(_RESERVE_BYTES, margin // 2)))
 
     def shrink_log(self, client: redis.Redis) -> None:
-        """Deletions free no space until the log is rewritten, which takes room for a copy."""
+        """Rewrite the log, if there is room for the copy. Only then do deletions free any space."""
         info = client.info()
         size = info["aof_current_size"]
         fits = info["used_memory_dataset"] < min(self._space()[1], size / 2)
@@ -69,7 +71,7 @@ class DiskGuard:
             client.bgrewriteaof()
 
     def _space(self) -> tuple[int, int]:
-        """How far the log could grow from nothing, and from here."""
+        """The total and the free bytes of the disk, within any limit on the size of a file."""
         size, _, free = shutil.disk_usage(self._folder)
         limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
         if limit == resource.RLIM_INFINITY:

@@ -24,7 +24,8 @@ class Unconfirmed(WriteRefused):
         self.reply = reply
 
 
-# The built-in server refuses writes by a tiny maxmemory while its disk is full; this one says so.
+# While the built-in server's disk is full, its maxmemory is set to this tiny, recognisable number.
+# That is how a worker tells a full disk from a full memory.
 MAXMEMORY_OF_A_FULL_DISK = errno.ENOSPC
 
 DISK_FULL = "Redis's disk is full; free some space there, then try again"
@@ -77,8 +78,8 @@ def code_of(error: RedisError) -> str:
 
 
 def for_reply(error: RedisError, script: str = "") -> Exception:
-    """A refusal that time or an operator cures is StoreUnavailable; any other error is a bug."""
-    if "unexpected symbol near '#'" in str(error):  # a script's line of flags
+    """The exception for an error reply: StoreUnavailable, unless it can only be our own bug."""
+    if "unexpected symbol near '#'" in str(error):  # Redis before 7 trips over `#!lua`
         return StoreUnavailable(TOO_OLD)
     cause = _REFUSALS.get(code_of(error)) or denial(error, script)
     kind = WriteRefused if code_of(error) in ("OOM", "MISCONF", "NOREPLICAS") else StoreUnavailable
@@ -86,7 +87,7 @@ def for_reply(error: RedisError, script: str = "") -> Exception:
 
 
 def denial(reply: object, script: str = "") -> str | None:
-    """What the server's ACL, or its list of commands, withholds; None for any other reply."""
+    """A message that names the key or command which Redis denied; None for any other reply."""
     message = str(reply) if isinstance(reply, RedisError) else ""
     if _DENIED_KEY.search(message):
         return "Redis denies the service its keys; add ~raptor:* to its user's ACL"
@@ -97,9 +98,9 @@ def denial(reply: object, script: str = "") -> str | None:
 
 
 def _called_at(message: str, script: str) -> str:
-    """Redis 7.0 gives only the line of a script at which it refused a command."""
-    place = re.search(r"user_script:(\d+)", message)
-    line = script.split("\n", int(place[1]) - 1)[-1] if place else ""
+    """The command that a script was denied. Redis 7.0 gives only the number of its line."""
+    found = re.search(r"user_script:(\d+)", message)
+    line = script.split("\n", int(found[1]) - 1)[-1] if found else ""
     call = re.search(r"redis\.p?call\(\s*'(\w+)'", line)
     return call[1] if call else ""
 

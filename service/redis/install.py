@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 
 log = logging.getLogger(__name__)
 
-# Older servers know no multi-part AOF, and would open a full data folder as an empty one.
+# Older servers cannot read a multi-part AOF, and would open our data folder as if it were empty.
 _OLDEST_MAJOR_VERSION = 7
 _INSTALL_SECONDS = 600
 

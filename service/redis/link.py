@@ -1,4 +1,4 @@
-"""The calls that the store makes."""
+"""Runs the store's commands and scripts on the right server, and watches Redis's settings."""
 
 import asyncio
 import hashlib
@@ -38,7 +38,7 @@ class Link:
     raises StoreUnavailable when Redis cannot serve it, and redis-py's ResponseError when the
     command itself is wrong. A command that may have applied is never sent twice.
 
-    A write is confirmed by the replicas that its primary has, or by `wait_for_replicas` of them.
+    A write waits for all its primary's replicas, or for `wait_for_replicas` if that is set.
     """
 
     def __init__(
@@ -49,7 +49,7 @@ class Link:
         self._timeout = timeout
         self._closed = False
         self.risks: list[str] = []
-        """How Redis could lose an acknowledged write, each with its cure, as of the last check."""
+        """Ways in which Redis could lose an acknowledged write, with cures. `check` finds them."""
 
     async def run(
         self, script: Script, keys: Sequence[bytes | str], args: Sequence[Argument], *, write: bool
@@ -128,12 +128,12 @@ class Link:
         self, key: bytes | str, command: Command, write: bool, deadline: float, lua: str = ""
     ) -> Any:
         topology = self._topology
-        importer = None
+        importer = None  # the server that a cluster is moving the key to, if it says so
         while True:
             await self._prepare()
             endpoint = importer or topology.owner(key)
             node = topology.node(endpoint)
-            # Upkeep frees a full memory, but can only add to a full disk.
+            # A checkpoint frees memory, but on a full disk it would only lengthen the log.
             if not write and lua.startswith(_EVEN_IF_FULL):
                 await _refuse_if_disk_is_full(node, deadline)
             try:
@@ -144,10 +144,11 @@ class Link:
                 code = failures.code_of(error)
                 time_left = deadline - asyncio.get_running_loop().time()
                 redirected = code in _REDIRECTS and isinstance(topology, Cluster)
-                # Stop early: a call about to expire would cut short the round trip it shares.
+                # Give up at half time. A round trip ends at the earliest deadline of its calls, so
+                # a call that is about to expire would fail the others too.
                 if not redirected or time_left < self._timeout / 2:
                     if code == "CLUSTERDOWN":
-                        topology.doubt()
+                        topology.distrust()
                     if code == "OOM":
                         await _refuse_if_disk_is_full(node, deadline)
                     raise failures.for_reply(error, lua) from None
@@ -155,7 +156,7 @@ class Link:
                     importer = (error.host or endpoint[0], error.port)
                     continue
                 if code == "MOVED":
-                    topology.doubt()
+                    topology.distrust()
             importer = None
             await asyncio.sleep(_REDIRECT_PAUSE_SECONDS)
 

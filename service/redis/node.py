@@ -15,11 +15,12 @@ from service.redis.replicas import Replicas
 Argument = bytes | str | int | float | memoryview
 Command = tuple[Argument, ...]
 
-# These say that the server is no longer the primary. Its name may by now lead to another.
+# These errors mean that the server is no longer the primary. Reconnecting may find the new one.
 _DEMOTED = {"READONLY", "MASTERDOWN", "UNBLOCKED"}
 
-# Since Redis 7.2, WAIT covers only this connection's own writes. A retry that finds its work
-# done writes nothing, so a change that leaves no trace makes WAIT cover the first try too.
+# Since Redis 7.2, WAIT waits only up to this connection's own last write. But a retry that finds
+# its work done writes nothing, and its first try may have used another connection. This script
+# sets and deletes a key, so that the WAIT after it covers every earlier write.
 _FENCE = """#!lua flags=allow-oom
 redis.set_repl(redis.REPL_REPLICA)
 redis.call('SET', KEYS[1], '')
@@ -90,7 +91,7 @@ class Node:
         return await gather_replies(self.call(command, deadline) for command in commands)
 
     async def close(self) -> None:
-        """Let the calls already made finish, which their deadlines bound, then hang up."""
+        """Wait until the calls already made have finished or timed out, then hang up."""
         while self._sender is not None:
             await asyncio.wait([self._sender])
         with contextlib.suppress(TimeoutError, RedisError):
@@ -105,7 +106,7 @@ class Node:
                     async with asyncio.timeout_at(min(call.deadline for call in batch)):
                         await self._round_trip(batch)
                 except Exception as error:
-                    # Those who queued meanwhile would only meet the same failure, later.
+                    # This also fails the calls that came meanwhile, which would fare no better.
                     self._fail(batch, failures.for_connection(error))
                     await self._hang_up()
         finally:
@@ -121,7 +122,7 @@ class Node:
     async def _round_trip(self, batch: list[_Call]) -> None:
         await self._drop_if_closed()
         packed = [piece for call in batch for piece in call.packed]
-        # Counted with every write, so that a replica is waited for from the moment it joins.
+        # Count the replicas with every write, so that a new one is waited for from the start.
         writes = any(call.written_key is not None for call in batch)
         if writes:
             packed += self._count_replicas
@@ -171,7 +172,7 @@ class Node:
             return error.with_traceback(None)
 
     async def _drop_if_closed(self) -> None:
-        """A server that hung up while we were idle costs no call: nothing has been sent yet."""
+        """If the server hung up while we were idle, reconnect before sending, so no call fails."""
         if self._connection.is_connected:
             with contextlib.suppress(RedisError):
                 if not await self._connection.can_read():

@@ -1,7 +1,8 @@
 """How many of a primary's replicas must confirm a write.
 
-Any replica may be promoted, so only a write that all of them have is safe. A replica that goes
-missing may be the sign of a failover, and is waited for until that failover would have shown.
+Any replica may be promoted, so a write is safe only when all of them have it. A replica that goes
+missing may be in the middle of being promoted. So writes go on waiting for it, until enough time
+has passed that we would have heard of a failover.
 """
 
 import re
@@ -10,9 +11,9 @@ from collections.abc import Iterator
 
 from redis.exceptions import ResponseError
 
-# On top of the time that a group takes to give up on a primary: the election, and news of it.
+# Once a primary is declared down, this much more time is allowed to elect and announce another.
 ELECTION_SECONDS = 10.0
-# Sentinel and Cluster promote no replica that has been away for ten times that long.
+# Sentinel and Cluster promote no replica that has been away for ten times the failover timeout.
 _VALIDITY_FACTOR = 10
 # A replica reports to its primary every second.
 _LONGEST_LAG_SECONDS = 2
@@ -23,12 +24,13 @@ _PREDECESSOR = re.compile(rb"master_replid2:(?!0{40})(\w+)")
 
 
 class Replicas:
-    """One primary's replicas, as this worker has seen them. `wanted` fixes the number instead."""
+    """One primary's replicas, as this worker has seen them. `wanted` overrides their number."""
 
     def __init__(self, wanted: int | None) -> None:
         self.wanted = wanted
         self.can_wait = True
-        # A Sentinel or a Cluster sets these three.
+        # Sentinel or Cluster tells us these three: how many replicas it lists, when it declares a
+        # primary down, and whether we would hear of a failover.
         self.listed = 0
         self.down_after_seconds = 30.0
         self.failover_would_show = True
@@ -71,7 +73,7 @@ class Replicas:
 
     @property
     def too_few_online(self) -> bool:
-        """Whether waiting is pointless."""
+        """Whether too few replicas are connected to confirm a write, so that waiting is useless."""
         return self.wanted is None and self._online < self.required
 
     def risks(self) -> Iterator[str]:

@@ -12,9 +12,9 @@ from service.redis.address import Address, Endpoint
 from service.redis.failures import StoreUnavailable
 from service.redis.node import Node
 
-# A deposed primary may go on answering for a while, so a map is rechecked even without trouble.
+# A replaced primary may go on answering for a while, so the servers are looked up this often.
 _RECHECK_SECONDS = 1.0
-# After a quiet spell the map may be far older, and a call waits this long for the recheck.
+# After a quiet spell the last look-up may be far older. A call then waits this long for a new one.
 _RECHECK_PATIENCE_SECONDS = 0.1
 
 # The last slot of each range, ascending, with the server that holds the range.
@@ -35,14 +35,14 @@ class Topology:
     async def prepare(self) -> None:
         """Make `owner` and `primaries` as current as they need to be."""
 
-    def doubt(self) -> None:
+    def distrust(self) -> None:
         """Have the next call look the servers up again."""
 
     def owner(self, key: bytes | str) -> Endpoint:
         if len(self._owners) == 1:
             return self._owners[0][1]
         slot = key_slot(key.encode() if isinstance(key, str) else key)
-        # For a slot that nobody holds, a neighbour gives the cluster's own answer.
+        # If no server holds the slot, ask the next one. It replies with the cluster's error.
         index = bisect.bisect_left(self._owners, (slot,))
         return self._owners[index % len(self._owners)][1]
 
@@ -55,7 +55,7 @@ class Topology:
                 self._address.connection(endpoint),
                 wait_for_replicas=self._wait_for_replicas,
                 wait_seconds=self._timeout / 4,
-                on_trouble=self.doubt,
+                on_trouble=self.distrust,
             )
         return self._nodes[endpoint]
 
@@ -64,7 +64,7 @@ class Topology:
 
 
 class _Discovered(Topology):
-    """Asks guides, one after another, who the primaries are."""
+    """Finds the primaries by asking *guides* in turn: the Sentinels, or the cluster's servers."""
 
     def __init__(self, address: Address, wait_for_replicas: int | None, timeout: float) -> None:
         super().__init__(address, wait_for_replicas, timeout)
@@ -78,7 +78,7 @@ class _Discovered(Topology):
         raise NotImplementedError
 
     def _guide(self, endpoint: Endpoint) -> Node:
-        """A connection apart from the traffic's, which a look-up's short deadline would cut."""
+        """A separate connection, so that a look-up's short deadline cannot fail ordinary calls."""
         if endpoint not in self._guide_nodes:
             sentinel = self._address.topology == "sentinel"
             self._guide_nodes[endpoint] = Node(
@@ -86,7 +86,7 @@ class _Discovered(Topology):
             )
         return self._guide_nodes[endpoint]
 
-    def doubt(self) -> None:
+    def distrust(self) -> None:
         self._trusted = False
 
     async def prepare(self) -> None:
@@ -101,7 +101,7 @@ class _Discovered(Topology):
             raise StoreUnavailable(cause)
 
     async def _look_up(self) -> str | None:
-        """Update the map, or return why that failed."""
+        """Update which server holds which slots, or return why that failed."""
         loop = asyncio.get_running_loop()
         patience = self._timeout / 4
         give_up = loop.time() + 1.5 * patience  # leaves the waiting calls time of their own
@@ -117,7 +117,7 @@ class _Discovered(Topology):
                 cause = None
             if cause is None or loop.time() > give_up:
                 break
-        # With every guide away, the servers that we already know are still the best guess.
+        # If no guide answers, go on with the servers of an earlier look-up, if there was one.
         if cause and not self._recheck_at:
             return cause
         if cause:

@@ -1,4 +1,4 @@
-"""A network out of Redis as of one moment, and back in at one stroke."""
+"""Backs a network up as of one moment, and restores one atomically."""
 
 import asyncio
 import io
@@ -17,15 +17,16 @@ _FIRST_ENTRY = b"1-0"
 
 
 async def back_up(store: Store, name: str) -> Iterator[bytes]:
-    """The file, to be worked out a piece at a time. Readings keep coming meanwhile."""
+    """The backup file, made a piece at a time as it is read. The network takes writes meanwhile."""
     taken = await store.look(name, Checkpoint, empty_too=True)
     return backup_file.write(taken, name, store.now())
 
 
 async def restore(store: Store, name: str, file: io.BytesIO, most: int, replace: bool) -> Backup:
-    """The pieces are gathered beside the network; one script then puts them in its place.
+    """Uploads the backup to a staging key, and then swaps it for the network in one script.
 
-    The new journal holds no worker's cursor, so each reloads before it next answers.
+    `most` limits the unpacked bytes. No worker finds its cursor in the new journal, so each of
+    them reloads the network before it next answers.
     """
     backup = await asyncio.to_thread(backup_file.read, file, most)
     journal, token = store.journal(name), new_token()

@@ -21,7 +21,7 @@ _UNCHANGED = "nothing was changed; send a whole file from GET /backup"
 
 
 class _Label(msgspec.Struct):
-    """What the manifest holds in every format."""
+    """The fields that the manifest has in every format."""
 
     evar_raptor_backup: int
     format: int
@@ -40,7 +40,7 @@ class _ManifestOfFormat1(_Label):
 
 
 class Backup(NamedTuple):
-    """A network, its name at the time, and that time."""
+    """A backed-up network, with the name that it had and the time of the backup."""
 
     fold: Fold
     network: str
@@ -48,7 +48,7 @@ class Backup(NamedTuple):
 
 
 class _Pipe(io.RawIOBase):
-    """Holds what zipfile has written until it is taken. It cannot seek, so zipfile never does."""
+    """Holds what zipfile has written until it is taken. It cannot seek, so zipfile streams."""
 
     def __init__(self) -> None:
         self._written: list[bytes] = []
@@ -76,7 +76,7 @@ def write(taken: Checkpoint, network: str, now: float) -> Iterator[bytes]:
 
 
 def read(file: io.BytesIO, most_bytes: int) -> Backup:
-    """Checks all of it."""
+    """Reads a backup file and checks all of it. It may unpack to `most_bytes` at most."""
     try:
         archive = zipfile.ZipFile(file)
     except Exception:
@@ -88,7 +88,7 @@ def read(file: io.BytesIO, most_bytes: int) -> Backup:
         )
 
     def member(name: str) -> bytes:
-        # Asking for a size bounds what is unpacked, whatever the member really holds.
+        # Read no more than the declared size, in case the member unpacks to far more.
         with archive.open(name) as opened:
             return opened.read(archive.getinfo(name).file_size + 1)
 
@@ -120,7 +120,7 @@ def _read(text: bytes, member: Callable[[str], bytes], most_bytes: int) -> Fold:
     pieces = {name: member(f"pieces/{name}") for name in dict.fromkeys(manifest.pieces)}
     _require(all(digest(content) == name for name, content in pieces.items()))
     _require(len(manifest.pieces) == manifest.state_pieces + sum(n for n, _ in manifest.histories))
-    # Pieces may repeat, but a manifest must not swell a small file by listing one very often.
+    # Count repeats too, or a small file could fill the memory by listing one piece very often.
     _require(sum(len(pieces[name]) for name in manifest.pieces) <= most_bytes)
     return checkpoint.unpack(manifest, pieces)
 

@@ -1,7 +1,8 @@
-"""A fold at one moment, as pieces that are named by their content, and a manifest of them.
+"""Saves and loads a checkpoint: a fold cut into pieces, each named by a digest of its content.
 
-The first pieces are the state, as MessagePack; each of the others is a block of history. Only those
-that Redis lacks are sent, a few at a time, since every network waits for a script and its fsync.
+A manifest lists the pieces. The first ones are the state, as MessagePack, and each of the others is
+a block of history. Only the pieces that Redis lacks are sent. They go a few at a time, because
+Redis serves no other network while it runs a script and its fsync.
 """
 
 import asyncio
@@ -32,7 +33,7 @@ _decode = msgspec.msgpack.Decoder(ext_hook=lambda _, data: np.frombuffer(data, "
 
 
 class Manifest(msgspec.Struct):
-    """`pieces` has the state's, and then each quantity's blocks."""
+    """`pieces` names the pieces of the state, and then the blocks of each quantity's history."""
 
     pieces: list[str]
     state_pieces: int
@@ -41,7 +42,7 @@ class Manifest(msgspec.Struct):
 
 
 class Checkpoint:
-    """Making it copies the fold; `pack` and the rest can then wait while the fold moves on."""
+    """A copy of the fold, taken at once. It can be packed and saved later, as the fold changes."""
 
     def __init__(self, fold: Fold) -> None:
         self.cursor, self.journal_bytes = fold.cursor, fold.journal_bytes
@@ -78,19 +79,22 @@ class Checkpoint:
             yield batch
 
     async def upload(self, journal: Journal, expected: int = scripts.FORMAT) -> tuple[bytes, int]:
-        """Stores the pieces that Redis lacks. Returns the manifest, and how many bytes that was."""
+        """Stores the pieces that Redis lacks. Returns the manifest, and the bytes sent."""
         manifest = await work.offload(self._items, self.pack)
         held = {name.decode() for name in await journal.link.command("HKEYS", journal.keys.pieces)}
         written = 0
         for batch in self.batches(held):
             args = *self.cursor, *flat(batch)
             if (await journal.run(scripts.ADD_PIECES, *args, expected=expected))[0] != b"ok":
-                break  # whatever uses the manifest will find pieces missing
+                break  # overtaken: the script that gets this manifest will refuse it
             written += sum(map(len, batch.values()))
         return msgspec.json.encode(manifest), written
 
     async def save(self, journal: Journal, final: bool) -> bool:
-        """False if another worker got there first. `final` trims the journal right up to it."""
+        """Saves it and trims the journal. Returns False if another worker saved a later one.
+
+        The entries since the previous checkpoint stay, for other workers, unless this is `final`.
+        """
         erases = self.erased_at >= journal.head.saved_bytes
         manifest, written = await self.upload(journal)
         args = *self.cursor, self.journal_bytes, manifest, written, self.history_bytes
@@ -123,7 +127,7 @@ async def load(journal: Journal, earlier: Fold) -> Fold:
     records = await work.offload(earlier.network.unmerged, earlier.network.records)
     pieces: dict[str, bytes | Block] = {it.digest: it for each in records for it in each.blocks}
     try:
-        # A checkpoint that is saved meanwhile replaces some pieces.
+        # If a new checkpoint is saved meanwhile, some pieces vanish. Then start from that one.
         for _ in range(_MOST_TRIES):
             if (
                 stored := await journal.link.command("HGET", journal.keys.meta, "manifest")
@@ -142,7 +146,7 @@ async def load(journal: Journal, earlier: Fold) -> Fold:
 
 
 def unreadable(name: str) -> Unavailable:
-    """For a checkpoint that is damaged."""
+    """The error for a damaged checkpoint."""
     return Unavailable(
         f"the checkpoint of network {name!r} cannot be read, and was left untouched; "
         "restore the network from a backup, or delete it"

@@ -14,25 +14,28 @@ from service.store.untimed import Backlog, Repeats
 
 
 class Items(msgspec.Struct, omit_defaults=True):
-    """One request's usable items, as columns, and what it is worth keeping of the rest."""
+    """One request's usable items, as columns, and notes about those that were rejected."""
 
     locations: list[str]
     values: list[float | dict[str, float | None] | None]
     times: list[float | None]
     retry_key: str | None = None
+    """A second request with the same key is a retry, and is not applied."""
     rejected: int = 0
     rejections: list[tuple[str | None, str]] = []
+    """The location and the reason, for the first few rejections."""
     unusable: list[str] = []
+    """The locations that sent a rejected item."""
 
     def reject(self, location: str | None, reason: str) -> None:
-        """Notes a rejected item, and that its location did answer."""
+        """Counts a rejected item, and notes its location and the reason."""
         self.rejected += 1
         self.remark(location, reason)
         if location is not None:
             self.unusable.append(location)
 
     def remark(self, location: str | None, reason: str) -> None:
-        """Notes something that was left out, for the network's page."""
+        """Notes why something was left out, for `GET /networks/NAME` to show."""
         if len(self.rejections) < limits.REJECTIONS_KEPT:
             self.rejections.append((location and location[: limits.NAME_CHARACTERS], reason))
 
@@ -42,7 +45,7 @@ class Observations(Items, tag="readings"):
 
 
 class Corrections(Items, tag="corrections"):
-    """Readings that take the place of any at the same time."""
+    """Readings that replace any with the same location and time."""
 
 
 class _Request(msgspec.Struct):
@@ -83,7 +86,7 @@ class HandOut(msgspec.Struct, tag="hand-out"):
         return cls(_Schedule(request, given.policy, given.phase, picks, given.wake_at))
 
     def given(self) -> Schedule:
-        """The list again."""
+        """The list in the scheduler's form."""
         stored, asked = self.schedule, self.schedule.request
         request = Request(asked.at, asked.k, asked.gateway, asked.among, asked.live)
         picks = [Pick(p.location, p.score, p.evar, p.reason, p.age_seconds) for p in stored.picks]
@@ -109,17 +112,17 @@ class LimitHistory(msgspec.Struct, tag="limit-history"):
 
 
 class Erasure(msgspec.Struct):
-    """Removes something. A full Redis takes it, and a checkpoint soon frees what was removed."""
+    """An event that removes something. A full Redis accepts it, and a checkpoint frees the room."""
 
 
 class RemoveLocation(Erasure, tag="remove-location"):
-    """A location forgotten."""
+    """Removes a location."""
 
     location: str
 
 
 class RemoveReadings(Erasure, tag="remove-readings"):
-    """A location's readings of one quantity, both ends included."""
+    """Removes a location's readings of one quantity, both ends included."""
 
     location: str
     since: float
@@ -128,19 +131,22 @@ class RemoveReadings(Erasure, tag="remove-readings"):
 
 
 class RemoveQuantity(Erasure, tag="remove-quantity"):
-    """A quantity forgotten."""
+    """Removes a quantity."""
 
     quantity: str
 
 
 class TrimHistory(Erasure, tag="trim-history"):
-    """The oldest readings given up, since all networks together keep too many."""
+    """Drops the oldest readings, because all the networks together keep too many."""
 
     keep: int
 
 
 class Blank(Erasure, tag="blank"):
-    """Nothing. A trimmed journal keeps its last entry, which must not name what was removed."""
+    """Does nothing. It follows a removal, so that the removed name leaves Redis entirely.
+
+    Trimming always keeps the journal's last entry, which would otherwise be the removal itself.
+    """
 
 
 Event = (

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class Entry(NamedTuple):
-    """One entry of the journal. Ids rise even after a restore, so a random token tells it apart."""
+    """One entry of the journal. After a failover or a restore, only its random token is unique."""
 
     id: bytes
     token: bytes
@@ -33,7 +33,9 @@ class Fold:
         self.receipts = Receipts()
         self.sources = Sources()
         self.cursor = (b"", b"")
+        """The id and token of the last entry that was applied."""
         self.journal_bytes = 0
+        """The size of all the entries ever applied."""
         self.erased_at = -1
         """What `journal_bytes` was when something was last removed."""
         self.corrected = False
@@ -96,7 +98,7 @@ class Fold:
         return None
 
     def _erase(self, event: events.Erasure) -> int:
-        """Returns how many things went."""
+        """Returns how many readings were removed, or 1 for any other removal."""
         match event:
             case events.RemoveReadings(location, since, until, quantity):
                 return self.network.remove_readings(location, since, until, quantity)
@@ -125,7 +127,7 @@ class Fold:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], records: list[Record]) -> Self:
-        """The fold that gave `state`, and whose network gave `records`."""
+        """The inverse of `state`. `records` are the histories of the network's quantities."""
         fold = cls()
         fold.network = Engine.from_state(state["network"], records=records)
         fold.receipts = Receipts.from_state(state["receipts"])

@@ -12,7 +12,7 @@ from service.redis import Link, Script, Unconfirmed
 from service.store import scripts
 from service.store.fold import Entry
 
-# Seeded by the system, and apart from the global generator that other code may seed.
+# A generator of our own, because other code may seed the global one.
 _tokens = random.Random()
 
 
@@ -22,7 +22,7 @@ def new_token() -> bytes:
 
 
 class Clock:
-    """Redis's time, which every replica shares, carried forward between round trips."""
+    """Redis's time, which all workers share. Between round trips, the local clock advances it."""
 
     def __init__(self) -> None:
         self._offset = 0.0
@@ -36,8 +36,8 @@ class Clock:
         self._offset = redis_time - time.time()
 
 
-class Keys(NamedTuple):
-    """They share one hash tag, and so one Cluster slot."""
+class NetworkKeys(NamedTuple):
+    """A network's keys in Redis. They share a hash tag, which puts them in one Cluster slot."""
 
     meta: bytes
     journal: bytes
@@ -47,18 +47,18 @@ class Keys(NamedTuple):
 
 @dataclass(slots=True)
 class Head:
-    """How far Redis's copy of the network had got, at the last round trip."""
+    """What the network's `meta` hash said at the last round trip."""
 
     decision: bytes = b""
-    """The token of the last hand-out or change of settings."""
+    """The token of the last *decision*: a hand-out, or any other event that is not readings."""
     saved_bytes: int = 0
-    """How much of the journal the checkpoint covers."""
+    """How many bytes of the journal the checkpoint covers."""
     saved_written: int = 0
     """How many bytes were written for that checkpoint."""
 
 
 class Trip(NamedTuple):
-    """What a round trip brought back, in journal order, and which entries were its own."""
+    """The entries that a round trip brought back, in order, and the two that it appended."""
 
     entries: list[Entry]
     hand_outs: Entry | None
@@ -66,7 +66,7 @@ class Trip(NamedTuple):
 
 
 class Stale(Exception):
-    """Redis lacks the mirror's cursor. Nothing was appended."""
+    """The journal no longer has the mirror's last entry. Nothing was appended: reload first."""
 
 
 class OtherFormat(Unavailable):
@@ -92,7 +92,7 @@ class Journal:
         self.link = link
         self.clock = clock
         self.name = name
-        self.keys = Keys(*map(self.key, Keys._fields))
+        self.keys = NetworkKeys(*map(self.key, NetworkKeys._fields))
         self.head = Head()
         self._writer = new_token()
 
@@ -108,7 +108,7 @@ class Journal:
         more_keys: Sequence[bytes] = (),
         expected: int = scripts.FORMAT,
     ) -> list[Any]:
-        """Runs a script that has the prelude. Its reply starts with a word for how it went."""
+        """Runs a script that starts with prelude.lua. The reply starts with a word like "ok"."""
         keys, versions = (*self.keys, *more_keys), (expected, scripts.MATHS)
         try:
             reply: list[Any] = await self.link.run(script, keys, (*versions, *args), write=write)
@@ -136,12 +136,22 @@ class Journal:
         acknowledges: bool = False,
         frees: bool = False,
     ) -> Trip:
-        """Appends `hand_outs` if they still stand, then `events`, and fetches what was missed.
+        """Fetches the entries after `cursor`, and appends `hand_outs` and then `events`.
 
-        `decides` says that the events change settings. `caught_up` says that the hand-outs were
-        planned after a round trip that began after they were asked for. `acknowledges` waits for
-        replicas even if nothing is appended, since a repeat vouches for an earlier write.
-        `frees` appends even to a full Redis, since the events will make room.
+        The hand-outs are left out if another worker has written something that they depend on.
+
+        Parameters
+        ----------
+        decides
+            The events are more than readings, so other workers' hand-outs must be planned again.
+        caught_up
+            The mirror has caught up since the hand-outs were asked for. New readings from other
+            workers then do not void them.
+        acknowledges
+            Wait for Redis's replicas, even if nothing is appended. The reply to a retry tells the
+            client that its first try is safe.
+        frees
+            Append even to a full Redis, since the events will make room.
         """
         token = new_token()
         reply = await self.run(

@@ -25,12 +25,15 @@ log = logging.getLogger(__name__)
 
 OLD_KEYS = ("checkpoint", "history", "history_index", "field")
 _FORGOTTEN = 3
-"""Kinds of row in the log. The last marks a deleted location."""
+"""The `standing` of a row in the old log that marks a deleted location, and is no reading."""
 _CHUNKS_FETCHED = 16
 
 
 async def migrate(journal: Journal, error: OtherFormat) -> None:
-    """Converts the network, or leaves it for the caller's next try. Raises for a later format."""
+    """Converts a network from format 1, and raises `error` for any other.
+
+    If the network changes meanwhile it is left as it was, and the caller's next try converts it.
+    """
     if error.found != "1":
         raise error
     link, manifest = journal.link, b""
@@ -52,13 +55,13 @@ async def migrate(journal: Journal, error: OtherFormat) -> None:
         if await journal.run(scripts.MIGRATE, *args, more_keys=old_keys, expected=1) == [b"ok"]:
             log.info("converted a network to the new format", extra={"network": journal.name})
     except OtherFormat:
-        pass  # another worker has
+        pass  # another worker has converted it
 
 
 async def run_replacing(
     journal: Journal, script: Script, *args: Any, last_keys: Sequence[bytes] = ()
 ) -> list[Any]:
-    """Runs a script that discards the network, which need not be converted or even readable."""
+    """Runs a script that discards the network, even one that is in format 1 or damaged."""
     keys = [*map(journal.key, OLD_KEYS), *last_keys]
     try:
         return await journal.run(script, *args, more_keys=keys, write=True)
@@ -69,7 +72,7 @@ async def run_replacing(
 
 
 def fold_from_format_1(fields: Mapping[str, bytes], log_rows: Mapping[int, Readings]) -> Fold:
-    """From the checkpoint's fields, and runs of the log by the position of their first row."""
+    """Builds a fold from the old checkpoint's fields, and the old log's chunks by starting row."""
     parts: dict[str, dict[str, Any]] = {}
     for key, value in fields.items():
         part, _, name = key.partition(".")
@@ -77,7 +80,7 @@ def fold_from_format_1(fields: Mapping[str, bytes], log_rows: Mapping[int, Readi
             parts.setdefault(part, {})[name] = msgspec.json.decode(value)
     own, end = parts.pop("service"), parts["log"]["end"]
 
-    # Rows after the checkpoint come again from the journal.
+    # Rows after the checkpoint are left out, since the journal will bring them again.
     rows = Readings.join([run[: max(end - start, 0)] for start, run in sorted(log_rows.items())])
     rows = rows[(rows.standing != _FORGOTTEN) & np.isin(rows.id, parts["roster"]["id"])]
     record = Record().merged(Readings.of(rows.id, rows.time, rows.value))

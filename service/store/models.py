@@ -1,4 +1,4 @@
-"""Learns the field model's parameters where that holds up no write, and shares them in Redis."""
+"""Learns the field model's parameters in the background, and shares them through Redis."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ _THREADS = 2
 
 
 class Models:
-    """One worker's. Learning has threads of its own, so no other question waits for it."""
+    """Each worker has one. Learning has threads of its own, so that it holds up no other work."""
 
     def __init__(self) -> None:
         self._turns = work.Turns(_THREADS, "learning")
@@ -33,7 +33,7 @@ class Models:
     async def latest(
         self, journal: Journal, trainings: Mapping[str, Training]
     ) -> dict[str, Parameters]:
-        """What each quantity learned last, on any worker. One that never has is left out."""
+        """The last parameters that any worker stored for each quantity, even if out of date."""
         stored = await journal.link.command("HMGET", journal.keys.models, *trainings)
         found = {}
         for (quantity, training), entry in zip(trainings.items(), stored, strict=True):
@@ -46,7 +46,7 @@ class Models:
         return found
 
     def learn_later(self, journal: Journal, trainings: Mapping[str, Training]) -> None:
-        """Runs the trainings in the background, unless some of this network's are running there."""
+        """Runs the trainings in the background, unless this network has some running already."""
         if journal.name not in self._background:
             self._background[journal.name] = asyncio.create_task(self._catch_up(journal, trainings))
 
@@ -76,7 +76,7 @@ class Models:
             packed = stored.removeprefix(key)
         else:
             packed = await self._turns.in_thread(lambda: job.learn().to_bytes())
-            # Another processor may round differently, so the first result to be stored counts.
+            # Processors may round differently, so all workers use the first result that is stored.
             with contextlib.suppress(StoreUnavailable):
                 _, packed = await journal.run(scripts.SAVE_MODEL, quantity, key, packed)
         job.parameters = await _unpack(packed)

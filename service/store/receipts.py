@@ -1,4 +1,4 @@
-"""Folds a request's items in, and keeps what the network's page tells of them."""
+"""Applies a request's items, and keeps the counts and rejections that the API reports."""
 
 import itertools
 from collections import deque
@@ -25,11 +25,11 @@ class Counts(NamedTuple):
     duplicate: int = 0
     late: int = 0
     refused: tuple[tuple[int, str], ...] = ()
-    """Those that only the network's state could rule out: each one's place, and why."""
+    """The index and the reason for each item that the network itself refused, as for a conflict."""
 
 
 class Receipts:
-    """Part of the fold."""
+    """The part of the fold that counts items, remembers retry keys, and stamps untimed readings."""
 
     def __init__(self) -> None:
         self.arrival = 0.0
@@ -70,11 +70,11 @@ class Receipts:
             if late:
                 first = outcomes.index(Outcome.LATE)
                 self.late.append((now, event.locations[first], times[first]))
-            places = (place for place in itertools.count() if place not in excess)
+            indexes = (index for index in itertools.count() if index not in excess)
             refused = excess.copy()
-            for place, location, outcome in zip(places, event.locations, outcomes, strict=False):
+            for index, location, outcome in zip(indexes, event.locations, outcomes, strict=False):
                 if outcome in NOT_KEPT:
-                    refused[place] = NOT_KEPT[outcome]
+                    refused[index] = NOT_KEPT[outcome]
                     event.rejected += 1
                     event.remark(location, NOT_KEPT[outcome])
         if event.rejections:
@@ -84,19 +84,19 @@ class Receipts:
         return Counts(accepted, duplicate, late, tuple(refused.items()))
 
     def correct(self, network: Engine, event: Corrections, now: float) -> Counts:
-        """Applies corrections, all of which have a time. The totals stay."""
+        """Applies corrections, all of which have a time. They do not count in the totals."""
         times: list[Any] = event.times
         kept = network.correct_many(event.locations, event.values, times)
         self.rejections.extend((now, location, reason) for location, reason in event.rejections)
         refused = tuple(
-            (place, NOT_KEPT[Outcome.TOO_OLD] if time <= network.dropped_until else NO_READING)
-            for place, time in enumerate(times)
-            if not kept[place]
+            (index, NOT_KEPT[Outcome.TOO_OLD] if time <= network.dropped_until else NO_READING)
+            for index, time in enumerate(times)
+            if not kept[index]
         )
         return Counts(accepted=sum(kept), refused=refused)
 
     def forget(self, location: str) -> None:
-        """For a location that was removed."""
+        """Drops the notes about a location that was removed."""
         for notes in self.rejections, self.late:
             for note in [each for each in notes if each[1] == location]:
                 notes.remove(note)  # type: ignore[arg-type]
@@ -123,13 +123,13 @@ class Receipts:
         return receipts
 
     def _stamped(self, event: Items, now: float) -> tuple[list[Any], float]:
-        """Every item's time, and the arrival time. Untimed ones rise in the body's order."""
+        """Every item's time, and the arrival time. Untimed items get rising times."""
         arrival = now if now > self.arrival else self.arrival
         times: list[Any] = event.times
         if None in times:
             if any(times):
                 times = _without_stamps_ahead(event, arrival)
-            # Whole microseconds, so that each has a stamp of its own in replies.
+            # They are a microsecond apart, which is the smallest difference that replies show.
             tick = round(arrival * MICROSECONDS)
             ticks = itertools.count(tick + 1)
             arrival = (tick + times.count(None)) / MICROSECONDS
@@ -138,20 +138,26 @@ class Receipts:
 
 
 def _without_stamps_ahead(event: Items, arrival: float) -> list[float | None]:
-    """A stamp in the future is dropped if an untimed item of its location follows, and is newer."""
+    """The times, with None for a future stamp if an untimed item of the same location follows.
+
+    That item is the newer one, but it would otherwise be stamped earlier and count as late.
+    """
     items = list(enumerate(zip(event.locations, event.times, strict=True)))
-    last_untimed = {location: place for place, (location, time) in items if time is None}
+    last_untimed = {location: index for index, (location, time) in items if time is None}
     return [
-        None if time and time > arrival and place < last_untimed.get(location, -1) else time
-        for place, (location, time) in items
+        None if time and time > arrival and index < last_untimed.get(location, -1) else time
+        for index, (location, time) in items
     ]
 
 
 def _drop_excess_quantities(network: Engine, event: Items) -> dict[int, str]:
-    """Takes the values past the limit out of the event. Returns the items that leaves empty."""
+    """Removes from the event the values of any quantities beyond a network's limit.
+
+    An item with no other value is removed too. Returns the reason for each such item, by index.
+    """
     names = dict.fromkeys(network.settings.quantities or [None])
     refused = {}
-    for place, (location, value) in enumerate(zip(event.locations, event.values, strict=True)):
+    for index, (location, value) in enumerate(zip(event.locations, event.values, strict=True)):
         for name in list(value) if isinstance(value, dict) else ():
             if name in names or len(names) < MAX_QUANTITIES:
                 names[name] = None
@@ -165,7 +171,7 @@ def _drop_excess_quantities(network: Engine, event: Items) -> dict[int, str]:
                 event.remark(location, reason)
             else:
                 event.reject(location, reason)
-                refused[place] = reason
-    for place in reversed(refused):
-        del event.locations[place], event.values[place], event.times[place]
+                refused[index] = reason
+    for index in reversed(refused):
+        del event.locations[index], event.values[index], event.times[index]
     return refused

@@ -1,4 +1,4 @@
-"""The list of networks, and the bound on all their history together."""
+"""The list of networks, and the limit on all their history together."""
 
 import asyncio
 import contextlib
@@ -9,13 +9,13 @@ from service.errors import TooLarge
 from service.redis import Link, StoreUnavailable, Unconfirmed
 from service.store import scripts
 
-# No network's tag holds a colon unescaped, so these keys are apart from every network's.
+# A colon in a network's name is escaped, so no network's keys can clash with these.
 _KEYS = ("raptor:{:all}:networks", "raptor:{:all}:history_bytes")
 _RETRY_SECONDS = 1.0
 
 
 class Registry:
-    """A sorted set of names, scored by their bytes of history."""
+    """The networks' names, in a Redis set that is sorted by their bytes of history."""
 
     def __init__(self, link: Link, total_history_bytes: int) -> None:
         self._link = link
@@ -32,8 +32,10 @@ class Registry:
         return await self._link.command("ZSCORE", _KEYS[0], name) is not None
 
     async def add(self, name: str) -> None:
-        """Lists a network. Its first write must be stored even while a replica is away, so a
-        listing that a failover could still lose is repeated until it is confirmed.
+        """Lists a network.
+
+        If Redis's replicas do not confirm that, the network's first write still goes ahead. The
+        listing is then repeated in the background until they do, so that no failover loses it.
         """
         try:
             listed = await self._register(name)
@@ -53,7 +55,7 @@ class Registry:
         await self._link.run(scripts.ACCOUNT, _KEYS, (name, -1, self._most), write=True)
 
     async def account(self, name: str, history_bytes: int) -> tuple[str, int] | None:
-        """Notes a network's size. Past the total, returns the largest and a size to shrink to."""
+        """Notes a network's size. If the total is too large, names the largest and a new size."""
         args = (name, history_bytes, self._most)
         largest = await self._link.run(scripts.ACCOUNT, _KEYS, args, write=False)
         return (largest[0].decode(), largest[1]) if largest else None

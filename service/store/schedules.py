@@ -1,58 +1,116 @@
-"""Requests for a schedule or a wake-up that wait together, planned so as not to collide."""
+"""Makes the lists and wake-ups for requests that share a round trip, so that none collide.
 
-import asyncio
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+Before the round trip, `propose_hand_outs` makes those that must be journalled. Redis appends them
+unless another worker has got in first. Afterwards, `answer_or_retry` deals with all the others.
+"""
 
-from scheduler import Engine, Parameters, Request, Schedule
-from service.errors import Refusal, refusal_for
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from scheduler import Engine, Schedule, Training
+from service import work
+from service.errors import NotFound, Refusal, Unavailable, no_such_network, refusal_for
+from service.store.fold import Fold
+from service.store.waiting import Pending, Wanted, settle
+
+Result = TypeVar("Result")
 
 MOST_TRIES = 100
 MOST_WAKE_UPS = 200
-"""In one round trip, since each is planned around all those before it."""
+"""The most wake-ups in one round trip, since each one costs more than the one before it."""
 
 
-class Wanted(NamedTuple):
-    """A request for a schedule. `at` is None for now, and `k` for the network's own."""
+class NotLearned(Exception):
+    """A list needs these trainings first. The caller runs them, so that no write waits for them."""
 
-    at: float | None = None
-    k: int | None = None
-    gateway: str = ""
-    among: tuple[str, ...] | None = None
-    preview: bool = False
-    sleeper: str | None = None
-    """The location that asks when to wake, if that is the request."""
+    def __init__(self, trainings: dict[str, Training], fold: Fold) -> None:
+        self.trainings = trainings
+        self._quick = fold.network.kept <= work.LIGHT_ITEMS
+        self._in_order = not (fold.receipts.totals["late"] or fold.corrected)
 
-    def request(self, network: Engine, now: float) -> Request:
-        """As the scheduler takes it."""
-        at = now if self.at is None else self.at
-        return network.dispatcher.request(
-            at, self.k, self.gateway, self.among, self.at is None, self.sleeper
-        )
+    def is_awaited_by(self, wanted: Wanted) -> bool:
+        """Whether the list should wait for the trainings, even if older parameters exist.
+
+        It waits if they will be quick. So does a replay, which names its own times and sends its
+        readings in order, because every run of a replay must give the same lists.
+        """
+        return self._quick or (wanted.at is not None and self._in_order)
 
 
-@dataclass(slots=True)
-class Pending:
-    """A request that waits for its list."""
-
-    reply: asyncio.Future[Schedule]
-    wanted: Wanted
-    learned: Mapping[str, Parameters]
-    """What the field model had learned when it was queued."""
-    tries: int = 0
-    """How many round trips it has seen. After one, the mirror holds all that came before it."""
+async def propose_hand_outs(fold: Fold, pending: list[Pending], now: float) -> dict[int, Schedule]:
+    """The new lists and wake-ups to journal, by the index of their request."""
+    try:
+        return await _run(_propose, fold, pending, now)
+    except NotLearned:
+        return {}  # `answer_or_retry` meets it again, once the fold has caught up
 
 
-def propose_hand_outs(network: Engine, pending: list[Pending], now: float) -> dict[int, Schedule]:
-    """New lists to record, by the request's place. Each asker gets one; its other requests wait.
+async def answer_or_retry(
+    fold: Fold, name: str, pending: list[Pending], now: float, lost_race: bool
+) -> list[Pending]:
+    """Answers the requests that need nothing journalled. Returns those that must go again.
 
-    Wake-ups and lists share the k polls of a step, so one kind waits for the other's record.
+    `lost_race` says that Redis refused this worker's hand-outs, because another got in first.
     """
+    answers: list[Any]
+    try:
+        if not fold.network.size:
+            raise no_such_network(name)
+        answers = await _run(_answer_unrecorded, fold, pending, now)
+    except NotFound as error:
+        answers = [error] * len(pending)
+    except NotLearned as error:
+        error.__traceback__ = None  # or its frames would keep the trainings in memory
+        needed = error.trainings.keys()
+        answers = [None if each.learned.keys() >= needed else error for each in pending]
+    again = []
+    for each, answer in zip(pending, answers, strict=True):
+        each.tries += lost_race or not each.tries
+        if answer is not None:
+            settle(each.reply, answer)
+        elif each.tries > MOST_TRIES:
+            settle(each.reply, Unavailable("too many gateways are asking at once; try again"))
+        else:
+            again.append(each)
+    return again
+
+
+async def _run(
+    job: Callable[[Engine, list[Pending], float], Result],
+    fold: Fold,
+    pending: list[Pending],
+    now: float,
+) -> Result:
+    """Runs the job, in a thread if it is heavy. Raises NotLearned if the policy is not ready."""
+    network = fold.network
+    if not network.policy.uses_field:
+        rows = sum(min(each.wanted.k or network.k, network.size) for each in pending)
+        return await work.offload(rows, job, network, pending, now)
+
+    def run_if_learned() -> Result:
+        trainings = network.dispatcher.trainings()
+        if any(each.parameters is None for each in trainings.values()) and not all(
+            each.learned.keys() >= trainings.keys() for each in pending
+        ):
+            raise NotLearned(trainings, fold)
+        return job(network, pending, now)
+
+    estimates = network.size * len(network.settings.quantities)
+    items = work.ITEMS_PER_ESTIMATE * estimates + network.unmerged
+    return await work.offload(items, run_if_learned)
+
+
+def _propose(network: Engine, pending: list[Pending], now: float) -> dict[int, Schedule]:
+    """Each gateway or node gets one proposal. Its other requests wait, and may then repeat it.
+
+    A round trip carries either lists or wake-ups. They share the k polls of a step, so each kind
+    must see the other's hand-outs recorded.
+    """
+    dispatcher = network.dispatcher
     proposed: dict[int, Schedule] = {}
     unrecorded: list[Schedule] = []
     served: set[tuple[str, str | None]] = set()
-    for place, each in enumerate(pending):
+    for index, each in enumerate(pending):
         wanted = each.wanted
         if wanted.sleeper is not None and len(unrecorded) >= MOST_WAKE_UPS:
             break
@@ -63,21 +121,21 @@ def propose_hand_outs(network: Engine, pending: list[Pending], now: float) -> di
         try:
             request = wanted.request(network, now)
         except ValueError:
-            continue  # it is refused below, unless the catch-up mends it
-        if network.dispatcher.repeat(request) is not None:
+            continue  # it is checked again, and refused, once the fold has caught up
+        if dispatcher.repeat(request) is not None:
             continue
-        schedule = network.dispatcher.propose(request, unrecorded, each.learned)
+        schedule = dispatcher.propose(request, unrecorded, each.learned)
         if schedule.picks:
-            proposed[place] = schedule
+            proposed[index] = schedule
             unrecorded.append(schedule)
             served.add((wanted.gateway, wanted.sleeper))
     return proposed
 
 
-def answer_unrecorded(
+def _answer_unrecorded(
     network: Engine, pending: list[Pending], now: float
 ) -> list[Schedule | Refusal | None]:
-    """For each request, any answer that needs no record."""
+    """Each request's answer, or None if it needs a hand-out. Equal requests share one answer."""
     answers: dict[Wanted, Schedule | Refusal | None] = {}
     for each in pending:
         if each.wanted not in answers:
@@ -86,12 +144,13 @@ def answer_unrecorded(
 
 
 def _unrecorded(network: Engine, pending: Pending, now: float) -> Schedule | Refusal | None:
-    """A refusal, a repeat, a preview or an empty list."""
+    """A refusal, a repeat, a preview or an empty list. None of these is journalled."""
     try:
         request = pending.wanted.request(network, now)
     except ValueError as error:
         return refusal_for(error)
-    answer = network.dispatcher.repeat(request)
-    if answer is None and (pending.wanted.preview or not network.dispatcher.can_serve(request)):
-        return network.dispatcher.propose(request, (), pending.learned)
+    dispatcher = network.dispatcher
+    answer = dispatcher.repeat(request)
+    if answer is None and (pending.wanted.preview or not dispatcher.can_serve(request)):
+        return dispatcher.propose(request, (), pending.learned)
     return answer

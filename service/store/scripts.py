@@ -7,7 +7,7 @@ from service.redis import Script
 FORMAT = 2
 """The layout of what is stored. Raising it needs a tested migration."""
 MATHS = 3
-"""Raise it when the same journal folds to a different state: older workers then stand down."""
+"""Raise it if the same journal would fold to another state. Older workers then answer 503."""
 
 
 def _source(name: str) -> str:
@@ -15,7 +15,7 @@ def _source(name: str) -> str:
 
 
 def _on_network(source: str) -> Script:
-    """A script that starts with the prelude, after its flags if it has any."""
+    """Adds prelude.lua to a script. It goes after the first line, where Redis expects any flags."""
     first_line, rest = source.split("\n", 1)
     return Script("\n".join([first_line, _source("prelude"), rest]))
 

@@ -17,7 +17,7 @@ SETTINGS = ("location_key", "ignore_tags")
 
 
 class Claims(msgspec.Struct, tag="claims"):
-    """Series that would be stored. The journal orders them, so all workers admit the same."""
+    """Series that ask to feed a location. They are journalled, so all workers admit the same."""
 
     claims: list[Claim]
 
@@ -29,7 +29,7 @@ class InferFields(msgspec.Struct, tag="infer-fields"):
 
 
 class Sources:
-    """Part of the fold."""
+    """The part of the fold that the wire formats and MQTT use."""
 
     def __init__(self) -> None:
         self.settings: dict[str, Any] = dict.fromkeys(SETTINGS)
@@ -37,7 +37,7 @@ class Sources:
         self.untimed = Untimed()
 
     def wire_settings(self, network: Engine) -> WireSettings:
-        """How the network reads messages now."""
+        """The settings that decoders need to read this network's messages."""
         declared = network.settings
         wanted = [
             WantedQuantity(name, (own.field or name,), own.unit, own.field or name)
@@ -51,21 +51,22 @@ class Sources:
             first = wanted[0]
             fields: tuple[str, ...] = ()
             if len(wanted) > 1 or first.name != "value":
-                # Once renamed, or joined by others, it keeps to the field that it was read from.
+                # With no field set, the first quantity may come from any. Once it is renamed or has
+                # company, only its own name and the field that it was first read from count.
                 fields = tuple(dict.fromkeys([first.name, *self.register.first_field("")]))
             wanted[0] = first._replace(fields=fields, key="")
         ignored = tuple(self.settings["ignore_tags"] or ())
         return WireSettings(self.settings["location_key"], tuple(wanted), ignored)
 
     def configure(self, changes: dict[str, Any], network: Engine) -> None:
-        """Sees every change of the network's settings, once the scheduler has taken its share."""
+        """Call this after every change of the network's settings, once the scheduler has them."""
         settings = self.settings | {name: changes[name] for name in SETTINGS if name in changes}
         if settings != self.settings or not network.settings.quantities:
             self.settings, self.register = settings, OriginRegister()
         self.register.keep_only({each.key for each in self.wire_settings(network).quantities})
 
     def apply(self, event: Claims | InferFields, network: Engine) -> list[str | None]:
-        """Returns why each claim is refused, or None."""
+        """For each claim, returns the reason for refusing it, or None if it is admitted."""
         if isinstance(event, InferFields):
             self._adopt({name: field for name, field in event.fields.items() if name in network})
             return []
@@ -79,12 +80,12 @@ class Sources:
         return [self.register.admit(claim, partial(kept, claim)) for claim in event.claims]
 
     def forget(self, location: str) -> None:
-        """For a location that was removed."""
+        """Drops what is known about a location that was removed."""
         self.register.forget(location)
         self.untimed.forget(location)
 
     def state(self) -> dict[str, Any]:
-        """A copy, as plain data. These names are stored, and those in the register."""
+        """A copy, as plain data. These names are stored, and so are the register's."""
         return {
             "settings": self.settings.copy(),
             "register": msgspec.to_builtins(self.register),
@@ -102,7 +103,11 @@ class Sources:
         return sources
 
     def _adopt(self, inferred: dict[str, str]) -> None:
-        """From format 1. A field that it knew by its position in a list may have a name now."""
+        """Takes over format 1's record of which field each location was read from.
+
+        A field with a list index in its path, such as `sensors.0.temp`, is skipped, because today's
+        decoders may know it by a name.
+        """
         for location, field in inferred.items():
             if not any(part.isdecimal() for part in field.split(".")):
                 measurement, _, name = field.rpartition(".")

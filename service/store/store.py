@@ -1,4 +1,4 @@
-"""The store as use cases see it: every network, by name."""
+"""The store's front: writes to any network by its name, and reads from it."""
 
 import asyncio
 import contextlib
@@ -12,15 +12,16 @@ from service.config import Config
 from service.errors import no_such_network
 from service.redis import Link
 from service.store import migrations, scripts
+from service.store.api_keys import KeyRing
+from service.store.checkpointer import Checkpointer
 from service.store.events import Event, TrimHistory
 from service.store.fold import Fold
 from service.store.journal import Clock, Journal
-from service.store.keys import KeyRing
-from service.store.mirror import Mirror, NotLearned
+from service.store.mirror import Mirror
 from service.store.models import Models
 from service.store.registry import Registry
-from service.store.schedules import Wanted
-from service.store.upkeep import Upkeep
+from service.store.schedules import NotLearned
+from service.store.waiting import Wanted
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
@@ -31,7 +32,7 @@ _CLOSING_SECONDS = 3.0
 
 
 class Store:
-    """Holds a mirror of each network in use, and nothing that Redis does not."""
+    """Keeps a mirror of each network that is in use. Everything that it holds is also in Redis."""
 
     def __init__(self, link: Link, config: Config) -> None:
         self.link = link
@@ -44,11 +45,11 @@ class Store:
         self.history_limit = self.history_bytes // READING_BYTES
         self._clock = Clock()
         self.now = self._clock.now
-        self._upkeep = Upkeep(self.account)
+        self._checkpointer = Checkpointer(self.account)
         self._sweeper = asyncio.create_task(self._sweep_for_ever())
 
     def journal(self, name: str) -> Journal:
-        """The network's keys."""
+        """The network's journal and other keys in Redis."""
         return Journal(self.link, self._clock, name)
 
     def mirror(self, name: str) -> Mirror:
@@ -59,7 +60,7 @@ class Store:
         return mirror
 
     def submit(self, name: str, event: Event, *, create: bool = True) -> asyncio.Future[Any]:
-        """The event's result once it is durable; None if the network is absent and stays so."""
+        """The event's result, once it is durable. None if there is no network, and not `create`."""
         return self.mirror(name).submit(event, create)
 
     async def change(self, name: str, event: Event) -> Any:
@@ -71,7 +72,10 @@ class Store:
     async def look(
         self, name: str, view: Callable[[Fold], Result], *, empty_too: bool = False
     ) -> Result:
-        """What `view` makes of a caught-up network that has locations, or merely exists."""
+        """The result of `view(fold)` on the up-to-date network.
+
+        It raises NotFound if there is no such network or, unless `empty_too`, it has no locations.
+        """
 
         def checked(fold: Fold) -> Result:
             if not (fold.exists if empty_too else fold.network.size):
@@ -83,7 +87,7 @@ class Store:
     async def ask(
         self, name: str, items: float, question: Callable[[*Arguments], Result], *args: *Arguments
     ) -> Result:
-        """`question(*args)`, in the network's turn unless the items are few."""
+        """Calls `question(*args)`. With many items, it waits for the network's turn at a thread."""
         if items <= work.LIGHT_ITEMS:
             return question(*args)
         return await self._questions.take(name, lambda: self._questions.in_thread(question, *args))
@@ -97,14 +101,14 @@ class Store:
                 schedule = await self.mirror(name).schedule(wanted, learned)
                 break
             except NotLearned as needed:
-                # This happens once. If readings outrun the learning, these parameters will do.
+                # This happens only once: the retry uses `learned`, even if new readings have come.
                 journal, trainings = self.journal(name), needed.trainings
                 if not needed.is_awaited_by(wanted):
                     learned |= await self.models.latest(journal, trainings)
                 for quantity, training in trainings.items():
                     if quantity not in learned:
                         learned[quantity] = await self.models.learned(journal, quantity, training)
-        if trainings:  # only now, or the learning would compete with this list for the processor
+        if trainings:  # start only now, so that learning does not slow this list down
             self.models.learn_later(journal, trainings)
         return schedule
 
@@ -119,7 +123,7 @@ class Store:
         return plan
 
     async def learn(self, name: str, snapshot: Snapshot) -> None:
-        """Must come before a snapshot is asked for estimates, or it learns on the spot."""
+        """Call this before asking a snapshot for estimates, or it learns in the asking thread."""
         if snapshot.training.parameters is None:
             await self.models.learned(self.journal(name), snapshot.quantity, snapshot.training)
 
@@ -134,7 +138,7 @@ class Store:
             raise no_such_network(name)
 
     async def account(self, name: str, history_bytes: int) -> None:
-        """Notes a network's size. Past the total, the largest gives up its oldest readings."""
+        """Notes a network's size. If all together are too large, trims the largest's history."""
         if excess := await self.registry.account(name, history_bytes):
             largest, size = excess
             if await self.submit(largest, TrimHistory(size // READING_BYTES), create=False) is None:
@@ -147,8 +151,8 @@ class Store:
     def after_trip(self, mirror: Mirror, appended: bool) -> None:
         """Starts any checkpoint that is due."""
         if mirror.fold.exists:
-            self._upkeep.after_trip(mirror, appended)
-        elif not mirror.queued:
+            self._checkpointer.after_trip(mirror, appended)
+        elif not mirror.waiting:
             self._drop(mirror)  # asking after networks that do not exist must cost no memory
 
     async def drop_idle(self, idle_seconds: float) -> None:
@@ -156,18 +160,18 @@ class Store:
         for mirror in list(self.mirrors.values()):
             if mirror.task is None and time.monotonic() - mirror.last_used >= idle_seconds:
                 self._drop(mirror)
-                await self._upkeep.retire(mirror)
+                await self._checkpointer.retire(mirror)
 
     async def close(self) -> None:
-        """Leaves checkpoints as far as time allows; the journal has everything regardless."""
+        """Writes what checkpoints it can in a few seconds. The journal has everything anyway."""
         self._sweeper.cancel()
         self.models.close()
         self._questions.close()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CLOSING_SECONDS):
-                await self._upkeep.finish()
+                await self._checkpointer.finish()
                 await self.drop_idle(0)
-        self._upkeep.cancel()
+        self._checkpointer.cancel()
         await self.link.close()
 
     def _drop(self, mirror: Mirror) -> None:

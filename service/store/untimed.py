@@ -1,4 +1,8 @@
-"""MQTT messages with no time of their own that are, or may be, older than they seem."""
+"""MQTT messages that carry no time, and may be older than their arrival suggests.
+
+A hub that restarts may publish a dead sensor's last values again. And readings that waited in the
+broker, while the bridge was down, all arrive at once.
+"""
 
 from msgspec import Struct
 
@@ -8,7 +12,7 @@ _LOCATIONS_LISTED = 100
 
 
 class Repeat(Struct, array_like=True):
-    """A message with a stale location's last values, and that location's pace in seconds."""
+    """A message that repeats a stale location's last values, with its usual gap in seconds."""
 
     location: str
     time: float
@@ -17,20 +21,20 @@ class Repeat(Struct, array_like=True):
 
 
 class Repeats(Struct, tag="repeats"):
-    """Each may be a reading, or a state that a hub had cached."""
+    """Asks whether each repeat is a new reading, or only a state that a hub had cached."""
 
     repeats: list[Repeat]
 
 
 class Backlog(Struct, tag="backlog"):
-    """Readings that waited in the broker. It is journalled before they are."""
+    """Notes that readings waited in the broker. It is journalled before the readings themselves."""
 
     stamps: dict[str, tuple[int, float]]
     """By location: how many there are, and the time that the last was given."""
 
 
 class Waited(Struct):
-    """A location's readings that were taken between two times, and stored at the second."""
+    """How many of a location's readings were taken after `since`, but stored at about `until`."""
 
     readings: int
     since: float | None
@@ -38,22 +42,25 @@ class Waited(Struct):
 
 
 class Untimed(Struct):
-    """Part of the fold. These names are stored."""
+    """The part of the fold that remembers repeats and backlogs. These names are stored."""
 
     repeated_at: dict[str, float] = {}
-    """When each location's first withheld repeat came."""
+    """For each location, when the first repeat that was taken for a cached state came."""
     lost_times: dict[str, Waited] = {}
     """Each location's last backlog, oldest first."""
 
     def is_cached(self, repeat: Repeat) -> bool:
-        """Only a sensor that is back repeats itself at about its usual pace."""
+        """Whether a repeat is a hub's cached state, and so no reading.
+
+        The first one is. If another follows after about the usual gap, the sensor is really back.
+        """
         first = self.repeated_at.setdefault(repeat.location, repeat.time)
         if repeat.time - first > repeat.stale_after:
             first = self.repeated_at[repeat.location] = repeat.time
         return repeat.time - first <= repeat.usual_gap / 2
 
     def note(self, backlog: Backlog, network: Engine) -> None:
-        """A long backlog comes in several requests, any of which may be sent twice."""
+        """Records a backlog. A long one comes in several requests, and any may be sent twice."""
         newest = [network.newest_readings(backlog.stamps, it) for it in network.settings.quantities]
         for location, (count, until) in backlog.stamps.items():
             since = max((each[location].time for each in newest if location in each), default=None)
@@ -67,6 +74,6 @@ class Untimed(Struct):
                 del self.lost_times[next(iter(self.lost_times))]
 
     def forget(self, location: str) -> None:
-        """For a location that was removed."""
+        """Drops what is known about a location that was removed."""
         self.repeated_at.pop(location, None)
         self.lost_times.pop(location, None)

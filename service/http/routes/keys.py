@@ -14,7 +14,7 @@ from service.http.responses import uncached
 from service.http.routing import Call, InQuery, Role, Router
 from service.http.validation import StrictModel, validate
 from service.replies import Deleted
-from service.store.keys import KeyRecord, KeyRole
+from service.store.api_keys import KeyRecord, KeyRole
 from service.values.times import moment
 
 log = logging.getLogger(__name__)

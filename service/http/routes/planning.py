@@ -19,7 +19,7 @@ from service.http.streams import CHUNK_BYTES
 from service.http.tables import csv_file, json_lists
 from service.queries import Table
 from service.replies import PlanReply, Step, WakeReply
-from service.store.schedules import Wanted
+from service.store.waiting import Wanted
 from service.values.times import moment, too_far_ahead
 
 router = Router("Planning ahead")

@@ -12,7 +12,7 @@ from service.http.parameters import AtQuery, Name, NameOrEmpty
 from service.http.responses import uncached
 from service.http.routing import Call, InQuery, Role, Router
 from service.replies import Poll, ScheduleReply
-from service.store.schedules import Wanted
+from service.store.waiting import Wanted
 from service.values.times import moment, too_far_ahead
 
 router = Router("Schedule")

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
--- Notes how much history a network holds; a negative size unlists it. When all of them together
--- hold too much, returns the largest and the size that it should shrink to, with a little
--- to spare so that its next checkpoint need not ask again.
+-- Notes how many bytes of history a network holds. A negative size takes it off the list.
+-- If all networks together hold too much, returns the largest and the size that it should shrink
+-- to. That size leaves a little room, so that its next checkpoint does not exceed the limit again.
 local registry, total_key = unpack(KEYS)
 local name, bytes, most = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 

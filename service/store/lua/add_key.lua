@@ -1,5 +1,5 @@
 #!lua
--- Stores a key's record, unless there are too many. `version` tells workers that keys changed.
+-- Stores an API key's record, unless there are too many. A new `version` clears workers' caches.
 local records, of_network, version = unpack(KEYS)
 local new_version, id, record, most = unpack(ARGV)
 

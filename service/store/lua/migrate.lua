@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
--- Moves a network to a new format at one stroke, if its checkpoint is still the one that was
--- converted. The keys after the usual ones held the old checkpoint.
+-- Switches a network to a new format, unless its checkpoint has changed since it was converted.
+-- The keys from the fifth on hold the old checkpoint, and are deleted.
 local new_format, saved_id, manifest = unpack(ARGV, 3)
 
 if not format or (redis.call('HGET', meta, 'saved_id') or '') ~= saved_id then return {'overtaken'} end

@@ -1,5 +1,5 @@
--- Opens every script on a network's keys. Returns before anything is touched
--- unless what is stored has the format that the caller expects.
+-- The start of every script on a network's keys. It ends the script, with nothing changed, if the
+-- network is stored in another format than the caller expects, or by a newer release.
 local meta, journal, pieces, models = unpack(KEYS)
 local FORMAT, MATHS = ARGV[1], tonumber(ARGV[2])
 
@@ -9,13 +9,14 @@ if format ~= FORMAT and (format or redis.call('EXISTS', journal) == 1) then
 end
 if maths and tonumber(maths) > MATHS then return {'maths', maths} end
 
--- Stream ids keep rising after a failover or a restore, so an entry is known by its token too.
+-- After a failover or a restore, another entry may have the same id, so the token must match too.
 local function in_journal(id, token)
   local entry = id ~= '' and redis.call('XRANGE', journal, id, id)[1]
   return entry and entry[2][2] == token
 end
 
--- Leaves the hash with the manifest's pieces alone. False, with nothing changed, if one is missing.
+-- Deletes every piece in the hash that the manifest does not list. If a listed piece is missing,
+-- it changes nothing and returns false.
 local function keep_pieces(hash, manifest)
   local wanted = {}
   for _, name in ipairs(cjson.decode(manifest).pieces) do

@@ -1,5 +1,6 @@
 #!lua
--- Replaces a network with a backup. With its first line, a full Redis refuses it before any change.
+-- Replaces a network with a backup.
+-- The `#!lua` line makes a full Redis refuse the script before it changes anything.
 local staging = KEYS[#KEYS]
 local new_format, replace, cursor_id, token, journal_bytes, manifest, history_bytes = unpack(ARGV, 3)
 

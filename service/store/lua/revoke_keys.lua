@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Removes one of a network's keys, or all of them when none is named. Returns how many went.
+-- Removes one of a network's API keys, or all of them if none is named. Returns how many.
 local records, of_network, version = unpack(KEYS)
 local new_version, id = unpack(ARGV)
 

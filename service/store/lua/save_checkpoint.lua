@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
--- Makes a checkpoint of pieces that are stored already, and trims the journal. Only ever forward.
--- It runs when Redis is full, since it is what frees the journal.
+-- Makes uploaded pieces the network's checkpoint, unless it has a later one, and trims the journal.
+-- It runs even when Redis is full, since trimming is what makes room.
 local cursor_id, cursor_token, journal_bytes, manifest, written, history_bytes, final, erases =
   unpack(ARGV, 3)
 
@@ -13,7 +13,8 @@ redis.call('HSET', meta, 'maths', MATHS, 'manifest', manifest, 'saved_id', curso
   'saved_bytes', journal_bytes, 'saved_written', written, 'history_bytes', history_bytes)
 if erases ~= '' then redis.call('UNLINK', models) end
 
--- A busy network keeps the stretch before the checkpoint, so that other workers need not reload.
+-- Usually the entries since the previous checkpoint stay, so that other workers can catch up without
+-- reloading. They go if the network is idle, or if they hold something that was removed.
 local keep_from = (final ~= '' or erases ~= '') and cursor_id or saved_id
 if keep_from then redis.call('XTRIM', journal, 'MINID', keep_from) end
 return {'ok'}

@@ -1,6 +1,6 @@
 #!lua
--- Stores what a training gave, unless another worker has: then all use that. It can be learned
--- again, so a full Redis refuses it.
+-- Stores learned parameters, and returns them. If another worker has stored the same training's
+-- result, it returns that instead. A full Redis refuses it, since they can be learned again.
 local quantity, key, parameters = unpack(ARGV, 3)
 
 local stored = redis.call('HGET', models, quantity)

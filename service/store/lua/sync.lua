@@ -1,4 +1,4 @@
--- Appends to the journal and catches a worker up, in one round trip.
+-- Appends to the journal and returns the entries that the worker missed. See `Journal.sync`.
 local cursor_id, cursor_token, create, worker, token, events, decides, basis, hand_outs =
   unpack(ARGV, 3)
 
@@ -29,13 +29,15 @@ local function append(entry_token, payload, is_decision)
   return id
 end
 
--- Hand-outs stand only if nothing that they depend on got in first: anything at all, when the
--- worker planned before catching up; else a rival hand-out or a change of settings.
+-- Hand-outs are appended if the worker missed nothing. They are also appended if it missed only
+-- readings, provided that it had caught up since they were asked for. In that case `basis` is the
+-- token of the last decision that it knows, and otherwise it is '-'.
+-- A worker that loses to a rival's decision holds the floor for 0.25 s, so that it goes next.
 local hand_outs_id, events_id = '', ''
 if hand_outs ~= '' then
   local holder, held_until = unpack(redis.call('HMGET', meta, 'floor', 'floor_until'))
   if holder and holder ~= worker and tonumber(held_until) > tonumber(now) then
-    -- A worker that lost the last race goes next, so that none starves.
+    -- Another worker holds the floor, so these hand-outs must wait.
   elseif #missed == 0 or basis == (decision or '-') then
     hand_outs_id = append(token .. 'h', hand_outs, true)
     if holder then redis.call('HDEL', meta, 'floor', 'floor_until') end

@@ -28,9 +28,9 @@ from tests.support.service import Service
 
 RESTLESS = """
 from service import cli, limits
-from service.store import store, upkeep
-upkeep.CHECKPOINT_BYTES, upkeep.BUSY_SECONDS, upkeep.ERASING_SECONDS = 600, 0, 0
-upkeep.WRITTEN_PER_JOURNAL_BYTE = 1000
+from service.store import store, checkpointer
+checkpointer.CHECKPOINT_BYTES, checkpointer.BUSY_SECONDS, checkpointer.ERASING_SECONDS = 600, 0, 0
+checkpointer.WRITTEN_PER_JOURNAL_BYTE = 1000
 store._SWEEP_SECONDS, limits.IDLE_SECONDS = 0.05, {idle}
 cli.main()
 """

@@ -17,7 +17,7 @@ from service.store import scripts
 from service.store.backup import back_up
 from service.store.checkpoint import Checkpoint
 from service.store.events import Configure, PutLocations, RemoveLocation
-from service.store.schedules import Wanted
+from service.store.waiting import Wanted
 from tests.support.api import START, reading, rounds
 from tests.support.stores import checkpoint, fresh_name, state_of, workers
 
@@ -238,7 +238,7 @@ async def test_history_is_bounded_for_a_network_and_for_the_service(server):
             for first in range(0, 1000, 100):
                 await ingest(store, name, rounds(NAMES, 100, first=first))
                 await store.drop_idle(0)
-        await store._upkeep.finish()
+        await store._checkpointer.finish()
         kept = [await history_times(store, name) for name in ("a", "b", "c")]
         assert all(times[-1] == START + 999 * 60 for times in kept)
         assert 0.1 * limits.MIB < 21 * sum(map(len, kept)) <= 0.15 * limits.MIB

@@ -1,4 +1,4 @@
-"""Checkpoints, in the background. No answer depends on them: they keep Redis small."""
+"""Decides when to write checkpoints, in the background. They only serve to keep Redis small."""
 
 import asyncio
 import logging
@@ -15,17 +15,18 @@ from service.store.mirror import Mirror
 log = logging.getLogger(__name__)
 
 CHECKPOINT_BYTES = 32_000
+"""A checkpoint is due once the journal has grown by this much."""
 BUSY_CHECKPOINT_BYTES = 1_000_000
 BUSY_SECONDS = 10.0
-"""Within this long of its last checkpoint, a network must reach the larger size for the next."""
+"""Within this long of the last checkpoint, it must grow by BUSY_CHECKPOINT_BYTES instead."""
 WRITTEN_PER_JOURNAL_BYTE = 3
-"""After a costly checkpoint the journal must grow to match, so that the cost stays linear."""
+"""It must also grow by a third of what the last checkpoint wrote, to keep the cost linear."""
 ERASING_SECONDS = 0.5
 """Removals that come within this long share a checkpoint."""
 
 
-class Upkeep:
-    """One worker's. `account` is told each network's bytes of history after its checkpoint."""
+class Checkpointer:
+    """Each worker has one. After a checkpoint, `account` gets the network's bytes of history."""
 
     def __init__(self, account: Callable[[str, int], Awaitable[None]]) -> None:
         self._account = account
@@ -45,7 +46,7 @@ class Upkeep:
             self._start(mirror, final=False)
 
     async def retire(self, mirror: Mirror) -> None:
-        """Leaves a checkpoint and a short journal for a network that this worker wrote to."""
+        """Writes a final checkpoint for a mirror being dropped, if this worker wrote to it."""
         while saving := self._saving.get(mirror):
             await asyncio.wait([saving])
         if mirror in self._saved_at:
@@ -57,7 +58,7 @@ class Upkeep:
             await asyncio.wait(list(self._saving.values()))
 
     def cancel(self) -> None:
-        """Gives up on them."""
+        """Cancels the checkpoints under way."""
         for task in self._saving.values():
             task.cancel()
 

@@ -1,4 +1,4 @@
-"""Keys for one network each. Redis holds only their hashes, and a worker remembers them briefly."""
+"""API keys, each for one network. Redis holds only their hashes, which a worker caches briefly."""
 
 import asyncio
 import hashlib
@@ -19,7 +19,7 @@ from service.store.journal import new_token
 
 KEY_PATTERN = r"raptor_[0-9a-f]{48}"
 LEASE_SECONDS = 0.5
-"""How long a worker trusts what it last heard from Redis. Revoking waits this out."""
+"""How long a worker trusts its cache of keys. A revocation waits this long before it returns."""
 
 KeyRole = Literal["gateway", "viewer"]
 
@@ -28,7 +28,7 @@ _is_key = re.compile(KEY_PATTERN.encode()).fullmatch
 
 
 class KeyRecord(msgspec.Struct, frozen=True):
-    """All that is kept of a key. A key has 192 random bits, so a plain hash hides it."""
+    """All that is kept of a key. It has 192 random bits, so a plain hash is safe enough."""
 
     id: str
     sha256: str
@@ -53,7 +53,7 @@ class KeyRing:
     async def create(
         self, network: str, role: KeyRole, label: str, now: float
     ) -> tuple[str, KeyRecord]:
-        """A new key, which cannot be had again, and its record."""
+        """A new key and its record. The key itself is not stored, so it can be shown only once."""
         key = f"raptor_{secrets.token_hex(24)}"
         record = KeyRecord(*_identify(key.encode()), network, role, label, now)
         args = new_token(), record.id, msgspec.json.encode(record), limits.KEYS
@@ -99,15 +99,15 @@ class KeyRing:
         return sorted(found.values(), key=lambda record: record.created)
 
     async def revoke(self, key_id: str) -> bool:
-        """Whether there was such a key. On return, no worker accepts it."""
+        """Revokes a key, and returns whether it existed. By then no worker accepts it."""
         stored = await self._link.command("HGET", _RECORDS, key_id)
-        # Even for a key that is gone: this may be the retry of a revocation still on its way.
+        # Go on even if the key is gone: this may retry a revocation that is not yet confirmed.
         removed = await self._remove(_decode(stored).network if stored else "", key_id)
         await asyncio.sleep(LEASE_SECONDS)
         return bool(removed)
 
     async def revoke_all(self, network: str) -> int:
-        """How many keys the network had. On return, no worker accepts them."""
+        """Revokes a network's keys, and returns how many. By then no worker accepts them."""
         if removed := await self._remove(network):
             await asyncio.sleep(LEASE_SECONDS)
         return removed
