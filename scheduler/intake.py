@@ -197,7 +197,12 @@ def _by_quantity(values: list[Any]) -> dict[str | None, tuple[list[int], list[fl
         for name, number in named.items():
             indexes, numbers = found[name]
             indexes.append(index)
-            numbers.append(math.nan if number is None else float(number))
+            try:
+                numbers.append(math.nan if number is None else float(number))
+            except (TypeError, ValueError):
+                raise ValueError(
+                    f"the value {number!r} is not a number; None or NaN means no answer"
+                ) from None
     return found
 
 

@@ -274,7 +274,7 @@ class Network:
         self,
         since: Time,
         until: Time,
-        every: Duration | None = None,
+        every: Duration | str | None = None,
         locations: Iterable[str] | None = None,
         quantity: str | None = None,
     ) -> Series:

@@ -14,8 +14,8 @@ import numpy as np
 
 Time = float | str | datetime | np.datetime64
 """Unix seconds, RFC 3339 text, a `datetime` or pandas `Timestamp` with a zone, or numpy's time."""
-Duration = float | str | timedelta | np.timedelta64
-"""Seconds, text such as "5m", or a timedelta of Python, pandas or numpy."""
+Duration = float | timedelta | np.timedelta64
+"""Seconds, or a timedelta of Python, pandas or numpy."""
 
 FURTHEST_TIME = 1e15
 """No time may be further from zero than this many seconds."""
@@ -71,7 +71,7 @@ def check_time(time: float, argument: str) -> float:
     return time
 
 
-def seconds_in(duration: Duration) -> float:
+def seconds_in(duration: Duration | str) -> float:
     """A duration as seconds. Text is a number, with or without one of the units s, m, h and d.
 
     >>> seconds_in("5m"), seconds_in("1.5h"), seconds_in("90"), seconds_in(timedelta(minutes=2))

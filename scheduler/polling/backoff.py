@@ -15,7 +15,7 @@ FIRST_WAIT_SECONDS = 3600.0
 WAIT_FACTOR = 2.0
 """After that, an answer is awaited for this many times as long as recent answers took."""
 MOST_DOUBLINGS = 3
-"""Back-off stops at 8 cycles. If half a network dies, it then takes about a tenth of the polls."""
+"""Back-off stops at 8 cycles. If half a network dies, it then takes under a tenth of the polls."""
 
 
 class Unanswered(NamedTuple):

@@ -26,6 +26,7 @@ class HandOuts(Columns):
     last_list: Array = column()
     """The number of the last list that it was on."""
     handed_at: Array = column(NEVER)
+    """When it was last polled, or last woke from a sleep."""
     asked_at: Array = column(NEVER)
     """When the wait for its answer began. Asking again during the wait does not restart it."""
     asked_by: Array = column()

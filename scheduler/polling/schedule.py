@@ -1,4 +1,7 @@
-"""A request for a schedule, and its answer."""
+"""A request for a schedule, and its answer.
+
+The service journals `Request` and `Pick` by their field names, so those must not change.
+"""
 
 from dataclasses import dataclass
 from typing import Literal

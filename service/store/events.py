@@ -1,13 +1,14 @@
 """What the journal records. An entry is a JSON array of these events.
 
-Their tags and field names are stored, so they never change, and a new field needs a default.
+Their tags and field names are stored, so they never change, and a new field needs a default. That
+also holds for the fields of the scheduler's `Request` and `Pick`.
 """
 
 from typing import Any, Self
 
 import msgspec
 
-from scheduler import Phase, Pick, Reason, Request, Schedule
+from scheduler import Phase, Pick, Request, Schedule
 from service import limits
 from service.store.sources import Claims, InferFields
 from service.store.untimed import Backlog, Repeats
@@ -48,27 +49,13 @@ class Corrections(Items, tag="corrections"):
     """Readings that replace any with the same location and time."""
 
 
-class _Request(msgspec.Struct):
-    at: float
-    k: int
-    gateway: str
-    among: tuple[str, ...] | None
-    live: bool
-
-
-class _Pick(msgspec.Struct):
-    location: str
-    score: float | None
-    evar: float | None
-    reason: Reason
-    age_seconds: float | None
-
-
 class _Schedule(msgspec.Struct, omit_defaults=True):
-    request: _Request = msgspec.field(name="ask")
+    """A `Schedule`, under the names that are stored."""
+
+    request: Request = msgspec.field(name="ask")
     policy: str
     phase: Phase
-    picks: list[_Pick]
+    picks: list[Pick]
     wake_at: float | None = None
 
 
@@ -80,17 +67,11 @@ class HandOut(msgspec.Struct, tag="hand-out"):
     @classmethod
     def of(cls, given: Schedule) -> Self:
         """The event for a list."""
-        asked = given.request
-        request = _Request(asked.at, asked.k, asked.gateway, asked.among, asked.live)
-        picks = [_Pick(p.location, p.score, p.evar, p.reason, p.age_seconds) for p in given.picks]
-        return cls(_Schedule(request, given.policy, given.phase, picks, given.wake_at))
+        return cls(_Schedule(given.request, given.policy, given.phase, given.picks, given.wake_at))
 
     def given(self) -> Schedule:
         """The list in the scheduler's form."""
-        stored, asked = self.schedule, self.schedule.request
-        request = Request(asked.at, asked.k, asked.gateway, asked.among, asked.live)
-        picks = [Pick(p.location, p.score, p.evar, p.reason, p.age_seconds) for p in stored.picks]
-        return Schedule(request, stored.policy, stored.phase, picks, stored.wake_at)
+        return Schedule(*msgspec.structs.astuple(self.schedule))
 
 
 class Configure(msgspec.Struct, tag="configure"):

@@ -105,6 +105,14 @@ def test_what_is_no_time_is_refused(bad):
         Network().observe_many(["dock", "roof"], [1.0, 2.0], [NOON, bad])
 
 
+@pytest.mark.parametrize("bad", ["warm", pd.NA, [1.0], {"temp": "warm"}], ids=repr)
+def test_a_value_that_is_no_number_is_refused_and_creates_nothing(bad):
+    network = Network()
+    with pytest.raises(ValueError, match="is not a number; None or NaN means no answer"):
+        network.observe("dock", bad, NOON)
+    assert "dock" not in network
+
+
 @pytest.mark.parametrize(
     "hour", [timedelta(hours=1), pd.Timedelta("1h"), np.timedelta64(3600 * 10**9, "ns")]
 )
