@@ -54,13 +54,12 @@ class Exposition:
         self._samples, self._counted = samples, counted
 
     def collect(self) -> Iterable[Metric]:
-        """Groups the samples by metric. prometheus-client calls this."""
+        """Every metric, even if it has no samples. prometheus-client calls this."""
         families: dict[str, CounterMetricFamily | GaugeMetricFamily] = {}
+        for name, (label_names, meaning) in FAMILIES.items():
+            family = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+            families[name] = family(f"raptor_{name}", meaning, labels=label_names.split())
         for name, labels, value in self._samples:
-            if name not in families:
-                label_names, meaning = FAMILIES[name]
-                family = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-                families[name] = family(f"raptor_{name}", meaning, labels=label_names.split())
             families[name].add_metric(labels, value)
         return [*families.values(), *self._counted]
 
