@@ -1,4 +1,4 @@
-"""`raptor-replay datasets`."""
+"""`raptor-replay datasets`: list the datasets that can be loaded by name."""
 
 from replay.cli import options, terminal
 from replay.datasets import DATASETS

@@ -1,4 +1,4 @@
-"""`raptor-replay fill`."""
+"""`raptor-replay fill`: write a record with its gaps estimated."""
 
 from pathlib import Path
 

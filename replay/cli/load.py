@@ -1,4 +1,4 @@
-"""`raptor-replay load`."""
+"""`raptor-replay load`: send a record to a live network."""
 
 from typer import Option
 

@@ -1,4 +1,4 @@
-"""`raptor-replay paper`."""
+"""`raptor-replay paper`: reproduce the paper's Figure 1."""
 
 from dataclasses import asdict
 

@@ -1,4 +1,4 @@
-"""`raptor-replay retire`."""
+"""`raptor-replay retire`: find the stations that can be retired."""
 
 from pathlib import Path
 

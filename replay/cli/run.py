@@ -1,4 +1,4 @@
-"""`raptor-replay run`."""
+"""`raptor-replay run`: compare polling policies on a record."""
 
 import math
 from collections.abc import Iterator

@@ -161,7 +161,7 @@ def _policies(results: Results, best: str) -> Iterator[str]:
 def _against_round_robin(results: Results, policy: str) -> str:
     errors = {"error in the last values": results.row(policy, "rmse")}
     estimates = results.row(policy, "estimate_rmse")
-    # Beating round robin's estimates means nothing if its plain last values are closer still.
+    # A win over round robin's estimates is reported only if it beats its last values too.
     if estimates.outcome != "better" or estimates.value < results.value(ROUND_ROBIN, "rmse"):
         errors["error in the estimates"] = estimates
     if choice.has_enough_spells(results):

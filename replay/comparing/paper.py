@@ -84,7 +84,7 @@ def panels(
     with Workers(choose_jobs(tables, jobs), bar) as workers:
         started = {}
         for panel, policy in product(found, policies):
-            # A baseline polls the same whatever d is, so one replay serves every scale.
+            # Round robin and random do not depend on d, so one replay serves every scale.
             for group in [scales] if policy in (ROUND_ROBIN, RANDOM) else [[d] for d in scales]:
                 task = partial(_points, panel.table, panel.k, policy, group)
                 started[workers.start(task, range(len(panel.table.times)))] = panel.points[policy]

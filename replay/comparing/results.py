@@ -70,7 +70,7 @@ class Results:
 
     @property
     def policies(self) -> list[str]:
-        """Those asked for, in that order, and round robin."""
+        """The policies asked for, in that order, and then round robin if it was not among them."""
         return list(dict.fromkeys([*self.asked, ROUND_ROBIN]))
 
     @cached_property

@@ -33,7 +33,7 @@ class Detail(IntEnum):
 
     POLLS = 1
     ESTIMATES = 2
-    """Several times slower than the polls alone."""
+    """Every location is estimated at each scored step, which is several times slower."""
     HINDSIGHT = 3
     """At the end, the whole record is estimated again, from earlier and later readings."""
     TRACE = 4

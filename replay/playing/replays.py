@@ -32,7 +32,7 @@ class ReplayKey(NamedTuple):
 
 
 class _NotYetError(Exception):
-    """A question needs a replay that has not finished."""
+    """Raised inside `Replays.answer` when a search needs a replay that has not finished."""
 
 
 class Replays:

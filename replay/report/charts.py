@@ -138,7 +138,7 @@ def close_up(figure: Figure, results: Results, policy: str, column: int) -> None
     polled = run.polled[shown, column]
     limits = heights = np.array([each[column] for each in results.thresholds or ()])
     if table.kind == "angle":
-        # The circle is cut opposite the usual direction, so that few lines cross the cut.
+        # The axis is centred on the mean direction, so that few lines jump across its ends.
         usual = mean_direction(truth)
         heights = usual + difference(limits, usual, "angle")
         under, over = (estimate - low) % 360, (high - estimate) % 360
@@ -237,7 +237,7 @@ def _against_k(
 
 
 def _most_extreme(results: Results, column: int) -> int:
-    """The scored step whose reading is furthest beyond a threshold, or else from the usual."""
+    """The scored step furthest beyond a threshold or, with none, from the typical reading."""
     start, kind = first_scored(len(results.table.times)), results.table.kind
     readings = results.table.values[start:, column]
     usual = mean_direction(readings) if kind == "angle" else np.nanmedian(readings)

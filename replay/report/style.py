@@ -141,7 +141,7 @@ def time_axis(figure: Figure, axes: Axes, table: Table) -> None:
 
 
 def _hide_crowded_labels(axes: Axes) -> None:
-    """Of two tick labels that would touch, keep the bold one, or else the later: Feb, not 29."""
+    """Where two tick labels would touch, keep the bold one, or else the later ('Feb', not '29')."""
     kept: list[Bbox] = []
     latest_first = axes.get_xticklabels()[::-1]
     for label in sorted(latest_first, key=lambda it: it.get_fontweight() != "bold"):

@@ -27,7 +27,7 @@ class Reconstruction:
     """Learns how stations move together in the `training` steps. `values` is steps by stations."""
 
     def __init__(self, times: Array, values: Array, training: slice | np.ndarray) -> None:
-        self._values = np.asfortranarray(values)  # each estimate takes a few of the columns
+        self._values = np.asfortranarray(values)  # by column, since estimates read a few columns
         heard = ~np.isnan(values[training]).all(axis=1)
         values = values[training][heard]
         self._present = np.mean(~np.isnan(values), axis=0)

@@ -170,7 +170,7 @@ def _trained(table: Table, steps: slice | np.ndarray) -> Reconstruction:
 
 
 def _counts(most: int) -> list[int]:
-    """Every number up to `most`, or fewer of the large ones where that would be slow."""
+    """The numbers of kept stations to score: all up to `most`, or a geometric series if many."""
     if most <= COUNTS_SCORED:
         return list(range(1, most + 1))
     return [round(count) for count in np.geomspace(1, most, COUNTS_SCORED // 3)]

@@ -39,7 +39,7 @@ class Trial:
 
     def shares(self, kept: Sequence[int]) -> Array:
         """Each station's error divided by its limit. It can be spared if this is at most 1."""
-        # A constant station is estimated exactly, but for rounding.
+        # A constant station has an sd of 0, so the limit has a floor that allows for rounding.
         limits = SPARE_BELOW * np.maximum(self.sd, 1e-6 * (np.nanmax(self.sd) or 1))
         return np.asarray(np.sqrt(self._sums(kept) / np.maximum(self.readings, 1)) / limits)
 

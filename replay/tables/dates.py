@@ -27,7 +27,7 @@ _CLOCK = r"(?:\d{1,2}(?::\d\d){1,2}|\d{1,2}\.\d\d\.\d\d|\d{6})(?:[.,]\d+)?(?: ?[
 _STAMP = (
     rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>{_DATE})"
     rf"(?:[T_, ]*(?P<clock>{_CLOCK}) ?(?P<zone>[a-z]{{0,5}} ?(?:[-+]\d\d?(?::?\d\d)?)?))?"
-    # An ISO 8601 period goes on to its end, or to its length.
+    # An ISO 8601 period continues with its end or its length, as in /PT1H.
     r"(?P<end>/(?:P[\dT][\w.]+|\d{4}-\d\d[-\w:.+ ]*))?$"
 )
 _CLOCK_PARTS = (

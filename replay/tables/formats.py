@@ -170,7 +170,9 @@ def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
         if zipfile.is_zipfile(file):
             _check_workbook_size(file)
         with pd.ExcelFile(io.BytesIO(data), "calamine") as book, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The default load_merged_cells")  # meant for pandas
+            warnings.filterwarnings(
+                "ignore", "The default load_merged_cells"
+            )  # about pandas' own call
             titles = [str(title) for title in book.sheet_names]
             if options.sheet is not None and options.sheet not in titles:
                 raise DataError(f"{option('sheet', options.sheet)} is not among {listing(titles)}.")
@@ -250,7 +252,7 @@ def _as_text(column: pd.Series) -> pd.Series:
         column = column.dt.start_time
     try:
         text: pd.Series = pa.array(column).cast(pa.large_string()).to_pandas()
-    except pa.ArrowException:  # numbers among words, or lists
+    except pa.ArrowException:  # the column mixes types, or holds lists
         text = column.reset_index(drop=True).map(str, na_action="ignore").astype("str")
     return text.fillna("").str.strip()
 

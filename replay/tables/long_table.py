@@ -19,7 +19,7 @@ from replay.wording import listing, spell_time
 
 @dataclass(frozen=True)
 class LongTable:
-    """A source's readings, and what it says about them."""
+    """A source's readings, with their units, positions and kinds."""
 
     frame: pd.DataFrame
     """`time` in microseconds since 1970, `location` and `quantity` as categories, and `value`.
@@ -160,7 +160,7 @@ def _note_similar_names(locations: list[str], notes: list[str]) -> None:
     """Point out names such as 'Roof' and 'roof.', which may be one location typed two ways."""
     names = pd.Series(locations, dtype=object)
     plain = names.str.normalize("NFKC").str.casefold()
-    # A mark between digits is kept, since 1.1 is not 11.
+    # Punctuation between digits is kept, since 1.1 is not 11.
     plain = plain.str.replace(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", regex=True)
     if len(alike := names[plain.duplicated(keep=False)]):
         notes.append(f"Kept apart, though only case or punctuation differs: {listing(alike)}.")

@@ -91,7 +91,8 @@ def common_steps(known: pd.DataFrame, gaps: Micros, zone: str | None) -> Steps |
         steps = max(Steps(months, zone=zone), steps, key=readings_kept)
     if len(moments) < RAGGED * len(pd.unique(steps.of(moments))):
         return None
-    # Locations that share a calendar and merely skip many of its days are left as they are.
+    # Steps suit locations that report regularly, or that almost never share a time. Locations
+    # that are sampled on shared days, and merely skip many of them, keep their own times.
     periodic = months or np.mean(np.abs(gaps - length) <= length / 5) >= 0.6
     unshared = len(known) < 1.5 * len(moments) and np.diff(moments).min() < DAY / 2
     return steps if periodic or unshared else None

@@ -132,7 +132,7 @@ def _refuse_side_by_side(cells: pd.DataFrame, dated: list[str], numeric: list[st
 
 
 def _calendar_parts(names: list[str]) -> dict[str, str]:
-    """The columns that hold a year, a month and so on, by part."""
+    """The columns that hold parts of a date, as in {'year': 'YY', 'month': 'MM'}."""
     found: dict[str | None, str] = {}
     for name in names:
         word = vocabulary.words(name)
@@ -203,7 +203,7 @@ def _clock(hour: pd.Series, minute: pd.Series | str, second: pd.Series | str) ->
     """Times of day from a column of hours, which loggers also write as 930, 093000 or 9.5."""
     if _is_decimal(hour):
         minutes = 60 * _decimals(hour).where(lambda hours: hours.between(0, 24))
-        # 9.17 is ten past nine, written to two places.
+        # 9.17 hours is 09:10 rounded to two decimals, so such hours snap to whole minutes.
         if (minutes - minutes.round()).abs().max() < 0.31:
             minutes = minutes.round()
         seconds = (60 * minutes).round().astype("Int64")
