@@ -17,7 +17,7 @@ from replay.interrupts import Interrupted, stop_signals_raise
 from replay.wording import on_command_line
 
 COMMANDS = ("run", "paper", "load", "fill", "retire", "datasets")
-# At Python's default of 700, a fifth of the start-up is spent looking for garbage among imports.
+# At Python's default of 700, a tenth of the start-up is spent looking for garbage among imports.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
