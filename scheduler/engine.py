@@ -1,12 +1,13 @@
 """A network as the service holds it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from scheduler.estimating.snapshot import Snapshot
+from scheduler.intake import Outcome, Value, prepare
 from scheduler.network import Network
 from scheduler.planning.dispatcher import Dispatcher
 from scheduler.polling import answers
@@ -48,6 +49,12 @@ class Engine(Network):
         """Whether there is such a location, and it has a position."""
         locations = self._state.locations
         return location in self and not math.isnan(locations.cells.lat[locations.rows[location]])
+
+    def observe_lists(
+        self, locations: list[str], values: Sequence[Value], times: list[float], arrival: float
+    ) -> list[Outcome]:
+        """`observe_many` for the service's hot path, whose plain lists need no conversion."""
+        return self._observe(prepare(self._state, locations, values, times), arrival)
 
     def observe_unusable(self, locations: Iterable[str]) -> None:
         """These sent something that was rejected. For those being polled, that is a miss."""

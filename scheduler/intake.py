@@ -52,11 +52,17 @@ class SortedItems(NamedTuple):
     """The same values, split by quantity."""
 
 
+def as_lists(
+    locations: Iterable[str], values: Iterable[Value], times: Iterable[Time]
+) -> tuple[list[str], list[Value], list[float]]:
+    """Arrays, pandas columns and datetimes, as the plain lists and seconds that `prepare` takes."""
+    return _listed(locations), _listed(values, as_floats=True), each_to_seconds(times)
+
+
 def prepare(
-    state: State, locations: Iterable[str], values: Iterable[Value], times: Iterable[Time]
+    state: State, locations: list[str], values: Sequence[Value], seconds: list[float]
 ) -> SortedItems:
-    """Sorts the items and creates any new locations and quantities. If it raises, it made none."""
-    locations, values, seconds = _listed(locations), _listed(values, True), each_to_seconds(times)
+    """Sorts the items and creates any new locations and quantities, unless it raises."""
     if not len(locations) == len(values) == len(seconds):
         raise ValueError("locations, values and times must be equally long")
     if not seconds:
@@ -175,8 +181,6 @@ def newer_part(batch: SortedItems) -> SortedItems:
 
 def _listed(column: Any, as_floats: bool = False) -> list[Any]:
     """A list, an array or a pandas Series as a list of plain Python values."""
-    if type(column) is list:
-        return column
     if not hasattr(column, "dtype"):
         return list(column)
     if as_floats and column.dtype.kind in "fiu":

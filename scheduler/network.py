@@ -156,7 +156,8 @@ class Network:
             later than this counts as taken at `arrival`.
         """
         arrival = to_seconds(arrival, "arrival")
-        return self._observe(intake.prepare(self._state, locations, values, times), arrival)
+        batch = intake.prepare(self._state, *intake.as_lists(locations, values, times))
+        return self._observe(batch, arrival)
 
     def correct(self, location: str, value: Value, time: Time) -> None:
         """Replaces or adds the location's reading at that time. It is believed, however wild."""
@@ -172,7 +173,7 @@ class Network:
         self, locations: Iterable[str], values: Iterable[Value], times: Iterable[Time]
     ) -> list[bool]:
         """`correct` for many readings. Returns whether each of them was kept."""
-        batch = intake.prepare(self._state, locations, values, times)
+        batch = intake.prepare(self._state, *intake.as_lists(locations, values, times))
         self._observe(intake.newer_part(batch), math.inf)
         return intake.correct(self._state, batch)
 

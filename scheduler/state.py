@@ -40,7 +40,7 @@ class State:
         return [self.locations, self.hand_outs, *own]
 
     def register(self, names: Iterable[str], quantities: Sequence[str] = ()) -> None:
-        """Adds any of `names` that are new, and the new `quantities`. If it raises, none are."""
+        """Adds the new locations among `names`, and `quantities`. If it raises, it adds none."""
         new = [name for name in dict.fromkeys(names) if name not in self.locations.rows]
         if not (new or quantities):
             return

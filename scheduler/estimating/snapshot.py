@@ -42,6 +42,7 @@ class Snapshot:
     status: NDArray[np.object_] | None
     above: Array | None
     below: Array | None
+    """The thresholds. Each is None if no location has one on that side."""
     records: list[Record]
     """The histories of all the network's quantities."""
     step_seconds: float

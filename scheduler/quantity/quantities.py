@@ -83,8 +83,8 @@ class Quantities:
         _check_names(list(plan))
         check_size(self.first.latest.size, len(plan))
 
-        # A client that reads the settings, edits one and sends all back gives the first quantity's
-        # twice. An unchanged value in `of_first` must not undo an edit in `changes`.
+        # A client may read all the settings, edit one, and send them back. The first quantity's
+        # settings then come twice, and the unchanged copy must not undo the edited one.
         if changes:
             of_first = dict(vars(changed(before, of_first)).items() - vars(before).items())
         first_name, (_, settings) = next(iter(plan.items()))

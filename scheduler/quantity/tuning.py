@@ -7,7 +7,7 @@ PRIOR_CYCLES = 2.0
 GAIN_CLIP = 25.0
 """One reading counts for at most this many times its predicted gain."""
 RATE_CAP = 16.0
-"""No rate exceeds this many times the median. Polls go as its root: 4 times the usual."""
+"""No rate exceeds this many times the median, which allows √16 = 4 times the usual polls."""
 LIVELY_RATE_CAP = 9.0
 """The cap for a location so lively that it might be sending garbage."""
 GAP_STEP = 0.2
@@ -19,7 +19,7 @@ LONGEST_GAP_GROWTH = 4.0
 LEVEL_MEMORY = 0.92
 DRIFT_STEP = 0.08
 DRIFT_WEIGHT = 4.0
-"""Foreseen change counts this many times: it is an error already, while the rest builds up."""
+"""How much more foreseen change counts than random change, which builds up only slowly."""
 SHIFT_CYCLES = 0.35
 """The network's shift averages this share of a cycle's readings."""
 

@@ -47,11 +47,11 @@ class Receipts:
         excess: dict[int, str] = {}
         times, arrival = self._stamped(event, now)
         try:
-            outcomes = network.observe_many(event.locations, event.values, times, arrival)
+            outcomes = network.observe_lists(event.locations, event.values, times, arrival)
         except LimitError:
             excess = _drop_excess_quantities(network, event)
             times, arrival = self._stamped(event, now)
-            outcomes = network.observe_many(event.locations, event.values, times, arrival)
+            outcomes = network.observe_lists(event.locations, event.values, times, arrival)
         self.arrival = arrival
         if event.retry_key is not None:
             self.retry_keys[event.retry_key] = None

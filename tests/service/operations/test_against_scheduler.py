@@ -22,7 +22,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from scheduler import POLICIES, Network, Outcome
+from scheduler import POLICIES, Engine, Outcome
 from tests.support.api import START, Api, counts, near_twenty, reading
 from tests.support.service import Service
 
@@ -78,7 +78,7 @@ class Machine(RuleBasedStateMachine):
         first = Api(clients[0])
         self.apis = first, Api(clients[1], first.name)
         self.server, self.seen = server, seen
-        self.bare, self.history, self.now = Network(), {}, START
+        self.bare, self.history, self.now = Engine(), {}, START
 
     @initialize(policy=policies, locations=st.lists(names, min_size=2, unique=True))
     def create(self, policy, locations):
