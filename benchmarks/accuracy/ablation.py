@@ -28,6 +28,7 @@ MODEL = {
     "cycles": {"field.tuning.LEAST_PERIODS": NEVER},
     "the need for a strong harmonic": {"field.tuning.STRONG_POWER": 2.01},
     "following recent days": {"field.tuning.RECENT_MEMORY": 0},
+    "following the size of the daily cycle": {"field.tuning.LASTING_GROWTH": 0},
     "each location's own hyperparameters": {"field.tuning.OWN_RATE": 0},
     "heavy tails in training": {"field.tuning.DEGREES_OF_FREEDOM": 1e6},
     "skipping in training": {"field.tuning.MOST_SKIPPED": 0},

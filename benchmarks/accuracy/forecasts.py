@@ -18,8 +18,11 @@ STEPS, AHEAD, LOCATIONS = 1500, 12, 12
 @benchmark
 def forecasts(options: Options):
     molene = load(path_of("molene_weather.csv", options), ReadOptions(value_column=("temp",)))
-    untuned = Dataset(replace(molene, name="Molène temperature"), options).rows(0, STEPS)
-    return by_dataset(_figures, [*first_rows(options, STEPS), untuned])
+    # Its twelve locations are taken in the order of their names.
+    order = np.argsort(molene.locations)
+    molene = replace(molene, name="Molène temperature", values=molene.values[:, order])
+    dataset = Dataset(molene, options).rows(0, STEPS)
+    return by_dataset(_figures, [*first_rows(options, STEPS), dataset])
 
 
 def _figures(dataset: Dataset) -> dict[str, float]:

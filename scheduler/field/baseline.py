@@ -14,6 +14,8 @@ from scheduler.screening import Evidence, Stretch
 
 RECENT_PERIODS = 8
 """The recent pattern is fitted to this many days, or weeks if there is a weekly cycle."""
+REFRESH_SECONDS = DAY / 4
+"""The recent pattern is fitted again this often."""
 MOST_RECENT = 2**16
 """If those hold more readings than this, a random sample is used."""
 
@@ -52,13 +54,13 @@ class Baseline:
     def following_recent_days(self, evidence: Evidence) -> "Baseline":
         """This baseline, with its daily and weekly cycles moved toward those of recent days.
 
-        The result changes only twice a day, so it is nearly always found in the cache.
+        The result changes only four times a day, so it is nearly always found in the cache.
         """
         record, followed = evidence.record, self._followed
         recent = self._recent_seconds and tuning.RECENT_MEMORY
         if not (recent and len(record) and self._parameters.kind == "level"):
             return self
-        until = record.until // (DAY / 2) * (DAY / 2)
+        until = record.until // REFRESH_SECONDS * REFRESH_SECONDS
         rules = until, evidence.bounds, evidence.missing_values
         if followed and followed.lineage == (record.lineage, rules):
             return followed.baseline

@@ -157,7 +157,7 @@ class Conditioned:
         """Fits and removes steps at the candidate readings. Returns each reading's offset."""
         offsets, members = np.zeros(candidates.shape), self._windows.member
         scales = np.broadcast_to(scale, offsets.shape)
-        for window in candidates.any(axis=1).nonzero()[0].tolist():
+        for window in np.flatnonzero(candidates.any(axis=1)).tolist():
             offsets[window] = steps.remove_steps(
                 self._solved[window][0],
                 members[window],

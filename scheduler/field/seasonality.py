@@ -57,21 +57,20 @@ class Seasonality:
 
     def following(self, tracks: Tracks, deviations: Array, now: float) -> Self:
         """With the daily and weekly amplitudes moved by what recent deviations from them show."""
-        # Each reading counts relative to the mean of the day around it, or a warm spell would be
-        # taken for part of the cycle.
-        days = (tracks.time - tracks.time.min()) / DAY
-        keys = days + tracks.row * (days.max() + 2)
-        start, stop = keys.searchsorted(keys - 0.5), keys.searchsorted(keys + 0.5)
-        changes = np.nan_to_num(tracks.changes(deviations))
-        limit = tuning.LARGEST_CHANGE * typical(np.abs(changes))
-        levels = changes.clip(-limit, limit).cumsum()
-        sums = np.concatenate([[0], levels.cumsum()])
-        rises = levels - (sums[stop] - sums[start]) / (stop - start)
-        # An hour counts once, however many readings it holds.
-        hours = np.minimum(DAY / HOUR / (stop - start), 1)
-
+        rises, hours = _rises_over_day(tracks, deviations)
         amplitudes, read = self.amplitudes.copy(), np.diff(tracks.edges).nonzero()[0]
         starts, which = tracks.edges[read], read.searchsorted(tracks.row)
+        # First the size of the daily cycle, which the weather changes for all locations at once.
+        daily = self.periods == DAY
+        columns = daily.repeat(2)
+        waves = _waves(tracks.time, self.frequencies[daily])
+        cycle = np.vecdot(waves, amplitudes[:, columns][tracks.row], dtype=float)
+        weighted = cycle * hours * np.exp((tracks.time - now) / DAY) / len(read)
+        growth = tuning.LASTING_GROWTH * (weighted @ rises) / (weighted @ cycle + 1)
+        amplitudes[:, columns] *= 1 + growth
+        rises -= growth * cycle
+
+        # Then the shape of each location's daily and weekly cycles.
         for period in {DAY, WEEK}.intersection(self.periods.tolist()):
             harmonics = self.periods == period
             weights = hours * tuning.RECENT_MEMORY ** ((now - tracks.time) / period)
@@ -87,6 +86,23 @@ class Seasonality:
             share = squares / (spread + squares * period / HOUR / 2 + 1e-300)
             amplitudes[np.ix_(read, harmonics.repeat(2))] += share[:, None] * moments
         return replace(self, amplitudes=amplitudes)
+
+
+def _rises_over_day(tracks: Tracks, deviations: Array) -> tuple[Array, Array]:
+    """Each deviation less its location's mean over the day around it, and its weight.
+
+    Without that mean, a warm spell would be taken for part of the cycle. The weights make an hour
+    count once, however many readings it holds.
+    """
+    days = (tracks.time - tracks.time.min()) / DAY
+    keys = days + tracks.row * (days.max() + 2)
+    start, stop = keys.searchsorted(keys - 0.5), keys.searchsorted(keys + 0.5)
+    changes = np.nan_to_num(tracks.changes(deviations))
+    limit = tuning.LARGEST_CHANGE * typical(np.abs(changes))
+    levels = changes.clip(-limit, limit).cumsum()
+    sums = np.concatenate([[0], levels.cumsum()])
+    rises = levels - (sums[stop] - sums[start]) / (stop - start)
+    return rises, np.minimum(DAY / HOUR / (stop - start), 1)
 
 
 def is_rota(tracks: Tracks, interval: float) -> bool:
@@ -181,7 +197,7 @@ def _waves(times: Array, frequencies: Array) -> Floats:
     """A cosine and a sine for each frequency, on a new last axis."""
     turns = times[..., None, None] * frequencies[:, None] + (0.25, 0)
     angles = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
-    return np.sin(angles).reshape(*times.shape, -1)
+    return np.sin(angles).reshape(*times.shape, 2 * len(frequencies))
 
 
 def _normal_equations(

@@ -24,6 +24,8 @@ WEAK_POWER, STRONG_POWER = 2.0, 6.0
 """Multiples of the power of noise. A cycle needs one strong harmonic, and keeps the weak too."""
 RECENT_MEMORY = 0.8
 """In the recent pattern, each day or week weighs this share of the one after it."""
+LASTING_GROWTH = 0.5
+"""If the daily cycle was larger or smaller over the last day, this share of that is kept."""
 
 # Fitting the kernel.
 EMBEDDING_DIMENSIONS = 6
