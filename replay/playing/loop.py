@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from replay.interrupts import uninterrupted
 from replay.networks.in_process import InProcess
 from replay.networks.transport import (
     READINGS_PER_BATCH,
@@ -55,7 +56,11 @@ def play(pollers: Sequence["Poller"], steps: Iterable[int]) -> None:
         # With threads, a service works on one request while the next is sent.
         each = pool.map if over_http else map
         for step in steps:
-            list(each(Poller.poll, pollers, [step] * len(pollers)))
+            # The pool would not wait for a thread that was starting when a stop signal arrived,
+            # and that thread's poll could create the network again after its removal.
+            with uninterrupted:
+                polls = each(Poller.poll, pollers, [step] * len(pollers))
+            list(polls)
 
 
 def play_in_process(

@@ -1,9 +1,15 @@
+import signal
+import threading
+import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from replay.evaluation import choose_k, evaluate, replay
+from replay.interrupts import Interrupted, stop_signals_raise
+from replay.playing.loop import Poller, play
 from scheduler import POLICIES
 
 
@@ -86,3 +92,25 @@ def test_a_plan_is_followed_whatever_its_readings_bring(walks):
     assert (usual.sum(axis=1) == 2).all()
     np.testing.assert_array_equal(usual[:90], surprised[:90])
     assert surprised[90:, 5].sum() > usual[90:, 5].sum()
+
+
+def test_a_stop_signal_as_a_thread_starts_still_waits_for_its_poll(monkeypatch):
+    """A poll that outlived the loop could recreate a network after its removal."""
+    begun, finished, start = threading.Event(), [], threading.Thread.start
+
+    def poll(poller, step):
+        begun.set()
+        time.sleep(0.2)
+        finished.append(step)
+
+    def start_and_signal(thread):
+        monkeypatch.setattr(threading.Thread, "start", start)
+        start(thread)
+        assert begun.wait(60)
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(Poller, "poll", poll)
+    monkeypatch.setattr(threading.Thread, "start", start_and_signal)
+    with pytest.raises(Interrupted), stop_signals_raise():
+        play([SimpleNamespace(network="on a service")] * 2, range(5))
+    assert set(finished) == {0}
