@@ -4,7 +4,6 @@ import logging
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from typing import Any
 
 import httpx
@@ -15,11 +14,9 @@ from replay.interrupts import uninterrupted
 from replay.networks.transport import Choice, Settings, Value, if_kept
 from replay.tables.table import Array
 from service.client import Client, ServiceError
-from service.replies import Cell, Estimate
 
 log = logging.getLogger(__name__)
 
-CELLS_AT_A_TIME = 10_000
 REMOVAL_RETRY_SECONDS = 5.0
 """Short, because Ctrl-C waits for the removal of the replay's network."""
 
@@ -91,7 +88,7 @@ def fresh_network(
     try:
         client.configure(**settings)
         client.put_locations(locations)
-        yield OverHttp(client, len(locations))
+        yield OverHttp(client)
     finally:
         client.retry_seconds = 0 if client.is_temporary else REMOVAL_RETRY_SECONDS
         try:
@@ -109,8 +106,8 @@ class OverHttp:
     The service lists locations in the order in which they were added, which is the columns' order.
     """
 
-    def __init__(self, client: Client, size: int) -> None:
-        self._client, self._size = client, size
+    def __init__(self, client: Client) -> None:
+        self._client = client
 
     def schedule(self, at: float, among: list[str] | None) -> Choice:
         schedule = self._client.schedule(at=at, among=among)
@@ -128,18 +125,13 @@ class OverHttp:
             raise ReplayError(f"the service rejected a reading of {location!r}: {reason}")
 
     def estimates(self, at: float, quantity: str | None) -> Array:
-        rows = self._client.estimates(at, quantity=quantity)
-        chance = [(row.chance_above or 0.0) + (row.chance_below or 0.0) for row in rows]
-        return np.array([*_intervals(rows), chance], float)
+        rows = [
+            (it.estimate, it.low, it.high, (it.chance_above or 0.0) + (it.chance_below or 0.0))
+            for it in self._client.estimates(at, quantity=quantity)
+        ]
+        return np.array(rows, float).T
 
     def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
         cells = self._client.series(since, since + every * (count - 1), every, quantity=quantity)
-        known = np.full((3, count * self._size), np.nan)
-        for start in range(0, count * self._size, CELLS_AT_A_TIME):
-            some = list(islice(cells, CELLS_AT_A_TIME))
-            known[:, start : start + len(some)] = _intervals(some)
-        return if_kept(known.reshape(3, count, self._size))
-
-
-def _intervals(rows: Sequence[Estimate | Cell]) -> list[list[float | None]]:
-    return [[row.estimate for row in rows], [row.low for row in rows], [row.high for row in rows]]
+        rows: Array = np.fromiter(((it.estimate, it.low, it.high) for it in cells), "3f8")
+        return if_kept(rows.T.reshape(3, count, -1))

@@ -48,8 +48,7 @@ def temporary_service() -> Iterator[ReplayClient]:
                     stderr=output,
                 )
             cleanup.callback(_stop, process)
-        # A proxy in the user's environment could not reach this loopback port.
-        client = ReplayClient(f"http://127.0.0.1:{port}", key=key, trust_env=False)
+        client = ReplayClient(f"http://127.0.0.1:{port}", key=key)
         client.is_temporary = True
         with client, as_replay_errors():
             _wait_until_ready(client, process, log)

@@ -2,16 +2,16 @@
 
 import copy
 import logging
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
-from numbers import Real
+from functools import partial
 from time import monotonic
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 from service import replies
-from service.client.base import BaseClient, Reply, ServiceError
+from service.client.arguments import as_list, chosen_names, plain, reading_items
+from service.client.base import BaseClient, Reply, ServiceError, in_parts
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +20,6 @@ Time = datetime | float | str
 Value = float | str | Mapping[str, float | str | None] | None
 """What one poll brought: a reading, or a reading for each quantity. None or NaN is no answer."""
 Page = TypeVar("Page", replies.SeriesPage, replies.HistoryPage)
-
-ITEMS_PER_REQUEST = 5_000
 
 
 class Client(BaseClient):
@@ -72,7 +70,7 @@ class Client(BaseClient):
 
         The service then awaits their readings, unless `preview` is true.
         """
-        query = {"k": k, "at": _time(at), "gateway": gateway, "among": _names(among, "among")}
+        query = {"k": k, "at": at, "gateway": gateway, "among": chosen_names(among, "among")}
         return self._get("/schedule", replies.ScheduleReply, preview=preview or None, **query)
 
     def plan(
@@ -84,12 +82,11 @@ class Client(BaseClient):
         gateway: str | None = None,
     ) -> list[replies.Step]:
         """The next schedules, one `step_seconds` apart. The service records nothing."""
-        query = {"steps": steps, "k": k, "at": _time(at), "gateway": gateway}
-        return self._get("/plan", replies.PlanReply, **query).steps
+        return self._get("/plan", replies.PlanReply, steps=steps, k=k, at=at, gateway=gateway).steps
 
     def wake(self, location: str, *, at: Time | None = None) -> replies.WakeReply:
         """When a sleeping node that has just reported should report next."""
-        return self._get("/wake", replies.WakeReply, location=location, at=_time(at))
+        return self._get("/wake", replies.WakeReply, location=location, at=at)
 
     def observe(self, location: str, value: Value, time: Time | None = None) -> replies.Receipt:
         """Report one poll's result, and return once it is stored.
@@ -106,7 +103,7 @@ class Client(BaseClient):
         times: Iterable[Time | None] | None = None,
     ) -> replies.Receipt:
         """Report any number of readings, as `observe` does. Give a long history oldest first."""
-        readings = _readings(locations, values, times)
+        readings = reading_items(locations, values, times)
         # The service knows a resent reading by its location and time, so each must have a time.
         if untimed := [reading for reading in readings if reading["time"] is None]:
             called = monotonic()
@@ -132,7 +129,7 @@ class Client(BaseClient):
 
         `above` and `below` add the chance of being beyond that value.
         """
-        query = _rows_query(locations, quantity, at=_time(at), above=above, below=below)
+        query = _rows_query(locations, quantity, at=at, above=above, below=below)
         return self._get("/estimates", replies.EstimatesReply, **query).locations
 
     def series(
@@ -150,8 +147,8 @@ class Client(BaseClient):
 
         `every` is a timedelta, seconds, or text such as "5m". Pages are fetched as you iterate.
         """
-        query = _rows_query(locations, quantity, every=_in_seconds(every), above=above, below=below)
-        pages = self._pages("/series", replies.SeriesPage, query | _span(since, until))
+        query = _rows_query(locations, quantity, every=every, above=above, below=below)
+        pages = self._pages("/series", replies.SeriesPage, since=since, until=until, **query)
         return (cell for page in pages for cell in page.series)
 
     def readings(
@@ -163,8 +160,8 @@ class Client(BaseClient):
         quantity: str | None = None,
     ) -> Iterator[replies.Observation]:
         """The stored readings of one quantity, oldest first. Pages are fetched as you iterate."""
-        query = _rows_query(locations, quantity) | _span(since, until)
-        pages = self._pages("/observations", replies.HistoryPage, query)
+        query = _rows_query(locations, quantity, since=since, until=until)
+        pages = self._pages("/observations", replies.HistoryPage, **query)
         return (reading for page in pages for reading in page.observations)
 
     def correct(self, location: str, value: Value, time: Time) -> replies.Receipt:
@@ -175,7 +172,7 @@ class Client(BaseClient):
         self, locations: Iterable[str], values: Iterable[Value], times: Iterable[Time]
     ) -> replies.Receipt:
         """Correct any number of readings."""
-        return self._store("PUT", _readings(locations, values, times))
+        return self._store("PUT", reading_items(locations, values, times))
 
     def remove_readings(
         self, location: str, since: Time, until: Time, *, quantity: str | None = None
@@ -185,18 +182,16 @@ class Client(BaseClient):
         Returns how many were deleted, which is 0 if the reply was lost and a retry found none.
         """
         query = {"network": self.network, "location": location, "quantity": quantity}
-        query |= _span(since, until)
-        return self.request("DELETE", "/observations", replies.Removed, **query).deleted
+        span = {"since": since, "until": until}
+        return self.request("DELETE", "/observations", replies.Removed, **query | span).deleted
 
     # Locations and settings
 
     def put_locations(self, locations: Iterable[str | Mapping[str, Any]]) -> replies.Updated:
         """Add or update locations. Each is a name, or a dict of `location` and its settings."""
-        items = [locations] if isinstance(locations, str) else list(map(_in_seconds, locations))
-        unmet = None
-        for start in range(0, len(items), ITEMS_PER_REQUEST):
-            batch = items[start : start + ITEMS_PER_REQUEST]
-            reply = self.request("PUT", "/locations", replies.Updated, batch, network=self.network)
+        items, unmet = plain(as_list(locations)), None
+        send = partial(self.request, "PUT", "/locations", replies.Updated, network=self.network)
+        for _, reply in in_parts(send, items):
             unmet = reply.unmet_max_age or unmet
         return replies.Updated(len(items), unmet)
 
@@ -204,14 +199,11 @@ class Client(BaseClient):
         self, at: Time | None = None, *, quantity: str | None = None
     ) -> list[replies.Location]:
         """Each location's settings, newest reading and status."""
-        query = {"at": _time(at), "quantity": quantity}
-        return self._get("/locations", replies.LocationsReply, **query).locations
+        return self._get("/locations", replies.LocationsReply, at=at, quantity=quantity).locations
 
     def configure(self, **settings: Any) -> replies.NetworkReply:
         """Change the named settings, creating the network if need be. None resets a setting."""
-        return self.request(
-            "PUT", self._network_path(), replies.NetworkReply, _in_seconds(settings)
-        )
+        return self.request("PUT", self._network_path(), replies.NetworkReply, plain(settings))
 
     def describe(self) -> replies.NetworkReply:
         """The network's settings, totals and recent trouble, such as rejected readings."""
@@ -236,40 +228,27 @@ class Client(BaseClient):
     def _get(self, path: str, reply_type: type[Reply], **query: Any) -> Reply:
         return self.request("GET", path, reply_type, network=self.network, **query)
 
-    def _pages(self, path: str, page_type: type[Page], query: dict[str, Any]) -> Iterator[Page]:
+    def _pages(self, path: str, page_type: type[Page], **query: Any) -> Iterator[Page]:
         yield (page := self._get(path, page_type, **query))
         while page.next is not None:
             yield (page := self._get(path, page_type, cursor=page.next, **query))
 
     def _store(self, method: str, readings: list[dict[str, Any]]) -> replies.Receipt:
-        """Send the readings, in halves if they are too many for the service or a proxy."""
-        if len(readings) <= ITEMS_PER_REQUEST:
-            try:
-                receipt = self.request(
-                    method, "/observations", replies.Receipt, readings, network=self.network
-                )
-            except ServiceError as error:
-                if error.status != 413 or len(readings) < 2:
-                    raise
-            else:
-                self._log_rejections(readings, receipt.rejected)
-                return receipt
-        half = len(readings) // 2
-        first, second = self._store(method, readings[:half]), self._store(method, readings[half:])
-        return replies.Receipt(
-            first.accepted + second.accepted,
-            first.duplicate + second.duplicate,
-            first.late + second.late,
-            first.rejected
-            + [replies.Rejected(half + it.index, it.reason) for it in second.rejected],
-        )
+        total = replies.Receipt(0, 0, 0, [])
+        send = partial(self.request, method, "/observations", replies.Receipt, network=self.network)
+        for start, part in in_parts(send, readings):
+            total.accepted += part.accepted
+            total.duplicate += part.duplicate
+            total.late += part.late
+            total.rejected += [
+                replies.Rejected(start + it.index, it.reason) for it in part.rejected
+            ]
+        if rejected := total.rejected:
+            self._log_rejections(len(rejected), readings[rejected[0].index], rejected[0].reason)
+        return total
 
-    def _log_rejections(
-        self, readings: list[dict[str, Any]], rejected: list[replies.Rejected]
-    ) -> None:
-        if rejected:
-            location, reason = readings[rejected[0].index]["location"], rejected[0].reason
-            log.warning("%d rejected, such as a reading of %r: %s", len(rejected), location, reason)
+    def _log_rejections(self, count: int, first: dict[str, Any], reason: str) -> None:
+        log.warning("%d rejected, such as a reading of %r: %s", count, first["location"], reason)
 
     def _remove(self, path: str, **query: Any) -> None:
         try:
@@ -284,58 +263,7 @@ class Client(BaseClient):
         return "/networks/" + quote(self.network, safe="").replace(".", "%2E")
 
 
-def _readings(
-    locations: Iterable[str], values: Iterable[Value], times: Iterable[Time | None] | None
-) -> list[dict[str, Any]]:
-    """The items of a request to /observations."""
-    locations, values = list(locations), list(values)
-    times = [None] * len(locations) if times is None else list(times)
-    if not len(locations) == len(values) == len(times):
-        raise ValueError("locations, values and times must have the same length")
-    return [
-        {"location": location, "value": value, "time": _time(time)}
-        if type(value) is float or not isinstance(value, Mapping)
-        else {"location": location, "values": dict(value), "time": _time(time)}
-        for location, value, time in zip(locations, values, times, strict=True)
-    ]
-
-
-def _time(time: Time | None) -> float | str | None:
-    """A time as the service takes it."""
-    if (type(time) is float or isinstance(time, Real)) and math.isfinite(time):
-        return float(time)
-    if type(time).__name__ == "datetime64":  # numpy's, which has no zone and counts as UTC
-        return f"{time.astype('datetime64[us]')}Z"  # type: ignore[union-attr]
-    if isinstance(time, datetime) and time.tzinfo is not None:
-        return time.timestamp()
-    if time is None or isinstance(time, str):
-        return time
-    raise ValueError(
-        f"the time {time!r} cannot be used; give a datetime with a time zone, or Unix seconds"
-    )
-
-
-def _in_seconds(setting: Any) -> Any:
-    """A setting, or a mapping of settings, with each timedelta turned into seconds."""
-    if isinstance(setting, Mapping):
-        return {name: _in_seconds(value) for name, value in setting.items()}
-    return setting.total_seconds() if isinstance(setting, timedelta) else setting
-
-
-def _span(since: Time | None, until: Time | None) -> dict[str, Any]:
-    return {"since": _time(since), "until": _time(until)}
-
-
 def _rows_query(
     locations: Iterable[str] | None, quantity: str | None, **more: Any
 ) -> dict[str, Any]:
-    return {"location": _names(locations, "locations"), "quantity": quantity, **more}
-
-
-def _names(locations: Iterable[str] | None, argument: str) -> list[str] | None:
-    if locations is None:
-        return None
-    # A query cannot hold an empty list, so the service would answer for every location.
-    if not (names := [locations] if isinstance(locations, str) else list(locations)):
-        raise ValueError(f"{argument} is empty; name a location, or leave it out to mean all")
-    return names
+    return {"location": chosen_names(locations, "locations"), "quantity": quantity, **more}

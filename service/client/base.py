@@ -4,6 +4,7 @@ import logging
 import os
 import random
 import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Self, TypeVar
@@ -11,12 +12,16 @@ from typing import Any, Self, TypeVar
 import httpx
 import msgspec
 
+from service.client.arguments import plain_query
 from service.replies import Error, Receipt
 
 log = logging.getLogger(__name__)
 
 Reply = TypeVar("Reply")
 
+ITEMS_PER_REQUEST = 5_000
+
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _TIMEOUT = httpx.Timeout(60.0, connect=5.0)
 _FIRST_BACK_OFF_SECONDS = 0.1
 _LONGEST_BACK_OFF_SECONDS = 10.0
@@ -59,6 +64,9 @@ class BaseClient:
         if parsed.scheme not in ("http", "https") or not parsed.host:
             raise ValueError("the service's URL must start with http:// or https://, then a host")
         options.setdefault("timeout", _TIMEOUT)
+        if parsed.scheme == "http" and parsed.host in _THIS_MACHINE:
+            # Ignore HTTP_PROXY: that proxy could not reach the service, and would see the key.
+            options.setdefault("trust_env", False)
         self.http = httpx.Client(base_url=parsed, **options)
         self.http.headers.update({b"Content-Type": b"application/json"})
         if key:
@@ -88,8 +96,8 @@ class BaseClient:
         A request that fails for a temporary reason is sent again, so it must be safe to repeat.
         Query parameters that are None are left out.
         """
-        content = None if body is None else _encode(body)
-        query = {name: value for name, value in query.items() if value is not None}
+        content = None if body is None else msgspec.json.encode(body)
+        query = plain_query(query)
         back_off, deadline = _FIRST_BACK_OFF_SECONDS, None
         while True:
             try:
@@ -171,19 +179,28 @@ class BaseClient:
         raise error
 
 
+def in_parts(
+    send: Callable[[list[Any]], Reply], items: list[Any], start: int = 0
+) -> Iterator[tuple[int, Reply]]:
+    """Send the items in order, halving any part that is too large for the service or a proxy.
+
+    Yields the index at which each part starts, and its reply.
+    """
+    if len(items) <= ITEMS_PER_REQUEST:
+        try:
+            yield start, send(items)
+            return
+        except ServiceError as error:
+            if error.status != 413 or len(items) < 2:
+                raise
+    half = len(items) // 2
+    yield from in_parts(send, items[:half], start)
+    yield from in_parts(send, items[half:], start + half)
+
+
 def _seconds_until(http_date: str) -> float:
     """How far a header's date is ahead of this machine's clock; 0 if it is unreadable."""
     try:
         return parsedate_to_datetime(http_date).timestamp() - time.time()
     except ValueError:
         return 0.0
-
-
-def _from_numpy(value: Any) -> Any:
-    """Turns numpy's numbers and arrays into Python's, without importing numpy."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    raise TypeError(f"{value!r} cannot be sent as JSON; use a number, text or None")
-
-
-_encode = msgspec.json.Encoder(enc_hook=_from_numpy).encode

@@ -79,27 +79,28 @@ class EstimatePublisher(Publisher):
         # With a full Redis the service still gives estimates, but they ignore new readings.
         if self._is_blocked():
             raise ServiceError("no estimates are published while the service takes no readings")
-        measures, rounded = {}, {}
         try:
             network = self._service.describe()
-            for quantity, settings in network.settings["quantities"].items():
-                is_angle = network.kinds[quantity] == "angle"
-                measures[quantity] = Measure(settings["unit"], is_angle)
-                # As plain dicts, so that subscribers get exactly the columns that the service gave.
-                query = {"network": self._service.network, "quantity": quantity}
-                reply = self._service.request("GET", "/estimates", dict, **query)
-                rows, at = reply["locations"], datetime.fromisoformat(reply["at"]).timestamp()
-                # One working sensor is enough to keep the other locations' estimates current.
-                mark = {"outdated": not any(row["status"] in _REPORTING for row in rows)}
-                for row in rows:
-                    if row["estimate"] is not None:
-                        location = row.pop("location")
-                        rounded[location, quantity] = RoundedRow.of(row | mark, at, is_angle)
         except ServiceError as failure:
-            # An empty or deleted network has no estimates. Any other 404 means a wrong address.
-            if failure.status == 404 and "no locations" in str(failure):
+            # A wrong address gives 404 too, but then the list of networks fails as well.
+            if failure.status == 404 and self._service.network not in self._service.networks():
                 return {}, {}
             raise
+        measures, rounded = {}, {}
+        quantities = network.settings["quantities"] if network.locations else {}
+        for quantity, settings in quantities.items():
+            is_angle = network.kinds[quantity] == "angle"
+            measures[quantity] = Measure(settings["unit"], is_angle)
+            # As plain dicts, so that subscribers get exactly the columns that the service gave.
+            query = {"network": self._service.network, "quantity": quantity}
+            reply = self._service.request("GET", "/estimates", dict, **query)
+            rows, at = reply["locations"], datetime.fromisoformat(reply["at"]).timestamp()
+            # One working sensor is enough to keep the other locations' estimates current.
+            mark = {"outdated": not any(row["status"] in _REPORTING for row in rows)}
+            for row in rows:
+                if row["estimate"] is not None:
+                    location = row.pop("location")
+                    rounded[location, quantity] = RoundedRow.of(row | mark, at, is_angle)
         return measures, rounded
 
     def _publish(self, measures: dict[str, Measure], rounded: _Rows, is_heartbeat: bool) -> None:

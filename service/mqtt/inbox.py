@@ -16,6 +16,7 @@ from paho.mqtt.client import Client as MqttClient
 from paho.mqtt.client import MQTTMessage
 
 from service.client import Client, ServiceError
+from service.client.base import ITEMS_PER_REQUEST, in_parts
 from service.formats.mqtt import Publication
 from service.mqtt.topics import Subscriptions
 from service.replies import MqttReceipt
@@ -26,7 +27,6 @@ PAYLOAD_BYTES = 256 * 1024
 HELD_MESSAGES = 1_000_000
 """Only QoS 0 messages can reach this limit. At QoS 1 the broker waits for acknowledgements."""
 
-_BATCH_MESSAGES = 5_000
 _BATCH_CHARACTERS = 1_000_000
 _PAUSE_SECONDS = 0.002
 _GATHER_SECONDS = 0.1
@@ -157,38 +157,35 @@ class Inbox:
     def _gather(self) -> None:
         """Waits briefly for more messages, since one request costs as much as fifty of them."""
         give_up, seen = time.monotonic() + _GATHER_SECONDS, 0
-        while seen < (seen := len(self._held)) < _BATCH_MESSAGES and time.monotonic() < give_up:
+        while seen < (seen := len(self._held)) < ITEMS_PER_REQUEST and time.monotonic() < give_up:
             time.sleep(_PAUSE_SECONDS)
 
     def _take(self) -> list[_Delivery]:
         batch: list[_Delivery] = []
         characters = 0
-        while self._held and len(batch) < _BATCH_MESSAGES and characters < _BATCH_CHARACTERS:
+        while self._held and len(batch) < ITEMS_PER_REQUEST and characters < _BATCH_CHARACTERS:
             batch.append(self._held.popleft())
             if publication := batch[-1].publication:
                 characters += len(publication.payload) + len(publication.topic)
         return batch
 
     def _report(self, publications: list[Publication]) -> None:
-        """Sends a batch, in halves if the service finds it too large."""
         if not publications:
             return
-        try:
-            receipt = send(self._service, publications)
-        except ServiceError as failure:
-            first, half = publications[0], len(publications) // 2
-            if failure.status != 413 or (first.fault and not half):
-                raise
-            if half:
-                self._report(publications[:half])
-                self._report(publications[half:])
-            else:  # one message is too large: report that instead, so that it blocks no others
-                self._report([Publication(first.topic, "", fault=str(failure))])
-            return
-        if rejected := receipt.rejected:
-            log.warning("%d rejected; the first reason is %r", len(rejected), rejected[0].reason)
+        for _, receipt in in_parts(self._send, publications):
+            if bad := receipt.rejected:
+                log.warning("%d rejected; the first reason is %r", len(bad), bad[0].reason)
+            self._on_stored(receipt.locations)
         if waited := sum(each.waited for each in publications):
             log.warning(
                 "%d messages waited in the broker; any without a time are stored as of now", waited
             )
-        self._on_stored(receipt.locations)
+
+    def _send(self, part: list[Publication]) -> MqttReceipt:
+        """A message that is too large by itself is reported as a fault, so it blocks no others."""
+        try:
+            return send(self._service, part)
+        except ServiceError as failure:
+            if failure.status != 413 or len(part) > 1:
+                raise
+            return send(self._service, [Publication(part[0].topic, "", fault=str(failure))])

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from service.client import Client, ServiceError
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, free_port
 from tests.support.proxy import under_prefix
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
@@ -103,11 +103,53 @@ def test_every_form_of_a_time_means_the_same(client, noon):
     assert [reading.time for reading in client.readings(noon, noon)] == [NOON]
 
 
-@pytest.mark.parametrize("time", [NOON.replace(tzinfo=None), pd.NaT, float("nan"), NOON.date()])
+@pytest.mark.parametrize(
+    "time",
+    [NOON.replace(tzinfo=None), pd.NaT, np.datetime64("NaT", "s"), float("nan"), NOON.date()],
+)
 def test_an_unclear_time_is_refused_before_anything_is_sent(client, time):
     with pytest.raises(ValueError, match="time zone"):
         client.observe_many(["a", "b"], [1.0, 2.0], [NOON, time])
     assert client.network not in client.networks()
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, np.float32("nan"), np.ma.masked, pd.NA])
+def test_every_form_of_a_missing_value_is_no_answer(client, missing):
+    receipt = client.observe_many(["a", "b"], [missing, {"t": np.longdouble(2), "u": missing}])
+    assert (receipt.rejected, client.describe().rejections) == ([], [])
+    assert (values(client, quantity="t"), values(client, quantity="u")) == ([2.0], [])
+
+
+@pytest.mark.parametrize(
+    "hour", [pd.Timedelta(HOUR), np.timedelta64(1, "h"), np.timedelta64(3600 * 10**9, "ns")]
+)
+def test_every_form_of_a_duration_means_the_same(client, hour):
+    assert client.configure(step_seconds=hour).settings["step_seconds"] == 3600
+    client.observe("a", 1.0, NOON)
+    assert [cell.time for cell in client.series(NOON, NOON + HOUR, hour)] == [NOON, NOON + HOUR]
+
+
+def test_a_dataframe_gives_its_rows_and_not_its_column_names(client):
+    client.put_locations(pd.DataFrame({"location": ["a", "b"], "weight": [2, 3]}))
+    assert [(it.location, it.weight) for it in client.locations()] == [("a", 2), ("b", 3)]
+    frame = pd.DataFrame({"t": [1, 2], "u": [None, 4]}, dtype="Float64")
+    client.observe_many(["a", "b"], frame, [NOON, NOON])
+    client.observe("a", frame.iloc[1], NOON + HOUR)
+    assert (values(client, quantity="t"), values(client, quantity="u")) == ([1, 2, 2], [4, 4])
+
+
+def test_a_lone_name_or_dict_is_not_split_into_locations(client):
+    with pytest.raises(ValueError, match="same length"):
+        client.observe_many("dock", [1, 2, 3, 4])
+    client.put_locations({"location": "dock", "lat": 1, "lon": 2})
+    assert [it.location for it in client.locations()] == ["dock"]
+
+
+def test_a_proxy_in_the_environment_never_sees_a_local_services_key(client, key, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("no_proxy", "")
+    with Client(client.address, client.network, key=key, retry_seconds=0) as local:
+        assert local.observe("a", 1.0).accepted == 1
 
 
 def test_an_empty_list_of_locations_is_not_taken_for_all_of_them(client):
@@ -137,12 +179,6 @@ def test_an_error_carries_the_status_and_the_services_message(client):
     assert caught.value.status == 404
     with pytest.raises(ServiceError, match=r"422: .*step_seconds"):
         client.configure(step=60)
-
-
-def test_the_bridge_can_tell_a_missing_network_from_a_wrong_address(client):
-    """service/mqtt/estimates.py looks for these words."""
-    with pytest.raises(ServiceError, match=r"404: .*no locations"):
-        client.describe()
 
 
 def test_removing_a_mistyped_name_is_an_error(client):

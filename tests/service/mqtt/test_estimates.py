@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from service.client import ServiceError
+from service.client import Client, ServiceError
 from service.mqtt import estimates
 from service.mqtt.changes import RoundedRow
 
@@ -43,7 +43,7 @@ def rig(monkeypatch):
         return [(at, json.loads(it)["t"]) for at, kind, it in rig.sent if kind == "estimate"]
 
     settings = {"quantities": {"t": {"unit": ""}}}
-    rig.page = SimpleNamespace(network="n", settings=settings, kinds={"t": "level"})
+    rig.page = SimpleNamespace(network="n", settings=settings, kinds={"t": "level"}, locations=1)
     api = SimpleNamespace(network="n", request=get, describe=lambda: rig.page)
     broker = SimpleNamespace(client=object(), retain=retain, read_retained=lambda *_: None)
     monkeypatch.setattr(estimates, "time", SimpleNamespace(monotonic=lambda: rig.now))
@@ -80,9 +80,7 @@ def test_a_locations_own_reading_always_goes_out(rig):
 @pytest.mark.parametrize(
     ("status", "outdated"), [("ok", False), ("suspect", False), ("stuck", True), ("stale", True)]
 )
-def test_estimates_are_outdated_unless_a_publish_if_dueing_sensor_supports_them(
-    rig, status, outdated
-):
+def test_estimates_are_outdated_unless_a_working_sensor_supports_them(rig, status, outdated):
     rig.row["status"] = status
     assert [row["outdated"] for _, row in rig.run(1)] == [outdated]
 
@@ -116,6 +114,30 @@ def test_the_status_is_offline_while_the_service_is_away_or_takes_no_readings(ri
     rig.row, rig.refusing = ROW, False
     assert rig.run(1)
     assert rig.sent[-1][2] == b"online"
+
+
+@pytest.mark.parametrize(
+    ("path", "suffix", "status"),
+    [("", "", b"online"), ("", "-missing", b"online"), ("/wrong", "", b"offline")],
+    ids=["empty network", "missing network", "wrong address"],
+)
+def test_a_network_with_nothing_in_it_is_no_outage_but_a_wrong_address_is(
+    api, mqtt_service, path, suffix, status
+):
+    api.configure(quantities={"t": {}})
+    sent = []
+    broker = SimpleNamespace(
+        client=object(),
+        retain=lambda _, payload, *__: sent.append(payload),
+        read_retained=lambda *_: None,
+    )
+    login = {"Authorization": api.client.headers["Authorization"]}
+    with (
+        Client(mqtt_service.url + path, api.name + suffix, key="", headers=login) as client,
+        suppress(ServiceError),
+    ):
+        estimates.EstimatePublisher(client, broker, False, lambda: False)._publish_if_due()
+    assert sent == [status]
 
 
 @pytest.mark.parametrize(
