@@ -6,6 +6,8 @@ at once, which needs one index over the members of all its windows. That index i
     slot = window · members per window + member
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from scheduler.columns import Array, Mask, Rows
@@ -17,6 +19,16 @@ from scheduler.field.patches import Patches
 from scheduler.field.posterior import Posterior
 from scheduler.field.windows import Windows
 from scheduler.screening.kinds import TURN, turn_to
+
+
+class _Solved(NamedTuple):
+    """One window's posterior, and its patch's covariances at no lag."""
+
+    posterior: Posterior
+    between: Floats
+    """(process, member, member)"""
+    columns: Floats
+    """(process, member, reading): the same, with a column for the member of each reading."""
 
 
 class Conditioned:
@@ -64,7 +76,7 @@ class Conditioned:
             offsets = self._remove_steps(candidates, scale, limits, step_variances)
             if np.count_nonzero(offsets):
                 residuals = residuals - offsets
-                errors = np.abs([posterior.innovations for posterior, _ in self._solved])
+                errors = np.abs([solved.posterior.innovations for solved in self._solved])
                 nearby = steps.errors_nearby(errors)
         self._offsets = steps.Offsets(
             deviations - residuals, common_offset, slots, windows.time, width
@@ -107,18 +119,16 @@ class Conditioned:
         rows = self.member_rows.take(slots)
         scaled = patches.scaled(rows, times - self._origin)
         mean, joint = np.empty(rows.shape), np.empty((*rows.shape, count))
-        for window, (posterior, columns) in enumerate(self._solved):
-            number = self.numbers.item(window)
+        for window, (posterior, between, columns) in enumerate(self._solved):
             asked, read = scaled[:, window], self._scaled_times[:, window]
             if members is None:
                 cross = covariance_at(columns, asked[:, None], read)[0]
-                prior = patches.at_once(number)
+                prior = patches.at_once(self.numbers.item(window), between)
             else:
                 own = members[window]
                 # Callers factorise this joint covariance, which needs double precision.
                 cross = covariance(columns.take(own, axis=1), asked, read).astype(float)
-                between = patches.between(number).take(own, axis=1).take(own, axis=2)
-                prior = covariance(between, asked, asked)
+                prior = covariance(between.take(own, axis=1).take(own, axis=2), asked, asked)
             mean[window], explained = posterior.predict_jointly(cross)
             np.subtract(prior, explained, out=joint[window])
         diagonals = joint.reshape(len(joint), -1)[:, :: count + 1]
@@ -141,14 +151,15 @@ class Conditioned:
     def _condition(self, residuals: Array, noise: Array) -> Array:
         """Solves each window, and returns the innovations."""
         innovations = np.empty(residuals.shape)
-        self._solved: list[tuple[Posterior, Floats]] = []
+        self._solved: list[_Solved] = []
         for window, number in enumerate(self.numbers.tolist()):
             members, read = self._windows.member[window], self._scaled_times[:, window]
-            columns = self.patches.between(number).take(members, axis=2)
+            between = self.patches.between(number)
+            columns = between.take(members, axis=2)
             prior = covariance(columns.take(members, axis=1), read, read)
             posterior = Posterior(prior, noise[window], residuals[window])
             innovations[window] = posterior.innovations
-            self._solved.append((posterior, columns))
+            self._solved.append(_Solved(posterior, between, columns))
         return innovations
 
     def _remove_steps(
@@ -159,7 +170,7 @@ class Conditioned:
         scales = np.broadcast_to(scale, offsets.shape)
         for window in np.flatnonzero(candidates.any(axis=1)).tolist():
             offsets[window] = steps.remove_steps(
-                self._solved[window][0],
+                self._solved[window].posterior,
                 members[window],
                 candidates[window].nonzero()[0],
                 scales[window],
@@ -172,7 +183,7 @@ class Conditioned:
         """The residuals' means on a grid, and how much of their variance the readings explain."""
         asked = self.patches.scaled(rows, (times - self._origin)[..., None])
         mean, explained = np.empty((2, len(rows), asked[0, 0].size))
-        for window, (posterior, columns) in enumerate(self._solved):
+        for window, (posterior, _, columns) in enumerate(self._solved):
             between = columns.take(members[window], axis=1)
             cross = covariance_at(between, asked[:, window], self._scaled_times[:, window])
             mean[window], explained[window] = posterior.predict(cross.reshape(mean.shape[1], -1))
@@ -184,11 +195,8 @@ class Conditioned:
         """Turns residuals into warped readings: puts back baseline and steps, and calibrates."""
         parameters, read = self.patches.parameters, self._windows.time
         level, scale = self._baseline.at(rows, times)
-        level_sd: Array | float = 0.0
-        if self._windows.present is not None and self._is_soon_after_readings(times):
-            offset = self._offsets.latest[slots]
-        else:
-            offset, level_sd, own_age = self._offsets.at(slots, times)
+        offset, level_sd, own_age = self._offsets.at(slots, times)
+        if np.count_nonzero(own_age <= parameters.horizon) < own_age.size:
             window, common = slots // self.member_rows.shape[1], self.patches.common_share[rows]
             # Any location's reading shows the common part, so that part ages with the window.
             window_age = np.maximum(read[window, 0] - times, times - read[window, -1])
@@ -199,10 +207,3 @@ class Conditioned:
         spread = np.hypot(np.sqrt(variance) * scale * self._volatility.take(slots), level_sd)
         own_scale = parameters.own_scale[rows]
         return level + own_scale * (offset + scale * mean), own_scale * spread
-
-    def _is_soon_after_readings(self, times: Array) -> bool:
-        """Whether these times are after all readings, but so soon that no location has drifted."""
-        asked, read = times.ravel().tolist(), self._windows.time
-        if min(asked) < max(read[:, -1].tolist()):
-            return False
-        return max(asked) - self._offsets.longest_unread_since <= self.patches.parameters.horizon

@@ -82,12 +82,12 @@ class Patches:
         scaled = np.multiply.outer(self._rates, seconds) - self._delays.take(rows, axis=1)
         return scaled.astype(np.float32)
 
-    def at_once(self, number: int) -> Floats:
-        """The covariance of a patch's members at one time."""
+    def at_once(self, number: int, between: Floats) -> Floats:
+        """The covariance of a patch's members at one time, from what `between` gave for it."""
         found = self._at_once.get(number)
         if found is None:
             times = self.scaled(self.member_rows[number], np.zeros(1))
-            found = covariance(self.between(number), times, times)
+            found = covariance(between, times, times)
             if number < KEPT:
                 self._at_once[number] = found
         return found

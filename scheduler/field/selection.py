@@ -20,6 +20,8 @@ from scheduler.screening import find
 
 MOST_PLANNED = 128
 """A patch takes account of at most this many planned readings."""
+LEAST_COST = 1e-100
+"""Added to each cost, so that it can be divided by."""
 KNOWN = 1e-4
 """A location with only this share of its variance left is known, so a poll would teach nothing."""
 
@@ -78,21 +80,21 @@ class _JointErrors:
             objective.reports,
             patches.home,
         )
-        self._covariance = np.zeros((count, width, width))
-        self._variance = self._covariance.reshape(count, -1)[:, :: width + 1]
+        covariance = np.zeros((count, width, width))
         squares, costs, unplanned = np.zeros((3, count, width))
         unplanned += np.inf
         for stack in field.present():
-            mean, spread, unplanned[stack.numbers], self._covariance[stack.numbers] = _predict(
+            mean, spread, unplanned[stack.numbers], covariance[stack.numbers] = _predict(
                 stack, now[stack.member_rows], plan
             )
             squares[stack.numbers] = objective.squared_errors(mean, spread)
             costs[stack.numbers] = objective.alarm_costs(stack.member_rows, mean, spread)
         costs += relative_errors(squares.take(self._home))[self._member_rows]
         # Removing a share of a location's variance removes the same share of its cost.
-        self._costs = (costs * (objective.weight * weights)[self._member_rows] / unplanned)[
-            ..., None
-        ]
+        costs = costs * (objective.weight * weights)[self._member_rows] / unplanned
+        # With its columns scaled like this, a row's sum of squares is the cost that it explains.
+        self._roots = np.sqrt(costs + LEAST_COST)
+        self._scaled = np.multiply(covariance, self._roots[:, None], out=covariance)
         self._known = KNOWN * unplanned
 
         age = typical(idle) or 1.0
@@ -104,10 +106,11 @@ class _JointErrors:
         """The cost that each location's reading would remove, once `picked` are read too."""
         numbers, members = (picked & self._reports)[self._member_rows].nonzero()
         for number, member in zip(numbers.tolist(), members.tolist(), strict=True):
-            covariance = self._covariance[number]
-            column = covariance[member].copy()
+            scaled = self._scaled[number]
+            row = scaled[member].copy()
+            column = row / self._roots[number]
             if (variance := column.item(member)) > self._known.item(number, member):
-                blas.dger(-1 / variance, column, column, a=covariance.T, overwrite_a=True)
+                blas.dger(-1 / variance, row, column, a=scaled.T, overwrite_a=True)
         if self._removed is None or 2 * len(numbers) >= len(self._member_rows):
             self._removed = self._removed_in(slice(None))
         else:
@@ -115,8 +118,9 @@ class _JointErrors:
         return np.asarray(self._removed.take(self._home) * self._worth)
 
     def _removed_in(self, patches: Rows | slice) -> Array:
-        removed = (np.square(self._covariance[patches]) @ self._costs[patches])[..., 0]
-        return np.asarray(removed / np.maximum(self._variance[patches], self._known[patches]))
+        scaled = self._scaled[patches]
+        variance = scaled.diagonal(0, 1, 2) / self._roots[patches]
+        return np.asarray(np.vecdot(scaled, scaled) / np.maximum(variance, self._known[patches]))
 
 
 def choose(

@@ -85,32 +85,23 @@ def remove_steps(
 
 
 class Offsets:
-    """How far steps have moved each member's level, at any time.
-
-    Attributes
-    ----------
-    latest
-        (slot): the offset at the member's last reading. One with no reading has the common offset.
-    longest_unread_since
-        The earliest of the members' last reading times.
-    """
+    """How far steps have moved each member's level, at any time."""
 
     def __init__(
         self, offsets: Array, common_offset: Array, slots: Rows, times: Array, width: int
     ) -> None:
         self._offsets, self._slots, self._times = offsets, slots, times
-        self._common = common_offset.repeat(width)
-        self.latest = self._common.copy()
-        self.latest[slots] = offsets
-        last_times = times[:, -1].repeat(width)
-        last_times[slots] = times
-        self.longest_unread_since = float(np.minimum.reduce(last_times))
+        self._common, self._newest_time = common_offset.repeat(width), max(times[:, -1].tolist())
+        self._last_offsets, self._last_times = self._common.copy(), self._common * np.nan
+        self._last_offsets[slots], self._last_times[slots] = offsets, times
 
-    def at(self, slots: Rows, times: Array) -> tuple[Array, Array, Array]:
+    def at(self, slots: Rows, times: Array) -> tuple[Array, Array | float, Array]:
         """The offset, its standard deviation, and the seconds to the member's nearest reading.
 
-        For a member with no reading in its window, those seconds are NaN.
+        A member with no reading in its window has the common offset, and NaN for those seconds.
         """
+        if np.minimum.reduce(times, axis=None) >= self._newest_time:
+            return self._last_offsets[slots], 0.0, times - self._last_times[slots]
         order = self._slots.argsort(axis=None, kind="stable")
         own, read, offsets = (
             each.take(order) for each in (self._slots, self._times, self._offsets)

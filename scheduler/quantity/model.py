@@ -62,12 +62,11 @@ class Model:
             self._trainings = earlier._trainings
 
         self.training = self._training(evidence, kind, earlier)
-        self.evidence: Evidence = evidence.of_kind(
-            self.training.kind(), earlier.evidence if earlier else None
-        )
-        if kind is None and self.evidence.contradicts_kind():
+        self.evidence: Evidence = evidence
+        evidence.screen_as(self.training.kind(), earlier.evidence if earlier else None)
+        if kind is None and evidence.contradicts_kind():
             self.training = self._training(evidence, "level", earlier)
-            self.evidence = evidence.of_kind("level", self.evidence)
+            evidence.screen_as("level")
 
     @property
     def field(self) -> Field:

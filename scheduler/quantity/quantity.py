@@ -299,7 +299,9 @@ class Quantity:
             return
         record, latest = self.history.record(), self.latest.cells
         wanted = ids[rows].astype(np.uint32)
-        believed = self._evidence(ids).of_kind(self.settings.kind or "level").newest().believed
+        evidence = self._evidence(ids)
+        evidence.screen_as(self.settings.kind or "level")
+        believed = evidence.newest().believed
         newest = _last_by_id(record.newest(wanted, select=self.usable))
         last_kept = _last_by_id(record.newest(wanted))
         updates: list[Update] = []

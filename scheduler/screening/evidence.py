@@ -103,11 +103,10 @@ class Evidence:
         self._last_past: tuple[int, Stretch] | None = None
         self._lead_in: _LeadIn | None = None
 
-    def of_kind(self, kind: Kind, earlier: "Evidence | None" = None) -> "Evidence":
-        """The same readings, screened as this kind. It reuses what it can of `earlier`."""
-        other = Evidence(self.ids, self.record, self.bounds, self.missing_values, self.outliving)
-        other.kind, other._lead_in = kind, earlier._lead_in if earlier else None
-        return other
+    def screen_as(self, kind: Kind, earlier: "Evidence | None" = None) -> None:
+        """Sets the kind, before the evidence is shared. It reuses what it can of `earlier`."""
+        self.kind, self._newest, self._last_past = kind, None, None
+        self._lead_in = earlier._lead_in if earlier else None
 
     def usable(self, readings: Readings) -> Readings:
         """Those of the record's readings that the settings do not rule out."""
