@@ -13,7 +13,7 @@ from importlib.metadata import version
 import uvicorn
 from pydantic import ValidationError
 
-from service import logs
+from service import limits, logs
 from service.config import Config
 from service.http.access import is_loopback
 from service.redis import Link
@@ -136,7 +136,7 @@ def _serve(config: Config) -> None:
         http="service.http.connections:LimitedConnection",
         ws="none",
         lifespan="on",
-        timeout_keep_alive=75,
+        timeout_keep_alive=limits.KEEP_ALIVE_SECONDS,
         timeout_worker_healthcheck=30,  # uvicorn's default kills a worker that is busy for 5 s
         timeout_graceful_shutdown=GRACE_SECONDS,
     )

@@ -32,6 +32,7 @@ It is over half a pool, so the largest requests run one at a time and leave room
 SMALL_BYTES = 64_000
 """Bodies and replies up to this size get priority when memory is short."""
 CONNECTIONS = 20_000
+KEEP_ALIVE_SECONDS = 75
 PIPELINED_REQUESTS = 1_000
 PROGRESS_BYTES = 1024
 """A client that sends less than this within its timeout has stalled."""

@@ -38,6 +38,7 @@ class Error:
     detail: str
 
 
+# This repeats the fields of `scheduler.Pick`, because importing the scheduler would load numpy.
 @dataclass(slots=True)
 class Poll:
     """A location to poll, and why. The figures are null before its first reading."""

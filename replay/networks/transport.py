@@ -1,6 +1,5 @@
 """What the replay loop asks of a network, whether that is in this process or on a service."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -14,16 +13,16 @@ READINGS_PER_BATCH = 5_000
 
 Settings = Mapping[str, Any]
 """A network's or a location's settings, under the names that the HTTP API takes."""
-Value = float | dict[str, float | None] | None
-"""What one poll brings: a reading, or one for each quantity. None is no answer."""
+Value = float | dict[str, float]
+"""What one poll brings: a reading, or one for each quantity. NaN is no answer."""
 
 
 def as_values(readings: Array, quantities: Sequence[Any]) -> list[Value]:
     """Turns an array with a row for each poll and a column for each quantity into values.
 
-    If the only quantity is None, the values are plain numbers, not dicts. NaN becomes None.
+    If the only quantity is None, the values are plain numbers, not dicts.
     """
-    rows = [[None if math.isnan(each) else each for each in row] for row in readings.tolist()]
+    rows = readings.tolist()
     if quantities[0] is None:
         return [row[0] for row in rows]
     return [dict(zip(quantities, row, strict=True)) for row in rows]

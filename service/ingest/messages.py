@@ -17,14 +17,6 @@ from service.store.fold import Fold
 from service.store.sources import Claims
 
 
-async def ingest_messages(
-    store: Store, network: str, decode: Decoder, data: bytes, retry_key: str | None = None
-) -> Receipt:
-    """Decode a body with the network's settings, and store its readings durably."""
-    batch = await read_batch(store, network, decode, data)
-    return await store_batch(store, network, batch, retry_key)
-
-
 async def read_batch(
     store: Store, network: str, decode: Decoder, data: bytes, independent: bool = False
 ) -> ItemBatch:

@@ -12,7 +12,7 @@ from service.http import body, responses
 from service.http.parameters import NetworkQuery
 from service.http.reference import json_body
 from service.http.routing import Call, InQuery, Role, Router
-from service.ingest.messages import ingest_messages
+from service.ingest.messages import read_batch, store_batch
 from service.ingest.mqtt import ingest_mqtt
 from service.replies import MqttReceipt, Receipt
 
@@ -71,7 +71,8 @@ WIRE_FORMATS = {
 
 async def _ingest(call: Call, network: str, decode: Decoder) -> Receipt:
     data = await body.read(call)
-    return await ingest_messages(call.store, network, decode, data, body.retry_key(call, data))
+    batch = await read_batch(call.store, network, decode, data)
+    return await store_batch(call.store, network, batch, body.retry_key(call, data))
 
 
 def _described(example: Any) -> dict[str, Any]:

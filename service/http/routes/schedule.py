@@ -1,6 +1,6 @@
 """Which locations to poll next."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Response
 from pydantic import Field
@@ -11,7 +11,7 @@ from service.errors import Unusable
 from service.http.parameters import AtQuery, Name, NameOrEmpty
 from service.http.responses import uncached
 from service.http.routing import Call, InQuery, Role, Router
-from service.replies import Poll, ScheduleReply
+from service.replies import ScheduleReply
 from service.store.waiting import Wanted
 from service.values.times import moment, too_far_ahead
 
@@ -48,6 +48,6 @@ async def get_schedule(call: Call, query: InQuery[ScheduleQuery]) -> Response:
         await call.reserve_reply(query.network, lambda network: _PICK_BYTES * min(k, network.size))
     wanted = Wanted(query.at, k, query.gateway, query.among or None, preview)
     given = await call.store.schedule(query.network, wanted)
-    polls = [Poll(it.location, it.score, it.evar, it.reason, it.age_seconds) for it in given.picks]
-    reply = ScheduleReply(query.network, given.policy, given.phase, moment(given.at), polls)
+    picks: list[Any] = given.picks  # a `Pick` is written exactly as a `Poll` is
+    reply = ScheduleReply(query.network, given.policy, given.phase, moment(given.at), picks)
     return uncached(reply)

@@ -2,13 +2,16 @@
 
 import subprocess
 import sys
+from dataclasses import fields
 from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from scheduler import Pick
 from service.client import Client, ServiceError
+from service.replies import Poll
 from tests.support.processes import ROOT, free_port
 from tests.support.proxy import under_prefix
 
@@ -26,6 +29,10 @@ def test_importing_it_loads_no_server_and_no_maths():
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     assert "httpx" in loaded
     assert not heavy.intersection(loaded)
+
+
+def test_a_poll_declares_what_the_service_writes_for_a_pick():
+    assert [it.name for it in fields(Poll)] == [it.name for it in fields(Pick)]
 
 
 def test_a_gateway_asks_polls_and_reports(client):

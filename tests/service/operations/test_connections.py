@@ -146,6 +146,16 @@ def test_clients_that_do_not_read_give_way_to_one_that_does(patient, connect, la
     assert not all(is_open_at_the_service(patient, connection) for connection in deaf)
 
 
+@pytest.mark.slow
+def test_an_idle_connection_is_closed_after_its_last_reply(tmp_path, redis_url, connect):
+    code = "from service import cli, limits; limits.KEEP_ALIVE_SECONDS = 1; cli.main()"
+    program = [sys.executable, "-c", code]
+    with Service(tmp_path, redis_url=redis_url, program=program, client_timeout=3600) as service:
+        connection = connect(service, head("GET /healthz"))
+        assert reply_on(connection)[0] == 200
+        assert connection.recv(1) == b""
+
+
 def test_long_urls_and_endless_headers_are_refused(patient, connect):
     status, reply = reply_on(connect(patient, head("GET /schedule?" + "among=a&" * 9_000)))
     assert (status, "URL" in reply["detail"]) == (413, True)
