@@ -107,7 +107,7 @@ class Client(BaseClient):
         # The service knows a resent reading by its location and time, so each must have a time.
         if untimed := [reading for reading in readings if reading["time"] is None]:
             called = monotonic()
-            if self._clock_offset != 0:
+            if not self._clock_is_right:
                 # This machine's clock is unchecked or was wrong. Any reply shows the service's.
                 self._store("POST", [])
             for reading in untimed:

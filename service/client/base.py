@@ -74,8 +74,13 @@ class BaseClient:
         self.address = str(parsed.copy_with(userinfo=b"")).rstrip("/")
         """The service's URL, without any password."""
         self.retry_seconds = retry_seconds
-        self._clock_offset: float | None = None
-        """What to add to this machine's clock to get the service's. None before the first reply."""
+        self._clock_is_right = False
+        """Whether the last reply agreed with this machine's clock."""
+        self._service_epoch: float | None = None
+        """While this machine's clock is wrong, the service's time minus `time.monotonic()`.
+
+        The monotonic clock is used because NTP may correct the other one at any moment.
+        """
         self._last_microsecond = 0
 
     def __enter__(self) -> Self:
@@ -124,7 +129,7 @@ class BaseClient:
         If the last reply showed this machine's clock to be over 30 s wrong, the service's clock
         is used. Stamps rise by a microsecond at least, so two readings never share one.
         """
-        now = round((time.time() + (self._clock_offset or 0.0) - seconds_ago) * 1e6)
+        now = round((self._now() - seconds_ago) * 1e6)
         was_set_back = now < self._last_microsecond - 1e6
         stamp = now if was_set_back else max(now, self._last_microsecond + 1)
         self._last_microsecond = stamp
@@ -148,15 +153,19 @@ class BaseClient:
         return response
 
     def _compare_clocks(self, response: httpx.Response, seconds_taken: float) -> None:
-        """Note how far the service's clock is from this machine's, by the Date header."""
-        measured = _seconds_until(response.headers.get("Date", ""))
-        # The header is only roughly right, so prefer no offset, then the offset already in use.
-        # Otherwise stamps would jump back and forth with each reply.
-        self._clock_offset = next(
-            offset
-            for offset in (0.0, self._clock_offset or 0.0, measured)
-            if abs(offset - measured) <= _CLOCK_TOLERANCE_SECONDS + seconds_taken
-        )
+        """Check this machine's clock against the Date header, and follow that if they differ."""
+        ahead = _seconds_until(response.headers.get("Date", ""))
+        tolerance, theirs = _CLOCK_TOLERANCE_SECONDS + seconds_taken, time.time() + ahead
+        self._clock_is_right = abs(ahead) <= tolerance
+        if self._clock_is_right:
+            self._service_epoch = None
+        elif abs(self._now() - theirs) > tolerance:
+            # The header is only roughly right. Following each one would make stamps jump about.
+            self._service_epoch = theirs - time.monotonic()
+
+    def _now(self) -> float:
+        epoch = self._service_epoch
+        return time.time() if epoch is None else epoch + time.monotonic()
 
     def _decode(self, response: httpx.Response, reply_type: type[Reply]) -> Reply:
         status = response.status_code

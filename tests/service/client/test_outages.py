@@ -142,6 +142,14 @@ def test_stamps_rise_and_follow_the_services_clock():
     assert stamps[0] == pytest.approx(time.time() - 3600, abs=60)
 
 
+def test_setting_a_wrong_clock_between_two_replies_moves_no_stamp(client, clock):
+    """As when a bridge boots with an old date, and NTP corrects it just before a message comes."""
+    clock.error = -3 * 86400
+    client.networks()
+    clock.error = 0.0
+    assert client.stamp() == pytest.approx(time.time(), abs=60)
+
+
 @pytest.mark.parametrize("status", [408, 429, 500, 502, 503])
 def test_it_waits_as_long_as_the_service_asks(clock, status):
     with scripted(httpx.Response(status, headers={"Retry-After": "7"}), NETWORKS) as client:
