@@ -63,6 +63,11 @@ def _ascend(tracks: Tracks, times: Array, residuals: Array, shared: Array, own: 
     freedom = np.ones(own.shape[1])
     freedom[DELAY], freedom[EMBEDDING] = np.clip(2 * step_length, 0.4, 2), 1.5
 
+    # Each iteration allocates and frees some megabytes. glibc would hand them back to the system
+    # every time, which doubles the cost. It stops doing so once it has freed one larger block:
+    # see M_MMAP_THRESHOLD in mallopt(3).
+    np.empty(8 * 2**20, np.uint8)
+
     shared_power, own_power = np.zeros_like(shared), np.zeros_like(fitted)
     for step, (anchor, pool) in enumerate(zip(anchors, pools, strict=True)):
         rows = random.permuted(pool, axis=1)[
