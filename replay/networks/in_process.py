@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from replay.errors import ReplayError
-from replay.networks.transport import Choice, Settings, Value, if_kept
+from replay.networks.transport import Choice, Settings, Value
 from replay.tables.table import Array
 from scheduler import Network
 
@@ -41,6 +41,6 @@ class InProcess:
         chance = sum(chances, start=np.zeros_like(known.estimate))
         return np.array([known.estimate, known.low, known.high, chance])
 
-    def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
+    def series(self, since: float, every: float, count: int, quantity: str | None) -> Array:
         known = self._network.series(since, since + every * (count - 1), every, None, quantity)
-        return if_kept(np.array([known.estimate, known.low, known.high]))
+        return np.array([known.estimate, known.low, known.high])

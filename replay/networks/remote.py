@@ -11,7 +11,7 @@ import numpy as np
 
 from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
-from replay.networks.transport import Choice, Settings, Value, if_kept
+from replay.networks.transport import Choice, Settings, Value
 from replay.tables.table import Array
 from service.client import Client, ServiceError
 
@@ -131,7 +131,7 @@ class OverHttp:
         ]
         return np.array(rows, float).T
 
-    def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
+    def series(self, since: float, every: float, count: int, quantity: str | None) -> Array:
         cells = self._client.series(since, since + every * (count - 1), every, quantity=quantity)
         rows: Array = np.fromiter(((it.estimate, it.low, it.high) for it in cells), "3f8")
-        return if_kept(rows.T.reshape(3, count, -1))
+        return rows.T.reshape(3, count, -1)

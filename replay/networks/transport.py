@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 from replay.tables.table import Array
 from scheduler import Pick
 from service.replies import Poll
@@ -57,10 +55,5 @@ class Transport(Protocol):
     def estimates(self, at: float, quantity: str | None) -> Array:
         """Four rows, by location: estimate, low, high, and the chance of passing a threshold."""
 
-    def series(self, since: float, every: float, count: int, quantity: str | None) -> Array | None:
-        """Estimate, low and high, each as times by locations; None if the history is too short."""
-
-
-def if_kept(series: Array) -> Array | None:
-    """The series, or None if it starts before the kept history (its first time is all NaN)."""
-    return None if np.isnan(series[:, 0]).all() else series
+    def series(self, since: float, every: float, count: int, quantity: str | None) -> Array:
+        """Estimate, low and high, each as times by locations; NaN before the kept history."""

@@ -155,7 +155,7 @@ class Poller:
         for every, stretch in itertools.groupby(gaps.round(6).tolist()):
             count = len(list(stretch))
             part = self.network.series(float(times[start]), every, count, quantity)
-            if part is None:
+            if np.isnan(part[:, 0]).all():  # the network no longer keeps history that old
                 return None
             series[:, start : start + count] = part
             start += count

@@ -37,18 +37,6 @@ class Client(BaseClient):
             client.observe(poll.location, read_sensor(poll.location))
     """
 
-    def __init__(
-        self,
-        url: str = "http://localhost:8000",
-        network: str = "default",
-        *,
-        key: str | None = None,
-        retry_seconds: float = 30.0,
-        **options: Any,
-    ) -> None:
-        super().__init__(url, key, retry_seconds, **options)
-        self.network = network
-
     def for_network(self, network: str) -> Self:
         """A client of another network, which shares this client's connections."""
         other = copy.copy(self)

@@ -53,7 +53,15 @@ class ServiceUnavailable(ServiceError):
 class BaseClient:
     """Sends requests to one service. `Client` adds a method for each route."""
 
-    def __init__(self, url: str, key: str | None, retry_seconds: float, **options: Any) -> None:
+    def __init__(
+        self,
+        url: str = "http://localhost:8000",
+        network: str = "default",
+        *,
+        key: str | None = None,
+        retry_seconds: float = 30.0,
+        **options: Any,
+    ) -> None:
         key = (os.environ.get("RAPTOR_API_KEY", "") if key is None else key).strip()
         if not key.isprintable():
             raise ValueError("the API key contains an unprintable character; copy it again")
@@ -73,7 +81,7 @@ class BaseClient:
             self.http.headers.update({b"Authorization": f"Bearer {key}".encode()})
         self.address = str(parsed.copy_with(userinfo=b"")).rstrip("/")
         """The service's URL, without any password."""
-        self.retry_seconds = retry_seconds
+        self.network, self.retry_seconds = network, retry_seconds
         self._clock_is_right = False
         """Whether the last reply agreed with this machine's clock."""
         self._service_epoch: float | None = None
