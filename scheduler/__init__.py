@@ -5,7 +5,7 @@ The service and the replay may use only the names that are exported here.
 """
 
 from scheduler.columns import Array, Columns, column
-from scheduler.engine import Engine, GatewayActivity
+from scheduler.engine import Engine
 from scheduler.errors import (
     LimitError,
     NeededError,
@@ -20,7 +20,6 @@ from scheduler.field import Parameters
 from scheduler.intake import Outcome
 from scheduler.network import Network
 from scheduler.planning.demand import UnmetMaxAge
-from scheduler.planning.dispatcher import Dispatcher
 from scheduler.planning.plans import MAX_PLAN_STEPS, Plan
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Context, Policy
@@ -39,8 +38,9 @@ from scheduler.settings import (
     Settings,
 )
 from scheduler.status.clocks import ClockFault
+from scheduler.status.overview import Overview
 from scheduler.status.rules import STATUSES, UNWELL, NewestReading, Status
-from scheduler.status.table import Overview, StatusTable
+from scheduler.status.table import StatusTable
 from scheduler.times import seconds_in
 
 __all__ = [
@@ -57,10 +57,8 @@ __all__ = [
     "ClockFault",
     "Columns",
     "Context",
-    "Dispatcher",
     "Engine",
     "Estimates",
-    "GatewayActivity",
     "Grid",
     "Kind",
     "LimitError",

@@ -129,7 +129,7 @@ class Engine(Network):
 
     def status(self, at: float) -> StatusTable:
         """Every location's status in every quantity."""
-        return StatusTable(self._state, at, list(self._state.quantities.by_name))
+        return StatusTable(self._state, at)
 
     # History.
 

@@ -21,7 +21,7 @@ from scheduler.screening import Kind
 from scheduler.settings import Settings
 from scheduler.state import State
 from scheduler.status import clocks
-from scheduler.status.table import Overview, StatusTable
+from scheduler.status.overview import Overview, overview_of
 from scheduler.times import Duration, Time, check_time, seconds_in, to_seconds
 
 
@@ -299,8 +299,7 @@ class Network:
 
     def overview(self, at: Time, quantity: str | None = None) -> Overview:
         """Each location's status, newest reading, belief and settings, as arrays by name."""
-        name = self._state.quantities.first_name if quantity is None else quantity
-        return StatusTable(self._state, _checked(at, "at"), [name]).of()
+        return overview_of(self._state, self._state.quantities[quantity], _checked(at, "at"))
 
     def kind(self, quantity: str | None = None) -> Kind:
         """Whether the quantity is a level, an angle or a total: as set, or as its readings show."""

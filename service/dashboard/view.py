@@ -35,11 +35,12 @@ class NetworkView:
         needed = dict.fromkeys([quantity, *self.status.with_thresholds, *self.policy_needs])
         snapshots = [network.snapshot(quantity=name) for name in needed]
         self.snapshots = {each.quantity: each for each in snapshots}
+        self.overviews = {name: network.overview(self.present, name) for name in self.snapshots}
         self.quantity = snapshots[0].quantity
 
         self.gap = self.status.usual_gap[self.quantity] or ASSUMED_GAP_SECONDS
         """The usual time between two readings of a location."""
-        wake_at = self.status.of(self.quantity)["wake_at"]
+        wake_at = self.overviews[self.quantity]["wake_at"]
         self.next_wake = min(wake_at[wake_at > self.present].tolist(), default=None)
         too_long = max(QUIET_GAPS * self.gap, LEAST_QUIET_SECONDS)
         self.quiet = now - self.newest > too_long and self.next_wake is None
@@ -66,6 +67,6 @@ class NetworkView:
         snapshot, found = self.snapshots[quantity], None
         if learned:
             found = await queries.estimates_of(store, network, snapshot, self.at, live=True)
-        table = joined(self.status.of(quantity), snapshot, found, self.present)
+        table = joined(self.overviews[quantity], snapshot, found, self.present)
         ages = found.age_seconds if found else np.maximum(self.at - table["time"], 0.0)
         return table | {"age_seconds": ages}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler import UNWELL, Engine, StatusTable
+from scheduler import STATUSES, UNWELL, Engine, StatusTable
 from service import limits
 from service.errors import NotFound, Unavailable
 from service.metrics.families import Sample
@@ -84,7 +84,8 @@ class MetricsCache:
 
 def _measure(fold: Fold, name: str, now: float, idle: bool) -> _Measured:
     table = fold.network.status(fold.network.present(now))
-    times = table.newest[~np.isnan(table.newest) & table.of()["enabled"]]
+    enabled = table.ranks[0] != STATUSES.index("disabled")
+    times = table.newest[~np.isnan(table.newest) & enabled]
     quantiles = np.quantile(times, [1, 0.5, 0]).tolist() if len(times) else []
     return _Measured(
         token=fold.cursor[1],
