@@ -6,7 +6,7 @@ Work is measured in items. An item is a reading or a location that Python code h
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 from weakref import WeakValueDictionary
 
 Result = TypeVar("Result")
@@ -66,3 +66,13 @@ class Turns:
     def close(self) -> None:
         """Cancel the work that has not started."""
         self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+def settle(reply: asyncio.Future[Any], outcome: Any) -> None:
+    """Gives a request its result or its exception, unless it has one or was cancelled."""
+    if reply.done():
+        return
+    if isinstance(outcome, Exception):
+        reply.set_exception(outcome)
+    else:
+        reply.set_result(outcome)

@@ -1,8 +1,8 @@
 """A series on evenly spaced times, which can be worked out a piece at a time."""
 
 import math
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -43,16 +43,7 @@ class Grid:
         """These steps, for these of the locations. Figures before the kept history are NaN."""
         times = self.since + self.every * np.arange(first, stop, dtype=float)
         early = int(times.searchsorted(self.snapshot.history_since))  # NaN sorts last
-        kept = self.snapshot.series(times[early:], columns)
-        if not early:
-            return kept
-        padded: dict[str, Any] = {}
-        for field in fields(kept):
-            table = getattr(kept, field.name)
-            if isinstance(table, np.ndarray) and table.ndim == 2:
-                blank = False if table.dtype == bool else np.nan
-                padded[field.name] = np.pad(table, [(early, 0), (0, 0)], constant_values=blank)
-        return replace(kept, times=times, **padded)
+        return self.snapshot.series(times, columns, blank=early)
 
     def steps_across(self, first: int, readings: int) -> int:
         """How many steps from `first` on pass over no more than so many readings; at least one."""

@@ -30,8 +30,8 @@ class Estimates:
     age_seconds: Array
     status: NDArray[np.object_] | None
     """None only if the caller asked to leave it out."""
-    chance_above: Array | None
-    chance_below: Array | None
+    chance_above: Array | None = None
+    chance_below: Array | None = None
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """Arrays by name, with a row for each location."""
@@ -57,8 +57,8 @@ class Series:
     low: Array
     high: Array
     measured: Mask
-    chance_above: Array | None
-    chance_below: Array | None
+    chance_above: Array | None = None
+    chance_below: Array | None = None
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """Flat arrays by name, with a row for each time and location, in order of time."""

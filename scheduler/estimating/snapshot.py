@@ -17,6 +17,9 @@ from scheduler.state import State, oldest_time
 from scheduler.status import clocks, rules
 from scheduler.times import check_time
 
+Figures = dict[str, Array]
+"""The fields that `Estimates` and `Series` have in common, by name."""
+
 UNKNOWN_STEP_SECONDS = 3600.0
 _BY_LOCATION = "rows", "newest", "arrived_at", "status", "above", "below"
 TIME_GROUPS = 16
@@ -125,7 +128,7 @@ class Snapshot:
         taken = np.minimum(self.newest, np.fmin(self.arrived_at, at) if live else at)
         age, stamped_later = at - taken, self.newest > taken
         if not np.count_nonzero(stamped_later):
-            return self._result(at, self._figures(at), age)
+            return self._result(at, self._figures_at(at), age)
         if live:
             lead = np.fmax(self.newest - taken, 0.0)
             return self._result(at, self._figures_at_own_times(at, lead), age)
@@ -136,7 +139,7 @@ class Snapshot:
         ages = np.full(len(ids), np.nan)
         ages[ids.searchsorted(before.id)] = at - before.time
         age[stamped_later] = ages
-        return self._result(at, self._figures(at), age)
+        return self._result(at, self._figures_at(at), age)
 
     def estimates_at_ages(self, at: float, ages: Array) -> Estimates:
         """The estimates for `at`, as if each location's newest reading were only this old."""
@@ -145,11 +148,18 @@ class Snapshot:
         figures = self._figures_at_own_times(earliest, times - earliest)
         return self._result(at, figures, times - self.newest)
 
-    def series(self, times: Array, columns: slice = slice(None)) -> Series:
-        """Estimates at each of `times`, for the slice `columns` of the locations."""
-        found = self.model.field.series(self.rows[columns], times)
-        figures = found.estimate, found.sd, found.low, found.high, found.measured
-        return Series(times, self.locations[columns], *figures, *self._chances(found, columns))
+    def series(self, times: Array, columns: slice = slice(None), blank: int = 0) -> Series:
+        """Estimates at each of `times`, for the slice `columns` of the locations.
+
+        The first `blank` times are not estimated: their figures are NaN.
+        """
+        found = self.model.field.series(self.rows[columns], times[blank:])
+        figures, measured = self._figures(found, columns), found.measured
+        if blank:
+            before = (blank, 0), (0, 0)
+            figures = {n: np.pad(it, before, constant_values=np.nan) for n, it in figures.items()}
+            measured = np.pad(measured, before)
+        return Series(times, self.locations[columns], measured=measured, **figures)
 
     def readings(
         self, since: float = -math.inf, until: float = math.inf, after_id: int = -1
@@ -178,36 +188,30 @@ class Snapshot:
                     "id": part.id,
                 }
 
-    def _result(self, at: float, figures: list[Any], age: Array) -> Estimates:
-        estimate, sd, low, high, above, below = figures
-        return Estimates(
-            at, self.locations, estimate, sd, low, high, age, self.status, above, below
-        )
+    def _result(self, at: float, figures: Figures, age: Array) -> Estimates:
+        return Estimates(at, self.locations, age_seconds=age, status=self.status, **figures)
 
-    def _figures(self, at: float, columns: slice | Rows = slice(None)) -> list[Any]:
-        found = (self.stand_in or self.model.field).estimate(self.rows[columns], at)
-        return [found.estimate, found.sd, found.low, found.high, *self._chances(found, columns)]
+    def _figures_at(self, at: float, columns: slice | Rows = slice(None)) -> Figures:
+        field = self.stand_in or self.model.field
+        return self._figures(field.estimate(self.rows[columns], at), columns)
 
-    def _figures_at_own_times(self, at: float, lead: Array) -> list[Any]:
+    def _figures_at_own_times(self, at: float, lead: Array) -> Figures:
         """Each location's figures for `at` plus its own `lead`, rounded up to that of its group."""
         if not lead.any():
-            return self._figures(at)
+            return self._figures_at(at)
         groups = np.ceil(lead * (TIME_GROUPS / lead.max()))
         members = [(groups == group).nonzero()[0] for group in np.unique(groups)]
-        parts = [self._figures(at + lead[columns].max(), columns) for columns in members]
+        parts = [self._figures_at(at + lead[columns].max(), columns) for columns in members]
         order = np.concatenate(members).argsort()
-        return [
-            None if pieces[0] is None else np.concatenate(pieces)[order]
-            for pieces in zip(*parts, strict=True)
-        ]
+        return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 
-    def _chances(
-        self, found: Prediction, columns: slice | Rows
-    ) -> tuple[Array | None, Array | None]:
-        return (
-            None if self.above is None else found.chance_above(self.above[columns]),
-            None if self.below is None else found.chance_below(self.below[columns]),
-        )
+    def _figures(self, found: Prediction, columns: slice | Rows) -> Figures:
+        figures = {"estimate": found.estimate, "sd": found.sd, "low": found.low, "high": found.high}
+        if self.above is not None:
+            figures["chance_above"] = found.chance_above(self.above[columns])
+        if self.below is not None:
+            figures["chance_below"] = found.chance_below(self.below[columns])
+        return figures
 
 
 def _rounded(gap: float) -> float:

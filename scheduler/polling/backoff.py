@@ -1,7 +1,5 @@
 """Polls that have no answer yet: how long one is awaited, and when the location is tried again."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from scheduler.columns import NEVER, NO_ROWS, Array, Mask, Rows
@@ -18,34 +16,24 @@ MOST_DOUBLINGS = 3
 """Back-off stops at 8 cycles. If half a network dies, it then takes under a tenth of the polls."""
 
 
-class Unanswered(NamedTuple):
-    """The locations with an unanswered poll, by what happens to them next."""
-
-    awaited: Rows
-    """They may still answer."""
-    resting: Rows
-    """They missed the poll, and are left alone until their back-off ends."""
-    retry: Rows
-    """Their back-off has ended."""
-
-
-_NONE = Unanswered(NO_ROWS, NO_ROWS, NO_ROWS)
-
-
 def unanswered(
     hand_outs: HandOuts, request: Request, cycle: float, settings: Settings
-) -> Unanswered:
-    """Sorts the locations with an unanswered poll, as of this request."""
+) -> tuple[Rows, Rows, Rows]:
+    """Sorts the locations with an unanswered poll into three groups, as of this request.
+
+    The *awaited* may still answer. The *resting* missed their poll, and are left alone during
+    their back-off. The last group is due for a *retry*, since its back-off has ended.
+    """
     rows = (hand_outs.unanswered > 0).nonzero()[0]
     if not len(rows):
-        return _NONE
+        return NO_ROWS, NO_ROWS, NO_ROWS
     may_answer = awaited(hand_outs, rows, request.at, settings, request.gateway)
     if np.count_nonzero(may_answer) == len(rows):
-        return Unanswered(rows, NO_ROWS, NO_ROWS)
+        return rows, NO_ROWS, NO_ROWS
     missed = rows[~may_answer]
     rest = cycle * 2 ** np.minimum(hand_outs.unanswered[missed] - 1, MOST_DOUBLINGS)
     resting = np.abs(request.at - hand_outs.asked_at[missed]) < rest * SLACK
-    return Unanswered(rows[may_answer], missed[resting], missed[~resting])
+    return rows[may_answer], missed[resting], missed[~resting]
 
 
 def silent(hand_outs: HandOuts, at: float, settings: Settings) -> Mask:

@@ -62,7 +62,7 @@ def forget(hand_outs: HandOuts, location: str) -> None:
         picks = [pick for pick in given.picks if pick.location != location]
         among = given.request.among
         request = replace(given.request, among=among and tuple(filter(location.__ne__, among)))
-        current.schedule = replace(given, request=request, picks=picks)
+        current.schedule = Schedule(request, given.policy, given.phase, picks)
 
 
 def _give_to_gateway(hand_outs: HandOuts, schedule: Schedule, settings: Settings) -> int:

@@ -1,10 +1,12 @@
 """A request for a schedule, and its answer.
 
-The service journals `Request` and `Pick` by their field names, so those must not change.
+The service journals these classes by their field names, so those must not change.
 """
 
 from dataclasses import dataclass
 from typing import Literal
+
+import msgspec
 
 Reason = Literal["evar", "warm-up", "overdue", "retry", "baseline"]
 Phase = Literal["sequential", "informed"]
@@ -40,8 +42,7 @@ class Pick:
     age_seconds: float | None
 
 
-@dataclass(slots=True)
-class Schedule:
+class Schedule(msgspec.Struct, omit_defaults=True, rename={"request": "ask"}):
     """The locations to poll, best first."""
 
     request: Request

@@ -143,30 +143,24 @@ def load_record(saved: dict[str, Any]) -> Record:
     return Record(dropped=saved["dropped"]).merged(Readings.of(*columns))
 
 
-def save_schedule(schedule: Schedule) -> dict[str, Any]:
-    """A handed-out list as plain data."""
-    return {
-        "ask": _get(schedule.request, REQUEST),
-        "policy": schedule.policy,
-        "phase": schedule.phase,
-        "picks": [_get(pick, PICK) for pick in schedule.picks],
-    }
-
-
-def load_schedule(saved: dict[str, Any]) -> Schedule:
-    """The inverse of `save_schedule`."""
-    request = Request(**_arguments(REQUEST, saved["ask"]))
-    request.among = None if request.among is None else tuple(request.among)
-    picks = [Pick(**_arguments(PICK, pick)) for pick in saved["picks"]]
-    return Schedule(request, saved["policy"], saved["phase"], picks)
-
-
 def _save_round(current: Round) -> dict[str, Any]:
-    return _get(current, ROUND) | {"schedule": save_schedule(current.schedule)}
+    given = current.schedule
+    schedule = {
+        "ask": _get(given.request, REQUEST),
+        "policy": given.policy,
+        "phase": given.phase,
+        "picks": [_get(pick, PICK) for pick in given.picks],
+    }
+    return _get(current, ROUND) | {"schedule": schedule}
 
 
 def _load_round(saved: dict[str, Any]) -> Round:
-    return Round(load_schedule(saved["schedule"]), **_arguments(ROUND, saved))
+    given = saved["schedule"]
+    request = Request(**_arguments(REQUEST, given["ask"]))
+    request.among = None if request.among is None else tuple(request.among)
+    picks = [Pick(**_arguments(PICK, pick)) for pick in given["picks"]]
+    schedule = Schedule(request, given["policy"], given["phase"], picks)
+    return Round(schedule, **_arguments(ROUND, saved))
 
 
 def _own_names(memory: Columns | None) -> dict[str, str]:

@@ -11,6 +11,7 @@ from redis.exceptions import RedisError, ResponseError
 from service.redis import failures
 from service.redis.failures import StoreUnavailable, Unconfirmed
 from service.redis.replicas import Replicas
+from service.work import settle
 
 Argument = bytes | str | int | float | memoryview
 Command = tuple[Argument, ...]
@@ -34,14 +35,6 @@ class _Call(NamedTuple):
     written_key: bytes | str | None
     deadline: float
     outcome: asyncio.Future[Any]
-
-    def settle(self, reply: Any) -> None:
-        if self.outcome.done():  # its caller was cancelled
-            return
-        if isinstance(reply, Exception):
-            self.outcome.set_exception(reply)
-        else:
-            self.outcome.set_result(reply)
 
 
 class Node:
@@ -116,8 +109,7 @@ class Node:
     def _fail(self, batch: list[_Call], cause: str) -> None:
         calls, self._waiting = batch + self._waiting, []
         for call in calls:
-            if not call.outcome.done():
-                call.settle(StoreUnavailable(cause))
+            settle(call.outcome, StoreUnavailable(cause))
 
     async def _round_trip(self, batch: list[_Call]) -> None:
         await self._drop_if_closed()
@@ -135,18 +127,18 @@ class Node:
                 reply = await self._read()
             if isinstance(reply, ResponseError):
                 trouble |= failures.code_of(reply) in _DEMOTED
-                call.settle(reply)
+                settle(call.outcome, reply)
             elif call.written_key is not None:
                 unconfirmed.append((call, reply))
             else:
-                call.settle(reply)
+                settle(call.outcome, reply)
         if writes:
             self.replicas.observe(await self._read())
         if unconfirmed:
             cause = await self._confirm(unconfirmed[0][0].written_key or b"")
             trouble |= cause is not None
             for call, reply in unconfirmed:
-                call.settle(Unconfirmed(cause, reply) if cause else reply)
+                settle(call.outcome, Unconfirmed(cause, reply) if cause else reply)
         if trouble:
             await self._hang_up()
 

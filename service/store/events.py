@@ -1,14 +1,14 @@
 """What the journal records. An entry is a JSON array of these events.
 
 Their tags and field names are stored, so they never change, and a new field needs a default. That
-also holds for the fields of the scheduler's `Request` and `Pick`.
+also holds for the fields of the scheduler's `Schedule`, `Request` and `Pick`.
 """
 
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
-from scheduler import Phase, Pick, Request, Schedule
+from scheduler import Schedule
 from service import limits
 from service.store.sources import Claims, InferFields
 from service.store.untimed import Backlog, Repeats
@@ -49,29 +49,10 @@ class Corrections(Items, tag="corrections"):
     """Readings that replace any with the same location and time."""
 
 
-class _Schedule(msgspec.Struct, omit_defaults=True):
-    """A `Schedule`, under the names that are stored."""
-
-    request: Request = msgspec.field(name="ask")
-    policy: str
-    phase: Phase
-    picks: list[Pick]
-    wake_at: float | None = None
-
-
 class HandOut(msgspec.Struct, tag="hand-out"):
     """A list that a gateway was given, or a wake-up."""
 
-    schedule: _Schedule
-
-    @classmethod
-    def of(cls, given: Schedule) -> Self:
-        """The event for a list."""
-        return cls(_Schedule(given.request, given.policy, given.phase, given.picks, given.wake_at))
-
-    def given(self) -> Schedule:
-        """The list in the scheduler's form."""
-        return Schedule(*msgspec.structs.astuple(self.schedule))
+    schedule: Schedule
 
 
 class Configure(msgspec.Struct, tag="configure"):

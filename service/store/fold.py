@@ -71,8 +71,8 @@ class Fold:
         match event:
             case events.Observations():
                 return self.receipts.observe(network, event, now)
-            case events.HandOut():
-                network.dispatcher.hand_out(event.given())
+            case events.HandOut(schedule):
+                network.dispatcher.hand_out(schedule)
             case events.Corrections():
                 self.corrected = True
                 return self.receipts.correct(network, event, now)

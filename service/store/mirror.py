@@ -18,8 +18,10 @@ from service.store import checkpoint, events, migrations, schedules
 from service.store.events import Corrections, Erasure, Event, HandOut, LimitHistory, Observations
 from service.store.fold import Fold
 from service.store.journal import Absent, Journal, OtherFormat, Stale, Trip
-from service.store.waiting import Look, Pending, Waiting, Wanted, Write, fail, settle
+from service.store.registry import Registry
+from service.store.waiting import Look, Pending, Waiting, Wanted, Write, fail
 from service.values.times import stamp
+from service.work import settle
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -31,9 +33,7 @@ class Owner(Protocol):
     """What a mirror needs from the store that holds it."""
 
     history_limit: int
-
-    async def register(self, name: str) -> None:
-        """Lists a network that is about to be created."""
+    registry: Registry
 
     def after_trip(self, mirror: "Mirror", appended: bool) -> None:
         """Called after each round trip, while the fold is up to date and nothing is changing it."""
@@ -156,7 +156,7 @@ class Mirror:
             appending = [write.event for write in writes]
             if writes and self.fold.network.history_limit != self._owner.history_limit:
                 appending.insert(0, LimitHistory(self._owner.history_limit))
-            hand_outs = [HandOut.of(schedule) for schedule in proposed.values()]
+            hand_outs = [HandOut(schedule) for schedule in proposed.values()]
             try:
                 trip = await self.journal.sync(
                     self.fold.cursor,
@@ -177,7 +177,7 @@ class Mirror:
             except Absent:
                 if not any(write.create for write in writes):
                     return Trip([], None, None), {}
-                await self._owner.register(self.journal.name)
+                await self._owner.registry.add(self.journal.name)
                 create = True
             else:
                 self._contended = len(trip.entries) > bool(trip.events) + bool(trip.hand_outs)

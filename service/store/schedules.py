@@ -11,7 +11,8 @@ from scheduler import Engine, Schedule, Training
 from service import work
 from service.errors import NotFound, Refusal, Unavailable, no_such_network, refusal_for
 from service.store.fold import Fold
-from service.store.waiting import Pending, Wanted, settle
+from service.store.waiting import Pending, Wanted
+from service.work import settle
 
 Result = TypeVar("Result")
 

@@ -144,10 +144,6 @@ class Store:
             if await self.submit(largest, TrimHistory(size // READING_BYTES), create=False) is None:
                 await self.registry.account(largest, 0)
 
-    async def register(self, name: str) -> None:
-        """Lists a network that is about to be created."""
-        await self.registry.add(name)
-
     def after_trip(self, mirror: Mirror, appended: bool) -> None:
         """Starts any checkpoint that is due."""
         if mirror.fold.exists:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from scheduler import Engine, Parameters, Request, Schedule
 from service.store.events import Event, Items
 from service.store.fold import Fold
+from service.work import settle
 
 _TRIP_READINGS = 5_000
 """A round trip takes writes until it has this many readings, so that no request waits for long."""
@@ -93,16 +94,6 @@ class Waiting:
         """Fails all but the erasures, which still get a round trip of their own."""
         fail(error, self.writes, self.pending, self.looks)
         self.writes, self.pending, self.looks = [], [], []
-
-
-def settle(reply: asyncio.Future[Any], outcome: Any) -> None:
-    """Gives a request its result or its exception, unless it has one or was cancelled."""
-    if reply.done():
-        return
-    if isinstance(outcome, Exception):
-        reply.set_exception(outcome)
-    else:
-        reply.set_result(outcome)
 
 
 def fail(error: Exception, *groups: list[Write] | list[Pending] | list[Look]) -> None:

@@ -40,7 +40,7 @@ def journal(policy):
         plan = fold.network.dispatcher.propose(
             fold.network.dispatcher.request(now, None, draw.choice("xy"), None, live=True)
         )
-        append(HandOut.of(plan), now)
+        append(HandOut(plan), now)
         names = [*plan.locations[: draw.randint(1, 2)], draw.choice(NAMES)]
         values = [draw.choice([None, 999.0, 1e5, *[draw.gauss(20, 1)] * 12]) for _ in names]
         if step > 40:
