@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from scheduler.arguments import as_list, as_names
 from scheduler.columns import NEVER
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Policy
@@ -57,7 +58,7 @@ def put_locations(state: State, locations: Iterable[str | Mapping[str, Any]]) ->
     """Adds or updates locations."""
     names: list[Any] = []
     updates: list[tuple[Any, str, Any]] = []
-    for each in locations:
+    for each in as_list(locations, "locations"):
         given = dict(each) if isinstance(each, Mapping) else {"location": each}
         names.append(name := given.pop("location", None))
         checked = changed(DEFAULTS, given) if given else DEFAULTS
@@ -66,7 +67,7 @@ def put_locations(state: State, locations: Iterable[str | Mapping[str, Any]]) ->
             updates.append(
                 (name, setting, _thresholds(state, value) if setting in _SIDES else value)
             )
-    state.register(names)
+    state.register(as_names(names, "locations"))
     for name, setting, value in updates:
         if setting not in _SIDES:
             state.locations.update(name, setting, value)

@@ -53,7 +53,7 @@ class Engine(Network):
     def observe_lists(
         self, locations: list[str], values: Sequence[Value], times: list[float], arrival: float
     ) -> list[Outcome]:
-        """`observe_many` for the service's hot path, whose plain lists need no conversion."""
+        """`observe_many` for the service's hot path, whose lists are plain and already checked."""
         return self._observe(prepare(self._state, locations, values, times), arrival)
 
     def observe_unusable(self, locations: Iterable[str]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -22,7 +22,6 @@ from scheduler.quantity.update import Update
 from scheduler.readings import Readings
 from scheduler.state import State
 from scheduler.status import clocks
-from scheduler.times import FURTHEST_TIME, Time, each_to_seconds
 
 Value = float | Mapping[str, float | None] | None
 """A number for the first quantity, or numbers by quantity. None or NaN means no answer."""
@@ -52,13 +51,6 @@ class SortedItems(NamedTuple):
     """The same values, split by quantity."""
 
 
-def as_lists(
-    locations: Iterable[str], values: Iterable[Value], times: Iterable[Time]
-) -> tuple[list[str], list[Value], list[float]]:
-    """Arrays, pandas columns and datetimes, as the plain lists and seconds that `prepare` takes."""
-    return _listed(locations), _listed(values, as_floats=True), each_to_seconds(times)
-
-
 def prepare(
     state: State, locations: list[str], values: Sequence[Value], seconds: list[float]
 ) -> SortedItems:
@@ -70,10 +62,6 @@ def prepare(
     # Ties go by name, so that the order in which a batch was written never matters.
     ordered = sorted(zip(seconds, locations, range(len(seconds)), strict=True))
     stamps, names, order = zip(*ordered, strict=True)
-    if not (
-        -FURTHEST_TIME < stamps[0] <= stamps[-1] < FURTHEST_TIME and math.isfinite(sum(stamps))
-    ):
-        raise ValueError(f"times: each must be a time within ±{FURTHEST_TIME:g} seconds of 1970")
     given = [values[index] for index in order]
     row_of = state.locations.rows
     if state.quantities.named and set(map(type, given)) == {float} and row_of.keys() >= set(names):
@@ -179,15 +167,6 @@ def newer_part(batch: SortedItems) -> SortedItems:
     return batch._replace(reports=newer)
 
 
-def _listed(column: Any, as_floats: bool = False) -> list[Any]:
-    """A list, an array or a pandas Series as a list of plain Python values."""
-    if not hasattr(column, "dtype"):
-        return list(column)
-    if as_floats and column.dtype.kind in "fiu":
-        column = column.astype(float)  # pandas' NA becomes NaN
-    return list(column.tolist() if hasattr(column, "tolist") else column)
-
-
 def _by_quantity(values: list[Any]) -> dict[str | None, tuple[list[int], list[float]]]:
     """For each quantity, the indexes of the items that have it, and their numbers.
 
@@ -195,8 +174,8 @@ def _by_quantity(values: list[Any]) -> dict[str | None, tuple[list[int], list[fl
     """
     found: dict[str | None, Any] = defaultdict(lambda: ([], []))
     for index, value in enumerate(values):
-        named = value if type(value) is dict or isinstance(value, Mapping) else {None: value}
-        if not named:
+        named = value if hasattr(value, "items") else {None: value}
+        if not len(named):
             raise ValueError("a mapping of values must name a quantity; None means no answer")
         for name, number in named.items():
             indexes, numbers = found[name]
@@ -204,9 +183,11 @@ def _by_quantity(values: list[Any]) -> dict[str | None, tuple[list[int], list[fl
             try:
                 numbers.append(math.nan if number is None else float(number))
             except (TypeError, ValueError):
-                raise ValueError(
-                    f"the value {number!r} is not a number; None or NaN means no answer"
-                ) from None
+                if type(number).__name__ != "NAType":  # pandas' NA is a gap, like NaN
+                    raise ValueError(
+                        f"the value {number!r} is not a number; None or NaN means no answer"
+                    ) from None
+                numbers.append(math.nan)
     return found
 
 
@@ -239,7 +220,7 @@ def _is_miss(state: State, row: int, value: Value) -> bool:
     It does not if a node that was not polled sends `{"temp": None}` while its humidity still
     works. Then only one probe is dead, and the node must not be backed off.
     """
-    if not isinstance(value, Mapping) or state.hand_outs.cells.waiting[row]:
+    if not hasattr(value, "items") or state.hand_outs.cells.waiting[row]:
         return True
     return not any(
         each.latest.cells.readings[row] and not each.latest.cells.missed[row]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from scheduler import configuring, intake
+from scheduler.arguments import as_list, as_names
 from scheduler.estimating.grid import Grid
 from scheduler.estimating.results import Estimates, Series
 from scheduler.estimating.snapshot import Snapshot
@@ -22,7 +23,7 @@ from scheduler.settings import Settings
 from scheduler.state import State
 from scheduler.status import clocks
 from scheduler.status.overview import Overview, overview_of
-from scheduler.times import Duration, Time, check_time, seconds_in, to_seconds
+from scheduler.times import Duration, Time, each_to_seconds, seconds_in, to_seconds
 
 
 class Network:
@@ -35,7 +36,7 @@ class Network:
     Parameters
     ----------
     locations
-        Names, or mappings with `location` and any of `LocationSettings`.
+        Names, or mappings with `location` and any of `LocationSettings`, or a DataFrame of those.
     k
         How many locations a schedule names.
     policy
@@ -136,7 +137,7 @@ class Network:
         >>> Network().observe("plot-7", {"temp": 4.5, "moisture": 0.31}, time=0)
         <Outcome.ACCEPTED: 'accepted'>
         """
-        return self.observe_many([location], [value], [_checked(time, "time")])[0]
+        return self.observe_many([location], [value], [to_seconds(time, "time")])[0]
 
     def observe_many(
         self,
@@ -147,7 +148,8 @@ class Network:
     ) -> list[Outcome]:
         """`observe` for lists, arrays or the columns of a DataFrame, in any order of time.
 
-        Locations and quantities that are new are created.
+        `values` may be a DataFrame with a column for each quantity. Locations and quantities that
+        are new are created.
 
         Parameters
         ----------
@@ -155,13 +157,12 @@ class Network:
             When the readings came in, if devices' clocks may run fast. A reading that is stamped
             later than this counts as taken at `arrival`.
         """
-        arrival = to_seconds(arrival, "arrival")
-        batch = intake.prepare(self._state, *intake.as_lists(locations, values, times))
-        return self._observe(batch, arrival)
+        arrival = to_seconds(arrival, "arrival", endless=True)
+        return self._observe(self._batch(locations, values, times), arrival)
 
     def correct(self, location: str, value: Value, time: Time) -> None:
         """Replaces or adds the location's reading at that time. It is believed, however wild."""
-        time = _checked(time, "time")
+        time = to_seconds(time, "time")
         if not self.correct_many([location], [value], [time])[0]:
             if time <= self._state.dropped_until:
                 raise ValueError(
@@ -173,7 +174,7 @@ class Network:
         self, locations: Iterable[str], values: Iterable[Value], times: Iterable[Time]
     ) -> list[bool]:
         """`correct` for many readings. Returns whether each of them was kept."""
-        batch = intake.prepare(self._state, *intake.as_lists(locations, values, times))
+        batch = self._batch(locations, values, times)
         self._observe(intake.newer_part(batch), math.inf)
         return intake.correct(self._state, batch)
 
@@ -181,8 +182,9 @@ class Network:
         self, location: str, since: Time, until: Time, quantity: str | None = None
     ) -> int:
         """Removes a location's readings of a quantity, both ends included. Returns how many."""
-        since, until = to_seconds(since, "since"), to_seconds(until, "until")
-        if not since <= until:
+        since = to_seconds(since, "since", endless=True)
+        until = to_seconds(until, "until", endless=True)
+        if until < since:
             raise ValueError("until must not be before since")
         row, chosen = self._state.locations.row_of(location), self._state.quantities[quantity]
         return intake.remove(self._state, chosen, row, since, until)
@@ -267,7 +269,7 @@ class Network:
         >>> network.estimates("2027-01-01T09:00:00Z").to_frame()["estimate"].to_dict()
         {'dock': 4.5}
         """
-        at = _checked(at, "at")
+        at = to_seconds(at, "at")
         taken = Snapshot.of(self._state, at if status else None, locations, quantity, above, below)
         return taken.estimates(at, live)
 
@@ -289,7 +291,7 @@ class Network:
         >>> network.series(0, 120, every=60).measured.ravel().tolist()
         [True, False, True]
         """
-        since, until = _checked(since, "since"), _checked(until, "until")
+        since, until = to_seconds(since, "since"), to_seconds(until, "until")
         try:
             every = None if every is None else seconds_in(every)
         except ValueError as error:
@@ -299,7 +301,7 @@ class Network:
 
     def overview(self, at: Time, quantity: str | None = None) -> Overview:
         """Each location's status, newest reading, belief and settings, as arrays by name."""
-        return overview_of(self._state, self._state.quantities[quantity], _checked(at, "at"))
+        return overview_of(self._state, self._state.quantities[quantity], to_seconds(at, "at"))
 
     def kind(self, quantity: str | None = None) -> Kind:
         """Whether the quantity is a level, an angle or a total: as set, or as its readings show."""
@@ -374,6 +376,12 @@ class Network:
         built_in = type(self.policy) in POLICIES.values()
         return type(self).from_state, (self.state(), None if built_in else self.policy)
 
+    def _batch(
+        self, locations: Iterable[str], values: Iterable[Value], times: Iterable[Time]
+    ) -> intake.SortedItems:
+        names, listed = as_names(locations, "locations"), as_list(values, "values", of="numbers")
+        return intake.prepare(self._state, names, listed, each_to_seconds(times))
+
     def _observe(self, batch: intake.SortedItems, arrival: float) -> list[Outcome]:
         outcomes, of_first = intake.observe(self._state, batch, arrival)
         self._grow_policy()
@@ -385,7 +393,3 @@ class Network:
     def _grow_policy(self) -> None:
         if self.policy.memory is not None:
             self.policy.memory.grow(self._state.locations.size)
-
-
-def _checked(time: Time, argument: str) -> float:
-    return check_time(to_seconds(time, argument), argument)

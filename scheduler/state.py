@@ -44,14 +44,12 @@ class State:
         new = [name for name in dict.fromkeys(names) if name not in self.locations.rows]
         if not (new or quantities):
             return
-        if odd := [name for name in new if not isinstance(name, str)]:
-            raise ValueError(f"a location's name must be text, not {odd[0]!r}")
         count = max(len(self.quantities.settings()) + len(quantities), 1)
         check_size(self.locations.size + len(new), count)
         if quantities:
             self.quantities.add(quantities)
         if new:
-            self.locations.add(list(map(str, new)))
+            self.locations.add(new)
             for table in self.tables():
                 table.grow(self.locations.size)
             self.invalidate_models()

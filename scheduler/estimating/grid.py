@@ -9,7 +9,6 @@ import numpy as np
 from scheduler.estimating.results import Series
 from scheduler.estimating.snapshot import Snapshot
 from scheduler.polling.schedule import TICK
-from scheduler.times import check_time
 
 MOST_TIMES = 10**9
 
@@ -29,8 +28,6 @@ class Grid:
         if since is None:
             since = until if math.isnan(snapshot.series_since) else snapshot.series_since
         every = snapshot.step_seconds if every is None else every
-        check_time(since, "since")
-        check_time(until, "until")
         if until < since:
             raise ValueError("until must not be before since")
         if not (0 < every < math.inf and (until - since) / every < MOST_TIMES):

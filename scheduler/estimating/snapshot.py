@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from scheduler.arguments import as_names
 from scheduler.columns import NEVER, Array, Rows
 from scheduler.estimating.results import Estimates, Series
 from scheduler.field import Field, Prediction
@@ -15,7 +16,6 @@ from scheduler.quantity.model import Model, Training
 from scheduler.record import Record
 from scheduler.state import State, oldest_time
 from scheduler.status import clocks, rules
-from scheduler.times import check_time
 
 Figures = dict[str, Array]
 """The fields that `Estimates` and `Series` have in common, by name."""
@@ -67,12 +67,11 @@ class Snapshot:
 
         Statuses are worked out only if a time is given for them.
         """
-        if isinstance(locations, str):
-            raise ValueError(f"locations must be a list of names, such as [{locations!r}]")
         chosen, names = state.quantities[quantity], state.locations.names
         rows = np.arange(len(names))
         if locations is not None:
-            rows = np.array(sorted(set(map(state.locations.row_of, locations))), np.intp)
+            wanted = set(map(state.locations.row_of, as_names(locations, "locations")))
+            rows = np.array(sorted(wanted), np.intp)
 
         def threshold(side: str, asked: float | None) -> Array | None:
             if asked is not None:
@@ -124,7 +123,6 @@ class Snapshot:
         `live` says that `at` is the present. A location whose clock runs fast is then estimated
         for the time that its own clock shows, so that its newest reading is not in the future.
         """
-        check_time(at, "at")
         taken = np.minimum(self.newest, np.fmin(self.arrived_at, at) if live else at)
         age, stamped_later = at - taken, self.newest > taken
         if not np.count_nonzero(stamped_later):

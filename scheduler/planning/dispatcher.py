@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from scheduler.arguments import as_names
 from scheduler.field import Parameters
 from scheduler.planning import planner, wake_ups
 from scheduler.planning.plans import Plan
@@ -11,7 +12,6 @@ from scheduler.polling import lists, sleep
 from scheduler.polling.schedule import Request, Schedule
 from scheduler.quantity.model import Training
 from scheduler.state import State
-from scheduler.times import check_time
 
 
 @dataclass(slots=True)
@@ -36,12 +36,9 @@ class Dispatcher:
         """Checks the arguments, and fills in the network's own k."""
         if k is not None and k < 1:
             raise ValueError("k must be 1 or more")
-        if isinstance(among, str):
-            raise ValueError(f"among must be a list of names, such as [{among!r}]")
-        check_time(at, "at")
         if sleeper is not None:
             wake_ups.check(self.state, sleeper)
-        among = None if among is None else tuple(sorted(set(among)))
+        among = None if among is None else tuple(sorted(set(as_names(among, "among"))))
         return Request(float(at), int(k or self.state.settings.k), gateway, among, live, sleeper)
 
     def answer(self, request: Request, preview: bool = False) -> Schedule:

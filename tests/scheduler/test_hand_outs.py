@@ -30,7 +30,7 @@ def test_a_retry_gets_the_same_list_and_counts_no_miss(policy, learned, cycles):
 
 @pytest.mark.parametrize("step", [0.1, 60, 86_400])
 def test_a_round_ends_with_its_step(policy, step):
-    network = Engine("abcdef", k=2, policy=policy, step_seconds=step)
+    network = Engine(list("abcdef"), k=2, policy=policy, step_seconds=step)
     first = network.schedule(START)
     assert network.schedule(START + step - 1e-3) == first
     assert not set(network.schedule(START + step).locations) & set(first.locations)
@@ -38,7 +38,7 @@ def test_a_round_ends_with_its_step(policy, step):
 
 @pytest.mark.parametrize("answer", [20.0, None])
 def test_a_round_ends_when_any_of_it_is_reported(policy, answer):
-    network = Engine("abcdef", k=2, policy=policy)
+    network = Engine(list("abcdef"), k=2, policy=policy)
     first = network.schedule(START).locations
     network.observe("elsewhere", 20.0, START)
     assert network.schedule(START + 1).locations == first
@@ -49,7 +49,7 @@ def test_a_round_ends_when_any_of_it_is_reported(policy, answer):
 
 
 def test_a_list_is_not_repeated_once_it_breaks_the_rules(policy):
-    network = Engine("abcdef", k=2, policy=policy)
+    network = Engine(list("abcdef"), k=2, policy=policy)
     gone = network.schedule(START).locations[0]
     network.put_locations([{"location": gone, "enabled": False}])
     assert gone not in network.schedule(START).locations
@@ -58,9 +58,9 @@ def test_a_list_is_not_repeated_once_it_breaks_the_rules(policy):
 
 
 def test_a_short_list_is_not_repeated_once_it_could_be_longer(policy):
-    network = Engine("ab", k=3, policy=policy)
+    network = Engine(list("ab"), k=3, policy=policy)
     assert network.schedule(START) is network.schedule(START + 1)
-    network.put_locations("cd")
+    network.put_locations(list("cd"))
     assert len(network.schedule(START + 2).locations) == 3
 
 
@@ -74,7 +74,7 @@ def test_an_awaited_location_goes_to_no_one_else_while_others_are_free(policy, c
 
 
 def test_promised_locations_are_avoided_like_awaited_ones(policy):
-    network = Engine("abcd", k=2, policy=policy)
+    network = Engine(list("abcd"), k=2, policy=policy)
     first = network.dispatcher.propose(network.dispatcher.request(START, 2, among=["a", "c"]))
     assert sorted(
         network.dispatcher.propose(network.dispatcher.request(START, 2), [first]).locations
@@ -93,7 +93,7 @@ def test_answer_within_seconds_says_how_long_a_location_is_awaited(policy):
 
 
 def test_an_unusable_answer_is_a_miss_only_if_it_was_asked_for(policy):
-    network = Engine("abc", policy=policy)
+    network = Engine(list("abc"), policy=policy)
     asked = network.schedule(START).locations[0]
     network.observe_unusable(["a", "b", "c", "unknown"])
     table = network.overview(START)

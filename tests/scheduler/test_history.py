@@ -35,7 +35,7 @@ calls = st.one_of(
 @given(script=st.lists(calls, max_size=12))
 def test_it_behaves_as_a_mapping_however_often_it_is_read(monkeypatch, script):
     monkeypatch.setattr(record, "BLOCK_BITS", 2)
-    watched, unwatched, expected = Engine("abc"), Engine("abc"), {}
+    watched, unwatched, expected = Engine(list("abc")), Engine(list("abc")), {}
     for kind, arguments in script:
         replies = []
         for network in watched, unwatched:
@@ -211,13 +211,13 @@ def test_history_loaded_after_going_live_gives_the_same_estimates():
 
 def test_an_estimate_of_the_past_is_aged_from_the_reading_before_it():
     network = Engine()
-    network.observe_many("aaab", [1, 2, 3, 4], [0, 100, 200, 200])
+    network.observe_many(list("aaab"), [1, 2, 3, 4], [0, 100, 200, 200])
     np.testing.assert_equal(network.estimates(130).age_seconds, [30, math.nan])
 
 
 def test_a_series_ends_at_until_and_is_blank_before_the_history():
     network = Engine()
-    network.observe_many("aa", [1, 2], [START, START + 1])
+    network.observe_many(list("aa"), [1, 2], [START, START + 1])
     assert len(network.series(START, START + 0.3, 0.1).times) == 4
     assert len(network.series(START, START + 0.29, 0.1).times) == 3
     early = network.series(START - 2, START, 1)
@@ -228,7 +228,7 @@ def test_a_series_ends_at_until_and_is_blank_before_the_history():
 
 def test_a_series_has_the_step_or_else_the_usual_pace_unless_told():
     network = Engine()
-    network.observe_many("a" * 40, range(40), [600 * step + step % 2 / 5 for step in range(40)])
+    network.observe_many(["a"] * 40, range(40), [600 * step + step % 2 / 5 for step in range(40)])
     assert network.series(0, 1200).times.tolist() == [0, 600, 1200]
     network.configure(step_seconds=400)
     assert network.series(0, 1200).times.tolist() == [0, 400, 800, 1200]

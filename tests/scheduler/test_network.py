@@ -86,7 +86,7 @@ def test_numpy_scalars_are_taken_and_saved_as_plain_numbers():
 
 
 def test_gateways_past_the_limit_are_refused_until_one_has_long_gone():
-    network = Network("ab")
+    network = Network(list("ab"))
     for gateway in range(MAX_GATEWAYS):
         network.schedule(START, gateway=str(gateway))
     before = saved(network)
@@ -142,8 +142,8 @@ class Highest(Policy):
 
 
 def test_a_policy_of_ones_own_gets_the_readings_and_the_hand_out_rules():
-    network = Network("abc", policy=Highest())
-    network.observe_many("abc", [1, 3, 2], [START] * 3)
+    network = Network(list("abc"), policy=Highest())
+    network.observe_many(list("abc"), [1, 3, 2], [START] * 3)
     assert network.schedule(START).locations == ["b"]
     twin = Network.from_state(network.state(), policy=network.policy)
     assert twin.schedule(START, gateway="other").locations == ["c"]

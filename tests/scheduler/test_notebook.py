@@ -78,6 +78,59 @@ def test_a_frames_columns_go_by_position_and_a_gap_is_no_answer(dtype):
     assert table.loc["b", "status"] == "silent"
 
 
+def test_several_quantities_come_as_a_frame_or_as_its_rows_and_na_is_no_answer():
+    frame = pd.DataFrame({"temp": [1.5, None], "damp": [None, 60]}).convert_dtypes()
+    plain, whole, by_row = Network(), Network(), Network()
+    values = [{"temp": 1.5, "damp": None}, {"temp": None, "damp": 60}]
+    plain.observe_many(["dock", "roof"], values, INDEX[:2])
+    whole.observe_many(["dock", "roof"], frame, INDEX[:2])
+    by_row.observe_many(["dock", "roof"], [frame.iloc[0], frame.iloc[1]], INDEX[:2])
+    assert saved(whole) == saved(by_row) == saved(plain)
+    plain.observe("dock", pd.NA, INDEX[2])
+    assert plain.overview(INDEX[2])["status"][0] == "silent"
+
+
+def test_locations_come_as_a_frame_whose_gaps_are_unset():
+    frame = pd.DataFrame({"location": ["dock", "roof"], "lat": [53.5, None], "lon": [-6, None]})
+    placed = Network(frame).overview(NOON).to_frame()["lat"]
+    assert (list(placed.index), placed.dropna().to_dict()) == (["dock", "roof"], {"dock": 53.5})
+
+
+def test_one_item_in_place_of_a_list_is_refused():
+    network = Network()
+    for argument, call in [
+        ("locations", lambda: network.put_locations("dock")),
+        ("locations", lambda: network.observe_many("dock", [1] * 4, INDEX)),
+        ("values", lambda: network.observe_many(["dock"], 1.0, [NOON])),
+        ("times", lambda: network.observe_many(["dock"], [1.0], NOON)),
+        ("times", lambda: network.observe_many(["dock"], [1.0], np.int64(60))),
+    ]:
+        with pytest.raises(ValueError, match=f"^{argument} must be a list"):
+            call()
+    assert not len(network.overview(NOON)["location"])
+
+
+@pytest.mark.parametrize("name", [7, np.nan, pd.NA], ids=repr)
+def test_a_name_that_is_not_text_is_refused(name):
+    network = Network(["7"])
+    with pytest.raises(ValueError, match=r"^locations: a location's name must be text"):
+        network.observe_many(["dock", name], [1.0, 2.0], [NOON, NOON])
+    with pytest.raises(ValueError, match=r"^among: a location's name must be text"):
+        network.schedule(NOON, among=[name])
+    assert "dock" not in network
+
+
+def test_a_missing_time_is_called_missing():
+    network = Network(["dock"])
+    for argument, call in {
+        "times": lambda: network.observe_many(["dock"] * 2, [1, 2], pd.Series([NOON, pd.NaT])),
+        "arrival": lambda: network.observe_many(["dock"], [1], [NOON], arrival=pd.NaT),
+        "since": lambda: network.remove_readings("dock", pd.NaT, NOON),
+    }.items():
+        with pytest.raises(ValueError, match=f"^{argument} must not be missing"):
+            call()
+
+
 @pytest.mark.parametrize(
     "naive", [datetime(2026, 1, 1), date(2026, 1, 1), pd.Timestamp("2026"), "2026-01-01T00:00"]
 )
@@ -105,7 +158,7 @@ def test_what_is_no_time_is_refused(bad):
         Network().observe_many(["dock", "roof"], [1.0, 2.0], [NOON, bad])
 
 
-@pytest.mark.parametrize("bad", ["warm", pd.NA, [1.0], {"temp": "warm"}], ids=repr)
+@pytest.mark.parametrize("bad", ["warm", pd.NaT, [1.0], {"temp": "warm"}], ids=repr)
 def test_a_value_that_is_no_number_is_refused_and_creates_nothing(bad):
     network = Network()
     with pytest.raises(ValueError, match="is not a number; None or NaN means no answer"):

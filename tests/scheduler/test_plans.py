@@ -69,14 +69,14 @@ def test_max_age_holds():
 
 
 def test_visits_whose_results_are_not_yet_in_are_taken_as_made():
-    network = Engine("abcdef", k=2, step_seconds=60, answer_within_seconds=90)
+    network = Engine(list("abcdef"), k=2, step_seconds=60, answer_within_seconds=90)
     made = network.schedule(START).locations
     assert names(network.plan(START + 1, 2)) == [made, ["c", "d"]]
     assert names(network.plan(START + 60, 3)) == [["c", "d"], ["e", "f"], made]
 
 
 def test_a_sleeper_is_on_no_list_and_its_wake_up_is_one_of_the_steps_polls():
-    network = Engine("abcd", k=2, step_seconds=60)
+    network = Engine(list("abcd"), k=2, step_seconds=60)
     network.put_locations([{"location": "a", "min_interval_seconds": 120}])
     assert network.wake("a", START) == START + 120
     plan = network.plan(START, 4)

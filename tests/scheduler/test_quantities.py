@@ -91,7 +91,7 @@ def test_a_refusal_changes_nothing(call, error):
 
 def test_locations_times_quantities_are_limited(monkeypatch):
     monkeypatch.setattr("scheduler.settings.MAX_PAIRS", 6)
-    network = Engine("abc", quantities={"temp": {}, "damp": {}})
+    network = Engine(list("abc"), quantities={"temp": {}, "damp": {}})
     before = saved(network)
     for call in (
         lambda: network.observe("a", {"wind": 1}, 0),
