@@ -43,9 +43,13 @@ class Tracks:
     def of(cls, readings: Readings, ids: NDArray[np.uint32]) -> Self:
         """From readings in time order, all of which belong to the locations with these `ids`."""
         rows = find(ids, readings.id)[0]
-        # numpy sorts small integers by radix, in linear time.
-        rank = rows.astype(np.min_scalar_type(len(ids))).argsort(kind="stable")
-        return cls(rows[rank], readings.time[rank], readings.value[rank], rank, len(ids))
+        if len(ids) < 2**16:  # numpy sorts 16-bit integers by radix, in linear time
+            rank = rows.astype(np.min_scalar_type(len(ids))).argsort(kind="stable")
+            rows = rows[rank]
+        else:  # a stable sort of wider integers is five times slower than a plain one of keys
+            keys = np.sort((rows << _RANK_BITS) + np.arange(len(rows)))
+            rows, rank = keys >> _RANK_BITS, keys & (2**_RANK_BITS - 1)
+        return cls(rows, readings.time[rank], readings.value[rank], rank, len(ids))
 
     def __len__(self) -> int:
         return len(self.row)
