@@ -13,16 +13,15 @@ READING_BYTES = STORED_ROW.itemsize
 
 
 VOUCHED, UNJUDGED = 0, 3
-"""A reading's standing. A correction is vouched for, so it is believed without screening.
-
-Release 0.2.0 stored its verdicts here, with 0 for believed. Any value but 0 is screened.
-"""
+"""The values of `Readings.standing`. A correction is `VOUCHED`, and is believed without screening.
+Any other reading is `UNJUDGED`. Release 0.2.0 stored its verdicts in this column, with 0 for
+believed, so every value but 0 is treated as `UNJUDGED`."""
 
 
 def is_usable(
     values: NDArray[np.float64], bounds: tuple[float, float], missing_values: Sequence[float]
 ) -> NDArray[np.bool_]:
-    """Which values are within the bounds, and are no code for a missing one."""
+    """Marks the values that are within `bounds` and are not among the codes in `missing_values`."""
     return (bounds[0] <= values) & (values <= bounds[1]) & ~np.isin(values, missing_values)
 
 
@@ -40,10 +39,11 @@ class Readings:
     time: NDArray[np.float64]
     value: NDArray[np.float64]
     standing: NDArray[np.uint8]
+    """`VOUCHED` if the reading is believed without screening, as a correction is."""
 
     @classmethod
     def of(cls, ids: Any = (), times: Any = (), values: Any = (), standing: Any = UNJUDGED) -> Self:
-        """From sequences of any numeric type. `standing` may be one number for all."""
+        """Builds readings from sequences of any numeric type. `standing` may be a scalar."""
         return cls(
             np.asarray(ids, np.uint32),
             np.asarray(times, np.float64),
@@ -78,7 +78,7 @@ class Readings:
         return rows.tobytes()
 
     def usable(self, bounds: tuple[float, float], missing_values: Sequence[float]) -> Self:
-        """Those that `valid_range` and `missing_values` do not rule out."""
+        """The readings that the settings `valid_range` and `missing_values` do not rule out."""
         if not missing_values and bounds == (-np.inf, np.inf):
             return self
         return self[is_usable(self.value, bounds, missing_values)]

@@ -36,7 +36,7 @@ class Block:
 
     @cached_property
     def digest(self) -> str:
-        """Names the content, so that a block which is stored already is not stored again."""
+        """A hash of the readings. It names the block in storage, so no block is stored twice."""
         return digest(self.readings.to_bytes())
 
     @cached_property
@@ -46,7 +46,7 @@ class Block:
 
 
 class Record:
-    """Readings sorted by time and then by location, with at most one of a location at a time.
+    """Readings sorted by time and then by location, with at most one for each location and time.
 
     >>> record = Record().merged(Readings.of(ids=[0, 0, 0], times=[60, 0, 60], values=[2, 1, 9]))
     >>> record.between(0, 60).value.tolist()
@@ -56,9 +56,10 @@ class Record:
     def __init__(self, blocks: Iterable[Block] = (), dropped: int = 0) -> None:
         self.blocks = tuple(blocks)
         self.dropped = dropped
-        """How many older readings the bound on history has taken."""
+        """How many older readings have been dropped to keep the history within its limit."""
         self.lineage = object()
-        """A token that is passed on when later readings are merely appended. Caches go by it."""
+        """A cache key. Two records share it only if one was made from the other, or both from a
+        third, by appending later readings."""
         self._starts = [0, *accumulate(len(block.readings) for block in self.blocks)]
 
     def __len__(self) -> int:
@@ -92,7 +93,7 @@ class Record:
         return self[self.position(since) : self.position(until, "right")]
 
     def spanning(self, start: int, stop: int) -> Iterator[Block]:
-        """`self[start:stop]`, a block at a time. Those at the ends are cut to fit."""
+        """`self[start:stop]`, a block at a time. The first and last blocks are cut to fit."""
         index = bisect.bisect_right(self._starts, start) - 1
         while index < len(self.blocks) and max(first := self._starts[index], start) < stop:
             block, index = self.blocks[index], index + 1
@@ -105,10 +106,14 @@ class Record:
         until: float = math.inf,
         select: Callable[[Readings], Readings] = lambda readings: readings,
     ) -> Readings:
-        """Each location's last reading up to `until`, of those that `select` keeps, by id."""
+        """The last reading up to `until` of each location in `ids`, sorted by id.
+
+        Only the readings that `select` returns are considered.
+        """
         wanted = np.zeros(int(ids.max(initial=0)) + 2, np.bool_)
         wanted[ids] = True
         missing, stop, found = np.count_nonzero(wanted), self.position(until, "right"), []
+        # Search backward in ever longer parts, until every location has been found.
         length = 4 * len(ids)
         while missing and stop > 0:
             part = select(self[max(stop - length, 0) : stop])[::-1]
@@ -170,7 +175,9 @@ class Record:
                 gone = unwanted(kept) & (since <= kept.time) & (kept.time <= until)
                 if gone.all():
                     continue
-                if gone[0] and blocks:  # it began the block, so the rest belong to the one before
+                if gone[0] and blocks:
+                    # The reading that began this block is gone, so the rest join the block before,
+                    # just as `_cut` would have placed them.
                     block = Block(Readings.join([blocks.pop().readings, kept[~gone]]))
                 elif gone.any():
                     block = Block(kept[~gone])
@@ -178,7 +185,7 @@ class Record:
         return Record(blocks, self.dropped)
 
     def _share_out(self, new: Readings) -> Iterator[tuple[int, Readings]]:
-        """Splits sorted readings by the block that they fall in, and yields its index with each."""
+        """Splits sorted readings by the block that they fall in. Yields (block index, readings)."""
         start = 0
         while start < len(new):
             after = bisect.bisect_right(self.blocks, _key(new, start), lo=1, key=_first_key)
@@ -199,7 +206,10 @@ def _first_key(block: Block) -> tuple[float, int]:
 
 
 def _keys(readings: Readings) -> NDArray[np.complex128]:
-    """Complex numbers sort by two keys in one stable pass, which is quick on sorted runs."""
+    """Sort keys for (time, location), as complex numbers, which numpy sorts by real part first.
+
+    One stable sort then orders both, and is quick on runs that are already sorted.
+    """
     return np.asarray(readings.time + 1j * readings.id)
 
 
@@ -212,10 +222,11 @@ def _sorted_once(readings: Readings) -> Readings:
 
 
 def _cut(readings: Readings, first: int = 1) -> list[Block]:
-    """A block begins wherever a hash of time and location says so, from row `first` on.
+    """Cuts sorted readings into blocks. No cut is made before row `first`.
 
-    The blocks therefore depend on the readings alone, not on when they were merged, and every
-    worker stores the same ones.
+    A block begins at each reading whose hash of time and location has a certain rare value. The
+    blocks therefore depend on the readings alone, not on when they were merged, and every worker
+    stores the same ones.
     """
     mixed = readings.time[first:].view(np.uint64) + readings.id[first:]
     for odd in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:  # from SplitMix64
@@ -224,11 +235,11 @@ def _cut(readings: Readings, first: int = 1) -> list[Block]:
     starts = (mixed >> np.uint64(64 - BLOCK_BITS) == 1).nonzero()[0] + first
     if not len(starts):
         return [Block(readings)]
-    # Copies, so that one kept block does not hold the memory of all.
+    # Copy each block's readings. A view would keep the whole array alive for the sake of one block.
     edges = pairwise([0, *starts.tolist(), len(readings)])
     return [Block(readings[np.arange(start, stop)]) for start, stop in edges]
 
 
 def digest(content: bytes | memoryview) -> str:
-    """A name that other content will not have."""
+    """A 128-bit hash of the content, in hexadecimal."""
     return hashlib.sha256(content).hexdigest()[:32]

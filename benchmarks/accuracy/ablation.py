@@ -34,7 +34,7 @@ MODEL = {
     "skipping in training": {"field.tuning.MOST_SKIPPED": 0},
     "the first reading's lower weight": {"field.tuning.FIRST_WEIGHT": 1},
     "thinning of windows": {"field.tuning.THINNING": 0},
-    "steps": {"field.tuning.STEP_SIGNIFICANCE": NEVER},
+    "steps": {"field.tuning.LEVEL_STEP_SIGNIFICANCE": NEVER},
     "steps before a window": {"field.tuning.FURTHEST_LEVEL": NEVER},
     "volatility": {"field.tuning.PRIOR_ERRORS": NEVER},
     "damping a forecast's trend": {"field.tuning.DAMPING": 0},

@@ -3,14 +3,19 @@
 `learn` turns the record into a few parameters. `Field` predicts from those and from the readings
 near the time asked about. `choose` picks the polls that would remove the most error.
 
-A reading becomes a residual, which the Gaussian process models, in three moves:
+The Gaussian process models residuals. A reading becomes a residual in three stages:
 
-    warped reading  the reading through `transform.Warp`, which evens out the noise
-    deviation       that, less the location's `baseline`, over the location's scale
-    residual        that, less any `steps` in the location's level, over the cycles' scale
+    warped reading  the reading after `transform.Warp`, which evens out the noise
+    deviation       (warped reading - the location's baseline) / the location's scale
+    residual        (deviation - the location's level steps so far) / the seasonal scale
 
-A large network is cut into `patches`. A member is a location's index within one patch, and a
-window is the few readings of a patch on which one answer rests.
+A level step is a sudden, lasting shift in one location's level. The seasonal scale lets errors be
+larger where the seasonal pattern is high, as traffic counts' are by day.
+
+A large network is cut into patches of neighbouring locations. A patch's locations are its members,
+and are indexed from 0 within it. A window is the small set of a patch's readings on which the
+Gaussian process is conditioned to answer one question. The interval, as a unit of time, is the
+usual time between two readings of one location.
 """
 
 from scheduler.field.cadence import cadence

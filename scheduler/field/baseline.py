@@ -1,4 +1,4 @@
-"""What a location would read if no reading were near: its level, its cycles, and a total's rise."""
+"""The prior mean: a location's mean level, its seasonal pattern and a total's steady rise."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,15 +13,19 @@ from scheduler.readings import Readings
 from scheduler.screening import Evidence, Stretch
 
 RECENT_PERIODS = 8
-"""The recent pattern is fitted to this many days, or weeks if there is a weekly cycle."""
+"""The recent pattern is fitted to this many days, or weeks if there is a weekly pattern."""
 REFRESH_SECONDS = DAY / 4
 """The recent pattern is fitted again this often."""
 MOST_RECENT = 2**16
-"""If those hold more readings than this, a random sample is used."""
+"""The recent pattern is fitted to about this many readings at most, sampled at random."""
 
 
 class _Followed(NamedTuple):
-    """A cached baseline for recent days. `lineage` is its quick key, and `content` its sure one."""
+    """A cached result of `following_recent_days`, with two keys that show if it is still valid.
+
+    `lineage` is cheap to compare, but may change although the recent readings have not. `content`
+    holds the digests of those readings, and is compared only when `lineage` differs.
+    """
 
     lineage: object
     content: object
@@ -29,7 +33,10 @@ class _Followed(NamedTuple):
 
 
 class Baseline:
-    """`parameters` has a row for each location. A new location gets the median level."""
+    """The expected warped reading of any location at any time, before nearby readings are used.
+
+    `parameters` has a row for each location. A new location gets the median of the others' levels.
+    """
 
     def __init__(self, parameters: Parameters) -> None:
         self._parameters = parameters
@@ -41,7 +48,7 @@ class Baseline:
         self._followed: _Followed | None = None
 
     def at(self, rows: Rows, times: Array) -> tuple[Array, Array | float]:
-        """The expected warped readings, and the scale of the errors about them."""
+        """The expected warped readings, and the seasonal scale, which multiplies their errors."""
         parameters, level = self._parameters, self._centre[rows]
         scale: Array | float = 1.0
         if len(parameters.seasonality.periods):
@@ -52,7 +59,7 @@ class Baseline:
         return level, scale
 
     def following_recent_days(self, evidence: Evidence) -> "Baseline":
-        """This baseline, with its daily and weekly cycles moved toward those of recent days.
+        """This baseline, with its daily and weekly patterns moved toward those of recent days.
 
         The result changes only four times a day, so it is nearly always found in the cache.
         """
@@ -76,6 +83,7 @@ class Baseline:
         return baseline
 
     def _following(self, readings: Readings, evidence: Evidence, until: float) -> "Baseline":
+        """A baseline whose seasonal patterns are adjusted to the believed ones among `readings`."""
         parameters = self._parameters
         if len(readings) > MOST_RECENT:
             draws = np.random.default_rng(0).random(len(readings))

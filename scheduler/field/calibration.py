@@ -1,6 +1,7 @@
 """Adjusts the Gaussian process to its recent errors, and to the age of the readings.
 
-Arrays are (window, reading). An error is the size of an innovation, in standard deviations.
+Arrays have the shape (window, reading). Here an error is the absolute value of an innovation: how
+far a reading was from its prediction given the earlier readings, in standard deviations.
 """
 
 import math
@@ -20,11 +21,13 @@ def volatility(
 ) -> Array:
     """How many times larger than expected the errors have lately been, as (window, member).
 
-    It is the product of two weighted means: of all the window's errors, and of the member's own
-    errors relative to those `nearby` in time. An error's weight fades with its `distance`.
+    The result is the product of two weighted means. One is of all the errors in the window. The
+    other is of the member's own errors, each divided by `nearby`, the size of the errors around it
+    in time. An error's weight fades with its `distance` from the time asked about. `slots` says
+    which member gave each reading, and `width` is the number of members in a window.
 
-    `first_errors` are from before steps were taken out. They count toward a member's own
-    volatility, since a location that has stepped may well step again.
+    `first_errors` are the errors before level steps were removed. They count toward a member's own
+    volatility, since a location whose level has shifted once may well shift again.
     """
     age = distance * (distance.shape[1] / np.add.reduce(distance, axis=1, keepdims=True))
     weights = np.exp(age / -tuning.COMMON_MEMORY)
@@ -42,8 +45,10 @@ def volatility(
 def damped(forecast: Array, present: Array, volatility: Array, errors: Array) -> Array:
     """The forecast residuals, with their trend shortened if volatility has just risen.
 
-    To the model, a sudden rise after rain looks like the start of a steep trend, and it seldom is
-    one. A move back toward the baseline, where residuals are zero, is left as it is.
+    `present` holds the residuals at the time of the newest reading, and the trend is the change
+    from those to `forecast`. The model takes a sudden rise, such as a well's after rain, for the
+    start of a steep trend, which it seldom is. A trend back toward the baseline, where residuals
+    are zero, is not shortened.
     """
     usual = np.maximum(steps.usual_error(errors), 1)[:, None, None]
     trend = forecast - present
@@ -54,7 +59,7 @@ def damped(forecast: Array, present: Array, volatility: Array, errors: Array) ->
 def drift(parameters: Parameters, age: Array) -> Array:
     """The variance to add to a residual that is `age` seconds from the nearest reading.
 
-    A record cannot show whether a level returns over times near its own length, so at such ages
-    the variance grows as a random walk's would.
+    A record is too short to show whether a level reverts to its mean over times comparable to the
+    record's own length. So beyond `parameters.horizon`, the variance grows as a random walk's does.
     """
     return np.asarray(parameters.drift * np.maximum(age - parameters.horizon, 0))

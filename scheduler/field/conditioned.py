@@ -22,13 +22,13 @@ from scheduler.screening.kinds import TURN, turn_to
 
 
 class _Solved(NamedTuple):
-    """One window's posterior, and its patch's covariances at no lag."""
+    """One window's posterior, and the covariances between its patch's members at zero time lag."""
 
     posterior: Posterior
     between: Floats
     """(process, member, member)"""
     columns: Floats
-    """(process, member, reading): the same, with a column for the member of each reading."""
+    """(process, member, reading): for each reading, its member's column of `between`."""
 
 
 class Conditioned:
@@ -52,14 +52,20 @@ class Conditioned:
         # Times are held in single precision, so they count from a reading well inside the window.
         self._origin = windows.time[:, (3 * rows.shape[1] - 1) // 4, None]
         self._scaled_times = patches.scaled(rows, windows.time - self._origin)
-        # The more a field remembers, the sooner a surprise is taken for a step. In the past, the
-        # later readings show whether it lasted, so only the clearest steps are fitted there.
-        memory = tuning.LEAST_MEMORY if windows.present is None else patches.memory
+        # The higher the autocorrelation, the more likely a surprise is to last, and so the lower
+        # the limits for a level step. Windows of the past use the highest limits, since their later
+        # readings already show whether a surprise lasted.
+        autocorrelation = (
+            tuning.LEAST_AUTOCORRELATION if windows.present is None else patches.autocorrelation
+        )
 
-        # First take out any steps that came before the window, and solve.
+        # First remove any level steps that came before the window, and solve.
         deviations, scale = self._deviations(rows)
         residuals, common_offset, step_variances = deviations, np.zeros(count), np.zeros(rows.shape)
-        limits, new = tuning.FURTHEST_LEVEL / memory**2 * patches.sd[rows], patches.new[rows]
+        limits, new = (
+            tuning.FURTHEST_LEVEL / autocorrelation**2 * patches.sd[rows],
+            patches.new[rows],
+        )
         if np.count_nonzero((np.abs(deviations) > limits) | new):
             deviations = np.minimum(np.maximum(deviations, -LARGEST), LARGEST)
             residuals, common_offset, step_variances = steps.steps_before(
@@ -67,12 +73,12 @@ class Conditioned:
             )
         innovations = self._condition(residuals / scale, patches.noise[rows])
 
-        # Then look for steps within the window, where an error stands out from those nearby.
+        # Then look for level steps within the window, where an error stands out from those nearby.
         errors = first_errors = np.abs(innovations)
         nearby = steps.errors_nearby(errors)
         candidates = (errors > np.maximum(2 * nearby, tuning.LARGE_ERROR)) | (step_variances > 0)
         if np.count_nonzero(candidates):
-            limits = tuning.STEP_SIGNIFICANCE / memory * np.maximum(nearby, 1)
+            limits = tuning.LEVEL_STEP_SIGNIFICANCE / autocorrelation * np.maximum(nearby, 1)
             offsets = self._remove_steps(candidates, scale, limits, step_variances)
             if np.count_nonzero(offsets):
                 residuals = residuals - offsets
@@ -96,6 +102,7 @@ class Conditioned:
         patches, slots = self.patches, (members + self._first_slots)[:, None]
         rows, present = self.member_rows.take(slots), self._windows.present
         if present is not None and times.item(-1) > present:
+            # This is a forecast. Predict the present too, to find the trend that may need damping.
             mean, explained = self._posterior_at(members, rows, np.append(present, times)[None])
             mean = calibration.damped(
                 mean[:, 1:], mean[:, :1], self._volatility.take(slots), self._errors
@@ -136,7 +143,7 @@ class Conditioned:
         return *self._warped(slots, rows, times, mean, variance), joint
 
     def _deviations(self, rows: Rows) -> tuple[Array, Array | float]:
-        """Each reading less its baseline, over its location's scale; and the cycles' scale."""
+        """Each reading's (warped value - baseline) / `own_scale`, and its seasonal scale."""
         parameters, windows = self.patches.parameters, self._windows
         level, scale = self._baseline.at(rows, windows.time)
         deviations = parameters.warp(windows.value) - level
@@ -165,7 +172,7 @@ class Conditioned:
     def _remove_steps(
         self, candidates: Mask, scale: Array | float, limits: Array, variances: Array
     ) -> Array:
-        """Fits and removes steps at the candidate readings. Returns each reading's offset."""
+        """Fits and removes level steps at the candidate readings. Returns each reading's offset."""
         offsets, members = np.zeros(candidates.shape), self._windows.member
         scales = np.broadcast_to(scale, offsets.shape)
         for window in np.flatnonzero(candidates.any(axis=1)).tolist():
@@ -192,13 +199,18 @@ class Conditioned:
     def _warped(
         self, slots: Rows, rows: Rows, times: Array, mean: Array, variance: Array
     ) -> tuple[Array, Array]:
-        """Turns residuals into warped readings: puts back baseline and steps, and calibrates."""
+        """Turns the residuals' means and variances into the warped readings' means and spreads.
+
+        It adds back the baseline and the level steps. It widens the spreads for old readings, for
+        recent volatility, and for the uncertainty of the level steps and the seasonal pattern.
+        """
         parameters, read = self.patches.parameters, self._windows.time
         level, scale = self._baseline.at(rows, times)
         offset, level_sd, own_age = self._offsets.at(slots, times)
         if np.count_nonzero(own_age <= parameters.horizon) < own_age.size:
             window, common = slots // self.member_rows.shape[1], self.patches.common_share[rows]
-            # Any location's reading shows the common part, so that part ages with the window.
+            # A reading of any location reveals the part that is common to all. So that part drifts
+            # only outside the window's span of time, and the rest since the location's own reading.
             window_age = np.maximum(read[window, 0] - times, times - read[window, -1])
             variance = variance + common * calibration.drift(parameters, window_age)
             variance += (1 - common) * calibration.drift(parameters, np.fmax(own_age, window_age))

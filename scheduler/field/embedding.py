@@ -1,4 +1,9 @@
-"""Where locations start in the embedding: at their positions, or near those they move with."""
+"""The initial embedding, from which fitting starts.
+
+The embedding gives each location coordinates, such that locations that move together are close. A
+location starts at its geographic position if it has one. Otherwise it starts at random or, in a
+large network, near the locations with which its readings are correlated.
+"""
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -9,11 +14,14 @@ from scheduler.field.transform import mean_by
 from scheduler.screening import Tracks
 
 RIDGE = 3.0
-"""Keeps the factors of a step with few readings, and the loadings of a new location, small."""
+"""The ridge penalty in `_loadings`. It shrinks factors and loadings that rest on few readings."""
 
 
 def first_embedding(tracks: Tracks, times: Array, residuals: Array, positions: Array) -> Array:
-    """A row for each location, and a last for those yet to come. `times` are in intervals."""
+    """The initial coordinates: a row for each location, and a last row for any added later.
+
+    `times` are the readings' times, as multiples of the usual interval between readings.
+    """
     embedding = np.random.default_rng(0).normal(
         0, 0.07, (len(positions) + 1, tuning.EMBEDDING_DIMENSIONS)
     )
@@ -22,7 +30,8 @@ def first_embedding(tracks: Tracks, times: Array, residuals: Array, positions: A
     offsets /= np.abs(offsets).max(initial=0) or 1
     spread = offsets.std(axis=0).max() if len(known) else 0.0
     placed = len(known) if spread > 1e-12 else 0
-    if len(positions) > tuning.LARGEST_SINGLE_PATCH:  # too many for training to sort out
+    if len(positions) > tuning.LARGEST_SINGLE_PATCH:
+        # With this many locations, fitting cannot find the neighbours from a random start.
         embedding[known[:placed]] = 0
         if placed < len(positions) and len(residuals):
             embedding = _loadings(tracks, times, residuals, embedding)
@@ -34,19 +43,25 @@ def first_embedding(tracks: Tracks, times: Array, residuals: Array, positions: A
 
 
 def _unwrapped(positions: Array) -> Array:
-    """With longitudes counted on across the date line, if that brings them closer together."""
+    """The positions, with longitudes from 0 to 360 if the network straddles the date line."""
     turned = np.c_[positions[:, 0], positions[:, 1] % 360]
     degrees = len(positions) and (np.abs(positions) <= (90, 180)).all()
     return turned if degrees and turned[:, 1].std() < positions[:, 1].std() / 2 else positions
 
 
 def _loadings(tracks: Tracks, times: Array, residuals: Array, loadings: Array) -> Array:
-    """The direction of each location's loadings on a few factors, by alternating least squares."""
-    step = np.unique(np.rint(16 * (times - times[0])), return_inverse=True)[1]
+    """Coordinates in which correlated locations are close, from a factor model of the residuals.
+
+    The residuals form a sparse table of locations by times. Alternating least squares approximates
+    it as loadings times factors, starting from `loadings`. Each location's loadings are then scaled
+    to about unit length.
+    """
+    # Each column of the table is a sixteenth of the usual interval between readings.
+    column = np.unique(np.rint(16 * (times - times[0])), return_inverse=True)[1]
     dimensions = loadings.shape[1]
-    cells, shape = (tracks.row, step), (len(loadings), step.max() + 1)
+    cells, shape = (tracks.row, column), (len(loadings), column.max() + 1)
     sd = np.sqrt(mean_by(tracks.row, residuals**2, len(loadings)) + 1e-9)
-    seen = coo_array((np.ones(len(step)), cells), shape).tocsr()
+    seen = coo_array((np.ones(len(column)), cells), shape).tocsr()
     table = coo_array((residuals / sd[tracks.row], cells), shape).tocsr()
 
     def regress(seen: coo_array, table: coo_array, on: Array, ridge: float) -> Array:
@@ -58,7 +73,8 @@ def _loadings(tracks: Tracks, times: Array, residuals: Array, loadings: Array) -
         factors = regress(seen.T, table.T, loadings, RIDGE)
         factors /= np.sqrt((factors**2).mean()) + 1e-9
         loadings = regress(seen, table, factors, RIDGE * dimensions)
-    # Against uncorrelated factors, distance between directions shows correlation.
+    # Change to a basis in which the factors are uncorrelated. The angle between two locations'
+    # loadings then reflects their correlation.
     covariance = factors.T @ factors / len(factors) + 1e-9 * np.eye(dimensions)
     loadings = loadings @ np.linalg.cholesky(covariance)
     loadings /= np.linalg.norm(loadings, axis=1, keepdims=True) + 0.1

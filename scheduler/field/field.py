@@ -8,7 +8,7 @@ import numpy as np
 from scheduler.columns import Array, Rows
 from scheduler.field.conditioned import Conditioned
 from scheduler.field.parameters import Parameters
-from scheduler.field.patches import KEPT, Patches, patches_of
+from scheduler.field.patches import CACHED_PATCHES, Patches, patches_of
 from scheduler.field.prediction import Prediction, prediction_of
 from scheduler.field.windows import newest_windows, past_windows, segment_length
 from scheduler.screening import Evidence, Stretch
@@ -17,7 +17,7 @@ from scheduler.screening.kinds import without_resets
 STACK = 32
 """At most this many windows are worked out together."""
 MOST_CELLS = 1024
-"""A window is asked for at most this many times by locations at once, which fits the CPU cache."""
+"""One call predicts at most this many (time, location) pairs per window, to fit the CPU cache."""
 
 
 class Field:
@@ -40,16 +40,20 @@ class Field:
         return Prediction.join(parts or [self._within(self.evidence.newest(), rows, times)])
 
     def present(self, numbers: Rows | None = None) -> Iterator[Conditioned]:
-        """Solves the newest window of these patches, or of all. One with no reading is skipped."""
+        """Yields the solved windows of the newest readings, in stacks.
+
+        There is one window for each patch in `numbers`, or for every patch if that is None. A patch
+        with no reading is skipped.
+        """
         count = len(self.patches.member_rows)
         if numbers is not None and len(numbers) < count:
             for first in range(0, len(numbers), STACK):
                 yield from self._newest(numbers[first : first + STACK])
             return
-        # These are kept, since the next schedule will need the same windows.
+        # Cache the windows of the whole network, since the next schedule will need the same ones.
         for first in range(0, count, STACK):
             stacks = self._kept.get(first) or self._newest(np.arange(count)[first : first + STACK])
-            if first < KEPT:
+            if first < CACHED_PATCHES:
                 self._kept[first] = stacks
             yield from stacks
 
@@ -62,6 +66,7 @@ class Field:
         return [Conditioned(patches, baseline, windows) for windows in groups]
 
     def _within(self, stretch: Stretch, rows: Rows, times: Array) -> Prediction:
+        """The prediction at `times`, all of which fall in this stretch of the record."""
         moments = np.full((2, len(times), len(rows)), np.nan)
         if moments.size and len(stretch.believed):
             asked, past = _Asked(self.patches, rows), len(times)
@@ -78,13 +83,17 @@ class Field:
         for stack in self.present(asked.numbers):
             members, columns = asked.of(stack.numbers)
             for start in range(0, len(times), asked.most_times):
-                steps = slice(start, start + asked.most_times)
-                mean, spread = stack.predict(members, times[None, steps])
-                moments[0, steps][:, columns] = mean.swapaxes(0, 1)
-                moments[1, steps][:, columns] = spread.swapaxes(0, 1)
+                when = slice(start, start + asked.most_times)
+                mean, spread = stack.predict(members, times[None, when])
+                moments[0, when][:, columns] = mean.swapaxes(0, 1)
+                moments[1, when][:, columns] = spread.swapaxes(0, 1)
 
     def _fill_past(self, moments: Array, stretch: Stretch, asked: "_Asked", times: Array) -> None:
-        """Does the same for earlier times, apart from the cells that hold a believed reading."""
+        """Writes means and spreads into `moments`, for times before the newest reading.
+
+        It may skip a location at a time for which it has a believed reading, which needs no
+        estimate.
+        """
         patches, values = self.patches, self._values(stretch)
         index, read = stretch.latest(asked.rows, times)
         measured = read & (stretch.tracks.time[index] == times[:, None])
@@ -105,24 +114,23 @@ class Field:
         for first in range(0, len(jobs), STACK):
             numbers, shares = zip(*jobs[first : first + STACK], strict=True)
             padded = np.arange(len(shares[-1]))
-            steps = np.array([share.take(padded, mode="clip") for share in shares])
-            groups = past_windows(
-                stretch, values, patches, np.array(numbers), segments[steps[:, 0]]
-            )
+            when = np.array([share.take(padded, mode="clip") for share in shares])
+            groups = past_windows(stretch, values, patches, np.array(numbers), segments[when[:, 0]])
             for which, windows in groups:
                 members, columns = asked.of(windows.patch)
-                # In a dense record, most locations were read at all of these times.
-                needed = unknown[steps[which, :, None], columns[:, None]].any(axis=1)
+                # Leave out the members that were read at all of these times. In a dense record,
+                # most were.
+                needed = unknown[when[which, :, None], columns[:, None]].any(axis=1)
                 first_needed = (~needed).argsort(kind="stable")[:, : needed.sum(axis=1).max()]
                 members = np.take_along_axis(members, first_needed, axis=1)
                 columns = np.take_along_axis(columns, first_needed, axis=1)
                 found = Conditioned(patches, patches.baseline, windows).predict(
-                    members, times[steps[which]]
+                    members, times[when[which]]
                 )
-                moments[:, steps[which, :, None], columns[:, None]] = found
+                moments[:, when[which, :, None], columns[:, None]] = found
 
     def _values(self, stretch: Stretch) -> Array:
-        """The stretch's values as the model takes them, which for a total is without resets."""
+        """The stretch's values as the model takes them. A total's resets are undone."""
         if self.parameters.kind != "total":
             return stretch.values
         values = stretch.values.copy()
@@ -139,7 +147,9 @@ class _Asked:
         The patches that hold any of them.
     columns
         For each of those patches, the indices in `rows` of its locations. A patch that has fewer
-        than the others is padded by repeating its last.
+        than the others is padded by repeating its last index.
+    most_times
+        How many times one call may predict, so as to stay within `MOST_CELLS`.
     """
 
     def __init__(self, patches: Patches, rows: Rows) -> None:

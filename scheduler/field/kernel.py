@@ -23,6 +23,7 @@ Floats = NDArray[np.floating[Any]]
 
 ROUGH, SMOOTH, SLOW = range(3)
 UNDELAYED = slice(ROUGH, None, SLOW - ROUGH)
+"""Selects the rough and slow processes, which reach every location at the same time."""
 COMMON, NEAR, LOCAL = range(3)
 
 JITTER = 3e-6
@@ -32,18 +33,22 @@ _FURTHEST = 30.0
 
 
 def in_time(lags: Floats) -> Floats:
-    """Each process's correlation at these scaled lags. `lags` is left holding their sizes."""
+    """Each process's correlation at these lags, which are in units of its time scale.
+
+    `lags` is overwritten with its absolute values.
+    """
     correlation = _ornstein_uhlenbeck(lags)
     correlation[SMOOTH] *= 1 + lags[SMOOTH]
     return correlation
 
 
 def in_space(amplitudes: Floats, embedding: Floats) -> tuple[Floats, Floats]:
-    """Each process's covariance between locations, and the neighbours' part of that.
+    """Each process's covariance between locations, and the part of it that neighbours share.
 
     `amplitudes` is (part, process, ..., location), and `embedding` is (process, ..., location,
-    dimension), in length scales.
+    dimension), already divided by the length scales.
     """
+    # Squared distances come from |a|² + |b|² - 2a·b, which is more accurate near the origin.
     embedding = embedding - embedding[..., :1, :]
     products = embedding @ embedding.swapaxes(-1, -2)
     squares = diagonal(products)
@@ -64,7 +69,8 @@ def covariance(between: Floats, left: Floats, right: Floats) -> Floats:
     left, right
         (process, point): their times, less any delay, in each process's time scale.
     """
-    # Successive points often share a time. The processes with no delay then share a row.
+    # Successive points often have the same time. The undelayed processes' correlations are then the
+    # same too, so compute them once for each distinct time.
     new_time = np.empty(left.shape[1], np.bool_)
     new_time[0], new_time[1:] = True, left[ROUGH, 1:] != left[ROUGH, :-1]
     rows = _ornstein_uhlenbeck(left[UNDELAYED, new_time, None] - right[UNDELAYED, None])
@@ -92,7 +98,7 @@ def covariance_at(between: Floats, left: Floats, right: Floats) -> Floats:
 
 
 def _ornstein_uhlenbeck(lags: Floats) -> Floats:
-    """exp(-|lag|). `lags` is left holding their sizes."""
+    """exp(-|lag|). `lags` is overwritten with its absolute values."""
     correlation = np.negative(np.abs(lags, out=lags))
     return np.exp(correlation, out=correlation)
 
@@ -148,13 +154,14 @@ class Kernel:
         return replace(self, **{name: getattr(self, name)[rows] for name in own})
 
     def between(self, rows: Rows) -> Floats:
-        """(process, location, location): the covariance of these locations at no lag."""
+        """(process, location, location): the covariance of these locations at zero time lag."""
         amplitudes = self.amplitudes[rows].transpose(1, 2, 0).astype(float)
         embedding = self.embedding[rows] / self.length_scales[:, None]
         return in_space(amplitudes, embedding)[0].astype(np.float32)
 
-    def memory(self, seconds: float) -> float:
-        """Roughly, an ordinary location's correlation with itself so much later."""
+    def autocorrelation(self, seconds: float) -> float:
+        """A typical location's approximate autocorrelation at a lag of `seconds`."""
+        # The last row is the one for new locations, so it holds the network's shared values.
         variances = (self.amplitudes[-1] ** 2).sum(axis=0)
         kept = variances @ np.exp(-seconds / self.time_scales)
         return float(kept / (variances.sum() + self.noise_level[-1]))

@@ -8,14 +8,14 @@ from scheduler.field.embedding import first_embedding
 from scheduler.field.fit import fit_kernel
 from scheduler.field.limits import fit_limits
 from scheduler.field.parameters import Parameters
-from scheduler.field.seasonality import HOUR, fit_seasonality, is_read_in_turn
+from scheduler.field.seasonality import HOUR, fit_seasonality, is_round_robin
 from scheduler.field.transform import IDENTITY, fit_scale, fit_warp, mean_by, typical
 from scheduler.record import Record
 from scheduler.screening import Evidence, Kind, Stretch, Tracks
 from scheduler.screening.kinds import TURN, turn_to, without_resets
 
 MOST_READINGS = 2**17
-"""From a longer record, runs of readings are sampled across its whole span."""
+"""Learning uses about this many readings. A longer record is sampled in runs across its span."""
 MINUTE = 60.0
 FURTHEST_RESIDUAL = 300.0
 """Training clips residuals to this size, so that single precision is enough."""
@@ -24,8 +24,10 @@ FURTHEST_RESIDUAL = 300.0
 def training_span(record: Record) -> tuple[int, int]:
     """The positions [start, stop) of the readings to learn from.
 
-    Both are multiples of a stride, so that they change only now and then. The stride is up to half
-    the length of a short record, and up to a quarter of one with 2,048 readings or more.
+    Both positions are rounded to multiples of a stride, so that the model is not learned again
+    after every reading. They are counted from the first reading ever kept, including those since
+    dropped. The stride is a power of two: at most half the record's length, or a quarter once the
+    record has 2,048 readings. A record of 1,000 readings with none dropped gives (0, 768).
     """
     bits = max(len(record).bit_length() - 1, 0)
     stride = 2 ** (bits - (bits >= 2) - (bits >= 11))
@@ -39,7 +41,7 @@ def learn(evidence: Evidence, positions: Array, kind: Kind = "level") -> Paramet
     # Until some location has been read twice, guess the interval from the gaps between readings.
     guess = max(typical(np.diff(np.unique(tracks.time))) or HOUR, MINUTE)
     interval = max(typical(tracks.changes(tracks.time)) or guess, 1e-9)
-    # Percentiles leave out the stamps of a clock that was reset.
+    # Estimate the record's span from percentiles, which ignore stray times from a reset clock.
     start, end = np.quantile(tracks.time, [0.1, 0.9]) if len(tracks) else (0.0, 0.0)
     span = max((end - start) / 0.8, interval)
 
@@ -60,7 +62,8 @@ def learn(evidence: Evidence, positions: Array, kind: Kind = "level") -> Paramet
     seasonality, residuals = fit_seasonality(tracks, residuals, interval, span)
     embedding = first_embedding(tracks, tracks.time / interval, residuals, positions)
 
-    # A random walk's variance over a record is a sixth of its squared change over the record.
+    # `drift` is the rate of a random walk that would show this variance. A walk that gains the
+    # variance q each second has, over T seconds, a variance of qT/6 about its own mean.
     variance = max(typical(mean_by(tracks.row, residuals**2, len(own_scale))), 1.0)
     return Parameters(
         ids=evidence.ids,
@@ -74,6 +77,7 @@ def learn(evidence: Evidence, positions: Array, kind: Kind = "level") -> Paramet
         rise=rise,
         own_scale=own_scale,
         warp=warp,
+        # Only a level has a floor or a ceiling, so the other kinds pass no readings.
         limits=fit_limits(tracks if kind == "level" else tracks[tracks.row < 0], seasonality),
         seasonality=seasonality,
         kernel=fit_kernel(tracks, residuals, embedding, interval),
@@ -81,14 +85,14 @@ def learn(evidence: Evidence, positions: Array, kind: Kind = "level") -> Paramet
 
 
 def _inflation(tracks: Tracks, interval: float) -> float:
-    """How much to widen the spreads, since a model fits its training readings too well."""
+    """The factor that widens the spreads, since a short or round-robin record is overfitted."""
     changes = np.count_nonzero(tracks.changes(tracks.time) > 0)
     young = float(np.sqrt(1 + tuning.SHORT_RECORD / (changes + 2)))
-    return young * (tuning.ROTA_INFLATION if is_read_in_turn(tracks, interval) else 1.0)
+    return young * (tuning.ROUND_ROBIN_INFLATION if is_round_robin(tracks, interval) else 1.0)
 
 
 def _about_mean_direction(angles: Tracks) -> Array:
-    """Each angle within half a turn of its location's mean direction."""
+    """The angles, shifted by whole turns to within 180° of their location's mean direction."""
     if not len(angles):
         return angles.value
     directions = np.exp(2j * np.pi * (angles.value % TURN / TURN))
@@ -101,7 +105,7 @@ def _about_mean_direction(angles: Tracks) -> Array:
 
 
 def _rises(totals: Tracks, values: Array) -> Array:
-    """What each total gains in a second. The last row, for new locations, has the median."""
+    """Each total's mean gain per second. The last row, for new locations, holds the median gain."""
     gained, waited = (np.nan_to_num(totals.changes(each)) for each in (values, totals.time))
     waited = mean_by(totals.row, waited, totals.locations + 1)
     rises = mean_by(totals.row, gained, len(waited)) / np.where(waited > 0, waited, np.inf)

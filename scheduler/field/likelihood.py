@@ -1,7 +1,8 @@
-"""The kernel's hyperparameters as vectors, and the gradient of the likelihood in them.
+"""The kernel's hyperparameters as vectors, and the log likelihood's gradient in those vectors.
 
-There is one `shared` vector for the network and an `own` one for each location. Scales are held as
-logarithms, and time is counted in the usual intervals between a location's readings.
+The network has one vector, called `shared`, and each location has one, called `own`. Amplitudes,
+noise and scales are held as logarithms. The unit of time is the usual interval between two readings
+of a location.
 """
 
 import numpy as np
@@ -21,21 +22,27 @@ from scheduler.field.kernel import (
     in_time,
 )
 
-# These are in both vectors. A location's value is the sum of the shared one and its own.
+# The layout of the vectors. Both kinds begin with nine amplitudes (three parts of three processes)
+# and the noise. A location's value is the sum of the entry in `shared` and the entry in `own`.
 AMPLITUDES, NOISE = slice(0, 9), 9
-# The rest of the shared vector.
+# `shared` continues with each process's time scale and inverse length scales.
 TIME_SCALES, INVERSE_LENGTHS = slice(10, 13), slice(13, None)
-# The rest of a location's own. Its liveliness scales all of its amplitudes and its noise.
-LIVELINESS, DELAY, EMBEDDING = 10, 11, slice(12, None)
+# `own` continues with a factor that multiplies all the location's amplitudes and its noise, then
+# the location's delay, and then its coordinates in the embedding.
+SD_FACTOR, DELAY, EMBEDDING = 10, 11, slice(12, None)
 
 SCALE_ITERATIONS = 12
-"""This many iterations find a window's scale to about a thousandth."""
+"""This many fixed-point iterations find a window's most likely scale to within about 0.1%."""
 
 
 def unpack(shared: Array, own: Array) -> tuple[Array, Array, Array, Array]:
-    """Time scales, inverse length scales, amplitudes as (part, process, ...), and noise level."""
+    """Turns the vectors into time scales, inverse length scales, amplitudes and noise variances.
+
+    The amplitudes have the shape (part, process, ...), where the last axes are those of the
+    locations in `own`.
+    """
     time_scales = np.exp(shared[TIME_SCALES])
-    sd = np.exp(shared[: NOISE + 1] + own[..., : NOISE + 1] + own[..., LIVELINESS, None])
+    sd = np.exp(shared[: NOISE + 1] + own[..., : NOISE + 1] + own[..., SD_FACTOR, None])
     changes = sd[..., AMPLITUDES].reshape(*own.shape[:-1], 3, 3)
     amplitudes = np.moveaxis(changes / np.sqrt(_turnover(time_scales)[0]), (-2, -1), (0, 1))
     inverse_lengths = np.exp(shared[INVERSE_LENGTHS]).reshape(3, -1)
@@ -43,22 +50,24 @@ def unpack(shared: Array, own: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def gradient(
-    shared: Array, own: Array, times: Array, residuals: Array, present: Mask
+    shared: Array, own: Array, times: Array, residuals: Array, exists: Mask
 ) -> tuple[Array, Array]:
-    """The slope of the log likelihood of some windows, in `shared` and in `own`.
+    """The gradient of some windows' log likelihood with respect to `shared` and to `own`.
 
-    `own` is (window, location, hyperparameter). The readings are (window, depth, location), oldest
-    first, and `present` says which of them exist. Names that start with `d_` hold slopes.
+    `own` is (window, location, hyperparameter). `times` and `residuals` are (window, depth,
+    location), where depth counts a location's readings from the oldest. `exists` is False where
+    they are only padding. A variable named `d_x` holds the gradient with respect to x.
     """
     batch, depth, width = times.shape
     size = depth * width
 
     def by_location(each: Floats, axis: int) -> Floats:
+        # Sums an axis of readings over depth, which leaves one entry for each location.
         shape = (*each.shape[:axis], depth, width, *each.shape[axis + 1 :])
         total: Floats = each.reshape(shape).sum(axis=axis)
         return total
 
-    # Forward, to each window's covariance.
+    # Forward pass: build each window's covariance matrix.
     time_scales, inverse_lengths, amplitudes, noise = unpack(shared, own)
     embedding = own[..., EMBEDDING] * inverse_lengths[:, None, None]
     between, near = in_space(amplitudes, embedding)
@@ -71,16 +80,16 @@ def gradient(
     terms = (terms * np.tile(between.astype(np.float32), depth)[:, :, None]).reshape(lags.shape)
     total = terms.sum(axis=0)
     variances = diagonal(total) * (1 + JITTER) + np.tile(noise, depth)
-    present = present.reshape(batch, size)
-    if not present.all():
-        total *= present[:, :, None] & present[:, None, :]
+    exists = exists.reshape(batch, size)
+    if not exists.all():
+        total *= exists[:, :, None] & exists[:, None, :]
     diagonal(total)[:] = variances
-    weights = present.astype(np.float32)
+    weights = exists.astype(np.float32)
     weights[:, :width] *= tuning.FIRST_WEIGHT
-    slope = _slope_in_covariance(total, residuals.reshape(batch, size) * present, weights)
+    d_covariance = _covariance_gradient(total, residuals.reshape(batch, size) * exists, weights)
 
-    # Back, through the covariance between locations.
-    correlation *= slope
+    # Backward pass, through the covariance between locations.
+    correlation *= d_covariance
     d_between = by_location(by_location(correlation, 2), 3)
     near *= d_between
     d_amplitudes = np.empty_like(amplitudes)
@@ -89,18 +98,20 @@ def gradient(
     d_amplitudes[LOCAL] = diagonal(d_between) * amplitudes[LOCAL] ** 2
     d_embedding = 2 * (near @ embedding - d_amplitudes[NEAR][..., None] * embedding)
 
-    # Back, through the correlation in time.
+    # Backward pass, through the correlation in time.
     terms[SMOOTH] *= lags[SMOOTH] / (1 + lags[SMOOTH])
-    d_delay = np.einsum("bij,bij->bi", terms[SMOOTH] * direction, slope) / time_scales[SMOOTH]
+    d_delay = (
+        np.einsum("bij,bij->bi", terms[SMOOTH] * direction, d_covariance) / time_scales[SMOOTH]
+    )
     terms *= lags
     share, d_share = _turnover(time_scales)
-    d_time_scales = terms.reshape(3, -1) @ slope.ravel()
+    d_time_scales = terms.reshape(3, -1) @ d_covariance.ravel()
     d_time_scales -= d_amplitudes.sum(axis=(0, 2, 3)) * d_share / share
 
     d_own = np.empty_like(own)
     d_own[..., AMPLITUDES] = d_amplitudes.reshape(9, batch, width).transpose(1, 2, 0)
-    d_own[..., NOISE] = by_location(diagonal(slope), 1) * noise
-    d_own[..., LIVELINESS] = d_own[..., : NOISE + 1].sum(axis=-1)
+    d_own[..., NOISE] = by_location(diagonal(d_covariance), 1) * noise
+    d_own[..., SD_FACTOR] = d_own[..., : NOISE + 1].sum(axis=-1)
     d_own[..., DELAY] = by_location(d_delay, 1)
     d_own[..., EMBEDDING] = (d_embedding * inverse_lengths[:, None, None]).sum(axis=0)
     d_inverse_lengths = (d_embedding * embedding).sum(axis=(1, 2)).ravel()
@@ -109,10 +120,11 @@ def gradient(
 
 
 def _turnover(time_scales: Array) -> tuple[Floats, Floats]:
-    """The share of each process that one interval renews, and its slope in the log time scale.
+    """Each process's 1 - correlation over one interval, and its derivative in the log time scale.
 
-    What is learned is each process's change over one interval, and not its amplitude. For a field
-    that is nearly a random walk, the time scale can then grow with no need for the rest to follow.
+    The vectors hold the size of each process's change over one interval, and `unpack` divides that
+    by the root of this result to get the amplitude. When a field is nearly a random walk, fitting
+    can then lengthen the time scale without having to raise the amplitudes to match.
     """
     lags = 1 / time_scales[:, None]
     kept = in_time(lags)
@@ -120,11 +132,13 @@ def _turnover(time_scales: Array) -> tuple[Floats, Floats]:
     return 1 - kept.ravel(), -(kept * lags).ravel()
 
 
-def _slope_in_covariance(covariance: Floats, residuals: Array, weights: Floats) -> Floats:
-    """Twice the slope of the log likelihood in each window's covariance.
+def _covariance_gradient(covariance: Floats, residuals: Array, weights: Floats) -> Floats:
+    """Twice the gradient of the log likelihood with respect to each window's covariance matrix.
 
-    The innovations follow Student's t. Each window has a scale of its own, which is set to its most
-    likely value, so that a stormy window counts as much as a calm one.
+    The innovations are taken to follow Student's t distribution, and `weights` says how much each
+    counts. Each window has a scale of its own, which is set to its most likely value, so that a
+    stormy window counts as much as a calm one. A window whose matrix cannot be factorised gets a
+    gradient of zero.
     """
     factors, innovations = {}, np.zeros(residuals.shape, np.float32)
     for window, matrix in enumerate(covariance):
@@ -132,18 +146,19 @@ def _slope_in_covariance(covariance: Floats, residuals: Array, weights: Floats) 
         if not failed:
             factors[window] = factor
             innovations[window] = blas.strsv(factor, residuals[window], lower=True)
-    squares, tails = innovations**2, tuning.DEGREES_OF_FREEDOM
+    squares, degrees = innovations**2, tuning.DEGREES_OF_FREEDOM
     scale, count = np.ones((len(squares), 1), np.float32), weights.sum(axis=1, keepdims=True)
     for _ in range(SCALE_ITERATIONS):
-        trust = weights * (tails + 1) / (tails + squares / scale)
-        scale = (tails + np.vecdot(trust, squares)[:, None]) / (tails + count)
-    pull = weights * innovations * (tails + 1) / (tails * scale + squares)
-    # Back through the Cholesky factor, as in Murray (2016).
+        trust = weights * (degrees + 1) / (degrees + squares / scale)
+        scale = (degrees + np.vecdot(trust, squares)[:, None]) / (degrees + count)
+    # `pull` is minus the derivative of the log likelihood with respect to each innovation.
+    pull = weights * innovations * (degrees + 1) / (degrees * scale + squares)
+    # Backpropagate through the Cholesky factorisation, as in Murray (2016).
     inner = pull[:, :, None] * innovations[:, None, :]
     inner = np.where(np.tri(inner.shape[1], dtype=bool), inner, inner.swapaxes(1, 2))
     diagonal(inner)[:] -= weights
-    slope = np.zeros_like(inner)
+    d_covariance = np.zeros_like(inner)
     for window, factor in factors.items():
         half = blas.strsm(1.0, factor, inner[window].T, lower=True, trans_a=1, overwrite_b=True)
-        slope[window] = blas.strsm(1.0, factor, half, side=1, lower=True, overwrite_b=True).T
-    return slope
+        d_covariance[window] = blas.strsm(1.0, factor, half, side=1, lower=True, overwrite_b=True).T
+    return d_covariance

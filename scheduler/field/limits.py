@@ -9,14 +9,15 @@ from scheduler.field.seasonality import DAY, Seasonality
 from scheduler.screening import Tracks
 
 PARTS_OF_DAY = 96
-"""The day is cut into this many parts, to find its night."""
+"""The night is found to the nearest quarter of an hour: one of this many parts of a day."""
 
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """`floor` and `ceiling` are infinite where readings do not rest.
+    """The floor and ceiling of a quantity. Each is infinite if readings do not rest on one.
 
-    `night` marks the parts of the day in which every reading has been on the floor.
+    `night` marks the parts of the day in which every reading has been on the floor. It is empty if
+    there are none.
     """
 
     floor: float
@@ -28,9 +29,13 @@ class Limits:
         return self.night[_part_of_day(times)]
 
     def all_at_rest(self, tracks: Tracks) -> bool:
-        """Whether each location's last two readings were equal, as when all flows stop by day."""
+        """Whether every location's last two readings were equal, as when all flows have stopped.
+
+        It is False at night, when readings are expected to rest but will move again in the morning.
+        """
         if len(tracks) < 4:
             return False
+        # As a short cut, try the last location first.
         if tracks.row.item(-1) == tracks.row.item(-2) and tracks.value.item(
             -1
         ) != tracks.value.item(-2):
@@ -41,7 +46,7 @@ class Limits:
         return len(last) > 1 and bool((tracks.value[last] == tracks.value[last - 1]).all())
 
     def unbroken_by(self, tracks: Tracks) -> "Limits":
-        """These limits, less any that the readings in `tracks` have passed."""
+        """These limits, without any floor, ceiling or part of the night that `tracks` disproves."""
         floor, ceiling, night = self.floor, self.ceiling, self.night
         if floor > -np.inf and tracks.value.min(initial=np.inf) < floor:
             floor, night = -np.inf, night[:0]
@@ -54,7 +59,7 @@ class Limits:
 
 
 def fit_limits(tracks: Tracks, seasonality: Seasonality) -> Limits:
-    """Finds the limits. `night` is empty unless the quantity has a floor and a daily cycle."""
+    """Finds the limits. `night` is empty unless the quantity has a floor and a daily pattern."""
     values, counts = np.unique(tracks.value, return_counts=True)
     floor = float(values[0]) if _rests_on_first(counts) else -np.inf
     ceiling = float(values[-1]) if _rests_on_first(counts[::-1]) else np.inf
@@ -69,7 +74,7 @@ def fit_limits(tracks: Tracks, seasonality: Seasonality) -> Limits:
 
 
 def _rests_on_first(counts: Rows) -> bool:
-    """Whether the first value is far more common than each of the next few."""
+    """Whether readings pile up on the first value: its count is far above each of the next five."""
     return len(counts) > 1 and bool(counts[0] >= 2 * counts[1:6].max() + 4)
 
 

@@ -16,30 +16,34 @@ from scheduler.field.transform import Warp
 from scheduler.screening.kinds import Kind
 
 VERSION = 7
-"""Changes whenever the same readings would give other stored parameters."""
+"""Raise this whenever a change to the code would learn other parameters from the same readings."""
 
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """warp(reading) = baseline + own_scale · the cycles' scale · residual.
+    """Everything that is learned about one quantity.
 
-    Residuals follow `kernel`. Arrays by location have one row more than `ids`. The last is for
-    locations that are added later.
+        warp(reading) = baseline + own_scale · seasonal scale · residual
+
+    The residuals have the covariance `kernel`. An array by location has one row more than `ids`,
+    and that last row is for locations that are added later.
 
     Attributes
     ----------
     interval
         The usual seconds between two readings of a location.
     drift, horizon
-        At ages far beyond `horizon` seconds, a residual gains the variance `drift` each second.
+        Once the nearest reading is more than `horizon` seconds away, a residual's variance grows by
+        `drift` each further second.
     inflation
-        Widens the intervals where the record is too short, or too regular, to check them.
+        A factor that widens the prediction intervals if the record is short or polled by round
+        robin.
     centre
         Each location's mean warped reading; NaN if it has none.
     own_scale
-        About the mean change from one of the location's warped readings to the next.
+        Roughly the mean absolute change from one of the location's warped readings to the next.
     rise, epoch
-        How much a total gains each second, and when it stood at `centre`.
+        A total's baseline is `centre + rise * (time - epoch)`. For other kinds, `rise` is zero.
     """
 
     ids: NDArray[np.uint32]

@@ -1,4 +1,4 @@
-"""Cuts a network into neighbourhoods, so that cost grows only with the number of locations."""
+"""Cuts a network into patches of neighbours, so that cost is linear in the number of locations."""
 
 from dataclasses import replace
 from weakref import WeakKeyDictionary
@@ -15,12 +15,15 @@ from scheduler.field.kernel import COMMON, JITTER, NEAR, SMOOTH, Floats, covaria
 from scheduler.field.parameters import Parameters
 from scheduler.screening import find
 
-KEPT = 512
+CACHED_PATCHES = 512
 """Only this many patches keep their matrices between questions, which bounds the memory."""
 
 
 class Patches:
-    """Puts each location in the core of one patch. Each core also gets a halo of neighbours.
+    """A network's patches, each of which is a core of locations and a halo of their neighbours.
+
+    Every location is in the core of exactly one patch, which gives its estimates. The halo's
+    readings only help to estimate the core.
 
     Attributes
     ----------
@@ -31,11 +34,11 @@ class Patches:
     number, member
         For each location, the patch in whose core it is, and its index among that patch's members.
     home
-        The same as one index into the flattened `member_rows`.
+        For each location, `number` and `member` combined as an index into the flat `member_rows`.
     variance, noise, common_share
         For each location: the variance of its residual, the variance of its noise, and the share
-        of the first that is common to all locations.
-    memory
+        of the residual's variance that is common to all locations.
+    autocorrelation
         A residual's correlation from one of its location's readings to the next.
     new
         Marks the locations that had no reading when the parameters were learned.
@@ -50,14 +53,16 @@ class Patches:
         self._rates = 1 / kernel.time_scales
         self._delays = np.outer((np.arange(3) == SMOOTH) * self._rates, kernel.delays)
 
-        self.memory = max(parameters.kernel.memory(parameters.interval), tuning.LEAST_MEMORY)
+        self.autocorrelation = max(
+            parameters.kernel.autocorrelation(parameters.interval), tuning.LEAST_AUTOCORRELATION
+        )
         self.sd: Array = np.sqrt(self.variance)
         self.new: Mask = np.isnan(self.parameters.centre)
 
         cores = member_rows = [np.arange(len(ids))]
         if len(ids) > tuning.LARGEST_SINGLE_PATCH:
-            # Each process has its own length scales. The one that changes most between two
-            # readings matters most in choosing neighbours.
+            # Each process measures distance in the embedding with its own length scales. Average
+            # those, giving most weight to the process that changes most between two readings.
             weights = parameters.kernel.amplitudes[-1, NEAR] ** 2
             weights = weights / (1 + kernel.time_scales / parameters.interval)
             points = kernel.embedding * np.sqrt(weights @ kernel.length_scales**-2)
@@ -78,26 +83,29 @@ class Patches:
         self._at_once: dict[int, Floats] = {}
 
     def scaled(self, rows: Rows, seconds: Array) -> Floats:
-        """These times, less any delay, in each process's time scale. The process comes first."""
+        """The times as the kernel takes them: minus each location's delay, over the time scale.
+
+        The result has a new first axis for the three processes. Only the smooth one has delays.
+        """
         scaled = np.multiply.outer(self._rates, seconds) - self._delays.take(rows, axis=1)
         return scaled.astype(np.float32)
 
     def at_once(self, number: int, between: Floats) -> Floats:
-        """The covariance of a patch's members at one time, from what `between` gave for it."""
+        """The covariance of a patch's members at one instant. Pass `self.between(number)` to it."""
         found = self._at_once.get(number)
         if found is None:
             times = self.scaled(self.member_rows[number], np.zeros(1))
             found = covariance(between, times, times)
-            if number < KEPT:
+            if number < CACHED_PATCHES:
                 self._at_once[number] = found
         return found
 
     def between(self, number: int) -> Floats:
-        """(process, member, member): the covariance of a patch's members at no lag."""
+        """(process, member, member): the covariance of a patch's members at zero time lag."""
         between = self._between.get(number)
         if between is None:
             between = self.parameters.kernel.between(self.member_rows[number])
-            if number < KEPT:
+            if number < CACHED_PATCHES:
                 self._between[number] = between
         return between
 
@@ -117,7 +125,8 @@ def patches_of(parameters: Parameters, ids: NDArray[np.uint32], positions: Array
 def _arranged(parameters: Parameters, ids: NDArray[np.uint32], positions: Array) -> Parameters:
     """The parameters with a row for each of `ids`.
 
-    A new location borrows those of the nearest known one, or the network's if it has no position.
+    A new location borrows the parameters of the nearest known location. If it has no position, it
+    gets the last row, which holds the network's defaults. Either way its `centre` is NaN.
     """
     rows, known = find(parameters.ids, ids)
     rows[~known] = -1

@@ -7,7 +7,7 @@ from scheduler.columns import Array
 from scheduler.field.kernel import Floats
 
 BATCH = 8
-"""BLAS solves for this many right-hand sides at a time, or for a divisor of it."""
+"""BLAS solves right-hand sides in batches, whose size is this number or a divisor of it."""
 
 
 class Posterior:
@@ -16,7 +16,7 @@ class Posterior:
     Parameters
     ----------
     covariance
-        Of the observations, without their noise.
+        The covariance matrix of the observations, without their noise.
     noise
         The variance of each observation's noise.
 
@@ -42,22 +42,24 @@ class Posterior:
     def predict(self, cross: Floats) -> tuple[Floats, Floats]:
         """The mean at some points, and how much of their prior variance is explained.
 
-        `cross` is their covariance with the observations, a row for each point. The work is done
-        in its precision, and single precision is nearly three times as fast.
+        `cross` is the points' covariance with the observations, with a row for each point. The work
+        is done in the dtype of `cross`, and single precision is nearly three times as fast as
+        double.
         """
         whitened = self._whiten(cross)
         mean = np.vecdot(whitened, self.innovations.astype(cross.dtype))
         return mean, np.vecdot(whitened, whitened)
 
     def predict_jointly(self, cross: Floats) -> tuple[Floats, Floats]:
-        """As `predict`, with how much of the points' prior covariance is explained."""
+        """The mean at some points, and the matrix to subtract from their prior covariance."""
         whitened = self._whiten(cross)
         return whitened @ self.innovations.astype(cross.dtype), whitened @ whitened.T
 
     def sizes_alone(self, effects: Array) -> tuple[Array, Array]:
         """The least-squares size of each effect if it were the only one, and its standard error.
 
-        Each row of `effects` is what one adds to the observations at size 1.
+        An effect is a regressor: each row of `effects` is what that effect, at size 1, adds to the
+        observations.
         """
         whitened = self._whiten(effects)
         precision = np.vecdot(whitened, whitened)
@@ -66,7 +68,8 @@ class Posterior:
     def remove(self, effects: Array, variances: Array) -> Array:
         """Estimates the sizes of known effects, and takes them out of the observations.
 
-        The sizes have independent normal priors with these `variances`: section 2.7 of the book.
+        The sizes have independent normal priors with these `variances` (Rasmussen and Williams,
+        section 2.7). Returns the sizes.
         """
         whitened = self._whiten(effects)
         precision = whitened @ whitened.T
@@ -81,6 +84,7 @@ class Posterior:
         return np.asarray(self._factor.diagonal())
 
     def _whiten(self, cross: Floats) -> Floats:
+        """Multiplies each row of `cross` by the inverse of the Cholesky factor."""
         # BLAS rounds the rows of an incomplete batch differently. With the batch filled up, a
         # point's figures do not depend on which other points are asked for.
         count = len(cross)

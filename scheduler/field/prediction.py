@@ -32,7 +32,10 @@ def chance_of(excess: Array) -> Array:
 
 
 class Prediction(NamedTuple):
-    """Arrays by location, or of times by locations. `low` to `high` is a 90% interval."""
+    """Estimates with their uncertainty. Each array is by location, or is (time, location).
+
+    `low` to `high` is a 90% interval. `measured` marks the estimates that are believed readings.
+    """
 
     estimate: Array
     sd: Array
@@ -79,10 +82,11 @@ def prediction_of(
     mean: Array,
     spread: Array,
 ) -> Prediction:
-    """The prediction, from the warped readings' means and spreads as arrays of times by rows."""
+    """Builds the prediction from the warped readings' means and spreads, which are (time, row)."""
     tracks = stretch.tracks
     if not len(tracks):
         return Prediction(mean, mean, mean, mean, mean == mean, lambda *_: mean)
+    # A location that has never been read gets no estimate.
     np.copyto(mean, np.nan, where=tracks.edges[rows] == tracks.edges[1:][rows])
     if parameters.kind == "angle":
         figures, modelled = _angles(mean % TURN, spread)
@@ -98,12 +102,13 @@ def prediction_of(
         latest = latest % TURN
     alternative: Array | float = np.nan
     if stretch.believed is not tracks:
-        # A reading that is not believed may still be right. Until the next one comes, the
-        # interval includes it, and it counts for half of each chance.
+        # A reading that is not believed may still be right. Until the next one comes, the interval
+        # includes it, and if it is beyond a threshold then the chance is at least a half.
         disbelieved = read & (stretch.verdicts[index] > 0)
         measured &= ~disbelieved
         alternative = np.where(disbelieved, latest, np.nan)
         if parameters.kind == "level":
+            # Keep such a location's estimate within the range of the stretch's readings.
             seen = estimate.clip(tracks.value.min(), tracks.value.max())
             np.copyto(estimate, seen, where=disbelieved)
         np.copyto(estimate, alternative, where=np.isnan(estimate))
@@ -133,7 +138,10 @@ def _bounded(
     lowest: Array | float,
     highest: Array | float,
 ) -> tuple[Array, Chance]:
-    """For readings between two bounds: the estimate, low and high in one array, and the chances."""
+    """Unwarps the distribution, and clips it to the range from `lowest` to `highest`.
+
+    Returns the estimate, low and high stacked in one array, and the function that gives chances.
+    """
     # The estimate is the mean of the unwarped distribution, by two-point quadrature. The two points
     # stay close, or a very wide spread would drag the estimate up the steep end of the warp.
     far, near = tuning.INTERVAL_HALF_WIDTH * spread, np.minimum(spread, 3 * own_scale)
@@ -158,10 +166,16 @@ def _levels(
     mean: Array,
     spread: Array,
 ) -> tuple[Array, Chance]:
-    """A level keeps within its floor and ceiling. While no location moves, it keeps its value."""
+    """`_bounded` for a level, which stays between its floor and its ceiling.
+
+    At night the estimate is the floor. While every location is repeating its reading, the estimate
+    is the location's last value.
+    """
     warp, limits = parameters.warp, parameters.limits.unbroken_by(believed)
     if len(limits.night):
         dark = limits.is_night(times)
+        # With the mean a whole spread below the floor, the estimate is clipped to exactly the
+        # floor.
         mean[dark] = np.minimum(mean, warp(np.array(limits.floor)) - spread * (1 + 1e-9))[dark]
     at_rest = limits.all_at_rest(believed)
     if at_rest:
@@ -184,13 +198,17 @@ def _totals(
     mean: Array,
     spread: Array,
 ) -> tuple[Array, Chance]:
-    """A total lies between the readings on either side. A reset takes effect at the later one."""
+    """`_bounded` for a total, which lies between the location's previous and next readings.
+
+    If the meter was reset between two readings, the reset is taken to happen at the later one.
+    """
     totals, own_scale = stretch.believed, parameters.own_scale[rows]
     if not len(totals):
         return _bounded(parameters.warp, mean, spread, own_scale, *bounds)
     counted = without_resets(totals)
     after = totals.search(rows[:, None], stretch.times.searchsorted(times, "right")).T
     has_before, has_after = after > totals.edges[rows], after < totals.edges[1:][rows]
+    # The model predicts the total without resets. Subtract what resets had taken off by each time.
     lost = (counted - totals.value).take(after - has_before, mode="clip")
     lowest = np.where(has_before, totals.value[after - 1], bounds[0])
     highest = np.where(has_after, counted.take(after, mode="clip") - lost, bounds[1])
@@ -200,11 +218,15 @@ def _totals(
 
 
 def _angles(mean: Array, spread: Array) -> tuple[Array, Chance]:
-    """An angle's interval may cross north. "Above 270" means the arc from 270 to 360."""
+    """The estimate, low and high of an angle in one array, and the function that gives chances.
+
+    The interval may cross north. "Above 270" means on the arc from 270 to 360.
+    """
     far = np.minimum(tuning.INTERVAL_HALF_WIDTH * spread, 0.9 * TURN / 2)
 
     def chance(threshold: Array, side: int) -> Array:
         threshold = threshold.clip(0, TURN)
+        # Wrap the distribution around the circle, by adding its copies one turn to either side.
         turns = mean + TURN * np.arange(-1, 2)[:, None, None]
         arcs = chance_of((turns - threshold) / spread) - chance_of((turns - TURN) / spread)
         whole = chance_of(turns / spread) - chance_of((turns - TURN) / spread)

@@ -1,4 +1,4 @@
-"""Daily, weekly and yearly cycles: harmonic regression, with a prior that the locations share."""
+"""Daily, weekly and yearly patterns, by harmonic regression with a prior that locations share."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,10 +17,11 @@ HARMONICS = {
     WEEK: np.array([each for each in range(1, 84) if each % 7]),
     YEAR: np.arange(1, 4),
 }
-"""By period. The daily and weekly harmonics go up to the fastest that hourly readings can show."""
+"""The harmonics that are tried for each period. The daily and weekly ones go up to the fastest that
+hourly readings can show. Every seventh weekly harmonic is a daily one, and is left out."""
 MOST_READINGS = 768
 """The regression uses at most this many readings of each location."""
-IN_STEP = 0.02
+DURATION_TOLERANCE = 0.02
 """Two durations that differ by less than this share count as equal."""
 
 
@@ -31,13 +32,16 @@ class Seasonality:
     Attributes
     ----------
     periods, frequencies
-        (harmonic): the cycle that each belongs to, in seconds, and its turns a second.
+        (harmonic): the period of the pattern that it belongs to, in seconds, and its frequency in
+        Hz.
     amplitudes
         (location, a cosine and a sine for each harmonic)
     scale_slope
-        (location): how errors grow with the cycle's level, as those of counts do by day.
+        (location): how fast errors grow with the pattern's level, as traffic counts' errors do by
+        day. The seasonal scale is `1 + scale_slope * level`.
     variance
-        (location): that of the fitted cycles' error. It is large where a rota misses some hours.
+        (location): the variance of the fitted pattern's error. It is large if a fixed polling order
+        never reads the location at some hours of the week.
     """
 
     periods: Array
@@ -51,33 +55,40 @@ class Seasonality:
         return replace(self, **{name: getattr(self, name)[rows] for name in own})
 
     def at(self, rows: Rows, times: Array) -> tuple[Array, Array]:
-        """The cycles' level, and the scale of the errors about it."""
+        """The seasonal pattern's level, and the seasonal scale, which multiplies the errors."""
         level = np.vecdot(_waves(times, self.frequencies), self.amplitudes[rows], dtype=float)
         return level, np.maximum(1 + self.scale_slope[rows] * level, tuning.LEAST_NOISE_SHARE)
 
     def following(self, tracks: Tracks, deviations: Array, now: float) -> Self:
-        """With the daily and weekly amplitudes moved by what recent deviations from them show."""
-        rises, hours = _rises_over_day(tracks, deviations)
+        """A copy whose daily and weekly patterns are adjusted to fit recent readings better.
+
+        `deviations` says how far each reading in `tracks` is from the unadjusted baseline.
+        """
+        anomalies, hours = _without_daily_mean(tracks, deviations)
         amplitudes, read = self.amplitudes.copy(), np.diff(tracks.edges).nonzero()[0]
         starts, which = tracks.edges[read], read.searchsorted(tracks.row)
-        # First the size of the daily cycle, which the weather changes for all locations at once.
+        # First rescale the daily pattern by one factor, since weather such as cloud changes its
+        # size at all locations at once. The factor comes from a regression on about the last day.
         daily = self.periods == DAY
         columns = daily.repeat(2)
         waves = _waves(tracks.time, self.frequencies[daily])
-        cycle = np.vecdot(waves, amplitudes[:, columns][tracks.row], dtype=float)
-        weighted = cycle * hours * np.exp((tracks.time - now) / DAY) / len(read)
-        growth = tuning.LASTING_GROWTH * (weighted @ rises) / (weighted @ cycle + 1)
+        pattern = np.vecdot(waves, amplitudes[:, columns][tracks.row], dtype=float)
+        weighted = pattern * hours * np.exp((tracks.time - now) / DAY) / len(read)
+        growth = tuning.LASTING_GROWTH * (weighted @ anomalies) / (weighted @ pattern + 1)
         amplitudes[:, columns] *= 1 + growth
-        rises -= growth * cycle
+        anomalies -= growth * pattern
 
-        # Then the shape of each location's daily and weekly cycles.
+        # Then adjust the shape of each location's daily and weekly patterns.
         for period in {DAY, WEEK}.intersection(self.periods.tolist()):
             harmonics = self.periods == period
             weights = hours * tuning.RECENT_MEMORY ** ((now - tracks.time) / period)
             waves = _waves(tracks.time, self.frequencies[harmonics])
-            moments = np.add.reduceat(waves * (weights * rises).astype(np.float32)[:, None], starts)
-            # This is one exact gradient step of a ridge regression. The penalty makes the learned
-            # pattern weigh as much as one more period of hourly readings.
+            moments = np.add.reduceat(
+                waves * (weights * anomalies).astype(np.float32)[:, None], starts
+            )
+            # This is one iteration of steepest descent on a ridge regression, with an exact line
+            # search. The penalty gives the learned pattern the weight of one period of hourly
+            # readings.
             fitted, squares = (
                 np.vecdot(waves, moments[which]),
                 np.vecdot(moments, moments, dtype=float),
@@ -88,38 +99,48 @@ class Seasonality:
         return replace(self, amplitudes=amplitudes)
 
 
-def _rises_over_day(tracks: Tracks, deviations: Array) -> tuple[Array, Array]:
-    """Each deviation less its location's mean over the day around it, and its weight.
+def _without_daily_mean(tracks: Tracks, deviations: Array) -> tuple[Array, Array]:
+    """Each deviation minus its location's mean over the 24 hours around it, and a weight for each.
 
-    Without that mean, a warm spell would be taken for part of the cycle. The weights make an hour
-    count once, however many readings it holds.
+    If that mean were left in, a few warm days would be taken for part of the pattern. The weights
+    make an hour count once, however many readings it holds.
     """
     days = (tracks.time - tracks.time.min()) / DAY
+    # Shifting each location's times clear of the others' lets one search serve all locations.
     keys = days + tracks.row * (days.max() + 2)
     start, stop = keys.searchsorted(keys - 0.5), keys.searchsorted(keys + 0.5)
+    # Rebuild the series from capped changes, so that one huge jump does not distort the means.
     changes = np.nan_to_num(tracks.changes(deviations))
     limit = tuning.LARGEST_CHANGE * typical(np.abs(changes))
     levels = changes.clip(-limit, limit).cumsum()
     sums = np.concatenate([[0], levels.cumsum()])
-    rises = levels - (sums[stop] - sums[start]) / (stop - start)
-    return rises, np.minimum(DAY / HOUR / (stop - start), 1)
+    anomalies = levels - (sums[stop] - sums[start]) / (stop - start)
+    return anomalies, np.minimum(DAY / HOUR / (stop - start), 1)
 
 
-def is_rota(tracks: Tracks, interval: float) -> bool:
-    """Whether most readings come one interval after their location's last."""
-    regular = np.abs(tracks.changes(tracks.time) / interval - 1) < IN_STEP
+def is_read_regularly(tracks: Tracks, interval: float) -> bool:
+    """Whether most readings come `interval` seconds after the same location's previous reading."""
+    regular = np.abs(tracks.changes(tracks.time) / interval - 1) < DURATION_TOLERANCE
     return bool(2 * np.count_nonzero(regular) > len(tracks))
 
 
-def is_read_in_turn(tracks: Tracks, interval: float) -> bool:
-    """Whether the locations follow a rota, and are not all read together."""
-    return is_rota(tracks, interval) and typical(np.diff(np.unique(tracks.time))) < interval / 2
+def is_round_robin(tracks: Tracks, interval: float) -> bool:
+    """Whether the locations are read at regular intervals and in turn, rather than all at once."""
+    return (
+        is_read_regularly(tracks, interval)
+        and typical(np.diff(np.unique(tracks.time))) < interval / 2
+    )
 
 
 def fit_seasonality(
     tracks: Tracks, residuals: Array, interval: float, span: float
 ) -> tuple[Seasonality, Array]:
-    """The cycles, and the residuals without them. The periods are fitted one after another."""
+    """Fits the daily, weekly and yearly patterns in turn, each to what the earlier ones left.
+
+    Returns the patterns, and the residuals with the patterns removed and divided by the seasonal
+    scale. `interval` is the usual time between a location's readings and `span` is the record's
+    length, both in seconds.
+    """
     size, level = tracks.locations + 1, np.zeros(len(residuals))
     periods, frequencies, variance = np.zeros(0), np.zeros(0), np.zeros(size)
     amplitudes = np.zeros((size, 0), np.float32)
@@ -129,15 +150,20 @@ def fit_seasonality(
         read, range(tuning.LARGEST_SINGLE_PATCH, len(read), tuning.LARGEST_SINGLE_PATCH)
     )
     for period, harmonics in HARMONICS.items():
+        # Try only frequencies below the Nyquist limit of the whole network's reading times.
         candidates = harmonics[2 * harmonics * typical(np.diff(instants)) < period] / period
-        if is_rota(tracks, interval):
-            # A rota that is in step with a harmonic shows each location at one phase of it only.
+        if is_read_regularly(tracks, interval):
+            # If the interval is a whole number of a harmonic's periods, each location is always
+            # read at the same phase of that harmonic, so it cannot be fitted.
             turns = candidates * interval
-            candidates = candidates[np.abs(turns - np.maximum(np.rint(turns), 1)) > IN_STEP]
+            candidates = candidates[
+                np.abs(turns - np.maximum(np.rint(turns), 1)) > DURATION_TOLERANCE
+            ]
         if span < tuning.LEAST_PERIODS * period or not len(read) or not len(candidates):
             continue
 
-        # One group of locations chooses the harmonics and the prior for all.
+        # The first group, a random sample of the locations, decides the harmonics and the prior for
+        # all. A harmonic's power is about 1 if the readings are only noise.
         rest, waves = residuals - level, _waves(instants, candidates)
         gram, moment, count = _normal_equations(tracks, groups[0], rest, interval, waves, instant)
         power = (moment**2 / (diagonal(gram) + 1e-6)).mean(axis=0).reshape(-1, 2).mean(axis=1)
@@ -148,8 +174,9 @@ def fit_seasonality(
         waves, gram, moment = waves[:, kept], gram[:, kept][:, :, kept], moment[:, kept]
         mean, precision, noise = _prior(gram, moment, count)
 
-        # An error in a harmonic that is slow beside the interval does little harm, since nearby
-        # readings correct it.
+        # `exposed` is the share of each amplitude's error variance that reaches the estimates. It
+        # is small if the harmonic's period is much longer than the interval, since nearby readings
+        # then correct the error.
         exposed = np.minimum(4 * interval * candidates[best], 1).repeat(2) ** 2
         fitted = np.tile(mean, (size, 1)).astype(np.float32)
         for group in groups:
@@ -164,7 +191,8 @@ def fit_seasonality(
         periods = np.r_[periods, np.full(len(best), period)]
         frequencies, amplitudes = np.r_[frequencies, candidates[best]], np.c_[amplitudes, fitted]
 
-    # One regression, of the errors' size on the cycles' level, serves all locations.
+    # Find `scale_slope` by regressing the errors' size on the pattern's level. Both are normalised
+    # by location, so that one regression serves all locations.
     height = np.sqrt((amplitudes**2).sum(axis=1, dtype=float) / 2) + 1e-9
     phase, errors = level / height[tracks.row], np.abs(residuals - level)
     errors /= mean_by(tracks.row, errors, size)[tracks.row] + 1e-9
@@ -176,17 +204,18 @@ def fit_seasonality(
 
 
 def _misses_hours_of_the_week(tracks: Tracks, interval: float) -> bool:
-    """Whether a rota reads each location at the same few hours, week after week."""
+    """Whether round robin reads each location at the same few hours of the week, every week."""
     turns = WEEK / interval
-    return abs(turns - round(turns)) < IN_STEP and is_read_in_turn(tracks, interval)
+    return abs(turns - round(turns)) < DURATION_TOLERANCE and is_round_robin(tracks, interval)
 
 
 def _aliased_power(amplitudes: Floats, harmonics: int) -> Array:
-    """The variance of a daily pattern's error, where each hour was seen on one weekday only.
+    """The variance of a daily pattern's error, if each hour was read on only one day of the week.
 
-    The differences between weekdays then pass for daily harmonics, about equally for each. A true
-    pattern has few strong harmonics, so the median one shows how large those differences are. They
-    count twice: the fitted weekday's is wrongly in the pattern, and the wanted weekday's is not.
+    If 09:00 is only ever read on Mondays, then whatever is special about Mondays is fitted as part
+    of the daily pattern. Such aliasing adds about the same power to every harmonic. A true pattern
+    has few strong harmonics, so the median harmonic's power measures the aliasing. The result is
+    doubled, since an estimate for Tuesday 09:00 both includes Monday's effect and lacks Tuesday's.
     """
     power = np.zeros((len(amplitudes), harmonics))
     power[:, : amplitudes.shape[1] // 2] = (amplitudes[:, ::2] ** 2 + amplitudes[:, 1::2] ** 2) / 2
@@ -203,27 +232,37 @@ def _waves(times: Array, frequencies: Array) -> Floats:
 def _normal_equations(
     tracks: Tracks, rows: Rows, residuals: Array, interval: float, waves: Floats, instant: Rows
 ) -> tuple[Array, Array, Rows]:
-    """Each row's XᵀX, Xᵀy and count, after Cochrane and Orcutt's whitening to unit variance."""
+    """For each location in `rows`, the harmonic regression's XᵀX, Xᵀy and number of observations.
+
+    Successive residuals are correlated, so the regression is first whitened to unit variance as if
+    they were an AR(1) process (the Cochrane-Orcutt method). `waves` has a row for each distinct
+    time, and `instant` gives each reading's row in it.
+    """
     pairs = np.diff(tracks.edges)[rows, None] - 1
-    slots = np.arange(min(pairs.max(), MOST_READINGS))
-    # A stride made uneven by the golden ratio cannot fall in step with a cycle.
-    index = ((slots + slots * 0.618 % 1) * np.maximum(pairs / len(slots), 1)).astype(np.intp)
-    present = index < pairs
-    before = tracks.edges[rows, None] + index * present
-    old, new = residuals[before] * present, residuals[before + 1] * present
+    counter = np.arange(min(pairs.max(), MOST_READINGS))
+    # Sample pairs of successive readings. The stride is jittered by the golden ratio, so that the
+    # sample does not keep hitting the same phase of a pattern.
+    index = ((counter + counter * 0.618 % 1) * np.maximum(pairs / len(counter), 1)).astype(np.intp)
+    exists = index < pairs
+    before = tracks.edges[rows, None] + index * exists
+    old, new = residuals[before] * exists, residuals[before + 1] * exists
     correlation = np.median(2 * np.vecdot(old, new) / ((old**2 + new**2).sum(axis=1) + 1e-9))
     correlation = np.clip(correlation, 0.01, 0.999)
-    memory = correlation ** ((tracks.time[before + 1] - tracks.time[before]) / interval)
-    weight = present / np.sqrt(1 - memory**2 + tuning.LEAST_NOISE_SHARE * (1 - correlation**2))
-    y, count = new - memory * old, present.sum(axis=1)
+    carried = correlation ** ((tracks.time[before + 1] - tracks.time[before]) / interval)
+    weight = exists / np.sqrt(1 - carried**2 + tuning.LEAST_NOISE_SHARE * (1 - correlation**2))
+    y, count = new - carried * old, exists.sum(axis=1)
     weight /= np.sqrt(((weight * y) ** 2).sum(axis=1) / count + 1e-4)[:, None]
-    x = waves[instant[before + 1]] - memory[..., None].astype(np.float32) * waves[instant[before]]
+    x = waves[instant[before + 1]] - carried[..., None].astype(np.float32) * waves[instant[before]]
     x = x * weight[..., None]
     return x.swapaxes(1, 2) @ x, ((weight * y)[:, None] @ x)[:, 0], count
 
 
 def _prior(gram: Array, moment: Array, count: Rows) -> tuple[Array, Array, float]:
-    """The amplitudes' mean and precision, and the noise, by expectation maximisation."""
+    """Fits the normal prior that the locations' amplitudes share, by expectation maximisation.
+
+    The arguments come from `_normal_equations`. Returns the prior's mean, its precision matrix
+    times the noise variance, and the noise variance.
+    """
     size, information = len(gram), diagonal(gram).mean(axis=0) + 1e-6
     mean, noise = np.zeros(moment.shape[1]), 1.0
     precision = np.diag(information**2 / ((moment**2).mean(axis=0) + information))

@@ -1,4 +1,4 @@
-"""Picks the locations whose readings would remove the most error, each given those before."""
+"""Picks polls greedily: each is the one that removes the most error, given the earlier picks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,32 +21,39 @@ from scheduler.screening import find
 MOST_PLANNED = 128
 """A patch takes account of at most this many planned readings."""
 LEAST_COST = 1e-100
-"""Added to each cost, so that it can be divided by."""
+"""Added to each cost, to avoid division by zero."""
 KNOWN = 1e-4
-"""A location with only this share of its variance left is known, so a poll would teach nothing."""
+"""A location counts as known once only this share of its variance is left. A supposed future
+reading is given this share of the variance as its noise."""
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """What one quantity asks of the choice of polls. Arrays are by location."""
+    """One quantity's part in the cost that polls should reduce. Arrays are by location."""
 
     field: Field
     weight: float
     reports: Mask
-    """Where a poll would bring this quantity."""
+    """Marks the locations whose answer to a poll would include this quantity."""
     above: Array | None = None
     below: Array | None = None
-    """Thresholds; NaN where there is none."""
+    """Each location's upper and lower thresholds; NaN where it has none."""
     bonus: Array | None = None
-    """Added to each gain."""
+    """Added to each location's gain in `choose`. It comes from the `risk` setting."""
 
     def squared_errors(self, mean: Array, spread: Array) -> Array:
         """The expected squared errors in the readings' own unit, up to a constant factor."""
-        below, above = self.field.parameters.warp.unwarped(np.array([mean - spread, mean + spread]))
+        below, above = self.field.parameters.warp.scaled_inverse(
+            np.array([mean - spread, mean + spread])
+        )
         return np.asarray(np.minimum(np.fmax(above - below, 0), LARGEST) ** 2)
 
     def alarm_costs(self, rows: Rows, mean: Array, spread: Array) -> Array | float:
-        """The cost of not knowing which side of a threshold each is on, in mean squared errors."""
+        """The cost of not knowing which side of its thresholds each location is on.
+
+        The cost is largest at an even chance. Its unit is the mean of the locations' squared
+        errors.
+        """
         costs: Array | float = 0.0
         for thresholds in self.above, self.below:
             if thresholds is not None:
@@ -57,7 +64,7 @@ class Objective:
 
 
 def relative_errors(squares: Array) -> Array:
-    """Squared errors over their mean, capped so that no location can draw every poll."""
+    """The squared errors, capped so that no location can draw every poll, over their mean."""
     decile = typical(squares, 0.9) or 1.0
     limits = np.where(
         squares > tuning.GARBAGE_ERROR * decile, tuning.GARBAGE_COST, tuning.LARGEST_COST
@@ -73,7 +80,7 @@ class _JointErrors:
         self, objective: Objective, weights: Array, at: float, idle: Array, planned: Readings | None
     ) -> None:
         field, patches = objective.field, objective.field.patches
-        now, plan = _present(objective, at, idle, planned)
+        now, plan = _times_and_plan(objective, at, idle, planned)
         count, width = patches.member_rows.shape
         self._member_rows, self._reports, self._home = (
             patches.member_rows,
@@ -81,6 +88,8 @@ class _JointErrors:
             patches.home,
         )
         covariance = np.zeros((count, width, width))
+        # `unplanned` is each member's variance before any planned readings. It stays infinite in a
+        # patch that has no reading, which makes that patch's costs zero.
         squares, costs, unplanned = np.zeros((3, count, width))
         unplanned += np.inf
         for stack in field.present():
@@ -92,18 +101,26 @@ class _JointErrors:
         costs += relative_errors(squares.take(self._home))[self._member_rows]
         # Removing a share of a location's variance removes the same share of its cost.
         costs = costs * (objective.weight * weights)[self._member_rows] / unplanned
-        # With its columns scaled like this, a row's sum of squares is the cost that it explains.
+        # Scale each column of the covariance by the root of that member's cost per unit of
+        # variance. Reading a member then removes the cost: its row's sum of squares / its variance.
         self._roots = np.sqrt(costs + LEAST_COST)
         self._scaled = np.multiply(covariance, self._roots[:, None], out=covariance)
         self._known = KNOWN * unplanned
 
+        # Favour locations that have long been unread, as `tuning.AGE_POWER` explains.
         age = typical(idle) or 1.0
-        power = tuning.AGE_POWER + tuning.AGE_SLOPE * field.parameters.kernel.memory(age) ** 3
-        self._worth = np.minimum(idle / age, tuning.LARGEST_COST) ** power * objective.reports
+        power = (
+            tuning.AGE_POWER + tuning.AGE_SLOPE * field.parameters.kernel.autocorrelation(age) ** 3
+        )
+        self._age_factor = np.minimum(idle / age, tuning.LARGEST_COST) ** power * objective.reports
         self._removed: Array | None = None
 
     def gains(self, picked: Mask) -> Array:
-        """The cost that each location's reading would remove, once `picked` are read too."""
+        """The cost that each location's reading would remove, weighted by its time unread.
+
+        `picked` marks the locations picked since the last call. The covariance is first conditioned
+        on their readings, in place, by one rank-one update for each.
+        """
         numbers, members = (picked & self._reports)[self._member_rows].nonzero()
         for number, member in zip(numbers.tolist(), members.tolist(), strict=True):
             scaled = self._scaled[number]
@@ -111,11 +128,12 @@ class _JointErrors:
             column = row / self._roots[number]
             if (variance := column.item(member)) > self._known.item(number, member):
                 blas.dger(-1 / variance, row, column, a=scaled.T, overwrite_a=True)
+        # Recompute only the patches that changed, unless they may be half of all or more.
         if self._removed is None or 2 * len(numbers) >= len(self._member_rows):
             self._removed = self._removed_in(slice(None))
         else:
             self._removed[numbers] = self._removed_in(numbers)
-        return np.asarray(self._removed.take(self._home) * self._worth)
+        return np.asarray(self._removed.take(self._home) * self._age_factor)
 
     def _removed_in(self, patches: Rows | slice) -> Array:
         scaled = self._scaled[patches]
@@ -135,8 +153,10 @@ def choose(
 ) -> tuple[Rows, Array]:
     """Up to `k` of the `free` rows, best first, and their gains.
 
-    `taken` rows are being polled already, and `planned` readings will exist, whatever their values.
-    A gain is ½ ln(1 + the cost removed), plus any bonus.
+    `taken` rows are being polled already. `planned` readings are those that earlier steps of a plan
+    will bring; only their locations and times are used. `weights` says how much each location's
+    errors count, and `idle` is the seconds since its last reading. A gain is ½ ln(1 + the cost
+    removed), plus any bonus.
     """
     bonus, picked = np.full(len(weights), -np.inf), np.zeros(len(weights), np.bool_)
     bonus[free], picked[taken] = 0, True
@@ -164,7 +184,7 @@ def choose(
 def _next_picks(patches: Patches, scores: Array, wanted: int) -> Rows:
     """The best location of each patch, where that is among the `wanted` best of all.
 
-    Patches hardly affect each other, so picking one at a time would come to these too.
+    Patches hardly affect each other, so picking one location at a time would pick these too.
     """
     if len(patches.member_rows) == 1:
         return np.array([scores.argmax()])
@@ -175,13 +195,14 @@ def _next_picks(patches: Patches, scores: Array, wanted: int) -> Rows:
     return np.asarray(best[among_best][:wanted])
 
 
-def _present(
+def _times_and_plan(
     objective: Objective, at: float, idle: Array, planned: Readings | None
 ) -> tuple[Array, tuple[Rows, Array] | None]:
-    """The time to predict each location for, and the planned readings, nearest first.
+    """The time to predict each location for, and the planned readings' rows and times.
 
-    That time is the location's last believed reading, plus how long it has been `idle`. Using `at`
-    would draw polls to a sensor whose clock is slow, or whose readings are never believed.
+    A location's time is that of its last believed or planned reading up to `at`, plus how long it
+    has been `idle`. Using `at` itself would draw polls to a sensor whose clock is slow, or whose
+    readings are never believed. The planned readings are sorted with the nearest to `at` first.
     """
     evidence, plan = objective.field.evidence, None
     last = evidence.newest().believed.last_times()
@@ -198,7 +219,7 @@ def _present(
 def _predict(
     stack: Conditioned, now: Array, plan: tuple[Rows, Array] | None
 ) -> tuple[Array, Array, Array, Array]:
-    """The members' means, spreads and variances, and their covariance once the plan is read."""
+    """The members' means, spreads and variances, and their covariance given planned readings."""
     count, width = stack.member_rows.shape
     if not plan:
         apart = np.maximum.reduce(np.abs(now - now[:, :1]), axis=None)
@@ -208,7 +229,8 @@ def _predict(
             mean, spread, joint = stack.predict_jointly(now, np.tile(np.arange(width), (count, 1)))
         return mean, spread, joint.diagonal(0, 1, 2), joint
 
-    # The planned readings follow the members as further points. Short rows are padded.
+    # Append each window's planned readings to its members as further points, padded to equal
+    # length. Predict all the points jointly, and then condition the members on the planned ones.
     rows, times = plan
     ours = [
         np.isin(rows, member_rows).nonzero()[0][:MOST_PLANNED] for member_rows in stack.member_rows

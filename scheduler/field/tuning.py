@@ -7,9 +7,10 @@ The benchmark `ablation` switches each mechanism off in turn, and shows what it 
 WARP_KNOTS = 11
 """The warp bends at this many quantiles of the readings."""
 LEAST_NOISE_SHARE = 0.2
-"""Noise is taken to be at least this share of the usual, at every level and time of day."""
+"""At every level and time of day, noise is taken to be at least this share of its usual size."""
 LARGEST_CHANGE = 30.0
-"""Learning caps a change at this many usual ones, so that moving a sensor sets no scale."""
+"""Learning caps a change at this many times the usual change, so that the one jump from moving a
+sensor does not inflate its scale."""
 SCALE_SLACK = 2.0
 """A location has the network's scale unless its changes are this many times larger or smaller."""
 PRIOR_READINGS = 20.0
@@ -17,15 +18,17 @@ PRIOR_READINGS = 20.0
 
 # Seasonality.
 LEAST_PERIODS = 3
-"""A cycle is looked for once the record is this many of its periods long."""
+"""A seasonal pattern is looked for once the record is this many of its periods long."""
 MOST_HARMONICS = 40
-"""A cycle keeps at most this many of its harmonics, strongest first."""
+"""A seasonal pattern keeps at most this many of its harmonics, strongest first."""
 WEAK_POWER, STRONG_POWER = 2.0, 6.0
-"""Multiples of the power of noise. A cycle needs one strong harmonic, and keeps the weak too."""
+"""A seasonal pattern is fitted if some harmonic has `STRONG_POWER` times the power that noise would
+give it. The pattern then keeps the harmonics that have over `WEAK_POWER` times that power."""
 RECENT_MEMORY = 0.8
 """In the recent pattern, each day or week weighs this share of the one after it."""
 LASTING_GROWTH = 0.5
-"""If the daily cycle was larger or smaller over the last day, this share of that is kept."""
+"""If the daily pattern was larger or smaller than usual over the last day, this share of the
+difference is expected to last."""
 
 # Fitting the kernel.
 EMBEDDING_DIMENSIONS = 6
@@ -39,19 +42,21 @@ MOST_SKIPPED = 10.0
 """A training window skips up to this many readings between two that it keeps, on average. That
 shows the long lags on which forecasts and sparse polling depend."""
 DEGREES_OF_FREEDOM = 16.0
-"""Training takes errors, and each window's scale, to have Student's t distribution with this many.
-A few storms then do not outweigh all the calm days."""
+"""Training takes errors to have Student's t distribution with this many degrees of freedom, so that
+a few storms do not outweigh all the calm days. It is also the weight, in readings, of the prior
+that pulls each training window's scale toward 1."""
 FIRST_WEIGHT = 0.35
 """The weight of a location's first reading in a training window. That reading shows only the
 location's level, which the other windows show too."""
 EFFORT = 11.0
-"""The optimiser's iterations number this many times the fifth root of the number of readings."""
+"""For n readings, the optimiser runs `EFFORT * n ** 0.2` iterations."""
 SHARED_RATE, OWN_RATE = 0.25, 0.1
 """The learning rates of the network's hyperparameters, and of each location's own."""
 OWN_PRIOR_SD = 0.5
 """The prior standard deviation of a location's own hyperparameters."""
 ENOUGH_VISITS = 400
-"""If training visits a location less often than this, its own learning rate is lowered."""
+"""If all the training windows together hold fewer readings per location than this, `OWN_RATE` is
+lowered."""
 
 # Patches and windows. These trade accuracy for speed.
 LARGEST_SINGLE_PATCH = 64
@@ -63,34 +68,39 @@ SHORTEST_WINDOW, LONGEST_WINDOW = 60, 128
 READINGS_PER_MEMBER = 1.4
 """In a network of several patches, a window has only this many for each location."""
 THINNING = 0.8
-"""A window skips ever more of each location's older readings, and so reaches further back."""
+"""Going back through a location's readings, a window skips about this many more after each one that
+it takes, and so reaches further back. At 0.8 it takes the last, 2nd, 3rd, 6th and 9th last."""
 SAME_TIME = 0.01
 """Times that differ by less than this share of the usual interval between readings count as one."""
 SEGMENT_LENGTH = 48
 """The past is cut into segments of this many readings, or one for each location if that is more.
 All times in a segment share a window."""
 PAST_MARGIN = 0.7
-"""That window holds the segment, and this share of an ordinary window's length around it."""
+"""A segment's window holds the segment's readings and some from either side. Those extra readings
+number this share of the length of a window of the present."""
 
-# Steps in a location's level.
+# Level steps.
 LARGE_ERROR = 3.0
-"""A step is looked for where an error is this many standard deviations, and twice those nearby."""
+"""A level step is looked for where an error is over this many standard deviations, and is also over
+twice the size of the errors nearby."""
 NEARBY_ERRORS = 5
 """The errors nearby are those of this many readings on either side."""
-STEP_SIGNIFICANCE = 3.0
-"""A step is accepted if its fitted size is this many standard errors."""
-STEP_SHARE = 0.15
-"""Its prior variance is this share of the amount by which its squared size passes that test."""
+LEVEL_STEP_SIGNIFICANCE = 3.0
+"""A level step is accepted if its fitted size is over this many standard errors."""
+LEVEL_STEP_SHARE = 0.15
+"""A level step's prior variance is this share of (its fitted size² - the least accepted size²)."""
 FURTHEST_LEVEL = 2.0
-"""A window that starts this many standard deviations from a location's mean follows a step."""
-LEAST_MEMORY = 0.35
-"""In a field that forgets quickly, a surprise is less likely to last. So `STEP_SIGNIFICANCE` is
-divided by the field's memory and `FURTHEST_LEVEL` by its square, with the memory at least this."""
+"""If a location's first reading in a window is over this many standard deviations from its
+baseline, the location is taken to have made a level step before the window."""
+LEAST_AUTOCORRELATION = 0.35
+"""A surprise is less likely to last where the autocorrelation between successive readings is low.
+So `LEVEL_STEP_SIGNIFICANCE` is divided by that autocorrelation, and `FURTHEST_LEVEL` by its square.
+An autocorrelation below this value is raised to it first."""
 
 # Calibration.
 COMMON_MEMORY, OWN_MEMORY = 0.6, 2.0
-"""How fast an error fades from the window's volatility, and from its location's. Each is a time
-constant, as a multiple of the mean distance of the window's readings."""
+"""The time constants with which an error fades from the whole window's volatility and from its own
+location's. The unit is the mean distance of the window's readings from the time asked about."""
 LARGEST_ERROR = 12.0
 """In a location's volatility, an error counts as at most this many times those nearby."""
 PRIOR_ERRORS = 4.0
@@ -98,29 +108,34 @@ PRIOR_ERRORS = 4.0
 DAMPING = 1.0
 """A forecast's trend is divided by the recent rise in volatility, raised to this power."""
 INTERVAL_HALF_WIDTH = 1.8
-"""Of a 90% interval, in spreads. It is over the normal 1.645, since volatility is estimated."""
+"""Half the width of a 90% interval, in spreads. It is more than a normal distribution's 1.645,
+because the volatility is only an estimate."""
 SHORT_RECORD = 150.0
-"""A model that was fitted to n changes understates its variance by a share of about this over n."""
-ROTA_INFLATION = 1.07
-"""A fixed rota never reads most pairs of locations together. Its spreads are widened this much."""
+"""A model that was fitted to n changes between readings is overconfident, so its variance is
+multiplied by about `1 + SHORT_RECORD / n`."""
+ROUND_ROBIN_INFLATION = 1.07
+"""Spreads are multiplied by this if the record was polled by round robin. Most pairs of locations
+are then never read together, so the model cannot check how they are correlated."""
 HORIZON = 0.03
-"""At ages beyond this share of the record's length, variance grows as a random walk's does."""
+"""Once the nearest reading is further away than this share of the record's time span, variance
+grows as a random walk's does."""
 
 # Selection.
 AGE_POWER, AGE_SLOPE = 0.4, 0.75
-"""A poll's gain is multiplied by the location's age to a power, which rises from `AGE_POWER` by up
-to `AGE_SLOPE` as the field remembers more. That looks beyond one step: for a random walk, a power
-of 1 gives Whittle's index."""
+"""The cost that a poll removes is multiplied by the time since the location's last reading, raised
+to the power `AGE_POWER + AGE_SLOPE * autocorrelation ** 3`. This makes up for a greedy choice
+looking only one step ahead: for a random walk, a power of 1 gives Whittle's index."""
 LARGEST_COST = 16.0
-"""A squared error is capped at this many times the upper decile, and an age at this many times the
-median, so that no location can draw every poll."""
+"""So that no location can draw every poll, its squared error is capped at this many times the
+locations' upper decile, and the time since its last reading at this many times their median."""
 GARBAGE_ERROR, GARBAGE_COST = 300.0, 1.7
 """A squared error above `GARBAGE_ERROR` times the upper decile is taken to come from a broken
-sensor, and counts as only `GARBAGE_COST` times it."""
+sensor, and counts as only `GARBAGE_COST` times that decile."""
 CROSSING_COST = 100.0
 """An even chance of being beyond a threshold costs as much as this many average squared errors."""
 CROSSING_WIDTH = 1.5
-"""That chance is worked out with this many times the spread, since a poll must serve a while."""
+"""The chance of being beyond a threshold is worked out with this many times the spread, since the
+error will keep growing until the location's next poll."""
 GAIN_POWER = 0.7
 """A sleeping node's share of the wake-ups is its gain to this power. The best power is a half for
 a random walk, and higher where errors stop growing."""

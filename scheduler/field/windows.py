@@ -50,15 +50,19 @@ def segment_length(locations: int) -> int:
 def newest_windows(
     stretch: Stretch, values: Array, patches: Patches, numbers: Rows
 ) -> Iterator[Windows]:
-    """The windows of these patches' latest readings, with `values` in place of the stretch's."""
+    """The windows of the latest readings in the patches with these `numbers`.
+
+    Values are taken from `values`, which is parallel to `stretch.values`. Windows of equal length
+    are yielded together.
+    """
     tracks, member_rows, end = stretch.believed, patches.member_rows[numbers], len(stretch.times)
     size = _length(patches)
     back, nearer = _thinned(2 * size // member_rows.shape[1] + 1, tuning.THINNING)
     index = tracks.edges[1:][member_rows][..., None] - back
     rank = tracks.rank.take(index, mode="clip")
     absent = index < tracks.edges[member_rows][..., None]
-    # A backlog with no stamps of its own is stored as if read all at once. Only its last reading
-    # is taken, since the model would otherwise average them as noise.
+    # A backlog of readings sent without timestamps is stored as if all were read at once. Take only
+    # its last reading, or the model would treat their differences as noise and average them.
     times, instant = stretch.times[rank], tuning.SAME_TIME * patches.parameters.interval
     absent[..., 1:] |= times[..., 1:] > times[..., :1] - instant
     for which, member, kept in _cheapest((end - rank) * nearer, rank, absent, size, end):
@@ -75,20 +79,22 @@ def newest_windows(
 def past_windows(
     stretch: Stretch, values: Array, patches: Patches, numbers: Rows, segments: Rows
 ) -> Iterator[tuple[Rows, Windows]]:
-    """For each of these patches, its readings in one segment of the stretch and on either side.
+    """For each patch in `numbers`, a window of the readings in and around its entry in `segments`.
 
-    Each group of windows comes with the indices of its patches in `numbers`.
+    Windows of equal length are yielded together, with the indices of their patches in `numbers`.
     """
     tracks, member_rows = stretch.believed, patches.member_rows[numbers]
     length, width = segment_length(tracks.locations), member_rows.shape[1]
     size = int(_length(patches) * tuning.PAST_MARGIN) + length * width // tracks.locations
-    # A location that reports far more often than the others fills much of a segment alone.
+    # `depth` readings of each member are considered on either side of the segment's middle. It
+    # allows for a location that reports far more often than the others and fills much of a segment.
     busiest = int(np.diff(tracks.edges).max()) * length // len(tracks)
     depth = min(size // width + 1 + busiest // 2, size // 2)
     offsets, middle = np.arange(-depth, depth), segments[:, None] * length + length // 2
     index = tracks.search(member_rows, middle)[..., None] + offsets
     rank = tracks.rank.take(index, mode="clip")
     first, stop = tracks.edges[member_rows][..., None], tracks.edges[1:][member_rows][..., None]
+    # Distance counts from the segment's nearer end, so readings inside the segment cost nothing.
     outside = np.maximum(np.abs(2 * (rank - middle[..., None]) + 1) - length, 0)
     cost, absent = outside * np.maximum(offsets, -1 - offsets), (index < first) | (index >= stop)
     for which, member, kept in _cheapest(cost, rank, absent, size, len(stretch.times)):
@@ -100,6 +106,7 @@ def past_windows(
 
 
 def _length(patches: Patches) -> int:
+    """How many readings a window of the present holds."""
     count, width = patches.member_rows.shape
     return (
         min(max(tuning.SHORTEST_WINDOW, 3 * width), tuning.LONGEST_WINDOW)
@@ -112,7 +119,7 @@ def _length(patches: Patches) -> int:
 def _thinned(depth: int, thinning: float) -> tuple[Rows, Rows]:
     """The readings of a location that a window may take, such as its last, 2nd, 3rd and 6th last.
 
-    Returns how far back each one is, and how many of the others are nearer.
+    Returns how far back each one is (1, 2, 3, 6), and how many of them are nearer (0, 1, 2, 3).
     """
     nearer = np.arange(depth)
     return 1 + nearer + (thinning * nearer * (nearer - 1) / 2).astype(np.intp), nearer
@@ -121,10 +128,11 @@ def _thinned(depth: int, thinning: float) -> tuple[Rows, Rows]:
 def _cheapest(
     cost: Rows, rank: Rows, absent: Mask, size: int, ranks: int
 ) -> Iterator[tuple[Rows, Rows, Rows]]:
-    """Keeps up to `size` readings of each window, from arrays of (window, member, reading).
+    """Keeps the `size` cheapest readings of each window, apart from those marked `absent`.
 
-    Windows of equal length are yielded together: their indices, and their readings' members and
-    ranks.
+    The arrays are (window, member, reading). `rank` is a reading's index in time order, and is less
+    than `ranks`. Windows of equal length are yielded together: their indices, and their readings'
+    members and ranks.
     """
     count, width, _ = cost.shape
     # The cost, rank and member are packed into one integer, so that one sort orders all three.

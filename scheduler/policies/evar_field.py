@@ -1,4 +1,7 @@
-"""evar-field: evar-raptor's guards, with a poll worth what it teaches about every location."""
+"""The policy evar-field, which values a poll by what it teaches about every location.
+
+It inherits evar-raptor's warm-up, and its guards, which poll some locations whatever their score.
+"""
 
 from scheduler import field
 from scheduler.columns import Array, Rows
@@ -14,6 +17,7 @@ class EvarField(EvarRaptor):
 
     def choose(self, context: Context, scores: Array, taken: Rows, k: int) -> Rows:
         free = context.free.nonzero()[0]
+        # `informed` is False during the warm-up, when locations are polled in turn.
         if not (context.informed and len(free)):
             return super().choose(context, scores, taken, k)
         weights = context.state.locations.weight
@@ -40,7 +44,7 @@ class EvarField(EvarRaptor):
 
 
 def objectives(context: Context) -> list[field.Objective]:
-    """One for each quantity that drives polls."""
+    """An objective for each quantity that has a weight in the choice of polls."""
     return [
         field.Objective(
             field=context.field_of(quantity),

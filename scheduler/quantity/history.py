@@ -1,4 +1,4 @@
-"""A quantity's record as it grows. New readings wait, and are merged many at a time."""
+"""A quantity's growing record. New readings are buffered, and merged into it in batches."""
 
 import math
 from array import array
@@ -11,22 +11,27 @@ from scheduler.readings import Readings
 from scheduler.record import Record
 
 LEAST_MERGED = 20_000
-"""A merge may copy the whole record, so readings wait until they number this many and an eighth
-of the record, unless a question needs them sooner."""
+"""A merge may copy the whole record. So new readings wait in the buffer until there are more than
+this many and more than an eighth of the record, unless a query needs them sooner."""
 MOST_SUPERSEDED = 10_000
+"""`History.superseded` keeps at most this many readings, the newest."""
 
 
 class History:
-    """Collects readings into a `Record`. When they were merged makes no difference to that."""
+    """Collects readings into a `Record`, which is the same however the merges were timed."""
 
     def __init__(self, record: Record | None = None, superseded: Record | None = None) -> None:
         self._record = Record() if record is None else record
         self.superseded = Record() if superseded is None else superseded
-        """Readings as they were sent, before a correction or a move. They identify a resend."""
+        """The originals of readings that were since corrected or moved to another time. They are
+        kept so that a device that sends one again is seen to be sending a duplicate."""
         self._waiting = array("d")
+        """The readings that wait to be merged, flattened: id, time, value, id, time, value and so
+        on."""
         self._waiting_since = math.inf
         """The time of the oldest reading that waits, apart from the late ones."""
         self._waiting_late: dict[tuple[int, float], float] = {}
+        """The value of each late reading that waits, by its id and time."""
 
     @property
     def unmerged(self) -> int:
@@ -38,7 +43,7 @@ class History:
         return len(self._record) + self.unmerged
 
     def add(self, new: list[float]) -> None:
-        """Adds readings, oldest first, each as an id, a time and a value."""
+        """Adds readings, oldest first, from a flat list: id, time, value, id, time and so on."""
         if new and new[1] < self._waiting_since:
             self._waiting_since = new[1]
         self._waiting.fromlist(new)
@@ -46,7 +51,11 @@ class History:
             self.record()
 
     def add_late(self, late: Readings) -> NDArray[np.bool_]:
-        """Adds late readings, but replaces none. Returns a mask of those whose value is kept."""
+        """Adds readings that are older than their location's newest, without replacing any.
+
+        Returns a mask that is False where a different value is already kept for that location and
+        time.
+        """
         if late.time.max() >= self._waiting_since:  # a reading that waits may have the same time
             self.record()
         kept = self._record.values_at(late)
@@ -74,7 +83,7 @@ class History:
         self._record = self._record.merged(readings, replace=True)
 
     def move(self, readings: Readings, times: NDArray[np.float64]) -> None:
-        """Gives new times to a location's last readings."""
+        """Moves `readings`, which must be the last ones of a single location, to new `times`."""
         self.remove(readings.id.item(0), since=readings.time.item(0))
         self._record = self._record.merged(replace(readings, time=times))
         self._supersede(readings)

@@ -1,4 +1,4 @@
-"""The field model of one quantity at one moment. It can be asked while the network moves on."""
+"""A snapshot of one quantity's field model, which can be queried while the network changes."""
 
 import numpy as np
 
@@ -12,16 +12,17 @@ from scheduler.screening import Evidence, Kind, recognise
 class Training:
     """The job of learning the model's parameters from one span of the record.
 
-    Equal keys give equal parameters, so a result may be stored and shared. Whoever needs the
-    parameters first does the job, unless someone has set `parameters` by then. With no `kind`, it
-    is recognised from the same readings.
+    Two trainings with the same `key` learn the same parameters, so a result may be stored and
+    shared. A caller that has such a result may set `parameters`. Otherwise `Model.field` learns
+    them when they are first needed. If `kind` is None, the kind is inferred from the same readings.
     """
 
     def __init__(
         self, evidence: Evidence, positions: Array, span: tuple[int, int], kind: Kind | None
     ) -> None:
         record = Record(evidence.record.spanning(*span))
-        # Locations that were registered later must not start the job anew.
+        # Leave out locations that are newer than any in the span, so that registering a location
+        # does not change the key and cause the parameters to be learned again.
         known = evidence.ids <= max((block.highest_id for block in record.blocks), default=-1)
         rules = evidence.bounds, evidence.missing_values
         self._evidence = Evidence(evidence.ids[known], record, *rules)
@@ -33,19 +34,20 @@ class Training:
         self.parameters: Parameters | None = None
 
     def kind(self) -> Kind:
-        """The kind of quantity that it learns. Finding that out is quick."""
+        """The kind of quantity. If none was given it is inferred, which is quick."""
         self._kind = self._kind or recognise(self._evidence)
         return self._kind
 
     def learn(self) -> Parameters:
-        """Does the job, without keeping its result."""
+        """Learns and returns the parameters. It does not set `self.parameters`."""
         return field.learn(self._evidence, self._positions, self.kind())
 
 
 class Model:
     """One quantity's evidence, the training that it calls for, and the `Field` that results.
 
-    Making one learns nothing. It reuses the trainings and the screening of the `earlier` model.
+    Constructing a model is cheap, because nothing is learned until `field` is used. It reuses
+    whatever is still valid of the `earlier` model's trainings and screening.
     """
 
     def __init__(
@@ -54,7 +56,8 @@ class Model:
         self.positions = positions
         self._field: Field | None = None
         self._span = field.training_span(evidence.record)
-        # A training's key hashes its readings. While this quick key is unchanged, so is that one.
+        # A training's key is slow to compute, since it hashes the readings. `_basis` is cheap to
+        # compare, and while it is unchanged the earlier model's trainings are still valid.
         rules = evidence.bounds, evidence.missing_values
         self._basis = evidence.record.lineage, self._span, positions.tobytes(), rules
         self._trainings: dict[Kind | None, Training] = {}
@@ -64,6 +67,7 @@ class Model:
         self.training = self._training(evidence, kind, earlier)
         self.evidence: Evidence = evidence
         evidence.screen_as(self.training.kind(), earlier.evidence if earlier else None)
+        # The newest readings may disprove the kind that was inferred from older ones.
         if kind is None and evidence.contradicts_kind():
             self.training = self._training(evidence, "level", earlier)
             evidence.screen_as("level")

@@ -1,4 +1,4 @@
-"""One quantity of a network. It sorts reports into new, late and no answer, and keeps them."""
+"""One quantity of a network. It classifies each report as new, late or no answer, and keeps it."""
 
 import math
 from collections.abc import Callable
@@ -31,9 +31,11 @@ Report = tuple[int, int, float, float]
 # Flags for what a report turned out to be. An item with several values may get several of them.
 NEW, LATE, DUPLICATE, NO_ANSWER, OLD_NO_ANSWER = 1, 2, 4, 8, 16
 CONFLICT, SAME_STAMP = 32, 64
-"""`CONFLICT`: another value is kept for that time. `SAME_STAMP`: that time is also the newest."""
+"""`CONFLICT`: a different value is already kept for that location and time. `SAME_STAMP` is added
+if the kept value is the location's newest reading."""
 OVERTAKES = 128
-"""It came after readings that a fast clock had stamped later, and those were moved before it."""
+"""The report arrived after readings to which a fast clock had given later times. Those readings
+were moved back to before it."""
 
 
 class Quantity:
@@ -65,7 +67,7 @@ class Quantity:
         return self.bounds[0] <= value <= self.bounds[1] and value not in self._missing
 
     def usable(self, readings: Readings) -> Readings:
-        """Those of the kept readings that the settings do not rule out."""
+        """The readings that the settings `valid_range` and `missing_values` do not rule out."""
         return readings.usable(self.bounds, self.settings.missing_values)
 
     def observe(
@@ -78,10 +80,13 @@ class Quantity:
         accuracy: float,
         paces: Callable[[], Array | None],
     ) -> list[Update]:
-        """Takes reports in time order, and sets their `flags`. Returns the new readings.
+        """Takes in reports that are in time order, and returns those that are new readings.
 
-        `waits` are the seconds from a polled location's last reading to its poll. `arrival` is
-        NaN where it is not known.
+        What each report turned out to be is added to its item's entry in `flags`. `waits` gives, by
+        row, the seconds from a polled location's last reading to its poll. `arrival` is when the
+        batch arrived, or NaN if that is not known. `accuracy` is the network's setting of that
+        name. `paces` returns the cycle of each location's gateway, or None if there is only one
+        gateway.
         """
         self._model_is_current = False
         superseded = self.history.superseded
@@ -91,6 +96,8 @@ class Quantity:
         if not old:
             return updates
 
+        # A report may look old only because the location's clock used to run fast. If so, move the
+        # wrongly stamped readings back, and try the old reports again.
         overtaking = fast_clocks.overtaking(self.latest, self.history, reports, ids, arrival)
         if overtaking:
             for row, time in overtaking.items():
@@ -104,7 +111,10 @@ class Quantity:
         return updates
 
     def correct(self, readings: Readings, ids: Array, accuracy: float) -> None:
-        """Replaces or adds readings, none newer than its location's newest. They are believed."""
+        """Stores corrections, which replace any reading of the same time and are always believed.
+
+        No correction may be newer than its location's newest reading.
+        """
         self.history.replace(Readings.of(readings.id, readings.time, readings.value, VOUCHED))
         rows = ids.searchsorted(readings.id)
         self._follow_history(
@@ -134,6 +144,8 @@ class Quantity:
         def differs(values: Array) -> Mask:
             return np.asarray(is_usable(values, *rules[0]) != is_usable(values, *rules[1]))
 
+        # A location is affected if the new rules change whether one of its readings is usable, and
+        # that reading is no older than the one on which its belief rests.
         affected = differs(self.latest.value) | differs(self.beliefs.mean)
         for block in self.history.record().blocks:
             readings = block.readings[differs(block.readings.value)]
@@ -142,14 +154,14 @@ class Quantity:
         self._follow_history(affected.nonzero()[0], ids, accuracy)
 
     def pool_if_stale(self, paces: Callable[[], Array | None]) -> None:
-        """Works out the figures that locations share again, if many readings have come since."""
+        """Recomputes the statistics that the beliefs share, if many new readings have come."""
         if self.beliefs.unpooled > OVERDUE_CYCLES * self.beliefs.size + 16:
             pooling.pool(self.beliefs, paces())
 
     def threshold(self, side: str) -> Array | None:
-        """Each location's threshold "above" or "below", NaN for none; None if none has any.
+        """Each location's threshold on one `side`, "above" or "below", or NaN where it has none.
 
-        It is shared: do not change it.
+        Returns None if no location has one. The array is cached, so do not change it.
         """
         if side not in self._thresholds:
             own, common = getattr(self.thresholds, side), getattr(self.settings, side)
@@ -167,9 +179,12 @@ class Quantity:
         self._thresholds: dict[str, Array | None] = {}
 
     def model(self, ids: Array, lat: Array, lon: Array) -> Model:
-        """The field model as of now. Making it learns nothing yet."""
+        """The current field model. Its parameters are not learned until they are needed."""
         if self._model is None or not self._model_is_current:
-            evidence, positions = self._evidence(ids, self._outliving(ids)), np.array([lat, lon]).T
+            evidence, positions = (
+                self._evidence(ids, self._last_dropped(ids)),
+                np.array([lat, lon]).T,
+            )
             self._model = Model(evidence, positions, self.settings.kind, self._model)
             self._model_is_current = True
         return self._model
@@ -177,20 +192,21 @@ class Quantity:
     def verdicts(self, evidence: Evidence) -> NDArray[np.uint8]:
         """The verdict on each location's newest reading."""
         verdicts = evidence.newest_verdicts()
-        if len(evidence.outliving):
-            # These have no record left to judge from, so evar-raptor's memory of them decides.
-            rows, beliefs = evidence.ids.searchsorted(evidence.outliving.id), self.beliefs
+        if len(evidence.last_dropped):
+            # The history has dropped all of these locations' readings, so screening has nothing to
+            # judge. Take their verdicts from evar-raptor's beliefs instead.
+            rows, beliefs = evidence.ids.searchsorted(evidence.last_dropped.id), self.beliefs
             stuck = (beliefs.repeats[rows] >= STUCK_REPEATS) & (beliefs.mean[rows] != 0)
             verdicts[rows] = np.where(
                 np.isnan(beliefs.doubt[rows]), Verdict.STUCK * stuck, Verdict.SUSPECT
             )
         return verdicts
 
-    def _evidence(self, ids: Array, *outliving: Readings) -> Evidence:
+    def _evidence(self, ids: Array, *last_dropped: Readings) -> Evidence:
         rules = self.bounds, self.settings.missing_values
-        return Evidence(ids.astype(np.uint32), self.history.record(), *rules, *outliving)
+        return Evidence(ids.astype(np.uint32), self.history.record(), *rules, *last_dropped)
 
-    def _outliving(self, ids: Array) -> Readings:
+    def _last_dropped(self, ids: Array) -> Readings:
         """The last trusted reading of each location whose readings the history no longer holds."""
         record, beliefs = self.history.record(), self.beliefs
         rows = (self.latest.time < (record.since if len(record) else math.inf)).nonzero()[0]
@@ -217,7 +233,10 @@ class Quantity:
         accuracy: float,
         paces: Callable[[], Array | None],
     ) -> tuple[list[Update], list[Report]]:
-        """Returns the new readings, and the reports from before their location's newest."""
+        """Takes in the reports that are not older than their location's newest reading.
+
+        Returns the new readings among them, and the older reports, which are left for the caller.
+        """
         cells, id_of = self.latest.cells, ids.data
         times, values, counts, missed = cells.time, cells.value, cells.readings, cells.missed
         arrivals, longest_gaps = cells.arrived_at, cells.longest_gap
@@ -242,6 +261,8 @@ class Quantity:
             # stale is then the time between uploads.
             delayed = arrival > time and arrival - arrivals[row] > 0.5 * elapsed
             gap, longest = arrival - times[row] if delayed else elapsed, longest_gaps[row]
+            # The longest gap fades slowly, and grows by a limited factor at a time, so that one
+            # outage does not set it. A location with no real gap yet takes this one in full.
             faded = longest - LONGEST_GAP_FADE * elapsed
             if gap < faded:
                 longest_gaps[row] = faded
@@ -252,14 +273,16 @@ class Quantity:
             times[row], values[row], arrivals[row], missed[row] = time, value, arrival, 0.0
             counts[row] += 1.0
             if row in waits:
-                # A device's clock may crawl, but the time between its polls has still passed.
+                # A device's clock may run slow, so count at least the time that the scheduler saw
+                # pass.
                 elapsed = max(elapsed, waits.pop(row))
             updates.append((row, time, value, elapsed))
             kept += (id_of[row], time, value)
             if time <= no_answer_times[row]:
                 answered_again.append(report)
 
-        if answered_again:  # a reading that the settings rule out may be kept for that time
+        if answered_again:
+            # The history may hold an unusable value for the same time, which the new one replaces.
             self.history.replace(_readings(answered_again, ids))
         update.learn(self.beliefs, updates, accuracy, paces)
         self.history.add(kept)
@@ -280,6 +303,7 @@ class Quantity:
             flags[index] |= LATE if is_kept else CONFLICT
 
     def _no_answer(self, row: int, time: float, value: float, arrival: float) -> int:
+        """Records a report that has no usable value, and returns its flag."""
         cells = self.latest.cells
         newest = max(cells.time[row], cells.no_answer_time[row])
         if time <= newest:

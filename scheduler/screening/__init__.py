@@ -1,4 +1,4 @@
-"""Which readings are believed. The statuses, the exports and the field model all go by this.
+"""Decides which readings are believed, for the statuses, the exports and the field model alike.
 
 A verdict is worked out from the record whenever it is needed, and is never stored. The order in
 which readings arrived therefore changes nothing.

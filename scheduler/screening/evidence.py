@@ -1,6 +1,7 @@
 """One quantity's record at one moment, screened a stretch at a time.
 
-A question about any time needs only the stretch around that time, however long the record is.
+A stretch is a run of consecutive readings, plus a few of each location's readings from beyond its
+ends. A question about any time needs only the stretch around that time, however long the record is.
 """
 
 import math
@@ -19,9 +20,10 @@ from scheduler.screening.kinds import Kind
 from scheduler.screening.tracks import Tracks, find
 
 PAST_STRETCH = 8192
-"""A stretch of the past has this many readings, or `faults.SAMPLE` a location if that is more."""
+"""A stretch of the past has this many readings, or `faults.SAMPLE` per location if that is more."""
 NEWEST_STRIDE = 64
-"""The newest stretch starts at a multiple of this many readings, or of two a location if more."""
+"""The start of the newest stretch advances in strides of this many readings, or of two per location
+if that is more. The readings before it can thus be cached between strides."""
 LARGE_NETWORK = 64
 """With more locations than this, a stretch takes half as many readings from beyond its ends."""
 LONGEST_RUN = 128
@@ -34,9 +36,9 @@ class Stretch:
     Attributes
     ----------
     times, values
-        In time order.
+        The readings' times and values, in time order.
     tracks, verdicts
-        By location.
+        The same readings grouped by location, and the verdict on each in that order.
     believed
         The tracks without the suspect and the stuck readings.
     """
@@ -52,9 +54,9 @@ class Stretch:
             self.believed = tracks[self.verdicts == Verdict.BELIEVED.value]
 
     def latest(self, rows: Rows, times: Array) -> tuple[Rows, Mask]:
-        """Where in `tracks` each row's last reading up to each time is, and whether it has one.
+        """The index in `tracks` of each row's last reading up to each time, and whether it has one.
 
-        Both are (time, row). The times ascend.
+        Both results are (time, row). `times` must be ascending.
         """
         edges = self.tracks.edges
         if len(times) == 1 and len(self.times) and times[0] >= self.times[-1]:
@@ -66,7 +68,10 @@ class Stretch:
 
 @dataclass(frozen=True, slots=True)
 class _LeadIn:
-    """Each location's readings before the newest stretch. They stay the same for many steps."""
+    """A cache of each location's last readings before the newest stretch, and its usual change.
+
+    It is valid while `key` is unchanged, which is usually for many steps.
+    """
 
     key: object
     readings: Readings
@@ -74,15 +79,15 @@ class _LeadIn:
 
 
 class Evidence:
-    """A snapshot of one quantity. Any thread may ask it, while the network moves on.
+    """A snapshot of one quantity's readings. Any thread may query it while the network changes.
 
     Parameters
     ----------
     ids
-        Of the locations, ascending. A location's row is its place here.
+        The locations' ids, ascending. A location's row is its index in this array.
     bounds, missing_values
         A kept reading outside the bounds, or equal to one of these values, does not count.
-    outliving
+    last_dropped
         The last reading of each location whose readings have all been dropped from a full history.
     """
 
@@ -92,9 +97,9 @@ class Evidence:
         record: Record,
         bounds: tuple[float, float] = (-math.inf, math.inf),
         missing_values: tuple[float, ...] = (),
-        outliving: Readings = NO_READINGS,
+        last_dropped: Readings = NO_READINGS,
     ) -> None:
-        self.ids, self.record, self.outliving = ids, record, outliving
+        self.ids, self.record, self.last_dropped = ids, record, last_dropped
         self.bounds, self.missing_values = bounds, missing_values
         self.kind: Kind = "level"
         stride = max(NEWEST_STRIDE, 2 * len(ids))
@@ -104,12 +109,15 @@ class Evidence:
         self._lead_in: _LeadIn | None = None
 
     def screen_as(self, kind: Kind, earlier: "Evidence | None" = None) -> None:
-        """Sets the kind, before the evidence is shared. It reuses what it can of `earlier`."""
+        """Sets the kind of quantity. Call it before other threads can see this evidence.
+
+        It takes over the cached readings of `earlier`, and uses them if they are still valid.
+        """
         self.kind, self._newest, self._last_past = kind, None, None
         self._lead_in = earlier._lead_in if earlier else None
 
     def usable(self, readings: Readings) -> Readings:
-        """Those of the record's readings that the settings do not rule out."""
+        """The readings that are within the bounds and are not codes for a missing value."""
         return readings.usable(self.bounds, self.missing_values)
 
     def newest(self) -> Stretch:
@@ -120,7 +128,7 @@ class Evidence:
             key = self.record.lineage, start, len(self.ids), rules
             if lead_in is None or lead_in.key != key:
                 lead_in = self._lead_in = self._lead_in_to(start, key)
-            parts = [self.outliving, lead_in.readings, self.usable(self.record[start:])]
+            parts = [self.last_dropped, lead_in.readings, self.usable(self.record[start:])]
             self._newest = Stretch(Readings.join(parts), self.ids, self.kind, lead_in.usual_changes)
         return self._newest
 
@@ -129,7 +137,7 @@ class Evidence:
         return stretch is self._newest
 
     def stretches(self, times: Array) -> Iterator[tuple[Stretch, slice]]:
-        """The stretches in which these ascending times fall, each with its share of them."""
+        """Yields each stretch in which some of the ascending `times` fall, with their slice."""
         record, done = self.record, 0
         length = max(PAST_STRETCH, faults.SAMPLE * len(self.ids))
         while done < len(times):
@@ -173,6 +181,7 @@ class Evidence:
         runs = max(most // length, 4)
         if (spare := len(record) - runs * length) <= 0:
             return self.usable(record[:])
+        # `skipped` is how many readings are left out before each run, in all.
         skipped = [0, *np.sort(np.random.default_rng(0).integers(spare, size=runs - 2)), spare]
         starts = (np.arange(runs) * length + skipped).tolist()
         return self.usable(Readings.join([record[start : start + length] for start in starts]))
@@ -183,7 +192,7 @@ class Evidence:
         if kept is None or kept[0] != start:
             record = self.record
             after = self._nearest(record.spanning(stop, len(record)), self._depths(), 1)
-            parts = [self.outliving, self._before(start), self.usable(record[start:stop]), after]
+            parts = [self.last_dropped, self._before(start), self.usable(record[start:stop]), after]
             kept = self._last_past = start, Stretch(Readings.join(parts), self.ids, self.kind)
         return kept[1]
 
@@ -200,7 +209,11 @@ class Evidence:
         return np.full(len(self.ids), faults.SAMPLE // (1 if len(self.ids) <= LARGE_NETWORK else 2))
 
     def _before(self, position: int) -> Readings:
-        """Each location's last readings before a position; more of them if all are equal."""
+        """Each location's last few readings before a position in the record.
+
+        If they all have the same non-zero value, the sensor may be stuck, so up to `LONGEST_RUN` of
+        its readings are taken.
+        """
         blocks, depths = [*self.record.spanning(0, position)][::-1], self._depths()
         found = self._nearest(blocks, depths, -1)
         tracks = Tracks.of(found, self.ids)
@@ -226,7 +239,7 @@ class Evidence:
 
 
 def recognise(evidence: Evidence) -> Kind:
-    """The kind of quantity that a record shows. In doubt it is a level."""
+    """Infers the kind of quantity from its readings. If that is unclear, the answer is a level."""
     tracks = Tracks.of(evidence.sample(2 * PAST_STRETCH), evidence.ids)
     kind = kinds.looks_like(tracks)
     if kind == "level":

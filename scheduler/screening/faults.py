@@ -11,19 +11,22 @@ from scheduler.screening.kinds import TURN, Kind, turn_to
 from scheduler.screening.tracks import Tracks
 
 WILD = 12.0
-"""A reading is wild when it jumps this many usual changes: 14 standard deviations, if normal."""
+"""A reading is wild if it jumps by over this many times the usual change. For normally distributed
+changes, that is 14 standard deviations."""
 SAMPLE = 24
-"""How many of a location's readings show what is usual for it."""
+"""The size of the sample from which a location's usual change is estimated. It is also how many
+readings `_dips` looks ahead."""
 DRY_SPELL_LEEWAY = 100.0
-"""Rain, flows and counts rest at zero, and may leave it this many times further than usual."""
+"""Rain, flows and counts rest at zero, so the limit on a jump up from zero is this many times the
+ordinary limit."""
 WITNESSES, LOCATIONS_PER_WITNESS = 2, 64
 """A jump is believed if `WITNESSES` other locations jump too. Glitches coincide more often in a
 large network, so it needs one more witness for each `LOCATIONS_PER_WITNESS`."""
 STUCK_REPEATS = 8
 """A sensor is stuck after this many repeats of one value, if most other readings moved since."""
 LONG_REPEATS, MISSED_MOVES = 48, 16
-"""Where sensors are coarse, most readings are repeats. One is then stuck after `LONG_REPEATS`, if
-an average sensor moved `MISSED_MOVES` times meanwhile."""
+"""Where sensors have a coarse resolution, most readings are repeats. A sensor is then stuck after
+`LONG_REPEATS` repeats, if an average sensor changed `MISSED_MOVES` times meanwhile."""
 
 
 class Verdict(IntEnum):
@@ -37,18 +40,21 @@ class Verdict(IntEnum):
 def judge(tracks: Tracks, kind: Kind, earlier: Array | None = None) -> NDArray[np.uint8]:
     """The verdict on each reading.
 
-    `earlier` has each location's usual change in the earlier part of the tracks. If no change is
-    large by that measure, the search for wild readings is skipped.
+    `earlier`, if given, is each location's usual change in the earlier part of the tracks. It is a
+    lower bound on the usual change, so if no change is large beside it, the search for wild
+    readings is skipped.
     """
     verdicts, changes = np.zeros(len(tracks), np.uint8), changes_of(tracks, kind)
     sizes = np.abs(changes)
     wild = NO_ROWS
     if earlier is None or np.count_nonzero(sizes > (WILD / 2 * earlier)[tracks.row]):
         limits = WILD * np.maximum(usual_changes(tracks, sizes), 0 if earlier is None else earlier)
-        # A jump of half the limit is no fault itself, but it can support one that is wild.
+        # Collect all jumps of over half the limit. One that is below the limit is no fault itself,
+        # but it can be a witness for a wild jump at another location.
         wild = (sizes > (limits / 2)[tracks.row]).nonzero()[0]
     if len(wild):
         values = tracks.value.clip(-LARGEST, LARGEST)
+        # Unwrap angles, so that 350 followed by 10 becomes a rise of 20.
         unwound = np.nan_to_num(changes).cumsum() if kind == "angle" else values
         wild = _lone_jumps(tracks, unwound, changes, wild, limits)
     if kind == "angle":
@@ -72,15 +78,17 @@ def changes_of(tracks: Tracks, kind: Kind) -> Array:
 
 
 def usual_changes(tracks: Tracks, sizes: Array) -> Array:
-    """The upper quartile of each location's changes, or the median location's if that is more.
+    """Each location's usual change: the upper quartile of its absolute changes, `sizes`.
 
-    `sizes` are the absolute changes. Repeats do not count, and a location needs three moves.
+    Changes of zero are ignored. The result is at least the median location's, which also serves for
+    a location with fewer than three changes. It is raised further if changes have heavy tails.
     """
     moves = (sizes > 0).nonzero()[0]
     if not len(moves):
         return np.zeros(tracks.locations)
     edges = moves.searchsorted(tracks.edges)
     counts = edges[1:] - edges[:-1]
+    # Take `SAMPLE` evenly spaced changes of each location, repeating some if it has fewer.
     evenly = edges[:-1, None] + (counts[:, None] * (np.arange(SAMPLE) / SAMPLE)).astype(np.intp)
     sample = sizes[moves].take(evenly, mode="clip")
     sample.sort(axis=1)
@@ -89,8 +97,9 @@ def usual_changes(tracks: Tracks, sizes: Array) -> Array:
     own: Array = quartile * (counts > 2)
     if not (known := own > 0).any():
         return own
-    # If many locations have a very large change, the tails are heavy and the limit must rise. A
-    # single location's largest change may be the spike in question.
+    # If many locations have had a very large change, the tails are heavy. So the result is also at
+    # least half the upper quartile of the locations' largest changes. This is skipped if only one
+    # location has changes, since its largest may be the very spike that is being judged.
     largest = sample[known, -1] / 2 if np.count_nonzero(known) > 1 else own[known]
     return np.maximum(own, max(_quantile(own[known], 0.5), _quantile(largest, 0.75)))
 
@@ -101,7 +110,12 @@ def _quantile(values: Array, share: float) -> float:
 
 
 def _lone_jumps(tracks: Tracks, values: Array, changes: Array, jumps: Rows, limits: Array) -> Rows:
-    """Those of the jumps that are wild, and that no other reading supports."""
+    """The indices among `jumps` of the readings that are wild, and that no other reading supports.
+
+    A reading is wild if it is further than its location's entry in `limits` from the level before
+    it. It is supported if the location's previous or next reading is over half that limit from the
+    level on the same side, or if enough other locations jumped the same way at about that time.
+    """
     # A jump to a location's second reading may mean that its first was wild.
     jumps = np.union1d(jumps, jumps[np.isnan(changes[jumps - 1])] - 1)
     rows = tracks.row[jumps]
@@ -110,6 +124,8 @@ def _lone_jumps(tracks: Tracks, values: Array, changes: Array, jumps: Rows, limi
     level = _level_before(values, jumps, first, last)
     way, height = np.sign(values[jumps] - level), np.abs(values[jumps] - level)
 
+    # A location is `dry` if it has ever repeated a zero, as a rain gauge does. A rise from about
+    # zero at such a location ends a dry spell, and is allowed to be much larger.
     rested = changes[jumps - 1] == 0
     dry = np.bincount(tracks.row, (changes == 0) & (tracks.value == 0), tracks.locations)[rows] > 0
     ends_dry_spell = dry & (way > 0) & (level >= 0) & (level <= limit / WILD)
@@ -125,9 +141,10 @@ def _lone_jumps(tracks: Tracks, values: Array, changes: Array, jumps: Rows, limi
 
 
 def _level_before(values: Array, readings: Rows, first: Rows, last: Rows) -> Array:
-    """The median of the three readings before each, or of the track's first three others.
+    """The level that each of `readings` jumped from: the median of the three readings before it.
 
-    If a track is too short, the median of all locations' readings fills the missing ones.
+    Near the start of a track, the track's first three other readings are used. If the track has too
+    few, the median of all locations' readings stands in for the missing ones.
     """
     others = np.maximum(readings - 3, first)[:, None] + np.arange(3)
     others += others >= readings[:, None]
@@ -139,7 +156,10 @@ def _level_before(values: Array, readings: Rows, first: Rows, last: Rows) -> Arr
 
 
 def _others_nearby(tracks: Tracks, readings: Rows) -> Rows:
-    """For each of the ascending `readings`, how many at other locations lie within one round."""
+    """For each of the ascending `readings`, how many of the others are nearby at other locations.
+
+    Nearby means within about one cycle: N readings earlier or later, in a network of N locations.
+    """
     rows, ranks, reach = tracks.row[readings], tracks.rank[readings], tracks.locations
     in_time = np.sort(ranks)
     everyone = in_time.searchsorted(ranks + reach, "right") - in_time.searchsorted(ranks - reach)
@@ -149,7 +169,7 @@ def _others_nearby(tracks: Tracks, readings: Rows) -> Rows:
 
 
 def _stuck_repeats(tracks: Tracks, repeated: Mask, verdicts: NDArray[np.uint8]) -> Rows:
-    """The repeats in runs of one value that lasted while the other locations moved."""
+    """The indices of stuck readings: repeats of one value while other locations moved."""
     if np.count_nonzero(repeated) < STUCK_REPEATS:
         return NO_ROWS
     starts = (~repeated).nonzero()[0]
@@ -157,6 +177,8 @@ def _stuck_repeats(tracks: Tracks, repeated: Mask, verdicts: NDArray[np.uint8]) 
     long = (repeats >= STUCK_REPEATS).nonzero()[0]
     if not len(long):
         return NO_ROWS
+    # Count, in time order, the readings that differ from their location's previous one. That gives
+    # `share_moving`: the share of other locations' readings that changed during each run.
     moved = np.zeros(len(tracks), np.intp)
     moved[tracks.rank[starts]] = 1
     moved[tracks.rank[tracks.edges[:-1][tracks.edges[:-1] < len(tracks)]]] = 0
@@ -165,7 +187,8 @@ def _stuck_repeats(tracks: Tracks, repeated: Mask, verdicts: NDArray[np.uint8]) 
     began, ended = tracks.rank[starts], tracks.rank[starts + repeats]
     share_moving = (moved[ended] - moved[began]) / np.maximum(ended - began - repeats, 1)
 
-    # Zero, and the ends of the range, are where sound sensors rest: rain at 0, humidity at 100.
+    # Working sensors rest at zero and at the ends of the range: rain at 0, humidity at 100. A run
+    # is `resting` if it has such a value, and so do at least two readings outside the run.
     value, sound = tracks.value[starts], tracks.value[verdicts == Verdict.BELIEVED.value]
     resting = np.zeros(len(starts), np.bool_)
     for bound in {0.0, sound.min(initial=np.inf), sound.max(initial=-np.inf)}:
@@ -176,7 +199,7 @@ def _stuck_repeats(tracks: Tracks, repeated: Mask, verdicts: NDArray[np.uint8]) 
 
 
 def _dips(tracks: Tracks) -> Rows:
-    """A total's faulty readings: those after a fall that was no reset.
+    """The indices of a total's faulty readings: those after a fall that was not a reset.
 
     In 100, 0, 0, 101 the zeros are a dip. In 100, 0, 1 the meter was reset. In 100, 0, 0 it is too
     soon to tell, and the zeros are not believed yet.
@@ -185,6 +208,8 @@ def _dips(tracks: Tracks) -> Rows:
     ahead, stop = falls[:, None] + np.arange(SAMPLE), tracks.edges[tracks.row[falls] + 1]
     later = tracks.value[np.minimum(ahead, stop[:, None] - 1)]
     before, fallen = tracks.value[falls - 1], tracks.value[falls]
+    # A dip lasts until the total is back at its value before the fall. The rise that ends it must
+    # be at least half the fall, or else the meter was reset and has counted up again.
     length = (later >= before[:, None]).argmax(axis=1)
     rise = tracks.value[falls + length] / 2 - tracks.value[falls + length - 1] / 2
     length *= rise >= before / 4 - fallen / 4
@@ -193,7 +218,7 @@ def _dips(tracks: Tracks) -> Rows:
 
 
 def _spans(starts: Rows, lengths: Rows) -> Rows:
-    """The indices of all the spans, one after another."""
+    """The indices in all the spans. Starts [2, 7] and lengths [3, 1] give [2, 3, 4, 7]."""
     return np.asarray(
         np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
     )

@@ -13,12 +13,16 @@ TURN = 360.0
 NEAR_NORTH = 30.0
 """A change crosses north when both of its readings are within this many degrees of it."""
 LEAST_CROSSINGS = 6
+"""To pass for an angle, the readings must cross north this many times more often than they jump by
+about half a turn."""
 LEAST_RISES = 24
-"""To pass for a total, an average location must rise this often, and all together twice that."""
+"""To pass for a total, the readings must rise this many times per location on average, and at least
+twice this many times over all locations."""
 SMOOTH_RISES = 150
-"""If the gains are even, they must number this many, since a river may rise steadily for weeks."""
+"""If the rises are of even size, a total needs this many in all, since a river's level may also
+rise steadily for weeks."""
 UNEVEN = 0.77
-"""Gains are uneven when one differs from the next by this share of their mean."""
+"""Rises are uneven if successive ones differ, on average, by at least this share of their mean."""
 
 
 def turn_to(reference: Array | float, angles: Array) -> Array:
@@ -33,8 +37,8 @@ def turn_to(reference: Array | float, angles: Array) -> Array:
 def without_resets(totals: Tracks) -> Array:
     """The totals as they would be if each meter had gone on from where it was reset."""
     changes = totals.changes()
-    # After a large fall, the meter has counted up from zero to what it shows. After a small one it
-    # was swapped for another, and nothing is known to have been counted.
+    # If a meter fell by more than half, it is taken to have restarted from zero and counted up to
+    # what it shows. After a smaller fall it is taken to have been swapped, with nothing counted.
     restarted = np.where(totals.value < -changes, totals.value, 0.0)
     lost = np.where(changes < 0, np.minimum(restarted, np.nanmax(changes, initial=0)) - changes, 0)
     values = totals.value.copy()
@@ -58,7 +62,8 @@ def _only_rises(tracks: Tracks, changes: Array) -> bool:
     if len(rises) <= 10 * np.count_nonzero(changes < 0):
         return False
     gains = np.where(changes < 0, np.nan, changes).clip(max=np.quantile(rises, 0.95))
-    # A level that is rounded rises unevenly too, but only by its last digit.
+    # A rounded level rises unevenly too, but only by one unit of its last digit. So the smallest
+    # rise is subtracted from each difference between successive rises.
     uneven = np.nansum((np.abs(np.diff(gains)) - rises.min()).clip(0)) >= UNEVEN * np.nansum(gains)
     each = len(rises) / np.count_nonzero(np.diff(tracks.edges))
     return bool(each >= LEAST_RISES and len(rises) >= (2 * LEAST_RISES if uneven else SMOOTH_RISES))
@@ -70,14 +75,16 @@ def _crosses_north(tracks: Tracks, changes: Array) -> bool:
     ends = np.sort([tracks.value[later - 1], tracks.value[later]], axis=0)
     ends = ends[:, (np.abs(turn_to(0.0, ends)) < NEAR_NORTH).all(axis=0)]
     reversals = np.count_nonzero(np.abs(np.abs(changes) - TURN / 2) < NEAR_NORTH)
-    # A heater that switches between 0 and 350 W does that too, but always from the same value.
+    # A heater that switches between 0 and 350 W seems to cross north too, but always with the same
+    # value on one side. A real angle's values vary on both sides.
     varied = min(len(np.unique(side)) for side in ends) > 1
     return bool(varied and ends.shape[1] >= LEAST_CROSSINGS + reversals)
 
 
 def contradicts(kind: Kind, tracks: Tracks, believed: Tracks) -> bool:
-    """Whether some readings cannot be of this kind. One wild reading does not count."""
+    """Whether the readings rule out this kind, "angle" or "total", by more than one wild value."""
     if kind == "angle":
+        # Two successive readings of one location that are outside 0 to 360 rule out an angle.
         outside = (tracks.value < 0) | (tracks.value > TURN)
         return bool((outside[1:] & outside[:-1] & (tracks.row[1:] == tracks.row[:-1])).any())
     # A reset falls at least half way to zero, so a smaller fall shows a level. The newest reading

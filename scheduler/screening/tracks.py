@@ -14,6 +14,7 @@ _RANK_BITS = 32
 
 def find(ids: NDArray[np.uint32], wanted: NDArray[np.uint32]) -> tuple[Rows, Mask]:
     """Where each of `wanted` is in the ascending `ids`, and whether it is there at all."""
+    # If no location has been removed, the ids are 0, 1, 2 and so on, and each is its own row.
     if not len(ids) or ids[-1] == len(ids) - 1:
         return wanted.astype(np.intp), wanted < len(ids)
     rows = ids.searchsorted(wanted)
@@ -28,7 +29,7 @@ class Tracks:
     row
         The location of each reading.
     rank
-        Its index when the readings of all locations are in time order.
+        Each reading's index when the readings of all locations are in time order.
     edges
         Row i has the readings from index `edges[i]` up to `edges[i + 1]`.
     """
@@ -41,7 +42,7 @@ class Tracks:
 
     @classmethod
     def of(cls, readings: Readings, ids: NDArray[np.uint32]) -> Self:
-        """From readings in time order, all of which belong to the locations with these `ids`."""
+        """Groups readings that are in time order. Each must belong to a location in `ids`."""
         rows = find(ids, readings.id)[0]
         if len(ids) < 2**16:  # numpy sorts 16-bit integers by radix, in linear time
             rank = rows.astype(np.min_scalar_type(len(ids))).argsort(kind="stable")
@@ -76,7 +77,10 @@ class Tracks:
         return np.where(self.edges[1:] > self.edges[:-1], times, np.nan)
 
     def search(self, rows: Rows, ranks: Rows | int) -> Rows:
-        """The index of each row's first reading from a rank on, or else of the track's end."""
+        """For each row, the index of its first reading whose rank is at least the given one.
+
+        If it has no such reading, the result is the index just past the end of its track.
+        """
         if self._keys is None:
             self._keys = (self.row << _RANK_BITS) + self.rank
         return np.asarray(self._keys.searchsorted((rows << _RANK_BITS) + ranks))

@@ -26,7 +26,7 @@ def network(size=12, k=3, step=60.0, **settings):
 
 
 def in_turn(truth, k=3):
-    """`truth` with NaN wherever a rota of k a step would not have read it."""
+    """`truth` with NaN wherever round robin with k polls a step would not have read it."""
     steps = np.repeat(np.arange(len(truth)), k)
     rows, seen = np.arange(len(steps)) % truth.shape[1], np.full(truth.shape, np.nan)
     seen[steps, rows] = truth[steps, rows]
