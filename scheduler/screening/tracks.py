@@ -59,10 +59,6 @@ class Tracks:
         columns = self.row[kept], self.time[kept], self.value[kept], self.rank[kept]
         return type(self)(*columns, self.locations)
 
-    def with_values(self, values: Array) -> Self:
-        """The same readings, with other values."""
-        return type(self)(self.row, self.time, values, self.rank, self.locations)
-
     def changes(self, values: Array | None = None) -> Array:
         """How far each value is above the one before it in its track; NaN for a track's first."""
         values = np.minimum(np.maximum(self.value, -LARGEST), LARGEST) if values is None else values
