@@ -45,14 +45,15 @@ def main() -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    """An option for each setting of `Config` that has a description."""
+    """Builds a parser with an option for each setting of `Config` that has a description."""
     parser = argparse.ArgumentParser(
         "raptor-service",
         usage="%(prog)s [options]",
         description="Runs the HTTP service that says which k of a sensor network's N locations "
         "to read next, and estimates the rest.",
-        epilog="Each option can also be set by a variable: --redis-url is RAPTOR_REDIS_URL. "
-        "Set RAPTOR_API_KEY to require a key. Without one, only this machine can connect.",
+        epilog="Each option also has an environment variable, such as RAPTOR_REDIS_URL for "
+        "--redis-url. Set RAPTOR_API_KEY to require an API key. Without one, only this machine "
+        "can connect.",
         argument_default=argparse.SUPPRESS,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('evar-raptor')}")
@@ -70,7 +71,7 @@ def _flag(setting: object) -> str:
 
 
 def _read_config() -> Config:
-    """Exits with a message if the service could not start with these settings."""
+    """Reads the options and the environment. Exits with a message if the settings cannot work."""
     try:
         config = Config(**vars(_parser().parse_args()))
         if config.redis_url:
@@ -107,7 +108,7 @@ def _demo(config: Config) -> AbstractContextManager[None]:
 def _shared_metrics(config: Config) -> Iterator[None]:
     """Gives several workers a folder in which prometheus-client adds up their metrics."""
     if config.workers == 1:
-        os.environ.pop("PROMETHEUS_MULTIPROC_DIR", None)  # it would be another program's folder
+        os.environ.pop("PROMETHEUS_MULTIPROC_DIR", None)  # if set, it is another program's
         yield
     else:
         with tempfile.TemporaryDirectory(prefix="raptor-") as folder:

@@ -8,12 +8,12 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
 def _option(default: Any, placeholder: str, meaning: str, **checks: Any) -> Any:
-    """A setting with its entry in `--help`, where `placeholder` stands for its value."""
+    """Declares a setting. `--help` shows its `meaning`, with `placeholder` for the value."""
     return Field(default, title=placeholder, description=meaning, **checks)
 
 
 class Config(BaseSettings):
-    """A setting that is not passed in is read from the environment."""
+    """The service's settings. Any that is not passed in is read from the environment."""
 
     model_config = SettingsConfigDict(
         env_prefix="RAPTOR_", env_ignore_empty=True, hide_input_in_errors=True
@@ -45,4 +45,4 @@ class Config(BaseSettings):
         None, "FORMAT", "json or text (default: text on a terminal, otherwise json)"
     )
     api_key: SecretStr | None = None
-    """It has no command-line option, because `ps` would show it."""
+    """The operator's API key. It has no command-line option, because `ps` would show it."""

@@ -56,7 +56,7 @@ def check_count(count: int, noun: str, most: int = limits.READINGS_PER_REQUEST) 
 
 
 def no_such_network(name: str) -> NotFound:
-    """The refusal for a network that does not exist, or has no locations."""
+    """The 404 for a network that does not exist, or has no locations."""
     return NotFound(
         f"network {name!r} has no locations; add some with PUT /locations, "
         "or send readings to POST /observations"

@@ -17,8 +17,9 @@ log = logging.getLogger("service.requests")
 
 QUIET_SECONDS = 10.0
 _NOT_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+"""A log record's standard attributes. Any other attribute came from the caller's `extra`."""
 _SHORTEST_HIDDEN = 8
-"""A shorter key could be part of ordinary words, and blanking it there would reveal it."""
+"""Shorter secrets are not hidden. One could occur inside a word, where the gap would reveal it."""
 
 
 def configure(config: Config) -> None:
@@ -75,7 +76,7 @@ class Refusals:
         self._counts: Counter[tuple[str, int]] = Counter()
 
     def note(self, route: str, status: int, detail: str, client: str | None) -> None:
-        """Counts a refusal. A line's `count` is the number of refusals since the line before."""
+        """Counts a refusal, and logs it if due. The logged `count` includes unlogged refusals."""
         kind, now = (route, status), time.monotonic()
         self._counts[kind] += 1
         if now >= self._next_at.get(kind, now):

@@ -16,14 +16,15 @@ Table = dict[str, NDArray[Any]]
 """Columns of equal length, by name."""
 
 _PIECE_ROWS, _WIDE_PIECE_ROWS = 50_000, 250_000
+"""A series is computed in pieces of this many rows. The larger size is for many locations."""
 _PIECE_STEPS = 16
-"""A piece should span this many times, because nearby times share most of the model's work."""
+"""A piece should cover this many time steps, as nearby times share most of the model's work."""
 _PIECE_READINGS = 20_000
-"""A piece spans at most about this many readings, since each costs time however few the rows."""
+"""A piece's time span holds about this many stored readings at most, since each costs CPU time."""
 
 
 class Subject(NamedTuple):
-    """What a question is about. The defaults are every location and the first quantity."""
+    """What a query selects. The defaults are every location and the first quantity."""
 
     network: str
     locations: tuple[str, ...] = ()
@@ -40,7 +41,7 @@ class SeriesRow(NamedTuple):
 
 
 async def snapshot(store: Store, subject: Subject) -> Snapshot:
-    """Take a view of the subject that later writes do not change. It has no statuses."""
+    """Take a snapshot of the selected data, without statuses. Later writes do not change it."""
     return await store.look(subject.network, lambda fold: _snapshot_of(fold, subject, None))
 
 
@@ -60,7 +61,7 @@ async def estimates_of(
     store: Store, network: str, taken: Snapshot, at: float, live: bool
 ) -> Estimates:
     """Compute estimates from a snapshot. Call `Store.learn` on the snapshot first."""
-    # One location's estimate depends on the others, so the whole network's size counts.
+    # A location's estimate uses the other locations too, so the cost depends on their number.
     items = work.ITEMS_PER_ESTIMATE * len(taken.model.evidence.ids)
     return await store.ask(network, items, taken.estimates, at, live)
 
@@ -68,7 +69,7 @@ async def estimates_of(
 async def grid(
     store: Store, subject: Subject, since: float | None, until: float, every: float | None
 ) -> Grid:
-    """Choose the times of a series. Any refusal happens here, before the reply has begun."""
+    """Choose the times of a series. Invalid requests are refused here, before streaming starts."""
     taken = await snapshot(store, subject)
     try:
         found = Grid.of(taken, since, until, every)
@@ -77,7 +78,7 @@ async def grid(
     if found.count * len(taken.locations) > limits.SERIES_CELLS:
         raise TooLarge(
             f"a series has at most {limits.SERIES_CELLS:,} rows; "
-            "ask for fewer locations, a shorter span or a larger every"
+            "ask for fewer locations, a shorter span or a larger 'every'"
         )
     await store.learn(subject.network, taken)
     return found
@@ -91,7 +92,7 @@ def rows_per_piece(width: int) -> int:
 def series_pieces(grid: Grid, start: SeriesRow, end: SeriesRow) -> Iterator[Table]:
     """The rows from `start` up to `end`, in pieces that each take little time and memory.
 
-    Where the pieces end depends only on the readings, so every replica gives the same figures.
+    The boundaries between pieces depend only on the readings, so all replicas give equal figures.
     """
     width = len(grid.snapshot.locations)
     readings = max(_PIECE_READINGS, 4 * len(grid.snapshot.model.evidence.ids))
@@ -107,7 +108,7 @@ def series_pieces(grid: Grid, start: SeriesRow, end: SeriesRow) -> Iterator[Tabl
 
 
 def page_end(grid: Grid, start: SeriesRow, most: int) -> SeriesRow:
-    """Where a page of at most `most` rows ends. If possible, that is between two times."""
+    """Where a page of at most `most` rows ends. If possible, one time's rows stay together."""
     width = len(grid.snapshot.locations)
     if start.column + most < width:
         end = SeriesRow(start.step, start.column + most)
@@ -117,7 +118,10 @@ def page_end(grid: Grid, start: SeriesRow, most: int) -> SeriesRow:
 
 
 def history_page(tables: Iterator[Table], most: int) -> tuple[Table, tuple[float, int] | None]:
-    """Take the first `most` readings. If more follow, also give the last one's time and id."""
+    """Take the first `most` readings. If more follow, also return the cursor for the next page.
+
+    The cursor is the time and the location id of the page's last reading.
+    """
     parts: list[Table] = []
     size = 0
     while size <= most and (part := next(tables, None)):

@@ -10,9 +10,9 @@ from typing import Annotated, Any, get_args
 
 @dataclass(frozen=True)
 class _OneOf:
-    """Lists the words of one of the scheduler's vocabularies in the API reference.
+    """Makes the API reference list a field's allowed values, taken from `scheduler.<vocabulary>`.
 
-    The field itself is plain text, so a client can still read a newer service that adds a word.
+    The field's type stays `str`, so an old client can read a value that a newer service has added.
     """
 
     vocabulary: str
@@ -41,7 +41,11 @@ class Error:
 # This repeats the fields of `scheduler.Pick`, because importing the scheduler would load numpy.
 @dataclass(slots=True)
 class Poll:
-    """A location to poll, and why. The figures are null before its first reading."""
+    """A location to poll, and the `reason` why it was chosen.
+
+    `score` is the number by which the policy ranked it, `evar` is its entropic value at risk, and
+    `age_seconds` is the age of its newest reading. All three are null before its first reading.
+    """
 
     location: str
     score: float | None
@@ -87,7 +91,7 @@ class WakeReply:
 
 @dataclass(slots=True)
 class Rejected:
-    """An item that was not used. `index` is its place in the request, from 0."""
+    """A rejected item. `index` is its position in the request, counting from 0."""
 
     index: int
     reason: str
@@ -95,7 +99,11 @@ class Rejected:
 
 @dataclass(slots=True)
 class Receipt:
-    """What became of the items of a request. Each item is counted in exactly one field."""
+    """What happened to the readings in a request. Each is counted in exactly one field.
+
+    A `duplicate` had been received before. A `late` reading is older than the newest one from its
+    location, and is still stored. A `rejected` reading is not stored.
+    """
 
     accepted: int
     duplicate: int
@@ -112,7 +120,16 @@ class MqttReceipt(Receipt):
 
 @dataclass(slots=True)
 class Location:
-    """A location's settings, newest reading, belief and status."""
+    """A location's settings, newest reading, learned state and status.
+
+    `value` and `time` are its newest reading. `readings` counts its readings, and `hand_outs`
+    counts the polls of it that the service has asked for. `wake_at` is when it is due to wake, if
+    it is a sleeping node. `late_time` is set if it answered a poll with a timestamp earlier than
+    its first reading, which suggests a wrong clock.
+
+    `mean`, `sd` and `gain_rate` are the `evar-raptor` policy's learned state: the last trusted
+    reading, the standard deviation around it, and the rate of information gain in nats a second.
+    """
 
     location: str
     status: _Status
@@ -145,7 +162,10 @@ class LocationsReply:
 
 @dataclass(slots=True)
 class Estimate:
-    """What a location would read, with a 90% interval. Null before its first reading."""
+    """What a location would read, with a 90% interval from `low` to `high`.
+
+    The figures are null until the location has had a reading.
+    """
 
     location: str
     estimate: float | None
@@ -155,7 +175,7 @@ class Estimate:
     age_seconds: float | None
     status: _Status
     chance_above: float | None = None
-    """The chances are present only if a threshold is set or asked for."""
+    """The two chances appear only if a threshold is set, or is given in the query."""
     chance_below: float | None = None
 
 
@@ -170,7 +190,7 @@ class EstimatesReply:
 
 @dataclass(slots=True)
 class Cell:
-    """A location at one time. Where `measured` is true, the estimate is its reading."""
+    """The estimate for one location at one time. If `measured` is true, it is an actual reading."""
 
     time: datetime
     location: str
@@ -219,7 +239,10 @@ class RecentRejection:
 
 @dataclass(slots=True)
 class LateReading:
-    """A reading that was `stamped` before its location's newest. `time` is when it arrived."""
+    """A reading that arrived after a newer one from the same location.
+
+    `stamped` is the reading's own timestamp, and `time` is when it arrived.
+    """
 
     time: datetime
     location: str
@@ -236,7 +259,10 @@ class MixedSeries:
 
 @dataclass(slots=True)
 class LostTimes:
-    """Untimed readings that waited in an MQTT broker, and the span in which they were taken."""
+    """A location's readings that had no timestamp and were delayed in an MQTT broker.
+
+    They were taken at unknown times between `since` and `until`. `readings` is how many there are.
+    """
 
     location: str
     readings: int
@@ -244,13 +270,13 @@ class LostTimes:
     until: datetime
     reason: str = (
         "they waited in the broker, and are stored at the time when the bridge got them; "
-        "put a time in the payload to keep it"
+        "put a time in the payload to keep each reading's true time"
     )
 
 
 @dataclass(slots=True)
 class WrongClock:
-    """A location whose clock is stuck, reset or ahead, and the stamp that showed it."""
+    """A location whose clock is stuck, reset or ahead. `stamped` is the faulty timestamp."""
 
     location: str
     fault: str
@@ -260,9 +286,10 @@ class WrongClock:
 
 @dataclass(slots=True)
 class MaxAgeShortfall:
-    """`k` polls a step are too few for the `locations` that have a `max_age_seconds`.
+    """A warning that `k` polls per step cannot meet every location's `max_age_seconds`.
 
-    `k_needed` is the k that would be enough, or null if none would.
+    `locations` counts the locations with that setting. `k_needed` is a k that would be enough, or
+    null if no k would be.
     """
 
     locations: int
@@ -273,12 +300,17 @@ class MaxAgeShortfall:
 
 @dataclass(slots=True)
 class NetworkReply:
-    """A network's settings, totals and recent trouble."""
+    """A network's settings, counters and recent problems.
+
+    `warmed_up` counts the enabled locations that have finished their warm-up. `readings` counts the
+    readings received, by outcome. `hand_outs` counts the polls that the service has asked for.
+    `history_since` is how far back the stored readings go.
+    """
 
     network: str
     settings: dict[str, Any]
     kinds: dict[str, _Kind]
-    """The kind of each quantity: the one that is set, or else the one that was recognised."""
+    """Whether each quantity is a level, an angle or a total: as set, or else as detected."""
     phase: _Phase
     locations: int
     warmed_up: int
@@ -302,7 +334,7 @@ class NetworksReply:
 
 @dataclass(slots=True)
 class Updated:
-    """How many locations the request named."""
+    """How many locations were added or updated."""
 
     updated: int
     unmet_max_age: MaxAgeShortfall | None = None
@@ -311,7 +343,7 @@ class Updated:
 
 @dataclass(slots=True)
 class Deleted:
-    """The name of what was removed."""
+    """The name or id of what was deleted."""
 
     deleted: str
 

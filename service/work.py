@@ -1,6 +1,6 @@
 """Runs heavy work in threads, so that the event loop stays free. Light work runs directly.
 
-Work is measured in items. An item is a reading or a location that Python code handles by itself.
+Cost is measured in items. One item is the time that Python takes to handle one reading or location.
 """
 
 import asyncio
@@ -15,7 +15,9 @@ Arguments = TypeVarTuple("Arguments")
 LIGHT_ITEMS = 1_000
 """This many items take a few milliseconds, and are not worth a thread."""
 BYTES_PER_ITEM = 50
+"""The typical size of one reading in a request body."""
 ITEMS_PER_ESTIMATE = 3
+"""Estimating one location costs about this many items."""
 SCANNED_PER_ITEM = 100
 """numpy scans this many readings in the time that one item takes."""
 
@@ -31,7 +33,7 @@ def items_in(data: bytes) -> float:
 
 
 class Turns:
-    """Threads that the networks share. A network's jobs run one at a time, in order of asking.
+    """A thread pool that all networks share. Each network's jobs run one at a time, in order.
 
     So a busy network uses only one thread, and leaves the others free for other networks.
     """
@@ -41,16 +43,17 @@ class Turns:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def take(self, network: str, start: Callable[[], Awaitable[Result]]) -> Result:
-        """Start a job in the network's turn, unless the caller is cancelled before then.
+        """Run the job that `start` begins, once the network's earlier jobs have ended.
 
-        A thread cannot be stopped, so a job that has started keeps the turn until it ends.
+        If the caller is cancelled while waiting, the job never starts. A thread cannot be stopped,
+        so a job that has started holds up the network's later jobs until it ends.
         """
         lock = self._locks.setdefault(network, asyncio.Lock())
 
         def end_turn(ended: asyncio.Future[Result]) -> None:
             lock.release()
             if not ended.cancelled():
-                ended.exception()  # or asyncio logs it as unretrieved if the caller has gone
+                ended.exception()  # retrieve it, or asyncio warns when the caller has gone
 
         await lock.acquire()
         job = asyncio.ensure_future(start())

@@ -19,7 +19,8 @@ def start() -> ASGIApp:
     config = Config()
     logs.configure(config)
     app = create_app(config)
-    # A full garbage collection stalls every request, so make them rare and skip start-up objects.
+    # A full garbage collection stalls every request. Make collections rare, and exclude the objects
+    # that were created at start-up.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     # This is how long the event loop may wait for the GIL while a thread does heavy work.

@@ -18,14 +18,14 @@ from service.client import Client, ServiceError
 log = logging.getLogger(__name__)
 
 REMOVAL_RETRY_SECONDS = 5.0
-"""Short, because Ctrl-C waits for the removal of the replay's network."""
+"""How long to retry deleting the replay's network. It is short because Ctrl-C waits for it."""
 
 
 class ReplayClient(Client):
     """A client that finishes each request before a stop signal takes effect."""
 
     is_temporary = False
-    """Whether the service is the replay's own, so that nothing left on it matters."""
+    """Whether the replay started this service itself. If so, a failed clean-up does no harm."""
 
     def _send(self, *request: Any) -> httpx.Response:
         # An abandoned write could arrive after the network's removal, and create it again.
@@ -33,18 +33,19 @@ class ReplayClient(Client):
             return super()._send(*request)
 
     def _log_rejections(self, *_: object) -> None:
-        """The replay's commands report rejected readings themselves."""
+        """Logs nothing, because the replay's commands report rejected readings themselves."""
 
 
 @contextmanager
 def connect(url: str, key: str | None, network: str = "default") -> Iterator[ReplayClient]:
-    """A client of the user's service. Its errors leave the block as `ReplayError`s."""
+    """Yields a client of the user's service, and turns its errors into `ReplayError`s."""
     try:
         client = ReplayClient(url, network, key=key)
     except ValueError as error:
         raise ReplayError(f"{error} (see --url and --api-key)") from error
     with client, as_replay_errors():
-        # Report a wrong address or key now, not after a long search in this process.
+        # Check the address and API key at once, with no retries. Otherwise a mistake would show
+        # only after a long in-process computation.
         patience, client.retry_seconds = client.retry_seconds, 0
         with unless_status(503):
             client.networks()
@@ -54,7 +55,7 @@ def connect(url: str, key: str | None, network: str = "default") -> Iterator[Rep
 
 @contextmanager
 def as_replay_errors() -> Iterator[None]:
-    """Adds the option that the user should check to a failed request's message."""
+    """Turns a `ServiceError` into a `ReplayError` that says which option to check."""
     try:
         yield
     except ServiceError as error:
@@ -68,7 +69,7 @@ def as_replay_errors() -> Iterator[None]:
 
 @contextmanager
 def unless_status(status: int) -> Iterator[None]:
-    """Ignores a request in the block that fails with this HTTP status."""
+    """Suppresses a `ServiceError` that has this HTTP status."""
     try:
         yield
     except ServiceError as error:
@@ -80,9 +81,9 @@ def unless_status(status: int) -> Iterator[None]:
 def fresh_network(
     service: ReplayClient, locations: Sequence[Settings], settings: Settings
 ) -> Iterator["OverHttp"]:
-    """A network that nobody else uses, removed afterwards."""
+    """Creates a network with a random name for the replay, and deletes it afterwards."""
     client = service.for_network(f"replay-{secrets.token_hex(8)}")
-    # A key that is limited to another network fails here, before there is anything to remove.
+    # An API key for another network fails here, before there is anything to clean up.
     with unless_status(404):
         client.describe()
     try:
@@ -103,7 +104,8 @@ def fresh_network(
 class OverHttp:
     """The `Transport` for a network on a service.
 
-    The service lists locations in the order in which they were added, which is the columns' order.
+    The service lists locations in the order in which they were added, so its replies are already
+    in the order of the data's columns.
     """
 
     def __init__(self, client: Client) -> None:

@@ -1,4 +1,4 @@
-"""What the replay loop asks of a network, whether that is in this process or on a service."""
+"""The interface through which the replay loop drives a network, in this process or on a service."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -12,13 +12,13 @@ READINGS_PER_BATCH = 5_000
 Settings = Mapping[str, Any]
 """A network's or a location's settings, under the names that the HTTP API takes."""
 Value = float | dict[str, float]
-"""What one poll brings: a reading, or one for each quantity. NaN is no answer."""
+"""One poll's result: a value, or a dict of values by quantity. NaN means no answer."""
 
 
 def as_values(readings: Array, quantities: Sequence[Any]) -> list[Value]:
     """Turns an array with a row for each poll and a column for each quantity into values.
 
-    If the only quantity is None, the values are plain numbers, not dicts.
+    If `quantities` is `[None]`, meaning one unnamed quantity, the values are numbers, not dicts.
     """
     rows = readings.tolist()
     if quantities[0] is None:
@@ -42,7 +42,7 @@ class Intervals(NamedTuple):
 
 
 class Transport(Protocol):
-    """One network. A policy learns of the data only through `observe`."""
+    """The operations on one network. The policy sees only the readings passed to `observe`."""
 
     def schedule(self, at: float, among: list[str] | None) -> Choice: ...
 
@@ -53,7 +53,14 @@ class Transport(Protocol):
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None: ...
 
     def estimates(self, at: float, quantity: str | None) -> Array:
-        """Four rows, by location: estimate, low, high, and the chance of passing a threshold."""
+        """An array with a column for each location, and four rows.
+
+        The rows are the estimate, the low and high ends of its interval, and the probability of
+        being beyond a threshold.
+        """
 
     def series(self, since: float, every: float, count: int, quantity: str | None) -> Array:
-        """Estimate, low and high, each as times by locations; NaN before the kept history."""
+        """The estimate, low and high at `count` times, as an array of shape (3, times, locations).
+
+        Values are NaN at times before the network's stored history begins.
+        """

@@ -21,6 +21,7 @@ from service.client import Client
 
 REASONS_KEPT = 5
 UNNAMED = "value"
+"""The name that a quantity gets if the user gave it none."""
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +35,9 @@ def upload(
 ) -> tuple[Counter[str], list[str]]:
     """Post the readings, oldest first. One item holds all of a location's values at one time.
 
-    `kinds` sets the kinds of the file's quantities, in order; it may stop short of the last.
-    Returns the receipts' totals, and the reasons for the first few rejections.
+    With `end_now`, all times are shifted so that the data ends now. `kinds` gives the kind (level,
+    angle or total) of the file's first quantities, in order. Returns the number of items with each
+    outcome, and the reasons for the first few rejections.
     """
     frame = readings.frame
     times = frame["time"].to_numpy() / SECOND
@@ -80,7 +82,7 @@ def upload(
 
 
 def _add_locations(client: Client, readings: LongTable) -> None:
-    """Add the new locations. The file's positions are used only where the network has none."""
+    """Add the file's locations. A location that already has a position on the service keeps it."""
     theirs = {}
     with unless_status(404):
         positions = {each.location: (each.lat, each.lon) for each in client.locations()}
@@ -92,23 +94,27 @@ def _add_locations(client: Client, readings: LongTable) -> None:
 
 
 def _name_quantities(client: Client, readings: LongTable) -> bool:
-    """Give a new network the file's quantities, and return whether values must be sent by name.
+    """Declare the file's quantities on a new network, and return whether to send values by name.
 
-    A file with one quantity sends plain values, unless both it and the network name theirs.
+    A single quantity is sent as plain numbers, unless both the file and the network have named
+    their quantities.
     """
     ours, theirs = list(readings.units), list(client.describe().settings["quantities"])
     if len(ours) == 1:
         return ours != [UNNAMED] and theirs not in ([], [UNNAMED])
     if not theirs:
-        # Declare the file's order, because the oldest row may lack the first quantity. A gateway's
-        # key may not change settings; the quantities then take the order in which they arrive.
+        # Declare the quantities in the file's order, because the oldest row may lack the first one.
+        # A gateway's API key cannot change settings; the quantities are then added as they arrive.
         with unless_status(403):
             client.configure(quantities={name: {} for name in ours})
     return True
 
 
 def _values(rows: pd.DataFrame, sizes: np.ndarray, by_name: bool) -> list[Value]:
-    """Each item's value or values. Blanks are left out, since null would mean a failed poll."""
+    """Group the rows into one value for each item. `sizes` is the number of rows in each item.
+
+    A quantity that has no row is left out, because sending null would report a failed poll.
+    """
     if not by_name:
         return list(rows["value"].tolist())
     pairs = zip(rows["quantity"].tolist(), rows["value"].tolist(), strict=True)

@@ -1,4 +1,4 @@
-"""The client's methods: one for each thing that can be asked of a network."""
+"""The client's public methods, which correspond to the HTTP routes."""
 
 import copy
 import logging
@@ -18,12 +18,12 @@ log = logging.getLogger(__name__)
 Time = datetime | float | str
 """A datetime with a time zone, Unix seconds, or RFC 3339 text."""
 Value = float | str | Mapping[str, float | str | None] | None
-"""What one poll brought: a reading, or a reading for each quantity. None or NaN is no answer."""
+"""One poll's result: a value, or a dict of values by quantity. None or NaN means no answer."""
 Page = TypeVar("Page", replies.SeriesPage, replies.HistoryPage)
 
 
 class Client(BaseClient):
-    """One network of a running service. Threads may share a client.
+    """A client for one network on a running service. Threads may share a client.
 
     `key` defaults to the environment variable RAPTOR_API_KEY. Other keywords, such as `timeout`
     or `verify`, go to `httpx.Client`.
@@ -54,9 +54,11 @@ class Client(BaseClient):
         among: Iterable[str] | None = None,
         preview: bool = False,
     ) -> replies.ScheduleReply:
-        """The k locations to poll next, best first. Gateways that share a network give their names.
+        """Get the k locations to poll next, best first.
 
-        The service then awaits their readings, unless `preview` is true.
+        The service then expects their readings, unless `preview` is true. If several gateways share
+        the network, each passes its own name as `gateway`. `among` limits the choice to those
+        locations.
         """
         query = {"k": k, "at": at, "gateway": gateway, "among": chosen_names(among, "among")}
         return self._get("/schedule", replies.ScheduleReply, preview=preview or None, **query)
@@ -69,7 +71,7 @@ class Client(BaseClient):
         at: Time | None = None,
         gateway: str | None = None,
     ) -> list[replies.Step]:
-        """The next schedules, one `step_seconds` apart. The service records nothing."""
+        """Get the schedules of the next steps. The service does not record them."""
         return self._get("/plan", replies.PlanReply, steps=steps, k=k, at=at, gateway=gateway).steps
 
     def wake(self, location: str, *, at: Time | None = None) -> replies.WakeReply:
@@ -79,8 +81,8 @@ class Client(BaseClient):
     def observe(self, location: str, value: Value, time: Time | None = None) -> replies.Receipt:
         """Report one poll's result, and return once it is stored.
 
-        `time` defaults to the moment of this call, however long delivery takes. A reading that
-        the service rejects raises nothing: it is logged, and listed in the receipt.
+        `time` defaults to the moment of this call, however long delivery takes. If the service
+        rejects the reading, no exception is raised: the rejection is logged and is in the receipt.
         """
         return self.observe_many([location], [value], [time])
 
@@ -90,19 +92,20 @@ class Client(BaseClient):
         values: Iterable[Value],
         times: Iterable[Time | None] | None = None,
     ) -> replies.Receipt:
-        """Report any number of readings, as `observe` does. Give a long history oldest first."""
+        """Report any number of readings, as `observe` does. Sort a long history oldest first."""
         readings = reading_items(locations, values, times)
-        # The service knows a resent reading by its location and time, so each must have a time.
+        # The service recognises a resent reading by its location and time, so each needs a time.
         if untimed := [reading for reading in readings if reading["time"] is None]:
             called = monotonic()
             if not self._clock_is_right:
-                # This machine's clock is unchecked or was wrong. Any reply shows the service's.
+                # The local clock is unchecked or was wrong. Send an empty batch, to read the
+                # service's clock from the reply's Date header.
                 self._store("POST", [])
             for reading in untimed:
                 reading["time"] = self.stamp(seconds_ago=monotonic() - called)
         return self._store("POST", readings)
 
-    # Estimates and the record
+    # Estimates and stored readings
 
     def estimates(
         self,
@@ -113,9 +116,10 @@ class Client(BaseClient):
         above: float | None = None,
         below: float | None = None,
     ) -> list[replies.Estimate]:
-        """What each location would read now, or at `at`. `pandas.DataFrame` takes the result.
+        """Estimate what each location would read now, or at `at`.
 
-        `above` and `below` add the chance of being beyond that value.
+        `above` and `below` add the probability of being above or below that value. The result can
+        be passed to `pandas.DataFrame`.
         """
         query = _rows_query(locations, quantity, at=at, above=above, below=below)
         return self._get("/estimates", replies.EstimatesReply, **query).locations
@@ -131,7 +135,7 @@ class Client(BaseClient):
         above: float | None = None,
         below: float | None = None,
     ) -> Iterator[replies.Cell]:
-        """Estimates at regular times with no gaps, by time and then by location.
+        """Estimates at evenly spaced times, sorted by time and then by location.
 
         `every` is a timedelta, seconds, or text such as "5m". Pages are fetched as you iterate.
         """
@@ -167,7 +171,8 @@ class Client(BaseClient):
     ) -> int:
         """Delete a location's readings from `since` to `until`, both included.
 
-        Returns how many were deleted, which is 0 if the reply was lost and a retry found none.
+        Returns how many were deleted. This is 0 if the request succeeded, but its reply was lost
+        and it was retried.
         """
         query = {"network": self.network, "location": location, "quantity": quantity}
         span = {"since": since, "until": until}
@@ -190,15 +195,15 @@ class Client(BaseClient):
         return self._get("/locations", replies.LocationsReply, at=at, quantity=quantity).locations
 
     def configure(self, **settings: Any) -> replies.NetworkReply:
-        """Change the named settings, creating the network if need be. None resets a setting."""
+        """Change the given settings, creating the network if necessary. None resets a setting."""
         return self.request("PUT", self._network_path(), replies.NetworkReply, plain(settings))
 
     def describe(self) -> replies.NetworkReply:
-        """The network's settings, totals and recent trouble, such as rejected readings."""
+        """The network's settings, counters and recent problems, such as rejected readings."""
         return self.request("GET", self._network_path(), replies.NetworkReply)
 
     def networks(self) -> list[str]:
-        """The names of the networks that this key may see."""
+        """The names of the networks that the client's API key gives access to."""
         return self.request("GET", "/networks", replies.NetworksReply).networks
 
     def remove_location(self, location: str) -> None:
@@ -210,7 +215,7 @@ class Client(BaseClient):
         self._remove("/quantities", network=self.network, quantity=quantity)
 
     def remove_network(self) -> None:
-        """Delete the network with its readings and keys."""
+        """Delete the network, with its readings, its learned state and its API keys."""
         self._remove(self._network_path())
 
     def _get(self, path: str, reply_type: type[Reply], **query: Any) -> Reply:
@@ -236,7 +241,7 @@ class Client(BaseClient):
         return total
 
     def _log_rejections(self, count: int, first: dict[str, Any], reason: str) -> None:
-        log.warning("%d rejected, such as a reading of %r: %s", count, first["location"], reason)
+        log.warning("%d rejected; the first was from %r: %s", count, first["location"], reason)
 
     def _remove(self, path: str, **query: Any) -> None:
         try:

@@ -11,7 +11,7 @@ from typing import Any
 
 
 def plain(value: Any) -> Any:
-    """A value in Python's own types, with durations in seconds and `pandas.NA` as None.
+    """Convert a value to built-in types. A duration becomes seconds, and `pandas.NA` None.
 
     >>> plain({"k": 2, "step_seconds": timedelta(minutes=5)})
     {'k': 2, 'step_seconds': 300.0}
@@ -35,7 +35,7 @@ def plain(value: Any) -> Any:
 
 
 def plain_time(time: Any) -> float | str | None:
-    """A time as Unix seconds. Text is left for the service to read."""
+    """Convert a time to Unix seconds. Text is passed on unchanged, for the service to parse."""
     if (type(time) is float or isinstance(time, Real)) and math.isfinite(time):
         return float(time)
     if type(time).__name__ == "datetime64" and time == time:  # NaT is not equal to itself
@@ -59,7 +59,7 @@ def plain_query(query: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def as_list(items: Any) -> list[Any]:
-    """The items as a list. A DataFrame gives a dict for each row, and a lone item a list of one.
+    """Make a list. A DataFrame gives one dict per row, and a single item is wrapped in a list.
 
     >>> as_list("dock"), as_list({"location": "dock"}), as_list(range(2))
     (['dock'], [{'location': 'dock'}], [0, 1])
@@ -81,7 +81,7 @@ def chosen_names(locations: Iterable[str] | None, argument: str) -> list[str] | 
 
 
 def reading_items(locations: Any, values: Any, times: Any) -> list[dict[str, Any]]:
-    """The body of a request to /observations. A dict or a DataFrame's row names its quantities."""
+    """Build the body for /observations. A value that is a dict or a row is sent as `values`."""
     locations, values = as_list(locations), as_list(values)
     times = [None] * len(locations) if times is None else as_list(times)
     if not len(locations) == len(values) == len(times):

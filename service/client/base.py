@@ -1,4 +1,4 @@
-"""How the client sends a request: the key, retries, errors and the service's clock."""
+"""How the client sends a request: the API key, retries, errors and the service's clock."""
 
 import logging
 import os
@@ -33,7 +33,7 @@ class ServiceError(Exception):
     """A request failed. `status` is the HTTP status, or None if the service gave no reply."""
 
     was_retried = False
-    """Whether an earlier attempt failed too, and so may have been applied."""
+    """Whether this was a retry. If so, the service may have applied an earlier attempt."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
@@ -83,11 +83,11 @@ class BaseClient:
         """The service's URL, without any password."""
         self.network, self.retry_seconds = network, retry_seconds
         self._clock_is_right = False
-        """Whether the last reply agreed with this machine's clock."""
+        """Whether the Date header of the last successful reply agreed with this machine's clock."""
         self._service_epoch: float | None = None
         """While this machine's clock is wrong, the service's time minus `time.monotonic()`.
 
-        The monotonic clock is used because NTP may correct the other one at any moment.
+        The monotonic clock is used because NTP may correct the wall clock at any moment.
         """
         self._last_microsecond = 0
 
@@ -132,10 +132,11 @@ class BaseClient:
             back_off = min(2 * back_off, _LONGEST_BACK_OFF_SECONDS)
 
     def stamp(self, seconds_ago: float = 0.0) -> float:
-        """The Unix time to put on a reading that is taken now. This makes no request.
+        """The Unix timestamp for a reading that was taken `seconds_ago`. This makes no request.
 
-        If the last reply showed this machine's clock to be over 30 s wrong, the service's clock
-        is used. Stamps rise by a microsecond at least, so two readings never share one.
+        If the last reply showed this machine's clock to be over 30 s wrong, the service's clock is
+        used. Each timestamp is at least a microsecond after the previous one, so no two readings
+        share one, unless the clock has been set back by more than a second.
         """
         now = round((self._now() - seconds_ago) * 1e6)
         was_set_back = now < self._last_microsecond - 1e6
@@ -161,14 +162,15 @@ class BaseClient:
         return response
 
     def _compare_clocks(self, response: httpx.Response, seconds_taken: float) -> None:
-        """Check this machine's clock against the Date header, and follow that if they differ."""
+        """Compare the local clock with the Date header. If they differ, use the service's time."""
         ahead = _seconds_until(response.headers.get("Date", ""))
         tolerance, theirs = _CLOCK_TOLERANCE_SECONDS + seconds_taken, time.time() + ahead
         self._clock_is_right = abs(ahead) <= tolerance
         if self._clock_is_right:
             self._service_epoch = None
         elif abs(self._now() - theirs) > tolerance:
-            # The header is only roughly right. Following each one would make stamps jump about.
+            # The header is imprecise, so resynchronise only after a large drift. Doing so at every
+            # reply would make timestamps jump about.
             self._service_epoch = theirs - time.monotonic()
 
     def _now(self) -> float:
@@ -216,7 +218,7 @@ def in_parts(
 
 
 def _seconds_until(http_date: str) -> float:
-    """How far a header's date is ahead of this machine's clock; 0 if it is unreadable."""
+    """How many seconds an HTTP date is ahead of this machine's clock, or 0 if it is invalid."""
     try:
         return parsedate_to_datetime(http_date).timestamp() - time.time()
     except ValueError:

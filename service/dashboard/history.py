@@ -11,13 +11,19 @@ from service.dashboard.view import NetworkView
 from service.queries import Table
 
 STRETCHES = 300
+"""The chart's time axis has this many intervals. Each keeps its lowest and highest reading."""
 BAND_TIMES = 120
+"""The number of evenly spaced times at which the band of estimates is computed."""
 SILENT_SPANS = 3
-"""Limits the silence drawn after the last reading, as a multiple of the span of the readings."""
+"""The chart extends past the last reading by at most this many times the span shown before it."""
 
 
 def history(view: NetworkView, table: Table, row: int, gaps: int, learned: bool) -> dict[str, Any]:
-    """The location's figures, and its readings over the `gaps` usual gaps before its newest."""
+    """The data for the chart of the location in this `row` of the table.
+
+    The chart starts `gaps * view.gap` seconds before the location's newest reading. It has a band
+    of estimates only if `learned` is true, meaning that the field model is ready.
+    """
     snapshot, span = view.snapshots[view.quantity].only([row]), gaps * view.gap
     newest = float(np.fmin(table["time"][row], view.until))
     since = float(np.fmax(newest - span, snapshot.history_since))

@@ -1,4 +1,4 @@
-"""The map panel: positions, in degrees or on a floor plan, as a limited number of spots."""
+"""The map panel: a limited number of markers ("spots"), placed in degrees or on a floor plan."""
 
 from typing import Any
 
@@ -10,12 +10,19 @@ from service.queries import Table
 
 MOST_SPOTS = 1_000
 CELLS = 36
-"""Past `MOST_SPOTS` the map is a grid this many cells wide. Each shows its worst location."""
+"""With over `MOST_SPOTS` locations, the map is a grid this many cells wide.
+
+Each cell then shows only the location with the worst status.
+"""
 REGION_DEGREES = 20.0
+"""Positions whose `lat` spans more than this are taken for a floor plan, not for degrees."""
 
 
 def map_of(table: Table, kept: list[int]) -> dict[str, Any] | None:
-    """None if no location has a position. The `kept` rows are shown however crowded the map is."""
+    """The map's size and markers, or None if no location has a position.
+
+    The table rows in `kept` always get a marker, however crowded the map is.
+    """
     placed = np.flatnonzero(np.isfinite(table["lat"]) & np.isfinite(table["lon"]))
     if not len(placed):
         return None
@@ -39,8 +46,8 @@ def map_of(table: Table, kept: list[int]) -> dict[str, Any] | None:
 
 def project(lat: Array, lon: Array) -> tuple[Array, Array]:
     """Positions as x (rightwards) and y (downwards) from 0, scaled so that the longer side is 1."""
-    # Positions that could be a region's degrees are treated as degrees. A floor plan may be taken
-    # for one, but then its y is usually near 0, where the correction is slight.
+    # If the positions could be degrees, shrink longitude by the cosine of latitude. A small floor
+    # plan may pass this test too, but its y values are usually near 0, so it is barely distorted.
     if np.abs(lat).max() <= 90 and np.abs(lon).max() <= 360 and np.ptp(lat) <= REGION_DEGREES:
         if np.ptp(lon) > 180 and np.ptp(lon % 360) <= REGION_DEGREES:
             lon = lon % 360  # the region straddles the date line

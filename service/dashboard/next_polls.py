@@ -1,4 +1,4 @@
-"""The panel of next polls: a network's gateways, and the list that one of them would get now."""
+"""The panel of next polls: a network's gateways, and the schedule that one would get now."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -13,13 +13,21 @@ from service.store.waiting import Wanted
 
 POLLS_SHOWN = 8
 QUIET_STEPS = 10.0
+"""A gateway is quiet after this many times its longest recent interval between requests."""
 RETIRED_SECONDS = 86_400.0
-"""How long to warn of a quiet gateway that no location names. It may just have been renamed."""
+"""How long to warn of a quiet gateway that is in no location's `gateways` setting.
+
+The warning ends because the gateway may simply have been renamed.
+"""
 
 
 @dataclass
 class GatewayLine:
-    """`quiet` means that it has stopped asking for lists. `asked_at` is None if it never asked."""
+    """A gateway, as the panel lists it.
+
+    `asked_at` is when it last asked for a schedule, if ever. `quiet` means that it has stopped
+    asking.
+    """
 
     gateway: str
     k: int
@@ -28,9 +36,9 @@ class GatewayLine:
 
 
 def gateways_of(view: NetworkView, table: Table) -> list[GatewayLine]:
-    """The gateways that have asked for a list, then those named only in locations' settings.
+    """The gateways that have asked for a schedule, then those named only in locations' settings.
 
-    If there are none, the result holds the unnamed gateway.
+    If there are none, the result is the default gateway, whose name is "".
     """
     named = set().union(*set(table["gateways"]))
     lines = []
@@ -49,7 +57,7 @@ def gateways_of(view: NetworkView, table: Table) -> list[GatewayLine]:
 async def next_polls(
     store: Store, network: str, at: float, gateway: GatewayLine, table: Table
 ) -> dict[int, dict[str, Any]]:
-    """A preview of the gateway's list, best first, keyed by row of the table."""
+    """A preview of the gateway's next schedule, best first, keyed by each location's table row."""
     wanted = Wanted(at, min(gateway.k, POLLS_SHOWN), gateway.gateway, preview=True)
     schedule = await store.schedule(network, wanted)
     rows = {name: row for row, name in enumerate(table["location"])}

@@ -1,4 +1,4 @@
-"""Thins a few locations' readings to as many as a drawing can show."""
+"""Downsamples a few locations' readings to as many points as a chart can show."""
 
 from typing import Any
 
@@ -14,7 +14,11 @@ NO_POINTS: Points = np.recarray(
 
 
 def thinned(snapshot: Snapshot, since: float, until: float, stretches: int) -> dict[str, Points]:
-    """Each location's newest reading, and its lowest and highest in each equal stretch of time."""
+    """Downsample each location's readings from `since` to `until`.
+
+    That span is cut into `stretches` equal intervals. The lowest and highest reading in each are
+    kept, and so is the newest reading.
+    """
     seconds = (until - since) / stretches or 1.0
     names: dict[int, str] = {}
     parts = [NO_POINTS]
@@ -31,12 +35,12 @@ def thinned(snapshot: Snapshot, since: float, until: float, stretches: int) -> d
 
 
 def pairs(readings: Points) -> list[tuple[float, float]]:
-    """Times and values, for JSON."""
+    """The readings as (time, value) pairs, for JSON."""
     return list(zip(readings.time.tolist(), readings.value.tolist(), strict=True))
 
 
 def _extremes(readings: Points, seconds: float) -> Points:
-    # Stretches are counted from the Unix epoch, so that each refresh keeps the same readings.
+    # Intervals are aligned to the Unix epoch, so that each refresh keeps the same readings.
     stretch = readings.time // seconds
     order = np.lexsort((readings.value, stretch, readings.id))
     new_id = np.diff(readings.id[order], prepend=np.nan) != 0

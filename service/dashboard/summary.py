@@ -22,26 +22,28 @@ from service.store import Store
 
 GATEWAYS_SHOWN = 1_000
 TIMELINE_GAPS = 15
+"""The timelines in the list span this many typical intervals between a location's readings."""
 TIMELINE_STRETCHES = 50
+"""A timeline is downsampled to the lowest and highest reading in each of this many intervals."""
 
 
 class PageChoices(Listing):
-    """What the reader of the page has chosen."""
+    """The options that the user has selected on the dashboard."""
 
     rewind: bool = False
-    """Show the network as it was at its newest reading."""
+    """Show the network as it was at the time of its newest reading, instead of now."""
     gateway: Annotated[str, Field(max_length=NAME_CHARACTERS)] | None = None
-    """Whose next list to preview. Default: the first gateway that has asked for one."""
+    """The gateway whose next schedule to preview. Default: the first that has asked for one."""
     location: Annotated[str, Field(max_length=NAME_CHARACTERS)] | None = None
-    """Whose history to give. Default: the first listed location that has been read."""
+    """The location whose history to return. Default: the first listed one that has a reading."""
     gaps: Annotated[int, Field(ge=1, le=10_000)] = 25
-    """How far back the history goes, in usual gaps between two readings of a location."""
+    """How far back the history goes, in multiples of the usual time between readings."""
 
 
 async def summarise(
     store: Store, network: str, quantity: str | None, choices: PageChoices
 ) -> dict[str, Any]:
-    """The reply has a bounded size, however large the network is. Times are Unix seconds."""
+    """Builds the dashboard's data. Its size is bounded, and its times are Unix seconds."""
     view = await store.look(
         network,
         lambda fold: NetworkView(fold.network, quantity, choices.rewind, store.now()),
@@ -59,7 +61,7 @@ async def summarise(
     can_preview = len(status.locations) and (learned or not view.policy_needs)
     polls = await next_polls(store, network, view.at, gateway, table) if can_preview else {}
 
-    # A rewound view is of a time when readings were still coming.
+    # With `rewind`, the page shows a time at which readings were still arriving.
     stopped = view.quiet and not choices.rewind
     panels = await store.ask(network, math.inf, _panels, view, table, choices, [*polls], learned)
     return panels | {
@@ -130,7 +132,7 @@ def _panels(
 
 
 def _timeline_start(view: NetworkView, table: Table) -> float:
-    # The span is rounded to one digit, so that the axis holds still while the usual gap drifts.
+    # Round the span to one significant digit, so that the axis stays still between refreshes.
     span = float(f"{TIMELINE_GAPS * view.gap:.1g}")
     if not view.status.usual_gap[view.quantity]:
         # No location has been read twice, so the timeline need only reach the oldest reading.

@@ -13,8 +13,12 @@ from service.queries import Table
 Side = Literal["above", "below"]
 SIDES: tuple[Side, ...] = ("above", "below")
 LIKELY = 0.5
+"""A location counts as likely to be beyond a threshold at this probability or more."""
 SHOWN_STATUSES = (*UNWELL, "overdue", "new", "ok", "asleep", "disabled")
-"""Worst first. The page adds `asleep` and `overdue`, for nodes before and after their wake-up."""
+"""The statuses that the page shows, worst first.
+
+Two are not in the API: a sleeping node is `asleep` until its wake-up time, and then `overdue`.
+"""
 _RANKS = {status: rank for rank, status in enumerate(SHOWN_STATUSES)}
 
 
@@ -26,7 +30,11 @@ class Listing(BaseModel, use_attribute_docstrings=True):
     status: Literal[Status, "asleep", "overdue", Side] | None = None
     """Only locations with this status, or likely to be on this side of their threshold."""
     order: Literal["trouble", "due", "oldest", "highest", "lowest"] = "trouble"
-    """Ties stay in order of registration."""
+    """The sort order. `trouble` puts the worst status first, and `due` the earliest wake-up.
+
+    `oldest` sorts by the time of the last reading, and `highest` and `lowest` by the estimate. Ties
+    stay in the order in which the locations were added.
+    """
     offset: Annotated[int, Field(ge=0)] = 0
     """How many locations to skip. An offset past the end gives the last page."""
     limit: Annotated[int, Field(ge=1, le=100)] = 25
@@ -34,9 +42,10 @@ class Listing(BaseModel, use_attribute_docstrings=True):
 
 
 def joined(status: Table, snapshot: Snapshot, found: Estimates | None, present: float) -> Table:
-    """The table of status, with columns for estimates, thresholds and chances.
+    """The `status` table, with added columns for estimates, thresholds and their probabilities.
 
-    `found` is None while the model is still learning. Estimates and chances are then NaN.
+    `found` holds the estimates. It is None while the model is learning, and the estimates and
+    probabilities are then NaN.
     """
     unknown = np.full(len(snapshot.locations), np.nan)
     table = status | {name: getattr(found, name, unknown) for name in ("estimate", "low", "high")}
@@ -65,9 +74,10 @@ def likely(table: Table, side: Side) -> NDArray[np.bool_]:
 
 
 def by_risk(table: Table, side: Side) -> NDArray[np.intp]:
-    """The rows that have a chance on this side, highest first.
+    """The rows, sorted by their probability of being beyond this threshold, highest first.
 
-    Chances are compared in whole percent. Among equals, the estimate furthest beyond comes first.
+    Rows with no probability are left out. Probabilities are compared in whole percent, and in a tie
+    the estimate that is furthest beyond the threshold comes first.
     """
     chances = table[f"chance_{side}"]
     excess = table["estimate"] / 2 - table[side] / 2  # halved, so that it cannot overflow

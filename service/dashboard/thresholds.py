@@ -13,7 +13,11 @@ NO_CURRENT_READING = ("silent", "stuck", "stale", "new")
 
 
 def crossings(table: Table, learned: bool, stopped: bool) -> Iterator[dict[str, Any]]:
-    """An entry for each side that has a threshold. `stopped` means that readings have stopped."""
+    """Yields a summary for the `above` thresholds and one for the `below`, if any are set.
+
+    `learned` means that the field model is ready. `stopped` means that the network's readings have
+    stopped arriving.
+    """
     for side in SIDES:
         has_threshold, beyond = ~np.isnan(table[side]), likely(table, side)
         if not has_threshold.any():

@@ -11,9 +11,12 @@ from service.dashboard.table import joined
 from service.store import Store
 
 LEARNING_SECONDS = 2.0
+"""How long a request waits for the field models before it answers without estimates."""
 QUIET_GAPS = 3.0
+"""A network is quiet when its newest reading is this many typical reading intervals old."""
 LEAST_QUIET_SECONDS = 30.0
 ASSUMED_GAP_SECONDS = 3600.0
+"""The interval between readings that is assumed until some location has been read twice."""
 
 
 class NetworkView:
@@ -63,7 +66,7 @@ class NetworkView:
     async def table(
         self, store: Store, network: str, quantity: str, learned: bool
     ) -> queries.Table:
-        """A quantity's statuses, with its estimates if the model has `learned`."""
+        """A quantity's statuses, with its estimates if the model is ready (`learned`)."""
         snapshot, found = self.snapshots[quantity], None
         if learned:
             found = await queries.estimates_of(store, network, snapshot, self.at, live=True)

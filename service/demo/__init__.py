@@ -2,7 +2,7 @@
 
 NAME = "simulated-demo"
 SEED = 5_130_147_202_716_001
-"""Marks a network as the demo's. The demo's policy is not random, so it ignores the seed."""
+"""A `seed` setting that identifies the demo's network. Its policy is not random and ignores it."""
 
 
 def is_simulated(network: str, seed: int) -> bool:

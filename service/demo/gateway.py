@@ -33,7 +33,7 @@ _THIS_MACHINE = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
 
 
 class DemoGateway:
-    """Streams the valley's readings into a network of its own. It never writes to a user's."""
+    """Streams simulated readings into the demo's own network, and never into a user's network."""
 
     def __init__(self, service: Client) -> None:
         self.network: str | None = None
@@ -48,7 +48,7 @@ class DemoGateway:
             except ServiceError as error:
                 # No reply at all means that the service is still starting, or is stopping.
                 if error.status is not None:
-                    log.warning("the demo starts again, because %s", error)
+                    log.warning("restarting the demo, because %s", error)
                     self.stopping.wait(5 * STEP_SECONDS)
 
     def _create_network(self) -> Client:
@@ -105,7 +105,7 @@ async def _remove(config: Config, name: str) -> None:
     """Deletes the network directly from the store, because the service has already stopped."""
     store = Store(Link(config.redis_url or "", timeout=config.redis_timeout), config)
     try:
-        with suppress(Refusal, StoreUnavailable):  # then the next demo removes it
+        with suppress(Refusal, StoreUnavailable):  # on failure, the next demo removes it
             seed = await store.look(name, lambda fold: fold.network.settings.seed, empty_too=True)
             if is_simulated(name, seed):
                 await store.delete(name)

@@ -1,7 +1,7 @@
 """Made-up weather stations in a made-up valley: weather and faults as a function of time.
 
 Time is divided into episodes. In each, a cold and a warm front cross the valley from new
-directions, and three new stations have faults. The demo goes live at second 0, and negative
+directions, and three other stations have faults. The demo goes live at second 0, and negative
 seconds are the history that it starts with.
 """
 
@@ -19,7 +19,7 @@ GUSTY = ("High Crag", "Beacon Ridge", "Radio Mast")
 """These stations change fastest, so they are polled more often."""
 
 ROWS, WIDTH = 4, 1.5
-"""Lengths are in units of the valley's extent from south to north."""
+"""The number of rows of stations, and the valley's width. Its south-to-north length is 1."""
 EPISODE_SECONDS = 120.0
 FRONT_DEGREES = 7.0
 FRONT_SPEED = 0.045
@@ -29,7 +29,7 @@ COLD_FRONT_AT, WARM_FRONT_AT = 26.0, 86.0
 # When each fault starts and ends, in seconds from the start of an episode.
 DEAD = (10.0, 62.0)
 STUCK = (-24.0, 76.0)
-"""This starts early, because it takes eight equal readings to recognise a stuck sensor."""
+"""The stuck fault starts early, because it takes eight equal readings to detect it."""
 GLITCH = (100.0, 115.0)
 POWER_ON_VALUE = 85.0
 """The glitch: what a DS18B20 thermometer reads just after a reset."""
@@ -59,7 +59,7 @@ class Valley:
         ]
 
     def read(self, name: str, second: float) -> dict[str, float | None]:
-        """What the station answers. Only its thermometer sticks or has glitches."""
+        """The station's reply to a poll. Only the temperature can be stuck or have a glitch."""
         if _faulty_station(second, DEAD, 9) == name:
             return {"temperature": None, "humidity": None}
         humidity = round(self.humidity(name, second) + self._random.gauss(0, 0.3), 1)
@@ -108,7 +108,7 @@ def _episode(second: float, start: float) -> int:
 
 
 def _faulty_station(second: float, fault: tuple[float, float], first: int) -> str | None:
-    """The station that has this fault now, if any. `first` is its number in episode 0."""
+    """The station that has this fault now, if any. `first` is the station's index in episode 0."""
     start, end = fault
     episode = _episode(second, start)
     if episode < 0 or second - episode * EPISODE_SECONDS >= end:

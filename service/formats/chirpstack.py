@@ -22,7 +22,7 @@ class _Reception(Struct, rename="camel"):
 
 
 class UplinkEvent(Struct, rename="camel"):
-    """The parts that we use of ChirpStack's message of this name."""
+    """The fields that we use from ChirpStack's `UplinkEvent` message."""
 
     device_info: _Device
     time: str | None = None
@@ -37,7 +37,8 @@ def decode(data: bytes, settings: WireSettings, now: float) -> Messages:
     advice = "use ChirpStack 4, and set its integration's payload encoding to JSON"
     uplink = lorawan.parse(data, UplinkEvent, advice)
     device = uplink.device_info
-    # The default location is the EUI. A `location` tag may come from a profile that devices share.
+    # The location defaults to the device's EUI. A `location` tag is not used by default, because it
+    # may come from a device profile that many devices share.
     ids = {"devEui": device.dev_eui, "deviceName": device.device_name}
     return lorawan.with_payload(
         Message(device.dev_eui, dict(sorted(device.tags.items())) | ids, {}, _time(uplink, now)),

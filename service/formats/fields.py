@@ -42,18 +42,21 @@ class _Candidates(NamedTuple):
     """The quantity's index in the settings."""
     names: list[str]
     last_part: str = ""
-    """Set if only the end of the names matched, as `Temperature` does `AM2301.Temperature`."""
+    """The wanted name, if it matched only the end: `Temperature` for `AM2301.Temperature`."""
 
 
 class Origin(NamedTuple):
-    """The field, unit and tags with which a value was sent. It is stored, so keep the order."""
+    """Where a value came from: its field, unit and tags.
+
+    It is stored as an array, so the order of these attributes must not change.
+    """
 
     measurement: str
     name: str
     unit: str
     tags: Tags
     path: str = ""
-    """For a field that was matched by its last part, the part before: `AM2301.` for example."""
+    """If only the end of the field's name matched, the start: `AM2301.` in `AM2301.Temperature`."""
     sensor_ids: Tags = ()
     """Keys in the payload that identify the sensor, with their values."""
 
@@ -71,9 +74,9 @@ class ItemBatch(Struct):
     """For each item, the index of the line or record that it came from."""
     positions: dict[str, Position] = {}
     origins: dict[tuple[int, str, Origin], list[int]] = {}
-    """The indexes of the items, by quantity number, location and origin."""
+    """The indexes of the items, keyed by the quantity's index, the location and the origin."""
     undecided: dict[tuple[int, str], list[str]] = {}
-    """By quantity number and location, the fields of a message that was ambiguous."""
+    """Where several fields could be the value, their names, by quantity index and location."""
 
 
 def choose_fields(
@@ -81,9 +84,10 @@ def choose_fields(
 ) -> ItemBatch:
     """Make an item from each message that holds a reading.
 
-    A message with none of the wanted fields is skipped, since senders mix other measurements with
-    ours. But if the whole body gave no item, a setting may be mistyped, so one rejection is made.
-    If the body's records are `independent`, as MQTT messages are, that rule applies to each.
+    A message with none of the wanted fields is skipped, since senders often include unrelated
+    measurements. But if every message is skipped, a setting may be mistyped, so the first is
+    rejected with an explanation. With `independent`, each record in the body is a separate
+    delivery, as MQTT messages are, and each record that yields no item is rejected.
     """
     origins: defaultdict[tuple[int, str, Origin], list[int]] = defaultdict(list)
     batch = ItemBatch(origins=origins)
@@ -154,7 +158,7 @@ def choose_fields(
 
 @lru_cache(1024)
 def _reserved_names(settings: WireSettings) -> frozenset[str]:
-    """Fields with a known purpose. They are never picked for being the only numeric field."""
+    """Fields never chosen by default: times, positions, and those that the settings name."""
     fields = (name for quantity in settings.quantities for name in quantity.fields)
     return _NO_READINGS.union(fields, settings.location_tags)
 
@@ -190,7 +194,7 @@ def _named_fields(message: Message, chosen: str, reserved: frozenset[str]) -> li
 def _by_last_part(
     message: Message, number: int, quantity: WantedQuantity, reserved: frozenset[str]
 ) -> list[_Candidates]:
-    """Match `Temperature` to `AM2301.Temperature`, unless another quantity names that in full."""
+    """Match a wanted `Temperature` to `AM2301.Temperature`, unless a setting names that field."""
     for chosen in quantity.fields:
         ending = f".{chosen}"
         if names := [it for it in message.fields if it.endswith(ending) and it not in reserved]:
@@ -221,8 +225,8 @@ def _by_location(
 ) -> list[tuple[str | BadItem, list[_Candidates]]]:
     """Group the candidates by location.
 
-    There are several locations if `location_key` is `Id`, say, and the payload has an `Id` beside
-    each of its values.
+    One message can cover several locations. For example, `location_key` may be `Id`, and the
+    payload may have a different `Id` beside each value.
     """
     key = settings.location_key
     name = message.location if key is None else message.tags.get(key)
@@ -266,9 +270,10 @@ def _holder(message: Message, field: str, key: str) -> str:
 
 
 def _path(message: Message, field: str, last_part: str, settings: WireSettings) -> str:
-    """The field's `Origin.path`, counted from the object that names the location.
+    """The field's `Origin.path`, leaving out the path of the object that names the location.
 
-    Tasmota renumbers its probes, so `DS18B20-1` and `DS18B20-2` may be one sensor with one `Id`.
+    Tasmota renumbers its probes, so the probe with a given `Id` may move from `DS18B20-1` to
+    `DS18B20-2`. That must not look like a change of sensor.
     """
     if PATH_TAG in settings.ignore_tags:
         return ""
@@ -300,7 +305,8 @@ def _full_names(message: Message, names: Iterable[str]) -> list[str]:
 
 
 def _nothing_to_read(message: Message, quantities: tuple[WantedQuantity, ...]) -> BadItem:
-    # The item has no location, or a device's status message would count as a failed reading.
+    # Give the rejection no location. Otherwise a device's status message would count as a failed
+    # reading of that location.
     sender = f" from {message.location[: limits.NAME_CHARACTERS]!r}" if message.location else ""
     wanted = listed(repr(name) for quantity in quantities for name in quantity.fields)
     lacking = f"field {wanted}" if quantities[0].fields else "numeric field"

@@ -66,9 +66,11 @@ def _auto_step(ticks: int) -> int:
 
 
 def _points(text: str) -> Iterator[tuple[int, dict[str, Any] | BadItem]]:
-    """Parse each line. If one fails, try it with the next lines, since a string may span several.
+    """Yield each point with its line's index.
 
-    If that fails too, only the first line is rejected, so an unclosed quote loses no good lines.
+    A quoted string may span lines, so a line that fails to parse is tried again together with the
+    lines after it. If that fails too, only the first line is rejected, so an unclosed quote loses
+    no good lines.
     """
     end = resume = 0
     search_allowance = 4 * len(text)  # keeps the cost linear however many quotes are left open
@@ -108,7 +110,7 @@ def _point(line: str) -> dict[str, Any] | BadItem | None:
 
 
 def _unit_of(ticks: int, now: float) -> str | None:
-    """The precision that the sender probably meant: one that makes the time recent."""
+    """The precision that the sender probably meant: one that gives a time from 2001 until now."""
     for name in ("s", "ms", "us", "ns"):
         if RECENT <= ticks * _NANOSECONDS[name] / 10**9 <= now + limits.SECONDS_AHEAD:
             return name

@@ -25,7 +25,7 @@ _NO_ANSWER_WORDS = frozenset(["nan", "-nan", "none", "null", "n/a", "unavailable
 
 @dataclass(slots=True, frozen=True)
 class BadItem:
-    """Takes the place of a part of a body that is not a usable reading. It will be rejected."""
+    """A placeholder for an unusable part of a body. It is later rejected with this `reason`."""
 
     reason: str
     location: str | None = None
@@ -35,29 +35,29 @@ class Message(Struct):
     """The fields that one device sent for one time."""
 
     location: str | None
-    """The location's name, unless the network's `location_key` says where else to find it."""
+    """The location's default name. The network's `location_key` setting overrides it."""
     tags: Mapping[str, str | None]
-    """Tags or device ids. They tell sensors apart, and `location_key` may name them."""
+    """Tags or device ids. They distinguish sensors, and `location_key` may refer to them."""
     fields: dict[str, Any]
     time: float | str | None = None
     measurement: str = ""
     """The group that the fields belong to, as in InfluxDB: `air.temp` is not `soil.temp`."""
     unit: str = ""
-    """The unit of the first field that is read, unless that field has an entry in `units`."""
+    """The message's unit. It applies to the first field read, unless `units` has that field."""
     units: dict[str, str] = {}
     aliases: dict[str, list[str]] = {}
-    """Other names that a setting may use, each with the fields that it stands for."""
+    """Alternative names by which settings may refer to fields, each with the fields it matches."""
     context: Mapping[str, Any] = {}
-    """The rest of the payload that the message came from. `location_key` may name these too."""
+    """Values from the enclosing payload, which `location_key` may also refer to."""
     sensor_ids: dict[str, Tags] = {}
     """The payload's keys that identify a sensor, by the path of the object that they describe."""
     position: Position | None = None
     plain: bool = False
-    """Whether the field `value` belongs to the network's first quantity, whatever its name."""
+    """Whether the field `value` is read as the first quantity, whatever that quantity is called."""
 
 
 Messages = Iterator[tuple[int, Message | BadItem]]
-"""Each comes with the index of its line or record in the body, which a rejection reports."""
+"""Decoded messages, each with the index of its line or record, for reporting rejections."""
 
 
 class WantedQuantity(NamedTuple):
@@ -68,8 +68,10 @@ class WantedQuantity(NamedTuple):
     """The fields to read it from. If empty, read `value`, or else the only numeric field."""
     unit: str | None = None
     key: str = ""
-    """Its key in the register of origins: the field's name, or "" for the first quantity if
-    `value_field` is not set. So renaming the first quantity does not change its key."""
+    """The quantity's key in `OriginRegister`. It is normally the name of the quantity's field.
+
+    The first quantity's key is "" if no field is set for it, so that renaming it keeps the key.
+    """
 
 
 class WireSettings(NamedTuple):
@@ -95,7 +97,7 @@ def says_no_answer(value: object) -> bool:
 
 
 def on_earth(latitude: object, longitude: object) -> Position | None:
-    """Read a position in degrees. None if it is invalid or 0, 0, as from a GPS with no fix."""
+    """Parse a position in degrees. None if it is invalid, or (0, 0) as from a GPS with no fix."""
     try:
         lat, lon = reading_value(latitude), reading_value(longitude)
     except ValueError:
@@ -119,7 +121,7 @@ def listed(names: Iterable[str]) -> str:
 def several_fields(names: Iterable[str]) -> str:
     """The reason for rejecting a message when several of its fields could be the value."""
     return (
-        f"several fields are on offer: {listed(names)}; set the network's value_field "
-        "to one of them, declare quantities for several, or set its location_key if they are "
+        f"several fields could be the value: {listed(names)}; set the network's value_field "
+        "to one of them, declare a quantity for each, or set location_key if they are "
         "different locations"
     )

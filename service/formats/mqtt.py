@@ -34,9 +34,9 @@ class Publication(msgspec.Struct, omit_defaults=True):
     time: float | None = None
     """When the bridge received it. This is used if the payload has no time of its own."""
     fault: str | None = None
-    """Why the payload could not be passed on."""
+    """An error message, if the bridge could not forward the payload, as when it is too large."""
     waited: bool = False
-    """Whether it waited in the broker. If so, the reading was taken some time before `time`."""
+    """Whether the message was queued in the broker, and so is older than `time` suggests."""
 
 
 _decode = msgspec.json.Decoder(list[Publication]).decode
@@ -109,8 +109,9 @@ def _uplink(
     for message in messages:
         if isinstance(message, Message):
             message.time = message.time or publication.time
-            # Use the topic's location only if the topic lacks the device's id. In the servers' own
-            # topics, the level that the bridge took for the location may be the application.
+            # Prefer the device's id if it appears in the topic. That is so in the LoRaWAN servers'
+            # standard topics, where the level that the bridge took as the location may be the
+            # application's id.
             if publication.location and message.location not in publication.topic.split("/"):
                 message.location = publication.location
     return messages

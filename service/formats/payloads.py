@@ -23,7 +23,7 @@ _UNIT_KEYS = ("unit", "units", "measurementUnit")
 _LOG = re.compile(
     r"[^.]*(histor|log|record|reading|measurement|sample|data|value|message|buffer)[^.]*\.$", re.I
 )
-"""Matches a list's name, such as `history`, that is left out of the names of its fields."""
+"""Matches the name of a list of past readings, such as `history`, to drop it from field names."""
 
 
 def split(sender: Message, payload: dict[str, Any] | list[Any]) -> list[Message | BadItem]:
@@ -45,7 +45,10 @@ def split(sender: Message, payload: dict[str, Any] | list[Any]) -> list[Message 
 
 
 def own_time(record: dict[str, Any]) -> float | None:
-    """The time that a record gives. A local time, an uptime or an unset clock gives None."""
+    """A record's timestamp in Unix seconds, or None if it has no usable one.
+
+    A time with no UTC offset, an uptime and the time of an unset clock are not usable.
+    """
     for key in TIME_KEYS:
         if key in record:
             with suppress(ValueError):
@@ -61,7 +64,8 @@ class _Walk:
     """Visits every value in a payload, breadth first.
 
     Each value has a path and a name. In `{"data": [{"name": "temp", "value": 4}]}`, the path of the
-    4 is `data.0.value` and its name is `temp`. Without such labels the two are the same.
+    4 is `data.0.value` and its name is `temp`. Without a label such as `"name": "temp"`, a value's
+    name is its path.
     """
 
     def __init__(self, sender: Message) -> None:
@@ -94,7 +98,8 @@ class _Walk:
     ) -> tuple[dict[str, Any], str, str, Message]:
         """Take the time and label out of an object in a list, and return the rest to be visited.
 
-        Its fields are named by its label if it has one, since its position in the list may vary.
+        The object's fields are named after its label, if any, since its position in the list may
+        vary.
         """
         rest = record.copy()
         if (time := own_time(record)) is None:
@@ -112,7 +117,8 @@ class _Walk:
             message = self._timed[which]
 
         value_key = next((key for key in _VALUE_KEYS if key in rest), None)
-        # `type` names what was measured only beside a `value`. Elsewhere it is the kind of report.
+        # `type` is a label only if the record also has a value key. Otherwise it usually gives the
+        # type of report.
         label = _pop(rest, (*_NAME_KEYS, "type") if value_key else _NAME_KEYS)
         channel = _pop(rest, _CHANNEL_KEYS)
         if not (label or channel):

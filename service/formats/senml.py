@@ -1,4 +1,4 @@
-"""Decodes SenML JSON (RFC 8428). The base name is the device, and the name is what it measured."""
+"""Decodes SenML JSON (RFC 8428). The base name `bn` is the device, and `n` is the quantity."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ RELATIVE_BELOW = 2**28
 """A time below this is relative to now (section 4.5.3)."""
 
 _VERSIONS = (*range(1, 11), 26)
-"""26 is version 10 with the secondary units of RFC 8798 (RFC 9100)."""
+"""The supported versions. 26 is version 10 plus the secondary units of RFC 8798 (see RFC 9100)."""
 _BASES = {"bn": "", "bt": 0, "bu": "", "bv": None, "bs": 0, "bver": 10}
 _PLAIN_LABELS = frozenset(("n", "t", "u", "v"))
 _SEPARATORS = ":/"
@@ -65,7 +65,9 @@ def _not_understood(record: dict[str, Any], version: object) -> str | None:
         return f"SenML version {quoted(version)} is not known; send version 10"
     for label in record:
         if label.endswith("_"):
-            return f"the label {quoted(label)} must be understood and is not; leave it out"
+            return (
+                f"the label {quoted(label)} is a mandatory extension that is unsupported; omit it"
+            )
     return None
 
 
@@ -105,7 +107,7 @@ def _resolved(
 
 
 def _fields(record: dict[str, Any], base: dict[str, Any], unit: str) -> dict[str, Any] | None:
-    """The record's value, keyed by its unit. Only the unit tells apart records with one name."""
+    """The record's value, keyed by its unit, since two records may differ only in their unit."""
     if "v" in record:
         value = record["v"]
         if type(value) is not float:

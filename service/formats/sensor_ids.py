@@ -18,7 +18,7 @@ _KEY = re.compile(
 """Splits a field's full name into the path of the object that the id describes, and the id."""
 _IDS_IN_AN_OBJECT = 32
 _MESHTASTIC_PACKET = ("id", "sender")
-"""In Meshtastic, `from` is the sensor. These two identify the packet and its gateway instead."""
+"""In Meshtastic, `id` and `sender` identify the packet and its gateway. The sensor is `from`."""
 
 
 def find(fields: Mapping[str, Any]) -> dict[str, Tags]:

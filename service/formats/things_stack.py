@@ -32,7 +32,7 @@ class _NormalizedUplink(_UplinkMessage, rename={"decoded_payload": "normalized_p
 
 
 class ApplicationUp(Struct):
-    """The parts that we use of The Things Stack's message of this name."""
+    """The fields that we use from The Things Stack's `ApplicationUp` message."""
 
     end_device_ids: _Ids
     received_at: str | None = None

@@ -28,10 +28,10 @@ def usual(label: str) -> str:
 
 
 def is_known(label: str) -> bool:
-    """Whether the label is certainly a unit. "degrees" is not, nor is the tag `unit=pump-2`."""
+    """Whether the label is a known unit. "degrees" is not, nor is "pump-2" in `unit=pump-2`."""
     return usual(label) in _KNOWN
 
 
 def conflict(one: str, other: str) -> bool:
-    """Whether the labels differ, and at least one of them is certainly a unit."""
+    """Whether the labels differ in more than spelling, and at least one is a recognised unit."""
     return usual(one) != usual(other) and (is_known(one) or is_known(other))

@@ -68,7 +68,7 @@ def is_loopback(host: str) -> bool:
 class Access:
     """Identifies callers.
 
-    If the service has an API key, a caller must send that key or a network's key. If it has none,
+    If the service has an API key, a caller must send it or a key for one network. Otherwise
     only callers on this machine are served, and they may do everything.
     """
 
@@ -96,7 +96,7 @@ class Access:
 
 
 def use_password_as_key(headers: Headers, query: bytes) -> None:
-    """Fill in a missing Authorization header from `p`, where InfluxDB 1's clients put the key."""
+    """Use the query parameter `p`, InfluxDB 1's password, if there is no Authorization header."""
     if b"p=" in query and (password := dict(parse_qsl(query.decode(errors="replace"))).get("p")):
         headers.setdefault(b"authorization", b"Bearer " + password.encode())
 
@@ -124,7 +124,7 @@ def _check_local(headers: Headers, http_version: str) -> None:
         raise Forbidden(
             "the request's Host or Origin is not local; set RAPTOR_API_KEY to serve other hosts"
         )
-    # Another site's <img> tag sends no Origin, but its GET could still record a hand-out.
+    # An <img> tag on another site sends no Origin, but its GET /schedule would still be recorded.
     if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
         raise Forbidden("another site made this request; open the address yourself")
     # By default nginx adds no proxy header, but it does use HTTP/1.0 with Connection: close.

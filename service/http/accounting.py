@@ -52,8 +52,9 @@ class Accounting:
                 if route := state.get("route"):
                     count_request(route.label, message["status"], perf_counter() - arrived)
             elif reservation.replying and not message.get("more_body"):
-                # uvicorn's `send` waits until the client has read the earlier chunks. Ending with
-                # an empty chunk therefore keeps the reservation until the reply has been read.
+                # uvicorn's `send` waits until the client has read the earlier chunks. So send an
+                # extra, empty last chunk: the reply's memory then stays reserved until the client
+                # has read it.
                 await send({**message, "more_body": True})
                 message = {"type": "http.response.body"}
             await send(message)
@@ -89,6 +90,9 @@ class Accounting:
 
 
 def _broken_off(detail: str) -> Message:
-    """End a reply that failed midway with an unclosed quote, so no CSV or JSON reader takes it."""
+    """The last chunk of a reply that failed midway.
+
+    It has an unclosed quote, so that a CSV or JSON parser fails instead of accepting partial data.
+    """
     text = '\n"this reply broke off: ' + detail.replace('"', "'")
     return {"type": "http.response.body", "body": text.encode(), "more_body": True}

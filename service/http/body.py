@@ -54,7 +54,7 @@ async def parse_json(data: bytes) -> Any:
 
 
 async def read_file(call: Call, most: int, expansion: int) -> io.BytesIO:
-    """Read an upload of at most `most` bytes, after reserving `expansion` times its size."""
+    """Read an upload of at most `most` bytes, reserving `expansion` times its size in memory."""
     size = int(call.raw_headers.get(b"content-length", most))
     _check_size(size, most)
     await call.reservation.for_parsing(expansion * size)
@@ -66,9 +66,9 @@ async def read_file(call: Call, most: int, expansion: int) -> io.BytesIO:
 
 
 def retry_key(call: Call, *content: bytes) -> str | None:
-    """The key by which a retry is recognised, if the request has an Idempotency-Key.
+    """A hash that identifies retries of this request, or None if it has no Idempotency-Key.
 
-    It covers the content too, so a client that reuses a key for new readings loses none of them.
+    The hash includes `content`, so a client that reuses a key for new readings loses none of them.
     """
     if not (key := call.raw_headers.get(b"idempotency-key")):
         return None
@@ -92,7 +92,7 @@ async def _unpacked(data: bytes) -> AsyncIterator[bytes]:
                 if len(piece) == _UNPACKED_AT_A_TIME:
                     await asyncio.sleep(0)
     except (OSError, EOFError, zlib.error) as error:
-        raise Unreadable(f"the body is not valid gzip ({error}); pack it again") from None
+        raise Unreadable(f"the body is not valid gzip ({error}); compress it again") from None
 
 
 async def _join(call: Call, first: bytes, rest: AsyncIterator[bytes]) -> bytes:

@@ -24,11 +24,12 @@ from service.http.accounting import abandon
 from service.http.memory import Memory
 
 _SPARE_FILES = 200
+"""File descriptors kept free for Redis, for files, and for refusing excess connections."""
 _FULL = "the service has too many connections; try again shortly"
 
 
 class Watchdog:
-    """Hangs up on stalled clients, and does so sooner when others need their memory or socket."""
+    """Disconnects stalled clients, and does so sooner when memory or connections run short."""
 
     def __init__(self, memory: Memory, timeout: int) -> None:
         self.connections: set[LimitedConnection] = set()
@@ -41,7 +42,7 @@ class Watchdog:
     def tick(self) -> None:
         """Check every connection. Call this once a second.
 
-        Time is counted in calls, so clients are not blamed when the worker itself was paused.
+        Timeouts count these calls, not clock time, so a pause of the worker times no client out.
         """
         buffered = sum(connection.tick() for connection in self.connections)
         if self._memory.ran_short() or buffered > limits.POOL_BYTES:
@@ -64,7 +65,7 @@ class LimitedConnection(HttpToolsProtocol):
     _close_after_request = False
     _head_bytes = _body_bytes = _recent_bytes = _unsent_bytes = 0
     _quiet_seconds = _arriving_seconds = 0
-    """How long the client has made no progress, and how long this request has been arriving."""
+    """Seconds since the client last made progress, and seconds spent receiving this request."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -104,8 +105,9 @@ class LimitedConnection(HttpToolsProtocol):
             elif len(self.unanswered) > limits.PIPELINED_REQUESTS:
                 self.transport.abort()
             elif self._arriving and (cycle := self.cycle) and not cycle.keep_alive:
-                # The client asked us to close after replying, but may still be sending. Wait for
-                # the whole request, or Python's urllib gets a reset instead of an early refusal.
+                # The client asked us to close after replying, but may still be sending. Stay open
+                # until the whole request has arrived. Otherwise, if we refuse it early, Python's
+                # urllib sees a connection reset instead of our error.
                 cycle.keep_alive = self._close_after_request = cycle.scope is self.scope
 
     def on_headers_complete(self) -> None:
@@ -156,7 +158,7 @@ class LimitedConnection(HttpToolsProtocol):
         return unsent + self._head_bytes
 
     def holds_memory(self) -> bool:
-        """Whether it holds an unread reply, or a large unfinished request."""
+        """Whether the connection holds an unread reply, or a large unfinished request."""
         return self._unsent_bytes > 0 or self._head_bytes + self._body_bytes > limits.SMALL_BYTES
 
     def network(self) -> str | None:
@@ -190,7 +192,7 @@ class LimitedConnection(HttpToolsProtocol):
             self.transport.close()
 
     def _refuse(self, status: int, detail: str) -> None:
-        """Send an error and close. Send nothing if it could be mistaken for another reply."""
+        """Send an error and close. Omit the error if another reply is pending or has begun."""
         current = self.cycle if self.cycle and self.cycle.scope is self.scope else None
         begun = current is not None and current.response_started
         earlier = any(cycle is not current for cycle in self.unanswered)
@@ -203,7 +205,7 @@ class LimitedConnection(HttpToolsProtocol):
         self.transport.close()
 
     def _disconnect_requests(self) -> None:
-        """Tell every unanswered request. uvicorn tells only the last of those pipelined."""
+        """Mark every unanswered request as disconnected. uvicorn marks only the last one."""
         for cycle in self.unanswered:
             cycle.disconnected = True
             cycle.message_event.set()
@@ -224,7 +226,7 @@ class LimitedConnection(HttpToolsProtocol):
 
 
 def _raise_open_files() -> int:
-    """Raise the limit on open files, and return it. The usual 1,024 allows too few gateways."""
+    """Raise the limit on open files, and return it. The usual 1,024 allows too few connections."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = limits.CONNECTIONS + _SPARE_FILES
     if hard != resource.RLIM_INFINITY:

@@ -18,7 +18,7 @@ _BUSY = "the service is busy with other large requests; try again shortly"
 
 
 class Pool:
-    """A number of bytes that requests take and give back. The smallest waiting request is next."""
+    """A budget of bytes that requests reserve and release. Smaller requests are served first."""
 
     def __init__(self, size: int) -> None:
         self.free = size
@@ -63,7 +63,7 @@ class Memory:
         self.parsing = Pool(limits.POOL_BYTES)
         self.replying = Pool(limits.POOL_BYTES)
         self.shares: WeakValueDictionary[str, Pool] = WeakValueDictionary()
-        """For each network, how much more of `replying` its replies may take."""
+        """For each network, a pool that limits how much of `replying` its replies may take."""
         self.refused = False
 
     def ran_short(self) -> bool:
@@ -89,7 +89,11 @@ class Reservation:
         self.replying: list[tuple[Pool, int]] = []
 
     def add_body_bytes(self, size: int) -> None:
-        """Count arrived bytes. Small bodies have twice the limit, so readings still get in."""
+        """Count received bytes of the body, and refuse the request if the worker holds too many.
+
+        The limit is doubled for a small body, so that large uploads cannot crowd out ordinary
+        readings.
+        """
         memory = self._memory
         self._body += size
         memory.body_bytes += size
@@ -99,13 +103,13 @@ class Reservation:
             raise Unavailable(_BUSY)
 
     async def for_parsing(self, size: int) -> None:
-        """Wait for the bytes that the body will take once it is parsed."""
+        """Reserve the memory that the parsed body will take, waiting for it if necessary."""
         size = min(size, limits.POOL_SHARE_BYTES)
         await self._memory.parsing.take(size)
         self._parsing += size
 
     async def for_reply(self, size: int, network: str = "") -> None:
-        """Wait for the bytes that the reply will take. A small reply never waits."""
+        """Reserve the memory that the reply will take. A small reply needs no reservation."""
         self.network = network
         if size > limits.SMALL_BYTES:
             size = min(size, limits.POOL_SHARE_BYTES)

@@ -12,7 +12,7 @@ from service.values.names import location_name
 from service.values.times import unix_seconds
 
 CURSOR_SECONDS = r"-?[0-9]{1,12}(\.[0-9]+)?(e-[0-9]+)?"
-"""A pattern for a number of seconds inside a page's cursor."""
+"""A regular expression for a time or duration, in seconds, inside a pagination cursor."""
 
 
 def example(value: Any) -> Any:
@@ -38,7 +38,7 @@ class NetworkQuery(StrictModel):
 
 class AtQuery(NetworkQuery):
     at: QueryTime | None = None
-    """RFC 3339 with an offset, or Unix seconds. Default: now."""
+    """The time to answer for, as RFC 3339 with an offset or as Unix seconds. Default: now."""
 
 
 class LocationQuery(NetworkQuery):
@@ -58,6 +58,6 @@ class RowsQuery(OneQuantityQuery):
 
 class PagedQuery(NetworkQuery):
     format: Literal["json", "csv"] = "json"
-    """JSON comes in pages. CSV comes as one file."""
+    """The reply's format. JSON is split into pages, and CSV is one file with every row."""
     limit: Annotated[int, Field(ge=1, le=limits.HISTORY_PAGE)] = limits.HISTORY_PAGE
     """The most rows on a JSON page."""

@@ -18,32 +18,33 @@ The examples write to the network named `default`.
 
 2. `PUT /locations` names the locations.
 
-3. `GET /schedule` says which to read now.
+3. `GET /schedule` says which locations to read now.
 
 4. `POST /observations` reports a reading.
 
 5. `GET /estimates` says what each location would read now.
 
-6. `GET /plan` lists the next ten steps.
+6. `GET /plan` lists the locations to read in each of the next ten steps.
 """
 
 ERRORS: dict[int | str, dict[str, Any]] = {
     status: {"description": meaning, "model": Error}
     for status, meaning in {
-        400: "The body cannot be read at all.",
-        401: "The key is missing or not known.",
-        403: "The key does not allow this, or the service has no key and the caller is not local.",
-        404: "There is no such network, location, quantity or key.",
+        400: "The request's body cannot be parsed.",
+        401: "The API key is missing, unknown or revoked.",
+        403: "The API key does not allow this. A service that was started without an API key "
+        "also gives 403 to callers on other machines.",
+        404: "There is no such network, location, quantity or API key.",
         408: "The request arrived too slowly.",
-        413: "The request is past a limit. Split it.",
-        422: "The request can be read, but a parameter or every item in it is unusable.",
+        413: "The request exceeds a limit, such as on its size. Split it into smaller requests.",
+        422: "A parameter or setting is invalid, or every reading in the body was rejected.",
         503: "Redis is unreachable or the service is overloaded. Retry after `Retry-After`.",
     }.items()
 }
 
 
 def conflict(meaning: str) -> dict[int | str, dict[str, Any]]:
-    """Describe a route's 409. Pass the result as its `responses`."""
+    """Describe a route's 409 Conflict reply. Pass the result as the route's `responses`."""
     return {409: {"description": meaning, "model": Error}}
 
 
@@ -54,7 +55,7 @@ def content(media_type: str) -> dict[str, Any]:
 
 
 def json_body(kind: Any, example: Any) -> dict[str, Any]:
-    """Describe a JSON body that the route reads itself. Pass the result as its `openapi_extra`.
+    """Describe a JSON body that a route parses itself, for the route's `openapi_extra`.
 
     People send the example unchanged from /docs, so it must work and set as little as possible.
     """

@@ -18,7 +18,7 @@ encode = msgspec.json.Encoder().encode
 
 
 class Json(Response):
-    """Any value that msgspec can encode, with NaN as null. It is faster than `JSONResponse`."""
+    """A JSON response that msgspec encodes, with NaN as null. It is faster than `JSONResponse`."""
 
     media_type = "application/json"
     background = None
@@ -33,7 +33,7 @@ class Json(Response):
 
 
 def uncached(content: Any) -> Response:
-    """JSON that caches must not keep, because the request recorded something or got a secret."""
+    """A JSON response that forbids caching, for a secret or a request that changed state."""
     response = Json(content)
     response.raw_headers.append((b"cache-control", b"no-store"))
     return response

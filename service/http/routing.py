@@ -38,7 +38,7 @@ class Call(Request):
     """A request, with the parts of the service that an endpoint needs to answer it."""
 
     grant: Grant
-    """What the caller may do. An endpoint that names no network must keep to `grant.network`."""
+    """The caller's rights. An endpoint with no network parameter must check `grant.network`."""
 
     def __init__(self, scope: Scope, receive: Receive) -> None:
         super().__init__(scope, receive)
@@ -47,7 +47,7 @@ class Call(Request):
         self.raw_headers: dict[bytes, bytes] = dict(scope["headers"])
 
     async def reserve_reply(self, network: str, size_of: Callable[[Engine], int]) -> None:
-        """Wait for the memory that a reply about the network needs. `size_of` gives its bytes."""
+        """Reserve memory for a reply about the network. `size_of` estimates the bytes needed."""
         store = self.store
         if not store.mirror(network).fold.exists:
             await store.look(network, lambda _: None, empty_too=True)  # loads it from Redis
@@ -90,7 +90,7 @@ class Route(APIRoute):
         scope["state"]["route"] = self
         call, query_string = Call(scope, receive), scope["query_string"]
         arguments = scope.get("path_params", {}).copy()
-        # The key is checked first, so that a caller without one gets 401 whatever else is wrong.
+        # Check the API key first, so that a caller without one gets 401 whatever else is wrong.
         if self._takes_password:
             use_password_as_key(call.raw_headers, query_string)
         call.grant = await scope["state"]["access"].admit(
@@ -132,7 +132,7 @@ class Router:
 
 
 class FixedPaths:
-    """Looks up a path without parameters in a dict, which is faster than FastAPI's matching.
+    """Dispatches routes that have no path parameters through a dict, which is faster than FastAPI.
 
     Every other request is passed on to `app`.
     """

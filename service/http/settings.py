@@ -1,4 +1,4 @@
-"""The bodies that change settings. They are derived from the scheduler's own declarations."""
+"""The request bodies that change settings, derived from the scheduler's settings models."""
 
 from typing import Annotated, Any, Literal
 
@@ -40,10 +40,12 @@ NetworkChanges = _changes_to(
     ),
     location_key=_optional(
         Name,
-        "For other wire formats: the tag or id that names the location. Join several with commas.",
+        "For line protocol, SenML, LoRaWAN and MQTT: the tag or id whose value names the location. "
+        "To combine several, separate them with commas, as in `site,depth`.",
     ),
     ignore_tags=_optional(
         Annotated[list[Name], Field(max_length=100)],
-        "For other wire formats: tags whose value may change without meaning a new sensor or unit.",
+        "For line protocol, SenML, LoRaWAN and MQTT: tags to ignore when checking that a "
+        "location's readings all come from one sensor and are in one unit.",
     ),
 )

@@ -9,16 +9,17 @@ from starlette.types import Receive, Scope, Send
 
 CHUNK_BYTES = 256 * 1024
 _TURN_SECONDS = 0.01
+"""How long one reply may compute before the network's other requests get a turn."""
 
 
 class Stream(Response):
     """A response whose `pieces` are computed in a thread, a few milliseconds' worth at a time.
 
-    That work counts against the network that the route passed to `Call.reserve_reply`, so it does
+    The work is queued under the network that the route passed to `Call.reserve_reply`, so it does
     not delay other networks (see `work.Turns`). The first chunk is computed before the status is
     sent, so an early failure still gets a proper error, and a short reply gets a Content-Length.
 
-    Starlette's `StreamingResponse` would keep a cancelled reply's data in a reference cycle.
+    We avoid Starlette's `StreamingResponse`, as it keeps a cancelled reply in a reference cycle.
     """
 
     background = None
@@ -42,7 +43,7 @@ class Stream(Response):
         await send({"type": "http.response.body", "body": chunk})
 
     def _next_chunk(self) -> tuple[bytes, bool]:
-        """Join pieces until the chunk is full or the turn is over. Also say if more may follow."""
+        """Join pieces up to a size or time limit. Return the chunk and whether more may follow."""
         taken, size, end = [], 0, time.monotonic() + _TURN_SECONDS
         for piece in self._pieces:
             taken.append(piece)

@@ -106,15 +106,15 @@ def _rows(row: type, table: Table) -> list[msgspec.Struct]:
 
 @cache
 def _struct_type(*names: str) -> type[msgspec.Struct]:
-    """A struct is built and encoded three times as fast as a dict."""
+    """A struct type with these fields. Structs are built and encoded 3 times as fast as dicts."""
     return msgspec.defstruct("Row", names, gc=False)
 
 
 def _csv_lines(table: Table) -> bytes:
     """Write the rows as CSV, with a line break before each.
 
-    All the cells are encoded as one flat JSON array, which puts commas between them. Then the
-    comma and the mark before each row's first cell are overwritten with the line break.
+    All the cells are encoded as one flat JSON array, which puts commas between them. Each row's
+    first cell starts with `_LINE_START`. That byte and the one before it are then set to CR LF.
     """
     (_, times), *others = table.items()
     cells: list[Any] = [None] * (len(times) * len(table))

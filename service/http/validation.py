@@ -18,7 +18,7 @@ _CACHED_QUERY_BYTES = 300
 
 
 class StrictModel(BaseModel):
-    """A model that refuses names that it does not declare."""
+    """A model that refuses unknown fields, with an error that lists the known ones."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
@@ -38,7 +38,10 @@ class StrictModel(BaseModel):
 
 
 def validate(parse: Callable[[Any], Value], data: Any, noun: str = "setting") -> Value:
-    """Run a pydantic validator, and turn its errors into a 422. `noun` is what a field is."""
+    """Run a pydantic validator, and turn its errors into a 422.
+
+    `noun` is the word for a field in the message, as in "unknown query parameter 'x'".
+    """
 
     def describe(fault: ErrorDetails) -> str:
         field = " ".join(f"item {it}" if type(it) is int else str(it) for it in fault["loc"])

@@ -1,4 +1,4 @@
-"""Stores the readings in a body of another wire format."""
+"""Stores the readings from a body in line protocol, SenML, a LoRaWAN webhook or an MQTT batch."""
 
 import asyncio
 
@@ -20,9 +20,12 @@ from service.store.sources import Claims
 async def read_batch(
     store: Store, network: str, decode: Decoder, data: bytes, independent: bool = False
 ) -> ItemBatch:
-    """Decode a body into items, and mark as bad those whose origin the network refuses."""
-    # A thread may read the register while it changes. That is safe, since it only looks up single
-    # keys, and the claims that it makes are ruled on in the journal's order.
+    """Decode a body into items, and mark as bad those from a conflicting sensor, field or unit.
+
+    `service.formats.origins` explains these checks. For `independent`, see `choose_fields`.
+    """
+    # `read` may run in a thread while the register changes. That is safe: it only looks up single
+    # keys, and its claims are accepted or refused later, in the journal's order.
     settings, register = await store.mirror(network).look(
         lambda fold: (fold.sources.wire_settings(fold.network), fold.sources.register)
     )
@@ -47,16 +50,17 @@ async def read_batch(
 
 
 async def _submit_claims(store: Store, network: str, claims: list[Claim]) -> list[str | None]:
-    """Journal the claims. For each, return None if it was admitted, or else the reason."""
+    """Write the claims to the journal. Return the reason for refusing each, or None if admitted."""
     try:
         refusals: list[str | None] = await store.submit(network, Claims(claims))
     except Unconfirmed:
-        # Redis applied the claims, but a replica did not confirm it, so their results are lost.
-        # Work them out again and go on to store the readings, since a webhook will not resend them.
+        # Redis applied the claims, but a Redis replica did not confirm the write, so `submit` gave
+        # no results. Look them up in the register and carry on, since a webhook will not resend its
+        # readings.
         known = await store.mirror(network).look(
             lambda fold: [fold.sources.register.has_admitted(claim) for claim in claims]
         )
-        unknown = "it would be mixed with another series or unit; send it again to learn which"
+        unknown = "the reading conflicts with an earlier series or unit; resend it for the details"
         refusals = [None if each else unknown for each in known]
     return refusals
 
@@ -79,7 +83,7 @@ async def store_batch(
 
 
 async def _fill_positions(store: Store, network: str, positions: dict[str, Position]) -> None:
-    """Set the positions of locations that have none. A sender never moves a location."""
+    """Set the positions of locations that have none. An existing position is never overwritten."""
 
     def unplaced(fold: Fold) -> list[str]:
         return [name for name in positions if not fold.network.is_placed(name)]

@@ -1,8 +1,8 @@
 """Stores the MQTT messages that `raptor-mqtt` passes on.
 
-A message with no time of its own may be older than it seems, in two ways. A hub may republish a
-dead sensor's last state, which is rejected. Or the message may have waited in the broker, in which
-case it is stored and listed under the network's `lost_times`.
+A message with no timestamp may be older than its arrival suggests, for two reasons. A hub such as
+Zigbee2MQTT may republish a dead sensor's last state; such a message is rejected. Or the message may
+have waited in the broker; it is then stored, and listed under the network's `lost_times`.
 """
 
 from collections import defaultdict
@@ -22,11 +22,12 @@ from service.values.numbers import reading_value
 
 _CACHED = (
     "the message has no time and only repeats a stale location's last values, so it may be a "
-    "cached state, as Zigbee2MQTT sends when it starts; put a time in the payload, as last_seen"
+    "cached state, as Zigbee2MQTT sends when it starts; "
+    "put a time, such as last_seen, in the payload"
 )
 
 NewestReadings = dict[str, dict[str, NewestReading]]
-"""By quantity, and then by location."""
+"""Each location's newest reading, keyed by quantity and then by location."""
 Publications = dict[int, mqtt.Publication]
 """The MQTT message that each item came from, by the item's index."""
 
@@ -44,7 +45,7 @@ async def ingest_mqtt(store: Store, network: str, data: bytes) -> MqttReceipt:
 
 
 def _untimed(batch: ItemBatch, data: bytes) -> Publications:
-    """Find the items whose time is only when the bridge received them."""
+    """Find the items that had no timestamp, and so carry their time of arrival at the bridge."""
     publications = mqtt.parse(data)
     return {
         index: publications[place]
@@ -80,7 +81,7 @@ def _repeats(
 ) -> dict[int, Repeat]:
     """Find the items that only repeat a stale location's last values.
 
-    A new value shows that the sensor is alive, so that location's later items do not count.
+    Once a location sends anything else, its sensor is alive, so its later items are not repeats.
     """
     first = next(iter(newest), "")
     repeats, alive = {}, set()
@@ -111,7 +112,7 @@ def _is_repeat(value: object, time: float, last: NewestReading) -> bool:
 async def _note_backlog(
     store: Store, network: str, batch: ItemBatch, untimed: Publications
 ) -> None:
-    """Journal how many of each location's readings waited in the broker."""
+    """Record in the journal how many of each location's readings waited in the broker."""
     stamps: defaultdict[str, list[float]] = defaultdict(list)
     for index, publication in untimed.items():
         if publication.waited and publication.time and isinstance(item := batch.items[index], dict):

@@ -34,7 +34,7 @@ async def note_unreadable(store: Store, network: str, error: Unreadable) -> None
 
 
 async def find_invalid(store: Store, items: Sequence[Any]) -> list[Rejected]:
-    """Find the items that `ingest` would reject on any network. Nothing is stored."""
+    """Find the malformed items, which `ingest` would reject whatever the network holds."""
     return await work.offload(len(items), _validate, items, Observations([], [], []), store.now())
 
 
@@ -54,7 +54,8 @@ async def _submit(
     counts = await store.submit(network, event, create=create)
     accepted, duplicate, late, refused = counts or Counts()
     if refused:
-        # The store numbers only the items that it was given, so map those back to the request.
+        # The store's indexes count only the items that passed validation. Convert them to indexes
+        # in the request.
         indexes = sorted(set(range(len(items))) - {each.index for each in rejected})
         rejected += [Rejected(indexes[number], reason) for number, reason in refused]
         rejected.sort(key=lambda each: each.index)
@@ -111,7 +112,7 @@ def _validate(items: Sequence[Any], event: Items, now: float) -> list[Rejected]:
 
 
 def _values(given: Any, location: str, event: Items) -> dict[str, float | None]:
-    """Read an item's `values`. Bad ones are noted and left out. If all are bad, raise."""
+    """Parse an item's `values`. Bad values are reported and skipped. Raise if all are bad."""
     if type(given) is not dict or not 0 < len(given) <= MAX_QUANTITIES:
         raise ValueError(
             f"values must be an object of 1 to {MAX_QUANTITIES} quantities, "

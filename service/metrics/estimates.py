@@ -1,4 +1,4 @@
-"""Metrics of one network's estimates and chances. A scrape must ask for them."""
+"""Metrics of one network's estimates and threshold probabilities, for `/metrics?estimates=true`."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _METRIC_OF_COLUMN = {
 async def estimate_samples(store: Store, network: str) -> list[Sample]:
     """Samples for at most `METRICS_ESTIMATES` estimates, shared evenly among the quantities.
 
-    If a quantity has more than its share, the locations likeliest to be beyond a threshold stay.
+    If a quantity has too many locations, those most likely to be beyond a threshold are reported.
     """
     quantities = await store.look(
         network,

@@ -48,7 +48,7 @@ FAMILIES = {
 
 
 class Exposition:
-    """The metrics of one scrape: `samples`, and families that are `counted` already."""
+    """The metrics of one scrape. `counted` holds the workers' own metrics, from `workers.py`."""
 
     def __init__(self, samples: Iterable[Sample], counted: Iterable[Metric] = ()) -> None:
         self._samples, self._counted = samples, counted

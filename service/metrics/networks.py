@@ -23,7 +23,7 @@ _TIMEOUT_SECONDS = 5.0
 """Half of Prometheus's default timeout. A network that loads more slowly misses this scrape."""
 _NETWORKS_CACHED = 10_000
 _SECONDS_AHEAD = [0.0, *np.geomspace(1, 1e9, 2_000).tolist()]
-"""The delays to try when searching for the next change of status. Each is 1% above the last."""
+"""The future offsets at which to look for a status change. Each is 1% larger than the last."""
 
 
 class _Measured(NamedTuple):
@@ -32,14 +32,14 @@ class _Measured(NamedTuple):
     token: bytes
     """Identifies that journal entry."""
     valid_until: float
-    """No status changes before this time, unless the journal does."""
+    """No location's status changes before this time, unless the journal gets a new entry."""
     samples: list[Sample]
     reading_times: dict[str, float]
-    """Kept as times, because ages would go out of date in the cache."""
+    """The newest, median and oldest of the locations' last reading times. Ages would go stale."""
 
 
 class MetricsCache:
-    """Loads a network for a scrape only if its journal has grown or a status is due to change."""
+    """Caches each network's metrics until its journal grows or a status is due to change."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -89,7 +89,8 @@ def _measure(fold: Fold, name: str, now: float, idle: bool) -> _Measured:
     quantiles = np.quantile(times, [1, 0.5, 0]).tolist() if len(times) else []
     return _Measured(
         token=fold.cursor[1],
-        # A busy network will have changed by the next scrape, so the search would be wasted.
+        # Search for the next status change only if the network is idle. A busy one will have new
+        # readings by the next scrape anyway.
         valid_until=_unchanged_until(fold.network, table, now) if idle else now,
         samples=list(_samples_of(fold, name, table)),
         reading_times=dict(zip(("newest", "median", "oldest"), quantiles, strict=False)),
@@ -112,7 +113,10 @@ def _samples_of(fold: Fold, name: str, table: StatusTable) -> Iterator[Sample]:
 
 
 def _unwell(table: StatusTable) -> Iterator[tuple[str, ...]]:
-    """Location, status and quantity, worst first. The quantity is left out if all are affected."""
+    """Yields the location, status and quantity of each fault, worst status first.
+
+    The quantity is left out if all of the location's quantities have that status.
+    """
     for status in UNWELL:
         for location, quantities in table.having(status):
             if not quantities:

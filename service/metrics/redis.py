@@ -13,7 +13,7 @@ _METRIC_OF_FIELD = {
 
 
 async def redis_samples(link: Link) -> list[Sample]:
-    """Each primary's memory and replicas. A Redis that forbids INFO gives none."""
+    """Each primary's memory use and number of replicas. A primary that forbids INFO is left out."""
     infos = [each for each in await link.ask_primaries(("INFO",)) if type(each) is bytes]
     return [
         (metric, (str(primary),), int(match[1]))

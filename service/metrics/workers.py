@@ -25,7 +25,8 @@ from prometheus_client import (
 
 from service.redis import Link, Script, StoreUnavailable
 
-# Multiprocess mode has no `_created` series, and the names must not depend on the worker count.
+# Multiprocess mode has no `_created` series. Drop them always, so that the same metrics appear with
+# any number of workers.
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
 _REGISTRY = CollectorRegistry()
@@ -37,7 +38,10 @@ _HISTOGRAM: dict[str, Any] = _COUNTER | {
 
 _REQUESTS = Counter("requests", "Requests answered.", ["route", "status"], **_COUNTER)
 _REQUEST_SECONDS = Histogram(
-    "request_seconds", "Time from a request's headers to its reply's.", ["route"], **_HISTOGRAM
+    "request_seconds",
+    "Time from receiving a request to starting its reply.",
+    ["route"],
+    **_HISTOGRAM,
 )
 _REDIS_SECONDS = Histogram(
     "redis_call_seconds", "Duration of round trips to Redis, fsync included.", **_HISTOGRAM
@@ -61,7 +65,7 @@ def count_request(route: str, status: int, seconds: float) -> None:
 
 @cache
 def _series_of(route: str, status: int) -> tuple[Counter, Histogram]:
-    """Cached, because `labels` takes as long as the counting itself."""
+    """The counter and histogram for a route and status. Cached, because `labels` is slow."""
     return _REQUESTS.labels(route, status), _REQUEST_SECONDS.labels(route)
 
 
@@ -81,10 +85,10 @@ def record_load(connections: int, requests: int, body_bytes: int, networks: int)
 
 
 def collect() -> Iterable[Metric]:
-    """The sums over all workers. A dead worker's counts stay in them, and its gauges do not."""
+    """The metrics summed over all workers. A dead worker still adds to counters, but not gauges."""
     if (folder := os.environ.get("PROMETHEUS_MULTIPROC_DIR")) is None:
         return _REGISTRY.collect()
-    # uvicorn has no hook for a worker's death, so the dead are looked for here.
+    # uvicorn has no hook for a worker's exit, so remove dead workers' gauge files here.
     for file in Path(folder).glob("gauge_livesum_*.db"):
         if not psutil.pid_exists(pid := int(file.stem.rpartition("_")[2])):
             with contextlib.suppress(FileNotFoundError):  # another worker removed it first

@@ -1,6 +1,6 @@
 """Stays connected to the broker, and publishes to it.
 
-The broker keeps the bridge's session between connections, with the messages that come meanwhile.
+While the bridge is disconnected, the broker keeps its session and queues messages for it.
 """
 
 import logging
@@ -47,7 +47,8 @@ class Broker:
     def run(self) -> None:
         """Connects, and reconnects after each loss, until `close` is called.
 
-        A refusal is raised only before the first success, when the options are probably wrong.
+        `BrokerRefusal` is raised only if the bridge has never connected, since its options are then
+        probably wrong. Later refusals are logged and retried.
         """
         back_off = 0.0
         while not self._closing.wait(back_off):
@@ -66,7 +67,7 @@ class Broker:
         self._hung_up.set()
 
     def send(self, topic: str, payload: bytes, expiry_seconds: float) -> None:
-        """Publishes at QoS 1. The expiry spares a device that was offline a pile of old ones."""
+        """Publishes at QoS 1, with an expiry so that an offline device gets no stale messages."""
         if client := self.client:
             client.publish(topic, payload, 1, properties=_expiry(client, expiry_seconds))
 

@@ -25,14 +25,14 @@ class RoundedRow(NamedTuple):
 
     @classmethod
     def of(cls, row: Row, at: float, is_angle: bool = False) -> Self:
-        """Rounds the estimate to three digits, or up to seven if its sd is small enough.
+        """Rounds a row. The estimate keeps three significant digits, or up to seven if sd is tiny.
 
         >>> RoundedRow.of({"estimate": 4.53219, "sd": 0.21347, "age_seconds": 7.31}, at=0).row
         {'estimate': 4.53, 'sd': 0.21, 'age_seconds': 7}
         """
         sd, age = row["sd"] or 0.0, row["age_seconds"]
-        # An estimate near 0 takes its scale from the sd. That is capped at 1, because a new
-        # network's sd is huge and would round the estimate away.
+        # For an estimate near 0, count the digits from the sd instead. Cap the sd at 1 here,
+        # because a new network's sd is huge and the estimate would be rounded to 0.
         size = max(abs(row["estimate"]), min(sd, 1.0), 1e-100)
         step = max(min(sd / 3, size / 100), size / 1e6)
         decimals = max(-math.floor(math.log10(step)), 0)
@@ -42,7 +42,7 @@ class RoundedRow(NamedTuple):
         return cls(rounded, 0.0 if age is None else at - age)
 
     def differs_from(self, published: Self) -> bool:
-        """Whether the location has reported since, or a figure has moved enough to publish."""
+        """Whether, since `published`, there is a new reading or a figure has changed enough."""
         row, before = self.row, published.row
         return (
             abs(self.read_at - published.read_at) > _SAME_TIME_SECONDS

@@ -91,7 +91,7 @@ def _positive(text: str) -> int:
 
 
 def _location_level(text: str) -> tuple[int, bool]:
-    """The level's number, and whether a trailing "-" adds all the levels after it."""
+    """Parses "3" or "3-" into the topic level, and whether the later levels are included too."""
     return _positive(text.removesuffix("-")), text.endswith("-")
 
 
@@ -101,7 +101,7 @@ def _parser() -> argparse.ArgumentParser:
         usage="%(prog)s --topic FILTER [options]",
         description="Passes readings from an MQTT broker to evar-raptor, and publishes its polls "
         "and estimates.",
-        epilog="Put a gateway's key in RAPTOR_API_KEY, and the broker's password in "
+        epilog="Put a gateway API key in RAPTOR_API_KEY, and the broker's password in "
         "RAPTOR_MQTT_PASSWORD.",
     )
     add = parser.add_argument

@@ -40,9 +40,10 @@ class Session:
 
 
 class BrokerConnection:
-    """One connection, with an MQTT client of its own.
+    """One connection to the broker, with its own paho client.
 
-    Packet ids are reused, so a late acknowledgement must never be sent on a later connection.
+    MQTT reuses packet ids, so a delayed acknowledgement must never go out on a later connection. A
+    separate client for each connection ensures that.
     """
 
     def __init__(
@@ -84,14 +85,14 @@ class BrokerConnection:
                 "clean_start": False,
                 "properties": properties(PacketTypes.CONNECT, **limits),
             }
-        # Another thread that has something to send interrupts `select` through this pair.
+        # A thread that has something to send wakes `select` by writing to this socket pair.
         woken, waker = socket.socketpair()
 
         def wake(*_: Any) -> None:
             with suppress(OSError):
                 waker.send(b"!")
 
-        # This replaces paho's loop, whose two extra system calls a message halve the throughput.
+        # paho's own loop makes two more system calls per message, which halves the throughput.
         with woken, waker, selectors.DefaultSelector() as selector:
             waker.setblocking(False)
             client.on_socket_register_write = wake

@@ -16,12 +16,12 @@ from service.mqtt.publisher import Publisher
 
 HEARTBEAT_SECONDS = 30
 EXPIRY_SECONDS = 3 * HEARTBEAT_SECONDS
-"""Retained messages expire, because nobody says "offline" if bridge and broker both lose power."""
+"""Retained messages expire, as "offline" is never sent if bridge and broker fail together."""
 
 _REPORTING = ("ok", "suspect")
 
 _Rows = dict[tuple[str, str], RoundedRow]
-"""Keyed by location and quantity."""
+"""Rounded estimates, keyed by location and quantity."""
 
 
 class EstimatePublisher(Publisher):
@@ -35,7 +35,7 @@ class EstimatePublisher(Publisher):
         self._published: _Rows = {}
         self._configs: dict[str, bytes] = {}
         self._left_over: list[str] = []
-        """Topics that an earlier run left retained. Those of deleted locations get cleared."""
+        """Retained topics from an earlier run. They are cleared if their location is gone."""
         self._said_offline = False
         self._published_to: object = None
         """The MQTT client that was last used. A different one means a new connection."""
@@ -68,21 +68,22 @@ class EstimatePublisher(Publisher):
         if is_heartbeat:
             self._broker.retain(self._topic("status"), b"online", EXPIRY_SECONDS)
             self._said_offline, self._heartbeat_at = False, start + HEARTBEAT_SECONDS
-        # Pause so that estimates take at most a tenth of the service's time. Their cost is taken
-        # as the shorter of the last two rounds, so that one slow reply causes no long pause.
+        # Pause so that estimates take at most a tenth of the service's time. Use the shorter of the
+        # last two durations, so that a single slow reply does not cause a long pause.
         seconds = time.monotonic() - start
         self._next_allowed_at = start + max(1.0, 10 * min(seconds, self._last_seconds))
         self._last_seconds = seconds
 
     def _fetch(self) -> tuple[dict[str, Measure], _Rows]:
         """Each quantity's unit and kind, and a rounded row for each estimate that exists."""
-        # With a full Redis the service still gives estimates, but they ignore new readings.
+        # If Redis is full, the service stores no readings, so its estimates would be out of date.
         if self._is_blocked():
             raise ServiceError("no estimates are published while the service takes no readings")
         try:
             network = self._service.describe()
         except ServiceError as failure:
-            # A wrong address gives 404 too, but then the list of networks fails as well.
+            # A 404 means an unknown network or a wrong URL. With a wrong URL, `networks` raises
+            # too.
             if failure.status == 404 and self._service.network not in self._service.networks():
                 return {}, {}
             raise
@@ -91,7 +92,8 @@ class EstimatePublisher(Publisher):
         for quantity, settings in quantities.items():
             is_angle = network.kinds[quantity] == "angle"
             measures[quantity] = Measure(settings["unit"], is_angle)
-            # As plain dicts, so that subscribers get exactly the columns that the service gave.
+            # Decode into plain dicts, so that subscribers get exactly the fields that the service
+            # sent.
             query = {"network": self._service.network, "quantity": quantity}
             reply = self._service.request("GET", "/estimates", dict, **query)
             rows, at = reply["locations"], datetime.fromisoformat(reply["at"]).timestamp()
@@ -131,8 +133,9 @@ class EstimatePublisher(Publisher):
         earlier = {*changed, *self._configs}
         while self._left_over:
             earlier.add(self._left_over.pop())
-        # An empty message clears a topic. Sorting clears homeassistant/... before raptor/...,
-        # because Home Assistant cannot read the empty state of a sensor that still exists.
+        # An empty retained message clears a topic. Sorted order removes a sensor's
+        # homeassistant/... topic before its raptor/... state, because Home Assistant cannot parse
+        # an empty state for a sensor that still exists.
         for gone in sorted(earlier - states.keys() - configs.keys()):
             self._broker.retain(gone, b"")
         self._published, self._configs = rounded, configs

@@ -79,5 +79,5 @@ def state_topic_in(payload: bytes) -> str | None:
 
 
 def _id(*names: str) -> str:
-    """A hash, since an id may hold only letters, digits, _ and -, and must be unique."""
+    """A unique id for the names. It is a hash, since ids may hold only letters, digits, _ and -."""
     return hashlib.blake2b(json.dumps(names).encode(), digest_size=10).hexdigest()

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 PAYLOAD_BYTES = 256 * 1024
 HELD_MESSAGES = 1_000_000
-"""Only QoS 0 messages can reach this limit. At QoS 1 the broker waits for acknowledgements."""
+"""The queue's size limit. It applies to QoS 0 only, as at QoS 1 the broker limits what it sends."""
 
 _BATCH_CHARACTERS = 1_000_000
 _PAUSE_SECONDS = 0.002
@@ -34,9 +34,9 @@ _LONGEST_BACK_OFF_SECONDS = 5.0
 _ACK_SECONDS = 2.0
 """An acknowledgement sent this shortly before a connection was lost may not have arrived."""
 _HELD_BACK_SECONDS = 30.0
-"""If nothing arrives for this long during an outage, the broker is probably queueing messages."""
+"""If nothing arrives for this long while the service is down, the broker is probably queueing."""
 _RELEASE_SECONDS = 1.0
-"""What arrives this soon after such an outage is taken to come from the broker's queue."""
+"""After such an outage, messages that arrive within this time are assumed to have been queued."""
 
 
 def send(service: Client, publications: list[Publication]) -> MqttReceipt:
@@ -53,7 +53,7 @@ class _Delivery:
     qos: int
     digest: int
     publication: Publication | None = None
-    """None for an ignored message. It still queues, since acknowledgements must keep order."""
+    """None if the message is ignored. It is still queued, as acknowledgements must be in order."""
     acknowledged_at: float = math.inf
 
 
@@ -99,7 +99,7 @@ class Inbox:
             self._arrived.set()
 
     def note_subscribed(self) -> None:
-        """Ends the backlog: a broker sends its queued messages before it confirms subscribing."""
+        """Stops marking messages as delayed. Brokers send queued messages before the SUBACK."""
         self._backlog_until = -math.inf
 
     def note_loss(self) -> None:
@@ -155,7 +155,7 @@ class Inbox:
         )
 
     def _gather(self) -> None:
-        """Waits briefly for more messages, since one request costs as much as fifty of them."""
+        """Waits briefly for more messages, since one request costs as much as fifty messages."""
         give_up, seen = time.monotonic() + _GATHER_SECONDS, 0
         while seen < (seen := len(self._held)) < ITEMS_PER_REQUEST and time.monotonic() < give_up:
             time.sleep(_PAUSE_SECONDS)
@@ -178,11 +178,12 @@ class Inbox:
             self._on_stored(receipt.locations)
         if waited := sum(each.waited for each in publications):
             log.warning(
-                "%d messages waited in the broker; any without a time are stored as of now", waited
+                "%d messages waited in the broker; those with no timestamp got their arrival time",
+                waited,
             )
 
     def _send(self, part: list[Publication]) -> MqttReceipt:
-        """A message that is too large by itself is reported as a fault, so it blocks no others."""
+        """Sends messages. One that is too large even alone is replaced by an error report."""
         try:
             return send(self._service, part)
         except ServiceError as failure:

@@ -10,7 +10,7 @@ from service.mqtt.broker import Broker
 from service.mqtt.publisher import Publisher
 
 DEFAULT_STEP_SECONDS = 30.0
-"""Used until the network has a `step_seconds`."""
+"""The time between rounds of polls, until the network's `step_seconds` is set."""
 _UNSET_RECHECK_SECONDS = 2.0
 
 

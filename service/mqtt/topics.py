@@ -8,7 +8,7 @@ from paho.mqtt.client import topic_matches_sub
 
 DISCOVERY_PREFIX = "homeassistant"
 
-# A bridge must not take its own output, or another bridge's, for readings.
+# Matches the topics that bridges publish, which must not be mistaken for readings.
 _OUTPUT = re.compile(
     rf"raptor/[^/]+/(status|(poll|estimate|wake)/[^/]+)|{DISCOVERY_PREFIX}/sensor/raptor/.*"
 )

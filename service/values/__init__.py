@@ -1,1 +1,1 @@
-"""Names, numbers and times: reading what senders write, and writing them back out."""
+"""Parsing and formatting of location names, numbers and times."""

@@ -48,8 +48,8 @@ def reading_value(raw: object) -> float | None:
 def censored_value(sign: str, limit: float) -> float:
     """The value to store for a result beyond an instrument's range.
 
-    A non-detect counts as half the detection limit. Treating it as missing would drop the lowest
-    readings and bias the record upward. Any other result counts as the limit itself.
+    A result below a positive detection limit counts as half that limit. Treating it as missing
+    would drop the lowest readings and bias the data upward. Any other result counts as its limit.
 
     >>> censored_value("<", 15.0), censored_value(">", 2400.0), censored_value("<", -40.0)
     (7.5, 2400.0, -40.0)

@@ -8,7 +8,7 @@ from service.values.numbers import finite_number
 
 EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()
 LATEST = 1e11
-"""The year 5138. Any date since 1973 is larger than this when it is written in milliseconds."""
+"""The latest valid time, in the year 5138. A time in milliseconds exceeds it from 1973 onwards."""
 
 _FINER_UNITS = ((1e9, "nanoseconds"), (1e6, "microseconds"), (1e3, "milliseconds"))
 
@@ -38,7 +38,7 @@ def too_far_ahead(time: float | None, now: float) -> str | None:
 
 
 def moment(seconds: float) -> datetime:
-    """Convert a time for a reply, where it is written as RFC 3339 in UTC."""
+    """Convert Unix seconds to a UTC datetime, which replies encode as RFC 3339."""
     return datetime.fromtimestamp(seconds, UTC)
 
 

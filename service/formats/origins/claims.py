@@ -1,4 +1,4 @@
-"""Finds the origins in a request that the register must rule on."""
+"""Finds the new origins in a request, which `OriginRegister` must admit or refuse."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,10 +17,10 @@ from service.values.times import unix_seconds
 def find_claims(
     batch: ItemBatch, settings: WireSettings, register: OriginRegister, independent: bool = False
 ) -> list[tuple[Claim, list[int]]]:
-    """Make claims for the batch's new origins. Each comes with the indexes of its items.
+    """Make claims for the batch's new origins. Each is returned with the indexes of its items.
 
-    An origin that sent no usable value makes no claim. Its items are rejected here if they are
-    from another field than the location's own. For `independent`, see `choose_fields`.
+    An origin that sent no usable value gets no claim. Its items are rejected here if their field is
+    not the one that the location is normally read from. For `independent`, see `choose_fields`.
     """
     quantities = settings.quantities
     new = [
@@ -44,9 +44,10 @@ def find_claims(
             batch.undecided.get((number, location), ())
         )
         rivals = sorted(offered)[:TAGS_KEPT] if len(offered) > 1 and not independent else []
-        # The known origin makes a claim too, since the new one beside it may take its place.
+        # The location's known origin gets a claim too, since a new origin may replace it earlier in
+        # this same batch.
         order = [origin for origin in origins if samples[origin]]
-        # If an origin returns after the last one began, it claims again, to show they alternate.
+        # If the batch goes A, B, A, add a second claim for A, so the register sees them alternate.
         order += [each for each in order[:-1] if indexes[each][-1] > indexes[order[-1]][0]][:1]
         for origin in order:
             ends = [samples[origin][0], samples[origin][-1]]
@@ -78,7 +79,7 @@ def reject_items(batch: ItemBatch, claim: Claim, indexes: list[int], reason: str
 
 
 def _samples(batch: ItemBatch, quantity: WantedQuantity, indexes: list[int]) -> Iterator[Sample]:
-    """The usable readings among the items. A faulty message must not fix a location's origin."""
+    """The valid readings among the items. An invalid one must not decide a location's origin."""
     for index in indexes:
         item: Any = batch.items[index]
         try:
@@ -93,9 +94,9 @@ def _samples(batch: ItemBatch, quantity: WantedQuantity, indexes: list[int]) -> 
 
 
 def _tags_apart(samples: dict[Origin, list[Sample]]) -> dict[Origin, list[str]]:
-    """For origins that gave different values for one time, the tags in which they differ.
+    """Find origins that gave different values for one time, and the tags in which they differ.
 
-    The same value at the same time is taken for one reading that arrived by two paths.
+    Equal values at the same time are assumed to be one reading that arrived by two routes.
     """
     apart: dict[Origin, list[str]] = {}
     first_at: dict[tuple[object, ...], tuple[Origin, float]] = {}

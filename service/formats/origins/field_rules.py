@@ -17,9 +17,10 @@ _DEVICE_STATUS = re.compile(
 def field_conflict(
     claim: Claim, known: KnownOrigin | None, first: KnownOrigin | None
 ) -> str | None:
-    """Why the claim's field cannot be read as the quantity, if it cannot.
+    """The reason for refusing the claim's field as a source of the quantity, or None to accept it.
 
-    `known` is the location's origin so far. `first` is the quantity's first origin at any location.
+    `known` is this location's current origin. `first` is the origin of the first location that sent
+    this quantity.
     """
     origin, chosen = claim.origin, claim.quantity.fields
     if known is not None and known.origin.field == origin.field:
@@ -39,14 +40,16 @@ def field_conflict(
     if measurement_matters and len({origin.measurement, other.measurement} - {""}) > 1:
         return f'{both_fields}. If both measure the same, add "{MEASUREMENT_TAG}" to ignore_tags'
 
-    # A location keeps to the field that it was first read from. Once the first quantity is renamed
-    # or others are declared, new locations must use that quantity's first field too.
+    # A location must keep using the field that it was first read from. If the first quantity has no
+    # field set, and has been renamed or is no longer the only one, new locations must use the same
+    # field as the first location.
     settled = known or (first if chosen and not claim.quantity.key else None)
     if settled is not None:
         return both_fields if is_other_field(claim, settled) else None
 
-    # A device's first message may hold only its battery level, which must not become the location's
-    # field. Line protocol, which has a measurement, is trusted to send what is meant.
+    # A device's first message may hold only its battery level, which must not become the field that
+    # the location is read from. A message with a measurement name, as in line protocol, is exempt
+    # unless the first location uses a different field.
     is_unexpected = is_other_field(claim, first) if first else not origin.measurement
     if is_unexpected and not chosen and _DEVICE_STATUS.search(origin.name):
         return f"{origin.field} looks like a device's own status; to read it, set value_field to it"
@@ -54,7 +57,11 @@ def field_conflict(
 
 
 def is_other_field(claim: Claim, known: KnownOrigin) -> bool:
-    """Whether the claim is for another field. Two names for the quantity itself count as one."""
+    """Whether the claim's field differs from the known origin's field.
+
+    Two fields count as the same if both stand for the quantity. For a quantity `temp`, that is true
+    of a field called `temp` and of the field `value` in a measurement called `temp`.
+    """
     one, other, quantity = claim.origin, known.origin, claim.quantity
 
     def is_unnamed(origin: Origin) -> bool:

@@ -1,4 +1,4 @@
-"""What is stored about origins. These field names, and their order in `Claim`, must not change."""
+"""The stored records of origins. Their field names, and the order of `Claim`'s, must not change."""
 
 from msgspec import Struct
 
@@ -6,13 +6,14 @@ from service.formats.fields import Origin
 from service.formats.messages import Tags, WantedQuantity
 
 Sample = tuple[float | None, float]
-"""A reading's time, or None if it has no time, and its value."""
+"""A reading as (time, value). The time is None if the sender gave none."""
 
 TAGS_KEPT = 32
+"""The most tags, sensor ids or field names that are stored in any one list."""
 
 
 class Claim(Struct, array_like=True):
-    """A request to store the readings from an origin as a location's readings of a quantity."""
+    """A request to accept an origin as the source of one quantity at one location."""
 
     quantity: WantedQuantity
     location: str
@@ -30,15 +31,15 @@ class KnownOrigin(Struct, omit_defaults=True):
 
     origin: Origin
     sample: Sample | None = None
-    """The last reading of the last claim that was admitted."""
+    """The last reading in the most recently admitted claim."""
     earlier_tags: list[Tags] = []
     """The tags of the origins that the location had before this one, oldest first."""
     alternates: bool = False
     """Whether an earlier set of tags has come back, which suggests two sensors taking turns."""
     apart: list[str] = []
-    """Tags that are known to tell this location's sensors apart. Their values may not change."""
+    """Tags known to distinguish two sensors here. A reading that changes one is refused."""
     changed_ids: list[str] = []
-    """Sensor ids whose value has changed. The first change is reported; later ones are ignored."""
+    """The names of sensor ids that have changed value. Only each one's first change is reported."""
 
     def matches(self, origin: Origin) -> bool:
         """Whether `origin` is this origin, allowing for sensor ids that are absent or ignored."""
@@ -50,5 +51,5 @@ class KnownOrigin(Struct, omit_defaults=True):
 
 
 def differing_tags(one: Tags, other: Tags) -> list[str]:
-    """The names of the tags whose values differ, or that only one of the two has."""
+    """The names of the tags whose values differ, or that are in only one of the two sets."""
     return sorted({name for name, value in set(one) ^ set(other) if value is not None})

@@ -1,4 +1,4 @@
-"""Remembers each location's origin and each quantity's unit, and rules on new ones."""
+"""Remembers each location's origin and each quantity's unit, and admits or refuses new ones."""
 
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -20,14 +20,17 @@ class OriginRegister(Struct):
     """A network's known origins and units. Its field names are stored in checkpoints."""
 
     known: dict[str, dict[str, KnownOrigin]] = field(name="series", default_factory=dict)
-    """By `WantedQuantity.key`, and then by location."""
+    """Each location's origin, keyed by `WantedQuantity.key` and then by location."""
     units: dict[str, tuple[str | None, str]] = {}
-    """By `WantedQuantity.key`: the `unit` setting at the time, and the first unit that was sent."""
+    """Each quantity's `unit` setting when a unit was first received, and that received unit.
+
+    It is keyed by `WantedQuantity.key`.
+    """
     mixed: dict[str, str] = {}
-    """By location, why its stored readings may come from more than one sensor."""
+    """Warnings, by location, that its stored readings may come from more than one sensor."""
 
     def knows(self, quantity: WantedQuantity, location: str, origin: Origin) -> bool:
-        """Whether readings from this origin need no claim, because one would change nothing."""
+        """Whether this origin is already accepted at the location, so that it needs no claim."""
         known = self.known.get(quantity.key, {}).get(location)
         if known is None or known.alternates or not known.matches(origin):
             return False
@@ -48,15 +51,15 @@ class OriginRegister(Struct):
             return refusal
 
         if known is None:
-            # If two sensors start a location together, neither gets it: with no tags known, both
-            # are refused below.
+            # If a new location's first request holds two different sensors, accept neither.
+            # Recording no tags makes `_tag_conflict` refuse both.
             known = KnownOrigin(claim.origin._replace(tags=()) if claim.apart else claim.origin)
             if len(locations) < MAX_LOCATIONS:
                 locations[claim.location] = known
             if first and not claim.quantity.key and is_other_field(claim, first):
                 self._note(
                     claim.location,
-                    f"it is read from the field {claim.origin.field}, and others from "
+                    f"it is read from the field {claim.origin.field}, but other locations from "
                     f"{first.origin.field}; if those are different quantities, set value_field",
                 )
         if refusal := _path_conflict(claim, known) or self._tag_conflict(claim, known, stored_at):
@@ -70,7 +73,7 @@ class OriginRegister(Struct):
         return None
 
     def has_admitted(self, claim: Claim) -> bool:
-        """Whether the claim was admitted earlier. This is for when `admit`'s result was lost."""
+        """Whether the claim was admitted earlier. Use this if the result of `admit` was lost."""
         known = self.known.get(claim.quantity.key, {}).get(claim.location)
         if known is None:
             return False
@@ -78,7 +81,7 @@ class OriginRegister(Struct):
         return claim.origin in (origin, *(origin._replace(tags=it) for it in known.earlier_tags))
 
     def first_field(self, key: str) -> list[str]:
-        """A list of the one field that the quantity was first read from. Empty if never read."""
+        """The field that the quantity was first read from, as a list of one name or none."""
         return [each.origin.field for each in islice(self.known.get(key, {}).values(), 1)]
 
     def keep_only(self, keys: set[str]) -> None:
@@ -89,14 +92,14 @@ class OriginRegister(Struct):
             self.units.pop(key, None)
 
     def forget(self, location: str) -> None:
-        """Forget a location. If it was a quantity's last, forget that quantity's unit too."""
+        """Forget a location. If no other location sent a quantity, forget that quantity's unit."""
         self.mixed.pop(location, None)
         for key, locations in self.known.items():
             if locations.pop(location, None) and not locations:
                 self.units.pop(key, None)
 
     def _unit_conflict(self, claim: Claim) -> str | None:
-        """Why the claim's unit cannot be stored with the quantity's, if it cannot."""
+        """The reason for refusing the claim's unit, or None if it agrees with the quantity's."""
         setting, unit = claim.quantity.unit, claim.origin.unit
         setting_then, first = self.units.get(claim.quantity.key, (setting, unit))
         # The `unit` setting may be any text, such as "degrees outside". Only a real unit counts.
@@ -125,10 +128,11 @@ class OriginRegister(Struct):
     def _tag_conflict(
         self, claim: Claim, known: KnownOrigin, stored_at: Callable[[float], float | None]
     ) -> str | None:
-        """Why the claim's tags mark it as a second sensor at the location, if they do.
+        """The reason for refusing the claim if its tags show a second sensor, or else None.
 
-        Tags may change freely, as a gateway's name does. But once two sets of tags have given
-        different values for one time, the tags in which they differ may never change again.
+        A tag may normally change, as one that names the radio gateway does. But if two sets of tags
+        give different values for the same time, they are two sensors. From then on, a reading is
+        refused if it changes any of the tags in which those two sets differ.
         """
         tags = claim.origin.tags
         changed = set(differing_tags(tags, known.origin.tags))
@@ -162,7 +166,7 @@ class OriginRegister(Struct):
         return None
 
     def _note_other_device(self, claim: Claim, known: KnownOrigin) -> None:
-        """Report a new sensor id or path. It is not refused: the sensor may be a replacement."""
+        """Warn if the sensor's id or path has changed. It may be a replacement, so allow it."""
         if new := _new_ids(claim.origin, known):
             known.changed_ids = [*known.changed_ids, *new][:TAGS_KEPT]
             key = new[0]
@@ -210,7 +214,7 @@ def _new_ids(origin: Origin, known: KnownOrigin) -> list[str]:
 def _path_conflict(claim: Claim, known: KnownOrigin) -> str | None:
     """Refuse `B.Temperature` at a location that reads `Temperature` from `A.Temperature`.
 
-    A field that is called exactly `Temperature` is always taken.
+    A top-level field called exactly `Temperature` is always accepted.
     """
     origin = claim.origin
     if origin.path in ("", known.origin.path):
@@ -222,7 +226,7 @@ def _path_conflict(claim: Claim, known: KnownOrigin) -> str | None:
 
 
 def _advice(claim: Claim, telling: Iterable[str]) -> str:
-    """Suggest a `location_key` that adds the `telling` tags to those that name the location."""
+    """Suggest a `location_key` that also has the `telling` tags, which distinguish the sensors."""
     named = {value: name for name, value in (claim.origin.tags + claim.origin.sensor_ids)[::-1]}
     parts = [claim.location] if claim.location in named else claim.location.split("/")
     naming = [named[part] for part in parts if part in named]

@@ -21,17 +21,22 @@ log = logging.getLogger(__name__)
 router = Router("Operations")
 
 _BYTES_PER_LOCATION = 2_000
+"""The memory to reserve for each location and quantity while a backup is written."""
 _MEMORY_PER_UPLOADED_BYTE = 20
+"""The memory to reserve for unpacking and loading a backup, as a multiple of its size."""
 
 
 class RestoreQuery(NetworkQuery):
     replace: bool = False
-    """If the network exists, discard everything that it holds."""
+    """Allow the backup to overwrite an existing network, whose data is then lost."""
 
 
 @dataclass
 class Restored:
-    """What the backup held, and where and when it was made."""
+    """The restored network and its number of locations.
+
+    `from_network` is the network that was backed up, and `backed_up` is when that was done.
+    """
 
     network: str
     locations: int
@@ -41,9 +46,10 @@ class Restored:
 
 @router.get("/backup", Role.OPERATOR, responses={200: content("application/zip")})
 async def get_backup(call: Call, query: InQuery[NetworkQuery]) -> Response:
-    """Download a network as one file, with its settings, beliefs, hand-outs and history.
+    """Download a backup of a network as one zip file.
 
-    The file holds every reading that was acknowledged before the request. It holds no keys.
+    The file holds the network's settings, learned state, outstanding polls and stored readings,
+    including every reading that was acknowledged before this request. It holds no API keys.
     """
 
     def size_of(network: Engine) -> int:
@@ -62,10 +68,10 @@ async def get_backup(call: Call, query: InQuery[NetworkQuery]) -> Response:
     openapi_extra={"requestBody": {"required": True, **content("application/octet-stream")}},
 )
 async def put_backup(call: Call, query: InQuery[RestoreQuery]) -> Restored:
-    """Restore a backup, under its old name or a new one.
+    """Restore a network from a backup, under its old name or a new one.
 
-    Either the whole backup takes effect on every worker, or nothing changes. The network's keys
-    stay as they are.
+    Either the whole backup takes effect on every worker, or nothing changes. The network's API keys
+    are not affected.
     """
     most = limits.BACKUP_BYTES + 2 * call.store.history_bytes
     file = await body.read_file(call, most, _MEMORY_PER_UPLOADED_BYTE)

@@ -18,9 +18,9 @@ class SummaryQuery(PageChoices, OneQuantityQuery):
 
 @router.get("/dashboard/summary", Role.VIEWER)
 async def get_summary(call: Call, query: InQuery[SummaryQuery]) -> dict[str, Any]:
-    """What the page at `/` shows. It records nothing.
+    """Get the data that the dashboard at `/` shows. This changes nothing.
 
-    The reply changes whenever the page does, so programs should use the other routes.
+    The reply's format may change in any release, so programs should use the other routes.
     """
     await call.reserve_reply(query.network, _bytes_needed)
     return await summarise(call.store, query.network, query.quantity, query)

@@ -18,6 +18,7 @@ from service.values.times import moment
 
 router = Router("Estimates")
 
+# The memory to reserve for a reply, for each of the network's locations and each row of a series.
 _BYTES_PER_LOCATION = 150
 _BYTES_PER_ROW = 80
 _CURSOR = rf"^{CURSOR_SECONDS}_{CURSOR_SECONDS}_[0-9]{{1,10}}_[0-9]{{1,6}}$"
@@ -30,12 +31,18 @@ _Duration = Annotated[
 
 class ChancesQuery(RowsQuery):
     above: FiniteFloat | None = None
-    """Give the chance of being above this value. It overrides the `above` setting."""
+    """Add `chance_above`, the probability of being above this value.
+
+    For this request, it overrides any `above` threshold in the settings.
+    """
     below: FiniteFloat | None = None
-    """Give the chance of being below this value. It overrides the `below` setting."""
+    """Add `chance_below`, the probability of being below this value.
+
+    For this request, it overrides any `below` threshold in the settings.
+    """
 
     def subject(self) -> Subject:
-        """What the query asks about."""
+        """The network, locations, quantity and thresholds that the query names."""
         return Subject(self.network, self.location, self.quantity, self.above, self.below)
 
 
@@ -45,16 +52,20 @@ class EstimatesQuery(AtQuery, ChancesQuery):
 
 class SeriesQuery(PagedQuery, ChancesQuery):
     since: QueryTime | None = None
-    """The first time. Default: that of the oldest reading, ignoring any from an unset clock."""
+    """The first time in the series.
+
+    Default: the time of the oldest reading, ignoring readings from a device whose clock was unset.
+    """
     until: QueryTime | None = None
     """The latest time that may be included. Default: now."""
     every: _Duration | None = None
-    """The gap between times, in seconds or written like `30s`, `5m`, `1h` or `1d`.
+    """The interval between the series' times, in seconds or as `30s`, `5m`, `1h` or `1d`.
 
-    Default: the network's `step_seconds`, or else the usual gap between its readings.
+    Default: the network's `step_seconds`, or else the usual time between two readings of a
+    location.
     """
     cursor: Annotated[str, Field(pattern=_CURSOR)] | None = None
-    """The previous page's `next`."""
+    """To get the next page, send the `next` value of the previous page."""
 
 
 @router.get("/estimates", Role.VIEWER, response_model=EstimatesReply)
@@ -71,7 +82,10 @@ async def get_estimates(call: Call, query: InQuery[EstimatesQuery]) -> Response:
 
 @router.get("/series", Role.VIEWER, response_model=SeriesPage, responses={200: content("text/csv")})
 async def get_series(call: Call, query: InQuery[SeriesQuery]) -> Response:
-    """Estimate every location at evenly spaced times, in order of time and then of location."""
+    """Estimate what every location would read at evenly spaced times.
+
+    Rows are sorted by time, and then by location.
+    """
 
     def size_of(network: Engine) -> int:
         piece = queries.rows_per_piece(len(query.location) or network.size)

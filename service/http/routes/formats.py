@@ -21,19 +21,19 @@ router = Router("Other wire formats")
 
 class ChirpStackQuery(NetworkQuery):
     event: str = "up"
-    """The kind of event. ChirpStack adds this itself, and only `up` holds readings."""
+    """The type of event. ChirpStack adds this parameter itself. Only `up` events hold readings."""
 
 
 class WireFormat(NamedTuple):
-    """A format that needs only a decoder. Each in `WIRE_FORMATS` gets a POST route."""
+    """Describes a format's POST route. One is made for each entry in `WIRE_FORMATS`."""
 
     decode: Decoder
     name: str
     description: str
     example: Any
-    """A body that works as it stands, for /docs."""
+    """A valid request body, which /docs shows as the example."""
     respond: Callable[[Receipt], Response] = responses.Json
-    """By default the status is always 200, since a sender may suspend a webhook that fails."""
+    """Builds the response. The default is always 200, as senders may suspend a failing webhook."""
     query: type[NetworkQuery] = NetworkQuery
     holds_readings: Callable[[Any], bool] = lambda query: True
 
@@ -41,8 +41,9 @@ class WireFormat(NamedTuple):
 _THINGS_STACK = WireFormat(
     things_stack.decode,
     "things_stack_webhook",
-    "Take an event from The Things Stack.\n\n"
-    "Only uplinks hold readings. Every event gets 200, with any rejection in the reply.",
+    "Receive a webhook event from The Things Stack.\n\n"
+    "Only uplinks hold readings. The status is 200 even if readings are rejected, "
+    "and the reply lists the rejections.",
     {
         "end_device_ids": {"device_id": "dock"},
         "uplink_message": {"decoded_payload": {"value": 4.5}},
@@ -53,7 +54,8 @@ WIRE_FORMATS = {
     "/webhooks/chirpstack": WireFormat(
         chirpstack.decode,
         "chirpstack_webhook",
-        "Take an event from ChirpStack.\n\nEvery event gets 200, with any rejection in the reply.",
+        "Receive an event from ChirpStack's HTTP integration.\n\n"
+        "The status is 200 even if readings are rejected, and the reply lists the rejections.",
         {"deviceInfo": {"devEui": "0101010101010101"}, "object": {"value": 4.5}},
         query=ChirpStackQuery,
         holds_readings=lambda query: query.event == "up",
@@ -62,7 +64,8 @@ WIRE_FORMATS = {
         senml.decode,
         "post_senml",
         "Report readings as a SenML pack (RFC 8428).\n\n"
-        "The reply is that of POST /observations. A rejection's `index` is that of its record.",
+        "The reply is the same as for POST /observations. "
+        "A rejection's `index` is the record's position in the pack, counting from 0.",
         [{"n": "dock", "v": 4.5}],
         respond=responses.receipt,
     ),
@@ -108,11 +111,14 @@ async def things_stack_webhook_with_path(
     event: Annotated[str, Path(json_schema_extra={"example": "up"})],
     query: InQuery[NetworkQuery],
 ) -> Receipt:
-    """Take an event from a webhook of The Things Stack that adds a path. `network` is required."""
+    """Receive an event from a Things Stack webhook that appends a path, such as `/up`.
+
+    The path is ignored. On this route the `network` parameter is required.
+    """
     if "network" not in query.model_fields_set:
         raise Unusable(
-            "no network is named, as The Things Stack drops the base URL's query when an event "
-            "has a path; leave the path empty, or end it with ?network=NAME"
+            "the request names no network. The Things Stack drops the base URL's query when an "
+            "event has a path; leave the path empty, or end it with ?network=NAME"
         )
     return await _ingest(call, query.network, things_stack.decode)
 
@@ -123,8 +129,9 @@ async def things_stack_webhook_with_path(
     openapi_extra=_described([{"topic": "store/dock/up", "location": "dock", "payload": "4.5"}]),
 )
 async def post_mqtt(call: Call, query: InQuery[NetworkQuery]) -> MqttReceipt:
-    """Take MQTT messages from `raptor-mqtt`.
+    """Receive a batch of MQTT messages from the `raptor-mqtt` bridge.
 
-    The status is 200 even if messages are rejected. A rejection's `index` is that of its message.
+    The status is 200 even if messages are rejected. A rejection's `index` is the message's position
+    in the batch, counting from 0.
     """
     return await ingest_mqtt(call.store, query.network, await body.read(call))

@@ -36,7 +36,7 @@ _LINES_SHOWN = 1_000
 _LINE_BYTES_SHOWN = 1_000
 _LINE_PROTOCOL = {"schema": {"type": "string"}, "example": "air,location=dock value=4.5"}
 _VERSION = {"X-Influxdb-Version": "1.8.0", "X-Influxdb-Build": "evar-raptor"}
-"""Clients expect a version. 1.8 was the first to have both /write and /api/v2/write."""
+"""Clients expect a version header. InfluxDB 1.8 was the first with /write and /api/v2/write."""
 _CREATE_DATABASE = re.compile(r"\s*create\s+database\s", re.IGNORECASE)
 _STATEMENT_BYTES = 4096
 
@@ -49,25 +49,27 @@ def _error(status: int, detail: str, **more: Any) -> Response:
 
 router = Router("InfluxDB", _error)
 
-_Ignored = Annotated[str, Field(description="Ignored.")]
+_Ignored = Annotated[str, Field(description="Accepted for InfluxDB's clients, and ignored.")]
 
 
 def _network_named(alias: str) -> Any:
-    """The network's name, under InfluxDB's word for it. `network` is accepted too."""
+    """The parameter that names the network. `alias` is InfluxDB's name for it, such as `db`."""
     choices = AliasChoices(alias, "network")
-    return Field("default", alias=alias, validation_alias=choices, description="The network.")
+    return Field(
+        "default", alias=alias, validation_alias=choices, description="The network's name."
+    )
 
 
 class LoginQuery(StrictModel):
     u: _Ignored = ""
     p: str | None = None
-    """The key, for a sender that cannot put it in a header."""
+    """The API key, for a client that cannot send an Authorization header."""
 
 
 class WriteQuery(StrictModel):
     network: Name = _network_named("bucket")
     precision: influx.Precision = "ns"
-    """The unit of the times in the lines."""
+    """The unit of the lines' timestamps."""
     consistency: _Ignored = ""
     org: _Ignored = ""
     orgID: _Ignored = ""
@@ -80,7 +82,7 @@ class Version1Query(WriteQuery, LoginQuery):
 
 class Version3Query(Version1Query):
     precision: influx.Precision = "auto"
-    """The unit of the times in the lines."""
+    """The unit of the lines' timestamps. `auto` infers it from the size of each timestamp."""
     accept_partial: bool = True
     """If false, nothing is stored when any line is bad."""
     no_sync: bool = False
@@ -96,7 +98,7 @@ class PingQuery(LoginQuery):
 # Clients add many parameters that say how to format results, and this service returns none.
 class StatementQuery(LoginQuery, extra="ignore"):
     q: Annotated[str, example("CREATE DATABASE default")] = ""
-    """The statement. It may be sent as a form field instead."""
+    """The InfluxQL statement. It may be sent as a form field instead."""
 
 
 _write_route = partial(
@@ -147,10 +149,10 @@ async def influx_v3_write(call: Call, query: InQuery[Version3Query]) -> Response
 
 
 @router.get(
-    "/ping", Role.ANYONE, status_code=204, responses={200: {"description": "With `verbose`."}}
+    "/ping", Role.ANYONE, status_code=204, responses={200: {"description": "Sent if `verbose`."}}
 )
 async def influx_ping(call: Call, query: InQuery[PingQuery]) -> Response:
-    """Check that the process is alive, as InfluxDB's clients do."""
+    """Check that the process is alive. InfluxDB's clients call this route."""
     if query.verbose:
         return JSONResponse({"version": _VERSION["X-Influxdb-Version"]}, headers=_VERSION)
     return Response(status_code=204, headers=_VERSION)
@@ -158,7 +160,7 @@ async def influx_ping(call: Call, query: InQuery[PingQuery]) -> Response:
 
 @router.get("/health", Role.ANYONE)
 async def influx_health(call: Call) -> dict[str, str]:
-    """Check that the service can take writes, as InfluxDB's clients do."""
+    """Check that the service can reach Redis. InfluxDB's clients call this route."""
     await call.store.link.ping()
     return {"name": "evar-raptor", "status": "pass", "message": "ready for writes"}
 
@@ -178,7 +180,7 @@ async def influx_query(
 
 
 def _rejected_lines(rejected: list[Rejected], data: bytes) -> list[dict[str, Any]]:
-    """Describe rejected lines as InfluxDB 3 does."""
+    """Describe the rejected lines in the format of InfluxDB 3's error replies."""
     lines = data.split(b"\n")
     return [
         {

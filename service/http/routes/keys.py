@@ -1,4 +1,4 @@
-"""Keys that give access to one network, and can be revoked."""
+"""Creating, listing and revoking API keys. Each key gives access to one network."""
 
 import logging
 from dataclasses import dataclass
@@ -22,23 +22,23 @@ router = Router("Keys")
 
 
 class KeyRequest(StrictModel):
-    """The key to make. Its network need not exist yet."""
+    """The API key to create. Its network need not exist yet."""
 
     network: Name = "default"
     role: KeyRole
-    """A viewer can only read. A gateway can also take schedules and report readings."""
+    """A `viewer` key can only read. A `gateway` key can also get schedules and report readings."""
     label: NameOrEmpty = ""
     """A note to yourself, such as who holds the key."""
 
 
 class KeysQuery(StrictModel):
     network: Name | None = None
-    """List only this network's keys."""
+    """List only this network's API keys."""
 
 
 @dataclass
 class Key:
-    """A valid key, without its secret. The service does not store the secret."""
+    """An API key's details. They exclude the secret, which the service does not store."""
 
     id: str
     network: str
@@ -49,14 +49,14 @@ class Key:
 
 @dataclass
 class NewKey(Key):
-    """A key that was just made. `key` is its secret, which is never shown again."""
+    """A newly created API key. `key` is the secret, which is never shown again."""
 
     key: str
 
 
 @dataclass
 class KeysReply:
-    """The valid keys, oldest first."""
+    """The API keys that have not been revoked, oldest first."""
 
     keys: list[Key]
 
@@ -68,7 +68,7 @@ class KeysReply:
     openapi_extra=json_body(KeyRequest, {"network": "default", "role": "viewer"}),
 )
 async def create_key(call: Call) -> Response:
-    """Make a key for one network."""
+    """Create an API key that gives access to one network."""
     if not call.state.access.checks_keys:
         raise Forbidden("this service checks no keys; start it with RAPTOR_API_KEY set")
     wanted, store = validate(KeyRequest.model_validate, await body.read_json(call)), call.store
@@ -79,15 +79,16 @@ async def create_key(call: Call) -> Response:
 
 @router.get("/keys", Role.OPERATOR)
 async def list_keys(call: Call, query: InQuery[KeysQuery]) -> KeysReply:
-    """List the valid keys, without their secrets."""
+    """List the API keys that have not been revoked, without their secrets."""
     return KeysReply(list(map(_public_part, await call.store.keys.records(query.network))))
 
 
 @router.delete("/keys/{id}", Role.OPERATOR)
 async def revoke_key(call: Call, id: str) -> Deleted:
-    """Revoke a key.
+    """Revoke an API key.
 
-    The reply takes half a second. By then, no worker of any replica accepts the key.
+    The reply is delayed by half a second, so that by then every process of the service has stopped
+    accepting the key.
     """
     if not await call.store.keys.revoke(id):
         # The message does not quote the id, in case the caller sent the secret by mistake.

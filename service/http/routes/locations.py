@@ -31,6 +31,7 @@ router = Router("Locations")
 _AsDict = Annotated[LocationChanges, AfterValidator(lambda it: it.model_dump(exclude_unset=True))]
 _CHANGES: TypeAdapter[list[Any]] = TypeAdapter(Annotated[list[_AsDict], Field(fail_fast=True)])
 _ROW_BYTES = 150
+"""The memory to reserve for each location in the reply to GET /locations."""
 _GATEWAY_MAY_SET = {"location", "lat", "lon", "gateways"}
 
 
@@ -72,7 +73,7 @@ async def put_locations(call: Call, query: InQuery[NetworkQuery]) -> dict[str, A
 
 @router.get("/locations", Role.VIEWER, response_model=LocationsReply)
 async def get_locations(call: Call, query: InQuery[LocationsQuery]) -> Response:
-    """List every location's settings, newest reading, belief and status."""
+    """List the locations, each with its settings, newest reading, learned state and status."""
     await call.reserve_reply(query.network, lambda network: _ROW_BYTES * network.size)
 
     def view(fold: Fold) -> Table:
@@ -84,7 +85,7 @@ async def get_locations(call: Call, query: InQuery[LocationsQuery]) -> Response:
 
 @router.delete("/locations", Role.OPERATOR)
 async def delete_location(call: Call, query: InQuery[LocationQuery]) -> Deleted:
-    """Delete a location, with its beliefs and its history."""
+    """Delete a location, with its stored readings and everything learned about it."""
     await call.store.change(query.network, RemoveLocation(query.location))
     return Deleted(query.location)
 

@@ -29,16 +29,19 @@ router = Router("Operations")
 
 class MetricsQuery(StrictModel):
     network: Name | None = None
-    """Only this network's metrics."""
+    """Return only this network's metrics."""
     page: Annotated[int, Field(ge=1)] = 1
-    """A page has 100 networks, in alphabetical order. The first also has the service's metrics."""
+    """Which page to return. Each page covers 100 networks, in alphabetical order.
+
+    Page 1 also has the metrics of the service itself and of Redis.
+    """
     estimates: bool = False
-    """One network's estimates and chances, in place of its other metrics."""
+    """Return one network's estimates and threshold probabilities instead of its other metrics."""
 
 
 @dataclass(slots=True)
 class TargetGroup:
-    """A scrape for Prometheus to make.
+    """One scrape target, in the format of Prometheus's HTTP service discovery.
 
     A label that starts with `__param_` becomes a query parameter.
     """
@@ -49,10 +52,10 @@ class TargetGroup:
 
 @router.get("/metrics", Role.VIEWER, responses={200: content("text/plain")})
 async def get_metrics(call: Call, query: InQuery[MetricsQuery]) -> Response:
-    """Prometheus metrics.
+    """Get metrics in Prometheus's text format.
 
-    A network's key gets only that network's metrics. With the operator's key, the first page is
-    served even while Redis is unreachable.
+    An API key for one network gets only that network's metrics. With the operator's key, the first
+    page is served even while Redis is unreachable.
     """
     store, cache = call.store, call.state.metrics
     counted: Iterable[Metric] = ()
@@ -75,9 +78,10 @@ async def get_metrics(call: Call, query: InQuery[MetricsQuery]) -> Response:
 
 @router.get("/metrics/targets", Role.VIEWER)
 async def get_metrics_targets(call: Call) -> list[TargetGroup]:
-    """Further scrapes, in the format of Prometheus's HTTP service discovery.
+    """List additional scrape targets, for Prometheus's HTTP service discovery.
 
-    There is one for each page of `/metrics` after the first, and one for each network's estimates.
+    There is a target for each page of `/metrics` after the first, and a target for each network's
+    estimates.
     """
     own = call.grant.network
     names = [own] if own is not None else await call.store.registry.names()
@@ -88,7 +92,7 @@ async def get_metrics_targets(call: Call) -> list[TargetGroup]:
 
 
 async def _first_page(store: Store, cache: MetricsCache) -> list[Sample]:
-    """The metrics of Redis and of the first networks."""
+    """The metrics of Redis, and those of the networks on page 1."""
     risks = [("redis_risk", (risk,), 1) for risk in store.link.risks]
     try:
         redis, names = await redis_samples(store.link), await store.registry.names()

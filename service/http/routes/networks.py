@@ -44,7 +44,7 @@ class QuantityQuery(NetworkQuery):
 
 @router.get("/networks", Role.VIEWER)
 async def list_networks(call: Call) -> NetworksReply:
-    """List the networks' names. A network's key sees only that network."""
+    """List the networks' names. An API key for one network lists only that network."""
     if (own := call.grant.network) is not None:
         return NetworksReply([own] if await call.store.registry.has(own) else [])
     return NetworksReply(await call.store.registry.names())
@@ -64,15 +64,15 @@ async def put_network(call: Call, name: NetworkName) -> NetworkReply:
 
 @router.get("/networks/{name:path}", Role.VIEWER)
 async def get_network(call: Call, name: NetworkName) -> NetworkReply:
-    """Show a network's settings, phase and totals, and its recent rejections with the reasons."""
+    """Show a network's settings, counters and recent problems, such as rejected readings."""
     return await _describe(call.store, name)
 
 
 @router.delete("/networks/{name:path}", Role.OPERATOR)
 async def delete_network(call: Call, name: NetworkName) -> Deleted:
-    """Delete a network, with its beliefs, its history and its keys."""
-    # Revoke the keys first. Otherwise a gateway's next reading would create the network again, and
-    # an old key would open any later network of the same name.
+    """Delete a network, with its stored readings, its learned state and its API keys."""
+    # Revoke the API keys first. Otherwise a gateway's next reading would create the network again,
+    # and an old key would give access to any later network with the same name.
     revoked = await call.store.keys.revoke_all(name)
     with suppress(NotFound) if revoked else nullcontext():
         await call.store.delete(name)
@@ -83,10 +83,10 @@ async def delete_network(call: Call, name: NetworkName) -> Deleted:
 @router.delete(
     "/quantities",
     Role.OPERATOR,
-    responses=conflict("This is the first quantity. Delete the other quantities before it."),
+    responses=conflict("The network's first quantity cannot be deleted while it has others."),
 )
 async def delete_quantity(call: Call, query: InQuery[QuantityQuery]) -> Deleted:
-    """Delete a quantity, with its history."""
+    """Delete a quantity, with its stored readings at every location."""
     await call.store.change(query.network, RemoveQuantity(query.quantity))
     return Deleted(query.quantity)
 

@@ -30,34 +30,39 @@ from service.store.events import RemoveReadings
 
 router = Router("Readings")
 
+# The memory to reserve for an export: this much for each row, up to the size of one page.
 _BYTES_PER_ROW = 100
 _PAGE_BYTES = 1_000_000
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
-    "description": "Makes it safe to send the same body again when its readings have no time.",
+    "description": "Any unique text. A retry with the same key and body is not stored twice, "
+    "even if its readings have no `time`.",
     "schema": {"type": "string"},
 }
 
 
 # These two models only describe the body in /docs. It is validated in `ingest/readings.py`.
 class Reading(BaseModel, use_attribute_docstrings=True):
-    """One reading. Any other keys are ignored."""
+    """One reading. Any other fields in the object are ignored."""
 
     location: LocationName
     value: float | str | None = None
     """A finite number, which may be sent as text. Null means that the location did not answer."""
     values: dict[str, float | str | None] = {}
-    """A value for each of several quantities. It is used only if there is no `value`."""
+    """Values by quantity, such as `{"temp": 4.5, "battery": 3.6}`. Ignored if `value` is set."""
     time: datetime | float | None = None
-    """RFC 3339 with an offset, or Unix seconds. Default: the time of arrival."""
+    """When the reading was taken, as RFC 3339 with an offset or as Unix seconds.
+
+    Default: when the request arrives.
+    """
 
 
 class Correction(Reading):
-    """A reading that must have a time. Any other keys are ignored."""
+    """A corrected reading. `time` is required, and any other fields in the object are ignored."""
 
     time: datetime | float
-    """RFC 3339 with an offset, or Unix seconds."""
+    """The time of the reading to correct, as RFC 3339 with an offset or as Unix seconds."""
 
 
 class SpanQuery(LocationQuery, OneQuantityQuery):
@@ -73,7 +78,7 @@ class ObservationsQuery(PagedQuery, RowsQuery):
     until: QueryTime | None = None
     """The latest time to include."""
     cursor: Annotated[str, Field(pattern=rf"^{CURSOR_SECONDS}_-?[0-9]{{1,10}}$")] | None = None
-    """The previous page's `next`."""
+    """To get the next page, send the `next` value of the previous page."""
 
 
 @router.post(
@@ -86,8 +91,9 @@ class ObservationsQuery(PagedQuery, RowsQuery):
 async def post_observations(call: Call, query: InQuery[OneQuantityQuery]) -> Response:
     """Report one reading, or an array of them.
 
-    The reply comes once they are stored durably. A bad item is rejected and the rest are stored.
-    If every item is rejected, the status is 422 and the receipt also has a `detail`.
+    The reply is sent once the readings are stored durably. Invalid readings are rejected, and the
+    others are still stored. If all are rejected, the status is 422 and the reply also has an error
+    message in `detail`.
     """
     data = await body.read(call)
     try:
@@ -95,7 +101,7 @@ async def post_observations(call: Call, query: InQuery[OneQuantityQuery]) -> Res
     except Unreadable as error:
         await note_unreadable(call.store, query.network, error)
         raise
-    # The quantity is part of the key, since the same body for another quantity is not a retry.
+    # The retry key includes the quantity, since one body may be sent for two quantities.
     retry_key = body.retry_key(call, data, (query.quantity or "").encode())
     return responses.receipt(await ingest(call.store, query.network, items, retry_key=retry_key))
 
@@ -112,8 +118,8 @@ async def post_observations(call: Call, query: InQuery[OneQuantityQuery]) -> Res
 async def put_observations(call: Call, query: InQuery[OneQuantityQuery]) -> Response:
     """Correct a reading, or an array of them.
 
-    Each replaces the reading at its time, or is added if there is none. The correction stands even
-    if a gateway sends the original reading again.
+    Each correction replaces the location's reading at that time, or is added if there is none. It
+    stays in place even if a gateway sends the original reading again.
     """
     items = _as_items(await body.read_json(call), query.quantity)
     return responses.receipt(await correct(call.store, query.network, items))
@@ -151,7 +157,7 @@ async def get_observations(call: Call, query: InQuery[ObservationsQuery]) -> Res
 
 
 def _as_items(sent: Any, quantity: str | None) -> list[Any]:
-    """List the body's readings. If a quantity is named, each `value` is filed under it."""
+    """List the body's readings. If `quantity` is given, each `value` becomes a reading of it."""
     items = sent if type(sent) is list else [sent]
     for item in items if quantity else ():
         if type(item) is dict and "value" in item and item.get("values") is None:

@@ -25,7 +25,7 @@ from service.values.times import moment, too_far_ahead
 router = Router("Planning ahead")
 
 _COPY_BYTES = 1_000
-"""A plan works on a copy of the network, which takes about this much per location and quantity."""
+"""Planning copies the network. The copy takes about this many bytes per location and quantity."""
 
 
 class PlanQuery(AtQuery):
@@ -34,9 +34,9 @@ class PlanQuery(AtQuery):
     k: Annotated[int, Field(ge=1)] | None = None
     """How many locations to poll at each step. Default: the network's `k`."""
     gateway: NameOrEmpty = ""
-    """The gateway to plan for."""
+    """The name of the gateway to plan for."""
     format: Literal["json", "csv"] = "json"
-    """CSV has a row for each visit to a location, with the location's position."""
+    """The reply's format. CSV has a row for each planned poll, with the location's position."""
 
 
 class WakeQuery(AtQuery, LocationQuery):
@@ -55,9 +55,11 @@ class Visit:
 
 @router.get("/plan", Role.VIEWER, response_model=PlanReply, responses={200: content("text/csv")})
 async def get_plan(call: Call, query: InQuery[PlanQuery]) -> Response:
-    """Plan the next schedules, assuming that each is read before the next. Nothing is recorded.
+    """Plan which locations to poll in each of the next steps.
 
-    The network must have a `step_seconds`, which `PUT /networks/{name}` sets.
+    The plan assumes that each step's polls are answered before the next step. The service does not
+    record the plan or wait for its readings. The network must have a `step_seconds`, which `PUT
+    /networks/{name}` sets.
     """
 
     def size_of(network: Engine) -> int:
@@ -66,7 +68,7 @@ async def get_plan(call: Call, query: InQuery[PlanQuery]) -> Response:
     await call.reserve_reply(query.network, size_of)
     wanted = Wanted(query.at, query.k, query.gateway)
     plan = await call.store.plan(query.network, wanted, query.steps)
-    _checked_moment(plan.until)  # once the reply has begun, it is too late to refuse
+    _checked_moment(plan.until)  # check now: an error cannot be sent once streaming starts
     if query.format == "csv":
         return csv_file(Visit, _visits(plan))
     return json_lists(PlanReply([]), ([Step(moment(it.at), it.locations)] for it in plan))
@@ -74,11 +76,11 @@ async def get_plan(call: Call, query: InQuery[PlanQuery]) -> Response:
 
 @router.get("/wake", Role.GATEWAY, response_model=WakeReply)
 async def get_wake(call: Call, query: InQuery[WakeQuery]) -> Response:
-    """Say when a node that has just reported should report next.
+    """Say when a sleeping node, which has just reported, should wake and report again.
 
-    The time is recorded as a hand-out. Until the node reports, asking again gives the same time,
-    and the node is left out of schedules. The network must have a `step_seconds`, which
-    `PUT /networks/{name}` sets.
+    The service records that time and expects a reading then. Until the node reports, asking again
+    gives the same time, and the node is left out of schedules. The network must have a
+    `step_seconds`, which `PUT /networks/{name}` sets.
     """
     if reason := too_far_ahead(query.at, call.store.now()):
         raise Unusable(f"at: {reason}; leave it out, or set the clock")
