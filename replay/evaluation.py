@@ -18,7 +18,8 @@ from scheduler import Policy
 
 __all__ = ["choose_k", "compare", "evaluate", "replay"]
 
-# `kind` is also a network setting, and as such it applies to a loaded table too.
+# `kind` is treated as a network setting, not a reading option, so that it also applies to a table
+# that is already loaded.
 _READ_OPTIONS = {option.name for option in fields(ReadOptions)} - {"kind"}
 
 
@@ -30,7 +31,7 @@ def replay(
     estimates: bool = True,
     **options: Any,
 ) -> Run:
-    """Play one policy, and give its polls and estimates. The arguments are as for `evaluate`."""
+    """Replay one policy, and return its polls and estimates. Arguments are as for `evaluate`."""
     return _replay(_scenario(table, options), policy, k, estimates).runs[0]
 
 
@@ -42,12 +43,13 @@ def evaluate(
     estimates: bool = True,
     **options: Any,
 ) -> dict[str, Any]:
-    """Play one policy, and give its figures by name.
+    """Replay one policy, and return its figures by name.
 
-    `estimates=False` is faster, and leaves out the figures that score the estimates. `options` are
-    `history`, `sleep`, `plan`, `sparse`, any network setting such as `risk`, and any reading option
-    such as `timezone`. With several quantities, the figures are those of the first, and the key
-    `quantities` holds those of each.
+    `table` is a loaded table, or anything that `load` accepts, and `k` is the number of polls per
+    step. `estimates=False` is faster, and leaves out the figures that score the estimates.
+    `options` may include `history`, `sleep`, `plan`, `sparse`, any network setting such as `risk`,
+    and any reading option such as `timezone`. With several quantities, the top-level figures are
+    the first quantity's, and the key `quantities` has the figures for every quantity.
     """
     scenario = _scenario(table, options)
     scores = _replay(scenario, policy, k, estimates).scores

@@ -20,7 +20,7 @@ from replay.wording import option, spell_duration
 from scheduler import Readings, Series
 
 CHANGES = ("Left out", "Moved", "Skipped rows with no", "Added")
-"""Notes that start like this say that the output's rows or readings differ from the input's."""
+"""The prefixes of the notes that report a difference between the input's rows and the output's."""
 
 log = logging.getLogger(__name__)
 
@@ -110,9 +110,10 @@ def _check_bounds(lowest: float | None, highest: float | None) -> None:
 
 
 def _series(table: Table, times: Array, bounds: tuple[float | None, float | None]) -> Series:
-    """The estimates of a network that holds every reading of the table."""
+    """Estimate the table at `times`, with a network that holds all of the table's readings."""
     steps, places = np.nonzero(~np.isnan(table.values))
-    # The network would discard a reading outside the bounds, so a humidity of 101 is sent as 100.
+    # The network would discard a reading outside the bounds, so readings are clipped to them. For
+    # example, with `highest=100` a humidity of 101 is given to the network as 100.
     history = Readings.of(places, table.times[steps], np.clip(table.values[steps, places], *bounds))
     settings = {"step_seconds": table.step_seconds, "valid_range": bounds, "kind": table.kind}
     return network_with(history, table.located(), **settings).snapshot().series(times)

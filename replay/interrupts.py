@@ -1,4 +1,4 @@
-"""Ctrl-C and termination, held back while stopping would leave something behind."""
+"""Handle Ctrl-C and termination signals, deferring them during work that must not be cut short."""
 
 import signal
 import threading
@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from types import FrameType
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# Someone who presses Ctrl-C this often would rather leave a mess than wait for a hung service.
+# This many stop signals interrupt even an `uninterrupted` block. Someone who keeps pressing Ctrl-C
+# would rather skip the clean-up than wait for a hung service.
 SIGNALS_TO_FORCE = 3
 
 
@@ -49,7 +50,7 @@ uninterrupted = _Guard()
 
 @contextmanager
 def stop_signals_raise() -> Iterator[None]:
-    """Turn stop signals into `Interrupted`, so that every `finally` runs."""
+    """Within this block, stop signals raise `Interrupted`, so that every `finally` clause runs."""
     # An ignored signal stays ignored: that is how nohup works.
     heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, uninterrupted.receive) for number in heeded}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 Bar = Callable[[int, int], None]
-"""Takes the number of steps done, and the total. The total may grow as the work goes on."""
+"""A progress callback. It takes the steps done and the total, which may grow during the work."""
 
 
 def no_bar(done: int, total: int) -> None:

@@ -1,4 +1,4 @@
-"""Options, names, numbers and times, spelled for people to read."""
+"""Format options, names, numbers and times for messages and reports."""
 
 import math
 import shlex
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 NOT_MEASURED = "-"
 MONTH_SECONDS = 2_629_746
-"""The mean month. A step that is a multiple of this stands for that many calendar months."""
+"""The mean length of a month. A step of N times this length stands for N calendar months."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _on_command_line = ContextVar("on_command_line", default=False)
@@ -26,7 +26,7 @@ class TextTable(NamedTuple):
 
 @contextmanager
 def on_command_line() -> Iterator[None]:
-    """Within this block, `option` spells options as the command line takes them."""
+    """Within this block, `option` formats options as command-line flags."""
     token = _on_command_line.set(True)
     try:
         yield
@@ -95,7 +95,7 @@ def count(number: float, noun: str) -> str:
 
 
 def spell_time(seconds: float) -> str:
-    """A Unix time in UTC.
+    """Format a Unix time as a date and time in UTC.
 
     >>> spell_time(-60.0)
     '1969-12-31 23:59:00'
@@ -104,7 +104,7 @@ def spell_time(seconds: float) -> str:
 
 
 def spell_duration(seconds: float) -> str:
-    """A length of time in its largest whole unit, as the option `resample` takes it.
+    """Format a duration in the largest unit that divides it, as the option `resample` accepts it.
 
     >>> spell_duration(1800), spell_duration(86400), spell_duration(0.25)
     ('30min', '1d', '0.25s')
@@ -117,5 +117,5 @@ def spell_duration(seconds: float) -> str:
 
 
 def printable(text: str) -> str:
-    """Users' text without the control characters that a terminal or an SVG would act on."""
+    """Replace control characters in users' text with spaces, so it is safe in a terminal or SVG."""
     return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)

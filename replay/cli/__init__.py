@@ -17,14 +17,15 @@ from replay.interrupts import Interrupted, stop_signals_raise
 from replay.wording import on_command_line
 
 COMMANDS = ("run", "paper", "load", "fill", "retire", "datasets")
-# At Python's default of 700, a tenth of the start-up is spent looking for garbage among imports.
+# The garbage collector's threshold. At Python's default of 700, collections during imports take a
+# tenth of the start-up time.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)  # spares a last, slow search for garbage
-    from scheduler import PolicyError  # imported here, to gain from the threshold
+    atexit.register(gc.freeze)  # skips the slow garbage collection at exit
+    from scheduler import PolicyError  # imported only after the threshold is raised
 
     logging.basicConfig(format="%(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -45,7 +46,7 @@ def main() -> None:
 
 
 def _app(asked: list[str]) -> typer.Typer:
-    """The application. If a subcommand is asked for, only that one is imported, to save time."""
+    """Build the Typer app. If `asked` names a subcommand, only that one is imported, for speed."""
     app = typer.Typer(
         cls=_Group,
         name="raptor-replay",
@@ -72,7 +73,7 @@ def _before_any_command(
 
 class _Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
-        """Typer's help would show <bool> beside a flag, as if the flag took a value."""
+        """Clear each flag's metavar, or the help would show <bool> as if the flag took a value."""
         parameters = super().get_params(ctx)
         for parameter in parameters:
             if getattr(parameter, "is_flag", False):

@@ -20,8 +20,8 @@ def fill(
     out: Path = Option(metavar="FILE.csv", help="Where to write the filled table."),
     intervals: bool = Option(False, "--intervals", help="Add columns for the 90% intervals."),
     marks: bool = Option(False, "--marks", help="Add columns that say which cells were measured."),
-    lowest: float | None = Option(None, metavar="X", help="The lowest estimate, such as 0."),
-    highest: float | None = Option(None, metavar="X", help="The highest estimate, such as 100."),
+    lowest: float | None = Option(None, metavar="X", help="A floor for estimates, e.g. 0."),
+    highest: float | None = Option(None, metavar="X", help="A cap on estimates, e.g. 100."),
     reader: Reader,
 ) -> None:
     """Estimate the gaps in a record, and write it as a table of steps by locations."""

@@ -35,8 +35,9 @@ def load(
         terminal.show(f"Network {network}: {totals}.")
     if counts["late"]:
         terminal.tell(
-            "A late reading is older than its location's newest. It joins the history, but the "
-            "policy does not learn from it, so load history before a network goes live."
+            "A late reading is older than the newest reading of its location. It is added to the "
+            "history, but the policy does not learn from it, so load history before a network "
+            "goes live."
         )
     if reasons:
         raise ReplayError("some readings were rejected, such as " + "; ".join(reasons))

@@ -15,5 +15,5 @@ Report = Annotated[
 ]
 ApiKey = Annotated[
     str | None,
-    Option(metavar="KEY", envvar="RAPTOR_API_KEY", help="The key of the service at --url."),
+    Option(metavar="KEY", envvar="RAPTOR_API_KEY", help="The API key of the service at --url."),
 ]

@@ -15,7 +15,7 @@ from replay.errors import ReplayError
 def writing(path: Path | None) -> Iterator[TextIO | None]:
     """Yield a temporary file, and rename it to `path` if the block succeeds.
 
-    Open it before the work starts, so that a bad path is reported at once.
+    Enter the block before the work starts, so that a bad path is reported at once.
     """
     if path is None:
         yield None

@@ -23,7 +23,10 @@ def paper(
     ),
     *,
     k: int | None = Option(
-        None, min=1, metavar="K", help="Polls per step. Default: the paper's, or a ninth of all."
+        None,
+        min=1,
+        metavar="K",
+        help="Polls per step. Default: the paper's k, or a ninth of the locations.",
     ),
     policy: list[str] | None = Option(
         None, metavar="NAME", help="Add a policy, or your own as module:Class. Repeatable."
@@ -33,9 +36,9 @@ def paper(
     report: options.Report = None,
     reader: Reader,
 ) -> None:
-    """Reproduce the paper's Figure 1, in-process: EVAR capture against the scale d."""
+    """Reproduce the paper's Figure 1: how much EVAR each policy captures at each scale d."""
     if reader.copy and len(data or ()) != 1:
-        raise ReplayError("--from is the copy of one dataset; name that dataset alone")
+        raise ReplayError("--from gives your copy of one dataset, so name exactly one dataset")
     reader.refuse_overwriting(data or (), report)
     policies = list(by_name([*POLICIES, *(policy or ())]))
     left_out: dict[str, str] = {}
@@ -69,7 +72,10 @@ def paper(
 
 
 def _available(reader: Reader, left_out: dict[str, str]) -> list[Table]:
-    """The paper's datasets that can be loaded. ERA needs an account, so it is often left out."""
+    """Load as many of the paper's datasets as possible, and record each failure in `left_out`.
+
+    ERA needs an account, so it is often left out.
+    """
     tables = []
     for name in IN_THE_PAPER:
         try:

@@ -1,4 +1,4 @@
-"""The options that say how to read a command's data, and the reading itself."""
+"""The command-line options for reading data, and the `Reader` that applies them."""
 
 import functools
 import inspect
@@ -18,10 +18,11 @@ from replay.tables.table import describe
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads data as the command line asks."""
+    """Loads data with the reading options that were given on the command line."""
 
     options: ReadOptions
     copy: Path | None
+    """The user's own copy of a named dataset, from `--from`."""
     steps: int | None
 
     def load(self, data: str, lossless: bool = False) -> list[Table]:
@@ -39,7 +40,9 @@ class Reader:
         taken = {Path(str(path)).expanduser().resolve() for path in inputs if path is not None}
         for path in filter(None, outputs):
             if path.resolve() in taken:
-                raise ReplayError(f"{path} is the data or another output; choose a different name")
+                raise ReplayError(
+                    f"{path} is already an input or an output of this command; choose another name"
+                )
             taken.add(path.resolve())
 
 
@@ -50,7 +53,7 @@ def introduce(name: str, summary: list[str]) -> None:
 
 
 def with_reader(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options for reading, which it receives together as `reader`."""
+    """Add the reading options to a command, which receives them as one argument, `reader`."""
     copy_help = "Your own copy of a named dataset, in its publisher's format."
     own = [each for each in inspect.signature(command).parameters.values() if each.name != "reader"]
     added = [

@@ -18,11 +18,17 @@ YES_OR_NO = {True: "yes", False: "no"}
 def retire(
     data: options.Data,
     *,
-    keep: int | None = Option(None, metavar="N", help="Stations to keep. Default: those needed."),
-    always: list[str] | None = Option(None, metavar="NAME", help="A station to keep. Repeatable."),
+    keep: int | None = Option(
+        None, metavar="N", help="How many stations to keep. Default: as many as are needed."
+    ),
+    always: list[str] | None = Option(
+        None, metavar="NAME", help="A station that must be kept. Repeatable."
+    ),
     train: float = Option(0.25, metavar="SHARE", help="The share of the steps to train on."),
     out: Path | None = Option(
-        None, metavar="FILE.csv", help="Write the record, with gaps estimated from those kept."
+        None,
+        metavar="FILE.csv",
+        help="Write the record, with its gaps estimated from the kept stations.",
     ),
     as_json: options.Json = False,
     reader: Reader,

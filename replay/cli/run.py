@@ -42,7 +42,7 @@ SPARSE_HELP = (
 # More thresholds than this would scroll the tables off the screen.
 MOST_THRESHOLDS_SHOWN = 100
 
-# The panels of --help.
+# Each of these makes an option that --help lists in its own panel.
 Polling = partial(Option, rich_help_panel="How the network is polled", metavar="N")
 Question = partial(Option, rich_help_panel="Further questions, answered in-process", metavar="N")
 Setting = partial(Option, rich_help_panel="Network settings", metavar="X")
@@ -61,7 +61,7 @@ def run(
     ),
     api_key: options.ApiKey = None,
     in_process: bool = Option(
-        False, "--in-process", help="Use no service. The figures are the same, and come sooner."
+        False, "--in-process", help="Use no service. This is faster, with the same figures."
     ),
     jobs: options.Jobs = None,
     as_json: options.Json = False,
@@ -76,23 +76,25 @@ def run(
     history: bool = Polling(
         False, "--history", help="Give the network every reading of the unscored first quarter."
     ),
-    sleep: bool = Polling(False, "--sleep", help="Nodes sleep until the time that /wake gives."),
-    plan: int | None = Polling(None, min=1, help="Follow plans of N steps."),
+    sleep: bool = Polling(
+        False, "--sleep", help="Let each node sleep until the time that GET /wake gives it."
+    ),
+    plan: int | None = Polling(None, min=1, help="Plan the polls N steps at a time."),
     sparse: bool | None = Polling(None, help=SPARSE_HELP),
-    speed: float | None = Polling(None, help="Play on the wall clock, N times as fast."),
+    speed: float | None = Polling(None, help="Pace the replay at N times real time."),
     sweep: bool = Question(False, "--sweep", help="Also try k = 1, 2, 4, 8 and so on."),
     sweep_k: list[int] | None = Question(None, min=1, help="A k to try. Repeatable."),
     max_error: float | None = Question(None, help="Find the smallest k with an RMSE within N."),
-    seeds: int = Question(DEFAULT_SEEDS, min=1, help="Pool N seeds of the policy random."),
+    seeds: int = Question(DEFAULT_SEEDS, min=1, help="Average the random policy over N seeds."),
     above: str | None = Setting(
         None, help="Score alarms above this value, or each location's percentile, such as p90."
     ),
-    below: str | None = Setting(None, help="The same, for alarms on low readings."),
+    below: str | None = Setting(None, help="Like --above, for alarms on low readings."),
     risk: float | None = Setting(None, help="Above 0 favours high readings, below 0 low ones."),
     accuracy: float | None = Setting(
         None, help="The policy's accuracy bound. A smaller one means a longer warm-up."
     ),
-    seed: int | None = Setting(None, help="The first seed of the policy random."),
+    seed: int | None = Setting(None, help="The first seed for the random policy."),
     other: list[str] | None = Setting(
         None, "--set", metavar="NAME=JSON", help="Any other setting. Repeatable."
     ),
@@ -117,8 +119,8 @@ def run(
         )
     if speed and speed > (fastest := table.step_seconds / SHORTEST_STEP_SECONDS):
         raise ReplayError(
-            f"--speed can be at most {fastest:g} for this data; "
-            "leave it out to play as fast as possible"
+            f"--speed can be at most {fastest:g} for this data, or steps would be under a "
+            "millisecond apart; without --speed, the replay does not wait between steps at all"
         )
     scenario = prepare(
         tables,

@@ -22,12 +22,12 @@ stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 
 def tell(text: str, style: str | None = None) -> None:
-    """Print a message."""
+    """Print a message to standard error."""
     stderr.print(printable(text), style=style, soft_wrap=True)
 
 
 def show(text: str = "", style: str | None = None, wrap: bool = True) -> None:
-    """Print a result."""
+    """Print a result to standard output."""
     stdout.print(printable(text), style=style, soft_wrap=not (wrap and stdout.is_terminal))
 
 

@@ -1,4 +1,7 @@
-"""Pick the best policy, and test whether it beats today's practice (round robin's last values)."""
+"""Pick the best policy, and test whether it beats the baseline.
+
+The baseline is round robin with no estimates, which uses each location's last value.
+"""
 
 import math
 from statistics import fmean
@@ -6,24 +9,27 @@ from statistics import fmean
 from replay.comparing.results import Results, Row
 from replay.playing.policies import RANDOM, ROUND_ROBIN
 
-# Fewer spells than this say too little about future ones, so their alarms are not judged.
+# Alarms are judged only if the record has at least this many spells (runs of readings beyond the
+# threshold). Fewer would say too little about future spells.
 FEWEST_SPELLS = 10
 
 
 def leading(results: Results) -> Results:
-    """The quantity that the decision is about.
+    """The results for the quantity that the verdict is about.
 
-    It is the first that has a threshold. With an error target or no thresholds, it is the first.
+    This is the first quantity that has a threshold. If none has one, or if the user set an error
+    target, it is the first quantity.
     """
     watched = [each for each in results.quantities if each.thresholds]
     return watched[0] if watched and results.max_error is None else results.quantities[0]
 
 
 def best_policy(results: Results) -> str:
-    """Round robin, unless another policy clearly has better alarms, or else better estimates.
+    """Choose the policy to recommend.
 
-    If some policies meet the error target, or improve on today's alarms, only those are
-    considered. The errors of all quantities count.
+    This is round robin, unless another policy is clearly better. Alarms are compared first and then
+    estimates, over all the quantities. If some policies meet the error target, only those are
+    considered. With no target, the same goes for those that improve on the baseline's alarms.
     """
     lead = leading(results)
     names = [*contenders(results), ROUND_ROBIN]
@@ -43,7 +49,7 @@ def best_policy(results: Results) -> str:
 
 
 def contenders(results: Results) -> list[str]:
-    """The policies to judge against round robin. Random counts only if there is no other."""
+    """The policies to judge against round robin. `random` is included only if there is no other."""
     others = [name for name in results.policies if name != ROUND_ROBIN]
     return [name for name in others if name != RANDOM] or others
 
@@ -71,11 +77,11 @@ def improves_alarms(results: Results, policy: str) -> bool:
 
 
 def alarm_shortfall(results: Results, policy: str) -> str | None:
-    """Why a policy's alarms are no gain over today's, or None if they are one."""
+    """A sentence on why a policy's alarms do not beat the baseline's, or None if they do."""
     if results.row(policy, "spells_missed").versus_last_values != "better":
         return "The estimates do not catch clearly more spells."
-    today = results.value(ROUND_ROBIN, "last_value_spell_errors")
-    if results.value(policy, "spell_errors") >= today:
+    baseline = results.value(ROUND_ROBIN, "last_value_spell_errors")
+    if results.value(policy, "spell_errors") >= baseline:
         return (
             "Each further spell caught costs at least one false alarm. That pays only if a missed "
             "spell costs you much more than a false alarm."

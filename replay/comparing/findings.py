@@ -14,8 +14,8 @@ from replay.tables.table import Table, has_clock, sampled
 from replay.wording import MONTH_SECONDS, amount, count, percent, times
 
 PLAIN = "round robin without estimates"
-"""Today's practice: polling in turn, and using each last value."""
-# 90% intervals that hold less than this share of the truth deserve a warning.
+"""The name shown for the baseline, which polls in turn and uses each location's last value."""
+# The user is warned if the 90% intervals contain less than this share of the true values.
 POOR_COVERAGE = 0.8
 MANY_UNANSWERED = 0.1
 UNITS_OF_TIME = {
@@ -29,7 +29,10 @@ UNITS_OF_TIME = {
 
 
 class Alarms(NamedTuple):
-    """How many spells were caught, missed and false. For `random`, they are means over seeds."""
+    """The counts of caught spells, missed spells and false alarms.
+
+    For the policy `random`, they are means over its seeds.
+    """
 
     caught: float
     missed: float
@@ -41,21 +44,21 @@ class Alarms(NamedTuple):
         return cls(*(results.value(policy, prefix + figure) for figure in figures))
 
     @classmethod
-    def today(cls, results: Results) -> Self:
+    def baseline(cls, results: Results) -> Self:
         return cls.of(results, ROUND_ROBIN, "last_value_")
 
     @classmethod
     def of_all(cls, results: Results) -> dict[str, Self]:
-        """The alarms on each policy's estimates, and then today's, by the names shown to users."""
+        """The alarms from each policy's estimates, and then the baseline's, by display name."""
         by_policy = {label(name): cls.of(results, name) for name in results.policies}
-        return by_policy | {PLAIN: cls.today(results)}
+        return by_policy | {PLAIN: cls.baseline(results)}
 
     def __str__(self) -> str:
         return f"{self.caught:,.0f} caught, {self.missed:,.0f} missed and {self.false:,.0f} false"
 
 
 def findings(results: Results, best: str) -> Iterator[str]:
-    """The sentences. They are about the main k, and the best policy unless they name another."""
+    """Yield the sentences that follow the verdict. Most are about the policy `best`."""
     if results.max_error is not None:
         yield from _doubts_about_target(results, best, results.max_error)
     if results.k >= results.scenario.max_k:
@@ -107,7 +110,7 @@ def saving(results: Results, policy: str) -> str:
 
 
 def about(needed: float, ours: float) -> float:
-    """Round the polls that round robin needs, keeping enough digits to show the saving."""
+    """Round `needed`, round robin's polls per step, keeping enough digits to differ from `ours`."""
     return round(needed, 2 if needed - ours < 0.2 else 1 if needed - ours < 20 else None)
 
 
@@ -161,7 +164,8 @@ def _policies(results: Results, best: str) -> Iterator[str]:
 def _against_round_robin(results: Results, policy: str) -> str:
     errors = {"error in the last values": results.row(policy, "rmse")}
     estimates = results.row(policy, "estimate_rmse")
-    # A win over round robin's estimates is reported only if it beats its last values too.
+    # Beating round robin's estimates is reported only if the policy's estimates also beat round
+    # robin's last values.
     if estimates.outcome != "better" or estimates.value < results.value(ROUND_ROBIN, "rmse"):
         errors["error in the estimates"] = estimates
     if choice.has_enough_spells(results):
@@ -212,7 +216,7 @@ def _other_quantity(results: Results, policy: str) -> str:
     text = f"At k = {results.k}, the estimates of {table.quantity} are off by {error}; {gain}."
     if results.value(ROUND_ROBIN, "spells") > 0:
         text += f" Of its {spells(results)}: {Alarms.of(results, policy)}; "
-        text += f"under {PLAIN}, {Alarms.today(results)}."
+        text += f"under {PLAIN}, {Alarms.baseline(results)}."
     return text
 
 

@@ -1,4 +1,9 @@
-"""Reproduce the paper's Figure 1, EVAR capture against the scale d, with what it leaves out."""
+"""Reproduce the paper's Figure 1, which plots EVAR capture against the scale d.
+
+The paper's policies add dμ + d²v/2 to each location's score, where μ and v are the mean and
+variance of the belief about it. The scale d is the network setting `risk`. This module also
+measures what the figure leaves out, such as the error of the last values.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -21,12 +26,13 @@ SCALES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 POLICIES = ("paper-raptor", "paper-pig", ROUND_ROBIN, RANDOM)
 
 CAVEATS = (
-    "EVAR capture depends on the readings' units: kelvin flatters every policy. "
-    "The named temperature datasets are in °C.",
-    "It also scores each policy against that policy's own beliefs, so one that ignores most "
-    "locations can score well. The error of the last values and the longest wait show that.",
+    "EVAR capture depends on the readings' units: kelvin flatters every policy. The named "
+    "temperature datasets are in °C.",
+    "EVAR capture also scores each policy against that policy's own beliefs, so one that ignores "
+    "most locations can score well. The error of the last values and the longest wait reveal such "
+    "a policy.",
 )
-HIDDEN: tuple[tuple[str, str, Callable[[float], str]], ...] = (
+OTHER_FIGURES: tuple[tuple[str, str, Callable[[float], str]], ...] = (
     ("Error of last values (RMSE)", "rmse", amount),
     ("Longest wait (steps)", "max_age_steps", "{:,}".format),
     ("Steps informed", "informed_share", "{:.0%}".format),
@@ -41,7 +47,7 @@ class Point:
     rmse: float
     max_age_steps: int
     informed_share: float
-    """The share of steps at which the policy's accuracy bound held."""
+    """The share of steps at which the paper's accuracy bound held, so polls went by score."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +70,7 @@ class Panel:
             [f"EVAR capture, d = {points[0].d:.0e}", *(_share(p.evar_capture) for p in points)]
             for points in zip(*lines, strict=True)
         ]
-        for title, name, spell in HIDDEN:
+        for title, name, spell in OTHER_FIGURES:
             figures = ([getattr(point, name) for point in line] for line in lines)
             rows.append([title, *(_range(spell(min(each)), spell(max(each))) for each in figures)])
         return TextTable(self.title, ["", *map(label, self.points)], rows)
@@ -79,7 +85,7 @@ def panels(
     jobs: int | None = None,
     bar: Bar = no_bar,
 ) -> list[Panel]:
-    """Each dataset's part of the figure."""
+    """Replay every policy at every scale d, and return one panel of the figure for each table."""
     found = [Panel(table, choose_k(table, k), {name: [] for name in policies}) for table in tables]
     with Workers(choose_jobs(tables, jobs), bar) as workers:
         started = {}
@@ -107,7 +113,7 @@ def _points(
 
 
 def evar_capture(table: Table, polled: Mask, k: int, scales: Sequence[float]) -> list[float]:
-    """For each d, the EVAR of the polled locations as a share of that of the best k.
+    """For each scale d, the polled locations' EVAR as a share of that of the best k locations.
 
     EVAR is the paper's equation 24, worked out as if each location's true reading had been polled.
     """

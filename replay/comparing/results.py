@@ -21,7 +21,7 @@ class Row(NamedTuple):
     policy: str
     k: int
     seed: int | None
-    """Set only in the extra rows that give each seed's own figures at the main k."""
+    """None, except in the extra rows that hold a single seed's figures at `Results.k`."""
     figure: str
     value: float = math.nan
     difference: float = math.nan
@@ -29,25 +29,29 @@ class Row(NamedTuple):
     low: float = math.nan
     high: float = math.nan
     ratio: float = math.nan
-    """This figure divided by round robin's. Its interval follows."""
+    """This figure divided by round robin's. `ratio_low` and `ratio_high` are its interval."""
     ratio_low: float = math.nan
     ratio_high: float = math.nan
     outcome: str = ""
     """How an error compares with round robin's: `better`, `same`, `worse` or `unknown`."""
     versus_last_values: str = ""
-    """How it compares with today's practice, which is round robin's last values."""
+    """Like `outcome`, but compared with the baseline, which is round robin's last values."""
     versus_random: str = ""
+    """Like `outcome`, but compared with the policy `random`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """Everything that the replays found. The methods answer for one quantity, at `index`."""
+    """The results of a comparison. The methods refer to one quantity, the one at `index`."""
 
     frame: pd.DataFrame
     """A `Row` for each figure of each replay, for every quantity."""
     scenario: Scenario
     k: int
-    """The main k, at which policies are compared in full: as asked, or as found for `max_error`."""
+    """The main k, at which the policies are compared in full.
+
+    It is the k that was asked for or, with `max_error`, the smallest that meets that target.
+    """
     asked: list[str]
     """The policies asked for, which need not include round robin."""
     sweep: list[int]
@@ -56,8 +60,9 @@ class Results:
     cycle_steps: float
     """How many steps round robin takes to go once round the locations."""
     block_steps: int
+    """The length of the blocks that the bootstrap resamples."""
     played: dict[str, Played]
-    """Each policy's replay at `k`, for the charts and the trace. Scores pool all the seeds."""
+    """Each policy's replay at `k`, for the charts and the trace. Its scores pool all seeds."""
     index: int = 0
 
     @property
@@ -84,7 +89,7 @@ class Results:
         return list(map(Row._make, own.itertuples(index=False)))
 
     def figures(self, policy: str, k: int | None = None, seed: int | None = None) -> dict[str, Row]:
-        """One replay's rows, by the figure's name. It is empty if that replay was not played."""
+        """One replay's rows by figure name, or an empty dict if that replay was not played."""
         replay = policy, k or self.k, seed
         return {row.figure: row for row in self.rows if (row.policy, row.k, row.seed) == replay}
 
@@ -97,7 +102,7 @@ class Results:
         return self.row(policy, figure, k).value
 
     def curve(self, policy: str, figure: str) -> dict[int, float]:
-        """A figure at every k where it was measured, in order."""
+        """A figure's value at every k for which it was measured, in order of k."""
         rows = (row for row in self.rows if (row.policy, row.figure) == (policy, figure))
         points = ((row.k, row.value) for row in rows if row.seed is None)
         return {k: value for k, value in sorted(points) if not math.isnan(value)}

@@ -1,6 +1,6 @@
-"""Poll savings: how many times more polls today's practice needs to be as accurate as a policy.
+"""Poll savings: how many times more polls the baseline needs to be as accurate as a policy.
 
-Today's practice is round robin, with each location's last value as its estimate.
+The baseline is round robin, with each location's last value as its estimate.
 """
 
 import math
@@ -22,14 +22,18 @@ SAVINGS = ("poll_savings", "poll_savings_low", "poll_savings_high")
 
 
 def poll_savings(replays: Replays, results: Results) -> Iterator[Row]:
-    """Each policy's savings with their interval, and split between estimator and schedule."""
+    """Yield the rows for each policy's poll savings and their confidence interval.
+
+    The savings are also split into two factors. The estimator's factor is what estimates save under
+    round robin, and the schedule's factor is what the policy saves beyond that.
+    """
     pairs = list(product(results.quantities, results.policies))
     questions: dict[tuple[Results, str, str], Callable[[], tuple[float, float]]] = {}
     for of, name in pairs:
         ours = of.score(name).tallies["estimate_rmse"]
         theirs = of.score(ROUND_ROBIN).tallies["rmse"]
         low, high = difference(ours, theirs, of.block_steps).ratio_interval
-        # The largest error that the estimates may have gives the smallest saving.
+        # The upper end of the error's interval gives the lower end of the saving's interval.
         errors = ours.value, high * theirs.value, low * theirs.value
         for figure, error in zip(SAVINGS, errors, strict=True):
             questions[of, name, figure] = partial(_match, replays, of, error)
@@ -49,7 +53,7 @@ def poll_savings(replays: Replays, results: Results) -> Iterator[Row]:
 
 
 def _match(replays: Replays, results: Results, error: float) -> tuple[float, float]:
-    """The k at which round robin's last values have this error, and its polls per step there.
+    """The k at which round robin's last values have this error, and its polls per step at that k.
 
     On a sparse record the polls are fewer than k, since some steps have fewer than k samples.
     """

@@ -7,7 +7,8 @@ from collections.abc import Callable
 ErrorAt = Callable[[int], float]
 """An error as a function of k. Each new k costs a replay."""
 
-# Values of k this close keep interpolation between them within about a percent.
+# The ratio between neighbouring values of k in the search. At this spacing, interpolating between
+# them is accurate to about 1%.
 GRID_RATIO = 1.25
 
 
@@ -24,10 +25,11 @@ def k_grid(max_k: int, ratio: float = GRID_RATIO) -> list[int]:
 
 
 def matching_k(error_at: ErrorAt, target: float, max_k: int) -> float:
-    """The k, perhaps fractional, at which the error falls to `target`; NaN if k = 1 is below it.
+    """The k, perhaps fractional, at which the error falls to `target`.
 
     The squared error is interpolated between two values of k, since that is what alternating
-    between them would give. If even `max_k` misses the target, the answer is `max_k`.
+    between them would give. The result is NaN if even k = 1 has an error below the target, and
+    `max_k` if even `max_k` misses the target.
     """
     if not math.isfinite(target):
         return math.nan
@@ -44,22 +46,22 @@ def matching_k(error_at: ErrorAt, target: float, max_k: int) -> float:
 
 
 def neighbours(k: float, max_k: int) -> list[int]:
-    """The values of k between which `matching_k` found this one."""
+    """The values on the search grid between which `matching_k` interpolated to get `k`."""
     grid = k_grid(max_k)
     place = bisect.bisect_left(grid, k)
     return grid[max(place - 1, 0) : place + 1]
 
 
 def smallest_k(error_at: ErrorAt, limit: float, max_k: int) -> int | None:
-    """A k that keeps the error within `limit`, where k - 1 and k - 2 do not; None if none does."""
+    """Find a k whose error is within `limit`, while those of k - 1 and k - 2 are not; else None."""
     k = 1 + _first_within(error_at, limit, list(range(1, max_k + 1)))
     return k if error_at(k) <= limit else None
 
 
 def _first_within(error_at: ErrorAt, limit: float, grid: list[int]) -> int:
     found = bisect.bisect_left(grid, True, hi=len(grid) - 1, key=lambda k: error_at(k) <= limit)
-    # The error need not fall with every k: it is high if a round of polls takes exactly a day, for
-    # example. So the k below one that failed is tried too.
+    # The error does not always fall as k rises. For example, it is high if a cycle of polls takes
+    # exactly a day. So the search also tries the k just below the one that failed.
     if found >= 2 and error_at(grid[found - 2]) <= limit:
         return _first_within(error_at, limit, grid[: found - 1])
     return found

@@ -32,7 +32,7 @@ ON_LAST_VALUES = {
     "spells_missed": "last_value_spells_missed",
     "alarm_error": "last_value_alarm_error",
 }
-"""Each figure that scores the estimates, and the one that scores last values in the same way."""
+"""Maps each figure that scores the estimates to the matching figure for last values."""
 ERRORS = {*ON_LAST_VALUES, *ON_LAST_VALUES.values(), "series_rmse"}
 """The figures for which lower is better."""
 
@@ -62,7 +62,8 @@ def study(
         More values of k at which to play only the best policy and round robin. Values far from
         the main k are skipped.
     client, speed
-        At the main k, play the policies on this service, or on the wall clock at this speed.
+        Where and how fast to play the policies at the main k: on the service that `client` is
+        connected to, and paced at `speed` times real time. Either may be None.
     jobs
         How many replays to play at once. No figure depends on it.
     """
@@ -128,7 +129,10 @@ def study(
 def _smallest_ks(
     replays: Replays, names: list[str], limit: float
 ) -> dict[tuple[str, str], int | None]:
-    """For each policy, the fewest polls that keep its estimates or last values within the limit."""
+    """For each policy, the smallest k that keeps the error within `limit`, or None.
+
+    There are two results for each policy, keyed (name, "estimates") and (name, "last_values").
+    """
 
     def smallest(name: str, figure: str, detail: Detail) -> int | None:
         def error_at(k: int) -> float:
@@ -146,7 +150,11 @@ def _smallest_ks(
 
 
 def _advisable_k(smallest: Mapping[tuple[str, str], int | None]) -> int | None:
-    """The smallest k that meets the target, with estimates or today's practice, but not random."""
+    """The smallest k at which the error target is met, or None.
+
+    It may be met by round robin's last values, or by the estimates under any policy except
+    `random`.
+    """
     ks = [k for (name, kind), k in smallest.items() if kind == "estimates" and name != RANDOM]
     return min(filter(None, [*ks, smallest.get((ROUND_ROBIN, "last_values"))]), default=None)
 
@@ -159,7 +167,7 @@ def _pool_seeds(name: str, played: Mapping[ReplayKey, Played]) -> list[Score]:
 def _compared(
     scenario: Scenario, k: int, scores: Mapping[str, list[Score]], block: int
 ) -> Iterator[Row]:
-    """Each policy's figures at k, compared with round robin, today's practice and random."""
+    """Each policy's figures at k, compared with round robin, its last values, and `random`."""
     for (place, table), name in product(enumerate(scenario.tables), scores):
         score, round_robin = scores[name][place], scores[ROUND_ROBIN][place].tallies
         for figure, value in score.figures.items():
@@ -179,7 +187,7 @@ def _compared(
 
 
 def _other_replays(played: Mapping[ReplayKey, Played], results: Results) -> Iterator[Row]:
-    """The figures at every other k, and those of each seed at the main k."""
+    """Rows for the replays at every k but the main one, and for each seed at the main k."""
     for key in sorted(played, key=lambda key: (key.policy, key.k)):
         seed = results.scenario.seed if key.seed is None else key.seed
         for table, score in zip(results.scenario.tables, played[key].scores, strict=True):

@@ -28,7 +28,7 @@ class ReplayVerdict:
     advice: str = ""
     policy: str = ROUND_ROBIN
     round_robin_k: float | None = None
-    """The k that round robin's last values need to do as well, if that is clearly more."""
+    """The k at which round robin's last values match the policy; None if no saving is clear."""
     round_robin_polls: float | None = None
     """Round robin's polls per step at that k. On a sparse record they are fewer than k."""
     settings: dict[str, Any] | None = None
@@ -44,7 +44,11 @@ class ReplayVerdict:
 
 
 def decide(results: Results, url: str = USUAL_URL) -> ReplayVerdict:
-    """Judge by the error target if there is one, else by any alarms, else by the polls saved."""
+    """Decide whether the best policy is worth using.
+
+    It is judged by the error target if there is one, else by its alarms if there are thresholds,
+    and else by the polls that it saves. `url` is the service's address in the suggested commands.
+    """
     lead, best, scenario = choice.leading(results), choice.best_policy(results), results.scenario
     if lead.max_error is not None:
         verdict = _on_target(lead, best, lead.max_error)
@@ -108,13 +112,13 @@ def _on_alarms(results: Results, policy: str) -> ReplayVerdict:
             f"and at least {choice.FEWEST_SPELLS} are needed.",
             advice="Replay a record with more of them, or a threshold that is passed more often.",
         )
-    ours, theirs = Alarms.of(results, policy), Alarms.today(results)
-    false_today = f"{theirs.false:,.0f}" if theirs.false else "none"
+    ours, theirs = Alarms.of(results, policy), Alarms.baseline(results)
+    baseline_false = f"{theirs.false:,.0f}" if theirs.false else "none"
     who = "round robin with estimates" if policy == ROUND_ROBIN else policy
     tally = (
         f"at {_rate(results, policy)}, {who} catches {ours.caught:,.0f} of {spells(results)}, "
         f"with {count(ours.false, 'false alarm')}. {PLAIN.capitalize()} catches "
-        f"{theirs.caught:,.0f}, with {false_today}."
+        f"{theirs.caught:,.0f}, with {baseline_false}."
     )
     if why := choice.alarm_shortfall(results, policy):
         keep = f"Keep polling in turn, with alarms on last values, or try another {option('k')}."

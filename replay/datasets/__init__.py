@@ -18,7 +18,7 @@ __all__ = ["DATASETS", "load", "load_quantities", "load_record"]
 Source: TypeAlias = "str | Path | pd.DataFrame"
 """A path, a dataset's name or a DataFrame."""
 Data: TypeAlias = "Source | Table | Mapping[str, Table]"
-"""A source, or what `load` or `load_quantities` made of one."""
+"""A `Source`, or the result of `load` or `load_quantities`."""
 
 
 def load(
@@ -54,7 +54,7 @@ def load_quantities(
         return {source.quantity: source} if isinstance(source, Table) else dict(source)
     if dataset_name(source) == "simulated" and copy is None and not options.given():
         return {"value": replace(simulate(), k=DATASETS["simulated"].k)}
-    from replay.datasets.sources import read_tables  # only real data waits for pandas
+    from replay.datasets.sources import read_tables  # pandas is slow to import
 
     return read_tables(source, options, copy, lossless)
 
@@ -62,7 +62,10 @@ def load_quantities(
 def load_record(
     source: Source, options: ReadOptions | None = None, copy: Path | None = None, **keywords: Any
 ) -> "pd.DataFrame":
-    """Every reading at its own time, oldest first: `time`, `location`, `quantity` and `value`."""
+    """Load every reading at its own time, oldest first.
+
+    The columns are `time`, `location`, `quantity` and `value`. The arguments are as for `load`.
+    """
     from replay.datasets.sources import read_record
 
     frame = read_record(source, replace(options or ReadOptions(), **keywords), copy).frame
@@ -71,11 +74,11 @@ def load_record(
 
 
 def only(tables: Iterable[Table]) -> Table:
-    """The one table, for work that cannot take several quantities."""
+    """Return the only table, or raise an error if there are several quantities."""
     table, *others = tables
     if others:
         raise DataError(
-            f"this takes one quantity; give {option('value_column')} or {option('quantity')} "
-            "only once."
+            f"only one quantity can be used here; give {option('value_column')} or "
+            f"{option('quantity')} only once."
         )
     return table

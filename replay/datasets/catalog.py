@@ -1,4 +1,4 @@
-"""The named datasets: whose they are, and where they are published."""
+"""The catalogue of named datasets, with their credits and download addresses."""
 
 import os
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Dataset:
     k: int
     """The polls per step that the paper's Figure 1 uses."""
     file_name: str | None = None
-    """The publisher's file, and its name in the cache. None if there is nothing to fetch."""
+    """The name of the publisher's file, also used in the cache. None if there is no file."""
     url: str | None = None
     """None if the file cannot be downloaded without an account."""
     sha256: str | None = None

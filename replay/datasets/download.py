@@ -15,7 +15,10 @@ _TIMEOUT_SECONDS = (10, 30)  # to connect, and between bytes
 
 
 def download(name: str, dataset: Dataset, target: Path) -> None:
-    """`target` appears only when the download is complete and its checksum matches."""
+    """Download the dataset to `target`, which is created only if the download is complete.
+
+    If the dataset has a checksum, the download must also match it.
+    """
     by_hand = f"then pass it with {option('copy')}, or save it as {target}."
     if dataset.url is None:
         raise DataError(f"{name} cannot be downloaded for you. {dataset.how_to_get}, {by_hand}")

@@ -26,7 +26,10 @@ _INDOOR_CELSIUS = (0, 50)
 
 
 def find_file(name: str, options: ReadOptions, copy: Path | None) -> Path | None:
-    """The user's copy, or else the cached file, downloaded if need be. None if it has no file."""
+    """The path of a named dataset's file, or None if the dataset has no file.
+
+    This is the user's `copy` if given, or else the cached file, which is downloaded if need be.
+    """
     options.refuse(name, "quantity", *LAYOUT_OPTIONS, *(NETCDF_OPTIONS if name in _READERS else ()))
     dataset = DATASETS[name]
     if (cached := dataset.cached()) is None and copy is not None:
@@ -37,7 +40,8 @@ def find_file(name: str, options: ReadOptions, copy: Path | None) -> Path | None
 
     download(name, dataset, cached)
     if dataset.sha256 is None:
-        # With no checksum, only reading the file shows whether a login page came in its place.
+        # There is no checksum, so read the file to check that the server did not send something
+        # else, such as a login page.
         try:
             read(name, cached, ReadOptions())
         except DataError as error:
@@ -50,7 +54,7 @@ def find_file(name: str, options: ReadOptions, copy: Path | None) -> Path | None
 
 
 def read(name: str, path: Path, options: ReadOptions) -> LongTable:
-    """The dataset's readings at the locations that `columns` asks for, with a note of credit."""
+    """Read a named dataset, keep the locations in the option `columns`, and note its credit."""
     if name in _NETCDF_READERS:
         readings = _NETCDF_READERS[name](path, options)
     else:
@@ -65,7 +69,8 @@ def read(name: str, path: Path, options: ReadOptions) -> LongTable:
 
 
 def _intel_lab(path: Path) -> LongTable:
-    # Each single space separates fields, so the voltage cannot slip into an empty temperature.
+    # Split on single spaces, so that an empty temperature field stays empty. Splitting on runs of
+    # spaces would move the voltage into it.
     rows = _fields(path, _INTEL_FIELDS[:5], sep=" ", index_col=False, usecols=range(5))
     stamps = rows["date"].astype("str") + " " + rows["time"].astype("str")
     times = pd.to_datetime(stamps, format="ISO8601", errors="coerce")

@@ -11,7 +11,7 @@ START = 1_767_225_600.0  # 2026-01-01T00:00:00Z
 
 
 def simulate(seed: int = 0) -> Table:
-    """A week of temperatures: a daily cycle, weather that neighbours share, local draughts."""
+    """Simulate a week of temperatures from a daily cycle, shared weather and local draughts."""
     rng = np.random.default_rng(seed)
     places = np.array([(row, column) for row in range(ROWS) for column in range(COLUMNS)])
     count = len(places)

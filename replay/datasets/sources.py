@@ -1,4 +1,4 @@
-"""Choose the reader for a source, and take its readings through the steps that all share."""
+"""Choose the reader for a source, and apply the processing that is common to all sources."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,7 +40,7 @@ def read_tables(
 def read_record(
     source: Source, options: ReadOptions, copy: Path | None, first: int | None = None
 ) -> LongTable:
-    """Every reading at its own time. `first` keeps only that many distinct times."""
+    """Read every reading at its own time. `first` keeps only that many of the earliest times."""
     return unpivoted(_read(source, options, copy), options, first)
 
 

@@ -1,4 +1,4 @@
-"""The replay loop: at each step, ask for a schedule, report those readings, note the estimates."""
+"""The replay loop. Each step gets a schedule, reports its readings and records the estimates."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,7 @@ ROUNDING_SECONDS = 1e-5
 
 
 class Detail(IntEnum):
-    """How much a replay records. Each level includes those before it, and polls are the same."""
+    """How much a replay records. Each level includes the lower ones, and none changes the polls."""
 
     POLLS = 1
     ESTIMATES = 2
@@ -42,7 +42,7 @@ class Detail(IntEnum):
 
 
 class Played(NamedTuple):
-    """What a replay gives. There is a score and a run for each quantity."""
+    """The result of one replay. It has a score and a run for each quantity."""
 
     scores: list[Score]
     runs: list[Run]
@@ -50,14 +50,14 @@ class Played(NamedTuple):
 
 
 def play(pollers: Sequence["Poller"], steps: Iterable[int]) -> None:
-    """Take the pollers through the steps together."""
+    """Play the steps in order. Every poller finishes a step before any starts the next."""
     over_http = len(pollers) > 1 and not isinstance(pollers[0].network, InProcess)
     with ThreadPoolExecutor(len(pollers)) as pool:
         # With threads, a service works on one request while the next is sent.
         each = pool.map if over_http else map
         for step in steps:
-            # The pool would not wait for a thread that was starting when a stop signal arrived,
-            # and that thread's poll could create the network again after its removal.
+            # If a stop signal arrived while a thread was starting, the pool would not wait for that
+            # thread. Its poll could then re-create the network after the clean-up had deleted it.
             with uninterrupted:
                 polls = each(Poller.poll, pollers, [step] * len(pollers))
             list(polls)
@@ -66,7 +66,7 @@ def play(pollers: Sequence["Poller"], steps: Iterable[int]) -> None:
 def play_in_process(
     scenario: Scenario, settings: Settings, steps: Iterable[int], detail: Detail
 ) -> Played:
-    """One replay with no service."""
+    """Play one replay in this process, with no service."""
     poller = Poller(scenario, InProcess(scenario.locations(), settings), detail)
     with one_thread():
         play([poller], steps)
@@ -74,7 +74,10 @@ def play_in_process(
 
 
 def one_thread() -> AbstractContextManager[object]:
-    """Keep linear algebra on one thread: more would round differently, which can change a poll."""
+    """Limit linear algebra to one thread.
+
+    More threads would round differently, which can change which location is polled.
+    """
     limits: AbstractContextManager[object] = threadpool_limits(1)
     return limits
 
@@ -131,7 +134,7 @@ class Poller:
     def _choose(self, step: int, at: float) -> Choice:
         scenario = self._scenario
         if scenario.sleep:
-            # A node that is due between two steps reports at the second.
+            # A node whose wake-up falls between two steps reports at the later one.
             due = np.flatnonzero(self._wake_at <= at + ROUNDING_SECONDS)
             return _unscored([self._names[column] for column in due], "wake-up")
         if scenario.plan:
@@ -148,7 +151,7 @@ class Poller:
             self._wake_at[column] = self.network.wake(self._names[column], at)
 
     def _series(self, quantity: str | None) -> Intervals | None:
-        """The scored steps in hindsight. Each evenly spaced stretch takes one request."""
+        """Estimate the scored steps in hindsight, with one request per evenly spaced stretch."""
         times, start = self._scenario.times, self._first_scored
         series = np.full((3, *self._polled.shape), np.nan)
         gaps = np.diff(times[start:], append=times[-1] + self._scenario.step_seconds)
@@ -173,4 +176,5 @@ class Poller:
 
 
 def _unscored(locations: list[str], reason: str) -> Choice:
+    """A schedule whose polls have no scores, as when they come from a plan or from wake-ups."""
     return Choice("", [Poll(name, None, None, reason, None) for name in locations])

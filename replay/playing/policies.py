@@ -36,7 +36,7 @@ def by_name(policies: Iterable[str | Policy]) -> dict[str, str | Policy]:
 
 
 def resolve(name: str) -> str | Policy:
-    """A built-in policy's name, or a new instance of a custom class."""
+    """Return a built-in policy's name unchanged, or a new instance for `module:Class`."""
     if name in POLICIES:
         return name
     if not is_custom(name):
@@ -63,4 +63,4 @@ def resolve(name: str) -> str | Policy:
     try:
         return found()
     except TypeError as error:
-        raise ReplayError(f"{name} must need no arguments: {error}") from error
+        raise ReplayError(f"{name} must be constructible with no arguments: {error}") from error

@@ -24,7 +24,7 @@ Answer = TypeVar("Answer")
 
 
 class ReplayKey(NamedTuple):
-    """What tells one replay from another. A seed of None means the scenario's own."""
+    """Identifies a replay within a scenario. A seed of None means the scenario's own seed."""
 
     policy: str
     k: int
@@ -61,7 +61,11 @@ class Replays:
         client: ReplayClient | None,
         speed: float | None,
     ) -> None:
-        """Play these now, step by step together: on a service, on the wall clock, or both."""
+        """Play these replays now, in lockstep.
+
+        With `client`, they run on that service. With `speed`, they are paced at that multiple of
+        real time.
+        """
         scenario = self.scenario.starting_now(speed) if speed else self.scenario
         with ExitStack() as stack, one_thread():
             pollers = []
@@ -80,11 +84,12 @@ class Replays:
                 self._started[key][1].set_result(poller.finish())
 
     def answer(self, questions: Mapping[Name, Callable[[], Answer]]) -> dict[Name, Answer]:
-        """Answer questions side by side, such as searches that need one replay after another.
+        """Call each function in `questions`, running the replays that they need in parallel.
 
-        A question calls `score` for what it needs. If that is not ready, the question is put
-        aside, and asked again from its start when another replay has finished. So the order in
-        which replays finish changes neither the answers nor which replays are played.
+        A question is a function, such as a search over k, that calls `score` for each replay that
+        it needs. If a replay has not finished, the call is abandoned, and is made again from the
+        start once any replay finishes. So the order in which replays finish changes neither the
+        answers nor which replays are played.
         """
         answers: dict[Name, Answer] = {}
         while True:
@@ -96,7 +101,7 @@ class Replays:
             self._workers.wait()
 
     def score(self, key: ReplayKey, detail: Detail, quantity: int = 0) -> Score:
-        """A replay's score, which starts it if need be. Call this only inside `answer`."""
+        """The score of a replay, which is started if need be. Call this only inside `answer`."""
         future = self.start(key, detail)
         if not succeeded(future):
             raise _NotYetError

@@ -19,12 +19,14 @@ from replay.wording import listing, option
 from scheduler import Network, Policy, QuantitySettings
 
 WEEK = 7 * 86_400
-# By default k is a ninth of the locations, rounded up, which matches the paper on its datasets.
-LOCATIONS_PER_POLL = 9
+# By default, k is the number of locations divided by this and rounded up. That matches the paper's
+# k on its datasets.
+DEFAULT_K_DIVISOR = 9
 # Steps much shorter than this would round to the same Unix time.
 SHORTEST_STEP_SECONDS = 1e-3
-# A record is sparse if this share of it is missing, and a location's readings come in runs of
-# fewer than this many steps. Long outages of sensors that otherwise always answer do not count.
+# A record is sparse if more than `SPARSE_SHARE` of it is missing, and its unbroken runs of readings
+# average fewer than `SPARSE_RUN_STEPS` steps. The second test excludes sensors that have long
+# outages but otherwise always answer.
 SPARSE_SHARE, SPARSE_RUN_STEPS = 0.3, 10
 # On a sparse record, the default k leaves at least this share of the samples to be estimated.
 LEAST_UNPOLLED_SHARE = 0.1
@@ -33,21 +35,21 @@ LEAST_UNPOLLED_SHARE = 0.1
 @dataclass(frozen=True, eq=False)
 class Scenario:
     tables: list[Table]
-    """One for each quantity, on the same steps and locations."""
+    """A table for each quantity, all on the same steps and locations."""
     settings: Settings
     percentiles: dict[str, float]
     """Thresholds of the first quantity that were given as percentiles, such as {"above": 90}."""
     thresholds: list[AlarmThresholds | None]
-    """One for each quantity, or None if it has none."""
+    """Each quantity's alarm thresholds, or None for a quantity that has none."""
     times: Array
-    """The steps' times as the network is told them, which may be shifted from the table's."""
+    """The time of each step as sent to the network, which may be shifted from the table's."""
     step_seconds: float
     history: bool
     """Whether the network is given every reading of the unscored steps."""
     sleep: bool
     """Whether each node sleeps until the time that it was given, instead of being polled."""
     plan: int | None
-    """How many steps are planned at once, and then followed."""
+    """The number of steps in each plan, or None to ask for a schedule at every step."""
     sparse: bool
     """Whether polls are chosen among the locations that were sampled in a step."""
     kinds_given: int
@@ -89,14 +91,16 @@ class Scenario:
 
     def network_settings(self, policy: str | Policy, k: int) -> dict[str, Any]:
         settings = {"policy": policy, "k": k, "step_seconds": self.step_seconds, **self.settings}
-        # The network is told each kind, since it might not recognise one from its few polls.
+        # Tell the network each quantity's kind, since it sees only the polled readings and might
+        # not recognise an angle or a total from so few.
         kinds = [
             {"kind": table.kind} if table.kind != "level" or place < self.kinds_given else {}
             for place, table in enumerate(self.tables)
         ]
         if len(self.tables) == 1:
             return settings | kinds[0]
-        # The quantities are listed in the data's order, so that the network's first is ours.
+        # List the quantities in the data's order, so that the network's first quantity is the
+        # data's first.
         given = settings.get("quantities", {})
         settings["quantities"] = {
             table.quantity: kind | given.get(table.quantity, {})
@@ -154,7 +158,8 @@ def prepare(
     sparse = _is_sparse(present) if sparse is None else sparse
     if sleep and plan:
         raise ReplayError(
-            f"sleeping nodes follow no plan; give one of {option('sleep')} and {option('plan')}"
+            f"sleeping nodes cannot follow a plan; "
+            f"give {option('sleep')} or {option('plan')}, but not both"
         )
     if sparse and (sleep or plan):
         raise ReplayError(
@@ -165,7 +170,8 @@ def prepare(
     if sparse:
         samples = present[first_scored(len(times)) :].sum(axis=1)
         default_k, max_k = _leaving_some(samples, default_k), int(samples.max())
-    # A service refuses readings from the future, so a forecast is moved back by whole weeks.
+    # A service refuses readings from the future, so a record with future times, such as a forecast,
+    # is moved back by whole weeks.
     weeks_ahead = max(0, math.ceil((times[-1] - time.time()) / WEEK))
     return Scenario(
         tables=tables,
@@ -188,14 +194,17 @@ def prepare(
 
 
 def choose_k(table: Table, asked: int | None) -> int:
-    """The k asked for, else the paper's, else a ninth of the locations; at most all of them."""
+    """Choose k: `asked` if given, else the dataset's own k, else a ninth of the locations.
+
+    The result is at most the number of locations.
+    """
     locations = len(table.locations)
-    default = table.k or math.ceil(locations / LOCATIONS_PER_POLL)
+    default = table.k or math.ceil(locations / DEFAULT_K_DIVISOR)
     return min(default if asked is None else asked, locations)
 
 
 def _quantity_settings(tables: Sequence[Table], settings: Settings) -> list[QuantitySettings]:
-    """Check the settings on an empty network, and give each quantity's as it holds them."""
+    """Validate the settings on an empty network, and return each quantity's resulting settings."""
     names = [table.quantity for table in tables]
     network = Network(quantities={name: {} for name in names})
     try:
@@ -203,7 +212,9 @@ def _quantity_settings(tables: Sequence[Table], settings: Settings) -> list[Quan
     except ValueError as error:
         raise ReplayError(f"a setting is not usable: {error}") from error
     if list(network.settings.quantities) != names:
-        raise ReplayError(f"quantities can only name those of the data: {listing(names)}")
+        raise ReplayError(
+            f"the setting quantities can only name those of the data: {listing(names)}"
+        )
     return list(network.settings.quantities.values())
 
 
@@ -250,7 +261,10 @@ def _is_sparse(present: Mask) -> bool:
 
 
 def _leaving_some(samples: Array, most: int) -> int:
-    """The largest k, up to `most`, that leaves some of the steps' samples to be estimated."""
+    """The largest k, up to `most`, that leaves `LEAST_UNPOLLED_SHARE` of the samples unpolled.
+
+    `samples` has the number of locations that were sampled in each step.
+    """
     for k in range(most, 0, -1):
         if np.maximum(samples - k, 0).sum() >= LEAST_UNPOLLED_SHARE * samples.sum():
             return k

@@ -1,4 +1,4 @@
-"""Replays side by side, each in a process of its own."""
+"""Run replays in parallel, in a pool of worker processes."""
 
 import multiprocessing
 import os
@@ -26,18 +26,19 @@ from replay.wording import option
 
 Result = TypeVar("Result")
 Task = Callable[[Iterable[int]], Result]
-"""Plays the steps that it is given."""
+"""A function that plays the steps that it is given, and returns its result."""
 
-# A run seldom has more replays to play at once.
+# A comparison seldom has more than this many replays to play at once.
 MOST_WORKERS = 8
-# What a worker needs for itself, and for each step and location of each quantity.
+# A worker's memory: a fixed amount, plus an amount for each cell (step and location) of each table.
 WORKER_BYTES, CELL_BYTES = 200_000_000, 500
-# A record with fewer cells is replayed in about the time that workers take to start.
+# A record with fewer cells than this is replayed without workers, since starting them would take
+# about as long as the replay.
 FEWEST_CELLS = 2_000
 SECONDS_BETWEEN_COUNTS = 0.2
 
 _counts: Any = None
-"""In a worker, the queue on which it says how many more steps it has played."""
+"""In a worker process, the queue on which it reports its progress, as counts of steps played."""
 
 
 def choose_jobs(tables: Sequence[Table], asked: int | None) -> int:
@@ -55,15 +56,18 @@ def choose_jobs(tables: Sequence[Table], asked: int | None) -> int:
 
 
 def succeeded(future: Future[Any]) -> bool:
-    """A failed task counts as unfinished, so that `Workers.wait` is reached and explains it."""
+    """Whether a task has finished without an error.
+
+    Callers treat a failed task as unfinished, so they call `Workers.wait`, which raises its error.
+    """
     return future.done() and not future.exception()
 
 
 class Workers:
-    """Runs tasks in the order given, and counts all their steps on one bar.
+    """Runs tasks in the order given, and shows their combined progress on one bar.
 
-    With one job, tasks run in this process while it waits. Leaving the `with` block ends any
-    task that is still running.
+    With one job there is no pool, and the tasks run in this process during `wait`. Leaving the
+    `with` block ends any task that is still running.
     """
 
     def __init__(self, jobs: int = 1, bar: Bar = no_bar) -> None:
@@ -73,7 +77,8 @@ class Workers:
         self._pool = self._counts = None
         self._other_threads = set(threading.enumerate())
         if jobs > 1:
-            # Left to start with the first worker, this would undo the mask in `start`.
+            # Start the resource tracker now. If it started with the first worker, it would unblock
+            # the SIGINT that `start` blocks.
             resource_tracker.ensure_running()
             self._counts = loky.backend.get_context().SimpleQueue()
             self._pool = loky.ProcessPoolExecutor(
@@ -99,7 +104,8 @@ class Workers:
             future: Future[Result] = Future()
             self._queued.append((future, task, steps))
             return future
-        # New workers inherit this mask. So Ctrl-C reaches only this process, which ends them.
+        # Block SIGINT while submitting, since new workers inherit the signal mask. Ctrl-C then
+        # reaches only this process, which ends the workers itself.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             with uninterrupted:
@@ -110,7 +116,7 @@ class Workers:
         return future
 
     def wait(self) -> None:
-        """Until one more task has finished. If it failed, its error is raised here."""
+        """Wait until one more task has finished. If it failed, raise its error."""
         if self._queued:
             future, task, steps = self._queued.popleft()
             future.set_result(task(_counted(steps, self._advance)))
@@ -142,7 +148,10 @@ class Workers:
         return [future.result() for future in wanted]
 
     def here(self, steps: range, replays: int) -> Iterator[int]:
-        """The steps of so many replays that the caller plays together, counted on the same bar."""
+        """Iterate over `steps` for replays that the caller plays itself, updating the bar.
+
+        `replays` is how many are played together, so each step counts that many times.
+        """
         self._total += replays * len(steps)
         self._advance(0)
         return _counted(steps, lambda count: self._advance(replays * count))
@@ -155,7 +164,7 @@ class Workers:
 
 
 def _counted(steps: range, tell: Callable[[int], None]) -> Iterator[int]:
-    """Yield the steps, and now and then tell how many more have been played."""
+    """Yield the steps, and periodically call `tell` with the number played since the last call."""
     untold, told_at = 0, time.monotonic()
     for step in steps:
         yield step
@@ -172,7 +181,10 @@ def _start_worker(counts: Any, parent: int) -> None:
 
 
 def _exit_with(parent: int) -> None:
-    """A parent that is killed outright, as a notebook's kernel may be, cannot end its workers."""
+    """Exit this worker when its parent process has gone.
+
+    A parent that is killed outright, as a notebook's kernel may be, cannot end its workers itself.
+    """
     while os.getppid() == parent:
         time.sleep(1)
     os._exit(1)

@@ -26,7 +26,7 @@ from replay.scoring import Tally, calibration, first_scored
 from replay.tables.table import difference, mean_direction, sampled
 
 DASHED = (0, (4, 2.5))
-TODAY = "without estimates"
+BASELINE_LABEL = "without estimates"
 """What the legend calls round robin's last values."""
 FEWEST_IN_A_BIN = 20
 SPELL_COLOURS = {"caught": "#26547c", "missed": "#cfd6df", "false": "#e69f00"}
@@ -38,11 +38,11 @@ POLL_SHARES = {
     "twice or more": "#0072b2",
 }
 POLL_SHARE_EDGES = (1e-9, 0.75, 1.25, 2.0)
-"""The boundaries between those colours, as multiples of an even share of the polls."""
+"""The boundaries between the `POLL_SHARES` colours, as multiples of an even share of the polls."""
 
 
 def error_against_k(figure: Figure, results: Results, verdict: ReplayVerdict | None) -> None:
-    """Each policy's error at each k. Given a verdict, it also marks the target and the saving."""
+    """Plot each policy's error against k. With a verdict, also mark the target and the saving."""
     axes, entries = _against_k(figure, results, verdict, "estimate_rmse", "rmse")
     if verdict and results.max_error is not None:
         entries[f"target {results.max_error:g}"] = axes.axhline(results.max_error, c=INK, lw=0.8)
@@ -65,7 +65,7 @@ def spells_against_k(figure: Figure, results: Results, verdict: ReplayVerdict | 
 
 
 def spell_bars(figure: Figure, results: Results) -> None:
-    """A bar of spells caught, missed and false, for each policy and for today's practice."""
+    """Draw a bar of caught, missed and false spells for each policy and for the baseline."""
     axes, alarms, entries = figure.subplots(), Alarms.of_all(results), {}
     figure.set_figheight(0.3 + 0.7 * len(alarms))
     counts, places = np.array(list(alarms.values())), -np.arange(len(alarms))
@@ -96,17 +96,17 @@ def error_over_time(figure: Figure, results: Results) -> None:
         label(name): line(results.score(name).tallies["estimate_rmse"], color=colour, lw=1.5)
         for name, colour in colours.items()
     }
-    today = results.score(ROUND_ROBIN).tallies["rmse"]
-    entries[TODAY] = line(today, color=colours[ROUND_ROBIN], ls=DASHED, lw=1.2)
+    baseline = results.score(ROUND_ROBIN).tallies["rmse"]
+    entries[BASELINE_LABEL] = line(baseline, color=colours[ROUND_ROBIN], ls=DASHED, lw=1.2)
     time_axis(figure, axes, table)
     _error_axis(axes, results)
     style.legend(figure, entries)
 
 
 def poll_strips(results: Results, policy: str) -> list[str]:
-    """For each location, an image one pixel high: how often it was polled in each stretch.
+    """For each location, a one-pixel-high image that shows how often it was polled over time.
 
-    It is transparent where the record has no reading.
+    The images are `data:` URLs. They are transparent where the record has no reading.
     """
     starts = _bin_starts(results, len(results.table.times), most=100, cycles=4)
     present = sampled(results.scenario.tables)
@@ -124,7 +124,7 @@ def poll_strips(results: Results, policy: str) -> list[str]:
 
 
 def close_up(figure: Figure, results: Results, policy: str, column: int) -> None:
-    """One location's readings and estimates, around its most extreme reading."""
+    """Plot one location's readings and estimates, around its most extreme reading."""
     axes, table, run = figure.subplots(), results.table, results.run(policy)
     assert run.estimates is not None
     colour = style.colours_of(results.policies)[policy]
@@ -138,7 +138,7 @@ def close_up(figure: Figure, results: Results, policy: str, column: int) -> None
     polled = run.polled[shown, column]
     limits = heights = np.array([each[column] for each in results.thresholds or ()])
     if table.kind == "angle":
-        # The axis is centred on the mean direction, so that few lines jump across its ends.
+        # Centre the axis on the mean direction, so that the lines seldom wrap from top to bottom.
         usual = mean_direction(truth)
         heights = usual + difference(limits, usual, "angle")
         under, over = (estimate - low) % 360, (high - estimate) % 360
@@ -147,7 +147,7 @@ def close_up(figure: Figure, results: Results, policy: str, column: int) -> None
         axes.yaxis.set_major_formatter(FuncFormatter(lambda degrees, _: f"{degrees % 360:g}"))
 
     entries = {
-        # With markers, a reading between two gaps shows too.
+        # Without markers, a lone reading between two gaps would be invisible.
         "reading": axes.plot(when, truth, ".-", color=INK, lw=0.8, ms=3.5, zorder=3)[0],
         "polled": axes.plot(
             when[polled], truth[polled], "o", ms=6, color=colour, mec="white", mew=0.8, zorder=4
@@ -179,7 +179,7 @@ def calibration_curve(figure: Figure, results: Results) -> None:
 
 
 def figure_one(figure: Figure, panels: Sequence[Panel]) -> None:
-    """The paper's Figure 1."""
+    """Draw the paper's Figure 1, with a panel for each dataset."""
     across = 1 if is_narrow(figure) else min(len(panels), 2)
     down = math.ceil(len(panels) / across)
     figure.set_figheight(0.2 + 3.0 * down)
@@ -189,7 +189,7 @@ def figure_one(figure: Figure, panels: Sequence[Panel]) -> None:
         for policy, colour in style.colours_of(panel.points).items():
             scales = [point.d for point in panel.points[policy]]
             shares = [point.evar_capture for point in panel.points[policy]]
-            # paper-pig's line often lies under round robin's.
+            # paper-pig's line is often hidden behind round robin's, so it gets larger markers.
             marker, size = ("s", 9) if policy == "paper-pig" else ("o", 5)
             (lines[label(policy)],) = axes.plot(
                 scales, shares, color=colour, marker=marker, ms=size, clip_on=False
@@ -211,23 +211,28 @@ def _against_k(
     estimated: str,
     last_values: str,
 ) -> tuple[Axes, dict[str, Any]]:
-    """Plot a figure at every k that was replayed. Gives the axes and the legend's entries."""
+    """Plot two of the replay's figures against k, and return the axes and the legend's entries.
+
+    `estimated` names the figure to plot for each policy, and `last_values` names the matching
+    figure for round robin's last values.
+    """
     axes, colours = figure.subplots(), style.colours_of(results.policies)
     entries = {}
     for name, colour in colours.items():
         curve = results.curve(name, estimated)
-        # Policies that were played at one k alone would hide each other's points.
+        # Policies that were played at only one k would hide each other's points, so they are left
+        # out, apart from the best policy.
         if len(curve) > 1 or name == choice.best_policy(results):
             (entries[label(name)],) = axes.plot([*curve], [*curve.values()], "o-", c=colour, ms=4)
-    today = results.curve(ROUND_ROBIN, last_values)
-    (entries[TODAY],) = axes.plot(
-        [*today], [*today.values()], ".", color=colours[ROUND_ROBIN], ls=DASHED, lw=1.2, ms=4
+    baseline = results.curve(ROUND_ROBIN, last_values)
+    (entries[BASELINE_LABEL],) = axes.plot(
+        [*baseline], [*baseline.values()], ".", color=colours[ROUND_ROBIN], ls=DASHED, lw=1.2, ms=4
     )
     if verdict and verdict.worth_it:
         ours = results.value(verdict.policy, estimated)
         (ring,) = axes.plot(results.k, ours, "o", ms=12, mfc="none", mec=INK, zorder=4)
         entries[f"advised: k = {results.k}"] = ring
-    ks = sorted({results.k, *results.sweep, *today})
+    ks = sorted({results.k, *results.sweep, *baseline})
     axes.set_xscale("log")
     axes.set_xticks(ks, [str(k) for k in ks])
     axes.get_xticklabels()[ks.index(results.k)].set_fontweight("bold")
@@ -237,7 +242,11 @@ def _against_k(
 
 
 def _most_extreme(results: Results, column: int) -> int:
-    """The scored step furthest beyond a threshold or, with none, from the typical reading."""
+    """The scored step at which the location in `column` has its most extreme reading.
+
+    This is the reading furthest beyond a threshold or, with no thresholds, furthest from the
+    location's typical reading.
+    """
     start, kind = first_scored(len(results.table.times)), results.table.kind
     readings = results.table.values[start:, column]
     usual = mean_direction(readings) if kind == "angle" else np.nanmedian(readings)
@@ -249,7 +258,11 @@ def _most_extreme(results: Results, column: int) -> int:
 
 
 def _bin_starts(results: Results, steps: int, most: int, cycles: int = 1) -> range:
-    """Where each bin of steps starts. Bins hold whole rounds, or round robin would seem uneven."""
+    """Split `steps` into bins, and return the first step of each.
+
+    The aim is at most `most` bins, each at least `cycles` round-robin cycles long. Bins hold whole
+    cycles where possible, since otherwise round robin would seem to poll unevenly.
+    """
     cycle = results.cycle_steps
     length = round(cycle * max(cycles, math.ceil(steps / most / cycle)))
     length = max(1, min(length, steps // 4))

@@ -1,4 +1,4 @@
-"""The results as the JSON document. A figure that was not measured is NaN, which becomes null."""
+"""Build the JSON document of the results. Unmeasured figures are NaN, which is written as null."""
 
 from typing import Any
 
@@ -97,11 +97,11 @@ def _alarms(results: Results) -> dict[str, Any] | None:
         "quantity": results.table.quantity,
         "spells": int(results.value(ROUND_ROBIN, "spells")),
         "policies": {name: counts(Alarms.of(results, name)) for name in results.policies},
-        "last_values": counts(Alarms.today(results)),
+        "last_values": counts(Alarms.baseline(results)),
     }
 
 
 def _number(figure: str, value: float) -> float:
-    """The frame holds only floats, but programs expect a count as a whole number."""
+    """Convert a figure that is a count to an int, since the results frame stores only floats."""
     is_count = any(word in figure for word in ("spell", "max_age_steps", "smallest_k"))
     return int(value) if is_count and value.is_integer() else value

@@ -60,7 +60,7 @@ def paper_page(panels: Sequence[Panel], left_out: Sequence[str] = ()) -> str:
 
 
 def _tiles(results: Results, verdict: ReplayVerdict) -> list[tuple[str, str]]:
-    """The decision's figures, each with its caption."""
+    """The headline figures at the top of the report, as pairs of value and caption."""
     if not verdict.worth_it:
         return []
     table, policy = results.table, verdict.policy
@@ -70,7 +70,7 @@ def _tiles(results: Results, verdict: ReplayVerdict) -> list[tuple[str, str]]:
         (f"k = {results.k}", f"{polls(rate, table)}, of {len(table.locations):,} locations"),
     ]
     if results.thresholds and results.max_error is None:
-        ours, theirs = Alarms.of(results, policy), Alarms.today(results)
+        ours, theirs = Alarms.of(results, policy), Alarms.baseline(results)
         caught = f"caught, of {spells(results)}; {theirs.caught:,.0f} without estimates"
         false = f"false alarms; {theirs.false:,.0f} without estimates"
         return [*tiles, (f"{ours.caught:,.0f}", caught), (f"{ours.false:,.0f}", false)]
@@ -126,7 +126,10 @@ def _quantity(
 
 
 def _rank_locations(results: Results, policy: str) -> list[int]:
-    """The locations' columns, least error first. If any have spells, only those are ranked."""
+    """The locations' column numbers, sorted by the policy's error there, smallest first.
+
+    If any location has readings beyond a threshold, only such locations are included.
+    """
     table, estimates = results.table, results.run(policy).estimates
     assert estimates is not None
     errors = np.abs(table.errors(estimates.estimate))

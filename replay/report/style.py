@@ -1,4 +1,4 @@
-"""The style that all charts share. Each is drawn twice, for a wide screen and a narrow one."""
+"""The style that all charts share. Each chart is drawn twice, for wide and for narrow screens."""
 
 import base64
 import io
@@ -61,7 +61,7 @@ STYLE: dict[Any, Any] = {
 }
 
 Drawing = Callable[[Figure], None]
-"""Draws on a figure whose width is given, and sets its height."""
+"""A function that draws on a figure. It keeps the figure's width, and may set its height."""
 
 
 class Picture(NamedTuple):
@@ -141,11 +141,14 @@ def time_axis(figure: Figure, axes: Axes, table: Table) -> None:
 
 
 def _hide_crowded_labels(axes: Axes) -> None:
-    """Where two tick labels would touch, keep the bold one, or else the later ('Feb', not '29')."""
+    """Hide tick labels that would overlap.
+
+    Of two that overlap, a bold label is kept, or else the later one (so 'Feb' is kept over '29').
+    """
     kept: list[Bbox] = []
     latest_first = axes.get_xticklabels()[::-1]
     for label in sorted(latest_first, key=lambda it: it.get_fontweight() != "bold"):
-        # The browser's font may be a little wider than ours.
+        # Pad the label, since the browser's font may be a little wider than matplotlib's.
         box = label.get_window_extent().padded(LABEL_MARGIN_PIXELS)
         if box.count_overlaps(kept):
             label.set_visible(False)

@@ -116,7 +116,7 @@ def method(results: Results) -> list[str]:
         way = "through the HTTP service (other k and seeds in-process)"
     notes = [f"Replayed {steps:,} steps {way}; the first {first_scored(steps):,} are not scored."]
     if choice.has_enough_steps(results):
-        notes.append(f"Intervals resample blocks of {results.block_steps:,} steps.")
+        notes.append(f"Intervals are bootstrapped in blocks of {results.block_steps:,} steps.")
     if scenario.history:
         notes.append("The network was given every reading of the unscored steps.")
     if scenario.sleep or scenario.plan:
@@ -137,12 +137,12 @@ def method(results: Results) -> list[str]:
         notes.append(f"Settings: {given}.")
     for name in results.policies:
         if (seeds := len(results.seeds(name))) > 1:
-            notes.append(f"{name} pools {seeds} seeds.")
+            notes.append(f"The figures for {name} are averaged over {seeds} seeds.")
     return notes
 
 
 def _signed(row: Row) -> str:
-    """A difference and its interval: in % for an error, and in points for a share."""
+    """Format a difference and its interval: in % for an error, in percentage points for a share."""
     relative = row.figure in ERRORS
     shares = [row.difference, row.low, row.high]
     if relative:

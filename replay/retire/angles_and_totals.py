@@ -1,4 +1,4 @@
-"""Convert angles and meters' totals to values that a linear regression can take, and back."""
+"""Convert angles and meter totals into values that suit a linear regression, and back again."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ class AngleReconstruction(Reconstruction):
 
 
 def spread(values: Array, kind: str) -> Array:
-    """Each column's standard deviation; for angles, about their mean direction."""
+    """Each column's standard deviation. For angles, it is measured about their mean direction."""
     if kind == "angle":
         mean = mean_direction(values, axis=0)
         return np.sqrt(pd.DataFrame(difference(values, mean, kind) ** 2).mean().to_numpy())
@@ -37,7 +37,10 @@ def spread(values: Array, kind: str) -> Array:
 
 
 def as_rises(table: Table) -> Table:
-    """Turn totals into their rise in each step. Totals all go up, so any two would seem related."""
+    """Convert meter totals to their rise in each step, and leave other kinds unchanged.
+
+    Totals all go up, so any two would seem to be correlated.
+    """
     if table.kind != "total":
         return table
     totals = pd.DataFrame(table.values)
@@ -49,7 +52,10 @@ def as_rises(table: Table) -> Table:
 
 
 def add_up(rises: Array, totals: Array) -> Array:
-    """Estimate totals by adding the rises to the last reading, without passing the next reading."""
+    """Estimate meter totals by adding the estimated `rises` to the last reading in `totals`.
+
+    An estimate is capped at the next reading, unless the meter was reset in between.
+    """
     readings, sums = pd.DataFrame(totals), pd.DataFrame(rises.cumsum(axis=0))
     estimates = sums + (readings - sums).ffill().bfill()
     following = readings.bfill()

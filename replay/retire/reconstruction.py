@@ -19,7 +19,10 @@ AVERAGE_NOISE = 0.1
 COMMON_SHIFT = 0.3
 """The variance of a shift in all stations at once, as in a season that training did not see."""
 CYCLES_TO_TRUST = 5
-"""If the training covers a daily or yearly cycle this many times, its fitted size is halved."""
+"""A daily or yearly pattern is shrunk to half its size if training covers this many periods.
+
+It is shrunk less when training covers more.
+"""
 AVERAGE_STEPS = 3
 
 
@@ -93,7 +96,11 @@ def _cycles(times: Array, trained: Array) -> tuple[Array, Array]:
 
 
 def _without_gaps(values: Array) -> Array:
-    """Fill gaps with the station's mean plus the step's mean anomaly, then refine them as in EM."""
+    """Fill the gaps in the training data.
+
+    Each gap starts as the station's mean plus that step's mean anomaly over all stations. The
+    values are then refined by a few rounds of an EM-like iteration.
+    """
     gaps = np.isnan(values)
     if not gaps.any():
         return values
@@ -118,7 +125,8 @@ def _conditional_mean(scaled: Array, covariance: Array) -> Array:
         return scaled
     filled, precision = np.where(missing, 0, scaled), np.linalg.inv(covariance)
     pull = filled[gappy] @ precision
-    # Rows with equally many gaps are solved as one stack, of a bounded size.
+    # Rows with the same number of gaps are solved together, in batches small enough to bound
+    # memory.
     counts = missing[gappy].sum(axis=1)
     for count in np.unique(counts):
         alike = np.flatnonzero(counts == count)
@@ -141,6 +149,6 @@ def _moments(values: Array) -> tuple[Array, Array]:
 
 
 def _recent(scaled: Array) -> Array:
-    """A moving average of earlier steps, from which the fit can learn delays, as along a river."""
+    """A moving average of earlier steps. It lets the regression learn delays, as along a river."""
     before = np.vstack([scaled[:1], scaled[:-1]])
     return pd.DataFrame(before).ewm(alpha=1 / AVERAGE_STEPS).mean().to_numpy()

@@ -23,12 +23,15 @@ MOST_STATIONS = 3000
 LEAST_STEPS = 10
 """Training needs this many steps that have readings."""
 COUNTS_SCORED = 60
-"""Up to this many stations, the error is worked out for every number that could be kept."""
+"""With up to about this many stations, the error is computed for every number of kept stations.
+
+With more stations, it is computed for a sample of those numbers.
+"""
 
 
 @dataclass(frozen=True)
 class Retired:
-    """One station that goes. Its figures are NaN if it has no reading to be scored on."""
+    """One retired station. Its figures are NaN if it has no reading in the scored steps."""
 
     location: str
     estimate_rmse: float
@@ -39,7 +42,7 @@ class Retired:
 
 @dataclass(frozen=True)
 class Count:
-    """The cost of keeping the first `keep` stations of the ranking."""
+    """The errors that result from keeping the first `keep` stations of the ranking."""
 
     keep: int
     estimate_rmse: float
@@ -52,7 +55,7 @@ class Retirement:
 
     verdict: str
     can_go: list[str]
-    """The largest set found that can be spared together, whatever `keep` is."""
+    """The largest set of stations found that can all be retired safely, regardless of `keep`."""
     keep: list[str]
     estimate_rmse: float
     """The error over all stations, as in a replay. A kept station's readings have no error."""
@@ -108,7 +111,8 @@ def retire(
 
     numbers = sorted({len(kept), len(names) - 1, *_counts(len(names) - 1)} - {0})
     chosen, gone = count(kept), [retired(station) for station in ranking[len(kept) :]]
-    # The search is greedy, so the top of the ranking may turn out to need fewer.
+    # The search in `Trial.needed` is greedy, so the first few stations of the ranking may turn out
+    # to be a smaller set that is also enough.
     tops = (ranking[:number] for number in numbers if number >= len(forced))
     needed = min([needed, *(top for top in tops if not trial.lost(top))], key=len)
     can_go = [names[each] for each in ranking[::-1] if each not in needed and trial.readings[each]]
@@ -130,9 +134,10 @@ def retire(
 def estimate_retired(
     data: datasets.Data, keep: Sequence[str], options: ReadOptions | None = None, **keywords: Any
 ) -> pd.DataFrame:
-    """The record with its blanks estimated from the kept stations, as `retire` scores them.
+    """Return the record with its blanks estimated from the stations in `keep`.
 
-    It trains on the steps at which a retired station has a reading.
+    This uses the same regression that `retire` scores. It trains on the steps at which any retired
+    station has a reading.
     """
     table = datasets.load(data, options, **keywords)
     kept = _columns(table, keep, "keep")
@@ -186,7 +191,7 @@ def _verdict(
     sentences = [
         f"{len(can_go):,} of {len(table.locations):,} stations can safely go: {listing(can_go, 6)}."
         if can_go
-        else "No station can be spared: the others recover less than half of its variance."
+        else "No station can be spared: for each, the others recover under half of its variance."
     ]
     if retired:
         sentences.append(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from replay.tables.table import Array
 
 Sides = NDArray[np.int8]
-"""1 above the upper threshold, -1 below the lower one, and otherwise 0."""
+"""For each value: 1 if it is above the upper threshold, -1 if below the lower one, else 0."""
 
 
 class AlarmThresholds(NamedTuple):
@@ -22,7 +22,7 @@ class AlarmThresholds(NamedTuple):
 
 
 class Spells(NamedTuple):
-    """How many spells of each kind began at each step."""
+    """How many caught spells, missed spells and false alarms began at each step."""
 
     caught: Array
     missed: Array
@@ -48,7 +48,7 @@ def count_spells(readings: Array, guesses: Array, thresholds: AlarmThresholds) -
     is_first = np.diff(columns, prepend=-1) != 0
 
     def runs(sides: Sides) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-        """Where each run begins, and whether reading and guess agree anywhere in it."""
+        """Each run's first index, and whether reading and guess are on the same side in it."""
         begins = (sides != 0) & (is_first | (sides != np.roll(sides, 1)))
         met = np.zeros(np.count_nonzero(begins), dtype=bool)
         met[(begins.cumsum() - 1)[(sides != 0) & (real == raised)]] = True

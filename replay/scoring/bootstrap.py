@@ -17,7 +17,7 @@ CONFIDENCE = 0.95
 RESAMPLES = 2_000
 FEWEST_BLOCKS = 8
 CYCLES_PER_BLOCK = 2
-# A difference that is certain but smaller than this share counts as no difference.
+# A relative difference below this counts as no difference, even if it is statistically significant.
 NEGLIGIBLE = 0.02
 
 Interval = tuple[float, float]
@@ -35,7 +35,10 @@ class Difference:
 
     @property
     def outcome(self) -> Literal["better", "same", "worse", "unknown"]:
-        """How an error compares. A difference counts only if it is certain, and not negligible."""
+        """Whether the first error is better or worse than the second.
+
+        It is "same" unless the interval excludes zero and the difference is not negligible.
+        """
         low, high = self.interval
         if math.isnan(low):
             return "unknown"
@@ -45,14 +48,16 @@ class Difference:
 
 
 def fewest_steps(cycle_steps: float) -> int:
-    """How many scored steps an interval needs, if a round of all locations takes this many."""
+    """The fewest scored steps that give a confidence interval, given round robin's cycle."""
     return FEWEST_BLOCKS * max(FEWEST_BLOCKS, math.ceil(cycle_steps))
 
 
 def block_steps(scored_steps: int, cycle_steps: float) -> int:
-    """The length of a block: the root of the steps, or two rounds of polls if that is longer.
+    """The length of a bootstrap block, in steps.
 
-    In a short record it is cut, to no less than one round, so that there are enough blocks.
+    This is the square root of the number of scored steps, or two round-robin cycles if that is
+    longer. In a short record it is reduced so that there are enough blocks, but never to less than
+    one cycle.
 
     >>> block_steps(4900, cycle_steps=6), block_steps(200, 9), block_steps(90, 9)
     (70, 18, 11)
@@ -62,7 +67,10 @@ def block_steps(scored_steps: int, cycle_steps: float) -> int:
 
 
 def difference(ours: Tally, theirs: Tally, block: int) -> Difference:
-    """A paired, circular block bootstrap: both policies are rescored on the same stretches."""
+    """Compare two figures with a paired, circular block bootstrap of `block` steps a block.
+
+    Both figures are recomputed on the same resampled blocks.
+    """
     steps = len(ours.sums)
     blocks = steps // block
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -85,7 +93,7 @@ def difference(ours: Tally, theirs: Tally, block: int) -> Difference:
 def _block_totals(series: Array, block: int) -> Array:
     """The total of the block that starts at each step, wrapping round at the end."""
     wrapped = np.concatenate([series, series[: block - 1]])
-    # Differences of a running sum would lose every small error that follows a huge one.
+    # Differences of a cumulative sum would round away the small errors that follow a huge one.
     return np.convolve(wrapped, np.ones(block), mode="valid")
 
 
@@ -93,7 +101,8 @@ def _interval(draws: Array, blocks: int) -> Interval:
     draws = draws[np.isfinite(draws)]
     if len(draws) < RESAMPLES * CONFIDENCE:
         return NO_INTERVAL
-    # Plain percentiles are too narrow with few blocks, so they are widened as Student's t is.
+    # Plain percentile intervals are too narrow when there are few blocks, so they are widened to
+    # match Student's t distribution.
     tail = ndtr(math.sqrt(blocks / (blocks - 1)) * stdtrit(blocks - 1, (1 - CONFIDENCE) / 2))
     low, high = np.quantile(draws, [tail, 1 - tail])
     return float(low), float(high)

@@ -17,7 +17,8 @@ Mask = NDArray[np.bool_]
 
 PEAK_PERCENTILE = 95
 CHANCE_BINS = 10
-# The service skips a silent location for up to 8 rounds, and its turn may take one more to come.
+# The service skips a location that does not answer for up to 8 round-robin cycles, and the location
+# may then wait one more cycle for its turn.
 BACK_OFF_CYCLES = 9
 
 
@@ -29,24 +30,28 @@ class Run:
     estimates: Intervals | None
     """The estimates just after each step's polls. They are NaN before the first scored step."""
     series: Intervals | None = None
-    """The estimates in hindsight, from `/series` at the end; None if the history is too short."""
+    """The estimates in hindsight, from `/series` at the end of the replay.
+
+    None if they were not asked for, or if the network no longer held the earliest scored steps.
+    """
     chance: Array | None = None
     """The chance, stated with each estimate, that the reading is beyond a threshold."""
     informed_steps: int = 0
-    """On how many steps the policy's accuracy bound held."""
+    """The number of steps at which the policy's accuracy bound held, so its warm-up was over."""
 
 
 def first_scored(steps: int) -> int:
-    """The first quarter of a replay is left for learning."""
+    """The index of the first scored step. The first quarter of a replay is left for learning."""
     return steps // 4
 
 
 def score(
     truth: Array, run: Run, *, thresholds: AlarmThresholds | None = None, kind: str = "level"
 ) -> Score:
-    """Score the steps after the first quarter. Missing truth is skipped, never filled in.
+    """Score the steps after the first quarter. Cells with no true reading are skipped.
 
-    Every error is over all the readings, whichever were polled, and a polled one counts as known.
+    Each error is averaged over all the readings, polled or not. A polled reading counts as known,
+    so its error is zero.
     """
     steps, polled = np.arange(len(truth))[:, None], run.polled
     start = first_scored(len(truth))
@@ -54,8 +59,9 @@ def score(
     k = max(1, int(polled[start:].sum(axis=1).max()))
     asked = _latest(polled)
     last = last_values(truth, polled)
-    # A location with no last value gets the worst guess below, so that ignoring it never pays.
-    # If it was polled lately and did not answer, that would be unfair, so it gets the others' mean.
+    # A location with no last value is scored on the worst guess (see `_or_worst_guess`), so that a
+    # policy gains nothing by ignoring it. That would be unfair if the location was polled recently
+    # and did not answer, so it then gets the mean of the other locations.
     backed_off = (asked >= 0) & (steps - asked <= BACK_OFF_CYCLES * truth.shape[1] / k)
     last = np.where(backed_off, fill_unknown(last, kind), last)
 
@@ -67,7 +73,8 @@ def score(
 
     def coverage(estimates: Intervals) -> Tally:
         over, under = estimates.low <= truth, truth <= estimates.high
-        # An angle's interval across north has its low end above its high end.
+        # An angle's interval that crosses north, such as 350 to 10, has its low end above its high
+        # end.
         inside = np.where(estimates.low > estimates.high, over | under, over & under)
         return _share(inside, among=present & ~polled, start=start)
 
@@ -103,7 +110,11 @@ def score(
 
 
 def calibration(truth: Array, run: Run, thresholds: AlarmThresholds) -> list[dict[str, float]]:
-    """Bin the unpolled readings by their stated chance of crossing, and count how many did."""
+    """Bin the unpolled readings by their stated chance of being beyond a threshold.
+
+    Each bin has the mean `stated` chance, the `observed` share that were beyond it, and the number
+    of `readings`.
+    """
     assert run.chance is not None
     judged = ~(np.isnan(truth) | np.isnan(run.chance) | run.polled)
     stated, crossed = run.chance[judged], thresholds.sides(truth)[judged] != 0
@@ -119,7 +130,7 @@ def calibration(truth: Array, run: Run, thresholds: AlarmThresholds) -> list[dic
 
 
 def last_values(truth: Array, polled: Mask) -> Array:
-    """Each location's last answered poll, after every step; NaN before its first."""
+    """Each location's most recent polled reading at every step, or NaN if it has had none yet."""
     latest = _latest(polled & ~np.isnan(truth))
     return np.where(latest >= 0, np.take_along_axis(truth, latest, axis=0), np.nan)
 
@@ -136,7 +147,11 @@ def fill_unknown(last: Array, kind: str = "level") -> Array:
 
 
 def capture(worth: Array, polled: Mask, k: int) -> Tally:
-    """The polled locations' worth as a share of the best k's, at steps where that is positive."""
+    """At each step, the polled locations' total `worth` as a share of the k largest values' total.
+
+    `worth` is an array of steps by locations, such as EVAR. A step is skipped unless the total of
+    its k largest values is positive.
+    """
     best = np.sort(worth, axis=1)[:, ::-1][:, :k].sum(axis=1)
     counted = best > 0
     got = np.where(polled, worth, 0.0).sum(axis=1)
@@ -146,10 +161,12 @@ def capture(worth: Array, polled: Mask, k: int) -> Tally:
 def _or_worst_guess(
     last: Array, truth: Array, fault: Callable[[Array], NDArray[Any]], kind: str
 ) -> Array:
-    """Fill in the locations not yet read, so that ignoring one never pays.
+    """Fill the NaNs in `last` with the worst plausible guess.
 
-    Each gets the guess that `fault` rates worst, of its lowest reading so far, its highest, and the
-    other locations' mean. No last value could be worse. An angle may also get its opposite.
+    This ensures that a policy gains nothing by never reading a location. The candidates are the
+    location's lowest true reading so far, its highest, and the other locations' mean. For an angle,
+    the opposite of the true direction is a candidate too. `fault` gives the error of a guess, and
+    the candidate with the largest is used. No real last value could be worse.
     """
     guesses = [np.fmin.accumulate(truth), np.fmax.accumulate(truth)]
     if kind == "angle":
@@ -165,7 +182,7 @@ def _or(values: Array, otherwise: Array) -> Array:
 
 
 def _latest(happened: Mask) -> NDArray[np.intp]:
-    """The last step, up to each step, at which it happened; -1 before the first."""
+    """For each step and location, the latest step so far at which `happened` was true, or -1."""
     steps = np.arange(len(happened))[:, None]
     return np.maximum.accumulate(np.where(happened, steps, -1), axis=0)
 
@@ -190,7 +207,7 @@ def _share(hit: Mask, among: Mask, start: int = 0) -> Tally:
 
 
 def _alarms(truth: Array, guesses: Array, thresholds: AlarmThresholds) -> dict[str, Tally]:
-    """The alarms that these guesses raise, scored by spell and reading by reading."""
+    """Score the alarms that these guesses raise, both by spell and reading by reading."""
     caught, missed, false = count_spells(truth, guesses, thresholds)
     totals = {
         "spells": caught + missed,

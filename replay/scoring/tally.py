@@ -26,7 +26,7 @@ class Tally:
         return float(self.of(self.sums.sum(), self.counts.sum()))
 
     def of(self, sums: Array | np.float64, counts: Array | np.float64) -> Array:
-        """The figure that these totals give, such as the totals of a bootstrap resample."""
+        """Compute the figure from totals of the sums and counts, such as a bootstrap resample's."""
         if self.form == "total":
             return np.asarray(sums * (self.counts.sum() / counts))
         with np.errstate(invalid="ignore"):

@@ -24,7 +24,8 @@ from replay.tables.table import Array
 from replay.tables.time_column import mostly
 from replay.wording import listing
 
-# A column's role. The words appear in the note "Ignored (a counter): 'RECORD'."
+# The roles that a column can have. Users see these words in notes such as "Ignored (a counter):
+# 'RECORD'."
 READINGS = "numbers"
 TEXT = "text"
 EMPTY = "empty"
@@ -41,9 +42,9 @@ HOUSEKEEPING = "about the device"
 class Column:
     name: str
     role: str
-    """`READINGS`, or the reason why the column is not taken for a sensor."""
+    """`READINGS`, or another role that explains why the column is not read as a sensor."""
     sample: list[str]
-    """Up to 100 of its cells that are not blank."""
+    """Up to 100 of the column's non-blank cells."""
 
 
 def measured(columns: dict[str, Column]) -> list[str]:
@@ -64,17 +65,19 @@ def survey(sheet: Sheet, options: ReadOptions) -> dict[str, Column]:
     }
     roles = {name: _role(name, sample) for name, sample in samples.items()}
     numeric = [name for name in roles if roles[name] == READINGS]
-    # A pattern in the cells counts only if other columns lack it. If every column rises by one
-    # a row, or if half of them hold only 0 and 1, then those are the readings.
+    # A column that looks like a counter, a constant or a flag gets that role only if it stands out
+    # from the others. If every column rises by one per row, or if more than half of the columns
+    # hold only 0 and 1, then those columns are the readings.
     for role, fits in ((COUNTER, _is_counter), (CONSTANT, _is_constant), (FLAG, _is_flag)):
         found = [name for name in numeric if fits(cells[name], samples[name])]
         if len(found) < (len(numeric) if role != FLAG else (len(numeric) + 1) / 2):
             roles.update(dict.fromkeys(found, role))
-    # Where spaces separate values, a gap shifts the rest of its row left, so the row ends early.
+    # In a space-separated file, a missing value shifts the rest of its row to the left. The only
+    # sign of this is a blank in the last numeric column.
     last = [name for name in roles if roles[name] in (READINGS, HOUSEKEEPING)][-1:]
     if sheet.separator == " " and last and (short := cells[last[0]].iloc[:-1] == "").any():
         raise DataError(
-            f"row {short.idxmax()} lacks a value, and spaces do not show which. "
+            f"row {short.idxmax()} lacks a value, and a space-separated file does not show which. "
             "Write NA in each gap, or save the file with commas or tabs."
         )
     if not numeric:  # if the file holds only battery levels, those are its readings
@@ -116,7 +119,11 @@ def _role(name: str, sample: list[str]) -> str:
 
 
 def _is_clock(name: str, sample: list[str]) -> bool:
-    """Whether numbers look like Unix time, or only rise or fall under a name such as 'run time'."""
+    """Whether a numeric column holds times.
+
+    It does if the numbers look like Unix time, or if the name mentions time, as 'run time' does,
+    and the numbers are monotonic.
+    """
     if all(map(is_unix_time, sample)):
         return True
     if name not in vocabulary.TIME:
@@ -126,18 +133,23 @@ def _is_clock(name: str, sample: list[str]) -> bool:
 
 
 def _is_counter(cells: pd.Series, sample: list[str]) -> bool:
-    """Whether the rows are numbered, in either direction and allowing for restarts."""
+    """Whether the column numbers the rows, counting up or down and perhaps restarting."""
     if not all_whole(sample):
         return False
     moves = np.diff(pd.to_numeric(cells.head(1000), errors="coerce").to_numpy(dtype=float))
-    # pandas and R write row numbers in an unnamed first column, and skip those of dropped rows.
+    # pandas and R write row numbers in an unnamed first column. These rise, but may jump where rows
+    # were dropped.
     if cells.name == "column 1":
         return bool((moves > 0).all())
     return len(moves) >= 5 and max(np.mean(moves == 1), np.mean(moves == -1)) >= 0.9
 
 
 def _is_constant(cells: pd.Series, sample: list[str]) -> bool:
-    """Whether every row has the same number, as a setting does. 0 and '<0.5' may be readings."""
+    """Whether every row has the same number, as a device's setting would.
+
+    A column that is all 0, or all below a detection limit ('<0.5'), may be a real sensor, so it
+    does not count as constant.
+    """
     if len(sample) < 10 or len(set(sample)) > 1 or re.fullmatch("[0.,]+|[<≤].*", sample[0]):
         return False
     return cells.nunique() == 1
@@ -158,7 +170,7 @@ def note_ignored(columns: dict[str, Column], used: list[str], notes: list[str]) 
 
 
 def read_values(sheet: Sheet, chosen: list[Column], options: ReadOptions) -> Array:
-    """The chosen columns' numbers, as rows by columns."""
+    """Parse the chosen columns into an array of rows by columns."""
     samples = [text for column in chosen[:200] for text in column.sample]
     mark = decimal_mark(samples, options, sheet.separator == ";")
     parsed = [parse_numbers(sheet.cells[column.name], mark, options.missing) for column in chosen]
@@ -170,6 +182,6 @@ def read_values(sheet: Sheet, chosen: list[Column], options: ReadOptions) -> Arr
 
 
 def unit_of(column: Column, sheet: Sheet) -> str | None:
-    """The unit that the column's cells state, or else the row of units, or else its name."""
+    """The column's unit: from its cells ('5 mm'), else the row of units, else its name."""
     in_cells = unit_after_number(column.sample[0]) if column.sample else None
     return in_cells or sheet.units.get(column.name) or vocabulary.unit_in(column.name)

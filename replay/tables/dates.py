@@ -60,7 +60,11 @@ def has_time_of_day(text: str) -> bool:
 def parse_dates(
     cells: pd.Series, date_format: str | None, zone_given: bool, notes: list[str]
 ) -> Stamps:
-    """Read written dates, with or without a time of day and an offset."""
+    """Parse dates written as text, with or without a time of day and a UTC offset.
+
+    `zone_given` says whether the time zone is already known. If it is not, a time that ends in an
+    abbreviation such as 'CST' is an error.
+    """
     if date_format and "%" in date_format:
         return _by_strptime(cells, date_format)
     if date_format and date_format.upper() not in _ORDERS:
@@ -93,7 +97,7 @@ def parse_dates(
 
 
 def parse_counted(numbers: np.ndarray, date_format: str | None, notes: list[str]) -> Stamps:
-    """Read times written as numbers: 20240131, Unix time, a spreadsheet's days, or seconds."""
+    """Parse times written as numbers: 20240131, Unix time, spreadsheet day numbers, or seconds."""
     numbers = np.where(np.abs(numbers) < 1e20, numbers, np.nan)
     known = numbers[~np.isnan(numbers)]
     typical = float(np.median(known)) if known.size else 0.0
@@ -109,7 +113,9 @@ def parse_counted(numbers: np.ndarray, date_format: str | None, notes: list[str]
         sizes = {"unix-ns": 1e17, "unix-us": 1e14, "unix-ms": 1e11}
         form = next((name for name, size in sizes.items() if abs(typical) >= size), "unix")
         if known.size and known.min() > 15_000 and known.max() < 60_000:
-            form = "excel"  # as days these fall from 1941 to 2064, but as seconds on one day
+            # Read as day numbers, these are dates from 1941 to 2064. Read as seconds, they would
+            # all fall on 1 January 1970.
+            form = "excel"
             notes.append(
                 "Times are read as a spreadsheet's day numbers "
                 f"({option('date_format', 'unix')} if they are seconds)."
@@ -165,7 +171,10 @@ def _times_of_day(clocks: pd.Series) -> Micros:
 
 
 def _days(dates: pd.Series, clock: Micros, date_format: str | None, notes: list[str]) -> Micros:
-    """Each date's midnight, in the one order of day, month and year that fits the column."""
+    """Midnight of each date, read in the one order of day, month and year that fits the column.
+
+    `clock` has each row's time of day, which helps to choose between orders that all fit.
+    """
     codes, distinct = pd.factorize(dates)
     example = next((str(date) for date in distinct if date), "")
     orders: tuple[str, ...] = _ORDERS
@@ -178,7 +187,8 @@ def _days(dates: pd.Series, clock: Micros, date_format: str | None, notes: list[
     fitting = [order for order in orders if misses[order] == min(misses.values())]
     order = _evident_order({order: candidates[order] for order in fitting}, clock)
     if "." in example and len(fitting) > 1:
-        # Dates with dots seldom have the month first, so that order is only offered in the error.
+        # Dates with dots seldom put the month first, so MDY is never chosen for them automatically.
+        # The error below still offers it.
         usual = {order: candidates[order] for order in fitting if order != "MDY"}
         order = None if order == "MDY" else _evident_order(usual, clock)
     if order is None:
@@ -192,7 +202,7 @@ def _days(dates: pd.Series, clock: Micros, date_format: str | None, notes: list[
 
 
 def _in_order(dates: pd.Series, order: str) -> Micros:
-    """Each date's midnight, reading dates such as 03/04/05 in this order of D, M and Y."""
+    """Midnight of each date, reading dates such as 03/04/05 in `order`, such as "DMY"."""
     plain = dates.str.replace(r"[-/., ]+", "-", regex=True).str.rstrip("Tt_-")
     plain = plain.str.replace(r"([A-Za-z]{3})[A-Za-z]+", r"\1", regex=True)
     plain = plain.str.replace(r"(W\d\d)$", r"\1-1", regex=True)  # a week starts on Monday
@@ -212,11 +222,12 @@ def _in_order(dates: pd.Series, order: str) -> Micros:
 
 
 def _evident_order(candidates: dict[str, Micros], clock: Micros) -> str | None:
-    """The order in which the dates clearly form one continuous log, or None if there is none.
+    """The order of day, month and year that clearly makes the dates one continuous log, or None.
 
-    Hourly rows dated 03/04, 03/05 and 03/06 span three days with the month first, but two months
-    with the day first. The winner must span under a fifth as long as any other order, and must
-    either run through midnight without a break or go back in time less often.
+    `candidates` has the dates as read in each order. For example, hourly rows dated 03/04, 03/05
+    and 03/06 span three days with the month first, but two months with the day first. An order is
+    chosen only if its span is under a fifth of every other order's. Its times must also have no gap
+    longer than 12 hours, or else go out of sequence less often than under any other order.
     """
     first, *rest = candidates
     if all((candidates[other] == candidates[first]).all() for other in rest):

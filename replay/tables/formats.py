@@ -37,7 +37,7 @@ AnyPath = Path | zipfile.Path
 
 
 def read_sheet(path: Path, options: ReadOptions) -> Sheet:
-    """A file's cells. The files of a folder or a zip archive are stacked, one below another."""
+    """Read a file's cells. The files in a folder or a zip archive are stacked into one sheet."""
     if path.is_dir():
         return _stack({str(file.relative_to(path)): file for file in path.rglob("*")}, options)
     if path.suffix.lower() != ".zip":
@@ -101,7 +101,8 @@ def decompressed(path: AnyPath) -> bytes:
 def read_delimited(data: bytes, options: ReadOptions) -> Sheet:
     options.refuse("a text file", "sheet")
     try:
-        # A byte that is not UTF-8, such as Windows' degree sign, shows in a name as \xb0.
+        # A byte that is not UTF-8, such as Windows' degree sign, appears in the column's name as an
+        # escape such as \xb0.
         text = io.TextIOWrapper(
             io.BytesIO(data), options.encoding or "utf-8-sig", errors="backslashreplace"
         )
@@ -151,13 +152,14 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _separator(top: list[str]) -> str:
-    """The separator that leaves the most cells that are wholly a date or a number."""
+    """The separator that splits the lines into the most cells that are valid dates or numbers."""
     lines = [line for line in top if line.strip()][-20:]
 
     def merit(separator: str) -> int:
         rows = [row[:50] for row in _split(lines, separator) if len(row) > 1]
         cells = [cell.strip()[:100] for row in rows for cell in row]
-        # Splitting '4,5' at its decimal comma gives two numbers, so a date counts for much more.
+        # Splitting '4,5' at its decimal comma wrongly gives two numbers, so a count of numbers is
+        # weak evidence. A date counts for much more.
         return 50 * sum(map(is_date, cells)) + sum(map(is_number, cells))
 
     best = max("\t;,|", key=merit)
@@ -170,9 +172,8 @@ def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
         if zipfile.is_zipfile(file):
             _check_workbook_size(file)
         with pd.ExcelFile(io.BytesIO(data), "calamine") as book, warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "The default load_merged_cells"
-            )  # about pandas' own call
+            # This warning is about the way in which pandas itself calls calamine.
+            warnings.filterwarnings("ignore", "The default load_merged_cells")
             titles = [str(title) for title in book.sheet_names]
             if options.sheet is not None and options.sheet not in titles:
                 raise DataError(f"{option('sheet', options.sheet)} is not among {listing(titles)}.")
@@ -203,7 +204,10 @@ def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
 
 
 def _check_workbook_size(file: io.BytesIO) -> None:
-    """Calamine holds every cell up to a sheet's far corner in memory, even the empty ones."""
+    """Refuse a workbook that is too large, before reading it.
+
+    Calamine allocates every cell up to a sheet's last row and column, even the empty ones.
+    """
     with zipfile.ZipFile(file) as book:
         limits.check_bytes(sum(part.file_size for part in book.infolist()))
         for name in book.namelist():
@@ -231,7 +235,7 @@ def read_json(data: bytes, options: ReadOptions) -> Sheet:
     try:
         lines = msgspec.json.Decoder(_ROWS).decode_lines(data.removeprefix(BOM_UTF8))
     except (msgspec.MsgspecError, UnicodeError) as error:
-        raise DataError(f"it cannot be read as JSON objects, one a row ({error}).") from error
+        raise DataError(f"it cannot be read as JSON with one object per row ({error}).") from error
     rows = [row for line in lines for row in (line if isinstance(line, list) else [line])]
     return read_frame(pd.json_normalize(rows))
 

@@ -18,14 +18,14 @@ _MEANINGS = {"angle": "an angle, where 360 is 0", "total": "a meter's total, whi
 
 
 def network_with(history: Readings, locations: Iterable[Any], **settings: Any) -> Engine:
-    """A network that holds this history, in which a reading's id is an index into `locations`."""
-    # `observe_many` would also teach the polling policy, which takes far longer.
+    """Build a network that holds `history`. Each reading's id is an index into `locations`."""
+    # `observe_many` would also update the polling policy, which takes far longer.
     empty = Engine(locations, **settings)
     return Engine.from_state(empty.state(history=False), records=[Record().merged(history)])
 
 
 def with_kinds(readings: LongTable, options: ReadOptions) -> LongTable:
-    """The readings with their kinds, and a note for each angle or total that was recognised."""
+    """Set each quantity's kind, and add a note for each angle or total that was recognised."""
     if not set(options.kind) <= set(get_args(Kind)) or len(options.kind) > len(readings.units):
         raise DataError(f"{option('kind')} takes level, angle or total, once for each quantity.")
     kinds, notes = {}, list(readings.notes)
@@ -42,5 +42,5 @@ def _recognised(readings: LongTable, quantity: str) -> Kind:
     frame = readings.frame.tail(RECOGNISED_FROM * len(readings.units))
     known = frame[(frame["quantity"] == quantity) & frame["value"].notna()]
     history = Readings.of(known["location"].cat.codes, known["time"] / SECOND, known["value"])
-    # The locations are numbered, since a network refuses very long names.
+    # Numbers stand in for the locations' names, since a network refuses very long names.
     return network_with(history, map(str, range(len(readings.locations)))).kind()

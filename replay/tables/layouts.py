@@ -1,4 +1,4 @@
-"""Take the readings out of a sheet, whichever of the two layouts it has.
+"""Extract the readings from a sheet, in either the wide or the long layout.
 
 A wide sheet has a column for each location. A long sheet has a row for each reading.
 """
@@ -39,7 +39,11 @@ from replay.wording import listing, option
 
 
 def readings_in(sheet: Sheet, name: str, options: ReadOptions) -> list[LongTable]:
-    """The readings of each quantity that is asked for, or of the only one."""
+    """A `LongTable` for each quantity that `options` asks for, or for the sheet's only quantity.
+
+    `name` is the source's name. With several quantities, it is used as the location's name for a
+    column that is named only for its quantity, such as 'temperature'.
+    """
     if sheet.cells.empty:
         raise DataError("it has no rows of readings.")
     layout = _Layout(sheet, options)
@@ -59,10 +63,13 @@ def readings_in(sheet: Sheet, name: str, options: ReadOptions) -> list[LongTable
 
 
 class _Layout:
-    """A sheet, with what its quantities share: the times, and the columns that name locations.
+    """A sheet with its times and location columns, which all of its quantities share.
 
-    `wide` and `long` each give one quantity's readings and their unit. They take the options
-    `value_column` and `quantity`, which may be empty, and the name for the quantity.
+    `keys` lists the columns that name each row's location, and is empty for a wide sheet.
+
+    `wide` and `long` each return one quantity's readings and their unit. Their arguments `value`
+    and `quantity` come from the options `value_column` and `quantity`, and are "" if those were not
+    given. `label` is the name that the quantity gets in the result.
     """
 
     def __init__(self, sheet: Sheet, options: ReadOptions) -> None:
@@ -98,8 +105,9 @@ class _Layout:
         wanted = self.options.columns
         kept = places.isin(selection.pick(list(filter(None, places.unique())), wanted)).to_numpy()
 
-        # `quantity` may be a label in some column, a value column, or part of the locations' names.
-        # These are tried in that order, and it is emptied once one of them has matched.
+        # `quantity` may match the cells of a text column, the name of a value column, or part of
+        # the locations' names. These are tried in that order. After a match, `quantity` is set to
+        # "" so that the later steps do not filter by it again.
         labels = [n for n, column in self.columns.items() if column.role == TEXT and n not in keys]
         labels.sort(key=lambda name: name not in vocabulary.QUANTITY)
         for name in labels if quantity else ():
@@ -134,7 +142,11 @@ class _Layout:
         return long_frame(times, locations, values, label), unit
 
     def _sensors(self) -> list[str]:
-        """A wide sheet's columns of readings, with any empty ones of the same quantity and unit."""
+        """A wide sheet's sensor columns.
+
+        An empty column is included if its name has the same quantity and unit as a column of
+        readings.
+        """
 
         def style(name: str) -> tuple[str | None, str | None]:
             return vocabulary.quantity_in(name), vocabulary.unit_in(name)
@@ -147,7 +159,11 @@ class _Layout:
         return [name for name in self.columns if name in kept]
 
     def _value_column(self, quantity: str) -> tuple[str, str]:
-        """The column of values, and `quantity`, which is emptied if it picked that column."""
+        """Choose a long sheet's value column, and return its name and the remaining `quantity`.
+
+        The returned quantity is "" if `quantity` was used to choose the column. Otherwise it is
+        unchanged, and the caller goes on to match it against the locations' names.
+        """
         spent = [*self.keys, *position_columns(self.sheet)]
         names = [name for name in measured(self.columns) if name not in spent]
         plain = [
@@ -166,7 +182,10 @@ class _Layout:
         return names[0], quantity
 
     def _variety(self, name: str) -> tuple[bool, int]:
-        """How much a column looks like readings: it has fractions, and varies at one location."""
+        """A sort key for how much a column looks like readings.
+
+        Columns with fractions rank highest, and then those with more distinct values per location.
+        """
         fractions = not all_whole(self.columns[name].sample)
         return fractions, int(groups(self.row_locations, self.sheet.cells[name]).max())
 

@@ -1,12 +1,12 @@
-"""Limits of size. They are checked before the memory is allocated."""
+"""Size limits, which are checked before the memory is allocated."""
 
 from replay.errors import DataError
 from replay.wording import option
 
 MAX_BYTES = 2**30
-"""The size of a file, or of all the files in an archive, once decompressed."""
+"""The largest size of a file, or of all the files in an archive, once decompressed."""
 MAX_CELLS = 100_000_000
-"""A file's rows times its columns, and a table's steps times its locations."""
+"""The limit on a file's rows times its columns, and on a table's steps times its locations."""
 MAX_LOCATIONS = 10_000
 MAX_COLUMNS = 16_384
 
@@ -22,7 +22,7 @@ def check_bytes(size: int) -> None:
 def check_file_shape(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise DataError(
-            f"its {rows:,} rows by {columns:,} columns pass the limit of {MAX_CELLS:,} cells "
+            f"its {rows:,} rows by {columns:,} columns exceed the limit of {MAX_CELLS:,} cells "
             f"or {MAX_COLUMNS:,} columns. Export a shorter period or fewer columns."
         )
 
@@ -34,6 +34,6 @@ def check_table_shape(steps: int, locations: int, advice: str = "") -> None:
             f"or fewer locations with {option('columns')}."
         )
         raise DataError(
-            f"{steps:,} steps by {locations:,} locations pass the limit of {MAX_CELLS:,} cells "
+            f"{steps:,} steps by {locations:,} locations exceed the limit of {MAX_CELLS:,} cells "
             f"or {MAX_LOCATIONS:,} locations. {advice}"
         )

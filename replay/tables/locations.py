@@ -1,8 +1,8 @@
 """Decide which columns of a long sheet name the locations.
 
 A location has only one reading of a quantity at any time. So a column names the locations if its
-heading says so, or if it is the only one that tells apart rows with the same time. If the evidence
-is weaker than that, an error asks the user.
+heading says so, or if it is the only column that distinguishes rows with the same time. If the
+evidence is weaker than that, an error asks the user to name the column.
 """
 
 import numpy as np
@@ -19,7 +19,11 @@ from replay.tables.zones import Micros
 from replay.wording import listing, option
 
 Groups = NDArray[np.intp]
-"""A number for each row. A slot is a group of rows that should hold only one reading."""
+"""A group number for each row, as `groups` returns.
+
+In this module, `places` groups the rows by location. `slots` groups the rows that should together
+hold only one reading, such as those with the same location and time.
+"""
 
 
 def location_columns(
@@ -39,7 +43,8 @@ def location_columns(
     if named := [name for name in labels if name in vocabulary.LOCATION]:
         return _needed_together(cells, named, times)
 
-    # No heading says so. If many rows share a time, look for the column that tells them apart.
+    # No heading names a location. If many rows share a time, look for the column that tells those
+    # rows apart.
     fields = [name for name in labels if name in vocabulary.QUANTITY or name in vocabulary.UNIT]
     labels = [name for name in labels if name not in fields]
     slots = groups(times, *(cells[name] for name in fields))
@@ -59,7 +64,8 @@ def location_columns(
             f"{'' if labels else or_else}."
         )
 
-    # Devices on their own clocks share no times, but the label then changes on nearly every row.
+    # Devices with separate clocks never share a time. Their rows are interleaved, though, so the
+    # location column changes on nearly every row.
     labels = [name for name in labels if (cells[name] != "").mean() > 0.99]
     turns = [name for name in labels if _changes(cells[name], times) > 0.9 * (len(times) - 1)]
     if len(turns) == 1 and one_value:
@@ -83,10 +89,10 @@ def location_columns(
 
 
 def _needed_together(cells: pd.DataFrame, named: list[str], times: Micros) -> list[str]:
-    """Of several columns with headings like a location's, those needed to tell the rows apart.
+    """Reduce `named`, the columns headed like a location, to those needed to identify one.
 
-    'site' and 'sensor' are both needed if a site's rows keep switching between sensors. A
-    station's code and its name are not both needed, even if the name changed once.
+    'site' and 'sensor' are both needed if a site's rows keep switching between sensors. A station's
+    code and its name are not both needed, even if the name changed once.
     """
     keys = named[:1]
     for name in named[1:]:
@@ -100,7 +106,12 @@ def _needed_together(cells: pd.DataFrame, named: list[str], times: Micros) -> li
 def _separating(
     cells: pd.DataFrame, labels: list[str], values: list[str], slots: Groups, clashes: int
 ) -> list[str]:
-    """The only label, or latitude and longitude, that tells each slot's rows apart; else none."""
+    """Find the column of `labels` that tells apart the rows within each slot.
+
+    Latitude and longitude count as one column. `clashes` is the number of rows that conflict
+    without it, and a column qualifies if under a tenth as many conflict with it. The result is
+    empty unless exactly one qualifies.
+    """
     position = [name for name in cells.columns if name in vocabulary.POSITION]
     choices = [[name] for name in labels if name not in position]
     found: dict[bytes, list[str]] = {}
@@ -113,7 +124,10 @@ def _separating(
 
 
 def location_names(sheet: Sheet, keys: list[str]) -> pd.Series:
-    """Each row's location, or blank. Names that differ only in invisible characters are merged."""
+    """Each row's location name, made by joining its cells in the columns `keys` with '/'.
+
+    A row with no location gets "". Names that differ only in invisible characters are merged.
+    """
     codes = groups(*(sheet.cells[key] for key in keys))
     firsts = sheet.cells[keys].iloc[pd.Series(codes).drop_duplicates().index]
     names = pd.Series(["/".join(row) if any(row) else "" for row in firsts.to_numpy()])
@@ -178,7 +192,7 @@ def groups(*columns: pd.Series | np.ndarray) -> Groups:
 
 
 def conflicts(values: pd.DataFrame, slots: Groups) -> NDArray[np.bool_]:
-    """The rows that share their slot with a different reading."""
+    """Mark the rows whose slot also holds a row with a different reading."""
     found = np.zeros(len(slots), dtype=bool)
     shared = np.bincount(slots)[slots] > 1
     for _, cells in values.items() if shared.any() else ():
@@ -188,7 +202,10 @@ def conflicts(values: pd.DataFrame, slots: Groups) -> NDArray[np.bool_]:
 
 
 def _changes(label: pd.Series | Groups, times: Micros, places: Groups | None = None) -> int:
-    """How often a label changes from one row to the next in time, within each of `places`."""
+    """Count how often `label` changes between consecutive rows in time order.
+
+    If `places` is given, only rows of the same place are compared.
+    """
     places = np.zeros_like(times) if places is None else places
     order = np.lexsort((times, places))
     return int(np.count_nonzero(np.diff(groups(label)[order])[np.diff(places[order]) == 0]))

@@ -22,18 +22,19 @@ class LongTable:
     """A source's readings, with their units, positions and kinds."""
 
     frame: pd.DataFrame
-    """`time` in microseconds since 1970, `location` and `quantity` as categories, and `value`.
+    """The columns are `time` (microseconds since 1970), `location`, `quantity` and `value`.
 
-    A row with no value records that the file had this time. If the row names a location, it also
-    ends that location's value under the option `hold`.
+    `location` and `quantity` are categorical. A row with no value records that the file had a row
+    at this time. If that row also names a location, the option `hold` stops carrying the location's
+    last value forward there.
     """
     units: dict[str, str | None]
     """Each quantity's name, and its unit if that is known."""
     notes: list[str] = field(default_factory=list)
-    """What was ignored or assumed."""
+    """Notes for the user on what was ignored or assumed while reading."""
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)
     kinds: dict[str, str] = field(default_factory=dict)
-    """By quantity: `level`, `angle` or `total`."""
+    """Each quantity's kind: `level`, `angle` or `total`."""
     name: str = ""
     zone: str | None = None
     """The time zone whose calendar is used when steps are months."""
@@ -58,14 +59,14 @@ class LongTable:
 def long_frame(
     times: Micros, locations: ExtensionArray, values: Array, quantity: str = "value"
 ) -> pd.DataFrame:
-    """One quantity's readings, as `LongTable.frame` holds them."""
+    """Build a `LongTable.frame` from one quantity's readings."""
     quantities = pd.Categorical.from_codes(np.zeros(len(times), np.int8), pd.Index([quantity]))
     columns = {"time": times, "location": locations, "quantity": quantities, "value": values}
     return pd.DataFrame(columns, copy=False)
 
 
 def melt(times: Micros, names: Sequence[str], grid: Array, quantity: str = "value") -> pd.DataFrame:
-    """Like `long_frame`, from an array of times by locations. Blank cells get no rows."""
+    """Build a `LongTable.frame` from an array of times by locations, skipping blank cells."""
     kept = ~np.isnan(grid)
     kept[:, 0] |= ~kept.any(axis=1)  # a time with no reading keeps one row, with no location
     values = grid[kept]
@@ -83,7 +84,10 @@ def distinct_times(frame: pd.DataFrame) -> Micros:
 
 
 def combine(name: str, quantities: list[LongTable], options: ReadOptions) -> LongTable:
-    """Join a source's quantities, oldest first, without missing codes, stray times or repeats."""
+    """Join a source's quantities into one table, oldest reading first.
+
+    Codes such as -999 become NaN. Rows dated years from the rest, and repeated rows, are dropped.
+    """
     notes = list(dict.fromkeys(note for each in quantities for note in each.notes))
     frames = []
     for each in quantities:
@@ -139,7 +143,7 @@ def _without_repeats(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _without_stray_times(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Leave out a few rows dated years from the rest, as by a clock that was not yet set."""
+    """Drop a few rows that are dated years from the rest, as happens before a clock is set."""
     times = distinct_times(frame)
     if not (tenth := len(times) // 10):
         return frame
@@ -163,4 +167,7 @@ def _note_similar_names(locations: list[str], notes: list[str]) -> None:
     # Punctuation between digits is kept, since 1.1 is not 11.
     plain = plain.str.replace(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", regex=True)
     if len(alike := names[plain.duplicated(keep=False)]):
-        notes.append(f"Kept apart, though only case or punctuation differs: {listing(alike)}.")
+        notes.append(
+            f"Kept apart as locations, though the names differ only in case or "
+            f"punctuation: {listing(alike)}."
+        )

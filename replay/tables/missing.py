@@ -14,7 +14,11 @@ _FILL = 1e30
 
 
 def without_codes(values: Array, options: ReadOptions, notes: list[str]) -> Array:
-    """Put NaN in place of infinities, the user's codes, and usual codes far from all readings."""
+    """Replace missing-value codes with NaN, and add a note for each code.
+
+    The codes are infinities, the numbers in the option `missing`, and well-known codes such as -999
+    if they lie far from the other readings.
+    """
     distinct = np.unique(values)
     codes = dict.fromkeys(distinct[np.isinf(distinct)], "")
     for text in options.missing:
@@ -38,9 +42,10 @@ def without_codes(values: Array, options: ReadOptions, notes: list[str]) -> Arra
 
 
 def _usual_codes(distinct: Array) -> Array:
-    """The usual codes, such as -999 or -999.9, that lie far from the other values.
+    """The well-known missing-value codes, such as -999 or -999.9, among these sorted values.
 
-    A negative code also counts if no other value is negative.
+    A number counts as a code only if it lies far from the other values, or if it is negative and
+    none of the other values is.
     """
     fraction, whole = np.modf(distinct)
     listed = np.isin(whole, _CODES) | np.isin(np.abs(whole), _SIGNED_CODES)
@@ -55,7 +60,11 @@ def _usual_codes(distinct: Array) -> Array:
 
 
 def _refuse_unknown_code(values: Array, distinct: Array) -> None:
-    """Ask about a value that recurs, and is further from the rest than ten times their range."""
+    """Raise an error if a repeated outlier may be a missing-value code that we do not know.
+
+    Such a value occurs at least three times, and is further from the other values than ten times
+    their range.
+    """
     if len(distinct) < 10:
         return
     low, high = distinct[1], distinct[-2]

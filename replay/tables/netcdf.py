@@ -22,7 +22,7 @@ from replay.wording import listing, option
 
 
 def read_netcdf(path: Path, options: ReadOptions) -> list[LongTable]:
-    """The readings of each variable that is asked for, or of the only one."""
+    """A `LongTable` for each variable that `options` asks for, or for the file's only variable."""
     options.refuse("a NetCDF file", *(name for name in LAYOUT_OPTIONS if name != "value_column"))
     try:
         with warnings.catch_warnings():
@@ -62,7 +62,8 @@ def _readings(dataset: xr.Dataset, wanted: str | None, options: ReadOptions) -> 
     advice = f"Keep a region with {option('area')}, or every Nth point with {option('thin')}."
     check_table_shape(clock.size, count, advice)
     if "expver" in variable.dims:
-        # ERA5 keeps its final and its provisional months in two layers, each blank elsewhere.
+        # ERA5 stores final and provisional data in two layers of `expver`. Each layer is blank at
+        # the times that the other covers.
         variable = variable.isel(expver=0).fillna(variable.isel(expver=-1, drop=True))
     values = variable.transpose(time, *space).to_numpy().reshape(clock.size, count)
 
@@ -82,7 +83,7 @@ def _is_time(variable: xr.Variable) -> bool:
 
 def _times(clock: xr.Variable) -> Micros:
     if clock.dtype.kind == "M":
-        # Days that were stored as floats decode to a few microseconds off the second.
+        # Times stored as fractional days decode with an error of a few microseconds.
         return to_micros(pd.DatetimeIndex(clock.values).round("ms"))
     try:
         return to_micros(pd.to_datetime([t.isoformat() for t in clock.values], format="ISO8601"))

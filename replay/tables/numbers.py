@@ -26,13 +26,14 @@ _NO_READING = [
 ]
 # Thousands may be marked with a space of any width, or with an apostrophe.
 _GROUPING = " \u00a0\u202f'’"
-# For each decimal mark, the pattern of a bare number, such as -1,200.5 or 1.2e3.
+# For each decimal mark ('.' or ','), a pattern for a plain number such as -1,200.5 or 1.2e3.
 _SPELLING = {
     mark: rf"[-+−]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_GROUPING}][0-9]{{3}})+)"
     rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     for mark, other in (".,", ",.")
 }
-# The same with a detection limit's sign before it and a unit after it, as in '<0.5 mg/L'.
+# Like `_SPELLING`, but allowing a detection limit's sign before the number and a unit after it, as
+# in '<0.5 mg/L'.
 _NUMBER = {
     mark: re.compile(rf"(?:(?:{CENSORED}) ?)?(?:{spelling})\s*({UNIT_PATTERN}|[KVWAm])?")
     for mark, spelling in _SPELLING.items()
@@ -76,14 +77,17 @@ def _arrow(cells: pd.Series) -> pa.Array:
 def spread_sample(
     cells: pd.Series, size: int = 100, among: NDArray[np.bool_] | None = None
 ) -> list[str]:
-    """Up to `size` cells, evenly spaced down a column, or down the rows that `among` marks."""
+    """Up to `size` cells, evenly spaced down a column. The mask `among` limits the rows used."""
     rows = np.arange(len(cells)) if among is None else np.flatnonzero(among)
     picks = np.linspace(0, len(rows) - 1, min(size, len(rows))).astype(int)
     return list(_arrow(cells).take(rows[picks]).to_pylist())
 
 
 def decimal_mark(samples: Sequence[str], options: ReadOptions, semicolons: bool) -> str:
-    """The decimal mark: the one that was given, or else the one that fits more of the samples."""
+    """The decimal mark: the option `decimal`, or else the mark that fits more of the samples.
+
+    `semicolons` says whether the file's cells are separated by semicolons.
+    """
     if options.decimal:
         if options.decimal not in _NUMBER:
             raise DataError(f"{option('decimal')} is {options.decimal!r}; it takes '.' or ','.")
@@ -92,8 +96,9 @@ def decimal_mark(samples: Sequence[str], options: ReadOptions, semicolons: bool)
     point, comma = ({text for text in marked if _NUMBER[mark].fullmatch(text)} for mark in ".,")
     if point != comma:
         return "." if len(point - comma) >= len(comma - point) else ","
-    # Both marks fit, as in '1,250' or '1.250'. A comma is then always doubtful. A point is doubtful
-    # only if semicolons hint at decimal commas, and numbers such as 987 show that 1250 is likely.
+    # Both marks fit every sample, as with '1,250' or '1.250'. A comma is then always ambiguous. A
+    # point is taken as the decimal mark, unless the file uses semicolons, which suggest decimal
+    # commas, and also has numbers such as 987, which suggest that '1.250' means 1250.
     hundreds = semicolons and any(re.fullmatch(r"-?\d{3}", text) for text in samples)
     doubtful = sorted(text for text in point if "," in text or hundreds)
     if doubtful:
@@ -105,7 +110,11 @@ def decimal_mark(samples: Sequence[str], options: ReadOptions, semicolons: bool)
 
 
 def parse_numbers(cells: pd.Series, mark: str, missing: Sequence[str]) -> tuple[Array, int]:
-    """A column's numbers, with NaN for blanks, and how many were limits such as '<15'."""
+    """Parse a column, and return its numbers and the count of censored cells such as '<15'.
+
+    `mark` is the decimal mark, '.' or ','. Blank cells, and cells that hold a word for 'no reading'
+    such as those in `missing`, become NaN.
+    """
     filled = ~is_blank(cells, missing)
     values = np.full(len(cells), np.nan)
     if mark == ".":
@@ -117,6 +126,7 @@ def parse_numbers(cells: pd.Series, mark: str, missing: Sequence[str]) -> tuple[
 
 
 def _parse_any_spelling(cells: pd.Series, mark: str) -> tuple[Array, int]:
+    """Like `parse_numbers`, for non-blank cells that may have units, limits or thousands marks."""
     # Readings repeat, so each distinct text is parsed only once.
     codes, distinct = pd.factorize(cells)
     texts = pd.Series(distinct).str.normalize("NFKC")

@@ -1,4 +1,4 @@
-"""The options for reading a file. Each is also a command-line option, with the same help."""
+"""The options for reading a file. Each is also a command-line option, with the same help text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -22,7 +22,7 @@ def _several(help_text: str) -> Any:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file that could mean more than one thing. A clean file needs no options."""
+    """Options that settle how to read an ambiguous file. A clean file needs none."""
 
     time_column: Sequence[str] = _several(
         "The column of times. Repeat it if the date and the time have separate columns."
@@ -43,8 +43,8 @@ class ReadOptions:
         "or a part of the columns' names. Repeat it for several."
     )
     missing: Sequence[str] = _several(
-        "A code that means 'no reading', such as -999. Repeatable. "
-        "'none' keeps the usual codes as readings."
+        "A code that means 'no reading', such as -999. Repeatable. Pass 'none' to keep well-known "
+        "codes such as -999 as real readings."
     )
     date_format: str | None = _one(
         "The order of a date's parts (DMY, MDY or YMD), a strptime format such as "
@@ -100,7 +100,10 @@ class ReadOptions:
         return [each.name for each in fields(self) if getattr(self, each.name) is not each.default]
 
     def refuse(self, source: str, *names: str) -> None:
-        """Raise an error if one of these options is set, so that none is ignored in silence."""
+        """Raise an error if any of the options `names` is set, since `source` would ignore it.
+
+        `source` describes the data for the message, as in "a Parquet file".
+        """
         for name in self.given():
             if name in names:
                 raise DataError(f"{option(name)} does not apply to {source}.")
@@ -110,5 +113,5 @@ LAYOUT_OPTIONS = (
     *("time_column", "location_column", "value_column", "date_format", "timezone"),
     *("sheet", "decimal", "encoding", "header_row"),
 )
-"""These describe a sheet, so they do not apply to a NetCDF file or a named dataset."""
+"""The options that describe a sheet, and so do not apply to a NetCDF file or a named dataset."""
 NETCDF_OPTIONS = ("area", "thin")

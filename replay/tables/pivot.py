@@ -1,4 +1,4 @@
-"""Put readings on steps, as a `Table`. Notes count every reading that is moved or left out."""
+"""Arrange readings by step, as a `Table`, and add notes on any that are moved or left out."""
 
 from dataclasses import replace
 
@@ -27,15 +27,16 @@ from replay.wording import listing, option, spell_duration
 def pivot(readings: LongTable, options: ReadOptions, lossless: bool = False) -> list[Table]:
     """A table for each quantity, all on the same steps and locations.
 
-    With `lossless`, as `fill` asks, locations that have no reading are kept, and no reading is
+    With `lossless`, which `fill` uses, locations that have no reading are kept, and no reading is
     left out unless the option `resample` is given.
     """
     frame, notes = readings.frame, list(readings.notes)
     if not lossless:
         frame = _without_unread(frame, notes)
     if options.hold:
-        # A row that says 'unavailable' ends the value before it. Infinity marks such rows until
-        # the values have been carried forward.
+        # A row with a location but no value, such as 'unavailable', stops the previous value from
+        # being held any longer. Such rows are marked with infinity while values are carried
+        # forward, and then turned back into NaN.
         ends = frame["value"].isna() & frame["location"].notna()
         frame = frame.assign(value=frame["value"].mask(ends, np.inf))
     known = frame.dropna(subset="value")
@@ -48,7 +49,8 @@ def pivot(readings: LongTable, options: ReadOptions, lossless: bool = False) -> 
         check = option("resample" if options.resample else "time_column")
         raise DataError(f"all readings fall on one step, and a replay needs more. Check {check}.")
     length = steps.length if steps else usual_length(heard)
-    # To `fill`, a row that names a location but has no value is a gap, whatever its time.
+    # For `fill`, a row that names a location but has no value is a gap to be filled, so its time
+    # becomes a step even if it is off the regular spacing.
     visits = distinct_times(frame.dropna(subset="location")) if lossless else heard
     times = _step_times(distinct_times(frame), visits, length, notes)
     if options.hold and steps:
@@ -80,9 +82,10 @@ def pivot(readings: LongTable, options: ReadOptions, lossless: bool = False) -> 
 
 
 def unpivoted(readings: LongTable, options: ReadOptions, first: int | None = None) -> LongTable:
-    """Every reading at its own time, or on steps if `resample` is given. No row is blank.
+    """The readings in long form, without blank rows.
 
-    `first` keeps only that many distinct times.
+    Each reading keeps its own time, unless the option `resample` is given. If `first` is given,
+    only the readings at the earliest `first` distinct times are kept.
     """
     options.refuse("readings that keep their own times", "hold")
     notes = list(readings.notes)
@@ -107,7 +110,8 @@ def _resample(
 ) -> pd.DataFrame:
     """Move each location's last reading in a step to that step's time.
 
-    Its earlier readings in the step are left out or, with `keep_all`, keep their own times.
+    The location's earlier readings in the step are dropped. With `keep_all`, they are kept at their
+    own times instead.
     """
     stepped = last_of_each(frame.assign(time=steps.of(frame["time"].to_numpy())))
     others = frame.drop(stepped.index).dropna()
@@ -133,7 +137,10 @@ def _resample(
 def _choose_steps(
     known: pd.DataFrame, zone: str | None, options: ReadOptions, lossless: bool, notes: list[str]
 ) -> Steps | None:
-    """The steps to move readings to; None if each time in the file is a step."""
+    """The steps to move the readings to, or None if every time in the file can be a step.
+
+    `known` holds the rows that have a value.
+    """
     # If most locations have a reading at most times, their clocks already agree.
     series = known["location"].nunique() * known["quantity"].nunique()
     gappy = RAGGED * len(known) <= len(distinct_times(known)) * series
@@ -155,9 +162,11 @@ def _choose_steps(
 
 
 def _step_times(times: Micros, heard: Micros, length: int, notes: list[str]) -> Micros:
-    """The times that are steps: those in `heard`, and others a whole number of steps from them.
+    """Choose which of the file's `times` become steps.
 
-    Any other row has no reading and logs some event, such as a download.
+    The times in `heard` always do. Any other time has no reading, and is kept only if it lies a
+    whole number of steps from the first in `heard`. Otherwise its row is taken to log an event,
+    such as a download.
     """
     tolerance = 4 * DAY if Steps(length).monthly else 0
     steps = (times - heard[0] + tolerance) % length <= 2 * tolerance
@@ -172,7 +181,7 @@ def _grids(known: pd.DataFrame, times: Micros) -> list[Array]:
     _check_size(len(times), known)
     quantity, location = known["quantity"].cat, known["location"].cat
     grids = np.full((len(quantity.categories), len(times), len(location.categories)), np.nan)
-    # The rows are in order of time, so each step's rows can be counted without a search for each.
+    # The rows are sorted by time, so one search per step gives the number of rows in that step.
     rows = np.diff(known["time"].searchsorted(times), append=len(known))
     grids[quantity.codes, np.arange(len(times)).repeat(rows), location.codes] = known["value"]
     return list(grids)
@@ -193,7 +202,7 @@ def _note_spacing(gaps: Micros, length: int, notes: list[str]) -> None:
 
 
 def _roughly(micros: int) -> str:
-    """A long time in whole days, hours or minutes, rounded up."""
+    """Format a duration, rounded up to whole days, hours or minutes if it spans over three."""
     seconds = micros / SECOND
     unit = next((unit for unit in (86_400, 3600, 60) if seconds > 3 * unit), None)
     return spell_duration(-(-seconds // unit) * unit if unit else seconds)

@@ -18,7 +18,10 @@ from replay.wording import listing, option
 
 
 def position_columns(sheet: Sheet, floor_plan: bool = False) -> list[str]:
-    """The columns of latitude and longitude or, for a floor plan, y and x; both or neither."""
+    """The names of the latitude and longitude columns, or [] unless the sheet has both.
+
+    With `floor_plan`, columns of y and x are accepted too.
+    """
     pairs = [(vocabulary.LATITUDE, vocabulary.LONGITUDE), (vocabulary.Y, vocabulary.X)]
     for pair in pairs if floor_plan else pairs[:1]:
         found = [[name for name in sheet.cells.columns if name in axis] for axis in pair]
@@ -30,7 +33,7 @@ def position_columns(sheet: Sheet, floor_plan: bool = False) -> list[str]:
 def positions_in(
     sheet: Sheet, locations: pd.Series, options: ReadOptions
 ) -> dict[str, tuple[float, float]]:
-    """Each location's median position in a long file, since a GPS fix wanders."""
+    """Each location's position in a long file. It is the median, since GPS fixes wander."""
     if not (columns := position_columns(sheet)):
         return {}
     try:
@@ -46,7 +49,10 @@ def positions_in(
 
 
 def with_listed_locations(readings: LongTable, options: ReadOptions) -> LongTable:
-    """Add the locations that the option `locations` lists. Its positions override the data's."""
+    """Add the locations and positions from the table in the option `locations`.
+
+    A position in that table overrides one in the data.
+    """
     if options.locations is None:
         return readings
     named = option("locations")

@@ -18,9 +18,10 @@ Units = Mapping[str, str | None]
 
 
 def pick(names: Sequence[str], wanted: Sequence[str], by_pattern: Sequence[str] = ()) -> list[str]:
-    """The names that the option `columns` asks for, in the file's order.
+    """The `names` that match `wanted` (the option `columns`), in the file's order.
 
-    If `by_pattern` is given, a pattern such as 'T*' matches only among those names.
+    An empty `wanted` matches every name. If `by_pattern` is given, a pattern such as 'T*' can match
+    only the names in it.
     """
 
     def matches(text: str) -> list[str]:
@@ -32,7 +33,8 @@ def pick(names: Sequence[str], wanted: Sequence[str], by_pattern: Sequence[str] 
 
     kept = set() if wanted else set(names)
     for item in wanted:
-        # A name may itself hold commas, so an item is split only if it matches nothing whole.
+        # A name may itself contain commas, so an item is split at its commas only if the whole item
+        # matches nothing.
         for text in [item] if matches(item) else item.split(","):
             if not matches(text):
                 raise DataError(
@@ -43,7 +45,11 @@ def pick(names: Sequence[str], wanted: Sequence[str], by_pattern: Sequence[str] 
 
 
 def of_quantity(units: Units, quantity: str) -> list[str]:
-    """The names that match a quantity: exactly, by unit, by what they measure, or in part."""
+    """The names in `units` that match `quantity`.
+
+    Four tests are tried in order, and the first that finds any names decides: the whole name, the
+    unit, the quantity that the name mentions ('RH' is humidity), and any part of the name.
+    """
     wanted = quantity.casefold()
     for kept in (
         [name for name in units if name.casefold() == wanted],
@@ -59,9 +65,10 @@ def of_quantity(units: Units, quantity: str) -> list[str]:
 def choose(
     units: Units, quantity: str, by_choice: bool, notes: list[str]
 ) -> tuple[list[str], str | None]:
-    """The locations that measure `quantity`, or all if it is empty, and their unit.
+    """Return the locations that measure `quantity` (all of them if it is ""), and their unit.
 
-    A mixture of units or quantities is an error, unless the user named the columns (`by_choice`).
+    A mixture of units or quantities is an error, unless `by_choice` says that the user named the
+    columns.
     """
     if quantity:
         units = {name: units[name] for name in of_quantity(units, quantity)}
@@ -93,7 +100,10 @@ def choose(
 
 
 def compare_ranges(names: list[str], values: Array, notes: list[str]) -> None:
-    """Warn of columns whose values lie far apart. Without units, nothing else shows a mixture."""
+    """Warn, or raise an error, if the columns' ranges suggest that they mix quantities.
+
+    When the columns state no units, their ranges are the only evidence of a mixture.
+    """
     columns = option("columns")
     sample = pd.DataFrame(values[:: len(values) // 200 + 1])
     low, high = sample.quantile([0.1, 0.9], interpolation="nearest").to_numpy()
@@ -116,7 +126,10 @@ def compare_ranges(names: list[str], values: Array, notes: list[str]) -> None:
 
 
 def _code_among(names: list[str], sample: pd.DataFrame) -> str | None:
-    """A column of a few whole numbers, such as 40 and 80, outside the other columns' range."""
+    """The name of a column that looks like a quality code, or None.
+
+    Such a column holds a few whole numbers, such as 40 and 80, outside the other columns' range.
+    """
     whole = (sample.fillna(0) % 1 == 0).all()
     if 2 * whole.sum() > len(names):
         return None
@@ -131,19 +144,23 @@ def _code_among(names: list[str], sample: pd.DataFrame) -> str | None:
 
 
 def refuse_calendar(names: list[str]) -> None:
-    """Ask about columns named for the 24 hours, 31 days or 12 months: they are seldom locations."""
+    """Raise an error if the columns are named for the 24 hours, 31 days or 12 months.
+
+    Such columns are seldom locations.
+    """
     if len(names) in (12, 24, 31) and all(name in vocabulary.PERIODS[len(names)] for name in names):
         raise DataError(
-            f"the columns {names[0]!r} to {names[-1]!r} look like times that run across. Head "
-            "them with dates or with times of day such as 01:00 or, if they are locations, "
-            f"pass {option('columns', '*')}."
+            f"the columns {names[0]!r} to {names[-1]!r} look like times that run across. If they "
+            "are times, rename them as dates or as times of day such as 01:00. If they are "
+            f"locations, pass {option('columns', '*')}."
         )
 
 
 def without_quantity(names: list[str], quantity: str, otherwise: str) -> list[str]:
     """Strip the quantity and unit from names, so that temp_dock and rh_dock are one location.
 
-    A name with nothing left becomes `otherwise`.
+    A name with nothing left becomes `otherwise`. If stripping would make two names equal, all the
+    names are returned unchanged.
 
     >>> without_quantity(["temp_dock", "roof Temp (°C)", "T"], "temperature", "log")
     ['dock', 'roof', 'log']

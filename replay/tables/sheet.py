@@ -18,7 +18,7 @@ from replay.tables.options import ReadOptions
 from replay.wording import listing, option
 
 TOP_ROWS = 500
-"""The first row of data must be among this many."""
+"""The first row of data must be among the first `TOP_ROWS` rows of the file."""
 
 Row = list[str]
 
@@ -26,7 +26,7 @@ Row = list[str]
 @dataclass
 class Sheet:
     cells: pd.DataFrame
-    """Stripped text, under distinct column names. The index is the row's number in the file."""
+    """The cells as trimmed text, with distinct column names, indexed by row number in the file."""
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
@@ -41,7 +41,10 @@ class Sheet:
         return plain(row) in map(plain, self.heading)
 
     def column(self, wanted: str, given_as: str) -> str:
-        """The column named `wanted`, ignoring case if need be. `given_as` is the option's name."""
+        """The column named `wanted`, ignoring case if there is no exact match.
+
+        `given_as` is the option that supplied the name, for the error message.
+        """
         names = list(self.cells.columns)
         alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
         if wanted in names or len(alike) == 1:
@@ -86,7 +89,7 @@ def unpivot_times(sheet: Sheet) -> Sheet:
 
 
 def _times_in(row: Row) -> Row:
-    """A row's times, if it mostly holds times."""
+    """The cells of a row that are dates or times of day, or [] unless most of its cells are."""
     times = [cell for cell in row if is_date(cell) or (":" in cell and is_clock(cell))]
     return times if len(times) > max(2, len(row) / 2) else []
 
@@ -105,12 +108,12 @@ def _find_header(top: list[Row], header_row: str | None) -> tuple[int | None, in
     width = max(sum(map(bool, row)) for row in top[start : start + 20])
 
     def is_wide(row: Row) -> bool:
-        """Whether it has names, and at least half as many as a row of data has cells."""
+        """Whether a row has several names, no dates, and at least half a data row's cells."""
         named = [cell for cell in row if cell]
         return 2 * len(named) >= width and len(named) > 1 and not any(map(is_date, named))
 
     def is_plain(row: Row) -> bool:
-        """Whether it is neither a row of units nor a comment."""
+        """Whether a row is neither a row of units nor a comment."""
         return not _is_units(row) and not (row[0].startswith("#") and row[0] != "#")
 
     def merit(place: int) -> tuple[int, ...]:
@@ -130,7 +133,11 @@ def _find_header(top: list[Row], header_row: str | None) -> tuple[int | None, in
 
 
 def _first_data_row(top: list[Row]) -> int:
-    """The index of the row where a column's run of dates begins or, with no dates, of numbers."""
+    """The index of the first row of data.
+
+    This is where a column's unbroken run of dates begins. In a file with no dates, a run of numbers
+    is used instead.
+    """
     rows = [(place, row) for place, row in enumerate(top) if any(row)]
     recent = [row for _, row in rows[-20:]]
     for fits in (is_date, is_number):
@@ -138,15 +145,17 @@ def _first_data_row(top: list[Row]) -> int:
         if not any(counts) or (fits is is_date and 3 * max(counts) < len(recent) - 8):
             continue
         usual = [n for n, count in enumerate(counts) if 2 * count > max(counts)]
-        # The first column that usually fits decides. But where rows start with a label, any one
-        # of their numbers may be missing, so a number in any of the usual columns will do.
+        # `usual` lists the columns that mostly hold dates (or numbers), and the first of them
+        # decides whether a row is data. But if rows start with a label, any one of their numbers
+        # may be missing, so a number in any of these columns is enough.
         anchors = usual if fits is is_number and usual[0] else usual[:1]
         fitting = {
             place: any(fits(row[n]) for n in anchors) and row[0][:1] != "#" for place, row in rows
         }
         runs = [list(run) for is_data, run in groupby(fitting, fitting.get) if is_data]
         for run in runs:
-            # A short run followed by a header is the export's details, such as 'From,2024-01-31'.
+            # A short run with a header after it is only metadata about the export, such as
+            # 'From,2024-01-31'.
             following = next((row for place, row in rows if place > run[-1]), None)
             details = following and run is not runs[-1] and _is_header(following, top[run[-1]])
             if not details or len(run) > 5:
@@ -158,7 +167,7 @@ def _first_data_row(top: list[Row]) -> int:
 
 
 def _is_header(row: Row, above: Row) -> bool:
-    """Whether the row after a run has enough cells to be a header. `above` ends the run."""
+    """Whether `row` has enough cells to be a header, compared with the row `above` it."""
     cells = sum(map(bool, row))
     return cells > (1 + sum(map(bool, above)) if any(map(is_number, above)) else 1)
 
@@ -172,7 +181,8 @@ def _names(top: list[Row], header: int | None) -> list[str]:
     names = top[header] if header is not None else [""] * len(top[0])
     counts = Counter(filter(None, names))
     if header and len(counts) < counts.total() and sum(map(bool, top[header - 1])) > 1:
-        # Repeated names take a prefix from the row above, where each group is named only once.
+        # In a two-row header, the upper row names each group of columns once. A repeated name takes
+        # its group's name as a prefix, so 'temp' under 'Roof' becomes 'Roof temp'.
         groups = pd.Series(top[header - 1]).replace("", None).ffill().fillna("")
         pairs = zip(groups, names, strict=True)
         names = [f"{group} {name}".strip() if counts[name] > 1 else name for group, name in pairs]
@@ -189,7 +199,10 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def _refuse_overhang(body: pd.DataFrame, header: Row) -> None:
-    """Raise an error at a number to the right of the last name, since that row's cells slipped."""
+    """Raise an error if a row has a number beyond the header's last name.
+
+    That row's cells have probably shifted, so its values would be read into the wrong columns.
+    """
     named = max((place for place, name in enumerate(header, start=1) if name), default=len(header))
     for _, cells in body.iloc[:, named:].items():
         extra = cells[cells != ""]

@@ -24,15 +24,22 @@ _SPELLINGS = {
     "N ?(mo|months?)|PNM": MONTH_SECONDS,
     "N ?(y|years?)|PNY": 12 * MONTH_SECONDS,
 }
-"""The ways to write N of each unit, as a pattern that ends with ISO 8601's, and its seconds."""
+"""For each unit of time, a pattern for the ways to write N of it, and its length in seconds.
+
+The last alternative in a pattern, such as PTNH, is the ISO 8601 form.
+"""
 _ROUND_SECONDS = np.outer([1, 60], [1, 2, 5, 10, 15, 20, 30, 60]).ravel()
-# Readings are put on steps unasked only if they have this many distinct times for each step.
+# Without the option `resample`, readings are moved onto steps only if the file has at least this
+# many distinct times per step.
 RAGGED = 1.4
 
 
 @dataclass(frozen=True)
 class Steps:
-    """Steps of one length, in microseconds. A multiple of `MONTH` means calendar months."""
+    """Steps of equal `length`, in microseconds. A multiple of `MONTH` means calendar months.
+
+    Fixed steps fall at `phase` plus multiples of `length`. Months follow the calendar in `zone`.
+    """
 
     length: int
     phase: int = 0
@@ -43,7 +50,11 @@ class Steps:
         return self.length % MONTH == 0
 
     def of(self, times: Micros) -> Micros:
-        """Each time's step: the first at or after it. For months, the start of its own period."""
+        """The step that each time belongs to.
+
+        This is the first step at or after the time. With monthly steps, it is instead the start of
+        the period that contains the time.
+        """
         if not self.monthly:
             return times + (self.phase - times) % self.length
         zone = find_zone(self.zone or "UTC")
@@ -69,16 +80,17 @@ def parse_steps(text: str, zone: str | None) -> Steps:
 
 
 def common_steps(known: pd.DataFrame, gaps: Micros, zone: str | None) -> Steps | None:
-    """Steps for locations that report at different moments, or None if they need none.
+    """Common steps for locations that report at different moments, or None if none are needed.
 
-    The length is the median of `gaps`, which come from `own_gaps`. If a round length such as ten
-    minutes is within a tenth of that, it is used instead.
+    `known` holds the rows that have a value, and `gaps` comes from `own_gaps`. The step's length is
+    the median gap, or a round length such as ten minutes if one is within 10% of the median.
     """
     moments, length = distinct_times(known), median(gaps)
     rounder = np.append(_ROUND_SECONDS * SECOND, max(1, round(length / 3.6e9)) * 3600 * SECOND)
     nearest = int(rounder[np.argmin(np.abs(rounder - length))])
     length = nearest if abs(nearest - length) < 0.1 * length else length
-    # Each step ends as the longest pause between reports begins, so that it holds one whole round.
+    # End each step where the longest pause between reports begins, so that a step holds one whole
+    # round of reports.
     phases = np.unique(moments % length)
     steps = Steps(length, int(phases[np.argmax(np.diff(phases, append=phases[0] + length))]))
 
@@ -105,7 +117,7 @@ def own_gaps(known: pd.DataFrame) -> Micros:
 
 
 def usual_length(times: Micros) -> int:
-    """The usual interval between rising times, in whole months if they follow the calendar."""
+    """The median interval between sorted times, in whole months if they follow the calendar."""
     gaps = np.diff(times)
     length = median(gaps)
     # Months differ in length, so their first days lie up to three days off an even spacing.
@@ -115,18 +127,19 @@ def usual_length(times: Micros) -> int:
 
 
 def absent_times(times: Micros, length: int) -> Micros:
-    """The times of the steps that a regular record skips. An irregular record gives none."""
+    """The times of the steps that are missing from a regular record; none if it is irregular."""
     gaps = np.diff(times) / length
     counts = np.maximum(np.round(gaps), 1).astype(int) - 1
     regular = np.abs(gaps - counts - 1) < 0.15
-    # A pause of more steps than the record has rows separates two campaigns, and is left alone.
+    # A gap of more steps than the record has rows (and at least 100) is taken to separate two
+    # campaigns, so no steps are added in it.
     counts[(counts >= max(len(gaps), 100)) | (regular.sum() < 0.9 * len(gaps))] = 0
     check_table_shape(int(counts.sum()), 1)
     before = times[:-1].repeat(counts)
     ahead = np.arange(len(before)) - (counts.cumsum() - counts).repeat(counts) + 1
     if length % MONTH:
         return np.asarray(before + ahead * length)
-    # Adding three days first makes rows dated at the end of a month stay at the ends of months.
+    # Adding three days first keeps a record that is dated at month ends on month ends.
     month = (before + 3 * DAY).view("datetime64[us]").astype("datetime64[M]")
     later = month + ahead * (length // MONTH)
     return np.asarray(before + (later.astype("datetime64[us]") - month).view(np.int64))
@@ -138,6 +151,6 @@ def median(gaps: Micros) -> int:
 
 
 def _in_months(length: int) -> int:
-    """The nearest whole number of months, as a length, or 0 if none is within a tenth."""
+    """Round `length` to a multiple of `MONTH`, or return 0 if that changes it by over 10%."""
     months = round(length / MONTH) * MONTH
     return months if abs(months - length) <= length / 10 else 0

@@ -26,16 +26,16 @@ class Table:
     step_seconds: float
     unit: str | None = None
     notes: list[str] = field(default_factory=list)
-    """What was ignored or assumed, and whether the data is simulated."""
+    """Notes for the user on what was ignored or assumed, and on whether the data is simulated."""
     positions: Positions | None = None
     k: int | None = None
-    """The paper's k, for a named dataset."""
+    """For a named dataset, its default number of polls per step, as in the paper."""
     quantity: str = "value"
     kind: str = "level"
     """`level`, `angle` or `total`."""
 
     def located(self) -> list[dict[str, Any]]:
-        """The locations with their positions, as a network takes them."""
+        """The locations with their positions, in the form that `PUT /locations` takes."""
         return located(self.locations, self.positions)
 
     def errors(self, estimates: Array) -> Array:
@@ -43,7 +43,7 @@ class Table:
         return difference(estimates, self.values, self.kind)
 
     def head(self, steps: int | None) -> "Table":
-        """The first `steps` steps; all for None."""
+        """A table of only the first `steps` steps, or of all steps if `steps` is None."""
         return replace(self, times=self.times[:steps], values=self.values[:steps])
 
     def describe(self) -> list[str]:
@@ -96,7 +96,7 @@ def describe(tables: list[Table]) -> list[str]:
 
 
 def summary_head(locations: list[str], size: str, times: Array) -> list[str]:
-    """The lines that start a summary: the locations, the given line on size, and the span."""
+    """The first three lines of a summary: the locations, the line `size`, and the time span."""
     span = f"Span: {spell_time(times[0])} to {spell_time(times[-1])} UTC"
     return [f"Locations: {len(locations):,} ({listing(locations, most=6)})", size, span]
 

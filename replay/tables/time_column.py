@@ -29,7 +29,7 @@ _PART_OF = {word: part for part, spellings in _PARTS.items() for word in spellin
 
 
 def take_times(sheet: Sheet, options: ReadOptions) -> Stamps:
-    """Give each row's time. This removes the time columns, and rows with no data, from `sheet`."""
+    """Return each row's time, and remove the time columns and rows with no time from `sheet`."""
     given = [sheet.column(name, "time_column") for name in options.time_column]
     if options.date_format == "steps":
         sheet.cells = sheet.cells[(sheet.cells != "").any(axis="columns")].drop(columns=given)
@@ -49,7 +49,7 @@ def take_times(sheet: Sheet, options: ReadOptions) -> Stamps:
         micros[written], local[written] = stamps.micros, stamps.local
     timed = micros != NO_TIME
     if not timed.all():
-        _check_untimed(sheet, names, timed)
+        _check_rows_without_time(sheet, names, timed)
     sheet.cells = sheet.cells.loc[timed].drop(columns=names)
     if "%" not in (options.date_format or ""):
         _refuse_twelve_hour_clock(micros[timed], names[-1])
@@ -57,7 +57,7 @@ def take_times(sheet: Sheet, options: ReadOptions) -> Stamps:
 
 
 def mostly(fits: Callable[[str], bool], sample: list[str]) -> bool:
-    """Whether at least half of the sample fits."""
+    """Whether `fits` is true for at least half of the sample."""
     return bool(sample) and 2 * sum(map(fits, sample)) >= len(sample)
 
 
@@ -66,10 +66,12 @@ def _is_day(text: str) -> bool:
 
 
 def _find(cells: pd.DataFrame) -> list[str]:
-    """The columns that together give the time.
+    """Find the columns that together give each row's time.
 
-    In order of preference they are: written dates, with a time of day from another column if need
-    be; a year, month and day apart; numbers such as Unix time; and a few weaker signs.
+    The first choice is a column of written dates, joined if need be with a column of times of day.
+    Next come separate year, month and day columns, and then a column of numbers such as Unix time.
+    The last resorts are any column named like a time, a year alone, and a rising first column with
+    a name such as 'step'.
     """
     samples = {str(name): list(filter(None, spread_sample(it, 16))) for name, it in cells.items()}
     dated = [name for name in samples if mostly(_is_day, samples[name])]
@@ -141,7 +143,10 @@ def _calendar_parts(names: list[str]) -> dict[str, str]:
 
 
 def _parse(cells: pd.DataFrame, options: ReadOptions, zoned: bool, notes: list[str]) -> Stamps:
-    """Join the time columns into one text for each row, and read that."""
+    """Join the time columns into one text for each row, and parse that text.
+
+    `zoned` says whether the time zone is known, from an option or a column's name.
+    """
     date_format = options.date_format
     by_format = "%" in (date_format or "")
     undated = [name for name in cells.columns if not dates.is_date(cells[name].iloc[0])]
@@ -200,7 +205,11 @@ def _decimals(cells: pd.Series) -> pd.Series:
 
 
 def _clock(hour: pd.Series, minute: pd.Series | str, second: pd.Series | str) -> pd.Series:
-    """Times of day from a column of hours, which loggers also write as 930, 093000 or 9.5."""
+    """Build times of day as text, from hours, minutes and seconds.
+
+    Loggers may also put the whole time in the `hour` column, so that 09:30 is 930, 093000 or 9.5.
+    `minute` and `second` are then ignored.
+    """
     if _is_decimal(hour):
         minutes = 60 * _decimals(hour).where(lambda hours: hours.between(0, 24))
         # 9.17 hours is 09:10 rounded to two decimals, so such hours snap to whole minutes.
@@ -226,8 +235,12 @@ def _is_decimal(hours: pd.Series) -> bool:
     return bool(fractions) and (not like_minutes or fractions <= {"00", "50"})
 
 
-def _check_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
-    """Raise an error unless each row with no time is blank, a comment, a header or a footer."""
+def _check_rows_without_time(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
+    """Raise an error unless each row with no time is blank, a comment, a header or a footer.
+
+    `names` are the time columns, and `timed` marks the rows whose time could be read. A blank time
+    is also allowed, in up to 1% of the rows.
+    """
     rows = sheet.cells.loc[~timed]
     filled = (rows != "").any(axis="columns").to_numpy()
     rows = rows[filled]
@@ -265,7 +278,7 @@ def _check_untimed(sheet: Sheet, names: list[str], timed: np.ndarray) -> None:
 
 
 def _refuse_twelve_hour_clock(times: Micros, name: str) -> None:
-    """Raise an error if hours run 12, 1, 2 within one date, since AM and PM have been lost."""
+    """Raise an error if the hours run 12, 1, 2 within one date, which shows a lost AM or PM."""
     days, hours = times // DAY, times % DAY // (3600 * SECOND)
     if hours.min() < 1 or hours.max() != 12 or len(np.unique(hours)) < 6:
         return

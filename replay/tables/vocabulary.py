@@ -48,7 +48,7 @@ LOCATION = Names(
     ".* (location|sensor|station|site|device) (id|name|code|identifier)|stations id|id|name"
 )
 PLACE = Names("room|place|well|buoy")
-"""Whole numbers under one of these are as likely to be readings from that place as ids."""
+"""Location names under which whole numbers may be readings, so they are not taken as ids."""
 CHANNEL = Names(r"(field|channel|chan|ch|value|val|data|input|analog) \d+")
 PERIODS = {
     12: Names("(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"),
@@ -76,7 +76,7 @@ FLAG = Names(
 )
 MAYBE_FLAG = _anywhere("flag|qc|qa|qf|status|alarm")
 CODE = Names("(.* )?(code|grade|qualifier|approval( level)?|validity|state of .*)")
-"""Whole numbers under one of these say how good a reading is, or how it was taken."""
+"""Names under which whole numbers are codes for a reading's quality or method."""
 REMARK = _anywhere("remarks?|notes?|comments?|description")
 HOUSEKEEPING = Names(
     "(.* )?(battery|batt|battv|vbat|vbatt)( (\\d+|m?v|volts?|voltage|level|pct|percent|min|avg))*|"
@@ -150,7 +150,7 @@ def is_unit(text: str) -> bool:
 
 
 def unit_key(unit: str) -> str:
-    """One spelling for a unit, for comparing.
+    """Normalise a unit's spelling, so that units can be compared.
 
     >>> unit_key("Deg C") == unit_key("°C")
     True

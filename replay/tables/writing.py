@@ -13,7 +13,7 @@ from service.values.names import inert
 
 
 def rounded(estimates: Array, errors: Array, kind: str) -> Array:
-    """Round each estimate to about a hundredth of its error, since further digits mean nothing."""
+    """Round each estimate to about 1% of its error, since further digits mean nothing."""
     if kind == "total":
         return estimates.round(6)  # coarser rounding could make a total seem to fall
     with np.errstate(divide="ignore", invalid="ignore"):

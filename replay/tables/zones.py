@@ -19,7 +19,7 @@ _ABBREVIATIONS = {
     **{"SAST": 2, "AWST": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
     **dict.fromkeys(["CST", "CDT", "AST", "ADT", "BST", "IST"]),
 }
-"""Hours ahead of UTC, or None where the letters mean different zones in different countries."""
+"""Each abbreviation's hours ahead of UTC, or None if its meaning differs between countries."""
 _HOUR = 3600 * 1_000_000
 
 Micros = NDArray[np.int64]
@@ -32,7 +32,7 @@ class Stamps:
     micros: Micros
     """Microseconds since 1970, or `dates.NO_TIME` where a cell holds no time."""
     local: NDArray[np.bool_]
-    """Which of them had no offset, and so are wall-clock times in `zone`."""
+    """True for each time that was written with no offset, and so is wall-clock time in `zone`."""
     zone: str | None = None
 
 
@@ -45,7 +45,10 @@ def _fixed_offset(text: str) -> timedelta | None:
 
 
 def offset_micros(suffix: str, zone_given: bool) -> int | None:
-    """The offset written after a time, or None if it is a wall-clock time."""
+    """The UTC offset that `suffix` states, such as '+02:00', or None for a wall-clock time.
+
+    An abbreviation such as 'CST' is an error, unless `zone_given` says that the zone is known.
+    """
     offset = _fixed_offset(suffix)
     if offset is not None:
         return offset // timedelta(microseconds=1)
@@ -90,7 +93,11 @@ def find_zone(name: str) -> tzinfo:
 
 
 def in_utc(stamps: Stamps, series: NDArray[np.intp], notes: list[str]) -> Micros:
-    """The times in UTC. `series` numbers each row's location, whose rows are taken in order."""
+    """Convert the times to UTC.
+
+    `series` gives each row's location as a number. When the clocks go back, the order of a
+    location's rows shows which of the two repeated hours each row is in.
+    """
     micros, local = stamps.micros.copy(), stamps.local
     if local.any():
         notes.append(
@@ -118,12 +125,12 @@ def _localize(wall: Micros, series: NDArray[np.intp], zone: str) -> Micros:
     earlier, later = (side(summer, winter).view(np.int64) for side in (np.minimum, np.maximum))
     twice = np.flatnonzero(earlier != later)
     if twice.size:
-        # When the clocks go back, one hour happens twice. The second time begins at the row where
-        # a location's times stop rising. A file with the newest row first is read backwards.
+        # When the clocks go back, one hour happens twice. Its second occurrence begins at the row
+        # where a location's times stop rising. A file with the newest row first is read backwards.
         logs = pd.Series(wall).groupby(series).diff()
         if (logs < 0).sum() > (logs > 0).sum():
             twice = twice[::-1]
-        # Some zones change at midnight, so a night is counted from 21:00.
+        # Rows are grouped by night. Some zones change at midnight, so each night starts at 21:00.
         night = [series[twice], (wall[twice] + 3 * _HOUR) // (24 * _HOUR)]
         turned = (pd.Series(wall[twice]).groupby(night).diff() <= 0).groupby(night).cummax()
         second_pass = twice[turned.to_numpy()]

@@ -129,7 +129,7 @@ def test_speed_keeps_to_the_wall_clock(run):
         (["--set", 'seed="x"'], "seed"),
         (["--above", "high"], "such as p90"),
         (["--set", 'quantities={"x": {}}'], "only name those of the data"),
-        (["--sleep", "--plan", 3], "give one of --sleep and --plan"),
+        (["--sleep", "--plan", 3], "give --sleep or --plan, but not both"),
         (["--sleep", "--sparse"], "--no-sparse"),
         (["--speed", 0], "--speed must be above 0"),
         (["--speed", 1e12], "at most 60000"),
@@ -137,7 +137,7 @@ def test_speed_keeps_to_the_wall_clock(run):
         (["--report", "no/such/folder.html"], "cannot write"),
         (["--report", "."], "is not a file"),
         (["--report", "r.html", "--report-location", "roof"], "has no 'roof'"),
-        (["--trace", "readings.csv"], "is the data"),
+        (["--trace", "readings.csv"], "is already an input or an output"),
         (["--columns", "nothing*"], "nothing*"),
     ],
 )
