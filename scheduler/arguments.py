@@ -8,6 +8,8 @@ import numpy as np
 
 def as_list(given: Any, argument: str, of: str = "names") -> list[Any]:
     """A list of plain Python values. A DataFrame gives a dict for each row, with None for a gap."""
+    if type(given) is list:
+        return given
     if hasattr(given, "columns") and hasattr(given, "notna"):
         return list(given.astype(object).where(given.notna(), None).to_dict("records"))
     if isinstance(given, str) or not np.iterable(given):

@@ -1,1 +1,1 @@
-"""How each location is doing: the rules for its status, wrong clocks, and the table of both."""
+"""How each location is doing: the rules for its status, wrong clocks, and tables of both."""
