@@ -37,6 +37,7 @@ MODEL = {
     "level steps": {"field.tuning.LEVEL_STEP_SIGNIFICANCE": NEVER},
     "level steps before a window": {"field.tuning.FURTHEST_LEVEL": NEVER},
     "volatility": {"field.tuning.PRIOR_ERRORS": NEVER},
+    "leaning toward the last value": {"field.tuning.MOST_LEANING": 0},
     "damping a forecast's trend": {"field.tuning.DAMPING": 0},
 }
 SELECTION = {

@@ -114,7 +114,7 @@ def method(results: Results) -> list[str]:
     way = "in-process"
     if results.over_http:
         way = "through the HTTP service (other k and seeds in-process)"
-    notes = [f"Replayed {steps:,} steps {way}; the first {first_scored(steps):,} are not scored."]
+    notes = [f"Replayed {steps:,} steps {way}; scoring starts at step {first_scored(steps) + 1:,}."]
     if choice.has_enough_steps(results):
         notes.append(f"Intervals are bootstrapped in blocks of {results.block_steps:,} steps.")
     if scenario.history:

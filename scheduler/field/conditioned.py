@@ -82,16 +82,25 @@ class Conditioned:
             offsets = self._remove_steps(candidates, scale, limits, step_variances)
             if np.count_nonzero(offsets):
                 residuals = residuals - offsets
-                errors = np.abs([solved.posterior.innovations for solved in self._solved])
+                innovations = np.array([solved.posterior.innovations for solved in self._solved])
+                errors = np.abs(innovations)
                 nearby = steps.errors_nearby(errors)
         self._offsets = steps.Offsets(
             deviations - residuals, common_offset, slots, windows.time, width
         )
 
+        # Last, see how well the model has been doing.
+        recent = calibration.RecentErrors(innovations, windows.distance, slots)
         self._errors = errors
-        self._volatility = patches.parameters.inflation * calibration.volatility(
-            errors, first_errors, nearby, windows.distance, slots, width
+        self._volatility = patches.parameters.inflation * recent.volatility(
+            first_errors, nearby, width
         )
+        self._leaning, self._last_residuals = np.zeros((2, count * width))
+        if windows.present is not None:
+            residuals = residuals / scale
+            sd = np.array([solved.posterior.sd for solved in self._solved])
+            self._leaning[slots] = recent.leaning(residuals, sd)[:, None]
+            self._last_residuals[slots] = residuals
 
     def predict(self, members: Rows, times: Array) -> tuple[Array, Array]:
         """The means and spreads on a grid, as (window, time, member).
@@ -110,6 +119,8 @@ class Conditioned:
             explained = explained[:, 1:]
         else:
             mean, explained = self._posterior_at(members, rows, times)
+        if present is not None:
+            mean += self._leaning[slots] * (self._last_residuals[slots] - mean)
         variance = np.maximum(patches.variance[rows] - explained, 0) + patches.noise[rows]
         return self._warped(slots, rows, times[..., None], mean, variance)
 

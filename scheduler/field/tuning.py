@@ -105,6 +105,8 @@ LARGEST_ERROR = 12.0
 """In a location's volatility, an error counts as at most this many times those nearby."""
 PRIOR_ERRORS = 4.0
 """Volatility is pulled toward 1, as if this many errors of ordinary size had been seen too."""
+MOST_LEANING = 1.0
+"""While last values have been doing better, estimates move up to this share of the way to them."""
 DAMPING = 1.0
 """A forecast's trend is divided by the recent rise in volatility, raised to this power."""
 INTERVAL_HALF_WIDTH = 1.8

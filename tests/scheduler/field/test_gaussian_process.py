@@ -73,6 +73,7 @@ def test_the_short_cut_for_one_time_gives_the_same_covariance():
 
 def test_a_networks_estimates_are_a_direct_solve_of_its_window(monkeypatch):
     monkeypatch.setattr(tuning, "DAMPING", 0)
+    monkeypatch.setattr(tuning, "MOST_LEANING", 0)
     monkeypatch.setattr(tuning, "LEVEL_STEP_SIGNIFICANCE", np.inf)
     seen = in_turn(wander(200, 1, 3) + 0.5 * wander(200, 6, 2, 1), 2)
     field = load(seen).snapshot(START).model.field

@@ -31,3 +31,9 @@ def test_intervals_hold_where_round_robin_reads_each_hour_on_one_weekday_only(sh
     found = feeding.load(seen, step=3600).series(feeding.START, feeding.START + 3600 * 2999)
     inside = (found.low <= counts) & (counts <= found.high)
     assert 0.84 < inside[np.isnan(seen) & ~np.isnan(counts)].mean() < 0.96
+
+
+def test_a_young_model_is_no_worse_than_the_last_values():
+    """Two days are too few to learn the daily pattern, whose size differs between locations."""
+    figures = evaluate(load("simulated").head(300), "sequential")
+    assert figures["estimate_rmse"] < figures["rmse"]

@@ -30,7 +30,7 @@ function content(state) {
   const { summary, failure } = state;
   if (failure?.status === 401) return keyPrompt();
   if (!summary && failure) return refusal(failure);
-  if (!state.networks) return null;
+  if (!state.updated) return null; // the first load has not finished
   if (!summary) return state.network === null ? emptyState(null) : unknownNetwork(state.network);
   if (!total(summary)) return [notices(state), rejections(summary), emptyState(state.network)];
   const selected = summary.history?.line.location;
