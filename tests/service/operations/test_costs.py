@@ -254,9 +254,9 @@ def test_a_sparse_series_is_worked_out_in_short_stretches_of_the_record(api, mon
     for first in 0, 500:
         api.report(rounds(names, 500, first=first))
 
-    def noted(snapshot, times, *rest):
+    def noted(snapshot, times, *rest, **options):
         spans.append(times[-1] - times[0])
-        return series(snapshot, times, *rest)
+        return series(snapshot, times, *rest, **options)
 
     monkeypatch.setattr(Snapshot, "series", noted)
     rows = api.get("/series", location="0", every=1810, until=START + 60_000)["series"]
