@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.service.dashboard.networks import PLACES, live_rounds
 from tests.support.api import Api, reading
+from tests.support.processes import wait_until
 from tests.support.proxy import under_prefix
 from tests.support.redis_servers import RedisServer
 from tests.support.service import Service
@@ -151,3 +152,16 @@ def test_it_says_when_the_service_hangs_or_is_away_and_recovers_by_itself(servic
     api.put(["annex"])
     expect(page.locator("tbody tr")).to_have_count(len(PLACES) + 1)
     expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_network_that_is_still_loading_is_not_called_missing(service, api, browser):
+    live_rounds(api, PLACES)
+    page, held = browser.new_page(), []
+    page.route("**/dashboard/summary?*", lambda route: held.append(route))
+    page.goto(f"{service.url}/?network={api.name}")
+    wait_until(lambda: page.wait_for_timeout(50) or held)
+    page.evaluate("dispatchEvent(new Event('resize')), new Promise(requestAnimationFrame)")
+    assert page.get_by_text("No network yet").count() == 0
+    held[0].continue_()
+    expect(page.locator("#pulse")).to_have_text("Live")
+    page.close()
