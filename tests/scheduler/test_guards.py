@@ -194,6 +194,18 @@ def test_a_wild_reading_among_the_very_first_leaves_no_trace(policy, n, place):
 
 
 @guarded
+@pytest.mark.parametrize("garbage", [85, -127])
+def test_a_garbage_first_reading_is_replaced_by_the_second_without_a_retry(policy, garbage):
+    rig = Rig(policy=policy).warmed()
+    rig.network.observe("s999", garbage, rig.at)
+    rig.until_polled("s999", 2)
+    assert rig.column("mean")["s999"] == rig.truth("s999")
+    gain_rates = rig.column("gain_rate")
+    assert gain_rates.pop("s999") <= max(gain_rates.values())
+    assert "retry" not in reasons(rig.run(3), "s999")
+
+
+@guarded
 @shapes
 def test_a_jump_that_stays_is_believed_from_its_second_reading(policy, shape):
     rig = Rig(policy=policy, **shape).warmed()
