@@ -1,7 +1,7 @@
-"""The maths: which k of N locations to read next, and what the rest would read.
+"""Chooses which k of N locations to read next, and estimates what the rest would read.
 
-It has no I/O and no clock. Start with `Network`, or with `Policy` to write a policy of your own.
-The service and the replay may use only the names that are exported here.
+This package does no I/O and reads no clock. Start with `Network`, or with `Policy` to write a
+policy of your own. The service and the replay may use only the names that are exported here.
 """
 
 from scheduler.columns import Array, Columns, column

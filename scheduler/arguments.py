@@ -1,4 +1,4 @@
-"""Lists as callers give them, such as arrays and pandas columns, turned into plain lists."""
+"""Converts list-like arguments, such as arrays and pandas columns, to plain lists."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,7 +7,11 @@ import numpy as np
 
 
 def as_list(given: Any, argument: str, of: str = "names") -> list[Any]:
-    """A list of plain Python values. A DataFrame gives a dict for each row, with None for a gap."""
+    """Converts `given` to a list of plain Python values.
+
+    A DataFrame becomes one dict per row, with None for a missing value. `argument` and `of` are
+    only for the error message: "ARGUMENT must be a list of OF".
+    """
     if type(given) is list:
         return given
     if hasattr(given, "columns") and hasattr(given, "notna"):
@@ -18,7 +22,7 @@ def as_list(given: Any, argument: str, of: str = "names") -> list[Any]:
 
 
 def as_names(given: Iterable[Any], argument: str) -> list[str]:
-    """`as_list`, for names of locations."""
+    """Like `as_list`, but also checks that every element is a string, as a location's name is."""
     names = as_list(given, argument)
     if set(map(type, names)) <= {str}:
         return names

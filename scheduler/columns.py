@@ -17,7 +17,7 @@ NO_ROWS: Rows = np.empty(0, np.intp)
 
 
 class _Column:
-    """Makes a column's array only when it is used, so that adding a row stays cheap."""
+    """A descriptor that creates a column's numpy view on first use, to keep adding rows cheap."""
 
     def __init__(self, default: float) -> None:
         self.default = default
@@ -99,7 +99,7 @@ class Columns:
         self._adopt(block, size)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leaves out the views of the memory, since a copy must make views of its own."""
+        """Leaves out the views of `_block`, since a copy must have views of its own block."""
         views = {"cells", *self.column_names}
         kept = {name: value for name, value in vars(self).items() if name not in views}
         return kept | {"_arrays_made": []}

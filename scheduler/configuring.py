@@ -1,4 +1,4 @@
-"""Changes of settings and of locations. Each applies whole, or raises and changes nothing."""
+"""Changes settings and locations. A change either applies in full, or raises and has no effect."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -94,7 +94,10 @@ def remove_location(state: State, name: str) -> int:
 def _thresholds(
     state: State, given: float | Mapping[str, float | None] | None
 ) -> dict[Quantity, float]:
-    """A location's `above` or `below` setting, by quantity. NaN clears a threshold."""
+    """Converts a location's `above` or `below` setting to a threshold for each quantity.
+
+    A plain number is for the first quantity. None becomes NaN, which clears the threshold.
+    """
     if given is None:
         return dict.fromkeys(state.quantities.by_name.values(), math.nan)
     if not isinstance(given, Mapping):

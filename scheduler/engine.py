@@ -1,4 +1,4 @@
-"""A network as the service holds it."""
+"""`Engine`, the subclass of `Network` that the service and the replay use."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,7 @@ class GatewayActivity(NamedTuple):
 class Engine(Network):
     """A `Network`, with the further calls that the service and the replay need.
 
-    These take times in Unix seconds only, and may change from one release to the next.
+    The extra calls take times in Unix seconds only, and may change from one release to the next.
     """
 
     # Locations and readings.
@@ -57,7 +57,7 @@ class Engine(Network):
         return self._observe(prepare(self._state, locations, values, times), arrival)
 
     def observe_unusable(self, locations: Iterable[str]) -> None:
-        """These sent something that was rejected. For those being polled, that is a miss."""
+        """Notes that these locations sent rejected items. An awaited poll then counts as missed."""
         hand_outs = self._state.hand_outs
         for row in map(self._state.locations.rows.get, locations):
             if row is not None and hand_outs.cells.waiting[row]:
@@ -86,14 +86,17 @@ class Engine(Network):
         above: float | None = None,
         below: float | None = None,
     ) -> Snapshot:
-        """A frozen view that gives readings, estimates and series, with statuses if asked."""
+        """A frozen view of one quantity, which gives its readings, estimates and series.
+
+        It includes statuses only if `status_at` gives the time at which to judge them.
+        """
         return Snapshot.of(self._state, status_at, locations, quantity, above, below)
 
     # Polling.
 
     @property
     def dispatcher(self) -> Dispatcher:
-        """`schedule`, `plan` and `wake`, as separate steps."""
+        """Does the work of `schedule`, `plan` and `wake` in steps that can be called separately."""
         return Dispatcher(self._state, self.policy)
 
     @property
@@ -108,7 +111,7 @@ class Engine(Network):
         return int(np.count_nonzero(warm * self._state.locations.enabled))
 
     def phase(self, at: float) -> Phase:
-        """The phase that a schedule at this time would be in."""
+        """The phase of a schedule at `at`: "sequential" during warm-up, and "informed" after it."""
         return self.dispatcher.propose(self.dispatcher.request(at, 1, among=())).phase
 
     def gateways(self) -> list[GatewayActivity]:
@@ -121,8 +124,8 @@ class Engine(Network):
     def present(self, now: float) -> float:
         """The time at which to judge statuses.
 
-        That is `now`, unless gateways name their own times, as a replay of old data does. Then it
-        is the latest time that they have reached.
+        That is `now`, unless gateways ask for schedules at explicit times, as a replay of old data
+        does. Then it is the latest time of any request or reading.
         """
         hand_outs = self._state.hand_outs
         return hand_outs.latest if hand_outs.lists and not hand_outs.live else now
@@ -144,7 +147,7 @@ class Engine(Network):
 
     @property
     def kept(self) -> int:
-        """How many readings the history holds, or a few more, since the `unmerged` may repeat."""
+        """How many readings the history holds. Duplicates among the `unmerged` ones count too."""
         return sum(len(each.history) for each in self._state.quantities.by_name.values())
 
     @property

@@ -1,8 +1,8 @@
-"""Refusals that a caller may want to tell apart from other bad input."""
+"""Errors that a caller may want to tell apart from other `ValueError`s."""
 
 
 class LimitError(ValueError):
-    """The network is as large as it may get."""
+    """The request would exceed a limit, such as the most locations that a network may have."""
 
 
 class UnknownNameError(ValueError):

@@ -1,4 +1,4 @@
-"""The paper's formulas that every policy shares. Equation numbers are the paper's."""
+"""Formulas that the policies share. Equation numbers are those of Axelrod et al. (CDC 2016)."""
 
 import math
 from typing import TypeVar
@@ -31,7 +31,7 @@ def information_gain(mean: Real, variance: Real, new_mean: Real, new_variance: R
 
 
 def risk_term(mean: Array, variance: Array | float, risk: float) -> Array:
-    """ln E[exp(dY)] for a normal Y, the first term of equation 24.
+    """ln E[exp(dY)] for a normal Y and d = `risk`: the first term of equation 24.
 
     >>> float(risk_term(3.0, 1.0, 2.0))
     8.0
@@ -40,7 +40,9 @@ def risk_term(mean: Array, variance: Array | float, risk: float) -> Array:
 
 
 def entropic_value_at_risk(mean: float, sd: float, gain: float) -> float:
-    """The furthest mean within `gain` nats of N(mean, sd²): equation 2 for a normal.
+    """The highest mean of any distribution within `gain` nats (KL divergence) of N(mean, sd²).
+
+    This is equation 2 for a normal distribution.
 
     A negative `sd` gives the lowest such mean.
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def frame_of(
     columns: Mapping[str, NDArray[Any]], index: list[str], times: Collection[str] = ()
 ) -> "DataFrame":
-    """The columns named in `times` hold Unix seconds, and become UTC timestamps."""
+    """Builds a DataFrame. The columns named in `times` go from Unix seconds to UTC timestamps."""
     import pandas as pd
 
     frame = pd.DataFrame(dict(columns))

@@ -36,7 +36,7 @@ class Outcome(StrEnum):
     CONFLICT = "conflict"
     """Not kept: the location has another value for that time."""
     TOO_OLD = "too-old"
-    """Not kept: the history is full, and starts after it."""
+    """Not kept: the history is full, and this reading is older than all that it holds."""
 
 
 class SortedItems(NamedTuple):
@@ -54,12 +54,12 @@ class SortedItems(NamedTuple):
 def prepare(
     state: State, locations: list[str], values: Sequence[Value], seconds: list[float]
 ) -> SortedItems:
-    """Sorts the items and creates any new locations and quantities, unless it raises."""
+    """Sorts the items, and creates any new locations and quantities (none if it raises)."""
     if not len(locations) == len(values) == len(seconds):
         raise ValueError("locations, values and times must be equally long")
     if not seconds:
         return SortedItems([], [], [], [], {})
-    # Ties go by name, so that the order in which a batch was written never matters.
+    # Items with equal times are sorted by location, so the order within a batch never matters.
     ordered = sorted(zip(seconds, locations, range(len(seconds)), strict=True))
     stamps, names, order = zip(*ordered, strict=True)
     given = [values[index] for index in order]
@@ -72,7 +72,8 @@ def prepare(
 
     numbers = _by_quantity(given)
     if None in numbers and all(map(math.isnan, numbers[None][1])):
-        # A plain None must not name the first quantity "value": a later reading may name it.
+        # An unnamed value of None must not cause the first quantity to be named "value", because a
+        # later reading may bring its real name.
         mentioned: list[str | None] = [name for name in numbers if name is not None]
     else:
         mentioned = list(numbers)
@@ -94,7 +95,8 @@ def observe(state: State, batch: SortedItems, arrival: float) -> tuple[list[Outc
         return [], []
     hand_outs, ids, accuracy = state.hand_outs, state.locations.id, state.settings.accuracy
     came = arrival if arrival < math.inf else math.nan
-    flags = [0] * len(batch.rows)  # each quantity adds what it finds an item to be, such as NEW
+    # Each quantity sets bit flags here, such as NEW or LATE, for what it found each item to be.
+    flags = [0] * len(batch.rows)
     waits = answers.gaps_before_polls(hand_outs, batch.rows)
     of_first: list[Update] = []
     added = 0
@@ -123,7 +125,7 @@ def observe(state: State, batch: SortedItems, arrival: float) -> tuple[list[Outc
 
 
 def correct(state: State, batch: SortedItems) -> list[bool]:
-    """Stores the usable values, over any at the same times. Returns whether each item was kept."""
+    """Stores usable values, replacing any of the same time. Returns whether each item was kept."""
     applied = [False] * len(batch.rows)
     ids = state.locations.id
     for quantity, reports in batch.reports.items():
@@ -170,7 +172,8 @@ def newer_part(batch: SortedItems) -> SortedItems:
 def _by_quantity(values: list[Any]) -> dict[str | None, tuple[list[int], list[float]]]:
     """For each quantity, the indexes of the items that have it, and their numbers.
 
-    Plain values stand under None. The quantities are in order of first mention.
+    Values given without a quantity's name are under the key None. The quantities are in order of
+    first mention.
     """
     found: dict[str | None, Any] = defaultdict(lambda: ([], []))
     for index, value in enumerate(values):
@@ -217,8 +220,8 @@ def _apply_unusual(
 def _is_miss(state: State, row: int, value: Value) -> bool:
     """Whether a report with no usable value means that the whole node has failed to answer.
 
-    It does not if a node that was not polled sends `{"temp": None}` while its humidity still
-    works. Then only one probe is dead, and the node must not be backed off.
+    For example, a node that was not polled sends `{"temp": None}`, while its last humidity report
+    was fine. That is no miss: only one probe is dead, so the node must not be backed off.
     """
     if not hasattr(value, "items") or state.hand_outs.cells.waiting[row]:
         return True

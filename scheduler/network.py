@@ -29,9 +29,9 @@ from scheduler.times import Duration, Time, each_to_seconds, seconds_in, to_seco
 class Network:
     """Locations that share one polling budget. One poll may bring several quantities.
 
-    It has no clock, so every time is an argument: Unix seconds, a `datetime` or pandas time that
-    has a zone, or a numpy `datetime64`, which counts as UTC. Results hold Unix seconds. A duration
-    is seconds or a timedelta. A setting left at None has its default, which `Settings` gives.
+    A network has no clock, so every time is an argument: Unix seconds, a `datetime` or pandas time
+    that has a zone, or a numpy `datetime64`, which counts as UTC. Results hold Unix seconds. A
+    duration is seconds or a timedelta. A setting left at None takes its default from `Settings`.
 
     Parameters
     ----------
@@ -42,9 +42,9 @@ class Network:
     policy
         A name in `POLICIES`, or a `Policy` of your own.
     accuracy
-        The bound that ends the warm-up; smaller is stricter.
+        The error bound that ends the warm-up. A smaller value makes the warm-up longer.
     step_seconds, answer_within_seconds
-        How long a round lasts, and how long an answer is awaited. Unset, they are learned.
+        How long a round lasts, and how long an answer is awaited. Each is learned if unset.
     seed
         Seeds the `random` policy.
     kind, risk, valid_range, missing_values, above, below
@@ -130,7 +130,7 @@ class Network:
     # Readings.
 
     def observe(self, location: str, value: Value, time: Time) -> Outcome:
-        """Takes what one poll brought: a number, or numbers by quantity.
+        """Takes in the result of one poll: a number, or a mapping from quantity to number.
 
         None or NaN means that the location was polled and gave no answer.
 
@@ -161,12 +161,13 @@ class Network:
         return self._observe(self._batch(locations, values, times), arrival)
 
     def correct(self, location: str, value: Value, time: Time) -> None:
-        """Replaces or adds the location's reading at that time. It is believed, however wild."""
+        """Replaces or adds the location's reading at `time`. It is never treated as a fault."""
         time = to_seconds(time, "time")
         if not self.correct_many([location], [value], [time])[0]:
             if time <= self._state.dropped_until:
                 raise ValueError(
-                    "the history is full, and starts after that time; raise history_limit"
+                    "the history is full, and that time is before its oldest reading; "
+                    "raise history_limit"
                 )
             raise ValueError(f"{value!r} counts as no answer; remove_readings removes a reading")
 
@@ -204,7 +205,7 @@ class Network:
         Parameters
         ----------
         gateway
-            Who asks. Gateways that share a network must each give a name of their own.
+            The name of the asking gateway. Gateways that share a network need distinct names.
         among
             Choose only among these locations.
         """
@@ -213,7 +214,7 @@ class Network:
         return dispatcher.answer(request, preview)
 
     def plan(self, at: Time, steps: int, k: int | None = None, gateway: str = "") -> list[Schedule]:
-        """The next lists, a step apart. Each assumes that the lists before it are read.
+        """The next `steps` schedules, a step apart. Each assumes that the earlier ones are polled.
 
         It records nothing, and needs `step_seconds`.
 
@@ -225,9 +226,9 @@ class Network:
         return list(dispatcher.plan(dispatcher.request(to_seconds(at, "at"), k, gateway), steps))
 
     def wake(self, location: str, at: Time) -> float:
-        """When a node that has just reported should report next. It is on no list until then.
+        """When a node that has just reported should report next. It is not polled until then.
 
-        Wake-ups fall on multiples of `step_seconds`, and at most `k` of them on each.
+        Wake-up times are multiples of `step_seconds`, and at most `k` nodes get the same time.
 
         >>> network = Network(step_seconds=60)
         >>> _ = network.observe_many(["dock", "roof"], [4.5, 1.2], times=[0, 0])
@@ -239,7 +240,7 @@ class Network:
         assert given.wake_at is not None
         return given.wake_at
 
-    # Estimates and status. `quantity` is by default the first.
+    # Estimates and status. `quantity` defaults to the network's first quantity.
 
     def estimates(
         self,
@@ -258,7 +259,7 @@ class Network:
         above, below
             Give the chance of being beyond these, in place of any thresholds that are set.
         live
-            `at` is the present, so any reading that is stamped later came from a fast clock.
+            True if `at` is the present. A reading stamped later is then put down to a fast clock.
         status
             False leaves the statuses out, which is quicker.
 
@@ -353,7 +354,7 @@ class Network:
         policy: Policy | None = None,
         records: list[Record] | None = None,
     ) -> Self:
-        """The network that gave `state`.
+        """Rebuilds a network from the result of `state()`.
 
         Parameters
         ----------

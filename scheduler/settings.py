@@ -17,7 +17,7 @@ from scheduler.times import seconds_in
 MAX_LOCATIONS = 250_000
 MAX_QUANTITIES = 32
 MAX_PAIRS = 1_000_000
-"""The most locations times quantities, since memory grows with that product."""
+"""The limit on locations × quantities, since memory grows with that product."""
 MAX_GATEWAYS = 1_000
 NAME_CHARACTERS = 200
 
@@ -48,21 +48,22 @@ class QuantitySettings(_Declared):
     """A quantity's settings."""
 
     weight: Weight = 1.0
-    """How much its error counts when choosing polls. At 0 it never drives a poll."""
+    """How much the quantity's error counts in choosing polls. At 0 it never causes a poll."""
     unit: Name | None = None
     """A label for pages and files."""
     field: Name | None = None
-    """Its name in a wire format, if that is not its own."""
+    """The field that holds the quantity in a wire format, if that differs from its name."""
     kind: Kind | None = None
-    """An angle in degrees, a meter's total, or else a level. Unset, it is recognised."""
+    """An angle in degrees, a meter's total, or a level. If unset, it is detected from readings."""
     risk: Risk = 0.0
-    """Above 0 favours high readings, below 0 low ones."""
+    """A value above 0 favours polling locations with high readings; below 0, with low readings."""
     valid_range: Range | None = None
     """The lowest and highest usable reading; any other counts as no answer."""
     missing_values: Codes = ()
     """Codes, such as -999, that mean no answer."""
     above: Number | None = None
-    """A threshold. Estimates give the chance of being above it, and polls favour close calls."""
+    """A threshold. Estimates give the chance of exceeding it, and polls favour locations near it.
+    """
     below: Number | None = None
     """A threshold like `above`, for the chance of being below it."""
 
@@ -76,7 +77,8 @@ OF_FIRST_QUANTITY = {
     "below": "below",
     "value_field": "field",
 }
-"""Network settings that are short for a setting of the first quantity, and that setting's name."""
+"""Maps each network setting that is an alias for a setting of the first quantity to that setting.
+"""
 
 
 class Settings(_Declared):
@@ -85,9 +87,9 @@ class Settings(_Declared):
     k: Annotated[int, Field(strict=True, ge=1, le=MAX_LOCATIONS)] = 1
     """How many locations a schedule names."""
     policy: str = "evar-raptor"
-    """The name of the policy that chooses them."""
+    """The name of the policy that chooses the locations to poll."""
     accuracy: Annotated[Number, Field(gt=0, le=1)] = 0.5
-    """The bound that ends the warm-up; smaller is stricter."""
+    """The error bound that ends the warm-up. A smaller value makes the warm-up longer."""
     step_seconds: Annotated[Seconds, Field(gt=0)] | None = None
     """How long a round of polling lasts. Unset, it is learned for each gateway."""
     answer_within_seconds: Seconds | None = None
@@ -109,7 +111,7 @@ class Settings(_Declared):
     value_field: Name | None = None
     """The first quantity's `field`."""
     quantities: dict[Name, QuantitySettings] = {}
-    """Each quantity's settings, by name. A change leaves the quantities that it does not name."""
+    """Each quantity's settings, by name. Quantities left out of a change keep their settings."""
 
 
 class LocationSettings(_Declared):
@@ -120,19 +122,19 @@ class LocationSettings(_Declared):
     lon: Number | None = None
     """Degrees east, or x on a floor plan."""
     gateways: Annotated[tuple[Gateway, ...], Field(max_length=100)] = ()
-    """The gateways that reach it. Unset, all do."""
+    """The gateways that can poll the location. If unset, every gateway can."""
     enabled: Annotated[bool, Field(strict=True)] = True
     """A disabled location is never handed out."""
     weight: Weight = 1.0
-    """How much it matters. This multiplies the predicted gain of polling it."""
+    """How much the location matters. This multiplies the predicted gain of polling it."""
     min_interval_seconds: Seconds = 0.0
-    """It is never handed out sooner than this after its last hand-out or reading."""
+    """The location is never handed out sooner than this after its last hand-out or reading."""
     max_age_seconds: Seconds | None = None
-    """It is polled ahead of the others once its last reading is this old."""
+    """The location is polled ahead of the others once its last reading is this old."""
     above: Thresholds | None = None
-    """In place of the quantity's `above`: a number for the first quantity, or numbers by name."""
+    """Overrides the quantity's `above`: a number for the first quantity, or numbers by name."""
     below: Thresholds | None = None
-    """In place of the quantity's `below`."""
+    """Overrides the quantity's `below`, in the same forms as `above`."""
 
 
 def check_size(locations: int, quantities: int) -> None:

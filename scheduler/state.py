@@ -17,7 +17,7 @@ from scheduler.settings import Settings, check_size
 
 HISTORY_READINGS = 64 * 2**20 // READING_BYTES
 TRIMMED_SHARE = 32
-"""A full history is trimmed by 1/32 of its limit at a time, and not for every new reading."""
+"""A full history is trimmed by 1/32 of its limit at a time, to avoid a trim for every reading."""
 
 
 class State:
@@ -68,7 +68,7 @@ class State:
         return [each.history.record() for each in self.quantities.by_name.values()]
 
     def bound_history(self, added: int, oldest: float) -> None:
-        """Keeps within the limit. Call it after adding readings, with the time of the oldest."""
+        """Enforces `history_limit`. Call it with the count and oldest time of new readings."""
         slack = self.history_limit // TRIMMED_SHARE
         if oldest <= self.dropped_until:
             self._refuse_older(nearly_full=self.history_limit - 3 * slack)
@@ -91,7 +91,10 @@ class State:
             self.invalidate_models()
 
     def _refuse_older(self, nearly_full: int) -> None:
-        """Drops readings just added from before `dropped_until`, as a gap would follow them."""
+        """Drops new readings from before `dropped_until`, which would leave a hole after them.
+
+        They stay if the rest of the history has shrunk to fewer than `nearly_full` readings.
+        """
         histories = [each.history for each in self.quantities.by_name.values()]
         records = [history.record() for history in histories]
         if sum(len(it) - it.position(self.dropped_until, "right") for it in records) < nearly_full:

@@ -1,6 +1,6 @@
-"""Times and durations as callers give them, turned into the seconds that the maths works in.
+"""Converts the times and durations that callers give to seconds.
 
-A time must say its zone, as it must over HTTP, because a guess would shift every reading by some
+A time must have a time zone, here as over HTTP, because a wrong guess would shift every reading by
 hours without anyone noticing. numpy's `datetime64` cannot hold a zone, and counts as UTC.
 """
 
@@ -27,7 +27,7 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def to_seconds(time: Time, argument: str, endless: bool = False) -> float:
-    """A time as Unix seconds. An error names the `argument` that it was given as.
+    """Converts a time to Unix seconds. `argument` is the parameter's name, for error messages.
 
     `endless` also allows ±infinity, for the open end of a span.
 
@@ -76,7 +76,7 @@ def seconds_in(duration: Duration | str) -> float:
 
 
 def _converted(time: Time, argument: str) -> float:
-    """NaT becomes NaN."""
+    """Converts any supported kind of time to Unix seconds. NaT becomes NaN."""
     if isinstance(time, np.datetime64):
         return float(_numpy_seconds(time))
     try:
@@ -100,5 +100,5 @@ def _converted(time: Time, argument: str) -> float:
 
 
 def _numpy_seconds(times: Any) -> Any:
-    """NaT becomes NaN."""
+    """Converts one numpy time, or an array of them, to Unix seconds. NaT becomes NaN."""
     return (np.asarray(times, "datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")

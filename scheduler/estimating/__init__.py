@@ -1,1 +1,1 @@
-"""Asking a network for values: estimates at one time, series, and the kept readings."""
+"""Reads values out of a network: estimates at one time, time series, and the kept readings."""

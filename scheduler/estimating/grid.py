@@ -15,7 +15,7 @@ MOST_TIMES = 10**9
 
 @dataclass(frozen=True, slots=True)
 class Grid:
-    """The `count` times `since`, `since + every` and so on. A step is the number of one of them."""
+    """`count` evenly spaced times, numbered from 0. Step n is the time `since + n * every`."""
 
     snapshot: Snapshot
     since: float
@@ -24,7 +24,10 @@ class Grid:
 
     @classmethod
     def of(cls, snapshot: Snapshot, since: float | None, until: float, every: float | None) -> Self:
-        """By default it starts where the kept history does, and has the snapshot's step."""
+        """The grid from `since` to `until`, with `every` seconds between its times.
+
+        `since` defaults to the start of the kept history, and `every` to the snapshot's step.
+        """
         if since is None:
             since = until if math.isnan(snapshot.series_since) else snapshot.series_since
         every = snapshot.step_seconds if every is None else every
@@ -37,13 +40,19 @@ class Grid:
         return cls(snapshot, since, every, count)
 
     def series(self, first: int, stop: int, columns: slice = slice(None)) -> Series:
-        """These steps, for these of the locations. Figures before the kept history are NaN."""
+        """The series for the steps `range(first, stop)`, at the locations in the slice `columns`.
+
+        Figures for times before the kept history are NaN.
+        """
         times = self.since + self.every * np.arange(first, stop, dtype=float)
         early = int(times.searchsorted(self.snapshot.history_since))  # NaN sorts last
         return self.snapshot.series(times, columns, blank=early)
 
     def steps_across(self, first: int, readings: int) -> int:
-        """How many steps from `first` on pass over no more than so many readings; at least one."""
+        """How many steps, starting at `first`, span at most `readings` kept readings.
+
+        The result is at least 1. Callers use it to limit the work in one piece of a series.
+        """
         record, start = self.snapshot.model.evidence.record, self.since + first * self.every
         position = record.position(start) + readings
         if position >= len(record):

@@ -1,4 +1,4 @@
-"""What a network answers with: estimates at one time, and a series over many."""
+"""The result types: `Estimates` for one time, and `Series` for many."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Estimates:
-    """What each location would read at `at`. Its figures are NaN before its first reading.
+    """What each location would read at `at`. A location with no reading yet has NaN figures.
 
     `low` and `high` are the ends of a 90% interval. `chance_above` and `chance_below` are None if
     no location has such a threshold, and otherwise NaN at each location that has none.

@@ -21,9 +21,12 @@ Figures = dict[str, Array]
 """The fields that `Estimates` and `Series` have in common, by name."""
 
 UNKNOWN_STEP_SECONDS = 3600.0
+"""The step of a series if `step_seconds` is unset and the usual gap is not known yet."""
 _BY_LOCATION = "rows", "newest", "arrived_at", "status", "above", "below"
 TIME_GROUPS = 16
-"""If locations are to be estimated for different times, they are put in this many groups."""
+"""When each location needs an estimate for its own time, the times are rounded into this many
+groups. That bounds the number of calls to the field model.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +52,7 @@ class Snapshot:
     records: list[Record]
     """The histories of all the network's quantities."""
     step_seconds: float
-    """The network's setting, or else the usual time between two readings of a location."""
+    """The network's `step_seconds` or, if unset, the usual time between a location's readings."""
     stand_in: Field | None = None
     """A field model to use in place of `model.field`, such as one with older parameters."""
 
@@ -63,9 +66,10 @@ class Snapshot:
         above: float | None = None,
         below: float | None = None,
     ) -> Self:
-        """The locations are put in order of registration, and repeats are dropped.
+        """Takes a snapshot, with `locations` in order of registration and without repeats.
 
-        Statuses are worked out only if a time is given for them.
+        Statuses are included only if `status_at` gives the time at which to judge them. `above` and
+        `below` replace the thresholds that are set.
         """
         chosen, names = state.quantities[quantity], state.locations.names
         rows = np.arange(len(names))
@@ -104,7 +108,7 @@ class Snapshot:
 
     @property
     def training(self) -> Training:
-        """The training that estimates need. The first estimate runs it, if nobody else has."""
+        """The job that learns the model's parameters. The first estimate runs it if needed."""
         return self.model.training
 
     @property
@@ -114,7 +118,7 @@ class Snapshot:
 
     @property
     def series_since(self) -> float:
-        """The same, ignoring readings that an unset clock stamped, such as those dated 1970."""
+        """Like `history_since`, but ignores readings from unset clocks, such as those of 1970."""
         return clocks.series_since(self.records)
 
     def estimates(self, at: float, live: bool = False) -> Estimates:
@@ -140,7 +144,7 @@ class Snapshot:
         return self._result(at, self._figures_at(at), age)
 
     def estimates_at_ages(self, at: float, ages: Array) -> Estimates:
-        """The estimates for `at`, as if each location's newest reading were only this old."""
+        """The estimates for `at`, as if each newest reading were at most `ages` seconds old."""
         times = np.fmin(self.newest + ages, at)
         earliest = times.min(initial=at)
         figures = self._figures_at_own_times(earliest, times - earliest)
@@ -194,7 +198,10 @@ class Snapshot:
         return self._figures(field.estimate(self.rows[columns], at), columns)
 
     def _figures_at_own_times(self, at: float, lead: Array) -> Figures:
-        """Each location's figures for `at` plus its own `lead`, rounded up to that of its group."""
+        """Each location's figures for the time `at + lead`, where `lead` is in seconds.
+
+        Locations with similar leads form a group, which is estimated at its largest lead.
+        """
         if not lead.any():
             return self._figures_at(at)
         groups = np.ceil(lead * (TIME_GROUPS / lead.max()))
@@ -213,5 +220,5 @@ class Snapshot:
 
 
 def _rounded(gap: float) -> float:
-    """The usual gap as a step: 59.8 s becomes 60. The gap is 0 until it is known."""
+    """Rounds the usual gap for use as a step: 59.8 s becomes 60. A gap of 0 means unknown."""
     return float(round(gap, 0 if gap >= 10 else 3)) or UNKNOWN_STEP_SECONDS

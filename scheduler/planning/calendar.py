@@ -12,7 +12,9 @@ from scheduler.state import State
 
 
 class Calendar:
-    """The promised polls, as the sleeper in `row` finds them at time `at`. Step 0 is the present.
+    """The polls already booked in each coming step, for choosing the wake-up of location `row`.
+
+    Steps last `step` seconds and are numbered from the present, `at`, which is step 0.
 
     `unrecorded` has the times, by row, of wake-ups that are about to be handed out.
     """
@@ -21,7 +23,8 @@ class Calendar:
         self, state: State, row: int, at: float, step: float, unrecorded: Mapping[int, float]
     ) -> None:
         self._state, self._at, self._step = state, at, step
-        # Step 0 is the nearest to now or, if the node woke a little early, the one it was given.
+        # Step 0 is the step nearest to `at`. If the node woke a little early, it is the step in
+        # which the node was due to wake.
         self._now = math.floor(max(at, state.hand_outs.cells.woke_at[row]) / step + 0.5)
         self._wake_at = state.hand_outs.wake_at
         if unrecorded:
@@ -41,7 +44,10 @@ class Calendar:
         return np.asarray(np.rint(times / self._step) - self._now)
 
     def limits(self, row: int) -> tuple[int, int]:
-        """The first step that `min_interval_seconds` allows, and the last for `max_age_seconds`."""
+        """The earliest and the latest step in which the location may wake.
+
+        They follow from its `min_interval_seconds` and its `max_age_seconds`.
+        """
         cells = self._state.locations.cells
         rested = max(self._at, self._state.hand_outs.cells.handed_at[row])
         rested += cells.min_interval_seconds[row]
@@ -53,8 +59,9 @@ class Calendar:
     def reserve(self, cycle: float, steps: float) -> Array:
         """Reserves polls in the next `steps` for sleepers whose `max_age_seconds` is under a cycle.
 
-        Nodes that sleep longer book further ahead, and would otherwise take those polls. Returns
-        the polls a step reserved for each location. If k cannot meet them all, it reserves none.
+        Nodes that sleep longer book further ahead, and would otherwise take those polls. `cycle` is
+        in seconds. Returns, for each location, the number of polls per step reserved for it. If k
+        is too small to serve all those sleepers, nothing is reserved.
         """
         locations = self._state.locations
         max_age = locations.max_age_seconds
@@ -73,11 +80,12 @@ class Calendar:
     def room(self, first: int, polls: int, keep_reserved: bool = True) -> tuple[Rows, Rows]:
         """The steps from `first` on that have free polls, and how many each of them has.
 
-        It returns just enough steps to hold `polls` in all.
+        It returns just enough steps to hold `polls` in all. With `keep_reserved`, the polls that
+        `reserve` set aside do not count as free.
         """
         hand_outs, k = self._state.hand_outs, self._state.settings.k
         start = self.time_of(first) - TICK
-        # A wake-up that was used early still takes its poll.
+        # A node that woke early still counts against the step in which it was due.
         times = np.concatenate([self._wake_at, hand_outs.woke_at[hand_outs.woke_at >= start]])
         if hand_outs.latest >= start:  # a list may have been handed out ahead of time
             times = np.concatenate([times, hand_outs.handed_at])

@@ -26,11 +26,12 @@ class UnmetMaxAge:
 
 
 def unmet_max_age(state: State) -> UnmetMaxAge | None:
-    """The shortfall, or None. If several gateways fall short, it is that of the first."""
+    """The shortfall in k, or None. If several gateways fall short, it describes the first."""
     locations, hand_outs, settings = state.locations, state.hand_outs, state.settings
     if not locations.uses("max_age_seconds"):
         return None
-    # Sleepers share the network's k, while each gateway has its own for all that it reaches.
+    # Sleeping nodes share the network's k. Without them, each gateway's own k must cover all the
+    # locations that it reaches.
     rounds = hand_outs.gateways.rounds
     enabled = locations.enabled > 0
     sleepers = (hand_outs.wake_at > NEVER) | (hand_outs.woke_at > NEVER)
@@ -40,7 +41,8 @@ def unmet_max_age(state: State) -> UnmetMaxAge | None:
     for request, pace in zip(requests, hand_outs.gateways.round_seconds.tolist(), strict=True):
         if step := settings.step_seconds or pace:
             reach = locations.reach(request.gateway)
-            # Other gateways may poll the same locations. The rate of all polls shows how many.
+            # Other gateways may poll the same locations. Estimate how many gateways do so, by
+            # comparing the rate of all polls of these locations with this gateway's own rate.
             per_poll = hand_outs.gateways.poll_seconds[hand_outs.gateways.rows[request.gateway]]
             pollers = max(round(pace / per_poll / request.k), 1) if per_poll else 1
             if unmet := _unmet(state, reach.mask, request.k, step, pollers):
@@ -56,7 +58,8 @@ def _unmet(state: State, served: Mask, k: int, step: float, pollers: int) -> Unm
     if too_short := int(np.count_nonzero(asking & (max_age + TICK < shortest))):
         reason = (
             f"max_age_seconds is shorter than a step ({step:g} s) or than min_interval_seconds at "
-            f"{too_short:,} of the locations, so no k can meet it; raise it, or shorten those"
+            f"{too_short:,} of the locations, so no k can meet it; raise max_age_seconds, "
+            "or lower step_seconds or min_interval_seconds"
         )
         return UnmetMaxAge(count, k, None, reason)
     polls = float((1 / whole_steps(max_age[asking], step)).sum()) / pollers

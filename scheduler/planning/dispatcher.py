@@ -1,4 +1,4 @@
-"""The steps from a request to a hand-out, which the service takes one at a time."""
+"""Turns a request into a hand-out, in separate stages that the service calls one at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Dispatcher:
         return Request(float(at), int(k or self.state.settings.k), gateway, among, live, sleeper)
 
     def answer(self, request: Request, preview: bool = False) -> Schedule:
-        """All the steps in one call. A preview is not handed out."""
+        """Runs `repeat`, `propose` and `hand_out` in one call. A preview skips `hand_out`."""
         if repeated := self.repeat(request):
             return repeated
         schedule = self.propose(request)
@@ -91,11 +91,11 @@ class Dispatcher:
                 quantity.pool_if_stale(hand_outs.paces)
 
     def plan(self, request: Request, steps: int) -> Plan:
-        """The next lists. They are worked out one at a time, as the plan is iterated over."""
+        """A plan of the next `steps` lists. Each list is computed as the plan is iterated over."""
         return Plan(self.state, self.policy, request, steps, self.trainings())
 
     def trainings(self) -> dict[str, Training]:
-        """By quantity, the training of the field model that the policy's next choice needs."""
+        """By quantity, the job that must train the field model before the policy can choose."""
         if not self.policy.uses_field:
             return {}
         quantities = self.state.quantities.by_name.items()

@@ -28,8 +28,8 @@ def propose(
 ) -> Schedule:
     """Makes the list for `request`, without changing the network.
 
-    The policy's queues go first, then its choice by score. `Dispatcher.propose` explains
-    `unrecorded` and `learned`, and `Context` explains `planned`.
+    The policy's priority queues are served first, and its scores fill the rest of the list.
+    `Dispatcher.propose` explains `unrecorded` and `learned`, and `Context` explains `planned`.
     """
     hand_outs = state.hand_outs
     cycle = hand_outs.cycle(request, state.settings, state.quantities.leading.beliefs.usual_gap)
@@ -40,7 +40,7 @@ def propose(
         awaited, allowed = np.union1d(awaited, promised), allowed.copy()
         allowed[promised] &= state.locations.min_interval_seconds[promised] == 0
     waking = _waking(state, request)
-    # Wake-ups count among the k polls. If they take them all, `allowed` is empty.
+    # Nodes that wake in this step count towards k. If they use up all k, `allowed` is empty.
     k = max(request.k - len(waking), 1)
     free = allowed.copy()
     if len(awaited) or len(resting):
@@ -71,7 +71,8 @@ def propose(
         for row in policy.choose(context, scores, taken, k - len(chosen)).tolist():
             chosen[row] = "retry" if unanswered[row] else policy.reason(context, row)
 
-    # If too few locations are free, fill the list with resting ones, and then with awaited ones.
+    # If too few locations are free, fill the list with those in back-off (`resting`), and then with
+    # those whose answer is still awaited.
     if len(chosen) < k:
         for held in np.setdiff1d(resting, awaited) if len(resting) else NO_ROWS, awaited:
             rows = held[allowed[held]]
@@ -93,7 +94,7 @@ def step_seconds(state: State) -> float:
 
 
 def eligible(state: State, request: Request) -> Mask:
-    """The locations that are enabled, in the gateway's reach, awake, and past their least interval.
+    """The locations that are enabled, in reach, awake, and past their `min_interval_seconds`.
 
     The array may be shared, so do not change it.
     """
@@ -137,7 +138,7 @@ def _checked(policy: Policy, given: Array, size: int) -> Array:
 
 
 def _picks(context: Context, scores: Array, chosen: dict[int, Reason]) -> list[Pick]:
-    """Adds figures to the chosen rows. They are those of the first quantity that has weight."""
+    """Makes a `Pick` of each chosen row. Its EVAR and age come from the first weighted quantity."""
     quantity = context.state.quantities.leading
     beliefs, names, times = quantity.beliefs, context.locations, quantity.latest.cells.time
     score_of, rates, idle = scores.item, context.rates(quantity).data, context.idle.data

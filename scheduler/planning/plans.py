@@ -21,15 +21,18 @@ from scheduler.state import State
 
 MAX_PLAN_STEPS = 10_000
 MAX_PLAN_CELLS = 2_500_000
-"""The most steps times locations in one plan, since the work grows with that product."""
+"""The limit on steps × locations in one plan, since the work grows with that product."""
 MAX_FIELD_PLAN_CELLS = 500_000
-"""The most steps times locations times quantities, if the policy uses the field model."""
+"""The limit on steps × locations × quantities, if the policy uses the field model."""
 FEWEST_FIELD_LOCATIONS = 50
-"""A smaller network counts as this many, since a solve has a fixed cost too."""
+"""For that limit, a smaller network counts as this many locations: each solve has a fixed cost."""
 
 
 class Plan:
-    """Yields the lists when iterated over, once. Any thread may do so while the network changes."""
+    """Yields the planned lists, and can be iterated over once.
+
+    It works on a copy, so any thread may iterate while the network changes.
+    """
 
     def __init__(
         self,
@@ -98,7 +101,7 @@ class Plan:
         self._read(rows[order], times[order])
 
     def _read(self, rows: Rows, times: Array) -> None:
-        """Marks these locations as read at these times. Each repeats its last believed value."""
+        """Pretends that these locations were read at these times, with unchanged values."""
         state, hand_outs = self._state, self._state.hand_outs
         hand_outs.latest = max(hand_outs.latest, times.max(initial=NEVER))
         values = state.quantities.first.beliefs.mean[rows]
@@ -108,7 +111,8 @@ class Plan:
                 self._policy.learn(row, value, time)
         for quantity in state.quantities.by_name.values():
             due_cycles = quantity.beliefs.due_cycles
-            due_cycles[rows[due_cycles[rows] == 0]] = OVERDUE_CYCLES  # no second poll needed
+            # Assume that this reading settles any doubted jump, so no second poll is needed.
+            due_cycles[rows[due_cycles[rows] == 0]] = OVERDUE_CYCLES
         new = Readings.of(state.locations.id[rows], times, np.full(len(rows), np.nan))
         # Older planned readings add little, and keeping them would slow each step further.
         kept = int(2 * OVERDUE_CYCLES * state.locations.size)
@@ -116,7 +120,7 @@ class Plan:
 
 
 def _most_steps(locations: int, modelled_quantities: int) -> int:
-    """The most steps that a plan may have. Such a plan takes up to some tens of seconds."""
+    """The most steps that a plan may have. The limits keep a plan within tens of seconds."""
     if not modelled_quantities:
         return MAX_PLAN_CELLS // max(locations, 1)
     cells = max(locations, FEWEST_FIELD_LOCATIONS) * modelled_quantities

@@ -1,4 +1,4 @@
-"""When a sleeping node should report next.
+"""Chooses when a sleeping node (a *sleeper*) should report next.
 
 The policy gives each location a frequency, and so a deadline for its next report. The k polls of
 each coming step are shared out by earliest deadline first: a sleeper's *turn* is the first free
@@ -24,18 +24,20 @@ from scheduler.polling.schedule import Pick, Request, Schedule
 from scheduler.state import State
 
 MOST_COMPARED = 2_000
-"""In a larger network, the deadlines of a sample stand for all."""
+"""At most this many locations' deadlines are compared. A larger network is sampled evenly."""
 LEEWAY_STEPS = 2
-"""How many steps past its turn a sleeper may move."""
+"""How many steps later than its turn (see the module's docstring) a sleeper may be woken."""
 SOONEST = 1 / 3
-"""A node that woke early still sleeps for this share of its deadline, even if a poll is free."""
+"""A node that woke early sleeps for at least this share of the time to its next deadline."""
 FASTER = 1.3
 """Another location counts as faster than the sleeper if it reports this many times as often."""
 CROWDING_COST, OVERLAP_COST = 4.0, 5.0
-"""The costs of taking a poll that a faster location needs, and of wasting a whole poll by reporting
-together with a neighbour. For comparison, doubling a sleep costs as much as a cycle has steps."""
+"""Two penalties in the choice of a step. The first is for taking a poll that a faster location
+needs. The second is for reporting in the same step as a neighbour that tells the same. For scale,
+sleeping twice as long as intended has a penalty equal to the number of steps in a cycle.
+"""
 OVERLAP_LEFT = 0.15
-"""Each step between two neighbours' reports cuts their overlap to this share."""
+"""The overlap of two neighbours' reports is multiplied by this for each step between them."""
 
 
 def check(state: State, sleeper: str) -> None:
@@ -46,7 +48,7 @@ def check(state: State, sleeper: str) -> None:
 
 
 def repeat(state: State, request: Request) -> Schedule | None:
-    """The wake-up already given, if the node has not reported since and it is still to come."""
+    """The node's existing wake-up, if that is in the future and the node has not reported since."""
     wake_at = state.hand_outs.cells.wake_at[_row(state, request)]
     return _schedule(state, request, wake_at) if wake_at > request.at else None
 
@@ -58,7 +60,7 @@ def propose(
     unrecorded: Sequence[Schedule],
     learned: Mapping[str, Parameters],
 ) -> Schedule:
-    """Chooses a wake-up, without changing the network. The arguments are `planner.propose`'s."""
+    """Chooses a wake-up, without changing the network. See `planner.propose` for the arguments."""
     locations, hand_outs = state.locations, state.hand_outs
     row, k, step = _row(state, request), state.settings.k, planner.step_seconds(state)
     promised = {_row(state, it.request): it.wake_at for it in unrecorded if it.wake_at is not None}
@@ -84,7 +86,8 @@ def propose(
     first, last = calendar.limits(row)
     if hand_outs.cells.woke_at[row] > request.at:
         first = max(first, min(math.ceil(SOONEST * deadline), last))
-    # If its own max_age_seconds sets the deadline, `reserve` has kept the last step for it.
+    # If the sleeper's max_age_seconds sets its deadline, `reserve` has kept a poll for it in step
+    # `last`.
     reserved = last <= deadline + 0.5 < cycle_steps
     ahead = stride * _due_before(deadline, calendar.reports(rows), frequencies, own)
     steps, room = calendar.room(1, last * k if reserved else ahead + 1 + LEEWAY_STEPS * k)
@@ -106,7 +109,11 @@ def propose(
 
 
 def _per_step(state: State, frequencies: Array, rows: slice, polls: float) -> Array:
-    """Scales the frequencies to add up to `polls` a step, within back-off and each one's limits."""
+    """Scales relative frequencies into polls per step, which add up to about `polls`.
+
+    Back-off lowers a silent location's frequency. `max_age_seconds` sets a location's minimum, and
+    `min_interval_seconds` its maximum.
+    """
     locations, step = state.locations, planner.step_seconds(state)
     if np.count_nonzero(unanswered := state.hand_outs.unanswered[rows]):
         frequencies /= 2 ** np.minimum(np.maximum(unanswered - 1, 0), MOST_DOUBLINGS)

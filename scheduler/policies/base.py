@@ -1,4 +1,4 @@
-"""What a policy is: it ranks the locations that the hand-out rules leave free."""
+"""Defines the policy interface. A policy ranks the locations that are free to be polled."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -21,10 +21,13 @@ Queue = tuple[Reason, Rows, Array]
 
 
 class Cadence(NamedTuple):
-    """How often locations should report, and which of them a sleeper should not report with."""
+    """How often locations should report, and which neighbours a sleeping node should avoid.
+
+    A report that comes in the same step as a neighbour's partly repeats it.
+    """
 
     frequencies: Array
-    """Each is above 0. Only their ratios matter."""
+    """How often each location should report. Each is above 0, and only their ratios matter."""
     neighbours: Rows = NO_ROWS
     overlaps: Array = np.empty(0)
     """For each neighbour, the share of a poll that is wasted if both report in the same step."""
@@ -47,9 +50,9 @@ class Context:
     learned: Mapping[str, Parameters]
     """By quantity, parameters for the field model to use in place of learning newer ones."""
     planned: Readings | None = None
-    """In a plan, the latest of the readings that its earlier steps will bring. Values are NaN."""
+    """In a plan, the most recent of the readings that earlier steps will bring, with NaN values."""
     informed: bool = False
-    """What `Policy.informed` said for this request."""
+    """Whether the warm-up is over, as `Policy.informed` answered for this request."""
     _rates: dict[Quantity, Array] = field(default_factory=dict)
 
     @property
@@ -59,7 +62,7 @@ class Context:
 
     @property
     def locations(self) -> list[str]:
-        """The names. Do not change the list."""
+        """The locations' names. Do not change the list."""
         return self.state.locations.names
 
     def values(self, quantity: str | None = None) -> Array:
@@ -82,7 +85,10 @@ class Context:
         return replace(found, sd=np.where(np.isnan(found.sd), np.inf, found.sd))
 
     def rates(self, quantity: Quantity) -> Array:
-        """λ·s²: half the squared change a second that evar-raptor predicts. The array is shared."""
+        """Each location's predicted rate of change, λ·s²: half its squared change per second.
+
+        The array is cached, so do not change it.
+        """
         if quantity not in self._rates:
             self._rates[quantity] = quantity.beliefs.rates()
         return self._rates[quantity]
@@ -124,12 +130,12 @@ class Policy:
 
     name = "custom"
     uses_field = False
-    """Whether it uses the field model. If so, the service learns that before it asks the policy."""
+    """Whether the policy uses the field model. If so, the service trains the model beforehand."""
     memory: Columns | None = None
-    """A table that the network grows, shrinks and saves along with its own."""
+    """The policy's own per-location table, which the network resizes and saves with its own."""
 
     def learn(self, row: int, value: float, time: float) -> None:
-        """Sees each accepted reading of the first quantity. `row` is its index in every array."""
+        """Called for each accepted reading of the first quantity. `row` is the location's index."""
 
     def scores(self, context: Context) -> Array:
         """A score for every location; the highest are polled."""
@@ -156,5 +162,5 @@ class Policy:
         return Cadence(np.ones(len(context.idle[rows])))
 
     def reason(self, context: Context, row: int) -> Reason:
-        """Why `choose` chose a location."""
+        """The reason that the schedule shows for a location that `choose` picked."""
         return "baseline"

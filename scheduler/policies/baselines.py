@@ -23,7 +23,7 @@ class Sequential(Policy):
 
 
 class Random(Policy):
-    """A uniform draw, fixed by the network's seed and the number of lists handed out."""
+    """Polls at random. The draw depends only on the network's seed and its count of lists."""
 
     name = "random"
 

@@ -15,11 +15,11 @@ from scheduler.quantity.tuning import FURTHEST_STANDING
 from scheduler.status import rules
 
 DOUBTED_CYCLES = 0.15
-"""After a doubted reading, a node sleeps for this share of a cycle."""
+"""After a doubted reading (an unconfirmed jump), a node sleeps for this share of a cycle."""
 CROSSING_WEIGHT = 30.0
-"""A poll that is sure to find a crossing is worth this many ordinary ones."""
+"""A poll that is sure to find a threshold crossed is worth this many ordinary polls."""
 ALL_CLEAR_SHARE = 0.3
-"""Finding that a crossing has ended is worth this share of finding that one has begun."""
+"""The worth of finding a location back on the safe side, relative to finding a new crossing."""
 
 
 class EvarRaptor(Policy):
@@ -74,7 +74,10 @@ class EvarRaptor(Policy):
 
 
 def roots(scores: Array) -> Array:
-    """Polling frequencies from the scores at Δt = one cycle: their roots, as scores grow as Δt²."""
+    """Relative polling frequencies, from each location's score after one idle cycle.
+
+    A score grows as the square of the idle time, so the frequency is its square root.
+    """
     return np.sqrt(np.maximum(scores, 0.0))
 
 
@@ -85,18 +88,19 @@ def guarded(context: Context, frequencies: Array, rows: slice) -> Array:
 
 
 def reports(context: Context, quantity: Quantity) -> Mask:
-    """The locations whose answer to a poll can be expected to hold this quantity."""
+    """The locations that are expected to include this quantity when they answer a poll."""
     state = context.state
     if len(state.quantities.by_name) == 1:
         return np.ones(state.locations.size, np.bool_)
-    # Judged as of each location's last message, stale means that its messages lack this quantity.
+    # If the quantity was already stale at the time of a location's last message, then the
+    # location's messages have stopped including it.
     limit = rules.stale_after(state, quantity)
     left_out = rules.stale(state, quantity, context.at - context.idle, limit)
     return np.asarray(quantity.reported() & (quantity.latest.missed == 0) & ~left_out)
 
 
 def idle_of(context: Context, quantity: Quantity) -> Array:
-    """Seconds since each location's last reading of this quantity, or last poll that lacked it."""
+    """Seconds since each location last gave this quantity, or answered a poll without it."""
     state = context.state
     if len(state.quantities.by_name) == 1:
         return context.idle
@@ -105,7 +109,10 @@ def idle_of(context: Context, quantity: Quantity) -> Array:
 
 
 def risk_bonus(quantity: Quantity) -> Array | None:
-    """The risk term of equation 24, on readings in units of s; None without a risk."""
+    """The risk term of equation 24, or None if the setting `risk` is 0.
+
+    Readings are first standardised by the network's median and spread.
+    """
     if not quantity.settings.risk:
         return None
     beliefs = quantity.beliefs
@@ -116,7 +123,7 @@ def risk_bonus(quantity: Quantity) -> Array | None:
 
 
 def _crossing_gain(context: Context, quantity: Quantity, margin: Array, idle: Array) -> Array:
-    """The extra gain of a poll, by the chance that a threshold was crossed since the last reading.
+    """The extra gain of a poll, in proportion to the chance of a crossing since the last reading.
 
     `margin` is how far that reading was on the safe side. It is negative if the reading was beyond
     the threshold, and NaN if there is no reading or no threshold.
@@ -131,7 +138,8 @@ def _crossing_gain(context: Context, quantity: Quantity, margin: Array, idle: Ar
 def _scale(quantity: Quantity, reference: Quantity) -> float:
     """The factor that turns a quantity's squared changes into gains that compare across units.
 
-    It is 1/s² for the reference. Any other quantity is scaled to the reference's usual gain.
+    For the `reference` quantity it is 1/s², where s is its spread. Any other quantity is scaled so
+    that its usual gain equals that of the reference.
     """
     own, other = quantity.beliefs, reference.beliefs
     if quantity is reference or not (own.usual_rate and other.usual_rate):

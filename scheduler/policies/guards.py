@@ -1,4 +1,8 @@
-"""Which locations go ahead of the scores under the two evar policies, and in what order."""
+"""The guards of evar-raptor and evar-field: queues of locations to poll whatever their score.
+
+A location is queued if it is overdue, still warming up, due for a retry, or *doubted*, which means
+that its last reading was a jump that a second reading must confirm.
+"""
 
 from collections.abc import Iterator
 
@@ -40,7 +44,8 @@ def queues(context: Context, scores: Array) -> Iterator[Queue]:
 def due_cycles(state: State) -> Array:
     """For how many cycles each location may go unread: 0 while doubted, and 1 while warming up.
 
-    A location is warm once any of its quantities is, so a new quantity starts no second warm-up.
+    A location has finished its warm-up once any of its quantities has, so adding a quantity does
+    not start a second warm-up.
     """
     quantities = state.quantities
     if len(quantities.by_name) == len(quantities.weighted) == 1:
@@ -71,7 +76,7 @@ def _due(context: Context, scores: Array, due: Rows, doubted: Rows) -> Iterator[
         polled_lately = context.at - hand_outs.handed_at[doubted] < cycle
         yield context.queue("retry", doubted[~polled_lately])
         if np.count_nonzero(polled_lately) > 1:
-            yield from _front(context, doubted[polled_lately])
+            yield from _after_common_jump(context, doubted[polled_lately])
     if context.informed:
         read = hand_outs.seen_at[due] > NEVER
         overdue = read & (context.idle[due] >= OVERDUE_CYCLES * cycle * SLACK)
@@ -87,8 +92,8 @@ def _due(context: Context, scores: Array, due: Rows, doubted: Rows) -> Iterator[
         yield context.queue("warm-up", due)
 
 
-def _front(context: Context, doubted: Rows) -> Iterator[Queue]:
-    """If many locations have just jumped the same way, queues all that were last read before that.
+def _after_common_jump(context: Context, doubted: Rows) -> Iterator[Queue]:
+    """If many locations have just jumped the same way, queues every location not read since.
 
     Such jumps are a real change, as when a cold front passes, so the older readings are all wrong.
     """

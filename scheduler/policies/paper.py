@@ -1,4 +1,4 @@
-"""The beliefs and policies of Axelrod, Carlone, Chowdhary and Karaman (2016), to the letter."""
+"""The beliefs and policies exactly as in Axelrod, Carlone, Chowdhary and Karaman (2016)."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from scheduler.polling import backoff
 from scheduler.polling.schedule import Reason
 
 SMALLEST_VARIANCE = 1e-250
-"""A variance below this is rounding, and its inverse would overflow."""
+"""A smaller variance is treated as 0: it is rounding error, and its inverse could overflow."""
 
 
 def _add_to_sample(count: Real, mean: Real, squares: Real, value: Real) -> tuple[Real, Real]:
@@ -31,7 +31,7 @@ def _posterior(
 
 
 class PaperBeliefs(Columns):
-    """A normal belief about each location's mean (equation 22), and the gains it has made."""
+    """A normal belief about each location's mean (equation 22), and its information gains."""
 
     count: Array = column()
     sample_mean: Array = column()
@@ -39,11 +39,11 @@ class PaperBeliefs(Columns):
     """The sum of squared deviations from the sample mean."""
     mean: Array = column()
     variance: Array = column()
-    """0 until the sample variance is first positive, when the belief starts."""
+    """The belief's variance. It is 0 until two readings differ, which is when the belief starts."""
     alpha: Array = column()
     """The sum of the location's information gains."""
     gains: Array = column()
-    """How many gains that sum has."""
+    """The number of gains summed in `alpha`."""
     last_gain: Array = column()
     first_time: Array = column()
     exposure: Array = column()
@@ -135,7 +135,7 @@ class PaperRaptor(_Paper):
     name = "paper-raptor"
 
     def _accurate(self, context: Context) -> Mask:
-        """Corollary 7: αβ > 1/c², with β in steps."""
+        """Corollary 7, for each location: αβ > 1/c², where c is `accuracy` and β is in steps."""
         settings = context.state.settings
         step = context.state.hand_outs.gateways.step_of(
             context.request.gateway, settings.step_seconds

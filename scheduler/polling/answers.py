@@ -1,4 +1,4 @@
-"""What a location's report does to its hand-out: a reading ends the wait, and a null is a miss."""
+"""Updates a location's hand-out when it reports. A reading ends the wait, and a null is a miss."""
 
 import math
 from collections.abc import Iterable
@@ -13,14 +13,14 @@ from scheduler.polling.handouts import HandOuts
 OUTAGE_SHARE = 0.9
 """If this share of a gateway's locations were silent at once, its link is taken to be the cause."""
 LATENCY_MEMORY = 0.9
-"""With each faster answer, a gateway's slowest recent latency shrinks to this share of itself."""
+"""A gateway's latency is a decaying maximum, which is multiplied by this at each answer."""
 
 
 def begin_batch(hand_outs: HandOuts, newest: float, arrival: float) -> float:
     """Notes that readings stamped up to `newest` came in at `arrival`.
 
-    Returns the latest time at which they can have been taken. That is `arrival` if gateways poll
-    on the server's clock, and infinity if they name their own times.
+    Returns the latest time at which they can have been taken. That is `arrival` if gateways ask for
+    schedules for the present, and infinity if they ask for explicit times, as in a replay.
     """
     arrival = arrival if hand_outs.live else math.inf
     hand_outs.latest = max(hand_outs.latest, min(newest, arrival))
@@ -35,7 +35,7 @@ def gaps_before_polls(hand_outs: HandOuts, rows: Iterable[int]) -> dict[int, flo
 
 
 def reading(hand_outs: HandOuts, row: int, time: float, arrival: float) -> None:
-    """The location sent a new, usable reading."""
+    """Records that the location sent a new, usable reading."""
     cells = hand_outs.cells
     cells.bad_stamp[row] = math.nan
     if cells.first_time[row] == NEVER:
@@ -50,7 +50,7 @@ def reading(hand_outs: HandOuts, row: int, time: float, arrival: float) -> None:
 
 
 def late_reading(hand_outs: HandOuts, row: int, time: float) -> None:
-    """The location sent a reading that is older than its newest.
+    """Records that the location sent a reading that is older than its newest.
 
     That is usually a resend, and answers no poll. But a stamp from before the location's first
     reading cannot be a resend. If the location is being polled, it has answered with a reset clock.
@@ -61,7 +61,7 @@ def late_reading(hand_outs: HandOuts, row: int, time: float) -> None:
 
 
 def miss(hand_outs: HandOuts, row: int, time: float) -> None:
-    """The location was polled, by our list or not, and gave nothing usable."""
+    """Records that the location gave no usable value, whether or not a schedule asked for it."""
     cells = hand_outs.cells
     sleep.end(hand_outs, row, time)
     if cells.unanswered[row]:
@@ -97,7 +97,7 @@ def _end_wait(hand_outs: HandOuts, row: int, time: float, arrival: float) -> Non
     slowest = latencies[gateway]
     if not 0.0 <= latency <= slowest:
         slowest = 0.0 if math.isnan(slowest) else slowest
-        # One answer after an outage must not teach that answers take a week.
+        # Cap the latency, so that one answer delayed by an outage does not set a very long wait.
         latency = min(max(latency, 0.0), max(FIRST_WAIT_SECONDS, WAIT_FACTOR * slowest))
     cells.latency[row] = latency
     slowest *= LATENCY_MEMORY
@@ -105,7 +105,7 @@ def _end_wait(hand_outs: HandOuts, row: int, time: float, arrival: float) -> Non
 
 
 def _end_outage(hand_outs: HandOuts, gateway: int) -> None:
-    """If nearly all the gateway's locations were silent, its link was down: end their back-off."""
+    """Ends back-off if nearly all the gateway's locations were silent, since its link was down."""
     gateways = hand_outs.gateways
     reach = hand_outs.locations.reach(gateways.rounds[gateway].schedule.request.gateway)
     if np.count_nonzero(hand_outs.unanswered * reach.mask) >= OUTAGE_SHARE * reach.size:

@@ -11,9 +11,9 @@ from scheduler.settings import Settings
 FIRST_WAIT_SECONDS = 3600.0
 """How long answers are awaited from a gateway that has never delivered one."""
 WAIT_FACTOR = 2.0
-"""After that, an answer is awaited for this many times as long as recent answers took."""
+"""Once a gateway has delivered answers, the wait is this many times its recent latency."""
 MOST_DOUBLINGS = 3
-"""Back-off stops at 8 cycles. If half a network dies, it then takes under a tenth of the polls."""
+"""Back-off doubles up to 8 cycles. If half the nodes die, they get under a tenth of the polls."""
 
 
 def unanswered(
@@ -21,8 +21,8 @@ def unanswered(
 ) -> tuple[Rows, Rows, Rows]:
     """Sorts the locations with an unanswered poll into three groups, as of this request.
 
-    The *awaited* may still answer. The *resting* missed their poll, and are left alone during
-    their back-off. The last group is due for a *retry*, since its back-off has ended.
+    The *awaited* locations may still answer. The *resting* ones missed their poll, and are not
+    polled during their back-off. The last group is due for a *retry*, since its back-off has ended.
     """
     rows = (hand_outs.unanswered > 0).nonzero()[0]
     if not len(rows):
@@ -52,8 +52,8 @@ def awaited(
 ) -> Mask:
     """Which of `rows` may still answer, because their round or the wait for answers is not over.
 
-    `asker` is a gateway that is asking for a list now. That ends its round, if it has delivered
-    any answer from that round.
+    `asker` names a gateway that is asking for a new list now. Asking ends that gateway's current
+    round, provided that it has delivered an answer from the round.
     """
     gateways, waiting = hand_outs.gateways, hand_outs.waiting[rows] > 0
     if not np.count_nonzero(waiting):

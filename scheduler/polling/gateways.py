@@ -1,4 +1,4 @@
-"""Each gateway's current round, and the pace learned from its traffic."""
+"""Each gateway's current round of polling, and its timing as learned from its requests."""
 
 import math
 from dataclasses import dataclass, field
@@ -13,10 +13,13 @@ from scheduler.settings import MAX_GATEWAYS
 DEFAULT_STEP_SECONDS = 30.0
 ROUNDS_REMEMBERED = 5
 EARLY_SHARE = 0.9
-"""A learned step is this share of the usual gap, since timers fire a little early as well."""
+"""A learned step is this share of the usual gap between rounds, since timers may fire early."""
 SHORTEST_LIVE_STEP = 1.0
-"""However fast a live gateway loops, a retry within this many seconds is still a retry."""
+"""The shortest learned step, in seconds, for a gateway that asks for the present. A repeated
+request within this time counts as a retry, however fast the gateway's loop is.
+"""
 RETIRE_AFTER_SECONDS = 7 * 86_400.0
+"""Once a network has `MAX_GATEWAYS`, a new gateway may replace one that was idle for this long."""
 
 
 @dataclass(slots=True)
@@ -28,7 +31,7 @@ class Round:
     """The list's number, among all that the network has handed out."""
     started: float
     polls: float
-    """How many polls its locations had been given before this round, by any gateway."""
+    """How many polls the gateway's locations had received before this round, from any gateway."""
     reach: int = 0
     """How many locations the gateway reached when it asked."""
     gaps: list[float] = field(default_factory=list)
@@ -46,11 +49,11 @@ class Gateways(Columns):
     """One row for each gateway."""
 
     step: Array = column(DEFAULT_STEP_SECONDS)
-    """Its learned step, which is used if the network has no `step_seconds`."""
+    """The gateway's learned step in seconds, which is used if `step_seconds` is unset."""
     latency: Array = column(math.nan)
-    """How long its slowest recent answer took; NaN before any."""
+    """The seconds that its slowest recent answer took; NaN before its first answer."""
     round_seconds: Array = column()
-    """The usual gap between its rounds; 0 before its second."""
+    """The usual seconds between the gateway's rounds; 0 until it has had two."""
     poll_seconds: Array = column()
     """The usual time between two polls of its locations, counting those by other gateways."""
     ended_list: Array = column()
@@ -72,7 +75,7 @@ class Gateways(Columns):
         return step_seconds or (DEFAULT_STEP_SECONDS if row is None else self.cells.step[row])
 
     def cycle_of(self, gateway: str, reach: int) -> float:
-        """The seconds for round robin to poll its `reach` locations; 0 until that is known."""
+        """The seconds that round robin takes over the gateway's `reach` locations; 0 if unknown."""
         row = self.rows.get(gateway)
         if row is None:
             return 0.0
@@ -85,7 +88,7 @@ class Gateways(Columns):
         )
 
     def row_for(self, request: Request) -> int:
-        """The gateway's row. A new one gets a new row or, at the limit, that of an idle gateway."""
+        """The gateway's row. At the limit of gateways, a new one takes the row of an idle one."""
         row = self.rows.get(request.gateway, self.size)
         if row < MAX_GATEWAYS:
             return row
@@ -98,7 +101,11 @@ class Gateways(Columns):
         return row
 
     def begin(self, schedule: Schedule, number: int, polls: float, last_ended: bool) -> int:
-        """Notes a gateway's new list, and learns its pace from an ended round. Returns its row."""
+        """Records a gateway's new list, and returns the gateway's row.
+
+        `number` and `polls` are as in `Round`. If `last_ended`, the gateway's previous round is
+        over, and its length updates the learned timing.
+        """
         request = schedule.request
         row = self.row_for(request)
         if request.gateway not in self.rows:

@@ -1,4 +1,4 @@
-"""The table of what each location was handed out, and of what has come back.
+"""The table of each location's polls and wake-ups, and of its answers to them.
 
 The rules that work on it are in the modules beside this one: `lists` records and repeats a list,
 `answers` takes the replies, `backoff` handles polls that get none, and `sleep` handles wake-ups.
@@ -32,7 +32,7 @@ class HandOuts(Columns):
     asked_by: Array = column()
     """The row of the gateway that last polled it."""
     waiting: Array = column()
-    """1 from a poll until the location answers it, with a usable value or without."""
+    """1 while a poll of the location has had no reply, and otherwise 0. A null is a reply too."""
     unanswered: Array = column()
     """How many polls it has had since its last usable reading, the current one included."""
 
@@ -42,23 +42,27 @@ class HandOuts(Columns):
     heard_list: Array = column()
     """How many lists had been handed out when it last answered a poll, usably or not."""
     seen_at: Array = column(NEVER)
-    """When its newest reading was taken: the reading's stamp, corrected if that cannot be true."""
+    """When its newest reading was taken. A stamp that cannot be true is corrected: the reading is
+    no older than its poll, and no newer than its arrival.
+    """
     first_time: Array = column(NEVER)
     """The stamp of its first reading."""
     late_time: Array = column(math.nan)
-    """The stamp with which it answered a poll, if that was before `first_time`."""
+    """The stamp of its answer to a poll, if that was before `first_time`, as after a clock reset.
+    """
     bad_stamp: Array = column(math.nan)
-    """The stamp of a report since its newest reading, if that looks like a stuck or unset clock."""
+    """The stamp of a report that suggests a stuck or unset clock. A new reading clears it."""
 
     # Wake-ups.
     wake_at: Array = column(NEVER)
-    """When a sleeping node is to report. It is cleared once the node has."""
+    """When a sleeping node is to report. It goes back to `NEVER` once the node has reported."""
     slept_at: Array = column(math.nan)
-    """When the node was given that time."""
+    """When the node was given `wake_at`."""
     woke_at: Array = column(NEVER)
-    """When it last woke: the time that it was given, or the real time if that was much earlier."""
+    """When the node last woke: its `wake_at`, or the real time if it woke much earlier than that.
+    """
     slept_unheard: Array = column(NEVER)
-    """When it asked for its wake-up, if the report that it sent just before had not come in yet."""
+    """When the node asked for its wake-up, if that request arrived ahead of the node's report."""
 
     def __init__(self, locations: Locations) -> None:
         super().__init__()
@@ -66,17 +70,18 @@ class HandOuts(Columns):
         self.gateways = Gateways()
         self.lists = 0
         self.total = 0
-        """How many locations all the lists have named."""
+        """The total number of hand-outs: the summed lengths of all the lists."""
         self.voided_list = 0
         """Lists up to this number are never repeated, because settings or locations changed."""
         self.overdue_streak = 0
-        """How many lists in a row have ended with an overdue location, and so had no other room."""
+        """How many lists in a row have ended with an overdue location, leaving no room for others.
+        """
         self.live = False
-        """Whether the last list was for the server's present, and not for a time that was named."""
+        """Whether the last list was requested for the present, and not for an explicit time."""
         self.latest = NEVER
         """The latest time of any request or reading. No `seen_at` is after it."""
         self.wake_ups = 0
-        """How many have been handed out. While this is 0, all work on wake-ups is skipped."""
+        """How many wake-ups have been handed out. While this is 0, all work on them is skipped."""
 
     def count_list(self, request: Request, rows: list[int]) -> None:
         """Numbers a new list, and counts a hand-out for each location on it."""

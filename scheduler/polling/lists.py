@@ -12,7 +12,10 @@ from scheduler.settings import Settings
 
 
 def repeat(hand_outs: HandOuts, request: Request, settings: Settings) -> Schedule | None:
-    """The gateway's last list, if it asks the same within one step and has answered none of it."""
+    """The gateway's last list if this request is a retry, and otherwise None.
+
+    A retry is the same request again within one step, before any location on the list has answered.
+    """
     current = hand_outs.gateways.round_of(request.gateway)
     if current is None or current.number <= hand_outs.voided_list:
         return None
@@ -55,7 +58,10 @@ def record(hand_outs: HandOuts, schedule: Schedule, settings: Settings) -> None:
 
 
 def forget(hand_outs: HandOuts, location: str) -> None:
-    """Takes a removed location off the recorded lists. If it was on one, none is repeated."""
+    """Takes a removed location off each gateway's last list.
+
+    If it was on any of them, no list handed out so far will be repeated for a retry.
+    """
     for current in hand_outs.gateways.rounds:
         if location in (given := current.schedule).locations:
             hand_outs.voided_list = hand_outs.lists

@@ -20,7 +20,7 @@ class Reach(NamedTuple):
 
 
 class Locations(Columns):
-    """Rows are in order of registration, and move up after a removal. An `id` never changes."""
+    """The locations, in order of registration. A removal shifts rows, but never changes an `id`."""
 
     id: Array = column()
     lat: Array = column(math.nan)
@@ -85,7 +85,7 @@ class Locations(Columns):
         return Reach(mask, common.size + len(own[gateway]))
 
     def uses(self, setting: str) -> bool:
-        """Whether any location has changed this setting. If none has, work on it can be skipped."""
+        """Whether any location has a non-default value of `setting`. If not, callers skip work."""
         if setting not in self._used:
             values = getattr(self, setting)
             self._used[setting] = bool(
@@ -94,7 +94,7 @@ class Locations(Columns):
         return self._used[setting]
 
     def _find_reaches(self) -> tuple[Reach, dict[str, Rows]]:
-        """The locations that every gateway reaches, and by gateway those that name it."""
+        """The locations that every gateway reaches, and for each gateway the rows that list it."""
         common = self.enabled > 0
         own: dict[str, list[int]] = {}
         for name, gateways in self.gateways.items():

@@ -10,11 +10,14 @@ import msgspec
 
 Reason = Literal["evar", "warm-up", "overdue", "retry", "baseline"]
 Phase = Literal["sequential", "informed"]
+""""sequential" while locations are polled in turn, and "informed" once the warm-up is over."""
 
 TICK = 5e-7
 """The difference of two Unix times can be this many seconds too short, by float rounding."""
 SLACK = 1 - 1e-4
-"""Learned durations are multiplied by this before a comparison, so rounding decides no tie."""
+"""A learned duration is multiplied by this before a comparison, so that an elapsed time that equals
+it counts as having reached it, whatever the rounding.
+"""
 
 
 @dataclass(slots=True)
@@ -26,7 +29,7 @@ class Request:
     gateway: str = ""
     among: tuple[str, ...] | None = None
     live: bool = False
-    """Whether `at` is the server's present, and not a time that the asker named."""
+    """True if `at` is the server's present time, and False if the caller gave an explicit time."""
     sleeper: str | None = None
     """If set, this location is asking when to wake, and no gateway is asking for a list."""
 

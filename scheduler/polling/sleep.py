@@ -7,7 +7,9 @@ from scheduler.polling.schedule import TICK, Request
 from scheduler.settings import Settings
 
 OVERTAKEN_SECONDS = 60.0
-"""A node sends its report, and then asks when to wake. The report may arrive this much later."""
+"""A node sends its report and then asks when to wake, but the request may overtake the report by up
+to this many seconds.
+"""
 TIMER_ERROR = 0.25
 """A node that wakes early by less than this share of its sleep counts as having woken on time."""
 
@@ -27,7 +29,7 @@ def begin(hand_outs: HandOuts, row: int, request: Request, wake_at: float) -> No
 
 
 def end(hand_outs: HandOuts, row: int, time: float) -> None:
-    """The location reported at `time`. That ends its sleep, unless it sent this before sleeping."""
+    """Ends the node's sleep on a report made at `time`, unless that was before the sleep."""
     cells = hand_outs.cells
     sent_before = 0 <= cells.slept_unheard[row] - time < OVERTAKEN_SECONDS
     if (promised := cells.wake_at[row]) > NEVER and not sent_before:

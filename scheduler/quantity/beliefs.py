@@ -1,8 +1,10 @@
 """evar-raptor's beliefs: each location's last trusted reading, and how fast that gets out of date.
 
-Location i is N(mᵢ, s²), so a reading y gains (y − mᵢ)² / 2s² nats (equation 23). Part of that
-change can be foreseen: the location's *drift*. The rest feeds a gamma model of its rate
-(equation 14). Gains are stored before the division by s², so they stay valid when s changes.
+The belief about location i is N(mᵢ, s²), where mᵢ is its last trusted reading and s is the
+network's spread. A reading y therefore gains (y − mᵢ)² / 2s² nats (equation 23). The predictable
+part of a change is the location's *drift*. The rest updates a gamma model of the location's gain
+per second (equation 14). Gains are stored before the division by s², so they stay valid when s
+changes.
 """
 
 import math
@@ -25,28 +27,28 @@ class Beliefs(Columns):
     beta: Array = column()
     """The seconds over which those gains were made."""
     rate: Array = column(UNMOVED_RATE)
-    """The gamma model's mean, times s²: half the unforeseen squared change a second."""
+    """The gamma model's mean, times s². That is half the squared change per second, less drift."""
     gap: Array = column()
     """The usual time between readings."""
 
     anomaly: Array = column()
     """How far `mean` lies from the location's own slow average."""
     follow: Array = column()
-    """How much of the network's `shift` shows in the location's next change."""
+    """The regression coefficient of the location's next change on the network's `shift`."""
     revert: Array = column()
     """How much of its `anomaly` is undone by its next change."""
 
     # Set by `pooling`.
     prior_rate: Array = column(UNMOVED_RATE)
     drift_weight: Array = column()
-    """Turns the squared drift into a rate."""
+    """The factor that converts the squared drift into a rate."""
     rate_cap: Array = column(UNMOVED_RATE)
 
     # Kept by `surprises`.
     unsettled: Array = column(1.0)
     """Whether its next reading must go through `surprises`, even if it looks ordinary."""
     young_readings: Array = column()
-    """How many readings it has had. Counting stops just past the longest warm-up."""
+    """The location's number of readings. Counting stops at `WARM_UP_MOST` + 1."""
     warm: Array = column()
     """Whether its warm-up is over."""
     due_cycles: Array = column(1.0)
@@ -58,9 +60,9 @@ class Beliefs(Columns):
     doubt: Array = column(math.nan)
     """A doubted reading: a jump that is not trusted until the next reading confirms it."""
     shifted: Array = column()
-    """Whether its last reading confirmed a doubted one."""
+    """Whether the location's last reading confirmed a jump that had been doubted."""
     odd_gap: Array = column()
-    """The last gap, if it was far from the usual."""
+    """The last gap between readings if it was far from the usual gap, and otherwise 0."""
     burst_seconds: Array = column()
     """How long the gaps have been far shorter than usual."""
     repeats: Array = column()
@@ -73,25 +75,26 @@ class Beliefs(Columns):
         self.centre = 0.0
         """The median of the means, m̄."""
         self.spread = 0.0
-        """s. It is 0 until two readings differ."""
+        """The spread of the network's readings, s. It is 0 until two readings differ."""
         self.usual_rate = 0.0
         self.usual_gap = 0.0
         self.usual_swing = 0.0
         self.leeway = 0.0
-        """A change of more than this many swings is doubted."""
+        """A change is doubted if it is more than this many times the location's `swing`."""
         self.outage_jump = 0.0
         """The latest change across an outage, at any location."""
         self.read_count = self.warm_count = 0
         self.informed = False
+        """Whether the network's warm-up is over, so that scores choose the polls."""
         self.pooled = 0
         """How many readings the network's figures are based on."""
         self.unpooled = 0
-        """How many have come since. The figures are worked out again at `pool_after`."""
+        """How many readings have come since the last pooling. The next is due at `pool_after`."""
         self.pool_after = 1
 
     @property
     def unit(self) -> float:
-        """s, or 1 while every reading has been the same."""
+        """The spread, or 1 while the spread is 0, so that it is safe to divide by."""
         return self.spread or 1.0
 
     def rates(self) -> Array:

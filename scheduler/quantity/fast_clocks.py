@@ -14,7 +14,7 @@ from scheduler.quantity.latest import Latest
 from scheduler.readings import Readings
 
 TOLERANCE = 0.1
-"""A stamp counts as right if its error is under this share of the fast clock's lead."""
+"""A stamp counts as correct if its error is under this share of how far the clock was ahead."""
 
 
 def overtaking(
@@ -24,7 +24,10 @@ def overtaking(
     ids: Array,
     arrival: float,
 ) -> dict[int, float]:
-    """Finds the locations whose clocks were set back. Returns their first right stamps, by row."""
+    """Finds the locations whose fast clocks have just been set back.
+
+    Returns, by row, the first correct stamp of each of them.
+    """
     cells, found = latest.cells, {}
     last_stamps = {row: time for _, row, time, _ in reports}
     for _, row, time, _ in reports:
@@ -42,7 +45,7 @@ def overtaking(
 
 
 def move_before(latest: Latest, history: History, row: int, location_id: int, time: float) -> None:
-    """Moves the location's readings from `time` on to before it, and keeps their order."""
+    """Moves the location's readings stamped `time` or later to before `time`, in order."""
     record = history.record()
     ahead = record.between(time, math.inf)
     ahead = ahead[ahead.id == location_id]
@@ -53,6 +56,7 @@ def move_before(latest: Latest, history: History, row: int, location_id: int, ti
     shifted = ahead.time - (ahead.time[-1] - end)
     earlier = record.newest(ahead.id[:1], until=math.nextafter(time, -math.inf)).time
     if len(earlier) and shifted[0] <= earlier[0]:
-        # The clock was fast for a while, and its earlier readings are in the way.
+        # The shift would move them past an earlier reading, so space them evenly between that
+        # reading and `time`.
         shifted = np.linspace(earlier[0], time, len(ahead) + 2)[1:-1]
     history.move(ahead, shifted.round(6))

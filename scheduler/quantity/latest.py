@@ -13,7 +13,7 @@ class Latest(Columns):
     value: Array = column(math.nan)
     time: Array = column(NEVER)
     arrived_at: Array = column(math.nan)
-    """When it came in, where that is known. A fast clock stamps a reading later than that."""
+    """When the reading arrived, or NaN if unknown. With a fast clock, `time` is later than this."""
     longest_gap: Array = column()
     """The longest recent wait for a new reading."""
     readings: Array = column()
@@ -23,7 +23,7 @@ class Latest(Columns):
     missed: Array = column()
     """Whether a report without a usable value has come since the newest reading."""
     unusable_value: Array = column(math.nan)
-    """What the last such report held: a code or a value out of range; NaN for a null."""
+    """The last unusable value: a missing-value code, a value out of range, or NaN for a null."""
 
     def taken_at(self) -> Array:
         """When each newest reading was taken: as stamped, but no later than it came in."""

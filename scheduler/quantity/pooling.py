@@ -1,4 +1,4 @@
-"""Pools the locations' beliefs into the network's figures: s, the prior rate and the usual swing.
+"""Pools the locations' beliefs into network-wide figures: spread, prior rate and usual swing.
 
 Every figure is based on a median, so that no single sensor can set it.
 """
@@ -25,10 +25,10 @@ from scheduler.quantity.tuning import (
 )
 
 LONGEST_RUN, MOST_CYCLES = 1000, 24
-"""To save time in a small network, pooling waits for up to 1,000 readings or 24 cycles."""
+"""To save time, a small network goes up to 1,000 readings, or 24 cycles, between poolings."""
 SPREAD_MEMORY_CYCLES = 10.0
 DISTINCT_PACE, SMALLEST_GROUP = 4.0, 3
-"""Three or more locations whose cycle differs fourfold from the others' are pooled apart."""
+"""Three or more locations get their own prior rate if their cycle differs fourfold from others'."""
 
 
 def pool(beliefs: Beliefs, paces: Array | None) -> None:
@@ -44,7 +44,7 @@ def pool(beliefs: Beliefs, paces: Array | None) -> None:
 
     beliefs.usual_gap = _median(beliefs.gap)
     usual_swing = beliefs.usual_swing = _median(beliefs.swing)
-    # Like Student's t, the bar for a wild reading is higher while there is little to go by.
+    # As with Student's t, the limit for an outlier is wider while there are few readings.
     beliefs.leeway = WILD * (1 + 12 / pooled)
     if usual_swing:
         np.minimum(beliefs.swing, YOUNG_SWING_CEILING * usual_swing, out=beliefs.swing)
@@ -60,8 +60,8 @@ def pool(beliefs: Beliefs, paces: Array | None) -> None:
 def learning_limits(beliefs: Beliefs) -> tuple[float, float, float]:
     """Three limits on what one reading can teach.
 
-    They are its weight in the network's `shift`, the furthest that it can pull that, and the gain
-    below which it is never clipped.
+    They are the reading's weight in the network's `shift`, the largest distance from `shift` that
+    counts in that update, and the gain below which the reading's gain is never clipped.
     """
     swing = beliefs.usual_swing
     weight = 1 / (1 + SHIFT_CYCLES * beliefs.size)
@@ -89,7 +89,7 @@ def _pool_rates(beliefs: Beliefs, rows: Rows | slice) -> float:
 
 
 def _pace_groups(paces: Array | None) -> list[Rows]:
-    """Groups the rows by their cycle, since rates only compare where that is about the same."""
+    """Groups the rows by their gateway's cycle. Rates are only comparable at similar cycles."""
     if paces is None:
         return []
     order = paces.argsort(kind="stable")
@@ -99,7 +99,7 @@ def _pace_groups(paces: Array | None) -> list[Rows]:
 
 
 def _pool_spread(beliefs: Beliefs, cycles: float) -> None:
-    """Updates s, which covers both how locations differ and how far one moves between polls."""
+    """Updates the spread s, which combines the scatter across locations and the change per poll."""
     means = beliefs.mean[beliefs.young_readings > 0]
     if not len(means):
         return
@@ -119,7 +119,10 @@ def _pool_spread(beliefs: Beliefs, cycles: float) -> None:
 
 
 def _median(values: Array) -> float:
-    """The lower median of the positive values, or 0. One bad sensor of two cannot move it up."""
+    """The lower median of the positive values, or 0 if there are none.
+
+    With two sensors this is the smaller value, so one faulty sensor cannot raise it.
+    """
     positive = values[values > 0]
     if not len(positive):
         return 0.0

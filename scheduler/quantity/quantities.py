@@ -21,15 +21,15 @@ class Quantities:
     def __init__(self, size: int = 0) -> None:
         self.named = False
         self.declared = False
-        """Whether the setting `quantities` was used. If so, unlisted ones start at weight 0."""
+        """Whether the setting `quantities` was used. If so, an unlisted quantity gets weight 0."""
         self.adopt({PLAIN_NAME: _new(QuantitySettings(), size)})
 
     def adopt(self, by_name: dict[str, Quantity]) -> None:
-        """Takes these as the quantities."""
+        """Replaces the quantities with `by_name`, and updates the attributes derived from them."""
         self.by_name = by_name
         self.first_name, self.first = next(iter(by_name.items()))
         self.weighted = [each for each in by_name.values() if each.settings.weight]
-        """Those whose weight is above 0. Only they affect the polls."""
+        """The quantities whose weight is above 0. Only they affect the choice of polls."""
         self.leading = next(iter(self.weighted), self.first)
 
     def __getitem__(self, name: str | None) -> Quantity:
@@ -46,7 +46,7 @@ class Quantities:
         return {name: each.settings for name, each in self.by_name.items() if self.named}
 
     def new_names(self, mentioned: list[str | None]) -> list[str]:
-        """The mentioned names that are new, once checked. None stands for a plain value."""
+        """Validates and returns the new names in `mentioned`. None stands for an unnamed value."""
         if not self.named and mentioned[:1] == [None]:
             mentioned = [PLAIN_NAME, *mentioned]
         known = self.by_name if self.named else {}
@@ -63,7 +63,11 @@ class Quantities:
         self.adopt(known | {name: _new(default, size) for name in names if name not in known})
 
     def configure(self, changes: Mapping[str, Any] | None, of_first: Mapping[str, Any]) -> None:
-        """Applies `changes` by quantity, and `of_first` to the first. If it raises, none apply."""
+        """Applies `changes` (settings by name), and then `of_first` to the first quantity.
+
+        If `changes` is None, every quantity goes back to its defaults. On an error, nothing
+        changes.
+        """
         before = self.first.settings
         # By name: the existing quantity, or None for a new one, and the settings that it is to get.
         plan: dict[str, tuple[Quantity | None, QuantitySettings]] = {
@@ -104,8 +108,8 @@ class Quantities:
             self.adopt({other: each for other, each in self.by_name.items() if other != name})
         elif len(self.by_name) > 1:
             raise NeededError(
-                f"{name!r} is the first quantity, which plain values and the network's own "
-                "settings belong to; remove the others first, or give it weight 0"
+                f"{name!r} is the first quantity, which receives unnamed values and the network's "
+                "own settings; remove the others first, or give it weight 0"
             )
         else:
             self.named = self.declared = False

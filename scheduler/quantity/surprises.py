@@ -25,7 +25,7 @@ from scheduler.quantity.tuning import (
 
 SHORTEST_GAP = 1e-9
 ABSURD = 1e30
-"""Until the network has a usual swing, only a change this large is doubted."""
+"""Until the network's usual change is known, a change must be this large to count as garbage."""
 DRY_SPELL_LEEWAY = 100.0
 """After a run of zeros, a rise may be this many times larger than usual, as when rain starts."""
 CONFIRMS = 0.45
@@ -40,7 +40,10 @@ def examine(
     elapsed: float,
     accuracy: float,
 ) -> tuple[float, float] | None:
-    """Trusts or doubts a reading. Returns the change and the seconds to learn from, if any."""
+    """Trusts or doubts a reading that came `elapsed` seconds after the location's previous one.
+
+    Returns the change and the seconds from which to update the rate, or None to leave it as it is.
+    """
     cells = beliefs.cells
     value = clamp(value)
     readings = cells.young_readings[row]
@@ -68,7 +71,8 @@ def examine(
 
     cells.shifted[row] = not doubted and abs(value - doubt) < abs(value - mean)
     if doubted and not in_wild_run:
-        # Only the first wild reading in a row earns a second poll, or a broken sensor takes all.
+        # Only the first of several jumps in a row earns a second poll. Otherwise a broken sensor
+        # would take all the polls.
         cells.due_cycles[row] = 0.0
     else:
         cells.due_cycles[row] = OVERDUE_CYCLES if cells.warm[row] else 1.0
@@ -91,7 +95,7 @@ def trust(beliefs: Beliefs, row: int, time: float, value: float) -> None:
 
 
 def _follow_pace(beliefs: Beliefs, row: int, elapsed: float) -> bool:
-    """Tracks the location's gap. Returns whether this one is an outage."""
+    """Updates the location's usual gap between readings. Returns True for an outage."""
     cells = beliefs.cells
     gap = cells.gap[row] or beliefs.usual_gap or elapsed
     before, cells.odd_gap[row] = cells.odd_gap[row], 0.0
@@ -103,7 +107,8 @@ def _follow_pace(beliefs: Beliefs, row: int, elapsed: float) -> bool:
     if longer:
         new_pace = again or gap < BURST_GAP
     else:
-        # A backlog that is delivered at once is soon over, while a faster pace goes on.
+        # Short gaps come from a backlog delivered at once, or from a faster pace. Only a faster
+        # pace lasts.
         lasted = cells.burst_seconds[row] = elapsed + (cells.burst_seconds[row] if again else 0.0)
         new_pace = again and lasted >= min(gap, NEW_PACE_SECONDS)
     if not new_pace:
@@ -119,7 +124,10 @@ def _follow_pace(beliefs: Beliefs, row: int, elapsed: float) -> bool:
 
 
 def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | None:
-    """Makes `value` the mean, or else the doubted reading. Returns the change to learn from."""
+    """Trusts `value` as the location's new mean, or else holds it as a doubted reading.
+
+    Returns the change from which to update the rate, or None to leave it as it is.
+    """
     cells = beliefs.cells
     mean, doubt = cells.mean[row], cells.doubt[row]
     change = value - mean
@@ -142,6 +150,8 @@ def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | No
         cells.mean[row], cells.doubt[row] = value, math.nan
         return _within_ceiling(beliefs, row, change, lift=ends_dry_spell)
     senseless = size > (YOUNG_SWING_CEILING * beliefs.usual_swing or ABSURD)
+    # If the second reading jumps to near the network's median, the first one was garbage, as from a
+    # sensor that has just powered up. Trust the second at once, and learn nothing from the jump.
     bad_start = cells.young_readings[row] == 1 and abs(value - beliefs.centre) < 0.1 * size
     if bad_start or echoed or abs(value - doubt) < CONFIRMS * size:
         cells.mean[row], cells.doubt[row] = value, math.nan
@@ -162,7 +172,11 @@ def _judge(beliefs: Beliefs, row: int, value: float, outage: bool) -> float | No
 
 
 def _within_ceiling(beliefs: Beliefs, row: int, change: float, lift: bool = False) -> float:
-    """The change, or 0 if it is larger than any working sensor of this network would give."""
+    """The change, or 0 if it is larger than any working sensor of this network would give.
+
+    A large change raises the location's ceiling if it comes in the first few readings, or if `lift`
+    is set.
+    """
     if not beliefs.usual_swing:
         return change if abs(change) < ABSURD else 0.0
     cells = beliefs.cells
@@ -173,7 +187,12 @@ def _within_ceiling(beliefs: Beliefs, row: int, change: float, lift: bool = Fals
 
 
 def _warm_up(beliefs: Beliefs, row: int, change: float, accuracy: float) -> None:
-    """Ends warm-up by Corollary 7, αβ > 1/c², with β = n·(t_last − t_first) counted in gaps."""
+    """Ends the location's warm-up by the paper's Corollary 7, or at `WARM_UP_MOST` readings.
+
+    The condition is αβ > 1/c², where α is the sum of gains, c is `accuracy`, and β = n·(n − 1) for
+    n readings. The whole network's warm-up ends once more than half of the locations that have a
+    reading are warm, or once any location has more than `WARM_UP_MOST` readings.
+    """
     cells = beliefs.cells
     readings = cells.young_readings[row]
     if not cells.warm[row] and readings >= WARM_UP_LEAST:

@@ -41,7 +41,7 @@ def learn(
 
 
 def _learn_until_pooling(beliefs: Beliefs, run: list[Update], accuracy: float) -> int:
-    """The hot loop. Returns how many of the readings it took in."""
+    """Learns from `run`, and returns how many readings it used. It is written for speed."""
     cells = beliefs.cells
     means, mean_times, gaps = cells.mean, cells.mean_time, cells.gap
     swings, unsettled = cells.swing, cells.unsettled
@@ -83,7 +83,8 @@ def _learn_until_pooling(beliefs: Beliefs, run: list[Update], accuracy: float) -
             pull = math.copysign(shift_reach, pull)
         shift += shift_step * pull
 
-        # Equation 14, forgetting a tenth, with the network's rate as the prior.
+        # The gamma update of equation 14. Old gains fade by MEMORY, and the network's rate is the
+        # prior.
         most = GAIN_CLIP * predicted + least_clip
         alphas[row] = alpha = MEMORY * alphas[row] + (gain if gain < most else most)
         betas[row] = beta = MEMORY * betas[row] + elapsed

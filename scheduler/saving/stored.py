@@ -24,7 +24,10 @@ FORMAT = 2
 
 
 def _names(alike: str, **others: str) -> dict[str, str]:
-    """Attributes by stored name. Those in `alike` have the same name in both."""
+    """Maps stored names to attribute names.
+
+    `alike` lists, with spaces between them, the names that are the same in both.
+    """
     return {name: name for name in alike.split()} | others
 
 
@@ -123,7 +126,7 @@ def load(saved: dict[str, Any], records: list[Record]) -> State:
 
 
 def load_memory(memory: Columns, saved: dict[str, Any]) -> None:
-    """Fills a policy's table."""
+    """Fills a policy's own table, `memory`, from the saved network."""
     _set(memory, _own_names(memory), saved["policy"], len(saved["locations"]["names"]))
 
 

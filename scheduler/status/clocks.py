@@ -17,7 +17,7 @@ EPOCHS = (0.0, 315_532_800.0, 946_684_800.0)
 UNSET_SPANS = [(epoch - DAY, epoch + 180 * DAY) for epoch in EPOCHS]
 """The stamps that an unset clock gives in its first half year, in any time zone."""
 ISOLATED_SECONDS = 5 * 365 * DAY
-"""Stamps from those spans count as real if the history has other readings within five years."""
+"""A stamp in `UNSET_SPANS` counts as real if the history has other readings within five years."""
 AHEAD_SECONDS = 30.0
 """A clock that is ahead by less than this is not reported."""
 MOST_FAULTS = 100
@@ -40,7 +40,7 @@ class ClockFault:
 
     @property
     def reason(self) -> str:
-        """The fault and its cure, as a sentence."""
+        """The fault and how to fix it, as a sentence."""
         return f"{_REASONS[self.fault]}; set the device's clock, or leave the time out"
 
 

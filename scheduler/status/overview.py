@@ -1,4 +1,4 @@
-"""All that is known of each location in one quantity: the columns of `GET /locations`."""
+"""The state of every location for one quantity, which is what `GET /locations` returns."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,7 @@ class Overview(dict[str, NDArray[Any]]):
 
 
 def overview_of(state: State, quantity: Quantity, at: float) -> Overview:
-    """Every column is a copy, so the network may change later."""
+    """Builds the overview at time `at`. Its columns are copies, so the network may change."""
     locations, hand_outs = state.locations, state.hand_outs
     latest, beliefs, read = quantity.latest, quantity.beliefs, quantity.reported()
     rate = beliefs.rates() / beliefs.unit**2 if beliefs.usual_swing else 0.0

@@ -22,7 +22,7 @@ RANK = {status: rank for rank, status in enumerate(STATUSES)}
 NAMES = np.array(STATUSES, object)
 
 STALE_GAPS = 12.0
-"""A location is stale after this many of its usual gaps. A policy would poll it well before."""
+"""A location is stale after this many of its usual gaps. A policy polls it well before that."""
 PUNCTUAL_GAPS, PUNCTUAL_AFTER = 3.5, 12
 """A location that is never polled, and has sent 12 readings, is stale sooner: after 3.5 of its
 longest recent gaps. For a regular sender, that is three missed reports."""
@@ -54,8 +54,8 @@ def ranks(state: State, quantity: Quantity, at: float) -> NDArray[np.uint8]:
     found = np.full(state.locations.size, RANK["ok"], np.uint8)
     found[is_stale] = RANK["stale"]
     if np.count_nonzero(verdicts):
-        # A faulty sensor that has stopped sending stays stale. One that only sends old stamps
-        # is stale too, but has not stopped, so its fault is shown.
+        # A faulty sensor that has stopped sending is shown as stale. If its readings still arrive,
+        # and are stale only because of their stamps, its fault is shown instead.
         verdicts[is_stale & ~(at - latest.arrived_at <= limit)] = Verdict.BELIEVED
         found[verdicts == Verdict.STUCK.value] = RANK["stuck"]
         found[verdicts == Verdict.SUSPECT.value] = RANK["suspect"]
@@ -68,7 +68,7 @@ def ranks(state: State, quantity: Quantity, at: float) -> NDArray[np.uint8]:
 
 
 def lag(state: State, quantity: Quantity) -> Array:
-    """How much older each location's reading of this quantity is than its newest of any."""
+    """Seconds by which each location's reading of `quantity` trails its newest of any quantity."""
     if len(state.quantities.by_name) == 1:
         return np.zeros(state.locations.size)
     taken = [each.latest.taken_at() for each in state.quantities.by_name.values()]
@@ -78,7 +78,8 @@ def lag(state: State, quantity: Quantity) -> Array:
 def stale(state: State, quantity: Quantity, at: float | Array, limit: Array) -> Mask:
     """The locations whose newest reading of the quantity is more than `limit` seconds old.
 
-    This is how a dead sensor shows if it only pushes, since it is never polled and so never silent.
+    This rule catches a dead sensor that pushes its readings. Such a sensor is never polled, so it
+    can never miss a poll and become `silent`.
     """
     latest, seen_at = quantity.latest, state.hand_outs.seen_at
     if not quantity.beliefs.usual_gap:
@@ -109,7 +110,7 @@ def stale_after(state: State, quantity: Quantity, rows: slice | list[int] = slic
 def newest_readings(
     state: State, quantity: Quantity, locations: Iterable[str]
 ) -> dict[str, NewestReading]:
-    """For each of these locations that has a reading. The cost does not grow with the network."""
+    """The newest reading of each of `locations` that has one, without scanning the others."""
     row_of, latest, hand_outs = state.locations.rows, quantity.latest, state.hand_outs
     names = [it for it in locations if it in row_of and latest.cells.readings[row_of[it]]]
     rows = [row_of[name] for name in names]

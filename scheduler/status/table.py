@@ -1,4 +1,4 @@
-"""The table of status, from which the metrics and the dashboard take their counts."""
+"""A table of every location's status, from which the metrics and the dashboard take counts."""
 
 from collections.abc import Iterator
 
@@ -59,7 +59,10 @@ class StatusTable:
         return dict(zip(self.quantities, counts, strict=True))
 
     def having(self, status: Status) -> Iterator[tuple[str, list[str]]]:
-        """Each location with this status, and the quantities that have it: [] stands for all."""
+        """Yields each location that has this status, with the quantities in which it has it.
+
+        The list is empty if the location has the status in every quantity.
+        """
         found = self.ranks == RANK[status]
         for column in np.flatnonzero(found.any(axis=0)):
             rows = () if found[:, column].all() else np.flatnonzero(found[:, column])

@@ -1,4 +1,4 @@
-"""All talk with Redis. The URL says whether it is standalone, behind Sentinel, or a Cluster."""
+"""The Redis client. The URL says whether Redis is standalone, behind Sentinel, or a Cluster."""
 
 from service.redis.failures import StoreUnavailable, Unconfirmed, WriteRefused
 from service.redis.link import Link, Script

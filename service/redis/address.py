@@ -1,4 +1,4 @@
-"""Redis URLs. No error raised here repeats any part of one, since any part may be a secret."""
+"""Parses Redis URLs. Errors never quote the URL, since any part of it may be a secret."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,7 +35,7 @@ class Address:
     options: dict[str, Any] = field(repr=False)
 
     def connection(self, endpoint: Endpoint, *, sentinel: bool = False) -> AbstractConnection:
-        """An unopened connection. It never retries and never times out: the caller sees to both."""
+        """An unopened connection, without retries or timeouts, which are left to the caller."""
         options = dict(self.options)
         sentinel_login = {name: options.pop(f"sentinel_{name}", None) for name in _LOGIN}
         if sentinel:
@@ -65,7 +65,9 @@ def parse(url: str) -> Address:
     if topology == "sentinel":
         primary_name, _, path = path.partition("/")
         if not primary_name:
-            raise ValueError("a Sentinel URL names its primary: redis+sentinel://HOST,HOST/NAME")
+            raise ValueError(
+                "a Sentinel URL must name its primary: redis+sentinel://HOST,HOST/NAME"
+            )
     path_fits = path if transport == "unix" else all(hosts.split(",")) and (path or "0").isdecimal()
     if "#" in rest or not path_fits:
         raise ValueError(_MALFORMED)
@@ -89,7 +91,7 @@ def _check_options(options: dict[str, Any], query: str, transport: str, topology
     known |= _SENTINEL_LOGIN if topology == "sentinel" else set()
     if parse_qs(query).keys() - known:
         raise ValueError(
-            f"the Redis URL has an unknown option; this kind takes {', '.join(sorted(known))}"
+            f"the Redis URL has an unknown option; its scheme allows {', '.join(sorted(known))}"
         )
     if topology == "cluster" and options.get("db"):
         raise ValueError("Redis Cluster has only database 0; leave the number out of the URL")

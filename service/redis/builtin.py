@@ -31,7 +31,8 @@ _SETTINGS = {
     "appendfsync": "always",
     "aof-load-truncated": "yes",
     "maxmemory-policy": "noeviction",
-    "latency-tracking": "no",  # DiskGuard would count its histograms as data
+    # The latency histograms would inflate the size of the data that DiskGuard reads from INFO.
+    "latency-tracking": "no",
     "pidfile": "redis.pid",
     "loglevel": "warning",
     # Log plain commands only: Redis and Valkey cannot always read each other's snapshots.
@@ -60,7 +61,8 @@ def local_redis(data_dir: Path) -> Iterator[str]:
                     f"another service is using the data folder {data_dir}; "
                     "stop it, or choose another folder with --data-dir"
                 )
-            # The server inherits this lock, so it shows if one from an earlier run is alive.
+            # The server inherits this lock. If the lock is taken, a server from an earlier run is
+            # still alive.
             server_lock = stack.enter_context((folder / "server.lock").open("a"))
             _stop_orphan(folder, server_lock)
             _check_whole(folder)
@@ -117,7 +119,7 @@ class _Server:
             time.sleep(_POLL_SECONDS)
         raise LocalRedisError(
             f"{self._program.name} did not start on {self._folder}. If a file there is "
-            f"damaged, copy the folder before you repair it. The server said:\n{self._last_words()}"
+            f"damaged, copy the folder before you repair it. The server said:\n{self._end_of_log()}"
         )
 
     def stop(self) -> None:
@@ -126,7 +128,9 @@ class _Server:
             self._keeper.join()
         self._client.close()
         if self._end_process() == 0 and opened:
-            with contextlib.suppress(OSError):  # the record of an earlier stop still holds
+            # If this cannot be written, the sizes recorded at an earlier stop are still valid
+            # minimums.
+            with contextlib.suppress(OSError):
                 data_folder.record_clean_stop(self._folder)
 
     def _spawn(self) -> subprocess.Popen[bytes]:
@@ -174,7 +178,7 @@ class _Server:
             try:
                 if self._end_process() in _ENDED_BY_A_FAILED_WRITE:
                     self._disk.note_failed_write()
-                log.error("Redis stopped; starting it again. It said: %s", self._last_words())
+                log.error("Redis stopped; starting it again. It said: %s", self._end_of_log())
                 data_folder.clear_up(self._folder)
                 self._spawn()
             except OSError as error:
@@ -188,7 +192,7 @@ class _Server:
         if self._disk.full:
             self._disk.shrink_log(self._client)
 
-    def _last_words(self) -> str:
+    def _end_of_log(self) -> str:
         return "\n".join(self._log_path.read_text(errors="replace").splitlines()[-4:])
 
 
@@ -224,7 +228,11 @@ def _stop_orphan(folder: Path, server_lock: IO[str]) -> None:
 
 @contextlib.contextmanager
 def _socket_path(folder: Path) -> Iterator[Path]:
-    """`redis.sock` in the folder. If that is too long for a socket, it links to a short one."""
+    """Yields the socket's path, which is normally `redis.sock` in the folder.
+
+    If that path is too long for a Unix socket, the socket goes in a temporary folder, and
+    `redis.sock` is a symbolic link to it.
+    """
     usual = folder / "redis.sock"
     usual.unlink(missing_ok=True)
     if len(bytes(usual)) <= _LONGEST_SOCKET_PATH:

@@ -1,4 +1,4 @@
-"""Checks that the built-in Redis's data files are all there and whole, and clears up a crash."""
+"""Checks that the built-in Redis's data files are complete, and cleans up after a crash."""
 
 import json
 import mmap
@@ -13,7 +13,7 @@ LAST_STOP = "last-stop.json"
 
 
 def log_sizes(folder: Path) -> dict[str, int]:
-    """The bytes in each file of the log: one base, then increments."""
+    """The size in bytes of each file of the append-only log (AOF), by the file's name."""
     return {path.name: path.stat().st_size for path in folder.glob(f"{_LOGS}/appendonly.*.aof")}
 
 
@@ -28,7 +28,7 @@ def record_clean_stop(folder: Path) -> None:
 
 
 def missing_parts(folder: Path) -> Iterator[str]:
-    """Describe what the folder has lost. Redis itself would mostly open it without complaint."""
+    """Describe each missing or shortened file. Redis itself would overlook most such losses."""
     last_stop, manifest = folder / LAST_STOP, folder / _LOGS / _MANIFEST
     try:
         recorded = json.loads(last_stop.read_bytes()) if last_stop.exists() else {}
@@ -47,7 +47,10 @@ def missing_parts(folder: Path) -> Iterator[str]:
         if name not in sizes:
             yield f"{name} is missing"
         elif (lost := recorded.get(name, 0) - sizes[name]) > 0:
-            yield f"{name} lacks {lost:,} of the {recorded[name]:,} bytes of the last clean stop"
+            yield (
+                f"{name} lacks {lost:,} of the {recorded[name]:,} bytes "
+                "that it had at the last clean stop"
+            )
 
 
 def _newest_increment(names: list[str]) -> int:

@@ -40,7 +40,7 @@ class DiskGuard:
         return failures.MAXMEMORY_OF_A_FULL_DISK if self.full else 0
 
     def note_failed_write(self) -> None:
-        """Count the disk as full for a while. A quota can fail a write on a disk with room."""
+        """Treat the disk as full for a while, since a quota can fail writes despite free space."""
         self._full_until = time.monotonic() + _SECONDS_FULL_AFTER_A_FAILED_WRITE
 
     def measure(self) -> None:
@@ -58,11 +58,11 @@ class DiskGuard:
             self._reserve.unlink(missing_ok=True)
         elif not self._reserve.exists():
             with contextlib.suppress(OSError):
-                # Random, since a file system may compress it.
+                # The bytes are random so that a compressing file system cannot shrink the file.
                 self._reserve.write_bytes(os.urandom(min(_RESERVE_BYTES, margin // 2)))
 
     def shrink_log(self, client: redis.Redis) -> None:
-        """Rewrite the log, if there is room for the copy. Only then do deletions free any space."""
+        """Rewrite the log if there is room for the copy. Deletions free no space until then."""
         info = client.info()
         size = info["aof_current_size"]
         fits = info["used_memory_dataset"] < min(self._space()[1], size / 2)

@@ -1,4 +1,4 @@
-"""What Redis's failures mean, in words that are safe to show to any client."""
+"""Translates Redis's failures into exceptions whose messages are safe to show to any client."""
 
 import errno
 import re
@@ -13,7 +13,7 @@ class StoreUnavailable(Exception):
 
 
 class WriteRefused(StoreUnavailable):
-    """Redis acknowledges no write for now, but it can still be read."""
+    """Redis is refusing writes, or cannot confirm them, but it can still be read."""
 
 
 class Unconfirmed(WriteRefused):
@@ -44,7 +44,7 @@ BAD_LOGIN = "Redis refused the service's login; correct the user and password in
 
 _BAD_CERTIFICATE = (
     "Redis's TLS certificate is not trusted for this host name; "
-    "name its authority's file with ssl_ca_certs in the Redis URL"
+    "set ssl_ca_certs in the Redis URL to the file of its certificate authority"
 )
 _RESHARDING = (
     "Redis Cluster is moving this network; try again shortly. "
@@ -78,7 +78,11 @@ def code_of(error: RedisError) -> str:
 
 
 def for_reply(error: RedisError, script: str = "") -> Exception:
-    """The exception for an error reply: StoreUnavailable, unless it can only be our own bug."""
+    """The exception to raise for an error reply.
+
+    A known fault of Redis or its setup gives StoreUnavailable. Any other error means a bug in the
+    service, and is returned unchanged. `script` is the Lua source, if the command ran a script.
+    """
     if "unexpected symbol near '#'" in str(error):  # Redis before 7 trips over `#!lua`
         return StoreUnavailable(TOO_OLD)
     cause = _REFUSALS.get(code_of(error)) or denial(error, script)
@@ -90,7 +94,7 @@ def denial(reply: object, script: str = "") -> str | None:
     """A message that names the key or command which Redis denied; None for any other reply."""
     message = str(reply) if isinstance(reply, RedisError) else ""
     if _DENIED_KEY.search(message):
-        return "Redis denies the service its keys; add ~raptor:* to its user's ACL"
+        return "Redis denies the service access to its keys; add ~raptor:* to its user's ACL"
     if not (denied := _DENIED_COMMAND.search(message)):
         return None
     name = (denied[1] or _called_at(message, script)).upper() or "that ACL LOG shows"

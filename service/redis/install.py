@@ -19,7 +19,7 @@ _INSTALL_SECONDS = 600
 
 
 class LocalRedisError(Exception):
-    """The built-in Redis cannot start. The message names the cause and the cure."""
+    """The built-in Redis cannot start. The message says why, and how to fix it."""
 
 
 def find_server() -> Path:
@@ -58,7 +58,8 @@ def _own_copy(cache: Path) -> Path:
         if not _is_usable(program):
             log.warning("No Redis on PATH; installing Valkey from conda-forge, once, in %s", prefix)
             shutil.rmtree(prefix, ignore_errors=True)
-            # In a process of its own, so that the installer's threads and memory end with it.
+            # The installer runs in a separate process, so that its threads and memory are freed
+            # afterwards.
             subprocess.run(
                 [sys.executable, "-P", __file__, prefix],
                 check=True,

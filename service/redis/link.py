@@ -32,13 +32,14 @@ class Script:
 
 
 class Link:
-    """Redis, on one event loop. It connects when first used, and again after any failure.
+    """A Redis client for one event loop. It connects on first use, and again after any failure.
 
     Replies are raw: bytes, ints, None and lists. A call gives up after `timeout` seconds. It
     raises StoreUnavailable when Redis cannot serve it, and redis-py's ResponseError when the
     command itself is wrong. A command that may have applied is never sent twice.
 
-    A write waits for all its primary's replicas, or for `wait_for_replicas` if that is set.
+    A write waits until all the primary's replicas confirm it, or only `wait_for_replicas` of them
+    if that is set.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class Link:
         self._timeout = timeout
         self._closed = False
         self.risks: list[str] = []
-        """Ways in which Redis could lose an acknowledged write, with cures. `check` finds them."""
+        """Ways in which Redis could lose an acknowledged write, each with its fix. See `check`."""
 
     async def run(
         self, script: Script, keys: Sequence[bytes | str], args: Sequence[Argument], *, write: bool
@@ -95,7 +96,7 @@ class Link:
                 log.warning(risk)
         for risk in before:
             if risk not in self.risks:
-                log.info("no longer so: %s", risk.partition(";")[0])
+                log.info("this risk has been resolved: %s", risk.partition(";")[0])
 
     async def watch(self) -> None:
         """Check Redis every second, until cancelled."""
@@ -133,7 +134,8 @@ class Link:
             await self._prepare()
             endpoint = importer or topology.owner(key)
             node = topology.node(endpoint)
-            # A checkpoint frees memory, but on a full disk it would only lengthen the log.
+            # Scripts flagged allow-oom, such as a checkpoint's, bypass maxmemory because they free
+            # memory. On a full disk they would only lengthen the log, so refuse them here.
             if not write and lua.startswith(_EVEN_IF_FULL):
                 await _refuse_if_disk_is_full(node, deadline)
             try:
@@ -144,8 +146,9 @@ class Link:
                 code = failures.code_of(error)
                 time_left = deadline - asyncio.get_running_loop().time()
                 redirected = code in _REDIRECTS and isinstance(topology, Cluster)
-                # Give up at half time. A round trip ends at the earliest deadline of its calls, so
-                # a call that is about to expire would fail the others too.
+                # Stop following redirects once half the timeout has passed. A pipeline times out at
+                # the earliest deadline of its calls, so a call that is about to expire would fail
+                # the others too.
                 if not redirected or time_left < self._timeout / 2:
                     if code == "CLUSTERDOWN":
                         topology.distrust()

@@ -64,9 +64,12 @@ class Node:
         written_key: bytes | str | None = None,
         asking: bool = False,
     ) -> asyncio.Future[Any]:
-        """The reply, a ResponseError, or StoreUnavailable by `deadline` on the loop's clock.
+        """Queue a command, and return a future for its reply.
 
-        With `written_key`, the reply is held until the replicas have the write.
+        The future may raise ResponseError. It raises StoreUnavailable if there is no reply by
+        `deadline`, a time on the event loop's clock. With `written_key`, the reply is held until
+        the replicas have the write. `asking` sends ASKING first, to follow a Cluster's ASK
+        redirect.
         """
         loop = asyncio.get_running_loop()
         packed = self._connection.pack_command(*command)
@@ -99,7 +102,8 @@ class Node:
                     async with asyncio.timeout_at(min(call.deadline for call in batch)):
                         await self._round_trip(batch)
                 except Exception as error:
-                    # This also fails the calls that came meanwhile, which would fare no better.
+                    # This also fails the calls queued meanwhile, since they would meet the same
+                    # failure.
                     self._fail(batch, failures.for_connection(error))
                     await self._hang_up()
         finally:
@@ -143,13 +147,13 @@ class Node:
             await self._hang_up()
 
     async def _confirm(self, key: bytes | str) -> str | None:
-        """Wait until the replicas have all that was written, or say why they do not."""
+        """Wait until the replicas have every write. Return None, or else the reason for failure."""
         replicas = self.replicas
         if not (required := replicas.required):
             return None
-        # Waiting for a replica that is not there would only hold up the reads behind us.
+        # Waiting for a replica that is offline would only delay the calls queued behind this one.
         asked = 0 if replicas.too_few_online else required
-        commands = [("EVAL", _FENCE, 1, _beside(key)), ("WAIT", asked, self._wait_milliseconds)]
+        commands = [("EVAL", _FENCE, 1, _fence_key(key)), ("WAIT", asked, self._wait_milliseconds)]
         packed = self._connection.pack_commands(commands)
         await self._connection.send_packed_command(packed, check_health=False)
         _, copies = await self._read(), await self._read()
@@ -185,7 +189,7 @@ async def gather_replies(calls: Iterable[Awaitable[Any]]) -> list[Any]:
     return replies
 
 
-def _beside(key: bytes | str) -> bytes:
+def _fence_key(key: bytes | str) -> bytes:
     """An unused key in the same cluster slot."""
     name = key.encode() if isinstance(key, str) else key
     return name + b":fence" if b"{" in name else b"{%b}:fence" % name

@@ -1,8 +1,8 @@
 """How many of a primary's replicas must confirm a write.
 
 Any replica may be promoted, so a write is safe only when all of them have it. A replica that goes
-missing may be in the middle of being promoted. So writes go on waiting for it, until enough time
-has passed that we would have heard of a failover.
+missing may be in the middle of being promoted. Writes therefore still need its confirmation, until
+enough time has passed that any failover would have been announced.
 """
 
 import re
@@ -18,19 +18,20 @@ _VALIDITY_FACTOR = 10
 # A replica reports to its primary every second.
 _LONGEST_LAG_SECONDS = 2
 
-# Redis subtracts one clock from another, so as a second begins the lag can be -1.
+# Redis computes the lag from two different clocks, so it can be -1 at the start of a second.
 _ONLINE = re.compile(rb"state=online,offset=\d+,lag=(-?\d+)")
 _PREDECESSOR = re.compile(rb"master_replid2:(?!0{40})(\w+)")
 
 
 class Replicas:
-    """One primary's replicas, as this worker has seen them. `wanted` overrides their number."""
+    """Tracks one primary's replicas. If `wanted` is set, a write needs that many confirmations."""
 
     def __init__(self, wanted: int | None) -> None:
         self.wanted = wanted
         self.can_wait = True
-        # Sentinel or Cluster tells us these three: how many replicas it lists, when it declares a
-        # primary down, and whether we would hear of a failover.
+        # Sentinel or Cluster supplies these three: the number of replicas that it lists, the
+        # silence after which it declares a primary down, and whether it is in a position to report
+        # a failover.
         self.listed = 0
         self.down_after_seconds = 30.0
         self.failover_would_show = True
@@ -84,7 +85,10 @@ class Replicas:
         elif self._missed_at and not self.can_wait:
             yield "a failover can lose the last writes, since Redis denies WAIT; allow it"
         elif not all(map(self._is_awaited, self._missed_at or ())):
-            yield "writes go on without a Redis replica, and promoting it would lose them; start it"
+            yield (
+                "writes are continuing without a Redis replica, which is offline; "
+                "start it, since promoting it now would lose those writes"
+            )
 
     @property
     def _patience(self) -> float:

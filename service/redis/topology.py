@@ -14,7 +14,8 @@ from service.redis.node import Node
 
 # A replaced primary may go on answering for a while, so the servers are looked up this often.
 _RECHECK_SECONDS = 1.0
-# After a quiet spell the last look-up may be far older. A call then waits this long for a new one.
+# After an idle period the last look-up may be much older than that. A call then waits up to this
+# long for a new look-up.
 _RECHECK_PATIENCE_SECONDS = 0.1
 
 # The last slot of each range, ascending, with the server that holds the range.
@@ -33,7 +34,7 @@ class Topology:
         self._owners: Owners = [(_LAST_SLOT, address.seeds[0])]
 
     async def prepare(self) -> None:
-        """Make `owner` and `primaries` as current as they need to be."""
+        """Look the servers up again if that is due. Call it before `owner` or `primaries`."""
 
     def distrust(self) -> None:
         """Have the next call look the servers up again."""
@@ -78,7 +79,7 @@ class _Discovered(Topology):
         raise NotImplementedError
 
     def _guide(self, endpoint: Endpoint) -> Node:
-        """A separate connection, so that a look-up's short deadline cannot fail ordinary calls."""
+        """The connection for look-ups. It is separate so that their timeouts fail no other call."""
         if endpoint not in self._guide_nodes:
             sentinel = self._address.topology == "sentinel"
             self._guide_nodes[endpoint] = Node(
@@ -169,7 +170,7 @@ class Sentinel(_Discovered):
 
     def _explain(self, error: StoreUnavailable | ResponseError) -> str:
         if str(error) == failures.BAD_LOGIN:
-            return "Sentinel refused the login; give its own as sentinel_password in the Redis URL"
+            return "Sentinel refused the login; set sentinel_password in the Redis URL"
         return super()._explain(error)
 
 
@@ -201,7 +202,7 @@ class Cluster(_Discovered):
 
 
 def _fields(reply: list[bytes] | ResponseError) -> dict[bytes, bytes]:
-    """A reply of names and values. One that the ACL denies is empty."""
+    """Convert a flat reply of names and values to a dict. An error reply gives an empty dict."""
     return dict(zip(reply[::2], reply[1::2], strict=True)) if isinstance(reply, list) else {}
 
 

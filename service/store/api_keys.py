@@ -28,7 +28,7 @@ _is_key = re.compile(KEY_PATTERN.encode()).fullmatch
 
 
 class KeyRecord(msgspec.Struct, frozen=True):
-    """All that is kept of a key. It has 192 random bits, so a plain hash is safe enough."""
+    """The stored record of a key. A key has 192 random bits, so an unsalted hash is safe enough."""
 
     id: str
     sha256: str
@@ -42,7 +42,7 @@ _decode = msgspec.json.Decoder(KeyRecord).decode
 
 
 class KeyRing:
-    """Every network's keys."""
+    """Creates, checks and revokes the API keys of all networks."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -62,7 +62,7 @@ class KeyRing:
         return key, record
 
     async def find(self, key: bytes) -> KeyRecord | None:
-        """The key's record, if it is in force."""
+        """The key's record, or None if the key is unknown or revoked."""
         asked_at = time.monotonic()
         if asked_at < self._lease_ends and (known := self._known.get(key)):
             return known
@@ -72,7 +72,8 @@ class KeyRing:
         version, stored = await self._link.run(
             scripts.FIND_KEY, (_RECORDS, _VERSION), (key_id,), write=False
         )
-        # One reply renews the lease on every known key, unless any key has changed since.
+        # If no key has been added or revoked since the last reply, the whole cache stays valid for
+        # another LEASE_SECONDS.
         if version != self._version:
             self._known = {}
         self._version, self._lease_ends = version, asked_at + LEASE_SECONDS
@@ -84,7 +85,7 @@ class KeyRing:
         return record
 
     async def records(self, network: str | None) -> list[KeyRecord]:
-        """A network's keys, or all, oldest first."""
+        """The records of a network's keys, oldest first. With None, those of every network."""
         found: dict[str, KeyRecord] = {}
         cursor = None
         while cursor != b"0":
@@ -99,7 +100,7 @@ class KeyRing:
         return sorted(found.values(), key=lambda record: record.created)
 
     async def revoke(self, key_id: str) -> bool:
-        """Revokes a key, and returns whether it existed. By then no worker accepts it."""
+        """Revokes a key, and waits until no worker accepts it. Returns whether it existed."""
         stored = await self._link.command("HGET", _RECORDS, key_id)
         # Go on even if the key is gone: this may retry a revocation that is not yet confirmed.
         removed = await self._remove(_decode(stored).network if stored else "", key_id)
@@ -107,7 +108,7 @@ class KeyRing:
         return bool(removed)
 
     async def revoke_all(self, network: str) -> int:
-        """Revokes a network's keys, and returns how many. By then no worker accepts them."""
+        """Revokes a network's keys, and waits until no worker accepts them. Returns how many."""
         if removed := await self._remove(network):
             await asyncio.sleep(LEASE_SECONDS)
         return removed

@@ -25,8 +25,8 @@ async def back_up(store: Store, name: str) -> Iterator[bytes]:
 async def restore(store: Store, name: str, file: io.BytesIO, most: int, replace: bool) -> Backup:
     """Uploads the backup to a staging key, and then swaps it for the network in one script.
 
-    `most` limits the unpacked bytes. No worker finds its cursor in the new journal, so each of
-    them reloads the network before it next answers.
+    `most` is the limit on the backup's unpacked size in bytes. The journal is replaced too, so each
+    worker finds that its last entry is gone, and reloads the network before it next answers.
     """
     backup = await asyncio.to_thread(backup_file.read, file, most)
     journal, token = store.journal(name), new_token()

@@ -63,7 +63,7 @@ class _Pipe(io.RawIOBase):
 
 
 def write(taken: Checkpoint, network: str, now: float) -> Iterator[bytes]:
-    """The file, a piece at a time."""
+    """Yields the bytes of the backup file in chunks, so that it can be streamed."""
     pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         manifest = _Manifest(1, scripts.FORMAT, scripts.MATHS, network, now, taken.pack())

@@ -1,8 +1,8 @@
-"""Saves and loads a checkpoint: a fold cut into pieces, each named by a digest of its content.
+"""Saves and loads checkpoints: a network's state, cut into pieces that are named by their hash.
 
 A manifest lists the pieces. The first ones are the state, as MessagePack, and each of the others is
-a block of history. Only the pieces that Redis lacks are sent. They go a few at a time, because
-Redis serves no other network while it runs a script and its fsync.
+a block of history. Only the pieces that Redis lacks are sent. They are sent a few at a time,
+because Redis serves no other network while it runs a script and syncs the result to disk.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ PIECE_BYTES = 1_000_000
 _PIECES_FETCHED = 16
 _MOST_TRIES = 10
 _ARRAY = 1
-"""The MessagePack extension for a column of little-endian doubles."""
+"""The MessagePack extension code for a column of little-endian doubles."""
 
 _encode = msgspec.msgpack.Encoder(
     enc_hook=lambda column: msgspec.msgpack.Ext(_ARRAY, column.astype("<f8").tobytes())
@@ -42,7 +42,7 @@ class Manifest(msgspec.Struct):
 
 
 class Checkpoint:
-    """A copy of the fold, taken at once. It can be packed and saved later, as the fold changes."""
+    """A copy of a network's state. It can be packed and saved later, while the original changes."""
 
     def __init__(self, fold: Fold) -> None:
         self.cursor, self.journal_bytes = fold.cursor, fold.journal_bytes
@@ -53,7 +53,7 @@ class Checkpoint:
         self._pieces: dict[str, Callable[[], bytes]] = {}
 
     def pack(self) -> Manifest:
-        """Cuts it into pieces. Call it once."""
+        """Cuts the checkpoint into pieces, and returns their manifest. Call it only once."""
         packed, self._state = memoryview(_encode(self._state)), {}
         parts = [
             packed[start : start + PIECE_BYTES] for start in range(0, len(packed), PIECE_BYTES)
@@ -67,7 +67,7 @@ class Checkpoint:
         return Manifest([name for name, _ in named], len(parts), histories)
 
     def batches(self, held: Collection[str] = ()) -> Iterator[dict[str, bytes]]:
-        """The pieces other than those `held`, about `PIECE_BYTES` at a time."""
+        """Yields the pieces whose names are not in `held`, in batches of about `PIECE_BYTES`."""
         batch, size = {}, 0
         for name, content in self._pieces.items():
             if name not in held:
@@ -86,14 +86,16 @@ class Checkpoint:
         for batch in self.batches(held):
             args = *self.cursor, *flat(batch)
             if (await journal.run(scripts.ADD_PIECES, *args, expected=expected))[0] != b"ok":
-                break  # overtaken: the script that gets this manifest will refuse it
+                # A later checkpoint exists. The script that is given this manifest will refuse it.
+                break
             written += sum(map(len, batch.values()))
         return msgspec.json.encode(manifest), written
 
     async def save(self, journal: Journal, final: bool) -> bool:
-        """Saves it and trims the journal. Returns False if another worker saved a later one.
+        """Saves the checkpoint and trims the journal. Returns False if a later one exists.
 
-        The entries since the previous checkpoint stay, for other workers, unless this is `final`.
+        The entries since the previous checkpoint stay, so that other workers can catch up without
+        reloading. They are trimmed too if `final` is set, or if they include a removal.
         """
         erases = self.erased_at >= journal.head.saved_bytes
         manifest, written = await self.upload(journal)
@@ -110,7 +112,7 @@ def flat(pieces: dict[str, bytes]) -> list[str | bytes]:
 
 
 def unpack(manifest: Manifest, pieces: Mapping[str, bytes | Block]) -> Fold:
-    """The fold that was packed."""
+    """Rebuilds a network's state from a checkpoint's manifest and pieces."""
     names = iter(manifest.pieces)
     state: list[Any] = [pieces[name] for name in islice(names, manifest.state_pieces)]
 

@@ -1,4 +1,4 @@
-"""Decides when to write checkpoints, in the background. They only serve to keep Redis small."""
+"""Writes checkpoints in the background. They keep Redis small; durability does not need them."""
 
 import asyncio
 import logging
@@ -18,15 +18,17 @@ CHECKPOINT_BYTES = 32_000
 """A checkpoint is due once the journal has grown by this much."""
 BUSY_CHECKPOINT_BYTES = 1_000_000
 BUSY_SECONDS = 10.0
-"""Within this long of the last checkpoint, it must grow by BUSY_CHECKPOINT_BYTES instead."""
+"""For this long after a checkpoint, the journal must grow by `BUSY_CHECKPOINT_BYTES` instead."""
 WRITTEN_PER_JOURNAL_BYTE = 3
-"""It must also grow by a third of what the last checkpoint wrote, to keep the cost linear."""
+"""The journal must also grow by a third of the bytes that the last checkpoint wrote. That keeps the
+total cost of checkpoints proportional to the traffic.
+"""
 ERASING_SECONDS = 0.5
 """Removals that come within this long share a checkpoint."""
 
 
 class Checkpointer:
-    """Each worker has one. After a checkpoint, `account` gets the network's bytes of history."""
+    """Writes one worker's checkpoints. After each, it calls `account(name, history_bytes)`."""
 
     def __init__(self, account: Callable[[str, int], Awaitable[None]]) -> None:
         self._account = account
@@ -35,13 +37,13 @@ class Checkpointer:
 
     def after_trip(self, mirror: Mirror, appended: bool) -> None:
         """Starts a checkpoint if one is due."""
-        if not (appended or _has_erased(mirror)) or mirror in self._saving:
+        if not (appended or _erasure_pending(mirror)) or mirror in self._saving:
             return
         head = mirror.journal.head
         lately = time.monotonic() - self._saved_at.setdefault(mirror, -BUSY_SECONDS) < BUSY_SECONDS
         least = BUSY_CHECKPOINT_BYTES if lately else CHECKPOINT_BYTES
         least = max(least, head.saved_written // WRITTEN_PER_JOURNAL_BYTE)
-        if mirror.fold.journal_bytes - head.saved_bytes >= least or _has_erased(mirror):
+        if mirror.fold.journal_bytes - head.saved_bytes >= least or _erasure_pending(mirror):
             self._saved_at[mirror] = time.monotonic()
             self._start(mirror, final=False)
 
@@ -70,14 +72,14 @@ class Checkpointer:
     async def _save(self, mirror: Mirror, final: bool) -> None:
         try:
             while True:
-                if _has_erased(mirror):
+                if _erasure_pending(mirror):
                     await asyncio.sleep(ERASING_SECONDS)
                     await mirror.submit(Blank(), create=False)
                 taken = await mirror.look(lambda fold: fold.exists and Checkpoint(fold), True)
                 if not (taken and await taken.save(mirror.journal, final)):
                     return
                 await self._account(mirror.journal.name, taken.history_bytes)
-                if not _has_erased(mirror):
+                if not _erasure_pending(mirror):
                     return
         except (StoreUnavailable, Refusal) as error:
             log.warning("a checkpoint was put off: %s", error)
@@ -85,6 +87,6 @@ class Checkpointer:
             log.exception("a checkpoint failed")
 
 
-def _has_erased(mirror: Mirror) -> bool:
-    """Whether Redis still holds something that was removed."""
+def _erasure_pending(mirror: Mirror) -> bool:
+    """Whether something was removed since the last checkpoint, so that Redis still holds it."""
     return mirror.fold.erased_at >= mirror.journal.head.saved_bytes

@@ -68,13 +68,13 @@ class PutLocations(msgspec.Struct, tag="put-locations"):
 
 
 class LimitHistory(msgspec.Struct, tag="limit-history"):
-    """How many readings the network keeps. It is journalled so that all workers drop the same."""
+    """Sets how many readings the network keeps. As an event, it makes all workers trim alike."""
 
     readings: int
 
 
 class Erasure(msgspec.Struct):
-    """An event that removes something. A full Redis accepts it, and a checkpoint frees the room."""
+    """An event that removes data. A full Redis accepts it, and a checkpoint frees the room."""
 
 
 class RemoveLocation(Erasure, tag="remove-location"):

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class Entry(NamedTuple):
-    """One entry of the journal. After a failover or a restore, only its random token is unique."""
+    """One entry of the journal. A failover or a restore may reuse its id, but never its token."""
 
     id: bytes
     token: bytes
@@ -25,7 +25,7 @@ class Entry(NamedTuple):
 
 
 class Fold:
-    """The scheduler's network, and what the service keeps beside it."""
+    """A network's whole state: the scheduler's `Engine`, and the service's own records."""
 
     def __init__(self) -> None:
         self.network = Engine()
@@ -47,7 +47,7 @@ class Fold:
         return self.journal_bytes > 0
 
     def apply(self, entry: Entry) -> list[Any]:
-        """Folds an entry in. Returns each event's result: a Refusal where it was skipped."""
+        """Applies an entry. Returns each event's result, which is a Refusal for a skipped event."""
         self.cursor = entry.id, entry.token
         self.journal_bytes += len(entry.events) + 1
         try:
@@ -98,7 +98,7 @@ class Fold:
         return None
 
     def _erase(self, event: events.Erasure) -> int:
-        """Returns how many readings were removed, or 1 for any other removal."""
+        """Applies a removal. Returns the number removed for `RemoveReadings`, and otherwise 1."""
         match event:
             case events.RemoveReadings(location, since, until, quantity):
                 return self.network.remove_readings(location, since, until, quantity)

@@ -1,4 +1,4 @@
-"""One network's keys in Redis, and the round trip that appends and catches up."""
+"""One network's keys in Redis, and the call that appends to its journal and reads new entries."""
 
 import random
 import time
@@ -32,7 +32,7 @@ class Clock:
         return time.time() + self._offset
 
     def set(self, redis_time: float) -> None:
-        """Takes the time from a reply."""
+        """Synchronises the clock with the time in a reply from Redis."""
         self._offset = redis_time - time.time()
 
 
@@ -58,7 +58,10 @@ class Head:
 
 
 class Trip(NamedTuple):
-    """The entries that a round trip brought back, in order, and the two that it appended."""
+    """The result of a round trip: all the new entries in order, including this worker's own.
+
+    `hand_outs` and `events` are the entries that this worker appended, or None.
+    """
 
     entries: list[Entry]
     hand_outs: Entry | None
@@ -86,7 +89,7 @@ class Absent(Exception):
 
 
 class Journal:
-    """The calls on one network's keys."""
+    """Runs the Lua scripts on one network's Redis keys."""
 
     def __init__(self, link: Link, clock: Clock, name: str) -> None:
         self.link = link
@@ -97,7 +100,7 @@ class Journal:
         self._writer = new_token()
 
     def key(self, part: str) -> bytes:
-        """One of the network's keys."""
+        """The name of one of the network's Redis keys, such as `raptor:{farm}:journal`."""
         return f"raptor:{{{quote(self.name, safe='')}}}:{part}".encode()
 
     async def run(

@@ -1,8 +1,8 @@
 """Opens what format 1 stored: a checkpoint of JSON fields, and a log of readings beside it.
 
-Its journal needs no change. In Redis a network is converted when it is first used. The new
-checkpoint is written beside the old, and one script then switches over, so a worker may be killed
-at any point, and several may convert at once.
+A format 1 journal needs no change. A network in Redis is converted when it is first used. The new
+checkpoint is written beside the old, and one script then switches over. A worker can therefore be
+killed at any point, and several workers can convert the same network at once.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 OLD_KEYS = ("checkpoint", "history", "history_index", "field")
 _FORGOTTEN = 3
-"""The `standing` of a row in the old log that marks a deleted location, and is no reading."""
+"""In the old log, a row with this `standing` is not a reading but marks a deleted location."""
 _CHUNKS_FETCHED = 16
 
 

@@ -40,7 +40,10 @@ class Owner(Protocol):
 
 
 class Mirror:
-    """Only one task changes the fold. It takes every answer from it, right after catching up."""
+    """Serves a network's requests from one task, which alone changes the network's state (`fold`).
+
+    The task applies the journal's new entries, and then answers the waiting requests.
+    """
 
     def __init__(self, journal: Journal, owner: Owner) -> None:
         self.journal = journal
@@ -53,7 +56,10 @@ class Mirror:
         """Whether the last round trip found that another worker had written."""
 
     def submit(self, event: Event, create: bool) -> asyncio.Future[Any]:
-        """The event's result, once it is durable. None if there is no network, and not `create`."""
+        """Appends an event, and gives its result once it is durable.
+
+        If the network does not exist and `create` is False, the result is None.
+        """
         reply = self._reply()
         queue = self.waiting.erasures if isinstance(event, Erasure) else self.waiting.writes
         queue.append(Write(reply, event, create))
@@ -62,7 +68,7 @@ class Mirror:
     def schedule(
         self, wanted: Wanted, learned: Mapping[str, Parameters]
     ) -> asyncio.Future[Schedule]:
-        """A list, once its hand-out is durable. It may raise NotLearned."""
+        """Gives a list or a wake-up once it is durable. The future may raise NotLearned."""
         reply = self._reply()
         self.waiting.pending.append(Pending(reply, wanted, learned))
         return reply
@@ -92,7 +98,7 @@ class Mirror:
                     try:
                         await self._serve(writes, pending, looks)
                     except WriteRefused as error:
-                        # Redis can still be read, so previews and looks go again without writes.
+                        # Redis can still be read, so retry the read-only requests on their own.
                         fail(error, writes, [it for it in pending if not it.wanted.preview])
                         await self._serve([], [it for it in pending if it.wanted.preview], looks)
                 except Exception as error:
@@ -146,9 +152,10 @@ class Mirror:
         for _ in range(_MOST_RELOADS):
             proposed: dict[int, Schedule] = {}
             if self.fold.network.size and recording:
-                # Redis refuses a first try after any other worker's write, but a retry only after
-                # a rival's decision. It takes all the hand-outs or none. So while other workers
-                # are writing, the retries, which stand first, go without any first tries.
+                # Redis refuses a request's first try if another worker has written anything, but
+                # refuses a retry only if that write was more than readings. It accepts all of a
+                # trip's hand-outs or none. So while other workers are writing, send only the
+                # retries, which are at the front of `pending`.
                 retries = sum(1 for each in pending if each.tries) if self._contended else 0
                 proposed = await schedules.propose_hand_outs(
                     self.fold, pending[: retries or None], self.journal.clock.now()

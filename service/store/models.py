@@ -18,14 +18,14 @@ _THREADS = 2
 
 
 class Models:
-    """Each worker has one. Learning has threads of its own, so that it holds up no other work."""
+    """Trains one worker's field models, in separate threads so that no other work is held up."""
 
     def __init__(self) -> None:
         self._turns = work.Turns(_THREADS, "learning")
         self._background: dict[str, asyncio.Task[None]] = {}
 
     async def learned(self, journal: Journal, quantity: str, training: Training) -> Parameters:
-        """The training's result: from this worker, from another, or by running it."""
+        """The training's parameters. It runs the training only if no worker has the result yet."""
         return training.parameters or await self._turns.take(
             journal.name, lambda: self._fetch_or_learn(journal, quantity, training)
         )
@@ -51,7 +51,7 @@ class Models:
             self._background[journal.name] = asyncio.create_task(self._catch_up(journal, trainings))
 
     def close(self) -> None:
-        """Starts no more work."""
+        """Cancels the background trainings, and starts no more."""
         for task in self._background.values():
             task.cancel()
         self._turns.close()

@@ -13,8 +13,8 @@ NO_READING = "this value counts as no answer; DELETE /observations removes a rea
 NOT_KEPT = {
     Outcome.CONFLICT: "this value was not kept, since the location has another for the same time; "
     "if its clock is stuck, set it or leave the time out; PUT /observations corrects a reading",
-    Outcome.TOO_OLD: "this reading was not kept, since the history is full and starts after it; "
-    "raise --history-mib, or load it into a network of its own",
+    Outcome.TOO_OLD: "this reading was not kept, since the history is full and holds only newer "
+    "readings; raise --history-mib, or load it into a network of its own",
 }
 
 
@@ -29,7 +29,7 @@ class Counts(NamedTuple):
 
 
 class Receipts:
-    """The part of the fold that counts items, remembers retry keys, and stamps untimed readings."""
+    """Counts a network's items, remembers retry keys, and stamps readings that have no time."""
 
     def __init__(self) -> None:
         self.arrival = 0.0
@@ -123,13 +123,16 @@ class Receipts:
         return receipts
 
     def _stamped(self, event: Items, now: float) -> tuple[list[Any], float]:
-        """Every item's time, and the arrival time. Untimed items get rising times."""
+        """Every item's time, and the batch's arrival time.
+
+        Items that were sent without a time are stamped with their arrival, in increasing order.
+        """
         arrival = now if now > self.arrival else self.arrival
         times: list[Any] = event.times
         if None in times:
             if any(times):
                 times = _without_stamps_ahead(event, arrival)
-            # They are a microsecond apart, which is the smallest difference that replies show.
+            # The new stamps are a microsecond apart, the smallest difference that replies show.
             tick = round(arrival * MICROSECONDS)
             ticks = itertools.count(tick + 1)
             arrival = (tick + times.count(None)) / MICROSECONDS
@@ -138,9 +141,10 @@ class Receipts:
 
 
 def _without_stamps_ahead(event: Items, arrival: float) -> list[float | None]:
-    """The times, with None for a future stamp if an untimed item of the same location follows.
+    """The items' times, with some future stamps replaced by None.
 
-    That item is the newer one, but it would otherwise be stamped earlier and count as late.
+    A stamp after `arrival` is dropped if a later item of the same location has no time. That later
+    item is the newer reading, but it would be stamped with its arrival, and so count as late.
     """
     items = list(enumerate(zip(event.locations, event.times, strict=True)))
     last_untimed = {location: index for index, (location, time) in items if time is None}

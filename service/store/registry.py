@@ -28,14 +28,14 @@ class Registry:
         return sorted(name.decode() for name in await self._link.command("ZRANGE", _KEYS[0], 0, -1))
 
     async def has(self, name: str) -> bool:
-        """Whether a network is listed."""
+        """Whether the network is in the registry."""
         return await self._link.command("ZSCORE", _KEYS[0], name) is not None
 
     async def add(self, name: str) -> None:
-        """Lists a network.
+        """Adds a network to the registry.
 
-        If Redis's replicas do not confirm that, the network's first write still goes ahead. The
-        listing is then repeated in the background until they do, so that no failover loses it.
+        If Redis's replicas do not confirm the addition, the network's first write still goes ahead.
+        The addition is then repeated in the background until they do, so that no failover loses it.
         """
         try:
             listed = await self._register(name)
@@ -50,12 +50,16 @@ class Registry:
             )
 
     async def remove(self, name: str) -> None:
-        """Unlists a network."""
+        """Removes a network from the registry."""
         self._unconfirmed.discard(name)
         await self._link.run(scripts.ACCOUNT, _KEYS, (name, -1, self._most), write=True)
 
     async def account(self, name: str, history_bytes: int) -> tuple[str, int] | None:
-        """Notes a network's size. If the total is too large, names the largest and a new size."""
+        """Records the size of a network's history.
+
+        If all networks together are over the limit, returns the name of the largest and the size in
+        bytes that it should shrink to.
+        """
         args = (name, history_bytes, self._most)
         largest = await self._link.run(scripts.ACCOUNT, _KEYS, args, write=False)
         return (largest[0].decode(), largest[1]) if largest else None

@@ -1,7 +1,8 @@
-"""Makes the lists and wake-ups for requests that share a round trip, so that none collide.
+"""Makes the lists and wake-ups for requests that share a round trip, without double-booking.
 
-Before the round trip, `propose_hand_outs` makes those that must be journalled. Redis appends them
-unless another worker has got in first. Afterwards, `answer_or_retry` deals with all the others.
+Before the round trip, `propose_hand_outs` makes the answers that must be journalled. Redis appends
+them unless another worker has written first. After the round trip, `answer_or_retry` answers the
+remaining requests, or queues them for another try.
 """
 
 from collections.abc import Callable
@@ -22,7 +23,10 @@ MOST_WAKE_UPS = 200
 
 
 class NotLearned(Exception):
-    """A list needs these trainings first. The caller runs them, so that no write waits for them."""
+    """The field model must be trained before a list can be made.
+
+    The caller runs `trainings` outside the network's queue, so that no write waits for them.
+    """
 
     def __init__(self, trainings: dict[str, Training], fold: Fold) -> None:
         self.trainings = trainings
@@ -32,8 +36,9 @@ class NotLearned(Exception):
     def is_awaited_by(self, wanted: Wanted) -> bool:
         """Whether the list should wait for the trainings, even if older parameters exist.
 
-        It waits if they will be quick. So does a replay, which names its own times and sends its
-        readings in order, because every run of a replay must give the same lists.
+        It waits if the history is small, so that training is quick. It also waits in a replay,
+        because every run of a replay must give the same lists. A request counts as part of a replay
+        if it gives an explicit time, and the network has had no late or corrected reading.
         """
         return self._quick or (wanted.at is not None and self._in_order)
 
@@ -43,7 +48,8 @@ async def propose_hand_outs(fold: Fold, pending: list[Pending], now: float) -> d
     try:
         return await _run(_propose, fold, pending, now)
     except NotLearned:
-        return {}  # `answer_or_retry` meets it again, once the fold has caught up
+        # `answer_or_retry` gets the same error once the fold has caught up, and handles it.
+        return {}
 
 
 async def answer_or_retry(
@@ -102,10 +108,12 @@ async def _run(
 
 
 def _propose(network: Engine, pending: list[Pending], now: float) -> dict[int, Schedule]:
-    """Each gateway or node gets one proposal. Its other requests wait, and may then repeat it.
+    """Proposes at most one hand-out for each gateway or node.
 
-    A round trip carries either lists or wake-ups. They share the k polls of a step, so each kind
-    must see the other's hand-outs recorded.
+    Its further requests wait until that one is recorded, and may then be answered as retries.
+
+    A round trip carries either lists or wake-ups, never both. They share the k polls of a step, so
+    each kind must be planned after the other's hand-outs are recorded.
     """
     dispatcher = network.dispatcher
     proposed: dict[int, Schedule] = {}
@@ -145,7 +153,10 @@ def _answer_unrecorded(
 
 
 def _unrecorded(network: Engine, pending: Pending, now: float) -> Schedule | Refusal | None:
-    """A refusal, a repeat, a preview or an empty list. None of these is journalled."""
+    """The request's answer if it needs no journal entry, and otherwise None.
+
+    Such an answer is a refusal, a repeat of the last answer, a preview or an empty list.
+    """
     try:
         request = pending.wanted.request(network, now)
     except ValueError as error:

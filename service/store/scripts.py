@@ -5,9 +5,11 @@ from importlib import resources
 from service.redis import Script
 
 FORMAT = 2
-"""The layout of what is stored. Raising it needs a tested migration."""
+"""The version of the layout in Redis. Raising it needs a tested migration."""
 MATHS = 3
-"""Raise it if the same journal would fold to another state. Older workers then answer 503."""
+"""The version of the rules that turn a journal into a state. Raise it if the same journal would now
+give a different state. Once a newer worker has written to a network, older ones answer 503.
+"""
 
 
 def _source(name: str) -> str:

@@ -17,7 +17,10 @@ SETTINGS = ("location_key", "ignore_tags")
 
 
 class Claims(msgspec.Struct, tag="claims"):
-    """Series that ask to feed a location. They are journalled, so all workers admit the same."""
+    """Requests by incoming series, such as an InfluxDB series, to be a location's data source.
+
+    They are journalled so that all workers accept the same series.
+    """
 
     claims: list[Claim]
 
@@ -29,7 +32,7 @@ class InferFields(msgspec.Struct, tag="infer-fields"):
 
 
 class Sources:
-    """The part of the fold that the wire formats and MQTT use."""
+    """The part of a network's state that the wire formats and MQTT use."""
 
     def __init__(self) -> None:
         self.settings: dict[str, Any] = dict.fromkeys(SETTINGS)
@@ -51,8 +54,9 @@ class Sources:
             first = wanted[0]
             fields: tuple[str, ...] = ()
             if len(wanted) > 1 or first.name != "value":
-                # With no field set, the first quantity may come from any. Once it is renamed or has
-                # company, only its own name and the field that it was first read from count.
+                # With no field set, a sole quantity named "value" may be read from any field. If it
+                # has another name, or there are other quantities, it is read only from the field of
+                # its own name or the field that it was first read from.
                 fields = tuple(dict.fromkeys([first.name, *self.register.first_field("")]))
             wanted[0] = first._replace(fields=fields, key="")
         ignored = tuple(self.settings["ignore_tags"] or ())

@@ -1,4 +1,4 @@
-"""The store's front: writes to any network by its name, and reads from it."""
+"""The store's interface, which reads and writes any network by its name."""
 
 import asyncio
 import contextlib
@@ -60,7 +60,10 @@ class Store:
         return mirror
 
     def submit(self, name: str, event: Event, *, create: bool = True) -> asyncio.Future[Any]:
-        """The event's result, once it is durable. None if there is no network, and not `create`."""
+        """Appends an event, and gives its result once it is durable.
+
+        If the network does not exist and `create` is False, the result is None.
+        """
         return self.mirror(name).submit(event, create)
 
     async def change(self, name: str, event: Event) -> Any:
@@ -74,7 +77,8 @@ class Store:
     ) -> Result:
         """The result of `view(fold)` on the up-to-date network.
 
-        It raises NotFound if there is no such network or, unless `empty_too`, it has no locations.
+        It raises NotFound if there is no such network. A network with no locations counts as
+        missing too, unless `empty_too` is set.
         """
 
         def checked(fold: Fold) -> Result:
@@ -87,7 +91,10 @@ class Store:
     async def ask(
         self, name: str, items: float, question: Callable[[*Arguments], Result], *args: *Arguments
     ) -> Result:
-        """Calls `question(*args)`. With many items, it waits for the network's turn at a thread."""
+        """Calls `question(*args)`, whose cost is about `items` readings' worth of work.
+
+        A light call runs at once. A heavy one runs in a thread pool, where networks take turns.
+        """
         if items <= work.LIGHT_ITEMS:
             return question(*args)
         return await self._questions.take(name, lambda: self._questions.in_thread(question, *args))
@@ -113,7 +120,7 @@ class Store:
         return schedule
 
     async def plan(self, name: str, wanted: Wanted, steps: int) -> Plan:
-        """A plan from the network as it is now, with what its policy needs already learned."""
+        """A plan from the network as it is now. Any field model that it needs is trained first."""
         plan = await self.look(
             name,
             lambda it: it.network.dispatcher.plan(wanted.request(it.network, self.now()), steps),
@@ -123,7 +130,7 @@ class Store:
         return plan
 
     async def learn(self, name: str, snapshot: Snapshot) -> None:
-        """Call this before asking a snapshot for estimates, or it learns in the asking thread."""
+        """Trains the snapshot's field model. Otherwise its first estimate would block to do so."""
         if snapshot.training.parameters is None:
             await self.models.learned(self.journal(name), snapshot.quantity, snapshot.training)
 
@@ -138,7 +145,7 @@ class Store:
             raise no_such_network(name)
 
     async def account(self, name: str, history_bytes: int) -> None:
-        """Notes a network's size. If all together are too large, trims the largest's history."""
+        """Records a network's size. If the total is over the limit, trims the largest network."""
         if excess := await self.registry.account(name, history_bytes):
             largest, size = excess
             if await self.submit(largest, TrimHistory(size // READING_BYTES), create=False) is None:

@@ -12,7 +12,11 @@ _LOCATIONS_LISTED = 100
 
 
 class Repeat(Struct, array_like=True):
-    """A message that repeats a stale location's last values, with its usual gap in seconds."""
+    """A message that repeats a stale location's last values.
+
+    `usual_gap` is the seconds between the location's readings, and `stale_after` the age in seconds
+    at which it becomes stale.
+    """
 
     location: str
     time: float
@@ -30,7 +34,7 @@ class Backlog(Struct, tag="backlog"):
     """Notes that readings waited in the broker. It is journalled before the readings themselves."""
 
     stamps: dict[str, tuple[int, float]]
-    """By location: how many there are, and the time that the last was given."""
+    """By location: the number of readings that waited, and the time stamped on the last of them."""
 
 
 class Waited(Struct):
@@ -42,17 +46,18 @@ class Waited(Struct):
 
 
 class Untimed(Struct):
-    """The part of the fold that remembers repeats and backlogs. These names are stored."""
+    """Remembers repeats and backlogs of MQTT messages that had no time. Field names are stored."""
 
     repeated_at: dict[str, float] = {}
-    """For each location, when the first repeat that was taken for a cached state came."""
+    """For each location, the time of the first repeat, which was treated as a cached state."""
     lost_times: dict[str, Waited] = {}
     """Each location's last backlog, oldest first."""
 
     def is_cached(self, repeat: Repeat) -> bool:
-        """Whether a repeat is a hub's cached state, and so no reading.
+        """Whether a repeated message is only a hub's cached state, and not a new reading.
 
-        The first one is. If another follows after about the usual gap, the sensor is really back.
+        The first repeat is assumed to be cached. If another follows more than half the usual gap
+        later, but within `stale_after`, the sensor is really reporting again.
         """
         first = self.repeated_at.setdefault(repeat.location, repeat.time)
         if repeat.time - first > repeat.stale_after:

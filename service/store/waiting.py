@@ -31,7 +31,10 @@ class Look(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """What a gateway or a sleeping node asks for. `at` is None for now, and `k` for the setting."""
+    """A request from a gateway or a sleeping node, before it is checked.
+
+    If `at` is None it means the present, and if `k` is None it means the network's setting.
+    """
 
     at: float | None = None
     k: int | None = None
@@ -56,7 +59,9 @@ class Pending:
     learned: Mapping[str, Parameters]
     """By quantity, parameters that the field model may use while newer ones are being learned."""
     tries: int = 0
-    """How many round trips it has been on. After one, the mirror has every write from before it."""
+    """How many round trips the request has been tried on. After the first, the mirror has every
+    write that was made before the request.
+    """
 
 
 @dataclass(slots=True)

@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
--- Notes how many bytes of history a network holds. A negative size takes it off the list.
--- If all networks together hold too much, returns the largest and the size that it should shrink
--- to. That size leaves a little room, so that its next checkpoint does not exceed the limit again.
+-- Records how many bytes of history a network holds. A negative size removes it from the registry.
+-- If all networks together hold more than `most`, returns the largest one and the size that it
+-- should shrink to. That size leaves a little room, so that its next checkpoint does not exceed the
+-- limit again.
 local registry, total_key = unpack(KEYS)
 local name, bytes, most = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 

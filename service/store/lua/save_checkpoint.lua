@@ -13,8 +13,9 @@ redis.call('HSET', meta, 'maths', MATHS, 'manifest', manifest, 'saved_id', curso
   'saved_bytes', journal_bytes, 'saved_written', written, 'history_bytes', history_bytes)
 if erases ~= '' then redis.call('UNLINK', models) end
 
--- Usually the entries since the previous checkpoint stay, so that other workers can catch up without
--- reloading. They go if the network is idle, or if they hold something that was removed.
+-- Usually the entries since the previous checkpoint stay, so that other workers can catch up
+-- without reloading. They are trimmed if the network is idle, or if they hold data that was
+-- removed.
 local keep_from = (final ~= '' or erases ~= '') and cursor_id or saved_id
 if keep_from then redis.call('XTRIM', journal, 'MINID', keep_from) end
 return {'ok'}

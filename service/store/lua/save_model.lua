@@ -1,6 +1,7 @@
 #!lua
--- Stores learned parameters, and returns them. If another worker has stored the same training's
--- result, it returns that instead. A full Redis refuses it, since they can be learned again.
+-- Stores the field model's learned parameters, and returns them. `key` identifies the training. If
+-- another worker has stored a result under the same key, that result is returned instead. A full
+-- Redis may refuse this script, since the parameters can be learned again.
 local quantity, key, parameters = unpack(ARGV, 3)
 
 local stored = redis.call('HGET', models, quantity)

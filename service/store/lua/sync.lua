@@ -29,10 +29,11 @@ local function append(entry_token, payload, is_decision)
   return id
 end
 
--- Hand-outs are appended if the worker missed nothing. They are also appended if it missed only
--- readings, provided that it had caught up since they were asked for. In that case `basis` is the
--- token of the last decision that it knows, and otherwise it is '-'.
--- A worker that loses to a rival's decision holds the floor for 0.25 s, so that it goes next.
+-- Hand-outs are appended if the worker missed no entry. They are also appended if it missed only
+-- readings, provided that it has caught up once since they were requested. In that case `basis` is
+-- the token of the last decision (any entry but readings) that the worker has seen; otherwise it is
+-- '-'. A worker whose hand-outs are refused because of another's decision takes the `floor`, a lock
+-- that lets only its own hand-outs in for up to 0.25 s, so that it cannot be starved.
 local hand_outs_id, events_id = '', ''
 if hand_outs ~= '' then
   local holder, held_until = unpack(redis.call('HMGET', meta, 'floor', 'floor_until'))

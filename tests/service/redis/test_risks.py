@@ -54,5 +54,5 @@ def test_the_log_and_the_metrics_follow_a_redis_that_starts_late_and_changes(tmp
     finally:
         service.kill()
     assert service.output.count("set appendonly yes") == 1
-    assert service.output.count("no longer so: Redis forgets") == 1
+    assert service.output.count("this risk has been resolved: Redis forgets") == 1
     assert service.output.count("unset RAPTOR_WAIT_FOR_REPLICAS") == 1
