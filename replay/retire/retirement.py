@@ -31,7 +31,8 @@ With more stations, it is computed for a sample of those numbers.
 
 @dataclass(frozen=True)
 class Retired:
-    """One retired station. Its figures are NaN if it has no reading in the scored steps."""
+    """How well a station could be estimated if it were closed. With no reading to check the
+    estimates against, its errors are NaN."""
 
     location: str
     estimate_rmse: float

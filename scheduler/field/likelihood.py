@@ -67,7 +67,7 @@ def gradient(
         total: Floats = each.reshape(shape).sum(axis=axis)
         return total
 
-    # Forward pass: build each window's covariance matrix.
+    # Build each window's covariance matrix.
     time_scales, inverse_lengths, amplitudes, noise = unpack(shared, own)
     embedding = own[..., EMBEDDING] * inverse_lengths[:, None, None]
     between, near = in_space(amplitudes, embedding)
@@ -88,7 +88,7 @@ def gradient(
     weights[:, :width] *= tuning.FIRST_WEIGHT
     d_covariance = _covariance_gradient(total, residuals.reshape(batch, size) * exists, weights)
 
-    # Backward pass, through the covariance between locations.
+    # Apply the chain rule to the covariance between locations, for the amplitudes and embedding.
     correlation *= d_covariance
     d_between = by_location(by_location(correlation, 2), 3)
     near *= d_between
@@ -98,7 +98,9 @@ def gradient(
     d_amplitudes[LOCAL] = diagonal(d_between) * amplitudes[LOCAL] ** 2
     d_embedding = 2 * (near @ embedding - d_amplitudes[NEAR][..., None] * embedding)
 
-    # Backward pass, through the correlation in time.
+    # Apply the chain rule to the correlation in time, for the delays and the time scales. As a lag
+    # x grows, exp(-x) falls at the rate of its own value. The smooth process's (1 + x) exp(-x)
+    # falls at x / (1 + x) times its value.
     terms[SMOOTH] *= lags[SMOOTH] / (1 + lags[SMOOTH])
     d_delay = (
         np.einsum("bij,bij->bi", terms[SMOOTH] * direction, d_covariance) / time_scales[SMOOTH]

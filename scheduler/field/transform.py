@@ -81,7 +81,7 @@ def fit_warp(tracks: Tracks) -> Warp:
     if not len(later):
         return straight
     levels = (values[later] + values[later - 1]) / 2
-    # The knots are closer toward both ends, where the noise changes most.
+    # The knots are densest at the lowest and highest readings, where variability changes fastest.
     quantiles = np.sin(np.linspace(0, np.pi / 2, tuning.WARP_KNOTS)) ** 2
     knots = np.quantile(levels, quantiles, method="lower")
     knots = knots[np.r_[True, np.diff(knots) > 1e-6 * typical(usual)]]

@@ -56,7 +56,7 @@ def move_before(latest: Latest, history: History, row: int, location_id: int, ti
     shifted = ahead.time - (ahead.time[-1] - end)
     earlier = record.newest(ahead.id[:1], until=math.nextafter(time, -math.inf)).time
     if len(earlier) and shifted[0] <= earlier[0]:
-        # The shift would move them past an earlier reading, so space them evenly between that
-        # reading and `time`.
+        # Moving the fast stamps back by that much would put them before an older reading. Space
+        # them evenly between that reading and `time` instead.
         shifted = np.linspace(earlier[0], time, len(ahead) + 2)[1:-1]
     history.move(ahead, shifted.round(6))

@@ -16,6 +16,8 @@ changes, that is 14 standard deviations."""
 SAMPLE = 24
 """The size of the sample from which a location's usual change is estimated. It is also how many
 readings `_dips` looks ahead."""
+RECENT = 11
+"""A reading near the median of this many before it is not wild, even just after a short dropout."""
 DRY_SPELL_LEEWAY = 100.0
 """Rain, flows and counts rest at zero, so the limit on a jump up from zero is this many times the
 ordinary limit."""
@@ -115,6 +117,7 @@ def _lone_jumps(tracks: Tracks, values: Array, changes: Array, jumps: Rows, limi
     A reading is wild if it is further than its location's entry in `limits` from the level before
     it. It is supported if the location's previous or next reading is over half that limit from the
     level on the same side, or if enough other locations jumped the same way at about that time.
+    It is also supported if it goes most of the way back to the location's recent median.
     """
     # A jump to a location's second reading may mean that its first was wild.
     jumps = np.union1d(jumps, jumps[np.isnan(changes[jumps - 1])] - 1)
@@ -134,6 +137,9 @@ def _lone_jumps(tracks: Tracks, values: Array, changes: Array, jumps: Rows, limi
     wild &= ~ends_dry_spell | (height > DRY_SPELL_LEEWAY * limit)
     wild &= (jumps == first) | (way * (before - level) <= limit / 2)
     wild &= (jumps == last) | (way * (after - level) <= limit / 2)
+    recent = np.sort(values.take(jumps[:, None] + np.arange(-RECENT, 0), mode="clip"), axis=1)
+    returns = np.abs(values[jumps] - recent[:, RECENT // 2]) < height / 4
+    wild &= ~returns | (jumps - first < RECENT)
     witnesses = max(min(WITNESSES + len(limits) // LOCATIONS_PER_WITNESS, len(limits) - 1), 1)
     for alike in (way > 0) & (height > limit / 2), (way < 0) & (height > limit / 2):
         wild[alike] &= _others_nearby(tracks, jumps[alike]) < witnesses

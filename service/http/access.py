@@ -131,7 +131,8 @@ def _check_local(headers: Headers, http_version: str) -> None:
     like_nginx = http_version == "1.0" and headers.get(b"connection") == b"close"
     if like_nginx or not _PROXY_HEADERS.isdisjoint(headers):
         raise Forbidden(
-            "the request came through a proxy, so anybody may have sent it; set RAPTOR_API_KEY"
+            "this service has no API key, so it refuses requests that come through a proxy; "
+            "set RAPTOR_API_KEY where the service runs"
         )
 
 

@@ -190,9 +190,9 @@ def test_after_a_deletion_a_location_follows_its_newest_kept_reading():
 def test_deleting_what_was_wrongly_believed_clears_the_good_reading_after_it():
     rig = Rig().load(20)
     rig.faults["s000"] = lambda _: 1e6
-    rig.load(2).faults.clear()
+    rig.load(6).faults.clear()  # long enough to pass for its new level
     assert rig.load(1).column("status")["s000"] == "suspect"
-    rig.network.remove_readings("s000", rig.at - 120, rig.at - 60)
+    rig.network.remove_readings("s000", rig.at - 360, rig.at - 60)
     assert row_of(rig, "s000")["mean"] == rig.truth("s000")
     assert all(believed for _, believed in kept(rig.network).values())
 

@@ -36,6 +36,16 @@ def test_successive_readings_that_move_the_same_way_are_believed():
     assert found.estimate[1:] == pytest.approx(seen[-1, 1:], abs=0.6)
 
 
+@pytest.mark.parametrize("length", [2, 3, 5])
+def test_the_first_sound_reading_after_a_dropout_is_believed(length):
+    seen = thermometers()
+    seen[-1 - length : -1, 0] -= 20
+    found = load(seen).estimates(START + 60 * 599.5, below=0)
+    assert found.status[0] == "ok"
+    assert found.estimate[0] == pytest.approx(seen[-1, 0], abs=1)
+    assert found.chance_below[0] < 0.1
+
+
 @pytest.mark.parametrize(("jumping", "status"), [(1, "suspect"), (3, "ok"), (10, "ok")])
 def test_several_locations_that_jump_at_once_are_believed(jumping, status):
     seen = thermometers()
