@@ -56,7 +56,8 @@ class RecentErrors:
         """
         # Find the index of each reading's predecessor at the same location, or -1.
         order = self._slots.argsort(axis=None, kind="stable")
-        slots, previous = self._slots.take(order), np.full(len(order), -1)
+        slots = self._slots.take(order)
+        previous: Rows = np.full(len(order), -1)
         previous[order[1:]] = np.where(slots[1:] == slots[:-1], order[:-1], -1)
         previous, innovations = previous.reshape(residuals.shape), self._innovations
         predicted = ((residuals - residuals.take(previous)) / sd - innovations) * (previous >= 0)

@@ -83,7 +83,8 @@ class Route(APIRoute):
         self.query_model = get_type_hints(endpoint).get("query", StrictModel)
         self._takes_query = "query" in hints
         self._takes_password = "p" in self.query_model.model_fields
-        self._path_model = create_model("Path", **{it: hints[it] for it in self.param_convertors})
+        path_fields: dict[str, Any] = {name: (hints[name], ...) for name in self.param_convertors}
+        self._path_model = create_model("Path", **path_fields)
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Check the caller's key and parameters, call the endpoint, and send its reply."""
