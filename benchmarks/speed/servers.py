@@ -110,4 +110,12 @@ def start_servers(options: Options, **service_options: object) -> Iterator[Serve
         Service(Path(folder), redis_url=url, **service_options) as service,
         service.client(timeout=600) as client,
     ):
-        yield Servers(Path(folder), url, service, client, seconds=1 if options.quick else 2)
+        try:
+            yield Servers(Path(folder), url, service, client, seconds=1 if options.quick else 2)
+        except BenchmarkError as error:
+            code = service.popen.poll()
+            state = "is running" if code is None else f"exited with {code}"
+            raise BenchmarkError(
+                f"{error}. The service at {service.url} {state}; its log ends:\n"
+                f"{service.output[-2000:]}"
+            ) from error
