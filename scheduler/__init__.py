@@ -14,7 +14,9 @@ from scheduler.errors import (
     UnknownNameError,
 )
 from scheduler.estimating.grid import Grid
+from scheduler.estimating.maps import Map, map_of
 from scheduler.estimating.results import Estimates, Series
+from scheduler.estimating.shifts import Shift, shifts_of
 from scheduler.estimating.snapshot import Snapshot
 from scheduler.field import Parameters
 from scheduler.intake import Outcome
@@ -24,7 +26,7 @@ from scheduler.planning.plans import MAX_PLAN_STEPS, Plan
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Context, Policy
 from scheduler.policies.paper import PaperBeliefs
-from scheduler.polling.schedule import Phase, Pick, Reason, Request, Schedule
+from scheduler.polling.schedule import Band, Phase, Pick, Reason, Request, Schedule
 from scheduler.quantity.model import Training
 from scheduler.readings import READING_BYTES, Readings
 from scheduler.record import Block, Record, digest
@@ -53,6 +55,7 @@ __all__ = [
     "STATUSES",
     "UNWELL",
     "Array",
+    "Band",
     "Block",
     "ClockFault",
     "Columns",
@@ -63,6 +66,7 @@ __all__ = [
     "Kind",
     "LimitError",
     "LocationSettings",
+    "Map",
     "NeededError",
     "Network",
     "NewestReading",
@@ -84,6 +88,7 @@ __all__ = [
     "Schedule",
     "Series",
     "Settings",
+    "Shift",
     "Snapshot",
     "Status",
     "StatusTable",
@@ -92,5 +97,7 @@ __all__ = [
     "UnmetMaxAge",
     "column",
     "digest",
+    "map_of",
     "seconds_in",
+    "shifts_of",
 ]

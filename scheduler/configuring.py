@@ -10,11 +10,10 @@ from scheduler.policies import POLICIES
 from scheduler.policies.base import Policy
 from scheduler.polling import lists
 from scheduler.polling.locations import DEFAULTS
+from scheduler.quantity.latest import Overrides
 from scheduler.quantity.quantity import Quantity
 from scheduler.settings import OF_FIRST_QUANTITY, Settings, changed
 from scheduler.state import State
-
-_SIDES = ("above", "below")
 
 
 def settings_of(state: State) -> Settings:
@@ -64,18 +63,18 @@ def put_locations(state: State, locations: Iterable[str | Mapping[str, Any]]) ->
         checked = changed(DEFAULTS, given) if given else DEFAULTS
         for setting in given:
             value = getattr(checked, setting)
-            updates.append(
-                (name, setting, _thresholds(state, value) if setting in _SIDES else value)
-            )
+            if setting in Overrides.column_names:
+                value = _by_quantity(state, setting, value)
+            updates.append((name, setting, value))
     state.register(as_names(names, "locations"))
     for name, setting, value in updates:
-        if setting not in _SIDES:
+        if setting not in Overrides.column_names:
             state.locations.update(name, setting, value)
             if setting == "enabled" and not value:
                 state.hand_outs.cells.wake_at[state.locations.rows[name]] = NEVER
             continue
-        for quantity, threshold in value.items():
-            getattr(quantity.thresholds.cells, setting)[state.locations.rows[name]] = threshold
+        for quantity, own in value.items():
+            getattr(quantity.overrides.cells, setting)[state.locations.rows[name]] = own
     state.invalidate_models()
 
 
@@ -83,7 +82,8 @@ def remove_location(state: State, name: str) -> int:
     """Removes a location from every table and history. Returns the row that it had."""
     row = state.locations.row_of(name)
     for quantity in state.quantities.by_name.values():
-        quantity.history.remove(int(state.locations.cells.id[row]))
+        for history in quantity.histories:
+            history.remove(int(state.locations.cells.id[row]))
     for table in state.tables():
         table.remove(row)
     lists.forget(state.hand_outs, name)
@@ -91,17 +91,17 @@ def remove_location(state: State, name: str) -> int:
     return row
 
 
-def _thresholds(
-    state: State, given: float | Mapping[str, float | None] | None
+def _by_quantity(
+    state: State, setting: str, given: float | Mapping[str, float | None] | None
 ) -> dict[Quantity, float]:
-    """Converts a location's `above` or `below` setting to a threshold for each quantity.
+    """Converts a location's setting, such as `above`, to a number for each quantity.
 
-    A plain number is for the first quantity. None becomes NaN, which clears the threshold.
+    A plain number is for the first quantity. None becomes NaN, which clears the setting.
     """
     if given is None:
         return dict.fromkeys(state.quantities.by_name.values(), math.nan)
     if not isinstance(given, Mapping):
         return {state.quantities.first: given}
     if unknown := given.keys() - state.quantities.by_name.keys():
-        raise ValueError(f"add {sorted(unknown)} to the quantities before setting a threshold")
+        raise ValueError(f"add {sorted(unknown)} to the quantities before setting {setting}")
     return {state.quantities[name]: math.nan if it is None else it for name, it in given.items()}

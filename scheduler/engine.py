@@ -85,12 +85,14 @@ class Engine(Network):
         quantity: str | None = None,
         above: float | None = None,
         below: float | None = None,
+        now: float = math.inf,
     ) -> Snapshot:
         """A frozen view of one quantity, which gives its readings, estimates and series.
 
-        It includes statuses only if `status_at` gives the time at which to judge them.
+        It includes statuses only if `status_at` gives the time at which to judge them. `now` is
+        the present, after which a node's silence is no evidence.
         """
-        return Snapshot.of(self._state, status_at, locations, quantity, above, below)
+        return Snapshot.of(self._state, status_at, locations, quantity, above, below, now)
 
     # Polling.
 
@@ -148,12 +150,12 @@ class Engine(Network):
     @property
     def kept(self) -> int:
         """How many readings the history holds. Duplicates among the `unmerged` ones count too."""
-        return sum(len(each.history) for each in self._state.quantities.by_name.values())
+        return sum(map(len, self._state.histories()))
 
     @property
     def unmerged(self) -> int:
         """How many new readings must be sorted into the history before it is next read."""
-        return sum(each.history.unmerged for each in self._state.quantities.by_name.values())
+        return sum(history.unmerged for history in self._state.histories())
 
     def trim_history(self, keep: int) -> None:
         """Drops the oldest readings until at most `keep` are left."""
@@ -162,3 +164,7 @@ class Engine(Network):
     def records(self) -> list[Record]:
         """Each quantity's history."""
         return self._state.records()
+
+    def stored_records(self) -> list[Record]:
+        """All that `state(history=False)` leaves out: the `records`, and then the bands."""
+        return [history.record() for history in self._state.histories()]

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, Self
 
 from scheduler import configuring, intake
 from scheduler.arguments import as_list, as_names
 from scheduler.estimating.grid import Grid
+from scheduler.estimating.maps import Map, map_of
 from scheduler.estimating.results import Estimates, Series
+from scheduler.estimating.shifts import Shift, shifts_of
 from scheduler.estimating.snapshot import Snapshot
 from scheduler.evar import clamp
 from scheduler.intake import Outcome, Value
-from scheduler.planning import demand
+from scheduler.planning import demand, wake_ups
 from scheduler.planning.dispatcher import Dispatcher
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Policy
@@ -49,6 +52,8 @@ class Network:
         Seeds the `random` policy.
     kind, risk, valid_range, missing_values, above, below
         Settings of the first quantity.
+    warn_within_seconds, warn_chance, deadband, heartbeat_seconds
+        Further settings of the first quantity.
     quantities
         Any of `QuantitySettings`, by the quantity's name.
 
@@ -83,6 +88,10 @@ class Network:
         missing_values: Sequence[float] | None = None,
         above: float | None = None,
         below: float | None = None,
+        warn_within_seconds: Duration | None = None,
+        warn_chance: float | None = None,
+        deadband: float | None = None,
+        heartbeat_seconds: Duration | None = None,
         quantities: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name in Settings.model_fields}
@@ -240,6 +249,20 @@ class Network:
         assert given.wake_at is not None
         return given.wake_at
 
+    def bands(self, location: str) -> dict[str, dict[str, float]]:
+        """The bands that came with a watching node's last wake-up: `low` and `high`, by quantity.
+
+        The node reports at its wake-up, or as soon as it reads outside a band.
+
+        >>> network = Network([{"location": "row-7", "watches": True}], step_seconds=60, below=0)
+        >>> _ = network.observe_many(["row-7"] * 2, [{"temp": 3.0}, {"temp": 0.1}], times=[0, 60])
+        >>> _ = network.wake("row-7", at=60)
+        >>> network.bands("row-7")["temp"]["low"]
+        0.0
+        """
+        found = wake_ups.bands_of(self._state, self._state.locations.row_of(location)) or {}
+        return {name: asdict(band) for name, band in found.items()}
+
     # Estimates and status. `quantity` defaults to the network's first quantity.
 
     def estimates(
@@ -251,6 +274,8 @@ class Network:
         below: float | None = None,
         live: bool = False,
         status: bool = True,
+        within: Duration | None = None,
+        now: Time = math.inf,
     ) -> Estimates:
         """What each location would read at `at`, judged from the readings before and after it.
 
@@ -262,6 +287,11 @@ class Network:
             True if `at` is the present. A reading stamped later is then put down to a fast clock.
         status
             False leaves the statuses out, which is quicker.
+        within
+            Add the chance of being beyond a threshold at any step from `at` to this much later.
+            By default it is the setting `warn_within_seconds`.
+        now
+            The present, if `at` is after it. A node's silence is evidence only up to then.
 
         Examples
         --------
@@ -271,8 +301,9 @@ class Network:
         {'dock': 4.5}
         """
         at = to_seconds(at, "at")
-        taken = Snapshot.of(self._state, at if status else None, locations, quantity, above, below)
-        return taken.estimates(at, live)
+        now, status_at = to_seconds(now, "now", endless=True), at if status else None
+        taken = Snapshot.of(self._state, status_at, locations, quantity, above, below, now)
+        return taken.estimates(at, live, None if within is None else seconds_in(within))
 
     def series(
         self,
@@ -281,11 +312,13 @@ class Network:
         every: Duration | str | None = None,
         locations: Iterable[str] | None = None,
         quantity: str | None = None,
+        now: Time = math.inf,
     ) -> Series:
         """The estimates at `since`, `since + every` and so on, up to `until`.
 
         `every` is seconds, a timedelta, or text such as "5m". By default it is `step_seconds`, or
-        else the usual gap between readings. Figures from before the kept history are NaN.
+        else the usual gap between readings. Figures from before the kept history are NaN. Give
+        `now`, the present, if the series reaches into the future: see `estimates`.
 
         >>> network = Network()
         >>> _ = network.observe_many(["dock"] * 2, [4.0, 6.0], times=[0, 120])
@@ -297,8 +330,34 @@ class Network:
             every = None if every is None else seconds_in(every)
         except ValueError as error:
             raise ValueError(f"every: {error}") from None
-        grid = Grid.of(Snapshot.of(self._state, None, locations, quantity), since, until, every)
+        now = to_seconds(now, "now", endless=True)
+        taken = Snapshot.of(self._state, None, locations, quantity, now=now)
+        grid = Grid.of(taken, since, until, every)
         return grid.series(0, grid.count)
+
+    def map(
+        self,
+        at: Time,
+        cells: int | None = None,
+        quantity: str | None = None,
+        above: float | None = None,
+        below: float | None = None,
+        within: Duration | None = None,
+    ) -> Map:
+        """Estimates on a grid of points over the locations that have a position."""
+        taken = Snapshot.of(self._state, None, None, quantity, above, below)
+        within = None if within is None else seconds_in(within)
+        return map_of(taken, to_seconds(at, "at"), cells, within)
+
+    def shifts(self, quantity: str | None = None, whole: bool = False) -> list[Shift]:
+        """The lasting changes of one location against the others, in one quantity or in all.
+
+        The search is repeated only when the history has grown a little. With `whole`, it is always
+        taken up to the very last reading.
+        """
+        names = self._state.quantities.by_name if quantity is None else [quantity]
+        snapshots = (Snapshot.of(self._state, None, None, name) for name in names)
+        return [shift for each in snapshots for shift in shifts_of(each, whole)]
 
     def overview(self, at: Time, quantity: str | None = None) -> Overview:
         """Each location's status, newest reading, belief and settings, as arrays by name."""
@@ -343,8 +402,7 @@ class Network:
         """A copy of everything, as plain data and arrays, that every later release can open."""
         saved = stored.save(self._state, self.policy.memory)
         if history:
-            for part, record in zip(saved["quantities"], self._state.records(), strict=True):
-                part["history"] = stored.save_record(record)
+            stored.add_histories(saved, self._state)
         return saved
 
     @classmethod
@@ -365,7 +423,7 @@ class Network:
         """
         saved = migrations.upgraded(state)
         if records is None:
-            records = [stored.load_record(part["history"]) for part in saved["quantities"]]
+            records = stored.histories_of(saved)
         network = cls(policy=policy or saved["settings"]["policy"])
         network._state = stored.load(saved, records)
         if network.policy.memory is not None:

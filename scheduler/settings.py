@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from scheduler.errors import LimitError
 from scheduler.screening import Kind
-from scheduler.times import seconds_in
+from scheduler.times import seconds_in, to_seconds
 
 MAX_LOCATIONS = 250_000
 MAX_QUANTITIES = 32
@@ -37,7 +37,13 @@ Weight = Annotated[Number, Field(ge=0, le=1e6)]
 Risk = Annotated[Number, Field(ge=-1e6, le=1e6)]
 Range = Annotated[tuple[Number | None, Number | None], AfterValidator(_in_order)]
 Codes = Annotated[tuple[Number, ...], Field(max_length=100)]
-Thresholds = Number | Annotated[dict[Name, Number | None], Field(max_length=MAX_QUANTITIES)]
+Deadband = Annotated[Number, Field(ge=0)]
+Period = Annotated[Seconds, Field(gt=0)]
+Chance = Annotated[Number, Field(gt=0, le=1)]
+_BY_QUANTITY = Field(max_length=MAX_QUANTITIES)
+Thresholds = Number | Annotated[dict[Name, Number | None], _BY_QUANTITY]
+Deadbands = Deadband | Annotated[dict[Name, Deadband | None], _BY_QUANTITY]
+Periods = Period | Annotated[dict[Name, Period | None], _BY_QUANTITY]
 
 
 class _Declared(BaseModel):
@@ -66,6 +72,14 @@ class QuantitySettings(_Declared):
     """
     below: Number | None = None
     """A threshold like `above`, for the chance of being below it."""
+    warn_within_seconds: Seconds | None = None
+    """Warn of a threshold that may be crossed within this time, and ask such locations sooner."""
+    warn_chance: Chance = 0.3
+    """A warning begins at this chance of a crossing, and ends under half of it."""
+    deadband: Deadband | None = None
+    """The change at which a device sends a report. Unset, it is recognised; 0 turns that off."""
+    heartbeat_seconds: Period | None = None
+    """The longest that a device with a `deadband` stays silent. Unset, it is recognised."""
 
 
 OF_FIRST_QUANTITY = {
@@ -75,6 +89,10 @@ OF_FIRST_QUANTITY = {
     "missing_values": "missing_values",
     "above": "above",
     "below": "below",
+    "warn_within_seconds": "warn_within_seconds",
+    "warn_chance": "warn_chance",
+    "deadband": "deadband",
+    "heartbeat_seconds": "heartbeat_seconds",
     "value_field": "field",
 }
 """Maps each network setting that is an alias for a setting of the first quantity to that setting.
@@ -90,7 +108,7 @@ class Settings(_Declared):
     """The name of the policy that chooses the locations to poll."""
     accuracy: Annotated[Number, Field(gt=0, le=1)] = 0.5
     """The error bound that ends the warm-up. A smaller value makes the warm-up longer."""
-    step_seconds: Annotated[Seconds, Field(gt=0)] | None = None
+    step_seconds: Period | None = None
     """How long a round of polling lasts. Unset, it is learned for each gateway."""
     answer_within_seconds: Seconds | None = None
     """How long an answer is awaited. Unset, it is learned."""
@@ -108,6 +126,14 @@ class Settings(_Declared):
     """The first quantity's `above`."""
     below: Number | None = None
     """The first quantity's `below`."""
+    warn_within_seconds: Seconds | None = None
+    """The first quantity's `warn_within_seconds`."""
+    warn_chance: Chance = 0.3
+    """The first quantity's `warn_chance`."""
+    deadband: Deadband | None = None
+    """The first quantity's `deadband`."""
+    heartbeat_seconds: Period | None = None
+    """The first quantity's `heartbeat_seconds`."""
     value_field: Name | None = None
     """The first quantity's `field`."""
     quantities: dict[Name, QuantitySettings] = {}
@@ -135,6 +161,14 @@ class LocationSettings(_Declared):
     """Overrides the quantity's `above`: a number for the first quantity, or numbers by name."""
     below: Thresholds | None = None
     """Overrides the quantity's `below`, in the same forms as `above`."""
+    deadband: Deadbands | None = None
+    """Overrides the quantity's `deadband`, in the same forms as `above`."""
+    heartbeat_seconds: Periods | None = None
+    """Overrides the quantity's `heartbeat_seconds`, in the same forms as `above`."""
+    watches: Annotated[bool, Field(strict=True)] = False
+    """The node goes on measuring while it sleeps, so its wake-ups come with bands to watch."""
+    serviced_at: Number | None = None
+    """When the sensor was last checked, moved or recalibrated. No earlier shift is listed."""
 
 
 def check_size(locations: int, quantities: int) -> None:
@@ -176,4 +210,6 @@ def changed(settings: Model, changes: Mapping[str, Any]) -> Model:
 def _plain(name: str, value: Any) -> Any:
     if name.endswith("_seconds") and isinstance(value, timedelta | np.timedelta64):
         return seconds_in(value)
+    if name.endswith("_at") and value is not None:
+        return to_seconds(value, name)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value

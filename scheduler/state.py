@@ -8,12 +8,14 @@ import numpy as np
 from scheduler.columns import Columns
 from scheduler.polling.handouts import HandOuts
 from scheduler.polling.locations import Locations
+from scheduler.quantity.history import History
 from scheduler.quantity.model import Model
 from scheduler.quantity.quantities import Quantities
 from scheduler.quantity.quantity import Quantity
 from scheduler.readings import READING_BYTES
 from scheduler.record import Record
 from scheduler.settings import Settings, check_size
+from scheduler.silence import Promises
 
 HISTORY_READINGS = 64 * 2**20 // READING_BYTES
 TRIMMED_SHARE = 32
@@ -61,7 +63,22 @@ class State:
 
     def model(self, quantity: Quantity) -> Model:
         """The quantity's field model as of now."""
-        return quantity.model(self.locations.id, self.locations.lat, self.locations.lon)
+        return quantity.model(self.locations, self.hand_outs.count)
+
+    def promises(self, quantity: Quantity, now: float = math.inf) -> Promises | None:
+        """What the quantity's silent nodes have promised; None if no node reports on change."""
+        rules, sent, latest = self.model(quantity).rules, quantity.bands.sent(), quantity.latest
+        if rules is None and not len(sent.until):
+            return None
+        failed_at = np.where(latest.missed > 0, latest.no_answer_time, np.nan)
+        step, alone = self.settings.step_seconds or 0.0, len(self.quantities.by_name) == 1
+        return Promises(rules, sent, failed_at, step, alone, now)
+
+    def histories(self) -> list[History]:
+        """Each quantity's history of readings, followed by all the histories of bands."""
+        quantities = self.quantities.by_name.values()
+        bands = [history for each in quantities for history in each.bands.histories]
+        return [each.history for each in quantities] + bands
 
     def records(self) -> list[Record]:
         """Each quantity's history."""
@@ -79,7 +96,7 @@ class State:
 
     def trim_history(self, keep: int) -> None:
         """Drops the oldest readings, of whichever quantity, until at most `keep` are left."""
-        histories = [each.history for each in self.quantities.by_name.values()]
+        histories = self.histories()
         if sum(map(len, histories)) <= keep:
             return
         records = [history.record() for history in histories]
@@ -95,7 +112,7 @@ class State:
 
         They stay if the rest of the history has shrunk to fewer than `nearly_full` readings.
         """
-        histories = [each.history for each in self.quantities.by_name.values()]
+        histories = self.histories()
         records = [history.record() for history in histories]
         if sum(len(it) - it.position(self.dropped_until, "right") for it in records) < nearly_full:
             self.dropped_until = -math.inf  # the history is no longer full, so they may stay

@@ -30,13 +30,18 @@ class Estimates:
     age_seconds: Array
     status: NDArray[np.object_] | None
     """None only if the caller asked to leave it out."""
+    deadband: Array
+    heartbeat_seconds: Array
+    """The rule by which the location reports on change, as set or recognised; NaN if none."""
     chance_above: Array | None = None
     chance_below: Array | None = None
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """Arrays by name, with a row for each location."""
         names = np.array(self.locations, object)
-        return {"location": names} | _figures(self, "age_seconds", "status")
+        return {"location": names} | _figures(
+            self, "age_seconds", "status", "deadband", "heartbeat_seconds"
+        )
 
     def to_frame(self) -> "DataFrame":
         """A DataFrame, indexed by location."""

@@ -14,6 +14,7 @@ from scheduler.estimating.results import Estimates, Series
 from scheduler.field import Field, Prediction
 from scheduler.quantity.model import Model, Training
 from scheduler.record import Record
+from scheduler.silence import Promises
 from scheduler.state import State, oldest_time
 from scheduler.status import clocks, rules
 
@@ -53,6 +54,8 @@ class Snapshot:
     """The histories of all the network's quantities."""
     step_seconds: float
     """The network's `step_seconds` or, if unset, the usual time between a location's readings."""
+    promises: Promises | None
+    """What silent nodes have promised; None if no node reports on change."""
     stand_in: Field | None = None
     """A field model to use in place of `model.field`, such as one with older parameters."""
 
@@ -65,11 +68,12 @@ class Snapshot:
         quantity: str | None,
         above: float | None = None,
         below: float | None = None,
+        now: float = math.inf,
     ) -> Self:
         """Takes a snapshot, with `locations` in order of registration and without repeats.
 
         Statuses are included only if `status_at` gives the time at which to judge them. `above` and
-        `below` replace the thresholds that are set.
+        `below` replace the thresholds that are set. Silence is evidence up to `now`.
         """
         chosen, names = state.quantities[quantity], state.locations.names
         rows = np.arange(len(names))
@@ -80,7 +84,7 @@ class Snapshot:
         def threshold(side: str, asked: float | None) -> Array | None:
             if asked is not None:
                 return np.full(len(rows), asked, np.float64)
-            return None if (found := chosen.threshold(side)) is None else found[rows]
+            return None if (found := chosen.setting(side)) is None else found[rows]
 
         ranks = None if status_at is None else rules.ranks(state, chosen, status_at)
         newest = chosen.latest.time[rows]
@@ -97,6 +101,7 @@ class Snapshot:
             below=threshold("below", below),
             records=state.records(),
             step_seconds=state.settings.step_seconds or _rounded(chosen.beliefs.usual_gap),
+            promises=state.promises(chosen, now),
         )
 
     def only(self, columns: Iterable[int]) -> Self:
@@ -121,12 +126,14 @@ class Snapshot:
         """Like `history_since`, but ignores readings from unset clocks, such as those of 1970."""
         return clocks.series_since(self.records)
 
-    def estimates(self, at: float, live: bool = False) -> Estimates:
+    def estimates(self, at: float, live: bool = False, within: float | None = None) -> Estimates:
         """What each location would read at `at`, judged from the readings before and after it.
 
         `live` says that `at` is the present. A location whose clock runs fast is then estimated
         for the time that its own clock shows, so that its newest reading is not in the future.
         """
+        if live and self.promises and self.promises.now < math.inf:
+            return replace(self, promises=replace(self.promises, now=math.inf)).estimates(at, live)
         taken = np.minimum(self.newest, np.fmin(self.arrived_at, at) if live else at)
         age, stamped_later = at - taken, self.newest > taken
         if not np.count_nonzero(stamped_later):
@@ -155,13 +162,27 @@ class Snapshot:
 
         The first `blank` times are not estimated: their figures are NaN.
         """
-        found = self.model.field.series(self.rows[columns], times[blank:])
+        found = self.model.field.series(self.rows[columns], times[blank:], self.promises)
         figures, measured = self._figures(found, columns), found.measured
         if blank:
             before = (blank, 0), (0, 0)
             figures = {n: np.pad(it, before, constant_values=np.nan) for n, it in figures.items()}
             measured = np.pad(measured, before)
         return Series(times, self.locations[columns], measured=measured, **figures)
+
+    def bands(self, times: Array) -> tuple[Array, Array]:
+        """The low and high ends of the band that each location is silent within, at each time.
+
+        Both are (time, location), and NaN where no band holds. The times ascend.
+        """
+        ends, evidence = np.full((2, len(times), len(self.rows)), np.nan), self.model.evidence
+        for stretch, share in evidence.stretches(times):
+            if self.promises and len(stretch.tracks):
+                ends[:, share] = self.promises.silence(evidence, stretch, self.rows, times[share])[
+                    :2
+                ]
+        low, high = ends % 360 if evidence.kind == "angle" else ends
+        return low, high
 
     def readings(
         self, since: float = -math.inf, until: float = math.inf, after_id: int = -1
@@ -191,11 +212,14 @@ class Snapshot:
                 }
 
     def _result(self, at: float, figures: Figures, age: Array) -> Estimates:
+        rules = self.model.rules
+        rule = [each[self.rows] for each in rules] if rules else np.full((2, len(age)), np.nan)
+        figures |= {"deadband": rule[0], "heartbeat_seconds": rule[1]}
         return Estimates(at, self.locations, age_seconds=age, status=self.status, **figures)
 
     def _figures_at(self, at: float, columns: slice | Rows = slice(None)) -> Figures:
         field = self.stand_in or self.model.field
-        return self._figures(field.estimate(self.rows[columns], at), columns)
+        return self._figures(field.estimate(self.rows[columns], at, self.promises), columns)
 
     def _figures_at_own_times(self, at: float, lead: Array) -> Figures:
         """Each location's figures for the time `at + lead`, where `lead` is in seconds.

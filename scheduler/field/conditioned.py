@@ -14,7 +14,7 @@ from scheduler.columns import Array, Mask, Rows
 from scheduler.evar import LARGEST
 from scheduler.field import calibration, steps, tuning
 from scheduler.field.baseline import Baseline
-from scheduler.field.kernel import Floats, covariance, covariance_at
+from scheduler.field.kernel import Floats, covariance, covariance_at, in_time
 from scheduler.field.patches import Patches
 from scheduler.field.posterior import Posterior
 from scheduler.field.windows import Windows
@@ -152,6 +152,32 @@ class Conditioned:
         diagonals = joint.reshape(len(joint), -1)[:, :: count + 1]
         diagonals[:] = variance = np.maximum(diagonals, 0) + patches.noise[rows]
         return *self._warped(slots, rows, times, mean, variance), joint
+
+    def correlation(self, members: Rows, left: Array, right: Array) -> Array:
+        """How each member's errors at the times `left` go with its own at the times `right`.
+
+        `members` is (window, member), and the result is (window, member, left, right).
+        """
+        patches, rows = self.patches, self.member_rows.take(members + self._first_slots)
+        times = left if right is left else np.concatenate([left, right])
+        on_left, on_right = slice(len(left)), slice(len(times) - len(right), None)
+        asked = patches.scaled(rows[:, None], (times - self._origin)[..., None])
+        kernel, lags = patches.parameters.kernel, left[:, None] - right
+        # Each process's share of the variance fades with the lag. Noise is shared only at lag zero.
+        shares = (kernel.amplitudes[rows].astype(float) ** 2).sum(axis=2)
+        joint = np.tensordot(shares, in_time(lags / kernel.time_scales[:, None, None]), 1)
+        joint += patches.noise[rows][..., None, None] * (lags == 0)
+        explained = np.empty((*rows.shape, len(times)))
+        for window, (posterior, _, columns) in enumerate(self._solved):
+            between = columns.take(members[window], axis=1)
+            cross = covariance_at(between, asked[:, window], self._scaled_times[:, window])
+            whitened = posterior.whiten(cross.reshape(-1, cross.shape[2])).reshape(cross.shape)
+            whitened = whitened.swapaxes(0, 1).astype(float)
+            joint[window] -= whitened[:, on_left] @ whitened[:, on_right].swapaxes(1, 2)
+            explained[window] = np.vecdot(whitened, whitened)
+        noise = patches.noise[rows][..., None]
+        sd = np.sqrt(np.maximum(patches.variance[rows][..., None] - explained, 0) + noise)
+        return np.clip(joint / sd[..., on_left, None] / sd[..., None, on_right], -1, 1)
 
     def _deviations(self, rows: Rows) -> tuple[Array, Array | float]:
         """Each reading's (warped value - baseline) / `own_scale`, and its seasonal scale."""

@@ -13,6 +13,7 @@ from scheduler.field.prediction import Prediction, prediction_of
 from scheduler.field.windows import newest_windows, past_windows, segment_length
 from scheduler.screening import Evidence, Stretch
 from scheduler.screening.kinds import without_resets
+from scheduler.silence import Promises
 
 STACK = 32
 """At most this many windows are worked out together."""
@@ -29,15 +30,26 @@ class Field:
         self.parameters = self.patches.parameters
         self._kept: dict[int, list[Conditioned]] = {}
 
-    def estimate(self, rows: Rows, at: float) -> Prediction:
+    def estimate(self, rows: Rows, at: float, promises: Promises | None = None) -> Prediction:
         """The prediction for these locations at one time: past, present or future."""
-        return self.series(rows, np.array([at], float)).first()
+        return self.series(rows, np.array([at], float), promises).first()
 
-    def series(self, rows: Rows, times: Array) -> Prediction:
+    def series(self, rows: Rows, times: Array, promises: Promises | None = None) -> Prediction:
         """The prediction for these locations at each of the ascending `times`."""
         stretches = self.evidence.stretches(times)
-        parts = [self._within(stretch, rows, times[share]) for stretch, share in stretches]
-        return Prediction.join(parts or [self._within(self.evidence.newest(), rows, times)])
+        parts = [self._within(each, rows, times[share], promises) for each, share in stretches]
+        return Prediction.join(parts or [self._within(self.evidence.newest(), rows, times, None)])
+
+    def correlation(self, rows: Rows, left: Array, right: Array) -> Array:
+        """How each location's errors at the times `left` go with its errors at the times `right`.
+
+        The result is (row, left, right). No time may be before the newest reading.
+        """
+        found, asked = np.zeros((len(rows), len(left), len(right))), _Asked(self.patches, rows)
+        for stack in self.present(asked.numbers):
+            members, columns = asked.of(stack.numbers)
+            found[columns] = stack.correlation(members, left, right)
+        return found
 
     def present(self, numbers: Rows | None = None) -> Iterator[Conditioned]:
         """Yields the solved windows of the newest readings, in stacks.
@@ -65,7 +77,9 @@ class Field:
         groups = newest_windows(stretch, self._values(stretch), patches, numbers)
         return [Conditioned(patches, baseline, windows) for windows in groups]
 
-    def _within(self, stretch: Stretch, rows: Rows, times: Array) -> Prediction:
+    def _within(
+        self, stretch: Stretch, rows: Rows, times: Array, promises: Promises | None
+    ) -> Prediction:
         """The prediction at `times`, all of which fall in this stretch of the record."""
         moments = np.full((2, len(times), len(rows)), np.nan)
         if moments.size and len(stretch.believed):
@@ -76,7 +90,11 @@ class Field:
                 self._fill_past(moments, stretch, asked, times[:past])
             if past < len(times):
                 self._fill_present(moments[:, past:], asked, times[past:])
-        return prediction_of(self.parameters, self.evidence.bounds, stretch, rows, times, *moments)
+        silence = None
+        if promises and moments.size and len(stretch.believed):
+            silence = promises.silence(self.evidence, stretch, rows, times)
+        bounds = self.evidence.bounds
+        return prediction_of(self.parameters, bounds, stretch, rows, times, *moments, silence)
 
     def _fill_present(self, moments: Array, asked: "_Asked", times: Array) -> None:
         """Writes means and spreads into `moments`, for times after all readings."""

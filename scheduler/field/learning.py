@@ -35,7 +35,9 @@ def training_span(record: Record) -> tuple[int, int]:
     return int(start), int(stop)
 
 
-def learn(evidence: Evidence, positions: Array, kind: Kind = "level") -> Parameters:
+def learn(
+    evidence: Evidence, positions: Array, kind: Kind = "level", serviced_at: Array | None = None
+) -> Parameters:
     """Fits every parameter to the believed readings. The same readings give the same result."""
     tracks = Stretch(evidence.sample(MOST_READINGS), evidence.ids, kind).believed
     # Until some location has been read twice, guess the interval from the gaps between readings.

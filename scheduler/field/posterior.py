@@ -46,13 +46,13 @@ class Posterior:
         is done in the dtype of `cross`, and single precision is nearly three times as fast as
         double.
         """
-        whitened = self._whiten(cross)
+        whitened = self.whiten(cross)
         mean = np.vecdot(whitened, self.innovations.astype(cross.dtype))
         return mean, np.vecdot(whitened, whitened)
 
     def predict_jointly(self, cross: Floats) -> tuple[Floats, Floats]:
         """The mean at some points, and the matrix to subtract from their prior covariance."""
-        whitened = self._whiten(cross)
+        whitened = self.whiten(cross)
         return whitened @ self.innovations.astype(cross.dtype), whitened @ whitened.T
 
     def sizes_alone(self, effects: Array) -> tuple[Array, Array]:
@@ -61,7 +61,7 @@ class Posterior:
         An effect is a regressor: each row of `effects` is what that effect, at size 1, adds to the
         observations.
         """
-        whitened = self._whiten(effects)
+        whitened = self.whiten(effects)
         precision = np.vecdot(whitened, whitened)
         return whitened @ self.innovations / precision, precision**-0.5
 
@@ -71,7 +71,7 @@ class Posterior:
         The sizes have independent normal priors with these `variances` (Rasmussen and Williams,
         section 2.7). Returns the sizes.
         """
-        whitened = self._whiten(effects)
+        whitened = self.whiten(effects)
         precision = whitened @ whitened.T
         precision.reshape(-1)[:: len(variances) + 1] += 1 / variances
         sizes: Array = lapack.dposv(precision, whitened @ self.innovations)[1]
@@ -83,7 +83,7 @@ class Posterior:
         """The standard deviation of each observation, given those before it."""
         return np.asarray(self._factor.diagonal())
 
-    def _whiten(self, cross: Floats) -> Floats:
+    def whiten(self, cross: Floats) -> Floats:
         """Multiplies each row of `cross` by the inverse of the Cholesky factor."""
         # BLAS rounds the rows of an incomplete batch differently. With the batch filled up, a
         # point's figures do not depend on which other points are asked for.

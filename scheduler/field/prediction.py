@@ -13,8 +13,10 @@ from scheduler.columns import Array, Mask, Rows
 from scheduler.field import tuning
 from scheduler.field.parameters import Parameters
 from scheduler.field.transform import Warp
+from scheduler.field.truncation import Truncated
 from scheduler.screening import Stretch, Tracks
 from scheduler.screening.kinds import TURN, turn_to, without_resets
+from scheduler.silence import Silence
 
 NORMAL_WIDTH = 3.29
 """The width of a normal 90% interval, in standard deviations."""
@@ -81,6 +83,7 @@ def prediction_of(
     times: Array,
     mean: Array,
     spread: Array,
+    silence: Silence | None = None,
 ) -> Prediction:
     """Builds the prediction from the warped readings' means and spreads, which are (time, row)."""
     tracks = stretch.tracks
@@ -94,6 +97,8 @@ def prediction_of(
         figures, modelled = _totals(parameters, bounds, stretch, rows, times, mean, spread)
     else:
         figures, modelled = _levels(parameters, bounds, stretch.believed, rows, times, mean, spread)
+    if silence is not None and parameters.kind == "level":
+        modelled = _narrowed(parameters, bounds, mean, spread, silence, figures, modelled)
     estimate, low, high = figures
 
     index, read = stretch.latest(rows, times)
@@ -128,6 +133,36 @@ def prediction_of(
         return np.where(np.isnan(threshold) | np.isnan(estimate), np.nan, found)
 
     return Prediction(estimate, sd, low, high, measured, chance)
+
+
+def _narrowed(
+    parameters: Parameters,
+    bounds: tuple[float, float],
+    mean: Array,
+    spread: Array,
+    silence: Silence,
+    figures: Array,
+    chance: Chance,
+) -> Chance:
+    """Overwrites the `figures` of the silent nodes. Returns the function that gives chances."""
+    warp, silent = parameters.warp, silence.low == silence.low
+    lowest, highest = (
+        max(bounds[0], parameters.limits.floor),
+        min(bounds[1], parameters.limits.ceiling),
+    )
+    scale = spread * tuning.INTERVAL_HALF_WIDTH / math.log(0.95 / 0.05)
+    found = Truncated(mean, scale, warp(silence.low), warp(silence.high), silence.loss)
+    nodes, weights = found.nodes()
+    values = warp.inverse(np.array([found.quantile(0.05), found.quantile(0.95), *nodes])).clip(
+        lowest, highest
+    )
+    np.copyto(figures, [(weights * values[2:]).sum(axis=0), *values[:2]], where=silent)
+
+    def narrowed(threshold: Array, side: int) -> Array:
+        below = found.chance_below(warp(threshold))
+        return np.where(silent, 1 - below if side > 0 else below, chance(threshold, side))
+
+    return narrowed
 
 
 def _bounded(

@@ -8,7 +8,7 @@ from scheduler.field import Parameters
 from scheduler.planning import planner, wake_ups
 from scheduler.planning.plans import Plan
 from scheduler.policies.base import Policy
-from scheduler.polling import lists, sleep
+from scheduler.polling import lists
 from scheduler.polling.schedule import Request, Schedule
 from scheduler.quantity.model import Training
 from scheduler.state import State
@@ -85,10 +85,9 @@ class Dispatcher:
             if schedule.wake_at is None:
                 lists.record(hand_outs, schedule, self.state.settings)
             else:
-                row = self.state.locations.row_of(schedule.locations[0])
-                sleep.begin(hand_outs, row, schedule.request, schedule.wake_at)
+                wake_ups.record(self.state, schedule, schedule.wake_at)
             for quantity in self.state.quantities.by_name.values():
-                quantity.pool_if_stale(hand_outs.paces)
+                quantity.after_hand_out(hand_outs.paces)
 
     def plan(self, request: Request, steps: int) -> Plan:
         """A plan of the next `steps` lists. Each list is computed as the plan is iterated over."""

@@ -14,13 +14,13 @@ import numpy as np
 
 from scheduler.columns import NEVER, NO_ROWS, Array
 from scheduler.field import Parameters
-from scheduler.planning import planner
+from scheduler.planning import planner, watching
 from scheduler.planning.calendar import Calendar, whole_steps
 from scheduler.policies.base import Context, Policy
 from scheduler.policies.guards import YIELD_EVERY
 from scheduler.polling import sleep
 from scheduler.polling.backoff import MOST_DOUBLINGS
-from scheduler.polling.schedule import Pick, Request, Schedule
+from scheduler.polling.schedule import Band, Pick, Request, Schedule
 from scheduler.state import State
 
 MOST_COMPARED = 2_000
@@ -49,8 +49,42 @@ def check(state: State, sleeper: str) -> None:
 
 def repeat(state: State, request: Request) -> Schedule | None:
     """The node's existing wake-up, if that is in the future and the node has not reported since."""
-    wake_at = state.hand_outs.cells.wake_at[_row(state, request)]
-    return _schedule(state, request, wake_at) if wake_at > request.at else None
+    row, cells = _row(state, request), state.hand_outs.cells
+    if (
+        cells.wake_at[row] <= request.at
+        or cells.watching[row] != state.locations.cells.watches[row]
+    ):
+        return None
+    return _schedule(state, request, cells.wake_at[row], bands_of(state, row))
+
+
+def bands_of(state: State, row: int) -> dict[str, Band] | None:
+    """The bands that came with the node's last wake-up; None if that came without."""
+    if not state.hand_outs.cells.watching[row]:
+        return None
+    cells = {name: each.bands.cells for name, each in state.quantities.by_name.items()}
+    return {
+        n: Band(it.low[row], it.high[row]) for n, it in cells.items() if it.low[row] == it.low[row]
+    }
+
+
+def record(state: State, schedule: Schedule, wake_at: float) -> None:
+    """Records that a node was given this wake-up, and any bands."""
+    hand_outs, bands = state.hand_outs, schedule.bands
+    row = state.locations.row_of(schedule.locations[0])
+    sleep.begin(hand_outs, row, schedule.request, wake_at)
+    hand_outs.cells.watching[row] = bands is not None
+    if bands is None:
+        return
+    for name, quantity in state.quantities.by_name.items():
+        band = bands.get(name, Band(math.nan, math.nan))
+        quantity.bands.cells.low[row], quantity.bands.cells.high[row] = band.low, band.high
+        if name in bands:
+            time = quantity.latest.cells.time[row]
+            quantity.bands.file(row, state.locations.cells.id[row], time, wake_at)
+            state.bound_history(len(quantity.bands.histories), time)
+    per_second = hand_outs.watchers_polls(state.settings.k) / planner.step_seconds(state)
+    hand_outs.budget.spend(schedule.at, per_second, np.count_nonzero(hand_outs.watchers()))
 
 
 def propose(
@@ -63,6 +97,8 @@ def propose(
     """Chooses a wake-up, without changing the network. See `planner.propose` for the arguments."""
     locations, hand_outs = state.locations, state.hand_outs
     row, k, step = _row(state, request), state.settings.k, planner.step_seconds(state)
+    if locations.cells.watches[row]:
+        return _schedule(state, request, *watching.propose(state, policy, request, row, learned))
     promised = {_row(state, it.request): it.wake_at for it in unrecorded if it.wake_at is not None}
     calendar = Calendar(state, row, request.at, step, promised)
     # `rows` is the sample that stands for the network, and `own` is the sleeper's index in it.
@@ -143,6 +179,8 @@ def _row(state: State, request: Request) -> int:
     return state.locations.rows[request.sleeper or ""]
 
 
-def _schedule(state: State, request: Request, wake_at: float) -> Schedule:
+def _schedule(
+    state: State, request: Request, wake_at: float, bands: dict[str, Band] | None = None
+) -> Schedule:
     pick = Pick(request.sleeper or "", None, None, "baseline", None)
-    return Schedule(request, state.settings.policy, "sequential", [pick], wake_at)
+    return Schedule(request, state.settings.policy, "sequential", [pick], wake_at, bands)

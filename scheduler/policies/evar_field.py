@@ -50,8 +50,8 @@ def objectives(context: Context) -> list[field.Objective]:
             field=context.field_of(quantity),
             weight=quantity.settings.weight,
             reports=reports(context, quantity),
-            above=quantity.threshold("above"),
-            below=quantity.threshold("below"),
+            above=quantity.setting("above"),
+            below=quantity.setting("below"),
             bonus=risk_bonus(quantity),
         )
         for quantity in context.state.quantities.weighted

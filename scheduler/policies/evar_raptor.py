@@ -45,7 +45,7 @@ class EvarRaptor(Policy):
             scores *= idle
             scores *= idle
             for side, sign in ("above", 1.0), ("below", -1.0):
-                if (threshold := quantity.threshold(side)) is not None:
+                if (threshold := quantity.setting(side)) is not None:
                     margin = sign * (threshold - quantity.beliefs.mean)
                     scores += _crossing_gain(context, quantity, margin, idle) * scale
             if locations.uses("weight"):

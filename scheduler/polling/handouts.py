@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from scheduler.columns import NEVER, Array, Columns, column
+from scheduler.columns import NEVER, Array, Columns, Mask, column
+from scheduler.polling.budget import Budget
 from scheduler.polling.gateways import Gateways, Round
 from scheduler.polling.locations import Locations
 from scheduler.polling.schedule import Request
@@ -63,11 +64,14 @@ class HandOuts(Columns):
     """
     slept_unheard: Array = column(NEVER)
     """When the node asked for its wake-up, if that request arrived ahead of the node's report."""
+    watching: Array = column()
+    """1 if its last wake-up came with bands, and otherwise 0."""
 
     def __init__(self, locations: Locations) -> None:
         super().__init__()
         self.locations = locations
         self.gateways = Gateways()
+        self.budget = Budget()
         self.lists = 0
         self.total = 0
         """The total number of hand-outs: the summed lengths of all the lists."""
@@ -116,6 +120,16 @@ class HandOuts(Columns):
             step = self.gateways.step_of(request.gateway, settings.step_seconds)
             cycle = step * max(reach / request.k, 1)
         return min(max(cycle, SHORTEST_CYCLE), -NEVER)
+
+    def watchers(self) -> Mask:
+        """The nodes that watch bands. Their reports are held to k by `budget`, not step by step."""
+        return np.asarray(self.watching * self.locations.watches * self.locations.enabled > 0)
+
+    def watchers_polls(self, k: int) -> float:
+        """The watching nodes' share of `k`. It is in proportion to their number."""
+        if not (self.locations.uses("watches") and (count := np.count_nonzero(self.watchers()))):
+            return 0.0
+        return float(k * count / np.count_nonzero(self.locations.enabled))
 
     def paces(self) -> Array | None:
         """The cycle of the gateway that last polled each location; None with one gateway."""

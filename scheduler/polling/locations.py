@@ -29,6 +29,8 @@ class Locations(Columns):
     weight: Array = column(1.0)
     min_interval_seconds: Array = column()
     max_age_seconds: Array = column(math.nan)
+    watches: Array = column()
+    serviced_at: Array = column(math.nan)
 
     def __init__(self) -> None:
         super().__init__()

@@ -45,6 +45,14 @@ class Pick:
     age_seconds: float | None
 
 
+@dataclass(slots=True)
+class Band:
+    """A watching node reports as soon as it reads below `low` or above `high`."""
+
+    low: float
+    high: float
+
+
 class Schedule(msgspec.Struct, omit_defaults=True, rename={"request": "ask"}):
     """The locations to poll, best first."""
 
@@ -54,6 +62,8 @@ class Schedule(msgspec.Struct, omit_defaults=True, rename={"request": "ask"}):
     picks: list[Pick]
     wake_at: float | None = None
     """In the answer to a sleeper, when it is to report. The sleeper is then the only pick."""
+    bands: dict[str, Band] | None = None
+    """In the answer to a sleeper that watches, its band for each quantity."""
 
     @property
     def at(self) -> float:

@@ -1,4 +1,4 @@
-"""What each location last reported of a quantity, and its own thresholds for it."""
+"""What each location last reported of a quantity, and its own settings for it."""
 
 import math
 
@@ -30,8 +30,10 @@ class Latest(Columns):
         return np.asarray(np.fmin(self.time, self.arrived_at))
 
 
-class Thresholds(Columns):
-    """Each location's own thresholds. NaN means that the quantity's threshold applies."""
+class Overrides(Columns):
+    """Each location's own settings for the quantity. NaN means that the quantity's applies."""
 
     above: Array = column(math.nan)
     below: Array = column(math.nan)
+    deadband: Array = column(math.nan)
+    heartbeat_seconds: Array = column(math.nan)

@@ -1,12 +1,28 @@
 """A snapshot of one quantity's field model, which can be queried while the network changes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from scheduler import field
-from scheduler.columns import Array
+from scheduler.columns import Array, Mask
 from scheduler.field import Field, Parameters
 from scheduler.record import Record, digest
 from scheduler.screening import Evidence, Kind, recognise
+from scheduler.silence import Recognition
+
+
+class Setup(NamedTuple):
+    """What is known of a quantity apart from its readings. Arrays are by location, or NaN."""
+
+    positions: Array
+    serviced_at: Array
+    kind: Kind | None
+    deadband: Array | None
+    heartbeat: Array | None
+    """The declared rules. Each is None if it is set at no location."""
+    unasked: Mask
+    """Marks the locations that report of their own accord, and so may have a fixed rule."""
 
 
 class Training:
@@ -18,7 +34,7 @@ class Training:
     """
 
     def __init__(
-        self, evidence: Evidence, positions: Array, span: tuple[int, int], kind: Kind | None
+        self, evidence: Evidence, setup: Setup, span: tuple[int, int], kind: Kind | None
     ) -> None:
         record = Record(evidence.record.spanning(*span))
         # Leave out locations that are newer than any in the span, so that registering a location
@@ -26,10 +42,11 @@ class Training:
         known = evidence.ids <= max((block.highest_id for block in record.blocks), default=-1)
         rules = evidence.bounds, evidence.missing_values
         self._evidence = Evidence(evidence.ids[known], record, *rules)
-        self._positions, self._kind = positions[known], kind
+        self._positions, self._serviced_at = setup.positions[known], setup.serviced_at[known]
+        self._kind = kind
         content = repr(([block.digest for block in record.blocks], rules, kind)).encode()
         content += self._evidence.ids.tobytes()
-        content += np.nan_to_num(self._positions, nan=np.inf).tobytes()
+        content += np.nan_to_num(np.c_[self._positions, self._serviced_at], nan=np.inf).tobytes()
         self.key = f"{field.VERSION}-{digest(content)}"
         self.parameters: Parameters | None = None
 
@@ -40,7 +57,7 @@ class Training:
 
     def learn(self) -> Parameters:
         """Learns and returns the parameters. It does not set `self.parameters`."""
-        return field.learn(self._evidence, self._positions, self.kind())
+        return field.learn(self._evidence, self._positions, self.kind(), self._serviced_at)
 
 
 class Model:
@@ -50,16 +67,15 @@ class Model:
     whatever is still valid of the `earlier` model's trainings and screening.
     """
 
-    def __init__(
-        self, evidence: Evidence, positions: Array, kind: Kind | None, earlier: "Model | None"
-    ) -> None:
-        self.positions = positions
+    def __init__(self, evidence: Evidence, setup: Setup, earlier: "Model | None") -> None:
+        self.setup, self.positions, kind = setup, setup.positions, setup.kind
         self._field: Field | None = None
         self._span = field.training_span(evidence.record)
         # A training's key is slow to compute, since it hashes the readings. `_basis` is cheap to
         # compare, and while it is unchanged the earlier model's trainings are still valid.
         rules = evidence.bounds, evidence.missing_values
-        self._basis = evidence.record.lineage, self._span, positions.tobytes(), rules
+        places = setup.positions.tobytes(), setup.serviced_at.tobytes()
+        self._basis = evidence.record.lineage, self._span, places, rules
         self._trainings: dict[Kind | None, Training] = {}
         if earlier and earlier._basis == self._basis:
             self._trainings = earlier._trainings
@@ -71,6 +87,17 @@ class Model:
         if kind is None and evidence.contradicts_kind():
             self.training = self._training(evidence, "level", earlier)
             evidence.screen_as("level")
+        self._recognition: Recognition = Recognition(
+            evidence,
+            setup.deadband,
+            setup.heartbeat,
+            setup.unasked,
+            earlier and earlier._recognition,
+        )
+        self.rules = self._recognition.rules
+        """The fixed rules in use; None if no location has one."""
+        if self.rules:
+            evidence.allow_repeats(self.rules.deadband > 0)
 
     @property
     def field(self) -> Field:
@@ -87,7 +114,7 @@ class Model:
 
     def _training(self, evidence: Evidence, kind: Kind | None, earlier: "Model | None") -> Training:
         if kind not in self._trainings:
-            new = Training(evidence, self.positions, self._span, kind)
+            new = Training(evidence, self.setup, self._span, kind)
             old = earlier and earlier._trainings.get(kind)
             self._trainings[kind] = old if old and old.key == new.key else new
         return self._trainings[kind]

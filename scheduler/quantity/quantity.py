@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.columns import NEVER, Array, Columns, Mask, Rows
+from scheduler.polling.locations import Locations
 from scheduler.quantity import fast_clocks, pooling, surprises, update
+from scheduler.quantity.bands import Bands
 from scheduler.quantity.beliefs import Beliefs
 from scheduler.quantity.history import History
-from scheduler.quantity.latest import Latest, Thresholds
-from scheduler.quantity.model import Model
+from scheduler.quantity.latest import Latest, Overrides
+from scheduler.quantity.model import Model, Setup
 from scheduler.quantity.tuning import (
     BURST_GAP,
     LONGEST_GAP_FADE,
@@ -37,6 +39,9 @@ OVERTAKES = 128
 """The report arrived after readings to which a fast clock had given later times. Those readings
 were moved back to before it."""
 
+LEAST_UNASKED = 12
+"""A location reports of its own accord if its readings exceed twice its hand-outs by this many."""
+
 
 class Quantity:
     """A quantity's settings, history and beliefs. Callers pass `ids`, each location's id by row."""
@@ -44,7 +49,8 @@ class Quantity:
     def __init__(self, settings: QuantitySettings) -> None:
         self.latest = Latest()
         self.beliefs = Beliefs()
-        self.thresholds = Thresholds()
+        self.overrides = Overrides()
+        self.bands = Bands()
         self.history = History()
         self._model: Model | None = None
         self._model_is_current = False
@@ -53,7 +59,12 @@ class Quantity:
     @property
     def tables(self) -> tuple[Columns, ...]:
         """The tables that have a row for each location."""
-        return self.latest, self.beliefs, self.thresholds
+        return self.latest, self.beliefs, self.overrides, self.bands
+
+    @property
+    def histories(self) -> list[History]:
+        """The history of the readings, and then those of the bands."""
+        return [self.history, *self.bands.histories]
 
     def configure(self, settings: QuantitySettings) -> None:
         """Replaces the settings."""
@@ -125,7 +136,7 @@ class Quantity:
         self, row: int, since: float, until: float, ids: Array, accuracy: float
     ) -> int:
         """Removes the location's readings from `since` to `until`, and returns their number."""
-        removed = self.history.remove(int(ids[row]), since, until)
+        removed, *_ = (each.remove(int(ids[row]), since, until) for each in self.histories)
         newest, mean_time = self.latest.cells.time[row], self.beliefs.cells.mean_time[row]
         if since <= newest <= until or (removed and until >= mean_time):
             self._follow_history(np.array([row]), ids, accuracy)
@@ -153,39 +164,49 @@ class Quantity:
             affected[rows[~(readings.time < self.beliefs.mean_time[rows])]] = True
         self._follow_history(affected.nonzero()[0], ids, accuracy)
 
-    def pool_if_stale(self, paces: Callable[[], Array | None]) -> None:
-        """Recomputes the statistics that the beliefs share, if many new readings have come."""
+    def after_hand_out(self, paces: Callable[[], Array | None]) -> None:
+        """Brings up to date what rests on the hand-outs, and the beliefs' shared statistics."""
+        if self._model and self._model.rules:
+            self._model_is_current = False  # a location that is polled has no fixed rule
         if self.beliefs.unpooled > OVERDUE_CYCLES * self.beliefs.size + 16:
             pooling.pool(self.beliefs, paces())
 
-    def threshold(self, side: str) -> Array | None:
-        """Each location's threshold on one `side`, "above" or "below", or NaN where it has none.
+    def setting(self, name: str) -> Array | None:
+        """Each location's value of a setting that it may override, such as "above"; NaN if unset.
 
         Returns None if no location has one. The array is cached, so do not change it.
         """
-        if side not in self._thresholds:
-            own, common = getattr(self.thresholds, side), getattr(self.settings, side)
+        if name not in self._by_location:
+            own, common = getattr(self.overrides, name), getattr(self.settings, name)
             found = np.where(np.isnan(own), math.nan if common is None else common, own)
-            self._thresholds[side] = None if common is None and np.isnan(own).all() else found
-        return self._thresholds[side]
+            self._by_location[name] = None if common is None and np.isnan(own).all() else found
+        return self._by_location[name]
 
     def reported(self) -> Mask:
         """The locations that have a reading."""
         return self.latest.time > NEVER
 
     def changed(self) -> None:
-        """Clears the cached model and thresholds. Call it after changing what they rest on."""
+        """Clears the cached model and settings. Call it after changing what they rest on."""
         self._model_is_current = False
-        self._thresholds: dict[str, Array | None] = {}
+        self._by_location: dict[str, Array | None] = {}
 
-    def model(self, ids: Array, lat: Array, lon: Array) -> Model:
-        """The current field model. Its parameters are not learned until they are needed."""
+    def model(self, locations: Locations, hand_outs: Array) -> Model:
+        """The current field model. Its parameters are not learned until they are needed.
+
+        `hand_outs` is how many times each location has been handed out.
+        """
         if self._model is None or not self._model_is_current:
-            evidence, positions = (
-                self._evidence(ids, self._last_dropped(ids)),
-                np.array([lat, lon]).T,
+            setup = Setup(
+                positions=np.array([locations.lat, locations.lon]).T,
+                serviced_at=locations.serviced_at.copy(),
+                kind=self.settings.kind,
+                deadband=self.setting("deadband"),
+                heartbeat=self.setting("heartbeat_seconds"),
+                unasked=self.latest.readings > 2 * hand_outs + LEAST_UNASKED,
             )
-            self._model = Model(evidence, positions, self.settings.kind, self._model)
+            evidence = self._evidence(locations.id, self._last_dropped(locations.id))
+            self._model = Model(evidence, setup, self._model)
             self._model_is_current = True
         return self._model
 

@@ -6,6 +6,7 @@ state opens with the default that the code declares.
 """
 
 import math
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ import numpy as np
 from scheduler.columns import Columns
 from scheduler.polling.gateways import Round
 from scheduler.polling.schedule import Pick, Request, Schedule
+from scheduler.quantity.bands import Bands
 from scheduler.quantity.history import History
 from scheduler.quantity.quantity import Quantity
 from scheduler.readings import Readings
 from scheduler.record import Record
 from scheduler.settings import OF_FIRST_QUANTITY, QuantitySettings, Settings
+from scheduler.silence import SentBands
 from scheduler.state import State
 
 FORMAT = 2
@@ -32,11 +35,13 @@ def _names(alike: str, **others: str) -> dict[str, str]:
 
 
 NETWORK = _names("history_limit untrimmed")
-LOCATIONS = _names("id lat lon enabled weight min_interval_seconds max_age_seconds next_id")
+LOCATIONS = _names(
+    "id lat lon enabled weight min_interval_seconds max_age_seconds watches serviced_at next_id"
+)
 HAND_OUTS = _names(
     "handed_at asked_at asked_by waiting unanswered latency seen_at first_time late_time "
     "wake_at slept_at woke_at slept_unheard total overdue_streak live latest "
-    "wake_ups",
+    "wake_ups watching",
     doubted_stamp="bad_stamp",
     hand_outs="count",
     turn="last_list",
@@ -45,12 +50,14 @@ HAND_OUTS = _names(
     voided_turn="voided_list",
 )
 GATEWAYS = _names("step latency round_seconds poll_seconds", ended_turn="ended_list")
+BUDGET = _names("settled_at allowed balance log_width pressure")
 ROUND = _names("started polls reach gaps seconds_per_poll", turn="number")
 REQUEST = _names("at k gateway among live")
 PICK = _names("location score evar reason age_seconds")
 QUANTITIES = _names("named declared")
 LATEST = _names("value time arrived_at longest_gap readings no_answer_time missed unusable_value")
-THRESHOLDS = _names("above below")
+OVERRIDES = _names("above below deadband heartbeat_seconds")
+BANDS = _names("low high followed")
 BELIEFS = _names(
     "mean mean_time alpha beta rate gap anomaly follow revert prior_rate drift_weight rate_cap "
     "unsettled young_readings warm swing swing_ceiling doubt odd_gap repeats "
@@ -72,6 +79,7 @@ def save(state: State, memory: Columns | None) -> dict[str, Any]:
         "locations": _get(locations, LOCATIONS)
         | {"names": locations.names.copy(), "gateways": locations.gateways.copy()},
         "hand_outs": _get(state.hand_outs, HAND_OUTS),
+        "budget": _get(state.hand_outs.budget, BUDGET),
         "gateways": _get(gateways, GATEWAYS)
         | {"rounds": [_save_round(each) for each in gateways.rounds]},
         "policy": _get(memory, _own_names(memory)),
@@ -82,7 +90,8 @@ def save(state: State, memory: Columns | None) -> dict[str, Any]:
                 "settings": quantity.settings.model_dump(),
                 "latest": _get(quantity.latest, LATEST),
                 "beliefs": _get(quantity.beliefs, BELIEFS),
-                "thresholds": _get(quantity.thresholds, THRESHOLDS),
+                "thresholds": _get(quantity.overrides, OVERRIDES),
+                "bands": _get(quantity.bands, BANDS),
                 "superseded": save_record(quantity.history.superseded),
             }
             for name, quantity in state.quantities.by_name.items()
@@ -91,7 +100,10 @@ def save(state: State, memory: Columns | None) -> dict[str, Any]:
 
 
 def load(saved: dict[str, Any], records: list[Record]) -> State:
-    """The inverse of `save`, even after a trip through JSON. `records` are the histories."""
+    """The inverse of `save`, even after a trip through JSON.
+
+    `records` are those of `State.histories`. The bands' may be left out.
+    """
     state, size = State(), len(saved["locations"]["names"])
     _set(state, NETWORK, saved)
     state.settings = Settings(**saved["settings"])
@@ -107,17 +119,21 @@ def load(saved: dict[str, Any], records: list[Record]) -> State:
         raise ValueError("the saved locations must have distinct names, all text")
 
     _set(state.hand_outs, HAND_OUTS, saved["hand_outs"], size)
+    _set(state.hand_outs.budget, BUDGET, saved.get("budget", {}))
     gateways = state.hand_outs.gateways
     gateways.rounds = [_load_round(each) for each in saved["gateways"]["rounds"]]
     gateways.rows = {it.schedule.request.gateway: row for row, it in enumerate(gateways.rounds)}
     _set(gateways, GATEWAYS, saved["gateways"], len(gateways.rounds))
 
-    by_name = {}
-    for part, record in zip(saved["quantities"], records, strict=True):
+    by_name, count = {}, len(saved["quantities"])
+    of_bands = iter(records[count:])
+    for part, record in zip(saved["quantities"], records[:count], strict=True):
         quantity = by_name[part["name"]] = Quantity(QuantitySettings(**part["settings"]))
         _set(quantity.latest, LATEST, part["latest"], size)
         _set(quantity.beliefs, BELIEFS, part["beliefs"], size)
-        _set(quantity.thresholds, THRESHOLDS, part["thresholds"], size)
+        _set(quantity.overrides, OVERRIDES, part["thresholds"], size)
+        quantity.bands = Bands([*islice(of_bands, len(SentBands._fields))])
+        _set(quantity.bands, BANDS, part.get("bands", {}), size)
         superseded = load_record(part["superseded"]) if "superseded" in part else None
         quantity.history = History(record, superseded)
     _set(state.quantities, QUANTITIES, saved["naming"])
@@ -128,6 +144,20 @@ def load(saved: dict[str, Any], records: list[Record]) -> State:
 def load_memory(memory: Columns, saved: dict[str, Any]) -> None:
     """Fills a policy's own table, `memory`, from the saved network."""
     _set(memory, _own_names(memory), saved["policy"], len(saved["locations"]["names"]))
+
+
+def add_histories(saved: dict[str, Any], state: State) -> None:
+    """Adds each quantity's readings and bands to the result of `save`."""
+    for part, quantity in zip(saved["quantities"], state.quantities.by_name.values(), strict=True):
+        part["history"] = save_record(quantity.history.record())
+        part["sent_bands"] = [save_record(each) for each in quantity.bands.sent()]
+
+
+def histories_of(saved: dict[str, Any]) -> list[Record]:
+    """The records that `add_histories` added, in the order that `load` takes."""
+    parts = saved["quantities"]
+    bands = [each for part in parts for each in part.get("sent_bands", ())]
+    return [load_record(each) for each in [*(part["history"] for part in parts), *bands]]
 
 
 def save_record(record: Record) -> dict[str, Any]:

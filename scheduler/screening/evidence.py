@@ -44,13 +44,21 @@ class Stretch:
     """
 
     def __init__(
-        self, readings: Readings, ids: NDArray[np.uint32], kind: Kind, usual: Array | None = None
+        self,
+        readings: Readings,
+        ids: NDArray[np.uint32],
+        kind: Kind,
+        usual: Array | None = None,
+        may_repeat: Mask | None = None,
     ) -> None:
         self.times, self.values = readings.time, readings.value
         self.tracks = self.believed = tracks = Tracks.of(readings, ids)
         self.verdicts = faults.judge(tracks, kind, usual)
         if np.count_nonzero(self.verdicts):
             self.verdicts[readings.standing[tracks.rank] == VOUCHED] = Verdict.BELIEVED
+            if may_repeat is not None:
+                stuck = self.verdicts == Verdict.STUCK.value
+                self.verdicts[stuck & may_repeat[tracks.row]] = Verdict.BELIEVED
             self.believed = tracks[self.verdicts == Verdict.BELIEVED.value]
 
     def latest(self, rows: Rows, times: Array) -> tuple[Rows, Mask]:
@@ -107,6 +115,7 @@ class Evidence:
         self._newest: Stretch | None = None
         self._last_past: tuple[int, Stretch] | None = None
         self._lead_in: _LeadIn | None = None
+        self._may_repeat: Mask | None = None
 
     def screen_as(self, kind: Kind, earlier: "Evidence | None" = None) -> None:
         """Sets the kind of quantity. Call it before other threads can see this evidence.
@@ -115,6 +124,10 @@ class Evidence:
         """
         self.kind, self._newest, self._last_past = kind, None, None
         self._lead_in = earlier._lead_in if earlier else None
+
+    def allow_repeats(self, locations: Mask) -> None:
+        """Never takes these locations for stuck: they repeat a value by rule. See `screen_as`."""
+        self._may_repeat, self._newest, self._last_past = locations, None, None
 
     def usable(self, readings: Readings) -> Readings:
         """The readings that are within the bounds and are not codes for a missing value."""
@@ -129,7 +142,7 @@ class Evidence:
             if lead_in is None or lead_in.key != key:
                 lead_in = self._lead_in = self._lead_in_to(start, key)
             parts = [self.last_dropped, lead_in.readings, self.usable(self.record[start:])]
-            self._newest = Stretch(Readings.join(parts), self.ids, self.kind, lead_in.usual_changes)
+            self._newest = self._screened(parts, lead_in.usual_changes)
         return self._newest
 
     def is_newest(self, stretch: Stretch) -> bool:
@@ -186,6 +199,13 @@ class Evidence:
         starts = (np.arange(runs) * length + skipped).tolist()
         return self.usable(Readings.join([record[start : start + length] for start in starts]))
 
+    def last_before(self, position: int, depths: Rows) -> Readings:
+        """Each location's last `depths` readings before a position in the record."""
+        return self._nearest([*self.record.spanning(0, position)][::-1], depths, -1)
+
+    def _screened(self, parts: list[Readings], usual: Array | None = None) -> Stretch:
+        return Stretch(Readings.join(parts), self.ids, self.kind, usual, self._may_repeat)
+
     def _past(self, start: int, stop: int) -> Stretch:
         """A stretch of the past. The last one is cached, since a long series is asked in pieces."""
         kept = self._last_past
@@ -193,7 +213,7 @@ class Evidence:
             record = self.record
             after = self._nearest(record.spanning(stop, len(record)), self._depths(), 1)
             parts = [self.last_dropped, self._before(start), self.usable(record[start:stop]), after]
-            kept = self._last_past = start, Stretch(Readings.join(parts), self.ids, self.kind)
+            kept = self._last_past = start, self._screened(parts)
         return kept[1]
 
     def _lead_in_to(self, start: int, key: object) -> _LeadIn:
@@ -214,12 +234,12 @@ class Evidence:
         If they all have the same non-zero value, the sensor may be stuck, so up to `LONGEST_RUN` of
         its readings are taken.
         """
-        blocks, depths = [*self.record.spanning(0, position)][::-1], self._depths()
-        found = self._nearest(blocks, depths, -1)
+        depths = self._depths()
+        found = self.last_before(position, depths)
         tracks = Tracks.of(found, self.ids)
         repeats = (tracks.changes() == 0) & (tracks.value != 0)
         if (steady := np.bincount(tracks.row, repeats, len(depths)) == depths - 1).any():
-            found = self._nearest(blocks, np.where(steady, LONGEST_RUN, depths), -1)
+            found = self.last_before(position, np.where(steady, LONGEST_RUN, depths))
         return found
 
     def _nearest(self, blocks: Iterable[Block], depths: Rows, direction: int) -> Readings:

@@ -20,7 +20,7 @@ class Overview(dict[str, NDArray[Any]]):
 
     def to_frame(self) -> "DataFrame":
         """A DataFrame, indexed by location, whose times are UTC timestamps."""
-        times = "time", "late_time", "wake_at", "asked_at", "no_answer_time"
+        times = "time", "late_time", "wake_at", "asked_at", "no_answer_time", "serviced_at"
         return frame_of(self, ["location"], times)
 
 
@@ -42,8 +42,10 @@ def overview_of(state: State, quantity: Quantity, at: float) -> Overview:
         mean=beliefs.mean.copy(),
         sd=np.where(read, beliefs.spread, np.nan),
         gain_rate=np.where(read, rate, np.nan),
-        above=quantity.thresholds.above.copy(),
-        below=quantity.thresholds.below.copy(),
+        above=quantity.overrides.above.copy(),
+        below=quantity.overrides.below.copy(),
+        deadband=quantity.overrides.deadband.copy(),
+        heartbeat_seconds=quantity.overrides.heartbeat_seconds.copy(),
         # These two describe a report without a usable value, until a reading follows it.
         no_answer_time=np.where(latest.missed > 0, latest.no_answer_time, np.nan),
         unusable_value=np.where(latest.missed > 0, latest.unusable_value, np.nan),
@@ -58,4 +60,6 @@ def overview_of(state: State, quantity: Quantity, at: float) -> Overview:
         weight=locations.weight.copy(),
         min_interval_seconds=locations.min_interval_seconds.copy(),
         max_age_seconds=locations.max_age_seconds.copy(),
+        watches=locations.watches > 0,
+        serviced_at=locations.serviced_at.copy(),
     )

@@ -35,7 +35,7 @@ class StatusTable:
         self.with_thresholds = [
             name
             for name, each in chosen.items()
-            if each.threshold("above") is not None or each.threshold("below") is not None
+            if each.setting("above") is not None or each.setting("below") is not None
         ]
         newest = np.maximum.reduce([each.latest.time for each in chosen.values()])
         self.newest: Array = np.where(newest > NEVER, newest, np.nan)

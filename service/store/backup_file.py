@@ -141,7 +141,7 @@ def _check(backup: Backup) -> None:
     network = backup.fold.network
     _require(backup.fold.exists and EARLIEST <= backup.created < LATEST)
     network.overview(backup.created)
-    for record in network.records():
+    for record in network.stored_records():
         last = EARLIEST
         for block in record.blocks:
             readings = block.readings

@@ -33,12 +33,12 @@ _decode = msgspec.msgpack.Decoder(ext_hook=lambda _, data: np.frombuffer(data, "
 
 
 class Manifest(msgspec.Struct):
-    """`pieces` names the pieces of the state, and then the blocks of each quantity's history."""
+    """`pieces` names the pieces of the state, and then the blocks of each history."""
 
     pieces: list[str]
     state_pieces: int
     histories: list[tuple[int, int]]
-    """For each quantity, how many blocks it has, and how many readings it has dropped."""
+    """For each of `Engine.stored_records`, its number of blocks and of dropped readings."""
 
 
 class Checkpoint:
@@ -47,7 +47,7 @@ class Checkpoint:
     def __init__(self, fold: Fold) -> None:
         self.cursor, self.journal_bytes = fold.cursor, fold.journal_bytes
         self.erased_at = fold.erased_at
-        self._state, self._records = fold.state(), fold.network.records()
+        self._state, self._records = fold.state(), fold.network.stored_records()
         self.history_bytes = READING_BYTES * sum(map(len, self._records))
         self._items = fold.network.size + sum(map(len, self._records))
         self._pieces: dict[str, Callable[[], bytes]] = {}
@@ -126,7 +126,7 @@ def unpack(manifest: Manifest, pieces: Mapping[str, bytes | Block]) -> Fold:
 
 async def load(journal: Journal, earlier: Fold) -> Fold:
     """The network as of its checkpoint. Blocks that the `earlier` fold holds are not fetched."""
-    records = await work.offload(earlier.network.unmerged, earlier.network.records)
+    records = await work.offload(earlier.network.unmerged, earlier.network.stored_records)
     pieces: dict[str, bytes | Block] = {it.digest: it for each in records for it in each.blocks}
     try:
         # If a new checkpoint is saved meanwhile, some pieces vanish. Then start from that one.

@@ -6,7 +6,7 @@ from service.redis import Script
 
 FORMAT = 2
 """The version of the layout in Redis. Raising it needs a tested migration."""
-MATHS = 3
+MATHS = 4
 """The version of the rules that turn a journal into a state. Raise it if the same journal would now
 give a different state. Once a newer worker has written to a network, older ones answer 503.
 """

@@ -20,7 +20,7 @@ def test_the_export_list_has_every_public_name():
 def test_a_network_shows_only_what_a_notebook_needs():
     shown = """settings policy history_limit configure put_locations remove_location remove_quantity
         observe observe_many correct correct_many remove_readings schedule plan wake estimates
-        series overview kind clock_faults unmet_max_age state from_state"""
+        bands map shifts series overview kind clock_faults unmet_max_age state from_state"""
     assert {name for name in dir(Network()) if name[0] != "_"} == set(shown.split())
 
 

@@ -183,7 +183,8 @@ def test_results_go_into_frames():
 
     estimates = network.estimates(now)
     frame = estimates.to_frame()
-    assert list(frame) == ["estimate", "sd", "low", "high", "age_seconds", "status", "chance_above"]
+    figures = ["estimate", "sd", "low", "high", "age_seconds", "status"]
+    assert list(frame) == [*figures, "deadband", "heartbeat_seconds", "chance_above"]
     assert frame["estimate"].to_dict() == dict(zip(rig.names, estimates.estimate, strict=True))
 
     series = network.series(now - pd.Timedelta("5min"), now, pd.Timedelta("30s"))

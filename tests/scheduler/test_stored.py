@@ -37,7 +37,7 @@ def test_every_column_and_figure_has_a_stored_name():
         (state.hand_outs.gateways, stored.GATEWAYS),
         (quantity.latest, stored.LATEST),
         (quantity.beliefs, stored.BELIEFS),
-        (quantity.thresholds, stored.THRESHOLDS),
+        (quantity.overrides, stored.OVERRIDES),
     ):
         assert isinstance(table, Columns)
         figures = {name for name, it in vars(table).items() if isinstance(it, int | float)}

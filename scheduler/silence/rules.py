@@ -1,0 +1,150 @@
+"""Recognises devices with a fixed rule: report on a change of `deadband`, or else at a heartbeat.
+
+Such a device leaves a gap in the sizes of its changes. Before the heartbeat, none is smaller than
+the deadband, and many are only just larger. Whoever reads a sensor without looking at its value,
+whether by a clock or a schedule or over a lossy link, sees small changes most often.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduler.columns import Array, Mask, Rows
+from scheduler.screening import Evidence, Tracks
+from scheduler.screening.faults import changes_of
+
+DEPTH = 96
+"""A rule is recognised from this many of a location's latest readings."""
+MOST_CYCLES = 16
+"""Rules are recognised again after this many readings for each location, or sooner at first."""
+EARLY = 0.9
+"""A report is early, and so was set off by a change, if it comes in this share of the heartbeat."""
+JUST_OVER = 1.5
+"""A change is just over the deadband if it is less than this many times as large."""
+LEAST_EVIDENCE = 12.0
+"""The log-likelihood ratio that recognition needs. Chance reaches it once in e¹² records."""
+LEAST_WAITS = 3
+"""So many of the changes just over the deadband must follow a longer silence than the two before.
+A steady rise that is read on a timetable also has changes of one size, but has no such waits."""
+CHUNK = 256
+"""This many locations are examined at a time, to bound the memory."""
+ROUNDING = 1e-6
+"""Changes that differ by this share count as equal, since they are differences of decimals."""
+
+
+class Rules(NamedTuple):
+    """Each location's deadband, and its heartbeat in seconds. NaN is unset, or not in use."""
+
+    deadband: Array
+    heartbeat: Array
+
+
+class Recognition:
+    """The rules in use. `rules` is None if no location has one.
+
+    `deadband` and `heartbeat` are what is declared, if anything. The rest is recognised, but only
+    at the locations in `unasked`, which report of their own accord. The result is taken from
+    `earlier` while that is still valid.
+    """
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        deadband: Array | None,
+        heartbeat: Array | None,
+        unasked: Mask,
+        earlier: "Recognition | None",
+    ) -> None:
+        self.rules: Rules | None = None
+        self._basis: object = None
+        wanted = (
+            unasked if deadband is None else np.where(np.isnan(deadband), unasked, deadband > 0)
+        )
+        if not np.count_nonzero(wanted):
+            return
+        record, unset = evidence.record, np.full(len(wanted), np.nan)
+        declared = Rules(*(unset if each is None else each for each in (deadband, heartbeat)))
+        stride = min(max(len(record) // 8, 1), MOST_CYCLES * len(wanted))
+        stride = 2 ** (stride.bit_length() - 1)
+        stop = max(len(record) - (len(record) + record.dropped) % stride, 0)
+        settings = evidence.bounds, evidence.missing_values, evidence.kind
+        self._basis = stop, settings, wanted.tobytes(), np.array(declared).tobytes()
+        self._lineage: object = record.lineage
+        # A late reading gives the record a new lineage, but seldom changes the part before `stop`.
+        same = earlier if earlier and earlier._basis == self._basis else None
+        if same and same._lineage is self._lineage:
+            self._digests: list[str] = same._digests
+        else:
+            self._digests = [block.digest for block in record.spanning(0, stop)]
+        if same and same._digests == self._digests:
+            self.rules = same.rules
+            return
+        tracks = Tracks.of(evidence.last_before(stop, DEPTH * wanted), evidence.ids)
+        found = _recognise(tracks, np.abs(changes_of(tracks, evidence.kind)), declared)
+        in_use = wanted & (found.deadband > 0) & (found.heartbeat > 0)
+        if in_use.any():
+            self.rules = Rules(*np.where(in_use, found, np.nan))
+
+
+def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:
+    """Fills in what is not `declared`, where the readings and the `sizes` of their changes tell."""
+    deadband, heartbeat = declared.deadband.copy(), declared.heartbeat.copy()
+    gaps = tracks.changes(tracks.time)
+    waited = gaps > 1.2 * np.maximum(np.roll(gaps, 1), np.roll(gaps, 2))
+    irregular = np.bincount(tracks.row, waited, tracks.locations) >= LEAST_WAITS
+    rows = (np.where(np.isnan(deadband), irregular, np.isnan(heartbeat))).nonzero()[0]
+    rows = rows[np.diff(tracks.edges)[rows] > 2]
+    for first in range(0, len(rows), CHUNK):
+        some = rows[first : first + CHUNK]
+        own_gaps, own_sizes, own_waited = (_table(tracks, some, it) for it in (gaps, sizes, waited))
+        # Heartbeats are the longest gaps, apart from outages.
+        due = EARLY * np.fmin(heartbeat[some], _quantile(own_gaps, 0.9))[:, None]
+        found = _deadbands(np.where(own_gaps < due, own_sizes, np.nan), own_waited > 0)
+        deadband[some] = found = np.where(np.isnan(deadband[some]), found, deadband[some])
+        beats = (own_gaps >= due) & (own_sizes < found[:, None])
+        # A lively location may never wait for its heartbeat. Its second longest gap then stands in.
+        found = np.fmin(
+            _quantile(np.where(beats, own_gaps, np.nan), 0.5), _quantile(own_gaps, 0.999)
+        )
+        heartbeat[some] = np.where(np.isnan(heartbeat[some]), found, heartbeat[some])
+    return Rules(deadband, heartbeat)
+
+
+def _deadbands(sizes: Array, waited: Mask) -> Array:
+    """For each row of early changes, the deadband that they show; NaN if they show none.
+
+    Each change is tried as the deadband. If small changes were the most common, a change under 1.5
+    times the deadband would have a chance of a third at most to be over it. A coarse sensor's has a
+    chance of two thirds, since its smallest change can be up or down.
+    """
+    order = sizes.argsort(axis=1)
+    sizes, waited = np.take_along_axis(sizes, order, 1), np.take_along_axis(waited, order, 1)
+    distinct = np.diff(sizes, prepend=0) > ROUNDING * sizes
+    tried = np.where(distinct, sizes, np.nan)[:, :, None]
+    under = sizes[:, None] < tried
+    just_over = ~under & (sizes[:, None] < (JUST_OVER - ROUNDING) * tried)
+    repeats = np.count_nonzero(sizes == 0, axis=1, keepdims=True)
+    smaller = under.sum(axis=2) - repeats
+    # A device may repeat a value when it sends something else, so repeats do not count against a
+    # rule that varied changes show. A few smaller changes are allowed, which lost reports cause.
+    varied = (just_over & distinct[:, None]).sum(axis=2) * math.log(0.95 * 3)
+    varied += smaller * math.log(0.05 * 1.5)
+    coarse = just_over.sum(axis=2) * math.log(0.99 * 1.5) + (smaller + repeats) * math.log(0.01 * 3)
+    evidence = np.maximum(varied, coarse)
+    evidence[(just_over & waited[:, None]).sum(axis=2) < LEAST_WAITS] = 0
+    best = evidence.argmax(axis=1)
+    return np.where(evidence.max(axis=1) >= LEAST_EVIDENCE, sizes[range(len(best)), best], np.nan)
+
+
+def _table(tracks: Tracks, rows: Rows, values: Array | Mask) -> Array:
+    """These locations' `values`, with a row for each location. Short rows are padded with NaN."""
+    first, stop = tracks.edges[rows, None], tracks.edges[rows + 1, None]
+    index = first + np.arange((stop - first).max())
+    return np.where(index < stop, values.take(index, mode="clip"), np.nan)
+
+
+def _quantile(table: Array, share: float) -> Array:
+    """A quantile of each row, rounded down to one of its entries. NaN entries are ignored."""
+    ranks = (share * (np.count_nonzero(table == table, axis=1) - 1)).astype(np.intp)
+    return np.asarray(np.sort(table, axis=1)[range(len(table)), ranks])
