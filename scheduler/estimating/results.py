@@ -12,6 +12,9 @@ from scheduler.frames import frame_of
 if TYPE_CHECKING:
     from scheduler.frames import DataFrame
 
+_FIGURES = "estimate", "sd", "low", "high"
+_CHANCES = "chance_above", "chance_below"
+
 
 @dataclass(frozen=True, slots=True)
 class Estimates:
@@ -35,13 +38,20 @@ class Estimates:
     """The rule by which the location reports on change, as set or recognised; NaN if none."""
     chance_above: Array | None = None
     chance_below: Array | None = None
+    chance_above_within: Array | None = None
+    chance_below_within: Array | None = None
+    """The chances of being beyond the threshold at `at`, or at any step of the span `within`."""
+    crossing_at: Array | None = None
+    """About when the crossing would come: it is as likely before this step as after it."""
+    warning: NDArray[np.object_] | None = None
+    """True, False, or None where too little is known. It needs `warn_within_seconds`."""
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """Arrays by name, with a row for each location."""
         names = np.array(self.locations, object)
-        return {"location": names} | _figures(
-            self, "age_seconds", "status", "deadband", "heartbeat_seconds"
-        )
+        own = "age_seconds", "status", "deadband", "heartbeat_seconds"
+        ahead = "chance_above_within", "chance_below_within", "crossing_at", "warning"
+        return {"location": names} | _columns(self, *_FIGURES, *own, *_CHANCES, *ahead)
 
     def to_frame(self) -> "DataFrame":
         """A DataFrame, indexed by location."""
@@ -69,7 +79,7 @@ class Series:
         """Flat arrays by name, with a row for each time and location, in order of time."""
         names = np.array(self.locations, object)
         keys = {"time": self.times.repeat(len(names)), "location": np.tile(names, len(self.times))}
-        return keys | _figures(self, "measured")
+        return keys | _columns(self, *_FIGURES, "measured", *_CHANCES)
 
     def to_frame(self) -> "DataFrame":
         """A DataFrame, indexed by time (UTC) and location.
@@ -79,6 +89,5 @@ class Series:
         return frame_of(self.columns(), ["time", "location"], times=["time"])
 
 
-def _figures(result: Estimates | Series, *own: str) -> dict[str, NDArray[Any]]:
-    names = "estimate", "sd", "low", "high", *own, "chance_above", "chance_below"
+def _columns(result: Estimates | Series, *names: str) -> dict[str, NDArray[Any]]:
     return {name: it.ravel() for name in names if (it := getattr(result, name)) is not None}

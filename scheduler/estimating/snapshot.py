@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scheduler.arguments import as_names
 from scheduler.columns import NEVER, Array, Rows
 from scheduler.estimating.results import Estimates, Series
+from scheduler.estimating.warnings import MOST_STEPS, WarningRule, look_ahead, steps_ahead
 from scheduler.field import Field, Prediction
 from scheduler.quantity.model import Model, Training
 from scheduler.record import Record
@@ -56,6 +57,8 @@ class Snapshot:
     """The network's `step_seconds` or, if unset, the usual time between a location's readings."""
     promises: Promises | None
     """What silent nodes have promised; None if no node reports on change."""
+    warn: WarningRule | None
+    """None unless the quantity has `warn_within_seconds`."""
     stand_in: Field | None = None
     """A field model to use in place of `model.field`, such as one with older parameters."""
 
@@ -87,6 +90,7 @@ class Snapshot:
             return None if (found := chosen.setting(side)) is None else found[rows]
 
         ranks = None if status_at is None else rules.ranks(state, chosen, status_at)
+        warn_within = chosen.settings.warn_within_seconds
         newest = chosen.latest.time[rows]
         newest[newest <= NEVER] = np.nan
         return cls(
@@ -102,6 +106,7 @@ class Snapshot:
             records=state.records(),
             step_seconds=state.settings.step_seconds or _rounded(chosen.beliefs.usual_gap),
             promises=state.promises(chosen, now),
+            warn=WarningRule(warn_within, chosen.settings.warn_chance) if warn_within else None,
         )
 
     def only(self, columns: Iterable[int]) -> Self:
@@ -115,6 +120,10 @@ class Snapshot:
     def training(self) -> Training:
         """The job that learns the model's parameters. The first estimate runs it if needed."""
         return self.model.training
+
+    def training_at(self, at: float, live: bool = False) -> Training:
+        """The job that looking ahead from `at` needs. For a past time it may not be `training`."""
+        return (self.model if live else self.model.as_of(at)).training
 
     @property
     def history_since(self) -> float:
@@ -131,9 +140,41 @@ class Snapshot:
 
         `live` says that `at` is the present. A location whose clock runs fast is then estimated
         for the time that its own clock shows, so that its newest reading is not in the future.
+
+        `within` adds the chances of a crossing in so many seconds from `at`. They use no reading
+        after `at`. By default it is the setting `warn_within_seconds`.
         """
+        ahead = self._ahead(at, live, within)
+        found = self._estimates(at, live)
+        return replace(found, **ahead) if ahead else found
+
+    def _ahead(self, at: float, live: bool, within: float | None) -> dict[str, Any]:
+        step = self.step_seconds
+        if within is None:
+            if self.warn is None:
+                return {}
+            within, step = self.warn.within, max(step, self.warn.within / MOST_STEPS)
+        times = at + steps_ahead(within, step)
+        sides = {"above": self.above, "below": self.below}
+        thresholds = {side: each for side, each in sides.items() if each is not None}
+        found: dict[str, Any] = {}
+        chance = np.full(len(self.rows), np.nan)
+        if thresholds:
+            model = self.model if live else self.model.as_of(at)
+            promises = self.promises and replace(self.promises, now=min(at, self.promises.now))
+            found = look_ahead(model.field, self.rows, times, thresholds, promises)
+            chance = np.fmax.reduce([found[f"chance_{side}_within"] for side in thresholds])
+        if self.warn:
+            unsure = np.isnan(chance)
+            if self.status is not None:
+                unsure |= np.isin(self.status, ["stale", "silent", "stuck"])
+            warned = chance >= self.warn.chance
+            found["warning"] = np.where(unsure & ~warned, None, warned)
+        return found
+
+    def _estimates(self, at: float, live: bool) -> Estimates:
         if live and self.promises and self.promises.now < math.inf:
-            return replace(self, promises=replace(self.promises, now=math.inf)).estimates(at, live)
+            return replace(self, promises=replace(self.promises, now=math.inf))._estimates(at, live)
         taken = np.minimum(self.newest, np.fmin(self.arrived_at, at) if live else at)
         age, stamped_later = at - taken, self.newest > taken
         if not np.count_nonzero(stamped_later):

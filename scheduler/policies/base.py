@@ -77,7 +77,9 @@ class Context:
         A policy that calls this in the service should set `uses_field`.
         """
         model = self.field_of(self.state.quantities[quantity])
-        snapshot = replace(Snapshot.of(self.state, self.at, None, quantity), stand_in=model)
+        snapshot = replace(
+            Snapshot.of(self.state, self.at, None, quantity), stand_in=model, warn=None
+        )
         if self.planned is None:
             found = snapshot.estimates(self.at, self.request.live)
         else:

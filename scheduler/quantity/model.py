@@ -11,6 +11,8 @@ from scheduler.record import Record, digest
 from scheduler.screening import Evidence, Kind, recognise
 from scheduler.silence import Recognition
 
+PAST_TRAININGS = 4
+
 
 class Setup(NamedTuple):
     """What is known of a quantity apart from its readings. Arrays are by location, or NaN."""
@@ -77,6 +79,7 @@ class Model:
         places = setup.positions.tobytes(), setup.serviced_at.tobytes()
         self._basis = evidence.record.lineage, self._span, places, rules
         self._trainings: dict[Kind | None, Training] = {}
+        self._past_trainings: dict[str, Training] = earlier._past_trainings if earlier else {}
         if earlier and earlier._basis == self._basis:
             self._trainings = earlier._trainings
 
@@ -107,6 +110,22 @@ class Model:
                 self.training.parameters = self.training.learn()
             self._field = self.field_with(self.training.parameters)
         return self._field
+
+    def as_of(self, time: float) -> "Model":
+        """The model that the readings up to `time` gave. Even its parameters know no later one."""
+        evidence, record = self.evidence, self.evidence.record
+        if not time < record.until:
+            return self
+        part = Record(record.spanning(0, record.position(time, "right")), record.dropped)
+        part.lineage = record.lineage
+        dropped = evidence.last_dropped[evidence.last_dropped.time <= time]
+        known = Evidence(evidence.ids, part, evidence.bounds, evidence.missing_values, dropped)
+        past = Model(known, self.setup, self)
+        past.training = self._past_trainings.pop(past.training.key, past.training)
+        self._past_trainings[past.training.key] = past.training
+        for key in list(self._past_trainings)[:-PAST_TRAININGS]:
+            self._past_trainings.pop(key, None)
+        return past
 
     def field_with(self, parameters: Parameters) -> Field:
         """A field with these parameters, for use while newer ones are being learned."""
