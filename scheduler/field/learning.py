@@ -21,16 +21,17 @@ FURTHEST_RESIDUAL = 300.0
 """Training clips residuals to this size, so that single precision is enough."""
 
 
-def training_span(record: Record) -> tuple[int, int]:
+def training_span(record: Record, finer: int = 1) -> tuple[int, int]:
     """The positions [start, stop) of the readings to learn from.
 
     Both positions are rounded to multiples of a stride, so that the model is not learned again
     after every reading. They are counted from the first reading ever kept, including those since
     dropped. The stride is a power of two: at most half the record's length, or a quarter once the
     record has 2,048 readings. A record of 1,000 readings with none dropped gives (0, 768).
+    `finer`, a power of two, divides the stride.
     """
     bits = max(len(record).bit_length() - 1, 0)
-    stride = 2 ** (bits - (bits >= 2) - (bits >= 11))
+    stride = max(2 ** (bits - (bits >= 2) - (bits >= 11)) // finer, 1)
     start, stop = -record.dropped % stride, len(record) - (len(record) + record.dropped) % stride
     return int(start), int(stop)
 

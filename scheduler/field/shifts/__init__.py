@@ -1,0 +1,14 @@
+"""The search for shifts: lasting changes of one location against the others.
+
+neighbours.py  who each location is compared with, and whom to examine first
+panel.py       one location's readings, with its neighbours' values at the same times
+regression.py  the test for a change of level, on the means of blocks of readings
+jumps.py       the test for a sharp step, between one reading and the next
+diagnosis.py   one location's ramps, and whether the neighbours bear them out
+search.py      the whole network, most evident shift first
+"""
+
+from scheduler.field.shifts.panel import Comparison
+from scheduler.field.shifts.search import Finding, find_shifts
+
+__all__ = ["Comparison", "Finding", "find_shifts"]
