@@ -1,12 +1,13 @@
-"""Answers questions about one quantity: estimates, series and pages of history."""
+"""Answers questions about one quantity: estimates, series, shifts and pages of history."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import Estimates, Grid, Snapshot
+from scheduler import Estimates, Grid, Shift, Snapshot
 from service import limits, work
 from service.errors import TooLarge, refusal_for
 from service.store import Store
@@ -42,28 +43,53 @@ class SeriesRow(NamedTuple):
 
 async def snapshot(store: Store, subject: Subject) -> Snapshot:
     """Take a snapshot of the selected data, without statuses. Later writes do not change it."""
-    return await store.look(subject.network, lambda fold: _snapshot_of(fold, subject, None))
+    return await store.look(subject.network, lambda fold: _snapshot_of(fold, subject, store.now()))
 
 
-async def estimates(store: Store, subject: Subject, at: float | None) -> Estimates:
-    """Estimate what the locations would read at a time. None means now."""
+async def estimates(
+    store: Store, subject: Subject, at: float | None, within: float | None = None
+) -> Estimates:
+    """Estimate what the locations would read at a time. None means now.
+
+    `within` is how far ahead to look for a crossing. It defaults to `warn_within_seconds`.
+    """
 
     def view(fold: Fold) -> Snapshot:
-        return _snapshot_of(fold, subject, fold.network.present(store.now()) if at is None else at)
+        now = store.now()
+        return _snapshot_of(fold, subject, now, fold.network.present(now) if at is None else at)
 
     taken = await store.look(subject.network, view)
     await store.learn(subject.network, taken)
     when = store.now() if at is None else at
-    return await estimates_of(store, subject.network, taken, when, live=at is None)
+    return await estimates_of(store, subject.network, taken, when, at is None, within)
 
 
 async def estimates_of(
-    store: Store, network: str, taken: Snapshot, at: float, live: bool
+    store: Store, network: str, taken: Snapshot, at: float, live: bool, within: float | None = None
 ) -> Estimates:
     """Compute estimates from a snapshot. Call `Store.learn` on the snapshot first."""
     # A location's estimate uses the other locations too, so the cost depends on their number.
     items = work.ITEMS_PER_ESTIMATE * len(taken.model.evidence.ids)
-    return await store.ask(network, items, taken.estimates, at, live)
+    if within is not None or taken.warn:
+        items = math.inf  # looking ahead may need an earlier model, so it never runs on the loop
+        if not live:
+            training = await store.ask(network, items, taken.training_at, at)
+            await store.models.learn_unshared(network, training)
+    try:
+        return await store.ask(network, items, taken.estimates, at, live, within)
+    except ValueError as error:
+        raise refusal_for(error) from None
+
+
+async def shifts(store: Store, subject: Subject) -> list[Shift]:
+    """The shifts in the subject's quantity or, if it names none, in every quantity."""
+
+    def view(fold: Fold) -> list[Snapshot]:
+        names = [subject.quantity] if subject.quantity else list(fold.network.settings.quantities)
+        return [_snapshot_of(fold, subject._replace(quantity=it), store.now()) for it in names]
+
+    snapshots = await store.look(subject.network, view)
+    return [it for each in snapshots for it in await store.shifts.search(subject.network, each)]
 
 
 async def grid(
@@ -134,7 +160,9 @@ def history_page(tables: Iterator[Table], most: int) -> tuple[Table, tuple[float
     return page, (page["time"].item(-1), page["id"].item(-1)) if size > most else None
 
 
-def _snapshot_of(fold: Fold, subject: Subject, status_at: float | None) -> Snapshot:
+def _snapshot_of(
+    fold: Fold, subject: Subject, now: float, status_at: float | None = None
+) -> Snapshot:
     return fold.network.snapshot(
-        status_at, subject.locations or None, subject.quantity, subject.above, subject.below
+        status_at, subject.locations or None, subject.quantity, subject.above, subject.below, now
     )

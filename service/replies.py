@@ -5,7 +5,7 @@ The client imports this module, so it must stay quick to import: use the standar
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,27 @@ class PlanReply:
 
 
 @dataclass(slots=True)
+class Band:
+    """A watching node reports as soon as it reads below `low` or above `high`.
+
+    An angle's band runs clockwise from `low` to `high`.
+    """
+
+    low: float
+    high: float
+
+
+@dataclass(slots=True)
 class WakeReply:
-    """When a sleeping node should report next, as a time and as a delay from now."""
+    """When a sleeping node should report next, as a time and as a delay from now.
+
+    Only a location with `watches` gets `bands`, which has a band for each quantity to watch.
+    """
 
     location: str
     wake_at: datetime
     sleep_seconds: int | float
+    bands: dict[str, Band] | None = None
 
 
 @dataclass(slots=True)
@@ -151,6 +166,10 @@ class Location:
     max_age_seconds: float | None
     above: float | None
     below: float | None
+    deadband: float | None = None
+    heartbeat_seconds: float | None = None
+    watches: bool = False
+    serviced_at: datetime | None = None
 
 
 @dataclass(slots=True)
@@ -164,7 +183,13 @@ class LocationsReply:
 class Estimate:
     """What a location would read, with a 90% interval from `low` to `high`.
 
-    The figures are null until the location has had a reading.
+    The figures are null for a location with neither a reading nor a position. `deadband` and
+    `heartbeat_seconds` are the rule by which it reports on change, as set or recognised.
+
+    The chances appear only if a threshold is set, or is given in the query. Those that end in
+    `_within` also need `within` or the setting `warn_within_seconds`. They are the chance of being
+    beyond the threshold now or at any step of that span, and `crossing_at` says about when.
+    `warning` needs the setting, and is null where too little is known.
     """
 
     location: str
@@ -174,9 +199,14 @@ class Estimate:
     high: float | None
     age_seconds: float | None
     status: _Status
+    deadband: float | None = None
+    heartbeat_seconds: float | None = None
     chance_above: float | None = None
-    """The two chances appear only if a threshold is set, or is given in the query."""
     chance_below: float | None = None
+    chance_above_within: float | None = None
+    chance_below_within: float | None = None
+    crossing_at: datetime | None = None
+    warning: bool | None = None
 
 
 @dataclass(slots=True)
@@ -209,6 +239,69 @@ class SeriesPage:
 
     next: str | None
     series: list[Cell]
+
+
+@dataclass(slots=True)
+class PointEstimate:
+    """What a sensor at a point of a map would read. The fields are those of `Estimate`."""
+
+    estimate: float | None
+    sd: float | None
+    low: float | None
+    high: float | None
+    chance_above: float | None = None
+    chance_below: float | None = None
+    chance_above_within: float | None = None
+    chance_below_within: float | None = None
+
+
+@dataclass(slots=True)
+class Point:
+    """A GeoJSON point. Its `coordinates` are longitude and latitude, or x and y on a floor plan."""
+
+    type: Literal["Point"]
+    coordinates: tuple[float, float]
+
+
+@dataclass(slots=True)
+class Feature:
+    """A point of a map, and the estimate there."""
+
+    type: Literal["Feature"]
+    geometry: Point
+    properties: PointEstimate
+
+
+@dataclass(slots=True)
+class MapReply:
+    """Estimates on a grid over the network, as a GeoJSON feature collection (RFC 7946)."""
+
+    type: Literal["FeatureCollection"]
+    network: str
+    quantity: str
+    at: datetime
+    features: list[Feature]
+
+
+@dataclass(slots=True)
+class Shift:
+    """A lasting change of one location against the others.
+
+    `kind` is "step" or "drift". `size` is its present size, in the unit of the readings.
+    """
+
+    location: str
+    quantity: str
+    kind: str
+    since: datetime
+    size: float
+
+
+@dataclass(slots=True)
+class ShiftsReply:
+    """The shifts that the readings show. A location has at most one in each quantity."""
+
+    shifts: list[Shift]
 
 
 @dataclass(slots=True)

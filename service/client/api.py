@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 Time = datetime | float | str
 """A datetime with a time zone, Unix seconds, or RFC 3339 text."""
+Duration = timedelta | float | str
+"""A timedelta, seconds, or text such as "5m"."""
 Value = float | str | Mapping[str, float | str | None] | None
 """One poll's result: a value, or a dict of values by quantity. None or NaN means no answer."""
 Page = TypeVar("Page", replies.SeriesPage, replies.HistoryPage)
@@ -75,7 +77,10 @@ class Client(BaseClient):
         return self._get("/plan", replies.PlanReply, steps=steps, k=k, at=at, gateway=gateway).steps
 
     def wake(self, location: str, *, at: Time | None = None) -> replies.WakeReply:
-        """When a sleeping node that has just reported should report next."""
+        """When a sleeping node that has just reported should report next.
+
+        If the location `watches`, the reply's `bands` say at which readings to report sooner.
+        """
         return self._get("/wake", replies.WakeReply, location=location, at=at)
 
     def observe(self, location: str, value: Value, time: Time | None = None) -> replies.Receipt:
@@ -115,20 +120,21 @@ class Client(BaseClient):
         quantity: str | None = None,
         above: float | None = None,
         below: float | None = None,
+        within: Duration | None = None,
     ) -> list[replies.Estimate]:
         """Estimate what each location would read now, or at `at`.
 
-        `above` and `below` add the probability of being above or below that value. The result can
-        be passed to `pandas.DataFrame`.
+        `above` and `below` add the probability of being above or below that value. `within` adds
+        that of being so at any step of the span. The result can be passed to `pandas.DataFrame`.
         """
-        query = _rows_query(locations, quantity, at=at, above=above, below=below)
+        query = _rows_query(locations, quantity, at=at, above=above, below=below, within=within)
         return self._get("/estimates", replies.EstimatesReply, **query).locations
 
     def series(
         self,
         since: Time | None = None,
         until: Time | None = None,
-        every: timedelta | float | str | None = None,
+        every: Duration | None = None,
         *,
         locations: Iterable[str] | None = None,
         quantity: str | None = None,
@@ -137,11 +143,31 @@ class Client(BaseClient):
     ) -> Iterator[replies.Cell]:
         """Estimates at evenly spaced times, sorted by time and then by location.
 
-        `every` is a timedelta, seconds, or text such as "5m". Pages are fetched as you iterate.
+        An `until` in the future gives a forecast. Pages are fetched as you iterate.
         """
         query = _rows_query(locations, quantity, every=every, above=above, below=below)
         pages = self._pages("/series", replies.SeriesPage, since=since, until=until, **query)
         return (cell for page in pages for cell in page.series)
+
+    def map(
+        self,
+        at: Time | None = None,
+        cells: int | None = None,
+        *,
+        quantity: str | None = None,
+        above: float | None = None,
+        below: float | None = None,
+        within: Duration | None = None,
+    ) -> replies.MapReply:
+        """Estimates on a grid of points over the network. See `estimates` for the arguments."""
+        query = {"quantity": quantity, "above": above, "below": below, "within": within}
+        return self._get("/map", replies.MapReply, at=at, cells=cells, **query)
+
+    def shifts(
+        self, quantity: str | None = None, *, locations: Iterable[str] | None = None
+    ) -> list[replies.Shift]:
+        """The lasting changes of one location against the others, in one quantity or in all."""
+        return self._get("/shifts", replies.ShiftsReply, **_rows_query(locations, quantity)).shifts
 
     def readings(
         self,

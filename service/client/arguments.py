@@ -11,7 +11,7 @@ from typing import Any
 
 
 def plain(value: Any) -> Any:
-    """Convert a value to built-in types. A duration becomes seconds, and `pandas.NA` None.
+    """Convert a value to built-in types. Times and durations become seconds, and `pandas.NA` None.
 
     >>> plain({"k": 2, "step_seconds": timedelta(minutes=5)})
     {'k': 2, 'step_seconds': 300.0}
@@ -27,6 +27,10 @@ def plain(value: Any) -> Any:
             return plain(value.astype("timedelta64[us]").item())
         case timedelta(), _:
             return value.total_seconds()
+        case _, "NaTType":
+            return None
+        case (datetime(), _) | (_, "datetime64"):
+            return plain_time(value) if value == value else None  # NaT is not equal to itself
         case Mapping(), _:
             return {plain(name): plain(each) for name, each in value.items()}
         case list() | tuple(), _:

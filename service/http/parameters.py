@@ -28,6 +28,7 @@ def _query_time(text: str) -> float:
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS)]
 NameOrEmpty = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
 LocationName = Annotated[Name, BeforeValidator(location_name, json_schema_input_type=Name | float)]
+BodyTime = Annotated[float, BeforeValidator(unix_seconds, json_schema_input_type=datetime | float)]
 QueryTime = Annotated[float, BeforeValidator(_query_time, json_schema_input_type=datetime | float)]
 
 

@@ -7,7 +7,7 @@ parameters that are repeated or are not UTF-8.
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Annotated, Any, TypeVar, get_type_hints
+from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
 from fastapi import Depends, Query, Request, Response
 from fastapi.routing import APIRoute
@@ -80,8 +80,8 @@ class Route(APIRoute):
         self.label = f"{self.method} {self.path_format}"
         """The route's name in metrics and logs, such as "GET /networks/{name}"."""
         hints = get_type_hints(endpoint, include_extras=True)
-        self.query_model = get_type_hints(endpoint).get("query", StrictModel)
         self._takes_query = "query" in hints
+        self.query_model = get_args(hints["query"])[0] if self._takes_query else StrictModel
         self._takes_password = "p" in self.query_model.model_fields
         path_fields: dict[str, Any] = {name: (hints[name], ...) for name in self.param_convertors}
         self._path_model = create_model("Path", **path_fields)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 from scheduler import MAX_QUANTITIES, POLICIES, LocationSettings, QuantitySettings, Settings
-from service.http.parameters import LocationName, Name
+from service.http.parameters import BodyTime, LocationName, Name
 from service.http.validation import StrictModel
 
 
@@ -24,7 +24,16 @@ def _optional(kind: Any, description: str) -> Any:
     return kind | None, Field(None, description=description)
 
 
-LocationChanges = _changes_to(LocationSettings, "LocationChanges", location=(LocationName, ...))
+LocationChanges = _changes_to(
+    LocationSettings,
+    "LocationChanges",
+    location=(LocationName, ...),
+    serviced_at=_optional(
+        BodyTime,
+        "When the sensor was last checked, moved or recalibrated, as RFC 3339 with an offset or "
+        "as Unix seconds. No earlier shift is listed.",
+    ),
+)
 QuantityChanges = _changes_to(
     QuantitySettings,
     "QuantityChanges",

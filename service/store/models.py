@@ -30,6 +30,15 @@ class Models:
             journal.name, lambda: self._fetch_or_learn(journal, quantity, training)
         )
 
+    async def learn_unshared(self, network: str, training: Training) -> None:
+        """Runs a training for a past time. Redis keeps only the newest result, so not this one."""
+
+        def learn() -> None:
+            training.parameters = training.parameters or training.learn()
+
+        if training.parameters is None:
+            await self._turns.take(network, lambda: self._turns.in_thread(learn))
+
     async def latest(
         self, journal: Journal, trainings: Mapping[str, Training]
     ) -> dict[str, Parameters]:

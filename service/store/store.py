@@ -21,6 +21,7 @@ from service.store.mirror import Mirror
 from service.store.models import Models
 from service.store.registry import Registry
 from service.store.schedules import NotLearned
+from service.store.shifts import ShiftSearches
 from service.store.waiting import Wanted
 
 Result = TypeVar("Result")
@@ -39,6 +40,7 @@ class Store:
         self.registry = Registry(link, int(config.total_history_mib * limits.MIB))
         self.keys = KeyRing(link)
         self.models = Models()
+        self.shifts = ShiftSearches()
         self._questions = work.Turns(_QUESTION_THREADS, "questions")
         self.mirrors: dict[str, Mirror] = {}
         self.history_bytes = int(config.history_mib * limits.MIB)
@@ -169,6 +171,7 @@ class Store:
         """Writes what checkpoints it can in a few seconds. The journal has everything anyway."""
         self._sweeper.cancel()
         self.models.close()
+        self.shifts.close()
         self._questions.close()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CLOSING_SECONDS):

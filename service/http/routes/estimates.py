@@ -22,11 +22,7 @@ router = Router("Estimates")
 _BYTES_PER_LOCATION = 150
 _BYTES_PER_ROW = 80
 _CURSOR = rf"^{CURSOR_SECONDS}_{CURSOR_SECONDS}_[0-9]{{1,10}}_[0-9]{{1,6}}$"
-_Duration = Annotated[
-    FiniteFloat,
-    Field(ge=1e-6, le=1e11),
-    BeforeValidator(seconds_in, json_schema_input_type=float | str),
-]
+_AS_SECONDS = BeforeValidator(seconds_in, json_schema_input_type=float | str)
 
 
 class ChancesQuery(RowsQuery):
@@ -47,7 +43,11 @@ class ChancesQuery(RowsQuery):
 
 
 class EstimatesQuery(AtQuery, ChancesQuery):
-    pass
+    within: Annotated[FiniteFloat, Field(ge=0, le=1e10), _AS_SECONDS] | None = None
+    """Add the chance of being beyond a threshold at any step from `at` to this much later.
+
+    Give seconds, or a duration such as `30m` or `3h`. Default: the setting `warn_within_seconds`.
+    """
 
 
 class SeriesQuery(PagedQuery, ChancesQuery):
@@ -57,8 +57,8 @@ class SeriesQuery(PagedQuery, ChancesQuery):
     Default: the time of the oldest reading, ignoring readings from a device whose clock was unset.
     """
     until: QueryTime | None = None
-    """The latest time that may be included. Default: now."""
-    every: _Duration | None = None
+    """The latest time that may be included. Default: now. A later time gives a forecast."""
+    every: Annotated[FiniteFloat, Field(ge=1e-6, le=1e11), _AS_SECONDS] | None = None
     """The interval between the series' times, in seconds or as `30s`, `5m`, `1h` or `1d`.
 
     Default: the network's `step_seconds`, or else the usual time between two readings of a
@@ -75,7 +75,7 @@ async def get_estimates(call: Call, query: InQuery[EstimatesQuery]) -> Response:
     An estimate for a past time uses the readings both before and after that time.
     """
     await call.reserve_reply(query.network, lambda network: _BYTES_PER_LOCATION * network.size)
-    found = await queries.estimates(call.store, query.subject(), query.at)
+    found = await queries.estimates(call.store, query.subject(), query.at, query.within)
     reply = EstimatesReply(query.network, moment(found.at), [])
     return json_table(reply, found.columns())
 

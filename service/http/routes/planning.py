@@ -81,6 +81,8 @@ async def get_wake(call: Call, query: InQuery[WakeQuery]) -> Response:
     The service records that time and expects a reading then. Until the node reports, asking again
     gives the same time, and the node is left out of schedules. The network must have a
     `step_seconds`, which `PUT /networks/{name}` sets.
+
+    A location with `watches` also gets `bands`. It reports early if a reading leaves its band.
     """
     if reason := too_far_ahead(query.at, call.store.now()):
         raise Unusable(f"at: {reason}; leave it out, or set the clock")
@@ -88,8 +90,12 @@ async def get_wake(call: Call, query: InQuery[WakeQuery]) -> Response:
     given = await call.store.schedule(query.network, wanted)
     assert given.wake_at is not None
     seconds = round(given.wake_at - given.at, 6)
-    sleep_seconds = int(seconds) if seconds.is_integer() else seconds
-    return uncached(WakeReply(query.location, _checked_moment(given.wake_at), sleep_seconds))
+    reply = {
+        "location": query.location,
+        "wake_at": _checked_moment(given.wake_at),
+        "sleep_seconds": int(seconds) if seconds.is_integer() else seconds,
+    }
+    return uncached(reply if given.bands is None else reply | {"bands": given.bands})
 
 
 def _visits(plan: Plan) -> Iterator[Table]:
