@@ -26,7 +26,7 @@ groups:
         annotations:
           summary: "{{ $labels.network }} has thresholds, but its estimates are not scraped"
 
-      # In the next five rules, the part after `or` keeps an alert firing while its network's
+      # In the next seven rules, the part after `or` keeps an alert firing while its network's
       # metrics are missing. Otherwise an outage during a frost would look like the frost's end.
       - alert: SensorSilent
         expr: >-
@@ -71,6 +71,33 @@ groups:
               > count by (network) (group by (network, location) (raptor_location_unwell))))
         annotations:
           summary: "{{ $labels.quantity }} at {{ $labels.location }} is probably beyond its threshold"
+      # This needs the setting warn_within_seconds. The service itself holds a warning until its
+      # chance has halved, so the alert does not flap. It also keeps firing while its sensor is
+      # silent, stale or stuck.
+      - alert: CrossingExpected
+        expr: >-
+          max without (instance) (raptor_warning) == 1
+          or max without (alertname, alertstate) (
+            ALERTS{alertname="CrossingExpected"} unless on (network) raptor_estimates_unreported
+            and on () ALERTS{alertname=~"ServiceAway|RedisAway|.*Unwatched"}
+            or ALERTS{alertname="CrossingExpected"}
+            and on (network, location, quantity) raptor_warning_unknown)
+        annotations:
+          summary: "{{ $labels.quantity }} at {{ $labels.location }} may soon be beyond its threshold"
+      # This also keeps firing while a slow search leaves raptor_shifts out of the scrape.
+      - alert: SensorShifted
+        expr: >-
+          max without (instance, kind) (raptor_shift_size)
+          or max without (alertname, alertstate) (
+            ALERTS{alertname="SensorShifted"} unless on (network) raptor_estimates_unreported
+            and on () ALERTS{alertname=~"ServiceAway|RedisAway|.*Unwatched"}
+            or ALERTS{alertname="SensorShifted"}
+            unless on (network, quantity) raptor_shifts
+            and on (network, quantity) raptor_estimate)
+        annotations:
+          summary: >-
+            {{ $labels.quantity }} at {{ $labels.location }} has shifted against the other locations.
+            See GET /shifts, check the sensor, and then set its serviced_at
 
       # This waits an hour, because the next reading usually confirms or clears an outlier.
       - alert: SensorSuspect

@@ -50,7 +50,9 @@ METRICS_NETWORKS = 100
 METRICS_LOCATIONS = 50
 """The most series per network with which /metrics names faulty locations and quantities."""
 METRICS_ESTIMATES = 1_900
-"""The most estimates in one scrape, over all of a network's quantities."""
+"""The most estimates in one scrape, over all of a network's quantities. Fewer with warnings."""
+METRICS_SHIFTS = 200
+"""The most shifts that one scrape names, over all of a network's quantities."""
 
 IDEMPOTENCY_KEYS = 10_000
 """How many recent Idempotency-Key values each network remembers."""

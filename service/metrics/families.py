@@ -35,6 +35,21 @@ FAMILIES = {
     "estimate_sd": (_PER_ESTIMATE, "The estimate's standard deviation."),
     "chance_above": (_PER_ESTIMATE, "The chance that the location is above its threshold."),
     "chance_below": (_PER_ESTIMATE, "The chance that the location is below its threshold."),
+    "chance_above_within": (
+        _PER_ESTIMATE,
+        "The chance that the location is above its threshold at any step of warn_within_seconds.",
+    ),
+    "chance_below_within": (
+        _PER_ESTIMATE,
+        "The chance that the location is below its threshold at any step of warn_within_seconds.",
+    ),
+    "warning": (_PER_ESTIMATE, "1 while a crossing of a threshold is likely soon, otherwise 0."),
+    "warning_unknown": (_PER_ESTIMATE, "1 if too little is known to rule a crossing out."),
+    "shifts": ("network quantity", "Number of locations that have shifted against the others."),
+    "shift_size": (
+        f"{_PER_ESTIMATE} kind",
+        "How much too high the location reads, by a step or a drift, judged from the others.",
+    ),
     "estimates_unreported": ("network", "Number of estimates left out of this scrape."),
     "networks": ("", "Number of networks stored."),
     "networks_unreported": ("", "Number of networks left out of this scrape."),

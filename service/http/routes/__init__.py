@@ -14,6 +14,7 @@ from service.http.routes import (
     observations,
     planning,
     schedule,
+    shifts,
 )
 
 ROUTES = [
@@ -21,6 +22,7 @@ ROUTES = [
     *planning.router.routes,
     *observations.router.routes,
     *estimates.router.routes,
+    *shifts.router.routes,
     *influx.router.routes,
     *formats.router.routes,
     *locations.router.routes,

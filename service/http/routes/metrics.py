@@ -36,7 +36,7 @@ class MetricsQuery(StrictModel):
     Page 1 also has the metrics of the service itself and of Redis.
     """
     estimates: bool = False
-    """Return one network's estimates and threshold probabilities instead of its other metrics."""
+    """Return one network's estimates, chances, warnings and shifts instead of its other metrics."""
 
 
 @dataclass(slots=True)

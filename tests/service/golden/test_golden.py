@@ -25,6 +25,7 @@ HEADERS = [
     "x-influxdb-build",
 ]
 MODEL_FIGURES = ["estimate", "sd", "low", "high", "chance_above", "chance_below"]
+MODEL_FIGURES += ["chance_above_within", "chance_below_within"]
 NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 TEXT = r'"(?:[^"\\]|\\.)*"'
 
@@ -90,7 +91,7 @@ def steady_body(reply):
     if kind.startswith("text/csv"):
         text = hide_csv_figures(text) if path == "/series" else text
         return text.replace("\r\n", "\\r\n")
-    if path in ("/estimates", "/series"):
+    if path in ("/estimates", "/series", "/map", "/wake"):
         text = re.sub(rf'"({"|".join(MODEL_FIGURES)})":{NUMBER}', r'"\1":<number>', text)
     text = re.sub(rf'"(detail|reason|message|error|error_message)":({TEXT})', hide_message, text)
     text = re.sub(rf'"(id|key)":{TEXT}', r'"\1":<random>', text)
