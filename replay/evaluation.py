@@ -9,14 +9,15 @@ import pandas as pd
 from replay.comparing.study import study
 from replay.comparing.verdict import decide
 from replay.datasets import Data, load_quantities
+from replay.playing.fixed_rule import FixedRule
 from replay.playing.loop import Detail, Played, play_in_process
-from replay.playing.policies import COMPARED_BY_DEFAULT, by_name, resolve
+from replay.playing.policies import COMPARED_BY_DEFAULT, DEADBAND, by_name, resolve
 from replay.playing.scenario import Scenario, choose_k, prepare
 from replay.scoring import Run
 from replay.tables import ReadOptions
 from scheduler import Policy
 
-__all__ = ["choose_k", "compare", "evaluate", "replay"]
+__all__ = ["FixedRule", "choose_k", "compare", "evaluate", "replay"]
 
 # `kind` is treated as a network setting, not a reading option, so that it also applies to a table
 # that is already loaded.
@@ -47,9 +48,10 @@ def evaluate(
 
     `table` is a loaded table, or anything that `load` accepts, and `k` is the number of polls per
     step. `estimates=False` is faster, and leaves out the figures that score the estimates.
-    `options` may include `history`, `sleep`, `plan`, `sparse`, any network setting such as `risk`,
-    and any reading option such as `timezone`. With several quantities, the top-level figures are
-    the first quantity's, and the key `quantities` has the figures for every quantity.
+    `options` may include `history`, `sleep`, `on_change`, `fixed_rule`, `loss`, `plan`, `sparse`,
+    any network setting such as `risk`, and any reading option such as `timezone`. With several
+    quantities, the top-level figures are the first quantity's, and the key `quantities` has the
+    figures for every quantity.
     """
     scenario = _scenario(table, options)
     scores = _replay(scenario, policy, k, estimates).scores
@@ -77,6 +79,8 @@ def compare(
     results = study(_scenario(table, options), by_name(policies), k, jobs=jobs)
     rows = results.frame
     rows = rows[(rows["quantity"] == results.table.quantity) & (rows["k"] == results.k)]
+    if not results.scenario.on_change:
+        rows = rows[rows["policy"] != DEADBAND]
     frame = rows[rows["seed"].isna()].set_index(["figure", "policy"])
     figures = frame.index.unique("figure")
     frame = frame.loc[figures, ["value", "difference", "low", "high"]]

@@ -79,6 +79,10 @@ def run(
     sleep: bool = Polling(
         False, "--sleep", help="Let each node sleep until the time that GET /wake gives it."
     ),
+    on_change: bool = Polling(
+        False, "--on-change", help="Like --sleep, but a node also reports when it leaves its band."
+    ),
+    loss: float = Polling(0.0, metavar="SHARE", help="Lose this share of reports and of replies."),
     plan: int | None = Polling(None, min=1, help="Plan the polls N steps at a time."),
     sparse: bool | None = Polling(None, help=SPARSE_HELP),
     speed: float | None = Polling(None, help="Pace the replay at N times real time."),
@@ -126,6 +130,8 @@ def run(
         tables,
         history=history,
         sleep=sleep,
+        on_change=on_change,
+        loss=loss,
         plan=plan,
         sparse=sparse,
         kinds_given=len(reader.options.kind),

@@ -48,6 +48,15 @@ def best_policy(results: Results) -> str:
     return ROUND_ROBIN if ROUND_ROBIN in names else min(names, key=ratios.__getitem__)
 
 
+def best_watchers(results: Results) -> str:
+    """The policy that a fixed rule is set against: the best, unless round robin beat watchers."""
+    best = best_policy(results)
+    if best != ROUND_ROBIN or not results.scenario.on_change:
+        return best
+    errors = {name: results.value(name, "estimate_rmse") for name in contenders(results)}
+    return min(errors, key=errors.__getitem__, default=best)
+
+
 def contenders(results: Results) -> list[str]:
     """The policies to judge against round robin. `random` is included only if there is no other."""
     others = [name for name in results.policies if name != ROUND_ROBIN]

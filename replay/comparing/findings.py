@@ -8,16 +8,18 @@ import numpy as np
 
 from replay.comparing import choice
 from replay.comparing.results import Results, Row
-from replay.playing.policies import RANDOM, ROUND_ROBIN, label
+from replay.playing.policies import DEADBAND, RANDOM, ROUND_ROBIN, label
 from replay.scoring import first_scored
 from replay.tables.table import Table, has_clock, sampled
-from replay.wording import MONTH_SECONDS, amount, count, percent, times
+from replay.wording import MONTH_SECONDS, amount, count, option, percent, spell_duration, times
 
 PLAIN = "round robin without estimates"
 """The name shown for the baseline, which polls in turn and uses each location's last value."""
 # The user is warned if the 90% intervals contain less than this share of the true values.
 POOR_COVERAGE = 0.8
 MANY_UNANSWERED = 0.1
+# Reporting on change is suggested if it would leave at most this share of the error.
+MUCH_BETTER = 0.8
 UNITS_OF_TIME = {
     "year": 12 * MONTH_SECONDS,
     "month": MONTH_SECONDS,
@@ -67,6 +69,7 @@ def findings(results: Results, best: str) -> Iterator[str]:
         yield from _alarms(results, best)
     if choice.has_enough_steps(results):
         yield from _policies(results, best)
+        yield from _on_change(results)
         yield from _remarks(results, best)
         for other in results.quantities:
             if other.index != results.index:
@@ -87,9 +90,10 @@ def spells(results: Results) -> str:
     return f"{count(results.value(ROUND_ROBIN, 'spells'), 'spell')} {' or '.join(limits)}"
 
 
-def polls(per_step: float, table: Table) -> str:
-    """A rate of polling, such as "2 polls a day"."""
-    rate = "1 poll" if per_step == 1 else f"{round(per_step, 2):,g} polls"
+def polls(per_step: float, results: Results) -> str:
+    """A rate of polling, such as "2 polls a day". Nodes that report on change send messages."""
+    table, noun = results.table, "message" if results.scenario.on_change else "poll"
+    rate = f"1 {noun}" if per_step == 1 else f"{round(per_step, 2):,g} {noun}s"
     if not has_clock(table.times):
         return f"{rate} a step"
     step = table.step_seconds
@@ -101,10 +105,18 @@ def polls(per_step: float, table: Table) -> str:
     return f"{rate} every {step:g} s"
 
 
+def duration(steps: float, table: Table) -> str:
+    """A whole number of steps, such as "6 steps (1h)"."""
+    seconds = round(steps) * table.step_seconds
+    return count(steps, "step") + (
+        f" ({spell_duration(seconds)})" if has_clock(table.times) else ""
+    )
+
+
 def saving(results: Results, policy: str) -> str:
     ours, ratio = (results.value(policy, each) for each in ("polls_per_step", "poll_savings"))
     return (
-        f"{polls(ours, results.table)} {'does' if ours == 1 else 'do'} what about "
+        f"{polls(ours, results)} {'does' if ours == 1 else 'do'} what about "
         f"{about(ours * ratio, ours):,g} do under {PLAIN}, a saving of {1 - 1 / ratio:.0%}"
     )
 
@@ -187,6 +199,46 @@ def _change(error: Row) -> str:
         return f"{times(error.ratio)} more" if math.isfinite(error.ratio) else "more"
     less = "fewer" if error.figure == "spell_errors" else "less"
     return f"{abs(error.ratio - 1):.0%} {less if error.ratio < 1 else 'more'}"
+
+
+def _on_change(results: Results) -> Iterator[str]:
+    """How devices with a fixed width compare with watching nodes or, if much better, with polls."""
+    policy, unit = choice.best_watchers(results), results.table.unit
+    ours = results.value(policy, "estimate_rmse")
+    last, estimated = (results.row(DEADBAND, it) for it in ("rmse", "estimate_rmse"))
+    if not results.scenario.on_change:
+        if last.versus_best == "better" and last.value <= MUCH_BETTER * ours:
+            yield (
+                "Nodes that measure at every step and report on change would do much better. With "
+                "as many messages, even their last values are off by only "
+                f"{amount(last.value, unit)}, against {amount(ours)} for the estimates from polls. "
+                f"If your nodes can do that, replay with {option('on_change', True)}."
+            )
+        return
+    widths = [
+        f"{width:,g} {each.table.unit or ''}".strip()
+        + (f" in {each.table.quantity}" if len(results.quantities) > 1 else "")
+        for each in results.quantities
+        if not math.isnan(width := each.value(DEADBAND, "width"))
+    ]
+    heartbeat = results.value(DEADBAND, "heartbeat_seconds") / results.table.step_seconds
+    yield (
+        f"For devices that take only a fixed rule: report on a change of {' or '.join(widths)}, "
+        f"and at least every {duration(heartbeat, results.table)}. Give the service these as "
+        "deadband and heartbeat_seconds."
+    )
+    outcomes = {last.versus_best, estimated.versus_best}
+    ending = ", so a fixed rule does about as well here"
+    if outcomes == {"worse"}:
+        ending = ", so watching nodes do clearly better"
+    elif "better" in outcomes:
+        ending = ", so a fixed rule does better here"
+    rate = polls(results.value(DEADBAND, "polls_per_step"), results)
+    yield (
+        f"Such devices send {rate}. Their last values are off by {amount(last.value, unit)}, and "
+        f"the service's estimates from them by {amount(estimated.value)}, against {amount(ours)} "
+        f"under {label(policy)}{'' if policy == ROUND_ROBIN else ending}."
+    )
 
 
 def _remarks(results: Results, best: str) -> Iterator[str]:

@@ -38,6 +38,8 @@ class Row(NamedTuple):
     """Like `outcome`, but compared with the baseline, which is round robin's last values."""
     versus_random: str = ""
     """Like `outcome`, but compared with the policy `random`."""
+    versus_best: str = ""
+    """Like `outcome`, but for a rival such as `DEADBAND`, and compared with the best policy."""
 
 
 @dataclass(frozen=True, eq=False)

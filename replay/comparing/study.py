@@ -9,7 +9,8 @@ from itertools import product
 import pandas as pd
 
 from replay.comparing import search
-from replay.comparing.choice import best_policy
+from replay.comparing.choice import best_policy, best_watchers
+from replay.comparing.deadband import deadband_rows
 from replay.comparing.results import Results, Row
 from replay.comparing.savings import poll_savings
 from replay.networks.remote import ReplayClient
@@ -121,6 +122,8 @@ def study(
         # The largest k takes longest, so it goes first.
         for other_k in sorted(sweep_best, reverse=True):
             replays.start(ReplayKey(best, other_k), Detail.ESTIMATES)
+        if scenario.on_change or not (scenario.sparse or k >= scenario.max_k):
+            rows += deadband_rows(replays, results, best_watchers(results))
         rows += poll_savings(replays, results)
         rows += _other_replays(replays.finished(), results)
     return replace(results, frame=_frame(rows))

@@ -148,7 +148,7 @@ def _on_target(results: Results, policy: str, limit: float) -> ReplayVerdict:
     if not choice.meets_target(results, policy):
         return ReplayVerdict(f"No k up to {max_k} keeps {within}.")
     ours = results.value(policy, "polls_per_step")
-    text = f"Worth it: {polls(ours, table)} {'keeps' if ours == 1 else 'keep'} {within}"
+    text = f"Worth it: {polls(ours, results)} {'keeps' if ours == 1 else 'keep'} {within}"
     if math.isnan(plain):
         return ReplayVerdict(f"{text}, which {PLAIN} misses at every k up to {max_k}.", True)
     theirs = results.value(ROUND_ROBIN, "polls_per_step", int(plain))
@@ -165,11 +165,16 @@ def _advice(results: Results, policy: str) -> str:
         sentences.append("First give the service your record, with raptor-replay load.")
     if scenario.sleep and policy == ROUND_ROBIN:
         sentences.append("Let the nodes report in turn at a fixed interval; they need no /wake.")
+    elif scenario.on_change:
+        sentences.append(
+            'Set "watches": true for each location. After each report, a node asks GET /wake, and '
+            "reports again then, or as soon as a reading leaves its band. So k is an average."
+        )
     elif scenario.sleep:
         sentences.append("After each report, a node asks GET /wake and sleeps until that time.")
     elif scenario.plan and policy != ROUND_ROBIN:
         sentences.append(f"Ask GET /plan?steps={scenario.plan}, follow it, and then ask again.")
-    source = "Between polls, read"
+    source = f"Between {'reports' if scenario.on_change else 'polls'}, read"
     if choice.improves_alarms(results, policy):
         source = "Raise alarms on the readings and on"
     ours = amount(results.value(policy, "estimate_rmse"), table.unit or "in the data's units")
@@ -182,7 +187,7 @@ def _advice(results: Results, policy: str) -> str:
 
 
 def _rate(results: Results, policy: str) -> str:
-    return polls(results.value(policy, "polls_per_step"), results.table)
+    return polls(results.value(policy, "polls_per_step"), results)
 
 
 def _put(url: str, body: object) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from replay.errors import ReplayError
-from replay.networks.transport import Choice, Settings, Value
+from replay.networks.transport import Choice, Settings, Value, WakeUp
 from replay.tables.table import Array
 from scheduler import Network
 
@@ -29,8 +29,9 @@ class InProcess:
         except ValueError as error:
             raise ReplayError(f"the plan was refused: {error}") from error
 
-    def wake(self, location: str, at: float) -> float:
-        return self._network.wake(location, at)
+    def wake(self, location: str, at: float) -> WakeUp:
+        wake_at, bands = self._network.wake(location, at), self._network.bands(location)
+        return WakeUp(wake_at, {name: (it["low"], it["high"]) for name, it in bands.items()})
 
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None:
         self._network.observe_many(locations, values, times)

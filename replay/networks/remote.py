@@ -11,7 +11,7 @@ import numpy as np
 
 from replay.errors import ReplayError
 from replay.interrupts import uninterrupted
-from replay.networks.transport import Choice, Settings, Value
+from replay.networks.transport import Choice, Settings, Value, WakeUp
 from replay.tables.table import Array
 from service.client import Client, ServiceError
 
@@ -118,8 +118,10 @@ class OverHttp:
     def plan(self, at: float, steps: int) -> list[list[str]]:
         return [step.locations for step in self._client.plan(steps, at=at)]
 
-    def wake(self, location: str, at: float) -> float:
-        return self._client.wake(location, at=at).wake_at.timestamp()
+    def wake(self, location: str, at: float) -> WakeUp:
+        reply = self._client.wake(location, at=at)
+        bands = {name: (it.low, it.high) for name, it in (reply.bands or {}).items()}
+        return WakeUp(reply.wake_at.timestamp(), bands)
 
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None:
         if rejected := self._client.observe_many(locations, values, times).rejected:

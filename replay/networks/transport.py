@@ -33,6 +33,13 @@ class Choice(NamedTuple):
     picks: Sequence[Pick | Poll]
 
 
+class WakeUp(NamedTuple):
+    """When a node reports next. A watching node also gets each quantity's low and high end."""
+
+    at: float
+    bands: Mapping[str, tuple[float, float]]
+
+
 class Intervals(NamedTuple):
     """Estimates with their 90% intervals, with a column for each location; NaN where unknown."""
 
@@ -48,7 +55,7 @@ class Transport(Protocol):
 
     def plan(self, at: float, steps: int) -> list[list[str]]: ...
 
-    def wake(self, location: str, at: float) -> float: ...
+    def wake(self, location: str, at: float) -> WakeUp: ...
 
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None: ...
 

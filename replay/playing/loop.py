@@ -22,11 +22,10 @@ from replay.networks.transport import (
     as_values,
 )
 from replay.playing.scenario import Scenario
+from replay.playing.sleepers import Sleepers
 from replay.scoring import Run, Score, first_scored
 from replay.tables.table import sampled
 from service.replies import Poll
-
-ROUNDING_SECONDS = 1e-5
 
 
 class Detail(IntEnum):
@@ -83,7 +82,7 @@ def one_thread() -> AbstractContextManager[object]:
 
 
 class Poller:
-    """Acts as one network's gateway, and answers its polls from the tables."""
+    """Acts as one network's gateway and as its nodes, which read from the tables."""
 
     def __init__(self, scenario: Scenario, network: Transport, detail: Detail) -> None:
         self._scenario, self.network, self._detail = scenario, network, detail
@@ -91,6 +90,7 @@ class Poller:
         self._columns = {name: column for column, name in enumerate(self._names)}
         self._sampled = sampled(scenario.tables)
         self._polled = np.zeros(self._sampled.shape, dtype=bool)
+        self._sent, self._lost = self._polled.copy(), scenario.losses()
         self._first_scored = first_scored(len(scenario.times))
         self._informed_steps = 0
         self._estimates = {
@@ -99,7 +99,8 @@ class Poller:
         }
         self._schedules: list[Choice] = []
         self._planned: list[list[str]] = []
-        self._wake_at = np.full(len(self._names), -np.inf)
+        self._sleepers = Sleepers(scenario)
+        self._fixed_reports = scenario.fixed_reports() if scenario.fixed_rule else None
         if scenario.history and self._first_scored:
             steps, columns = np.nonzero(self._sampled[: self._first_scored])
             self._report(steps.tolist(), columns.tolist())
@@ -119,7 +120,7 @@ class Poller:
             self._schedules.append(schedule)
 
     def finish(self) -> Played:
-        run = Run(self._polled, None, informed_steps=self._informed_steps)
+        run = Run(self._polled, None, informed_steps=self._informed_steps, sent=self._sent)
         runs = [
             replace(
                 run,
@@ -134,12 +135,14 @@ class Poller:
     def _choose(self, step: int, at: float) -> Choice:
         scenario = self._scenario
         if scenario.sleep:
-            # A node whose wake-up falls between two steps reports at the later one.
-            due = np.flatnonzero(self._wake_at <= at + ROUNDING_SECONDS)
-            return _unscored([self._names[column] for column in due], "wake-up")
+            reasons = self._sleepers.reporting(step)
+            return _unscored({self._names[column]: why for column, why in reasons.items()})
+        if self._fixed_reports is not None:
+            columns = np.flatnonzero(self._fixed_reports[step])
+            return _unscored({self._names[column]: "fixed rule" for column in columns})
         if scenario.plan:
             self._planned = self._planned or self.network.plan(at, scenario.plan)
-            return _unscored(self._planned.pop(0), "planned")
+            return _unscored(dict.fromkeys(self._planned.pop(0), "planned"))
         if scenario.sparse:
             among = [self._names[column] for column in np.flatnonzero(self._sampled[step])]
             return self.network.schedule(at, among) if among else Choice("", [])
@@ -148,7 +151,11 @@ class Poller:
     def _put_to_sleep(self, step: int, columns: Iterable[int]) -> None:
         at = float(self._scenario.times[step])
         for column in columns if self._scenario.sleep else ():
-            self._wake_at[column] = self.network.wake(self._names[column], at)
+            self._sleepers.repeat(column)
+            if not self._lost.reports[step, column]:
+                reply = self.network.wake(self._names[column], at)
+                if not self._lost.replies[step, column]:
+                    self._sleepers.tell(column, reply)
 
     def _series(self, quantity: str | None) -> Intervals | None:
         """Estimate the scored steps in hindsight, with one request per evenly spaced stretch."""
@@ -165,16 +172,21 @@ class Poller:
         return Intervals(*series)
 
     def _report(self, steps: list[int], columns: list[int]) -> None:
+        scenario = self._scenario
         for start in range(0, len(steps), READINGS_PER_BATCH):
             batch = slice(start, start + READINGS_PER_BATCH)
-            cells = steps[batch], columns[batch]
-            self._polled[cells] = True
-            readings = np.column_stack([table.values[cells] for table in self._scenario.tables])
-            values = as_values(readings, self._scenario.quantities)
-            names = [self._names[column] for column in columns[batch]]
-            self.network.observe(names, values, self._scenario.times[steps[batch]].tolist())
+            cells = np.array(steps[batch]), np.array(columns[batch])
+            lost = self._lost.reports[cells]
+            self._sent[cells], self._polled[cells] = True, ~lost
+            readings = np.column_stack([table.values[cells] for table in scenario.tables])
+            readings[lost] = np.nan
+            # A gateway reports an unanswered poll, but nobody knows of a node's lost report.
+            heard = ~lost if scenario.sleep or scenario.fixed_rule else slice(None)
+            if names := [self._names[column] for column in cells[1][heard]]:
+                values = as_values(readings[heard], scenario.quantities)
+                self.network.observe(names, values, scenario.times[cells[0][heard]].tolist())
 
 
-def _unscored(locations: list[str], reason: str) -> Choice:
+def _unscored(reasons: dict[str, str]) -> Choice:
     """A schedule whose polls have no scores, as when they come from a plan or from wake-ups."""
-    return Choice("", [Poll(name, None, None, reason, None) for name in locations])
+    return Choice("", [Poll(name, None, None, why, None) for name, why in reasons.items()])

@@ -10,6 +10,8 @@ from scheduler import POLICIES, Policy
 
 ROUND_ROBIN = "sequential"
 RANDOM = "random"
+DEADBAND = "deadband"
+"""Stands for a policy in the results of devices with a fixed rule."""
 COMPARED_BY_DEFAULT = ("evar-raptor", ROUND_ROBIN, RANDOM, "evar-field")
 
 
@@ -19,7 +21,7 @@ def is_custom(name: str) -> bool:
 
 def label(name: str) -> str:
     """A policy's name as shown to users, who know `sequential` as round robin."""
-    return "round robin" if name == ROUND_ROBIN else name
+    return {ROUND_ROBIN: "round robin", DEADBAND: "fixed width"}.get(name, name)
 
 
 def by_name(policies: Iterable[str | Policy]) -> dict[str, str | Policy]:

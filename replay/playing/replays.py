@@ -12,7 +12,7 @@ from replay.networks.in_process import InProcess
 from replay.networks.remote import ReplayClient, fresh_network
 from replay.networks.transport import Settings
 from replay.playing.loop import Detail, Played, Poller, one_thread, play, play_in_process
-from replay.playing.policies import resolve
+from replay.playing.policies import ROUND_ROBIN, resolve
 from replay.playing.scenario import Scenario
 from replay.playing.workers import Workers, succeeded
 from replay.scoring import Score
@@ -54,6 +54,11 @@ class Replays:
             self._started[key] = detail, self._workers.start(task, scenario.steps)
         return self._started[key][1]
 
+    def play_apart(self, scenario: Scenario, k: int, detail: Detail) -> list[Score]:
+        """Play another scenario, in which no policy has a say, and return each quantity's score."""
+        task = partial(_play, scenario, scenario.network_settings(ROUND_ROBIN, k), detail, False)
+        return self._workers.results([self._workers.start(task, scenario.steps)])[0].scores
+
     def play_together(
         self,
         keys: Sequence[ReplayKey],
@@ -70,13 +75,14 @@ class Replays:
         with ExitStack() as stack, one_thread():
             pollers = []
             for key in keys:
-                given = scenario.locations(), self._settings(scenario, key)
+                own = scenario.for_policy(key.policy)
+                given = own.locations(), self._settings(own, key)
                 network = (
                     stack.enter_context(fresh_network(client, *given))
                     if client
                     else InProcess(*given)
                 )
-                pollers.append(Poller(scenario.for_policy(key.policy), network, detail))
+                pollers.append(Poller(own, network, detail))
             steps = self._workers.here(scenario.steps, len(keys))
             play(pollers, _on_time(steps, scenario.times) if speed else steps)
             for key, poller in zip(keys, pollers, strict=True):

@@ -3,14 +3,15 @@
 import math
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from replay.errors import ReplayError
 from replay.networks.transport import Settings
+from replay.playing.fixed_rule import FixedRule
 from replay.playing.policies import ROUND_ROBIN
 from replay.scoring import AlarmThresholds, Mask, Run, Score, first_scored, score
 from replay.tables import Table
@@ -32,6 +33,13 @@ SPARSE_SHARE, SPARSE_RUN_STEPS = 0.3, 10
 LEAST_UNPOLLED_SHARE = 0.1
 
 
+class Losses(NamedTuple):
+    """For each step and location, whether a report would be lost, and whether its reply would."""
+
+    reports: Mask
+    replies: Mask
+
+
 @dataclass(frozen=True, eq=False)
 class Scenario:
     tables: list[Table]
@@ -48,6 +56,14 @@ class Scenario:
     """Whether the network is given every reading of the unscored steps."""
     sleep: bool
     """Whether each node sleeps until the time that it was given, instead of being polled."""
+    on_change: bool
+    """Whether the sleeping nodes also watch, and report as soon as a reading leaves a band."""
+    banded: list[bool]
+    """For each quantity, whether watching nodes get bands for it."""
+    fixed_rule: FixedRule | None
+    """The rule by which devices report, if they are neither polled nor given wake-ups."""
+    loss: float
+    """The share of reports that is lost, and of the replies to sleeping nodes."""
     plan: int | None
     """The number of steps in each plan, or None to ask for a schedule at every step."""
     sparse: bool
@@ -68,6 +84,11 @@ class Scenario:
         return range(first_scored(len(self.times)) if self.history else 0, len(self.times))
 
     @property
+    def first_report(self) -> int:
+        """The step from which nodes act alone. With `history`, that is the last one given."""
+        return max(self.steps.start - 1, 0)
+
+    @property
     def seed(self) -> int:
         return int(self.settings.get("seed") or 0)
 
@@ -79,7 +100,8 @@ class Scenario:
     def locations(self) -> list[dict[str, Any]]:
         """The locations with their positions and thresholds, as `PUT /locations` takes them."""
         pairs = zip(self.table.located(), self.own_thresholds(), strict=True)
-        return [position | thresholds for position, thresholds in pairs]
+        watches = {"watches": True} if self.on_change else {}
+        return [position | thresholds | watches for position, thresholds in pairs]
 
     def own_thresholds(self) -> list[dict[str, Any]]:
         """Each location's name, with the thresholds that are percentiles of its readings."""
@@ -113,7 +135,37 @@ class Scenario:
 
     def for_policy(self, name: str) -> "Scenario":
         """The scenario as this policy plays it. Round robin never sleeps or follows a plan."""
-        return replace(self, sleep=False, plan=None) if name == ROUND_ROBIN else self
+        return self.polled() if name == ROUND_ROBIN else self
+
+    def polled(self) -> "Scenario":
+        """The scenario with a schedule at every step."""
+        return replace(self, sleep=False, on_change=False, fixed_rule=None, plan=None)
+
+    def declaring(self, further: Iterable[Settings]) -> "Scenario":
+        """The scenario with further network settings, given for each quantity."""
+        first, *others = further
+        if not others:
+            return replace(self, settings={**self.settings, **first})
+        given = self.settings.get("quantities", {})
+        quantities = {
+            table.quantity: {**given.get(table.quantity, {}), **own}
+            for table, own in zip(self.tables, [first, *others], strict=True)
+        }
+        # The first quantity's settings may also stand among the network's.
+        kept = {name: value for name, value in self.settings.items() if name not in first}
+        return replace(self, settings=kept | {"quantities": quantities})
+
+    def fixed_reports(self) -> Mask:
+        assert self.fixed_rule
+        return self.fixed_rule.reports(self.tables, self.first_report)
+
+    def losses(self) -> Losses:
+        """The messages that would be lost. They are the same under every policy."""
+        lost = np.zeros((2, *self.table.values.shape), bool)
+        if self.loss:
+            played = lost[:, self.steps.start :]
+            played[:] = np.random.default_rng(self.seed).random(played.shape) < self.loss
+        return Losses(*lost)
 
     def score(self, runs: list[Run]) -> list[Score]:
         return [
@@ -132,6 +184,9 @@ def prepare(
     *,
     history: bool = False,
     sleep: bool = False,
+    on_change: bool = False,
+    fixed_rule: FixedRule | None = None,
+    loss: float = 0.0,
     plan: int | None = None,
     sparse: bool | None = None,
     kinds_given: int = 0,
@@ -156,11 +211,16 @@ def prepare(
         )
     present = sampled(tables)
     sparse = _is_sparse(present) if sparse is None else sparse
-    if sleep and plan:
+    if (sleep or on_change) and plan:
         raise ReplayError(
-            f"sleeping nodes cannot follow a plan; "
-            f"give {option('sleep')} or {option('plan')}, but not both"
+            f"sleeping nodes cannot follow a plan; give "
+            f"{option('on_change' if on_change else 'sleep')} or {option('plan')}, but not both"
         )
+    sleep = sleep or on_change
+    if fixed_rule and (sleep or plan):
+        raise ReplayError("devices with a fixed rule take no wake-up, band or plan")
+    if not 0 <= loss < 1:
+        raise ReplayError(f"{option('loss')} is a share, from 0 to below 1, such as 0.1")
     if sparse and (sleep or plan):
         raise ReplayError(
             "this record is sparse, and a plan or a wake-up cannot know what will be sampled; "
@@ -173,18 +233,23 @@ def prepare(
     # A service refuses readings from the future, so a record with future times, such as a forecast,
     # is moved back by whole weeks.
     weeks_ahead = max(0, math.ceil((times[-1] - time.time()) / WEEK))
+    thresholds = [
+        _thresholds(table, own, percentiles if table is tables[0] else {})
+        for table, own in zip(tables, declared, strict=True)
+    ]
     return Scenario(
         tables=tables,
         settings=settings,
         percentiles=percentiles,
-        thresholds=[
-            _thresholds(table, own, percentiles if table is tables[0] else {})
-            for table, own in zip(tables, declared, strict=True)
-        ],
+        thresholds=thresholds,
         times=times - WEEK * weeks_ahead,
         step_seconds=tables[0].step_seconds,
         history=history,
         sleep=sleep,
+        on_change=on_change,
+        banded=[bool(own.weight or it) for own, it in zip(declared, thresholds, strict=True)],
+        fixed_rule=fixed_rule,
+        loss=loss,
         plan=plan,
         sparse=sparse,
         kinds_given=kinds_given,

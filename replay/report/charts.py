@@ -19,7 +19,7 @@ from replay.comparing.findings import Alarms
 from replay.comparing.paper import Panel
 from replay.comparing.results import Results
 from replay.comparing.verdict import ReplayVerdict
-from replay.playing.policies import ROUND_ROBIN, label
+from replay.playing.policies import DEADBAND, ROUND_ROBIN, label
 from replay.report import style
 from replay.report.style import INK, MUTED, is_narrow, on_time_axis, shortened, time_axis
 from replay.scoring import Tally, calibration, first_scored
@@ -50,6 +50,13 @@ def error_against_k(figure: Figure, results: Results, verdict: ReplayVerdict | N
         error = results.value(verdict.policy, "estimate_rmse")
         ends = [results.k, verdict.round_robin_k]
         (entries["polls saved"],) = axes.plot(ends, [error, error], ":", color=INK, lw=1.4)
+    if results.scenario.on_change:
+        for name, error, face in (
+            ("last values", "rmse", "none"),
+            ("estimates", "estimate_rmse", INK),
+        ):
+            point = results.k, results.value(DEADBAND, error)
+            (entries[f"fixed width, {name}"],) = axes.plot(*point, "D", ms=5, mec=INK, mfc=face)
     _error_axis(axes, results)
     style.legend(figure, entries)
 

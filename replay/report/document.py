@@ -6,7 +6,7 @@ from replay.comparing import choice
 from replay.comparing.findings import Alarms
 from replay.comparing.results import Results, Row
 from replay.comparing.verdict import ReplayVerdict
-from replay.playing.policies import ROUND_ROBIN
+from replay.playing.policies import DEADBAND, ROUND_ROBIN
 from replay.scoring import calibration, first_scored
 from replay.scoring.bootstrap import CONFIDENCE
 
@@ -25,6 +25,7 @@ def document(results: Results, verdict: ReplayVerdict) -> dict[str, Any]:
         "k": results.k,
         "results": [result(policy) for policy in results.asked],
         "round_robin": result(ROUND_ROBIN),
+        **({"deadband": _deadband(results)} if scenario.on_change else {}),
         "verdict": verdict.sentences,
         "decision": {
             "worth_it": verdict.worth_it,
@@ -44,6 +45,8 @@ def document(results: Results, verdict: ReplayVerdict) -> dict[str, Any]:
         "settings": scenario.settings,
         "history": scenario.history,
         "sleep": scenario.sleep,
+        "on_change": scenario.on_change,
+        "loss": scenario.loss,
         "plan": scenario.plan,
         "sparse": scenario.sparse,
         "transport": "http" if results.over_http else "in-process",
@@ -78,6 +81,16 @@ def _result(results: Results, policy: str) -> dict[str, Any]:
         "sweep": [{"k": k, **figures(k)} for k in results.sweep if results.figures(policy, k)],
         "smallest_k": {kind: value(f"smallest_k_{kind}") for kind in kinds} or None,
     }
+
+
+def _deadband(results: Results) -> dict[str, Any]:
+    by_quantity = {
+        each.table.quantity: {
+            it: _number(it, row.value) for it, row in each.figures(DEADBAND).items()
+        }
+        for each in results.quantities
+    }
+    return {**by_quantity[results.table.quantity], "quantities": by_quantity}
 
 
 def _versus(row: Row) -> dict[str, Any]:

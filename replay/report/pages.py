@@ -67,7 +67,7 @@ def _tiles(results: Results, verdict: ReplayVerdict) -> list[tuple[str, str]]:
     rate = results.value(policy, "polls_per_step")
     tiles = [
         (label(policy), "policy"),
-        (f"k = {results.k}", f"{polls(rate, table)}, of {len(table.locations):,} locations"),
+        (f"k = {results.k}", f"{polls(rate, results)}, of {len(table.locations):,} locations"),
     ]
     if results.thresholds and results.max_error is None:
         ours, theirs = Alarms.of(results, policy), Alarms.baseline(results)
@@ -77,7 +77,7 @@ def _tiles(results: Results, verdict: ReplayVerdict) -> list[tuple[str, str]]:
     error = amount(results.value(policy, "estimate_rmse"), table.unit)
     tiles.append((error, "typical error of the estimates (RMSE)"))
     if verdict.round_robin_polls:
-        needed = polls(about(verdict.round_robin_polls, rate), table)
+        needed = polls(about(verdict.round_robin_polls, rate), results)
         saved = 1 - rate / verdict.round_robin_polls
         tiles.append((f"{saved:.0%}", f"saved, of the {needed} needed without estimates"))
     return tiles

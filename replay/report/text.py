@@ -7,7 +7,7 @@ from functools import partial
 from replay.comparing import choice
 from replay.comparing.findings import Alarms, spells
 from replay.comparing.results import Results, Row
-from replay.playing.policies import ROUND_ROBIN, label
+from replay.playing.policies import DEADBAND, ROUND_ROBIN, label
 from replay.scoring import first_scored
 from replay.scoring.bootstrap import CONFIDENCE
 from replay.wording import NOT_MEASURED, TextTable, amount, percent, times
@@ -60,7 +60,10 @@ def text_tables(results: Results) -> list[TextTable]:
                 cells[SHARES[figure]] = percent(value(figure))
         clear = choice.saves_polls(results, name)
         unclear = "none clear" if choice.has_enough_steps(results) else "too few steps"
-        cells["Polls a step"] = f"{value('polls_per_step'):,.2f}"
+        if name == DEADBAND:
+            unclear = NOT_MEASURED
+        sent = "Messages" if results.scenario.on_change else "Polls"
+        cells[f"{sent} a step"] = f"{value('polls_per_step'):,.2f}"
         cells["Longest wait (steps)"] = f"{value('max_age_steps'):,.0f}"
         cells["Poll savings"] = times(value("poll_savings")) if clear else unclear
         for part in ("estimator", "schedule"):
@@ -83,7 +86,8 @@ def text_tables(results: Results) -> list[TextTable]:
         found = {kind: results.value(name, figure) for kind, figure in kinds.items()}
         return {kind: NOT_MEASURED if math.isnan(k) else f"{k:.0f}" for kind, k in found.items()}
 
-    found = [by_policy(f"k = {results.k} of {len(table.locations):,} locations", policies, figures)]
+    shown = [*policies, DEADBAND] if results.scenario.on_change else policies
+    found = [by_policy(f"k = {results.k} of {len(table.locations):,} locations", shown, figures)]
     if others := [name for name in policies if name != ROUND_ROBIN]:
         title = f"Against round robin, in % or points, with {CONFIDENCE:.0%} intervals"
         found.append(by_policy(title, others, differences))
@@ -119,9 +123,18 @@ def method(results: Results) -> list[str]:
         notes.append(f"Intervals are bootstrapped in blocks of {results.block_steps:,} steps.")
     if scenario.history:
         notes.append("The network was given every reading of the unscored steps.")
-    if scenario.sleep or scenario.plan:
+    if scenario.on_change:
+        notes.append(
+            "Under every policy but round robin, the nodes measured at every step, and reported at "
+            "their wake-up or on leaving their band. Every message counts, and errors are taken "
+            "over all readings, sent or not. The fixed width is one for all locations, set with "
+            "hindsight to send as many messages."
+        )
+    elif scenario.sleep or scenario.plan:
         how = "slept between reports" if scenario.sleep else f"followed {scenario.plan}-step plans"
         notes.append(f"Under every policy but round robin, the nodes {how}.")
+    if scenario.loss:
+        notes.append(f"{percent(scenario.loss)} of the messages were lost; they count as sent.")
     if any(scenario.thresholds):
         notes.append(
             "A spell is a run of one location's readings beyond the threshold. It is caught if "

@@ -27,6 +27,7 @@ class Run:
     """What one policy did with a table, as arrays of steps by locations."""
 
     polled: Mask
+    """The polls and reports that reached the network."""
     estimates: Intervals | None
     """The estimates just after each step's polls. They are NaN before the first scored step."""
     series: Intervals | None = None
@@ -38,6 +39,8 @@ class Run:
     """The chance, stated with each estimate, that the reading is beyond a threshold."""
     informed_steps: int = 0
     """The number of steps at which the policy's accuracy bound held, so its warm-up was over."""
+    sent: Mask | None = None
+    """Every poll or report, including the lost ones. None means the same as `polled`."""
 
 
 def first_scored(steps: int) -> int:
@@ -51,13 +54,16 @@ def score(
     """Score the steps after the first quarter. Cells with no true reading are skipped.
 
     Each error is averaged over all the readings, polled or not. A polled reading counts as known,
-    so its error is zero.
+    so its error is zero. Every run is thus scored on the same cells, although a node that reports
+    on change sends exactly those that are hardest to guess.
     """
     steps, polled = np.arange(len(truth))[:, None], run.polled
     start = first_scored(len(truth))
     present = ~np.isnan(truth)
-    k = max(1, int(polled[start:].sum(axis=1).max()))
-    asked = _latest(polled)
+    sent = polled if run.sent is None else run.sent
+    polls = sent[start:].sum(axis=1)
+    k = max(1, math.ceil(polls.mean()))
+    asked = _latest(sent)
     last = last_values(truth, polled)
     # A location with no last value is scored on the worst guess (see `_or_worst_guess`), so that a
     # policy gains nothing by ignoring it. That would be unfair if the location was polled recently
@@ -87,9 +93,9 @@ def score(
         "rmse": _error(distance(held)[start:]),
         "peak_recall": _share(polled, among=truth > high_bar, start=start),
         "trough_recall": _share(polled, among=truth < low_bar, start=start),
-        "change_capture": capture(change**2, polled[start:], k),
-        "polls_per_step": Tally(polled[start:].sum(axis=1, dtype=float), np.ones(len(change))),
-        "unanswered_share": _share(~present, among=polled, start=start),
+        "change_capture": capture(change**2, polled[start:], polls),
+        "polls_per_step": Tally(polls.astype(float), np.ones(len(change))),
+        "unanswered_share": _share(~(present & polled), among=sent, start=start),
     }
     if run.estimates is not None:
         tallies["estimate_rmse"] = _error(distance(known(run.estimates, held))[start:])
@@ -146,13 +152,14 @@ def fill_unknown(last: Array, kind: str = "level") -> Array:
     return np.where(known | ~known.any(axis=1, keepdims=True), last, mean)
 
 
-def capture(worth: Array, polled: Mask, k: int) -> Tally:
+def capture(worth: Array, polled: Mask, k: int | NDArray[np.intp]) -> Tally:
     """At each step, the polled locations' total `worth` as a share of the k largest values' total.
 
-    `worth` is an array of steps by locations, such as EVAR. A step is skipped unless the total of
-    its k largest values is positive.
+    `worth` is an array of steps by locations, such as EVAR, and `k` may differ by step. A step is
+    skipped unless the total of its k largest values is positive.
     """
-    best = np.sort(worth, axis=1)[:, ::-1][:, :k].sum(axis=1)
+    among_largest = np.arange(worth.shape[1]) < np.reshape(k, (-1, 1))
+    best = np.sort(worth, axis=1)[:, ::-1].sum(axis=1, where=among_largest)
     counted = best > 0
     got = np.where(polled, worth, 0.0).sum(axis=1)
     return Tally(np.divide(got, best, out=np.zeros_like(got), where=counted), counted.astype(float))

@@ -70,6 +70,7 @@ def test_http_and_in_process_poll_and_estimate_alike(service, walks):
         {"history": True, "above": "p80", "below": 15},
         {"sparse": True},
         {"sleep": True},
+        {"on_change": True, "loss": 0.1, "below": 15},
         {"plan": 4},
     ],
 )
