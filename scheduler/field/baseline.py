@@ -1,4 +1,8 @@
-"""The prior mean: a location's mean level, its seasonal pattern and a total's steady rise."""
+"""The prior mean: a location's mean level, its seasonal pattern and a total's steady rise.
+
+It describes sound sensors. A location's shift is taken out of its readings before they are compared
+with it, and put back into that location's own predictions.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -43,6 +47,8 @@ class Baseline:
         known = parameters.centre == parameters.centre
         usual = np.median(parameters.centre[known]) if known.any() else 0.0
         self._centre = np.where(known, parameters.centre, usual)
+        # A new location borrows a neighbour's parameters, but its sensor has not shifted.
+        self.shifts = replace(parameters.shifts, size=parameters.shifts.size * known[:, None])
         periods = {DAY, WEEK}.intersection(parameters.seasonality.periods.tolist())
         self._recent_seconds = RECENT_PERIODS * max(periods, default=0.0)
         self._followed: _Followed | None = None
@@ -57,6 +63,25 @@ class Baseline:
         if parameters.kind == "total":
             level = level + parameters.rise[rows] * (times - parameters.epoch)
         return level, scale
+
+    def warped(self, rows: Rows, times: Array, values: Array) -> Array:
+        """The readings as the model takes them: without their locations' shifts, and warped."""
+        if self.shifts:
+            values = values - self.shifts.at(rows, times)
+        return self._parameters.warp(values)
+
+    def with_shifts(
+        self, rows: Rows, times: Array, mean: Array, spread: Array
+    ) -> tuple[Array, Array]:
+        """Turns a prediction for sound sensors into one of what they will really read."""
+        if not self.shifts:
+            return mean, spread
+        warp, sizes = self._parameters.warp, self.shifts.at(rows, times)
+        # A shift is added in the readings' unit, where the warp has another slope.
+        ends = mean + np.array([-spread, np.zeros_like(spread), spread])
+        low, middle, high = warp(warp.inverse(ends) + sizes)
+        shifted = (sizes != 0) & (high > low)
+        return np.where(shifted, middle, mean), np.where(shifted, (high - low) / 2, spread)
 
     def following_recent_days(self, evidence: Evidence) -> "Baseline":
         """This baseline, with its daily and weekly patterns moved toward those of recent days.
@@ -91,7 +116,8 @@ class Baseline:
         tracks = Stretch(readings, evidence.ids, "level").believed
         if len(tracks):
             level = self.at(tracks.row, tracks.time)[0]
-            deviations = (parameters.warp(tracks.value) - level) / parameters.own_scale[tracks.row]
+            warped = self.warped(tracks.row, tracks.time, tracks.value)
+            deviations = (warped - level) / parameters.own_scale[tracks.row]
             seasonality = parameters.seasonality.following(tracks, deviations, until)
             parameters = replace(parameters, seasonality=seasonality)
         return Baseline(parameters)

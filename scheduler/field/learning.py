@@ -8,7 +8,9 @@ from scheduler.field.embedding import first_embedding
 from scheduler.field.fit import fit_kernel
 from scheduler.field.limits import fit_limits
 from scheduler.field.parameters import Parameters
+from scheduler.field.ramps import Ramps
 from scheduler.field.seasonality import HOUR, fit_seasonality, is_round_robin
+from scheduler.field.shifts import find_shifts
 from scheduler.field.transform import IDENTITY, fit_scale, fit_warp, mean_by, typical
 from scheduler.record import Record
 from scheduler.screening import Evidence, Kind, Stretch, Tracks
@@ -16,6 +18,8 @@ from scheduler.screening.kinds import TURN, turn_to, without_resets
 
 MOST_READINGS = 2**17
 """Learning uses about this many readings. A longer record is sampled in runs across its span."""
+SEARCHED_EACH, MOST_SEARCHED = 96, 2**21
+"""In a large network the search for shifts takes more: this many a location, up to a limit."""
 MINUTE = 60.0
 FURTHEST_RESIDUAL = 300.0
 """Training clips residuals to this size, so that single precision is enough."""
@@ -41,6 +45,13 @@ def learn(
 ) -> Parameters:
     """Fits every parameter to the believed readings. The same readings give the same result."""
     tracks = Stretch(evidence.sample(MOST_READINGS), evidence.ids, kind).believed
+    shifts = _shifts(evidence, tracks, positions, kind, serviced_at)
+    # Only a level has a floor or a ceiling, so the other kinds pass no readings.
+    limited = tracks if kind == "level" else tracks[tracks.row < 0]
+    values = without_resets(tracks) if kind == "total" else tracks.value
+    values = values - shifts.at(tracks.row, tracks.time)
+    tracks = Tracks(tracks.row, tracks.time, values, tracks.rank, tracks.locations)
+
     # Until some location has been read twice, guess the interval from the gaps between readings.
     guess = max(typical(np.diff(np.unique(tracks.time))) or HOUR, MINUTE)
     interval = max(typical(tracks.changes(tracks.time)) or guess, 1e-9)
@@ -52,7 +63,7 @@ def learn(
     if kind == "angle":
         warped = _about_mean_direction(tracks)
     elif kind == "total":
-        warped = warp(without_resets(tracks))
+        warped = warp(tracks.value)
         rise = _rises(tracks, warped)
         warped -= rise[tracks.row] * (tracks.time - end)
     else:
@@ -79,12 +90,25 @@ def learn(
         centre=centre,
         rise=rise,
         own_scale=own_scale,
+        shifts=shifts,
         warp=warp,
-        # Only a level has a floor or a ceiling, so the other kinds pass no readings.
-        limits=fit_limits(tracks if kind == "level" else tracks[tracks.row < 0], seasonality),
+        limits=fit_limits(limited, seasonality),
         seasonality=seasonality,
         kernel=fit_kernel(tracks, residuals, embedding, interval),
     )
+
+
+def _shifts(
+    evidence: Evidence, tracks: Tracks, positions: Array, kind: Kind, serviced_at: Array | None
+) -> Ramps:
+    """The shifts in the evidence, of which `tracks` is a sample, and a row for new locations."""
+    wanted = min(SEARCHED_EACH * tracks.locations, MOST_SEARCHED)
+    if min(wanted, len(evidence.record)) > MOST_READINGS:
+        tracks = Stretch(evidence.sample(wanted), evidence.ids, kind).believed
+    if serviced_at is None:
+        serviced_at = np.full(tracks.locations, np.nan)
+    findings = find_shifts(tracks, positions, kind, serviced_at)
+    return Ramps.of({row: each.ramps for row, each in findings.items()}, tracks.locations + 1)
 
 
 def _inflation(tracks: Tracks, interval: float) -> float:

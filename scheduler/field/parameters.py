@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from scheduler.columns import Array, Rows
 from scheduler.field.kernel import Kernel
 from scheduler.field.limits import Limits
+from scheduler.field.ramps import Ramps
 from scheduler.field.seasonality import Seasonality
 from scheduler.field.transform import Warp
 from scheduler.screening.kinds import Kind
 
-VERSION = 7
+VERSION = 8
 """Raise this whenever a change to the code would learn other parameters from the same readings."""
 
 
@@ -23,7 +24,7 @@ VERSION = 7
 class Parameters:
     """Everything that is learned about one quantity.
 
-        warp(reading) = baseline + own_scale · seasonal scale · residual
+        warp(reading - shift) = baseline + own_scale · seasonal scale · residual
 
     The residuals have the covariance `kernel`. An array by location has one row more than `ids`,
     and that last row is for locations that are added later.
@@ -44,6 +45,8 @@ class Parameters:
         Roughly the mean absolute change from one of the location's warped readings to the next.
     rise, epoch
         A total's baseline is `centre + rise * (time - epoch)`. For other kinds, `rise` is zero.
+    shifts
+        The shifts that were found. Everything else is fitted to the readings without them.
     """
 
     ids: NDArray[np.uint32]
@@ -56,13 +59,14 @@ class Parameters:
     centre: Array
     rise: Array
     own_scale: Array
+    shifts: Ramps
     warp: Warp
     limits: Limits
     seasonality: Seasonality
     kernel: Kernel
 
     def __getitem__(self, rows: Rows) -> Self:
-        own = "centre", "rise", "own_scale", "seasonality", "kernel"
+        own = "centre", "rise", "own_scale", "shifts", "seasonality", "kernel"
         return replace(self, **{name: getattr(self, name)[rows] for name in own})
 
     def to_bytes(self) -> bytes:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.columns import Array
-from scheduler.field.ramps import Ramp, offset
+from scheduler.field.ramps import Ramp, offset, progress
 from scheduler.field.shifts import regression
 from scheduler.field.shifts.jumps import jumps, sharpness
 from scheduler.field.shifts.panel import Panel, run_means
 from scheduler.field.shifts.regression import Fit, Regression
 
-LEAST_T, WANDERING_T = 5.0, 2.5
+LEAST_T, WANDERING_T = 4.6, 2.5
 """A ramp needs a t statistic of `LEAST_T + WANDERING_T * autocorrelation ** 2`. That is high, since
 it is the best of many candidates, and errors that wander resemble ramps."""
 LEAST_SHARPNESS = 6.0
@@ -19,9 +19,13 @@ LEAST_SHARPNESS = 6.0
 SMALL_SHIFT = 0.35
 """Sound locations do move a little against each other. So the evidence for a shift of under this
 many of the location's standard deviations is discounted."""
+RECENT_SHARE, ENOUGH_READINGS = 0.12, 300
+"""A passing spell of weather looks like a shift for a while. So the evidence is also discounted if
+the shift covers less than this share of the record, or the record has fewer readings than this."""
 LASTING_SHARE = 0.25
 """A shift lasts if at least this share of it remains."""
 WANDER = 3.0
+"""Less of a jump need remain if the location wandered before it: by this many standard deviations."""
 CONFIRMING_T = 3.0
 """This t statistic is enough for a ramp whose time is already known."""
 MOST_RAMPS = 3
@@ -49,8 +53,11 @@ class Diagnosis(NamedTuple):
     apart: Array
 
 
-def diagnose(panel: Panel, serviced_at: float, steps_only: bool) -> Diagnosis:
-    """Adds ramps to the location one at a time, while the evidence for the best is enough."""
+def diagnose(panel: Panel, serviced_at: float, steps_only: bool, credit: float) -> Diagnosis:
+    """Adds ramps to the location one at a time, while the evidence for the best is enough.
+
+    The evidence for a change of level is multiplied by `credit`.
+    """
     times = panel.times
     model = Regression(times, panel.others, steps_only)
     serviced = [Ramp(serviced_at, serviced_at)] if times[0] < serviced_at <= times[-1] else []
@@ -60,7 +67,7 @@ def diagnose(panel: Panel, serviced_at: float, steps_only: bool) -> Diagnosis:
     own, strengths = panel.own, []
     while len(sharp) + len(fitted) < MOST_RAMPS:
         fit = model.fit(own, serviced + fitted, search=True)
-        level = _evidence(fit, own, times)
+        level = credit * _evidence(fit, own, times)
         jump, step = _best_jump(panel, own, fit.apart, serviced + fitted)
         strengths.append(max(level, jump))
         if strengths[-1] < 1:
@@ -73,7 +80,7 @@ def diagnose(panel: Panel, serviced_at: float, steps_only: bool) -> Diagnosis:
         # The earlier ramps were chosen without this one, so choose them again.
         for _ in range(len(fitted) - (jump <= level)):
             fit = model.fit(own, serviced + fitted[1:], search=True)
-            fitted = fitted[1:] + [_timed(fit, times)] * (_evidence(fit, own, times) >= 1)
+            fitted = fitted[1:] + [_timed(fit, times)] * (credit * _evidence(fit, own, times) >= 1)
     if not (sharp or fitted or serviced):
         return Diagnosis(strengths[0], [], [], fit.apart)
 
@@ -96,7 +103,10 @@ def _discount(size: Array | float, sd: float) -> Array:
 
 def _evidence(fit: Fit, own: Array, times: Array) -> float:
     """The evidence for the fit's last ramp, as a multiple of what is needed."""
-    discount = _discount(fit.ramps[-1].size, (own - offset(fit.ramps, times)).std())
+    ramp = fit.ramps[-1]
+    discount = _discount(ramp.size, (own - offset(fit.ramps, times)).std())
+    discount *= min(progress(times, ramp.since, ramp.until).mean() / RECENT_SHARE, 1) ** 0.5
+    discount *= min(len(times) / ENOUGH_READINGS, 1) ** 0.25
     return float(abs(fit.t[-1]) * discount / (LEAST_T + WANDERING_T * fit.autocorrelation**2))
 
 

@@ -60,31 +60,33 @@ class Signals:
     """
 
     def __init__(self, readings: Tracks, kind: Kind) -> None:
-        self.kind, values = kind, readings.value.clip(-LARGEST, LARGEST)
-        readings = Tracks(readings.row, readings.time, values, readings.rank, readings.locations)
+        self.kind, values = kind, readings.value
+        # Dividing by a typical reading keeps the squares finite, whatever the unit.
+        self.magnitude = 1.0 if kind == "angle" else typical(np.abs(values)) or 1.0
+        limit = LARGEST * self.magnitude
+        tracks = _with_values(readings, values.clip(-limit, limit) / self.magnitude)
         if kind == "angle":
-            values = np.unwrap(values % TURN, period=TURN)
+            tracks = _with_values(tracks, np.unwrap(tracks.value % TURN, period=TURN))
         elif kind == "total":
-            waits = np.maximum(readings.changes(readings.time), 1e-6)
-            values = readings.changes(without_resets(readings)) / waits
-        tracks = Tracks(readings.row, readings.time, values, readings.rank, readings.locations)
-        self.tracks = tracks = tracks[values == values] if kind == "total" else tracks
+            waits = np.maximum(tracks.changes(tracks.time), 1e-6)
+            rates = tracks.changes(without_resets(tracks)) / waits
+            tracks = _with_values(tracks, rates)[rates == rates]
+        self.tracks = tracks
         self._centre = mean_by(tracks.row, tracks.value, tracks.locations)
         deviations = tracks.value - self._centre[tracks.row]
-        self.sd = np.sqrt(mean_by(tracks.row, deviations**2, tracks.locations))
-        self._unit = np.ones(tracks.locations) if kind == "angle" else self.sd
+        sd = np.sqrt(mean_by(tracks.row, deviations**2, tracks.locations))
+        self.varies: Mask = sd > 1e-12 * np.abs(self._centre)
+        self._unit = np.ones(tracks.locations) if kind == "angle" else sd
         self._outages: dict[int, Array] = {}
 
     def comparable(self) -> Array:
         """Values whose correlations show who moves together. An angle's is the sine of its turn."""
-        tracks = self.tracks
+        rows, values = self.tracks.row, self.tracks.value
         if self.kind != "angle":
-            return tracks.value
-        directions = np.exp(1j * np.radians(tracks.value))
-        means = np.bincount(tracks.row, directions.real) + 1j * np.bincount(
-            tracks.row, directions.imag
-        )
-        return np.asarray(np.sin(np.angle(directions) - np.angle(means)[tracks.row]))
+            return values
+        angles = np.radians(values)
+        means = np.arctan2(np.bincount(rows, np.sin(angles)), np.bincount(rows, np.cos(angles)))
+        return np.asarray(np.sin(angles - means[rows]))
 
     def panel(self, row: int, neighbours: Rows, found: Mapping[int, Sequence[Ramp]]) -> Panel:
         """The panel of one location. `found` has the ramps of the neighbours that have shifted."""
@@ -95,12 +97,12 @@ class Signals:
         others = as_read.copy()
         for index, each in enumerate(rows):
             if each in found:
-                others[index] -= offset(found[each], times) / self._unit[each]
+                others[index] -= offset(found[each], times) / self.magnitude / self._unit[each]
         if self.kind == "angle":
             # Angles are taken from the neighbours' mean direction, which removes the wrap at north.
             mean = np.angle((heard * np.exp(1j * np.radians(others))).sum(axis=0), deg=True)
             own, others, as_read = (_unwound(each - mean) for each in (own, others, as_read))
-        unit = self._unit.item(row)
+        unit = self._unit.item(row) * self.magnitude
         return Panel(times, own, _filled(others, heard), _filled(as_read, heard), heard, unit)
 
     def _track(self, row: int) -> tuple[Array, Array]:
@@ -118,6 +120,10 @@ class Signals:
             starts, ends = np.append(read[long], read[-1]), np.append(read[0], read[long + 1])
             self._outages[row] = np.column_stack([ends - usual, starts + usual]).ravel()
         return self._outages[row].searchsorted(times) % 2 == 1
+
+
+def _with_values(tracks: Tracks, values: Array) -> Tracks:
+    return Tracks(tracks.row, tracks.time, values, tracks.rank, tracks.locations)
 
 
 def _unwound(angles: Array) -> Array:

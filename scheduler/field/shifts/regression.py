@@ -14,6 +14,7 @@ from scheduler.columns import Array, Rows
 from scheduler.field.ramps import Ramp, progress
 from scheduler.field.seasonality import DAY, YEAR
 from scheduler.field.shifts.panel import run_means
+from scheduler.field.transform import MAD_TO_SD
 
 BLOCKS = 64
 """A location's readings are averaged in this many blocks."""
@@ -94,12 +95,15 @@ class Regression:
             fitted = inverse @ (x @ y)
             left = blocks - len(x) + ridge @ inverse.diagonal() - 2 * search
             noise = max(y @ (y - fitted @ x) / left, (LEAST_NOISE * means.std()) ** 2, 1e-300)
-            autocorrelation, trust = _error_model(means - fitted @ design)
+            autocorrelation, trust, tails = _error_model(means - fitted @ design)
 
         apart = own - fitted[:terms] @ self._terms - fitted[terms]
         if search:
             ramps.append(Ramp(self._since.item(best), self._until.item(best)))
-        sizes, errors = fitted[terms + 1 :], np.sqrt(noise * inverse.diagonal()[terms + 1 :])
+        sizes, errors = (
+            fitted[terms + 1 :],
+            np.sqrt(noise * tails * inverse.diagonal()[terms + 1 :]),
+        )
         ramps = [ramp._replace(size=size) for ramp, size in zip(ramps, sizes.tolist(), strict=True)]
         return Fit(ramps, sizes / errors, autocorrelation, fitted[: self._neighbours], apart)
 
@@ -135,11 +139,16 @@ def _whitening(autocorrelation: float, trust: Array) -> Array:
     return np.asarray(matrix * np.sqrt(trust))
 
 
-def _error_model(errors: Array) -> tuple[float, Array]:
-    """The errors' autocorrelation, and the weight of each of their innovations."""
+def _error_model(errors: Array) -> tuple[float, Array, float]:
+    """The errors' autocorrelation, the weight of each innovation, and how heavy their tails are.
+
+    The last is about 1 for normal errors. Weighting makes heavy-tailed errors look smaller than they
+    are, so their variance is multiplied by it.
+    """
     found = errors[1:] @ errors[:-1] / (errors @ errors + 1e-300)
     # A short series understates its autocorrelation, and more so once a ramp has been fitted to it.
     found = min(max(found + 2 * (1 + 3 * found) / len(errors), 0), MOST_AUTOCORRELATION)
     sizes = np.abs(errors @ _whitening(found, np.ones(len(errors))))
-    sizes /= 1.48 * np.sort(sizes)[len(sizes) // 2] + 0.1 * sizes.mean() + 1e-300
-    return found, (DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM + sizes**2)
+    sizes /= MAD_TO_SD * np.sort(sizes)[len(sizes) // 2] + 0.1 * sizes.mean() + 1e-300
+    tails = max(float(np.sqrt(sizes @ sizes / len(sizes))), 1.0)
+    return found, (DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM + sizes**2), tails

@@ -56,7 +56,7 @@ def find_shifts(
     if np.count_nonzero(enough := np.diff(tracks.edges) >= LEAST_READINGS) < 3:
         return {}
     signals = Signals(tracks, kind)
-    if len(rows := (enough & (signals.sd > 0)).nonzero()[0]) < 3:
+    if len(rows := (enough & signals.varies).nonzero()[0]) < 3:
         return {}
     search = _Search(signals, rows, positions, serviced_at)
     search.run()
@@ -71,7 +71,12 @@ class _Search:
         self._signals, self._serviced_at = signals, serviced_at
         near = find_neighbours(signals.tracks, signals.comparable(), rows, positions)
         self._neighbours = dict(zip(rows.tolist(), near.rows, strict=True))
-        lone = (near.correlations[:, 0] > CLOSE_PAIR) & (near.correlations[:, 1] < near.by_chance)
+        # Two related neighbours can outvote a location. With none it is judged by its own record,
+        # which takes twice the evidence. With just one, either of the pair may be at fault.
+        second = near.correlations[:, 1] / near.by_chance
+        credits = np.interp(second, [0.7, 1.7], [0.5, 1])
+        self._credits = dict(zip(rows.tolist(), credits.tolist(), strict=True))
+        lone = (near.correlations[:, 0] > max(CLOSE_PAIR, near.by_chance)) & (second < 1)
         order = (-near.suspicion).argsort(kind="stable")
         self._suspects: list[int] = rows[order[~lone[order]]].tolist()
         self.found: dict[int, list[Ramp]] = {}
@@ -115,7 +120,8 @@ class _Search:
     def _examine(self, row: int) -> Diagnosis:
         """Diagnoses a location afresh, and converts the result to the signals' unit."""
         panel = self._panel(row)
-        found = diagnose(panel, self._serviced_at.item(row), self._signals.kind == "total")
+        is_rate = self._signals.kind == "total"
+        found = diagnose(panel, self._serviced_at.item(row), is_rate, self._credits[row])
         ramps, serviced = (
             [ramp._replace(size=ramp.size * panel.unit) for ramp in each]
             for each in (found.ramps, found.serviced)
