@@ -129,8 +129,8 @@ def _best_jump(panel: Panel, own: Array, apart: Array, known: list[Ramp]) -> tup
     sharp *= _discount(sizes, own.std() * 0.9) ** 2
     needed = max(LEAST_SHARPNESS, 1.5 * np.partition(sharp, -3)[-3])
     sharp[[times.searchsorted(ramp.since) - 1 for ramp in known if ramp.since == ramp.until]] = 0
-    sharp[: int(regression.BLOCKS_BEFORE * len(times))] = 0
-    sharp[-max(regression.BLOCKS_AFTER * len(times) // regression.BLOCKS, 8) :] = 0
+    sharp[: int(regression.SHARE_BEFORE * len(times))] = 0
+    sharp[1 - regression.least_after(times) :] = 0
     after = int(sharp.argmax()) + 1
     step = Ramp(times.item(after), times.item(after), sizes.item(after - 1))
     if sharp[after - 1] < needed:

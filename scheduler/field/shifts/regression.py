@@ -18,8 +18,8 @@ from scheduler.field.transform import MAD_TO_SD
 
 BLOCKS = 64
 """A location's readings are averaged in this many blocks."""
-BLOCKS_BEFORE, BLOCKS_AFTER = 0.1, 2
-"""A step needs this share of the blocks before it, and this many after it."""
+SHARE_BEFORE, SHARE_AFTER, READINGS_AFTER = 0.1, 0.03, 12
+"""A step needs these shares of the readings before and after it, and at least this many after."""
 RIDGE = 0.01
 """The penalty on the neighbours' weights, as a share of a typical neighbour's sum of squares."""
 DEGREES_OF_FREEDOM = 4.0
@@ -68,7 +68,7 @@ class Regression:
         self._terms -= self._terms.mean(axis=1, keepdims=True)
         self._block_terms = run_means(self._terms, blocks)
         starts = np.append(times[np.arange(blocks) * len(times) // blocks], times[-1])
-        first, last = _candidates(blocks, steps_only)
+        first, last = _candidates(blocks, -(-least_after(times) * blocks // len(times)), steps_only)
         self._since, self._until = starts[first], starts[last]
         self._penalty = LEVELLING_PENALTY * ((first < last) & (last < blocks))
         middles = run_means(times - times[0], blocks) + times[0]
@@ -116,17 +116,23 @@ class Regression:
         return int((gains - noise * self._penalty).argmax())
 
 
+def least_after(times: Array) -> int:
+    """How many of a location's readings must follow a step."""
+    return max(int(SHARE_AFTER * len(times)), READINGS_AFTER)
+
+
 @cache
-def _candidates(blocks: int, steps_only: bool) -> tuple[Rows, Rows]:
+def _candidates(blocks: int, after: int, steps_only: bool) -> tuple[Rows, Rows]:
     """The blocks at whose starts the candidate ramps begin and end.
 
     They are the steps, the drifts that go on, and on a coarser grid the drifts that level off.
+    Each covers at least the last `after` blocks.
     """
-    earliest = int(BLOCKS_BEFORE * blocks)
-    pairs = [(first, first) for first in range(earliest, blocks - BLOCKS_AFTER + 1)]
+    earliest = int(SHARE_BEFORE * blocks)
+    pairs = [(first, first) for first in range(earliest, blocks - after + 1)]
     if not steps_only:
-        pairs += [(first, blocks) for first in range(0, blocks - 2 * BLOCKS_AFTER, 2)]
-        grid = range(earliest, blocks - BLOCKS_AFTER, 4)
+        pairs += [(first, blocks) for first in range(0, blocks - 2 * after, 2)]
+        grid = range(earliest, blocks - after, 4)
         pairs += [(first, last) for first in grid for last in grid if first < last]
     first, last = np.transpose(pairs)
     return first, last
