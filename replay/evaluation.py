@@ -49,9 +49,9 @@ def evaluate(
     `table` is a loaded table, or anything that `load` accepts, and `k` is the number of polls per
     step. `estimates=False` is faster, and leaves out the figures that score the estimates.
     `options` may include `history`, `sleep`, `on_change`, `fixed_rule`, `loss`, `plan`, `sparse`,
-    any network setting such as `risk`, and any reading option such as `timezone`. With several
-    quantities, the top-level figures are the first quantity's, and the key `quantities` has the
-    figures for every quantity.
+    `warn_within`, any network setting such as `risk`, and any reading option such as `timezone`.
+    With several quantities, the top-level figures are the first quantity's, and the key
+    `quantities` has the figures for every quantity.
     """
     scenario = _scenario(table, options)
     scores = _replay(scenario, policy, k, estimates).scores
@@ -81,7 +81,7 @@ def compare(
     rows = rows[(rows["quantity"] == results.table.quantity) & (rows["k"] == results.k)]
     if not results.scenario.on_change:
         rows = rows[rows["policy"] != DEADBAND]
-    frame = rows[rows["seed"].isna()].set_index(["figure", "policy"])
+    frame = rows[rows["seed"].isna() & rows["warn_chance"].isna()].set_index(["figure", "policy"])
     figures = frame.index.unique("figure")
     frame = frame.loc[figures, ["value", "difference", "low", "high"]]
     frame.attrs["verdict"] = decide(results).sentences

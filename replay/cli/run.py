@@ -94,6 +94,9 @@ def run(
         None, help="Score alarms above this value, or each location's percentile, such as p90."
     ),
     below: str | None = Setting(None, help="Like --above, for alarms on low readings."),
+    warn_within: int | None = Setting(
+        None, min=1, metavar="STEPS", help="Score warnings of a crossing within so many steps."
+    ),
     risk: float | None = Setting(None, help="Above 0 favours high readings, below 0 low ones."),
     accuracy: float | None = Setting(
         None, help="The policy's accuracy bound. A smaller one means a longer warm-up."
@@ -134,6 +137,7 @@ def run(
         loss=loss,
         plan=plan,
         sparse=sparse,
+        warn_within=warn_within,
         kinds_given=len(reader.options.kind),
         **settings,
     )

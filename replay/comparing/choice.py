@@ -27,18 +27,24 @@ def leading(results: Results) -> Results:
 def best_policy(results: Results) -> str:
     """Choose the policy to recommend.
 
-    This is round robin, unless another policy is clearly better. Alarms are compared first and then
-    estimates, over all the quantities. If some policies meet the error target, only those are
-    considered. With no target, the same goes for those that improve on the baseline's alarms.
+    This is round robin, unless another policy is clearly better. Warnings are compared first, then
+    alarms and then estimates, over all the quantities. If some policies meet the error target, only
+    those are considered. With no target and no warnings, the same goes for those that improve on
+    the baseline's alarms.
     """
     lead = leading(results)
     names = [*contenders(results), ROUND_ROBIN]
     if results.max_error is not None:
         names = [name for name in names if meets_target(lead, name)] or names
-    else:
+    elif not lead.warns:
         names = [name for name in names if improves_alarms(lead, name)] or names
     watched = [each for each in results.quantities if has_enough_spells(each)]
-    for figure, quantities in (("spell_errors", watched), ("estimate_rmse", results.quantities)):
+    judged = {
+        "warning_error": watched,
+        "spell_errors": watched,
+        "estimate_rmse": results.quantities,
+    }
+    for figure, quantities in judged.items():
         errors = {name: [each.row(name, figure) for each in quantities] for name in names}
         ratios = {name: _mean_ratio(rows) for name, rows in errors.items()}
         outcomes = {name: {row.outcome for row in rows} for name, rows in errors.items()}
@@ -79,6 +85,12 @@ def has_enough_steps(results: Results) -> bool:
 
 def has_enough_spells(results: Results) -> bool:
     return results.value(ROUND_ROBIN, "spells") >= FEWEST_SPELLS
+
+
+def has_enough_new_spells(results: Results) -> bool:
+    """Whether enough spells began in the scored steps to judge warnings by."""
+    figures = "spells_warned", "spells_unwarned"
+    return sum(results.value(ROUND_ROBIN, each) for each in figures) >= FEWEST_SPELLS
 
 
 def improves_alarms(results: Results, policy: str) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 
 from replay.comparing import choice
 from replay.comparing.results import Results, Row
-from replay.playing.policies import DEADBAND, RANDOM, ROUND_ROBIN, label
+from replay.comparing.warnings import Warnings, advised_chance
+from replay.playing.policies import DEADBAND, MARGIN_RULE, RANDOM, ROUND_ROBIN, label
 from replay.scoring import first_scored
 from replay.tables.table import Table, has_clock, sampled
 from replay.wording import MONTH_SECONDS, amount, count, option, percent, spell_duration, times
@@ -63,6 +64,9 @@ def findings(results: Results, best: str) -> Iterator[str]:
     """Yield the sentences that follow the verdict. Most are about the policy `best`."""
     if results.max_error is not None:
         yield from _doubts_about_target(results, best, results.max_error)
+    for quantity in results.quantities:
+        if quantity.warns:
+            yield from _warnings(quantity, best, quantity.index == results.index)
     if results.k >= results.scenario.max_k:
         return
     if results.thresholds:
@@ -80,6 +84,37 @@ def findings(results: Results, best: str) -> Iterator[str]:
 
 def spells(results: Results) -> str:
     """The number of spells with their threshold, such as "42 spells above 50 NTU"."""
+    return f"{count(results.value(ROUND_ROBIN, 'spells'), 'spell')} {_limits(results)}"
+
+
+def new_spells(results: Results) -> str:
+    """Like `spells`, without those that began too early to be warned of."""
+    return f"{count(Warnings.of(results, ROUND_ROBIN).spells, 'new spell')} {_limits(results)}"
+
+
+def warned(results: Results, policy: str) -> str:
+    """What a policy's warnings did, and then the margin rule's."""
+    ours, theirs = Warnings.of(results, policy), Warnings.of(results, MARGIN_RULE)
+    early = f" {ahead(ours.lead_steps, results.table)} ahead on average," if ours.warned else ""
+    return (
+        f"{label(policy)} warns of {ours.warned:,.0f} of {new_spells(results)},{early} with "
+        f"{count(ours.false, 'false warning')}. Warning when round robin's last value is within "
+        f"{amount(theirs.margin, results.table.unit)} of the threshold gives "
+        f"{theirs.warned:,.0f}, with {theirs.false:,.0f} false."
+    )
+
+
+def ahead(steps: float, table: Table) -> str:
+    """How early a warning came, such as "2.4 hours"."""
+    units = UNITS_OF_TIME | {"second": 1} if has_clock(table.times) else {}
+    seconds = steps * table.step_seconds
+    for unit, length in units.items():
+        if seconds >= 1.5 * length:
+            return f"{seconds / length:.1f} {unit}s"
+    return f"{steps:.1f} steps"
+
+
+def _limits(results: Results) -> str:
     assert results.thresholds
     limits = []
     for side, values in results.thresholds._asdict().items():
@@ -87,7 +122,7 @@ def spells(results: Results) -> str:
             limits.append(f"{side} p{results.scenario.percentiles[side]:g}")
         elif not np.isnan(values).all():
             limits.append(f"{side} {values[0]:,.12g} {results.table.unit or ''}".strip())
-    return f"{count(results.value(ROUND_ROBIN, 'spells'), 'spell')} {' or '.join(limits)}"
+    return " or ".join(limits)
 
 
 def polls(per_step: float, results: Results) -> str:
@@ -137,6 +172,26 @@ def _doubts_about_target(results: Results, best: str, limit: float) -> Iterator[
         )
     if not choice.has_enough_steps(results):
         yield "This rests on few readings; replay more steps to be sure."
+
+
+def _warnings(results: Results, best: str, leads: bool) -> Iterator[str]:
+    if not choice.has_enough_new_spells(results):
+        return
+    of = f" for {results.table.quantity}" if len(results.scenario.tables) > 1 else ""
+    if results.max_error is not None or not leads:  # otherwise the headline says it
+        yield f"At k = {results.k}{of}, {warned(results, best)}"
+    chance = advised_chance(results, best)
+    then = Warnings.of(results, best, chance)
+    action = f"Keep warn_chance{of} at {chance:g}"
+    if chance != results.warn_chance:
+        action = (
+            f"Set warn_chance{of} to {chance:g}, in place of the {results.warn_chance:g} replayed"
+        )
+    yield (
+        f"{action}. It best balances spells warned of ({then.warned:,.0f} of {then.spells:,.0f}) "
+        f"and false warnings ({then.false:,.0f}). Go lower if a spell with no warning costs you "
+        "more than a false warning."
+    )
 
 
 def _alarms(results: Results, best: str) -> Iterator[str]:

@@ -17,8 +17,9 @@ from replay.playing.policies import RANDOM, ROUND_ROBIN, label, resolve
 from replay.playing.scenario import choose_k, prepare
 from replay.playing.workers import Workers, choose_jobs
 from replay.progress import Bar, no_bar
-from replay.scoring import Mask, capture
+from replay.scoring import capture
 from replay.tables import Table
+from replay.tables.table import Mask
 from replay.wording import NOT_MEASURED, TextTable, amount
 from scheduler import PaperBeliefs
 

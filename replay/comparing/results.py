@@ -40,6 +40,8 @@ class Row(NamedTuple):
     """Like `outcome`, but compared with the policy `random`."""
     versus_best: str = ""
     """Like `outcome`, but for a rival such as `DEADBAND`, and compared with the best policy."""
+    warn_chance: float | None = None
+    """None, except in the extra rows that hold the figures of warnings at each `warn_chance`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,20 @@ class Results:
         return self.scenario.thresholds[self.index]
 
     @property
+    def warns(self) -> bool:
+        """Whether this quantity's warnings were scored."""
+        return bool(self.scenario.warn_within and self.thresholds)
+
+    @property
+    def warn_chance(self) -> float:
+        """The `warn_chance` that was replayed."""
+        return self.scenario.declared[self.index].warn_chance
+
+    @property
+    def warn_chances(self) -> list[float]:
+        return sorted({row.warn_chance for row in self.rows if row.warn_chance is not None})
+
+    @property
     def policies(self) -> list[str]:
         """The policies asked for, in that order, and then round robin if it was not among them."""
         return list(dict.fromkeys([*self.asked, ROUND_ROBIN]))
@@ -90,10 +106,18 @@ class Results:
         own = self.frame[self.frame["quantity"] == self.table.quantity]
         return list(map(Row._make, own.itertuples(index=False)))
 
-    def figures(self, policy: str, k: int | None = None, seed: int | None = None) -> dict[str, Row]:
+    def figures(
+        self,
+        policy: str,
+        k: int | None = None,
+        seed: int | None = None,
+        warn_chance: float | None = None,
+    ) -> dict[str, Row]:
         """One replay's rows by figure name, or an empty dict if that replay was not played."""
-        replay = policy, k or self.k, seed
-        return {row.figure: row for row in self.rows if (row.policy, row.k, row.seed) == replay}
+        key = policy, k or self.k, seed, warn_chance
+        return {
+            it.figure: it for it in self.rows if (it.policy, it.k, it.seed, it.warn_chance) == key
+        }
 
     def row(self, policy: str, figure: str, k: int | None = None) -> Row:
         """One figure's row, which is all NaN if the figure was not measured."""
@@ -106,7 +130,9 @@ class Results:
     def curve(self, policy: str, figure: str) -> dict[int, float]:
         """A figure's value at every k for which it was measured, in order of k."""
         rows = (row for row in self.rows if (row.policy, row.figure) == (policy, figure))
-        points = ((row.k, row.value) for row in rows if row.seed is None)
+        points = (
+            (row.k, row.value) for row in rows if row.seed is None and row.warn_chance is None
+        )
         return {k: value for k, value in sorted(points) if not math.isnan(value)}
 
     def seeds(self, policy: str) -> list[int]:

@@ -13,6 +13,7 @@ from replay.comparing.choice import best_policy, best_watchers
 from replay.comparing.deadband import deadband_rows
 from replay.comparing.results import Results, Row
 from replay.comparing.savings import poll_savings
+from replay.comparing.warnings import warning_rows
 from replay.networks.remote import ReplayClient
 from replay.playing.loop import Detail, Played
 from replay.playing.policies import RANDOM, ROUND_ROBIN
@@ -34,7 +35,7 @@ ON_LAST_VALUES = {
     "alarm_error": "last_value_alarm_error",
 }
 """Maps each figure that scores the estimates to the matching figure for last values."""
-ERRORS = {*ON_LAST_VALUES, *ON_LAST_VALUES.values(), "series_rmse"}
+ERRORS = {*ON_LAST_VALUES, *ON_LAST_VALUES.values(), "series_rmse", "warning_error"}
 """The figures for which lower is better."""
 
 
@@ -124,6 +125,8 @@ def study(
             replays.start(ReplayKey(best, other_k), Detail.ESTIMATES)
         if scenario.on_change or not (scenario.sparse or k >= scenario.max_k):
             rows += deadband_rows(replays, results, best_watchers(results))
+        for quantity in results.quantities:
+            rows += warning_rows(quantity, best) if quantity.warns else ()
         rows += poll_savings(replays, results)
         rows += _other_replays(replays.finished(), results)
     return replace(results, frame=_frame(rows))
@@ -199,5 +202,8 @@ def _other_replays(played: Mapping[ReplayKey, Played], results: Results) -> Iter
 
 
 def _frame(rows: list[Row]) -> pd.DataFrame:
-    # Seeds are stored as objects, since pandas would turn a mix of integers and None into floats.
-    return pd.DataFrame(rows).assign(seed=pd.Series([row.seed for row in rows], dtype=object))
+    # These are stored as objects, since pandas would turn a mix of numbers and None into floats.
+    return pd.DataFrame(rows).assign(
+        seed=pd.Series([row.seed for row in rows], dtype=object),
+        warn_chance=pd.Series([row.warn_chance for row in rows], dtype=object),
+    )

@@ -7,9 +7,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from replay.comparing import choice
-from replay.comparing.findings import PLAIN, Alarms, findings, polls, saving, spells
+from replay.comparing.findings import (
+    PLAIN,
+    Alarms,
+    findings,
+    new_spells,
+    polls,
+    saving,
+    spells,
+    warned,
+)
 from replay.comparing.results import Results
-from replay.playing.policies import ROUND_ROBIN, label
+from replay.comparing.warnings import advised_chance
+from replay.playing.policies import MARGIN_RULE, ROUND_ROBIN, label
 from replay.scoring.bootstrap import fewest_steps
 from replay.wording import amount, count, option
 from scheduler import POLICIES
@@ -46,17 +56,20 @@ class ReplayVerdict:
 def decide(results: Results, url: str = USUAL_URL) -> ReplayVerdict:
     """Decide whether the best policy is worth using.
 
-    It is judged by the error target if there is one, else by its alarms if there are thresholds,
-    and else by the polls that it saves. `url` is the service's address in the suggested commands.
+    It is judged by the error target if there is one, else by its warnings if they were scored, else
+    by its alarms if there are thresholds, and else by the polls that it saves. `url` is the
+    service's address in the suggested commands.
     """
     lead, best, scenario = choice.leading(results), choice.best_policy(results), results.scenario
     if lead.max_error is not None:
         verdict = _on_target(lead, best, lead.max_error)
-    elif lead.k >= scenario.max_k:
+    elif lead.k >= scenario.max_k and not lead.warns:
         what = "sample is taken" if scenario.sparse else "location is polled at every step"
         verdict = ReplayVerdict(f"With k = {lead.k} every {what}; try a smaller {option('k')}.")
     elif not choice.has_enough_steps(lead):
         verdict = _too_short(lead)
+    elif lead.warns:
+        verdict = _on_warnings(lead, best)
     else:
         verdict = _on_alarms(lead, best) if lead.thresholds else _on_polls(lead, best)
     if len(scenario.tables) > 1:
@@ -66,7 +79,13 @@ def decide(results: Results, url: str = USUAL_URL) -> ReplayVerdict:
     if verdict.worth_it:
         verdict.advice = _advice(lead, best)
     if verdict.worth_it and best in POLICIES:
-        verdict.settings = scenario.network_settings(best, lead.k)
+        advised = scenario.declaring(
+            {"warn_chance": advised_chance(each, best)}
+            if choice.has_enough_new_spells(each)
+            else {}
+            for each in results.quantities
+        )
+        verdict.settings = advised.network_settings(best, lead.k)
         verdict.request = _put(f"{url}/networks/default", verdict.settings)
     if scenario.percentiles:
         verdict.thresholds = own = scenario.own_thresholds()
@@ -107,11 +126,7 @@ def _on_polls(results: Results, policy: str) -> ReplayVerdict:
 
 def _on_alarms(results: Results, policy: str) -> ReplayVerdict:
     if not choice.has_enough_spells(results):
-        return ReplayVerdict(
-            f"The alarms cannot be judged: the scored steps hold {spells(results)}, "
-            f"and at least {choice.FEWEST_SPELLS} are needed.",
-            advice="Replay a record with more of them, or a threshold that is passed more often.",
-        )
+        return _too_few_spells("alarms", spells(results))
     ours, theirs = Alarms.of(results, policy), Alarms.baseline(results)
     baseline_false = f"{theirs.false:,.0f}" if theirs.false else "none"
     who = "round robin with estimates" if policy == ROUND_ROBIN else policy
@@ -124,6 +139,27 @@ def _on_alarms(results: Results, policy: str) -> ReplayVerdict:
         keep = f"Keep polling in turn, with alarms on last values, or try another {option('k')}."
         return ReplayVerdict(f"Not worth it for the alarms: {tally}", False, f"{why} {keep}")
     return _with_saving(f"Worth it for the alarms: {tally}", results, policy)
+
+
+def _on_warnings(results: Results, policy: str) -> ReplayVerdict:
+    if not choice.has_enough_new_spells(results):
+        return _too_few_spells("warnings", new_spells(results))
+    tally = f"at {_rate(results, policy)}, {warned(results, policy)}"
+    if results.row(MARGIN_RULE, "warning_error").versus_best != "worse":
+        advice = (
+            "The warnings are not clearly better than that margin's. Try another "
+            f"{option('k')} or {option('warn_within')}, or replay a record with more spells."
+        )
+        return ReplayVerdict(f"Not worth it for the warnings: {tally}", False, advice)
+    return _with_saving(f"Worth it for the warnings: {tally}", results, policy)
+
+
+def _too_few_spells(judged: str, held: str) -> ReplayVerdict:
+    return ReplayVerdict(
+        f"The {judged} cannot be judged: the scored steps hold {held}, "
+        f"and at least {choice.FEWEST_SPELLS} are needed.",
+        advice="Replay a record with more of them, or a threshold that is passed more often.",
+    )
 
 
 def _with_saving(headline: str, results: Results, policy: str) -> ReplayVerdict:
@@ -174,6 +210,10 @@ def _advice(results: Results, policy: str) -> str:
         sentences.append("After each report, a node asks GET /wake and sleeps until that time.")
     elif scenario.plan and policy != ROUND_ROBIN:
         sentences.append(f"Ask GET /plan?steps={scenario.plan}, follow it, and then ask again.")
+    if results.warns:
+        sentences.append("GET /estimates then gives each location's warning.")
+    if k >= scenario.max_k and results.max_error is None:
+        return " ".join(sentences)
     source = f"Between {'reports' if scenario.on_change else 'polls'}, read"
     if choice.improves_alarms(results, policy):
         source = "Raise alarms on the readings and on"

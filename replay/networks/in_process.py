@@ -40,7 +40,12 @@ class InProcess:
         known = self._network.estimates(at, quantity=quantity, status=False)
         chances = (each for each in (known.chance_above, known.chance_below) if each is not None)
         chance = sum(chances, start=np.zeros_like(known.estimate))
-        return np.array([known.estimate, known.low, known.high, chance])
+        within, warning = np.zeros((2, len(chance)))
+        for each in known.chance_above_within, known.chance_below_within:
+            within = within if each is None else np.fmax(within, each)
+        if known.warning is not None:
+            warning = known.warning.astype(bool)
+        return np.array([known.estimate, known.low, known.high, chance, within, warning])
 
     def series(self, since: float, every: float, count: int, quantity: str | None) -> Array:
         known = self._network.series(since, since + every * (count - 1), every, None, quantity)

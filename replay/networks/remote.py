@@ -130,7 +130,14 @@ class OverHttp:
 
     def estimates(self, at: float, quantity: str | None) -> Array:
         rows = [
-            (it.estimate, it.low, it.high, (it.chance_above or 0.0) + (it.chance_below or 0.0))
+            (
+                it.estimate,
+                it.low,
+                it.high,
+                (it.chance_above or 0.0) + (it.chance_below or 0.0),
+                max(it.chance_above_within or 0.0, it.chance_below_within or 0.0),
+                bool(it.warning),
+            )
             for it in self._client.estimates(at, quantity=quantity)
         ]
         return np.array(rows, float).T

@@ -60,10 +60,11 @@ class Transport(Protocol):
     def observe(self, locations: list[str], values: list[Value], times: list[float]) -> None: ...
 
     def estimates(self, at: float, quantity: str | None) -> Array:
-        """An array with a column for each location, and four rows.
+        """An array with a column for each location, and six rows.
 
-        The rows are the estimate, the low and high ends of its interval, and the probability of
-        being beyond a threshold.
+        The rows are the estimate, the low and high ends of its interval, the probability of being
+        beyond a threshold, the larger side's chance within the span of the warnings, and 1 where
+        there is a warning.
         """
 
     def series(self, since: float, every: float, count: int, quantity: str | None) -> Array:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replay.scoring import Mask
-from replay.tables.table import Array, Table, difference
+from replay.tables.table import Array, Mask, Table, difference
 
 ROUNDING_SECONDS = 1e-5
 ROUNDING = 1e-9

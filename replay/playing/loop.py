@@ -94,7 +94,7 @@ class Poller:
         self._first_scored = first_scored(len(scenario.times))
         self._informed_steps = 0
         self._estimates = {
-            quantity: np.full((4, *self._polled.shape), np.nan)
+            quantity: np.full((6 if scenario.warn_within else 4, *self._polled.shape), np.nan)
             for quantity in (scenario.quantities if detail >= Detail.ESTIMATES else ())
         }
         self._schedules: list[Choice] = []
@@ -115,7 +115,7 @@ class Poller:
         self._informed_steps += schedule.phase == "informed"
         if step >= self._first_scored:
             for quantity, noted in self._estimates.items():
-                noted[:, step] = self.network.estimates(at, quantity)
+                noted[:, step] = self.network.estimates(at, quantity)[: len(noted)]
         if self._detail >= Detail.TRACE:
             self._schedules.append(schedule)
 
@@ -126,6 +126,8 @@ class Poller:
                 run,
                 estimates=Intervals(*noted[:3]),
                 chance=noted[3],
+                chance_within=noted[4] if self._scenario.warn_within else None,
+                warning=noted[5] == 1 if self._scenario.warn_within else None,
                 series=self._series(quantity) if self._detail >= Detail.HINDSIGHT else None,
             )
             for quantity, noted in self._estimates.items()

@@ -10,8 +10,8 @@ from scheduler import POLICIES, Policy
 
 ROUND_ROBIN = "sequential"
 RANDOM = "random"
-DEADBAND = "deadband"
-"""Stands for a policy in the results of devices with a fixed rule."""
+DEADBAND, MARGIN_RULE = "deadband", "margin rule"
+"""The rivals of watching nodes and of warnings, which stand among the policies in the results."""
 COMPARED_BY_DEFAULT = ("evar-raptor", ROUND_ROBIN, RANDOM, "evar-field")
 
 

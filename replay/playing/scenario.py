@@ -13,9 +13,9 @@ from replay.errors import ReplayError
 from replay.networks.transport import Settings
 from replay.playing.fixed_rule import FixedRule
 from replay.playing.policies import ROUND_ROBIN
-from replay.scoring import AlarmThresholds, Mask, Run, Score, first_scored, score
+from replay.scoring import AlarmThresholds, Run, Score, first_scored, score
 from replay.tables import Table
-from replay.tables.table import Array, sampled
+from replay.tables.table import Array, Mask, sampled
 from replay.wording import listing, option
 from scheduler import Network, Policy, QuantitySettings
 
@@ -45,10 +45,14 @@ class Scenario:
     tables: list[Table]
     """A table for each quantity, all on the same steps and locations."""
     settings: Settings
+    declared: list[QuantitySettings]
+    """What those settings come to for each quantity."""
     percentiles: dict[str, float]
     """Thresholds of the first quantity that were given as percentiles, such as {"above": 90}."""
     thresholds: list[AlarmThresholds | None]
     """Each quantity's alarm thresholds, or None for a quantity that has none."""
+    warn_within: int | None
+    """How many steps ahead the quantities that have thresholds are warned of."""
     times: Array
     """The time of each step as sent to the network, which may be shifted from the table's."""
     step_seconds: float
@@ -58,8 +62,6 @@ class Scenario:
     """Whether each node sleeps until the time that it was given, instead of being polled."""
     on_change: bool
     """Whether the sleeping nodes also watch, and report as soon as a reading leaves a band."""
-    banded: list[bool]
-    """For each quantity, whether watching nodes get bands for it."""
     fixed_rule: FixedRule | None
     """The rule by which devices report, if they are neither polled nor given wake-ups."""
     loss: float
@@ -97,6 +99,13 @@ class Scenario:
         """The quantities' names in the network, or [None] if there is only one."""
         return [table.quantity for table in self.tables] if len(self.tables) > 1 else [None]
 
+    @property
+    def banded(self) -> list[bool]:
+        """For each quantity, whether watching nodes get bands for it."""
+        return [
+            bool(own.weight or it) for own, it in zip(self.declared, self.thresholds, strict=True)
+        ]
+
     def locations(self) -> list[dict[str, Any]]:
         """The locations with their positions and thresholds, as `PUT /locations` takes them."""
         pairs = zip(self.table.located(), self.own_thresholds(), strict=True)
@@ -115,18 +124,21 @@ class Scenario:
         settings = {"policy": policy, "k": k, "step_seconds": self.step_seconds, **self.settings}
         # Tell the network each quantity's kind, since it sees only the polled readings and might
         # not recognise an angle or a total from so few.
-        kinds = [
+        added: list[dict[str, Any]] = [
             {"kind": table.kind} if table.kind != "level" or place < self.kinds_given else {}
             for place, table in enumerate(self.tables)
         ]
+        for own, thresholds in zip(added, self.thresholds, strict=True):
+            if thresholds and self.warn_within:
+                own["warn_within_seconds"] = self.warn_within * self.step_seconds
         if len(self.tables) == 1:
-            return settings | kinds[0]
+            return settings | added[0]
         # List the quantities in the data's order, so that the network's first quantity is the
         # data's first.
         given = settings.get("quantities", {})
         settings["quantities"] = {
-            table.quantity: kind | given.get(table.quantity, {})
-            for table, kind in zip(self.tables, kinds, strict=True)
+            table.quantity: own | given.get(table.quantity, {})
+            for table, own in zip(self.tables, added, strict=True)
         }
         return settings
 
@@ -169,7 +181,13 @@ class Scenario:
 
     def score(self, runs: list[Run]) -> list[Score]:
         return [
-            score(table.values, run, thresholds=thresholds, kind=table.kind)
+            score(
+                table.values,
+                run,
+                thresholds=thresholds,
+                kind=table.kind,
+                warn_within=self.warn_within,
+            )
             for table, run, thresholds in zip(self.tables, runs, self.thresholds, strict=True)
         ]
 
@@ -189,6 +207,7 @@ def prepare(
     loss: float = 0.0,
     plan: int | None = None,
     sparse: bool | None = None,
+    warn_within: int | None = None,
     kinds_given: int = 0,
     **settings: Any,
 ) -> Scenario:
@@ -237,17 +256,20 @@ def prepare(
         _thresholds(table, own, percentiles if table is tables[0] else {})
         for table, own in zip(tables, declared, strict=True)
     ]
+    if warn_within is not None:
+        _check_warnings(warn_within, len(times), thresholds, declared)
     return Scenario(
         tables=tables,
         settings=settings,
+        declared=declared,
         percentiles=percentiles,
         thresholds=thresholds,
+        warn_within=warn_within and int(warn_within),
         times=times - WEEK * weeks_ahead,
         step_seconds=tables[0].step_seconds,
         history=history,
         sleep=sleep,
         on_change=on_change,
-        banded=[bool(own.weight or it) for own, it in zip(declared, thresholds, strict=True)],
         fixed_rule=fixed_rule,
         loss=loss,
         plan=plan,
@@ -281,6 +303,21 @@ def _quantity_settings(tables: Sequence[Table], settings: Settings) -> list[Quan
             f"the setting quantities can only name those of the data: {listing(names)}"
         )
     return list(network.settings.quantities.values())
+
+
+def _check_warnings(
+    within: int,
+    steps: int,
+    thresholds: list[AlarmThresholds | None],
+    declared: list[QuantitySettings],
+) -> None:
+    named, most = option("warn_within"), steps - first_scored(steps) - 1
+    if not any(thresholds):
+        raise ReplayError(f"{named} needs a threshold; give {option('above')} or {option('below')}")
+    if within not in range(1, most + 1):
+        raise ReplayError(f"{named} is a whole number of steps, from 1 to {most:,} for this data")
+    if any(own.warn_within_seconds for own in declared):
+        raise ReplayError(f"{named} sets warn_within_seconds; give only one of them")
 
 
 def _percentile(side: str, text: str) -> float:

@@ -19,7 +19,8 @@ from replay.comparing.findings import Alarms
 from replay.comparing.paper import Panel
 from replay.comparing.results import Results
 from replay.comparing.verdict import ReplayVerdict
-from replay.playing.policies import DEADBAND, ROUND_ROBIN, label
+from replay.comparing.warnings import Warnings, advised_chance
+from replay.playing.policies import DEADBAND, MARGIN_RULE, ROUND_ROBIN, label
 from replay.report import style
 from replay.report.style import INK, MUTED, is_narrow, on_time_axis, shortened, time_axis
 from replay.scoring import Tally, calibration, first_scored
@@ -84,6 +85,35 @@ def spell_bars(figure: Figure, results: Results) -> None:
         axes.text(0, place + 0.21, str(numbers))
     axes.set_ylim(places[-1] - 0.3, 0.7)
     axes.set_axis_off()
+    style.legend(figure, entries)
+
+
+def warned_against_false(figure: Figure, results: Results) -> None:
+    """Plot the spells warned of against the false warnings, with a point for each `warn_chance`."""
+    axes, best, entries = figure.subplots(), choice.best_policy(results), {}
+    colours = style.colours_of(results.policies)
+
+    def point(name: str, chance: float) -> tuple[float, float]:
+        found = Warnings.of(results, name, chance)
+        return found.false, found.warned
+
+    for name, colour, line in (best, colours[best], "-"), (MARGIN_RULE, MUTED, DASHED):
+        points = np.array([point(name, chance) for chance in results.warn_chances])
+        (entries[label(name)],) = axes.plot(*points.T, "o", ls=line, c=colour, ms=4, clip_on=False)
+    named = {results.warn_chances[0], results.warn_chances[-1], results.warn_chance}
+    if choice.has_enough_new_spells(results):
+        advised = advised_chance(results, best)
+        (ring,) = axes.plot(*point(best, advised), "o", ms=12, mfc="none", mec=INK, clip_on=False)
+        entries[f"advised: {advised:g}"] = ring
+    for chance in named:
+        axes.annotate(
+            f"{chance:g}", point(best, chance), (0, 8), textcoords="offset points", ha="center"
+        )
+    spells = Warnings.of(results, best).spells
+    entries["all new spells"] = axes.axhline(spells, c=INK, lw=0.8)
+    axes.set(xlabel="false warnings", ylabel="spells warned of", ylim=(0, 1.12 * spells))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(6, integer=True))
     style.legend(figure, entries)
 
 

@@ -6,7 +6,8 @@ from replay.comparing import choice
 from replay.comparing.findings import Alarms
 from replay.comparing.results import Results, Row
 from replay.comparing.verdict import ReplayVerdict
-from replay.playing.policies import DEADBAND, ROUND_ROBIN
+from replay.comparing.warnings import Warnings, advised_chance
+from replay.playing.policies import DEADBAND, MARGIN_RULE, ROUND_ROBIN
 from replay.scoring import calibration, first_scored
 from replay.scoring.bootstrap import CONFIDENCE
 
@@ -26,6 +27,7 @@ def document(results: Results, verdict: ReplayVerdict) -> dict[str, Any]:
         "results": [result(policy) for policy in results.asked],
         "round_robin": result(ROUND_ROBIN),
         **({"deadband": _deadband(results)} if scenario.on_change else {}),
+        **({"warnings": _warnings(results)} if scenario.warn_within else {}),
         "verdict": verdict.sentences,
         "decision": {
             "worth_it": verdict.worth_it,
@@ -93,6 +95,37 @@ def _deadband(results: Results) -> dict[str, Any]:
     return {**by_quantity[results.table.quantity], "quantities": by_quantity}
 
 
+def _warnings(results: Results) -> dict[str, Any]:
+    best = choice.best_policy(results)
+
+    def section(of: Results) -> dict[str, Any]:
+        def counts(name: str, chance: float | None = None) -> dict[str, float]:
+            found = Warnings.of(of, name, chance)._asdict()
+            if name != MARGIN_RULE:
+                del found["margin"]
+            return found | {
+                it: _number("spells", found[it]) for it in ("warned", "unwarned", "false")
+            }
+
+        enough = choice.has_enough_new_spells(of)
+        return {
+            "within_steps": of.scenario.warn_within,
+            "spells": int(Warnings.of(of, ROUND_ROBIN).spells),
+            "policy": best,
+            **counts(best),
+            "warn_chance": of.warn_chance,
+            "advised_warn_chance": advised_chance(of, best) if enough else None,
+            "margin_rule": counts(MARGIN_RULE),
+            "by_warn_chance": [
+                {"warn_chance": it, **counts(best, it), "margin_rule": counts(MARGIN_RULE, it)}
+                for it in of.warn_chances
+            ],
+        }
+
+    by_quantity = {each.table.quantity: section(each) for each in results.quantities if each.warns}
+    return {**next(iter(by_quantity.values())), "quantities": by_quantity}
+
+
 def _versus(row: Row) -> dict[str, Any]:
     return {
         "difference": row.difference,
@@ -116,5 +149,7 @@ def _alarms(results: Results) -> dict[str, Any] | None:
 
 def _number(figure: str, value: float) -> float:
     """Convert a figure that is a count to an int, since the results frame stores only floats."""
-    is_count = any(word in figure for word in ("spell", "max_age_steps", "smallest_k"))
+    is_count = any(
+        word in figure for word in ("spell", "false_warnings", "max_age_steps", "smallest_k")
+    )
     return int(value) if is_count and value.is_integer() else value

@@ -7,18 +7,19 @@ import jinja2
 import numpy as np
 
 from replay.comparing import choice
-from replay.comparing.findings import Alarms, about, polls, spells
+from replay.comparing.findings import Alarms, about, ahead, new_spells, polls, spells
 from replay.comparing.paper import CAVEATS, Panel
 from replay.comparing.results import Results
 from replay.comparing.verdict import ReplayVerdict
-from replay.playing.policies import ROUND_ROBIN, label
+from replay.comparing.warnings import Warnings
+from replay.playing.policies import MARGIN_RULE, ROUND_ROBIN, label
 from replay.report import charts
 from replay.report.style import picture
 from replay.report.text import method, text_tables
 from replay.scoring import first_scored
 from replay.tables import Table
 from replay.tables.table import describe, has_clock
-from replay.wording import NOT_MEASURED, TextTable, amount, spell_time
+from replay.wording import NOT_MEASURED, TextTable, amount, count, spell_time
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("replay.report"),
@@ -69,6 +70,12 @@ def _tiles(results: Results, verdict: ReplayVerdict) -> list[tuple[str, str]]:
         (label(policy), "policy"),
         (f"k = {results.k}", f"{polls(rate, results)}, of {len(table.locations):,} locations"),
     ]
+    if results.warns and results.max_error is None:
+        warnings, margin = (Warnings.of(results, name) for name in (policy, MARGIN_RULE))
+        warned = f"warned of, of {new_spells(results)}; {margin.warned:,.0f} by the margin rule"
+        early = f"ahead on average, with {count(warnings.false, 'false warning')}"
+        lead = ahead(warnings.lead_steps, table)
+        return [*tiles, (f"{warnings.warned:,.0f}", warned), (lead, early)]
     if results.thresholds and results.max_error is None:
         ours, theirs = Alarms.of(results, policy), Alarms.baseline(results)
         caught = f"caught, of {spells(results)}; {theirs.caught:,.0f} without estimates"
@@ -101,6 +108,7 @@ def _quantity(
     ranked = _rank_locations(results, verdict.policy)
     columns = {table.locations.index(name): "" for name in locations}
     has_spells = results.value(ROUND_ROBIN, "spells") > 0
+    has_new_spells = Warnings.of(results, ROUND_ROBIN).spells > 0
     if ranked and not columns:
         # Show the median location and the worst one, so that the charts do not flatter the policy.
         among = " of those with spells" if has_spells else ""
@@ -115,6 +123,7 @@ def _quantity(
     return {
         "name": table.quantity,
         "spells": results.thresholds and spells(results),
+        "warnings": has_new_spells and picture(charts.warned_against_false, results),
         "spell_bars": has_spells and picture(charts.spell_bars, results),
         "spells_against_k": has_spells and picture(charts.spells_against_k, results, marked),
         "calibration": has_spells and picture(charts.calibration_curve, results),

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from functools import partial
 
 from replay.comparing import choice
-from replay.comparing.findings import Alarms, spells
+from replay.comparing.findings import Alarms, ahead, duration, new_spells, spells
 from replay.comparing.results import Results, Row
-from replay.playing.policies import DEADBAND, ROUND_ROBIN, label
+from replay.comparing.warnings import Warnings
+from replay.playing.policies import DEADBAND, MARGIN_RULE, ROUND_ROBIN, label
 from replay.scoring import first_scored
 from replay.scoring.bootstrap import CONFIDENCE
-from replay.wording import NOT_MEASURED, TextTable, amount, percent, times
+from replay.wording import NOT_MEASURED, TextTable, amount, count, percent, times
 
 ERRORS = {
     "rmse": "Error of last values",
@@ -99,6 +100,8 @@ def text_tables(results: Results) -> list[TextTable]:
         found.append(by_policy(title, policies, smallest))
     if results.thresholds:
         found.append(_alarm_table(results))
+    if results.warns:
+        found += _warning_tables(results)
     if len(results.scenario.tables) > 1:
         return [each._replace(title=f"{table.quantity}: {each.title}") for each in found]
     return found
@@ -110,6 +113,42 @@ def _alarm_table(results: Results) -> TextTable:
         for name, alarms in Alarms.of_all(results).items()
     ]
     return TextTable(f"Alarms at k = {results.k}: {spells(results)}", ["", *Alarms._fields], rows)
+
+
+def _warning_tables(results: Results) -> list[TextTable]:
+    table, best = results.table, choice.best_policy(results)
+    assert results.scenario.warn_within
+
+    def cells(found: Warnings) -> list[str]:
+        early = ahead(found.lead_steps, table) if found.warned else NOT_MEASURED
+        return [f"{found.warned:,.0f}", early, f"{found.false:,.0f}"]
+
+    def beside_margin(chance: float) -> list[str]:
+        ours, theirs = (Warnings.of(results, name, chance) for name in (best, MARGIN_RULE))
+        margin = amount(theirs.margin, table.unit)
+        return [
+            f"{chance:g}",
+            *cells(ours),
+            margin,
+            f"{theirs.warned:,.0f}",
+            f"{theirs.false:,.0f}",
+        ]
+
+    header = ["warned of", "ahead", "false"]
+    names = [*results.policies, *[DEADBAND] * results.scenario.on_change, MARGIN_RULE]
+    return [
+        TextTable(
+            f"Warnings within {duration(results.scenario.warn_within, table)}, at warn_chance "
+            f"{results.warn_chance:g}: {new_spells(results)}",
+            ["", *header],
+            [[label(name), *cells(Warnings.of(results, name))] for name in names],
+        ),
+        TextTable(
+            f"By warn_chance, under {label(best)}, and the margin with as many false warnings",
+            ["", *header, "margin", "it warns of", "its false"],
+            list(map(beside_margin, results.warn_chances)),
+        ),
+    ]
 
 
 def method(results: Results) -> list[str]:
@@ -140,6 +179,13 @@ def method(results: Results) -> list[str]:
             "A spell is a run of one location's readings beyond the threshold. It is caught if "
             "there is an alarm at any of them. A run of alarms that overlaps no spell is one "
             "false alarm."
+        )
+    if scenario.warn_within:
+        span = count(scenario.warn_within, "step")
+        notes.append(
+            f"A spell is warned of if a warning stood in the {span} before it. A warning is false "
+            f"if no spell follows in that time, and counts once for each {span} that it stands in "
+            "vain. The margin rule warns while round robin's last value is near the threshold."
         )
     for side, percentile in scenario.percentiles.items():
         notes.append(f"Alarms are {side} percentile {percentile:g} of each location's readings.")

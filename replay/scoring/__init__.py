@@ -2,7 +2,6 @@
 
 from replay.scoring.alarms import AlarmThresholds
 from replay.scoring.figures import (
-    Mask,
     Run,
     calibration,
     capture,
@@ -12,13 +11,14 @@ from replay.scoring.figures import (
     score,
 )
 from replay.scoring.tally import Score, Tally, pooled
+from replay.scoring.warnings import WarningScorer
 
 __all__ = [
     "AlarmThresholds",
-    "Mask",
     "Run",
     "Score",
     "Tally",
+    "WarningScorer",
     "calibration",
     "capture",
     "fill_unknown",

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from replay.networks.transport import Intervals
 from replay.scoring.alarms import AlarmThresholds, count_spells
 from replay.scoring.tally import Score, Tally
-from replay.tables.table import Array, difference, mean_direction
-
-Mask = NDArray[np.bool_]
+from replay.scoring.warnings import WarningScorer
+from replay.tables.table import Array, Mask, difference, latest, mean_direction
 
 PEAK_PERCENTILE = 95
 CHANCE_BINS = 10
@@ -41,6 +40,10 @@ class Run:
     """The number of steps at which the policy's accuracy bound held, so its warm-up was over."""
     sent: Mask | None = None
     """Every poll or report, including the lost ones. None means the same as `polled`."""
+    chance_within: Array | None = None
+    """The stated chance of being beyond a threshold within the span of the warnings."""
+    warning: Mask | None = None
+    """Where the network's `warning` was true. Both are None unless warnings were asked for."""
 
 
 def first_scored(steps: int) -> int:
@@ -49,7 +52,12 @@ def first_scored(steps: int) -> int:
 
 
 def score(
-    truth: Array, run: Run, *, thresholds: AlarmThresholds | None = None, kind: str = "level"
+    truth: Array,
+    run: Run,
+    *,
+    thresholds: AlarmThresholds | None = None,
+    kind: str = "level",
+    warn_within: int | None = None,
 ) -> Score:
     """Score the steps after the first quarter. Cells with no true reading are skipped.
 
@@ -63,7 +71,7 @@ def score(
     sent = polled if run.sent is None else run.sent
     polls = sent[start:].sum(axis=1)
     k = max(1, math.ceil(polls.mean()))
-    asked = _latest(sent)
+    asked = latest(sent)
     last = last_values(truth, polled)
     # A location with no last value is scored on the worst guess (see `_or_worst_guess`), so that a
     # policy gains nothing by ignoring it. That would be unfair if the location was polled recently
@@ -112,6 +120,9 @@ def score(
         on_last_values = _alarms(truth[start:], held[start:], thresholds)
         tallies["spells"] = on_last_values.pop("spells")
         tallies |= {f"last_value_{name}": tally for name, tally in on_last_values.items()}
+        if warn_within and run.warning is not None:
+            scorer = WarningScorer(truth[start:], thresholds, warn_within)
+            tallies |= scorer.tallies(run.warning[start:])
     return Score(tallies, max_age_steps=int((steps - asked)[start:].max()))
 
 
@@ -137,8 +148,8 @@ def calibration(truth: Array, run: Run, thresholds: AlarmThresholds) -> list[dic
 
 def last_values(truth: Array, polled: Mask) -> Array:
     """Each location's most recent polled reading at every step, or NaN if it has had none yet."""
-    latest = _latest(polled & ~np.isnan(truth))
-    return np.where(latest >= 0, np.take_along_axis(truth, latest, axis=0), np.nan)
+    read = latest(polled & ~np.isnan(truth))
+    return np.where(read >= 0, np.take_along_axis(truth, read, axis=0), np.nan)
 
 
 def fill_unknown(last: Array, kind: str = "level") -> Array:
@@ -186,12 +197,6 @@ def _or_worst_guess(
 
 def _or(values: Array, otherwise: Array) -> Array:
     return np.where(np.isnan(values), otherwise, values)
-
-
-def _latest(happened: Mask) -> NDArray[np.intp]:
-    """For each step and location, the latest step so far at which `happened` was true, or -1."""
-    steps = np.arange(len(happened))[:, None]
-    return np.maximum.accumulate(np.where(happened, steps, -1), axis=0)
 
 
 def _peak_bars(readings: Array, kind: str) -> tuple[float, float]:

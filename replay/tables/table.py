@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from replay.wording import listing, spell_duration, spell_time
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 Positions = Mapping[str, tuple[float, float]]
 """Each location's latitude and longitude, or its y and x on a floor plan."""
 
@@ -71,9 +72,15 @@ def mean_direction(degrees: Array, axis: int | None = None) -> Array:
     return np.asarray(np.angle(np.nansum(np.exp(1j * np.radians(degrees)), axis=axis), deg=True))
 
 
-def sampled(tables: Sequence[Table]) -> NDArray[np.bool_]:
+def sampled(tables: Sequence[Table]) -> Mask:
     """For each step and location, whether there is a reading of any quantity."""
     return np.asarray(np.any([~np.isnan(table.values) for table in tables], axis=0))
+
+
+def latest(happened: Mask) -> NDArray[np.intp]:
+    """For each step and location, the latest step so far at which `happened` was true, or -1."""
+    steps = np.arange(len(happened))[:, None]
+    return np.maximum.accumulate(np.where(happened, steps, -1), axis=0)
 
 
 def has_clock(times: Array) -> bool:

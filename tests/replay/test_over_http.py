@@ -54,6 +54,7 @@ def assert_alike_over_http(service, scenario, policies):
                 np.testing.assert_allclose(getattr(served, part), getattr(direct, part), rtol=1e-6)
             known = ~np.isnan(direct.chance)
             np.testing.assert_allclose(served.chance[known], direct.chance[known], atol=1e-6)
+            np.testing.assert_array_equal(served.warning, direct.warning)
 
 
 @pytest.mark.slow
@@ -70,7 +71,7 @@ def test_http_and_in_process_poll_and_estimate_alike(service, walks):
         {"history": True, "above": "p80", "below": 15},
         {"sparse": True},
         {"sleep": True},
-        {"on_change": True, "loss": 0.1, "below": 15},
+        {"on_change": True, "loss": 0.1, "below": 15, "warn_within": 3},
         {"plan": 4},
     ],
 )

@@ -1,0 +1,104 @@
+"""Set warnings beside the margin rule, and find the `warn_chance` that serves best.
+
+The margin rule warns while round robin's last value is within a margin of the threshold.
+"""
+
+import bisect
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from replay.comparing.results import Results, Row
+from replay.playing.policies import MARGIN_RULE, ROUND_ROBIN
+from replay.scoring import Tally, WarningScorer, first_scored, last_values
+from replay.scoring.bootstrap import NEGLIGIBLE, difference
+from replay.tables.table import Array, Mask, latest
+
+CHANCES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+"""The values of `warn_chance` that are tried, besides the one that was set."""
+
+
+class Warnings(NamedTuple):
+    """One way of warning, scored by spell. `margin` is NaN except for the margin rule."""
+
+    warned: float
+    unwarned: float
+    false: float
+    lead_steps: float
+    error: float
+    margin: float
+
+    @classmethod
+    def of(cls, results: Results, policy: str, warn_chance: float | None = None) -> Self:
+        """The warnings as they were replayed, or as they would be at another `warn_chance`."""
+        rows = results.figures(policy, warn_chance=warn_chance)
+        figures = "spells_warned spells_unwarned false_warnings lead_steps warning_error margin"
+        return cls(*(rows[it].value if it in rows else math.nan for it in figures.split()))
+
+    @property
+    def spells(self) -> float:
+        return self.warned + self.unwarned
+
+
+def warning_rows(results: Results, policy: str) -> Iterator[Row]:
+    """The policy's warnings at each `warn_chance`, and the margin rule with as many false ones."""
+    truth, thresholds, run = results.table.values, results.thresholds, results.run(policy)
+    assert thresholds
+    assert results.scenario.warn_within
+    assert run.chance_within is not None
+    scored = slice(first_scored(len(truth)), None)
+    scorer = WarningScorer(truth[scored], thresholds, results.scenario.warn_within)
+    last = last_values(truth, results.run(ROUND_ROBIN).polled)[scored]
+    room = np.fmin(thresholds.above - last, last - thresholds.below)
+    margins = np.unique([0.0, *np.nanquantile(room, np.linspace(0, 1, 1025))]).clip(0)
+
+    def rows(name: str, chance: float | None, tallies: dict[str, Tally]) -> Iterator[Row]:
+        for figure, tally in tallies.items():
+            key = results.table.quantity, name, results.k, None, figure
+            yield Row(*key, tally.value, warn_chance=chance)
+
+    for chance in sorted({*CHANCES, results.warn_chance}):
+        replayed = chance == results.warn_chance
+        if replayed:
+            ours = results.score(policy).tallies
+        else:
+            ours = scorer.tallies(held(run.chance_within[scored], chance))
+        margin = _matching_margin(scorer, room, margins, ours["false_warnings"].value)
+        theirs = scorer.tallies(room <= margin)
+        versus = difference(theirs["warning_error"], ours["warning_error"], results.block_steps)
+        yield from rows(policy, chance, {figure: ours[figure] for figure in theirs})
+        for setting in (chance, None) if replayed else (chance,):
+            for row in rows(MARGIN_RULE, setting, theirs):
+                yield row._replace(versus_best=versus.outcome * (row.figure == "warning_error"))
+            yield row._replace(figure="margin", value=margin)
+
+
+def advised_chance(results: Results, policy: str) -> float:
+    """The `warn_chance` with the best F1 by spell, unless the one that was set is about as good."""
+    errors = {it: Warnings.of(results, policy, it).error for it in results.warn_chances}
+    best = min(errors, key=errors.__getitem__)
+    worthwhile = errors[best] < (1 - NEGLIGIBLE) * errors[results.warn_chance]
+    return best if worthwhile else results.warn_chance
+
+
+def held(chances: Array, warn_chance: float) -> Mask:
+    """The warnings: each starts at `warn_chance`, and stays until the chance is under half of it.
+
+    >>> held(np.array([[0.2, 0.3, 0.2, 0.1, 0.2]]).T, 0.3).ravel().tolist()
+    [False, True, True, False, False]
+    """
+    return latest(chances >= warn_chance) > latest(~(chances >= warn_chance / 2))
+
+
+def _matching_margin(scorer: WarningScorer, room: Array, margins: Array, wanted: float) -> float:
+    """The one of the ascending `margins` that comes closest to `wanted` false warnings."""
+
+    def false(margin: float) -> float:
+        return float(scorer.false_warnings(room <= margin).sum())
+
+    place = bisect.bisect_right(margins, wanted, key=false)
+    # Of two that come equally close, the wider warns of more spells.
+    either = margins[max(place - 1, 0) : place + 1].tolist()[::-1]
+    return float(min(either, key=lambda margin: abs(false(margin) - wanted)))
