@@ -313,7 +313,8 @@ def _check_warnings(
 ) -> None:
     named, most = option("warn_within"), steps - first_scored(steps) - 1
     if not any(thresholds):
-        raise ReplayError(f"{named} needs a threshold; give {option('above')} or {option('below')}")
+        sides = " or ".join(map(option, AlarmThresholds._fields))
+        raise ReplayError(f"{named} needs a threshold; give {sides}")
     if within not in range(1, most + 1):
         raise ReplayError(f"{named} is a whole number of steps, from 1 to {most:,} for this data")
     if any(own.warn_within_seconds for own in declared):

@@ -48,10 +48,10 @@ def test_the_lead_counts_from_the_first_warning_in_the_span():
 
 @pytest.fixture
 def tides(walks):
-    """Six locations with one daily cycle. A margin cannot tell its rise from its fall."""
+    """Seven locations with one daily cycle. A margin cannot tell its rise from its fall."""
     rng, hours = np.random.default_rng(0), np.arange(360)[:, None]
-    values = 10 * np.sin(2 * np.pi * hours / 24) + rng.normal(0, 0.5, (360, 6))
-    table = walks(steps=360)
+    values = 10 * np.sin(2 * np.pi * hours / 24) + rng.normal(0, 0.5, (360, 7))
+    table = walks([1] * 7, steps=360)
     times = table.times[0] + 3600.0 * hours.ravel()
     return replace(table, values=values.round(2), times=times, step_seconds=3600.0)
 
