@@ -6,6 +6,9 @@ Each reading is stamped with its time and written to disk before it is sent. It 
 service has confirmed it, and the stamp makes sending it twice harmless. While the service is
 unreachable, the gateway reads its sensors in turn.
 
+Where reading is cheap and the uplink is what costs, set `"watches": true` on the locations. The
+gateway then reads them in every step, but reports only at a wake-up or when one leaves its band.
+
 To run on a small device, it uses only the standard library of Python 3.11, plus pymodbus 3.10 for
 Modbus sensors. Where evar-raptor is installed, `service.client` makes a simpler gateway. If the
 service has a key, put it in RAPTOR_API_KEY.
@@ -27,7 +30,7 @@ import tomllib
 import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -133,6 +136,39 @@ def read(name: str, sensor: Sensor) -> Any:
     return answer
 
 
+def is_within(value: float, low: float, high: float) -> bool:
+    """A band with `low` above `high` is an angle's, and runs clockwise across north."""
+    return low <= value <= high if low <= high else value >= low or value <= high
+
+
+class Promise:
+    """When a location must report next, given what it `reported` and the reply of GET /wake."""
+
+    def __init__(self, reported: Any, reply: dict[str, Any]) -> None:
+        self.due = time.monotonic() + reply["sleep_seconds"]
+        self.bands = reply.get("bands", {})
+        self.reported = self.by_quantity(reported)
+
+    def calls_for(self, answer: Any) -> bool:
+        """Whether this result of `read` must be reported."""
+        values = self.by_quantity(answer)
+        return (
+            time.monotonic() >= self.due
+            # Silence would say that a failed probe is within its band, or a mended one still dead.
+            or values.keys() != self.reported.keys()
+            or not all(is_within(values[q], **self.bands[q]) for q in values.keys() & self.bands)
+        )
+
+    def by_quantity(self, answer: Any) -> dict[str, float]:
+        """The values that were read. A plain one belongs to the first quantity."""
+        values = answer if isinstance(answer, dict) else {next(iter(self.bands), ""): answer}
+        return {quantity: value for quantity, value in values.items() if value is not None}
+
+
+def as_report(answer: Any, stamp: float) -> dict[str, Any]:
+    return {"values" if isinstance(answer, dict) else "value": answer, "time": stamp}
+
+
 class Failed(Exception):
     """A request that did not succeed. `status` is None if no reply came."""
 
@@ -174,10 +210,11 @@ class Service:
     """Seconds to add to this machine's clock to get the service's. 0 unless they differ a lot."""
 
     def call(self, method: str, path: str, expect: str, body: object = None, **query: Any) -> Any:
-        """Returns the field `expect` of the reply.
+        """Returns the field `expect` of the reply."""
+        return self.reply(method, path, expect, body, **query)[expect]
 
-        A reply without it is a failure: a Wi-Fi login page or a wrong URL can also answer 200.
-        """
+    def reply(self, method: str, path: str, expect: str, body: object = None, **query: Any) -> Any:
+        """Fails without the field `expect`: a Wi-Fi login page or a wrong URL can answer 200."""
         given = {name: value for name, value in query.items() if value} | {"network": self.network}
         url = f"{self.url.rstrip('/')}{path}?{urllib.parse.urlencode(given)}"
         reply, date = request(method, url, self.key, body)
@@ -186,7 +223,7 @@ class Service:
         with suppress(ValueError):  # a proxy may drop or garble the header
             offset = email.utils.parsedate_to_datetime(date or "").timestamp() - time.time()
             self.clock_offset = offset if abs(offset) > CLOCK_TOLERANCE_SECONDS else 0.0
-        return reply[expect]
+        return reply
 
 
 class Buffer:
@@ -233,29 +270,43 @@ class Gateway:
         self.registered = False
         self.batch_size = 1000
         self.back_off = self.next_try = 0.0
-        # For `in_turn`: how many locations to read, and when each was last read.
+        # For `in_turn`: how many locations to read, and when each was last reported.
         self.usual_k = k or 1
         self.polled_at = dict.fromkeys(sensors, -math.inf)
+        # The locations that watch; the reports that await their bands; and the bands in force.
+        self.watchers: set[str] = set()
+        self.unanswered: dict[str, Any] = {}
+        self.promises: dict[str, Promise] = {}
 
     def step(self) -> None:
         chosen = self.attempt(self.ask)
         for location in self.in_turn() if chosen is None else chosen:
             self.poll(location)
+        for location in self.rested(self.promises):
+            answer = read(location, self.sensors[location])
+            if self.promises[location].calls_for(answer):
+                self.keep(location, answer)
         self.attempt(self.report)
 
     def ask(self) -> list[str]:
+        """The locations to report now: those on the schedule, and watchers that have no bands."""
         if not self.registered:
             self.register()
         self.report()  # send the backlog first, so that the schedule takes it into account
-        picks = self.service.call("GET", "/schedule", "locations", gateway=self.name, k=self.k)
+        picks = self.schedule() if self.sensors.keys() - self.watchers else []
         self.back_off = 0.0
+        polled = [location for location in picks if location not in self.watchers]
+        return polled + self.rested(sorted(self.watchers - self.promises.keys()))
+
+    def schedule(self) -> list[str]:
+        picks = self.service.call("GET", "/schedule", "locations", gateway=self.name, k=self.k)
         self.usual_k = max(self.usual_k, len(picks))
         if unknown := [pick["location"] for pick in picks if pick["location"] not in self.sensors]:
             log.warning("skipping %s: not in the sensors file; set their `gateways`", unknown)
         return [pick["location"] for pick in picks if pick["location"] in self.sensors]
 
     def register(self) -> None:
-        """Adds the locations to the network, and notes how often each may be polled."""
+        """Adds the locations to the network, and notes which watch and how long each must rest."""
         self.service.call("PUT", "/locations", "updated", [*self.sensors])
         rows = self.service.call("GET", "/locations", "locations")
         own = {row["location"]: row for row in rows if row["location"] in self.sensors}
@@ -268,28 +319,50 @@ class Gateway:
         self.buffer.keep_min_intervals(
             {n: row["min_interval_seconds"] if row["enabled"] else None for n, row in own.items()}
         )
+        self.watchers = {n for n, row in own.items() if row["watches"]}
+        active = {n for n in self.watchers if own[n]["enabled"]}
+        self.promises = {n: it for n, it in self.promises.items() if n in active}
+        self.unanswered = {n: it for n, it in self.unanswered.items() if n in active}
         self.registered = True
+
+    def rested(self, locations: Iterable[str]) -> list[str]:
+        """Those of the locations that are enabled, and are past their `min_interval_seconds`."""
+        now, intervals = time.monotonic(), self.buffer.min_intervals()
+        return [
+            location
+            for location in locations
+            if (least := intervals.get(location, 0.0)) is not None
+            and now - self.polled_at[location] >= least
+        ]
 
     def in_turn(self) -> list[str]:
         """The locations to read while the service is unreachable: those read longest ago."""
-        now, intervals = time.monotonic(), self.buffer.min_intervals()
-        allowed = [
-            location
-            for location, polled in self.polled_at.items()
-            if (least := intervals.get(location, 0.0)) is not None and now - polled >= least
-        ]
+        allowed = self.rested(it for it in self.sensors if it not in self.promises)
         return sorted(allowed, key=self.polled_at.__getitem__)[: self.usual_k]
 
     def poll(self, location: str) -> None:
-        answer = read(location, self.sensors[location])
+        self.keep(location, read(location, self.sensors[location]))
+
+    def keep(self, location: str, answer: Any) -> None:
+        """Puts a reading in the buffer. That ends the location's bands, if it has any."""
         self.polled_at[location] = time.monotonic()
-        key = "values" if isinstance(answer, dict) else "value"
         stamp = time.time() + self.service.clock_offset
-        self.buffer.add({"location": location, key: answer, "time": stamp})
+        self.buffer.add({"location": location, **as_report(answer, stamp)})
+        if location in self.watchers:
+            self.promises.pop(location, None)
+            self.unanswered[location] = answer
         log.info("read %s: %s", location, answer)
 
     def report(self) -> None:
-        """Sends the buffer, oldest first. It halves the batch size if the service asks."""
+        """Sends the buffer, and then gets new bands for each watcher that has reported."""
+        self.send_buffer()
+        for location in list(self.unanswered):
+            reply = self.service.reply("GET", "/wake", "sleep_seconds", location=location)
+            self.promises[location] = Promise(self.unanswered.pop(location), reply)
+            self.registered &= "bands" in reply  # without them, `watches` has been turned off
+
+    def send_buffer(self) -> None:
+        """Sends the readings, oldest first. It halves the batch size if the service asks."""
         while batch := self.buffer.oldest(self.batch_size):
             readings = list(batch.values())
             try:

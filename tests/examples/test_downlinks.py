@@ -2,6 +2,7 @@
 
 import base64
 import importlib
+import re
 import time
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -105,9 +106,8 @@ def test_a_payload_that_is_no_template_is_refused(run_example):
     assert "01{hours:2}" in done.stderr
 
 
-def test_devices_that_only_follow_an_interval_keep_to_k_on_average(monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(ROOT / "examples")
-    script, rig = importlib.import_module("downlinks"), Rig(step=900, sd=np.geomspace(0.1, 1, 12))
+def test_devices_that_only_follow_an_interval_keep_to_k_on_average(script, monkeypatch, tmp_path):
+    rig = Rig(step=900, sd=np.geomspace(0.1, 1, 12))
     settings = {"settings": vars(rig.network.settings)}
     monkeypatch.setattr(script, "time", SimpleNamespace(time=lambda: rig.at))
     monkeypatch.setattr(script, "request", lambda *_: (settings, None))
@@ -136,3 +136,75 @@ def test_devices_that_only_follow_an_interval_keep_to_k_on_average(monkeypatch, 
         queued |= {name: int.from_bytes(it) for name, it in script.intervals(service, options)}
     assert np.mean(list(map(len, reports[100:]))) == pytest.approx(rig.k, 0.1)
     assert interval["s000"] > 2 * interval["s011"]
+
+
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    return importlib.import_module("downlinks")
+
+
+@pytest.fixture
+def manual():
+    """The manual's payload with bands, and its decoder."""
+    text, names = (ROOT / "docs/guides/gateways.md").read_text(), {}
+    exec(re.search(r"```python\n(import struct.*?)```", text, re.S)[1], names)
+    return re.search(r"--payload '(02.*)'", text)[1], names["decode"]
+
+
+def test_each_report_of_a_watching_device_is_answered_within_the_allowance(api, report, manual):
+    payload, decode = manual
+    api.configure(quantities={"temp": {"below": 0.95}})
+    api.put([{"location": "a", "watches": True, "min_interval_seconds": 0}])
+    noise, now = np.random.default_rng(0), time.time()
+    api.report([reading("a", noise.normal(3, 1), now - 60 * age) for age in range(60, 2, -1)])
+    (command,) = report(0, payload=payload)
+    wake = api.get("/wake", location="a")
+    seconds, low, high = decode(command)
+    assert (len(command), wake["bands"]["temp"]["low"], low) == (8, 0.95, 1.0)
+    assert 0 <= wake["bands"]["temp"]["high"] - high < 0.1
+    assert seconds == pytest.approx(wake["sleep_seconds"] + 100 + time.time() - now, abs=5)
+
+    with pytest.raises(AssertionError, match="not queued for a: it has had its --allowance"):
+        report(1, "--allowance", 1, payload=payload)
+    assert api.locations()["a"]["hand_outs"] == 1
+
+
+def test_a_device_that_does_not_watch_is_named(api, report, manual):
+    api.configure(quantities={"temp": {}})
+    with pytest.raises(AssertionError, match=r"not queued for a: .* set its `watches`"):
+        report(0, payload=manual[0])
+
+
+def test_rounding_changes_nothing_for_a_device_that_measures_in_tenths(script, manual):
+    payload, decode = manual
+    template, noise = script.Template(payload), np.random.default_rng(0)
+    tenths = np.arange(-200, 200) / 10
+    for value in noise.choice(tenths, 500):
+        # An end may be the reading itself, a threshold in tenths, or anything else.
+        down, up = noise.choice([0, 0.3, 0.01, noise.exponential()], 2)
+        low, high = round(value - down, 9), round(value + up, 9)
+        _, sent_low, sent_high = decode(template.fill(60, {"temp": (low, high, value)}))
+        assert low <= sent_low <= value <= sent_high <= high
+        inside = (low <= tenths) & (tenths <= high)
+        assert np.array_equal(inside, (sent_low <= tenths) & (tenths <= sent_high))
+
+
+@pytest.mark.parametrize(
+    ("band", "sent"),
+    [
+        ((350.04, 10.06, 5), (350.1, 10)),
+        ((359.97, 3, 0), (360, 3)),
+        ((-1e9, 1e9, 0), (-3276.8, 3276.7)),
+        (None, (-3276.8, 3276.7)),
+    ],
+)
+def test_a_band_across_north_or_too_wide_for_its_bytes_only_shrinks(script, manual, band, sent):
+    payload, decode = manual
+    assert decode(script.Template(payload).fill(60, band and {"temp": band}))[1:] == sent
+
+
+@pytest.mark.parametrize("band", [(0.02, 3, 0.04), (0.02, 0.07, 0.05), (3000, 5000, 4000)])
+def test_a_band_that_would_leave_the_reading_outside_is_not_sent(script, manual, band):
+    with pytest.raises(script.Failed, match="more bytes or a finer unit"):
+        script.Template(manual[0]).fill(60, {"temp": band})

@@ -1,0 +1,85 @@
+"""A watching node over MQTT: it measures often, but turns its radio on only when it has news.
+
+    python watching_node.py sensors.toml roof --network orchard --every 60
+
+It reports at its wake-up, or as soon as a reading leaves its band, and the answer brings the next
+wake-up and bands. Set `"watches": true` on the location, and run the bridge:
+
+    raptor-mqtt --network orchard --topic 'orchard/+/up' --wake
+
+It needs paho-mqtt 2, and gateway.py beside it, whose `Promise` decides when to report.
+"""
+
+import argparse
+import json
+import queue
+import time
+from pathlib import Path
+from typing import Any
+
+from gateway import LONGEST_BACK_OFF_SECONDS, Promise, as_report, load_sensors, read
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+
+def exchange(report: dict[str, Any], options: argparse.Namespace) -> Any:
+    """Connects, sends the report, and returns the bridge's answer; or None if none comes."""
+    answers: queue.Queue[bytes] = queue.Queue()
+    up = f"{options.network}/{options.location}/up"
+    down = f"raptor/{options.network}/wake/{options.location}"
+    # Each connection is a clean session, so no answer to an earlier report is waiting in it.
+    radio = Client(CallbackAPIVersion.VERSION2)
+    radio.on_connect = lambda *_: radio.subscribe(down, qos=1)
+    radio.on_subscribe = lambda *_: radio.publish(up, json.dumps(report), qos=1)
+    radio.on_message = lambda _, __, message: answers.put(message.payload)
+    try:
+        radio.connect(options.host, options.port)
+        radio.loop_start()
+        return json.loads(answers.get(timeout=options.timeout))
+    except (OSError, queue.Empty):
+        return None
+    finally:
+        radio.disconnect()
+        radio.loop_stop()
+
+
+def report_until_answered(measured: Any, options: argparse.Namespace) -> Promise:
+    # Each repeat has the same time, so the service stores it once and gives the same answer.
+    report, pause = as_report(measured, time.time()), options.timeout
+    while (answer := exchange(report, options)) is None:
+        print(f"no answer; trying again in {pause:g} s", flush=True)
+        time.sleep(pause)
+        pause = min(2 * pause, LONGEST_BACK_OFF_SECONDS)
+    print(f"reported {measured}, and was told {answer}", flush=True)
+    return Promise(measured, answer)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("sensors", type=Path, help="a file like sensors.toml")
+    parser.add_argument("location", help="which of its locations this node is")
+    parser.add_argument("--network", default="default")
+    parser.add_argument("--host", default="127.0.0.1", help="the broker's address")
+    parser.add_argument("--port", type=int, default=1883)
+    parser.add_argument("--every", type=float, default=60.0, help="seconds between measurements")
+    parser.add_argument("--timeout", type=float, default=5.0, help="seconds to wait for an answer")
+    options = parser.parse_args()
+    try:
+        sensor = load_sensors(options.sensors)[options.location]
+    except KeyError:
+        parser.error(f"{options.sensors} has no table [{options.location}]")
+    except (OSError, ValueError, ImportError) as error:
+        parser.error(f"{options.sensors}: {error}")
+
+    promise = None
+    while True:
+        measured = read(options.location, sensor)
+        if promise is None or promise.calls_for(measured):
+            promise = report_until_answered(measured, options)
+        time.sleep(max(min(options.every, promise.due - time.monotonic()), 0))
+
+
+if __name__ == "__main__":
+    main()
