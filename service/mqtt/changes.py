@@ -4,6 +4,7 @@ A subscriber such as Home Assistant stores every change, so small drifts are hel
 """
 
 import math
+from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 Row = dict[str, Any]
@@ -57,6 +58,10 @@ def _rounded(name: str, value: Any, decimals: int) -> Any:
             return round(value, decimals) + 0.0  # adding 0.0 turns -0.0 into 0.0
         case "sd", float():
             return float(f"{value:.2g}")
+        case "deadband" | "heartbeat_seconds", float():
+            return float(f"{value:.6g}")
+        case "crossing_at", str():
+            return f"{datetime.fromisoformat(value):%Y-%m-%dT%H:%M:%SZ}"
         case "age_seconds", float():
             return round(value)
         case _, float() if name.startswith("chance"):
@@ -68,10 +73,15 @@ def _has_moved(name: str, now: Any, before: Any, sd: float | None) -> bool:
     match name, now, before:
         case "low" | "high" | "age_seconds", _, _:
             return False
+        case "crossing_at", str(), str():  # it is counted in steps from now, so it always moves
+            return False
         case "estimate", float(), float():
             return bool(abs(now - before) > _ESTIMATE_MOVE * (sd or 0.0))
         case "sd", float(), float():
             return bool(max(now, before) > _SD_RATIO * min(now, before))
+        case "chance_above_within" | "chance_below_within", float(), float():
+            # These often hover about a multiple. Alarms use the warning, which is never delayed.
+            return bool(round(100 * abs(now - before)) >= _CHANCE_POINTS)
         case _, float(), float() if name.startswith("chance"):
             # Even 0.49 to 0.50 counts, so that an alarm that is set at 0.5 is never delayed.
             return bool(round(now * 100) // _CHANCE_POINTS != round(before * 100) // _CHANCE_POINTS)

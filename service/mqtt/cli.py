@@ -133,7 +133,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--poll", action="store_true", help="send polls to raptor/NETWORK/poll/LOCATION")
     add("--k", type=_positive, metavar="N", help="polls in each step (default: the network's k)")
     add("--gateway", metavar="NAME", help="this bridge's name, if other gateways also poll")
-    add("--wake", action="store_true", help="send wake-up times to raptor/NETWORK/wake/LOCATION")
+    add("--wake", action="store_true", help="answer reports on raptor/NETWORK/wake/LOCATION")
     add("--home-assistant", action="store_true", help="announce the locations to Home Assistant")
     add(
         "--no-estimates",

@@ -11,7 +11,7 @@ from service.client import Client, ServiceError
 from service.mqtt import home_assistant
 from service.mqtt.broker import Broker
 from service.mqtt.changes import RoundedRow, Row
-from service.mqtt.home_assistant import Measure
+from service.mqtt.measures import Measure
 from service.mqtt.publisher import Publisher
 
 HEARTBEAT_SECONDS = 30
@@ -75,7 +75,7 @@ class EstimatePublisher(Publisher):
         self._last_seconds = seconds
 
     def _fetch(self) -> tuple[dict[str, Measure], _Rows]:
-        """Each quantity's unit and kind, and a rounded row for each estimate that exists."""
+        """What each quantity measures, and a rounded row for each estimate that exists."""
         # If Redis is full, the service stores no readings, so its estimates would be out of date.
         if self._is_blocked():
             raise ServiceError("no estimates are published while the service takes no readings")
@@ -90,29 +90,31 @@ class EstimatePublisher(Publisher):
         measures, rounded = {}, {}
         quantities = network.settings["quantities"] if network.locations else {}
         for quantity, settings in quantities.items():
-            is_angle = network.kinds[quantity] == "angle"
-            measures[quantity] = Measure(settings["unit"], is_angle)
+            kind = network.kinds[quantity]
+            measures[quantity] = Measure.of(quantity, settings, kind)
             # Decode into plain dicts, so that subscribers get exactly the fields that the service
             # sent.
             query = {"network": self._service.network, "quantity": quantity}
             reply = self._service.request("GET", "/estimates", dict, **query)
             rows, at = reply["locations"], datetime.fromisoformat(reply["at"]).timestamp()
             # One working sensor is enough to keep the other locations' estimates current.
-            mark = {"outdated": not any(row["status"] in _REPORTING for row in rows)}
+            outdated = not any(row["status"] in _REPORTING for row in rows)
             for row in rows:
+                row["outdated"] = outdated
+                # A virtual sensor is never stale itself, but it too must give no all-clear then.
+                if outdated and row.get("warning") is False:
+                    row["warning"] = None
                 if row["estimate"] is not None:
                     location = row.pop("location")
-                    rounded[location, quantity] = RoundedRow.of(row | mark, at, is_angle)
+                    rounded[location, quantity] = RoundedRow.of(row, at, kind == "angle")
         return measures, rounded
 
     def _publish(self, measures: dict[str, Measure], rounded: _Rows, is_heartbeat: bool) -> None:
-        network = self._service.network
-        configs = {
-            home_assistant.topic(network, location, quantity): home_assistant.config(
-                network, location, quantity, measures[quantity], EXPIRY_SECONDS
+        network, configs = self._service.network, {}
+        for (location, quantity), (row, _) in rounded.items() if self._discovery else ():
+            configs |= home_assistant.configs(
+                network, location, quantity, measures[quantity], row, EXPIRY_SECONDS
             )
-            for location, quantity in (rounded if self._discovery else ())
-        }
         for topic, config in configs.items():
             if self._configs.get(topic) != config:
                 self._broker.retain(topic, config)
@@ -126,18 +128,18 @@ class EstimatePublisher(Publisher):
             else:  # repeat the published figures, so that small drifts can add up to a change
                 latest.row.update(published.row, age_seconds=latest.row["age_seconds"])
             states[topic][key[1]] = latest.row
-        for topic, state in states.items():
-            if is_heartbeat or topic in changed:
-                self._broker.retain(topic, json.encode(state), EXPIRY_SECONDS)
 
         earlier = {*changed, *self._configs}
         while self._left_over:
             earlier.add(self._left_over.pop())
         # An empty retained message clears a topic. Sorted order removes a sensor's
         # homeassistant/... topic before its raptor/... state, because Home Assistant cannot parse
-        # an empty state for a sensor that still exists.
+        # a state that has no figures for a sensor that still exists.
         for gone in sorted(earlier - states.keys() - configs.keys()):
             self._broker.retain(gone, b"")
+        for topic, state in states.items():
+            if is_heartbeat or topic in changed:
+                self._broker.retain(topic, json.encode(state), EXPIRY_SECONDS)
         self._published, self._configs = rounded, configs
 
     def _find_left_overs(self) -> None:

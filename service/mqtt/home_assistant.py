@@ -1,46 +1,42 @@
-"""Home Assistant's MQTT discovery: a device for each location, with a sensor for each quantity."""
+"""Home Assistant's MQTT discovery: a device for each location, with entities for each quantity."""
 
 import hashlib
 import json
-from typing import NamedTuple
+from typing import Any
 
 import msgspec
 
-from service.formats import units
 from service.mqtt import topics
+from service.mqtt.changes import Row
+from service.mqtt.measures import Measure
 
-CONFIGS = f"{topics.DISCOVERY_PREFIX}/sensor/raptor/+/config"
+CONFIGS = f"{topics.DISCOVERY_PREFIX}/+/raptor/+/config"
 """A filter for the discovery messages of every network."""
 
-_TEMPERATURES = ("°C", "°F", "K")
+# Home Assistant stores a row whenever an attribute changes. The age changes with every message,
+# and the figures of a warning have entities of their own.
+_NOT_ATTRIBUTES = [
+    "age_seconds",
+    "chance_above_within",
+    "chance_below_within",
+    "warning",
+    "crossing_at",
+]
+_TEMPERATURE_WARNINGS = {("below",): "cold", ("above",): "heat"}
 
-
-class Measure(NamedTuple):
-    """A quantity's unit, and whether it is an angle."""
-
-    unit: str | None
-    is_angle: bool
+_Options = dict[str, Any]
 
 
 class _Config(msgspec.Struct):
     state_topic: str
 
 
-def topic(network: str, location: str, quantity: str) -> str:
-    """The topic of a sensor's discovery message."""
-    return CONFIGS.replace("+", _id(network, location, quantity))
-
-
-def config(
-    network: str, location: str, quantity: str, measure: Measure, expiry_seconds: int
-) -> bytes:
-    """The payload of a sensor's discovery message."""
+def configs(
+    network: str, location: str, quantity: str, measure: Measure, row: Row, expiry_seconds: int
+) -> dict[str, bytes]:
+    """The discovery messages, by topic, for the entities that show one row of estimates."""
     state_topic = topics.output(network, "estimate", location)
-    # The quantity's name is quoted as JSON, so that the template cannot run it as code.
-    row = f"value_json[{json.dumps(quantity, ensure_ascii=False)}]"
-    sensor = {
-        "name": quantity,
-        "unique_id": f"raptor_{_id(network, location, quantity)}",
+    shared = {
         "device": {
             "identifiers": [f"raptor_{_id(network, location)}"],
             "name": location,
@@ -48,26 +44,63 @@ def config(
         },
         "origin": {"name": "evar-raptor"},
         "state_topic": state_topic,
-        "value_template": f"{{{{ None if {row}.outdated else {row}.estimate }}}}",
-        "json_attributes_topic": state_topic,
-        # Leave out the age: it changes with every message, and Home Assistant stores each change.
-        "json_attributes_template": (
-            f"{{{{ dict({row}.items() | rejectattr('0', 'eq', 'age_seconds')) | tojson }}}}"
-        ),
         "expire_after": expiry_seconds,
         "availability_topic": topics.output(network, "status"),
-        "state_class": "measurement",
     }
-    unit = measure.unit
-    if measure.is_angle:
-        # With any other state class, Home Assistant would give 180 as the mean of 359 and 1.
-        # This class allows no unit but "°".
-        sensor |= {"unit_of_measurement": "°", "state_class": "measurement_angle"}
-    elif unit and units.usual(unit) in _TEMPERATURES:
-        sensor |= {"unit_of_measurement": units.usual(unit), "device_class": "temperature"}
-    elif unit:
-        sensor["unit_of_measurement"] = unit
-    return json.dumps(sensor).encode()
+    # The quantity's name is quoted as JSON, so that the template cannot run it as code.
+    figures = f"value_json[{json.dumps(quantity, ensure_ascii=False)}]"
+    entities = [("sensor", [], _estimate(figures, measure))]
+    if "warning" in row:
+        sides = tuple(it for it in ("above", "below") if row.get(f"chance_{it}") is not None)
+        entities += [("sensor", ["chance", side], _chance(figures, side)) for side in sides]
+        if sides:
+            entities.append(("binary_sensor", ["warning"], _warning(figures, measure, sides)))
+
+    messages = {}
+    for platform, suffix, options in entities:
+        entity = _id(network, location, quantity, *suffix)
+        options |= {"name": " ".join([quantity, *suffix]), "unique_id": f"raptor_{entity}"}
+        if "json_attributes_template" in options:
+            options["json_attributes_topic"] = state_topic
+        topic = f"{topics.DISCOVERY_PREFIX}/{platform}/raptor/{entity}/config"
+        messages[topic] = msgspec.json.encode(shared | options)
+    return messages
+
+
+def _estimate(figures: str, measure: Measure) -> _Options:
+    attributes = f"dict({figures}.items() | rejectattr('0', 'in', {_NOT_ATTRIBUTES}))"
+    return {
+        "value_template": _template(f"None if {figures}.outdated else {figures}.estimate"),
+        "json_attributes_template": _template(f"{attributes} | tojson"),
+        **{name: value for name, value in measure._asdict().items() if value is not None},
+    }
+
+
+def _chance(figures: str, side: str) -> _Options:
+    chance = f"{figures}.get('chance_{side}_within')"
+    is_unknown = f"{figures}.outdated or {chance} is none"
+    return {
+        "value_template": _template(f"None if {is_unknown} else (100 * {chance}) | round | int"),
+        "state_class": "measurement",
+        "unit_of_measurement": "%",
+        "suggested_display_precision": 0,
+    }
+
+
+def _warning(figures: str, measure: Measure, sides: tuple[str, ...]) -> _Options:
+    warning = f"{figures}.get('warning')"
+    classes = _TEMPERATURE_WARNINGS if measure.device_class == "temperature" else {}
+    # While the warning is off its attribute stands still, so nothing is stored.
+    crossing_at = f"{figures}.get('crossing_at') if {warning} else None"
+    return {
+        "value_template": _template(f"None if {warning} is none else 'ON' if {warning} else 'OFF'"),
+        "json_attributes_template": _template(f"dict(crossing_at={crossing_at}) | tojson"),
+        "device_class": classes.get(sides, "problem"),
+    }
+
+
+def _template(expression: str) -> str:
+    return "{{ " + expression + " }}"
 
 
 def state_topic_in(payload: bytes) -> str | None:

@@ -10,7 +10,7 @@ DISCOVERY_PREFIX = "homeassistant"
 
 # Matches the topics that bridges publish, which must not be mistaken for readings.
 _OUTPUT = re.compile(
-    rf"raptor/[^/]+/(status|(poll|estimate|wake)/[^/]+)|{DISCOVERY_PREFIX}/sensor/raptor/.*"
+    rf"raptor/[^/]+/(status|(poll|estimate|wake)/[^/]+)|{DISCOVERY_PREFIX}/[^/]+/raptor/.*"
 )
 _NOT_A_STATE = re.compile(r"bridge/.*|.*/(availability|action|[gs]et(/.*)?)")
 """Zigbee2MQTT's topics that hold no readings: its own status, and commands to devices."""

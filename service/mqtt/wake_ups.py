@@ -1,4 +1,4 @@
-"""`--wake`: tell each sleeping node when to report next."""
+"""`--wake`: tell each sleeping node when to report next, and a watching node its bands."""
 
 import logging
 
@@ -14,7 +14,11 @@ _EXPIRY_SECONDS = 10.0
 
 
 class WakeUpPublisher(Publisher):
-    """Answers each stored report with the time of that location's next wake-up."""
+    """Answers each report with the location's reply from `GET /wake`.
+
+    A report that the service already had is answered too, and the reply is then the same as before.
+    So a node that misses the answer only has to repeat its report.
+    """
 
     def __init__(self, service: Client, broker: Broker) -> None:
         super().__init__(service, broker)
@@ -27,12 +31,14 @@ class WakeUpPublisher(Publisher):
         for location in list(self._waiting):
             del self._waiting[location]
             try:
-                wake = self._service.wake(location)
+                query = {"network": self._service.network, "location": location}
+                wake = self._service.request("GET", "/wake", dict, **query)
             except ServiceUnavailable:
                 self._waiting[location] = None
                 raise
             except ServiceError as failure:
                 log.warning("no wake-up for %r: %s", location, failure)
                 continue
-            # The message is not retained, because `sleep_seconds` counts from this moment.
+            # The message is not retained. `sleep_seconds` counts from this moment, and a node
+            # would take old bands for the answer to its next report.
             self._broker.send(self._topic("wake", location), json.encode(wake), _EXPIRY_SECONDS)

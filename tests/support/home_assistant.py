@@ -11,19 +11,27 @@ import pytest
 from tests.support.processes import Process, wait_until
 
 
+def its_python():
+    return os.environ.get("HOME_ASSISTANT_PYTHON") or pytest.skip(
+        "HOME_ASSISTANT_PYTHON does not name a Python that has Home Assistant"
+    )
+
+
 class HomeAssistant(Process):
-    """Keywords are sections of configuration.yaml, such as `automation=[...]`.
+    """Keywords are sections of configuration.yaml, such as `automation=[...]`. Text is YAML.
 
     An automation shows that it ran with the action `{"event": "test", "event_data": {...}}`.
     """
 
     def __init__(self, folder, broker, **configuration):
-        python = os.environ.get("HOME_ASSISTANT_PYTHON") or pytest.skip(
-            "HOME_ASSISTANT_PYTHON does not name a Python that has Home Assistant"
-        )
+        python = its_python()
         folder = folder / "home-assistant"
         folder.mkdir()
-        (folder / "configuration.yaml").write_text(json.dumps(configuration))
+        for section, content in configuration.items():
+            text = content if isinstance(content, str) else json.dumps(content)
+            (folder / f"{section}.yaml").write_text(text)
+        includes = "".join(f"{section}: !include {section}.yaml\n" for section in configuration)
+        (folder / "configuration.yaml").write_text(includes or "{}")
         self._events = folder / "events.jsonl"
         main = Path(__file__).with_name("home_assistant_main.py")
         command = [python, "-I", main, folder, broker.port]
@@ -41,6 +49,11 @@ class HomeAssistant(Process):
     def fired(self):
         """The data of each `test` event."""
         return [line["event"] for line in self._lines() if "event" in line]
+
+    @property
+    def notifications(self):
+        """The `title` and `message` of each call of `notify.mobile_app_my_phone`."""
+        return [line["phone"] for line in self._lines() if "phone" in line]
 
     @property
     def complaints(self):

@@ -3,7 +3,8 @@
     python home_assistant_main.py FOLDER BROKER_PORT
 
 It writes a line of JSON to FOLDER/events.jsonl for each change of a state, which is what its
-recorder would store, and for each event named `test`. SIGUSR1 moves its timers on by a minute.
+recorder would store, for each event named `test`, and for each notification to `my_phone`.
+SIGUSR1 moves its timers on by a minute.
 """
 
 import asyncio
@@ -50,6 +51,9 @@ async def main(folder, port):
 
     hass.bus.async_listen("state_changed", on_change)
     hass.bus.async_listen("test", core.callback(lambda event: write(event=dict(event.data))))
+    hass.services.async_register(
+        "notify", "mobile_app_my_phone", core.callback(lambda call: write(phone=dict(call.data)))
+    )
 
     def skip_a_minute():
         time = hass.loop.time

@@ -162,3 +162,30 @@ def test_a_vast_sd_does_not_round_the_estimate_away():
         RoundedRow.of({"estimate": 4.53, "sd": 700.0, "age_seconds": 1.0}, 0).row["estimate"]
         == 4.53
     )
+
+
+WARNED = {"chance_below_within": 0.49, "warning": True, "crossing_at": "2026-03-02T03:10:00.25Z"}
+
+
+@pytest.mark.parametrize(
+    ("change", "messages"),
+    [
+        ({"chance_below_within": 0.52}, 0),
+        ({"crossing_at": "2026-03-02T03:10:07Z"}, 0),
+        ({"chance_below_within": 0.54}, 1),
+        ({"warning": False}, 1),
+        ({"warning": None}, 1),
+    ],
+)
+def test_a_warning_goes_out_at_once_but_its_figures_may_hover(rig, change, messages):
+    rig.row |= WARNED
+    ((_, row),) = rig.run(5)
+    assert row["crossing_at"] == "2026-03-02T03:10:00Z"
+    rig.row |= change
+    assert len(rig.run(2, others_report=True)) == messages
+
+
+@pytest.mark.parametrize(("warning", "shown"), [(False, None), (True, True)])
+def test_a_virtual_sensor_gives_no_all_clear_while_no_real_one_reports(rig, warning, shown):
+    rig.row |= WARNED | {"status": "disabled", "warning": warning}
+    assert [row["warning"] for _, row in rig.run(1)] == [shown]

@@ -1,13 +1,17 @@
 """What a real Home Assistant shows, through a real Mosquitto and the bridge."""
 
+import json
+import math
 import random
+import re
 import time
 
+import numpy as np
 import pytest
 
 from tests.support.api import reading
 from tests.support.home_assistant import HomeAssistant
-from tests.support.processes import wait_until
+from tests.support.processes import ROOT, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -81,9 +85,11 @@ def test_an_estimate_expires_when_only_the_broker_returns_from_a_power_cut(
         )
 
 
+@pytest.mark.parametrize("settings", [{}, {"below": 8, "warn_within_seconds": 3600}])
 def test_its_database_grows_with_the_readings_and_not_with_the_entities(
-    tmp_path, api, broker, device, bridge
+    tmp_path, api, broker, device, bridge, settings
 ):
+    api.configure(**settings)
     noise, now = random.Random(0), time.time()
     names = [f"p{number}" for number in range(60)]
     api.report(
@@ -96,6 +102,9 @@ def test_its_database_grows_with_the_readings_and_not_with_the_entities(
     with HomeAssistant(tmp_path, broker) as home, bridge(broker.url, "--home-assistant"):
         for name in names:
             home.wait_for(f"sensor.{name}_value", lambda shown: 0 < shown < 20)
+            if settings:
+                home.wait_for(f"sensor.{name}_value_chance_below", lambda shown: shown <= 100)
+                wait_until(lambda n=name: home.entity(f"binary_sensor.{n}_value_warning")["state"])
         before = len(home.changes)
         for name in names[:5]:
             entity, earlier = f"sensor.{name}_value", len(home.changes)
@@ -106,3 +115,44 @@ def test_its_database_grows_with_the_readings_and_not_with_the_entities(
     for row in rows:
         assert "age_seconds" not in row["attributes"]
         assert len(row["state"]) <= 6
+
+
+def test_the_manuals_automations_warn_of_a_frost_before_it_comes(
+    tmp_path, api, broker, device, bridge
+):
+    manual = (ROOT / "docs/guides/mqtt.md").read_text()
+    automations = re.search(r"```yaml\n(- alias: .*?)```", manual, re.S)[1]
+    api.configure(**json.loads(re.search(r"networks/orchard --json '(.*?)'", manual, re.S)[1]))
+    noise, now = random.Random(0), time.time()
+    # A mild day, and an evening that cools to just above freezing.
+    day = [12 + 3 * math.sin(step / 9) + noise.gauss(0, 0.4) for step in range(100)]
+    evening = np.linspace(day[-1], 0.4, 15)
+    api.report(
+        [reading("plot-7", value, now - 600 * (100 - step)) for step, value in enumerate(day)]
+    )
+    warning, chance = "binary_sensor.plot_7_temp_warning", "sensor.plot_7_temp_chance_below"
+    with (
+        HomeAssistant(tmp_path, broker, automation=automations) as home,
+        bridge(broker.url, "--home-assistant") as process,
+    ):
+        assert home.wait_for(warning, "off")["attributes"]["device_class"] == "cold"
+        shown = home.wait_for(chance, lambda percent: percent < 15)
+        assert shown["attributes"]["unit_of_measurement"] == "%"
+
+        api.request("DELETE", "/observations", location="plot-7", since=0, until=now)
+        night = [*day, *evening]
+        api.report(
+            [reading("plot-7", it, now - 600 * (len(night) - n)) for n, it in enumerate(night)]
+        )
+        assert not home.notifications
+        device.publish("orchard/plot-7/up", {"temp": 0.3})
+        (notification,) = wait_until(lambda: home.notifications)
+        assert re.fullmatch(r"plot-7 may freeze at about \d\d:\d\d\.", notification["message"])
+        home.wait_for(chance, lambda percent: percent >= 30)
+        home.wait_for("sensor.plot_7_temp", lambda shown: 0 < shown < 1)
+
+        process.kill()
+        home.wait_for(warning, "unavailable")
+        wait_until(lambda: home.skip_a_minute() or len(home.notifications) > 1)
+        assert [it["title"] for it in home.notifications] == ["Frost warning", "No frost watch"]
+        assert [each for each in home.complaints if "unknown entity" not in each] == []
