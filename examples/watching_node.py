@@ -28,7 +28,7 @@ def exchange(report: dict[str, Any], options: argparse.Namespace) -> Any:
     up = f"{options.network}/{options.location}/up"
     down = f"raptor/{options.network}/wake/{options.location}"
     # Each connection is a clean session, so no answer to an earlier report is waiting in it.
-    radio = Client(CallbackAPIVersion.VERSION2)
+    radio: Any = Client(CallbackAPIVersion.VERSION2)
     radio.on_connect = lambda *_: radio.subscribe(down, qos=1)
     radio.on_subscribe = lambda *_: radio.publish(up, json.dumps(report), qos=1)
     radio.on_message = lambda _, __, message: answers.put(message.payload)

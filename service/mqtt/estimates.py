@@ -110,7 +110,8 @@ class EstimatePublisher(Publisher):
         return measures, rounded
 
     def _publish(self, measures: dict[str, Measure], rounded: _Rows, is_heartbeat: bool) -> None:
-        network, configs = self._service.network, {}
+        network = self._service.network
+        configs: dict[str, bytes] = {}
         for (location, quantity), (row, _) in rounded.items() if self._discovery else ():
             configs |= home_assistant.configs(
                 network, location, quantity, measures[quantity], row, EXPIRY_SECONDS

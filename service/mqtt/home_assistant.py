@@ -22,7 +22,7 @@ _NOT_ATTRIBUTES = [
     "warning",
     "crossing_at",
 ]
-_TEMPERATURE_WARNINGS = {("below",): "cold", ("above",): "heat"}
+_TEMPERATURE_WARNINGS: dict[tuple[str, ...], str] = {("below",): "cold", ("above",): "heat"}
 
 _Options = dict[str, Any]
 
@@ -49,7 +49,8 @@ def configs(
     }
     # The quantity's name is quoted as JSON, so that the template cannot run it as code.
     figures = f"value_json[{json.dumps(quantity, ensure_ascii=False)}]"
-    entities = [("sensor", [], _estimate(figures, measure))]
+    # Each entity has its platform, the words that follow the quantity in its name, and options.
+    entities: list[tuple[str, list[str], _Options]] = [("sensor", [], _estimate(figures, measure))]
     if "warning" in row:
         sides = tuple(it for it in ("above", "below") if row.get(f"chance_{it}") is not None)
         entities += [("sensor", ["chance", side], _chance(figures, side)) for side in sides]

@@ -21,7 +21,7 @@ _SPEEDS = "m/s km/h mph kn ft/s"
 # quantity's name. The first row that fits is used.
 DEVICE_CLASSES = (
     ("temperature", "°C °F K", ""),
-    ("battery", "%", r"bat|soc\b"),
+    ("battery", "%", r"batt|bat\b|soc\b"),
     ("moisture", "%", "soil|moist|vwc|leaf"),
     ("humidity", "%", r"hum|rh\b|relhum"),
     ("absolute_humidity", "g/m³", r"hum|ah\b"),
@@ -51,9 +51,9 @@ DEVICE_CLASSES = (
     ("current", "A mA", ""),
     ("power", "W kW MW", ""),
     ("frequency", "Hz", ""),
-    ("energy_storage", _ENERGIES, "bat|stor"),
+    ("energy_storage", _ENERGIES, r"batt|bat\b|stor"),
     ("energy", _ENERGIES, ""),
-    ("gas", "L m³ ft³", "gas"),
+    ("gas", "L m³ ft³", r"gas\b"),
     ("volume_storage", _VOLUMES, ""),
     ("water", _VOLUMES, ""),
     ("volume_flow_rate", "L/s L/min L/h m³/s m³/min m³/h ft³/min gal/min", ""),

@@ -15,6 +15,7 @@ COMMON = {
     "soil_temp": ("degF", "level", "temperature", "°F", 1),
     "rh": ("%", "level", "humidity", "%", 1),
     "air": ("%RH", "level", "humidity", "%", 1),
+    "bathroom_humidity": ("%", "level", "humidity", "%", 1),
     "pressure": ("hpa", "level", "atmospheric_pressure", "hPa", 1),
     "soil_tension": ("hPa", "level", "pressure", "hPa", 1),
     "soilHumidity": ("percent", "level", "moisture", "%", 1),
