@@ -11,13 +11,13 @@ from replay import datasets
 from replay.errors import ReplayError
 from replay.tables import ReadOptions, Table
 from replay.tables.dates import SECOND
-from replay.tables.kinds import network_with
+from replay.tables.kinds import network_of
 from replay.tables.limits import check_table_shape
 from replay.tables.steps import absent_times
-from replay.tables.table import Array, sampled
-from replay.tables.writing import rounded, time_index
+from replay.tables.table import Array
+from replay.tables.writing import as_frame, rounded
 from replay.wording import option, spell_duration
-from scheduler import Readings, Series
+from scheduler import Series
 
 CHANGES = ("Left out", "Moved", "Skipped rows with no", "Added")
 """The prefixes of the notes that report a difference between the input's rows and the output's."""
@@ -75,14 +75,13 @@ def fill_cells(
 ) -> pd.DataFrame:
     """The same as `fill`, for tables that already have all their rows."""
     _check_bounds(*bounds)
-    times, read = tables[0].times, sampled(tables).any(axis=0)
-    columns: list[tuple[str, np.ndarray]] = []
+    filled = []
     for table in tables:
         measured = ~np.isnan(table.values)
         suffixes = ["", " low", " high"] if intervals else [""]
         parts = {suffix: table.values.copy() for suffix in suffixes}
         if (rows := ~measured.all(axis=1)).any():
-            series = _series(table, times[rows], bounds)
+            series = _series(table, table.times[rows], bounds)
             gaps = ~measured[rows]
             estimates = {"": series.estimate, " low": series.low, " high": series.high}
             for suffix, part in parts.items():
@@ -91,13 +90,8 @@ def fill_cells(
                 )
         if marks:
             parts[" measured"] = measured
-        # A location gets columns only for the quantities that it measures. If it has no reading
-        # at all, it gets columns for every quantity.
-        for place in np.flatnonzero(measured.any(axis=0) | ~read):
-            name = table.locations[place] + (f" {table.quantity}" if len(tables) > 1 else "")
-            columns += [(name + suffix, part[:, place]) for suffix, part in parts.items()]
-    frame = pd.DataFrame(dict(enumerate(values for _, values in columns)), time_index(times))
-    return frame.set_axis([name for name, _ in columns], axis="columns")
+        filled.append(parts)
+    return as_frame(tables, filled)
 
 
 def _check_bounds(lowest: float | None, highest: float | None) -> None:
@@ -111,9 +105,7 @@ def _check_bounds(lowest: float | None, highest: float | None) -> None:
 
 def _series(table: Table, times: Array, bounds: tuple[float | None, float | None]) -> Series:
     """Estimate the table at `times`, with a network that holds all of the table's readings."""
-    steps, places = np.nonzero(~np.isnan(table.values))
     # The network would discard a reading outside the bounds, so readings are clipped to them. For
     # example, with `highest=100` a humidity of 101 is given to the network as 100.
-    history = Readings.of(places, table.times[steps], np.clip(table.values[steps, places], *bounds))
-    settings = {"step_seconds": table.step_seconds, "valid_range": bounds, "kind": table.kind}
-    return network_with(history, table.located(), **settings).snapshot().series(times)
+    within = replace(table, values=np.clip(table.values, *bounds))
+    return network_of(within, valid_range=bounds).snapshot().series(times)

@@ -16,7 +16,7 @@ from replay.errors import ReplayError
 from replay.interrupts import Interrupted, stop_signals_raise
 from replay.wording import on_command_line
 
-COMMANDS = ("run", "paper", "load", "fill", "retire", "datasets")
+COMMANDS = ("run", "paper", "load", "check", "fill", "retire", "datasets")
 # The garbage collector's threshold. At Python's default of 700, collections during imports take a
 # tenth of the start-up time.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000

@@ -34,3 +34,5 @@ def fill(
         write_csv(filled, file)
     if blank := list(filled.columns[filled.isna().all()]):
         tell(f"Left blank, since they have no reading: {listing(blank)}.")
+        if tables[0].kind != "total":
+            tell("With a position in --locations, such a place is estimated from the others.")

@@ -29,9 +29,9 @@ class Reader:
         tables = load_quantities(data, self.options, self.copy, lossless=lossless)
         return [table.head(self.steps) for table in tables.values()]
 
-    def read(self, data: str) -> list[Table]:
+    def read(self, data: str, lossless: bool = False) -> list[Table]:
         """Load a table for each quantity, and print their summary before any work starts."""
-        tables = self.load(data)
+        tables = self.load(data, lossless)
         introduce(tables[0].name, describe(tables))
         return tables
 

@@ -98,8 +98,7 @@ def warned(results: Results, policy: str) -> str:
     early = f" {ahead(ours.lead_steps, results.table)} ahead on average," if ours.warned else ""
     return (
         f"{label(policy)} warns of {ours.warned:,.0f} of {new_spells(results)},{early} with "
-        f"{count(ours.false, 'false warning')}. Warning when round robin's last value is within "
-        f"{amount(theirs.margin, results.table.unit)} of the threshold gives "
+        f"{count(ours.false, 'false warning')}. The margin rule warns of "
         f"{theirs.warned:,.0f}, with {theirs.false:,.0f} false."
     )
 
@@ -180,6 +179,11 @@ def _warnings(results: Results, best: str, leads: bool) -> Iterator[str]:
     of = f" for {results.table.quantity}" if len(results.scenario.tables) > 1 else ""
     if results.max_error is not None or not leads:  # otherwise the headline says it
         yield f"At k = {results.k}{of}, {warned(results, best)}"
+    margin = amount(Warnings.of(results, MARGIN_RULE).margin, results.table.unit)
+    yield (
+        f"The margin rule{of} warns while round robin's last value is within {margin} of the "
+        "threshold. That margin comes closest to raising as many false warnings."
+    )
     chance = advised_chance(results, best)
     then = Warnings.of(results, best, chance)
     action = f"Keep warn_chance{of} at {chance:g}"

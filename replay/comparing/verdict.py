@@ -147,7 +147,7 @@ def _on_warnings(results: Results, policy: str) -> ReplayVerdict:
     tally = f"at {_rate(results, policy)}, {warned(results, policy)}"
     if results.row(MARGIN_RULE, "warning_error").versus_best != "worse":
         advice = (
-            "The warnings are not clearly better than that margin's. Try another "
+            "The warnings are not clearly better than the margin rule's. Try another "
             f"{option('k')} or {option('warn_within')}, or replay a record with more spells."
         )
         return ReplayVerdict(f"Not worth it for the warnings: {tally}", False, advice)

@@ -24,7 +24,8 @@ from replay.playing.policies import DEADBAND, MARGIN_RULE, ROUND_ROBIN, label
 from replay.report import style
 from replay.report.style import INK, MUTED, is_narrow, on_time_axis, shortened, time_axis
 from replay.scoring import Tally, calibration, first_scored
-from replay.tables.table import difference, mean_direction, sampled
+from replay.tables.table import Table, difference, mean_direction, sampled
+from scheduler import Shift
 
 DASHED = (0, (4, 2.5))
 BASELINE_LABEL = "without estimates"
@@ -213,6 +214,30 @@ def calibration_curve(figure: Figure, results: Results) -> None:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     style.legend(figure, lines)
+
+
+def against_the_others(figure: Figure, table: Table, shift: Shift) -> None:
+    """Plot a location's readings and what the others say, and below them the difference."""
+    figure.set_figheight(3.8)
+    above, below = figure.subplots(2, sharex=True, height_ratios=(3, 2))
+    times, readings, others = shift.comparison
+    apart = difference(readings, others, table.kind)
+    if table.kind == "angle":
+        readings = np.unwrap(readings, period=360)
+        above.yaxis.set_major_formatter(FuncFormatter(lambda degrees, _: f"{degrees % 360:g}"))
+    when, (blue, *_), red = on_time_axis(table, times), style.COLOURS, "#d55e00"
+    entries = {
+        "its readings": above.plot(when, readings, color=INK, lw=1.1, zorder=3)[0],
+        "what the others say": above.plot(when, readings - apart, color=blue, lw=1.1)[0],
+        "difference": below.plot(when, apart, ".", color=MUTED, ms=3)[0],
+        f"the {shift.kind} found": below.plot(when, shift.size_at(times), color=red)[0],
+    }
+    for axes in above, below:
+        axes.axvline(on_time_axis(table, np.array([shift.since]))[0], c=red, ls=DASHED, lw=0.8)
+        time_axis(figure, axes, table)
+    above.set(xlabel="", ylabel=shortened(table.unit or table.quantity))
+    below.set_ylabel("difference")
+    style.legend(figure, entries)
 
 
 def figure_one(figure: Figure, panels: Sequence[Panel]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from replay.check import Faults
 from replay.comparing import choice
 from replay.comparing.findings import Alarms, about, ahead, new_spells, polls, spells
 from replay.comparing.paper import CAVEATS, Panel
@@ -14,12 +15,15 @@ from replay.comparing.verdict import ReplayVerdict
 from replay.comparing.warnings import Warnings
 from replay.playing.policies import MARGIN_RULE, ROUND_ROBIN, label
 from replay.report import charts
+from replay.report import faults as fault_text
 from replay.report.style import picture
 from replay.report.text import method, text_tables
 from replay.scoring import first_scored
 from replay.tables import Table
-from replay.tables.table import describe, has_clock
-from replay.wording import NOT_MEASURED, TextTable, amount, count, spell_time
+from replay.tables.table import describe, spell_step
+from replay.wording import NOT_MEASURED, TextTable, amount, count
+
+MOST_SHIFTS_DRAWN = 30
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("replay.report"),
@@ -57,6 +61,27 @@ def paper_page(panels: Sequence[Panel], left_out: Sequence[str] = ()) -> str:
         figure=picture(charts.figure_one, panels),
         caveats=CAVEATS,
         left_out=left_out,
+    )
+
+
+def faults_page(faults: Faults) -> str:
+    """The report of `check`."""
+    shifts = [
+        (
+            fault_text.name_of(faults, shift.location, shift.quantity),
+            fault_text.story(faults, shift),
+            picture(charts.against_the_others, faults.table(shift.quantity), shift),
+        )
+        for shift in faults.shifts[:MOST_SHIFTS_DRAWN]
+    ]
+    return _TEMPLATES.get_template("faults.html").render(
+        table=faults.tables[0],
+        headline=fault_text.headline(faults),
+        notes=fault_text.notes(faults),
+        shifts=shifts,
+        undrawn=len(faults.shifts) - len(shifts),
+        text_tables=fault_text.text_tables(faults),
+        facts=describe(faults.tables),
     )
 
 
@@ -151,7 +176,4 @@ def _rank_locations(results: Results, policy: str) -> list[int]:
 def _time_ticks(table: Table) -> list[str]:
     """Labels for the first, middle and last step."""
     ticks = table.times[[0, len(table.times) // 2, -1]]
-    if not has_clock(table.times):
-        return [f"step {tick:g}" for tick in ticks]
-    letters = len("2000-01-01" if table.step_seconds >= 86_400 else "2000-01-01 00:00")
-    return [spell_time(tick)[:letters] for tick in ticks]
+    return [spell_step(table, tick) for tick in ticks]

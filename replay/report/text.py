@@ -185,7 +185,7 @@ def method(results: Results) -> list[str]:
         notes.append(
             f"A spell is warned of if a warning stood in the {span} before it. A warning is false "
             f"if no spell follows in that time, and counts once for each {span} that it stands in "
-            "vain. The margin rule warns while round robin's last value is near the threshold."
+            "vain."
         )
     for side, percentile in scenario.percentiles.items():
         notes.append(f"Alarms are {side} percentile {percentile:g} of each location's readings.")

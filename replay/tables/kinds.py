@@ -5,10 +5,13 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, get_args
 
+import numpy as np
+
 from replay.errors import DataError
 from replay.tables.dates import SECOND
 from replay.tables.long_table import LongTable
 from replay.tables.options import ReadOptions
+from replay.tables.table import Table
 from replay.wording import option
 from scheduler import Engine, Kind, Readings, Record
 
@@ -17,7 +20,22 @@ RECOGNISED_FROM = 500_000
 _MEANINGS = {"angle": "an angle, where 360 is 0", "total": "a meter's total, which only rises"}
 
 
-def network_with(history: Readings, locations: Iterable[Any], **settings: Any) -> Engine:
+def network_of(table: Table, **settings: Any) -> Engine:
+    """Build a network that holds all of the table's readings.
+
+    A location that has none is disabled. If it has a position, that makes it a virtual sensor.
+    """
+    present = ~np.isnan(table.values)
+    steps, places = np.nonzero(present)
+    history = Readings.of(places, table.times[steps], table.values[steps, places])
+    pairs = zip(table.located(), present.any(axis=0).tolist(), strict=True)
+    locations = [location | {"enabled": is_read} for location, is_read in pairs]
+    return _network_with(
+        history, locations, step_seconds=table.step_seconds, kind=table.kind, **settings
+    )
+
+
+def _network_with(history: Readings, locations: Iterable[Any], **settings: Any) -> Engine:
     """Build a network that holds `history`. Each reading's id is an index into `locations`."""
     # `observe_many` would also update the polling policy, which takes far longer.
     empty = Engine(locations, **settings)
@@ -43,4 +61,4 @@ def _recognised(readings: LongTable, quantity: str) -> Kind:
     known = frame[(frame["quantity"] == quantity) & frame["value"].notna()]
     history = Readings.of(known["location"].cat.codes, known["time"] / SECOND, known["value"])
     # Numbers stand in for the locations' names, since a network refuses very long names.
-    return network_with(history, map(str, range(len(readings.locations)))).kind()
+    return _network_with(history, map(str, range(len(readings.locations)))).kind()

@@ -88,6 +88,17 @@ def has_clock(times: Array) -> bool:
     return not (times[0] == 0 and 1 in times)
 
 
+def spell_step(table: Table, time: float) -> str:
+    """A time in UTC, as finely as the table's steps need, or a step's number if it has no times."""
+    if not has_clock(table.times):
+        return f"step {time:.0f}"
+    if table.step_seconds < 60:
+        return spell_time(time)
+    return spell_time(time)[
+        : len("2000-01-01" if table.step_seconds >= 86_400 else "2000-01-01 00:00")
+    ]
+
+
 def describe(tables: list[Table]) -> list[str]:
     """A summary of the tables of one source, as lines of text."""
     first = tables[0]

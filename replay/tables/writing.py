@@ -1,6 +1,7 @@
 """Prepare tables for output, as DataFrames and as CSV."""
 
 import csv
+from collections.abc import Mapping, Sequence
 from typing import Literal, TextIO
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from replay.tables.table import Array, has_clock
+from replay.tables.table import Array, Table, has_clock, sampled
 from service.values.names import inert
 
 
@@ -28,6 +29,25 @@ def time_index(times: Array) -> pd.Index:
         return pd.RangeIndex(len(times), name="time")
     micros = np.round(times * 1e6).astype("int64").view("datetime64[us]")
     return pd.DatetimeIndex(micros, tz="UTC", name="time")
+
+
+def as_frame(tables: Sequence[Table], parts: Sequence[Mapping[str, np.ndarray]]) -> pd.DataFrame:
+    """A frame of steps by locations, in which each location has a column for each of its parts.
+
+    `parts` has a mapping for each table, from the ending of a column's name to an array of steps by
+    locations. With several tables, the quantity follows the location's name.
+    """
+    read = sampled(tables).any(axis=0)
+    columns: list[tuple[str, np.ndarray]] = []
+    for table, own in zip(tables, parts, strict=True):
+        # A location gets columns only for the quantities that it measures. If it has no reading
+        # at all, it gets columns for every quantity.
+        for place in np.flatnonzero(~np.isnan(table.values).all(axis=0) | ~read):
+            name = table.locations[place] + (f" {table.quantity}" if len(tables) > 1 else "")
+            columns += [(name + suffix, part[:, place]) for suffix, part in own.items()]
+    values = dict(enumerate(column for _, column in columns))
+    frame = pd.DataFrame(values, time_index(tables[0].times))
+    return frame.set_axis([name for name, _ in columns], axis="columns")
 
 
 def write_csv(frame: pd.DataFrame, file: TextIO) -> None:
