@@ -1,14 +1,146 @@
 """Estimates on a grid of points over the network."""
 
+import math
+from dataclasses import dataclass, fields, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.columns import Array
+from scheduler.errors import LimitError
 from scheduler.estimating.snapshot import Snapshot
+from scheduler.estimating.warnings import MOST_STEPS, look_ahead, steps_ahead
+from scheduler.field.geometry import Extent, extent_of, is_placed
+from scheduler.frames import frame_of
+
+if TYPE_CHECKING:
+    from scheduler.frames import DataFrame
+
+MAP_CELLS, MAX_MAP_CELLS = 1_024, 40_000
+"""The most cells that a map has by default, and the most that may be asked for."""
+MAX_CELL_STEPS = 1_500_000
+"""With `within`, a map's cells times its steps ahead may be at most this."""
 
 
+@dataclass(frozen=True, slots=True)
 class Map:
-    """Estimates on a grid of points."""
+    """What a sensor would read at `at`, in the middle of each cell of a grid.
+
+    The arrays are flat. They go row by row from the south-west corner, so that
+    `estimate.reshape(shape)` is an image. The figures are those of `Estimates`.
+
+    Attributes
+    ----------
+    shape
+        The numbers of rows and of columns; (0, 0) if no location has a position.
+    bounds
+        The grid's west, south, east and north edges. Across 180°, west is greater than east.
+    aspect
+        A cell's width over its height, on the ground.
+    usual_sd
+        The usual `sd` of a place that is inside the network but near no sensor. Where `sd` is this
+        large, the map says little of the spot itself.
+    """
+
+    at: float
+    shape: tuple[int, int]
+    bounds: tuple[float, float, float, float] | None
+    aspect: float
+    usual_sd: float
+    lat: Array
+    lon: Array
+    estimate: Array
+    sd: Array
+    low: Array
+    high: Array
+    chance_above: Array | None = None
+    chance_below: Array | None = None
+    chance_above_within: Array | None = None
+    chance_below_within: Array | None = None
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Arrays by name, with a row for each cell."""
+        found = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: each for name, each in found.items() if isinstance(each, np.ndarray)}
+
+    def to_frame(self) -> "DataFrame":
+        """A DataFrame, indexed by `lat` and `lon`."""
+        return frame_of(self.columns(), ["lat", "lon"])
 
 
 def map_of(
     snapshot: Snapshot, at: float, cells: int | None = None, within: float | None = None
 ) -> Map:
-    """The map of the snapshot's quantity at a time."""
-    raise NotImplementedError
+    """The map of the snapshot's quantity at a time, with at most `cells` cells in all."""
+    cells = MAP_CELLS if cells is None else cells
+    if not (isinstance(cells, Integral) and 1 <= cells <= MAX_MAP_CELLS):
+        raise ValueError(f"cells must be a whole number from 1 to {MAX_MAP_CELLS:,}")
+    model = snapshot.model
+    positions = model.positions[is_placed(model.positions)]
+    if not len(positions):
+        return Map(at, (0, 0), None, 1.0, math.nan, *np.empty((6, 0)))
+    extent = extent_of(positions)
+    rows, columns = _shape(extent, cells)
+    lat = np.repeat(_middles(extent.south, extent.north, rows), columns)
+    lon = np.tile(extent.wrapped(_middles(extent.west, extent.east, columns)), rows)
+
+    points, sides = (
+        np.c_[lat, lon],
+        zip(("above", "below"), snapshot.common_thresholds, strict=True),
+    )
+    thresholds = {side: np.full(len(lat), each, float) for side, each in sides if each is not None}
+    ahead = _ahead(snapshot, points, at, within, thresholds)
+    places = model.places(points)
+    found = places.series(np.arange(len(lat)), np.array([at], float), snapshot.promises).first()
+    west, east = extent.wrapped(np.array([extent.west, extent.east])).tolist()
+    return Map(
+        at=at,
+        shape=(rows, columns),
+        bounds=(west, extent.south, east, extent.north),
+        aspect=extent.aspect * rows / columns,
+        usual_sd=places.usual_sd,
+        lat=lat,
+        lon=lon,
+        estimate=found.estimate,
+        sd=found.sd,
+        low=found.low,
+        high=found.high,
+        chance_above=found.chance_above(thresholds["above"]) if "above" in thresholds else None,
+        chance_below=found.chance_below(thresholds["below"]) if "below" in thresholds else None,
+        chance_above_within=ahead.get("chance_above_within"),
+        chance_below_within=ahead.get("chance_below_within"),
+    )
+
+
+def _ahead(
+    snapshot: Snapshot, points: Array, at: float, within: float | None, thresholds: dict[str, Array]
+) -> dict[str, Array]:
+    """The chances of a crossing within the span, if there is a span and a threshold."""
+    step, most_steps = snapshot.step_seconds, min(MAX_CELL_STEPS // len(points), MOST_STEPS)
+    if within is None:
+        if snapshot.warn is None:
+            return {}
+        within, step = snapshot.warn.within, max(step, snapshot.warn.within / most_steps)
+    times = at + steps_ahead(within, step)
+    if len(times) - 1 > most_steps:
+        raise LimitError(
+            f"a map's cells times the steps in within may be at most {MAX_CELL_STEPS:,}; "
+            f"for {len(times) - 1:,} steps, ask for {MAX_CELL_STEPS // (len(times) - 1):,} cells"
+        )
+    if not thresholds:
+        return {}
+    promises = snapshot.promises and replace(snapshot.promises, now=min(at, snapshot.promises.now))
+    places = snapshot.model.as_of(at).places(points)
+    return look_ahead(places, np.arange(len(points)), times, thresholds, promises)
+
+
+def _shape(extent: Extent, cells: int) -> tuple[int, int]:
+    """The rows and columns of a grid that has at most `cells` cells, each nearly square."""
+    fewer = max(round(math.sqrt(cells * min(extent.aspect, 1 / extent.aspect))), 1)
+    return (fewer, cells // fewer) if extent.aspect > 1 else (cells // fewer, fewer)
+
+
+def _middles(start: float, stop: float, count: int) -> Array:
+    return start + (stop - start) * (np.arange(count) + 0.5) / count

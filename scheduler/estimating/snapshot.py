@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.arguments import as_names
-from scheduler.columns import NEVER, Array, Rows
+from scheduler.columns import NEVER, Array, Mask, Rows
 from scheduler.estimating.results import Estimates, Series
 from scheduler.estimating.warnings import MOST_STEPS, WarningRule, look_ahead, steps_ahead
 from scheduler.field import Field, Prediction
@@ -59,6 +59,11 @@ class Snapshot:
     """What silent nodes have promised; None if no node reports on change."""
     warn: WarningRule | None
     """None unless the quantity has `warn_within_seconds`."""
+    unread: Mask | None
+    """By row, the locations that have a position and no reading of any quantity. It is None if no
+    such location is among `locations`."""
+    common_thresholds: tuple[float | None, float | None]
+    """The thresholds above and below for a place that has none of its own."""
     stand_in: Field | None = None
     """A field model to use in place of `model.field`, such as one with older parameters."""
 
@@ -107,6 +112,11 @@ class Snapshot:
             step_seconds=state.settings.step_seconds or _rounded(chosen.beliefs.usual_gap),
             promises=state.promises(chosen, now),
             warn=WarningRule(warn_within, chosen.settings.warn_chance) if warn_within else None,
+            unread=_unread(state, rows) if np.isnan(newest).any() else None,
+            common_thresholds=(
+                chosen.settings.above if above is None else above,
+                chosen.settings.below if below is None else below,
+            ),
         )
 
     def only(self, columns: Iterable[int]) -> Self:
@@ -162,7 +172,7 @@ class Snapshot:
         if thresholds:
             model = self.model if live else self.model.as_of(at)
             promises = self.promises and replace(self.promises, now=min(at, self.promises.now))
-            found = look_ahead(model.field, self.rows, times, thresholds, promises)
+            found = look_ahead(model.predictor(self.unread), self.rows, times, thresholds, promises)
             chance = np.fmax.reduce([found[f"chance_{side}_within"] for side in thresholds])
         if self.warn:
             unsure = np.isnan(chance)
@@ -203,7 +213,9 @@ class Snapshot:
 
         The first `blank` times are not estimated: their figures are NaN.
         """
-        found = self.model.field.series(self.rows[columns], times[blank:], self.promises)
+        found = self.model.predictor(self.unread).series(
+            self.rows[columns], times[blank:], self.promises
+        )
         figures, measured = self._figures(found, columns), found.measured
         if blank:
             before = (blank, 0), (0, 0)
@@ -259,8 +271,9 @@ class Snapshot:
         return Estimates(at, self.locations, age_seconds=age, status=self.status, **figures)
 
     def _figures_at(self, at: float, columns: slice | Rows = slice(None)) -> Figures:
-        field = self.stand_in or self.model.field
-        return self._figures(field.estimate(self.rows[columns], at, self.promises), columns)
+        field = self.stand_in or self.model.predictor(self.unread)
+        found = field.series(self.rows[columns], np.array([at], float), self.promises)
+        return self._figures(found.first(), columns)
 
     def _figures_at_own_times(self, at: float, lead: Array) -> Figures:
         """Each location's figures for the time `at + lead`, where `lead` is in seconds.
@@ -282,6 +295,14 @@ class Snapshot:
         if self.below is not None:
             figures["chance_below"] = found.chance_below(self.below[columns])
         return figures
+
+
+def _unread(state: State, rows: Rows) -> Mask | None:
+    """The locations that have a position and no reading, or None if none is among `rows`."""
+    unread = np.isfinite(state.locations.lat) & np.isfinite(state.locations.lon)
+    for quantity in state.quantities.by_name.values():
+        unread &= ~quantity.reported()
+    return unread if unread[rows].any() else None
 
 
 def _rounded(gap: float) -> float:

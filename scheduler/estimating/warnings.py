@@ -7,8 +7,8 @@ import numpy as np
 
 from scheduler.columns import Array, Rows
 from scheduler.errors import LimitError
-from scheduler.field import Field
 from scheduler.field.crossing import chance_by_step
+from scheduler.field.places import Predictor
 from scheduler.silence import Promises
 
 MOST_STEPS = 1440
@@ -42,7 +42,7 @@ def steps_ahead(within: float, step: float) -> Array:
 
 
 def look_ahead(
-    field: Field,
+    field: Predictor,
     rows: Rows,
     times: Array,
     thresholds: dict[str, Array],

@@ -10,6 +10,7 @@ from scipy.sparse import coo_array
 
 from scheduler.columns import Array
 from scheduler.field import tuning
+from scheduler.field.geometry import is_placed, straddles_date_line, turned
 from scheduler.field.transform import mean_by
 from scheduler.screening import Tracks
 
@@ -25,8 +26,10 @@ def first_embedding(tracks: Tracks, times: Array, residuals: Array, positions: A
     embedding = np.random.default_rng(0).normal(
         0, 0.07, (len(positions) + 1, tuning.EMBEDDING_DIMENSIONS)
     )
-    known = np.flatnonzero(np.isfinite(positions).all(axis=1))
-    offsets = _unwrapped(positions[known])
+    known = np.flatnonzero(is_placed(positions))
+    offsets = (
+        turned(positions[known]) if straddles_date_line(positions[known]) else positions[known]
+    )
     offsets /= np.abs(offsets).max(initial=0) or 1
     spread = offsets.std(axis=0).max() if len(known) else 0.0
     placed = len(known) if spread > 1e-12 else 0
@@ -40,13 +43,6 @@ def first_embedding(tracks: Tracks, times: Array, residuals: Array, positions: A
         scale = np.sqrt(max(1, placed / tuning.LARGEST_SINGLE_PATCH)) / (2 * spread)
         embedding[known, :2] = (offsets - offsets.mean(axis=0)) * scale
     return embedding
-
-
-def _unwrapped(positions: Array) -> Array:
-    """The positions, with longitudes from 0 to 360 if the network straddles the date line."""
-    turned = np.c_[positions[:, 0], positions[:, 1] % 360]
-    degrees = len(positions) and (np.abs(positions) <= (90, 180)).all()
-    return turned if degrees and turned[:, 1].std() < positions[:, 1].std() / 2 else positions
 
 
 def _loadings(tracks: Tracks, times: Array, residuals: Array, loadings: Array) -> Array:

@@ -1,5 +1,6 @@
 """A snapshot of one quantity's field model, which can be queried while the network changes."""
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from scheduler import field
 from scheduler.columns import Array, Mask
 from scheduler.field import Field, Parameters
+from scheduler.field.places import Places, Predictor, WithPlaces
+from scheduler.field.variation import Variation, learn_variation
 from scheduler.record import Record, digest
 from scheduler.screening import Evidence, Kind, recognise
 from scheduler.silence import Recognition
@@ -51,6 +54,7 @@ class Training:
         content += np.nan_to_num(np.c_[self._positions, self._serviced_at], nan=np.inf).tobytes()
         self.key = f"{field.VERSION}-{digest(content)}"
         self.parameters: Parameters | None = None
+        self._variation: Variation | None = None
 
     def kind(self) -> Kind:
         """The kind of quantity. If none was given it is inferred, which is quick."""
@@ -60,6 +64,16 @@ class Training:
     def learn(self) -> Parameters:
         """Learns and returns the parameters. It does not set `self.parameters`."""
         return field.learn(self._evidence, self._positions, self.kind(), self._serviced_at)
+
+    def variation(self) -> Variation:
+        """How the quantity varies from place to place. It is learned when first asked for."""
+        if self._variation is None:
+            self.parameters = self.parameters or self.learn()
+            evidence = copy(self._evidence)
+            evidence.screen_as(self.kind())
+            trained = Field(self.parameters, evidence, self._positions)
+            self._variation = learn_variation(trained, self._positions)
+        return self._variation
 
 
 class Model:
@@ -130,6 +144,16 @@ class Model:
     def field_with(self, parameters: Parameters) -> Field:
         """A field with these parameters, for use while newer ones are being learned."""
         return Field(parameters, self.evidence, self.positions)
+
+    def places(self, positions: Array) -> Places:
+        """Predicts at these rows of (lat, lon), from what `field` says of the sensors."""
+        return Places(self.field, self.positions, self.training.variation(), positions)
+
+    def predictor(self, unread: Mask | None) -> Predictor:
+        """`field`, extended to the locations marked `unread`, which are estimated as places."""
+        if unread is None:
+            return self.field
+        return WithPlaces(self.field, self.places(self.positions), unread)
 
     def _training(self, evidence: Evidence, kind: Kind | None, earlier: "Model | None") -> Training:
         if kind not in self._trainings:

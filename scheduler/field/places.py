@@ -1,0 +1,222 @@
+"""Estimates at places with no sensor, kriged from the predictions for the sensors around them.
+
+Kriging is linear, so this carries the field's own posterior to the place, for any time. A place's
+error has three parts: what even perfect sensors would not say of it, the errors of the sensors'
+estimates, and, outside the network, a part that grows with the distance.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from scheduler.columns import Array, Mask, Rows
+from scheduler.field import tuning
+from scheduler.field.field import Field
+from scheduler.field.geometry import Layout
+from scheduler.field.kernel import COMMON, in_time
+from scheduler.field.kriging import Kriging
+from scheduler.field.prediction import NORMAL_WIDTH, Prediction, _angles, _bounded
+from scheduler.field.transform import Warp
+from scheduler.field.variation import (
+    OWN_ERROR,
+    Values,
+    Variation,
+    centred,
+    sensors_of,
+    unit_of,
+    values_of,
+)
+from scheduler.screening.kinds import TURN, Kind
+from scheduler.silence import Promises
+
+PRIOR_SENSORS = 4.0
+"""The roughness at one time is judged from the sensors then. The usual roughness counts as this
+many sensors more."""
+FEW_SENSORS = 2.0
+"""Roughness that is judged from n sensors is multiplied by about `1 + FEW_SENSORS / n`."""
+BATCH = 2**19
+"""Places are kriged in batches whose arrays hold about this many numbers, to bound the memory."""
+
+
+class Predictor(Protocol):
+    """The calls that `Field`, `Places` and `WithPlaces` have in common. `Field` describes them."""
+
+    def series(self, rows: Rows, times: Array, promises: Promises | None = None) -> Prediction: ...
+
+    def correlation(self, rows: Rows, left: Array, right: Array) -> Array: ...
+
+
+class _Kriged(NamedTuple):
+    """Means, and two variances that add up to the error's. All are (time, place)."""
+
+    mean: Values
+    own: Array
+    """What the sensors' true values would leave unknown."""
+    inherited: Array
+    """What comes from the errors of the sensors' estimates."""
+
+
+class Places:
+    """Predicts as a `Field` does, but its rows are those of `places`, which holds (lat, lon).
+
+    `positions` are those of the field's locations. A total gets no estimate, since a meter's count
+    depends on when that meter was started.
+    """
+
+    def __init__(self, field: Field, positions: Array, variation: Variation, places: Array) -> None:
+        self.evidence, self.parameters = field.evidence, field.parameters
+        self._field, self._variation, self._places = field, variation, places
+        self._sensors = sensors_of(field, positions)
+        known = len(self._sensors) and field.parameters.kind != "total"
+        self._layout = Layout(positions[self._sensors]) if known else None
+
+    @property
+    def usual_sd(self) -> float:
+        """The standard deviation at a place that is inside the network, but near no sensor."""
+        if self._layout is None:
+            return math.nan
+        variogram, roughness, _, _ = self._variation
+        sd = math.sqrt(roughness * variogram.between(np.zeros(3), np.array([1.0, 0.0, 0.0])))
+        is_angle = self.parameters.kind == "angle"
+        return math.degrees(sd) if is_angle else sd * unit_of(self._field).magnitude
+
+    def series(self, rows: Rows, times: Array, promises: Promises | None = None) -> Prediction:
+        """The prediction for these places at each of the ascending `times`."""
+        mean = sd = np.full((len(times), len(rows)), np.nan)
+        if self._layout and mean.size:
+            found = self._krige(self._layout, rows, times, promises)
+            mean, sd = found.mean.real, np.sqrt(found.own + found.inherited)
+            if self.parameters.kind == "angle":
+                # Directions that disagree have a short mean, whose angle is so much less sure.
+                sd = np.degrees(sd / np.maximum(np.abs(found.mean), 1e-3))
+                mean = np.angle(found.mean, deg=True)
+        limits = self.parameters.limits.unbroken_by(self.evidence.newest().believed)
+        lowest, highest = self.evidence.bounds
+        bounds = max(lowest, limits.floor), min(highest, limits.ceiling)
+        return unread_prediction(self.parameters.kind, unit_of(self._field), bounds, mean, sd)
+
+    def correlation(self, rows: Rows, left: Array, right: Array) -> Array:
+        """How each place's errors at the times `left` go with its errors at the times `right`.
+
+        The inherited error goes as the nearest sensor's does. Of the place's own error, a share
+        lasts, and the rest fades as the differences between sensors do.
+        """
+        if self._layout is None or not len(rows):
+            return np.zeros((len(rows), len(left), len(right)))
+        times = np.union1d(left, right)
+        _, own, inherited = self._krige(self._layout, rows, times, None)
+        share = (own / (own + inherited)).T
+        on_left = share[:, times.searchsorted(left), None]
+        on_right = share[:, None, times.searchsorted(right)]
+
+        kernel, lasting = self.parameters.kernel, self._variation.lasting
+        variances = (np.delete(kernel.amplitudes[-1], COMMON, axis=0) ** 2).sum(axis=0)
+        lags = (left[:, None] - right) / kernel.time_scales[:, None, None]
+        fading = np.average(in_time(lags), axis=0, weights=variances)
+        nearest = self._layout.nearest(self._layout.points_at(self._places[rows]))
+        sensors, columns = np.unique(self._sensors[nearest], return_inverse=True)
+        found = self._field.correlation(sensors, left, right)[columns]
+        found *= np.sqrt((1 - on_left) * (1 - on_right))
+        found += np.sqrt(on_left * on_right) * (lasting + (1 - lasting) * fading)
+        return found
+
+    def _krige(
+        self, layout: Layout, rows: Rows, times: Array, promises: Promises | None
+    ) -> _Kriged:
+        points = layout.points_at(self._places[rows])
+        neighbourhoods, own = layout.around(points)
+        used, columns = np.unique(neighbourhoods, return_inverse=True)
+        columns, size = columns.reshape(neighbourhoods.shape), neighbourhoods.shape[1]
+        values, sd = values_of(self._field, self._sensors[used], times, promises)
+        batch, parts = max(BATCH // (size * (size + len(times))), 1), []
+        for first in range(0, len(points), batch):
+            needed, among = np.unique(own[first : first + batch], return_inverse=True)
+            sensors, near = layout.points[neighbourhoods[needed]], columns[needed]
+            kriging = Kriging(self._variation.variogram, sensors, points[first:][:batch], among)
+            parts.append(_moments(self._variation, kriging, among, values[:, near], sd[:, near]))
+        return _Kriged(*(np.concatenate(each, axis=1) for each in zip(*parts, strict=True)))
+
+
+def unread_prediction(
+    kind: Kind, warp: Warp, bounds: tuple[float, float], mean: Array, warped_sd: Array
+) -> Prediction:
+    """The prediction for places that have no readings, from their warped means and errors."""
+    spread = warped_sd * (NORMAL_WIDTH / 2 / tuning.INTERVAL_HALF_WIDTH)
+    if kind == "angle":
+        figures, modelled = _angles(mean % TURN, spread)
+    else:
+        figures, modelled = _bounded(warp, mean, spread, np.zeros(1), *bounds)
+    estimate, low, high = figures
+    sd = high / NORMAL_WIDTH - low / NORMAL_WIDTH
+    if kind == "angle":
+        figures %= TURN
+        figures[figures == TURN] = 0
+
+    def chance(threshold: Array, side: int) -> Array:
+        return np.where(np.isnan(threshold) | np.isnan(mean), np.nan, modelled(threshold, side))
+
+    return Prediction(estimate, sd, low, high, np.zeros(mean.shape, np.bool_), chance)
+
+
+def _moments(
+    variation: Variation, kriging: Kriging, own: Rows, values: Values, sd: Array
+) -> _Kriged:
+    """`values` and `sd` are (time, neighbourhood, sensor). `own` is each place's neighbourhood."""
+    usual, freedom, offsets = variation.roughness, values.shape[2] - 1, centred(values)
+    # A faulty sensor's interval reaches out to its reading. Its spot is still known about as well
+    # as one with no sensor.
+    sd = np.minimum(sd, np.median(sd, axis=2, keepdims=True) + 2 * np.sqrt(usual))
+    # Unsure estimates are too smooth. The roughness that they may hide counts, up to the usual.
+    shown = np.vecdot(offsets, (offsets.swapaxes(0, 1) @ kriging.precision).swapaxes(0, 1)).real
+    hidden = np.vecdot(sd**2, kriging.precision.diagonal(0, 1, 2))
+    squares = np.clip(freedom * usual, shown, shown + hidden)
+    roughness = (squares + PRIOR_SENSORS * usual) / (freedom + PRIOR_SENSORS)
+    roughness *= 1 + FEW_SENSORS / max(freedom, 1)
+
+    # The record cannot show that the variogram levels off further out than the network reaches.
+    outside = variation.variance * np.log(np.maximum(kriging.distance, 1))
+    errors = kriging.weights * sd[:, own]
+    return _Kriged(
+        mean=values[:, own, 0] + np.vecdot(kriging.weights, offsets[:, own]),
+        own=roughness[:, own] * kriging.variance + outside,
+        inherited=OWN_ERROR * np.vecdot(errors, errors) + (1 - OWN_ERROR) * errors.sum(axis=2) ** 2,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class WithPlaces:
+    """Predicts as `field` does, except that the rows marked `unread` are asked of `places`."""
+
+    field: Field
+    places: Places
+    unread: Mask
+
+    def series(self, rows: Rows, times: Array, promises: Promises | None = None) -> Prediction:
+        """The prediction for these locations at each of the ascending `times`."""
+        unread = self.unread[rows]
+        sensors = self.field.series(rows[~unread], times, promises)
+        places = self.places.series(rows[unread], times, promises)
+        order = unread.argsort(kind="stable").argsort()
+
+        def joined(left: Array, right: Array) -> Array:
+            return np.concatenate([left, right], axis=1)[:, order]
+
+        def chance(threshold: Array, side: int) -> Array:
+            each = np.broadcast_to(threshold, (*threshold.shape[:-1], len(rows)))
+            return joined(
+                sensors.chance(each[..., ~unread], side), places.chance(each[..., unread], side)
+            )
+
+        estimate, sd, low, high = map(joined, sensors[:4], places[:4])
+        measured = np.hstack([sensors.measured, places.measured])[:, order]
+        return Prediction(estimate, sd, low, high, measured, chance)
+
+    def correlation(self, rows: Rows, left: Array, right: Array) -> Array:
+        """See `Field.correlation`."""
+        found, unread = np.empty((len(rows), len(left), len(right))), self.unread[rows]
+        for predictor, own in (self.field, ~unread), (self.places, unread):
+            if own.any():
+                found[own] = predictor.correlation(rows[own], left, right)
+        return found
