@@ -1,4 +1,4 @@
-"""One location's ramps, and whether its neighbours bear them out."""
+"""The ramps that describe one location's shift, and the evidence that they need."""
 
 from typing import NamedTuple
 
@@ -7,9 +7,10 @@ import numpy as np
 from scheduler.columns import Array
 from scheduler.field.ramps import Ramp, offset, progress
 from scheduler.field.shifts import regression
-from scheduler.field.shifts.jumps import jumps, sharpness
-from scheduler.field.shifts.panel import Panel, run_means
+from scheduler.field.shifts.jumps import jumps
+from scheduler.field.shifts.panel import Panel
 from scheduler.field.shifts.regression import Fit, Regression
+from scheduler.field.shifts.witnesses import CONFIRMING_T, is_borne_out
 
 LEAST_T, WANDERING_T = 4.6, 2.5
 """A ramp needs a t statistic of `LEAST_T + WANDERING_T * autocorrelation ** 2`. That is high, since
@@ -26,8 +27,6 @@ LASTING_SHARE = 0.25
 """A shift lasts if at least this share of it remains."""
 WANDER = 3.0
 """Less of a jump need remain if the location wandered before it: by this many standard deviations."""
-CONFIRMING_T = 3.0
-"""This t statistic is enough for a ramp whose time is already known."""
 MOST_RAMPS = 3
 """A location's shift is described by at most this many ramps, besides a step at its servicing."""
 
@@ -66,35 +65,44 @@ def diagnose(panel: Panel, serviced_at: float, steps_only: bool, credit: float) 
     fitted: list[Ramp] = []
     own, strengths = panel.own, []
     while len(sharp) + len(fitted) < MOST_RAMPS:
-        fit = model.fit(own, serviced + fitted, search=True)
-        level = credit * _evidence(fit, own, times)
+        level, fit = _best_level(model, own, serviced + fitted, credit)
         jump, step = _best_jump(panel, own, fit.apart, serviced + fitted)
         strengths.append(max(level, jump))
         if strengths[-1] < 1:
             break
+        earlier = len(fitted)
         if jump > level:
             sharp.append(step)
             own = own - step.at(times)
         else:
-            fitted.append(_timed(fit, times))
+            fitted.append(fit.ramps[-1])
         # The earlier ramps were chosen without this one, so choose them again.
-        for _ in range(len(fitted) - (jump <= level)):
-            fit = model.fit(own, serviced + fitted[1:], search=True)
-            fitted = fitted[1:] + [_timed(fit, times)] * (credit * _evidence(fit, own, times) >= 1)
+        for _ in range(earlier):
+            del fitted[0]
+            level, fit = _best_level(model, own, serviced + fitted, credit)
+            if level >= 1:
+                fitted.append(fit.ramps[-1])
     if not (sharp or fitted or serviced):
         return Diagnosis(strengths[0], [], [], fit.apart)
 
     fit = model.fit(own, serviced + fitted)
     fitted = fit.ramps[len(serviced) :]
     serviced = fit.ramps[:1] if serviced and abs(fit.t[0]) > CONFIRMING_T else []
-    ramps = sharp + fitted
-    if ramps and (
-        not _has_witnesses(panel, ramps)
-        or any(_jumped_too(panel, step) for step in sharp)
-        or (fitted and (_is_shared(panel, fitted) or _rests_on_one(panel, own, fit)))
-    ):
-        ramps = []
-    return Diagnosis(strengths[0], sorted(ramps), serviced, fit.apart + offset(sharp, times))
+    panel = panel._replace(own=panel.own - offset(serviced, times))
+    ramps = sorted(sharp + fitted) if is_borne_out(panel, fit.weights, sharp, fitted) else []
+    return Diagnosis(strengths[0], ramps, serviced, fit.apart + offset(sharp, times))
+
+
+def _best_level(
+    model: Regression, own: Array, known: list[Ramp], credit: float
+) -> tuple[float, Fit]:
+    """The evidence for the best further ramp, and the fit in which it is the last."""
+    fit, times = model.fit(own, known, search=True), model.times
+    ramp = fit.ramps[-1]
+    # A step is tried only at the edges of blocks, so a promising one is now timed exactly.
+    if ramp.since == ramp.until and credit * _evidence(fit, own, times) > 0.5:
+        fit = model.fit(own, [*known, _timed(fit, times)])
+    return credit * _evidence(fit, own, times), fit
 
 
 def _discount(size: Array | float, sd: float) -> Array:
@@ -111,13 +119,12 @@ def _evidence(fit: Fit, own: Array, times: Array) -> float:
 
 
 def _timed(fit: Fit, times: Array) -> Ramp:
-    """The fit's last ramp. A step is moved from the edge of a block to the likeliest reading."""
+    """The fit's last ramp, a step, moved to the likeliest of the readings around it."""
     *earlier, ramp = fit.ramps
-    if ramp.since < ramp.until:
-        return ramp
     edge, reach = int(times.searchsorted(ramp.since)), len(times) // regression.BLOCKS + 1
     near = slice(max(edge - reach, 1), edge + reach)
     shares = (fit.apart[near] - offset(earlier, times[near])) / (ramp.size or 1)
+    # The step comes where the readings change from showing less than half of it to showing more.
     since = times[near].item(np.append(0, (shares[:-1] - 0.5).cumsum()).argmin())
     return Ramp(since, since, ramp.size)
 
@@ -143,47 +150,3 @@ def _lasts(apart: Array, after: int) -> bool:
     before, since = apart[:after], apart[after:]
     remaining = np.median(since) - np.median(before)
     return bool(remaining > min(LASTING_SHARE, 1 - WANDER * before.std()))
-
-
-def _has_witnesses(panel: Panel, ramps: list[Ramp]) -> bool:
-    """Whether two neighbours were reporting both before the shift and during it."""
-    moved = np.abs(offset(ramps, panel.times))
-    during = moved > moved.max() / 2
-    before = panel.times < panel.times[during.argmax()]
-    heard = [panel.heard[:, part].sum(axis=1) > part.sum() / 4 for part in (before, during)]
-    return np.count_nonzero(heard[0] & heard[1]) >= 2
-
-
-def _jumped_too(panel: Panel, step: Ramp) -> bool:
-    """Whether two neighbours jumped the same way at about the time of a sharp step."""
-    at, alike = int(panel.times.searchsorted(step.since)) - 1, 0
-    for values in panel.as_read:
-        # A neighbour's jump may come a reading earlier or later, or be split by interpolation.
-        changes, near = np.diff(values), slice(at - 1, at + 2)
-        jump = changes[near].sum() - 2 * np.median(changes[max(at - 4, 0) : at + 5])
-        changes[near] = 0, jump, 0
-        alike += jump / step.size > 0.5 and sharpness(panel.times, changes)[at] > CONFIRMING_T
-    return alike >= 2
-
-
-def _is_shared(panel: Panel, ramps: list[Ramp]) -> bool:
-    """Whether two neighbours clearly made much the same change, each judged by its own record."""
-    blocks = min(regression.BLOCKS, len(panel.times))
-    shape = run_means(offset(ramps, panel.times), blocks)
-    series = run_means(np.vstack([panel.own, panel.as_read]), blocks)
-    shape, series = shape - shape.mean(), series - series.mean(axis=1, keepdims=True)
-    # Each series' change, as a multiple of the shift.
-    changes = series @ shape / (shape @ shape + 1e-300)
-    errors = series - changes[:, None] * shape
-    squares = np.vecdot(errors, errors) + 1e-300
-    carried = (np.vecdot(errors[:, 1:], errors[:, :-1]) / squares).clip(0, 0.98)
-    variances = squares / blocks / (shape @ shape + 1e-300) * (1 + carried) / (1 - carried)
-    shared = (changes > LEAST_T * np.sqrt(variances)) & (changes > changes[0] - 0.5)
-    return np.count_nonzero(shared[1:]) >= 2
-
-
-def _rests_on_one(panel: Panel, own: Array, fit: Fit) -> bool:
-    """Whether the ramps vanish without the weightiest neighbour, which may be the one to blame."""
-    rest = np.delete(panel.others, np.abs(fit.weights).argmax(), axis=0)
-    again = Regression(panel.times, rest, steps_only=True).fit(own, fit.ramps)
-    return bool((again.t * np.sign(fit.t)).max() < CONFIRMING_T)

@@ -25,7 +25,9 @@ def jumps(times: Array, own: Array, others: Array) -> tuple[Array, Array]:
     ridge = 0.05 * gram.diagonal().mean() + 1e-12
     expected = np.linalg.solve(gram + ridge * np.eye(len(gram)), weighted @ changes) @ theirs
     sizes = changes - expected
-    return sizes, sharpness(times, sizes, expected / 2)
+    # The more the neighbours moved, the more of it the regression may have missed.
+    missed = min(np.abs(sizes).mean() / (np.abs(changes).mean() + 1e-300), 0.5)
+    return sizes, sharpness(times, sizes, missed * expected)
 
 
 def sharpness(times: Array, changes: Array, doubt: Array | float = 0.0) -> Array:

@@ -59,7 +59,7 @@ class Regression:
     """Fits ramps to a location's readings at `times`, given its neighbours' values `others`."""
 
     def __init__(self, times: Array, others: Array, steps_only: bool = False) -> None:
-        self._times, self._neighbours = times, len(others)
+        self.times, self._neighbours = times, len(others)
         self._blocks = blocks = min(BLOCKS, len(times))
         # The location's daily and yearly cycles need not be the same as its neighbours'.
         periods = [period for period in (DAY, YEAR) if times[-1] - times[0] > 2 * period]
@@ -77,7 +77,7 @@ class Regression:
     def fit(self, own: Array, ramps: Sequence[Ramp], search: bool = False) -> Fit:
         """Fits the sizes of `ramps`. With `search`, it adds the one further ramp that fits best."""
         blocks, terms, ramps = self._blocks, len(self._terms), list(ramps)
-        shapes = [run_means(progress(self._times, *ramp[:2]), blocks) for ramp in ramps]
+        shapes = [run_means(progress(self.times, *ramp[:2]), blocks) for ramp in ramps]
         known = np.vstack([self._block_terms, np.ones(blocks), *shapes])
         means, design = run_means(own, blocks), known
         autocorrelation, trust = 0.5, np.ones(blocks)
