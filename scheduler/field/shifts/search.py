@@ -19,8 +19,8 @@ from scheduler.screening.kinds import TURN, turn_to
 
 LEAST_READINGS = 40
 """A location with fewer readings is neither examined nor used as a neighbour."""
-PATIENCE = 64
-"""Locations are examined in order of suspicion, until this many in a row show nothing."""
+PATIENCE, MOST_SUSPECTS = 64, 2000
+"""Locations are examined in order of suspicion, until `PATIENCE` in a row show nothing."""
 MOST_EXAMINATIONS = 4
 """A location is examined again when a neighbour's shift is taken out, up to this many times."""
 CLOSE_PAIR = 0.6
@@ -78,7 +78,7 @@ class _Search:
         self._credits = dict(zip(rows.tolist(), credits.tolist(), strict=True))
         lone = (near.correlations[:, 0] > max(CLOSE_PAIR, near.by_chance)) & (second < 1)
         order = (-near.suspicion).argsort(kind="stable")
-        self._suspects: list[int] = rows[order[~lone[order]]].tolist()
+        self._suspects: list[int] = rows[order[~lone[order]][:MOST_SUSPECTS]].tolist()
         self.found: dict[int, list[Ramp]] = {}
         self._diagnoses: dict[int, Diagnosis] = {}
         self._examinations = dict.fromkeys(self._suspects, 0)
