@@ -14,11 +14,12 @@ from scheduler.errors import (
     UnknownNameError,
 )
 from scheduler.estimating.grid import Grid
-from scheduler.estimating.maps import Map, map_of
+from scheduler.estimating.maps import MAP_CELLS, MAX_MAP_CELLS, Map, map_of
 from scheduler.estimating.results import Estimates, Series
 from scheduler.estimating.shifts import Shift, shifts_of
 from scheduler.estimating.snapshot import Snapshot
 from scheduler.field import Parameters
+from scheduler.field.geometry import Extent, extent_of
 from scheduler.intake import Outcome
 from scheduler.network import Network
 from scheduler.planning.demand import UnmetMaxAge
@@ -46,7 +47,9 @@ from scheduler.status.table import StatusTable
 from scheduler.times import seconds_in
 
 __all__ = [
+    "MAP_CELLS",
     "MAX_LOCATIONS",
+    "MAX_MAP_CELLS",
     "MAX_PLAN_STEPS",
     "MAX_QUANTITIES",
     "NAME_CHARACTERS",
@@ -62,6 +65,7 @@ __all__ = [
     "Context",
     "Engine",
     "Estimates",
+    "Extent",
     "Grid",
     "Kind",
     "LimitError",
@@ -97,6 +101,7 @@ __all__ = [
     "UnmetMaxAge",
     "column",
     "digest",
+    "extent_of",
     "map_of",
     "seconds_in",
     "shifts_of",

@@ -344,7 +344,11 @@ class Network:
         below: float | None = None,
         within: Duration | None = None,
     ) -> Map:
-        """Estimates on a grid of points over the locations that have a position."""
+        """What a sensor would read on a grid of points, over the locations that have a position.
+
+        `cells` is the most points in all: 1,024 by default, and at most 40,000. The other arguments
+        are those of `estimates`.
+        """
         taken = Snapshot.of(self._state, None, None, quantity, above, below)
         within = None if within is None else seconds_in(within)
         return map_of(taken, to_seconds(at, "at"), cells, within)

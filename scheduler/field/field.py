@@ -26,7 +26,7 @@ class Field:
 
     def __init__(self, parameters: Parameters, evidence: Evidence, positions: Array) -> None:
         self.evidence = evidence
-        self.patches = patches_of(parameters, evidence.ids, positions)
+        self.patches = patches_of(parameters, evidence, positions)
         self.parameters = self.patches.parameters
         self._kept: dict[int, list[Conditioned]] = {}
 
@@ -117,7 +117,7 @@ class Field:
         measured = read & (stretch.tracks.time[index] == times[:, None])
         unknown = ~measured | (stretch.verdicts[index] > 0)
         ranks = stretch.times.searchsorted(times, "right")
-        segments = ranks // segment_length(len(self.evidence.ids))
+        segments = ranks // segment_length(len(patches.rows))
 
         # A job is one patch, and some of the times in one segment.
         jobs = []

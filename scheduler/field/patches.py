@@ -11,9 +11,10 @@ from scheduler.columns import Array, Mask, Rows
 from scheduler.evar import LARGEST
 from scheduler.field import tuning
 from scheduler.field.baseline import Baseline
+from scheduler.field.geometry import is_placed
 from scheduler.field.kernel import COMMON, JITTER, NEAR, SMOOTH, Floats, covariance
 from scheduler.field.parameters import Parameters
-from scheduler.screening import find
+from scheduler.screening import Evidence, find
 
 CACHED_PATCHES = 512
 """Only this many patches keep their matrices between questions, which bounds the memory."""
@@ -23,16 +24,21 @@ class Patches:
     """A network's patches, each of which is a core of locations and a halo of their neighbours.
 
     Every location is in the core of exactly one patch, which gives its estimates. The halo's
-    readings only help to estimate the core.
+    readings only help to estimate the core. The locations marked `virtual` are in no patch.
 
     Attributes
     ----------
     parameters
         The learned parameters, rearranged to have a row for each of `ids`.
+    typical_kernel
+        The kernel of a typical location.
+    rows
+        The rows of the locations that are in a patch.
     member_rows
         (patch, member): the rows of each patch's locations, those of its core first.
     number, member
         For each location, the patch in whose core it is, and its index among that patch's members.
+        Both are 0 for a virtual one.
     home
         For each location, `number` and `member` combined as an index into the flat `member_rows`.
     variance, noise, common_share
@@ -44,7 +50,9 @@ class Patches:
         Marks the locations that had no reading when the parameters were learned.
     """
 
-    def __init__(self, parameters: Parameters, ids: NDArray[np.uint32], positions: Array) -> None:
+    def __init__(
+        self, parameters: Parameters, ids: NDArray[np.uint32], positions: Array, virtual: Mask
+    ) -> None:
         self.parameters = _arranged(parameters, ids, positions)
         self.baseline, kernel = Baseline(self.parameters), self.parameters.kernel
         self.variance: Array = (kernel.amplitudes.astype(float) ** 2).sum(axis=(1, 2))
@@ -53,22 +61,25 @@ class Patches:
         self._rates = 1 / kernel.time_scales
         self._delays = np.outer((np.arange(3) == SMOOTH) * self._rates, kernel.delays)
 
+        self.typical_kernel = parameters.kernel[np.array([-1])]
         self.autocorrelation = max(
-            parameters.kernel.autocorrelation(parameters.interval), tuning.LEAST_AUTOCORRELATION
+            self.typical_kernel.autocorrelation(parameters.interval), tuning.LEAST_AUTOCORRELATION
         )
         self.sd: Array = np.sqrt(self.variance)
         self.new: Mask = np.isnan(self.parameters.centre)
 
-        cores = member_rows = [np.arange(len(ids))]
-        if len(ids) > tuning.LARGEST_SINGLE_PATCH:
+        self.rows: Rows = np.flatnonzero(~virtual)
+        cores = member_rows = [self.rows]
+        if len(self.rows) > tuning.LARGEST_SINGLE_PATCH:
             # Each process measures distance in the embedding with its own length scales. Average
             # those, giving most weight to the process that changes most between two readings.
             weights = parameters.kernel.amplitudes[-1, NEAR] ** 2
             weights = weights / (1 + kernel.time_scales / parameters.interval)
             points = kernel.embedding * np.sqrt(weights @ kernel.length_scales**-2)
-            cores = _split(cores[0], points, -(-len(ids) // tuning.CORE_SIZE))
+            cores = _split(cores[0], points, -(-len(self.rows) // tuning.CORE_SIZE))
             size = max(map(len, cores)) + tuning.HALO_SIZE
-            nearest = KDTree(points).query([points[core].mean(axis=0) for core in cores], size)[1]
+            middles = [points[core].mean(axis=0) for core in cores]
+            nearest = self.rows[KDTree(points[self.rows]).query(middles, size)[1]]
             member_rows = [
                 np.concatenate([core, near[~np.isin(near, core)]])[:size]
                 for core, near in zip(cores, nearest, strict=True)
@@ -113,12 +124,13 @@ class Patches:
 _latest: WeakKeyDictionary[Parameters, tuple[bytes, Patches]] = WeakKeyDictionary()
 
 
-def patches_of(parameters: Parameters, ids: NDArray[np.uint32], positions: Array) -> Patches:
+def patches_of(parameters: Parameters, evidence: Evidence, positions: Array) -> Patches:
     """The patches, which are worked out again only when the locations change."""
-    key = ids.tobytes() + positions.tobytes()
+    ids, virtual = evidence.ids, evidence.virtual
+    key = ids.tobytes() + positions.tobytes() + virtual.tobytes()
     latest = _latest.get(parameters)
     if not latest or latest[0] != key:
-        latest = _latest[parameters] = key, Patches(parameters, ids, positions)
+        latest = _latest[parameters] = key, Patches(parameters, ids, positions, virtual)
     return latest[1]
 
 
@@ -130,7 +142,7 @@ def _arranged(parameters: Parameters, ids: NDArray[np.uint32], positions: Array)
     """
     rows, known = find(parameters.ids, ids)
     rows[~known] = -1
-    placed = np.isfinite(positions).all(axis=1)
+    placed = is_placed(positions)
     if (old := known & placed).any() and (new := placed & ~known).any():
         positions = positions.clip(-LARGEST, LARGEST)
         rows[new] = rows[old][KDTree(positions[old]).query(positions[new])[1]]

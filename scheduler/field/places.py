@@ -12,13 +12,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from scheduler.columns import Array, Mask, Rows
-from scheduler.field import tuning
 from scheduler.field.field import Field
 from scheduler.field.geometry import Layout
 from scheduler.field.kernel import COMMON, in_time
 from scheduler.field.kriging import Kriging
-from scheduler.field.prediction import NORMAL_WIDTH, Prediction, _angles, _bounded
-from scheduler.field.transform import Warp
+from scheduler.field.prediction import Prediction, unread_prediction
 from scheduler.field.variation import (
     OWN_ERROR,
     Values,
@@ -28,7 +26,6 @@ from scheduler.field.variation import (
     unit_of,
     values_of,
 )
-from scheduler.screening.kinds import TURN, Kind
 from scheduler.silence import Promises
 
 PRIOR_SENSORS = 4.0
@@ -111,7 +108,7 @@ class Places:
         on_left = share[:, times.searchsorted(left), None]
         on_right = share[:, None, times.searchsorted(right)]
 
-        kernel, lasting = self.parameters.kernel, self._variation.lasting
+        kernel, lasting = self._field.patches.typical_kernel, self._variation.lasting
         variances = (np.delete(kernel.amplitudes[-1], COMMON, axis=0) ** 2).sum(axis=0)
         lags = (left[:, None] - right) / kernel.time_scales[:, None, None]
         fading = np.average(in_time(lags), axis=0, weights=variances)
@@ -137,27 +134,6 @@ class Places:
             kriging = Kriging(self._variation.variogram, sensors, points[first:][:batch], among)
             parts.append(_moments(self._variation, kriging, among, values[:, near], sd[:, near]))
         return _Kriged(*(np.concatenate(each, axis=1) for each in zip(*parts, strict=True)))
-
-
-def unread_prediction(
-    kind: Kind, warp: Warp, bounds: tuple[float, float], mean: Array, warped_sd: Array
-) -> Prediction:
-    """The prediction for places that have no readings, from their warped means and errors."""
-    spread = warped_sd * (NORMAL_WIDTH / 2 / tuning.INTERVAL_HALF_WIDTH)
-    if kind == "angle":
-        figures, modelled = _angles(mean % TURN, spread)
-    else:
-        figures, modelled = _bounded(warp, mean, spread, np.zeros(1), *bounds)
-    estimate, low, high = figures
-    sd = high / NORMAL_WIDTH - low / NORMAL_WIDTH
-    if kind == "angle":
-        figures %= TURN
-        figures[figures == TURN] = 0
-
-    def chance(threshold: Array, side: int) -> Array:
-        return np.where(np.isnan(threshold) | np.isnan(mean), np.nan, modelled(threshold, side))
-
-    return Prediction(estimate, sd, low, high, np.zeros(mean.shape, np.bool_), chance)
 
 
 def _moments(

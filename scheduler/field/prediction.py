@@ -14,7 +14,7 @@ from scheduler.field import tuning
 from scheduler.field.parameters import Parameters
 from scheduler.field.transform import Warp
 from scheduler.field.truncation import Truncated
-from scheduler.screening import Stretch, Tracks
+from scheduler.screening import Kind, Stretch, Tracks
 from scheduler.screening.kinds import TURN, turn_to, without_resets
 from scheduler.silence import Silence
 
@@ -133,6 +133,27 @@ def prediction_of(
         return np.where(np.isnan(threshold) | np.isnan(estimate), np.nan, found)
 
     return Prediction(estimate, sd, low, high, measured, chance)
+
+
+def unread_prediction(
+    kind: Kind, warp: Warp, bounds: tuple[float, float], mean: Array, warped_sd: Array
+) -> Prediction:
+    """The prediction for places that have no readings, from their warped means and errors."""
+    spread = warped_sd * (NORMAL_WIDTH / 2 / tuning.INTERVAL_HALF_WIDTH)
+    if kind == "angle":
+        figures, modelled = _angles(mean % TURN, spread)
+    else:
+        figures, modelled = _bounded(warp, mean, spread, np.zeros(1), *bounds)
+    estimate, low, high = figures
+    sd = high / NORMAL_WIDTH - low / NORMAL_WIDTH
+    if kind == "angle":
+        figures %= TURN
+        figures[figures == TURN] = 0
+
+    def chance(threshold: Array, side: int) -> Array:
+        return np.where(np.isnan(threshold) | np.isnan(mean), np.nan, modelled(threshold, side))
+
+    return Prediction(estimate, sd, low, high, np.zeros(mean.shape, np.bool_), chance)
 
 
 def _narrowed(

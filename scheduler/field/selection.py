@@ -98,7 +98,9 @@ class _JointErrors:
             )
             squares[stack.numbers] = objective.squared_errors(mean, spread)
             costs[stack.numbers] = objective.alarm_costs(stack.member_rows, mean, spread)
-        costs += relative_errors(squares.take(self._home))[self._member_rows]
+        relative = np.zeros(len(weights))
+        relative[patches.rows] = relative_errors(squares.take(self._home[patches.rows]))
+        costs += relative[self._member_rows]
         # Removing a share of a location's variance removes the same share of its cost.
         costs = costs * (objective.weight * weights)[self._member_rows] / unplanned
         # Scale each column of the covariance by the root of that member's cost per unit of
@@ -108,9 +110,9 @@ class _JointErrors:
         self._known = KNOWN * unplanned
 
         # Favour locations that have long been unread, as `tuning.AGE_POWER` explains.
-        age = typical(idle) or 1.0
+        age = typical(idle[patches.rows]) or 1.0
         power = (
-            tuning.AGE_POWER + tuning.AGE_SLOPE * field.parameters.kernel.autocorrelation(age) ** 3
+            tuning.AGE_POWER + tuning.AGE_SLOPE * patches.typical_kernel.autocorrelation(age) ** 3
         )
         self._age_factor = np.minimum(idle / age, tuning.LARGEST_COST) ** power * objective.reports
         self._removed: Array | None = None

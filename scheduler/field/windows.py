@@ -84,8 +84,8 @@ def past_windows(
     Windows of equal length are yielded together, with the indices of their patches in `numbers`.
     """
     tracks, member_rows = stretch.believed, patches.member_rows[numbers]
-    length, width = segment_length(tracks.locations), member_rows.shape[1]
-    size = int(_length(patches) * tuning.PAST_MARGIN) + length * width // tracks.locations
+    length, width = segment_length(len(patches.rows)), member_rows.shape[1]
+    size = int(_length(patches) * tuning.PAST_MARGIN) + length * width // len(patches.rows)
     # `depth` readings of each member are considered on either side of the segment's middle. It
     # allows for a location that reports far more often than the others and fills much of a segment.
     busiest = int(np.diff(tracks.edges).max()) * length // len(tracks)

@@ -45,6 +45,9 @@ class Training:
         # Leave out locations that are newer than any in the span, so that registering a location
         # does not change the key and cause the parameters to be learned again.
         known = evidence.ids <= max((block.highest_id for block in record.blocks), default=-1)
+        if (virtual := evidence.virtual & known).any():
+            # Such a location may still have readings that are out of range.
+            known[virtual] = np.isin(evidence.ids[virtual], record[:].id)
         rules = evidence.bounds, evidence.missing_values
         self._evidence = Evidence(evidence.ids[known], record, *rules)
         self._positions, self._serviced_at = setup.positions[known], setup.serviced_at[known]
@@ -90,7 +93,7 @@ class Model:
         # A training's key is slow to compute, since it hashes the readings. `_basis` is cheap to
         # compare, and while it is unchanged the earlier model's trainings are still valid.
         rules = evidence.bounds, evidence.missing_values
-        places = setup.positions.tobytes(), setup.serviced_at.tobytes()
+        places = setup.positions.tobytes(), setup.serviced_at.tobytes(), evidence.virtual.tobytes()
         self._basis = evidence.record.lineage, self._span, places, rules
         self._trainings: dict[Kind | None, Training] = {}
         self._past_trainings: dict[str, Training] = earlier._past_trainings if earlier else {}
@@ -133,7 +136,9 @@ class Model:
         part = Record(record.spanning(0, record.position(time, "right")), record.dropped)
         part.lineage = record.lineage
         dropped = evidence.last_dropped[evidence.last_dropped.time <= time]
-        known = Evidence(evidence.ids, part, evidence.bounds, evidence.missing_values, dropped)
+        known = Evidence(
+            evidence.ids, part, evidence.bounds, evidence.missing_values, dropped, evidence.virtual
+        )
         past = Model(known, self.setup, self)
         past.training = self._past_trainings.pop(past.training.key, past.training)
         self._past_trainings[past.training.key] = past.training

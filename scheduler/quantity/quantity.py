@@ -205,7 +205,10 @@ class Quantity:
                 heartbeat=self.setting("heartbeat_seconds"),
                 unasked=self.latest.readings > 2 * hand_outs + LEAST_UNASKED,
             )
-            evidence = self._evidence(locations.id, self._last_dropped(locations.id))
+            virtual = None
+            if locations.uses("enabled"):
+                virtual = (locations.enabled == 0) & ~self.reported()
+            evidence = self._evidence(locations.id, self._last_dropped(locations.id), virtual)
             self._model = Model(evidence, setup, self._model)
             self._model_is_current = True
         return self._model
@@ -223,9 +226,11 @@ class Quantity:
             )
         return verdicts
 
-    def _evidence(self, ids: Array, *last_dropped: Readings) -> Evidence:
+    def _evidence(
+        self, ids: Array, last_dropped: Readings = NO_READINGS, virtual: Mask | None = None
+    ) -> Evidence:
         rules = self.bounds, self.settings.missing_values
-        return Evidence(ids.astype(np.uint32), self.history.record(), *rules, *last_dropped)
+        return Evidence(ids.astype(np.uint32), self.history.record(), *rules, last_dropped, virtual)
 
     def _last_dropped(self, ids: Array) -> Readings:
         """The last trusted reading of each location whose readings the history no longer holds."""

@@ -97,6 +97,9 @@ class Evidence:
         A kept reading outside the bounds, or equal to one of these values, does not count.
     last_dropped
         The last reading of each location whose readings have all been dropped from a full history.
+    virtual
+        Marks the locations that are never polled and have no reading. They do not count toward the
+        network's size, so adding them changes nothing for the others.
     """
 
     def __init__(
@@ -106,11 +109,14 @@ class Evidence:
         bounds: tuple[float, float] = (-math.inf, math.inf),
         missing_values: tuple[float, ...] = (),
         last_dropped: Readings = NO_READINGS,
+        virtual: Mask | None = None,
     ) -> None:
+        self.virtual = np.zeros(len(ids), np.bool_) if virtual is None else virtual
+        self.size = len(ids) - int(np.count_nonzero(self.virtual))
         self.ids, self.record, self.last_dropped = ids, record, last_dropped
         self.bounds, self.missing_values = bounds, missing_values
         self.kind: Kind = "level"
-        stride = max(NEWEST_STRIDE, 2 * len(ids))
+        stride = max(NEWEST_STRIDE, 2 * self.size)
         self._newest_start = max(len(record) // stride - 1, 0) * stride
         self._newest: Stretch | None = None
         self._last_past: tuple[int, Stretch] | None = None
@@ -152,7 +158,7 @@ class Evidence:
     def stretches(self, times: Array) -> Iterator[tuple[Stretch, slice]]:
         """Yields each stretch in which some of the ascending `times` fall, with their slice."""
         record, done = self.record, 0
-        length = max(PAST_STRETCH, faults.SAMPLE * len(self.ids))
+        length = max(PAST_STRETCH, faults.SAMPLE * self.size)
         while done < len(times):
             position = record.position(times.item(done), "right")
             if position >= self._newest_start:
@@ -190,7 +196,7 @@ class Evidence:
 
     def sample(self, most: int) -> Readings:
         """About `most` readings, in runs from across the record, including its two ends."""
-        record, length = self.record, max(1024, 8 * len(self.ids))
+        record, length = self.record, max(1024, 8 * self.size)
         runs = max(most // length, 4)
         if (spare := len(record) - runs * length) <= 0:
             return self.usable(record[:])
@@ -222,11 +228,13 @@ class Evidence:
         sizes = np.abs(faults.changes_of(tracks, self.kind))
         # With every location's usual change known in advance, `judge` can skip most of its work.
         known = np.bincount(tracks.row, sizes > 0, len(self.ids)) >= faults.SAMPLE // 3
-        return _LeadIn(key, readings, faults.usual_changes(tracks, sizes) if known.all() else None)
+        usual = faults.usual_changes(tracks, sizes) if (known | self.virtual).all() else None
+        return _LeadIn(key, readings, usual)
 
     def _depths(self) -> Rows:
         """How many of each location's readings a stretch takes from beyond either end."""
-        return np.full(len(self.ids), faults.SAMPLE // (1 if len(self.ids) <= LARGE_NETWORK else 2))
+        depth = faults.SAMPLE // (1 if self.size <= LARGE_NETWORK else 2)
+        return np.where(self.virtual, 0, depth)
 
     def _before(self, position: int) -> Readings:
         """Each location's last few readings before a position in the record.
@@ -266,6 +274,6 @@ def recognise(evidence: Evidence) -> Kind:
         return kind
     # In the sample's gaps a meter may have been reset and risen again, which looks like a fall. So
     # contradictions are looked for in the unbroken end of the record.
-    end = evidence.usable(evidence.record[-max(2 * PAST_STRETCH, 32 * len(evidence.ids)) :])
+    end = evidence.usable(evidence.record[-max(2 * PAST_STRETCH, 32 * evidence.size) :])
     stretch = Stretch(end, evidence.ids, kind)
     return "level" if kinds.contradicts(kind, stretch.tracks, stretch.believed) else kind

@@ -140,9 +140,10 @@ def _lone_jumps(tracks: Tracks, values: Array, changes: Array, jumps: Rows, limi
     recent = np.sort(values.take(jumps[:, None] + np.arange(-RECENT, 0), mode="clip"), axis=1)
     returns = np.abs(values[jumps] - recent[:, RECENT // 2]) < height / 4
     wild &= ~returns | (jumps - first < RECENT)
-    witnesses = max(min(WITNESSES + len(limits) // LOCATIONS_PER_WITNESS, len(limits) - 1), 1)
+    read = np.count_nonzero(np.diff(tracks.edges))
+    witnesses = max(min(WITNESSES + read // LOCATIONS_PER_WITNESS, read - 1), 1)
     for alike in (way > 0) & (height > limit / 2), (way < 0) & (height > limit / 2):
-        wild[alike] &= _others_nearby(tracks, jumps[alike]) < witnesses
+        wild[alike] &= _others_nearby(tracks, jumps[alike], read) < witnesses
     return jumps[wild]
 
 
@@ -161,12 +162,12 @@ def _level_before(values: Array, readings: Rows, first: Rows, last: Rows) -> Arr
     return found[:, 1]
 
 
-def _others_nearby(tracks: Tracks, readings: Rows) -> Rows:
+def _others_nearby(tracks: Tracks, readings: Rows, reach: int) -> Rows:
     """For each of the ascending `readings`, how many of the others are nearby at other locations.
 
-    Nearby means within about one cycle: N readings earlier or later, in a network of N locations.
+    Nearby means within about one cycle: `reach` readings earlier or later.
     """
-    rows, ranks, reach = tracks.row[readings], tracks.rank[readings], tracks.locations
+    rows, ranks = tracks.row[readings], tracks.rank[readings]
     in_time = np.sort(ranks)
     everyone = in_time.searchsorted(ranks + reach, "right") - in_time.searchsorted(ranks - reach)
     start = readings.searchsorted(tracks.search(rows, np.maximum(ranks - reach, 0)))

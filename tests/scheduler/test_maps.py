@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from scheduler import LimitError, Network
-from scheduler.estimating.maps import MAP_CELLS, MAX_MAP_CELLS
+from scheduler import MAP_CELLS, MAX_MAP_CELLS, LimitError, Network
 from tests.scheduler.field.feeding import START, figures
 from tests.scheduler.field.test_places import (
     HOUR,
+    at_places,
     landscape,
     placed,
     scattered,
@@ -17,6 +17,16 @@ from tests.scheduler.field.test_places import (
 SPOTS = scattered(12)
 SEEN = landscape(SPOTS, 30)
 NOW = START + 29 * HOUR
+
+
+def test_a_cell_has_the_figures_of_a_virtual_sensor_in_its_middle():
+    options = {"above": 11, "below": 9, "within": 3 * HOUR}
+    found = surveyed(SEEN, SPOTS).map(NOW, cells=30, **options)
+    virtual = at_places(surveyed(SEEN, SPOTS, np.c_[found.lat, found.lon]), 29, **options)
+    chances = [f"chance_{side}{span}" for span in ("", "_within") for side in ("above", "below")]
+    assert list(found.to_frame()) == ["estimate", "sd", "low", "high", *chances]
+    for name in found.to_frame():
+        np.testing.assert_allclose(getattr(found, name), getattr(virtual, name), atol=1e-9)
 
 
 def test_chances_follow_the_settings_of_the_quantity_and_not_of_a_location():

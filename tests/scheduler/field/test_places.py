@@ -87,6 +87,22 @@ def test_a_place_needs_a_sensor_with_a_position():
     assert np.isnan(at_places(network, 0).estimate).all()
 
 
+@pytest.mark.parametrize("sensors", [12, 60, 100])
+def test_virtual_sensors_change_no_other_estimate_and_no_schedule(sensors):
+    spots = scattered(sensors)
+    seen = in_turn(landscape(spots, 150), sensors // 4)
+    seen[100, 0] = 500
+    real, virtual = placed(spots), placed(scattered(140, seed=1), "v", enabled=False)
+    names, answers = [each["location"] for each in real], []
+    for locations in real, virtual[:70] + real + virtual[70:]:
+        network = load(seen, Network(locations, k=5, policy="evar-field", step_seconds=HOUR), HOUR)
+        series = network.series(START, START + 160 * HOUR, locations=names)
+        plan = [each.locations for each in network.plan(START + 150 * HOUR, 3)]
+        answers.append((figures(series), plan))
+    np.testing.assert_array_equal(answers[0][0], answers[1][0])
+    assert answers[0][1] == answers[1][1]
+
+
 @pytest.mark.parametrize(
     ("lat", "lon"), [(0, 179.9), (-17, -180), (78, 15), (-85, 179.5), (51, 359.95), (89.99, 0)]
 )
