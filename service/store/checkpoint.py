@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from scheduler import READING_BYTES, Block, Record, digest
+from scheduler import READING_BYTES, Array, Block, Record, digest
 from service import work
 from service.errors import Unavailable
 from service.store import scripts
@@ -26,9 +26,15 @@ _MOST_TRIES = 10
 _ARRAY = 1
 """The MessagePack extension code for a column of little-endian doubles."""
 
-_encode = msgspec.msgpack.Encoder(
-    enc_hook=lambda column: msgspec.msgpack.Ext(_ARRAY, column.astype("<f8").tobytes())
-).encode
+
+def _packable(value: Array | np.generic) -> Any:
+    """A numpy number becomes a plain one. As an extension it would come back as a column."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return msgspec.msgpack.Ext(_ARRAY, value.astype("<f8").tobytes())
+
+
+_encode = msgspec.msgpack.Encoder(enc_hook=_packable).encode
 _decode = msgspec.msgpack.Decoder(ext_hook=lambda _, data: np.frombuffer(data, "<f8")).decode
 
 
