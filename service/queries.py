@@ -1,13 +1,14 @@
-"""Answers questions about one quantity: estimates, series, shifts and pages of history."""
+"""Answers questions about one quantity: estimates, series, maps, shifts and pages of history."""
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler import Estimates, Grid, Shift, Snapshot
+from scheduler import Estimates, Grid, Map, Shift, Snapshot, map_of
 from service import limits, work
 from service.errors import TooLarge, refusal_for
 from service.store import Store
@@ -70,15 +71,25 @@ async def estimates_of(
     """Compute estimates from a snapshot. Call `Store.learn` on the snapshot first."""
     # A location's estimate uses the other locations too, so the cost depends on their number.
     items = work.ITEMS_PER_ESTIMATE * len(taken.model.evidence.ids)
-    if within is not None or taken.warn:
+    if _looks_ahead(taken, within):
         items = math.inf  # looking ahead may need an earlier model, so it never runs on the loop
         if not live:
-            training = await store.ask(network, items, taken.training_at, at)
-            await store.models.learn_unshared(network, training)
-    try:
+            await _learn_as_of(store, network, taken, at)
+    with _as_refusals():
         return await store.ask(network, items, taken.estimates, at, live, within)
-    except ValueError as error:
-        raise refusal_for(error) from None
+
+
+async def estimates_on_map(
+    store: Store, subject: Subject, at: float | None, cells: int, within: float | None
+) -> Map:
+    """Like `estimates`, for a grid of at most `cells` points over the network."""
+    network, taken = subject.network, await snapshot(store, subject)
+    await store.learn(network, taken)
+    if at is not None and _looks_ahead(taken, within):
+        await _learn_as_of(store, network, taken, at)
+    with _as_refusals():
+        when = store.now() if at is None else at
+        return await store.ask(network, math.inf, map_of, taken, when, cells, within)
 
 
 async def shifts(store: Store, subject: Subject) -> list[Shift]:
@@ -97,10 +108,8 @@ async def grid(
 ) -> Grid:
     """Choose the times of a series. Invalid requests are refused here, before streaming starts."""
     taken = await snapshot(store, subject)
-    try:
+    with _as_refusals():
         found = Grid.of(taken, since, until, every)
-    except ValueError as error:
-        raise refusal_for(error) from None
     if found.count * len(taken.locations) > limits.SERIES_CELLS:
         raise TooLarge(
             f"a series has at most {limits.SERIES_CELLS:,} rows; "
@@ -158,6 +167,24 @@ def history_page(tables: Iterator[Table], most: int) -> tuple[Table, tuple[float
         for name in ("time", "location", "value", "id")
     }
     return page, (page["time"].item(-1), page["id"].item(-1)) if size > most else None
+
+
+def _looks_ahead(taken: Snapshot, within: float | None) -> bool:
+    return within is not None or taken.warn is not None
+
+
+async def _learn_as_of(store: Store, network: str, taken: Snapshot, at: float) -> None:
+    """Train the model of the readings up to `at`, from which a chance of a crossing is judged."""
+    training = await store.ask(network, math.inf, taken.training_at, at)
+    await store.models.learn_unshared(network, training)
+
+
+@contextmanager
+def _as_refusals() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise refusal_for(error) from None
 
 
 def _snapshot_of(

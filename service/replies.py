@@ -274,13 +274,19 @@ class Feature:
 
 @dataclass(slots=True)
 class MapReply:
-    """Estimates on a grid over the network, as a GeoJSON feature collection (RFC 7946)."""
+    """Estimates on a grid over the network, as a GeoJSON feature collection (RFC 7946).
+
+    The points are the middles of `rows` by `columns` cells, row by row from the south-west. `bbox`
+    is the grid's west, south, east and north edge. With no positions there is no grid or `bbox`.
+    """
 
     type: Literal["FeatureCollection"]
     network: str
-    quantity: str
     at: datetime
+    rows: int
+    columns: int
     features: list[Feature]
+    bbox: tuple[float, float, float, float] | None = None
 
 
 @dataclass(slots=True)

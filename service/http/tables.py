@@ -1,4 +1,4 @@
-"""Writes tables as JSON or CSV.
+"""Writes tables as JSON, GeoJSON or CSV.
 
 A row class, such as `replies.Estimate`, decides which columns are written and in what order. A
 field with a default is left out if the table lacks it. For speed, no Python code runs per row.
@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import MISSING, fields
 from datetime import datetime
 from functools import cache, lru_cache
+from itertools import repeat
 from typing import Any, get_args
 
 import msgspec
@@ -56,6 +57,19 @@ def json_lists(reply: Any, lists: Iterable[list[Any]]) -> Response:
         yield b"]}"
 
     return Stream(pieces(), "application/json")
+
+
+def geojson_points(members: dict[str, Any], row: type, table: Table) -> Response:
+    """Send a feature collection with these `members`, and a point at each `lon` and `lat`."""
+
+    def features(part: Table) -> list[msgspec.Struct]:
+        coordinates = zip(part["lon"].tolist(), part["lat"].tolist(), strict=True)
+        points = map(_struct_type("type", "coordinates"), repeat("Point"), coordinates)
+        feature = _struct_type("type", "geometry", "properties")
+        return list(map(feature, repeat("Feature"), points, _rows(row, part)))
+
+    collection = {"type": "FeatureCollection", **members, "features": []}
+    return json_lists(collection, map(features, _parts(table)))
 
 
 def csv_file(row: type, tables: Iterator[Table]) -> Response:

@@ -5,27 +5,35 @@ from typing import Annotated
 from fastapi import Response
 from pydantic import BeforeValidator, Field, FiniteFloat
 
-from scheduler import Engine, seconds_in
+from scheduler import MAP_CELLS, MAX_MAP_CELLS, Engine, seconds_in
 from service import queries
-from service.http.parameters import CURSOR_SECONDS, AtQuery, PagedQuery, QueryTime, RowsQuery
+from service.http.parameters import (
+    CURSOR_SECONDS,
+    AtQuery,
+    OneQuantityQuery,
+    PagedQuery,
+    QueryTime,
+    RowsQuery,
+)
 from service.http.reference import content
 from service.http.routing import Call, InQuery, Role, Router
 from service.http.streams import CHUNK_BYTES
-from service.http.tables import csv_file, json_table, json_tables
+from service.http.tables import csv_file, geojson_points, json_table, json_tables
 from service.queries import SeriesRow, Subject
-from service.replies import Cell, EstimatesReply, SeriesPage
+from service.replies import Cell, EstimatesReply, MapReply, PointEstimate, SeriesPage
 from service.values.times import moment
 
 router = Router("Estimates")
 
-# The memory to reserve for a reply, for each of the network's locations and each row of a series.
+# The memory to reserve for a reply, for each location, each row of a series and each cell of a map.
 _BYTES_PER_LOCATION = 150
 _BYTES_PER_ROW = 80
+_BYTES_PER_CELL = 500
 _CURSOR = rf"^{CURSOR_SECONDS}_{CURSOR_SECONDS}_[0-9]{{1,10}}_[0-9]{{1,6}}$"
 _AS_SECONDS = BeforeValidator(seconds_in, json_schema_input_type=float | str)
 
 
-class ChancesQuery(RowsQuery):
+class ChancesQuery(OneQuantityQuery):
     above: FiniteFloat | None = None
     """Add `chance_above`, the probability of being above this value.
 
@@ -37,12 +45,14 @@ class ChancesQuery(RowsQuery):
     For this request, it overrides any `below` threshold in the settings.
     """
 
+
+class EstimatedRowsQuery(ChancesQuery, RowsQuery):
     def subject(self) -> Subject:
         """The network, locations, quantity and thresholds that the query names."""
         return Subject(self.network, self.location, self.quantity, self.above, self.below)
 
 
-class EstimatesQuery(AtQuery, ChancesQuery):
+class WithinQuery(AtQuery):
     within: Annotated[FiniteFloat, Field(ge=0, le=1e10), _AS_SECONDS] | None = None
     """Add the chance of being beyond a threshold at any step from `at` to this much later.
 
@@ -50,7 +60,11 @@ class EstimatesQuery(AtQuery, ChancesQuery):
     """
 
 
-class SeriesQuery(PagedQuery, ChancesQuery):
+class EstimatesQuery(WithinQuery, EstimatedRowsQuery):
+    pass
+
+
+class SeriesQuery(PagedQuery, EstimatedRowsQuery):
     since: QueryTime | None = None
     """The first time in the series.
 
@@ -66,6 +80,11 @@ class SeriesQuery(PagedQuery, ChancesQuery):
     """
     cursor: Annotated[str, Field(pattern=_CURSOR)] | None = None
     """To get the next page, send the `next` value of the previous page."""
+
+
+class MapQuery(WithinQuery, ChancesQuery):
+    cells: Annotated[int, Field(ge=1, le=MAX_MAP_CELLS)] = MAP_CELLS
+    """The most points on the whole map."""
 
 
 @router.get("/estimates", Role.VIEWER, response_model=EstimatesReply)
@@ -106,3 +125,23 @@ async def get_series(call: Call, query: InQuery[SeriesQuery]) -> Response:
     end = queries.page_end(grid, start, query.limit)
     cursor = f"{grid.since!r}_{grid.every!r}_{end.step}_{end.column}" if end < last else None
     return json_tables(SeriesPage(cursor, []), queries.series_pieces(grid, start, end))
+
+
+@router.get("/map", Role.VIEWER, response_model=MapReply)
+async def get_map(call: Call, query: InQuery[MapQuery]) -> Response:
+    """Estimate what a sensor would read at each point of a grid over the network, as GeoJSON.
+
+    It rests on the locations that have a `lat` and a `lon`, which `PUT /locations` sets.
+    """
+
+    def size_of(network: Engine) -> int:
+        return _BYTES_PER_LOCATION * network.size + _BYTES_PER_CELL * query.cells + CHUNK_BYTES
+
+    await call.reserve_reply(query.network, size_of)
+    subject = Subject(query.network, (), query.quantity, query.above, query.below)
+    found = await queries.estimates_on_map(call.store, subject, query.at, query.cells, query.within)
+    rows, columns = found.shape
+    members = {"network": query.network, "at": moment(found.at), "rows": rows, "columns": columns}
+    if found.bounds:
+        members["bbox"] = found.bounds
+    return geojson_points(members, PointEstimate, found.columns())
