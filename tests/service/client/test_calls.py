@@ -12,8 +12,10 @@ import pytest
 from scheduler import Pick
 from service.client import Client, ServiceError
 from service.replies import Poll
+from tests.support.api import Api
 from tests.support.processes import ROOT, free_port
 from tests.support.proxy import under_prefix
+from tests.support.shifted import STEPPED_AT, with_a_shift
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 HOUR = timedelta(hours=1)
@@ -223,3 +225,29 @@ def test_it_works_under_a_proxys_path_prefix(client, client_service):
     ):
         proxied.observe("a", 1.0)
         assert proxied.describe().readings["accepted"] == 1
+
+
+def test_a_grower_gets_bands_warnings_and_a_map(client):
+    client.configure(step_seconds=HOUR, below=0, warn_within_seconds=3 * HOUR)
+    client.put_locations([{"location": "a", "watches": True, "lat": 1, "lon": 2}])
+    client.observe_many(["a", "a", "b"], [3.0, 0.01, 9.0], [NOON - HOUR, NOON, NOON])
+    assert client.wake("a", at=NOON).bands["value"].low == 0
+    assert client.wake("b", at=NOON).bands is None
+    soon, later = (client.estimates(NOON, within=span)[0] for span in (HOUR, "12h"))
+    assert 0 == soon.chance_below < soon.chance_below_within < later.chance_below_within
+    assert later.warning is True
+    assert NOON < later.crossing_at <= NOON + 12 * HOUR
+    (point,) = client.map(NOON, cells=1).features
+    assert point.geometry.coordinates == pytest.approx((2, 1))
+    assert point.properties.chance_below_within > 0
+
+
+def test_a_technician_finds_a_shift_and_notes_the_visit(client):
+    with_a_shift(Api(client.http, client.network))
+    (shift,) = client.shifts()
+    assert (shift.location, shift.since.timestamp()) == ("well-3", pytest.approx(STEPPED_AT, 1e-6))
+    assert client.shifts("temp") == []
+    visits = pd.DataFrame({"location": ["well-3", "well-4"], "serviced_at": [NOON, pd.NaT]})
+    client.put_locations(visits)
+    assert [it.serviced_at for it in client.locations()[3:5]] == [NOON, None]
+    assert client.shifts() == []

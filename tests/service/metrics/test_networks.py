@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from scheduler import MAX_QUANTITIES
@@ -5,8 +7,9 @@ from service import limits
 from service.metrics.networks import MetricsCache
 from service.store.events import Observations
 from tests.service.dashboard.networks import with_quantities, with_trouble
-from tests.support.api import reading
+from tests.support.api import near_twenty, reading
 from tests.support.scrape import Scrape
+from tests.support.shifted import SIZE, with_a_shift
 from tests.support.stores import fresh_name, workers
 
 
@@ -72,6 +75,41 @@ def test_past_their_bound_the_likeliest_to_cross_are_kept(api):
     assert len(labels_of(scrape, "estimate")) == limits.METRICS_ESTIMATES
     assert scrape.total("estimates_unreported") == 10
     assert scrape.total("chance_above", location="boiler") >= 0.5
+
+
+def test_warnings_are_those_of_the_api_for_virtual_sensors_too(api):
+    api.configure(below=0, warn_within_seconds=60, step_seconds=60)
+    places = {"cold": 1, "warm": 2, "dead": 2.1, "off": 2.2, "virtual": 1.01}
+    api.put([{"location": name, "lat": lat, "lon": 0} for name, lat in places.items()])
+    now, levels = time.time(), {"cold": -50, "warm": 500, "dead": 500, "off": 500}
+    for age in range(30, 0, -1):
+        api.report(
+            [reading(n, it + near_twenty(n, age), now - 60 * age) for n, it in levels.items()]
+        )
+    api.report(reading("dead", None))
+    api.put([{"location": name, "enabled": False} for name in ("off", "virtual")])
+    scrape, rows = Scrape(api.client, network=api.name, estimates=True), api.estimates()
+    assert scrape.by("warning", "location") == {"cold": 1, "warm": 0, "virtual": 1}
+    assert scrape.by("warning_unknown", "location") == {"dead": 1}
+    for name, chance in scrape.by("chance_below_within", "location").items():
+        assert chance == pytest.approx(rows[name]["chance_below_within"], abs=0.05)
+
+
+def test_warnings_keep_a_scrape_within_its_bound_and_come_first(api):
+    api.configure(above=50, below=-50, warn_within_seconds=60)
+    api.report([reading(n, 20 + n % 7 / 10) for n in range(limits.METRICS_ESTIMATES)])
+    api.report(reading("boiler", 90))
+    scrape = Scrape(api.client, network=api.name, estimates=True)
+    assert len(scrape.samples) + limits.METRICS_SHIFTS < 8_000
+    assert scrape.total("warning", location="boiler") == 1
+
+
+def test_a_shift_is_named_and_counted(api):
+    with_a_shift(api)
+    scrape = Scrape(api.client, network=api.name, estimates=True)
+    assert scrape.by("shifts", "quantity") == {"temp": 0, "head": 1}
+    labels = {"location": "well-3", "quantity": "head", "kind": "step"}
+    assert scrape.total("shift_size", **labels) == pytest.approx(SIZE, rel=0.1)
 
 
 @pytest.mark.anyio

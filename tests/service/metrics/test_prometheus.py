@@ -1,5 +1,7 @@
 """A real Prometheus scrapes the service as deploy/prometheus.yml says, and runs the alerts."""
 
+import time
+
 import pytest
 
 from service import limits
@@ -7,6 +9,7 @@ from tests.support.api import Api, reading
 from tests.support.processes import wait_until
 from tests.support.prometheus import Prometheus
 from tests.support.service import Service
+from tests.support.shifted import with_a_shift
 
 pytestmark = pytest.mark.slow
 
@@ -14,7 +17,7 @@ KEY = "the-operators-key-for-prometheus"
 
 
 def with_frost(api):
-    api.configure(below=0)
+    api.configure(below=0, warn_within_seconds=60)
     api.report([reading("low", -3), reading("dead", None)])
 
 
@@ -29,10 +32,10 @@ def test_an_outage_during_a_frost_fires_an_alert_and_resolves_none(tmp_path, ser
         with Prometheus(tmp_path, service, KEY) as prometheus:
 
             def since():
-                names = "ThresholdLikelyCrossed", "SensorSilent"
+                names = "ThresholdLikelyCrossed", "CrossingExpected", "SensorSilent"
                 return [each["activeAt"] for name in names for each in prometheus.firing(name)]
 
-            wait_until(lambda: len(since()) == 2 and not prometheus.firing("ServiceAway"))
+            wait_until(lambda: len(since()) == 3 and not prometheus.firing("ServiceAway"))
             (frost,), before = prometheus.firing("ThresholdLikelyCrossed"), since()
             assert (frost["labels"]["network"], frost["labels"]["location"]) == (api.name, "low")
 
@@ -48,6 +51,25 @@ def test_an_outage_during_a_frost_fires_an_alert_and_resolves_none(tmp_path, ser
             api.configure(below=-40)
             api.report(reading("dead", 1))
             wait_until(lambda: not since() and not prometheus.firing(failing))
+
+
+def test_a_coming_frost_and_a_shifted_sensor_fire_alerts_until_they_end(tmp_path):
+    with Service(tmp_path) as service, service.client() as client:
+        vines, wells, now = Api(client), Api(client), time.time()
+        with_a_shift(wells)
+        vines.configure(below=0, warn_within_seconds=3 * 3600)
+        cooling = [(0.4 + age / 5 + age % 3 / 10, now - 600 * age) for age in range(60)]
+        vines.report([reading("low", value, at) for value, at in cooling])
+        with Prometheus(tmp_path, service) as prometheus:
+            assert prometheus.wait_for("CrossingExpected")[0]["labels"]["location"] == "low"
+            assert not prometheus.firing("ThresholdLikelyCrossed")
+            (shifted,) = prometheus.wait_for("SensorShifted")
+            assert shifted["annotations"]["summary"].startswith("head at well-3 has shifted")
+
+            vines.configure(below=-40)
+            wells.put([{"location": "well-3", "serviced_at": now}])
+            wait_until(lambda: not prometheus.firing("CrossingExpected"))
+            wait_until(lambda: not prometheus.firing("SensorShifted"))
 
 
 def test_every_network_is_watched_past_the_first_page(tmp_path):

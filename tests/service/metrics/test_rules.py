@@ -142,3 +142,25 @@ def test_one_failed_replica_keeps_no_alert_from_resolving(tmp_path):
             f"raptor_chance_below{labels}": chance,
         }
     assert_firing(tmp_path, series, ['alertname="ServiceAway"'])
+
+
+@pytest.mark.parametrize("is_unknown", [True, False])
+def test_a_warning_goes_on_while_it_is_unknown_but_not_once_it_is_gone(tmp_path, is_unknown):
+    where = 'network="n", location="low", quantity="temp"'
+    series = {'raptor_estimates_unreported{network="n"}': "0x10"}
+    series[f"raptor_warning{{{where}}}"] = "0 1 1 stale"
+    if is_unknown:
+        series[f"raptor_warning_unknown{{{where}}}"] = "_ _ _ 1x7"
+    assert_firing(tmp_path, series, [f'alertname="CrossingExpected", {where}'] * is_unknown)
+
+
+@pytest.mark.parametrize("is_searching", [True, False])
+def test_a_shift_goes_on_through_a_slow_search_but_not_once_it_is_gone(tmp_path, is_searching):
+    where = 'network="n", location="well", quantity="head"'
+    series = {
+        'raptor_estimates_unreported{network="n"}': "0x10",
+        f"raptor_estimate{{{where}}}": "5x10",
+        f'raptor_shift_size{{{where}, kind="step"}}': "-1 -1 stale",
+        'raptor_shifts{network="n", quantity="head"}': "1 1 stale" if is_searching else "1 1 0x8",
+    }
+    assert_firing(tmp_path, series, [f'alertname="SensorShifted", {where}'] * is_searching)

@@ -21,8 +21,11 @@ from service.config import Config
 from service.formats import json as json_format
 from service.http.app import create_app
 from service.http.connections import LimitedConnection
+from service.metrics import estimates as estimate_metrics
+from service.store import shifts
 from tests.support.api import START, Api, near_twenty, reading, rounds
 from tests.support.processes import wait_until
+from tests.support.scrape import Scrape
 
 PATIENCE = 20
 """Seconds. Only a test that fails waits this long."""
@@ -233,6 +236,29 @@ def test_one_networks_learning_holds_up_no_other_network(api, start, gate):
         start("/estimates", quantity=quantity)
     wait_until(lambda: learning.calls)
     assert len(other.estimates()) == 3
+
+
+def test_a_search_for_shifts_holds_up_nothing_else(api, start, gate, monkeypatch):
+    monkeypatch.setattr(estimate_metrics, "_SEARCH_SECONDS", 0.1)
+    other = Api(api.client)
+    api.configure(policy="evar-field")
+    api.report(rounds(list(map(str, range(400))), 3))
+    other.report(rounds("abc", 5))
+    searches = gate(shifts, "shifts_of", lambda snapshot: len(snapshot.locations) == 400)
+    for _ in range(8):
+        start("/shifts")
+    wait_until(lambda: searches.calls)
+    assert api.report(reading("0", 20.0))["accepted"] == len(api.ask()) == 1
+    assert len(api.estimates()) == 400
+    assert other.get("/shifts") == {"shifts": []}
+
+    def counted():
+        return Scrape(api.client, network=api.name, estimates=True).by("shifts", "quantity")
+
+    assert counted() == {}
+    assert len(searches.calls) == 1
+    searches.opened.set()
+    wait_until(lambda: counted() == {"value": 0})
 
 
 def test_one_networks_downloads_leave_memory_for_another(server, api, start, monkeypatch):
