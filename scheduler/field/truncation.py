@@ -14,6 +14,7 @@ LEAST_INSIDE = 0.1
 NODES = np.array([0.5 - 12**-0.5, 0.5 + 12**-0.5])
 """The quantiles at which two-point Gauss-Legendre quadrature samples a part."""
 TINY = 1e-12
+WIDER = 1.4
 
 
 class Truncated:
@@ -25,7 +26,7 @@ class Truncated:
 
     def __init__(self, mean: Array, scale: Array, low: Array, high: Array, loss: Array) -> None:
         # A mean far outside the band shows that the model is less sure than it claims.
-        self._mean, self._scale = mean, np.hypot(scale, (mean - np.clip(mean, low, high)) / 2)
+        self._mean, self._scale = mean, np.hypot(WIDER * scale, (mean - np.clip(mean, low, high)) / 2)
         below, not_above = self._below(low), self._below(high)
         self._starts = np.array([np.zeros_like(mean), below, not_above])
         self._sizes = np.maximum([below, not_above - below, 1 - not_above], TINY)

@@ -14,14 +14,17 @@ from scheduler.columns import Array, Mask, Rows
 from scheduler.screening import Evidence, Tracks
 from scheduler.screening.faults import changes_of
 
-DEPTH = 96
+DEPTH = 192
 """A rule is recognised from this many of a location's latest readings."""
 MOST_CYCLES = 16
 """Rules are recognised again after this many readings for each location, or sooner at first."""
 EARLY = 0.9
 """A report is early, and so was set off by a change, if it comes in this share of the heartbeat."""
-JUST_OVER = 1.5
-"""A change is just over the deadband if it is less than this many times as large."""
+REACHES = 1.2, 1.5, 2.0
+"""A change is just over the deadband if it is less than this many times as large. Each is tried,
+since a smooth quantity overshoots the deadband by little, and rain by much."""
+MOST_TIES = 3
+"""Changes of one size count as varied only up to this many, or a coarse sensor would pass."""
 LEAST_EVIDENCE = 12.0
 """The log-likelihood ratio that recognition needs. Chance reaches it once in e¹² records."""
 LEAST_WAITS = 3
@@ -99,7 +102,7 @@ def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:
         some = rows[first : first + CHUNK]
         own_gaps, own_sizes, own_waited = (_table(tracks, some, it) for it in (gaps, sizes, waited))
         # Heartbeats are the longest gaps, apart from outages.
-        due = EARLY * np.fmin(heartbeat[some], _quantile(own_gaps, 0.9))[:, None]
+        due = EARLY * np.fmin(heartbeat[some], _quantile(own_gaps, 0.8))[:, None]
         found = _deadbands(np.where(own_gaps < due, own_sizes, np.nan), own_waited > 0)
         deadband[some] = found = np.where(np.isnan(deadband[some]), found, deadband[some])
         beats = (own_gaps >= due) & (own_sizes < found[:, None])
@@ -114,27 +117,38 @@ def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:
 def _deadbands(sizes: Array, waited: Mask) -> Array:
     """For each row of early changes, the deadband that they show; NaN if they show none.
 
-    Each change is tried as the deadband. If small changes were the most common, a change under 1.5
-    times the deadband would have a chance of a third at most to be over it. A coarse sensor's has a
-    chance of two thirds, since its smallest change can be up or down.
+    Each change is tried as the deadband. If small changes were the most common, then of the changes
+    under twice that size, at most a half would be over it. For a coarse sensor it is two thirds,
+    since its smallest change can be up or down.
     """
     order = sizes.argsort(axis=1)
     sizes, waited = np.take_along_axis(sizes, order, 1), np.take_along_axis(waited, order, 1)
-    distinct = np.diff(sizes, prepend=0) > ROUNDING * sizes
-    tried = np.where(distinct, sizes, np.nan)[:, :, None]
-    under = sizes[:, None] < tried
-    just_over = ~under & (sizes[:, None] < (JUST_OVER - ROUNDING) * tried)
-    repeats = np.count_nonzero(sizes == 0, axis=1, keepdims=True)
-    smaller = under.sum(axis=2) - repeats
+    earlier = np.pad(sizes, [(0, 0), (MOST_TIES, 0)])
+    distinct = sizes * (1 - ROUNDING) > earlier[:, MOST_TIES - 1 : -1]
+    counted = sizes * (1 - ROUNDING) > earlier[:, :-MOST_TIES]
+    # `ends[reach]` is, for each size tried, the index of the first change that is beyond that reach.
+    index, rows = np.arange(sizes.shape[1]), np.arange(len(sizes))[:, None]
+    ends = {reach: _count_under(sizes, (reach - ROUNDING) * sizes) for reach in REACHES}
+
+    def just_over(marked: Mask, reach: float) -> Array:
+        counts = np.pad(marked, [(0, 0), (1, 0)]).cumsum(axis=1)
+        return np.asarray(counts[rows, ends[reach]] - counts[:, :-1])
+
     # A device may repeat a value when it sends something else, so repeats do not count against a
     # rule that varied changes show. A few smaller changes are allowed, which lost reports cause.
-    varied = (just_over & distinct[:, None]).sum(axis=2) * math.log(0.95 * 3)
-    varied += smaller * math.log(0.05 * 1.5)
-    coarse = just_over.sum(axis=2) * math.log(0.99 * 1.5) + (smaller + repeats) * math.log(0.01 * 3)
-    evidence = np.maximum(varied, coarse)
-    evidence[(just_over & waited[:, None]).sum(axis=2) < LEAST_WAITS] = 0
-    best = evidence.argmax(axis=1)
-    return np.where(evidence.max(axis=1) >= LEAST_EVIDENCE, sizes[range(len(best)), best], np.nan)
+    smaller = index - np.count_nonzero(sizes == 0, axis=1, keepdims=True)
+    evidence = (ends[2.0] - index) * math.log(0.99 * 3 / 2) + index * math.log(0.01 * 3)
+    for reach in REACHES:
+        varied = just_over(counted, reach) * math.log(0.95 * reach / (reach - 1))
+        np.maximum(evidence, varied + smaller * math.log(0.05 * reach), out=evidence)
+    evidence[~distinct | (just_over(waited, 2.0) < LEAST_WAITS)] = 0
+    best = sizes[rows[:, 0], evidence.argmax(axis=1)]
+    return np.where(evidence.max(axis=1) >= LEAST_EVIDENCE, best, np.nan)
+
+
+def _count_under(table: Array, limits: Array) -> Rows:
+    """For each limit, how many entries of its row of the sorted `table` are under it."""
+    return np.array([row.searchsorted(each) for row, each in zip(table, limits, strict=True)])
 
 
 def _table(tracks: Tracks, rows: Rows, values: Array | Mask) -> Array:
