@@ -121,8 +121,10 @@ def fit_variogram(sensors: Array, products: Array) -> Variogram:
         misfit = np.linalg.slogdet(matrix[shown])[1] + freedom * np.log(squares[shown])
         return float(RECORD_WEIGHT * misfit.sum() + scores @ scores) / 2
 
-    start = np.zeros(len(PRIORS))
-    return Variogram.from_scores(minimize(cost, start, bounds=[(-3, 3)] * len(start), tol=1e-5).x)
+    # The gradient is found by differences. With SciPy's usual tiny step, rounding can swamp them.
+    start, options = np.zeros(len(PRIORS)), {"eps": 1e-5, "ftol": 1e-6}
+    found = minimize(cost, start, method="L-BFGS-B", bounds=[(-3, 3)] * len(start), options=options)
+    return Variogram.from_scores(found.x)
 
 
 class Kriging:

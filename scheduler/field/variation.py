@@ -66,9 +66,8 @@ def learn_variation(field: Field, positions: Array) -> Variation:
     maps, size = centred(values[:, columns]), layout.samples.shape[1]
     products = _products(maps)
     # Estimates are smoother than the readings that they stand for, so their errors are added back.
-    products += (
-        OWN_ERROR * np.median(sd[:, columns] ** 2, axis=(0, 2))[:, None, None] * np.eye(size)
-    )
+    errors = OWN_ERROR * np.median(sd[:, columns] ** 2, axis=(0, 2))
+    products += errors[:, None, None] * np.eye(size)
     variogram = fit_variogram(sensors, products)
     precision = variogram.precision(sensors) / len(sensors)
     squares = float((precision * products).sum()) + PRIOR_SHARE * variance
@@ -107,5 +106,5 @@ def centred(values: Values) -> Values:
 
 
 def _products(maps: Values) -> Array:
-    """(neighbourhood, sensor, sensor): the mean products of maps that are (time, the first two)."""
+    """The mean products of each two sensors' values. `maps` is (time, neighbourhood, sensor)."""
     return np.asarray(np.einsum("tni,tnj->nij", maps, maps.conj()).real / len(maps))

@@ -1,6 +1,7 @@
 """Estimates at locations that have a position and no reading."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from scheduler import Network
@@ -247,3 +248,24 @@ def test_figures_do_not_depend_on_what_else_is_asked_or_was_asked_before():
     load(seen[41:], network, HOUR, START + 41 * HOUR)
     alone = figures(network.estimates(START + 41 * HOUR, ["v7"]))
     np.testing.assert_allclose(alone[:, 0], whole[:, 7], rtol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "pykrige"), [("ireland_wind", 3.17), ("intel_lab_temperature_preprocessed", 0.55)]
+)
+def test_real_stations_that_are_hidden_are_estimated_better_than_by_pykrige(
+    shared_data, name, pykrige
+):
+    truth = pd.read_csv(shared_data / f"{name}.csv", index_col=0, nrows=700)
+    listed = pd.read_csv(shared_data / f"{name}.locations.csv", index_col=0)
+    positions = listed.rename(columns={"y": "lat", "x": "lon"}).loc[truth.columns, ["lat", "lon"]]
+    truth, found = truth.to_numpy(), np.empty((4, 50, len(positions)))
+    for fold in range(5):
+        hidden = np.arange(len(positions)) % 5 == fold
+        network = surveyed(truth[:, ~hidden], positions[~hidden], positions[hidden])
+        series = network.series(START, START + 699 * HOUR, every=14 * HOUR)
+        found[..., hidden] = figures(series)[..., -hidden.sum() :]
+    estimate, _, low, high = found
+    assert np.sqrt(np.mean((estimate - truth[::14]) ** 2)) < pykrige
+    assert 0.85 < np.mean((low <= truth[::14]) & (truth[::14] <= high)) < 0.96
