@@ -72,3 +72,9 @@ def test_a_replica_with_another_series_is_caught(outcome):
     view["series"]["series"][-1]["estimate"] += 1e-6
     broken = check(outcome.record, outcome.episodes, [outcome.views[0], view])
     assert broken["replicas disagree"] == ["series"]
+
+
+def test_a_band_that_is_not_the_one_sent_is_caught(outcome):
+    view = copy.deepcopy(outcome.views[0])
+    view["wake-ups"][0]["bands"]["value"]["high"] += 1e-6
+    assert "band lost or changed" in check(outcome.record, outcome.episodes, [view])

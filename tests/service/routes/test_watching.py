@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from scheduler import Network
-from tests.support.api import START, Api, reading, rounds
+from tests.support.api import START, Api, rounds
 from tests.support.watchers import STEP, Watchers
 
 NAMES = [f"n{number}" for number in range(6)]

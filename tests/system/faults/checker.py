@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 from tests.support.redis_servers import PASSWORD
 from tests.system.faults.harms import CUT_CONNECTIONS
-from tests.system.faults.traffic import POLLED, PUSHED, SECOND, START, STEP_SECONDS, K
+from tests.system.faults.traffic import (
+    POLLED,
+    PUSHED,
+    SECOND,
+    START,
+    STEP_SECONDS,
+    WATCHED,
+    WATCHERS,
+    K,
+)
 
 
 class Episode(NamedTuple):
@@ -30,7 +39,7 @@ class Episode(NamedTuple):
 
 
 def view_of(replica, record):
-    """All that a replica says about both networks, over a connection of its own."""
+    """All that a replica says about the networks, over a connection of its own."""
     at = START + STEP_SECONDS * len(record.lists)
     view = {}
     with replica.client() as client:
@@ -51,6 +60,11 @@ def view_of(replica, record):
         grid = {"since": START, "until": at, "every": (at - START) / 10}
         view["series"] = get("/series", network=POLLED, **grid).json()
         view["second series"] = get("/series", network=POLLED, quantity=SECOND, **grid).json()
+        # A node that has not reported since is given its last wake-up again.
+        watched = {"network": WATCHED, "at": START + STEP_SECONDS * (len(record.wake_ups) - 1)}
+        view["wake-ups"] = [get("/wake", location=it, **watched).json() for it in WATCHERS]
+        view["locations", WATCHED] = get("/locations", **watched).json()["locations"]
+        view["watched series"] = get("/series", network=WATCHED, until=watched["at"]).json()
     return view
 
 
@@ -59,6 +73,7 @@ def check(record, episodes, views):
     broken = {
         **check_readings(record, views[0]),
         **check_hand_outs(record, views[0]),
+        **check_wake_ups(record, views[0]),
         "replicas disagree": [part for v in views[1:] for part in v if v[part] != views[0][part]],
         "not a 503": [f for f in record.failures if not _is_excused(f, episodes)],
         "no recovery": record.gave_up,
@@ -108,6 +123,16 @@ def check_hand_outs(record, view):
             (row["location"], given[row["location"]], row["hand_outs"])
             for row in view["locations", POLLED]
             if row["hand_outs"] != given[row["location"]]
+        ],
+    }
+
+
+def check_wake_ups(record, view):
+    standing = zip(record.wake_ups[-1], view["wake-ups"], strict=True)
+    return {
+        "band lost or changed": [(given, kept) for given, kept in standing if given != kept],
+        "wake-up lost or recorded twice": [
+            row for row in view["locations", WATCHED] if row["hand_outs"] != len(record.wake_ups)
         ],
     }
 

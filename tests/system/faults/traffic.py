@@ -13,11 +13,13 @@ import httpx
 from tests.support.processes import wait_until
 
 # Gateways poll the first network on its own clock. Meters push untimed readings to the second.
-POLLED, PUSHED = "polled", "pushed"
+# Nodes of the third report, and ask for their bands.
+POLLED, PUSHED, WATCHED = "polled", "pushed", "watched"
 # An item that has both quantities gives the second the negative of the first.
 FIRST, SECOND = "level", "echo"
 LOCATIONS = [f"s{i}" for i in range(30)]
 GATEWAYS = [f"g{i}" for i in range(4)]
+WATCHERS = [f"w{i}" for i in range(3)]
 METERS = 3
 K = 3
 START, STEP_SECONDS = 1_000_000_000, 60
@@ -43,6 +45,8 @@ class Record:
     acknowledged: set = field(default_factory=set)
     lists: list = field(default_factory=list)
     """For each step, the list that each gateway was given."""
+    wake_ups: list = field(default_factory=list)
+    """For each step, the reply that each watching node got from /wake."""
     acknowledged_at: dict = field(default_factory=lambda: {POLLED: [], PUSHED: []})
     """For each network, when its writes got their 200s."""
     failures: list = field(default_factory=list)
@@ -82,14 +86,17 @@ class Traffic:
             chance = self._chance("set-up")
             quantities = {"quantities": {FIRST: {}, SECOND: {}}}
             settings = {"k": K, "step_seconds": STEP_SECONDS, **quantities}
+            watchers = [{"location": name, "watches": True} for name in WATCHERS]
             for url in self._urls:
                 for path, body in [
                     (f"/networks/{POLLED}", settings),
                     (f"/networks/{PUSHED}", quantities),
                     (f"/locations?network={POLLED}", LOCATIONS),
+                    (f"/networks/{WATCHED}", {"step_seconds": STEP_SECONDS}),
+                    (f"/locations?network={WATCHED}", watchers),
                 ]:
                     await self._insist(chance, "PUT", path, urls=[url], json=body)
-            await asyncio.gather(self._poll(), *map(self._push, range(METERS)))
+            await asyncio.gather(self._poll(), self._watch(), *map(self._push, range(METERS)))
 
     def _chance(self, who):
         return random.Random(f"{self._seed} {who}")
@@ -110,6 +117,19 @@ class Traffic:
     async def _ask(self, chance, gateway, at):
         path = f"/schedule?network={POLLED}&gateway={gateway}&at={at}"
         return [pick["location"] for pick in (await self._insist(chance, "GET", path))["locations"]]
+
+    async def _watch(self):
+        chances = {name: self._chance(name) for name in WATCHERS}
+        while not self.stop:
+            at = START + STEP_SECONDS * len(self.record.wake_ups)
+            replies = await asyncio.gather(*(self._wake(chances[it], it, at) for it in WATCHERS))
+            self.record.wake_ups.append(replies)
+            await asyncio.sleep(0.05)
+
+    async def _wake(self, chance, node, at):
+        body = {"location": node, "value": chance.gauss(20, 1), "time": at}
+        await self._insist(chance, "POST", f"/observations?network={WATCHED}", json=body)
+        return await self._insist(chance, "GET", f"/wake?network={WATCHED}&location={node}&at={at}")
 
     async def _push(self, meter):
         chance = self._chance(meter)
