@@ -54,6 +54,13 @@ async def estimates(
 
     `within` is how far ahead to look for a crossing. It defaults to `warn_within_seconds`.
     """
+    taken = await learned_snapshot(store, subject, at)
+    when = store.now() if at is None else at
+    return await estimates_of(store, subject.network, taken, when, at is None, within)
+
+
+async def learned_snapshot(store: Store, subject: Subject, at: float | None) -> Snapshot:
+    """Take a snapshot with the statuses at a time, or now, and train its field model."""
 
     def view(fold: Fold) -> Snapshot:
         now = store.now()
@@ -61,8 +68,7 @@ async def estimates(
 
     taken = await store.look(subject.network, view)
     await store.learn(subject.network, taken)
-    when = store.now() if at is None else at
-    return await estimates_of(store, subject.network, taken, when, at is None, within)
+    return taken
 
 
 async def estimates_of(
@@ -70,7 +76,7 @@ async def estimates_of(
 ) -> Estimates:
     """Compute estimates from a snapshot. Call `Store.learn` on the snapshot first."""
     # A location's estimate uses the other locations too, so the cost depends on their number.
-    items = work.ITEMS_PER_ESTIMATE * len(taken.model.evidence.ids)
+    items: float = work.ITEMS_PER_ESTIMATE * len(taken.model.evidence.ids)
     if _looks_ahead(taken, within):
         items = math.inf  # looking ahead may need an earlier model, so it never runs on the loop
         if not live:

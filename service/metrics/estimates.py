@@ -3,11 +3,11 @@
 import asyncio
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scheduler import Array, Estimates
+from scheduler import Array, Estimates, Snapshot
 from service import limits, queries
 from service.metrics.families import Sample
-from service.queries import Subject
 from service.store import Store
 
 _CHANCES = "chance_above", "chance_below", "chance_above_within", "chance_below_within"
@@ -24,25 +24,24 @@ async def estimate_samples(store: Store, network: str) -> list[Sample]:
         lambda fold: list(fold.network.settings.quantities) if fold.network.size else [],
         empty_too=True,
     )
-    subjects = [Subject(network, (), quantity) for quantity in quantities]
+    subjects = [queries.Subject(network, (), quantity) for quantity in quantities]
+    snapshots = [await queries.learned_snapshot(store, it, None) for it in subjects]
     samples: list[Sample] = []
     unreported = 0
-    for subject in subjects:
-        found = await queries.estimates(store, subject, None)
+    for snapshot in snapshots:
+        found = await queries.estimates_of(store, network, snapshot, store.now(), live=True)
         values = _values(found)
         most = limits.METRICS_ESTIMATES * _PLAIN_SERIES // max(_PLAIN_SERIES, len(values))
         rows = _most_urgent_first(found, values)
-        kept = rows[: most // len(subjects)]
+        kept = rows[: most // len(snapshots)]
         unreported += len(rows) - len(kept)
         samples += [
-            (metric, (network, found.locations[row], subject.quantity or ""), value)
+            (metric, (network, found.locations[row], snapshot.quantity), value)
             for metric, column in values.items()
             for row, value in zip(kept.tolist(), column[kept].tolist(), strict=True)
             if not np.isnan(value)
         ]
-    searches = (
-        _shift_samples(store, it, limits.METRICS_SHIFTS // len(subjects)) for it in subjects
-    )
+    searches = (_shift_samples(store, network, it, len(snapshots)) for it in snapshots)
     for part in await asyncio.gather(*searches):
         samples += part
     return [*samples, ("estimates_unreported", (network,), unreported)]
@@ -61,7 +60,7 @@ def _values(found: Estimates) -> dict[str, Array]:
     return values
 
 
-def _most_urgent_first(found: Estimates, values: dict[str, Array]) -> Array:
+def _most_urgent_first(found: Estimates, values: dict[str, Array]) -> NDArray[np.intp]:
     """The rows to report: those with a warning, and then the likeliest to cross.
 
     A disabled location is reported only if it was never read, and so is a virtual sensor.
@@ -76,12 +75,13 @@ def _most_urgent_first(found: Estimates, values: dict[str, Array]) -> Array:
     return rows[np.argsort(-urgency[rows], kind="stable")]
 
 
-async def _shift_samples(store: Store, subject: Subject, most: int) -> list[Sample]:
-    network, snapshot = subject.network, await queries.snapshot(store, subject)
+async def _shift_samples(
+    store: Store, network: str, snapshot: Snapshot, quantities: int
+) -> list[Sample]:
     shifts = await store.shifts.if_ready(network, snapshot, _SEARCH_SECONDS)
     if shifts is None:
         return []
-    newest = sorted(shifts, key=lambda shift: -shift.since)[:most]
+    newest = sorted(shifts, key=lambda shift: -shift.since)[: limits.METRICS_SHIFTS // quantities]
     return [
         ("shifts", (network, snapshot.quantity), len(shifts)),
         *(("shift_size", (network, it.location, it.quantity, it.kind), it.size) for it in newest),

@@ -40,7 +40,9 @@ def test_generated_requests(service, api_key, tmp_path, deletes):
         api = Api(client, "default")
         api.report([*rounds(["0", "1", "dock"], 30), reading("0", "wrong"), reading("1", 1, 5)])
         api.configure(step_seconds=60, above=20, quantities={"battery": {"weight": 0}})
+        api.configure(warn_within_seconds=300)
         api.put(["unread", {"location": "dock", "lat": 1, "lon": 2, "gateways": ["0"]}])
+        api.put([{"location": "0", "watches": True}, {"location": "virtual", "lat": 2, "lon": 2}])
     options = {
         "--url": service.url,
         "--header": f"Authorization: Bearer {api_key}",
