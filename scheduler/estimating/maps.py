@@ -1,7 +1,7 @@
 """Estimates on a grid of points over the network."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from scheduler.columns import Array
 from scheduler.errors import LimitError
+from scheduler.estimating.lookout import MOST_STEPS, Lookout
 from scheduler.estimating.snapshot import Snapshot
-from scheduler.estimating.warnings import MOST_STEPS, look_ahead, steps_ahead
 from scheduler.field.geometry import Extent, extent_of, is_placed
 from scheduler.frames import frame_of
 
@@ -118,22 +118,19 @@ def _ahead(
     snapshot: Snapshot, points: Array, at: float, within: float | None, thresholds: dict[str, Array]
 ) -> dict[str, Array]:
     """The chances of a crossing within the span, if there is a span and a threshold."""
-    step, most_steps = snapshot.step_seconds, min(MAX_CELL_STEPS // len(points), MOST_STEPS)
-    if within is None:
-        if snapshot.warn is None:
-            return {}
-        within, step = snapshot.warn.within, max(step, snapshot.warn.within / most_steps)
-    times = at + steps_ahead(within, step)
-    if len(times) - 1 > most_steps:
+    most_steps = min(MAX_CELL_STEPS // len(points), MOST_STEPS)
+    if (span := snapshot.span(within, most_steps if within is None else MOST_STEPS)) is None:
+        return {}
+    if (steps := span.count - 1) > most_steps:
         raise LimitError(
             f"a map's cells times the steps in within may be at most {MAX_CELL_STEPS:,}; "
-            f"for {len(times) - 1:,} steps, ask for {MAX_CELL_STEPS // (len(times) - 1):,} cells"
+            f"for {steps:,} steps, ask for {MAX_CELL_STEPS // steps:,} cells"
         )
     if not thresholds:
         return {}
-    promises = snapshot.promises and replace(snapshot.promises, now=min(at, snapshot.promises.now))
-    places = snapshot.model.as_of(at).places(points)
-    return look_ahead(places, np.arange(len(points)), times, thresholds, promises)
+    rows, above, below = np.arange(len(points)), thresholds.get("above"), thresholds.get("below")
+    lookout = Lookout(snapshot.model, rows, above, below, snapshot.promises, span, points=points)
+    return lookout.as_of(at).figures(at)
 
 
 def _shape(extent: Extent, cells: int) -> tuple[int, int]:

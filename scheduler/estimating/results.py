@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.columns import Array, Mask
+from scheduler.columns import Array, Mask, Rows
+from scheduler.field import Prediction
 from scheduler.frames import frame_of
 
 if TYPE_CHECKING:
     from scheduler.frames import DataFrame
+
+Figures = dict[str, NDArray[Any]]
+"""Fields of `Estimates` or `Series`, by name."""
 
 _FIGURES = "estimate", "sd", "low", "high"
 _CHANCES = "chance_above", "chance_below"
@@ -87,6 +91,22 @@ class Series:
         `to_frame()["estimate"].unstack()` has a column for each location.
         """
         return frame_of(self.columns(), ["time", "location"], times=["time"])
+
+
+def figures_of(found: Prediction, above: Array | None, below: Array | None) -> Figures:
+    """The fields that `Estimates` and `Series` have in common, for these thresholds."""
+    figures = {"estimate": found.estimate, "sd": found.sd, "low": found.low, "high": found.high}
+    if above is not None:
+        figures["chance_above"] = found.chance_above(above)
+    if below is not None:
+        figures["chance_below"] = found.chance_below(below)
+    return figures
+
+
+def joined(columns: list[Rows], parts: list[Figures]) -> Figures:
+    """Joins figures that were worked out for a few locations at a time, given by `columns`."""
+    order = np.concatenate(columns).argsort()
+    return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 
 
 def _columns(result: Estimates | Series, *names: str) -> dict[str, NDArray[Any]]:

@@ -1,8 +1,9 @@
 """A frozen view of one quantity, which gives its readings, its estimates and series of them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,17 +11,15 @@ from numpy.typing import NDArray
 
 from scheduler.arguments import as_names
 from scheduler.columns import NEVER, Array, Mask, Rows
-from scheduler.estimating.results import Estimates, Series
-from scheduler.estimating.warnings import MOST_STEPS, WarningRule, look_ahead, steps_ahead
+from scheduler.estimating.lookout import Lookout, Span, most_steps
+from scheduler.estimating.results import Estimates, Figures, Series, figures_of, joined
+from scheduler.estimating.warnings import WarningRule, warnings_of
 from scheduler.field import Field, Prediction
 from scheduler.quantity.model import Model, Training
 from scheduler.record import Record
 from scheduler.silence import Promises
 from scheduler.state import State, oldest_time
 from scheduler.status import clocks, rules
-
-Figures = dict[str, Array]
-"""The fields that `Estimates` and `Series` have in common, by name."""
 
 UNKNOWN_STEP_SECONDS = 3600.0
 """The step of a series if `step_seconds` is unset and the usual gap is not known yet."""
@@ -29,6 +28,8 @@ TIME_GROUPS = 16
 """When each location needs an estimate for its own time, the times are rounded into this many
 groups. That bounds the number of calls to the field model.
 """
+UNSOUND = "stale", "silent", "stuck"
+"""A location with one of these statuses is never said to be safe."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,58 +155,41 @@ class Snapshot:
         `within` adds the chances of a crossing in so many seconds from `at`. They use no reading
         after `at`. By default it is the setting `warn_within_seconds`.
         """
-        ahead = self._ahead(at, live, within)
-        found = self._estimates(at, live)
-        return replace(found, **ahead) if ahead else found
-
-    def _ahead(self, at: float, live: bool, within: float | None) -> dict[str, Any]:
-        step = self.step_seconds
-        if within is None:
-            if self.warn is None:
-                return {}
-            within, step = self.warn.within, max(step, self.warn.within / MOST_STEPS)
-        times = at + steps_ahead(within, step)
-        sides = {"above": self.above, "below": self.below}
-        thresholds = {side: each for side, each in sides.items() if each is not None}
-        found: dict[str, Any] = {}
-        chance = np.full(len(self.rows), np.nan)
-        if thresholds:
-            model = self.model if live else self.model.as_of(at)
-            promises = self.promises and replace(self.promises, now=min(at, self.promises.now))
-            found = look_ahead(model.predictor(self.unread), self.rows, times, thresholds, promises)
-            chance = np.fmax.reduce([found[f"chance_{side}_within"] for side in thresholds])
-        if self.warn:
-            unsure = np.isnan(chance)
-            if self.status is not None:
-                unsure |= np.isin(self.status, ["stale", "silent", "stuck"])
-            warned = chance >= self.warn.chance
-            found["warning"] = np.where(unsure & ~warned, None, warned)
-        return found
-
-    def _estimates(self, at: float, live: bool) -> Estimates:
         if live and self.promises and self.promises.now < math.inf:
-            return replace(self, promises=replace(self.promises, now=math.inf))._estimates(at, live)
+            unbounded = replace(self, promises=replace(self.promises, now=math.inf))
+            return unbounded.estimates(at, live, within)
+        span = self.span(within)
         taken = np.minimum(self.newest, np.fmin(self.arrived_at, at) if live else at)
-        age, stamped_later = at - taken, self.newest > taken
-        if not np.count_nonzero(stamped_later):
-            return self._result(at, self._figures_at(at), age)
-        if live:
-            lead = np.fmax(self.newest - taken, 0.0)
-            return self._result(at, self._figures_at_own_times(at, lead), age)
-        # `at` is in the past, so the age is that of the location's last reading before then.
-        evidence = self.model.evidence
-        ids = evidence.ids[self.rows[stamped_later]]
-        before = evidence.record.newest(ids, until=at, select=evidence.usable)
-        ages = np.full(len(ids), np.nan)
-        ages[ids.searchsorted(before.id)] = at - before.time
-        age[stamped_later] = ages
-        return self._result(at, self._figures_at(at), age)
+        lead = np.fmax(self.newest - taken, 0.0) if live else np.zeros(0)
+        if span is None or (self.above is None and self.below is None):
+            figures = _at_own_times(self._figures_at, at, lead)
+            if self.warn:
+                figures["warning"] = np.full(len(self.rows), None)
+        else:
+            lookout = Lookout(
+                self.model, self.rows, self.above, self.below, self.promises, span, self.unread
+            )
+            known = lookout if live else lookout.as_of(at)
+            figures = _at_own_times(partial(self._figures_ahead, known), at, lead)
+            figures["crossing_at"] = at + figures.pop("crossing_in")
+            if known is not lookout:
+                figures |= self._figures_at(at)  # these do use the later readings
+        return self._result(at, figures, at - taken if live else self._ages(at))
+
+    def span(self, within: float | None, most: int | None = None) -> Span | None:
+        """The span to look ahead, in `most` steps at most: `within`, or else the setting's."""
+        if within is None and self.warn is None:
+            return None
+        most = most or most_steps(len(self.model.evidence.ids))
+        if within is not None:
+            return Span.asked(within, self.step_seconds, most)
+        return self.warn and Span.fitted(self.warn.within, self.step_seconds, most)
 
     def estimates_at_ages(self, at: float, ages: Array) -> Estimates:
         """The estimates for `at`, as if each newest reading were at most `ages` seconds old."""
         times = np.fmin(self.newest + ages, at)
         earliest = times.min(initial=at)
-        figures = self._figures_at_own_times(earliest, times - earliest)
+        figures = _at_own_times(self._figures_at, earliest, times - earliest)
         return self._result(at, figures, times - self.newest)
 
     def series(self, times: Array, columns: slice = slice(None), blank: int = 0) -> Series:
@@ -264,6 +248,18 @@ class Snapshot:
                     "id": part.id,
                 }
 
+    def _ages(self, at: float) -> Array:
+        """The seconds from each location's last reading before `at`; NaN if it has none."""
+        ages, read_later = at - self.newest, self.newest > at
+        if np.count_nonzero(read_later):
+            evidence = self.model.evidence
+            ids = evidence.ids[self.rows[read_later]]
+            before = evidence.record.newest(ids, until=at, select=evidence.usable)
+            found = np.full(len(ids), np.nan)
+            found[ids.searchsorted(before.id)] = at - before.time
+            ages[read_later] = found
+        return ages
+
     def _result(self, at: float, figures: Figures, age: Array) -> Estimates:
         rules = self.model.rules
         rule = [each[self.rows] for each in rules] if rules else np.full((2, len(age)), np.nan)
@@ -275,26 +271,33 @@ class Snapshot:
         found = field.series(self.rows[columns], np.array([at], float), self.promises)
         return self._figures(found.first(), columns)
 
-    def _figures_at_own_times(self, at: float, lead: Array) -> Figures:
-        """Each location's figures for the time `at + lead`, where `lead` is in seconds.
-
-        Locations with similar leads form a group, which is estimated at its largest lead.
-        """
-        if not lead.any():
-            return self._figures_at(at)
-        groups = np.ceil(lead * (TIME_GROUPS / lead.max()))
-        members = [(groups == group).nonzero()[0] for group in np.unique(groups)]
-        parts = [self._figures_at(at + lead[columns].max(), columns) for columns in members]
-        order = np.concatenate(members).argsort()
-        return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+    def _figures_ahead(self, lookout: Lookout, at: float, columns: slice | Rows) -> Figures:
+        lookout = lookout.only(columns)
+        figures = lookout.figures(at)
+        if self.warn:
+            unsound = np.zeros(len(lookout.rows), np.bool_)
+            if self.status is not None:
+                unsound = np.logical_or.reduce([self.status[columns] == it for it in UNSOUND])
+            figures["warning"] = warnings_of(lookout, figures, at, self.warn.chance, unsound)
+        return figures
 
     def _figures(self, found: Prediction, columns: slice | Rows) -> Figures:
-        figures = {"estimate": found.estimate, "sd": found.sd, "low": found.low, "high": found.high}
-        if self.above is not None:
-            figures["chance_above"] = found.chance_above(self.above[columns])
-        if self.below is not None:
-            figures["chance_below"] = found.chance_below(self.below[columns])
-        return figures
+        above, below = (None if it is None else it[columns] for it in (self.above, self.below))
+        return figures_of(found, above, below)
+
+
+def _at_own_times(
+    figures_at: Callable[[float, slice | Rows], Figures], at: float, lead: Array
+) -> Figures:
+    """Each location's figures for the time `at + lead`, where `lead` is in seconds.
+
+    Locations with similar leads form a group, which is estimated at its largest lead.
+    """
+    if not np.count_nonzero(lead):
+        return figures_at(at, slice(None))
+    groups = np.ceil(lead * (TIME_GROUPS / lead.max()))
+    members = [(groups == group).nonzero()[0] for group in np.unique(groups)]
+    return joined(members, [figures_at(at + lead[each].max(), each) for each in members])
 
 
 def _unread(state: State, rows: Rows) -> Mask | None:

@@ -1,21 +1,30 @@
-"""Looks ahead: the chance of a crossing within a span, and the warning that follows from it."""
+"""Decides the warnings. One begins at `warn_chance`, and ends when the chance is under half of it.
+
+Between those two levels, the answer depends on which of them the chance passed last. That is not
+stored, but found by looking ahead from earlier moments, called checkpoints, each with only the
+readings up to then. Every worker therefore gives the same answer, even after a restart.
+"""
 
 import math
+from collections.abc import Hashable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scheduler.columns import Array, Rows
-from scheduler.errors import LimitError
-from scheduler.field.crossing import chance_by_step
-from scheduler.field.places import Predictor
-from scheduler.silence import Promises
+from scheduler.columns import Array, Mask
+from scheduler.estimating.lookout import SLACK, Lookout
+from scheduler.estimating.results import Figures
+from scheduler.record import Record, digest
 
-MOST_STEPS = 1440
-"""`within` may span this many steps: a day of minutes."""
-JOINED_STEPS = 12
-SLACK = 0.05
-"""A span that overruns a whole number of steps by less than this share of one gets no more."""
+MOST_HELD, MOST_HELD_CELLS, ALWAYS_HELD = 240, 100_000, 24
+"""A warning lasts at most 240 steps after the chance was last at `warn_chance`, which bounds the
+search. In a large network it is 100,000 steps for all the locations together, but always 24."""
+FIRST_CHECKPOINTS = 3
+"""The checkpoints in a step are its first three times of reading, and its last."""
+ENOUGH_CHANGES, ENOUGH_READINGS = 16, 6
+"""A forecast means little until locations have been read again 16 times in all, or 6 times each."""
 
 
 class WarningRule(NamedTuple):
@@ -25,43 +34,118 @@ class WarningRule(NamedTuple):
     chance: float
 
 
-def steps_ahead(within: float, step: float) -> Array:
-    """The seconds from now to each step of the span. The first is 0, and none is past `within`.
+def warnings_of(
+    lookout: Lookout, figures: Figures, at: float, level: float, unsound: Mask
+) -> NDArray[np.object_]:
+    """True, False or None for each location. `figures` are the lookout's at `at`.
 
-    >>> steps_ahead(150, step=60).tolist()
-    [0.0, 60.0, 120.0, 150.0]
+    `level` is `warn_chance`. A location marked `unsound` gets None in place of False.
     """
-    if not within >= 0:
-        raise ValueError("within must be 0 seconds or more")
-    if within / step > MOST_STEPS + SLACK:
-        raise LimitError(
-            f"within may span at most {MOST_STEPS:,} steps, "
-            f"which is {MOST_STEPS * step:,.10g} seconds at this network's step of {step:,.10g}"
-        )
-    return np.minimum(step * np.arange(math.ceil(within / step - SLACK) + 1.0), within)
+    lookout.model.keep_training()
+    chance = _chance(lookout, figures, level)
+    raised = _raised(chance, level, at)
+    record = lookout.model.evidence.record
+    checkpoints = _checkpoints(record, at, lookout.span.step)
+    if (latest := next(checkpoints, None)) == at >= record.until:
+        # This moment is itself a checkpoint, so what it shows is cached for later ones.
+        raised = _last_raised(lookout, level, at, checkpoints, np.isnan(raised), raised)
+    elif latest is not None and (between := np.isnan(raised)).any():
+        earlier = _last_raised(lookout, level, latest, chain([latest], checkpoints), between)
+        raised[between] = earlier[between]
+    warned = raised > -np.inf
+    return np.where((unsound | np.isnan(chance)) & ~warned, np.array(None), warned)
 
 
-def look_ahead(
-    field: Predictor,
-    rows: Rows,
-    times: Array,
-    thresholds: dict[str, Array],
-    promises: Promises | None,
-) -> dict[str, Array]:
-    """The chance of being beyond each threshold at any of `times`, and about when."""
-    if not len(rows):
-        names = *(f"chance_{side}_within" for side in thresholds), "crossing_at"
-        return {name: np.empty(0) for name in names}
-    found = field.series(rows, times, promises)
-    joined = np.unique(np.linspace(0, len(times) - 1, JOINED_STEPS + 1).round().astype(np.intp))
-    when = times[joined]
-    correlation = field.correlation(rows, when, when).transpose(1, 2, 0)
-    figures, by_step = {}, []
-    for side, threshold in thresholds.items():
-        chances = found.chance(threshold, 1 if side == "above" else -1)
-        chances = np.maximum.reduceat(chances, np.append(0, joined[:-1] + 1))
-        by_step.append(chance_by_step(chances, correlation))
-        figures[f"chance_{side}_within"] = by_step[-1][-1]
-    either = np.fmax.reduce(by_step)
-    middle = (either >= either[-1] / 2).argmax(axis=0)
-    return figures | {"crossing_at": np.where(either[-1] > 0, when[middle], np.nan)}
+def _chance(lookout: Lookout, figures: Figures, level: float) -> Array:
+    """The chance that decides the warning, on the likelier side; NaN if too little is known."""
+    sides = [name for name in ("chance_above", "chance_below") if name in figures]
+    if not _is_young(lookout):
+        return np.asarray(np.fmax.reduce([figures[f"{side}_within"] for side in sides]))
+    # Even the first reading can show that a threshold has been crossed.
+    beyond = np.zeros(len(lookout.rows), np.bool_)
+    for sign, threshold in (1, lookout.above), (-1, lookout.below):
+        if threshold is not None:
+            beyond |= sign * figures["estimate"] > sign * threshold
+    now = np.fmax.reduce([figures[side] for side in sides])
+    return np.where(beyond & (now >= level), now, np.nan)
+
+
+def _is_young(lookout: Lookout) -> bool:
+    evidence = lookout.model.evidence
+    if len(evidence.record) >= len(evidence.ids) + ENOUGH_CHANGES:
+        return False
+    read = np.count_nonzero(np.diff(evidence.newest().tracks.edges))
+    return len(evidence.record) < min(read + ENOUGH_CHANGES, ENOUGH_READINGS * read)
+
+
+def _raised(chance: Array, level: float, time: float) -> Array:
+    """`time` where the chance raises a warning, -inf where it ends one, and NaN between."""
+    return np.where(chance >= level, time, np.where(chance >= level / 2, np.nan, -np.inf))
+
+
+def _last_raised(
+    lookout: Lookout,
+    level: float,
+    latest: float,
+    checkpoints: Iterator[float],
+    wanted: Mask,
+    known: Array | None = None,
+) -> Array:
+    """When each warning that stands at the checkpoint `latest` was last raised; -inf if none does.
+
+    It searches back through `checkpoints` for the `wanted` locations, unless they are `known`. The
+    others may be left NaN. The result is cached, so the next search usually ends here.
+    """
+    cache, key = lookout.model.warnings, _key(lookout, level, latest)
+    raised = np.full(len(wanted), np.nan) if known is None else known
+    if (cached := cache.get(key)) is not None:
+        raised = np.where(np.isnan(raised), cached, raised)
+    held = min(max(MOST_HELD_CELLS // len(lookout.model.evidence.ids), ALWAYS_HELD), MOST_HELD)
+    too_old = latest - (held + 0.5) * lookout.span.step
+    while (pending := wanted & np.isnan(raised)).any():
+        if (time := next(checkpoints, too_old)) <= too_old:
+            raised[pending] = -np.inf
+            break
+        if (cached := cache.get(_key(lookout, level, time))) is not None:
+            raised[pending] = cached[pending]
+        if (pending := wanted & np.isnan(raised)).any():
+            then = lookout.only(pending).as_of(time)
+            raised[pending] = _raised(_chance(then, then.figures(time), level), level, time)
+    raised[raised <= too_old] = -np.inf
+    cache.put(key, raised)
+    return raised
+
+
+def _checkpoints(record: Record, at: float, step: float) -> Iterator[float]:
+    """The checkpoints up to `at`, latest first. While no reading comes, there is one each step."""
+    stop, until = record.position(at, "right"), at
+    while stop:
+        last = _time_at(record, stop - 1)
+        yield from (last + step * it for it in range(math.floor((until - last) / step), 0, -1))
+        position = start = min(record.position(last - last % step), stop - 1)
+        firsts: list[float] = []
+        while len(firsts) < FIRST_CHECKPOINTS and (time := _time_at(record, position)) < last:
+            firsts.append(time)
+            position = record.position(time, "right")
+        yield from (last, *reversed(firsts))
+        stop, until = start, _time_at(record, start) - SLACK * step
+
+
+def _time_at(record: Record, position: int) -> float:
+    return float(record[position : position + 1].time.item())
+
+
+def _key(lookout: Lookout, level: float, time: float) -> Hashable:
+    """Stands for everything on which the warnings at a checkpoint rest."""
+    model, promises = lookout.model, lookout.promises
+    evidence, records = model.evidence, [model.evidence.record]
+    parts = [*model.setup, evidence.ids, lookout.rows, lookout.above, lookout.below, lookout.unread]
+    if promises:
+        records += promises.sent
+        parts.append(np.where(promises.failed_at <= time, promises.failed_at, np.nan))
+    content = b"|".join(
+        it.tobytes() if isinstance(it, np.ndarray) else repr(it).encode() for it in parts
+    )
+    blocks = (it.spanning(0, it.position(time, "right")) for it in records)
+    rules = evidence.bounds, evidence.missing_values, evidence.record.dropped
+    return time, level, lookout.span, rules, digest(content), *(it.digest for it in chain(*blocks))

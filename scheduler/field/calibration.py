@@ -84,6 +84,18 @@ def damped(forecast: Array, present: Array, volatility: Array, errors: Array) ->
     return np.where(trend * present > 0, shorter, forecast)
 
 
+def faded(volatility: Array, ahead: Array, autocorrelation: float) -> Array:
+    """The volatility to expect `ahead` intervals after the newest reading.
+
+    Neither a calm nor a storm lasts, so it returns toward the usual. It is also ever less sure,
+    which widens a forecast the more, the longer that a surprise stays in the readings.
+    """
+    gone = ahead / (ahead + tuning.VOLATILITY_HALF_LIFE)
+    passing = np.minimum(np.maximum(volatility, 1 / tuning.MOST_FADING), tuning.MOST_FADING)
+    widening = 1 + tuning.FORECAST_WIDENING * autocorrelation**2 * gone
+    return np.asarray(volatility * passing**-gone * widening)
+
+
 def drift(parameters: Parameters, age: Array) -> Array:
     """The variance to add to a residual that is `age` seconds from the nearest reading.
 

@@ -172,7 +172,7 @@ class Conditioned:
             between = columns.take(members[window], axis=1)
             cross = covariance_at(between, asked[:, window], self._scaled_times[:, window])
             whitened = posterior.whiten(cross.reshape(-1, cross.shape[2])).reshape(cross.shape)
-            whitened = whitened.swapaxes(0, 1).astype(float)
+            whitened = whitened.swapaxes(0, 1)
             joint[window] -= whitened[:, on_left] @ whitened[:, on_right].swapaxes(1, 2)
             explained[window] = np.vecdot(whitened, whitened)
         noise = patches.noise[rows][..., None]
@@ -253,6 +253,10 @@ class Conditioned:
             variance += (1 - common) * calibration.drift(parameters, np.fmax(own_age, window_age))
         if len(parameters.seasonality.periods):
             level_sd = np.hypot(level_sd, np.sqrt(parameters.seasonality.variance[rows]))
-        spread = np.hypot(np.sqrt(variance) * scale * self._volatility.take(slots), level_sd)
+        volatility, present = self._volatility.take(slots), self._windows.present
+        if present is not None and times.max() > present:
+            ahead = np.maximum(times - present, 0) / parameters.interval
+            volatility = calibration.faded(volatility, ahead, self.patches.autocorrelation)
+        spread = np.hypot(np.sqrt(variance) * scale * volatility, level_sd)
         own_scale = parameters.own_scale[rows]
         return level + own_scale * (offset + scale * mean), own_scale * spread

@@ -109,6 +109,12 @@ MOST_LEANING = 1.0
 """While last values have been doing better, estimates move up to this share of the way to them."""
 DAMPING = 1.0
 """A forecast's trend is divided by the recent rise in volatility, raised to this power."""
+VOLATILITY_HALF_LIFE = 1.5
+"""In a forecast, volatility is half way back to the usual after this many intervals."""
+MOST_FADING = 3.0
+"""Volatility fades by at most this factor. Any more is taken to show a lasting change."""
+FORECAST_WIDENING = 0.3
+"""A long forecast's spread is widened by this share, times the squared autocorrelation."""
 INTERVAL_HALF_WIDTH = 1.8
 """Half the width of a 90% interval, in spreads. It is more than a normal distribution's 1.645,
 because the volatility is only an estimate."""
@@ -121,6 +127,11 @@ are then never read together, so the model cannot check how they are correlated.
 HORIZON = 0.03
 """Once the nearest reading is further away than this share of the record's time span, variance
 grows as a random walk's does."""
+
+# Crossings.
+CORRELATION_POWER = 0.6
+"""The correlations between a forecast's errors are raised to this power. Real errors go together
+more than a Gaussian process's do, since one storm makes them all large."""
 
 # Selection.
 AGE_POWER, AGE_SLOPE = 0.4, 0.75

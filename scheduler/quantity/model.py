@@ -10,11 +10,15 @@ from scheduler.columns import Array, Mask
 from scheduler.field import Field, Parameters
 from scheduler.field.places import Places, Predictor, WithPlaces
 from scheduler.field.variation import Variation, learn_variation
+from scheduler.quantity.recent import Recent
 from scheduler.record import Record, digest
 from scheduler.screening import Evidence, Kind, recognise
 from scheduler.silence import Recognition
 
 PAST_TRAININGS = 4
+"""So many trainings are kept for questions about the past."""
+PAST_WARNINGS = 16
+"""The warnings at so many recent moments are kept, since a later warning rests on them."""
 
 
 class Setup(NamedTuple):
@@ -96,7 +100,10 @@ class Model:
         places = setup.positions.tobytes(), setup.serviced_at.tobytes(), evidence.virtual.tobytes()
         self._basis = evidence.record.lineage, self._span, places, rules
         self._trainings: dict[Kind | None, Training] = {}
-        self._past_trainings: dict[str, Training] = earlier._past_trainings if earlier else {}
+        self._past: Recent[Training] = earlier._past if earlier else Recent(PAST_TRAININGS)
+        # These two are caches for the code that looks ahead.
+        self.warnings: Recent[Array] = earlier.warnings if earlier else Recent(PAST_WARNINGS)
+        self.correlations: Recent[Array] = Recent(2)
         if earlier and earlier._basis == self._basis:
             self._trainings = earlier._trainings
 
@@ -140,11 +147,14 @@ class Model:
             evidence.ids, part, evidence.bounds, evidence.missing_values, dropped, evidence.virtual
         )
         past = Model(known, self.setup, self)
-        past.training = self._past_trainings.pop(past.training.key, past.training)
-        self._past_trainings[past.training.key] = past.training
-        for key in list(self._past_trainings)[:-PAST_TRAININGS]:
-            self._past_trainings.pop(key, None)
+        if past.training.parameters is None and past.training is not self.training:
+            past.training = self._past.get(past.training.key) or past.training
+        past.keep_training()
         return past
+
+    def keep_training(self) -> None:
+        """Keeps this training for `as_of`, even once the record has grown and needs another."""
+        self._past.put(self.training.key, self.training)
 
     def field_with(self, parameters: Parameters) -> Field:
         """A field with these parameters, for use while newer ones are being learned."""

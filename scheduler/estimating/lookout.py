@@ -1,0 +1,150 @@
+"""Looks ahead: the chance of being beyond a threshold at any step of a span."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from scheduler.columns import Array, Mask, Rows
+from scheduler.errors import LimitError
+from scheduler.estimating.results import Figures, figures_of, joined
+from scheduler.field.crossing import Runs, runs_of, strengthened
+from scheduler.field.places import Predictor
+from scheduler.quantity.model import Model
+from scheduler.silence import Promises
+
+MOST_STEPS, MOST_CELLS, ALWAYS_STEPS = 1440, 2_000_000, 24
+"""A span has at most 1,440 steps, a day of minutes. In a large network it has at most two million
+for all the locations together, but may always have 24."""
+CELLS_AT_ONCE = 2**16
+"""About this many (step, location) pairs are predicted together, which bounds the memory."""
+SLACK = 0.05
+"""A time that is within this share of a step from a whole number of steps counts as on it."""
+
+
+class Span(NamedTuple):
+    """The `seconds` to look ahead, a `step` at a time. The last step may be a short one.
+
+    >>> span = Span(seconds=150, step=60)
+    >>> span.count, span.offsets(np.arange(span.count)).tolist()
+    (4, [0, 60, 120, 150])
+    """
+
+    seconds: float
+    step: float
+
+    @classmethod
+    def asked(cls, within: float, step: float, most: int) -> Self:
+        """The span of a request's `within`. It raises if that has over `most` steps."""
+        if not within >= 0:
+            raise ValueError("within must be 0 seconds or more")
+        if within / step > most + SLACK:
+            raise LimitError(
+                f"within may span at most {most:,} steps, "
+                f"which at a step of {step:,.10g} s is {most * step:,.10g} s"
+            )
+        return cls(within, step)
+
+    @classmethod
+    def fitted(cls, within: float, step: float, most: int) -> Self:
+        """The span of a setting, which must not fail. If need be, its steps are made longer."""
+        return cls(within, max(step, within / most))
+
+    @property
+    def count(self) -> int:
+        """How many steps it has, counting the present."""
+        return math.ceil(self.seconds / self.step - SLACK) + 1
+
+    def offsets(self, steps: Rows) -> Array:
+        """The seconds from the present to each of these steps."""
+        return np.minimum(self.step * steps, self.seconds)
+
+
+def most_steps(locations: int) -> int:
+    """How many steps a span may have, in a network of this size."""
+    return min(max(MOST_CELLS // max(locations, 1), ALWAYS_STEPS), MOST_STEPS)
+
+
+@dataclass(frozen=True, slots=True)
+class Lookout:
+    """Looks over one `span` at the locations in `rows`. `Snapshot` describes the attributes."""
+
+    model: Model
+    rows: Rows
+    above: Array | None
+    below: Array | None
+    promises: Promises | None
+    span: Span
+    unread: Mask | None = None
+    points: Array | None = None
+    """Rows of (lat, lon). If given, `rows` indexes these places, and not the locations."""
+
+    def only(self, columns: Rows | Mask | slice) -> Self:
+        """The same lookout for some of `rows`."""
+        above, below = (None if it is None else it[columns] for it in (self.above, self.below))
+        return replace(self, rows=self.rows[columns], above=above, below=below)
+
+    def as_of(self, time: float) -> Self:
+        """The same lookout, knowing no reading after `time`."""
+        if (model := self.model.as_of(time)) is self.model:
+            return self
+        promises = self.promises and replace(self.promises, rules=model.rules)
+        return replace(self, model=model, promises=promises)
+
+    def figures(self, at: float) -> Figures:
+        """The figures of an estimate for `at`, and the chances within the span from then.
+
+        `crossing_in` is the seconds from `at` by which half of the likelier chance has built up.
+        """
+        size = CELLS_AT_ONCE // self.span.count
+        if len(self.rows) <= size:
+            return self._figures(at)
+        order = np.arange(len(self.rows))
+        if self.points is None:
+            # Take the locations patch by patch, so that few windows are solved twice.
+            order = self.model.field.patches.number[self.rows].argsort(kind="stable")
+        parts = np.split(order, range(size, len(order), size))
+        return joined(parts, [self.only(columns)._figures(at) for columns in parts])
+
+    def _predictor(self) -> Predictor:
+        model = self.model
+        return model.predictor(self.unread) if self.points is None else model.places(self.points)
+
+    def _figures(self, at: float) -> Figures:
+        span, runs = self.span, runs_of(self.span.count)
+        promises = self.promises and replace(self.promises, now=min(at, self.promises.now))
+        times = at + span.offsets(np.arange(span.count))
+        found = self._predictor().series(self.rows, times, promises)
+        by_step = figures_of(found, self.above, self.below)
+        figures = {name: each[0] for name, each in by_step.items()}
+
+        correlation, by_run = self._correlation(at, runs), []
+        for name in "chance_above", "chance_below":
+            if name in by_step:
+                by_run.append(runs.chance_by_run(by_step[name], correlation))
+                figures[f"{name}_within"] = by_run[-1][-1]
+        likelier = by_run[0]
+        if len(by_run) > 1:
+            likelier = np.where(by_run[0][-1] > np.nan_to_num(by_run[1][-1], nan=-1), *by_run)
+        middle = runs.middles[(likelier >= likelier[-1] / 2).argmax(axis=0)]
+        figures["crossing_in"] = np.where(likelier[-1] > 0, span.offsets(middle), np.nan)
+        return figures
+
+    def _correlation(self, at: float, runs: Runs) -> Array:
+        """How each location's errors go together at the sampled steps, as (step, step, row).
+
+        It changes slowly, so it is taken at whole steps from the newest reading, and cached.
+        """
+        model, step, newest = self.model, self.span.step, self.model.evidence.record.until
+        if not len(self.rows) or math.isnan(newest):
+            return np.zeros((len(runs.sampled), len(runs.sampled), len(self.rows)))
+        start = newest + step * max(np.ceil((at - newest) / step - SLACK), 0)
+        times = start + step * runs.sampled
+        parts = times, self.rows, self.unread, self.points
+        key = tuple(None if it is None else it.tobytes() for it in parts)
+        if (found := model.correlations.get(key)) is None:
+            found = self._predictor().correlation(self.rows, times, times)
+            found = strengthened(np.ascontiguousarray(found.transpose(1, 2, 0)))
+            model.correlations.put(key, found)
+        return found
