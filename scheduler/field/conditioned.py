@@ -183,7 +183,7 @@ class Conditioned:
         """Each reading's (warped value - baseline) / `own_scale`, and its seasonal scale."""
         parameters, windows = self.patches.parameters, self._windows
         level, scale = self._baseline.at(rows, windows.time)
-        deviations = parameters.warp(windows.value) - level
+        deviations = self._baseline.warped(rows, windows.time, windows.value) - level
         if parameters.kind == "angle":
             # Each angle is brought within half a turn of the window's mean direction, in which
             # the readings nearest in time count most.
@@ -259,4 +259,5 @@ class Conditioned:
             volatility = calibration.faded(volatility, ahead, self.patches.autocorrelation)
         spread = np.hypot(np.sqrt(variance) * scale * volatility, level_sd)
         own_scale = parameters.own_scale[rows]
-        return level + own_scale * (offset + scale * mean), own_scale * spread
+        mean = level + own_scale * (offset + scale * mean)
+        return self._baseline.with_shifts(rows, times, mean, own_scale * spread)
