@@ -23,13 +23,11 @@ from scheduler.status import clocks, rules
 
 UNKNOWN_STEP_SECONDS = 3600.0
 """The step of a series if `step_seconds` is unset and the usual gap is not known yet."""
-_BY_LOCATION = "rows", "newest", "arrived_at", "status", "above", "below"
+_BY_LOCATION = "rows", "newest", "arrived_at", "status", "unsound", "above", "below"
 TIME_GROUPS = 16
 """When each location needs an estimate for its own time, the times are rounded into this many
 groups. That bounds the number of calls to the field model.
 """
-UNSOUND = "stale", "silent", "stuck"
-"""A location with one of these statuses is never said to be safe."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +47,8 @@ class Snapshot:
     arrived_at: Array
     """When that reading came in; NaN where that is not known."""
     status: NDArray[np.object_] | None
+    unsound: Mask | None
+    """The locations that may not be called safe. None without both warnings and statuses."""
     above: Array | None
     below: Array | None
     """The thresholds. Each is None if no location has one on that side."""
@@ -107,6 +107,7 @@ class Snapshot:
             newest=newest,
             arrived_at=chosen.latest.arrived_at[rows],
             status=None if ranks is None else rules.NAMES[ranks[rows]],
+            unsound=_unsound(ranks)[rows] if warn_within and ranks is not None else None,
             above=threshold("above", above),
             below=threshold("below", below),
             records=state.records(),
@@ -275,9 +276,7 @@ class Snapshot:
         lookout = lookout.only(columns)
         figures = lookout.figures(at)
         if self.warn:
-            unsound = np.zeros(len(lookout.rows), np.bool_)
-            if self.status is not None:
-                unsound = np.logical_or.reduce([self.status[columns] == it for it in UNSOUND])
+            unsound = False if self.unsound is None else self.unsound[columns]
             figures["warning"] = warnings_of(lookout, figures, at, self.warn.chance, unsound)
         return figures
 
@@ -298,6 +297,13 @@ def _at_own_times(
     groups = np.ceil(lead * (TIME_GROUPS / lead.max()))
     members = [(groups == group).nonzero()[0] for group in np.unique(groups)]
     return joined(members, [figures_at(at + lead[each].max(), each) for each in members])
+
+
+def _unsound(ranks: NDArray[np.uint8]) -> Mask:
+    """The locations that are stale, silent or stuck; or all, if no sensor is left to go by."""
+    faulty = np.array([status in ("stale", "silent", "stuck") for status in rules.STATUSES])
+    reporting = (ranks == rules.RANK["ok"]) | (ranks == rules.RANK["suspect"])
+    return np.asarray(faulty[ranks] | ~reporting.any())
 
 
 def _unread(state: State, rows: Rows) -> Mask | None:

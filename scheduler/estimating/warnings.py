@@ -35,7 +35,7 @@ class WarningRule(NamedTuple):
 
 
 def warnings_of(
-    lookout: Lookout, figures: Figures, at: float, level: float, unsound: Mask
+    lookout: Lookout, figures: Figures, at: float, level: float, unsound: Mask | bool
 ) -> NDArray[np.object_]:
     """True, False or None for each location. `figures` are the lookout's at `at`.
 

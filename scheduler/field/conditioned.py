@@ -110,19 +110,20 @@ class Conditioned:
         """
         patches, slots = self.patches, (members + self._first_slots)[:, None]
         rows, present = self.member_rows.take(slots), self._windows.present
+        volatility = self._volatility.take(slots)
         if present is not None and times.item(-1) > present:
             # This is a forecast. Predict the present too, to find the trend that may need damping.
             mean, explained = self._posterior_at(members, rows, np.append(present, times)[None])
-            mean = calibration.damped(
-                mean[:, 1:], mean[:, :1], self._volatility.take(slots), self._errors
-            )
+            mean = calibration.damped(mean[:, 1:], mean[:, :1], volatility, self._errors)
             explained = explained[:, 1:]
+            ahead = (times[..., None] - present) / patches.parameters.interval
+            volatility = calibration.faded(volatility, ahead, patches.autocorrelation)
         else:
             mean, explained = self._posterior_at(members, rows, times)
         if present is not None:
             mean += self._leaning[slots] * (self._last_residuals[slots] - mean)
         variance = np.maximum(patches.variance[rows] - explained, 0) + patches.noise[rows]
-        return self._warped(slots, rows, times[..., None], mean, variance)
+        return self._warped(slots, rows, times[..., None], mean, variance, volatility)
 
     def predict_jointly(
         self, times: Array, members: Rows | None = None
@@ -151,7 +152,9 @@ class Conditioned:
             np.subtract(prior, explained, out=joint[window])
         diagonals = joint.reshape(len(joint), -1)[:, :: count + 1]
         diagonals[:] = variance = np.maximum(diagonals, 0) + patches.noise[rows]
-        return *self._warped(slots, rows, times, mean, variance), joint
+        return *self._warped(
+            slots, rows, times, mean, variance, self._volatility.take(slots)
+        ), joint
 
     def correlation(self, members: Rows, left: Array, right: Array) -> Array:
         """How each member's errors at the times `left` go with its own at the times `right`.
@@ -234,7 +237,7 @@ class Conditioned:
         return mean.reshape(asked.shape[1:]), explained.reshape(asked.shape[1:])
 
     def _warped(
-        self, slots: Rows, rows: Rows, times: Array, mean: Array, variance: Array
+        self, slots: Rows, rows: Rows, times: Array, mean: Array, variance: Array, volatility: Array
     ) -> tuple[Array, Array]:
         """Turns the residuals' means and variances into the warped readings' means and spreads.
 
@@ -253,10 +256,6 @@ class Conditioned:
             variance += (1 - common) * calibration.drift(parameters, np.fmax(own_age, window_age))
         if len(parameters.seasonality.periods):
             level_sd = np.hypot(level_sd, np.sqrt(parameters.seasonality.variance[rows]))
-        volatility, present = self._volatility.take(slots), self._windows.present
-        if present is not None and times.max() > present:
-            ahead = np.maximum(times - present, 0) / parameters.interval
-            volatility = calibration.faded(volatility, ahead, self.patches.autocorrelation)
         spread = np.hypot(np.sqrt(variance) * scale * volatility, level_sd)
         own_scale = parameters.own_scale[rows]
         mean = level + own_scale * (offset + scale * mean)

@@ -60,14 +60,16 @@ class Runs:
         `chances` is (step, location), and `correlation` is (sampled, sampled, location).
         """
         count, long = len(self.starts), slice(self._single, None)
-        likeliest = np.maximum.reduceat(chances, self.starts) if count < len(chances) else chances
+        likeliest = totals = chances
+        if count < len(chances):
+            likeliest, totals = (it.reduceat(chances, self.starts) for it in (np.maximum, np.add))
         margins = np.minimum(np.maximum(-ndtri(likeliest), -FURTHEST), FURTHEST)
         covariance = correlation[:count, :count]
         if self._single < count:
             # A run's errors are taken to be one that they share, plus a brief one at each step. The
             # highest of the brief ones is about normal, with the same median and upper tail.
             brief = 1 - correlation[long, count:].diagonal().T
-            steps = np.add.reduceat(chances, self.starts[long]) / (likeliest[long] + 1e-300)
+            steps = totals[long] / (likeliest[long] + 1e-300)
             median, tail = (ndtri(ndtr(sds) ** (1 / np.maximum(steps, 1))) for sds in (0, 2))
             margins[long] -= np.sqrt(brief) * median
             covariance, own = covariance.copy(), np.arange(count)[long]
@@ -76,7 +78,7 @@ class Runs:
         # Mendell and Elston's method finds too many crossings where errors hardly change from step
         # to step. There the run before says nearly all that the earlier ones do.
         np.maximum(under[1:], _under_given_last(margins, covariance), out=under[1:])
-        crossed = 1 - under.cumprod(axis=0)
+        crossed = np.minimum(1 - under.cumprod(axis=0), totals.cumsum(axis=0))
         return np.asarray(np.maximum.accumulate(np.maximum(crossed, likeliest)))
 
 

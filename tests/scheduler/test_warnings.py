@@ -218,3 +218,11 @@ def test_a_new_network_warns_only_of_what_it_has_read(truth):
     assert young.estimates(at(1)).warning.tolist() == [None] * 6
     young.observe("0", 16.9, at(2))
     assert young.estimates(at(2)).warning.tolist() == [True] + [None] * 5
+
+
+def test_a_virtual_sensor_is_not_said_to_be_safe_once_every_sensor_is_stale(truth):
+    placed = load(truth, below=-1000, warn_within_seconds=SPAN)
+    placed.put_locations([{"location": str(it), "lat": it / 100, "lon": 0} for it in range(6)])
+    placed.put_locations([{"location": "bed", "lat": 0.025, "lon": 0, "enabled": False}])
+    assert placed.estimates(at(299), ["bed"]).warning[0] is False
+    assert placed.estimates(at(330), ["bed"]).warning[0] is None
