@@ -45,7 +45,7 @@ def check(
         terminal.show_table(table)
     terminal.show(headline(faults), style="bold")
     terminal.show(" ".join(notes(faults)))
-    if max(len(faults.stuck), len(faults.suspect)) > MOST_ROWS:
+    if len(faults.suspect) > MOST_ROWS:
         terminal.show("--json lists them all.")
     if faults.shifts and not (report or out):
         terminal.show("--report draws each shift, and --out writes the record without them.")

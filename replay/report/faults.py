@@ -3,13 +3,13 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from replay.check import Faults
+from replay.check import Faults, Stuck
 from replay.tables.table import has_clock, spell_step
 from replay.wording import TextTable, amount, count, listing
 from scheduler import Shift
 
 MOST_ROWS = 20
-"""How many stuck runs, and how many suspect readings, a table shows."""
+"""How many suspect readings a table shows."""
 CAVEAT = (
     "A shift is a lasting change of one location against the others. A real local change, such as "
     "a new well nearby or a felled tree, looks the same as a faulty sensor. Check the sensor "
@@ -36,7 +36,10 @@ def notes(faults: Faults) -> list[str]:
     """Sentences on what the findings mean, for a reader who has only the output."""
     found = [CAVEAT if faults.shifts else NO_SHIFT]
     if faults.stuck:
-        found.append("A stuck sensor repeats one value while the other locations move.")
+        found.append(
+            "A stuck sensor repeats one value while the other locations move; so may a coarse "
+            "sensor at a very steady place."
+        )
     if faults.suspect:
         found.append("A suspect reading is a wild jump that no other reading supports.")
     return found
@@ -74,29 +77,31 @@ def text_tables(faults: Faults) -> list[TextTable]:
         [name_of(faults, it.location, it.quantity), it.kind, when(it.since), size(it)]
         for it in faults.shifts
     ]
-    longest = sorted(faults.stuck, key=lambda it: -it.readings)[:MOST_ROWS]
+    # A coarse sensor may stick hundreds of times, so each location gets one row, for its longest.
+    runs: dict[str, list[Stuck]] = {}
+    for run in sorted(faults.stuck, key=lambda it: -it.readings):
+        runs.setdefault(name_of(faults, run.location, run.quantity), []).append(run)
     stuck = [
-        [name_of(faults, *it[:2]), when(it.since), when(it.until), reading(it.value, it.quantity)]
-        for it in longest
+        [
+            name,
+            f"{1 + len(others):,}",
+            when(it.since),
+            when(it.until),
+            reading(it.value, it.quantity),
+        ]
+        for name, (it, *others) in runs.items()
     ]
     latest = sorted(faults.suspect, key=lambda it: -it.time)[:MOST_ROWS]
     suspect = [
         [name_of(faults, *it[:2]), when(it.time), reading(it.value, it.quantity)] for it in latest
     ]
-
-    def title(name: str, which: str, total: int) -> str:
-        return f"{name}: the {MOST_ROWS} {which} of {total:,}" if total > MOST_ROWS else name
-
+    some = f": the {MOST_ROWS} latest of {len(faults.suspect):,}" * (
+        len(faults.suspect) > MOST_ROWS
+    )
     tables = [
         TextTable("Shifts", ["", "kind", "since", "size now"], shifts),
-        TextTable(
-            title("Stuck runs", "longest", len(faults.stuck)),
-            ["", "since", "until", "value"],
-            stuck,
-        ),
-        TextTable(
-            title("Suspect readings", "latest", len(faults.suspect)), ["", "time", "value"], suspect
-        ),
+        TextTable("Stuck runs", ["", "runs", "the longest, from", "until", "value"], stuck),
+        TextTable(f"Suspect readings{some}", ["", "time", "value"], suspect),
     ]
     return [table for table in tables if table.rows]
 
