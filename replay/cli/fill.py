@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
+import numpy as np
 from typer import Option
 
 from replay.cli import options, output
 from replay.cli.reader import Reader, introduce, with_reader
 from replay.cli.terminal import tell
 from replay.fill import fill_cells, with_absent_rows
-from replay.tables.table import describe
+from replay.tables.table import Table, describe, sampled
 from replay.tables.writing import write_csv
 from replay.wording import listing
 
@@ -32,7 +33,17 @@ def fill(
         assert file is not None
         filled = fill_cells(tables, intervals=intervals, marks=marks, bounds=(lowest, highest))
         write_csv(filled, file)
-    if blank := list(filled.columns[filled.isna().all()]):
+    _tell_of_unread(tables, blank=list(filled.columns[filled.isna().all()]))
+
+
+def _tell_of_unread(tables: list[Table], blank: list[str]) -> None:
+    table = tables[0]
+    if blank:
         tell(f"Left blank, since they have no reading: {listing(blank)}.")
-        if tables[0].kind != "total":
-            tell("With a position in --locations, such a place is estimated from the others.")
+    if table.kind == "total":  # no other meter says what one has counted
+        return
+    unread = [table.locations[it] for it in np.flatnonzero(~sampled(tables).any(axis=0))]
+    if placed := [name for name in unread if name in (table.positions or {})]:
+        tell(f"Estimated from their positions, since they have no reading: {listing(placed)}.")
+    elif blank:
+        tell("With a position in --locations, such a place is estimated from the others.")

@@ -26,7 +26,7 @@ class FixedRule(NamedTuple):
     def reports(self, tables: Sequence[Table], start: int = 0) -> Mask:
         """For each step and location, whether the device sends. All do so at the step `start`."""
         sent = np.zeros(tables[0].values.shape, bool)
-        deadbands = np.broadcast_to(self.deadband, (1, len(tables), sent.shape[1]))
+        deadbands = np.broadcast_to(self.deadband, (1, len(tables), len(tables[0].locations)))
         for step, sends in enumerate(sending(tables, deadbands, self.heartbeat_seconds, start)):
             sent[start + step] = sends[0]
         return sent

@@ -53,11 +53,8 @@ def error_against_k(figure: Figure, results: Results, verdict: ReplayVerdict | N
         ends = [results.k, verdict.round_robin_k]
         (entries["polls saved"],) = axes.plot(ends, [error, error], ":", color=INK, lw=1.4)
     if results.scenario.on_change:
-        for name, error, face in (
-            ("last values", "rmse", "none"),
-            ("estimates", "estimate_rmse", INK),
-        ):
-            point = results.k, results.value(DEADBAND, error)
+        for name, key, face in ("last values", "rmse", "none"), ("estimates", "estimate_rmse", INK):
+            point = results.k, results.value(DEADBAND, key)
             (entries[f"fixed width, {name}"],) = axes.plot(*point, "D", ms=5, mec=INK, mfc=face)
     _error_axis(axes, results)
     style.legend(figure, entries)

@@ -43,12 +43,13 @@ class WarningScorer:
 
     def tallies(self, warning: Mask) -> dict[str, Tally]:
         """The figures of these warnings. `lead_steps` is a mean over the spells warned of."""
-        lead = np.zeros(len(self._onsets))
+        leads = np.zeros_like(self._onsets)
         for ahead in range(1, self._within + 1):
             step = np.maximum(self._onsets - ahead, self._earliest)
-            lead = np.where(warning[step, self._columns], self._onsets - step, lead)
+            leads = np.where(warning[step, self._columns], self._onsets - step, leads)
         warned, unwarned, lead = (
-            np.bincount(self._onsets, each, len(warning)) for each in (lead > 0, lead == 0, lead)
+            np.bincount(self._onsets, each, len(warning)).astype(float)
+            for each in (leads > 0, leads == 0, leads)
         )
         false = self.false_warnings(warning)
         totals = {"spells_warned": warned, "spells_unwarned": unwarned, "false_warnings": false}

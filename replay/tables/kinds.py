@@ -25,11 +25,11 @@ def network_of(table: Table, **settings: Any) -> Engine:
 
     A location that has none is disabled. If it has a position, that makes it a virtual sensor.
     """
-    present = ~np.isnan(table.values)
-    steps, places = np.nonzero(present)
+    steps, places = np.nonzero(~np.isnan(table.values))
     history = Readings.of(places, table.times[steps], table.values[steps, places])
-    pairs = zip(table.located(), present.any(axis=0).tolist(), strict=True)
-    locations = [location | {"enabled": is_read} for location, is_read in pairs]
+    locations = table.located()
+    for place in np.flatnonzero(np.isnan(table.values).all(axis=0)):
+        locations[place]["enabled"] = False
     return _network_with(
         history, locations, step_seconds=table.step_seconds, kind=table.kind, **settings
     )

@@ -190,6 +190,45 @@ def test_empty_and_listed_locations_get_columns(cli, gappy, tmp_path):
     assert cli("fill", "in.csv", "--locations", "sites.csv", "--out", "sites.csv").code == 1
 
 
+@pytest.fixture
+def slope():
+    """Long rows of a grid of nine sensors, on a field that warms to the east."""
+    weather = np.random.default_rng(0).normal(0, 1, 60).cumsum()
+    return pd.DataFrame(
+        {
+            "time": 1_700_000_000 + 3600 * hour,
+            "location": f"s{north}{east}",
+            "lat": 50 + north / 100,
+            "lon": east / 100,
+            "temp": round(weather[hour] + 2 * east, 2),
+        }
+        for hour in range(60)
+        for north in range(3)
+        for east in range(3)
+    )
+
+
+@pytest.mark.parametrize("given", ["in the long file", "in degrees", "on a floor plan"])
+def test_a_place_with_no_sensor_is_estimated_from_those_around_it(cli, slope, tmp_path, given):
+    hidden = slope["location"] == "s12"
+    readings, options = slope.assign(temp=slope["temp"].mask(hidden)), []
+    if given != "in the long file":
+        readings, options = slope[~hidden].drop(columns=["lat", "lon"]), ["--locations", "at.csv"]
+        sites = slope[["location", "lat", "lon"]].drop_duplicates()
+        if given == "on a floor plan":
+            sites = sites[["location"]].assign(x=9000 * sites["lon"], y=9000 * (sites["lat"] - 50))
+        sites.to_csv(tmp_path / "at.csv", index=False)
+    readings.to_csv(tmp_path / "in.csv", index=False)
+    said = cli("fill", "in.csv", *options, "--intervals", "--marks", "--out", "out.csv").err
+
+    out, truth = pd.read_csv(tmp_path / "out.csv"), slope["temp"][hidden].to_numpy()
+    # The mean of the other sensors is 2.25 too low.
+    assert np.abs(out["s12"] - truth).max() < 1
+    assert (out["s12 low"] < out["s12 high"]).all()
+    assert not out["s12 measured"].any()
+    assert "from their positions, since they have no reading: 's12'" in said
+
+
 def test_a_visit_with_no_result_is_filled_on_its_own_date():
     days = pd.to_datetime(1_700_006_400 + 86_400 * np.array([0, 9, 20, 29, 42, 51]), unit="s")
     visits = pd.DataFrame({"date": days, "site": "a", "iron": [1.5, 2.5, np.nan, 3.5, 2.5, 1.5]})
