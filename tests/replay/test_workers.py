@@ -14,7 +14,7 @@ import pytest
 from replay.comparing.study import study
 from replay.errors import ReplayError
 from replay.evaluation import compare
-from replay.playing.policies import by_name
+from replay.playing.policies import DEADBAND, by_name
 from replay.playing.scenario import prepare
 from replay.playing.workers import Workers, choose_jobs
 from scheduler import Policy
@@ -54,7 +54,9 @@ def test_one_bar_counts_every_step_of_every_replay(walks, jobs):
     shown = []
     scenario, policies = prepare([walks()]), by_name(["evar-raptor"])
     results = study(scenario, policies, sweep=[3], jobs=jobs, bar=lambda *both: shown.append(both))
-    steps = 120 * results.frame.groupby(["policy", "k"]).ngroups
+    # Beside polls, the fixed width's figures need no replay.
+    replayed = results.frame[results.frame["policy"] != DEADBAND]
+    steps = 120 * replayed.groupby(["policy", "k"]).ngroups
     assert shown == sorted(shown)
     assert shown[-1] == (steps, steps)
 
