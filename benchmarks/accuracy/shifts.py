@@ -1,7 +1,7 @@
 """The search for shifts beside a simple regression and SaQC, on faults added to real records."""
 
 from collections.abc import Callable, Iterator
-from itertools import product
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from scheduler.screening import Stretch
 
 ONSET = 0.6
 """A fault begins after this share of the record."""
-SAQC_STATIONS, QUICK_STATIONS = 5, 2
+SAQC_STATIONS, QUICK_STATIONS = 4, 2
 """SaQC is slow, so it gets faults at only this many stations of each dataset."""
 FLAGGED = 0.05
 """SaQC's spread is the smallest that flags at most this share of the untouched stations."""
@@ -120,7 +120,7 @@ def _sizes(times: np.ndarray, values: np.ndarray) -> dict[int, float]:
     readings, count = Readings.of(columns, times[steps], values[steps, columns]), values.shape[1]
     tracks = Stretch(readings, np.arange(count, dtype=np.uint32), "level").believed
     found = find_shifts(tracks, np.full((count, 2), np.nan), "level", np.full(count, np.nan))
-    listed = {column: each.unserviced for column, each in found.items() if each.unserviced}
+    listed = {column: each.listed for column, each in found.items() if each.listed}
     return {column: offset(ramps, times[-1:]).item() for column, ramps in listed.items()}
 
 
@@ -145,28 +145,27 @@ def _simple_regression(values: np.ndarray) -> set[int]:
 
 
 def _saqc_settings(untouched: np.ndarray) -> Iterator[Method]:
-    """`flagDriftFromNorm` with each window and smoothing, and the best spread for those."""
-    for window, points in product((0.1, 1 - ONSET), (2, 40)):
-        low, high = 0.01, 5.0
-        for _ in range(8):
-            middle = (low * high) ** 0.5
-            flagged = len(_saqc(untouched, window, points, middle)) / untouched.shape[1]
-            low, high = (middle, high) if flagged > FLAGGED else (low, middle)
-        yield lambda values, settings=(window, points, high): _saqc(values, *settings)
+    """`flagDriftFromNorm` with a short and a long window, each with its best spread."""
+    for window in 0.1, 1 - ONSET:
+        spread, allowed = 2.0, FLAGGED * untouched.shape[1]
+        while spread > 0.01 and len(_saqc(untouched, window, 0.8 * spread)) <= allowed:
+            spread *= 0.8
+        yield partial(_saqc, window=window, spread=spread)
 
 
-def _saqc(values: np.ndarray, window: float, points: int, spread: float) -> set[int]:
-    """The stations that SaQC flags in the last `window` of the record, averaged to `points` rows.
+def _saqc(values: np.ndarray, window: float, spread: float) -> set[int]:
+    """The stations that SaQC flags in the last `window` of the record.
 
-    It compares values as they are and drops any row with a gap. So it is given each station's
-    standard scores by the record's first half, with the gaps filled.
+    It compares values as they are, and drops any row with a gap. So it is given each station's
+    standard scores by the record's first half, averaged over each half of the window. It does
+    worse with less averaging, or with average linkage.
     """
     from saqc import SaQC
 
     table = pd.DataFrame(values).rename(columns=str)
     early = table[: len(table) // 2]
     recent = ((table - early.mean()) / early.std())[-int(window * len(table)) :]
-    means = recent.groupby(np.arange(len(recent)) * points // len(recent)).mean()
+    means = recent.groupby(np.arange(len(recent)) * 2 // len(recent)).mean()
     means = means.dropna(axis=1, how="all").interpolate(limit_direction="both")
     means.index = pd.date_range("2000-01-01", periods=len(means), freq="min")
     flags = SaQC(means).flagDriftFromNorm(list(means), window="1D", spread=spread).flags
@@ -199,7 +198,7 @@ def _effects(dataset: Dataset) -> tuple[float, float, float, float]:
 
 
 def _estimates(dataset: Dataset, seen: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """The estimates and the ends of their intervals at these steps, from the readings until each."""
+    """The estimates and their intervals' ends at these steps, from the readings until each."""
     times, names = dataset.table.times, np.array(dataset.table.locations)
     network, answers = Network(names.tolist()), []
     for start, stop in zip([0, *(steps[:-1] + 1)], steps + 1, strict=True):

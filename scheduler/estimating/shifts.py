@@ -52,6 +52,7 @@ class Shift:
     neighbours: list[str] = field(repr=False)
     comparison: Comparison = field(repr=False, compare=False)
     _ramps: list[Ramp] = field(repr=False)
+    _floor: float = field(repr=False)
     _is_angle: bool = field(repr=False)
 
     def size_at(self, times: Array) -> Array:
@@ -59,10 +60,14 @@ class Shift:
         return offset(self._ramps, np.asarray(times, float))
 
     def without(self, times: Array, values: Array) -> Array:
-        """The location's readings at these times, with the shift taken out."""
+        """The location's readings at these times, with the shift taken out.
+
+        Readings that rested on 0 before the shift, as rain does, are not taken below it.
+        """
         sizes = self.size_at(times)
         corrected = values - sizes
-        return np.where(sizes != 0, corrected % TURN, values) if self._is_angle else corrected
+        corrected = corrected % TURN if self._is_angle else np.maximum(corrected, self._floor)
+        return np.where(sizes != 0, corrected, values)
 
 
 class _Searched(NamedTuple):
@@ -85,7 +90,7 @@ def shifts_of(snapshot: Snapshot, whole: bool = False) -> list[Shift]:
     findings, shifts = _findings(snapshot.model, whole), []
     names = dict(zip(snapshot.rows.tolist(), snapshot.locations, strict=True))
     for row, finding in findings.items():
-        if row in names and (ramps := finding.unserviced):
+        if row in names and (ramps := finding.listed):
             newest = snapshot.newest[snapshot.rows.searchsorted(row), None]
             largest = max(ramps, key=lambda ramp: abs(ramp.at(newest).item()))
             shift = Shift(
@@ -97,6 +102,7 @@ def shifts_of(snapshot: Snapshot, whole: bool = False) -> list[Shift]:
                 neighbours=[names[each] for each in finding.neighbours.tolist() if each in names],
                 comparison=finding.comparison,
                 _ramps=ramps,
+                _floor=finding.floor,
                 _is_angle=snapshot.model.evidence.kind == "angle",
             )
             shifts.append(shift)
@@ -117,7 +123,8 @@ def _findings(model: Model, whole: bool) -> dict[int, Finding]:
     if kept and kept.content == content:
         findings = kept.findings
     else:
-        searched = Evidence(evidence.ids, record, evidence.bounds, evidence.missing_values)
+        rules = evidence.bounds, evidence.missing_values
+        searched = Evidence(evidence.ids, record, *rules, virtual=evidence.virtual)
         tracks = Stretch(searched.sample(MOST_READINGS), evidence.ids, evidence.kind).believed
         findings = find_shifts(tracks, setup.positions, evidence.kind, setup.serviced_at)
     _searched[model.training] = _Searched(basis, content, findings)

@@ -8,10 +8,11 @@ Its parts, from the smallest to the whole:
     jumps.py       the test for a sharp step, between one reading and the next
     witnesses.py   whether the neighbours bear out what those tests found
     diagnosis.py   one location's ramps, from all of these
+    finding.py     what is reported and corrected, in the readings' own terms
     search.py      the whole network, most evident shift first
 """
 
-from scheduler.field.shifts.panel import Comparison
-from scheduler.field.shifts.search import Finding, find_shifts
+from scheduler.field.shifts.finding import Comparison, Finding
+from scheduler.field.shifts.search import find_shifts
 
 __all__ = ["Comparison", "Finding", "find_shifts"]

@@ -10,7 +10,7 @@ from scheduler.field.shifts import regression
 from scheduler.field.shifts.jumps import jumps
 from scheduler.field.shifts.panel import Panel
 from scheduler.field.shifts.regression import Fit, Regression
-from scheduler.field.shifts.witnesses import CONFIRMING_T, is_borne_out
+from scheduler.field.shifts.witnesses import CONFIRMING_T, is_borne_out, jumped_too
 
 LEAST_T, WANDERING_T = 4.6, 2.5
 """A ramp needs a t statistic of `LEAST_T + WANDERING_T * autocorrelation ** 2`. That is high, since
@@ -26,7 +26,7 @@ the shift covers less than this share of the record, or the record has fewer rea
 LASTING_SHARE = 0.25
 """A shift lasts if at least this share of it remains."""
 WANDER = 3.0
-"""Less of a jump need remain if the location wandered before it: by this many standard deviations."""
+"""Less of a jump need remain, by this many standard deviations of how the location wandered."""
 MOST_RAMPS = 3
 """A location's shift is described by at most this many ramps, besides a step at its servicing."""
 
@@ -51,6 +51,14 @@ class Diagnosis(NamedTuple):
     serviced: list[Ramp]
     apart: Array
 
+    def scaled(self, unit: float) -> "Diagnosis":
+        """The same with every size multiplied by `unit`."""
+        ramps, serviced = (
+            [ramp._replace(size=ramp.size * unit) for ramp in each]
+            for each in (self.ramps, self.serviced)
+        )
+        return Diagnosis(self.evidence, ramps, serviced, self.apart * unit)
+
 
 def diagnose(panel: Panel, serviced_at: float, steps_only: bool, credit: float) -> Diagnosis:
     """Adds ramps to the location one at a time, while the evidence for the best is enough.
@@ -66,7 +74,8 @@ def diagnose(panel: Panel, serviced_at: float, steps_only: bool, credit: float) 
     own, strengths = panel.own, []
     while len(sharp) + len(fitted) < MOST_RAMPS:
         level, fit = _best_level(model, own, serviced + fitted, credit)
-        jump, step = _best_jump(panel, own, fit.apart, serviced + fitted)
+        explained = offset(fit.ramps[len(serviced) : -1], times)
+        jump, step = _best_jump(panel, own - explained, fit.apart - explained)
         strengths.append(max(level, jump))
         if strengths[-1] < 1:
             break
@@ -89,7 +98,8 @@ def diagnose(panel: Panel, serviced_at: float, steps_only: bool, credit: float) 
     fitted = fit.ramps[len(serviced) :]
     serviced = fit.ramps[:1] if serviced and abs(fit.t[0]) > CONFIRMING_T else []
     panel = panel._replace(own=panel.own - offset(serviced, times))
-    ramps = sorted(sharp + fitted) if is_borne_out(panel, fit.weights, sharp, fitted) else []
+    if (ramps := sorted(sharp + fitted)) and not is_borne_out(panel, fit.weights, ramps):
+        ramps = []
     return Diagnosis(strengths[0], ramps, serviced, fit.apart + offset(sharp, times))
 
 
@@ -106,6 +116,7 @@ def _best_level(
 
 
 def _discount(size: Array | float, sd: float) -> Array:
+    """The share of its evidence that a shift of this size keeps."""
     return np.minimum(np.abs(size) / (SMALL_SHIFT * sd + 1e-300), 1)
 
 
@@ -129,20 +140,20 @@ def _timed(fit: Fit, times: Array) -> Ramp:
     return Ramp(since, since, ramp.size)
 
 
-def _best_jump(panel: Panel, own: Array, apart: Array, known: list[Ramp]) -> tuple[float, Ramp]:
-    """The evidence for the sharpest step that is not yet `known`, and that step."""
+def _best_jump(panel: Panel, own: Array, apart: Array) -> tuple[float, Ramp]:
+    """The evidence for the sharpest step in `own`, and that step."""
     times = panel.times
     sizes, sharp = jumps(times, own, panel.others)
-    sharp *= _discount(sizes, own.std() * 0.9) ** 2
+    # Tiny jumps are common in smooth series, so their discount is steeper.
+    sharp *= _discount(sizes, own.std()) ** 2
     needed = max(LEAST_SHARPNESS, 1.5 * np.partition(sharp, -3)[-3])
-    sharp[[times.searchsorted(ramp.since) - 1 for ramp in known if ramp.since == ramp.until]] = 0
     sharp[: int(regression.SHARE_BEFORE * len(times))] = 0
     sharp[1 - regression.least_after(times) :] = 0
     after = int(sharp.argmax()) + 1
     step = Ramp(times.item(after), times.item(after), sizes.item(after - 1))
-    if sharp[after - 1] < needed:
-        return 0.0, step
-    return sharp[after - 1] / needed * _lasts(apart / step.size, after), step
+    evidence = sharp.item(after - 1) / needed
+    holds = evidence >= 1 and _lasts(apart / step.size, after) and not jumped_too(panel, step)
+    return evidence * holds, step
 
 
 def _lasts(apart: Array, after: int) -> bool:

@@ -16,17 +16,6 @@ LONGEST_GAP = 6.0
 """A neighbour is interpolated across gaps of up to this many times its usual one."""
 
 
-class Comparison(NamedTuple):
-    """What a location read, and what the others say that it should have read.
-
-    Each point is the mean of a run of readings. The two series differ by the shift, and by noise.
-    """
-
-    times: Array
-    readings: Array
-    others: Array
-
-
 class Panel(NamedTuple):
     """One location beside its neighbours. Each series is in units of its standard deviation.
 

@@ -93,6 +93,7 @@ class Regression:
                 x, design = np.vstack([x, candidates[best]]), np.vstack([known, self._shapes[best]])
             inverse = np.linalg.inv(x @ x.T + np.diag(ridge))
             fitted = inverse @ (x @ y)
+            # The degrees of freedom that are left. The search for a time costs about two.
             left = blocks - len(x) + ridge @ inverse.diagonal() - 2 * search
             noise = max(y @ (y - fitted @ x) / left, (LEAST_NOISE * means.std()) ** 2, 1e-300)
             autocorrelation, trust, tails = _error_model(means - fitted @ design)
@@ -100,12 +101,10 @@ class Regression:
         apart = own - fitted[:terms] @ self._terms - fitted[terms]
         if search:
             ramps.append(Ramp(self._since.item(best), self._until.item(best)))
-        sizes, errors = (
-            fitted[terms + 1 :],
-            np.sqrt(noise * tails * inverse.diagonal()[terms + 1 :]),
-        )
+        sizes, variances = fitted[terms + 1 :], noise * tails * inverse.diagonal()[terms + 1 :]
         ramps = [ramp._replace(size=size) for ramp, size in zip(ramps, sizes.tolist(), strict=True)]
-        return Fit(ramps, sizes / errors, autocorrelation, fitted[: self._neighbours], apart)
+        t = sizes / np.sqrt(variances)
+        return Fit(ramps, t, autocorrelation, fitted[: self._neighbours], apart)
 
     def _best(self, y: Array, x: Array, ridge: Array, candidates: Array) -> int:
         """The index of the candidate that explains most of what `x` leaves unexplained of `y`."""
@@ -148,8 +147,8 @@ def _whitening(autocorrelation: float, trust: Array) -> Array:
 def _error_model(errors: Array) -> tuple[float, Array, float]:
     """The errors' autocorrelation, the weight of each innovation, and how heavy their tails are.
 
-    The last is about 1 for normal errors. Weighting makes heavy-tailed errors look smaller than they
-    are, so their variance is multiplied by it.
+    The last is about 1 for normal errors. Weighting makes heavy-tailed errors look smaller than
+    they are, so their variance is multiplied by it.
     """
     found = errors[1:] @ errors[:-1] / (errors @ errors + 1e-300)
     # A short series understates its autocorrelation, and more so once a ramp has been fitted to it.

@@ -15,13 +15,10 @@ CONFIRMING_T = 3.0
 """This t statistic is enough for a ramp whose time is already known."""
 
 
-def is_borne_out(panel: Panel, weights: Array, sharp: list[Ramp], fitted: list[Ramp]) -> bool:
+def is_borne_out(panel: Panel, weights: Array, ramps: list[Ramp]) -> bool:
     """Whether the location is to blame. `weights` are the neighbours' in the regression."""
-    ramps = sharp + fitted
     return (
-        bool(ramps)
-        and _has_witnesses(panel, ramps)
-        and not any(_jumped_too(panel, step) for step in sharp)
+        _has_witnesses(panel, ramps)
         and not _is_shared(panel, ramps)
         and not _rests_on_one(panel, weights, ramps)
     )
@@ -36,7 +33,7 @@ def _has_witnesses(panel: Panel, ramps: list[Ramp]) -> bool:
     return np.count_nonzero(heard[0] & heard[1]) >= 2
 
 
-def _jumped_too(panel: Panel, step: Ramp) -> bool:
+def jumped_too(panel: Panel, step: Ramp) -> bool:
     """Whether two neighbours jumped the same way at about the time of a sharp step."""
     at, alike = int(panel.times.searchsorted(step.since)) - 1, 0
     for values in panel.as_read:
@@ -52,15 +49,19 @@ def _is_shared(panel: Panel, ramps: list[Ramp]) -> bool:
     """Whether the location has clearly kept pace with two of its neighbours, taken one by one."""
     blocks = min(regression.BLOCKS, len(panel.times))
     shape = run_means(offset(ramps, panel.times), blocks)
-    apart = run_means(panel.own - panel.as_read, blocks)
-    shape, apart = shape - shape.mean(), apart - apart.mean(axis=1, keepdims=True)
+    series = run_means(np.vstack([panel.own, panel.as_read]), blocks)
+    shape, series = shape - shape.mean(), series - series.mean(axis=1, keepdims=True)
+    changes = series @ shape / (shape @ shape + 1e-300)
+    rest = series - changes[:, None] * shape
+    # Scale each neighbour so that it varies as much as the location does, apart from any change.
+    sd = rest.std(axis=1) + 1e-9
+    changes, rest = changes * sd[0] / sd, rest * (sd[0] / sd)[:, None]
     # The share of the shift that shows against each neighbour, and its standard error.
-    shown = apart @ shape / (shape @ shape + 1e-300)
-    errors = apart - shown[:, None] * shape
+    shown, errors = changes[0] - changes[1:], rest[0] - rest[1:]
     squares = np.vecdot(errors, errors) + 1e-300
     carried = (np.vecdot(errors[:, 1:], errors[:, :-1]) / squares).clip(0, 0.98)
-    sd = np.sqrt(squares / blocks / (shape @ shape + 1e-300) * (1 + carried) / (1 - carried))
-    return np.count_nonzero((shown < SHARED_SHOWS) & (1 - shown > CONFIRMING_T * sd)) >= 2
+    error = np.sqrt(squares / blocks / (shape @ shape + 1e-300) * (1 + carried) / (1 - carried))
+    return np.count_nonzero((shown < SHARED_SHOWS) & (1 - shown > CONFIRMING_T * error)) >= 2
 
 
 def _rests_on_one(panel: Panel, weights: Array, ramps: list[Ramp]) -> bool:
