@@ -73,10 +73,10 @@ class Engine(Network):
         return next(iter(found.value[found.id == state.locations.cells.id[row]].tolist()), None)
 
     def newest_readings(
-        self, locations: Iterable[str], quantity: str | None = None
+        self, locations: Iterable[str], quantity: str | None = None, at: float = -math.inf
     ) -> dict[str, rules.NewestReading]:
-        """The newest reading of each of these locations that has one."""
-        return rules.newest_readings(self._state, self._state.quantities[quantity], locations)
+        """The newest reading of each of these locations that has one. `at` is the present."""
+        return rules.newest_readings(self._state, self._state.quantities[quantity], locations, at)
 
     def snapshot(
         self,

@@ -72,7 +72,8 @@ class State:
             return None
         failed_at = np.where(latest.missed > 0, latest.no_answer_time, np.nan)
         step, alone = self.settings.step_seconds or 0.0, len(self.quantities.by_name) == 1
-        return Promises(rules, sent, failed_at, step, alone, now)
+        min_interval = self.locations.min_interval_seconds.copy()
+        return Promises(rules, sent, failed_at, min_interval, step, alone, now)
 
     def histories(self) -> list[History]:
         """Each quantity's history of readings, followed by all the histories of bands."""

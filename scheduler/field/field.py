@@ -1,6 +1,7 @@
 """Estimates of every location at any time, from the parameters and the readings near that time."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +13,7 @@ from scheduler.field.patches import CACHED_PATCHES, Patches, patches_of
 from scheduler.field.prediction import Prediction, prediction_of
 from scheduler.field.windows import newest_windows, past_windows, segment_length
 from scheduler.screening import Evidence, Stretch
-from scheduler.screening.kinds import without_resets
+from scheduler.screening.kinds import turn_to, without_resets
 from scheduler.silence import Promises
 
 STACK = 32
@@ -93,8 +94,33 @@ class Field:
         silence = None
         if promises and moments.size and len(stretch.believed):
             silence = promises.silence(self.evidence, stretch, rows, times)
+            if (future := max(past, int(times.searchsorted(promises.now, "right")))) < len(times):
+                self._carry_silence(moments[:, future:], asked, times[future:], promises)
         bounds = self.evidence.bounds
         return prediction_of(self.parameters, bounds, stretch, rows, times, *moments, silence)
+
+    def _carry_silence(
+        self, moments: Array, asked: "_Asked", times: Array, promises: Promises
+    ) -> None:
+        """Corrects the forecasts in `moments` by what silence says of the present.
+
+        Silence moves and narrows a location's distribution now. Each forecast follows, as far as
+        its error is correlated with the present's.
+        """
+        stretch, rows, parameters = self.evidence.newest(), asked.rows, self.parameters
+        silence = promises.silence(self.evidence, stretch, rows, np.array([promises.now]))
+        if np.isnan(silence.low).all():
+            return
+        now, present = np.array([max(promises.now, stretch.times[-1])]), moments[:, :1] * np.nan
+        self._fill_present(present, asked, now)
+        given = partial(prediction_of, parameters, self.evidence.bounds, stretch, rows, now)
+        before, after = given(*present.copy()), given(*present.copy(), silence)
+        moved = parameters.warp(after.estimate) - parameters.warp(before.estimate)
+        moved = turn_to(0.0, moved) if parameters.kind == "angle" else moved
+        left = np.divide(after.sd, before.sd, out=np.ones_like(moved), where=after.sd < before.sd)
+        correlation = self.correlation(rows, now, times)[:, 0].T
+        moments[0] += correlation * moments[1] * np.nan_to_num(moved / present[1])
+        moments[1] *= np.sqrt(1 - correlation**2 * (1 - left**2).clip(0, 0.99))
 
     def _fill_present(self, moments: Array, asked: "_Asked", times: Array) -> None:
         """Writes means and spreads into `moments`, for times after all readings."""

@@ -1,8 +1,10 @@
 """Learns the parameters from a record, one stage after another."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from scheduler.columns import Array
+from scheduler.columns import Array, Rows
 from scheduler.field import tuning
 from scheduler.field.embedding import first_embedding
 from scheduler.field.fit import fit_kernel
@@ -41,16 +43,26 @@ def training_span(record: Record, finer: int = 1) -> tuple[int, int]:
 
 
 def learn(
-    evidence: Evidence, positions: Array, kind: Kind = "level", serviced_at: Array | None = None
+    evidence: Evidence,
+    positions: Array,
+    kind: Kind = "level",
+    serviced_at: Array | None = None,
+    silences: Callable[[Tracks], tuple[Rows, Array]] | None = None,
 ) -> Parameters:
-    """Fits every parameter to the believed readings. The same readings give the same result."""
+    """Fits every parameter to the believed readings. The same readings give the same result.
+
+    `silences` gives readings that nodes stood by in silence, and later times at which they did.
+    """
     tracks = Stretch(evidence.sample(MOST_READINGS), evidence.ids, kind).believed
     shifts = _shifts(evidence, tracks, positions, kind, serviced_at)
     # Only a level has a floor or a ceiling, so the other kinds pass no readings.
     limited = tracks if kind == "level" else tracks[tracks.row < 0]
     values = without_resets(tracks) if kind == "total" else tracks.value
     values = values - shifts.at(tracks.row, tracks.time)
+    repeats = silences(tracks) if silences and kind != "total" else None
     tracks = Tracks(tracks.row, tracks.time, values, tracks.rank, tracks.locations)
+    if repeats and len(repeats[0]):
+        tracks = tracks.with_repeats(*repeats)
 
     # Until some location has been read twice, guess the interval from the gaps between readings.
     guess = max(typical(np.diff(np.unique(tracks.time))) or HOUR, MINUTE)

@@ -14,7 +14,7 @@ from scheduler.field import tuning
 from scheduler.field.parameters import Parameters
 from scheduler.field.transform import Warp
 from scheduler.field.truncation import Truncated
-from scheduler.screening import Kind, Stretch, Tracks
+from scheduler.screening import Kind, Stretch
 from scheduler.screening.kinds import TURN, turn_to, without_resets
 from scheduler.silence import Silence
 
@@ -92,13 +92,10 @@ def prediction_of(
     # A location that has never been read gets no estimate.
     np.copyto(mean, np.nan, where=tracks.edges[rows] == tracks.edges[1:][rows])
     if parameters.kind == "angle":
-        figures, modelled = _angles(mean % TURN, spread)
-    elif parameters.kind == "total":
-        figures, modelled = _totals(parameters, bounds, stretch, rows, times, mean, spread)
+        figures, modelled = _angles(mean % TURN, spread, silence)
     else:
-        figures, modelled = _levels(parameters, bounds, stretch.believed, rows, times, mean, spread)
-    if silence is not None and parameters.kind == "level":
-        modelled = _narrowed(parameters, bounds, mean, spread, silence, figures, modelled)
+        of_kind = _totals if parameters.kind == "total" else _levels
+        figures, modelled = of_kind(parameters, bounds, stretch, rows, times, mean, spread, silence)
     estimate, low, high = figures
 
     index, read = stretch.latest(rows, times)
@@ -156,36 +153,6 @@ def unread_prediction(
     return Prediction(estimate, sd, low, high, np.zeros(mean.shape, np.bool_), chance)
 
 
-def _narrowed(
-    parameters: Parameters,
-    bounds: tuple[float, float],
-    mean: Array,
-    spread: Array,
-    silence: Silence,
-    figures: Array,
-    chance: Chance,
-) -> Chance:
-    """Overwrites the `figures` of the silent nodes. Returns the function that gives chances."""
-    warp, silent = parameters.warp, silence.low == silence.low
-    lowest, highest = (
-        max(bounds[0], parameters.limits.floor),
-        min(bounds[1], parameters.limits.ceiling),
-    )
-    scale = spread * tuning.INTERVAL_HALF_WIDTH / math.log(0.95 / 0.05)
-    found = Truncated(mean, scale, warp(silence.low), warp(silence.high), silence.loss)
-    nodes, weights = found.nodes()
-    values = warp.inverse(np.array([found.quantile(0.05), found.quantile(0.95), *nodes])).clip(
-        lowest, highest
-    )
-    np.copyto(figures, [(weights * values[2:]).sum(axis=0), *values[:2]], where=silent)
-
-    def narrowed(threshold: Array, side: int) -> Array:
-        below = found.chance_below(warp(threshold))
-        return np.where(silent, 1 - below if side > 0 else below, chance(threshold, side))
-
-    return narrowed
-
-
 def _bounded(
     warp: Warp,
     mean: Array,
@@ -193,6 +160,7 @@ def _bounded(
     own_scale: Array,
     lowest: Array | float,
     highest: Array | float,
+    silence: Silence | None = None,
 ) -> tuple[Array, Chance]:
     """Unwarps the distribution, and clips it to the range from `lowest` to `highest`.
 
@@ -204,10 +172,19 @@ def _bounded(
     values = warp.inverse(mean + np.array([near, -far, far, -near]))
     np.minimum(np.maximum(values, lowest, out=values), highest, out=values)
     values[0] = values[0] / 2 + values[3] / 2
+    if silence:
+        given = Truncated(
+            mean, spread, Silence(warp(silence.low), warp(silence.high), silence.loss)
+        )
+        narrowed = given.figures(lambda it: warp.inverse(it).clip(lowest, highest))
+        np.copyto(values[:3], narrowed, where=given.silent)
 
     def chance(threshold: Array, side: int) -> Array:
         least, most = (lowest, highest) if side > 0 else (-highest, -lowest)
         found, bar = chance_of(side * (mean - warp(threshold)) / spread), side * threshold
+        if silence:
+            below = given.chance_below(warp(threshold))
+            found = np.where(given.silent, 1 - below if side > 0 else below, found)
         return np.where(bar < least, 1, np.where(bar >= most, 0, found))
 
     return values[:3], chance
@@ -216,17 +193,19 @@ def _bounded(
 def _levels(
     parameters: Parameters,
     bounds: tuple[float, float],
-    believed: Tracks,
+    stretch: Stretch,
     rows: Rows,
     times: Array,
     mean: Array,
     spread: Array,
+    silence: Silence | None,
 ) -> tuple[Array, Chance]:
     """`_bounded` for a level, which stays between its floor and its ceiling.
 
     At night the estimate is the floor. While every location is repeating its reading, the estimate
     is the location's last value.
     """
+    believed, own_scale = stretch.believed, parameters.own_scale[rows]
     warp, limits = parameters.warp, parameters.limits.unbroken_by(believed)
     if len(limits.night):
         dark = limits.is_night(times)
@@ -239,7 +218,7 @@ def _levels(
         resting = times[:, None] >= believed.last_times()[rows]
         mean = np.where(resting, warp(last), mean)
     lowest, highest = max(bounds[0], limits.floor), min(bounds[1], limits.ceiling)
-    figures, chance = _bounded(warp, mean, spread, parameters.own_scale[rows], lowest, highest)
+    figures, chance = _bounded(warp, mean, spread, own_scale, lowest, highest, silence)
     if at_rest:
         np.copyto(figures[0], last.clip(figures[1], figures[2]), where=resting)
     return figures, chance
@@ -253,6 +232,7 @@ def _totals(
     times: Array,
     mean: Array,
     spread: Array,
+    silence: Silence | None,
 ) -> tuple[Array, Chance]:
     """`_bounded` for a total, which lies between the location's previous and next readings.
 
@@ -269,16 +249,28 @@ def _totals(
     lowest = np.where(has_before, totals.value[after - 1], bounds[0])
     highest = np.where(has_after, counted.take(after, mode="clip") - lost, bounds[1])
     return _bounded(
-        parameters.warp, mean - lost, spread, own_scale, lowest, np.maximum(highest, lowest)
+        parameters.warp,
+        mean - lost,
+        spread,
+        own_scale,
+        lowest,
+        np.maximum(highest, lowest),
+        silence,
     )
 
 
-def _angles(mean: Array, spread: Array) -> tuple[Array, Chance]:
+def _angles(mean: Array, spread: Array, silence: Silence | None = None) -> tuple[Array, Chance]:
     """The estimate, low and high of an angle in one array, and the function that gives chances.
 
     The interval may cross north. "Above 270" means on the arc from 270 to 360.
     """
     far = np.minimum(tuning.INTERVAL_HALF_WIDTH * spread, 0.9 * TURN / 2)
+    figures = np.array([mean, mean - far, mean + far])
+    if silence:
+        given = Truncated(turn_to(silence.low / 2 + silence.high / 2, mean), spread, silence)
+        narrowed = given.figures(lambda it: it)
+        narrowed = narrowed.clip(narrowed[0] - 0.9 * TURN / 2, narrowed[0] + 0.9 * TURN / 2)
+        np.copyto(figures, narrowed, where=given.silent)
 
     def chance(threshold: Array, side: int) -> Array:
         threshold = threshold.clip(0, TURN)
@@ -287,6 +279,10 @@ def _angles(mean: Array, spread: Array) -> tuple[Array, Chance]:
         arcs = chance_of((turns - threshold) / spread) - chance_of((turns - TURN) / spread)
         whole = chance_of(turns / spread) - chance_of((turns - TURN) / spread)
         above = arcs.sum(axis=0) / whole.sum(axis=0).clip(1e-300)
+        if silence:
+            below, starts = given.chance_below, TURN * np.arange(-1, 3)
+            within = sum(below(start + TURN) - below(start + threshold) for start in starts)
+            above = np.where(given.silent, within, above)
         return np.asarray(above if side > 0 else 1 - above)
 
-    return np.array([mean, mean - far, mean + far]), chance
+    return figures, chance

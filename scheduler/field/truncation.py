@@ -4,54 +4,63 @@ The band cuts the distribution into three parts: below it, inside it and above i
 nearly all the probability inside. The other two parts keep a little, in case a message was lost.
 """
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import expit, logit
 
 from scheduler.columns import Array
+from scheduler.field import tuning
+from scheduler.silence import Silence
 
+WIDER = 1.4
+"""The prediction is widened by this factor first. A node that has stayed inside its band all along
+has not been moving as the model expected."""
 LEAST_INSIDE = 0.1
 """However unlikely the model finds the band, it is given this chance, as the model may be wrong."""
-NODES = np.array([0.5 - 12**-0.5, 0.5 + 12**-0.5])
-"""The quantiles at which two-point Gauss-Legendre quadrature samples a part."""
+TAIL = 0.065
+"""The interval leaves out this share on either side, which undoes `WIDER` for a 90% interval."""
+NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
+"""The quantiles at which two-point Gauss-Legendre quadrature samples each part."""
 TINY = 1e-12
-WIDER = 1.4
 
 
 class Truncated:
-    """A logistic distribution, given silence about a band from `low` to `high`.
+    """The distribution of warped readings, given a `silence` whose band is warped too.
 
-    `loss` is the chance that the node would be silent although outside its band. All arguments have
-    the same shape, and all but `loss` are in warped units.
+    Attributes
+    ----------
+    silent
+        Marks the entries that have a band. The results for the others are NaN.
     """
 
-    def __init__(self, mean: Array, scale: Array, low: Array, high: Array, loss: Array) -> None:
+    def __init__(self, mean: Array, spread: Array, silence: Silence) -> None:
+        low, high, loss = silence
+        self.silent = low == low
         # A mean far outside the band shows that the model is less sure than it claims.
-        self._mean, self._scale = mean, np.hypot(WIDER * scale, (mean - np.clip(mean, low, high)) / 2)
-        below, not_above = self._below(low), self._below(high)
-        self._starts = np.array([np.zeros_like(mean), below, not_above])
-        self._sizes = np.maximum([below, not_above - below, 1 - not_above], TINY)
+        scale = spread * (WIDER * tuning.INTERVAL_HALF_WIDTH / math.log(0.95 / 0.05))
+        self._mean, self._scale = mean, np.hypot(scale, (mean - mean.clip(low, high)) / 2)
+        self._starts = np.array([0 * low, self._below(low), self._below(high)])
+        self._sizes = np.maximum(np.diff(self._starts, axis=0, append=1), TINY)
         weights = self._sizes * loss
         weights[1] = np.maximum(self._sizes[1], LEAST_INSIDE * (1 - loss))
         self._weights = weights / weights.sum(axis=0)
 
-    def chance_below(self, threshold: Array) -> Array:
-        """The chance of being below a threshold."""
-        shares = np.clip((self._below(threshold) - self._starts) / self._sizes, 0, 1)
-        return np.asarray((self._weights * shares).sum(axis=0))
-
-    def quantile(self, chance: float) -> Array:
-        """The value that has this chance of not being exceeded."""
+    def figures(self, unwarp: Callable[[Array], Array]) -> Array:
+        """The estimate, and the low and high ends of its interval, stacked in one array."""
         before = self._weights.cumsum(axis=0) - self._weights
-        shares = np.clip((chance - before) / self._weights, 0, 1)
-        return self._value((self._sizes * shares).sum(axis=0))
+        shares = [((end - before) / self._weights).clip(0, 1) for end in (TAIL, 1 - TAIL)]
+        nodes = [self._starts + node * self._sizes for node in NODES]
+        chances = np.concatenate([(self._sizes * shares).sum(axis=1), *nodes])
+        values = unwarp(self._mean + self._scale * logit(chances.clip(TINY, 1 - TINY)))
+        estimate = (self._weights * (values[2:5] / 2 + values[5:] / 2)).sum(axis=0)
+        return np.array([estimate.clip(values[0], values[1]), values[0], values[1]])
 
-    def nodes(self) -> tuple[Array, Array]:
-        """Six values and their weights, along a new first axis, for working out expectations."""
-        chances = np.concatenate([self._starts + node * self._sizes for node in NODES])
-        return self._value(chances), np.concatenate([self._weights / 2] * 2)
+    def chance_below(self, threshold: Array | float) -> Array:
+        """The chance of being below a warped threshold."""
+        shares = ((self._below(threshold) - self._starts) / self._sizes).clip(0, 1)
+        return np.asarray((self._weights * shares).sum(axis=0).clip(TINY, 1 - TINY))
 
-    def _below(self, value: Array) -> Array:
+    def _below(self, value: Array | float) -> Array:
         return np.asarray(expit((value - self._mean) / self._scale))
-
-    def _value(self, chance: Array) -> Array:
-        return np.asarray(self._mean + self._scale * logit(np.clip(chance, TINY, 1 - TINY)))

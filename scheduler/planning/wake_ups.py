@@ -84,7 +84,7 @@ def record(state: State, schedule: Schedule, wake_at: float) -> None:
             quantity.bands.file(row, state.locations.cells.id[row], time, wake_at)
             state.bound_history(len(quantity.bands.histories), time)
     per_second = hand_outs.watchers_polls(state.settings.k) / planner.step_seconds(state)
-    hand_outs.budget.spend(schedule.at, per_second, np.count_nonzero(hand_outs.watchers()))
+    hand_outs.budget.spend(schedule.at, per_second, int(np.count_nonzero(hand_outs.watchers())))
 
 
 def propose(

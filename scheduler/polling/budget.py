@@ -1,4 +1,8 @@
-"""Holds watching nodes to their share of k, by steering the width of their bands."""
+"""Holds watching nodes to their share of k, by steering the width of their bands.
+
+The error is least if the width stays the same through calm and storm. So the nodes keep a reserve
+of unspent reports for storms, and the width moves only as far as is needed to protect that.
+"""
 
 import math
 
@@ -6,12 +10,13 @@ import numpy as np
 
 from scheduler.columns import NEVER, Rows
 
-LEEWAY = 0.015
-"""The nodes may overspend by this share of all that they have been allowed."""
-RESERVE = 0.04
-"""The width is steered to keep this share of the allowance in hand, the leeway included."""
-MEMORY_CYCLES = 400.0
-"""Only this many cycles' allowance counts, so a long calm does not pay for an endless burst."""
+RESERVE, LEAST_RESERVE = 0.06, 2.0
+"""The reserve is this share of the allowance so far, plus this many reports for each node."""
+LEEWAY = 0.01
+"""The balance may fall this share of the allowance, and one report for each node, below zero."""
+MEMORY = 400.0
+"""Only an allowance of this many reports for each node counts, so the width can follow the seasons.
+"""
 
 
 class Budget:
@@ -36,16 +41,16 @@ class Budget:
 
     def spend(self, at: float, per_second: float, nodes: int) -> None:
         """Charges one report, at time `at`. The `nodes` together are allowed `per_second`."""
-        # After an outage, the unused allowance is not made up for.
-        earned = min(max(at - self.settled_at, 0) * per_second, nodes)
+        # An outage earns no more than the longest sleep does.
+        seconds = max(at - self.settled_at, 0.0) if self.settled_at > NEVER else 0.0
+        earned = min(seconds * per_second, 4.0 * nodes)
         self.settled_at = max(self.settled_at, at)
-        self.allowed = min(self.allowed + earned, MEMORY_CYCLES * nodes)
-        reserve = RESERVE * self.allowed + nodes
-        spare = LEEWAY * self.allowed + nodes / 2
-        self.balance = min(self.balance + earned - 1, 2 * reserve)
-        room = (self.balance + spare) / reserve
-        self.pressure = min(0.5 * (1 - room) + 2 * max(0.5 - room, 0) ** 2, 3.0)
-        self.log_width += self.pressure / (2 * reserve)
+        self.allowed = min(self.allowed + earned, MEMORY * nodes)
+        reserve = RESERVE * self.allowed + LEAST_RESERVE * nodes
+        self.balance = min(self.balance + earned - 1, 3 * reserve)
+        room = (self.balance + LEEWAY * self.allowed + 2 * nodes) / reserve
+        self.pressure = min(-0.7 * math.log(max(room, 1e-9)) if room < 1 else 0.4 * (1 - room), 2.0)
+        self.log_width += min(self.pressure, 0.8) / (0.4 * self.allowed + 4 * nodes)
         self.log_width = min(max(self.log_width, -5.0), 5.0)
 
 

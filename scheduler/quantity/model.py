@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler import field
-from scheduler.columns import Array, Mask
+from scheduler.columns import Array, Mask, Rows
 from scheduler.field import Field, Parameters
 from scheduler.field.places import Places, Predictor, WithPlaces
 from scheduler.field.variation import Variation, learn_variation
 from scheduler.quantity.recent import Recent
 from scheduler.record import Record, digest
-from scheduler.screening import Evidence, Kind, recognise
-from scheduler.silence import Recognition
+from scheduler.screening import Evidence, Kind, Tracks, recognise
+from scheduler.silence import Recognition, SentBands, silent_times
 
 PAST_TRAININGS = 4
 """So many trainings are kept for questions about the past."""
@@ -32,6 +32,7 @@ class Setup(NamedTuple):
     """The declared rules. Each is None if it is set at no location."""
     unasked: Mask
     """Marks the locations that report of their own accord, and so may have a fixed rule."""
+    sent: SentBands
 
 
 class Training:
@@ -55,10 +56,14 @@ class Training:
         rules = evidence.bounds, evidence.missing_values
         self._evidence = Evidence(evidence.ids[known], record, *rules)
         self._positions, self._serviced_at = setup.positions[known], setup.serviced_at[known]
-        self._kind = kind
+        self._kind, self._unasked, self._sent = kind, setup.unasked[known], setup.sent
+        self._declared = [
+            it if it is None else it[known] for it in (setup.deadband, setup.heartbeat)
+        ]
         content = repr(([block.digest for block in record.blocks], rules, kind)).encode()
         content += self._evidence.ids.tobytes()
         content += np.nan_to_num(np.c_[self._positions, self._serviced_at], nan=np.inf).tobytes()
+        content += b"|".join(b"" if it is None else it.tobytes() for it in self._declared)
         self.key = f"{field.VERSION}-{digest(content)}"
         self.parameters: Parameters | None = None
         self._variation: Variation | None = None
@@ -70,7 +75,15 @@ class Training:
 
     def learn(self) -> Parameters:
         """Learns and returns the parameters. It does not set `self.parameters`."""
-        return field.learn(self._evidence, self._positions, self.kind(), self._serviced_at)
+        kind = self.kind()
+        return field.learn(self._evidence, self._positions, kind, self._serviced_at, self._silences)
+
+    def _silences(self, tracks: Tracks) -> tuple[Rows, Array]:
+        evidence = copy(self._evidence)
+        evidence.screen_as(self.kind())
+        deadband, heartbeat = self._declared
+        rules = Recognition(evidence, deadband, heartbeat, self._unasked, None).rules
+        return silent_times(evidence, tracks, rules, self._sent)
 
     def variation(self) -> Variation:
         """How the quantity varies from place to place. It is learned when first asked for."""
@@ -98,7 +111,8 @@ class Model:
         # compare, and while it is unchanged the earlier model's trainings are still valid.
         rules = evidence.bounds, evidence.missing_values
         places = setup.positions.tobytes(), setup.serviced_at.tobytes(), evidence.virtual.tobytes()
-        self._basis = evidence.record.lineage, self._span, places, rules
+        declared = [it if it is None else it.tobytes() for it in (setup.deadband, setup.heartbeat)]
+        self._basis = evidence.record.lineage, self._span, places, rules, declared
         self._trainings: dict[Kind | None, Training] = {}
         self._past: Recent[Training] = earlier._past if earlier else Recent(PAST_TRAININGS)
         # These two are caches for the code that looks ahead.

@@ -40,7 +40,7 @@ def pool(beliefs: Beliefs, paces: Array | None) -> None:
     pooled = beliefs.pooled = beliefs.pooled + beliefs.unpooled
     beliefs.unpooled = 0
     longest = min(LONGEST_RUN, MOST_CYCLES * beliefs.read_count)
-    beliefs.pool_after = max(min(pooled, beliefs.size), min(pooled // 3, longest), 1)
+    beliefs.pool_after = max(min(pooled, beliefs.read_count), min(pooled // 3, longest), 1)
 
     beliefs.usual_gap = _median(beliefs.gap)
     usual_swing = beliefs.usual_swing = _median(beliefs.swing)
@@ -64,7 +64,7 @@ def learning_limits(beliefs: Beliefs) -> tuple[float, float, float]:
     counts in that update, and the gain below which the reading's gain is never clipped.
     """
     swing = beliefs.usual_swing
-    weight = 1 / (1 + SHIFT_CYCLES * beliefs.size)
+    weight = 1 / (1 + SHIFT_CYCLES * beliefs.read_count)
     return weight, WILD * swing, swing * swing / 400 if swing else math.inf
 
 

@@ -168,7 +168,7 @@ class Quantity:
         """Brings up to date what rests on the hand-outs, and the beliefs' shared statistics."""
         if self._model and self._model.rules:
             self._model_is_current = False  # a location that is polled has no fixed rule
-        if self.beliefs.unpooled > OVERDUE_CYCLES * self.beliefs.size + 16:
+        if self.beliefs.unpooled > OVERDUE_CYCLES * self.beliefs.read_count + 16:
             pooling.pool(self.beliefs, paces())
 
     def setting(self, name: str) -> Array | None:
@@ -204,6 +204,7 @@ class Quantity:
                 deadband=self.setting("deadband"),
                 heartbeat=self.setting("heartbeat_seconds"),
                 unasked=self.latest.readings > 2 * hand_outs + LEAST_UNASKED,
+                sent=self.bands.sent(),
             )
             virtual = None
             if locations.uses("enabled"):

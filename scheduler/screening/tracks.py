@@ -59,6 +59,13 @@ class Tracks:
         columns = self.row[kept], self.time[kept], self.value[kept], self.rank[kept]
         return type(self)(*columns, self.locations)
 
+    def with_repeats(self, index: Rows, times: Array) -> Self:
+        """These tracks, with the readings at the ascending `index` repeated at later `times`."""
+        order = np.insert(np.arange(len(self)), index + 1, index)
+        times = np.insert(self.time, index + 1, times)
+        rank = times.argsort(kind="stable").argsort()
+        return type(self)(self.row[order], times, self.value[order], rank, self.locations)
+
     def changes(self, values: Array | None = None) -> Array:
         """How far each value is above the one before it in its track; NaN for a track's first."""
         values = np.minimum(np.maximum(self.value, -LARGEST), LARGEST) if values is None else values

@@ -5,7 +5,8 @@ a device's fixed rule (`rules`), or was sent to a watching node with its wake-up
 the band that holds at any time, and how far the node can be trusted to keep it.
 """
 
-from scheduler.silence.promises import Promises, SentBands, Silence
+from scheduler.silence.bands import SentBands, silent_times
+from scheduler.silence.promises import Promises, Silence
 from scheduler.silence.rules import Recognition, Rules
 
-__all__ = ["Promises", "Recognition", "Rules", "SentBands", "Silence"]
+__all__ = ["Promises", "Recognition", "Rules", "SentBands", "Silence", "silent_times"]

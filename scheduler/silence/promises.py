@@ -7,10 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.columns import Array, Rows
-from scheduler.readings import Readings
-from scheduler.record import Record
 from scheduler.screening import Evidence, Stretch, Tracks
-from scheduler.screening.kinds import TURN, turn_to
+from scheduler.silence.bands import Bands, SentBands, bands_after
 from scheduler.silence.rules import EARLY, Rules
 
 LEAST_LOSS = 0.003
@@ -19,17 +17,6 @@ MEMORY = 12
 """A node is judged by this many of its latest promises."""
 PRIOR_PROMISES = 4.0
 """The network's own rate of broken promises weighs as this many of the node's."""
-WELL_INSIDE = 0.8
-"""An early report is unexplained if it is within this share of its band, which allows for rounding.
-"""
-
-
-class SentBands(NamedTuple):
-    """The bands that watching nodes were sent. Each is filed under the reading that it followed."""
-
-    low: Record
-    high: Record
-    until: Record
 
 
 class Silence(NamedTuple):
@@ -52,6 +39,8 @@ class Promises:
     ----------
     failed_at
         When each location reported that it had no value, if no reading has come since; else NaN.
+    min_interval
+        Each location's `min_interval_seconds`, for which it may hold a report back.
     step
         The network's `step_seconds`, or 0 if that is unset.
     alone
@@ -63,6 +52,7 @@ class Promises:
     rules: Rules | None
     sent: SentBands
     failed_at: Array
+    min_interval: Array
     step: float
     alone: bool
     now: float = math.inf
@@ -70,55 +60,41 @@ class Promises:
     def silence(self, evidence: Evidence, stretch: Stretch, rows: Rows, times: Array) -> Silence:
         """What silence says of these locations at the ascending `times`, as (time, row)."""
         tracks = stretch.tracks
-        low, high, until = self._bands(evidence, tracks)
-        loss = self._losses(evidence, tracks, low, high, until)
+        bands = bands_after(evidence, tracks, self.rules, self.sent, self.step)
         index, read = stretch.latest(rows, times)
-        at, since, failed_at = times[:, None], tracks.time[index], self.failed_at[rows]
-        holds = read & (since < at) & (at < until[index]) & (at <= self.now)
-        holds &= ~((since < failed_at) & (failed_at <= at))
-        return Silence(*np.where(holds, [low[index], high[index], loss[index]], np.nan))
+        at, since, until = times[:, None], tracks.time[index], bands.until[index]
+        # A wild reading is confirmed by silence only once the node has had time to take it back.
+        doubt = (1.5 * self.step or (1 - EARLY) * (until - since)) * (stretch.verdicts[index] > 0)
+        begun = at - since >= np.maximum(doubt, self.min_interval[rows])
+        failed = (since < self.failed_at[rows]) & (self.failed_at[rows] <= at)
+        holds = read & begun & ~failed & (at < until) & (at <= self.now)
+        found = bands.low, bands.high, self._losses(tracks, bands)
+        return Silence(*np.where(holds, [each[index] for each in found], np.nan))
 
-    def _bands(self, evidence: Evidence, tracks: Tracks) -> Array:
-        """The low end, high end and due time of the band after each reading; NaN if it has none."""
-        bands = np.full((3, len(tracks)), np.nan)
-        if self.rules is not None:
-            deadband, heartbeat = (each[tracks.row] for each in self.rules)
-            bands[:] = tracks.value - deadband, tracks.value + deadband, tracks.time + heartbeat
-        if len(self.sent.until):
-            readings = Readings.of(evidence.ids[tracks.row], tracks.time, tracks.value)
-            sent = np.array([each.values_at(readings) for each in self.sent])
-            if evidence.kind == "angle":
-                sent[1] = sent[0] + (sent[1] - sent[0]) % TURN
-            np.copyto(bands, sent, where=sent == sent)
-        return bands
+    def loss(self, evidence: Evidence, row: int) -> float:
+        """The chance that a location would now stay silent although it had left its band."""
+        tracks = evidence.newest().tracks
+        bands = bands_after(evidence, tracks, self.rules, self.sent, self.step)
+        return self._losses(tracks, bands).item(tracks.edges[row + 1] - 1) if len(tracks) else 0.0
 
-    def _losses(
-        self, evidence: Evidence, tracks: Tracks, low: Array, high: Array, until: Array
-    ) -> Array:
+    def _losses(self, tracks: Tracks, bands: Bands) -> Array:
         """For each reading's band, the share of the node's recent promises that were broken.
 
         The report that ends a silence shows whether the promise was kept. It was, if the report is
         early and outside the band. It was not, if the report is late, or is early for no reason.
         """
-        span, middle = until - tracks.time, low / 2 + high / 2
-        waited = np.roll(tracks.changes(tracks.time), -1)
-        value = np.roll(tracks.value, -1)
-        if evidence.kind == "angle":
-            value = turn_to(middle, value)
-        distance, half = np.abs(value / 2 - middle / 2), high / 4 - low / 4
-        slack = np.minimum((1 - EARLY) * span, self.step / 2 or np.inf)
-        early, late = waited < span - slack, waited > span / EARLY + slack
-        left = (distance >= half * 0.999) & (waited <= span / EARLY + slack)
-        unexplained = early & (distance < WELL_INSIDE * half) & (value != tracks.value) & self.alone
+        failed = bands.late | (bands.early & bands.wandered & self.alone)
+        left = bands.left & ~bands.late
         # A node that ignores its band is found outside it when its report is due. A node that keeps
         # its band is too, but only if it happens to leave in the last step or two.
-        happens = np.clip(2 * self.step / span, 0.1, 1)
-        broken = np.where(left, ~early - happens, late | unexplained)
-        tested = np.where(left, 1 - happens, late | unexplained)
+        happens = np.clip(2 * self.step / (bands.until - tracks.time), 0.1, 1)
+        broken = np.where(left, ~bands.early - happens, failed)
+        tested = np.where(left, 1 - happens, failed)
 
         usual = max(broken.sum() / (tested.sum() + PRIOR_PROMISES), 0)
         stop = np.arange(1, len(tracks) + 1)
         start = np.maximum(stop - 1 - MEMORY, tracks.edges[tracks.row])
-        sums = np.pad([broken, tested], [(0, 0), (1, 0)]).cumsum(axis=1)
-        broken, tested = sums[:, stop] - sums[:, start]
+        sums = np.zeros((2, len(tracks) + 1))
+        np.cumsum([broken, tested], axis=1, out=sums[:, 1:])
+        broken, tested = sums[:, 1:] - sums[:, start]
         return np.clip((broken + PRIOR_PROMISES * usual) / (tested + PRIOR_PROMISES), LEAST_LOSS, 1)

@@ -126,7 +126,7 @@ def _deadbands(sizes: Array, waited: Mask) -> Array:
     earlier = np.pad(sizes, [(0, 0), (MOST_TIES, 0)])
     distinct = sizes * (1 - ROUNDING) > earlier[:, MOST_TIES - 1 : -1]
     counted = sizes * (1 - ROUNDING) > earlier[:, :-MOST_TIES]
-    # `ends[reach]` is, for each size tried, the index of the first change that is beyond that reach.
+    # `ends[reach]` is, for each size tried, the index of the first change beyond that reach.
     index, rows = np.arange(sizes.shape[1]), np.arange(len(sizes))[:, None]
     ends = {reach: _count_under(sizes, (reach - ROUNDING) * sizes) for reach in REACHES}
 

@@ -10,6 +10,7 @@ from scheduler.columns import NEVER, Array, Mask
 from scheduler.polling import backoff, sleep
 from scheduler.quantity.quantity import Quantity
 from scheduler.screening import Verdict
+from scheduler.silence import Rules
 from scheduler.state import State
 from scheduler.status import clocks
 
@@ -42,13 +43,14 @@ class NewestReading(NamedTuple):
 
 def ranks(state: State, quantity: Quantity, at: float) -> NDArray[np.uint8]:
     """The quantity's status at each location, as an index into `STATUSES`."""
-    hand_outs, latest, limit = state.hand_outs, quantity.latest, stale_after(state, quantity)
+    hand_outs, latest, model = state.hand_outs, quantity.latest, state.model(quantity)
+    limit = _by_heartbeat(stale_after(state, quantity), model.rules)
     judged_at: float | Array = at
     if hand_outs.wake_ups:
         # A node is judged as of its last report while it sleeps, so sleep never makes it stale.
         judged_at = np.where(sleep.asleep(hand_outs, at, state.settings), hand_outs.seen_at, at)
     is_stale = stale(state, quantity, judged_at, limit)
-    verdicts = quantity.verdicts(state.model(quantity).evidence)
+    verdicts = quantity.verdicts(model.evidence)
 
     # Where several statuses apply, the one that is set last here wins.
     found = np.full(state.locations.size, RANK["ok"], np.uint8)
@@ -97,7 +99,8 @@ def stale_after(state: State, quantity: Quantity, rows: slice | list[int] = slic
     own = np.maximum(beliefs.gap[rows], state.locations.min_interval_seconds[rows])
     if not beliefs.usual_gap:
         # No location has reported twice, so only the settings can say what is a long time.
-        cycle = (state.settings.step_seconds or 0.0) * max(beliefs.size / state.settings.k, 1)
+        enabled = int(np.count_nonzero(state.locations.enabled))
+        cycle = (state.settings.step_seconds or 0.0) * max(enabled / state.settings.k, 1)
         return np.full(len(own), max(STALE_GAPS * cycle, clocks.DAY))
     limit = STALE_GAPS * np.maximum(own, beliefs.usual_gap)
     if np.count_nonzero(polls := state.hand_outs.count[rows]) < len(polls):
@@ -107,15 +110,30 @@ def stale_after(state: State, quantity: Quantity, rows: slice | list[int] = slic
     return np.asarray(np.maximum(limit, LEAST_STALE_SECONDS))
 
 
+def _by_heartbeat(
+    limit: Array, rules: Rules | None, rows: slice | list[int] = slice(None)
+) -> Array:
+    """`limit`, but a device with a fixed rule is stale only once it has missed its heartbeats."""
+    if rules is None:
+        return limit
+    own = np.maximum(PUNCTUAL_GAPS * rules.heartbeat[rows], LEAST_STALE_SECONDS)
+    return np.where(own == own, own, limit)
+
+
 def newest_readings(
-    state: State, quantity: Quantity, locations: Iterable[str]
+    state: State, quantity: Quantity, locations: Iterable[str], at: float = NEVER
 ) -> dict[str, NewestReading]:
-    """The newest reading of each of `locations` that has one, without scanning the others."""
+    """The newest reading of each of `locations` that has one, without scanning the others.
+
+    Fixed rules cost more to look up, so they are used only if a location looks stale at `at`.
+    """
     row_of, latest, hand_outs = state.locations.rows, quantity.latest, state.hand_outs
     names = [it for it in locations if it in row_of and latest.cells.readings[row_of[it]]]
     rows = [row_of[name] for name in names]
     polled_at = np.where(hand_outs.waiting[rows], hand_outs.asked_at[rows], NEVER)
     gap, limit = quantity.beliefs.gap[rows], stale_after(state, quantity, rows)
+    if (latest.time[rows] + limit < at).any():
+        limit = _by_heartbeat(limit, state.model(quantity).rules, rows)
     columns = (
         latest.value[rows],
         latest.time[rows],
