@@ -53,7 +53,7 @@ class Alarms(NamedTuple):
     @classmethod
     def of_all(cls, results: Results) -> dict[str, Self]:
         """The alarms from each policy's estimates, and then the baseline's, by display name."""
-        by_policy = {label(name): cls.of(results, name) for name in results.policies}
+        by_policy = {label(name): cls.of(results, name) for name in results.shown}
         return by_policy | {PLAIN: cls.baseline(results)}
 
     def __str__(self) -> str:
@@ -229,7 +229,8 @@ def _policies(results: Results, best: str) -> Iterator[str]:
         yield "Most of the saving comes from the estimates, which work under any policy."
     figure = "spell_errors" if choice.has_enough_spells(results) else "estimate_rmse"
     if best != RANDOM and results.row(best, figure).versus_random in ("same", "worse"):
-        yield "Polling at random comes about as close, so the policy matters little here."
+        way = "The policy random" if results.scenario.on_change else "Polling at random"
+        yield f"{way} comes about as close, so the policy matters little here."
 
 
 def _against_round_robin(results: Results, policy: str) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from replay.playing.loop import Played
-from replay.playing.policies import ROUND_ROBIN
+from replay.playing.policies import DEADBAND, ROUND_ROBIN
 from replay.playing.scenario import Scenario
 from replay.scoring import AlarmThresholds, Run, Score
 from replay.tables import Table
@@ -95,6 +95,11 @@ class Results:
     def policies(self) -> list[str]:
         """The policies asked for, in that order, and then round robin if it was not among them."""
         return list(dict.fromkeys([*self.asked, ROUND_ROBIN]))
+
+    @property
+    def shown(self) -> list[str]:
+        """The policies, and then the fixed width if they played watching nodes."""
+        return [*self.policies, DEADBAND] if self.scenario.on_change else self.policies
 
     @cached_property
     def quantities(self) -> list["Results"]:

@@ -87,8 +87,9 @@ def text_tables(results: Results) -> list[TextTable]:
         found = {kind: results.value(name, figure) for kind, figure in kinds.items()}
         return {kind: NOT_MEASURED if math.isnan(k) else f"{k:.0f}" for kind, k in found.items()}
 
-    shown = [*policies, DEADBAND] if results.scenario.on_change else policies
-    found = [by_policy(f"k = {results.k} of {len(table.locations):,} locations", shown, figures)]
+    found = [
+        by_policy(f"k = {results.k} of {len(table.locations):,} locations", results.shown, figures)
+    ]
     if others := [name for name in policies if name != ROUND_ROBIN]:
         title = f"Against round robin, in % or points, with {CONFIDENCE:.0%} intervals"
         found.append(by_policy(title, others, differences))
@@ -135,7 +136,7 @@ def _warning_tables(results: Results) -> list[TextTable]:
         ]
 
     header = ["warned of", "ahead", "false"]
-    names = [*results.policies, *[DEADBAND] * results.scenario.on_change, MARGIN_RULE]
+    names = [*results.shown, MARGIN_RULE]
     return [
         TextTable(
             f"Warnings within {duration(results.scenario.warn_within, table)}, at warn_chance "
