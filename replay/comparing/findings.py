@@ -288,11 +288,11 @@ def _on_change(results: Results) -> Iterator[str]:
         "deadband and heartbeat_seconds."
     )
     outcomes = {last.versus_best, estimated.versus_best}
-    ending = ", so a fixed rule does about as well here"
+    ending = ". For the values, a fixed rule does about as well"
     if outcomes == {"worse"}:
-        ending = ", so watching nodes do clearly better"
+        ending = ". Watching nodes give clearly better values"
     elif "better" in outcomes:
-        ending = ", so a fixed rule does better here"
+        ending = ". For the values, a fixed rule does better here"
     rate = polls(results.value(DEADBAND, "polls_per_step"), results)
     yield (
         f"Such devices send {rate}. Their last values are off by {amount(last.value, unit)}, and "
