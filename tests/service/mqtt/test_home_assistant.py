@@ -156,3 +156,32 @@ def test_the_manuals_automations_warn_of_a_frost_before_it_comes(
         wait_until(lambda: home.skip_a_minute() or len(home.notifications) > 1)
         assert [it["title"] for it in home.notifications] == ["Frost warning", "No frost watch"]
         assert [each for each in home.complaints if "unknown entity" not in each] == []
+
+
+def test_a_virtual_sensor_is_shown_and_warned_of_until_warnings_are_turned_off(
+    tmp_path, api, broker, device, bridge
+):
+    api.configure(step_seconds=600, above=20, warn_within_seconds=3600)
+    corners = {"a": (0, 0), "b": (0, 1), "c": (1, 0), "d": (1, 1)}
+    api.put([{"location": name, "lat": y, "lon": x} for name, (y, x) in corners.items()])
+    api.put([{"location": "middle", "lat": 0.5, "lon": 0.5, "enabled": False}])
+    noise, now = random.Random(0), time.time()
+    api.report(
+        [
+            reading(name, 30 + math.sin(age / 5) + noise.gauss(0, 0.05), now - 600 * age)
+            for age in range(60, -1, -1)
+            for name in corners
+        ]
+    )
+    warning = "binary_sensor.middle_value_warning"
+    with HomeAssistant(tmp_path, broker) as home, bridge(broker.url, "--home-assistant"):
+        shown = home.wait_for("sensor.middle_value", lambda shown: 29 < shown < 31)
+        assert shown["attributes"]["status"] == "disabled"
+        assert home.wait_for(warning, "on")["attributes"]["device_class"] == "problem"
+        home.wait_for("sensor.middle_value_chance_above", lambda percent: percent > 90)
+
+        api.configure(warn_within_seconds=None)
+        device.publish("orchard/a/up", 30)
+        home.wait_for(warning, None)
+        home.wait_for("sensor.middle_value_chance_above", None)
+        assert home.complaints == []
