@@ -16,13 +16,17 @@ _ESTIMATE_MOVE = 0.5
 _SD_RATIO = 1.5
 _CHANCE_POINTS = 5
 _SAME_TIME_SECONDS = 0.001
+_CROSSING_MOVE = 0.1
+"""`crossing_at` stands until it has moved by this share of the time that is left."""
 
 
 class RoundedRow(NamedTuple):
-    """A rounded row, and the Unix time of the location's newest reading, or 0 if it has none."""
+    """A rounded row for the Unix time `at`."""
 
     row: Row
+    at: float
     read_at: float
+    """The time of the location's newest reading, or 0 if it has none."""
 
     @classmethod
     def of(cls, row: Row, at: float, is_angle: bool = False) -> Self:
@@ -40,7 +44,20 @@ class RoundedRow(NamedTuple):
         rounded = {name: _rounded(name, value, decimals) for name, value in row.items()}
         if is_angle:  # 359.7 rounds to 360, which is written as 0
             rounded |= {name: 0.0 for name in ("estimate", "low", "high") if rounded[name] == 360}
-        return cls(rounded, 0.0 if age is None else at - age)
+        return cls(rounded, at, 0.0 if age is None else at - age)
+
+    def steady_crossing(self, published: Self) -> None:
+        """Keeps the published `crossing_at` if it still fits.
+
+        The service counts it in steps from the present, so it moves with every request.
+        """
+        times = self.row.get("crossing_at"), published.row.get("crossing_at")
+        if all(times):
+            left, was_left = (
+                max(datetime.fromisoformat(str(it)).timestamp() - self.at, 0) for it in times
+            )
+            if abs(left - was_left) <= _CROSSING_MOVE * left:
+                self.row["crossing_at"] = times[1]
 
     def differs_from(self, published: Self) -> bool:
         """Whether, since `published`, there is a new reading or a figure has changed enough."""
@@ -73,7 +90,7 @@ def _has_moved(name: str, now: Any, before: Any, sd: float | None) -> bool:
     match name, now, before:
         case "low" | "high" | "age_seconds", _, _:
             return False
-        case "crossing_at", str(), str():  # it is counted in steps from now, so it always moves
+        case "crossing_at", str(), str():
             return False
         case "estimate", float(), float():
             return bool(abs(now - before) > _ESTIMATE_MOVE * (sd or 0.0))

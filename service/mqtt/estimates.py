@@ -98,23 +98,19 @@ class EstimatePublisher(Publisher):
             reply = self._service.request("GET", "/estimates", dict, **query)
             rows, at = reply["locations"], datetime.fromisoformat(reply["at"]).timestamp()
             # One working sensor is enough to keep the other locations' estimates current.
-            outdated = not any(row["status"] in _REPORTING for row in rows)
+            mark = {"outdated": not any(row["status"] in _REPORTING for row in rows)}
             for row in rows:
-                row["outdated"] = outdated
-                # A virtual sensor is never stale itself, but it too must give no all-clear then.
-                if outdated and row.get("warning") is False:
-                    row["warning"] = None
                 if row["estimate"] is not None:
                     location = row.pop("location")
-                    rounded[location, quantity] = RoundedRow.of(row, at, kind == "angle")
+                    rounded[location, quantity] = RoundedRow.of(row | mark, at, kind == "angle")
         return measures, rounded
 
     def _publish(self, measures: dict[str, Measure], rounded: _Rows, is_heartbeat: bool) -> None:
         network = self._service.network
         configs: dict[str, bytes] = {}
-        for (location, quantity), (row, _) in rounded.items() if self._discovery else ():
+        for (location, quantity), latest in rounded.items() if self._discovery else ():
             configs |= home_assistant.configs(
-                network, location, quantity, measures[quantity], row, EXPIRY_SECONDS
+                network, location, quantity, measures[quantity], latest.row, EXPIRY_SECONDS
             )
         for topic, config in configs.items():
             if self._configs.get(topic) != config:
@@ -124,6 +120,8 @@ class EstimatePublisher(Publisher):
         changed = {self._topic("estimate", name) for name, _ in self._published.keys() - rounded}
         for key, latest in rounded.items():
             topic, published = self._topic("estimate", key[0]), self._published.get(key)
+            if published is not None:
+                latest.steady_crossing(published)
             if published is None or latest.differs_from(published):
                 changed.add(topic)
             else:  # repeat the published figures, so that small drifts can add up to a change

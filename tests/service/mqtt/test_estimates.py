@@ -185,7 +185,18 @@ def test_a_warning_goes_out_at_once_but_its_figures_may_hover(rig, change, messa
     assert len(rig.run(2, others_report=True)) == messages
 
 
-@pytest.mark.parametrize(("warning", "shown"), [(False, None), (True, True)])
-def test_a_virtual_sensor_gives_no_all_clear_while_no_real_one_reports(rig, warning, shown):
-    rig.row |= WARNED | {"status": "disabled", "warning": warning}
-    assert [row["warning"] for _, row in rig.run(1)] == [shown]
+@pytest.mark.parametrize(
+    ("first", "then", "shown"),
+    [
+        ("01:00:00", "01:00:05", "01:00:00"),
+        ("01:00:00", "00:40:00", "00:40:00"),
+        ("00:00:00", "00:00:05", "00:00:00"),
+    ],
+    ids=["it only ticks", "it comes sooner", "it has come"],
+)
+def test_a_new_reading_moves_the_time_of_crossing_only_if_that_matters(rig, first, then, shown):
+    rig.row |= WARNED | {"crossing_at": f"1970-01-01T{first}Z"}
+    rig.run(5)
+    rig.row["crossing_at"], rig.read_at = f"1970-01-01T{then}Z", rig.now
+    ((_, row),) = rig.run(2, others_report=True)
+    assert row["crossing_at"] == f"1970-01-01T{shown}Z"
