@@ -5,6 +5,7 @@ Zigbee2MQTT may republish a dead sensor's last state; such a message is rejected
 have waited in the broker; it is then stored, and listed under the network's `lost_times`.
 """
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -60,16 +61,22 @@ async def _reject_cached(
     """Mark as bad the items that seem to be a hub's cached state of a stale location."""
     items: list[Any] = batch.items
     names = {items[index]["location"] for index in untimed}
-
-    def view(fold: Fold) -> NewestReadings:
-        return {
-            it: fold.network.newest_readings(names, it) for it in fold.network.settings.quantities
-        }
-
-    newest = await store.mirror(network).look(view, scans=len(names) > work.LIGHT_ITEMS)
     candidates = {index: items[index] for index in untimed}
-    repeats = await work.offload(len(candidates), _repeats, candidates, newest, store.now())
-    if repeats:
+
+    async def find_repeats(by_heartbeat: bool) -> dict[int, Repeat]:
+        def view(fold: Fold) -> NewestReadings:
+            at = store.now() if by_heartbeat else -math.inf
+            quantities = fold.network.settings.quantities
+            return {it: fold.network.newest_readings(names, it, at) for it in quantities}
+
+        scans = by_heartbeat or len(names) > work.LIGHT_ITEMS
+        newest = await store.mirror(network).look(view, scans)
+        return await work.offload(len(candidates), _repeats, candidates, newest, store.now())
+
+    if not await find_repeats(by_heartbeat=False):
+        return
+    # A repeat may be a device's heartbeat. Finding its rule reads the history, so it comes last.
+    if repeats := await find_repeats(by_heartbeat=True):
         verdicts = await store.submit(network, Repeats(list(repeats.values())))
         for (index, repeat), is_cached in zip(repeats.items(), verdicts, strict=True):
             if is_cached:
