@@ -41,6 +41,22 @@ def test_the_chance_uses_no_later_reading(api, twin):
         assert full["chance_above_within"] == pytest.approx(cut["chance_above_within"])
 
 
+def test_a_warning_holds_until_its_chance_halves_and_replicas_agree(api, elsewhere):
+    api.configure(warn_within_seconds=300, warn_chance=0.4)
+    warned, held = False, 0
+    for step in range(STEPS, STEPS + 50):
+        api.report(rounds(NAMES, 1, first=step))
+        row = api.estimates(at=START + step * 60)["a"]
+        if step % 7 == 0:  # this replica has not seen most of the steps
+            assert elsewhere.estimates(at=START + step * 60)["a"] == row
+        chance = row["chance_above_within"]
+        if step > STEPS:
+            assert row["warning"] == (chance >= (0.2 if warned else 0.4))
+        warned = row["warning"]
+        held += warned and chance < 0.4
+    assert held
+
+
 def test_a_dead_sensor_is_never_said_to_be_safe(api):
     api.configure(warn_within_seconds=300, above=100)
     api.report([reading("a", None, NOW + 60), *rounds("bc", 1, first=STEPS)])

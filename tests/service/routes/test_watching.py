@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from scheduler import Network
-from tests.support.api import START, Api, rounds
+from tests.support.api import START, Api, reading, rounds
 from tests.support.watchers import STEP, Watchers
 
 NAMES = [f"n{number}" for number in range(6)]
@@ -64,6 +64,15 @@ def test_racing_requests_get_one_answer_for_each_node(watched, elsewhere):
     assert len(given) == len(NAMES)
     assert all('"low"' in reply for reply in given)
     assert watched.inspect()["hand_outs"] == len(NAMES)
+
+
+def test_a_series_uses_the_bands_that_were_sent(watched, twin):
+    nodes = Watchers(NAMES)
+    nodes.run([watched], 60)
+    twin.configure(k=2, step_seconds=STEP, deadband=0)
+    twin.report([reading(name, value, at) for name, value, at, _ in nodes.log])
+    span = {"since": START + 30 * STEP, "until": START + 59 * STEP}
+    assert sum(widths(watched, **span)) < 0.9 * sum(widths(twin, **span))
 
 
 def test_a_fixed_rule_is_set_shown_and_turned_off(api):
