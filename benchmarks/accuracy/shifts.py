@@ -17,8 +17,8 @@ from scheduler.screening import Stretch
 
 ONSET = 0.6
 """A fault begins after this share of the record."""
-SAQC_STATIONS, QUICK_STATIONS = 4, 2
-"""SaQC is slow, so it gets faults at only this many stations of each dataset."""
+STATIONS, SAQC_STATIONS, QUICK_STATIONS = 16, 4, 2
+"""Faults are tried at up to this many stations of each dataset. SaQC is slow, so it gets fewer."""
 FLAGGED = 0.05
 """SaQC's spread is the smallest that flags at most this share of the untouched stations."""
 
@@ -34,7 +34,7 @@ class Fault(NamedTuple):
     policy: str | None = None
 
     def added(self, values: np.ndarray, station: int) -> np.ndarray:
-        """The readings with this fault at one station. It is upward at every other station."""
+        """The readings with this fault at one station. It is downward in odd columns."""
         faulty, start = values.copy(), int(ONSET * len(values))
         shape = np.linspace(0, 1, len(values) - start) if self.is_ramp else 1
         faulty[start:, station] += self.final_size(values, station) * shape
@@ -79,7 +79,7 @@ def shift_effects(options: Options):
 
 def _compare(dataset: Dataset) -> list[list[float]]:
     times, stations = dataset.table.times, _stations(dataset)
-    few = stations[:: -(-len(stations) // SAQC_STATIONS)]
+    few = _spread_over(stations, SAQC_STATIONS)
     saqc = [_shares(dataset, method, few) for method in _saqc_settings(dataset.table.values)]
     return [
         _shares(dataset, lambda values: set(_sizes(times, values)), stations),
@@ -89,12 +89,16 @@ def _compare(dataset: Dataset) -> list[list[float]]:
 
 
 def _stations(dataset: Dataset) -> list[int]:
-    """The stations that were read both before and after the onset, as a fault at others is moot."""
+    """The stations that get a fault. Each was read both before and after the onset."""
     read = np.isfinite(dataset.table.values)
     before, after = (part.any(axis=0) for part in np.split(read, [int(ONSET * len(read))]))
-    return np.flatnonzero(before & after)[
-        : QUICK_STATIONS if dataset.options.quick else None
-    ].tolist()
+    most = QUICK_STATIONS if dataset.options.quick else STATIONS
+    return _spread_over(np.flatnonzero(before & after).tolist(), most)
+
+
+def _spread_over(stations: list[int], most: int) -> list[int]:
+    count = min(most, len(stations))
+    return [stations[index * len(stations) // count] for index in range(count)]
 
 
 def _shares(dataset: Dataset, method: Method, stations: list[int]) -> list[float]:

@@ -108,7 +108,7 @@ class Signals:
             long = (gaps > LONGEST_GAP * usual).nonzero()[0]
             starts, ends = np.append(read[long], read[-1]), np.append(read[0], read[long + 1])
             self._outages[row] = np.column_stack([ends - usual, starts + usual]).ravel()
-        return self._outages[row].searchsorted(times) % 2 == 1
+        return np.asarray(self._outages[row].searchsorted(times) % 2 == 1)
 
 
 def _with_values(tracks: Tracks, values: Array) -> Tracks:
@@ -124,7 +124,7 @@ def _unwound(angles: Array) -> Array:
     apart = np.abs(turn_to(0.0, width * (np.arange(sectors + 1)[:, None] - np.arange(sectors))))
     emptiest = (counts @ np.exp(-apart / width)).argmin(axis=1)[:, None] + 0.5
     series = turn_to(emptiest * width + TURN / 2, series)
-    return (series - series.mean(axis=1, keepdims=True)).reshape(angles.shape)
+    return np.asarray(series - series.mean(axis=1, keepdims=True)).reshape(angles.shape)
 
 
 def _filled(values: Array, heard: Mask) -> Array:

@@ -85,16 +85,15 @@ class Regression:
         for _ in range(3):
             whiten = _whitening(autocorrelation, trust)
             y, x = means @ whiten, known @ whiten
-            ridge = np.full(len(x) + search, 1e-9)
-            ridge[:terms] += RIDGE * np.median((x[: self._neighbours] ** 2).sum(axis=1))
+            ridge = self._ridge(x, len(x) + search)
             if search:
                 candidates = self._shapes @ whiten
-                best = self._best(y, x, ridge[:-1], candidates)
+                best = self._best(y, x, ridge[:-1, :-1], candidates)
                 x, design = np.vstack([x, candidates[best]]), np.vstack([known, self._shapes[best]])
-            inverse = np.linalg.inv(x @ x.T + np.diag(ridge))
+            inverse = np.linalg.inv(x @ x.T + ridge)
             fitted = inverse @ (x @ y)
             # The degrees of freedom that are left. The search for a time costs about two.
-            left = blocks - len(x) + ridge @ inverse.diagonal() - 2 * search
+            left = blocks - len(x) + (ridge * inverse).sum() - 2 * search
             noise = max(y @ (y - fitted @ x) / left, (LEAST_NOISE * means.std()) ** 2, 1e-300)
             autocorrelation, trust, tails = _error_model(means - fitted @ design)
 
@@ -106,9 +105,21 @@ class Regression:
         t = sizes / np.sqrt(variances)
         return Fit(ramps, t, autocorrelation, fitted[: self._neighbours], apart)
 
+    def _ridge(self, x: Array, size: int) -> Array:
+        """The penalty matrix for `size` terms, of which `x` has the first. It spares the ramps.
+
+        The neighbours' weights are pulled toward each other, and hardly toward 0. Otherwise a drift
+        would be bent to take over some of the season that they share.
+        """
+        neighbours, terms = self._neighbours, len(self._terms)
+        penalty = np.diag(1.0 * (np.arange(size) < terms))
+        penalty[:neighbours, :neighbours] -= 0.99 / neighbours
+        strength = RIDGE * np.median((x[:neighbours] ** 2).sum(axis=1))
+        return np.asarray(strength * penalty + 1e-9 * np.eye(size))
+
     def _best(self, y: Array, x: Array, ridge: Array, candidates: Array) -> int:
         """The index of the candidate that explains most of what `x` leaves unexplained of `y`."""
-        unexplained = np.eye(len(y)) - x.T @ np.linalg.solve(x @ x.T + np.diag(ridge), x)
+        unexplained = np.eye(len(y)) - x.T @ np.linalg.solve(x @ x.T + ridge, x)
         rest = candidates @ unexplained
         gains = (rest @ y) ** 2 / (np.vecdot(rest, candidates) + 1e-6)
         noise = (y @ unexplained @ y - gains.max()) / (len(y) - len(x))
@@ -150,7 +161,7 @@ def _error_model(errors: Array) -> tuple[float, Array, float]:
     The last is about 1 for normal errors. Weighting makes heavy-tailed errors look smaller than
     they are, so their variance is multiplied by it.
     """
-    found = errors[1:] @ errors[:-1] / (errors @ errors + 1e-300)
+    found = float(errors[1:] @ errors[:-1] / (errors @ errors + 1e-300))
     # A short series understates its autocorrelation, and more so once a ramp has been fitted to it.
     found = min(max(found + 2 * (1 + 3 * found) / len(errors), 0), MOST_AUTOCORRELATION)
     sizes = np.abs(errors @ _whitening(found, np.ones(len(errors))))

@@ -71,7 +71,7 @@ class _Search:
     def run(self) -> None:
         """Accepts the suspects' ramps in order of evidence."""
         waiting = {row: self.diagnoses[row].evidence for row in self._shortlist()}
-        dependants, outdated = defaultdict(list), set()
+        dependants, outdated = defaultdict(list), set[int]()
         for row in waiting:
             for neighbour in self.neighbours[row].tolist():
                 dependants[neighbour].append(row)

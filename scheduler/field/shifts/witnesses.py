@@ -30,7 +30,7 @@ def _has_witnesses(panel: Panel, ramps: list[Ramp]) -> bool:
     during = moved > moved.max() / 2
     before = panel.times < panel.times[during.argmax()]
     heard = [panel.heard[:, part].sum(axis=1) > part.sum() / 4 for part in (before, during)]
-    return np.count_nonzero(heard[0] & heard[1]) >= 2
+    return bool(np.count_nonzero(heard[0] & heard[1]) >= 2)
 
 
 def jumped_too(panel: Panel, step: Ramp) -> bool:
@@ -61,7 +61,8 @@ def _is_shared(panel: Panel, ramps: list[Ramp]) -> bool:
     squares = np.vecdot(errors, errors) + 1e-300
     carried = (np.vecdot(errors[:, 1:], errors[:, :-1]) / squares).clip(0, 0.98)
     error = np.sqrt(squares / blocks / (shape @ shape + 1e-300) * (1 + carried) / (1 - carried))
-    return np.count_nonzero((shown < SHARED_SHOWS) & (1 - shown > CONFIRMING_T * error)) >= 2
+    sharing = (shown < SHARED_SHOWS) & (1 - shown > CONFIRMING_T * error)
+    return bool(np.count_nonzero(sharing) >= 2)
 
 
 def _rests_on_one(panel: Panel, weights: Array, ramps: list[Ramp]) -> bool:

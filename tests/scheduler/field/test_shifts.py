@@ -73,6 +73,12 @@ def test_a_drift_has_its_present_size(size):
     assert shift.size_at(TIMES) == pytest.approx(size * DRIFT, abs=0.15 * abs(size))
 
 
+def test_a_drift_is_not_confused_with_the_season():
+    season = 20 * np.cos(2 * np.pi * np.arange(STEPS) / STEPS)[:, None]
+    shift = found(with_faults(sound() + season, {3: 3 * DRIFT}))[3]
+    assert shift.since == pytest.approx(TIMES[ONSET], abs=40 * 60)
+
+
 def test_a_drift_that_levels_off_stops_growing():
     fault = 3 * np.clip((np.arange(STEPS) - 150) / 200, 0, 1)
     shift = found(with_faults(sound(), {3: fault}))[3]
