@@ -1,11 +1,11 @@
-"""The map panel: a limited number of markers ("spots"), placed in degrees or on a floor plan."""
+"""The map panel: a limited number of markers ("spots"), over the surface that `GET /map` gives."""
 
 from typing import Any
 
 import numpy as np
 
-from scheduler import Array
-from service.dashboard.table import likely, record
+from scheduler import Array, Map, extent_of
+from service.dashboard.table import SIDES, likely
 from service.queries import Table
 
 MOST_SPOTS = 1_000
@@ -14,11 +14,9 @@ CELLS = 36
 
 Each cell then shows only the location with the worst status.
 """
-REGION_DEGREES = 20.0
-"""Positions whose `lat` spans more than this are taken for a floor plan, not for degrees."""
 
 
-def map_of(table: Table, kept: list[int]) -> dict[str, Any] | None:
+def spots_of(table: Table, kept: list[int]) -> dict[str, Any] | None:
     """The map's size and markers, or None if no location has a position.
 
     The table rows in `kept` always get a marker, however crowded the map is.
@@ -27,31 +25,46 @@ def map_of(table: Table, kept: list[int]) -> dict[str, Any] | None:
     if not len(placed):
         return None
     rows = placed[np.argsort(table["trouble"][placed], kind="stable")]
-    x, y = project(table["lat"][rows], table["lon"][rows])
+    x, y, width, height = project(table["lat"][rows], table["lon"][rows])
     shown = np.isin(rows, kept) | (len(rows) <= MOST_SPOTS)
     if len(rows) > MOST_SPOTS:
         x, y = np.round(x * CELLS) / CELLS, np.round(y * CELLS) / CELLS
         shown[np.unique(x + 1j * y, return_index=True)[1]] = True
     spots = {name: table[name][rows] for name in ("location", "status", "estimate")}
-    side = np.select([likely(table, "below"), likely(table, "above")], ["below", "above"], "")
-    spots |= {"likely": side[rows], "x": x.round(4), "y": y.round(4)}
+    spots |= {"x": x.round(4), "y": y.round(4)}
+    spots["likely"] = np.select([likely(table, side)[rows] for side in SIDES], SIDES, "")
+    spots["warned"] = np.select([table[f"warned_{side}"][rows] for side in SIDES], SIDES, "")
+    # Reversed, so that the worst are drawn last and lie on top.
+    columns = (column[shown][::-1].tolist() for column in spots.values())
     return {
-        "width": float(x.max()),
-        "height": float(y.max()),
+        "width": width,
+        "height": height,
         "placed": len(rows),
-        # Reversed, so that the worst are drawn last and lie on top.
-        "spots": [record(spots, each) for each in np.flatnonzero(shown)[::-1]],
+        "spots": [dict(zip(spots, spot, strict=True)) for spot in zip(*columns, strict=True)],
     }
 
 
-def project(lat: Array, lon: Array) -> tuple[Array, Array]:
-    """Positions as x (rightwards) and y (downwards) from 0, scaled so that the longer side is 1."""
-    # If the positions could be degrees, shrink longitude by the cosine of latitude. A small floor
-    # plan may pass this test too, but its y values are usually near 0, so it is barely distorted.
-    if np.abs(lat).max() <= 90 and np.abs(lon).max() <= 360 and np.ptp(lat) <= REGION_DEGREES:
-        if np.ptp(lon) > 180 and np.ptp(lon % 360) <= REGION_DEGREES:
-            lon = lon % 360  # the region straddles the date line
-        lon = lon * np.cos(np.radians(lat.mean()))
-    x, y = lon / 2 - lon.min() / 2, lat.max() / 2 - lat / 2  # halved, so that they cannot overflow
-    side = max(x.max(), y.max()) or 1.0
-    return x / side, y / side
+def project(lat: Array, lon: Array) -> tuple[Array, Array, float, float]:
+    """Positions as x (rightwards) and y (downwards), and then the map's width and height.
+
+    The map is the rectangle that `GET /map` covers, scaled so that its longer side is 1.
+    """
+    extent = extent_of(np.c_[lat, lon])
+    width, height = min(extent.aspect, 1.0), min(1 / extent.aspect, 1.0)
+    x = np.interp(extent.unwrapped(lon), [extent.west, extent.east], [0, width])
+    y = np.interp(lat, [extent.south, extent.north], [height, 0])
+    return x, y, width, height
+
+
+def surface_of(found: Map) -> dict[str, Any]:
+    """The map's columns, without meaningless digits. `doubt` is `sd` over its usual size."""
+    columns, width = found.columns(), found.shape[1]
+    with np.errstate(all="ignore"):
+        decimals = int(
+            np.nan_to_num(3 - np.log10(np.fmin.reduce(found.sd, initial=1))).clip(0, 300)
+        )
+        figures = {name: columns[name].round(decimals) for name in ("estimate", "low", "high")}
+        figures["doubt"] = (found.sd / found.usual_sd).round(2)
+    figures |= {name: it.round(3) for name, it in columns.items() if name.startswith("chance")}
+    figures |= {"lats": found.lat[:: width or 1], "lons": found.lon[:width]}
+    return {"at": found.at} | {name: column.tolist() for name, column in figures.items()}

@@ -1,4 +1,4 @@
-"""Gathers everything that the page shows, apart from what `GET /networks/{name}` gives."""
+"""Gathers everything that the page shows, apart from the settings, shifts and the map's surface."""
 
 import math
 from collections import Counter
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from scheduler import NAME_CHARACTERS, UNWELL
 from service.dashboard.history import history
-from service.dashboard.map import map_of
+from service.dashboard.map import spots_of
 from service.dashboard.next_polls import gateways_of, next_polls
 from service.dashboard.readings import pairs, thinned
 from service.dashboard.table import SHOWN_STATUSES, Listing, matching, record
@@ -126,7 +126,7 @@ def _panels(
         ],
         "readings_between": (since, view.until),
         "value_range": ends,
-        "map": map_of(table, [*chosen, *page, *next_rows]),
+        "map": spots_of(table, [*chosen, *page, *next_rows]),
         "history": history(view, table, chosen[0], choices.gaps, learned) if chosen else None,
     }
 

@@ -7,19 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from scheduler import NAME_CHARACTERS, UNWELL, Estimates, Snapshot, Status
+from scheduler import NAME_CHARACTERS, UNWELL, Array, Estimates, Snapshot, Status
 from service.queries import Table
 
+Mask = NDArray[np.bool_]
 Side = Literal["above", "below"]
 SIDES: tuple[Side, ...] = ("above", "below")
 LIKELY = 0.5
 """A location counts as likely to be beyond a threshold at this probability or more."""
-SHOWN_STATUSES = (*UNWELL, "overdue", "new", "ok", "asleep", "disabled")
+SHOWN_STATUSES = (*UNWELL, "overdue", "new", "ok", "watching", "asleep", "virtual", "disabled")
 """The statuses that the page shows, worst first.
 
-Two are not in the API: a sleeping node is `asleep` until its wake-up time, and then `overdue`.
+Four are not in the API. A node is `asleep` or `watching` until its wake-up, and then `overdue`.
+A disabled location that has a position and has never been read is `virtual`.
 """
 _RANKS = {status: rank for rank, status in enumerate(SHOWN_STATUSES)}
+_BEYOND, _WARNED = 0.5, 0.25
+"""How far these lift a location's rank, which keeps it below the next worse status."""
+_ESTIMATED = "estimate", "low", "high", "deadband", "heartbeat_seconds", "crossing_at"
 
 
 class Listing(BaseModel, use_attribute_docstrings=True):
@@ -27,8 +32,10 @@ class Listing(BaseModel, use_attribute_docstrings=True):
 
     find: Annotated[str, Field(max_length=NAME_CHARACTERS)] = ""
     """Only locations whose names contain this text, ignoring case. An exact match comes first."""
-    status: Literal[Status, "asleep", "overdue", Side] | None = None
-    """Only locations with this status, or likely to be on this side of their threshold."""
+    status: Literal[Status, "asleep", "watching", "overdue", "virtual", "warned", Side] | None = (
+        None
+    )
+    """Only locations with this status, with a warning, or likely on this side of a threshold."""
     order: Literal["trouble", "due", "oldest", "highest", "lowest"] = "trouble"
     """The sort order. `trouble` puts the worst status first, and `due` the earliest wake-up.
 
@@ -41,48 +48,78 @@ class Listing(BaseModel, use_attribute_docstrings=True):
     """The most locations to list."""
 
 
-def joined(status: Table, snapshot: Snapshot, found: Estimates | None, present: float) -> Table:
+def joined(
+    status: Table, snapshot: Snapshot, found: Estimates | None, present: float, unread: Mask
+) -> Table:
     """The `status` table, with added columns for estimates, thresholds and their probabilities.
 
     `found` holds the estimates. It is None while the model is learning, and the estimates and
-    probabilities are then NaN.
+    probabilities are then NaN. `unread` marks the locations with no reading of any quantity.
     """
     unknown = np.full(len(snapshot.locations), np.nan)
-    table = status | {name: getattr(found, name, unknown) for name in ("estimate", "low", "high")}
+
+    def column(source: object, name: str) -> Array:
+        return unknown if (values := getattr(source, name, None)) is None else values
+
+    table = status | {name: column(found, name) for name in _ESTIMATED}
+    virtual = unread & ~table["enabled"] & ~np.isnan(table["lat"])
+    table["in_use"] = table["enabled"] | virtual
     for side in SIDES:
-        thresholds, chances = getattr(snapshot, side), getattr(found, f"chance_{side}", None)
-        table[side] = unknown if thresholds is None else thresholds
-        table[f"chance_{side}"] = np.where(
-            table["enabled"], unknown if chances is None else chances, np.nan
-        )
+        table[side] = column(snapshot, side)
+        for name in f"chance_{side}", f"chance_{side}_within":
+            table[name] = np.where(table["in_use"], column(found, name), np.nan)
+
+    # A warning is shown on its likelier side, until the location is likely to be there already.
+    warning = column(found, "warning") == 1
+    likelier = np.fmax(table["chance_above_within"], table["chance_below_within"])
+    for side in SIDES:
+        is_likelier = table[f"chance_{side}_within"] == likelier
+        table[f"warned_{side}"] = warning & is_likelier & ~likely(table, side)
 
     shown = table["status"] = status["status"].copy()
-    shown[(shown == "ok") & (table["wake_at"] > present)] = "asleep"
+    shown[virtual] = "virtual"
+    resting = (shown == "ok") & (table["wake_at"] > present)
+    shown[resting] = np.where(table["watches"][resting], "watching", "asleep")
     # The API allows a late node one more step before it is `silent`. The page warns at once.
     shown[((shown == "ok") | (shown == "new")) & (table["wake_at"] <= present)] = "overdue"
 
-    # `trouble` sorts failing sensors first, then those likely beyond a threshold, then the rest.
+    # `trouble` sorts failing sensors first, then those likely beyond a threshold, then the warned.
     ranks = np.fromiter(map(_RANKS.get, shown), np.uint8, len(shown))
     beyond = likely(table, "above") | likely(table, "below")
-    table["trouble"] = np.where(beyond, np.minimum(ranks, len(UNWELL)) - 0.5, ranks)
+    urgency = np.maximum(_BEYOND * beyond, _WARNED * warned(table))
+    table["trouble"] = np.where(urgency, np.minimum(ranks, len(UNWELL)) - urgency, ranks)
     return table
 
 
-def likely(table: Table, side: Side) -> NDArray[np.bool_]:
+def likely(table: Table, side: Side) -> Mask:
     """Which locations are likely to be on this side of their threshold."""
     return table[f"chance_{side}"] >= LIKELY
+
+
+def warned(table: Table) -> Mask:
+    """Which locations may cross a threshold that they are not yet likely to be beyond."""
+    return np.asarray(table["warned_above"] | table["warned_below"])
+
+
+def by_crossing(table: Table, among: Mask) -> NDArray[np.intp]:
+    """These rows, sorted by when they would cross. In a tie, the likeliest comes first."""
+    rows = np.flatnonzero(among)
+    chances = np.fmax(table["chance_above_within"][rows], table["chance_below_within"][rows])
+    return rows[np.lexsort((-chances, table["crossing_at"][rows]))]
 
 
 def by_risk(table: Table, side: Side) -> NDArray[np.intp]:
     """The rows, sorted by their probability of being beyond this threshold, highest first.
 
+    Those that are likely beyond it now come first, and the rest go by the span of any warnings.
     Rows with no probability are left out. Probabilities are compared in whole percent, and in a tie
     the estimate that is furthest beyond the threshold comes first.
     """
-    chances = table[f"chance_{side}"]
+    now, beyond = table[f"chance_{side}"], likely(table, side)
+    chances = np.where(beyond, now, np.fmax(now, table[f"chance_{side}_within"]))
     excess = table["estimate"] / 2 - table[side] / 2  # halved, so that it cannot overflow
     percent = np.floor(100 * chances).clip(max=99)
-    order = np.lexsort((excess if side == "below" else -excess, -percent))
+    order = np.lexsort((excess if side == "below" else -excess, -percent, ~beyond))
     return order[~np.isnan(chances[order])]
 
 
@@ -96,10 +133,18 @@ def matching(table: Table, listing: Listing) -> list[int]:
         "lowest": table["estimate"],
     }[listing.order]
     rows = np.argsort(key, kind="stable")
+    if listing.order == "trouble":
+        # The warned rows that are otherwise well lie together. Put the soonest first.
+        only_warned = table["trouble"] == len(UNWELL) - _WARNED
+        rows[only_warned[rows]] = by_crossing(table, only_warned)
     if listing.status == "above" or listing.status == "below":
         if listing.order == "trouble":
             rows = by_risk(table, listing.status)
         rows = rows[likely(table, listing.status)[rows]]
+    elif listing.status == "warned":
+        if listing.order == "trouble":
+            rows = by_crossing(table, warned(table))
+        rows = rows[warned(table)[rows]]
     elif listing.status is not None:
         rows = rows[table["status"][rows] == listing.status]
     if not (text := listing.find.strip().casefold()):

@@ -1,11 +1,11 @@
-"""The thresholds panel: which locations are likely to be beyond a threshold."""
+"""The thresholds panel: which locations are likely beyond a threshold, and which may cross one."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from service.dashboard.table import SIDES, by_risk, likely, record
+from service.dashboard.table import SIDES, by_crossing, by_risk, likely, record
 from service.queries import Table
 
 NAMES_SHOWN = 3
@@ -24,12 +24,17 @@ def crossings(table: Table, learned: bool, stopped: bool) -> Iterator[dict[str, 
             continue
         thresholds, chance = np.unique(table[side][has_threshold]), f"chance_{side}"
         unsure = stopped | np.isnan(table[chance]) | np.isin(table["status"], NO_CURRENT_READING)
-        riskiest = by_risk(table, side)[:NAMES_SHOWN]
+        warned = table[f"warned_{side}"]
+        shown = "location", "estimate", chance, f"{chance}_within", "crossing_at"
         yield {
             "side": side,
             "threshold": thresholds.item() if len(thresholds) == 1 else None,
             "count": int(beyond.sum()) if learned else None,
             # These locations could be beyond the threshold without anyone knowing.
-            "unknown": int((has_threshold & table["enabled"] & unsure & ~beyond).sum()),
-            "first": [record(table, row, ("location", "estimate", chance)) for row in riskiest],
+            "unknown": int((has_threshold & table["in_use"] & unsure & ~beyond).sum()),
+            "first": [record(table, row, shown) for row in by_risk(table, side)[:NAMES_SHOWN]],
+            "warned": int(warned.sum()),
+            "soonest": [
+                record(table, row, shown) for row in by_crossing(table, warned)[:NAMES_SHOWN]
+            ],
         }

@@ -36,7 +36,7 @@ class NetworkView:
 
         self.policy_needs = list(network.dispatcher.trainings())
         needed = dict.fromkeys([quantity, *self.status.with_thresholds, *self.policy_needs])
-        snapshots = [network.snapshot(quantity=name) for name in needed]
+        snapshots = [network.snapshot(quantity=name, now=self.at) for name in needed]
         self.snapshots = {each.quantity: each for each in snapshots}
         self.overviews = {name: network.overview(self.present, name) for name in self.snapshots}
         self.quantity = snapshots[0].quantity
@@ -46,6 +46,9 @@ class NetworkView:
         wake_at = self.overviews[self.quantity]["wake_at"]
         self.next_wake = min(wake_at[wake_at > self.present].tolist(), default=None)
         too_long = max(QUIET_GAPS * self.gap, LEAST_QUIET_SECONDS)
+        if rules := snapshots[0].model.rules:
+            # Devices that report on change may all be silent until a heartbeat is due.
+            too_long += float(np.nan_to_num(np.fmin.reduce(rules.heartbeat)))
         self.quiet = now - self.newest > too_long and self.next_wake is None
         """Whether readings have stopped coming."""
         self.until = self.newest if self.quiet else float(np.fmax(self.at, self.newest))
@@ -70,6 +73,7 @@ class NetworkView:
         snapshot, found = self.snapshots[quantity], None
         if learned:
             found = await queries.estimates_of(store, network, snapshot, self.at, live=True)
-        table = joined(self.overviews[quantity], snapshot, found, self.present)
+        unread = np.isnan(self.status.newest)
+        table = joined(self.overviews[quantity], snapshot, found, self.present, unread)
         ages = found.age_seconds if found else np.maximum(self.at - table["time"], 0.0)
         return table | {"age_seconds": ages}

@@ -5,7 +5,7 @@ import itertools
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 import httpx
@@ -13,20 +13,24 @@ import httpx
 from service.client import Client, ServiceError
 from service.config import Config
 from service.demo import NAME, SEED, is_simulated
-from service.demo.valley import Valley
+from service.demo.valley import POLLED, WATCHING, Valley
 from service.errors import Refusal
 from service.redis import Link, StoreUnavailable
+from service.replies import WakeReply
 from service.store import Store
 
 log = logging.getLogger(__name__)
 
 STEP_SECONDS = 1.0
 SETTINGS = {
-    "k": 4,
+    "k": 5,
     "seed": SEED,
     "step_seconds": STEP_SECONDS,
     "answer_within_seconds": 1.0,
-    "quantities": {"temperature": {"unit": "°C", "below": 12}, "humidity": {"unit": "%"}},
+    "quantities": {
+        "temperature": {"unit": "°C", "below": 0, "warn_within_seconds": 15},
+        "humidity": {"unit": "%"},
+    },
 }
 HISTORY_STEPS = 240
 _THIS_MACHINE = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
@@ -67,18 +71,42 @@ class DemoGateway:
 
     def _stream(self, client: Client) -> None:
         valley = Valley()
+        told: dict[str, WakeReply] = {}
         client.put_locations(valley.locations())
         log.info("the simulated network is at %s/?network=%s", client.address, client.network)
         # The steps before `start` are already due, so they run at once and become the history.
         start, second = time.time(), -HISTORY_STEPS * STEP_SECONDS
         while not self.stopping.wait(start + second - time.time()):
-            at = start + second
-            names = [poll.location for poll in client.schedule(at=at).locations]
-            values = [valley.read(name, second) for name in names]
-            client.observe_many(names, values, [at] * len(names))
+            play_step(client, valley, told, second, start + second)
             second += STEP_SECONDS
             if time.time() - start - second > 2 * HISTORY_STEPS * STEP_SECONDS:
                 return  # the machine has slept, and starting again is quicker than catching up
+
+
+def play_step(
+    client: Client, valley: Valley, told: dict[str, WakeReply], second: float, at: float
+) -> None:
+    """Polls the stations on the schedule, and lets the watching nodes report if they must.
+
+    `told` holds what each of those nodes was last told, and is updated.
+    """
+    polled = [poll.location for poll in client.schedule(at=at, among=POLLED).locations]
+    measured = {name: valley.read(name, second) for name in (*polled, *WATCHING)}
+    woken = [name for name in WATCHING if _must_report(told.get(name), measured[name], at)]
+    names = polled + woken
+    client.observe_many(names, [measured[name] for name in names], [at] * len(names))
+    told |= {name: client.wake(name, at=at) for name in woken}
+
+
+def _must_report(told: WakeReply | None, values: Mapping[str, float | None], at: float) -> bool:
+    """Whether a watching node's wake-up has come, or it has left one of its bands."""
+    if told is None or at >= told.wake_at.timestamp():
+        return True
+    bands = (told.bands or {}).items()
+    return any(
+        (value := values[name]) is not None and not band.low <= value <= band.high
+        for name, band in bands
+    )
 
 
 @contextmanager

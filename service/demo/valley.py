@@ -17,11 +17,19 @@ STATIONS = (
 )
 GUSTY = ("High Crag", "Beacon Ridge", "Radio Mast")
 """These stations change fastest, so they are polled more often."""
+WATCHING = ("Salt Marsh", "Alder Ford", "Vineyard", "Fox Hollow")
+"""These are battery nodes that nobody polls. They measure all the time, and report on change."""
+POLLED = [name for name in STATIONS if name not in WATCHING]
+VIRTUAL = {"Lower Field": (-0.27, -0.24)}
+"""A place with no sensor, and its x and y."""
+SHIFTED, SHIFTED_AT, SHIFT_DEGREES = "Orchard", -100.0, 2.0
+"""From this second on, this station's thermometer reads too high, and so would hide a frost."""
+_MAY_FAIL = [name for name in POLLED if name != SHIFTED]
 
 ROWS, WIDTH = 4, 1.5
 """The number of rows of stations, and the valley's width. Its south-to-north length is 1."""
 EPISODE_SECONDS = 120.0
-FRONT_DEGREES = 7.0
+MILD_DEGREES, FRONT_DEGREES = 4.0, 7.0
 FRONT_SPEED = 0.045
 FRONT_DEPTH = 0.3
 COLD_FRONT_AT, WARM_FRONT_AT = 26.0, 86.0
@@ -52,15 +60,21 @@ class Valley:
         self._glitched: set[int] = set()
 
     def locations(self) -> list[dict[str, Any]]:
-        """The stations as PUT /locations takes them, with positions in metres."""
+        """The stations and the virtual sensor as PUT /locations takes them, placed in metres."""
         return [
-            {"location": name, "lon": round(4000 * (x + WIDTH / 2)), "lat": round(4000 * (y + 0.5))}
-            for name, (x, y, _) in self._sites.items()
+            {
+                "location": name,
+                "lon": round(4000 * (x + WIDTH / 2)),
+                "lat": round(4000 * (y + 0.5)),
+                "watches": name in WATCHING,
+                "enabled": name not in VIRTUAL,
+            }
+            for name, (x, y, *_) in {**self._sites, **VIRTUAL}.items()
         ]
 
     def read(self, name: str, second: float) -> dict[str, float | None]:
-        """The station's reply to a poll. Only the temperature can be stuck or have a glitch."""
-        if _faulty_station(second, DEAD, 9) == name:
+        """What the station measures. Only its thermometer can stick, shift or have a glitch."""
+        if _faulty_station(second, DEAD, "Pump House") == name:
             return {"temperature": None, "humidity": None}
         humidity = round(self.humidity(name, second) + self._random.gauss(0, 0.3), 1)
         return {"temperature": self._thermometer(name, second), "humidity": humidity}
@@ -69,7 +83,7 @@ class Valley:
         """The true humidity, in percent. Cold air is damper, and mist drifts through the valley."""
         x, y, _ = self._sites[name]
         mist = 5 * math.sin(second / 13 + 4 * y - x)
-        return 58 - 3 * (self.temperature(name, second) - 16) + mist
+        return 58 - 3 * (self.temperature(name, second) - MILD_DEGREES) + mist
 
     def temperature(self, name: str, second: float) -> float:
         """The true temperature, in °C."""
@@ -82,19 +96,19 @@ class Valley:
         )
         gusts = math.sin(second / 3.1 + phase) + 0.6 * math.sin(second / 1.7 + 3 * phase)
         breeze = 0.35 * math.sin(second / 9 - 3 * x + 2 * y) + 0.4 * math.sin(phase)
-        return (
-            16 - 1.2 * y + breeze + (0.9 if name in GUSTY else 0.06) * gusts - FRONT_DEGREES * cold
-        )
+        gusts *= 0.9 if name in GUSTY else 0.06
+        return MILD_DEGREES - 1.2 * y + breeze + gusts - FRONT_DEGREES * cold
 
     def _thermometer(self, name: str, second: float) -> float:
         episode = _episode(second, GLITCH[0])
-        if _faulty_station(second, GLITCH, 21) == name and episode not in self._glitched:
+        if _faulty_station(second, GLITCH, "Glasshouse") == name and episode not in self._glitched:
             self._glitched.add(episode)
             return POWER_ON_VALUE
-        if _faulty_station(second, STUCK, 14) == name:
+        if _faulty_station(second, STUCK, "Beacon Ridge") == name:
             second = _episode(second, STUCK[0]) * EPISODE_SECONDS + STUCK[0]
             return round(self.temperature(name, second), 2)
-        return round(self.temperature(name, second) + self._random.gauss(0, 0.04), 2)
+        shift = SHIFT_DEGREES if name == SHIFTED and second >= SHIFTED_AT else 0.0
+        return round(self.temperature(name, second) + shift + self._random.gauss(0, 0.04), 2)
 
 
 def _behind(x: float, y: float, since_middle: float, heading: float) -> float:
@@ -107,10 +121,10 @@ def _episode(second: float, start: float) -> int:
     return math.floor((second - start) / EPISODE_SECONDS)
 
 
-def _faulty_station(second: float, fault: tuple[float, float], first: int) -> str | None:
-    """The station that has this fault now, if any. `first` is the station's index in episode 0."""
+def _faulty_station(second: float, fault: tuple[float, float], first: str) -> str | None:
+    """The station that has this fault now, if any. `first` has it in episode 0."""
     start, end = fault
     episode = _episode(second, start)
     if episode < 0 or second - episode * EPISODE_SECONDS >= end:
         return None
-    return STATIONS[(first + 11 * episode) % len(STATIONS)]
+    return _MAY_FAIL[(_MAY_FAIL.index(first) + 11 * episode) % len(_MAY_FAIL)]

@@ -1,5 +1,7 @@
 """Networks in a known condition, with readings that end about now."""
 
+import math
+import random
 import sys
 import time
 
@@ -82,6 +84,48 @@ def sleepers(api):
     for name in awake:
         api.get("/wake", location=name)
     return names
+
+
+def _weather(step, lat, lon):
+    """A field that is smooth in time and space, for positions a few units apart."""
+    return math.sin(step / 9 + lon / 4) + math.sin(step / 5 - lat / 3) / 2 + lon / 5 - lat / 7
+
+
+def field(api, place=lambda row, column: (row, column), change=lambda name, step: 0, steps=90):
+    """Twelve thermometers on a grid, `r0c0` to `r2c3`, read every ten minutes.
+
+    `place` gives the position of each, and `change` is added to its readings.
+    """
+    cells = {f"r{row}c{column}": (row, column) for row in range(3) for column in range(4)}
+    positions = {name: place(*cell) for name, cell in cells.items()}
+    api.put([{"location": name, "lat": lat, "lon": lon} for name, (lat, lon) in positions.items()])
+    noise = random.Random(0)
+
+    def sensor(name, step):
+        return round(_weather(step, *cells[name]) + change(name, step) + noise.gauss(0, 0.03), 2)
+
+    live_rounds(api, cells, steps, sensor)
+
+
+def with_frost_ahead(api, **settings):
+    """A field that is cooling. None of it is below 0 yet, and `r2c0` is the coldest."""
+    api.configure(step_seconds=600, quantities={"temp": {"unit": "°C", "below": 0, **settings}})
+    field(api, change=lambda name, step: 10 - max(step - 70, 0) * 0.38 - 0.6 * (name == "r2c0"))
+
+
+def with_shift(api):
+    """`r1c1` has read 1.5 too high for the last five hours."""
+    api.configure(quantities={"temp": {"unit": "°C"}})
+    field(api, change=lambda name, step: 20 + 1.5 * (name == "r1c1" and step >= 60))
+
+
+def with_nodes_that_report_on_change(api):
+    """The dock watches, and has been sent its bands. The roof has a fixed rule."""
+    api.configure(step_seconds=600, quantities={"temp": {"unit": "°C"}})
+    api.put([{"location": "dock", "watches": True}])
+    api.put([{"location": "roof", "deadband": 0.5, "heartbeat_seconds": 7200}])
+    live_rounds(api, PLACES, sensor=lambda name, step: round(near_twenty(name, step), 2))
+    return api.get("/wake", location="dock")["bands"]["temp"]
 
 
 def with_wrong_clocks(api):

@@ -1,30 +1,45 @@
+import statistics
+
 import pytest
 
-from scheduler import Network
+from scheduler import UNWELL
+from service.client import Client
 from service.demo import NAME
-from service.demo.gateway import HISTORY_STEPS, SETTINGS
-from service.demo.valley import STATIONS, Valley
+from service.demo.gateway import HISTORY_STEPS, SETTINGS, play_step
+from service.demo.valley import SHIFTED, STATIONS, VIRTUAL, WATCHING, Valley
 from tests.service.dashboard.networks import DEMO
-from tests.support.api import Api, reading
+from tests.support.api import START, Api, reading
 from tests.support.processes import wait_until
 from tests.support.service import Service
 
 
 @pytest.mark.slow
-def test_the_story_is_told_within_a_minute_and_goes_on_with_other_victims():
-    valley = Valley()
-    network = Network(valley.locations(), **SETTINGS)
-    troubles = {}
-    for second in range(-HISTORY_STEPS, 600):
-        for name in network.schedule(second).locations:
-            network.observe(name, valley.read(name, second), second)
-        table = network.overview(second)
-        troubles[second] = {
-            (status, name)
-            for status, name in zip(table["status"], table["location"], strict=True)
-            if status != "ok"
-        }
+def test_the_story_is_told_within_a_minute_and_goes_on_with_other_victims(service, api):
+    valley, told, troubles, warned = Valley(), {}, {}, {}
+    with Client(service.url, api.name, trust_env=False) as client:
+        client.configure(**SETTINGS)
+        client.put_locations(valley.locations())
+        for second in range(-HISTORY_STEPS, 600):
+            play_step(client, valley, told, second, START + second)
+            if second >= 0:
+                rows = api.locations(at=START + second).values()
+                troubles[second] = {
+                    (row["status"], row["location"]) for row in rows if row["status"] in UNWELL
+                }
+            if 0 <= second < 60:
+                for name, row in api.estimates(at=START + second).items():
+                    if row["warning"]:
+                        warned.setdefault(name, second)
+                assert [shift.location for shift in client.shifts()] == [SHIFTED]
 
+    assert min(warned.values()) <= 10
+    leads = [
+        next(second for second in range(60) if valley.temperature(name, second) < 0) - warned[name]
+        for name in STATIONS
+    ]
+    assert statistics.median(leads) >= 5
+    assert all(name in warned for name in VIRTUAL)
+    assert all(api.locations()[name]["readings"] > 20 for name in WATCHING)
     assert troubles[0] == set()
     assert troubles[45] == {("silent", "Pump House"), ("stuck", "Beacon Ridge")}
     later = set().union(*(troubles[second] for second in range(120, 600)))

@@ -2,11 +2,16 @@ import numpy as np
 import pytest
 
 from service.dashboard.map import project
+from tests.service.dashboard.networks import field
 
 
 def projected(*points):
-    x, y = project(*np.array(points, float).T)
-    return np.column_stack([x, y])
+    """The points without the map's margin, scaled so that the longer side is 1."""
+    x, y, width, height = project(*np.array(points, float).T)
+    assert 0 < x.min() <= x.max() < width <= 1
+    assert 0 < y.min() <= y.max() < height <= 1
+    found = np.column_stack([x - x.min(), y - y.min()])
+    return found / (found.max() or 1)
 
 
 def test_north_is_up_and_a_degree_east_is_shorter_at_sixty_north():
@@ -25,3 +30,15 @@ def test_neighbours_across_the_date_line_stay_neighbours():
 
 def test_one_position_is_a_map():
     assert projected((51.5, 0)).tolist() == [[0, 0]]
+
+
+def test_the_surface_has_the_figures_of_the_public_map(api):
+    api.configure(below=0)
+    field(api)
+    surface = api.get("/dashboard/surface")
+    features = api.get("/map", at=surface["at"])["features"]
+    points = [[lon, lat] for lat in surface["lats"] for lon in surface["lons"]]
+    assert np.allclose(points, [each["geometry"]["coordinates"] for each in features])
+    for name in "estimate", "low", "high", "chance_below":
+        public = [each["properties"][name] for each in features]
+        assert surface[name] == pytest.approx(public, abs=1e-3)

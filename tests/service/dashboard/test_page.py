@@ -370,19 +370,22 @@ def test_a_max_age_that_k_cannot_meet_is_shown_with_the_k_that_would(service, ap
 def test_an_interval_across_north_is_drawn_as_one_narrow_band_and_says_so(service, visit):
     line = {"status": "ok", "above": None, "below": None, "value": 12, "estimate": 2}
     line |= {"low": 350, "high": 14, "readings": [[0, 348], [20, 12]]}
-    band = [[0, 348, 348, 348], [10, 359, 347, 11], [20, 12, 12, 12], [30, 2, 350, 14]]
+    estimates = [[0, 348, 348, 348], [10, 359, 347, 11], [20, 12, 12, 12], [30, 2, 350, 14]]
     drawn, words = visit(service.url).evaluate(
         """async (history) => {
-            const { figuresFor } = await import("./static/js/views/chart.js");
+            const { historyChart } = await import("./static/js/views/chart.js");
             const { interval } = await import("./static/js/views/parts.js");
             const words = interval(history.line).map((part) => part.textContent ?? part).join("");
-            return [figuresFor(history, { isAngle: true }), words];
+            const { past, bands, range } = historyChart(history, { isAngle: true });
+            return [{ past, bands, range }, words];
         }""",
-        {"line": line, "band": band, "at": 30, "unbelieved_times": []},
+        {"line": line, "estimates": estimates, "at": 30, "unbelieved_times": []}
+        | {"forecast": [], "bands": [[0, 20, 349, 5]]},
     )
     assert words == "350 to 14 across north"
     unrolled = [[0, -12, -12, -12], [10, -1, -13, 11], [20, 12, 12, 12], [30, 2, -10, 14]]
-    assert drawn["pieces"] == [[pytest.approx(each) for each in unrolled]]
+    assert drawn["past"] == [[pytest.approx(each) for each in unrolled]]
+    assert drawn["bands"] == [pytest.approx([0, 20, -11, 5])]
     assert drawn["range"] == pytest.approx([-14, 15], abs=1)
 
 
@@ -460,9 +463,12 @@ def test_a_newcomer_sees_the_simulated_network_and_its_first_fault(visit, tmp_pa
         page = visit(service.url)
         expect(page.locator(".simulated")).to_have_text("Simulated")
         expect(page.locator(".spots circle")).to_have_count(24)
+        expect(page.locator("#surface, .chip.watching, .chip.virtual")).to_have_count(3)
+        expect(page.locator("#shifts")).to_contain_text("Orchard (temperature) has read")
+        expect(page.locator("#thresholds")).to_contain_text("may fall below 0°C within 15 s")
         expect(page.locator(".tab .name")).to_have_text(["temperature", "humidity"])
         expect(page.locator("#verdict")).to_contain_text("Pump House is silent", timeout=60_000)
-        expect(page.locator("#thresholds")).to_contain_text("locations likely below 12°C")
+        expect(page.locator("#thresholds")).to_contain_text("locations likely below 0°C")
 
 
 def test_the_policy_would_stop_markup_even_if_the_page_let_it_in(service, browser):

@@ -1,12 +1,16 @@
 import time
 
+import numpy as np
 import pytest
 
 from tests.service.dashboard.networks import (
     PLACES,
     live_rounds,
     ten_thousand,
+    with_frost_ahead,
+    with_nodes_that_report_on_change,
     with_quantities,
+    with_shift,
     with_trouble,
 )
 from tests.support.api import START, near_twenty, reading, rounds
@@ -177,18 +181,80 @@ def test_a_long_history_is_thinned_and_keeps_its_spike(api):
     assert [START + 777 * 60 + 1, 99.0] in found["line"]["readings"]
 
 
-def test_the_band_is_that_of_the_series_and_closes_at_each_reading(api):
+def test_the_estimates_are_those_of_the_series_and_close_at_each_reading(api):
     with_quantities(api)
     found = history(api, "dock", quantity="moisture")
-    band = {at: figures for at, *figures in found["band"]}
+    past, ahead = ({at: figures for at, *figures in found[it]} for it in ("estimates", "forecast"))
     for at, value in found["line"]["readings"]:
-        assert band.pop(at) == [value] * 3
-    for at in [*band][::20]:
+        assert past.pop(at) == [value] * 3
+    for at, figures in [*past.items()][::20] + [*ahead.items()][::5]:
         query = {"since": at, "until": at, "every": 1, "location": "dock", "quantity": "moisture"}
         (row,) = api.get("/series", **query)["series"]
-        assert band[at] == pytest.approx([row["estimate"], row["low"], row["high"]], rel=1e-3)
+        assert figures == pytest.approx([row["estimate"], row["low"], row["high"]], rel=1e-3)
         assert row["low"] < row["high"]
-    assert max(band) == found["at"]
+    assert max(past) == found["at"] < min(ahead)
+
+
+def test_warnings_are_those_of_the_public_route_and_the_soonest_come_first(api):
+    with_frost_ahead(api, warn_within_seconds=3 * 3600)
+    found = summary(api, rewind=True, status="warned")
+    rows = api.estimates(at=found["at"])
+    times = {name: row["crossing_at"] for name, row in rows.items() if row["warning"]}
+    names = [line["location"] for line in found["locations"]]
+    assert [times[name] for name in names] == sorted(times.values())
+    (crossing,) = found["crossings"]
+    assert (crossing["count"], crossing["warned"]) == (0, len(times))
+    assert [line["location"] for line in crossing["soonest"]] == names[:3]
+    assert listed(api, rewind=True)[: len(names)] == names
+    assert found["history"]["forecast"][-1][0] == found["at"] + 3 * 3600
+
+    api.put([{"location": names[0], "below": 30}])
+    assert names[0] not in listed(api, status="warned")
+    assert listed(api, status="below") == names[:1]
+
+
+def test_a_history_has_the_band_that_was_sent_or_that_a_fixed_rule_gives(api):
+    sent = with_nodes_that_report_on_change(api)
+    dock = history(api, "dock")
+    assert dock["bands"] == [[dock["line"]["time"], dock["at"], sent["low"], sent["high"]]]
+    roof = history(api, "roof")
+    readings = dict(roof["line"]["readings"])
+    assert len(roof["bands"]) > 15
+    for start, _, low, high in roof["bands"]:
+        assert (low, high) == pytest.approx((readings[start] - 0.5, readings[start] + 0.5))
+    _, _, low, high = roof["forecast"][-1]
+    assert high - low > roof["line"]["high"] - roof["line"]["low"]
+    assert history(api, "shed")["bands"] == []
+
+
+def test_devices_that_keep_their_heartbeat_have_not_stopped(api):
+    api.report(rounds(PLACES, 20, first=round((time.time() - START) / 60) - 40))
+    assert summary(api)["quiet"]
+    api.configure(deadband=2, heartbeat_seconds=3600)
+    assert not summary(api)["quiet"]
+
+
+def test_a_virtual_sensor_is_warned_of_but_a_disabled_one_is_not(api):
+    with_frost_ahead(api, warn_within_seconds=3 * 3600)
+    api.put([{"location": "hollow", "lat": 1.9, "lon": 0.1, "enabled": False}])
+    api.put([{"location": "r2c0", "enabled": False}])
+    assert listed(api, status="virtual") == ["hollow"]
+    assert listed(api, status="disabled") == ["r2c0"]
+    assert {"hollow", "r2c0"} & set(listed(api, status="warned")) == {"hollow"}
+    found = history(api, "hollow")
+    assert found["line"]["readings"] == []
+    assert found["estimates"][-1][1] == pytest.approx(found["line"]["estimate"], abs=0.01)
+
+
+def test_the_shifts_are_those_of_the_public_route_with_a_chart(api):
+    with_shift(api)
+    (public,), found = api.get("/shifts")["shifts"], api.get("/dashboard/shifts")
+    (shift,) = found["first"]
+    assert (shift["location"], shift["size"]) == ("r1c1", pytest.approx(public["size"]))
+    times, readings, others = np.transpose(found["charted"]["comparison"])
+    after = times > shift["since"]
+    assert np.median((readings - others)[~after]) == pytest.approx(0, abs=0.2)
+    assert np.median((readings - others)[after]) == pytest.approx(1.5, abs=0.2)
 
 
 def test_unknown_names_are_not_found_and_create_nothing(api):
@@ -204,7 +270,7 @@ def test_extreme_values_and_positions_are_served(api):
     api.put([{"location": "b", "lat": -1.7e308, "lon": 1.7e308}])
     live_rounds(api, ["a", "b"], sensor=lambda name, step: 1.7e308 * (-1) ** step)
     spots = summary(api)["map"]["spots"]
-    assert sorted((spot["x"], spot["y"]) for spot in spots) == [(0, 0), (1, 1)]
+    assert sorted((round(spot["x"]), round(spot["y"])) for spot in spots) == [(0, 0), (1, 1)]
     assert len(history(api, "a")["line"]["readings"]) == 20
 
 

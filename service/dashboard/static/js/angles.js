@@ -13,16 +13,20 @@ export function axisFor(directions) {
   return (degrees) => near(mean, degrees);
 }
 
+/** The ends of the arc that runs clockwise from `low` to `high`, once `place` has put its middle on an axis. */
+export function arc(low, high, place) {
+  const half = (high - low + (low > high ? 360 : 0)) / 2;
+  const middle = place(low + half);
+  return [middle - half, middle + half];
+}
+
 /** Puts rows of [time, estimate, low, high] on that axis. A new piece starts wherever they wrap around. */
-export function unrolled(band, onAxis) {
+export function unrolled(rows, onAxis) {
   const pieces = [];
-  for (const [time, direction, low, high] of band) {
+  for (const [time, direction, low, high] of rows) {
     const estimate = onAxis(direction);
-    // An interval runs clockwise from low to high, so `low` is the larger if it spans north.
-    const half = (high - low + (low > high ? 360 : 0)) / 2;
-    const middle = near(estimate, low + half);
     if (!pieces.length || Math.abs(estimate - pieces.at(-1).at(-1)[1]) > 180) pieces.push([]);
-    pieces.at(-1).push([time, estimate, middle - half, middle + half]);
+    pieces.at(-1).push([time, estimate, ...arc(low, high, (middle) => near(estimate, middle))]);
   }
   return pieces;
 }

@@ -2,7 +2,8 @@
 
 import { Failure, get } from "./api.js";
 import { choices, settleOn } from "./choices.js";
-import { SIDES, sides } from "./views/parts.js";
+import { loadExtras, withExtras } from "./extras.js";
+import { BY_THRESHOLD, sides } from "./views/parts.js";
 
 const LEAST_PAUSE_MS = 1000;
 const MOST_PAUSE_MS = 15_000;
@@ -63,6 +64,10 @@ export async function refresh() {
   if (status === 401) forget();
   else if (loaded.failure && !isStillValid(status)) state.summary = null;
   Object.assign(state, loaded);
+  if (loaded.summary) {
+    state.summary = withExtras(loaded.summary);
+    loadExtras(loaded.summary, showExtras);
+  }
   // Put the default network in the URL, so that the link still opens it after others are created.
   if (loaded.summary && choices.network === null) settleOn({ network: state.network });
   if (status !== 401) {
@@ -76,6 +81,12 @@ export async function refresh() {
       Math.min(Math.max(pause, document.hidden ? Infinity : LEAST_PAUSE_MS), MOST_PAUSE_MS),
     );
   }
+  changed();
+}
+
+function showExtras() {
+  if (!state.summary || state.failure) return;
+  state.summary = withExtras(state.summary);
   changed();
 }
 
@@ -107,11 +118,8 @@ async function load() {
     if (failure.status === 404 && !(await listNetworks()).includes(network)) return nothing;
     throw failure;
   }
-  if (
-    status === choices.status &&
-    SIDES.includes(status) &&
-    !sides(summary).some(({ side }) => side === status)
-  ) {
+  const filters = sides(summary).flatMap(({ side }) => [side, "warned"]);
+  if (status === choices.status && BY_THRESHOLD.includes(status) && !filters.includes(status)) {
     settleOn({ status: null }); // this quantity has no such threshold to filter by
     return load();
   }
@@ -127,6 +135,7 @@ function combine(described, summary) {
     unit: null,
     missing_values: [],
     ...described.settings.quantities[name],
+    warnWithin: described.settings.quantities[name]?.warn_within_seconds ?? null,
     isAngle: described.kinds[name] === "angle",
     name,
     unwell,

@@ -45,6 +45,21 @@ export function shortMoment(seconds) {
   });
 }
 
+/** A past time that is only estimated: to the minute once it is an hour old, and to the day after a week. */
+export function roughMoment(seconds, now) {
+  const date = new Date(seconds * 1000);
+  if (now - seconds > 7 * 86_400) return date.toLocaleDateString(undefined, { dateStyle: "medium" });
+  return shortMoment(now - seconds > 3600 ? 60 * Math.round(seconds / 60) : seconds);
+}
+
+/** When something is forecast to happen, no more exactly than a forecast can say. `now` is the present. */
+export function soon(seconds, now) {
+  const wait = (seconds ?? now) - now;
+  if (wait < 1) return "at any moment";
+  if (wait < 1800 || wait > 86_400) return `in about ${duration(wait)}`;
+  return `at about ${new Date(Math.round(seconds / 600) * 600_000).toLocaleTimeString(undefined, CLOCK)}`;
+}
+
 const isToday = (date) => date.toDateString() === new Date().toDateString();
 
 /** A chance as a percentage. It is never rounded to 0% or 100%, which would look certain. */
@@ -54,7 +69,7 @@ export function percent(chance) {
 }
 
 // A digit's place is its power of ten: the last digit of 1013.25 is at −2.
-const firstPlace = (value) => Math.floor(Math.log10(Math.abs(value)));
+export const firstPlace = (value) => Math.floor(Math.log10(Math.abs(value)));
 const digitCount = (value) => value.toExponential().replace(/e.*|\D/g, "").length;
 export const lastPlace = (value) => firstPlace(value) - digitCount(value) + 1;
 
@@ -93,6 +108,9 @@ export function asSent(value, place) {
   if (!value) return figure(value, 0);
   return figure(value, digitCount(value) <= MOST_DIGITS ? lastPlace(value) : (place ?? placeOf([value])));
 }
+
+/** A value that is known only to this many digits. */
+export const significant = (value, digits) => figure(value, firstPlace(value || 1) - digits + 1);
 
 /** A value to three digits, or more if that is needed to tell apart the values in a narrow `range`. */
 export function rough(value, range) {

@@ -4,9 +4,12 @@ import { forgetKey, useKey } from "./api.js";
 import { choices, choose, readAddress } from "./choices.js";
 import { patch } from "./dom.js";
 import { PHONE, follow, forget, refresh, state, unreadable } from "./feed.js";
-import { drawChart } from "./views/chart.js";
+import { plot } from "./plot.js";
 import { icon, title } from "./views/alarms.js";
+import { historyChart } from "./views/chart.js";
 import { page } from "./views/page.js";
+import { shiftChart } from "./views/shifts.js";
+import { drawSurface, followProbe } from "./views/surface.js";
 
 const root = document.getElementById("page");
 
@@ -29,7 +32,9 @@ function draw() {
   if (link.getAttribute("href") !== icon(state)) link.setAttribute("href", icon(state));
   patch(root, page(state));
   document.documentElement.style.setProperty("--bar", `${root.querySelector(".masthead").offsetHeight}px`);
-  drawChart(document.getElementById("chart"), state.summary);
+  plot("chart", () => historyChart(state.summary.history, state.summary.quantity));
+  plot("comparison", () => shiftChart(state.summary));
+  drawSurface(state.summary);
   document.querySelector("[autofocus]")?.focus();
   if (scrollToHistory && state.summary?.history?.line.location === choices.location) {
     document.getElementById("history").scrollIntoView({ block: "nearest" });
@@ -51,7 +56,9 @@ root.addEventListener("click", ({ target }) => {
   if (!chooser) return;
   const changes = JSON.parse(chooser.dataset.choose);
   // On a wide screen the history is next to the map, so a click on the map needs no scrolling.
-  scrollToHistory = Boolean(changes.location) && (PHONE.matches || !chooser.closest("#map"));
+  // The shifts have a chart of their own.
+  const hasChartInView = chooser.closest(PHONE.matches ? "#shifts" : "#shifts, #map");
+  scrollToHistory = Boolean(changes.location) && !hasChartInView;
   scrollToList =
     ("status" in changes && !chooser.closest("#locations")) || ("offset" in changes && PHONE.matches);
   choose(changes);
@@ -78,4 +85,5 @@ addEventListener("popstate", () => {
 });
 addEventListener("resize", render);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
+followProbe(root);
 follow(render);

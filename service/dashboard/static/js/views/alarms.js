@@ -2,12 +2,12 @@
 
 import { choices } from "../choices.js";
 import { h } from "../dom.js";
-import { asSent, count, duration, moment, plural } from "../format.js";
-import { troubleCount } from "./parts.js";
+import { asSent, count, duration, moment, plural, soon } from "../format.js";
+import { CROSSES, quantityNamed, troubleCount } from "./parts.js";
 
 const MOST_IN_BAR = 3;
 
-/** Each alarm is [CSS class, text, id of the panel with the details]. The most urgent is first. */
+/** Each alarm is [CSS class, text, id of its panel, any other text for the title]. The most urgent is first. */
 function alarms({ summary, failure, updated }) {
   if (failure?.status === 401) return [["silent", "Key needed", "top"]];
   if (failure) return [["silent", updated ? `Not live since ${moment(updated / 1000)}` : "Not live", "top"]];
@@ -15,19 +15,36 @@ function alarms({ summary, failure, updated }) {
   if (choices.rewind === "true") return [["rewound", "Not the present", "top"]];
   const stopped = summary.gateways.filter((each) => each.quiet).length;
   const crossed = summary.crossings.filter((each) => each.count > 0);
+  const warned = summary.crossings.filter((each) => each.warned > 0);
   return [
     summary.quiet && ["silent", `No reading for ${duration(summary.at - summary.newest)}`, "verdict"],
     ...crossed.map((each) => [each.side, crossing(each, summary), "thresholds"]),
+    ...warned.map((each) => ["warned", warnings(each, summary), "thresholds", soonest(each, summary)]),
     summary.catching_up && summary.crossings.length > 0 && ["unsure", "Thresholds unknown", "thresholds"],
     stopped > 0 && !summary.quiet && ["silent", `${plural(stopped, "gateway")} stopped`, "verdict"],
   ].filter(Boolean);
 }
 
-function crossing({ quantity, side, threshold, count: likely }, { quantities, crossings }) {
-  const { unit } = quantities.find((each) => each.name === quantity);
-  const limit = threshold === null ? "threshold" : [asSent(threshold), unit ?? []].flat().join(" ");
-  const ambiguous = crossings.some((each) => each.quantity !== quantity);
-  return `${ambiguous ? `${quantity}: ` : ""}${count(likely)} likely ${side} ${limit}`;
+const crossing = (each, summary) =>
+  `${prefix(each, summary)}${count(each.count)} likely ${each.side} ${limit(each, summary)}`;
+
+const warnings = (each, summary) =>
+  `${prefix(each, summary)}${count(each.warned)} may ${CROSSES[each.side]} ${limit(each, summary)}`;
+
+function soonest(each, summary) {
+  // A title cannot isolate a name, so the marks that would reverse the words after it are dropped.
+  const [{ location, crossing_at: time }] = each.soonest;
+  const who = location.replace(/\p{Bidi_Control}/gu, "");
+  const what = `may ${CROSSES[each.side]} ${limit(each, summary)} ${soon(time, summary.at)}`;
+  return `${prefix(each, summary)}${who} ${what}${each.warned > 1 ? `, then ${count(each.warned - 1)} more` : ""}`;
+}
+
+const prefix = ({ quantity }, { crossings }) =>
+  crossings.some((each) => each.quantity !== quantity) ? `${quantity}: ` : "";
+
+function limit({ quantity, threshold }, summary) {
+  const { unit } = quantityNamed(summary, quantity);
+  return threshold === null ? "threshold" : [asSent(threshold), unit ?? []].flat().join(" ");
 }
 
 /** How many locations need attention now. It is 0 if the figures are out of date or rewound. */
@@ -37,7 +54,8 @@ const troubled = ({ summary, failure }) =>
 export function title(state) {
   const network =
     state.summary && `${troubled(state) ? `(${troubled(state)}) ` : ""}${state.summary.network}`;
-  return [...alarms(state).map(([, words]) => words), network, "evar-raptor"].filter(Boolean).join(" · ");
+  const texts = alarms(state).map(([, words, , forTitle]) => forTitle ?? words);
+  return [...texts, network, "evar-raptor"].filter(Boolean).join(" · ");
 }
 
 /** The tab's icon shows alarms too, because a crowded tab bar hides the title. */

@@ -18,8 +18,8 @@ function tile(id, label, headline, ...body) {
 
 function verdict(summary) {
   const [tone, headline, detail] = judgement(summary);
-  const { ok, ...others } = summary.health;
-  const { overdue } = summary.counts;
+  const { ok, disabled, ...others } = summary.health;
+  const { overdue, virtual } = summary.counts;
   return tile(
     "verdict",
     "Health",
@@ -28,6 +28,7 @@ function verdict(summary) {
       ...Object.entries(others),
       ["overdue", overdue],
       ["ok", Math.max(ok - overdue, 0)],
+      ["disabled", disabled - virtual],
     ]),
     h("p.detail", null, detail),
   );
@@ -37,7 +38,9 @@ function verdict(summary) {
 function judgement(summary) {
   const { health: counts, newest, at } = summary;
   const troubled = troubleCount(summary);
-  const all = total(summary);
+  // A virtual sensor has nothing that could fail, so it counts as neither well nor unwell.
+  const { overdue, virtual, disabled } = summary.counts;
+  const all = total(summary) - virtual;
   const missing = summary.gateways.filter((each) => each.quiet);
   if (summary.quiet && choices.rewind !== "true") {
     return [
@@ -49,11 +52,11 @@ function judgement(summary) {
       ],
     ];
   }
-  const { overdue } = summary.counts;
   const findings = [
     ...quietGateways(missing, at),
     ...summary.troubles.map(finding),
     overdue > 0 && overdueNodes(overdue),
+    summary.shifts && shifted(summary.shifts),
   ];
   if (troubled)
     return [
@@ -63,20 +66,22 @@ function judgement(summary) {
     ];
   if (missing.length) return ["silent", `${plural(missing.length, "gateway")} stopped asking`, findings];
   if (newest === null)
-    return ["new", "Waiting for the first reading", `${plural(all, "location")} registered.`];
+    return ["new", "Waiting for the first reading", `${plural(total(summary), "location")} registered.`];
   if (overdue)
     return [
       "overdue",
       `${count(overdue)} of ${plural(all, "location")} ${overdue === 1 ? "is" : "are"} overdue`,
       findings,
     ];
+  if (summary.shifts)
+    return ["shifted", `${plural(summary.shifts.locations, "sensor")} may be reading wrong`, findings];
   if (counts.ok === all)
     return [
       "ok",
       all === 1 ? "The one location is healthy" : `All ${count(all)} locations are healthy`,
       "None is silent, stuck, suspect or stale.",
     ];
-  const tally = `${count(counts.ok)} healthy${counts.disabled ? `, ${count(counts.disabled)} disabled` : ""}.`;
+  const tally = `${count(counts.ok)} healthy${disabled ? `, ${count(disabled)} disabled` : ""}.`;
   if (counts.new) return ["new", `${count(counts.new)} of ${plural(all, "location")} not read yet`, tally];
   return counts.ok
     ? ["ok", "Nothing needs attention", tally]
@@ -88,7 +93,18 @@ function overdueNodes(overdue) {
     "span.finding",
     null,
     h("button.link.more", choosing({ status: "overdue", find: "" }), plural(overdue, "node")),
-    ` should have woken by now, and ${overdue === 1 ? "has" : "have"} not reported.`,
+    ` should have woken by now, and ${overdue === 1 ? "has" : "have"} not reported. `,
+  );
+}
+
+function shifted({ locations: all, first: [{ location }] }) {
+  return h(
+    "span.finding",
+    null,
+    locationButton(location),
+    all > 1 ? ` and ${count(all - 1)} more have ` : " has ",
+    h("a.shifted", { href: "#shifts" }, h("strong", null, "shifted")),
+    " against the others.",
   );
 }
 
@@ -129,7 +145,7 @@ function phase(summary) {
     settings: { policy },
     warmed_up: warm,
   } = summary;
-  const enabled = total(summary) - summary.counts.disabled;
+  const enabled = total(summary) - summary.health.disabled;
   const baseline = { sequential: "Round robin", random: "Random" }[policy];
   const informed = summary.phase === "informed";
   return tile(

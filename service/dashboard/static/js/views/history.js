@@ -2,9 +2,22 @@
 
 import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
-import { asSent, duration, moment, percent, plural, rough, unixSeconds } from "../format.js";
-import { figuresFor } from "./chart.js";
-import { MEANINGS, badge, chancesOf, interval, name, panel, placeFor, shownFor, unit } from "./parts.js";
+import { asSent, duration, moment, percent, plural, rough, soon, unixSeconds } from "../format.js";
+import { frame } from "../plot.js";
+import { hasChart, historyChart } from "./chart.js";
+import {
+  CROSSES,
+  MEANINGS,
+  badge,
+  chancesOf,
+  interval,
+  name,
+  panel,
+  placeFor,
+  shownFor,
+  unit,
+} from "./parts.js";
+import { howShifted } from "./shifts.js";
 
 /** How far back the chart can go, in usual gaps between two readings. */
 const SPANS = [25, 250, 2500];
@@ -23,25 +36,36 @@ export function history(summary) {
     spans(summary),
     problem && h(`p.diagnosis.${line.status}`, { "data-key": "diagnosis" }, problem),
     clock && h("p.diagnosis.suspect", { "data-key": "clock" }, clock),
+    warning(line, summary),
+    shift(line, summary),
     h(
       "dl.facts",
       { "data-key": "facts" },
       fact("Estimate", shownFor(line)(line.estimate), line.estimate !== null && unit(quantity)),
       fact("90% interval", interval(line)),
-      fact(
-        "Last reading",
-        asSent(line.value, placeFor(line)),
-        line.value !== null && [
-          unit(quantity),
-          h("span.aside", null, ` · ${duration(line.age_seconds)} ago`),
-        ],
-      ),
-      chancesOf(line).map(({ side, threshold, chance }) =>
-        fact([`Chance ${side} ${asSent(threshold)}`, unit(quantity)], percent(chance)),
+      line.status !== "virtual" &&
+        fact(
+          "Last reading",
+          asSent(line.value, placeFor(line)),
+          line.value !== null && [
+            unit(quantity),
+            h("span.aside", null, ` · ${duration(line.age_seconds)} ago`),
+          ],
+        ),
+      chancesOf(line).map(({ side, threshold, chance, chanceWithin }) =>
+        fact(
+          [`Chance ${side} ${asSent(threshold)}`, unit(quantity)],
+          percent(chance),
+          quantity.warnWithin > 0 && [
+            h("span.aside", null, " now, "),
+            percent(chanceWithin),
+            h("span.aside", null, ` within ${duration(quantity.warnWithin)}`),
+          ],
+        ),
       ),
     ),
-    line.readings.length
-      ? chart(figuresFor(summary.history, quantity))
+    hasChart(summary.history)
+      ? chart(historyChart(summary.history, quantity))
       : h(
           "p.nothing",
           null,
@@ -49,30 +73,54 @@ export function history(summary) {
             ? "Its readings are older than the kept history."
             : `No reading yet${line.hand_outs ? `, after ${plural(line.hand_outs, "poll")}` : ""}.`,
         ),
+    reporting(line, quantity),
     ranking(line, summary),
   );
 }
 
-/** The frame that chart.js draws in, and the chart's legend. */
-function chart({ isAngle, readings, pieces, now, thresholds }) {
+/** The chart's frame and its legend. */
+function chart({ isAngle, readings, past, ahead, bands, now, thresholds }) {
   return [
-    h("div", {
-      id: "chart",
-      "data-key": isAngle ? "chart of angles" : "chart",
-      "data-own": true,
-      role: "img",
-      "aria-label": "The location's readings over time",
-    }),
+    frame("chart", "The location's readings, estimates and forecast over time", { isAngle }),
     h(
       "p.caption",
       { "data-key": "caption" },
-      h("span.key.reading", null, "readings"),
+      readings.length > 0 && h("span.key.reading", null, "readings"),
       readings.some(([, , isBelieved]) => !isBelieved) && h("span.key.reading.suspect", null, "not believed"),
-      pieces.flat().length > 0 && h("span.key.band", null, "estimate and 90% interval"),
+      past.flat().length > 0 && h("span.key.estimated", null, "estimate and 90% interval"),
+      bands.length > 0 && h("span.key.band", null, "band: silent while inside"),
       now && h("span.key.present", null, "now"),
+      ahead.length > 0 && h("span.key.forecast", null, "forecast, from the sensors alone"),
       thresholds.length > 0 && h("span.key.threshold", null, "threshold"),
     ),
   ];
+}
+
+function warning(line, { at, quantity }) {
+  const coming = chancesOf(line).find(({ isWarned }) => isWarned);
+  if (!coming) return null;
+  const limit = [asSent(coming.threshold), unit(quantity)];
+  const words = [`May ${CROSSES[coming.side]} `, limit, ` ${soon(line.crossing_at, at)}.`];
+  return h("p.warning.warned", { "data-key": "warning" }, words);
+}
+
+function shift({ location }, summary) {
+  const found = summary.shifts?.first.find(
+    (each) => each.location === location && each.quantity === summary.quantity.name,
+  );
+  return found && h("p.warning.shifted", { "data-key": "shift" }, "It", howShifted(found, summary));
+}
+
+/** How a node that reports on change decides when to. */
+function reporting({ watches, deadband, heartbeat_seconds: heartbeat }, quantity) {
+  const words = watches
+    ? "It watches: it keeps measuring while its radio sleeps, and reports when it leaves the band it was sent."
+    : deadband > 0 && [
+        `It reports on change: when it moves by its deadband of ${asSent(Number(deadband.toPrecision(3)))}`,
+        unit(quantity),
+        heartbeat === null ? "." : `, and at its heartbeat, at least every ${duration(heartbeat)}.`,
+      ];
+  return words && h("p.hint", { "data-key": "reporting" }, words);
 }
 
 function wrongClock({ location, late_time: lateTime }, { clock_faults: faults }) {
@@ -82,7 +130,7 @@ function wrongClock({ location, late_time: lateTime }, { clock_faults: faults })
   return stamp !== null && `It answers with readings stamped ${moment(stamp)}: check its clock${how}.`;
 }
 
-/** What its status means for this location, in words; nothing if it is well or has not been read. */
+/** What its status means for this location, in words; nothing if it is well. */
 function diagnosis(line, summary) {
   const value = asSent(line.value, placeFor(line));
   return {
@@ -92,6 +140,10 @@ function diagnosis(line, summary) {
     stale: () => `Unread for ${duration(line.age_seconds)}, far longer than usual.`,
     overdue: () => wakeUp(line, summary.at),
     asleep: () => wakeUp(line, summary.at),
+    watching: () => `Reports by ${moment(line.wake_at)}, ${duration(line.wake_at - summary.at)} from now.`,
+    virtual: () =>
+      "A virtual sensor: nothing is measured here. It is estimated from the locations around it.",
+    new: () => line.estimate !== null && "Not read yet, so it is estimated from the locations around it.",
     disabled: () => `${MEANINGS.disabled}.`,
   }[line.status]?.();
 }
@@ -142,9 +194,9 @@ function ranking({ location }, { next, value_range: range }) {
   return h("p.caption.ranking", { "data-key": "ranking" }, figures);
 }
 
-function spans({ usual_gap: gap }) {
+function spans({ usual_gap: usualGap, history: { gap } }) {
   return (
-    gap &&
+    usualGap &&
     h(
       "span.chips",
       null,

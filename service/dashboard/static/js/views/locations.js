@@ -1,14 +1,14 @@
 // The list of locations, a page at a time, each with a timeline of its readings.
 
 import { choices, choosing } from "../choices.js";
-import { scale } from "../colour.js";
+import { listRange, scale } from "../colour.js";
 import { h } from "../dom.js";
 import { pageSize } from "../feed.js";
 import { count, duration, moment, percent, shortMoment } from "../format.js";
 import {
+  BY_THRESHOLD,
   LIKELY,
   MEANINGS,
-  SIDES,
   badge,
   colourKey,
   interval,
@@ -51,7 +51,7 @@ export function locations(summary, selected) {
     }),
     menu("order", "Order", orders, choices.order),
   );
-  const colour = scale(summary);
+  const colour = scale(summary.quantity, listRange(summary));
   const rows = summary.locations.map((line) => row(line, summary, colour, line.location === selected));
   const { network, quantity, find, status, order, offset } = choices;
   const listing = JSON.stringify([network, quantity, find, status, order, offset]);
@@ -70,7 +70,7 @@ export function locations(summary, selected) {
           " ",
           h("button.link", choosing({ status: null, find: "" }), "Show all"),
         ),
-    !summary.map && colourKey(summary),
+    colourKey(summary.quantity, listRange(summary)),
     pager(summary),
     meanings(),
   );
@@ -78,10 +78,11 @@ export function locations(summary, selected) {
 
 function whyEmpty({ catching_up: catchingUp }) {
   const { status, find } = choices;
-  const byThreshold = SIDES.includes(status);
+  const byThreshold = BY_THRESHOLD.includes(status);
   if (byThreshold && catchingUp) return "Not known until the estimates have caught up.";
   if (status === null) return ["No location has “", h("bdi", null, find), "” in its name."];
   const named = find.trim() && [" with “", h("bdi", null, find), "” in its name"];
+  if (status === "warned") return ["No location", named, " has a warning of a crossing to come."];
   return ["No location", named, byThreshold ? ` is likely ${status} its threshold.` : ` is ${status}.`];
 }
 
@@ -95,6 +96,7 @@ function filters(summary) {
   const present = [
     ...Object.entries(summary.counts).map(([status, amount]) => [status, status, amount]),
     ...sides(summary).map(({ side, count: likely }) => [side, `likely ${side}`, likely]),
+    ["warned", "may cross", sides(summary).reduce((sum, { warned }) => sum + warned, 0)],
   ].filter(([status, , amount]) => amount !== 0 || status === choices.status);
   return h(
     "span.chips",
@@ -137,7 +139,7 @@ function head(summary) {
       h("th.status", null, "Status"),
       h("th.estimate", null, "Estimate", unit(summary.quantity)),
       h("th.interval", null, "90% interval"),
-      sides(summary).map(({ side }) => h("th.chance", { "data-side": side }, `Chance ${side}`)),
+      sides(summary).map(({ side }) => h("th.chance", { "data-side": side }, chanceLabel(side, summary))),
       h("th.age", null, "Age"),
       hasWakeUps(summary) && h("th.due", null, "Due"),
       h(
@@ -164,9 +166,9 @@ function row(line, summary, colour, selected) {
     h("td.status", null, badge(line.status)),
     h("td.estimate", null, show(line.estimate), line.estimate !== null && unit(summary.quantity)),
     h("td.interval", null, interval(line)),
-    sides(summary).map(({ side }) => chanceCell(line, side)),
+    sides(summary).map(({ side }) => chanceCell(line, side, summary)),
     line.age_seconds === null
-      ? h("td.age.never", null, "never")
+      ? h("td.age.never", null, line.status !== "virtual" && "never")
       : h("td.age", null, duration(line.age_seconds)),
     hasWakeUps(summary) && dueCell(line, summary),
     h("td.polls", null, timeline(line, summary.readings_between, colour, show)),
@@ -178,9 +180,18 @@ function dueCell({ wake_at: due }, { at }) {
   return h(due > at ? "td.due" : "td.due.overdue", { title: moment(due) }, shortMoment(due));
 }
 
-function chanceCell(line, side) {
+/** With warnings, the list gives the chance over their whole span, which includes the present. */
+const chanceLabel = (side, { quantity: { warnWithin } }) =>
+  warnWithin ? `Chance\u00a0${side} within\u00a0${duration(warnWithin)}` : `Chance ${side}`;
+
+function chanceCell(line, side, summary) {
   const chance = line[`chance_${side}`];
-  return h(chance >= LIKELY ? `td.chance.${side}` : "td.chance", { "data-side": side }, percent(chance));
+  const tone = chance >= LIKELY ? `.${side}` : line[`warned_${side}`] ? ".warned" : "";
+  return h(
+    `td.chance${tone}`,
+    { "data-side": side, "data-label": chanceLabel(side, summary).toLowerCase() },
+    percent(line[`chance_${side}_within`] ?? chance),
+  );
 }
 
 function timeline({ readings, status, asked_at: unanswered }, [since, until], colour, show) {

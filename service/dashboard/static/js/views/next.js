@@ -24,13 +24,13 @@ const POLICY_GROUNDS = {
 
 export function next(summary) {
   const { gateway, gateways, next: picks } = summary;
-  const k = Math.min(gateway.k, total(summary));
+  const sensors = total(summary) - summary.counts.virtual;
+  const k = Math.min(gateway.k, sensors);
   const options = gateways.map((each) => [
     each.gateway,
     each.gateway ? `Gateway ${each.gateway}` : "Unnamed gateway",
   ]);
-  const share =
-    gateways.length > 1 ? `${count(k)} each step` : `${count(k)} of ${count(total(summary))} each step`;
+  const share = gateways.length > 1 ? `${count(k)} each step` : `${count(k)} of ${count(sensors)} each step`;
   const cut = picks.length === SHOWN && k > SHOWN && `; these are the first ${SHOWN}`;
   return panel(
     "next",
@@ -43,18 +43,25 @@ export function next(summary) {
           picks.map((pick, place) => card(pick, place, summary.settings.policy)),
         )
       : h("p.nothing", null, whyNone(summary)),
-    summary.counts.asleep > 0 &&
-      h(
-        "p.caption",
-        null,
-        `${count(summary.counts.asleep)} asleep; the next wakes at ${moment(summary.next_wake)}.`,
-      ),
+    resting(summary),
+  );
+}
+
+function resting({ counts, next_wake: nextWake }) {
+  const groups = ["watching", "asleep"]
+    .filter((each) => counts[each])
+    .map((each) => `${count(counts[each])} ${each}`);
+  return (
+    groups.length > 0 &&
+    h("p.caption", null, `${groups.join(" and ")}; the next wakes at ${moment(nextWake)}.`)
   );
 }
 
 function whyNone({ catching_up: catchingUp, counts }) {
   if (catchingUp) return "Waiting for the estimates.";
-  return counts.asleep && !counts.ok ? "None. Sleeping nodes report by themselves." : NONE_ELIGIBLE;
+  return counts.asleep + counts.watching && !counts.ok
+    ? "None. The nodes report by themselves."
+    : NONE_ELIGIBLE;
 }
 
 function card(pick, place, policy) {

@@ -67,8 +67,8 @@ export function notices({ summary, failure, updated }) {
       notice(
         "demo",
         h("strong", null, "Simulated network. "),
-        "A few of these made-up weather stations are read each second. ",
-        "Watch a cold front arrive, one station die and another get stuck.",
+        "These weather stations are made up, and their weather is sped up. ",
+        "Watch the warnings run ahead of a frost, one station die and another get stuck.",
       ),
     summary.catching_up &&
       notice(

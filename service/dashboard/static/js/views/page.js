@@ -15,6 +15,7 @@ import { clockFaults, lostTimes, mixedSeries, notices, rejections } from "./noti
 import { menu, total } from "./parts.js";
 import { quantitySwitch } from "./quantities.js";
 import { keyPrompt, refusal, unknownNetwork } from "./refusals.js";
+import { shifts } from "./shifts.js";
 import { thresholds } from "./thresholds.js";
 
 const NETWORKS_LISTED = 500;
@@ -46,6 +47,7 @@ function content(state) {
         "div.wide",
         null,
         firstReadings(summary),
+        shifts(summary),
         next(summary),
         locations(summary, selected),
         rejections(summary),

@@ -1,0 +1,96 @@
+"""What the page says of crossings to come, of bands, and of shifts."""
+
+import re
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.dashboard.networks import (
+    field,
+    with_frost_ahead,
+    with_nodes_that_report_on_change,
+    with_shift,
+)
+
+pytestmark = pytest.mark.slow
+
+WHEN = r"(at about \d\d:\d0|in about \d+\smin)"
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_it_leads_with_who_may_cross_and_when(service, api, visit, width):
+    with_frost_ahead(api, warn_within_seconds=3 * 3600)
+    warned = [name for name, row in api.estimates().items() if row["warning"]]
+    page = visit(service.url, network=api.name, width=width)
+    headline = page.locator("#thresholds strong")
+    expect(headline).to_have_text(f"{len(warned)} locations may fall below 0°C within 3 h")
+    expect(headline).to_be_in_viewport(ratio=1)
+    expect(page.locator(".crossing")).to_contain_text(re.compile(rf"r2c0 {WHEN} \(>?\d+%\)"))
+    expect(page).to_have_title(re.compile(rf"^r2c0 may fall below 0 °C {WHEN}, then \d+ more"))
+    expect(page.locator("#thresholds .hint")).to_have_count(0)
+    expect(page.locator("#map .sign.hollow")).to_have_count(len(warned))
+
+    page.get_by_role("button", name=f"{len(warned)} may cross").click()
+    expect(page.locator("tbody .name").first).to_have_text("r2c0")
+    expect(page.locator("#history .warning")).to_have_text(re.compile(f"below 0°C {WHEN}"))
+    expect(page.locator("#history .key.forecast")).to_contain_text("from the sensors alone")
+    chart = page.locator("#chart .u-over")
+    chart.hover(position={"x": chart.bounding_box()["width"] - 2, "y": 50})
+    expect(page.locator("#chart .tip")).to_have_text(re.compile(r"^Forecast .* \(.* to .*\) at"))
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_threshold_without_warnings_says_how_to_get_them(service, api, visit):
+    api.configure(below=-30)
+    field(api)
+    page = visit(service.url, network=api.name)
+    hint = page.locator("#thresholds .hint")
+    expect(hint).to_contain_text(f"set warn_within_seconds with PUT /networks/{api.name}")
+    api.configure(warn_within_seconds=7200)
+    expect(page.locator("#thresholds strong")).to_have_text("None likely below −30 within 2 h")
+    expect(hint).to_have_count(0)
+
+
+def test_a_node_that_reports_on_change_shows_its_rule_and_its_band(service, api, visit):
+    with_nodes_that_report_on_change(api)
+    page = visit(service.url, network=api.name, location="dock")
+    expect(page.locator("#history h2")).to_have_text("dockwatching")
+    expect(page.locator("#history .hint")).to_contain_text("It watches")
+    expect(page.locator("#history .key.band")).to_be_visible()
+    page.locator("tr", has_text="roof").click()
+    expect(page.locator("#history .hint")).to_contain_text(
+        re.compile(r"deadband of 0\.5°C.*heartbeat, at least every 2\sh")
+    )
+    expect(page.locator("#history .key.band")).to_be_visible()
+    page.locator("tr", has_text="shed").click()
+    expect(page.locator("#history :is(.hint, .key.band)")).to_have_count(0)
+
+
+def test_a_shift_is_named_and_charted_until_the_sensor_is_serviced(service, api, visit):
+    with_shift(api)
+    page = visit(service.url, network=api.name)
+    expect(page.locator("#verdict")).to_contain_text("r1c1 has shifted against the others")
+    said = r"^r1c1 has read 1\.[456]°C higher than expected since about .*\d\d:\d\d"
+    expect(page.locator("#shifts li")).to_have_text(re.compile(said))
+    expect(page.locator("#shifts")).to_contain_text(re.compile("real local change.*serviced_at"))
+    page.locator("#comparison .u-over").hover()
+    expect(page.locator("#comparison .tip")).to_contain_text(" against ")
+    api.put([{"location": "r1c1", "serviced_at": time.time()}])
+    expect(page.locator("#verdict .headline")).to_have_text("All 12 locations are healthy")
+    expect(page.locator("#shifts")).to_have_count(0)
+
+
+def test_the_page_stays_live_while_the_shifts_and_the_map_do_not_come(service, api, visit):
+    with_shift(api)
+    page, held = visit(service.url, "/healthz"), []
+    page.route(re.compile("/dashboard/(shifts|surface)"), lambda route: held.append(route))
+    page.goto(f"{service.url}/?network={api.name}")
+    expect(page.locator(".spots circle")).to_have_count(12)
+    api.report({"location": "r0c0", "value": None})
+    expect(page.locator("#verdict")).to_contain_text("r0c0 is silent")
+    expect(page.locator("#shifts, #surface")).to_have_count(0)
+    assert len(held) == 2
+    for route in held:
+        route.continue_()
+    expect(page.locator("#shifts, #surface")).to_have_count(2)
