@@ -20,7 +20,7 @@ LEAST_SHARPNESS = 6.0
 SMALL_SHIFT = 0.35
 """Sound locations do move a little against each other. So the evidence for a shift of under this
 many of the location's standard deviations is discounted."""
-RECENT_SHARE, ENOUGH_READINGS = 0.12, 300
+RECENT_SHARE, ENOUGH_READINGS = 0.12, 200
 """A passing spell of weather looks like a shift for a while. So the evidence is also discounted if
 the shift covers less than this share of the record, or the record has fewer readings than this."""
 LASTING_SHARE = 0.25

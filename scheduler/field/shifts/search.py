@@ -24,6 +24,8 @@ MOST_EXAMINATIONS = 4
 """A location is examined again when a neighbour's shift is taken out, up to this many times."""
 CLOSE_PAIR = 0.6
 """Two locations this correlated, and related to no third, can only be compared with each other."""
+LARGEST_READING = 1e290
+"""Readings are clipped to this size, so that their sums stay finite."""
 NEAR_MISS = 0.7
 """With this share of the evidence needed, a location may have a shift that a neighbour's hides."""
 
@@ -34,6 +36,8 @@ def find_shifts(
     """The findings by row. `tracks` holds believed readings, and `serviced_at` is NaN if unset."""
     if np.count_nonzero(enough := np.diff(tracks.edges) >= LEAST_READINGS) < 3:
         return {}
+    values = tracks.value.clip(-LARGEST_READING, LARGEST_READING)
+    tracks = Tracks(tracks.row, tracks.time, values, tracks.rank, tracks.locations)
     signals = Signals(tracks, kind)
     if len(rows := (enough & signals.varies).nonzero()[0]) < 3:
         return {}
@@ -59,7 +63,7 @@ class _Search:
         # Two related neighbours can outvote a location. With none it is judged by its own record,
         # which takes twice the evidence. With just one, either of the pair may be at fault.
         second = near.correlations[:, 1] / near.by_chance
-        credits = np.interp(second, [0.7, 1.7], [0.5, 1])
+        credits = np.interp(second, [0.6, 1.2], [0.5, 1])
         self._credits = dict(zip(rows.tolist(), credits.tolist(), strict=True))
         paired = (near.correlations[:, 0] > max(CLOSE_PAIR, near.by_chance)) & (second < 1)
         order = (-near.suspicion).argsort(kind="stable")
