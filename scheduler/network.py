@@ -286,7 +286,7 @@ class Network:
         live
             True if `at` is the present. A reading stamped later is then put down to a fast clock.
         status
-            False leaves the statuses out, which is quicker.
+            False leaves the statuses out, which is quicker, unless warnings need them.
         within
             Add the chance of being beyond a threshold at any step from `at` to this much later.
             By default it is the setting `warn_within_seconds`.
@@ -301,6 +301,7 @@ class Network:
         {'dock': 4.5}
         """
         at = to_seconds(at, "at")
+        status |= self._state.quantities[quantity].settings.warn_within_seconds is not None
         now, status_at = to_seconds(now, "now", endless=True), at if status else None
         taken = Snapshot.of(self._state, status_at, locations, quantity, above, below, now)
         return taken.estimates(at, live, None if within is None else seconds_in(within))

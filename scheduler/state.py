@@ -67,7 +67,7 @@ class State:
 
     def promises(self, quantity: Quantity, now: float = math.inf) -> Promises | None:
         """What the quantity's silent nodes have promised; None if no node reports on change."""
-        rules, sent, latest = self.model(quantity).rules, quantity.bands.sent(), quantity.latest
+        rules, sent, latest = self.model(quantity).rules, quantity.bands.kept(), quantity.latest
         if rules is None and not len(sent.until):
             return None
         failed_at = np.where(latest.missed > 0, latest.no_answer_time, np.nan)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from scheduler.columns import Array, Rows
+from scheduler.polling.budget import set_aside
 from scheduler.polling.schedule import TICK
 from scheduler.state import State
 
@@ -17,6 +18,8 @@ class Calendar:
     Steps last `step` seconds and are numbered from the present, `at`, which is step 0.
 
     `unrecorded` has the times, by row, of wake-ups that are about to be handed out.
+
+    Watching nodes book no steps. Their share of k is set aside instead, which leaves `polls`.
     """
 
     def __init__(
@@ -31,6 +34,9 @@ class Calendar:
             self._wake_at = self._wake_at.copy()
             self._wake_at[[*unrecorded]] = [*unrecorded.values()]
         self._reserved = np.empty(0)
+        self._for_watchers = state.hand_outs.watchers_polls(state.settings.k, besides=row)
+        self.polls = state.settings.k - self._for_watchers
+        self._booking = ~state.hand_outs.watchers() if self._for_watchers else slice(None)
 
     def time_of(self, step: int) -> float:
         """When that step begins."""
@@ -67,9 +73,11 @@ class Calendar:
         max_age = locations.max_age_seconds
         tight = (locations.min_interval_seconds <= max_age) & (max_age < cycle)
         tight &= self._wake_at > self._at - self._step
+        if self._for_watchers:
+            tight &= ~self._state.hand_outs.watchers()
         periods = whole_steps(max_age[tight], self._step)
         covered = np.zeros(locations.size)
-        if (1 / periods).sum() < self._state.settings.k:
+        if (1 / periods).sum() < self.polls:
             covered[tight] = 1 / periods
             counts = np.ceil(steps / periods).astype(np.intp)
             nth = np.arange(1, counts.sum() + 1) - (counts.cumsum() - counts).repeat(counts)
@@ -86,15 +94,18 @@ class Calendar:
         hand_outs, k = self._state.hand_outs, self._state.settings.k
         start = self.time_of(first) - TICK
         # A node that woke early still counts against the step in which it was due.
-        times = np.concatenate([self._wake_at, hand_outs.woke_at[hand_outs.woke_at >= start]])
+        wake_at, woke_at = self._wake_at[self._booking], hand_outs.woke_at[self._booking]
+        times = np.concatenate([wake_at, woke_at[woke_at >= start]])
         if hand_outs.latest >= start:  # a list may have been handed out ahead of time
-            times = np.concatenate([times, hand_outs.handed_at])
+            times = np.concatenate([times, hand_outs.handed_at[self._booking]])
         if keep_reserved and len(self._reserved):
             times = np.concatenate([times, self._reserved])
         times = times[times >= start]
-        span = (len(times) + polls) // k + 1
+        span = int((len(times) + polls + 1) / self.polls) + 1
         steps = np.minimum((times - start) / self._step, span).astype(np.intp)
         taken = np.bincount(steps, minlength=span)
+        if self._for_watchers:
+            taken += set_aside(self._now + first + np.arange(len(taken)), self._for_watchers)
         steps = (taken < k).nonzero()[0][:polls]
         room = k - taken[steps]
         enough = room.cumsum().searchsorted(polls) + 1

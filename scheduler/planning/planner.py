@@ -11,6 +11,7 @@ from scheduler.evar import LARGEST, entropic_value_at_risk, top_k
 from scheduler.field import Parameters
 from scheduler.policies.base import Context, Policy
 from scheduler.polling import backoff, sleep
+from scheduler.polling.budget import set_aside
 from scheduler.polling.schedule import TICK, Phase, Pick, Reason, Request, Schedule
 from scheduler.readings import Readings
 from scheduler.state import State
@@ -40,8 +41,8 @@ def propose(
         awaited, allowed = np.union1d(awaited, promised), allowed.copy()
         allowed[promised] &= state.locations.min_interval_seconds[promised] == 0
     waking = _waking(state, request)
-    # Nodes that wake in this step count towards k. If they use up all k, `allowed` is empty.
-    k = max(request.k - len(waking), 1)
+    # If the nodes that report by themselves use up all k, `allowed` is empty.
+    k = max(_polls_left(state, request, waking), 1)
     free = allowed.copy()
     if len(awaited) or len(resting):
         free[awaited] = free[resting] = False
@@ -109,18 +110,30 @@ def eligible(state: State, request: Request) -> Mask:
         rested = request.at + TICK - np.maximum(hand_outs.handed_at, hand_outs.seen_at) >= interval
         allowed = allowed & (rested | (interval == 0))
     if hand_outs.wake_ups:
-        has_room = len(_waking(state, request)) < request.k
+        has_room = _polls_left(state, request, _waking(state, request)) > 0
         allowed = allowed & ~sleep.asleep(hand_outs, request.at, state.settings) & has_room
     return allowed
 
 
 def _waking(state: State, request: Request) -> Rows:
-    """The nodes in the gateway's reach that wake in this step."""
+    """The nodes in the gateway's reach that wake in this step, apart from the watching ones."""
     hand_outs, step = state.hand_outs, state.settings.step_seconds
     if not (hand_outs.wake_ups and step):
         return NO_ROWS
     reach = state.locations.reach(request.gateway).mask
+    if state.locations.uses("watches"):
+        reach = reach & ~hand_outs.watchers()
     return (sleep.waking(hand_outs, request.at, step) & reach).nonzero()[0]
+
+
+def _polls_left(state: State, request: Request, waking: Rows) -> int:
+    """The gateway's k, less the nodes that are `waking` and the watching nodes' share."""
+    left, step = request.k - len(waking), state.settings.step_seconds
+    if step and state.locations.uses("watches"):
+        reach = state.locations.reach(request.gateway)
+        share = np.count_nonzero(state.hand_outs.watchers() & reach.mask) / max(reach.size, 1)
+        left -= int(set_aside(int((request.at + TICK) // step), float(request.k * share)))
+    return left
 
 
 def _checked(policy: Policy, given: Array, size: int) -> Array:

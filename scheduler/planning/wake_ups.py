@@ -74,17 +74,8 @@ def record(state: State, schedule: Schedule, wake_at: float) -> None:
     row = state.locations.row_of(schedule.locations[0])
     sleep.begin(hand_outs, row, schedule.request, wake_at)
     hand_outs.cells.watching[row] = bands is not None
-    if bands is None:
-        return
-    for name, quantity in state.quantities.by_name.items():
-        band = bands.get(name, Band(math.nan, math.nan))
-        quantity.bands.cells.low[row], quantity.bands.cells.high[row] = band.low, band.high
-        if name in bands:
-            time = quantity.latest.cells.time[row]
-            quantity.bands.file(row, state.locations.cells.id[row], time, wake_at)
-            state.bound_history(len(quantity.bands.histories), time)
-    per_second = hand_outs.watchers_polls(state.settings.k) / planner.step_seconds(state)
-    hand_outs.budget.spend(schedule.at, per_second, int(np.count_nonzero(hand_outs.watchers())))
+    if bands is not None:
+        watching.record(state, row, schedule.at, wake_at, bands)
 
 
 def propose(
@@ -96,11 +87,12 @@ def propose(
 ) -> Schedule:
     """Chooses a wake-up, without changing the network. See `planner.propose` for the arguments."""
     locations, hand_outs = state.locations, state.hand_outs
-    row, k, step = _row(state, request), state.settings.k, planner.step_seconds(state)
+    row, step = _row(state, request), planner.step_seconds(state)
     if locations.cells.watches[row]:
-        return _schedule(state, request, *watching.propose(state, policy, request, row, learned))
+        return _schedule(state, request, *watching.propose(state, request, row))
     promised = {_row(state, it.request): it.wake_at for it in unrecorded if it.wake_at is not None}
     calendar = Calendar(state, row, request.at, step, promised)
+    k = calendar.polls
     # `rows` is the sample that stands for the network, and `own` is the sleeper's index in it.
     stride = -(-locations.size // MOST_COMPARED)
     rows, own = slice(row % stride, None, stride), row // stride
@@ -108,6 +100,8 @@ def propose(
     # A node that has overslept may be dead, so no polls are kept for it.
     active = (locations.enabled[rows] > 0) & (hand_outs.wake_at[rows] == NEVER)
     active |= sleep.asleep(hand_outs, request.at, state.settings, rows)
+    if k < state.settings.k:
+        active &= ~hand_outs.watchers()[rows]
     active[own] = True
     cycle_steps = max(np.count_nonzero(active) * stride / k, 1.0)
     idle, free = np.full(locations.size, cycle_steps * step), np.ones(locations.size, np.bool_)
@@ -126,7 +120,8 @@ def propose(
     # `last`.
     reserved = last <= deadline + 0.5 < cycle_steps
     ahead = stride * _due_before(deadline, calendar.reports(rows), frequencies, own)
-    steps, room = calendar.room(1, last * k if reserved else ahead + 1 + LEEWAY_STEPS * k)
+    polls = last * k if reserved else ahead + 1 + LEEWAY_STEPS * k
+    steps, room = calendar.room(1, math.ceil(polls))
     turn = last if reserved else steps.item(room.cumsum().searchsorted(ahead + 1))
     allowed = slice(steps.searchsorted(first), steps.searchsorted(last, "right"))
     steps, room = steps[allowed], room[allowed]

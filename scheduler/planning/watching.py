@@ -1,41 +1,115 @@
-"""Chooses a watching node's bands, and how long it may stay silent within them."""
+"""Chooses a watching node's bands, and how long it may stay silent within them.
+
+Every location gets the same width, which gives the least squared error for the reports spent. The
+`Budget` sets it, as a multiple of each quantity's usual change.
+"""
 
 import math
-from collections.abc import Mapping
+import sys
 
-from scheduler.field import Parameters
+import numpy as np
+
 from scheduler.planning import planner
 from scheduler.planning.calendar import Calendar
-from scheduler.policies.base import Policy
+from scheduler.polling.budget import LONGEST_SLEEP
 from scheduler.polling.schedule import Band, Request
 from scheduler.quantity.quantity import Quantity
+from scheduler.screening.kinds import TURN
 from scheduler.state import State
 
+UNWEIGHTED = 1e-6
+"""A weight of 0 counts as this, so that only a threshold or a huge change causes a report."""
+WIDEST_ANGLE = 170.0
+"""An angle's band reaches at most this far to either side, so its ends never meet."""
 
-def propose(
-    state: State, policy: Policy, request: Request, row: int, learned: Mapping[str, Parameters]
-) -> tuple[float, dict[str, Band]]:
+
+def propose(state: State, request: Request, row: int) -> tuple[float, dict[str, Band]]:
     """The wake-up time and the bands for the watching node in `row`."""
-    step = planner.step_seconds(state)
-    cycle = max(state.locations.size / state.settings.k, 1)
+    step, cycle = planner.step_seconds(state), cycle_steps(state)
+    bands, loss = {}, 0.0
+    for name, quantity in state.quantities.by_name.items():
+        below, above = (_own(quantity, side, row) for side in ("below", "above"))
+        wanted = quantity.settings.weight or below == below or above == above
+        if wanted and not math.isnan(value := quantity.latest.cells.value[row]):
+            weight = max(quantity.settings.weight * state.locations.cells.weight[row], UNWEIGHTED)
+            half = state.hand_outs.budget.width * _unit(quantity, cycle * step) / math.sqrt(weight)
+            ahead = quantity.bands.lean(row, value) * half
+            kind = state.model(quantity).evidence.kind
+            band = _arc if kind == "angle" else _band
+            bands[name] = band(value, half - ahead, half + ahead, below, above)
+            loss = max(loss, _loss(state, quantity, row, cycle * step))
+
+    # A node that cannot be trusted to report a change sleeps for one cycle, like any other sleeper.
+    steps = round(cycle * (LONGEST_SLEEP - (LONGEST_SLEEP - 1) * min(2 * loss, 1)))
+    if state.hand_outs.cells.count[row] == 0:
+        # The first reports come soon and in turn, so that nodes which start together drift apart.
+        steps = 1 + row % math.ceil(cycle)
     calendar = Calendar(state, row, request.at, step, {})
     first, last = calendar.limits(row)
-    bands = {}
-    for name, quantity in state.quantities.by_name.items():
-        value = quantity.latest.cells.value[row]
-        if quantity.settings.weight and not math.isnan(value):
-            usual = math.sqrt(2 * quantity.beliefs.usual_rate * cycle * step)
-            half = state.hand_outs.budget.width * usual
-            bands[name] = _stopped(quantity, row, value, Band(value - half, value + half))
-    steps = round(4 * cycle) if state.quantities.leading.beliefs.usual_rate else round(cycle)
     return calendar.time_of(max(min(steps, last), first)), bands
 
 
-def _stopped(quantity: Quantity, row: int, value: float, band: Band) -> Band:
-    """The band, stopped at any threshold that the value is on the safe side of."""
-    low, high = band.low, band.high
-    if (below := quantity.setting("below")) is not None and value >= below[row]:
-        low = max(low, below.item(row))
-    if (above := quantity.setting("above")) is not None and value <= above[row]:
-        high = min(high, above.item(row))
+def record(state: State, row: int, at: float, wake_at: float, bands: dict[str, Band]) -> None:
+    """Records the bands that the node in `row` was sent at time `at`, and charges its report."""
+    hand_outs, step = state.hand_outs, planner.step_seconds(state)
+    for name, quantity in state.quantities.by_name.items():
+        latest, band = quantity.latest.cells, bands.get(name, Band(math.nan, math.nan))
+        reading = state.locations.cells.id[row], latest.time[row], latest.value[row]
+        quantity.bands.note_change(_change(quantity, cycle_steps(state) * step))
+        if quantity.bands.send(row, *reading, band.low, band.high, wake_at):
+            state.bound_history(len(quantity.bands.histories), latest.time[row])
+    nodes = max(int(np.count_nonzero(hand_outs.watchers())), 1)
+    hand_outs.budget.spend(at, nodes / cycle_steps(state, shortest=0) / step, nodes)
+
+
+def cycle_steps(state: State, shortest: float = 1.0) -> float:
+    """The steps that round robin needs to read every enabled location."""
+    enabled = max(int(np.count_nonzero(state.locations.enabled)), 1)
+    return max(enabled / state.settings.k, shortest)
+
+
+def _own(quantity: Quantity, side: str, row: int) -> float:
+    found = quantity.setting(side)
+    return math.nan if found is None else found.item(row)
+
+
+def _change(quantity: Quantity, seconds: float) -> float:
+    """The root mean square change over this many seconds, as readings have lately shown it."""
+    return math.sqrt(2 * quantity.beliefs.usual_rate * seconds)
+
+
+def _unit(quantity: Quantity, seconds: float) -> float:
+    """The usual change. Until any is seen, the differences between locations stand in for it."""
+    return quantity.bands.usual_change or _change(quantity, seconds) or quantity.beliefs.unit
+
+
+def _band(value: float, down: float, up: float, below: float, above: float) -> Band:
+    """The band around `value`, stopped at any threshold that the value is on the safe side of."""
+    low, high = max(value - down, -sys.float_info.max), min(value + up, sys.float_info.max)
+    return Band(max(low, below) if value >= below else low, min(high, above) if value <= above else high)
+
+
+def _arc(value: float, down: float, up: float, below: float, above: float) -> Band:
+    """`_band` for an angle. It runs clockwise, so across north its `low` is above its `high`."""
+    down, up = min(down, WIDEST_ANGLE), min(up, WIDEST_ANGLE)
+    value = value if value == TURN else value % TURN
+    band = _band(value, down, up, below, above)
+    # Passing north takes an angle from the lowest values to the highest, and so over a threshold.
+    low = 0.0 if band.low < 0 and value <= above else band.low % TURN
+    high = TURN if band.high == TURN or (band.high > TURN and value >= below) else band.high % TURN
     return Band(low, high)
+
+
+def _loss(state: State, quantity: Quantity, row: int, cycle: float) -> float:
+    """The chance that the node would stay silent outside its band.
+
+    It is slow to work out, so it is taken as 0 unless the node's last sleep gives cause for doubt.
+    """
+    cells, latest = quantity.bands.cells, quantity.latest.cells
+    step, slept = planner.step_seconds(state), cells.until[row] - cells.followed[row]
+    if not latest.time[row] > cells.until[row] - step / 2:
+        return 0.0
+    if cells.low[row] <= latest.value[row] <= cells.high[row] and slept >= LONGEST_SLEEP * cycle - step:
+        return 0.0
+    promises = state.promises(quantity)
+    return promises.loss(state.model(quantity).evidence, row) if promises else 0.0

@@ -10,13 +10,12 @@ import numpy as np
 
 from scheduler.columns import NEVER, Rows
 
-RESERVE, LEAST_RESERVE = 0.06, 2.0
-"""The reserve is this share of the allowance so far, plus this many reports for each node."""
-LEEWAY = 0.01
-"""The balance may fall this share of the allowance, and one report for each node, below zero."""
+LONGEST_SLEEP = 4.0
+"""A watching node reports at least once in this many cycles, which shows that it is alive."""
 MEMORY = 400.0
-"""Only an allowance of this many reports for each node counts, so the width can follow the seasons.
+"""An allowance of this many reports for each node is remembered, so the width follows the seasons.
 """
+P=dict(res=.05,c=6,cap=3,lee=.01,c2=5.5,g=.4,g2=.35,top=1.5,itop=.7,mem=1,m0=2)
 
 
 class Budget:
@@ -43,14 +42,14 @@ class Budget:
         """Charges one report, at time `at`. The `nodes` together are allowed `per_second`."""
         # An outage earns no more than the longest sleep does.
         seconds = max(at - self.settled_at, 0.0) if self.settled_at > NEVER else 0.0
-        earned = min(seconds * per_second, 4.0 * nodes)
+        earned = min(seconds * per_second, LONGEST_SLEEP * nodes)
         self.settled_at = max(self.settled_at, at)
         self.allowed = min(self.allowed + earned, MEMORY * nodes)
-        reserve = RESERVE * self.allowed + LEAST_RESERVE * nodes
-        self.balance = min(self.balance + earned - 1, 3 * reserve)
-        room = (self.balance + LEEWAY * self.allowed + 2 * nodes) / reserve
-        self.pressure = min(-0.7 * math.log(max(room, 1e-9)) if room < 1 else 0.4 * (1 - room), 2.0)
-        self.log_width += min(self.pressure, 0.8) / (0.4 * self.allowed + 4 * nodes)
+        reserve = P['res'] * self.allowed + P['c'] * nodes
+        self.balance = min(self.balance + earned - 1, P['cap'] * reserve)
+        room = (self.balance + P['lee'] * self.allowed + P['c2'] * nodes) / reserve
+        self.pressure = min(P['g'] * max(1 - room, 0) ** 2 + P['g2'] * (1 - room), P['top'])
+        self.log_width += (self.allowed > nodes/2) * (math.exp(min(self.pressure, P['itop'])) - earned) / (P['mem'] * self.allowed + P['m0'] * nodes)
         self.log_width = min(max(self.log_width, -5.0), 5.0)
 
 

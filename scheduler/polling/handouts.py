@@ -125,11 +125,13 @@ class HandOuts(Columns):
         """The nodes that watch bands. Their reports are held to k by `budget`, not step by step."""
         return np.asarray(self.watching * self.locations.watches * self.locations.enabled > 0)
 
-    def watchers_polls(self, k: int) -> float:
-        """The watching nodes' share of `k`. It is in proportion to their number."""
-        if not (self.locations.uses("watches") and (count := np.count_nonzero(self.watchers()))):
+    def watchers_polls(self, k: int, besides: int | None = None) -> float:
+        """The watching nodes' share of `k`, which is in proportion to their number."""
+        if not self.locations.uses("watches"):
             return 0.0
-        return float(k * count / np.count_nonzero(self.locations.enabled))
+        watchers = self.watchers()
+        count = np.count_nonzero(watchers) - (besides is not None and watchers.item(besides))
+        return float(k * count / max(np.count_nonzero(self.locations.enabled), 1))
 
     def paces(self) -> Array | None:
         """The cycle of the gateway that last polled each location; None with one gateway."""

@@ -1,4 +1,4 @@
-"""The bands that were sent to a quantity's watching nodes."""
+"""The bands that were sent to a quantity's watching nodes, and what choosing the next needs."""
 
 import math
 from collections.abc import Sequence
@@ -8,29 +8,74 @@ from scheduler.quantity.history import History
 from scheduler.record import Record
 from scheduler.silence import SentBands
 
+MEMORY = 500.0
+"""How far changes persist is judged from about this many reports."""
+PRIOR_MOVES = 20.0
+"""It is pulled toward zero, as if this many moves had shown no persistence."""
+MOST_LEAN = 0.8
+"""A band is moved ahead of the reading by at most this share of its half-width."""
 
-class Bands(Columns):
-    """The columns hold each location's last band, and `histories` all the bands, for the past."""
+
+class SentLog(Columns):
+    """The columns describe each location's last band. `histories` holds all the kept bands."""
 
     low: Array = column(math.nan)
     high: Array = column(math.nan)
+    until: Array = column(math.nan)
     followed: Array = column(NEVER)
-    """The time of the last reading that a band was filed under."""
+    """The time of the reading that the band followed."""
+    value: Array = column(math.nan)
+    """That reading's value."""
+    move: Array = column()
+    """How that reading ended the band before: from -1, by its low end, to 1, by its high end."""
 
     def __init__(self, records: Sequence[Record] = ()) -> None:
         super().__init__()
         self.histories = [History(each) for each in records or [None] * len(SentBands._fields)]
+        self.usual_change = 0.0
+        """The usual change over a cycle, as a long average. It is 0 until one has been seen."""
+        self.changes_noted = 0
+        self.products = self.squares = 0.0
+        """Fading sums of each move times the one before, and of that one's square."""
 
-    def file(self, row: int, location_id: float, time: float, until: float) -> None:
-        """Keeps the row's last band, which holds from its reading at `time` to `until`."""
-        cells = self.cells
-        # A band that follows no new reading proves nothing: the node's probe may have failed.
-        if time != cells.followed[row]:
-            cells.followed[row] = time
-            ends = cells.low[row], cells.high[row], until
-            for history, value in zip(self.histories, ends, strict=True):
-                history.add([location_id, time, value])
+    def lean(self, row: int, value: float) -> float:
+        """How far ahead of a new reading to place its band, as a share of the half-width.
 
-    def sent(self) -> SentBands:
+        Where a rise is mostly followed by another, as in a well, a band that lies ahead lasts longer.
+        """
+        persistence = self.products / (self.squares + PRIOR_MOVES)
+        return min(max(persistence, 0.0), MOST_LEAN) * self._move(row, value)
+
+    def note_change(self, change: float) -> None:
+        """Updates `usual_change`. It moves ever more slowly, so that storms do not widen bands."""
+        if 0 < change < math.inf:
+            usual, share = self.usual_change or change, 1 / (1 + self.changes_noted)
+            self.usual_change = usual ** (1 - share) * change**share
+            self.changes_noted += 1
+
+    def send(
+        self, row: int, id_: float, time: float, value: float, low: float, high: float, until: float
+    ) -> bool:
+        """Notes a band that follows the location's newest reading. Returns whether it is kept.
+
+        It is not kept if it follows no new reading, since the node's probe may have failed.
+        """
+        cells, move = self.cells, self._move(row, value)
+        cells.low[row], cells.high[row], cells.until[row] = low, high, until
+        if time == cells.followed[row] or math.isnan(low):
+            return False
+        self.products += move * cells.move[row] - self.products / MEMORY
+        self.squares += cells.move[row] ** 2 - self.squares / MEMORY
+        cells.followed[row], cells.value[row], cells.move[row] = time, value, move
+        for history, end in zip(self.histories, (low, high, until), strict=True):
+            history.add([id_, time, end])
+        return True
+
+    def kept(self) -> SentBands:
         """All the kept bands, as of now."""
         return SentBands(*(history.record() for history in self.histories))
+
+    def _move(self, row: int, value: float) -> float:
+        cells = self.cells
+        half = cells.high[row] / 2 - cells.low[row] / 2
+        return min(max((value - cells.value[row]) / half, -1.0), 1.0) if half > 0 else 0.0

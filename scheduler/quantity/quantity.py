@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scheduler.columns import NEVER, Array, Columns, Mask, Rows
 from scheduler.polling.locations import Locations
 from scheduler.quantity import fast_clocks, pooling, surprises, update
-from scheduler.quantity.bands import Bands
+from scheduler.quantity.bands import SentLog
 from scheduler.quantity.beliefs import Beliefs
 from scheduler.quantity.history import History
 from scheduler.quantity.latest import Latest, Overrides
@@ -50,7 +50,7 @@ class Quantity:
         self.latest = Latest()
         self.beliefs = Beliefs()
         self.overrides = Overrides()
-        self.bands = Bands()
+        self.bands = SentLog()
         self.history = History()
         self._model: Model | None = None
         self._model_is_current = False
@@ -204,7 +204,7 @@ class Quantity:
                 deadband=self.setting("deadband"),
                 heartbeat=self.setting("heartbeat_seconds"),
                 unasked=self.latest.readings > 2 * hand_outs + LEAST_UNASKED,
-                sent=self.bands.sent(),
+                sent=self.bands.kept(),
             )
             virtual = None
             if locations.uses("enabled"):

@@ -14,7 +14,7 @@ import numpy as np
 from scheduler.columns import Columns
 from scheduler.polling.gateways import Round
 from scheduler.polling.schedule import Pick, Request, Schedule
-from scheduler.quantity.bands import Bands
+from scheduler.quantity.bands import SentLog
 from scheduler.quantity.history import History
 from scheduler.quantity.quantity import Quantity
 from scheduler.readings import Readings
@@ -57,7 +57,7 @@ PICK = _names("location score evar reason age_seconds")
 QUANTITIES = _names("named declared")
 LATEST = _names("value time arrived_at longest_gap readings no_answer_time missed unusable_value")
 OVERRIDES = _names("above below deadband heartbeat_seconds")
-BANDS = _names("low high followed")
+BANDS = _names("low high until followed value move usual_change changes_noted products squares")
 BELIEFS = _names(
     "mean mean_time alpha beta rate gap anomaly follow revert prior_rate drift_weight rate_cap "
     "unsettled young_readings warm swing swing_ceiling doubt odd_gap repeats "
@@ -132,7 +132,7 @@ def load(saved: dict[str, Any], records: list[Record]) -> State:
         _set(quantity.latest, LATEST, part["latest"], size)
         _set(quantity.beliefs, BELIEFS, part["beliefs"], size)
         _set(quantity.overrides, OVERRIDES, part["thresholds"], size)
-        quantity.bands = Bands([*islice(of_bands, len(SentBands._fields))])
+        quantity.bands = SentLog([*islice(of_bands, len(SentBands._fields))])
         _set(quantity.bands, BANDS, part.get("bands", {}), size)
         superseded = load_record(part["superseded"]) if "superseded" in part else None
         quantity.history = History(record, superseded)
@@ -150,7 +150,7 @@ def add_histories(saved: dict[str, Any], state: State) -> None:
     """Adds each quantity's readings and bands to the result of `save`."""
     for part, quantity in zip(saved["quantities"], state.quantities.by_name.values(), strict=True):
         part["history"] = save_record(quantity.history.record())
-        part["sent_bands"] = [save_record(each) for each in quantity.bands.sent()]
+        part["sent_bands"] = [save_record(each) for each in quantity.bands.kept()]
 
 
 def histories_of(saved: dict[str, Any]) -> list[Record]:
