@@ -19,6 +19,8 @@ from scheduler.state import State
 
 UNWEIGHTED = 1e-6
 """A weight of 0 counts as this, so that only a threshold or a huge change causes a report."""
+SETTLING = 15
+"""For this many reports of each node, the width follows the usual change as that becomes known."""
 WIDEST_ANGLE = 170.0
 """An angle's band reaches at most this far to either side, so its ends never meet."""
 
@@ -52,20 +54,25 @@ def propose(state: State, request: Request, row: int) -> tuple[float, dict[str, 
 def record(state: State, row: int, at: float, wake_at: float, bands: dict[str, Band]) -> None:
     """Records the bands that the node in `row` was sent at time `at`, and charges its report."""
     hand_outs, step = state.hand_outs, planner.step_seconds(state)
+    leading, nodes = state.quantities.leading.bands, int(np.count_nonzero(hand_outs.watchers()))
+    unit = leading.usual_change
     for name, quantity in state.quantities.by_name.items():
         latest, band = quantity.latest.cells, bands.get(name, Band(math.nan, math.nan))
         reading = state.locations.cells.id[row], latest.time[row], latest.value[row]
         quantity.bands.note_change(_change(quantity, cycle_steps(state) * step))
         if quantity.bands.send(row, *reading, band.low, band.high, wake_at):
             state.bound_history(len(quantity.bands.histories), latest.time[row])
-    nodes = max(int(np.count_nonzero(hand_outs.watchers())), 1)
-    hand_outs.budget.spend(at, nodes / cycle_steps(state, shortest=0) / step, nodes)
+    if unit and leading.changes_noted > SETTLING * nodes:
+        # From now on only the budget moves the width. The units keep the quantities in proportion.
+        hand_outs.budget.log_width -= math.log(leading.usual_change / unit)
+    if nodes:
+        hand_outs.budget.spend(at, hand_outs.watchers_polls(state.settings.k) / step, nodes)
 
 
-def cycle_steps(state: State, shortest: float = 1.0) -> float:
+def cycle_steps(state: State) -> float:
     """The steps that round robin needs to read every enabled location."""
-    enabled = max(int(np.count_nonzero(state.locations.enabled)), 1)
-    return max(enabled / state.settings.k, shortest)
+    enabled = int(np.count_nonzero(state.locations.enabled))
+    return max(enabled / state.settings.k, 1.0)
 
 
 def _own(quantity: Quantity, side: str, row: int) -> float:
@@ -86,7 +93,9 @@ def _unit(quantity: Quantity, seconds: float) -> float:
 def _band(value: float, down: float, up: float, below: float, above: float) -> Band:
     """The band around `value`, stopped at any threshold that the value is on the safe side of."""
     low, high = max(value - down, -sys.float_info.max), min(value + up, sys.float_info.max)
-    return Band(max(low, below) if value >= below else low, min(high, above) if value <= above else high)
+    return Band(
+        max(low, below) if value >= below else low, min(high, above) if value <= above else high
+    )
 
 
 def _arc(value: float, down: float, up: float, below: float, above: float) -> Band:
@@ -109,7 +118,10 @@ def _loss(state: State, quantity: Quantity, row: int, cycle: float) -> float:
     step, slept = planner.step_seconds(state), cells.until[row] - cells.followed[row]
     if not latest.time[row] > cells.until[row] - step / 2:
         return 0.0
-    if cells.low[row] <= latest.value[row] <= cells.high[row] and slept >= LONGEST_SLEEP * cycle - step:
+    if (
+        cells.low[row] <= latest.value[row] <= cells.high[row]
+        and slept >= LONGEST_SLEEP * cycle - step
+    ):
         return 0.0
     promises = state.promises(quantity)
     return promises.loss(state.model(quantity).evidence, row) if promises else 0.0

@@ -15,7 +15,13 @@ LONGEST_SLEEP = 4.0
 MEMORY = 400.0
 """An allowance of this many reports for each node is remembered, so the width follows the seasons.
 """
-P=dict(res=.05,c=6,cap=3,lee=.01,c2=5.5,g=.4,g2=.35,top=1.5,itop=.7,mem=1,m0=2)
+RESERVE, LEAST_RESERVE = 0.04, 0.5
+"""The balance is steered to this share of the allowance, plus this many reports for each node."""
+SWING, LEAST_SWING = 0.08, 5.0
+"""Bands are e times as wide when the balance is short by this share, plus this many for each node.
+"""
+FURTHEST = 8.0
+"""The limit on each logarithm, for readings that no width can hold to the budget."""
 
 
 class Budget:
@@ -45,12 +51,14 @@ class Budget:
         earned = min(seconds * per_second, LONGEST_SLEEP * nodes)
         self.settled_at = max(self.settled_at, at)
         self.allowed = min(self.allowed + earned, MEMORY * nodes)
-        reserve = P['res'] * self.allowed + P['c'] * nodes
-        self.balance = min(self.balance + earned - 1, P['cap'] * reserve)
-        room = (self.balance + P['lee'] * self.allowed + P['c2'] * nodes) / reserve
-        self.pressure = min(P['g'] * max(1 - room, 0) ** 2 + P['g2'] * (1 - room), P['top'])
-        self.log_width += (self.allowed > nodes/2) * (math.exp(min(self.pressure, P['itop'])) - earned) / (P['mem'] * self.allowed + P['m0'] * nodes)
-        self.log_width = min(max(self.log_width, -5.0), 5.0)
+        reserve = RESERVE * self.allowed + LEAST_RESERVE * nodes
+        swing = SWING * self.allowed + LEAST_SWING * nodes
+        self.balance = min(self.balance + earned - 1, reserve + 2 * swing)
+        self.pressure = min((reserve - self.balance) / swing, FURTHEST)
+        # The first reports say nothing of the width, since they follow no band.
+        if self.allowed > nodes / 2:
+            self.log_width += (self.pressure + 1 - earned) / (2 * (self.allowed + nodes))
+            self.log_width = min(max(self.log_width, -FURTHEST), FURTHEST)
 
 
 def set_aside(steps: Rows | int, polls: float) -> Rows:

@@ -47,7 +47,7 @@ class SentLog(Columns):
         return min(max(persistence, 0.0), MOST_LEAN) * self._move(row, value)
 
     def note_change(self, change: float) -> None:
-        """Updates `usual_change`. It moves ever more slowly, so that storms do not widen bands."""
+        """Updates `usual_change`. It is a geometric mean, which a storm hardly moves."""
         if 0 < change < math.inf:
             usual, share = self.usual_change or change, 1 / (1 + self.changes_noted)
             self.usual_change = usual ** (1 - share) * change**share
