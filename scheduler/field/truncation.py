@@ -14,13 +14,13 @@ from scheduler.columns import Array
 from scheduler.field import tuning
 from scheduler.silence import Silence
 
-WIDER = 1.4
-"""The prediction is widened by this factor first. A node that has stayed inside its band all along
-has not been moving as the model expected."""
+WIDER, BAND_SHARE = 1.2, 0.08
+"""The prediction is first widened by this factor, and by this share of the band's width. A node
+that has stayed inside its band all along has not been moving as the model expected."""
 LEAST_INSIDE = 0.1
 """However unlikely the model finds the band, it is given this chance, as the model may be wrong."""
-TAIL = 0.065
-"""The interval leaves out this share on either side, which undoes `WIDER` for a 90% interval."""
+TAIL = 0.095
+"""The interval leaves out this share on either side, which after that widening covers 90%."""
 NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
 """The quantiles at which two-point Gauss-Legendre quadrature samples each part."""
 TINY = 1e-12
@@ -38,9 +38,10 @@ class Truncated:
     def __init__(self, mean: Array, spread: Array, silence: Silence) -> None:
         low, high, loss = silence
         self.silent = low == low
-        # A mean far outside the band shows that the model is less sure than it claims.
         scale = spread * (WIDER * tuning.INTERVAL_HALF_WIDTH / math.log(0.95 / 0.05))
-        self._mean, self._scale = mean, np.hypot(scale, (mean - mean.clip(low, high)) / 2)
+        # A mean far outside the band shows that the model is less sure than it claims.
+        doubt = np.hypot(BAND_SHARE * (high - low), (mean - mean.clip(low, high)) / 2)
+        self._mean, self._scale = mean, np.hypot(scale, doubt)
         self._starts = np.array([0 * low, self._below(low), self._below(high)])
         self._sizes = np.maximum(np.diff(self._starts, axis=0, append=1), TINY)
         weights = self._sizes * loss

@@ -21,6 +21,9 @@ UNWEIGHTED = 1e-6
 """A weight of 0 counts as this, so that only a threshold or a huge change causes a report."""
 SETTLING = 15
 """For this many reports of each node, the width follows the usual change as that becomes known."""
+WAY_BACK = 0.25
+"""The end of an alarm is reported once the reading is safe by this share of a band's half-width. A
+reading that hovers at the threshold thus causes no chatter."""
 WIDEST_ANGLE = 170.0
 """An angle's band reaches at most this far to either side, so its ends never meet."""
 
@@ -91,11 +94,14 @@ def _unit(quantity: Quantity, seconds: float) -> float:
 
 
 def _band(value: float, down: float, up: float, below: float, above: float) -> Band:
-    """The band around `value`, stopped at any threshold that the value is on the safe side of."""
+    """The band around `value`. It stops at a threshold ahead, and a little past one behind."""
     low, high = max(value - down, -sys.float_info.max), min(value + up, sys.float_info.max)
-    return Band(
-        max(low, below) if value >= below else low, min(high, above) if value <= above else high
-    )
+    wait = WAY_BACK * (down / 2 + up / 2)
+    if below == below:
+        low, high = (max(low, below), high) if value >= below else (low, min(high, below + wait))
+    if above == above:
+        low, high = (low, min(high, above)) if value <= above else (max(low, above - wait), high)
+    return Band(low, high)
 
 
 def _arc(value: float, down: float, up: float, below: float, above: float) -> Band:

@@ -27,6 +27,8 @@ MOST_TIES = 3
 """Changes of one size count as varied only up to this many, or a coarse sensor would pass."""
 LEAST_EVIDENCE = 12.0
 """The log-likelihood ratio that recognition needs. Chance reaches it once in e¹² records."""
+LEAST_ALIKE, EVIDENCE_IF_ALIKE = 3, 3.0
+"""Once three locations are recognised, another whose rule is like theirs needs less evidence."""
 LEAST_WAITS = 3
 """So many of the changes just over the deadband must follow a longer silence than the two before.
 A steady rise that is read on a timetable also has changes of one size, but has no such waits."""
@@ -92,30 +94,34 @@ class Recognition:
 
 def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:
     """Fills in what is not `declared`, where the readings and the `sizes` of their changes tell."""
-    deadband, heartbeat = declared.deadband.copy(), declared.heartbeat.copy()
-    gaps = tracks.changes(tracks.time)
+    gaps, unset = tracks.changes(tracks.time), np.isnan(declared.deadband)
     waited = gaps > 1.2 * np.maximum(np.roll(gaps, 1), np.roll(gaps, 2))
     irregular = np.bincount(tracks.row, waited, tracks.locations) >= LEAST_WAITS
-    rows = (np.where(np.isnan(deadband), irregular, np.isnan(heartbeat))).nonzero()[0]
-    rows = rows[np.diff(tracks.edges)[rows] > 2]
-    for first in range(0, len(rows), CHUNK):
+    wanted = np.where(unset, irregular, np.isnan(declared.heartbeat)) & (np.diff(tracks.edges) > 2)
+    deadband, heartbeat, evidence = np.full((3, tracks.locations), np.nan)
+    for first in range(0, len(rows := wanted.nonzero()[0]), CHUNK):
         some = rows[first : first + CHUNK]
         own_gaps, own_sizes, own_waited = (_table(tracks, some, it) for it in (gaps, sizes, waited))
         # Heartbeats are the longest gaps, apart from outages.
-        due = EARLY * np.fmin(heartbeat[some], _quantile(own_gaps, 0.8))[:, None]
-        found = _deadbands(np.where(own_gaps < due, own_sizes, np.nan), own_waited > 0)
-        deadband[some] = found = np.where(np.isnan(deadband[some]), found, deadband[some])
-        beats = (own_gaps >= due) & (own_sizes < found[:, None])
+        due = EARLY * np.fmin(declared.heartbeat[some], _quantile(own_gaps, 0.8))[:, None]
+        early = np.where(own_gaps < due, own_sizes, np.nan)
+        deadband[some], evidence[some] = _deadbands(early, own_waited > 0)
+        width = np.where(unset[some], deadband[some], declared.deadband[some])[:, None]
+        beats = np.where((own_gaps >= due) & (own_sizes < width), own_gaps, np.nan)
         # A lively location may never wait for its heartbeat. Its second longest gap then stands in.
-        found = np.fmin(
-            _quantile(np.where(beats, own_gaps, np.nan), 0.5), _quantile(own_gaps, 0.999)
-        )
-        heartbeat[some] = np.where(np.isnan(heartbeat[some]), found, heartbeat[some])
-    return Rules(deadband, heartbeat)
+        heartbeat[some] = np.fmin(_quantile(beats, 0.5), _quantile(own_gaps, 0.999))
+
+    recognised = evidence >= LEAST_EVIDENCE
+    if np.count_nonzero(recognised) >= LEAST_ALIKE:
+        alike = deadband >= np.median(deadband[recognised]) / 2
+        alike &= heartbeat >= np.median(heartbeat[recognised]) / 4
+        recognised |= alike & (evidence >= EVIDENCE_IF_ALIKE)
+    found = np.where(recognised, deadband, np.nan), heartbeat
+    return Rules(*np.where(np.isnan(declared), found, declared))
 
 
-def _deadbands(sizes: Array, waited: Mask) -> Array:
-    """For each row of early changes, the deadband that they show; NaN if they show none.
+def _deadbands(sizes: Array, waited: Mask) -> tuple[Array, Array]:
+    """For each row of early changes, the most likely deadband and the evidence for it.
 
     Each change is tried as the deadband. If small changes were the most common, then of the changes
     under twice that size, at most a half would be over it. For a coarse sensor it is two thirds,
@@ -141,9 +147,10 @@ def _deadbands(sizes: Array, waited: Mask) -> Array:
     for reach in REACHES:
         varied = just_over(counted, reach) * math.log(0.95 * reach / (reach - 1))
         np.maximum(evidence, varied + smaller * math.log(0.05 * reach), out=evidence)
-    evidence[~distinct | (just_over(waited, 2.0) < LEAST_WAITS)] = 0
-    best = sizes[rows[:, 0], evidence.argmax(axis=1)]
-    return np.where(evidence.max(axis=1) >= LEAST_EVIDENCE, best, np.nan)
+    evidence[~distinct] = 0
+    on_timetable = just_over(waited, 2.0) < LEAST_WAITS
+    np.minimum(evidence, EVIDENCE_IF_ALIKE, out=evidence, where=on_timetable)
+    return sizes[rows[:, 0], evidence.argmax(axis=1)], evidence.max(axis=1)
 
 
 def _count_under(table: Array, limits: Array) -> Rows:
