@@ -53,23 +53,27 @@ def find_neighbours(tracks: Tracks, values: Array, rows: Rows, positions: Array)
 
     count = min(NEIGHBOURS, len(rows) - 1)
     closest, correlations = np.empty((len(rows), count), np.intp), np.empty((len(rows), count))
+    suspicion = np.empty(len(rows))
     for group in _groups(positions[rows]):
-        between = changes[group] @ changes[group].T
-        np.fill_diagonal(between, -np.inf)
-        best = (-between).argpartition(count - 1)[:, :count]
-        best = np.take_along_axis(best, np.take_along_axis(-between, best, 1).argsort(), 1)
-        closest[group], correlations[group] = group[best], np.take_along_axis(between, best, 1)
-    by_chance = 3.5 / table.shape[1] ** 0.5
-    return Neighbours(rows[closest], correlations, by_chance, _suspicion(table, closest))
+        unlike = -changes[group] @ changes[group].T
+        np.fill_diagonal(unlike, np.inf)
+        best = unlike.argpartition(count - 1)[:, :count]
+        best = np.take_along_axis(best, np.take_along_axis(unlike, best, 1).argsort(), 1)
+        closest[group], correlations[group] = group[best], -np.take_along_axis(unlike, best, 1)
+        suspicion[group] = _suspicion(table[group], best)
+    return Neighbours(rows[closest], correlations, 3.5 / table.shape[1] ** 0.5, suspicion)
 
 
 def _period_means(tracks: Tracks, values: Array, rows: Rows) -> Array:
     """(location, period): standardised means. An empty period repeats the one before it."""
     periods = int(min(np.median(np.diff(tracks.edges)[rows]) // 1.5, MOST_PERIODS))
     edges = np.sort(tracks.time)[np.arange(1, periods) * len(tracks) // periods]
-    cells, size = tracks.row * periods + edges.searchsorted(tracks.time), tracks.locations * periods
+    # The readings of the locations that are not in `rows` go to a last row, which is dropped.
+    place = np.full(tracks.locations, len(rows))
+    place[rows] = np.arange(len(rows))
+    cells, size = place[tracks.row] * periods + edges.searchsorted(tracks.time), len(rows) * periods
     sums, counts = (
-        np.bincount(cells, it, size).reshape(-1, periods)[rows] for it in (values, None)
+        np.bincount(cells, it, size)[:size].reshape(-1, periods) for it in (values, None)
     )
     filled = np.where(counts > 0, np.arange(periods), (counts > 0).argmax(axis=1)[:, None])
     table = np.take_along_axis(sums / np.maximum(counts, 1), np.maximum.accumulate(filled, 1), 1)
