@@ -14,7 +14,7 @@ from scheduler.estimating.shifts import Shift, shifts_of
 from scheduler.estimating.snapshot import Snapshot
 from scheduler.evar import clamp
 from scheduler.intake import Outcome, Value
-from scheduler.planning import demand, wake_ups
+from scheduler.planning import demand, watching
 from scheduler.planning.dispatcher import Dispatcher
 from scheduler.policies import POLICIES
 from scheduler.policies.base import Policy
@@ -260,7 +260,7 @@ class Network:
         >>> network.bands("row-7")["temp"]["low"]
         0.0
         """
-        found = wake_ups.bands_of(self._state, self._state.locations.row_of(location)) or {}
+        found = watching.bands_of(self._state, self._state.locations.row_of(location)) or {}
         return {name: asdict(band) for name, band in found.items()}
 
     # Estimates and status. `quantity` defaults to the network's first quantity.

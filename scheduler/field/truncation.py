@@ -20,7 +20,8 @@ that has stayed inside its band all along has not been moving as the model expec
 LEAST_INSIDE = 0.1
 """However unlikely the model finds the band, it is given this chance, as the model may be wrong."""
 TAIL = 0.095
-"""The interval leaves out this share on either side, which after that widening covers 90%."""
+"""The interval leaves out this share on either side, which after that widening covers 90%. For
+a node that keeps no promise, it leaves out the usual 5%."""
 NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
 """The quantiles at which two-point Gauss-Legendre quadrature samples each part."""
 TINY = 1e-12
@@ -37,7 +38,7 @@ class Truncated:
 
     def __init__(self, mean: Array, spread: Array, silence: Silence) -> None:
         low, high, loss = silence
-        self.silent = low == low
+        self.silent, self._tail = low == low, TAIL - (TAIL - 0.05) * loss
         scale = spread * (WIDER * tuning.INTERVAL_HALF_WIDTH / math.log(0.95 / 0.05))
         # A mean far outside the band shows that the model is less sure than it claims.
         doubt = np.hypot(BAND_SHARE * (high - low), (mean - mean.clip(low, high)) / 2)
@@ -51,7 +52,9 @@ class Truncated:
     def figures(self, unwarp: Callable[[Array], Array]) -> Array:
         """The estimate, and the low and high ends of its interval, stacked in one array."""
         before = self._weights.cumsum(axis=0) - self._weights
-        shares = [((end - before) / self._weights).clip(0, 1) for end in (TAIL, 1 - TAIL)]
+        shares = [
+            ((end - before) / self._weights).clip(0, 1) for end in (self._tail, 1 - self._tail)
+        ]
         nodes = [self._starts + node * self._sizes for node in NODES]
         chances = np.concatenate([(self._sizes * shares).sum(axis=1), *nodes])
         values = unwarp(self._mean + self._scale * logit(chances.clip(TINY, 1 - TINY)))

@@ -55,17 +55,7 @@ def repeat(state: State, request: Request) -> Schedule | None:
         or cells.watching[row] != state.locations.cells.watches[row]
     ):
         return None
-    return _schedule(state, request, cells.wake_at[row], bands_of(state, row))
-
-
-def bands_of(state: State, row: int) -> dict[str, Band] | None:
-    """The bands that came with the node's last wake-up; None if that came without."""
-    if not state.hand_outs.cells.watching[row]:
-        return None
-    cells = {name: each.bands.cells for name, each in state.quantities.by_name.items()}
-    return {
-        n: Band(it.low[row], it.high[row]) for n, it in cells.items() if it.low[row] == it.low[row]
-    }
+    return _schedule(state, request, cells.wake_at[row], watching.bands_of(state, row))
 
 
 def record(state: State, schedule: Schedule, wake_at: float) -> None:

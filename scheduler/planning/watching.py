@@ -1,14 +1,14 @@
 """Chooses a watching node's bands, and how long it may stay silent within them.
 
 Every location gets the same width, which gives the least squared error for the reports spent. The
-`Budget` sets it, as a multiple of each quantity's usual change.
+`Budget` sets that width, as a multiple of each quantity's usual change.
 """
 
 import math
-import sys
 
 import numpy as np
 
+from scheduler.evar import LARGEST
 from scheduler.planning import planner
 from scheduler.planning.calendar import Calendar
 from scheduler.polling.budget import LONGEST_SLEEP
@@ -17,36 +17,30 @@ from scheduler.quantity.quantity import Quantity
 from scheduler.screening.kinds import TURN
 from scheduler.state import State
 
-UNWEIGHTED = 1e-6
+LEAST_WEIGHT = 1e-6
 """A weight of 0 counts as this, so that only a threshold or a huge change causes a report."""
-SETTLING = 15
-"""For this many reports of each node, the width follows the usual change as that becomes known."""
 WAY_BACK = 0.25
 """The end of an alarm is reported once the reading is safe by this share of a band's half-width. A
 reading that hovers at the threshold thus causes no chatter."""
-WIDEST_ANGLE = 170.0
-"""An angle's band reaches at most this far to either side, so its ends never meet."""
+WIDEST_ARC = 170.0
+"""An angle's band reaches at most this far to either side, so that its ends never meet."""
+SETTLING = 15
+"""For this many reports of each node, the width follows the usual change as that becomes known."""
 
 
 def propose(state: State, request: Request, row: int) -> tuple[float, dict[str, Band]]:
     """The wake-up time and the bands for the watching node in `row`."""
-    step, cycle = planner.step_seconds(state), cycle_steps(state)
+    step, cycle = planner.step_seconds(state), _cycle_steps(state)
     bands, loss = {}, 0.0
     for name, quantity in state.quantities.by_name.items():
-        below, above = (_own(quantity, side, row) for side in ("below", "above"))
-        wanted = quantity.settings.weight or below == below or above == above
-        if wanted and not math.isnan(value := quantity.latest.cells.value[row]):
-            weight = max(quantity.settings.weight * state.locations.cells.weight[row], UNWEIGHTED)
-            half = state.hand_outs.budget.width * _unit(quantity, cycle * step) / math.sqrt(weight)
-            ahead = quantity.bands.lean(row, value) * half
-            kind = state.model(quantity).evidence.kind
-            band = _arc if kind == "angle" else _band
-            bands[name] = band(value, half - ahead, half + ahead, below, above)
+        wanted = quantity.settings.weight or not all(map(math.isnan, _thresholds(quantity, row)))
+        if wanted and not math.isnan(quantity.latest.cells.value[row]):
+            bands[name] = _band(state, quantity, row, cycle * step)
             loss = max(loss, _loss(state, quantity, row, cycle * step))
 
-    # A node that cannot be trusted to report a change sleeps for one cycle, like any other sleeper.
+    # A node that misses half of its changes sleeps for one cycle, like a node that cannot watch.
     steps = round(cycle * (LONGEST_SLEEP - (LONGEST_SLEEP - 1) * min(2 * loss, 1)))
-    if state.hand_outs.cells.count[row] == 0:
+    if not state.hand_outs.cells.watching[row]:
         # The first reports come soon and in turn, so that nodes which start together drift apart.
         steps = 1 + row % math.ceil(cycle)
     calendar = Calendar(state, row, request.at, step, {})
@@ -56,78 +50,99 @@ def propose(state: State, request: Request, row: int) -> tuple[float, dict[str, 
 
 def record(state: State, row: int, at: float, wake_at: float, bands: dict[str, Band]) -> None:
     """Records the bands that the node in `row` was sent at time `at`, and charges its report."""
-    hand_outs, step = state.hand_outs, planner.step_seconds(state)
-    leading, nodes = state.quantities.leading.bands, int(np.count_nonzero(hand_outs.watchers()))
-    unit = leading.usual_change
+    hand_outs, step, leading = (
+        state.hand_outs,
+        planner.step_seconds(state),
+        state.quantities.leading,
+    )
+    cycle, unit = _cycle_steps(state) * step, leading.bands.usual_change
     for name, quantity in state.quantities.by_name.items():
         latest, band = quantity.latest.cells, bands.get(name, Band(math.nan, math.nan))
         reading = state.locations.cells.id[row], latest.time[row], latest.value[row]
-        quantity.bands.note_change(_change(quantity, cycle_steps(state) * step))
+        quantity.bands.note_change(_recent_change(quantity, cycle))
         if quantity.bands.send(row, *reading, band.low, band.high, wake_at):
-            state.bound_history(len(quantity.bands.histories), latest.time[row])
-    if unit and leading.changes_noted > SETTLING * nodes:
-        # From now on only the budget moves the width. The units keep the quantities in proportion.
-        hand_outs.budget.log_width -= math.log(leading.usual_change / unit)
-    if nodes:
+            state.bound_history(len(quantity.bands.histories), math.inf)
+    if nodes := int(np.count_nonzero(hand_outs.watchers())):
+        if unit and leading.bands.changes_noted > SETTLING * nodes:
+            # Only the budget moves the width now. The units just keep the quantities in proportion.
+            hand_outs.budget.log_width -= math.log(leading.bands.usual_change / unit)
         hand_outs.budget.spend(at, hand_outs.watchers_polls(state.settings.k) / step, nodes)
 
 
-def cycle_steps(state: State) -> float:
-    """The steps that round robin needs to read every enabled location."""
-    enabled = int(np.count_nonzero(state.locations.enabled))
-    return max(enabled / state.settings.k, 1.0)
+def bands_of(state: State, row: int) -> dict[str, Band] | None:
+    """The bands of the node's last wake-up; None if that had none.
+
+    They stop at any threshold that has been set since, so a node that asks again is told of it.
+    """
+    if not state.hand_outs.cells.watching[row]:
+        return None
+    return {
+        name: _stopped(
+            Band(sent.low[row], sent.high[row]), sent.value[row], *_thresholds(each, row)
+        )
+        for name, each in state.quantities.by_name.items()
+        if not math.isnan((sent := each.bands.cells).low[row])
+    }
 
 
-def _own(quantity: Quantity, side: str, row: int) -> float:
-    found = quantity.setting(side)
-    return math.nan if found is None else found.item(row)
+def _band(state: State, quantity: Quantity, row: int, cycle: float) -> Band:
+    """A band around the location's newest reading. `cycle` is in seconds."""
+    value, (below, above) = quantity.latest.cells.value[row], _thresholds(quantity, row)
+    # Until a change has been seen, the differences between locations stand in for the usual one.
+    unit = quantity.bands.usual_change or _recent_change(quantity, cycle) or quantity.beliefs.unit
+    weight = max(quantity.settings.weight * state.locations.cells.weight[row], LEAST_WEIGHT)
+    half = min(state.hand_outs.budget.width * unit / math.sqrt(weight), LARGEST)
+    ahead, digits = half * quantity.bands.lean(row, value), 2 - math.floor(math.log10(half))
+    down, up = half - ahead, half + ahead
+    if is_angle := state.model(quantity).evidence.kind == "angle":
+        down, up, digits = min(down, WIDEST_ARC), min(up, WIDEST_ARC), max(digits, 0)
+        value = value if value == TURN else value % TURN
+    low, high = min(round(value - down, digits), value), max(round(value + up, digits), value)
+    if value < below:
+        high = min(high, round(below + WAY_BACK * half, digits))
+    if value > above:
+        low = max(low, round(above - WAY_BACK * half, digits))
+    band = _stopped(Band(low, high), value, below, above)
+    if is_angle:
+        # North lies between an angle's highest and lowest values, so passing it is a crossing.
+        band.low = 0.0 if band.low < 0 and value <= above else band.low % TURN
+        stops = band.high == TURN or (band.high > TURN and value >= below)
+        band.high = TURN if stops else band.high % TURN
+    return band
 
 
-def _change(quantity: Quantity, seconds: float) -> float:
-    """The root mean square change over this many seconds, as readings have lately shown it."""
-    return math.sqrt(2 * quantity.beliefs.usual_rate * seconds)
-
-
-def _unit(quantity: Quantity, seconds: float) -> float:
-    """The usual change. Until any is seen, the differences between locations stand in for it."""
-    return quantity.bands.usual_change or _change(quantity, seconds) or quantity.beliefs.unit
-
-
-def _band(value: float, down: float, up: float, below: float, above: float) -> Band:
-    """The band around `value`. It stops at a threshold ahead, and a little past one behind."""
-    low, high = max(value - down, -sys.float_info.max), min(value + up, sys.float_info.max)
-    wait = WAY_BACK * (down / 2 + up / 2)
-    if below == below:
-        low, high = (max(low, below), high) if value >= below else (low, min(high, below + wait))
-    if above == above:
-        low, high = (low, min(high, above)) if value <= above else (max(low, above - wait), high)
-    return Band(low, high)
-
-
-def _arc(value: float, down: float, up: float, below: float, above: float) -> Band:
-    """`_band` for an angle. It runs clockwise, so across north its `low` is above its `high`."""
-    down, up = min(down, WIDEST_ANGLE), min(up, WIDEST_ANGLE)
-    value = value if value == TURN else value % TURN
-    band = _band(value, down, up, below, above)
-    # Passing north takes an angle from the lowest values to the highest, and so over a threshold.
-    low = 0.0 if band.low < 0 and value <= above else band.low % TURN
-    high = TURN if band.high == TURN or (band.high > TURN and value >= below) else band.high % TURN
-    return Band(low, high)
+def _stopped(band: Band, value: float, below: float, above: float) -> Band:
+    """The band, stopped at each threshold that lies between `value` and one of its ends."""
+    low = below if band.low < below <= value else band.low
+    return Band(low, above if value <= above < band.high else band.high)
 
 
 def _loss(state: State, quantity: Quantity, row: int, cycle: float) -> float:
     """The chance that the node would stay silent outside its band.
 
-    It is slow to work out, so it is taken as 0 unless the node's last sleep gives cause for doubt.
+    It is slow to work out, so it is taken as 0 unless the node's last sleep gives cause for doubt:
+    the node slept to the end, and was then outside its band or had been given a shortened sleep.
     """
-    cells, latest = quantity.bands.cells, quantity.latest.cells
-    step, slept = planner.step_seconds(state), cells.until[row] - cells.followed[row]
-    if not latest.time[row] > cells.until[row] - step / 2:
-        return 0.0
-    if (
-        cells.low[row] <= latest.value[row] <= cells.high[row]
-        and slept >= LONGEST_SLEEP * cycle - step
-    ):
+    sent, latest, step = quantity.bands.cells, quantity.latest.cells, planner.step_seconds(state)
+    inside = sent.low[row] <= latest.value[row] <= sent.high[row]
+    full = sent.until[row] - sent.followed[row] >= LONGEST_SLEEP * cycle - step
+    if not latest.time[row] > sent.until[row] - step / 2 or (inside and full):
         return 0.0
     promises = state.promises(quantity)
     return promises.loss(state.model(quantity).evidence, row) if promises else 0.0
+
+
+def _cycle_steps(state: State) -> float:
+    return max(int(np.count_nonzero(state.locations.enabled)) / state.settings.k, 1.0)
+
+
+def _thresholds(quantity: Quantity, row: int) -> tuple[float, float]:
+    below, above = (quantity.setting(side) for side in ("below", "above"))
+    return math.nan if below is None else below.item(
+        row
+    ), math.nan if above is None else above.item(row)
+
+
+def _recent_change(quantity: Quantity, seconds: float) -> float:
+    """The root mean square change over this many seconds, as readings have lately shown it."""
+    return math.sqrt(2 * quantity.beliefs.usual_rate * seconds)

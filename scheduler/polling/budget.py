@@ -20,8 +20,8 @@ RESERVE, LEAST_RESERVE = 0.04, 0.5
 SWING, LEAST_SWING = 0.08, 5.0
 """Bands are e times as wide when the balance is short by this share, plus this many for each node.
 """
-FURTHEST = 8.0
-"""The limit on each logarithm, for readings that no width can hold to the budget."""
+NARROWEST, WIDEST = -3.0, 8.0
+"""Limits on the logarithm of the width, for readings that no width can hold to the budget."""
 
 
 class Budget:
@@ -54,11 +54,11 @@ class Budget:
         reserve = RESERVE * self.allowed + LEAST_RESERVE * nodes
         swing = SWING * self.allowed + LEAST_SWING * nodes
         self.balance = min(self.balance + earned - 1, reserve + 2 * swing)
-        self.pressure = min((reserve - self.balance) / swing, FURTHEST)
+        self.pressure = min((reserve - self.balance) / swing, WIDEST)
         # The first reports say nothing of the width, since they follow no band.
         if self.allowed > nodes / 2:
             self.log_width += (self.pressure + 1 - earned) / (2 * (self.allowed + nodes))
-            self.log_width = min(max(self.log_width, -FURTHEST), FURTHEST)
+            self.log_width = min(max(self.log_width, NARROWEST), WIDEST)
 
 
 def set_aside(steps: Rows | int, polls: float) -> Rows:

@@ -41,7 +41,7 @@ class SentLog(Columns):
     def lean(self, row: int, value: float) -> float:
         """How far ahead of a new reading to place its band, as a share of the half-width.
 
-        Where a rise is mostly followed by another, as in a well, a band that lies ahead lasts longer.
+        Where one rise mostly follows another, as in a well, a band that lies ahead lasts longer.
         """
         persistence = self.products / (self.squares + PRIOR_MOVES)
         return min(max(persistence, 0.0), MOST_LEAN) * self._move(row, value)

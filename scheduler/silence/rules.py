@@ -98,7 +98,7 @@ def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:
     waited = gaps > 1.2 * np.maximum(np.roll(gaps, 1), np.roll(gaps, 2))
     irregular = np.bincount(tracks.row, waited, tracks.locations) >= LEAST_WAITS
     wanted = np.where(unset, irregular, np.isnan(declared.heartbeat)) & (np.diff(tracks.edges) > 2)
-    deadband, heartbeat, evidence = np.full((3, tracks.locations), np.nan)
+    deadband, heartbeat, shortest, evidence = np.full((4, tracks.locations), np.nan)
     for first in range(0, len(rows := wanted.nonzero()[0]), CHUNK):
         some = rows[first : first + CHUNK]
         own_gaps, own_sizes, own_waited = (_table(tracks, some, it) for it in (gaps, sizes, waited))
@@ -110,11 +110,13 @@ def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:
         beats = np.where((own_gaps >= due) & (own_sizes < width), own_gaps, np.nan)
         # A lively location may never wait for its heartbeat. Its second longest gap then stands in.
         heartbeat[some] = np.fmin(_quantile(beats, 0.5), _quantile(own_gaps, 0.999))
+        shortest[some] = _quantile(own_gaps, 0.1)
 
     recognised = evidence >= LEAST_EVIDENCE
     if np.count_nonzero(recognised) >= LEAST_ALIKE:
-        alike = deadband >= np.median(deadband[recognised]) / 2
-        alike &= heartbeat >= np.median(heartbeat[recognised]) / 4
+        # A sender on a lossy link has a smaller gap in its changes, and less varied waits.
+        traits = np.array([deadband, heartbeat / shortest])
+        alike = (traits >= np.median(traits[:, recognised], axis=1, keepdims=True) / 2).all(axis=0)
         recognised |= alike & (evidence >= EVIDENCE_IF_ALIKE)
     found = np.where(recognised, deadband, np.nan), heartbeat
     return Rules(*np.where(np.isnan(declared), found, declared))
@@ -148,7 +150,7 @@ def _deadbands(sizes: Array, waited: Mask) -> tuple[Array, Array]:
         varied = just_over(counted, reach) * math.log(0.95 * reach / (reach - 1))
         np.maximum(evidence, varied + smaller * math.log(0.05 * reach), out=evidence)
     evidence[~distinct] = 0
-    on_timetable = just_over(waited, 2.0) < LEAST_WAITS
+    on_timetable = just_over(waited, 1.5) < LEAST_WAITS
     np.minimum(evidence, EVIDENCE_IF_ALIKE, out=evidence, where=on_timetable)
     return sizes[rows[:, 0], evidence.argmax(axis=1)], evidence.max(axis=1)
 

@@ -38,10 +38,12 @@ def test_every_column_and_figure_has_a_stored_name():
         (quantity.latest, stored.LATEST),
         (quantity.beliefs, stored.BELIEFS),
         (quantity.overrides, stored.OVERRIDES),
+        (quantity.bands, stored.BANDS),
     ):
         assert isinstance(table, Columns)
         figures = {name for name, it in vars(table).items() if isinstance(it, int | float)}
         assert {*table.column_names, *figures} - {"size"} == set(names.values())
+    assert set(vars(state.hand_outs.budget)) == set(stored.BUDGET.values())
 
 
 def test_a_state_saved_before_a_column_existed_opens_with_its_default():
