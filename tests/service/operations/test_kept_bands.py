@@ -79,7 +79,7 @@ def test_removing_a_location_erases_its_bands(api):
 
 
 def test_bands_count_towards_the_limit_on_history(tmp_path, own_redis_url):
-    limit = 2**12
+    limit = 2**13
     with (
         Service(tmp_path, redis_url=own_redis_url, history_mib=limit / 2**20) as service,
         service.client() as client,

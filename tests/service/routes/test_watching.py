@@ -23,6 +23,20 @@ def watched(api):
     return api
 
 
+def test_only_a_watching_node_gets_bands_and_only_for_what_matters(api):
+    quantities = {"temp": {}, "battery": {"weight": 0}, "flood": {"weight": 0, "above": 30}}
+    api.configure(step_seconds=STEP, quantities=quantities)
+    api.put([{"location": "n0", "watches": True}])
+    for each in rounds(NAMES[:2], 10):
+        value = each.pop("value")
+        api.report(each | {"values": dict.fromkeys(quantities, value)})
+    at = START + 9 * STEP
+    assert "bands" not in api.get("/wake", location="n1", at=at)
+    bands = api.get("/wake", location="n0", at=at)["bands"]
+    assert bands.keys() == {"temp", "flood"}
+    assert bands["temp"]["low"] <= api.locations()["n0"]["value"] <= bands["temp"]["high"]
+
+
 def test_a_band_stops_at_a_threshold(watched):
     watched.report(rounds(NAMES, 20))
     threshold = watched.locations()["n0"]["value"] - 1e-3
