@@ -122,3 +122,14 @@ def test_a_fixed_rules_heartbeat_is_a_reading_but_a_dead_devices_cached_state_is
     assert [each["location"] for each in api.inspect()["rejections"]] == ["dead"]
     assert rows["calm"]["deadband"] == pytest.approx(0.5, abs=0.02)
     assert rows["calm"]["heartbeat_seconds"] == pytest.approx(HOUR, rel=0.02)
+
+
+def test_a_lively_devices_first_heartbeat_is_no_cached_state(api, broker, device, bridge):
+    api.configure(deadband=0.5, heartbeat_seconds=HOUR)
+    start = time.time() - HOUR - 30 * 60
+    api.report([reading("a", 5 + 0.6 * minute, start + 60 * minute) for minute in range(31)])
+    assert api.locations()["a"]["status"] == "ok"
+    with bridge(broker.url):
+        device.publish("orchard/a/up", 23)
+        wait_until(lambda: api.locations()["a"]["readings"] == 32 or api.inspect()["rejections"])
+    assert api.inspect()["rejections"] == []
