@@ -24,6 +24,9 @@ WAY_BACK = 0.25
 reading that hovers at the threshold thus causes no chatter."""
 WIDEST_ARC = 170.0
 """An angle's band reaches at most this far to either side, so that its ends never meet."""
+TRUSTED, DISTRUSTED = 0.35, 0.7
+"""As the share of changes that a node left for its wake-up rises between these, its sleep shortens
+to one cycle, like that of a node that cannot watch."""
 SETTLING = 15
 """For this many reports of each node, the width follows the usual change as that becomes known."""
 
@@ -31,15 +34,15 @@ SETTLING = 15
 def propose(state: State, request: Request, row: int) -> tuple[float, dict[str, Band]]:
     """The wake-up time and the bands for the watching node in `row`."""
     step, cycle = planner.step_seconds(state), _cycle_steps(state)
-    bands, loss = {}, 0.0
+    bands, missed = {}, 0.0
     for name, quantity in state.quantities.by_name.items():
         wanted = quantity.settings.weight or not all(map(math.isnan, _thresholds(quantity, row)))
         if wanted and not math.isnan(quantity.latest.cells.value[row]):
             bands[name] = _band(state, quantity, row, cycle * step)
-            loss = max(loss, _loss(state, quantity, row, cycle * step))
+            missed = max(missed, quantity.bands.cells.missed[row])
 
-    # A node that misses half of its changes sleeps for one cycle, like a node that cannot watch.
-    steps = round(cycle * (LONGEST_SLEEP - (LONGEST_SLEEP - 1) * min(2 * loss, 1)))
+    distrust = min(max((missed - TRUSTED) / (DISTRUSTED - TRUSTED), 0.0), 1.0)
+    steps = round(cycle * (LONGEST_SLEEP - (LONGEST_SLEEP - 1) * distrust))
     if not state.hand_outs.cells.watching[row]:
         # The first reports come soon and in turn, so that nodes which start together drift apart.
         steps = 1 + row % math.ceil(cycle)
@@ -60,7 +63,7 @@ def record(state: State, row: int, at: float, wake_at: float, bands: dict[str, B
         latest, band = quantity.latest.cells, bands.get(name, Band(math.nan, math.nan))
         reading = state.locations.cells.id[row], latest.time[row], latest.value[row]
         quantity.bands.note_change(_recent_change(quantity, cycle))
-        if quantity.bands.send(row, *reading, band.low, band.high, wake_at):
+        if quantity.bands.send(row, reading, band, wake_at, step):
             state.bound_history(len(quantity.bands.histories), math.inf)
     if nodes := int(np.count_nonzero(hand_outs.watchers())):
         if unit and leading.bands.changes_noted > SETTLING * nodes:
@@ -94,7 +97,7 @@ def _band(state: State, quantity: Quantity, row: int, cycle: float) -> Band:
     half = min(state.hand_outs.budget.width * unit / math.sqrt(weight), LARGEST)
     ahead, digits = half * quantity.bands.lean(row, value), 2 - math.floor(math.log10(half))
     down, up = half - ahead, half + ahead
-    if is_angle := state.model(quantity).evidence.kind == "angle":
+    if is_angle := quantity.is_angle(state.locations, state.hand_outs.count):
         down, up, digits = min(down, WIDEST_ARC), min(up, WIDEST_ARC), max(digits, 0)
         value = value if value == TURN else value % TURN
     low, high = min(round(value - down, digits), value), max(round(value + up, digits), value)
@@ -115,21 +118,6 @@ def _stopped(band: Band, value: float, below: float, above: float) -> Band:
     """The band, stopped at each threshold that lies between `value` and one of its ends."""
     low = below if band.low < below <= value else band.low
     return Band(low, above if value <= above < band.high else band.high)
-
-
-def _loss(state: State, quantity: Quantity, row: int, cycle: float) -> float:
-    """The chance that the node would stay silent outside its band.
-
-    It is slow to work out, so it is taken as 0 unless the node's last sleep gives cause for doubt:
-    the node slept to the end, and was then outside its band or had been given a shortened sleep.
-    """
-    sent, latest, step = quantity.bands.cells, quantity.latest.cells, planner.step_seconds(state)
-    inside = sent.low[row] <= latest.value[row] <= sent.high[row]
-    full = sent.until[row] - sent.followed[row] >= LONGEST_SLEEP * cycle - step
-    if not latest.time[row] > sent.until[row] - step / 2 or (inside and full):
-        return 0.0
-    promises = state.promises(quantity)
-    return promises.loss(state.model(quantity).evidence, row) if promises else 0.0
 
 
 def _cycle_steps(state: State) -> float:

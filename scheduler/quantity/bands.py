@@ -4,14 +4,20 @@ import math
 from collections.abc import Sequence
 
 from scheduler.columns import NEVER, Array, Columns, column
+from scheduler.polling.schedule import Band
 from scheduler.quantity.history import History
 from scheduler.record import Record
 from scheduler.silence import SentBands
+
+Reading = tuple[float, float, float]
+"""A location's id, a time and a value."""
 
 MEMORY = 500.0
 """How far changes persist is judged from about this many reports."""
 PRIOR_MOVES = 20.0
 """It is pulled toward zero, as if this many moves had shown no persistence."""
+MISSED_WEIGHT = 0.25
+"""The weight of the latest report in a node's share of missed changes."""
 MOST_LEAN = 0.8
 """A band is moved ahead of the reading by at most this share of its half-width."""
 
@@ -28,6 +34,8 @@ class SentLog(Columns):
     """That reading's value."""
     move: Array = column()
     """How that reading ended the band before: from -1, by its low end, to 1, by its high end."""
+    missed: Array = column()
+    """Of the recent times that it was outside its band, the share found only at its wake-up."""
 
     def __init__(self, records: Sequence[Record] = ()) -> None:
         super().__init__()
@@ -53,22 +61,25 @@ class SentLog(Columns):
             self.usual_change = usual ** (1 - share) * change**share
             self.changes_noted += 1
 
-    def send(
-        self, row: int, id_: float, time: float, value: float, low: float, high: float, until: float
-    ) -> bool:
+    def send(self, row: int, reading: Reading, band: Band, until: float, step: float) -> bool:
         """Notes a band that follows the location's newest reading. Returns whether it is kept.
 
         It is not kept if it follows no new reading, since the node's probe may have failed.
         """
-        cells, move = self.cells, self._move(row, value)
-        cells.low[row], cells.high[row], cells.until[row] = low, high, until
-        if time == cells.followed[row] or math.isnan(low):
+        (location_id, time, value), cells = reading, self.cells
+        move, was_due = self._move(row, value), time > cells.until[row] - step / 2
+        low, high = cells.low[row], cells.high[row]
+        left = high < value < low if low > high else value < low or value > high
+        cells.low[row], cells.high[row], cells.until[row] = band.low, band.high, until
+        if time == cells.followed[row] or math.isnan(band.low):
             return False
+        if left:
+            cells.missed[row] += MISSED_WEIGHT * (was_due - cells.missed[row])
         self.products += move * cells.move[row] - self.products / MEMORY
         self.squares += cells.move[row] ** 2 - self.squares / MEMORY
         cells.followed[row], cells.value[row], cells.move[row] = time, value, move
-        for history, end in zip(self.histories, (low, high, until), strict=True):
-            history.add([id_, time, end])
+        for history, end in zip(self.histories, (band.low, band.high, until), strict=True):
+            history.add([location_id, time, end])
         return True
 
     def kept(self) -> SentBands:

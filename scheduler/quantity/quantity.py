@@ -190,6 +190,7 @@ class Quantity:
         """Clears the cached model and settings. Call it after changing what they rest on."""
         self._model_is_current = False
         self._by_location: dict[str, Array | None] = {}
+        self._no_angle_until = 0
 
     def model(self, locations: Locations, hand_outs: Array) -> Model:
         """The current field model. Its parameters are not learned until they are needed.
@@ -213,6 +214,18 @@ class Quantity:
             self._model = Model(evidence, setup, self._model)
             self._model_is_current = True
         return self._model
+
+    def is_angle(self, locations: Locations, hand_outs: Array) -> bool:
+        """Whether `model` would find an angle. For any other kind, this is much quicker."""
+        if len(self.history) < self._no_angle_until:
+            return False
+        model = self.model(locations, hand_outs)
+        if model.training.kind() != "angle":
+            # The kind is recognised from `training_span`, which moves at multiples of this stride.
+            record = model.evidence.record
+            stride = 2 ** max(len(record).bit_length() - 3, 0)
+            self._no_angle_until = len(record) + stride - (len(record) + record.dropped) % stride
+        return model.evidence.kind == "angle"
 
     def verdicts(self, evidence: Evidence) -> NDArray[np.uint8]:
         """The verdict on each location's newest reading."""

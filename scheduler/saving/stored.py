@@ -57,7 +57,9 @@ PICK = _names("location score evar reason age_seconds")
 QUANTITIES = _names("named declared")
 LATEST = _names("value time arrived_at longest_gap readings no_answer_time missed unusable_value")
 OVERRIDES = _names("above below deadband heartbeat_seconds")
-BANDS = _names("low high until followed value move usual_change changes_noted products squares")
+BANDS = _names(
+    "low high until followed value move missed usual_change changes_noted products squares"
+)
 BELIEFS = _names(
     "mean mean_time alpha beta rate gap anomaly follow revert prior_rate drift_weight rate_cap "
     "unsettled young_readings warm swing swing_ceiling doubt odd_gap repeats "

@@ -71,12 +71,6 @@ class Promises:
         found = bands.low, bands.high, self._losses(tracks, bands)
         return Silence(*np.where(holds, [each[index] for each in found], np.nan))
 
-    def loss(self, evidence: Evidence, row: int) -> float:
-        """The chance that a location would now stay silent although it had left its band."""
-        tracks = evidence.newest().tracks
-        bands = bands_after(evidence, tracks, self.rules, self.sent, self.step)
-        return self._losses(tracks, bands).item(tracks.edges[row + 1] - 1) if len(tracks) else 0.0
-
     def _losses(self, tracks: Tracks, bands: Bands) -> Array:
         """For each reading's band, the share of the node's recent promises that were broken.
 

@@ -96,14 +96,22 @@ def test_a_node_that_ignores_its_band_is_not_trusted_until_it_keeps_it_again():
     assert np.mean(inside) > 0.8
     assert reports[0] > 0.6 * reports[1:].mean()
 
-    def loss():
-        snapshot = field.network.snapshot()
-        return snapshot.promises.loss(snapshot.model.evidence, 0)
+    def trust():
+        """The sleep that the node is given, in cycles, and its chance of being outside its band."""
+        while not field.run(1).sent[field.step, 0]:
+            pass
+        band, at = field.bands["s0"]["value"], field.wake_at["s0"]
+        found = field.network.estimates(at - STEP, ["s0"], below=band["low"], above=band["high"])
+        return (at - field.at) / STEP / 8, (found.chance_below + found.chance_above).item()
 
-    assert loss() > 0.4
+    cycles, chance = trust()
+    assert cycles < 1.5
+    assert chance > 0.1
     field.deaf.clear()
-    field.run()
-    assert loss() < 0.15
+    field.run(500)
+    cycles, chance = trust()
+    assert cycles >= 4
+    assert chance < 0.1
 
 
 def test_a_dead_node_turns_silent_and_its_interval_opens():
