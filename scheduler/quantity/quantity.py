@@ -39,9 +39,6 @@ OVERTAKES = 128
 """The report arrived after readings to which a fast clock had given later times. Those readings
 were moved back to before it."""
 
-LEAST_UNASKED = 12
-"""A location reports of its own accord if its readings exceed twice its hand-outs by this many."""
-
 
 class Quantity:
     """A quantity's settings, history and beliefs. Callers pass `ids`, each location's id by row."""
@@ -204,7 +201,7 @@ class Quantity:
                 kind=self.settings.kind,
                 deadband=self.setting("deadband"),
                 heartbeat=self.setting("heartbeat_seconds"),
-                unasked=self.latest.readings > 2 * hand_outs + LEAST_UNASKED,
+                unasked=self.latest.readings > 2 * hand_outs,
                 sent=self.bands.kept(),
             )
             virtual = None

@@ -16,7 +16,7 @@ from scheduler.screening.faults import changes_of
 
 DEPTH = 192
 """A rule is recognised from this many of a location's latest readings."""
-MOST_CYCLES = 16
+MOST_CYCLES = 48
 """Rules are recognised again after this many readings for each location, or sooner at first."""
 EARLY = 0.9
 """A report is early, and so was set off by a change, if it comes in this share of the heartbeat."""
@@ -29,9 +29,8 @@ LEAST_EVIDENCE = 12.0
 """The log-likelihood ratio that recognition needs. Chance reaches it once in e¹² records."""
 LEAST_ALIKE, EVIDENCE_IF_ALIKE = 3, 3.0
 """Once three locations are recognised, another whose rule is like theirs needs less evidence."""
-LEAST_WAITS = 3
-"""So many of the changes just over the deadband must follow a longer silence than the two before.
-A steady rise that is read on a timetable also has changes of one size, but has no such waits."""
+UNEVEN = 1.2
+"""Two waits differ if one is this many times the other."""
 CHUNK = 256
 """This many locations are examined at a time, to bound the memory."""
 ROUNDING = 1e-6
@@ -95,17 +94,16 @@ class Recognition:
 def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:
     """Fills in what is not `declared`, where the readings and the `sizes` of their changes tell."""
     gaps, unset = tracks.changes(tracks.time), np.isnan(declared.deadband)
-    waited = gaps > 1.2 * np.maximum(np.roll(gaps, 1), np.roll(gaps, 2))
-    irregular = np.bincount(tracks.row, waited, tracks.locations) >= LEAST_WAITS
+    irregular = np.bincount(tracks.row, gaps > UNEVEN * np.roll(gaps, 1), tracks.locations) > 2
     wanted = np.where(unset, irregular, np.isnan(declared.heartbeat)) & (np.diff(tracks.edges) > 2)
     deadband, heartbeat, shortest, evidence = np.full((4, tracks.locations), np.nan)
     for first in range(0, len(rows := wanted.nonzero()[0]), CHUNK):
         some = rows[first : first + CHUNK]
-        own_gaps, own_sizes, own_waited = (_table(tracks, some, it) for it in (gaps, sizes, waited))
+        own_gaps, own_sizes = _table(tracks, some, gaps), _table(tracks, some, sizes)
         # Heartbeats are the longest gaps, apart from outages.
         due = EARLY * np.fmin(declared.heartbeat[some], _quantile(own_gaps, 0.8))[:, None]
         early = np.where(own_gaps < due, own_sizes, np.nan)
-        deadband[some], evidence[some] = _deadbands(early, own_waited > 0)
+        deadband[some], evidence[some] = _deadbands(early, own_gaps)
         width = np.where(unset[some], deadband[some], declared.deadband[some])[:, None]
         beats = np.where((own_gaps >= due) & (own_sizes < width), own_gaps, np.nan)
         # A lively location may never wait for its heartbeat. Its second longest gap then stands in.
@@ -122,7 +120,7 @@ def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:
     return Rules(*np.where(np.isnan(declared), found, declared))
 
 
-def _deadbands(sizes: Array, waited: Mask) -> tuple[Array, Array]:
+def _deadbands(sizes: Array, gaps: Array) -> tuple[Array, Array]:
     """For each row of early changes, the most likely deadband and the evidence for it.
 
     Each change is tried as the deadband. If small changes were the most common, then of the changes
@@ -130,29 +128,31 @@ def _deadbands(sizes: Array, waited: Mask) -> tuple[Array, Array]:
     since its smallest change can be up or down.
     """
     order = sizes.argsort(axis=1)
-    sizes, waited = np.take_along_axis(sizes, order, 1), np.take_along_axis(waited, order, 1)
+    sizes, gaps = np.take_along_axis(sizes, order, 1), np.take_along_axis(gaps, order, 1)
     earlier = np.pad(sizes, [(0, 0), (MOST_TIES, 0)])
     distinct = sizes * (1 - ROUNDING) > earlier[:, MOST_TIES - 1 : -1]
     counted = sizes * (1 - ROUNDING) > earlier[:, :-MOST_TIES]
     # `ends[reach]` is, for each size tried, the index of the first change beyond that reach.
     index, rows = np.arange(sizes.shape[1]), np.arange(len(sizes))[:, None]
     ends = {reach: _count_under(sizes, (reach - ROUNDING) * sizes) for reach in REACHES}
-
-    def just_over(marked: Mask, reach: float) -> Array:
-        counts = np.pad(marked, [(0, 0), (1, 0)]).cumsum(axis=1)
-        return np.asarray(counts[rows, ends[reach]] - counts[:, :-1])
+    counts = np.pad(counted, [(0, 0), (1, 0)]).cumsum(axis=1)
 
     # A device may repeat a value when it sends something else, so repeats do not count against a
     # rule that varied changes show. A few smaller changes are allowed, which lost reports cause.
     smaller = index - np.count_nonzero(sizes == 0, axis=1, keepdims=True)
     evidence = (ends[2.0] - index) * math.log(0.99 * 3 / 2) + index * math.log(0.01 * 3)
     for reach in REACHES:
-        varied = just_over(counted, reach) * math.log(0.95 * reach / (reach - 1))
+        varied = (counts[rows, ends[reach]] - counts[:, :-1]) * math.log(0.95 * reach / (reach - 1))
         np.maximum(evidence, varied + smaller * math.log(0.05 * reach), out=evidence)
     evidence[~distinct] = 0
-    on_timetable = just_over(waited, 1.5) < LEAST_WAITS
-    np.minimum(evidence, EVIDENCE_IF_ALIKE, out=evidence, where=on_timetable)
-    return sizes[rows[:, 0], evidence.argmax(axis=1)], evidence.max(axis=1)
+    best, most = sizes[rows, evidence.argmax(axis=1)[:, None]], evidence.max(axis=1)
+
+    # A steady rise or a daily swing that is read on a timetable also has changes of one size. But
+    # those follow waits of one or two lengths, while a device with a rule waits for any time.
+    waits = np.where((best <= sizes) & (sizes < 1.5 * best), gaps, np.nan)
+    shortest, longest = _quantile(waits, 0)[:, None], _quantile(waits, 1)[:, None]
+    between = np.count_nonzero((UNEVEN * shortest < waits) & (UNEVEN * waits < longest), axis=1)
+    return best[:, 0], np.where(between > 1, most, np.minimum(most, EVIDENCE_IF_ALIKE))
 
 
 def _count_under(table: Array, limits: Array) -> Rows:
@@ -160,7 +160,7 @@ def _count_under(table: Array, limits: Array) -> Rows:
     return np.array([row.searchsorted(each) for row, each in zip(table, limits, strict=True)])
 
 
-def _table(tracks: Tracks, rows: Rows, values: Array | Mask) -> Array:
+def _table(tracks: Tracks, rows: Rows, values: Array) -> Array:
     """These locations' `values`, with a row for each location. Short rows are padded with NaN."""
     first, stop = tracks.edges[rows, None], tracks.edges[rows + 1, None]
     index = first + np.arange((stop - first).max())
