@@ -65,16 +65,11 @@ def shifts(options: Options):
 @benchmark
 def shift_effects(options: Options):
     datasets = first_rows(options)
-    yield "dataset", "steps found", "error of size", "neighbours' error", "own coverage"
+    titles = "steps found", "error of size", "neighbours' error", "own coverage", "with no fault"
+    yield "dataset", *titles
     for dataset, figures in zip(datasets, in_parallel(_effects, datasets), strict=True):
-        found, size, neighbours, coverage = figures
-        yield (
-            dataset.table.name,
-            f"{found:.0%}",
-            f"{size:.0%}",
-            f"{neighbours:.2f}",
-            f"{coverage:.2f}",
-        )
+        found, size, *ratios = figures
+        yield dataset.table.name, f"{found:.0%}", f"{size:.0%}", *(f"{it:.2f}" for it in ratios)
 
 
 def _compare(dataset: Dataset) -> list[list[float]]:
@@ -176,7 +171,7 @@ def _saqc(values: np.ndarray, window: float, spread: float) -> set[int]:
     return {int(name) for name in means if (flags[name] > 0).any()}
 
 
-def _effects(dataset: Dataset) -> tuple[float, float, float, float]:
+def _effects(dataset: Dataset) -> tuple[float, ...]:
     """How well steps are found and sized, and what one does to the estimates under round robin."""
     times, values, stations = dataset.table.times, dataset.table.values, _stations(dataset)
     sizes = {it: _sizes(times, STEP.added(values, it)).get(it) for it in stations}
@@ -188,17 +183,14 @@ def _effects(dataset: Dataset) -> tuple[float, float, float, float]:
     neighbours, faulty = (-alike[station]).argsort()[:3], STEP.added(values, station)
     steps = np.unique(np.linspace(0.8 * len(times), len(times) - 1, 150).astype(int))
     seen = _seen(dataset, "sequential")
-    sound, _, _ = _estimates(dataset, values * seen, steps)
-    estimate, low, high = _estimates(dataset, faulty * seen, steps)
-    errors = [rmse(it[:, neighbours], values[steps][:, neighbours]) for it in (estimate, sound)]
-    own = faulty[steps, station]
-    covered = ((low[:, station] <= own) & (own <= high[:, station]))[np.isfinite(own)]
-    return (
-        len(misses) / len(sizes),
-        np.median(misses or np.nan),
-        errors[0] / errors[1],
-        covered.mean(),
-    )
+    errors, coverages = [], []
+    for readings in faulty, values:
+        estimate, low, high = _estimates(dataset, readings * seen, steps)
+        truth = readings[steps]
+        errors.append(rmse(estimate[:, neighbours], truth[:, neighbours]))
+        covered = ((low <= truth) & (truth <= high))[:, station]
+        coverages.append(covered[np.isfinite(truth[:, station])].mean())
+    return len(misses) / len(sizes), np.median(misses or np.nan), errors[0] / errors[1], *coverages
 
 
 def _estimates(dataset: Dataset, seen: np.ndarray, steps: np.ndarray) -> np.ndarray:

@@ -61,7 +61,9 @@ def find_neighbours(tracks: Tracks, values: Array, rows: Rows, positions: Array)
         best = np.take_along_axis(best, np.take_along_axis(unlike, best, 1).argsort(), 1)
         closest[group], correlations[group] = group[best], -np.take_along_axis(unlike, best, 1)
         suspicion[group] = _suspicion(table[group], best)
-    return Neighbours(rows[closest], correlations, 3.5 / table.shape[1] ** 0.5, suspicion)
+    # The more locations there are to choose from, the higher the best chance correlation.
+    errors = max(3.5, 0.8 + np.sqrt(2 * np.log(min(len(rows), LARGEST_GROUP))))
+    return Neighbours(rows[closest], correlations, errors / table.shape[1] ** 0.5, suspicion)
 
 
 def _period_means(tracks: Tracks, values: Array, rows: Rows) -> Array:

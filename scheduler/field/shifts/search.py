@@ -18,8 +18,9 @@ from scheduler.screening import Kind, Tracks
 
 LEAST_READINGS = 40
 """A location with fewer readings is neither examined nor used as a neighbour."""
-PATIENCE, MOST_SUSPECTS = 64, 2000
-"""Locations are examined in order of suspicion, until `PATIENCE` in a row show nothing."""
+FIRST_SUSPECTS, MORE_SUSPECTS, MOST_SUSPECTS = 56, 3, 2000
+"""Locations are examined in order of suspicion: the first so many, and so many more for each that
+shows a shift, up to a limit. A large network of sound sensors thus costs little."""
 MOST_EXAMINATIONS = 4
 """A location is examined again when a neighbour's shift is taken out, up to this many times."""
 CLOSE_PAIR = 0.6
@@ -94,14 +95,15 @@ class _Search:
 
     def _shortlist(self) -> list[int]:
         """Examines the suspects once, and returns those that show something or nearly do."""
-        rows, blanks = [], 0
-        for row in self._suspects:
+        rows, allowed = [], FIRST_SUSPECTS
+        for examined, row in enumerate(self._suspects):
+            if examined == allowed:
+                break
             diagnosis = self._examine(row)
             if diagnosis.evidence > NEAR_MISS or diagnosis.serviced:
                 rows.append(row)
-            blanks = 0 if diagnosis.ramps or diagnosis.serviced else blanks + 1
-            if blanks == PATIENCE:
-                break
+            if diagnosis.ramps or diagnosis.serviced:
+                allowed += MORE_SUSPECTS
         return rows
 
     def _examine(self, row: int) -> Diagnosis:
