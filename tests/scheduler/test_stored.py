@@ -8,7 +8,7 @@ import pytest
 
 from scheduler import Columns, Network
 from scheduler.saving import stored
-from tests.scheduler.released.record import AT, FOLDER, shown
+from tests.scheduler.released.record import AT, FOLDER, shown, shown_of_watcher
 from tests.scheduler.rig import Rig, saved
 
 
@@ -17,6 +17,8 @@ def test_what_a_release_saved_opens_whole(file):
     for recorded in json.loads(file.read_text()):
         network = Network.from_state(recorded["state"])
         assert shown(network) == recorded["shown"]
+        if "watcher" in recorded:
+            assert shown_of_watcher(network) == recorded["watcher"]
         settings = network.settings
         assert (settings.k, settings.risk, settings.valid_range) == (2, 0.5, (-50, None))
         assert network.estimates(AT, ["dock", "roof"]).estimate == pytest.approx([20, 20], abs=1.5)

@@ -1,13 +1,17 @@
-"""Records what `Network.state()` gives: `python -m tests.scheduler.released.record`.
+"""Records what `Network.state()` gives: `python -m tests.scheduler.released.record [LABEL]`.
 
-Run it once for each new format. The files of earlier formats are never recorded again.
+Run it once for each new format, and with a label such as `bands` when a format gains something.
+Earlier files are never recorded again.
 """
 
 import json
 import math
+import sys
 from pathlib import Path
 
-from scheduler import Network
+import numpy as np
+
+from scheduler import Engine, Network
 
 FOLDER = Path(__file__).parent
 NAMES = ["dock", "roof", "wild", "stuck", "dead"]
@@ -36,8 +40,34 @@ def lived(policy):
     return network
 
 
+def shown_of_watcher(network):
+    """The settings, the standing bands, and the band at each step of the past."""
+    table = network.overview(AT)
+    names = "watches", "serviced_at", "deadband", "heartbeat_seconds", "wake_at"
+    past = Engine.from_state(network.state()).snapshot(locations=["mast"])
+    return {name: plain(table[name]) for name in names} | {
+        "warning": [network.settings.warn_within_seconds, network.settings.warn_chance],
+        "bands": network.bands("mast"),
+        "past": [plain(end.ravel()) for end in past.bands(np.arange(30.0, AT, 60))],
+    }
+
+
+def with_a_watcher(network):
+    network.configure(step_seconds=60, warn_within_seconds=600, warn_chance=0.2)
+    network.put_locations([{"location": "mast", "watches": True, "serviced_at": 60}])
+    network.put_locations([{"location": "dead", "deadband": 0.5, "heartbeat_seconds": 3600}])
+    for step in range(100, 121, 2):
+        network.observe("mast", 20 + math.sin(step / 3), 60 * step)
+        network.wake("mast", 60 * step)
+    return network
+
+
 if __name__ == "__main__":
-    networks = [lived(policy) for policy in ("evar-raptor", "paper-raptor")]
-    recorded = [{"state": each.state(), "shown": shown(each)} for each in networks]
-    with (FOLDER / f"format-{recorded[0]['state'].get('format', 1)}.json").open("x") as file:
+    networks = [with_a_watcher(lived(policy)) for policy in ("evar-raptor", "paper-raptor")]
+    recorded = [
+        {"state": each.state(), "shown": shown(each), "watcher": shown_of_watcher(each)}
+        for each in networks
+    ]
+    name = "-".join(["format", str(recorded[0]["state"]["format"]), *sys.argv[1:]])
+    with (FOLDER / f"{name}.json").open("x") as file:
         json.dump(recorded, file, default=plain, separators=(",", ":"))

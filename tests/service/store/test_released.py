@@ -11,10 +11,20 @@ import pytest
 from service.errors import Unusable
 from service.redis import StoreUnavailable
 from service.store import backup, backup_file, checkpoint, migrations, scripts
-from tests.service.store.released.record import FOLDER, OPERATOR, POLICIES, shown
-from tests.support.api import Api, counts, reading
+from tests.service.store.released.record import (
+    FOLDER,
+    OPERATOR,
+    POLICIES,
+    WATCHED,
+    WATCHED_STEPS,
+    WATCHERS,
+    shown,
+    shown_of_watchers,
+)
+from tests.support.api import START, Api, counts, reading
 from tests.support.service import Service
 from tests.support.stores import state_of, workers
+from tests.support.watchers import STEP
 
 FORMATS = range(1, scripts.FORMAT + 1)
 NAME = POLICIES[0]
@@ -50,14 +60,15 @@ def parts(server):
     return {key.decode().rpartition(":")[2] for key in server.ask("KEYS", f"raptor:{{{NAME}}}:*")}
 
 
-@pytest.mark.parametrize("stored_format", FORMATS)
+@pytest.mark.parametrize("stored_format", [*FORMATS, "2-bands"])
 def test_a_live_redis_and_a_backup_open_whole(server, tmp_path, stored_format):
     expected = rebuild(server, stored_format)
     with (
         Service(tmp_path, redis_url=server.url, api_key="operator") as service,
         service.client(headers=OPERATOR) as client,
     ):
-        assert client.get("/networks").json()["networks"] == sorted(expected["networks"])
+        names = expected["networks"].keys() | (expected.keys() & {WATCHED})
+        assert client.get("/networks").json()["networks"] == sorted(names)
         for name, then in expected["networks"].items():
             check(Api(client, name), then)
         viewer = {"Authorization": f"Bearer {expected['key']}"}
@@ -67,6 +78,31 @@ def test_a_live_redis_and_a_backup_open_whole(server, tmp_path, stored_format):
         file = member(stored_format, "backup.zip")
         restored.request("PUT", "/backup", content=file).raise_for_status()
         check(restored, expected["networks"][NAME])
+
+
+def test_watching_nodes_open_with_their_settings_wake_ups_and_series(server, tmp_path):
+    then = rebuild(server, "2-bands")[WATCHED]
+    with Service(tmp_path, redis_url=server.url) as service, service.client() as client:
+        restored, file = Api(client, "restored"), member("2-bands", "watched.zip")
+        restored.request("PUT", "/backup", content=file).raise_for_status()
+        for api in Api(client, WATCHED), restored:
+            now = shown_of_watchers(api)
+            assert within(now["facts"], then["facts"]) == then["facts"]
+            assert now["series"] == pytest.approx(then["series"], abs=0.5)  # the model may change
+
+
+@pytest.mark.anyio
+async def test_every_band_that_a_release_sent_is_kept(server):
+    sent = rebuild(server, "2-bands")[WATCHED]["sent"]
+    async with workers(server.url) as (store,):
+        live = await store.look(WATCHED, lambda fold: fold.network.snapshot())
+    saved = backup_file.read(io.BytesIO(member("2-bands", "watched.zip")), 10**9).fold.network
+    times = START + 1 + STEP * np.arange(WATCHED_STEPS, dtype=float)
+    for snapshot in live, saved.snapshot():
+        low, high = snapshot.bands(times)
+        for name, _, at, given in sent:
+            cell = (at - START) // STEP, WATCHERS.index(name)
+            assert {"low": low[cell], "high": high[cell]} == given["bands"]["value"]
 
 
 @pytest.mark.parametrize("stored_format", FORMATS)

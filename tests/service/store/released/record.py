@@ -1,9 +1,11 @@
-"""Records what this release stores: `python -m tests.service.store.released.record`.
+"""Records what this release stores: `python -m tests.service.store.released.record [LABEL]`.
 
-Run it once for each new FORMAT. The files of earlier formats are never recorded again.
+Run it once for each new FORMAT, and with a label such as `bands` when a format gains something.
+Earlier files are never recorded again.
 """
 
 import json
+import sys
 import tempfile
 import zipfile
 from pathlib import Path
@@ -12,12 +14,14 @@ from service.store.scripts import FORMAT, MATHS
 from tests.support.api import START, Api, near_twenty, reading, rounds
 from tests.support.redis_servers import RedisServer
 from tests.support.service import Service
+from tests.support.watchers import STEP, Watchers
 
 FOLDER = Path(__file__).parent
 OPERATOR = {"Authorization": "Bearer operator"}
 NAMES = ["Küche/1", "b", "c", "dead", "deleted"]
 POLICIES = ["evar-field", "paper-raptor"]
 AT = START + 86_400
+WATCHED, WATCHERS, WATCHED_STEPS = "watched", ["w0", "w1", "w2", "w3"], 60
 
 
 def shown(api):
@@ -37,6 +41,26 @@ def shown(api):
         "estimates": [row["estimate"] for row in api.estimates(at=AT).values()],
         "next": api.ask(at=AT, gateway="g", preview=True),
     }
+
+
+def shown_of_watchers(api):
+    """The same for the network of watching nodes. Asking again for a wake-up records nothing."""
+    at = START + (WATCHED_STEPS - 1) * STEP
+    kept = "watches", "serviced_at", "deadband", "heartbeat_seconds", "enabled", "hand_outs"
+    facts = {
+        "settings": api.inspect()["settings"],
+        "locations": [{key: row[key] for key in kept} for row in api.locations().values()],
+        "wake-ups": [api.get("/wake", location=name, at=at) for name in WATCHERS],
+    }
+    rows = api.get("/series", location=WATCHERS, until=at)["series"]
+    return {"facts": facts, "series": [row["estimate"] for row in rows]}
+
+
+def set_up_watchers(api):
+    api.configure(k=2, step_seconds=STEP, below=19.6, warn_within_seconds=600, warn_chance=0.2)
+    api.put([{"location": name, "watches": True, "lat": 1, "lon": 2} for name in WATCHERS])
+    api.put([{"location": "w0", "serviced_at": START}, {"location": "virtual", "enabled": False}])
+    api.put([{"location": "fixed", "deadband": 0.5, "heartbeat_seconds": 3600}])
 
 
 def commands(client):
@@ -102,12 +126,15 @@ def fill(client):
         api.estimates(at=AT)
 
 
-def record(folder):
+def record(folder, name):
+    watchers = Watchers(WATCHERS)
     with RedisServer(folder) as server, server.client() as stored:
         options = {"redis_url": server.url, "api_key": "operator"}
         # Stopping writes checkpoints; the second service then leaves a journal after them.
         with Service(folder, **options) as service, service.client(headers=OPERATOR) as client:
             fill(client)
+            set_up_watchers(Api(client, WATCHED))
+            watchers.run([Api(client, WATCHED)], WATCHED_STEPS - 10)
         with Service(folder, **options) as service, service.client(headers=OPERATOR) as client:
             apis = [Api(client, policy) for policy in POLICIES]
             for api in apis:
@@ -116,12 +143,16 @@ def record(folder):
                 "key"
             ]
             expected = {"maths": MATHS, "key": key, "networks": {a.name: shown(a) for a in apis}}
+            watchers.run([watched := Api(client, WATCHED)], 10)
+            expected[WATCHED] = shown_of_watchers(watched) | {"sent": watchers.log}
             rebuild = [[part.decode("latin-1") for part in each] for each in commands(stored)]
             backup = apis[0].request("GET", "/backup").raise_for_status().content
-    with zipfile.ZipFile(FOLDER / f"format-{FORMAT}.zip", "x", zipfile.ZIP_LZMA) as archive:
+            watched_backup = watched.request("GET", "/backup").raise_for_status().content
+    with zipfile.ZipFile(FOLDER / f"format-{name}.zip", "x", zipfile.ZIP_LZMA) as archive:
         archive.writestr("redis.json", json.dumps(rebuild))
         archive.writestr("expected.json", json.dumps(expected))
         archive.writestr("backup.zip", backup)
+        archive.writestr("watched.zip", watched_backup)
 
 
 def record_data_folder(folder):
@@ -140,5 +171,6 @@ def record_data_folder(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        record(Path(scratch))
-        record_data_folder(Path(scratch))
+        record(Path(scratch), "-".join([str(FORMAT), *sys.argv[1:]]))
+        if not sys.argv[1:]:  # a data folder holds the same keys, so one for each format is enough
+            record_data_folder(Path(scratch))
