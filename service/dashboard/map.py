@@ -32,8 +32,9 @@ def spots_of(table: Table, kept: list[int]) -> dict[str, Any] | None:
         shown[np.unique(x + 1j * y, return_index=True)[1]] = True
     spots = {name: table[name][rows] for name in ("location", "status", "estimate")}
     spots |= {"x": x.round(4), "y": y.round(4)}
-    spots["likely"] = np.select([likely(table, side)[rows] for side in SIDES], SIDES, "")
-    spots["warned"] = np.select([table[f"warned_{side}"][rows] for side in SIDES], SIDES, "")
+    signs = {f"likely {side}": likely(table, side) for side in SIDES}
+    signs |= {f"warned {side}": table[f"warned_{side}"] for side in SIDES}
+    spots["sign"] = np.select([each[rows] for each in signs.values()], list(signs), "")
     # Reversed, so that the worst are drawn last and lie on top.
     columns = (column[shown][::-1].tolist() for column in spots.values())
     return {

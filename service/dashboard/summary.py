@@ -25,6 +25,11 @@ TIMELINE_GAPS = 15
 """The timelines in the list span this many typical intervals between a location's readings."""
 TIMELINE_STRETCHES = 50
 """A timeline is downsampled to the lowest and highest reading in each of this many intervals."""
+LISTED_COLUMNS = (
+    *("location", "status", "estimate", "low", "high", "value", "age_seconds"),
+    *("wake_at", "asked_at", "warned_above", "warned_below"),
+    *("chance_above", "chance_below", "chance_above_within", "chance_below_within"),
+)
 
 
 class PageChoices(Listing):
@@ -121,7 +126,7 @@ def _panels(
         "matching": len(rows),
         "offset": offset,
         "locations": [
-            record(table, row) | {"readings": pairs(readings[table["location"][row]])}
+            record(table, row, LISTED_COLUMNS) | {"readings": pairs(readings[table["location"][row]])}
             for row in page
         ],
         "readings_between": (since, view.until),

@@ -6,6 +6,8 @@ import { choices } from "./choices.js";
 
 const PAUSE_PER_WAIT = 10;
 const MOST_PAUSE_MS = 60_000;
+/** While no reading comes, little changes, so the pause is this much longer. */
+const IDLE_MS = 8000;
 
 /**
  * `query` gives a request's parameters, or null if the page has no use for the part. A reply is shown
@@ -46,9 +48,13 @@ export function loadExtras(summary, arrived) {
   for (const [name, { leastPause, query }] of Object.entries(EXTRAS)) {
     const [wanted, last] = [query(summary), loads[name]];
     if (!wanted || last.running || document.hidden) continue;
-    if (agree(Object.keys(wanted), last.asked, wanted) && performance.now() < last.dueAt) continue;
+    const dueAt = last.dueAt + (summary.newest === last.newest ? IDLE_MS : 0);
+    if (agree(Object.keys(wanted), last.asked, wanted) && performance.now() < dueAt) continue;
     last.running = true;
-    load(name, wanted, leastPause).then(arrived);
+    load(name, wanted, leastPause).then((loaded) => {
+      loads[name] = { ...loaded, newest: summary.newest };
+      arrived();
+    });
   }
 }
 
@@ -59,5 +65,5 @@ async function load(name, asked, leastPause) {
   // As in feed.js, one slow load does not lengthen the pause.
   const took = performance.now() - started;
   const pause = PAUSE_PER_WAIT * Math.min(took, loads[name].took ?? 0);
-  loads[name] = { asked, reply, took, dueAt: started + Math.min(Math.max(pause, leastPause), MOST_PAUSE_MS) };
+  return { asked, reply, took, dueAt: started + Math.min(Math.max(pause, leastPause), MOST_PAUSE_MS) };
 }

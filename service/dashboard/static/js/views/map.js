@@ -85,7 +85,7 @@ export function map(summary, selected) {
       troubled.map((spot) =>
         dense ? ring(`${spot.status}.solid`, spot, radius + 1.5) : ring(spot.status, spot, radius + 2.5),
       ),
-      spots.map((spot) => (spot.likely || spot.warned) !== "" && sign(spot, Math.max(0.55 * radius, 2))),
+      spots.map((spot) => spot.sign !== "" && triangle(spot, Math.max(0.55 * radius, 2))),
       chosen.map((spot) => ring("chosen", spot, radius + 6)),
       labels([...labelled], radius),
       surfaced && probeMarker(),
@@ -112,10 +112,11 @@ function marker({ x, y, location, estimate, status }, r, fill, range) {
   return h(tag, { ...shape, fill, ...choosing({ location }) }, title);
 }
 
-/** A triangle that points up for an `above` threshold, and down for a `below`. A warning's is hollow. */
-function sign({ x, y, likely, warned }, size) {
-  const tip = (likely || warned) === "above" ? -size : size;
-  return h(likely ? "path.sign" : "path.sign.hollow", {
+/** It points up for an `above` threshold, and down for a `below`. A warning's is hollow. */
+function triangle({ x, y, sign }, size) {
+  const [how, side] = sign.split(" ");
+  const tip = side === "above" ? -size : size;
+  return h(how === "likely" ? "path.sign" : "path.sign.hollow", {
     d: `M${x} ${y + tip}l${-size} ${-1.6 * tip}h${2 * size}z`,
   });
 }
