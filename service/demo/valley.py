@@ -30,9 +30,9 @@ ROWS, WIDTH = 4, 1.5
 """The number of rows of stations, and the valley's width. Its south-to-north length is 1."""
 EPISODE_SECONDS = 120.0
 MILD_DEGREES, FRONT_DEGREES = 4.0, 7.0
-FRONT_SPEED = 0.045
+FRONT_SPEED = 0.033
 FRONT_DEPTH = 0.3
-COLD_FRONT_AT, WARM_FRONT_AT = 26.0, 86.0
+COLD_FRONT_AT, WARM_FRONT_AT = 30.0, 90.0
 """When, in each episode, the front is over the middle of the valley."""
 # When each fault starts and ends, in seconds from the start of an episode.
 DEAD = (10.0, 62.0)
