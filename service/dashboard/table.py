@@ -102,10 +102,10 @@ def warned(table: Table) -> Mask:
 
 
 def by_crossing(table: Table, among: Mask) -> NDArray[np.intp]:
-    """These rows, sorted by when they would cross. In a tie, the likeliest comes first."""
+    """These rows, soonest to cross first. Those that are likely to cross come before the rest."""
     rows = np.flatnonzero(among)
     chances = np.fmax(table["chance_above_within"][rows], table["chance_below_within"][rows])
-    return rows[np.lexsort((-chances, table["crossing_at"][rows]))]
+    return rows[np.lexsort((-chances, table["crossing_at"][rows], chances < LIKELY))]
 
 
 def by_risk(table: Table, side: Side) -> NDArray[np.intp]:

@@ -195,11 +195,15 @@ def test_the_estimates_are_those_of_the_series_and_close_at_each_reading(api):
     assert max(past) == found["at"] < min(ahead)
 
 
-def test_warnings_are_those_of_the_public_route_and_the_soonest_come_first(api):
+def test_warnings_are_those_of_the_public_route_and_go_by_likely_then_soonest(api):
     with_frost_ahead(api, warn_within_seconds=3 * 3600)
     found = summary(api, rewind=True, status="warned")
     rows = api.estimates(at=found["at"])
-    times = {name: row["crossing_at"] for name, row in rows.items() if row["warning"]}
+    times = {
+        name: (row["chance_below_within"] < 0.5, row["crossing_at"])
+        for name, row in rows.items()
+        if row["warning"]
+    }
     names = [line["location"] for line in found["locations"]]
     assert [times[name] for name in names] == sorted(times.values())
     (crossing,) = found["crossings"]

@@ -135,7 +135,8 @@ function combine(described, summary) {
     unit: null,
     missing_values: [],
     ...described.settings.quantities[name],
-    warnWithin: described.settings.quantities[name]?.warn_within_seconds ?? null,
+    // Until the first quantity has a name, its settings are only on the network.
+    warnWithin: (described.settings.quantities[name] ?? described.settings).warn_within_seconds ?? null,
     isAngle: described.kinds[name] === "angle",
     name,
     unwell,

@@ -36,7 +36,7 @@ function soonest(each, summary) {
   const [{ location, crossing_at: time }] = each.soonest;
   const who = location.replace(/\p{Bidi_Control}/gu, "");
   const what = `may ${CROSSES[each.side]} ${limit(each, summary)} ${soon(time, summary.at)}`;
-  return `${prefix(each, summary)}${who} ${what}${each.warned > 1 ? `, then ${count(each.warned - 1)} more` : ""}`;
+  return `${prefix(each, summary)}${who} ${what}${each.warned > 1 ? `, and so may ${count(each.warned - 1)} more` : ""}`;
 }
 
 const prefix = ({ quantity }, { crossings }) =>

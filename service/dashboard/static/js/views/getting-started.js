@@ -29,7 +29,7 @@ export function emptyState(network) {
 /** Commands to show until the first reading arrives. The example network keeps them until it warms up. */
 export function firstReadings(summary) {
   const { network, newest, locations, warmed_up: warm } = summary;
-  const names = locations.map((line) => line.location);
+  const names = locations.filter((line) => line.status !== "virtual").map((line) => line.location);
   if (total(summary) === EXAMPLE.length && EXAMPLE.every((each) => names.includes(each)) && !warm)
     return panel("first-readings", "Getting started", null, steps(example(network)));
   if (newest !== null || !names.length) return null;

@@ -66,16 +66,16 @@ export function history(summary) {
     ),
     hasChart(summary.history)
       ? chart(historyChart(summary.history, quantity))
-      : h(
-          "p.nothing",
-          null,
-          line.value !== null
-            ? "Its readings are older than the kept history."
-            : `No reading yet${line.hand_outs ? `, after ${plural(line.hand_outs, "poll")}` : ""}.`,
-        ),
+      : h("p.nothing", null, whyNoChart(line, summary)),
     reporting(line, quantity),
     ranking(line, summary),
   );
+}
+
+function whyNoChart({ value, status, hand_outs: polls }, { quantity, kinds }) {
+  if (value !== null) return "Its readings are older than the kept history.";
+  if (status !== "virtual") return `No reading yet${polls ? `, after ${plural(polls, "poll")}` : ""}.`;
+  return kinds[quantity.name] === "total" ? "A meter's total cannot be estimated from others." : "No estimate yet.";
 }
 
 /** The chart's frame and its legend. */
