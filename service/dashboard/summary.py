@@ -126,7 +126,8 @@ def _panels(
         "matching": len(rows),
         "offset": offset,
         "locations": [
-            record(table, row, LISTED_COLUMNS) | {"readings": pairs(readings[table["location"][row]])}
+            record(table, row, LISTED_COLUMNS)
+            | {"readings": pairs(readings[table["location"][row]])}
             for row in page
         ],
         "readings_between": (since, view.until),

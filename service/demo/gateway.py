@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 STEP_SECONDS = 1.0
 SETTINGS = {
-    "k": 4,
+    "k": 6,
     "seed": SEED,
     "step_seconds": STEP_SECONDS,
     "answer_within_seconds": 1.0,

@@ -36,7 +36,7 @@ COLD_FRONT_AT, WARM_FRONT_AT = 30.0, 90.0
 """When, in each episode, the front is over the middle of the valley."""
 # When each fault starts and ends, in seconds from the start of an episode.
 DEAD = (10.0, 62.0)
-STUCK = (-24.0, 76.0)
+STUCK = (-12.0, 76.0)
 """The stuck fault starts early, because it takes eight equal readings to detect it."""
 GLITCH = (100.0, 115.0)
 POWER_ON_VALUE = 85.0

@@ -27,7 +27,9 @@ def test_it_leads_with_who_may_cross_and_when(service, api, visit, width):
     expect(headline).to_have_text(f"{len(warned)} locations may fall below 0°C within 3 h")
     expect(headline).to_be_in_viewport(ratio=1)
     expect(page.locator(".crossing")).to_contain_text(re.compile(rf"r2c0 {WHEN} \(>?\d+%\)"))
-    expect(page).to_have_title(re.compile(rf"^r2c0 may fall below 0 °C {WHEN}, and so may \d+ more"))
+    expect(page).to_have_title(
+        re.compile(rf"^r2c0 may fall below 0 °C {WHEN}, and so may \d+ more")
+    )
     expect(page.locator("#thresholds .hint")).to_have_count(0)
     expect(page.locator("#map .sign.hollow")).to_have_count(len(warned))
 

@@ -75,7 +75,9 @@ export function history(summary) {
 function whyNoChart({ value, status, hand_outs: polls }, { quantity, kinds }) {
   if (value !== null) return "Its readings are older than the kept history.";
   if (status !== "virtual") return `No reading yet${polls ? `, after ${plural(polls, "poll")}` : ""}.`;
-  return kinds[quantity.name] === "total" ? "A meter's total cannot be estimated from others." : "No estimate yet.";
+  return kinds[quantity.name] === "total"
+    ? "A meter's total cannot be estimated from others."
+    : "No estimate yet.";
 }
 
 /** The chart's frame and its legend. */
