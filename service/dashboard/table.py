@@ -61,7 +61,7 @@ def joined(
     def column(source: object, name: str) -> Array:
         return unknown if (values := getattr(source, name, None)) is None else values
 
-    table = status | {name: column(found, name) for name in _ESTIMATED}
+    table: Table = status | {name: column(found, name) for name in _ESTIMATED}
     virtual = unread & ~table["enabled"] & ~np.isnan(table["lat"])
     table["in_use"] = table["enabled"] | virtual
     for side in SIDES:

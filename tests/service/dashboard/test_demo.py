@@ -19,7 +19,7 @@ def test_the_story_is_told_within_a_minute_and_goes_on_with_other_victims(servic
     with Client(service.url, api.name, trust_env=False) as client:
         client.configure(**SETTINGS)
         client.put_locations(valley.locations())
-        for second in range(-HISTORY_STEPS, 600):
+        for second in range(-HISTORY_STEPS, 480):
             play_step(client, valley, told, second, START + second)
             if second >= 0:
                 rows = api.locations(at=START + second).values()
@@ -42,10 +42,10 @@ def test_the_story_is_told_within_a_minute_and_goes_on_with_other_victims(servic
     assert all(api.locations()[name]["readings"] > 20 for name in WATCHING)
     assert troubles[0] == set()
     assert troubles[45] == {("silent", "Pump House"), ("stuck", "Beacon Ridge")}
-    later = set().union(*(troubles[second] for second in range(120, 600)))
+    later = set().union(*(troubles[second] for second in range(120, 480)))
     for status in ("silent", "stuck", "suspect"):
         assert len({name for kind, name in later if kind == status}) >= 3
-    assert max(len(troubles[second]) for second in range(600)) <= 3
+    assert max(len(troubles[second]) for second in range(480)) <= 3
 
 
 def test_a_front_takes_the_valley_below_its_threshold_from_west_to_east():

@@ -31,10 +31,11 @@ export function next(summary) {
     each.gateway ? `Gateway ${each.gateway}` : "Unnamed gateway",
   ]);
   const share = gateways.length > 1 ? `${count(k)} each step` : `${count(k)} of ${count(sensors)} each step`;
+  const reports = summary.counts.watching > 0 && ", counting watching nodes' reports";
   const cut = picks.length === SHOWN && k > SHOWN && `; these are the first ${SHOWN}`;
   return panel(
     "next",
-    ["Next to poll", h("span.aside", null, share, cut)],
+    ["Next to poll", h("span.aside", null, share, reports, cut)],
     (gateways.length > 1 || gateway.gateway !== "") && menu("gateway", "Gateway", options, gateway.gateway),
     picks.length
       ? h(
