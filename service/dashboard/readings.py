@@ -28,7 +28,8 @@ def thinned(snapshot: Snapshot, since: float, until: float, stretches: int) -> d
         part = np.rec.fromarrays(
             [table["id"], table["time"], table["value"], table["believed"]], NO_POINTS.dtype
         )
-        parts.append(_extremes(part, seconds))
+        # Thinning a long part now bounds the memory. A short one can wait for the rest.
+        parts.append(_extremes(part, seconds) if len(part) > 2 * stretches else part)
     kept = _extremes(np.concatenate(parts).view(np.recarray), seconds)
     found = {name: kept[kept.id == number] for number, name in names.items()}
     return dict.fromkeys(snapshot.locations, NO_POINTS) | found

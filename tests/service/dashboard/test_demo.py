@@ -1,9 +1,11 @@
+import itertools
 import statistics
+from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
-from scheduler import UNWELL
-from service.client import Client
+from scheduler import UNWELL, Band, Network
 from service.demo import NAME
 from service.demo.gateway import HISTORY_STEPS, SETTINGS, play_step
 from service.demo.valley import SHIFTED, STATIONS, VIRTUAL, WATCHING, Valley
@@ -13,24 +15,34 @@ from tests.support.processes import wait_until
 from tests.support.service import Service
 
 
+def client_of(network):
+    """The calls that the demo makes, answered without HTTP so that minutes of it pass quickly."""
+
+    def schedule(at, among):
+        return SimpleNamespace(locations=network.schedule(at, among=among).picks)
+
+    def wake(name, at):
+        wake_at = datetime.fromtimestamp(network.wake(name, at), UTC)
+        bands = {quantity: Band(**ends) for quantity, ends in network.bands(name).items()}
+        return SimpleNamespace(wake_at=wake_at, bands=bands)
+
+    return SimpleNamespace(schedule=schedule, observe_many=network.observe_many, wake=wake)
+
+
 @pytest.mark.slow
-def test_the_story_is_told_within_a_minute_and_goes_on_with_other_victims(service, api):
+def test_the_story_is_told_within_a_minute_and_goes_on_with_other_victims():
     valley, told, troubles, warned = Valley(), {}, {}, {}
-    with Client(service.url, api.name, trust_env=False) as client:
-        client.configure(**SETTINGS)
-        client.put_locations(valley.locations())
-        for second in range(-HISTORY_STEPS, 480):
-            play_step(client, valley, told, second, START + second)
-            if second >= 0:
-                rows = api.locations(at=START + second).values()
-                troubles[second] = {
-                    (row["status"], row["location"]) for row in rows if row["status"] in UNWELL
-                }
-            if 0 <= second < 60:
-                for name, row in api.estimates(at=START + second).items():
-                    if row["warning"]:
-                        warned.setdefault(name, second)
-                assert [shift.location for shift in client.shifts()] == [SHIFTED]
+    network = Network(valley.locations(), **SETTINGS)
+    for second in range(-HISTORY_STEPS, 480):
+        play_step(client_of(network), valley, told, second, START + second)
+        table = network.overview(START + second)
+        statuses = zip(table["status"], table["location"], strict=True)
+        troubles[second] = {(status, name) for status, name in statuses if status in UNWELL}
+        if 0 <= second < 60:
+            found = network.estimates(START + second)
+            for name in itertools.compress(found.locations, found.warning):
+                warned.setdefault(name, second)
+            assert [shift.location for shift in network.shifts()] == [SHIFTED]
 
     assert min(warned.values()) <= 10
     leads = [
@@ -39,7 +51,9 @@ def test_the_story_is_told_within_a_minute_and_goes_on_with_other_victims(servic
     ]
     assert statistics.median(leads) >= 5
     assert all(name in warned for name in VIRTUAL)
-    assert all(api.locations()[name]["readings"] > 20 for name in WATCHING)
+    reports = table["readings"][table["watches"]]
+    assert len(reports) == len(WATCHING)
+    assert 20 < reports.min() <= reports.max() < (HISTORY_STEPS + 480) / 2
     assert troubles[0] == set()
     assert troubles[45] == {("silent", "Pump House"), ("stuck", "Beacon Ridge")}
     later = set().union(*(troubles[second] for second in range(120, 480)))
