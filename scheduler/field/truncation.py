@@ -20,8 +20,8 @@ that has stayed inside its band all along has not been moving as the model expec
 LEAST_INSIDE = 0.1
 """However unlikely the model finds the band, it is given this chance, as the model may be wrong."""
 TAIL = 0.095
-"""The interval leaves out this share on either side, which after that widening covers 90%. For
-a node that keeps no promise, it leaves out the usual 5%."""
+"""The interval leaves out this share on either side, which after that widening covers 90%.
+Lost messages take some of that share, down to the usual 5%."""
 NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
 """The quantiles at which two-point Gauss-Legendre quadrature samples each part."""
 TINY = 1e-12
@@ -38,7 +38,7 @@ class Truncated:
 
     def __init__(self, mean: Array, spread: Array, silence: Silence) -> None:
         low, high, loss = silence
-        self.silent, self._tail = low == low, TAIL - (TAIL - 0.05) * loss
+        self.silent, self._tail = low == low, np.maximum(TAIL - loss / 2, 0.05)
         scale = spread * (WIDER * tuning.INTERVAL_HALF_WIDTH / math.log(0.95 / 0.05))
         # A mean far outside the band shows that the model is less sure than it claims.
         doubt = np.hypot(BAND_SHARE * (high - low), (mean - mean.clip(low, high)) / 2)

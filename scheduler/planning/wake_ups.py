@@ -50,10 +50,8 @@ def check(state: State, sleeper: str) -> None:
 def repeat(state: State, request: Request) -> Schedule | None:
     """The node's existing wake-up, if that is in the future and the node has not reported since."""
     row, cells = _row(state, request), state.hand_outs.cells
-    if (
-        cells.wake_at[row] <= request.at
-        or cells.watching[row] != state.locations.cells.watches[row]
-    ):
+    has_bands, watches = cells.watching_until[row] > NEVER, state.locations.cells.watches[row] > 0
+    if cells.wake_at[row] <= request.at or has_bands != watches:
         return None
     return _schedule(state, request, cells.wake_at[row], watching.bands_of(state, row))
 
@@ -63,9 +61,10 @@ def record(state: State, schedule: Schedule, wake_at: float) -> None:
     hand_outs, bands = state.hand_outs, schedule.bands
     row = state.locations.row_of(schedule.locations[0])
     sleep.begin(hand_outs, row, schedule.request, wake_at)
-    hand_outs.cells.watching[row] = bands is not None
     if bands is not None:
         watching.record(state, row, schedule.at, wake_at, bands)
+    else:
+        hand_outs.cells.watching_until[row] = NEVER
 
 
 def propose(

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from scheduler.columns import NEVER
 from scheduler.evar import LARGEST
 from scheduler.planning import planner
 from scheduler.planning.calendar import Calendar
@@ -43,7 +44,7 @@ def propose(state: State, request: Request, row: int) -> tuple[float, dict[str, 
 
     distrust = min(max((missed - TRUSTED) / (DISTRUSTED - TRUSTED), 0.0), 1.0)
     steps = round(cycle * (LONGEST_SLEEP - (LONGEST_SLEEP - 1) * distrust))
-    if not state.hand_outs.cells.watching[row]:
+    if state.hand_outs.cells.watching_until[row] == NEVER:
         # The first reports come soon and in turn, so that nodes which start together drift apart.
         steps = 1 + row % math.ceil(cycle)
     calendar = Calendar(state, row, request.at, step, {})
@@ -53,23 +54,27 @@ def propose(state: State, request: Request, row: int) -> tuple[float, dict[str, 
 
 def record(state: State, row: int, at: float, wake_at: float, bands: dict[str, Band]) -> None:
     """Records the bands that the node in `row` was sent at time `at`, and charges its report."""
-    hand_outs, step, leading = (
-        state.hand_outs,
-        planner.step_seconds(state),
-        state.quantities.leading,
-    )
-    cycle, unit = _cycle_steps(state) * step, leading.bands.usual_change
+    hand_outs, step = state.hand_outs, planner.step_seconds(state)
+    leading, cycle = state.quantities.leading.bands, _cycle_steps(state) * step
+    was_due, unit = at > hand_outs.cells.watching_until[row] - step / 2, leading.usual_change
+    hand_outs.cells.watching_until[row], explained = wake_at, was_due
     for name, quantity in state.quantities.by_name.items():
         latest, band = quantity.latest.cells, bands.get(name, Band(math.nan, math.nan))
         reading = state.locations.cells.id[row], latest.time[row], latest.value[row]
+        explained |= quantity.bands.has_left(row, latest.value[row])
         quantity.bands.note_change(_recent_change(quantity, cycle))
-        if quantity.bands.send(row, reading, band, wake_at, step):
+        if quantity.bands.send(row, reading, band, wake_at, was_due):
             state.bound_history(len(quantity.bands.histories), math.inf)
-    if nodes := int(np.count_nonzero(hand_outs.watchers())):
-        if unit and leading.bands.changes_noted > SETTLING * nodes:
-            # Only the budget moves the width now. The units just keep the quantities in proportion.
-            hand_outs.budget.log_width -= math.log(leading.bands.usual_change / unit)
-        hand_outs.budget.spend(at, hand_outs.watchers_polls(state.settings.k) / step, nodes)
+    if not (nodes := int(np.count_nonzero(hand_outs.watchers()))):
+        return
+    if unit and leading.changes_noted > SETTLING * nodes:
+        # Only the budget moves the width now. The units just keep the quantities in proportion.
+        hand_outs.budget.log_width -= math.log(leading.usual_change / unit)
+    # An unexplained report repeats one whose answer was lost. A link that loses answers loses as
+    # many reports, which the service never sees, so one of those is charged too.
+    per_second = state.settings.k * nodes / int(np.count_nonzero(state.locations.enabled)) / step
+    for _ in range(1 if explained else 2):
+        hand_outs.budget.spend(at, per_second, nodes)
 
 
 def bands_of(state: State, row: int) -> dict[str, Band] | None:
@@ -77,7 +82,7 @@ def bands_of(state: State, row: int) -> dict[str, Band] | None:
 
     They stop at any threshold that has been set since, so a node that asks again is told of it.
     """
-    if not state.hand_outs.cells.watching[row]:
+    if state.hand_outs.cells.watching_until[row] == NEVER:
         return None
     return {
         name: _stopped(

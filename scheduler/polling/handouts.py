@@ -64,8 +64,8 @@ class HandOuts(Columns):
     """
     slept_unheard: Array = column(NEVER)
     """When the node asked for its wake-up, if that request arrived ahead of the node's report."""
-    watching: Array = column()
-    """1 if its last wake-up came with bands, and otherwise 0."""
+    watching_until: Array = column(NEVER)
+    """The time of its last wake-up if that came with bands, and otherwise `NEVER`."""
 
     def __init__(self, locations: Locations) -> None:
         super().__init__()
@@ -123,7 +123,7 @@ class HandOuts(Columns):
 
     def watchers(self) -> Mask:
         """The nodes that watch bands. Their reports are held to k by `budget`, not step by step."""
-        return np.asarray(self.watching * self.locations.watches * self.locations.enabled > 0)
+        return (self.watching_until > NEVER) & (self.locations.watches * self.locations.enabled > 0)
 
     def watchers_polls(self, k: int, besides: int | None = None) -> float:
         """The watching nodes' share of `k`, which is in proportion to their number."""

@@ -27,7 +27,6 @@ class SentLog(Columns):
 
     low: Array = column(math.nan)
     high: Array = column(math.nan)
-    until: Array = column(math.nan)
     followed: Array = column(NEVER)
     """The time of the reading that the band followed."""
     value: Array = column(math.nan)
@@ -54,6 +53,11 @@ class SentLog(Columns):
         persistence = self.products / (self.squares + PRIOR_MOVES)
         return min(max(persistence, 0.0), MOST_LEAN) * self._move(row, value)
 
+    def has_left(self, row: int, value: float) -> bool:
+        """Whether a value is outside the location's last band."""
+        low, high = self.cells.low[row], self.cells.high[row]
+        return bool(high < value < low if low > high else value < low or value > high)
+
     def note_change(self, change: float) -> None:
         """Updates `usual_change`. It is a geometric mean, which a storm hardly moves."""
         if 0 < change < math.inf:
@@ -61,16 +65,14 @@ class SentLog(Columns):
             self.usual_change = usual ** (1 - share) * change**share
             self.changes_noted += 1
 
-    def send(self, row: int, reading: Reading, band: Band, until: float, step: float) -> bool:
+    def send(self, row: int, reading: Reading, band: Band, until: float, was_due: bool) -> bool:
         """Notes a band that follows the location's newest reading. Returns whether it is kept.
 
         It is not kept if it follows no new reading, since the node's probe may have failed.
         """
         (location_id, time, value), cells = reading, self.cells
-        move, was_due = self._move(row, value), time > cells.until[row] - step / 2
-        low, high = cells.low[row], cells.high[row]
-        left = high < value < low if low > high else value < low or value > high
-        cells.low[row], cells.high[row], cells.until[row] = band.low, band.high, until
+        move, left = self._move(row, value), self.has_left(row, value)
+        cells.low[row], cells.high[row] = band.low, band.high
         if time == cells.followed[row] or math.isnan(band.low):
             return False
         if left:

@@ -41,7 +41,7 @@ LOCATIONS = _names(
 HAND_OUTS = _names(
     "handed_at asked_at asked_by waiting unanswered latency seen_at first_time late_time "
     "wake_at slept_at woke_at slept_unheard total overdue_streak live latest "
-    "wake_ups watching",
+    "wake_ups watching_until",
     doubted_stamp="bad_stamp",
     hand_outs="count",
     turn="last_list",
@@ -57,9 +57,7 @@ PICK = _names("location score evar reason age_seconds")
 QUANTITIES = _names("named declared")
 LATEST = _names("value time arrived_at longest_gap readings no_answer_time missed unusable_value")
 OVERRIDES = _names("above below deadband heartbeat_seconds")
-BANDS = _names(
-    "low high until followed value move missed usual_change changes_noted products squares"
-)
+BANDS = _names("low high followed value move missed usual_change changes_noted products squares")
 BELIEFS = _names(
     "mean mean_time alpha beta rate gap anomaly follow revert prior_rate drift_weight rate_cap "
     "unsettled young_readings warm swing swing_ceiling doubt odd_gap repeats "

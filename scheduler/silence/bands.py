@@ -35,7 +35,8 @@ class Bands(NamedTuple):
     early, late
         The next report came well before that time, or well after it.
     left, wandered
-        Its value was outside the band, or had changed but was well inside.
+        Its value was outside the band, or had changed but was well inside. A report in the very
+        next step is not counted as that, since it repeats one whose answer was lost.
     """
 
     low: Array
@@ -69,7 +70,7 @@ def bands_after(
     distance = np.abs((turn_to(middle, value) if evidence.kind == "angle" else value) - middle)
     slack = np.minimum((1 - EARLY) * span, step / 2 or np.inf)
     left = (distance >= half * (1 - ROUNDING)) & changed & (waited > 0)
-    wandered = (distance < WELL_INSIDE * half) & changed
+    wandered = (distance < WELL_INSIDE * half) & changed & (waited > 1.5 * step)
     return Bands(
         low, high, until, waited < span - slack, waited > span / EARLY + slack, left, wandered
     )

@@ -69,7 +69,7 @@ class Recognition:
             return
         record, unset = evidence.record, np.full(len(wanted), np.nan)
         declared = Rules(*(unset if each is None else each for each in (deadband, heartbeat)))
-        stride = min(max(len(record) // 8, 1), MOST_CYCLES * len(wanted))
+        stride = min(max(len(record) // 16, 1), MOST_CYCLES * len(wanted))
         stride = 2 ** (stride.bit_length() - 1)
         stop = max(len(record) - (len(record) + record.dropped) % stride, 0)
         settings = evidence.bounds, evidence.missing_values, evidence.kind
@@ -96,7 +96,7 @@ def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:
     gaps, unset = tracks.changes(tracks.time), np.isnan(declared.deadband)
     irregular = np.bincount(tracks.row, gaps > UNEVEN * np.roll(gaps, 1), tracks.locations) > 2
     wanted = np.where(unset, irregular, np.isnan(declared.heartbeat)) & (np.diff(tracks.edges) > 2)
-    deadband, heartbeat, shortest, evidence = np.full((4, tracks.locations), np.nan)
+    deadband, heartbeat, shortest, longest, evidence = np.full((5, tracks.locations), np.nan)
     for first in range(0, len(rows := wanted.nonzero()[0]), CHUNK):
         some = rows[first : first + CHUNK]
         own_gaps, own_sizes = _table(tracks, some, gaps), _table(tracks, some, sizes)
@@ -106,15 +106,19 @@ def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:
         deadband[some], evidence[some] = _deadbands(early, own_gaps)
         width = np.where(unset[some], deadband[some], declared.deadband[some])[:, None]
         beats = np.where((own_gaps >= due) & (own_sizes < width), own_gaps, np.nan)
-        # A lively location may never wait for its heartbeat. Its second longest gap then stands in.
-        heartbeat[some] = np.fmin(_quantile(beats, 0.5), _quantile(own_gaps, 0.999))
+        heartbeat[some], longest[some] = _quantile(beats, 0.5), _quantile(own_gaps, 0.999)
         shortest[some] = _quantile(own_gaps, 0.1)
 
-    recognised = evidence >= LEAST_EVIDENCE
+    # A lively location may never have waited for its heartbeat. The others' usual heartbeat then
+    # stands in for it, or else its own second longest gap.
+    recognised, unseen = evidence >= LEAST_EVIDENCE, ~(heartbeat <= longest)
+    heartbeat = np.fmin(heartbeat, longest)
     if np.count_nonzero(recognised) >= LEAST_ALIKE:
         # A sender on a lossy link has a smaller gap in its changes, and less varied waits.
         traits = np.array([deadband, heartbeat / shortest])
         alike = (traits >= np.median(traits[:, recognised], axis=1, keepdims=True) / 2).all(axis=0)
+        if (seen := recognised & ~unseen).any():
+            heartbeat[unseen] = np.maximum(heartbeat[unseen], np.median(heartbeat[seen]))
         recognised |= alike & (evidence >= EVIDENCE_IF_ALIKE)
     found = np.where(recognised, deadband, np.nan), heartbeat
     return Rules(*np.where(np.isnan(declared), found, declared))

@@ -157,3 +157,9 @@ def test_on_real_tables_watching_beats_polling_within_the_budget(shared_data, na
     assert figures["series_rmse"] < figures["estimate_rmse"] < bar * usual
     assert 0.9 < figures["polls_per_step"] / choose_k(table, None) <= 1.02
     assert 0.85 < figures["coverage"] < 0.96
+
+
+def test_the_budget_allows_for_lost_reports():
+    table = load("simulated").head(700)
+    figures = evaluate(table, k=3, on_change=True, loss=0.1, estimates=False)
+    assert 0.9 < figures["polls_per_step"] / 3 <= 1.02
