@@ -18,7 +18,9 @@ KEY = "the-operators-key-for-prometheus"
 
 def with_frost(api):
     api.configure(below=0, warn_within_seconds=60)
-    api.report([reading("low", -3), reading("dead", None)])
+    now = time.time()
+    api.report([reading("low", -3 - age % 3 / 10, now - 60 * age) for age in range(60)])
+    api.report(reading("dead", None))
 
 
 @pytest.mark.parametrize("failing", ["ServiceAway", "RedisAway"])
