@@ -129,7 +129,7 @@ def _waking(state: State, request: Request) -> Rows:
 def _polls_left(state: State, request: Request, waking: Rows) -> int:
     """The gateway's k, less the nodes that are `waking` and the watching nodes' share."""
     left, step = request.k - len(waking), state.settings.step_seconds
-    if step and state.locations.uses("watches"):
+    if step and step >= SHORTEST_STEP and state.locations.uses("watches"):
         reach = state.locations.reach(request.gateway)
         share = np.count_nonzero(state.hand_outs.watchers() & reach.mask) / max(reach.size, 1)
         left -= int(set_aside(int((request.at + TICK) // step), float(request.k * share)))

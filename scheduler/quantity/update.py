@@ -62,6 +62,7 @@ def _learn_until_pooling(beliefs: Beliefs, run: list[Update], accuracy: float) -
         else:
             lesson = surprises.examine(beliefs, row, time, value, elapsed, accuracy)
             if lesson is None:
+                shift_step = pooling.learning_limits(beliefs)[0]  # a new location changes it
                 continue
             change, elapsed = lesson
             size, gap = abs(change), gaps[row]
