@@ -7,7 +7,7 @@ readings up to then. Every worker therefore gives the same answer, even after a 
 
 import math
 from collections.abc import Hashable, Iterator
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -43,15 +43,16 @@ def warnings_of(
     """
     lookout.model.keep_training()
     chance = _chance(lookout, figures, level)
-    raised = _raised(chance, level, at)
-    record = lookout.model.evidence.record
+    raised, record = _raised(chance, level, at), lookout.model.evidence.record
     checkpoints = _checkpoints(record, at, lookout.span.step)
-    if (latest := next(checkpoints, None)) == at >= record.until:
-        # This moment is itself a checkpoint, so what it shows is cached for later ones.
-        raised = _last_raised(lookout, level, at, checkpoints, np.isnan(raised), raised)
-    elif latest is not None and (between := np.isnan(raised)).any():
-        earlier = _last_raised(lookout, level, latest, chain([latest], checkpoints), between)
-        raised[between] = earlier[between]
+    latest = next(checkpoints, None)
+    if is_checkpoint := latest == at >= record.until:
+        latest = next(checkpoints, None)
+    if (between := np.isnan(raised)).any() and latest is not None:
+        raised[between] = _last_raised(lookout, level, latest, checkpoints, between)[between]
+    if is_checkpoint:
+        raised[~(raised > at - _longest_hold(lookout))] = -np.inf
+        lookout.model.warnings.put(_key(lookout, level, at), raised)
     warned = raised > -np.inf
     return np.where((unsound | np.isnan(chance)) & ~warned, np.array(None), warned)
 
@@ -84,36 +85,32 @@ def _raised(chance: Array, level: float, time: float) -> Array:
 
 
 def _last_raised(
-    lookout: Lookout,
-    level: float,
-    latest: float,
-    checkpoints: Iterator[float],
-    wanted: Mask,
-    known: Array | None = None,
+    lookout: Lookout, level: float, latest: float, earlier: Iterator[float], wanted: Mask
 ) -> Array:
     """When each warning that stands at the checkpoint `latest` was last raised; -inf if none does.
 
-    It searches back through `checkpoints` for the `wanted` locations, unless they are `known`. The
-    others may be left NaN. The result is cached, so the next search usually ends here.
+    It searches back through the `earlier` checkpoints for the `wanted` locations. The others may be
+    left NaN. The result is cached, so the next search usually ends here.
     """
     cache, key = lookout.model.warnings, _key(lookout, level, latest)
-    raised = np.full(len(wanted), np.nan) if known is None else known
-    if (cached := cache.get(key)) is not None:
-        raised = np.where(np.isnan(raised), cached, raised)
-    held = min(max(MOST_HELD_CELLS // len(lookout.model.evidence.ids), ALWAYS_HELD), MOST_HELD)
-    too_old = latest - (held + 0.5) * lookout.span.step
-    while (pending := wanted & np.isnan(raised)).any():
-        if (time := next(checkpoints, too_old)) <= too_old:
-            raised[pending] = -np.inf
-            break
-        if (cached := cache.get(_key(lookout, level, time))) is not None:
-            raised[pending] = cached[pending]
+    raised = np.full(len(wanted), np.nan) if (cached := cache.get(key)) is None else cached.copy()
+    too_old = latest - _longest_hold(lookout)
+    for time in takewhile(lambda it: it > too_old, chain([latest], earlier)):
+        if time < latest and (cached := cache.get(_key(lookout, level, time))) is not None:
+            np.copyto(raised, cached, where=wanted & np.isnan(raised))
         if (pending := wanted & np.isnan(raised)).any():
             then = lookout.only(pending).as_of(time)
             raised[pending] = _raised(_chance(then, then.figures(time), level), level, time)
-    raised[raised <= too_old] = -np.inf
+        if not np.isnan(raised[wanted]).any():
+            break
+    raised[wanted & ~(raised > too_old)] = -np.inf
     cache.put(key, raised)
     return raised
+
+
+def _longest_hold(lookout: Lookout) -> float:
+    steps = min(max(MOST_HELD_CELLS // max(lookout.model.evidence.size, 1), ALWAYS_HELD), MOST_HELD)
+    return (steps + 0.5) * lookout.span.step
 
 
 def _checkpoints(record: Record, at: float, step: float) -> Iterator[float]:
@@ -137,15 +134,14 @@ def _time_at(record: Record, position: int) -> float:
 
 def _key(lookout: Lookout, level: float, time: float) -> Hashable:
     """Stands for everything on which the warnings at a checkpoint rest."""
-    model, promises = lookout.model, lookout.promises
-    evidence, records = model.evidence, [model.evidence.record]
-    parts = [*model.setup, evidence.ids, lookout.rows, lookout.above, lookout.below, lookout.unread]
+    evidence, setup, promises = lookout.model.evidence, lookout.model.setup, lookout.promises
+    arrays = [evidence.ids, evidence.virtual, lookout.rows, lookout.above, lookout.below]
+    arrays += lookout.unread, *(it for it in setup if isinstance(it, np.ndarray | None))
     if promises:
-        records += promises.sent
-        parts.append(np.where(promises.failed_at <= time, promises.failed_at, np.nan))
-    content = b"|".join(
-        it.tobytes() if isinstance(it, np.ndarray) else repr(it).encode() for it in parts
-    )
-    blocks = (it.spanning(0, it.position(time, "right")) for it in records)
-    rules = evidence.bounds, evidence.missing_values, evidence.record.dropped
-    return time, level, lookout.span, rules, digest(content), *(it.digest for it in chain(*blocks))
+        failed_at = np.where(promises.failed_at <= time, promises.failed_at, np.nan)
+        arrays += failed_at, promises.min_interval
+    settings = level, lookout.span, setup.kind, evidence.bounds, evidence.missing_values
+    content = digest(b"|".join(b"" if it is None else it.tobytes() for it in arrays))
+    records = evidence.record, *setup.sent
+    blocks = chain(*(it.spanning(0, it.position(time, "right")) for it in records))
+    return time, settings, content, *(block.digest for block in blocks)

@@ -85,7 +85,7 @@ def _errors_if_all_read(
     costs = relative_errors(
         objective.squared_errors(mean, spread) * variance / joint[0].diagonal()[:size]
     )
-    costs += objective.alarm_costs(window.member_rows[0], mean, spread)
+    costs += objective.alarm_costs(window, times[:, :size], mean[None], spread[None])[0]
     return correlation, objective.weight * costs
 
 

@@ -159,7 +159,10 @@ def fit_seasonality(
             candidates = candidates[
                 np.abs(turns - np.maximum(np.rint(turns), 1)) > DURATION_TOLERANCE
             ]
-        if span < tuning.LEAST_PERIODS * period or not len(read) or not len(candidates):
+        if span < tuning.LEAST_PERIODS * period:
+            # Three years are too long to wait, and one shows the rise and fall of the seasons.
+            candidates = candidates[: int(period == YEAR and span >= period)]
+        if not len(read) or not len(candidates):
             continue
 
         # The first group, a random sample of the locations, decides the harmonics and the prior for

@@ -38,6 +38,8 @@ class Objective:
     above: Array | None = None
     below: Array | None = None
     """Each location's upper and lower thresholds; NaN where it has none."""
+    warn_within: float | None = None
+    """The seconds ahead within which a crossing should be seen coming."""
     bonus: Array | None = None
     """Added to each location's gain in `choose`. It comes from the `risk` setting."""
 
@@ -48,18 +50,28 @@ class Objective:
         )
         return np.asarray(np.minimum(np.fmax(above - below, 0), LARGEST) ** 2)
 
-    def alarm_costs(self, rows: Rows, mean: Array, spread: Array) -> Array | float:
-        """The cost of not knowing which side of its thresholds each location is on.
+    def alarm_costs(self, stack: Conditioned, times: Array, mean: Array, spread: Array) -> Array:
+        """The cost of not knowing which side of its thresholds each member is on, or soon will be.
 
-        The cost is largest at an even chance. Its unit is the mean of the locations' squared
-        errors.
+        `mean` and `spread` are the predictions for `times`, as (window, member). The cost is
+        largest at an even chance. Its unit is the mean of the locations' squared errors.
         """
-        costs: Array | float = 0.0
-        for thresholds in self.above, self.below:
-            if thresholds is not None:
-                excess = mean - self.field.parameters.warp(thresholds[rows])
-                chance = chance_of(excess / spread / tuning.CROSSING_WIDTH)
-                costs = costs + tuning.CROSSING_COST * np.fmax(4 * chance * (1 - chance), 0)
+        costs = np.zeros(mean.shape)
+        sides = [(side, it) for side, it in ((1, self.above), (-1, self.below)) if it is not None]
+        forecasts = []
+        if self.warn_within and sides:
+            # The median ignores a member whose clock is wrong.
+            now = np.median(times, axis=1, keepdims=True)
+            later = (now + share * self.warn_within for share in tuning.LOOKS_AHEAD)
+            forecasts = [stack.predict_jointly(each)[:2] for each in later]
+        for side, thresholds in sides:
+            bar = self.field.parameters.warp(thresholds[stack.member_rows])
+            chance = chance_of(side * (mean - bar) / spread / tuning.CROSSING_WIDTH)
+            for later_mean, later_spread in forecasts:
+                # A crossing that is likely to come counts as one that is in doubt now.
+                coming = np.minimum(chance_of(side * (later_mean - bar) / later_spread), 0.5)
+                chance = np.maximum(chance, coming)
+            costs += tuning.CROSSING_COST * np.fmax(4 * chance * (1 - chance), 0)
         return costs
 
 
@@ -97,7 +109,9 @@ class _JointErrors:
                 stack, now[stack.member_rows], plan
             )
             squares[stack.numbers] = objective.squared_errors(mean, spread)
-            costs[stack.numbers] = objective.alarm_costs(stack.member_rows, mean, spread)
+            costs[stack.numbers] = objective.alarm_costs(
+                stack, now[stack.member_rows], mean, spread
+            )
         relative = np.zeros(len(weights))
         relative[patches.rows] = relative_errors(squares.take(self._home[patches.rows]))
         costs += relative[self._member_rows]

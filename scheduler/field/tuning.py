@@ -18,7 +18,8 @@ PRIOR_READINGS = 20.0
 
 # Seasonality.
 LEAST_PERIODS = 3
-"""A seasonal pattern is looked for once the record is this many of its periods long."""
+"""A seasonal pattern is looked for once the record is this many of its periods long. A year's
+first harmonic is looked for after one year."""
 MOST_HARMONICS = 40
 """A seasonal pattern keeps at most this many of its harmonics, strongest first."""
 WEAK_POWER, STRONG_POWER = 2.0, 6.0
@@ -109,7 +110,7 @@ MOST_LEANING = 1.0
 """While last values have been doing better, estimates move up to this share of the way to them."""
 DAMPING = 1.0
 """A forecast's trend is divided by the recent rise in volatility, raised to this power."""
-VOLATILITY_HALF_LIFE = 1.5
+VOLATILITY_HALF_LIFE = 1.0
 """In a forecast, volatility is half way back to the usual after this many intervals."""
 MOST_FADING = 3.0
 """Volatility fades by at most this factor. Any more is taken to show a lasting change."""
@@ -149,6 +150,8 @@ CROSSING_COST = 100.0
 CROSSING_WIDTH = 1.5
 """The chance of being beyond a threshold is worked out with this many times the spread, since the
 error will keep growing until the location's next poll."""
+LOOKS_AHEAD = (0.5, 1.0)
+"""With warnings, polls also go by the forecasts for these shares of `warn_within_seconds`."""
 GAIN_POWER = 0.7
 """A sleeping node's share of the wake-ups is its gain to this power. The best power is a half for
 a random walk, and higher where errors stop growing."""

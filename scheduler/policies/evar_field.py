@@ -52,6 +52,7 @@ def objectives(context: Context) -> list[field.Objective]:
             reports=reports(context, quantity),
             above=quantity.setting("above"),
             below=quantity.setting("below"),
+            warn_within=quantity.settings.warn_within_seconds,
             bonus=risk_bonus(quantity),
         )
         for quantity in context.state.quantities.weighted

@@ -126,10 +126,14 @@ def _crossing_gain(context: Context, quantity: Quantity, margin: Array, idle: Ar
     """The extra gain of a poll, in proportion to the chance of a crossing since the last reading.
 
     `margin` is how far that reading was on the safe side. It is negative if the reading was beyond
-    the threshold, and NaN if there is no reading or no threshold.
+    the threshold, and NaN if there is no reading or no threshold. With warnings, a crossing that
+    is still to come within `warn_within_seconds` counts too.
     """
+    seconds = idle
+    if within := quantity.settings.warn_within_seconds:
+        seconds = idle + within * (margin >= 0)
     with np.errstate(all="ignore"):
-        sd = np.sqrt(2 * context.rates(quantity) * idle)
+        sd = np.sqrt(2 * context.rates(quantity) * seconds)
         chance = np.fmax(ndtr(-np.abs(margin) / sd), 0.0)
     chance[margin < 0] *= ALL_CLEAR_SHARE
     return np.asarray(CROSSING_WEIGHT * quantity.beliefs.usual_rate * idle * chance)

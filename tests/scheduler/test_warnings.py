@@ -199,6 +199,19 @@ def test_following_a_network_learns_each_model_once_and_seldom_looks_back(truth,
     assert len(looks) < 1.3 * 50
 
 
+def test_asking_again_needs_no_new_search(followed, monkeypatch):
+    first, chances, _ = followed
+    step = 150 + ((chances > 0.25) & (chances < 0.35)).any(axis=1).nonzero()[0][-1]
+    second = Engine.from_state(first.state())
+    looks, figures = [], lookout.Lookout.figures
+    monkeypatch.setattr(lookout.Lookout, "figures", lambda *it: looks.append(it[1]) or figures(*it))
+    second.estimates(at(step))
+    assert min(looks) < at(step)
+    looks.clear()
+    second.estimates(at(step))
+    assert looks == [at(step)]
+
+
 @pytest.mark.parametrize("status", ["stale", "silent", "stuck"])
 def test_a_faulty_location_is_never_said_to_be_safe(truth, status):
     seen = truth.copy()
@@ -226,3 +239,27 @@ def test_a_virtual_sensor_is_not_said_to_be_safe_once_every_sensor_is_stale(trut
     placed.put_locations([{"location": "bed", "lat": 0.025, "lon": 0, "enabled": False}])
     assert placed.estimates(at(299), ["bed"]).warning[0] is False
     assert placed.estimates(at(330), ["bed"]).warning[0] is None
+
+
+# Polls and wake-ups.
+
+
+@pytest.mark.parametrize("sleeps", [False, True], ids=["polled", "sleeping"])
+@pytest.mark.parametrize("policy", ["evar-raptor", "evar-field"])
+def test_a_node_that_may_cross_within_the_span_is_asked_sooner(policy, sleeps):
+    truth = 10 + wander(200, 8, 100) - wander(200, 8, 100)[-1]
+
+    def polls(**settings):
+        nodes = load(truth[:160], policy=policy, k=2, **settings)
+        wake_at, count = np.zeros(8), 0
+        for step in range(160, 200):
+            # The threshold keeps its distance: out of reach before the next poll, but not for long.
+            nodes.put_locations([{"location": "0", "below": truth[step, 0] - 1}])
+            due = (wake_at <= at(step)).nonzero()[0].astype(str)
+            for name in due if sleeps else nodes.schedule(at(step)).locations:
+                nodes.observe(name, truth[step, int(name)], at(step))
+                wake_at[int(name)] = nodes.wake(name, at(step)) if sleeps else 0
+                count += name == "0"
+        return count
+
+    assert polls(warn_within_seconds=60 * STEP) >= 1.4 * polls()

@@ -92,6 +92,11 @@ def every_site_gets_its_minimum(printed):
     assert "Sent again: 1 rejected\nCorrected: 48.0\n" in printed
     _, means, true_means = zip(*rows(printed, r"\S+", 3), strict=True)
     assert means == pytest.approx(true_means, rel=0.2)
+    [(kind, size)] = re.findall(r"Shifted: (\w+, a \w+) since \d+ Ju\w+, now (\S+)", printed)
+    assert (kind, float(size)) == ("weir, a drift", pytest.approx(1.5, abs=0.2))
+    assert "Shifts after the visit: 0" in printed
+    low, high = map(float, re.search(r"Spawning bed: \S+ \((\S+) to (\S+)\)", printed).groups())
+    assert low <= float(re.search(r"Its true value: (\S+)", printed)[1]) <= high < low + 1.5
 
 
 def only_evar_field_beats_round_robin(printed):
