@@ -49,6 +49,7 @@ def record(hand_outs: HandOuts, schedule: Schedule, settings: Settings) -> None:
     for row in rows:
         if hand_outs.wake_ups and cells.wake_at[row] > NEVER:
             answers.miss(hand_outs, row, at)  # it slept through its wake-up
+            cells.watching_until[row] = NEVER
         cells.handed_at[row] = at
         cells.asked_by[row] = gateway
         if row not in still_awaited:

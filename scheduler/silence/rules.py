@@ -16,8 +16,9 @@ from scheduler.screening.faults import changes_of
 
 DEPTH = 192
 """A rule is recognised from this many of a location's latest readings."""
-MOST_CYCLES = 48
-"""Rules are recognised again after this many readings for each location, or sooner at first."""
+LEAST_CYCLES, MOST_CYCLES = 4, 48
+"""Rules are recognised again when the record has grown by a sixteenth, within these bounds in
+readings for each location."""
 EARLY = 0.9
 """A report is early, and so was set off by a change, if it comes in this share of the heartbeat."""
 REACHES = 1.2, 1.5, 2.0
@@ -65,11 +66,11 @@ class Recognition:
         wanted = (
             unasked if deadband is None else np.where(np.isnan(deadband), unasked, deadband > 0)
         )
-        if not np.count_nonzero(wanted):
+        if not (count := int(np.count_nonzero(wanted))):
             return
         record, unset = evidence.record, np.full(len(wanted), np.nan)
         declared = Rules(*(unset if each is None else each for each in (deadband, heartbeat)))
-        stride = min(max(len(record) // 16, 1), MOST_CYCLES * len(wanted))
+        stride = min(max(len(record) // 16, LEAST_CYCLES * count), MOST_CYCLES * count)
         stride = 2 ** (stride.bit_length() - 1)
         stop = max(len(record) - (len(record) + record.dropped) % stride, 0)
         settings = evidence.bounds, evidence.missing_values, evidence.kind

@@ -163,3 +163,11 @@ def test_the_budget_allows_for_lost_reports():
     table = load("simulated").head(700)
     figures = evaluate(table, k=3, on_change=True, loss=0.1, estimates=False)
     assert 0.9 < figures["polls_per_step"] / 3 <= 1.02
+
+
+def test_the_share_of_watching_nodes_that_have_died_goes_back_to_the_polls():
+    field = Field(walks(200, n=6), k=2, polled=["s0", "s1", "s2"]).run(100)
+    assert field.sent[50:100, :3].sum() == pytest.approx(50, abs=2)
+    field.dead.update(["s3", "s4", "s5"])
+    field.run(50)
+    assert len(field.network.schedule(field.at + STEP, preview=True).locations) == 2
