@@ -66,18 +66,18 @@ def rows(printed, name, columns):
     return [[float(number) for number in row.split()] for row in found]
 
 
-def the_frost_alarm_fires(printed):
-    nights = re.findall(r"alarm at .*; (\d+) nodes froze, (\d+) caught", printed)
+def the_frost_is_warned_of(printed):
+    nights = re.findall(r"warning at (\S+), frost at (\S+), alarm at (\S+);", printed)
     assert len(nights) == 3
-    assert all(int(caught) > 0.5 * int(froze) for froze, caught in nights)
-    times = re.findall(r"frost at (\d+):(\d+), alarm at (\d+):(\d+)", printed)
-    for frost_hour, frost_minute, hour, minute in (map(int, each) for each in times):
-        apart = (60 * (hour - frost_hour) + minute - frost_minute) % 1440
-        assert min(apart, 1440 - apart) <= 60
-    assert float(re.search(r"([\d.]+) reports a step", printed)[1]) <= 3
-    (fewest, warm), *_, (most, cold) = rows(printed, r"sim-\w+", 2)
-    assert most > 2 * fewest
-    assert cold < 0 < warm
+    for night in nights:
+        warning, frost, alarm = (60 * int(it[:2]) + int(it[3:]) for it in night)
+        assert 60 <= (frost - warning) % 1440 <= 360
+        assert alarm == frost
+    counts = re.findall(r"(\d+) nodes froze, (\d+) warned ahead, (\d+) false", printed)
+    froze, warned, false = (sum(map(int, each)) for each in zip(*counts, strict=True))
+    assert warned >= 0.9 * froze > 0
+    assert false <= froze
+    assert float(re.search(r"([\d.]+) reports a step", printed)[1]) == pytest.approx(3, rel=0.1)
 
 
 def every_site_gets_its_minimum(printed):
@@ -109,7 +109,7 @@ def only_evar_field_beats_round_robin(printed):
 
 
 CLAIMS = {
-    DOCS / "walkthroughs/frost-alarm.md": the_frost_alarm_fires,
+    DOCS / "walkthroughs/frost-alarm.md": the_frost_is_warned_of,
     DOCS / "walkthroughs/monitoring-programme.md": every_site_gets_its_minimum,
     DOCS / "walkthroughs/own-policy.md": only_evar_field_beats_round_robin,
 }
