@@ -111,7 +111,7 @@ def chances_within(options: Options):
 
 
 def _tenths(dataset: Dataset) -> list[np.ndarray]:
-    """By tenth of the stated chance: the number of questions, their chances' sum, and the crossings.
+    """By tenth of the stated chance: how many questions, their chances' sum, and the crossings.
 
     A network that polls cannot know which locations are under, so it is asked of all of them.
     """

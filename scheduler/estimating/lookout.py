@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -23,7 +23,8 @@ SLACK = 0.05
 """A time that is within this share of a step from a whole number of steps counts as on it."""
 
 
-class Span(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Span:
     """The `seconds` to look ahead, a `step` at a time. The last step may be a short one.
 
     >>> span = Span(seconds=150, step=60)
@@ -58,7 +59,7 @@ class Span(NamedTuple):
 
     def offsets(self, steps: Rows) -> Array:
         """The seconds from the present to each of these steps."""
-        return np.minimum(self.step * steps, self.seconds)
+        return np.asarray(np.minimum(self.step * steps, self.seconds))
 
 
 def most_steps(locations: int) -> int:

@@ -75,7 +75,7 @@ def _is_young(lookout: Lookout) -> bool:
     evidence = lookout.model.evidence
     if len(evidence.record) >= len(evidence.ids) + ENOUGH_CHANGES:
         return False
-    read = np.count_nonzero(np.diff(evidence.newest().tracks.edges))
+    read = int(np.count_nonzero(np.diff(evidence.newest().tracks.edges)))
     return len(evidence.record) < min(read + ENOUGH_CHANGES, ENOUGH_READINGS * read)
 
 

@@ -133,7 +133,7 @@ class Model:
             setup.deadband,
             setup.heartbeat,
             setup.unasked,
-            earlier and earlier._recognition,
+            earlier._recognition if earlier else None,
         )
         self.rules = self._recognition.rules
         """The fixed rules in use; None if no location has one."""

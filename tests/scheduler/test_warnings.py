@@ -166,6 +166,26 @@ def test_a_restarted_network_gives_the_same_warnings(followed):
         assert found.tolist() == warned[step - 150].tolist()
 
 
+def test_watching_nodes_warnings_are_held_and_outlive_a_restart(truth):
+    nodes = load(truth[:150], k=2, above=20.9, warn_within_seconds=SPAN)
+    nodes.put_locations([{"location": str(row), "watches": True} for row in range(6)])
+    told, found = {}, []
+    for step in range(150, 230):
+        for name, value in zip(map(str, range(6)), truth[step], strict=True):
+            wake_at, low, high = told.get(name, (0, 0, 0))
+            if at(step) >= wake_at or not low <= value <= high:
+                nodes.observe(name, value, at(step))
+                told[name] = nodes.wake(name, at(step)), *nodes.bands(name)["value"].values()
+        found.append(nodes.estimates(at(step)))
+        if step % 10 == 0:
+            restarted = Engine.from_state(nodes.state()).estimates(at(step))
+            assert restarted.warning.tolist() == found[-1].warning.tolist()
+    chances = np.array([it.chance_above_within for it in found])[1:]
+    warned, held = np.array([it.warning for it in found]), (chances >= 0.15) & (chances < 0.3)
+    assert warned[1:].tolist() == np.where(held, warned[:-1], chances >= 0.3).tolist()
+    assert set(warned[1:][held]) == {True, False}
+
+
 def test_a_corrected_reading_reaches_the_warnings_that_rested_on_it(followed):
     first, chances, warned = followed
     step, row = np.argwhere((chances < 0.35) & warned.astype(bool))[-1] + (150, 0)

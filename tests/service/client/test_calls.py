@@ -230,7 +230,8 @@ def test_it_works_under_a_proxys_path_prefix(client, client_service):
 def test_a_grower_gets_bands_warnings_and_a_map(client):
     client.configure(step_seconds=HOUR, below=0, warn_within_seconds=3 * HOUR)
     client.put_locations([{"location": "a", "watches": True, "lat": 1, "lon": 2}])
-    client.observe_many(["a", "a", "b"], [3.0, 0.01, 9.0], [NOON - HOUR, NOON, NOON])
+    for hours, value in enumerate([0.01, 1.0, 1.6, 3.0, 2.5, 3.2]):
+        client.observe_many(["a", "b"], [value, value + 9], [NOON - hours * HOUR] * 2)
     assert client.wake("a", at=NOON).bands["value"].low == 0
     assert client.wake("b", at=NOON).bands is None
     soon, later = (client.estimates(NOON, within=span)[0] for span in (HOUR, "12h"))
