@@ -50,7 +50,7 @@ class Network:
         How long a round lasts, and how long an answer is awaited. Each is learned if unset.
     seed
         Seeds the `random` policy.
-    kind, risk, valid_range, missing_values, above, below
+    unit, kind, risk, valid_range, missing_values, above, below
         Settings of the first quantity.
     warn_within_seconds, warn_chance, deadband, heartbeat_seconds
         Further settings of the first quantity.
@@ -82,6 +82,7 @@ class Network:
         step_seconds: Duration | None = None,
         answer_within_seconds: Duration | None = None,
         seed: int | None = None,
+        unit: str | None = None,
         kind: Kind | None = None,
         risk: float | None = None,
         valid_range: Sequence[float | None] | None = None,

@@ -83,6 +83,7 @@ class QuantitySettings(_Declared):
 
 
 OF_FIRST_QUANTITY = {
+    "unit": "unit",
     "kind": "kind",
     "risk": "risk",
     "valid_range": "valid_range",
@@ -114,6 +115,8 @@ class Settings(_Declared):
     """How long an answer is awaited. Unset, it is learned."""
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**63)] = 0
     """Seeds the random policy."""
+    unit: Name | None = None
+    """The first quantity's `unit`."""
     kind: Kind | None = None
     """The first quantity's `kind`."""
     risk: Risk = 0.0

@@ -63,7 +63,7 @@ class State:
 
     def model(self, quantity: Quantity) -> Model:
         """The quantity's field model as of now."""
-        return quantity.model(self.locations, self.hand_outs.count)
+        return quantity.model(self.locations, self.hand_outs.count, self.settings.step_seconds)
 
     def promises(self, quantity: Quantity, now: float = math.inf) -> Promises | None:
         """What the quantity's silent nodes have promised; None if no node reports on change."""

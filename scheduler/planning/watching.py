@@ -28,6 +28,8 @@ WIDEST_ARC = 170.0
 TRUSTED, DISTRUSTED = 0.35, 0.7
 """As the share of changes that a node left for its wake-up rises between these, its sleep shortens
 to one cycle, like that of a node that cannot watch."""
+FURTHEST_GAPS = 16
+"""A change is scaled up to at most this many of the usual gaps between readings."""
 SETTLING = 15
 """For this many reports of each node, the width follows the usual change as that becomes known."""
 
@@ -37,8 +39,7 @@ def propose(state: State, request: Request, row: int) -> tuple[float, dict[str, 
     step, cycle = planner.step_seconds(state), _cycle_steps(state)
     bands, missed = {}, 0.0
     for name, quantity in state.quantities.by_name.items():
-        wanted = quantity.settings.weight or not all(map(math.isnan, _thresholds(quantity, row)))
-        if wanted and not math.isnan(quantity.latest.cells.value[row]):
+        if quantity.settings.weight or not all(map(math.isnan, _thresholds(quantity, row))):
             bands[name] = _band(state, quantity, row, cycle * step)
             missed = max(missed, quantity.bands.cells.missed[row])
 
@@ -96,13 +97,16 @@ def bands_of(state: State, row: int) -> dict[str, Band] | None:
 def _band(state: State, quantity: Quantity, row: int, cycle: float) -> Band:
     """A band around the location's newest reading. `cycle` is in seconds."""
     value, (below, above) = quantity.latest.cells.value[row], _thresholds(quantity, row)
+    if math.isnan(value):
+        # A node that has sent no reading is taken to be like the others, and on the safe side.
+        value = float(np.fmin(np.fmax(quantity.beliefs.centre, below), above))
     # Until a change has been seen, the differences between locations stand in for the usual one.
     unit = quantity.bands.usual_change or _recent_change(quantity, cycle) or quantity.beliefs.unit
     weight = max(quantity.settings.weight * state.locations.cells.weight[row], LEAST_WEIGHT)
     half = min(state.hand_outs.budget.width * unit / math.sqrt(weight), LARGEST)
     ahead, digits = half * quantity.bands.lean(row, value), 2 - math.floor(math.log10(half))
     down, up = half - ahead, half + ahead
-    if is_angle := quantity.is_angle(state.locations, state.hand_outs.count):
+    if is_angle := quantity.is_angle(state.model):
         down, up, digits = min(down, WIDEST_ARC), min(up, WIDEST_ARC), max(digits, 0)
         value = value if value == TURN else value % TURN
     low, high = min(round(value - down, digits), value), max(round(value + up, digits), value)
@@ -138,4 +142,6 @@ def _thresholds(quantity: Quantity, row: int) -> tuple[float, float]:
 
 def _recent_change(quantity: Quantity, seconds: float) -> float:
     """The root mean square change over this many seconds, as readings have lately shown it."""
+    # The jitter between readings that are seconds apart says little of the change over hours.
+    seconds = min(seconds, FURTHEST_GAPS * quantity.beliefs.usual_gap)
     return math.sqrt(2 * quantity.beliefs.usual_rate * seconds)

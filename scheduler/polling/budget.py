@@ -34,7 +34,7 @@ class Budget:
         """The allowance so far."""
         self.balance = 0.0
         """The allowance that is unspent. It is negative after overspending."""
-        self.log_width = 0.0
+        self.log_width = -0.25
         """The logarithm of the width that would keep the balance where it is."""
         self.pressure = 0.0
         """How much to add to `log_width` to bring the balance back to its target."""

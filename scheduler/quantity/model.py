@@ -12,8 +12,8 @@ from scheduler.field.places import Places, Predictor, WithPlaces
 from scheduler.field.variation import Variation, learn_variation
 from scheduler.quantity.recent import Recent
 from scheduler.record import Record, digest
-from scheduler.screening import Evidence, Kind, Tracks, recognise
-from scheduler.silence import Recognition, SentBands, silent_times
+from scheduler.screening import Evidence, Excuses, Kind, Tracks, recognise
+from scheduler.silence import Recognition, Rules, SentBands, silent_times
 
 PAST_TRAININGS = 4
 """So many trainings are kept for questions about the past."""
@@ -33,6 +33,12 @@ class Setup(NamedTuple):
     unasked: Mask
     """Marks the locations that report of their own accord, and so may have a fixed rule."""
     sent: SentBands
+    watching_step: Array | None
+    """The network's step at each location that watches, and NaN at others; None if none does."""
+
+    def is_serviced(self) -> bool:
+        """Whether any location has a `serviced_at`."""
+        return bool(np.count_nonzero(self.serviced_at == self.serviced_at))
 
 
 class Training:
@@ -137,8 +143,8 @@ class Model:
         )
         self.rules = self._recognition.rules
         """The fixed rules in use; None if no location has one."""
-        if self.rules:
-            evidence.allow_repeats(self.rules.deadband > 0)
+        if self.rules or setup.watching_step is not None or setup.is_serviced():
+            evidence.excuse(_excuses(setup, self.rules))
 
     @property
     def field(self) -> Field:
@@ -190,3 +196,14 @@ class Model:
             old = earlier and earlier._trainings.get(kind)
             self._trainings[kind] = old if old and old.key == new.key else new
         return self._trainings[kind]
+
+
+def _excuses(setup: Setup, rules: Rules | None) -> Excuses:
+    """A node corrects a glitch at its next measurement: within about a step, or a small part of its
+    heartbeat.
+    """
+    seconds = rules.heartbeat / 10 if rules else np.full(len(setup.unasked), np.nan)
+    by_rule = seconds > 0
+    if setup.watching_step is not None:
+        seconds = np.fmin(seconds, 1.5 * setup.watching_step)
+    return Excuses(by_rule, seconds, setup.serviced_at)

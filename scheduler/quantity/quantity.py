@@ -189,12 +189,16 @@ class Quantity:
         self._by_location: dict[str, Array | None] = {}
         self._no_angle_until = 0
 
-    def model(self, locations: Locations, hand_outs: Array) -> Model:
+    def model(self, locations: Locations, hand_outs: Array, step: float | None) -> Model:
         """The current field model. Its parameters are not learned until they are needed.
 
-        `hand_outs` is how many times each location has been handed out.
+        `hand_outs` is how many times each location has been handed out, and `step` is the
+        network's `step_seconds`.
         """
         if self._model is None or not self._model_is_current:
+            watching_step = None
+            if step and locations.uses("watches"):
+                watching_step = np.where(locations.watches, step, np.nan)
             setup = Setup(
                 positions=np.array([locations.lat, locations.lon]).T,
                 serviced_at=locations.serviced_at.copy(),
@@ -203,6 +207,7 @@ class Quantity:
                 heartbeat=self.setting("heartbeat_seconds"),
                 unasked=self.latest.readings > 2 * hand_outs,
                 sent=self.bands.kept(),
+                watching_step=watching_step,
             )
             virtual = None
             if locations.uses("enabled"):
@@ -212,11 +217,11 @@ class Quantity:
             self._model_is_current = True
         return self._model
 
-    def is_angle(self, locations: Locations, hand_outs: Array) -> bool:
-        """Whether `model` would find an angle. For any other kind, this is much quicker."""
+    def is_angle(self, current_model: Callable[["Quantity"], Model]) -> bool:
+        """Whether `current_model` would find an angle. For another kind, it is seldom called."""
         if len(self.history) < self._no_angle_until:
             return False
-        model = self.model(locations, hand_outs)
+        model = current_model(self)
         if model.training.kind() != "angle":
             # The kind is recognised from `training_span`, which moves at multiples of this stride.
             record = model.evidence.record

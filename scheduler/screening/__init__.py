@@ -5,8 +5,9 @@ which readings arrived therefore changes nothing.
 """
 
 from scheduler.screening.evidence import Evidence, Stretch, recognise
+from scheduler.screening.excuses import Excuses
 from scheduler.screening.faults import Verdict
 from scheduler.screening.kinds import Kind
 from scheduler.screening.tracks import Tracks, find
 
-__all__ = ["Evidence", "Kind", "Stretch", "Tracks", "Verdict", "find", "recognise"]
+__all__ = ["Evidence", "Excuses", "Kind", "Stretch", "Tracks", "Verdict", "find", "recognise"]

@@ -15,6 +15,7 @@ from scheduler.columns import Array, Mask, Rows
 from scheduler.readings import NO_READINGS, VOUCHED, Readings
 from scheduler.record import Block, Record
 from scheduler.screening import faults, kinds
+from scheduler.screening.excuses import Excuses
 from scheduler.screening.faults import Verdict
 from scheduler.screening.kinds import Kind
 from scheduler.screening.tracks import Tracks, find
@@ -49,16 +50,15 @@ class Stretch:
         ids: NDArray[np.uint32],
         kind: Kind,
         usual: Array | None = None,
-        may_repeat: Mask | None = None,
+        excuses: Excuses | None = None,
     ) -> None:
         self.times, self.values = readings.time, readings.value
         self.tracks = self.believed = tracks = Tracks.of(readings, ids)
         self.verdicts = faults.judge(tracks, kind, usual)
         if np.count_nonzero(self.verdicts):
             self.verdicts[readings.standing[tracks.rank] == VOUCHED] = Verdict.BELIEVED
-            if may_repeat is not None:
-                stuck = self.verdicts == Verdict.STUCK.value
-                self.verdicts[stuck & may_repeat[tracks.row]] = Verdict.BELIEVED
+            if excuses is not None:
+                self.verdicts[excuses.excused(tracks, self.verdicts, kind)] = Verdict.BELIEVED
             self.believed = tracks[self.verdicts == Verdict.BELIEVED.value]
 
     def latest(self, rows: Rows, times: Array) -> tuple[Rows, Mask]:
@@ -121,7 +121,7 @@ class Evidence:
         self._newest: Stretch | None = None
         self._last_past: tuple[int, Stretch] | None = None
         self._lead_in: _LeadIn | None = None
-        self._may_repeat: Mask | None = None
+        self._excuses: Excuses | None = None
 
     def screen_as(self, kind: Kind, earlier: "Evidence | None" = None) -> None:
         """Sets the kind of quantity. Call it before other threads can see this evidence.
@@ -131,9 +131,9 @@ class Evidence:
         self.kind, self._newest, self._last_past = kind, None, None
         self._lead_in = earlier._lead_in if earlier else None
 
-    def allow_repeats(self, locations: Mask) -> None:
-        """Never takes these locations for stuck: they repeat a value by rule. See `screen_as`."""
-        self._may_repeat, self._newest, self._last_past = locations, None, None
+    def excuse(self, excuses: Excuses) -> None:
+        """Sets what is known of the locations. Call it before other threads use this evidence."""
+        self._excuses, self._newest, self._last_past = excuses, None, None
 
     def usable(self, readings: Readings) -> Readings:
         """The readings that are within the bounds and are not codes for a missing value."""
@@ -210,7 +210,7 @@ class Evidence:
         return self._nearest([*self.record.spanning(0, position)][::-1], depths, -1)
 
     def _screened(self, parts: list[Readings], usual: Array | None = None) -> Stretch:
-        return Stretch(Readings.join(parts), self.ids, self.kind, usual, self._may_repeat)
+        return Stretch(Readings.join(parts), self.ids, self.kind, usual, self._excuses)
 
     def _past(self, start: int, stop: int) -> Stretch:
         """A stretch of the past. The last one is cached, since a long series is asked in pieces."""

@@ -9,10 +9,8 @@ from scheduler.readings import Readings
 from scheduler.record import Record
 from scheduler.screening import Evidence, Tracks
 from scheduler.screening.kinds import TURN, turn_to
-from scheduler.silence.rules import EARLY, ROUNDING, Rules
+from scheduler.silence.rules import EARLY, ROUNDING, WELL_INSIDE, Rules
 
-WELL_INSIDE = 0.8
-"""A report is well inside its band if it is within this share of it. That allows for rounding."""
 REPEATS = 1.5
 """Learning is given this many repeats of a silent node's last value, for each real reading."""
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.columns import Array, Rows
-from scheduler.screening import Evidence, Stretch, Tracks
+from scheduler.screening import Evidence, Stretch, Tracks, Verdict
 from scheduler.silence.bands import Bands, SentBands, bands_after
-from scheduler.silence.rules import EARLY, Rules
+from scheduler.silence.rules import Rules
 
 LEAST_LOSS = 0.003
 """Even a node that has kept every promise may lose a message, or its battery may die."""
@@ -63,9 +63,9 @@ class Promises:
         bands = bands_after(evidence, tracks, self.rules, self.sent, self.step)
         index, read = stretch.latest(rows, times)
         at, since, until = times[:, None], tracks.time[index], bands.until[index]
-        # A wild reading is confirmed by silence only once the node has had time to take it back.
-        doubt = (1.5 * self.step or (1 - EARLY) * (until - since)) * (stretch.verdicts[index] > 0)
-        begun = at - since >= np.maximum(doubt, self.min_interval[rows])
+        begun = (at - since >= self.min_interval[rows]) & (
+            stretch.verdicts[index] != Verdict.SUSPECT.value
+        )
         failed = (since < self.failed_at[rows]) & (self.failed_at[rows] <= at)
         holds = read & begun & ~failed & (at < until) & (at <= self.now)
         found = bands.low, bands.high, self._losses(tracks, bands)

@@ -12,7 +12,7 @@ import numpy as np
 
 from scheduler.columns import Array, Mask, Rows
 from scheduler.screening import Evidence, Tracks
-from scheduler.screening.faults import changes_of
+from scheduler.screening.faults import STUCK_REPEATS, changes_of
 
 DEPTH = 192
 """A rule is recognised from this many of a location's latest readings."""
@@ -30,6 +30,8 @@ LEAST_EVIDENCE = 12.0
 """The log-likelihood ratio that recognition needs. Chance reaches it once in e¹² records."""
 LEAST_ALIKE, EVIDENCE_IF_ALIKE = 3, 3.0
 """Once three locations are recognised, another whose rule is like theirs needs less evidence."""
+WELL_INSIDE = 0.8
+"""A report is well inside its band if it is within this share of it. That allows for rounding."""
 UNEVEN = 1.2
 """Two waits differ if one is this many times the other."""
 CHUNK = 256
@@ -106,23 +108,36 @@ def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:
         early = np.where(own_gaps < due, own_sizes, np.nan)
         deadband[some], evidence[some] = _deadbands(early, own_gaps)
         width = np.where(unset[some], deadband[some], declared.deadband[some])[:, None]
-        beats = np.where((own_gaps >= due) & (own_sizes < width), own_gaps, np.nan)
+        beats = np.where((own_gaps >= due) & (own_sizes < WELL_INSIDE * width), own_gaps, np.nan)
         heartbeat[some], longest[some] = _quantile(beats, 0.5), _quantile(own_gaps, 0.999)
         shortest[some] = _quantile(own_gaps, 0.1)
 
-    # A lively location may never have waited for its heartbeat. The others' usual heartbeat then
-    # stands in for it, or else its own second longest gap.
-    recognised, unseen = evidence >= LEAST_EVIDENCE, ~(heartbeat <= longest)
-    heartbeat = np.fmin(heartbeat, longest)
+    # A lively location may never have waited for its heartbeat, and one long gap may be an outage.
+    # The others' usual heartbeat then stands in, or else twice the location's second longest gap.
+    recognised, seen = evidence >= LEAST_EVIDENCE, heartbeat <= 2 * longest
+    traits = np.array([deadband, np.fmin(heartbeat, longest) / shortest])
+    heartbeat = np.fmin(heartbeat, 2 * longest)
     if np.count_nonzero(recognised) >= LEAST_ALIKE:
+        usual = np.median(traits[:, recognised], axis=1, keepdims=True)
+        if (recognised & seen).any():
+            beat = np.median(heartbeat[recognised & seen])
+            heartbeat[~seen] = np.fmax(longest[~seen], beat)
+            calm = ~recognised & _only_heartbeats(tracks, gaps / beat, sizes / usual[0])
+            deadband[calm], heartbeat[calm], recognised[calm] = usual[0], beat, True
         # A sender on a lossy link has a smaller gap in its changes, and less varied waits.
-        traits = np.array([deadband, heartbeat / shortest])
-        alike = (traits >= np.median(traits[:, recognised], axis=1, keepdims=True) / 2).all(axis=0)
-        if (seen := recognised & ~unseen).any():
-            heartbeat[unseen] = np.maximum(heartbeat[unseen], np.median(heartbeat[seen]))
-        recognised |= alike & (evidence >= EVIDENCE_IF_ALIKE)
+        recognised |= (traits >= usual / 2).all(axis=0) & (evidence >= EVIDENCE_IF_ALIKE)
     found = np.where(recognised, deadband, np.nan), heartbeat
     return Rules(*np.where(np.isnan(declared), found, declared))
+
+
+def _only_heartbeats(tracks: Tracks, gaps: Array, sizes: Array) -> Mask:
+    """The locations that have kept a rule without ever moving enough to show it.
+
+    `gaps` are in units of the rule's heartbeat, and `sizes` in units of its deadband.
+    """
+    beats, against = (gaps > EARLY) & (gaps < 1 / EARLY), (gaps > EARLY) != (sizes < 1)
+    beats, against = (np.bincount(tracks.row, it, tracks.locations) for it in (beats, against))
+    return np.asarray((beats >= STUCK_REPEATS - 1) & (against <= beats / 10))
 
 
 def _deadbands(sizes: Array, gaps: Array) -> tuple[Array, Array]:

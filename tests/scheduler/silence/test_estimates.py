@@ -46,12 +46,31 @@ def test_a_report_of_no_value_ends_the_silence():
     assert network.estimates(time_of(320), ["s0"]).sd > 1.5 * narrow
 
 
-def test_a_wild_report_is_believed_once_the_device_stands_by_it():
+@pytest.mark.parametrize("watches", [False, True])
+def test_a_jump_is_believed_at_once_unless_the_node_takes_it_back(watches):
     values = walks(300)
-    network = fed(values, by_rule(values, 0.5), step_seconds=STEP, **RULE)
-    network.observe("s0", 85.0, time_of(300))
-    assert network.estimates(time_of(300) + 1, ["s0"]).estimate < 40
-    assert network.estimates(time_of(305), ["s0"]).estimate == pytest.approx(85, abs=3)
+    if watches:
+        network = Field(values).run().network
+    else:
+        network = fed(values, by_rule(values, 0.5), **RULE)
+    before = network.estimates(time_of(300))
+    network.observe_many(["s0"], [85.0], [time_of(300)])
+    for at in time_of(300), time_of(300) + 1, time_of(302):
+        found = network.estimates(at)
+        assert (found.estimate[0], found.status[0]) == (pytest.approx(85, abs=3), "ok")
+        assert found.estimate[1:] == pytest.approx(before.estimate[1:], abs=0.3)
+    network.observe("s0", values[-1, 0], time_of(301))
+    assert network.estimates(time_of(300), ["s0"]).estimate < 30
+
+
+def test_the_first_reading_after_a_service_may_jump():
+    values = walks(100)
+    network = fed(values, values == values)
+    network.observe("s0", 60.0, time_of(100))
+    assert network.overview(time_of(100))["status"][0] == "suspect"
+    network.put_locations([{"location": "s0", "serviced_at": time_of(99.5)}])
+    found = network.estimates(time_of(101), ["s0"])
+    assert (found.estimate.item(), found.status.item()) == (pytest.approx(60, abs=3), "ok")
 
 
 @pytest.mark.parametrize("kind", ["level", "angle", "total"])

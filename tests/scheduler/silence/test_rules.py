@@ -71,6 +71,13 @@ def test_a_newcomer_to_a_long_record_is_recognised_soon():
     assert rules_of(fed(values, by_rule(values, 0.5)))[0] == pytest.approx(0.5, rel=0.1)
 
 
+def test_a_device_that_has_never_moved_is_taken_to_have_the_others_rule():
+    values = walks(600)
+    values[:, 0] = 20.5
+    found = fed(values, by_rule(values, 0.5)).estimates(time_of(599))
+    assert (found.deadband[0], found.status[0]) == (pytest.approx(0.5, rel=0.05), "ok")
+
+
 def test_settings_override_what_is_recognised_and_zero_turns_it_off():
     values = walks(600, n=4)
     network = fed(values, by_rule(values, 0.5), heartbeat_seconds=1500)

@@ -19,11 +19,12 @@ def watcher(*readings, location=(), **settings):
     return network
 
 
-def test_only_a_watching_node_that_has_a_reading_gets_bands():
-    network = watcher()
+def test_only_a_watching_node_gets_bands_even_before_its_first_reading():
+    network = watcher(below=4)
     network.observe("b", 1.0, time_of(0))
     assert network.wake("a", time_of(0)) > time_of(0) < network.wake("b", time_of(0))
-    assert network.bands("a") == network.bands("b") == {}
+    assert network.bands("b") == {}
+    assert 4 == network.bands("a")["value"]["low"] < network.bands("a")["value"]["high"]
 
 
 @pytest.mark.parametrize("readings", [[0.0], [5.0, 5.0], [1e-9, 3e-9], [1e300, -1e300], [1, 2, 90]])
