@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduler.columns import Array, Mask, Rows
 from scheduler.errors import LimitError
@@ -98,6 +99,15 @@ class Lookout:
 
         `crossing_in` is the seconds from `at` by which half of the likelier chance has built up.
         """
+        if self.promises:
+            return self._in_blocks(at)  # silence may change although the model does not
+        # The last answer is kept, since several clients often ask the same of one model.
+        key = at, self.span, _bytes(self.rows, self.above, self.below, self.unread, self.points)
+        if (found := self.model.outlooks.get(key)) is None:
+            self.model.outlooks.put(key, found := self._in_blocks(at))
+        return {name: each.copy() for name, each in found.items()}
+
+    def _in_blocks(self, at: float) -> Figures:
         size = CELLS_AT_ONCE // self.span.count
         if len(self.rows) <= size:
             return self._figures(at)
@@ -142,10 +152,14 @@ class Lookout:
             return np.zeros((len(runs.sampled), len(runs.sampled), len(self.rows)))
         start = newest + step * max(np.ceil((at - newest) / step - SLACK), 0)
         times = start + step * runs.sampled
-        parts = times, self.rows, self.unread, self.points
-        key = tuple(None if it is None else it.tobytes() for it in parts)
+        key = _bytes(times, self.rows, self.unread, self.points)
         if (found := model.correlations.get(key)) is None:
             found = self._predictor().correlation(self.rows, times, times)
             found = strengthened(np.ascontiguousarray(found.transpose(1, 2, 0)))
             model.correlations.put(key, found)
         return found
+
+
+def _bytes(*arrays: NDArray[Any] | None) -> tuple[bytes | None, ...]:
+    """A cache key for these arrays."""
+    return tuple(None if it is None else it.tobytes() for it in arrays)

@@ -69,6 +69,7 @@ def test_a_locations_chance_does_not_depend_on_the_others_asked_about(monkeypatc
     alone = ahead(large.estimates(at(39), ["77"], within=20 * STEP))
     assert alone[:, 0] == pytest.approx(whole[:, 77], abs=1e-6)
     monkeypatch.setattr(lookout, "CELLS_AT_ONCE", 1000)
+    large = Engine.from_state(large.state())
     assert ahead(large.estimates(at(39), within=20 * STEP)) == pytest.approx(whole, abs=1e-6)
 
 
@@ -78,6 +79,16 @@ def test_the_chance_at_a_past_time_is_the_one_that_was_given_then(polled, truth,
     expected, found = (it.estimates(at(step), within=SPAN) for it in (then, polled))
     np.testing.assert_array_equal(ahead(found), ahead(expected))
     np.testing.assert_array_equal(found.crossing_at, expected.crossing_at)
+
+
+def test_a_repeated_question_is_answered_afresh_once_anything_has_changed(truth):
+    some = load(truth, above=21)
+    first = some.estimates(at(300), within=SPAN).chance_above_within
+    expected, first[:] = first.tolist(), 7
+    assert some.estimates(at(300), within=SPAN).chance_above_within.tolist() == expected
+    assert some.estimates(at(300), within=SPAN, above=0).chance_above_within.min() > 0.99
+    some.observe("0", 21.5, at(300))
+    assert some.estimates(at(300), within=SPAN).chance_above_within[0] == 1
 
 
 def test_questions_about_the_past_share_their_learning(polled):
