@@ -19,7 +19,7 @@ SILENT_SPANS = 3
 FORECAST_GAPS = 3
 """Without `warn_within_seconds`, the forecast is this many of the usual gaps between readings."""
 WARNING_GAPS = 12
-"""A chart's gap is at least `warn_within_seconds` over this, so the forecast never fills it."""
+"""`warn_within_seconds` spans at most this many gaps, so the forecast never fills the chart."""
 
 
 def history(view: NetworkView, table: Table, row: int, gaps: int, learned: bool) -> dict[str, Any]:
@@ -68,7 +68,9 @@ def _bands(snapshot: Snapshot, times: Array) -> Any:
     """Rows of start, end, low and high: the bands that the location was silent within."""
     if len(times) < 2 or snapshot.promises is None:
         return []
-    ends = np.column_stack(snapshot.bands((times[:-1] + times[1:]) / 2))
-    firsts = np.flatnonzero(np.diff(ends, axis=0, prepend=np.nan).any(axis=1))
-    rows = np.column_stack([times[firsts], times[[*firsts[1:], -1]], ends[firsts]])
+    # Look up the band between each two times, and join the stretches in which it is the same.
+    bands = np.column_stack(snapshot.bands((times[:-1] + times[1:]) / 2))
+    changes = np.flatnonzero(np.diff(bands, axis=0, prepend=np.nan).any(axis=1))
+    starts, ends = times[changes], np.append(times[changes[1:]], times[-1])
+    rows = np.column_stack([starts, ends, bands[changes]])
     return rows[~np.isnan(rows).any(axis=1)].tolist()

@@ -61,9 +61,8 @@ def surface_of(found: Map) -> dict[str, Any]:
     """The map's columns, without meaningless digits. `doubt` is `sd` over its usual size."""
     columns, width = found.columns(), found.shape[1]
     with np.errstate(all="ignore"):
-        decimals = int(
-            np.nan_to_num(3 - np.log10(np.fmin.reduce(found.sd, initial=1))).clip(0, 300)
-        )
+        least_sd = np.fmin.reduce(found.sd, initial=1)
+        decimals = int(np.nan_to_num(3 - np.log10(least_sd)).clip(0, 300))
         figures = {name: columns[name].round(decimals) for name in ("estimate", "low", "high")}
         figures["doubt"] = (found.sd / found.usual_sd).round(2)
     figures |= {name: it.round(3) for name, it in columns.items() if name.startswith("chance")}

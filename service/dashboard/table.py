@@ -71,24 +71,37 @@ def joined(
 
     # A warning is shown on its likelier side, until the location is likely to be there already.
     warning = column(found, "warning") == 1
-    likelier = np.fmax(table["chance_above_within"], table["chance_below_within"])
     for side in SIDES:
-        is_likelier = table[f"chance_{side}_within"] == likelier
+        is_likelier = table[f"chance_{side}_within"] == _chance_of_crossing(table)
         table[f"warned_{side}"] = warning & is_likelier & ~likely(table, side)
 
-    shown = table["status"] = status["status"].copy()
+    table["status"] = _shown_statuses(table, virtual, present)
+    table["trouble"] = _trouble(table)
+    return table
+
+
+def _chance_of_crossing(table: Table) -> Array:
+    """The chance within `warn_within_seconds`, on the likelier side."""
+    return np.asarray(np.fmax(table["chance_above_within"], table["chance_below_within"]))
+
+
+def _shown_statuses(table: Table, virtual: Mask, present: float) -> NDArray[Any]:
+    """The API's statuses, refined into `SHOWN_STATUSES`."""
+    shown = table["status"].copy()
     shown[virtual] = "virtual"
     resting = (shown == "ok") & (table["wake_at"] > present)
     shown[resting] = np.where(table["watches"][resting], "watching", "asleep")
     # The API allows a late node one more step before it is `silent`. The page warns at once.
     shown[((shown == "ok") | (shown == "new")) & (table["wake_at"] <= present)] = "overdue"
+    return shown
 
-    # `trouble` sorts failing sensors first, then those likely beyond a threshold, then the warned.
-    ranks = np.fromiter(map(_RANKS.get, shown), np.uint8, len(shown))
+
+def _trouble(table: Table) -> Array:
+    """A sort key: failing sensors first, then those likely beyond a threshold, then the warned."""
+    ranks = np.fromiter(map(_RANKS.get, table["status"]), np.uint8, len(table["status"]))
     beyond = likely(table, "above") | likely(table, "below")
     urgency = np.maximum(_BEYOND * beyond, _WARNED * warned(table))
-    table["trouble"] = np.where(urgency, np.minimum(ranks, len(UNWELL)) - urgency, ranks)
-    return table
+    return np.where(urgency, np.minimum(ranks, len(UNWELL)) - urgency, ranks)
 
 
 def likely(table: Table, side: Side) -> Mask:
@@ -104,7 +117,7 @@ def warned(table: Table) -> Mask:
 def by_crossing(table: Table, among: Mask) -> NDArray[np.intp]:
     """These rows, soonest to cross first. Those that are likely to cross come before the rest."""
     rows = np.flatnonzero(among)
-    chances = np.fmax(table["chance_above_within"][rows], table["chance_below_within"][rows])
+    chances = _chance_of_crossing(table)[rows]
     return rows[np.lexsort((-chances, table["crossing_at"][rows], chances < LIKELY))]
 
 

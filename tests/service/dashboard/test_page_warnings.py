@@ -69,6 +69,42 @@ def test_a_node_that_reports_on_change_shows_its_rule_and_its_band(service, api,
     expect(page.locator("#history :is(.hint, .key.band)")).to_have_count(0)
 
 
+def test_it_speaks_of_polling_only_once_a_gateway_has_asked(service, api, visit):
+    field(api)
+    page = visit(service.url, network=api.name)
+    expect(page.locator("#next")).to_contain_text("No gateway has asked for a schedule")
+    expect(page.locator("#phase .detail")).to_have_text("12 of 12 warmed up.")
+    api.get("/schedule")
+    expect(page.locator("#phase .detail")).to_contain_text("Polling by score")
+    expect(page.locator("#next")).not_to_contain_text("No gateway")
+
+
+def test_an_unsure_forecast_does_not_flatten_the_readings(service, api, visit):
+    field(api, steps=3)
+    page = visit(service.url, network=api.name)
+
+    def value_range(doubt):
+        history = {
+            "at": 60,
+            "line": {"readings": [[0, 1], [60, 2]], "estimate": 2, "above": None, "below": None},
+            "unbelieved_times": [],
+            "estimates": [[0, 1, 1, 1], [60, 2, 2, 2]],
+            "forecast": [[120, 2, 2 - doubt, 2 + doubt]],
+            "bands": [],
+        }
+        script = """async (history) => {
+            const main = document.querySelector("script[type=module]").src;
+            const { historyChart } = await import(new URL("views/chart.js", main));
+            return historyChart(history, {}).range;
+        }"""
+        return page.evaluate(script, history)
+
+    low, high = value_range(doubt=1.5)
+    assert low < 0.5 < 3.5 < high
+    low, high = value_range(doubt=500)
+    assert -2 < low < high < 5
+
+
 def test_a_shift_is_named_and_charted_until_the_sensor_is_serviced(service, api, visit):
     with_shift(api)
     page = visit(service.url, network=api.name)

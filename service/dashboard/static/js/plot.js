@@ -56,7 +56,7 @@ function options(shown) {
   const tip = h("div.tip");
   return {
     legend: { show: false },
-    padding: [10, 20, 0, 0],
+    padding: [10, 26, 0, 0], // the right side holds half of a label such as 02:43:30
     cursor: { y: false, drag: { x: false } },
     scales: { x: { range: () => shown.chart.span }, y: { range: () => shown.chart.range } },
     axes: [

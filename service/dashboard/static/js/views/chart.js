@@ -6,6 +6,8 @@ import { rangeOf } from "../plot.js";
 import { chancesOf, placeFor, shownFor } from "./parts.js";
 
 const MOST_LARGE_DOTS = 120;
+/** The forecast may extend the value axis, on each side, by this many times the range of the past. */
+const FORECAST_ROOM = 2;
 
 const known = (rows) => rows.filter((row) => !row.includes(null));
 
@@ -26,7 +28,7 @@ export function historyChart(history, { isAngle }) {
     end,
     ...(isAngle ? arc(...ends, onAxis) : ends),
   ]);
-  const range = valueRange(readings, [...past, ...ahead].flat(), bands, line.status);
+  const range = valueRange(readings, past.flat(), ahead.flat(), bands, line.status);
   const end = Math.max(anchors.at(-1)[0], estimates.at(-1)?.[0] ?? -Infinity);
   const last = forecast.at(-1)?.[0] ?? end;
   const stops = [
@@ -66,15 +68,24 @@ const estimateStop =
     return [time, figures[0], words];
   };
 
-/** The range of the value axis. It leaves out readings that are not believed, which would flatten the rest. */
-function valueRange(readings, estimates, bands, status) {
+/**
+ * The range of the value axis. It leaves out what would flatten the rest: readings that are not believed,
+ * and the far ends of a very unsure forecast.
+ */
+function valueRange(readings, past, ahead, bands, status) {
   const believed = readings.filter(([, , isBelieved]) => isBelieved);
   const settledUntil = status === "suspect" ? readings.at(-1)?.[0] : Infinity;
-  return rangeOf([
+  const settled = (rows) => rows.filter(([time]) => time < settledUntil);
+  const figuresOf = (estimates) => settled(estimates).flatMap(([, ...figures]) => figures);
+  const values = [
     ...(believed.length ? believed : readings).map(([, value]) => value),
-    ...estimates.filter(([time]) => time < settledUntil).flatMap(([, ...figures]) => figures),
-    ...bands.filter(([start]) => start < settledUntil).flatMap(([, , ...ends]) => ends),
-  ]);
+    ...figuresOf(past),
+    ...settled(bands).flatMap(([, , ...ends]) => ends),
+  ];
+  const [low, high] = rangeOf(values);
+  const room = FORECAST_ROOM * (high - low);
+  const forecast = figuresOf(ahead).map((value) => Math.min(Math.max(value, low - room), high + room));
+  return rangeOf([...values, ...forecast]);
 }
 
 function paint(pen, { readings, past, ahead, bands, thresholds, span, now }) {

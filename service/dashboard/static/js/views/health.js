@@ -4,7 +4,7 @@ import { choices, choosing } from "../choices.js";
 import { h } from "../dom.js";
 import { count, duration, moment, plural } from "../format.js";
 import { hasFreshRejections } from "./notices.js";
-import { bar, locationButton, more, name, total, troubleCount } from "./parts.js";
+import { bar, hasPolls, locationButton, more, name, total, troubleCount } from "./parts.js";
 
 const GATEWAYS_NAMED = 3;
 
@@ -160,7 +160,7 @@ function phase(summary) {
       "p.detail",
       null,
       `${count(warm)} of ${count(enabled)} warmed up. `,
-      !baseline && (informed ? "Polling by score." : "Polling in turn for now."),
+      !baseline && hasPolls(summary) && (informed ? "Polling by score." : "Polling in turn for now."),
     ),
   );
 }

@@ -10,6 +10,7 @@ import {
   MEANINGS,
   badge,
   chancesOf,
+  hasPolls,
   interval,
   name,
   panel,
@@ -90,7 +91,7 @@ function chart({ isAngle, readings, past, ahead, bands, now, thresholds }) {
       readings.length > 0 && h("span.key.reading", null, "readings"),
       readings.some(([, , isBelieved]) => !isBelieved) && h("span.key.reading.suspect", null, "not believed"),
       past.flat().length > 0 && h("span.key.estimated", null, "estimate and 90% interval"),
-      bands.length > 0 && h("span.key.band", null, "band: silent while inside"),
+      bands.length > 0 && h("span.key.band", null, "band: no report while inside"),
       now && h("span.key.present", null, "now"),
       ahead.length > 0 && h("span.key.forecast", null, "forecast, from the sensors alone"),
       thresholds.length > 0 && h("span.key.threshold", null, "threshold"),
@@ -151,8 +152,9 @@ function diagnosis(line, summary) {
 }
 
 /** Explains a `silent` status: the sensor sent an unusable value, sent no value, or did not answer. */
-function silence(line, { at, quantity, rejections, gateways }) {
-  const isPolled = line.wake_at === null && gateways.some((each) => each.asked_at !== null);
+function silence(line, summary) {
+  const { at, quantity, rejections } = summary;
+  const isPolled = line.wake_at === null && hasPolls(summary);
   const { unusable_value: sent, age_seconds: age, asked_at: asked, no_answer_time: reported } = line;
   const readAt = at - (age ?? Infinity);
   const heardAt = reported ?? readAt;

@@ -3,11 +3,12 @@
 import { choosing } from "../choices.js";
 import { h } from "../dom.js";
 import { count, duration, moment } from "../format.js";
-import { menu, name, panel, total } from "./parts.js";
+import { hasPolls, menu, name, panel, total } from "./parts.js";
 
 const SHOWN = 8;
 const NONE_ELIGIBLE =
   "No location is eligible: each is disabled, asleep, out of this gateway's reach, or within its minimum interval.";
+const NOBODY_POLLS = "No gateway has asked for a schedule. Devices that report by themselves need none.";
 const LABELS = {
   evar: "Most to learn",
   "warm-up": "Warm-up",
@@ -44,6 +45,7 @@ export function next(summary) {
           picks.map((pick, place) => card(pick, place, summary.settings.policy)),
         )
       : h("p.nothing", null, whyNone(summary)),
+    picks.length > 0 && !hasPolls(summary) && h("p.caption", null, NOBODY_POLLS),
     resting(summary),
   );
 }

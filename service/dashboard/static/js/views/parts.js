@@ -25,6 +25,9 @@ export const MEANINGS = {
   disabled: "Is never polled",
 };
 
+/** Whether any gateway has asked for a schedule. */
+export const hasPolls = ({ gateways }) => gateways.some((each) => each.asked_at !== null);
+
 export const total = (summary) => Object.values(summary.counts).reduce((sum, each) => sum + each);
 export const troubleCount = (summary) => TROUBLE.reduce((sum, status) => sum + summary.health[status], 0);
 
