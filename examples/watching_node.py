@@ -7,11 +7,13 @@ wake-up and bands. Set `"watches": true` on the location, and run the bridge:
 
     raptor-mqtt --network orchard --topic 'orchard/+/up' --wake
 
-It needs paho-mqtt 2, and gateway.py beside it, whose `Promise` decides when to report.
+It needs paho-mqtt 2, and gateway.py beside it, whose `Promise` decides when to report. The password
+for --username goes in RAPTOR_MQTT_PASSWORD.
 """
 
 import argparse
 import json
+import os
 import queue
 import time
 from pathlib import Path
@@ -23,21 +25,32 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 
 def exchange(report: dict[str, Any], options: argparse.Namespace) -> Any:
-    """Connects, sends the report, and returns the bridge's answer; or None if none comes."""
+    """Connects, sends the report, and returns the bridge's answer. Raises OSError if none comes."""
     answers: queue.Queue[bytes] = queue.Queue()
+    refusals = []
     up = f"{options.network}/{options.location}/up"
     down = f"raptor/{options.network}/wake/{options.location}"
+
+    def on_connect(_client: Any, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
+        if reason.is_failure:
+            refusals.append(reason)
+        else:
+            radio.subscribe(down, qos=1)
+
     # Each connection is a clean session, so no answer to an earlier report is waiting in it.
     radio: Any = Client(CallbackAPIVersion.VERSION2)
-    radio.on_connect = lambda *_: radio.subscribe(down, qos=1)
+    radio.username_pw_set(options.username, os.environ.get("RAPTOR_MQTT_PASSWORD"))
+    radio.on_connect = on_connect
     radio.on_subscribe = lambda *_: radio.publish(up, json.dumps(report), qos=1)
     radio.on_message = lambda _, __, message: answers.put(message.payload)
     try:
         radio.connect(options.host, options.port)
         radio.loop_start()
         return json.loads(answers.get(timeout=options.timeout))
-    except (OSError, queue.Empty):
-        return None
+    except queue.Empty:
+        if refusals:
+            raise ConnectionError(f"{refusals[0]}; check --username and its password") from None
+        raise TimeoutError(f"does raptor-mqtt --wake read {up}? If so, see its log") from None
     finally:
         radio.disconnect()
         radio.loop_stop()
@@ -46,11 +59,18 @@ def exchange(report: dict[str, Any], options: argparse.Namespace) -> Any:
 def report_until_answered(measured: Any, options: argparse.Namespace) -> Promise:
     # Each repeat has the same time, so the service stores it once and gives the same answer.
     report, pause = as_report(measured, time.time()), options.timeout
-    while (answer := exchange(report, options)) is None:
-        print(f"no answer; trying again in {pause:g} s", flush=True)
+    while True:
+        try:
+            answer = exchange(report, options)
+            break
+        except OSError as error:
+            broker = f"{options.host}:{options.port}"
+            print(f"no answer from {broker} ({error}); trying again in {pause:g} s", flush=True)
         time.sleep(pause)
         pause = min(2 * pause, LONGEST_BACK_OFF_SECONDS)
     print(f"reported {measured}, and was told {answer}", flush=True)
+    if "bands" not in answer:
+        print('with no bands it only sleeps; set "watches": true on its location', flush=True)
     return Promise(measured, answer)
 
 
@@ -63,6 +83,7 @@ def main() -> None:
     parser.add_argument("--network", default="default")
     parser.add_argument("--host", default="127.0.0.1", help="the broker's address")
     parser.add_argument("--port", type=int, default=1883)
+    parser.add_argument("--username", help="for the broker")
     parser.add_argument("--every", type=float, default=60.0, help="seconds between measurements")
     parser.add_argument("--timeout", type=float, default=5.0, help="seconds to wait for an answer")
     options = parser.parse_args()

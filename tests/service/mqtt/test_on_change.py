@@ -9,7 +9,7 @@ from itertools import chain
 import pytest
 
 from tests.support.api import reading
-from tests.support.mosquitto import Device
+from tests.support.mosquitto import Device, Mosquitto
 from tests.support.processes import ROOT, Process, wait_until
 
 pytestmark = pytest.mark.slow
@@ -83,6 +83,27 @@ def test_the_example_node_repeats_its_report_until_it_is_answered(
             wait_until(lambda: "reported -0.1" in node.output)
     assert [row["value"] for row in api.history()[144:]] == [0.2, -0.1]
     assert api.locations()["roof"]["hand_outs"] == 2
+
+
+def test_the_example_node_logs_in_and_says_what_it_lacks(tmp_path, api, bridge, monkeypatch):
+    api.configure(step_seconds=600)
+
+    def node(broker, *options):
+        command = [sys.executable, "watching_node.py", "sensors.toml", "roof", "--network"]
+        command += [api.name, "--port", broker.port, "--timeout", 0.5, *options]
+        return Process(command, tmp_path / f"node{len(options)}.log", cwd=ROOT / "examples")
+
+    monkeypatch.setenv("RAPTOR_MQTT_PASSWORD", "secret")
+    login = "--username", "raptor"
+    with Mosquitto(tmp_path, login=("raptor", "secret")) as broker:
+        with node(broker) as stranger:
+            wait_until(lambda: "Not authorized; check --username" in stranger.output)
+        with node(broker, *login) as known:
+            wait_until(lambda: f"does raptor-mqtt --wake read {api.name}/roof/up" in known.output)
+            options = "--wake", "--topic", f"{api.name}/+/up", *login
+            with bridge(broker.url, *options, RAPTOR_MQTT_PASSWORD="secret"):
+                wait_until(lambda: 'set "watches": true' in known.output)
+    assert len(api.history()) == 1
 
 
 def zigbee_readings(name, until, calm_hours):
