@@ -75,13 +75,16 @@ class Slot:
 
         A device that measures in whole units then reports exactly when it would without rounding.
         """
-        most = 2 ** (8 * self.size - 1) - 1
+        least, most = -(2 ** (8 * self.size - 1)), 2 ** (8 * self.size - 1) - 1
         # In floating point, 0.3 / 0.1 is a little under 3.
         low, high, count = (round(it / self.unit, 3) for it in (low, high, reading))
-        ends = math.ceil(max(low, -most - 1)), math.floor(min(high, most))
-        if low <= count < ends[0] or ends[1] < count <= high or ends[0] > most:
+        sent_low, sent_high = math.ceil(max(low, least)), math.floor(min(high, most))
+        # A device whose reading was cut out of its band would report again and again.
+        is_cut_out = low <= count < sent_low or sent_high < count <= high
+        if is_cut_out or sent_low > most:
             raise Failed(f"{self.name} reads {reading}; give its slot more bytes or a finer unit")
-        return b"".join(it.to_bytes(self.size, self.order, signed=True) for it in ends)
+        ends = sent_low, sent_high
+        return b"".join(end.to_bytes(self.size, self.order, signed=True) for end in ends)
 
 
 class Template:
@@ -261,7 +264,12 @@ def main() -> None:
 
     service = Service(options.url, options.network, os.environ.get("RAPTOR_API_KEY"))
     template, failures = options.payload, []
-    commands = answers if template.quantities else intervals if template.interval else polls
+    if template.quantities:
+        commands = answers
+    elif template.interval:
+        commands = intervals
+    else:
+        commands = polls
     try:
         for device, command in commands(service, options):
             payload = base64.b64encode(command).decode()

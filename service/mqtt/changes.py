@@ -51,13 +51,14 @@ class RoundedRow(NamedTuple):
 
         The service counts it in steps from the present, so it moves with every request.
         """
-        times = self.row.get("crossing_at"), published.row.get("crossing_at")
-        if all(times):
-            left, was_left = (
-                max(datetime.fromisoformat(str(it)).timestamp() - self.at, 0) for it in times
-            )
-            if abs(left - was_left) <= _CROSSING_MOVE * left:
-                self.row["crossing_at"] = times[1]
+        new, old = self.row.get("crossing_at"), published.row.get("crossing_at")
+        if new and old:
+            left = self._seconds_until(new)
+            if abs(left - self._seconds_until(old)) <= _CROSSING_MOVE * left:
+                self.row["crossing_at"] = old
+
+    def _seconds_until(self, stamp: str) -> float:
+        return max(datetime.fromisoformat(stamp).timestamp() - self.at, 0)
 
     def differs_from(self, published: Self) -> bool:
         """Whether, since `published`, there is a new reading or a figure has changed enough."""

@@ -108,10 +108,11 @@ class EstimatePublisher(Publisher):
     def _publish(self, measures: dict[str, Measure], rounded: _Rows, is_heartbeat: bool) -> None:
         network = self._service.network
         configs: dict[str, bytes] = {}
-        for (location, quantity), latest in rounded.items() if self._discovery else ():
-            configs |= home_assistant.configs(
-                network, location, quantity, measures[quantity], latest.row, EXPIRY_SECONDS
-            )
+        if self._discovery:
+            for (location, quantity), latest in rounded.items():
+                configs |= home_assistant.configs(
+                    network, location, quantity, measures[quantity], latest.row, EXPIRY_SECONDS
+                )
         for topic, config in configs.items():
             if self._configs.get(topic) != config:
                 self._broker.retain(topic, config)
