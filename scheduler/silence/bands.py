@@ -9,7 +9,8 @@ from scheduler.readings import Readings
 from scheduler.record import Record
 from scheduler.screening import Evidence, Tracks
 from scheduler.screening.kinds import TURN, turn_to
-from scheduler.silence.rules import EARLY, ROUNDING, WELL_INSIDE, Rules
+from scheduler.silence.rules import Rules
+from scheduler.silence.signs import EARLY, ROUNDING, WELL_INSIDE
 
 REPEATS = 1.5
 """Learning is given this many repeats of a silent node's last value, for each real reading."""

@@ -56,6 +56,14 @@ def test_a_rule_is_recognised_from_rounded_readings_over_a_lossy_link(decimals):
     assert rules_of(fed(values, sent)) == pytest.approx([0.5] * 8, rel=0.05)
 
 
+@pytest.mark.parametrize(("period", "noise"), [(48, 0.1), (96, 0), (144, 0)])
+def test_a_rule_is_recognised_on_a_smooth_cycle(period, noise):
+    random = np.random.default_rng(0)
+    values = 3 * np.sin(np.arange(600)[:, None] * 2 * np.pi / period + random.uniform(0, 6, 4))
+    values += random.normal(0, noise, values.shape)
+    assert rules_of(fed(values, by_rule(values, 0.5))) == pytest.approx([0.5] * 4, rel=0.12)
+
+
 def test_a_hub_that_repeats_a_value_with_each_other_change_does_not_hide_the_rule():
     values = walks(1000).round(2)
     sent = by_rule(values, 0.5)
