@@ -52,6 +52,9 @@ def test_a_threshold_without_warnings_says_how_to_get_them(service, api, visit):
     api.configure(warn_within_seconds=7200)
     expect(page.locator("#thresholds strong")).to_have_text("None likely below −30 within 2 h")
     expect(hint).to_have_count(0)
+    api.report({"location": "r0c0", "value": None})
+    expect(page.locator("#thresholds strong")).to_have_text("None known to be below −30")
+    expect(page.locator(".crossing")).to_contain_text(re.compile(r"\(<1% within 2\sh\)"))
 
 
 def test_a_node_that_reports_on_change_shows_its_rule_and_its_band(service, api, visit):

@@ -44,6 +44,8 @@ function present({ side, count: likely, unknown, first }, words) {
   const chance = (line) => (likely ? null : line[`chance_${side}_within`]) ?? line[`chance_${side}`];
   const named = likely ? first.filter((line) => chance(line) >= LIKELY) : first.slice(0, 1);
   const [tone, who] = finding(side, likely, unknown);
+  // An unsure headline is about the present, so a chance beside it must say that it looks ahead.
+  const span = tone === "unsure" ? words.within : "";
   return h(
     "p.crossing",
     { "data-key": JSON.stringify(words.key) },
@@ -58,7 +60,7 @@ function present({ side, count: likely, unknown, first }, words) {
         locationButton(line.location, words.chosen),
         ` at ${rough(line.estimate)}`,
         unit(words.described),
-        ` (${percent(chance(line))})`,
+        ` (${percent(chance(line))}${span})`,
       ]),
       more(likely - named.length, { ...words.chosen, status: side }),
     ),
