@@ -89,7 +89,11 @@ class Lookout:
 
     def as_of(self, time: float) -> Self:
         """The same lookout, knowing no reading after `time`."""
-        if (model := self.model.as_of(time)) is self.model:
+        return self.knowing(self.model.as_of(time))
+
+    def knowing(self, model: Model) -> Self:
+        """The same lookout, with an earlier model."""
+        if model is self.model:
             return self
         promises = self.promises and replace(self.promises, rules=model.rules)
         return replace(self, model=model, promises=promises)

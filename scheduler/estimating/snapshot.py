@@ -15,7 +15,9 @@ from scheduler.estimating.lookout import Lookout, Span, most_steps
 from scheduler.estimating.results import Estimates, Figures, Series, figures_of, joined
 from scheduler.estimating.warnings import WarningRule, warnings_of
 from scheduler.field import Field, Prediction
+from scheduler.field.transform import typical
 from scheduler.quantity.model import Model, Training
+from scheduler.quantity.tuning import BURST_GAP
 from scheduler.record import Record
 from scheduler.silence import Promises
 from scheduler.state import State, oldest_time
@@ -56,6 +58,8 @@ class Snapshot:
     """The histories of all the network's quantities."""
     step_seconds: float
     """The network's `step_seconds` or, if unset, the usual time between a location's readings."""
+    has_step: bool
+    """Whether `step_seconds` is set on the network."""
     promises: Promises | None
     """What silent nodes have promised; None if no node reports on change."""
     warn: WarningRule | None
@@ -112,6 +116,7 @@ class Snapshot:
             below=threshold("below", below),
             records=state.records(),
             step_seconds=state.settings.step_seconds or _rounded(chosen.beliefs.usual_gap),
+            has_step=state.settings.step_seconds is not None,
             promises=state.promises(chosen, now),
             warn=WarningRule(warn_within, chosen.settings.warn_chance) if warn_within else None,
             unread=_unread(state, rows) if np.isnan(newest).any() else None,
@@ -159,7 +164,8 @@ class Snapshot:
         if live and self.promises and self.promises.now < math.inf:
             unbounded = replace(self, promises=replace(self.promises, now=math.inf))
             return unbounded.estimates(at, live, within)
-        span = self.span(within)
+        past = self.model if live or (within is None and not self.warn) else self.model.as_of(at)
+        span = self.span(within, known=past)
         taken = np.minimum(self.newest, np.fmin(self.arrived_at, at) if live else at)
         lead = np.fmax(self.newest - taken, 0.0) if live else np.zeros(0)
         if span is None or (self.above is None and self.below is None):
@@ -170,21 +176,27 @@ class Snapshot:
             lookout = Lookout(
                 self.model, self.rows, self.above, self.below, self.promises, span, self.unread
             )
-            known = lookout if live else lookout.as_of(at)
+            known = lookout.knowing(past)
             figures = _at_own_times(partial(self._figures_ahead, known), at, lead)
             figures["crossing_at"] = at + figures.pop("crossing_in")
             if known is not lookout:
                 figures |= self._figures_at(at)  # these do use the later readings
         return self._result(at, figures, at - taken if live else self._ages(at))
 
-    def span(self, within: float | None, most: int | None = None) -> Span | None:
-        """The span to look ahead, in `most` steps at most: `within`, or else the setting's."""
+    def span(
+        self, within: float | None, most: int | None = None, known: Model | None = None
+    ) -> Span | None:
+        """The span to look ahead, in `most` steps at most: `within`, or else the setting's.
+
+        If the network has no step, it is the pace of the readings that the `known` model ends with.
+        """
         if within is None and self.warn is None:
             return None
         most = most or most_steps(len(self.model.evidence.ids))
+        step = self.step_seconds if self.has_step else _pace(known or self.model)
         if within is not None:
-            return Span.asked(within, self.step_seconds, most)
-        return self.warn and Span.fitted(self.warn.within, self.step_seconds, most)
+            return Span.asked(within, step, most)
+        return self.warn and Span.fitted(self.warn.within, step, most)
 
     def estimates_at_ages(self, at: float, ages: Array) -> Estimates:
         """The estimates for `at`, as if each newest reading were at most `ages` seconds old."""
@@ -312,6 +324,13 @@ def _unread(state: State, rows: Rows) -> Mask | None:
     for quantity in state.quantities.by_name.values():
         unread &= ~quantity.reported()
     return unread if unread[rows].any() else None
+
+
+def _pace(model: Model) -> float:
+    """The median gap between a location's latest readings, bursts aside."""
+    tracks = model.evidence.newest().tracks
+    gaps = tracks.changes(tracks.time)
+    return _rounded(typical(gaps[gaps > BURST_GAP]))
 
 
 def _rounded(gap: float) -> float:

@@ -96,8 +96,8 @@ class Field:
             silence = promises.silence(self.evidence, stretch, rows, times)
             if (future := max(past, int(times.searchsorted(promises.now, "right")))) < len(times):
                 self._carry_silence(moments[:, future:], asked, times[future:], promises)
-        bounds = self.evidence.bounds
-        return prediction_of(self.parameters, bounds, stretch, rows, times, *moments, silence)
+        bounds, (mean, spread) = self.evidence.bounds, moments
+        return prediction_of(self.parameters, bounds, stretch, rows, times, mean, spread, silence)
 
     def _carry_silence(
         self, moments: Array, asked: "_Asked", times: Array, promises: Promises
@@ -114,7 +114,7 @@ class Field:
         now, present = np.array([max(promises.now, stretch.times[-1])]), moments[:, :1] * np.nan
         self._fill_present(present, asked, now)
         given = partial(prediction_of, parameters, self.evidence.bounds, stretch, rows, now)
-        before, after = given(*present.copy()), given(*present.copy(), silence)
+        before, after = (given(present[0].copy(), present[1], it) for it in (None, silence))
         moved = parameters.warp(after.estimate) - parameters.warp(before.estimate)
         moved = turn_to(0.0, moved) if parameters.kind == "angle" else moved
         left = np.divide(after.sd, before.sd, out=np.ones_like(moved), where=after.sd < before.sd)

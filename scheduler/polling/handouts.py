@@ -131,7 +131,7 @@ class HandOuts(Columns):
             return 0.0
         watchers = self.watchers()
         count = np.count_nonzero(watchers) - (besides is not None and watchers.item(besides))
-        return float(k * count / max(np.count_nonzero(self.locations.enabled), 1))
+        return float(k * count / max(int(np.count_nonzero(self.locations.enabled)), 1))
 
     def paces(self) -> Array | None:
         """The cycle of the gateway that last polled each location; None with one gateway."""

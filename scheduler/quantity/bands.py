@@ -38,7 +38,7 @@ class SentLog(Columns):
 
     def __init__(self, records: Sequence[Record] = ()) -> None:
         super().__init__()
-        self.histories = [History(each) for each in records or [None] * len(SentBands._fields)]
+        self.histories = [*map(History, records)] or [History() for _ in SentBands._fields]
         self.usual_change = 0.0
         """The usual change over a cycle, as a long average. It is 0 until one has been seen."""
         self.changes_noted = 0

@@ -140,7 +140,7 @@ def _lone_jumps(tracks: Tracks, values: Array, changes: Array, jumps: Rows, limi
     recent = np.sort(values.take(jumps[:, None] + np.arange(-RECENT, 0), mode="clip"), axis=1)
     returns = np.abs(values[jumps] - recent[:, RECENT // 2]) < height / 4
     wild &= ~returns | (jumps - first < RECENT)
-    read = np.count_nonzero(np.diff(tracks.edges))
+    read = int(np.count_nonzero(np.diff(tracks.edges)))
     witnesses = max(min(WITNESSES + read // LOCATIONS_PER_WITNESS, read - 1), 1)
     for alike in (way > 0) & (height > limit / 2), (way < 0) & (height > limit / 2):
         wild[alike] &= _others_nearby(tracks, jumps[alike], read) < witnesses

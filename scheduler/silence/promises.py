@@ -91,4 +91,5 @@ class Promises:
         sums = np.zeros((2, len(tracks) + 1))
         np.cumsum([broken, tested], axis=1, out=sums[:, 1:])
         broken, tested = sums[:, 1:] - sums[:, start]
-        return np.clip((broken + PRIOR_PROMISES * usual) / (tested + PRIOR_PROMISES), LEAST_LOSS, 1)
+        losses: Array = (broken + PRIOR_PROMISES * usual) / (tested + PRIOR_PROMISES)
+        return losses.clip(LEAST_LOSS, 1)

@@ -81,6 +81,16 @@ def test_the_chance_at_a_past_time_is_the_one_that_was_given_then(polled, truth,
     np.testing.assert_array_equal(found.crossing_at, expected.crossing_at)
 
 
+def test_later_readings_do_not_even_change_the_pace_of_a_past_chance(truth):
+    seen = np.where(np.random.default_rng(0).random(truth.shape) < 0.2, truth, np.nan)
+    seen[200:] = truth[200:]
+    then, later = (load(each, above=21) for each in (seen[:191], seen))
+    for each in then, later:
+        each.configure(step_seconds=None)
+    expected, found = (it.estimates(at(190), within=SPAN) for it in (then, later))
+    np.testing.assert_array_equal(found.chance_above_within, expected.chance_above_within)
+
+
 def test_a_repeated_question_is_answered_afresh_once_anything_has_changed(truth):
     some = load(truth, above=21)
     first = some.estimates(at(300), within=SPAN).chance_above_within
