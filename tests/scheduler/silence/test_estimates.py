@@ -49,10 +49,7 @@ def test_a_report_of_no_value_ends_the_silence():
 @pytest.mark.parametrize("watches", [False, True])
 def test_a_jump_is_believed_at_once_unless_the_node_takes_it_back(watches):
     values = walks(300)
-    if watches:
-        network = Field(values).run().network
-    else:
-        network = fed(values, by_rule(values, 0.5), **RULE)
+    network = Field(values).run().network if watches else fed(values, by_rule(values, 0.5), **RULE)
     before = network.estimates(time_of(300))
     network.observe_many(["s0"], [85.0], [time_of(300)])
     for at in time_of(300), time_of(300) + 1, time_of(302):
