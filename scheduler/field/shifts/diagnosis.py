@@ -16,7 +16,7 @@ LEAST_T, WANDERING_T = 4.6, 2.5
 """A ramp needs a t statistic of `LEAST_T + WANDERING_T * autocorrelation ** 2`. That is high, since
 it is the best of many candidates, and errors that wander resemble ramps."""
 LEAST_SHARPNESS = 6.0
-"""A jump must be this sharp, and half as sharp again as the location's third sharpest."""
+"""A jump must be this sharp, and 1.5 times as sharp as the location's third sharpest."""
 SMALL_SHIFT = 0.35
 """Sound locations do move a little against each other. So the evidence for a shift of under this
 many of the location's standard deviations is discounted."""
@@ -26,9 +26,26 @@ the shift covers less than this share of the record, or the record has fewer rea
 LASTING_SHARE = 0.25
 """A shift lasts if at least this share of it remains."""
 WANDER = 3.0
-"""Less of a jump need remain, by this many standard deviations of how the location wandered."""
+"""A jump counts as undone only if the way back exceeds this many standard deviations of how the
+location wandered before it."""
 MOST_RAMPS = 3
 """A location's shift is described by at most this many ramps, besides a step at its servicing."""
+
+
+class Strictness(NamedTuple):
+    """How much more than usual it takes to accept a change of level.
+
+    Attributes
+    ----------
+    factor
+        The evidence needed is multiplied by this.
+    autocorrelation
+        That of the errors at the network's median location. Evidence is discounted where it is
+        lower, since a ramp that happens to fit a random walk makes the errors look independent.
+    """
+
+    factor: float = 1.0
+    autocorrelation: float = 0.0
 
 
 class Diagnosis(NamedTuple):
@@ -37,7 +54,9 @@ class Diagnosis(NamedTuple):
     Attributes
     ----------
     evidence
-        That for the first ramp tried, as a multiple of what is needed.
+        The evidence for the first ramp tried, as a multiple of what is needed.
+    autocorrelation
+        The autocorrelation of the errors that the regression leaves.
     ramps
         The ramps that were accepted, without any step at the time of servicing.
     serviced
@@ -47,6 +66,7 @@ class Diagnosis(NamedTuple):
     """
 
     evidence: float
+    autocorrelation: float
     ramps: list[Ramp]
     serviced: list[Ramp]
     apart: Array
@@ -57,27 +77,26 @@ class Diagnosis(NamedTuple):
             [ramp._replace(size=ramp.size * unit) for ramp in each]
             for each in (self.ramps, self.serviced)
         )
-        return Diagnosis(self.evidence, ramps, serviced, self.apart * unit)
+        return self._replace(ramps=ramps, serviced=serviced, apart=self.apart * unit)
 
 
-def diagnose(panel: Panel, serviced_at: float, steps_only: bool, credit: float) -> Diagnosis:
-    """Adds ramps to the location one at a time, while the evidence for the best is enough.
-
-    The evidence for a change of level is multiplied by `credit`.
-    """
+def diagnose(
+    panel: Panel, serviced_at: float, steps_only: bool, strictness: Strictness
+) -> Diagnosis:
+    """Adds ramps to the location one at a time, while the evidence for the best is enough."""
     times = panel.times
     model = Regression(times, panel.others, steps_only)
     serviced = [Ramp(serviced_at, serviced_at)] if times[0] < serviced_at <= times[-1] else []
     # A sharp step's size is that of its jump. The regression fits the sizes of the other ramps.
     sharp: list[Ramp] = []
     fitted: list[Ramp] = []
-    own, strengths = panel.own, []
+    own, evidences = panel.own, []
     while len(sharp) + len(fitted) < MOST_RAMPS:
-        level, fit = _best_level(model, own, serviced + fitted, credit)
+        level, fit = _best_level(model, own, serviced + fitted, strictness)
         explained = offset(fit.ramps[len(serviced) : -1], times)
         jump, step = _best_jump(panel, own - explained, fit.apart - explained)
-        strengths.append(max(level, jump))
-        if strengths[-1] < 1:
+        evidences.append(max(level, jump))
+        if evidences[-1] < 1:
             break
         earlier = len(fitted)
         if jump > level:
@@ -88,11 +107,11 @@ def diagnose(panel: Panel, serviced_at: float, steps_only: bool, credit: float) 
         # The earlier ramps were chosen without this one, so choose them again.
         for _ in range(earlier):
             del fitted[0]
-            level, fit = _best_level(model, own, serviced + fitted, credit)
+            level, fit = _best_level(model, own, serviced + fitted, strictness)
             if level >= 1:
                 fitted.append(fit.ramps[-1])
     if not (sharp or fitted or serviced):
-        return Diagnosis(strengths[0], [], [], fit.apart)
+        return Diagnosis(evidences[0], fit.autocorrelation, [], [], fit.apart)
 
     fit = model.fit(own, serviced + fitted)
     fitted = fit.ramps[len(serviced) :]
@@ -100,19 +119,20 @@ def diagnose(panel: Panel, serviced_at: float, steps_only: bool, credit: float) 
     panel = panel._replace(own=panel.own - offset(serviced, times))
     if (ramps := sorted(sharp + fitted)) and not is_borne_out(panel, fit.weights, ramps):
         ramps = []
-    return Diagnosis(strengths[0], ramps, serviced, fit.apart + offset(sharp, times))
+    apart = fit.apart + offset(sharp, times)
+    return Diagnosis(evidences[0], fit.autocorrelation, ramps, serviced, apart)
 
 
 def _best_level(
-    model: Regression, own: Array, known: list[Ramp], credit: float
+    model: Regression, own: Array, known: list[Ramp], strictness: Strictness
 ) -> tuple[float, Fit]:
     """The evidence for the best further ramp, and the fit in which it is the last."""
     fit, times = model.fit(own, known, search=True), model.times
     ramp = fit.ramps[-1]
     # A step is tried only at the edges of blocks, so a promising one is now timed exactly.
-    if ramp.since == ramp.until and credit * _evidence(fit, own, times) > 0.5:
+    if ramp.since == ramp.until and _evidence(fit, own, times, strictness) > 0.5:
         fit = model.fit(own, [*known, _timed(fit, times)])
-    return credit * _evidence(fit, own, times), fit
+    return _evidence(fit, own, times, strictness), fit
 
 
 def _discount(size: Array | float, sd: float) -> Array:
@@ -120,13 +140,22 @@ def _discount(size: Array | float, sd: float) -> Array:
     return np.minimum(np.abs(size) / (SMALL_SHIFT * sd + 1e-300), 1)
 
 
-def _evidence(fit: Fit, own: Array, times: Array) -> float:
+def _evidence(fit: Fit, own: Array, times: Array, strictness: Strictness) -> float:
     """The evidence for the fit's last ramp, as a multiple of what is needed."""
     ramp = fit.ramps[-1]
     discount = _discount(ramp.size, (own - offset(fit.ramps, times)).std())
     discount *= min(progress(times, ramp.since, ramp.until).mean() / RECENT_SHARE, 1) ** 0.5
     discount *= min(len(times) / ENOUGH_READINGS, 1) ** 0.25
-    return float(abs(fit.t[-1]) * discount / (LEAST_T + WANDERING_T * fit.autocorrelation**2))
+    discount *= (
+        min(_redundancy(fit.autocorrelation) / _redundancy(strictness.autocorrelation), 1) ** 0.25
+    )
+    needed = strictness.factor * (LEAST_T + WANDERING_T * fit.autocorrelation**2)
+    return float(abs(fit.t[-1]) * discount / needed)
+
+
+def _redundancy(autocorrelation: float) -> float:
+    """How many errors with this autocorrelation say as much of a mean as one independent error."""
+    return (1 + autocorrelation) / (1 - autocorrelation)
 
 
 def _timed(fit: Fit, times: Array) -> Ramp:
@@ -143,17 +172,18 @@ def _timed(fit: Fit, times: Array) -> Ramp:
 def _best_jump(panel: Panel, own: Array, apart: Array) -> tuple[float, Ramp]:
     """The evidence for the sharpest step in `own`, and that step."""
     times = panel.times
-    sizes, sharp = jumps(times, own, panel.others)
+    sizes, sharpness = jumps(times, own, panel.others)
     # Tiny jumps are common in smooth series, so their discount is steeper.
-    sharp *= _discount(sizes, own.std()) ** 2
-    needed = max(LEAST_SHARPNESS, 1.5 * np.partition(sharp, -3)[-3])
-    sharp[: int(regression.SHARE_BEFORE * len(times))] = 0
-    sharp[1 - regression.least_after(times) :] = 0
-    after = int(sharp.argmax()) + 1
+    sharpness *= _discount(sizes, own.std()) ** 2
+    needed = max(LEAST_SHARPNESS, 1.5 * np.partition(sharpness, -3)[-3])
+    # A step needs readings both before and after it.
+    sharpness[: int(regression.SHARE_BEFORE * len(times))] = 0
+    sharpness[1 - regression.least_after(times) :] = 0
+    after = int(sharpness.argmax()) + 1
     step = Ramp(times.item(after), times.item(after), sizes.item(after - 1))
-    evidence = sharp.item(after - 1) / needed
+    evidence = sharpness.item(after - 1) / needed
     holds = evidence >= 1 and _lasts(apart / step.size, after) and not jumped_too(panel, step)
-    return evidence * holds, step
+    return evidence if holds else 0.0, step
 
 
 def _lasts(apart: Array, after: int) -> bool:

@@ -2,6 +2,10 @@
 
 One faulty location makes its neighbours look shifted too, though less so. The most evident shift is
 therefore accepted first, and taken out of the readings before those neighbours are judged.
+
+In some networks even sound locations wander apart, as wells in separate aquifers do. So whatever is
+found is tested again, against what the network's median location shows. This is the idea of an
+empirical null (Efron, Journal of the American Statistical Association, 2004).
 """
 
 from collections import Counter, defaultdict
@@ -10,7 +14,7 @@ import numpy as np
 
 from scheduler.columns import Array, Rows
 from scheduler.field.ramps import Ramp, offset
-from scheduler.field.shifts.diagnosis import Diagnosis, diagnose
+from scheduler.field.shifts.diagnosis import Diagnosis, Strictness, diagnose
 from scheduler.field.shifts.finding import Finding, finding_of
 from scheduler.field.shifts.neighbours import find_neighbours
 from scheduler.field.shifts.panel import Signals
@@ -19,8 +23,8 @@ from scheduler.screening import Kind, Tracks
 LEAST_READINGS = 40
 """A location with fewer readings is neither examined nor used as a neighbour."""
 FIRST_SUSPECTS, MORE_SUSPECTS, MOST_SUSPECTS = 56, 3, 2000
-"""Locations are examined in order of suspicion: the first so many, and so many more for each that
-shows a shift, up to a limit. A large network of sound sensors thus costs little."""
+"""Locations are examined in order of suspicion: the first 56, and 3 more for each that shows a
+shift, up to 2,000. A large network of sound sensors thus costs little."""
 MOST_EXAMINATIONS = 4
 """A location is examined again when a neighbour's shift is taken out, up to this many times."""
 CLOSE_PAIR = 0.6
@@ -29,6 +33,9 @@ LARGEST_READING = 1e290
 """Readings are clipped to this size, so that their sums stay finite."""
 NEAR_MISS = 0.7
 """With this share of the evidence needed, a location may have a shift that a neighbour's hides."""
+USUAL_EVIDENCE = 0.5
+"""Where locations do not wander apart, the median one shows at most this share of the evidence
+needed. Where it shows more, the evidence needed grows with the cube of the ratio."""
 
 
 def find_shifts(
@@ -61,21 +68,46 @@ class _Search:
         self._signals, self._serviced_at = signals, serviced_at
         near = find_neighbours(signals.tracks, signals.comparable(), rows, positions)
         self.neighbours = dict(zip(rows.tolist(), near.rows, strict=True))
-        # Two related neighbours can outvote a location. With none it is judged by its own record,
-        # which takes twice the evidence. With just one, either of the pair may be at fault.
+        # Two related neighbours can outvote a location. Without them it is judged by its own
+        # record, and its evidence gets only half credit.
         second = near.correlations[:, 1] / near.by_chance
         credits = np.interp(second, [0.6, 1.2], [0.5, 1])
         self._credits = dict(zip(rows.tolist(), credits.tolist(), strict=True))
+        # With just one related neighbour, either of the pair may be at fault, so neither is blamed.
         paired = (near.correlations[:, 0] > max(CLOSE_PAIR, near.by_chance)) & (second < 1)
         order = (-near.suspicion).argsort(kind="stable")
-        self._suspects: list[int] = rows[order[~paired[order]][:MOST_SUSPECTS]].tolist()
+        self._suspects: list[int] = rows[order[~paired[order]]].tolist()
+        self._strictness = Strictness()
         self._examinations: Counter[int] = Counter()
         self.diagnoses: dict[int, Diagnosis] = {}
         self.found: dict[int, list[Ramp]] = {}
 
     def run(self) -> None:
-        """Accepts the suspects' ramps in order of evidence."""
-        waiting = {row: self.diagnoses[row].evidence for row in self._shortlist()}
+        """Searches with the usual test and, if that finds anything, with the network's own."""
+        shortlist = self._shortlist()
+        self._accept_in_order(shortlist)
+        if self.found:
+            self._strictness = self._strictness_of_network()
+            self._examinations, self.found = Counter(), {}
+            for row in shortlist:
+                self._examine(row)
+            self._accept_in_order(shortlist)
+
+    def _strictness_of_network(self) -> Strictness:
+        """The test that suits the median location. A large network is judged from a sample."""
+        sample = self._suspects[:: len(self._suspects) // FIRST_SUSPECTS + 1]
+        diagnoses = [self.diagnoses.get(row) or self._examine(row) for row in sample]
+        # The limit of 1 lets clear faults be found, even if most locations have one.
+        evidence = min(float(np.median([each.evidence for each in diagnoses])), 1.0)
+        autocorrelation = float(np.median([each.autocorrelation for each in diagnoses]))
+        return Strictness(max(evidence / USUAL_EVIDENCE, 1) ** 3, autocorrelation)
+
+    def _accept_in_order(self, rows: list[int]) -> None:
+        """Accepts these locations' ramps, the most evident first.
+
+        Each acceptance outdates the diagnoses of the locations that were compared with that one.
+        """
+        waiting = {row: self.diagnoses[row].evidence for row in rows}
         dependants, outdated = defaultdict(list), set[int]()
         for row in waiting:
             for neighbour in self.neighbours[row].tolist():
@@ -96,7 +128,7 @@ class _Search:
     def _shortlist(self) -> list[int]:
         """Examines the suspects once, and returns those that show something or nearly do."""
         rows, allowed = [], FIRST_SUSPECTS
-        for examined, row in enumerate(self._suspects):
+        for examined, row in enumerate(self._suspects[:MOST_SUSPECTS]):
             if examined == allowed:
                 break
             diagnosis = self._examine(row)
@@ -110,7 +142,8 @@ class _Search:
         """Diagnoses a location afresh, with the shifts found so far taken out of its neighbours."""
         panel = self._signals.panel(row, self.neighbours[row], self.found)
         is_rate = self._signals.kind == "total"
-        diagnosis = diagnose(panel, self._serviced_at.item(row), is_rate, self._credits[row])
+        strictness = self._strictness._replace(factor=self._strictness.factor / self._credits[row])
+        diagnosis = diagnose(panel, self._serviced_at.item(row), is_rate, strictness)
         self._examinations[row] += 1
         self.diagnoses[row] = diagnosis.scaled(panel.unit)
         return diagnosis

@@ -126,6 +126,23 @@ def test_a_sharp_step_is_found_in_a_series_that_wanders_on_its_own():
     assert not found(wells + 0.3 * STEP[:, None])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("pace", "noise", "most"), [(0.05, 0, 0.05), (0.1, 0.5, 0.08)])
+def test_locations_that_all_wander_apart_are_seldom_blamed_but_a_fault_is(pace, noise, most):
+    def wells(seed):
+        draw = np.random.default_rng(seed)
+        own = pace * draw.normal(size=(STEPS, 12)).cumsum(axis=0)
+        return 3 * wander(STEPS, 1, 20, seed) + own + noise * draw.normal(size=own.shape)
+
+    assert np.mean([len(sizes_in(TIMES, wells(seed))) / 12 for seed in range(200, 220)]) <= most
+    assert 3 in sizes_in(TIMES, with_faults(wells(200), {3: 20 * DRIFT}))
+
+
+def test_faults_are_found_even_if_most_locations_have_one():
+    faults = {it: 3 * (np.arange(STEPS) >= 120 + 90 * it) for it in range(5)}
+    assert set(found(with_faults(sound(), faults))) == set(faults)
+
+
 def test_a_step_is_found_when_few_locations_are_read_at_a_time():
     shifts = found(in_turn(with_faults(sound(12), {3: 1.5 * STEP}), k=2))
     assert {column: it.size for column, it in shifts.items()} == pytest.approx({3: 1.5}, rel=0.2)
@@ -260,20 +277,22 @@ def test_a_new_location_does_not_inherit_the_shift_of_the_one_beside_it():
     assert estimates(40 * np.arange(STEPS) / STEPS) == pytest.approx(estimates(0), abs=1)
 
 
-def sizes_in(table, values):
+def sizes_in(times, values):
     """The present size of each shift. Filling a network would take far longer than the search."""
     steps, rows = np.isfinite(values).nonzero()
-    readings, count = Readings.of(rows, table.times[steps], values[steps, rows]), values.shape[1]
+    readings, count = Readings.of(rows, times[steps], values[steps, rows]), values.shape[1]
     tracks = Stretch(readings, np.arange(count, dtype=np.uint32), "level").believed
     found = find_shifts(tracks, np.full((count, 2), np.nan), "level", np.full(count, np.nan))
-    return {row: offset(it.listed, table.times[-1]).item() for row, it in found.items()}
+    return {row: offset(it.listed, times[-1]).item() for row, it in found.items()}
 
 
 @pytest.mark.slow
 def test_a_logger_that_drifts_a_metre_a_year_among_wells(shared_data):
     table = load_table(shared_data / "swiss_groundwater.csv").head(3000)
     years = np.maximum(table.times - table.times[1800], 0) / (365.25 * 86400)
-    sizes = [sizes_in(table, with_faults(table.values, {it: years})).get(it, 0) for it in range(28)]
+    sizes = [
+        sizes_in(table.times, with_faults(table.values, {it: years})).get(it, 0) for it in range(28)
+    ]
     assert np.mean(np.abs(np.array(sizes) / years[-1] - 1) < 0.25) >= 0.7
 
 
@@ -282,9 +301,9 @@ def test_a_logger_that_drifts_a_metre_a_year_among_wells(shared_data):
 def test_steps_in_real_records(shared_data, name):
     table = load_table(shared_data / f"{name}.csv").head(3000)
     values, late = table.values, np.arange(len(table.times)) > 0.6 * len(table.times)
-    assert len(sizes_in(table, values)) <= 1
+    assert len(sizes_in(table.times, values)) <= 1
     for station in (1, 5, 10):
         size = np.nanstd(values[:, station])
-        sizes = sizes_in(table, with_faults(values, {station: size * late}))
+        sizes = sizes_in(table.times, with_faults(values, {station: size * late}))
         assert sizes[station] == pytest.approx(size, rel=0.25)
         assert len(sizes) <= 2
