@@ -86,10 +86,8 @@ def map_of(
     lat = np.repeat(_middles(extent.south, extent.north, rows), columns)
     lon = np.tile(extent.wrapped(_middles(extent.west, extent.east, columns)), rows)
 
-    points, sides = (
-        np.c_[lat, lon],
-        zip(("above", "below"), snapshot.common_thresholds, strict=True),
-    )
+    points = np.c_[lat, lon]
+    sides = zip(("above", "below"), snapshot.common_thresholds, strict=True)
     thresholds = {side: np.full(len(lat), each, float) for side, each in sides if each is not None}
     ahead = _ahead(snapshot, points, at, within, thresholds)
     places = model.places(points)
@@ -119,6 +117,7 @@ def _ahead(
 ) -> dict[str, Array]:
     """The chances of a crossing within the span, if there is a span and a threshold."""
     most_steps = min(MAX_CELL_STEPS // len(points), MOST_STEPS)
+    # The setting's span is fitted to the limit. One that was asked for is refused if it is over it.
     if (span := snapshot.span(within, most_steps if within is None else MOST_STEPS)) is None:
         return {}
     if (steps := span.count - 1) > most_steps:

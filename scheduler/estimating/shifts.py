@@ -113,7 +113,7 @@ def _findings(model: Model, whole: bool) -> dict[int, Finding]:
     evidence, setup, kept = model.evidence, model.setup, _searched.get(model.training)
     record = evidence.record
     span = (0, len(record)) if whole else training_span(record, FINER)
-    # The training is the cache's key, and stands for the kind and for the rules on usable readings.
+    # The keys leave out the kind and the valid range, since a change to those gives a new training.
     locations = [each.tobytes() for each in (evidence.ids, setup.positions, setup.serviced_at)]
     basis = record.lineage, span, locations
     if kept and kept.basis == basis:

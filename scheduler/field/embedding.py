@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 
 from scheduler.columns import Array
 from scheduler.field import tuning
-from scheduler.field.geometry import is_placed, straddles_date_line, turned
+from scheduler.field.geometry import is_placed, straddles_date_line, with_longitudes_to_360
 from scheduler.field.transform import mean_by
 from scheduler.screening import Tracks
 
@@ -27,9 +27,9 @@ def first_embedding(tracks: Tracks, times: Array, residuals: Array, positions: A
         0, 0.07, (len(positions) + 1, tuning.EMBEDDING_DIMENSIONS)
     )
     known = np.flatnonzero(is_placed(positions))
-    offsets = (
-        turned(positions[known]) if straddles_date_line(positions[known]) else positions[known]
-    )
+    offsets = positions[known]
+    if straddles_date_line(offsets):
+        offsets = with_longitudes_to_360(offsets)
     offsets /= np.abs(offsets).max(initial=0) or 1
     spread = offsets.std(axis=0).max() if len(known) else 0.0
     placed = len(known) if spread > 1e-12 else 0

@@ -1,4 +1,4 @@
-"""Lays positions out on a plane, whether they are degrees on the Earth or lengths on a floor plan.
+"""Positions and their extent, whether they are degrees on the Earth or lengths on a floor plan.
 
 Nothing says which they are. They are taken for degrees if, read as degrees, they would lie within
 one region. A floor plan that passes this test is near latitude 0, where it is barely distorted.
@@ -7,11 +7,9 @@ one region. A floor plan that passes this test is near latitude 0, where it is b
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from scheduler.columns import Array, Mask, Rows
+from scheduler.columns import Array, Mask
 from scheduler.evar import LARGEST
-from scheduler.field import tuning
 
 REGION_DEGREES = 20.0
 """A region has at most this radius, or half its latitude if that is more."""
@@ -19,10 +17,6 @@ MARGIN = 0.05
 """A map reaches beyond the outermost locations by this share of its longer side."""
 LEAST_MARGIN = 0.001
 """The margin around a network that has only one position. In degrees, it is about 100 m."""
-NEIGHBOURS = 24
-"""In a network of several patches, a place is estimated from this many of the nearest sensors."""
-SAMPLED_NEIGHBOURHOODS = 16
-"""In such a network, this many neighbourhoods stand for all of them."""
 
 
 def is_placed(positions: Array) -> Mask:
@@ -37,27 +31,29 @@ def straddles_date_line(positions: Array) -> bool:
     return bool((positions[:, 1] % 360).std() < positions[:, 1].std() / 2)
 
 
-def turned(positions: Array) -> Array:
+def with_longitudes_to_360(positions: Array) -> Array:
     """The positions with longitudes from 0 to 360."""
     return np.asarray(np.c_[positions[:, 0], positions[:, 1] % 360])
 
 
 def region_centre(positions: Array) -> Array | None:
-    """The unit vector to the middle of the positions, or None if they are no region's degrees."""
-    if not _could_be_degrees(positions).all():
+    """The unit vector to the middle of the positions, or None unless they are in one region."""
+    if not could_be_degrees(positions).all():
         return None
-    directions = _directions(positions)
+    directions = unit_vectors(positions)
     centre = directions.sum(axis=0)
     centre /= np.linalg.norm(centre) or 1
     radius = max(np.radians(REGION_DEGREES), np.arcsin(min(abs(centre[2]), 1)) / 2)
     return centre if (directions @ centre).min() >= np.cos(radius) else None
 
 
-def _could_be_degrees(positions: Array) -> Mask:
+def could_be_degrees(positions: Array) -> Mask:
+    """Whether each row is within the range of a latitude and a longitude."""
     return np.asarray((np.abs(positions) <= (90, 360)).all(axis=1))
 
 
-def _directions(positions: Array) -> Array:
+def unit_vectors(positions: Array) -> Array:
+    """Each row of (lat, lon) as a point on the unit sphere."""
     lat, lon = np.radians(positions.T)
     return np.asarray(np.c_[np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 
@@ -114,83 +110,3 @@ def extent_of(positions: Array) -> Extent:
     west = lon.min() - margin / squeeze
     east = min(lon.max() + margin / squeeze, west + 4 * pole)
     return Extent(*map(float, (west, south, east, north, squeeze, seam)))
-
-
-class Layout:
-    """Some sensors on a plane. The unit of length is the usual distance within a neighbourhood.
-
-    A point has three coordinates: north, east and rim. Its rim is 0 in the middle of the sensors,
-    and about 4 at their edge.
-
-    Attributes
-    ----------
-    points
-        (sensor, coordinate).
-    samples
-        (neighbourhood, sensor): a few neighbourhoods from across the network.
-    """
-
-    def __init__(self, positions: Array) -> None:
-        self._centre, self._turned = region_centre(positions), straddles_date_line(positions)
-        flat = self._flat(positions)
-        spots = np.unique(flat, axis=0)
-        self._origin = spots.mean(axis=0)
-        flat -= self._origin
-        self._tree = KDTree(flat)
-        seeds = np.linspace(0, len(flat) - 1, SAMPLED_NEIGHBOURHOODS).astype(np.intp)
-        self.samples = self._neighbourhoods(flat[seeds])[0]
-        self._unit = _usual_distance(spots)
-
-        # The added variance gives a width to sensors that stand in a line.
-        scatter = np.cov((spots - self._origin).T / self._unit, bias=True)
-        self._inverse_scatter = np.linalg.inv(scatter + 0.01 * (scatter.trace() or 1) * np.eye(2))
-        self._outermost = self._rim(flat / self._unit).max()
-        self.points = self.points_at(positions)
-
-    def points_at(self, positions: Array) -> Array:
-        """The points at these rows of (lat, lon). Rim stops rising just outside the sensors."""
-        flat = (self._flat(positions) - self._origin) / self._unit
-        return np.asarray(np.c_[flat, np.minimum(self._rim(flat), self._outermost + 0.5)])
-
-    def around(self, points: Array) -> tuple[Rows, Rows]:
-        """The points' distinct neighbourhoods, as (neighbourhood, sensor), and each point's own."""
-        return self._neighbourhoods(points[:, :2] * self._unit)
-
-    def nearest(self, points: Array) -> Rows:
-        """The sensor that is nearest to each point."""
-        return np.asarray(self._tree.query(points[:, :2] * self._unit)[1])
-
-    def _neighbourhoods(self, flat: Array) -> tuple[Rows, Rows]:
-        if self._tree.n <= tuning.LARGEST_SINGLE_PATCH:
-            return np.arange(self._tree.n)[None], np.zeros(len(flat), np.intp)
-        nearest = np.sort(self._tree.query(flat, NEIGHBOURS)[1])
-        distinct, own = np.unique(nearest, axis=0, return_inverse=True)
-        return distinct, own.ravel()
-
-    def _rim(self, flat: Array) -> Array:
-        return np.asarray(np.vecdot(flat @ self._inverse_scatter, flat))
-
-    def _flat(self, positions: Array) -> Array:
-        """North and east. For a region, this is the azimuthal equidistant projection."""
-        positions = positions.clip(-LARGEST, LARGEST)
-        if self._centre is None:
-            return turned(positions) if self._turned else positions
-        lon = np.arctan2(self._centre[1], self._centre[0])
-        east = np.array([-np.sin(lon), np.cos(lon), 0])
-        axes = np.array([np.cross(self._centre, east), east, self._centre])
-        north, east, up = np.vecdot(axes[:, None], _directions(positions))
-        arc, bearing = np.arctan2(np.hypot(north, east), up), np.arctan2(east, north)
-        flat = np.degrees(arc)[:, None] * np.c_[np.cos(bearing), np.sin(bearing)]
-        # A far point of a small floor plan must not wrap around the globe, back to the sensors.
-        return np.where(_could_be_degrees(positions)[:, None], flat, positions)
-
-
-def _usual_distance(spots: Array) -> float:
-    """The median distance from a spot to its middle neighbour, of the nearest `NEIGHBOURS`.
-
-    Unlike the network's width, it is not changed by a stray sensor or a second site far away.
-    """
-    if len(spots) == 1:
-        return 1e-9  # one spot says nothing of distance, so every other spot is far away
-    middle, some = min(len(spots), NEIGHBOURS) // 2, spots[:: len(spots) // 256 + 1]
-    return float(np.median(KDTree(spots).query(some, [middle + 1])[0])) or 1e-9

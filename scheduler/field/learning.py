@@ -51,7 +51,8 @@ def learn(
 ) -> Parameters:
     """Fits every parameter to the believed readings. The same readings give the same result.
 
-    `silences` gives readings that nodes stood by in silence, and later times at which they did.
+    `silences` picks times at which nodes that report on change were silent, each with the index of
+    the reading before it. That reading is repeated at that time.
     """
     tracks = Stretch(evidence.sample(MOST_READINGS), evidence.ids, kind).believed
     shifts = _shifts(evidence, tracks, positions, kind, serviced_at)

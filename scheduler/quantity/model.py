@@ -8,8 +8,7 @@ import numpy as np
 from scheduler import field
 from scheduler.columns import Array, Mask, Rows
 from scheduler.field import Field, Parameters
-from scheduler.field.places import Places, Predictor, WithPlaces
-from scheduler.field.variation import Variation, learn_variation
+from scheduler.field.places import Places, Predictor, Variation, WithPlaces, learn_variation
 from scheduler.quantity.recent import Recent
 from scheduler.record import Record, digest
 from scheduler.screening import Evidence, Excuses, Kind, Tracks, recognise

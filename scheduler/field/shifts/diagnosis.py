@@ -9,7 +9,7 @@ from scheduler.field.ramps import Ramp, offset, progress
 from scheduler.field.shifts import regression
 from scheduler.field.shifts.jumps import jumps
 from scheduler.field.shifts.panel import Panel
-from scheduler.field.shifts.regression import Fit, Regression
+from scheduler.field.shifts.regression import Fit, Regression, redundancy
 from scheduler.field.shifts.witnesses import CONFIRMING_T, is_borne_out, jumped_too
 
 LEAST_T, WANDERING_T = 4.6, 2.5
@@ -146,16 +146,10 @@ def _evidence(fit: Fit, own: Array, times: Array, strictness: Strictness) -> flo
     discount = _discount(ramp.size, (own - offset(fit.ramps, times)).std())
     discount *= min(progress(times, ramp.since, ramp.until).mean() / RECENT_SHARE, 1) ** 0.5
     discount *= min(len(times) / ENOUGH_READINGS, 1) ** 0.25
-    discount *= (
-        min(_redundancy(fit.autocorrelation) / _redundancy(strictness.autocorrelation), 1) ** 0.25
-    )
+    own_redundancy, usual = redundancy(np.array([fit.autocorrelation, strictness.autocorrelation]))
+    discount *= min(own_redundancy / usual, 1) ** 0.25
     needed = strictness.factor * (LEAST_T + WANDERING_T * fit.autocorrelation**2)
     return float(abs(fit.t[-1]) * discount / needed)
-
-
-def _redundancy(autocorrelation: float) -> float:
-    """How many errors with this autocorrelation say as much of a mean as one independent error."""
-    return (1 + autocorrelation) / (1 - autocorrelation)
 
 
 def _timed(fit: Fit, times: Array) -> Ramp:

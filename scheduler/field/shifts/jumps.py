@@ -10,7 +10,7 @@ from scheduler.columns import Array
 from scheduler.field.transform import typical
 
 _NEARBY = np.exp(-np.abs(np.arange(-8, 9)) / 2) * (np.arange(-8, 9) != 0)
-"""The weights of the changes on either side of a change, in the measure of its surroundings."""
+"""A change is compared with the eight on either side of it, which have these weights."""
 
 
 def jumps(times: Array, own: Array, others: Array) -> tuple[Array, Array]:
@@ -30,10 +30,10 @@ def jumps(times: Array, own: Array, others: Array) -> tuple[Array, Array]:
     return sizes, sharpness(times, sizes, missed * expected)
 
 
-def sharpness(times: Array, changes: Array, doubt: Array | float = 0.0) -> Array:
-    """Each change's size over that of the changes nearby, of the usual change and of `doubt`."""
+def sharpness(times: Array, changes: Array, error: Array | float = 0.0) -> Array:
+    """Each change's size, over a scale made of nearby changes, the mean change and `error`."""
     nearby = np.convolve(changes**2, _NEARBY / _NEARBY.sum(), "same")
-    variance = nearby + np.abs(changes).mean() ** 2 + doubt**2 + 1e-300
+    variance = nearby + np.abs(changes).mean() ** 2 + error**2 + 1e-300
     # More can happen in a long gap between two readings.
     gaps = np.diff(times)
     return np.asarray(np.abs(changes) / np.sqrt(variance * np.maximum(gaps / typical(gaps), 1)))

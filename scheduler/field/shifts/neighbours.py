@@ -62,8 +62,9 @@ def find_neighbours(tracks: Tracks, values: Array, rows: Rows, positions: Array)
         closest[group], correlations[group] = group[best], -np.take_along_axis(unlike, best, 1)
         suspicion[group] = _suspicion(table[group], best)
     # The more locations there are to choose from, the higher the best chance correlation.
-    errors = max(3.5, 0.8 + np.sqrt(2 * np.log(min(len(rows), LARGEST_GROUP))))
-    return Neighbours(rows[closest], correlations, errors / table.shape[1] ** 0.5, suspicion)
+    standard_errors = max(3.5, 0.8 + np.sqrt(2 * np.log(min(len(rows), LARGEST_GROUP))))
+    by_chance = standard_errors / table.shape[1] ** 0.5
+    return Neighbours(rows[closest], correlations, by_chance, suspicion)
 
 
 def _period_means(tracks: Tracks, values: Array, rows: Rows) -> Array:
@@ -92,13 +93,16 @@ def _groups(positions: Array) -> list[Rows]:
 
 
 def _suspicion(table: Array, closest: Rows) -> Array:
-    """For each row, a rough t statistic of its best step, or of its largest jump if that is more.
+    """For each row, the larger of the rough t statistics of its best ramp and its largest jump."""
+    return np.maximum(_rough_ramp_t(table, closest), _rough_jump_t(table, closest))
 
-    This is the test of `regression.py` cut down so that it runs for all locations at once.
-    """
+
+def _rough_ramp_t(table: Array, closest: Rows) -> Array:
+    """The test of `regression.py`, cut down so that it runs for all locations at once."""
     blocks = min(table.shape[1], 32)
     means, steps = run_means(table, blocks), np.triu(np.ones((blocks, blocks)))[2:]
     shapes = np.concatenate([steps, steps.cumsum(axis=1)])
+    # Whiten the series, as if every location's errors had an autocorrelation of 0.6.
     own, shapes = (it[:, 1:] - 0.6 * it[:, :-1] for it in (means, shapes))
     own, shapes = (it - it.mean(axis=1, keepdims=True) for it in (own, shapes))
     others = own[closest]
@@ -109,6 +113,10 @@ def _suspicion(table: Array, closest: Rows) -> Array:
     left = (shapes**2).sum(axis=1) - ((others @ shapes.T) ** 2).sum(axis=1)
     gain = ((rest @ shapes.T) ** 2 / (left + 1e-9)).max(axis=1)
     noise = np.maximum(np.vecdot(rest, own) - gain, 1e-9) / (blocks - closest.shape[1])
+    return np.asarray(np.sqrt(gain / noise))
+
+
+def _rough_jump_t(table: Array, closest: Rows) -> Array:
+    """Each row's largest change against its neighbours' mean, over twice its mean change."""
     changes = np.abs(np.diff(table - sum(table[each] for each in closest.T) / closest.shape[1]))
-    jump = changes.max(axis=1) / (2 * changes.mean(axis=1) + 1e-9)
-    return np.asarray(np.maximum(np.sqrt(gain / noise), jump))
+    return np.asarray(changes.max(axis=1) / (2 * changes.mean(axis=1) + 1e-9))

@@ -59,14 +59,14 @@ class Signals:
         elif kind == "total":
             waits = np.maximum(tracks.changes(tracks.time), 1e-6)
             rates = tracks.changes(without_resets(tracks)) / waits
-            tracks = _with_values(tracks, rates)[rates == rates]
+            tracks = _with_values(tracks, rates)[~np.isnan(rates)]
         self.tracks = tracks
         self._centre = mean_by(tracks.row, tracks.value, tracks.locations)
         deviations = tracks.value - self._centre[tracks.row]
         sd = np.sqrt(mean_by(tracks.row, deviations**2, tracks.locations))
         self.varies: Mask = sd > 1e-12 * np.abs(self._centre)
         self._unit = np.ones(tracks.locations) if kind == "angle" else sd
-        self._outages: dict[int, Array] = {}
+        self._spans: dict[int, Array] = {}
 
     def comparable(self) -> Array:
         """Values whose correlations show who moves together. An angle's is the sine of its turn."""
@@ -101,14 +101,15 @@ class Signals:
 
     def _heard(self, row: int, times: Array) -> Mask:
         """Whether each time is within the location's record, and not in one of its outages."""
-        if row not in self._outages:
+        if row not in self._spans:
             read = self.tracks.time[slice(*self.tracks.edges[row : row + 2])]
             gaps = np.diff(read)
             usual = typical(gaps, 0.75)
             long = (gaps > LONGEST_GAP * usual).nonzero()[0]
-            starts, ends = np.append(read[long], read[-1]), np.append(read[0], read[long + 1])
-            self._outages[row] = np.column_stack([ends - usual, starts + usual]).ravel()
-        return np.asarray(self._outages[row].searchsorted(times) % 2 == 1)
+            firsts, lasts = np.append(read[0], read[long + 1]), np.append(read[long], read[-1])
+            self._spans[row] = np.column_stack([firsts - usual, lasts + usual]).ravel()
+        # The spans' starts and ends alternate, so a time is in a span if an odd number precede it.
+        return np.asarray(self._spans[row].searchsorted(times) % 2 == 1)
 
 
 def _with_values(tracks: Tracks, values: Array) -> Tracks:

@@ -4,6 +4,7 @@ It works on the means of blocks of readings. Their errors are taken to be an AR(
 heavy tails, so that neither a wet season nor one storm passes for a shift.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -28,7 +29,7 @@ MOST_AUTOCORRELATION = 0.98
 LEAST_NOISE = 1e-3
 """A block's error is taken to be at least this share of the location's standard deviation."""
 LEVELLING_PENALTY = 9.0
-"""A drift that levels off has one more parameter, so its squared t statistic is docked this."""
+"""A drift that levels off has one more parameter, so its squared t is lowered by this."""
 
 
 class Fit(NamedTuple):
@@ -68,7 +69,8 @@ class Regression:
         self._terms -= self._terms.mean(axis=1, keepdims=True)
         self._block_terms = run_means(self._terms, blocks)
         starts = np.append(times[np.arange(blocks) * len(times) // blocks], times[-1])
-        first, last = _candidates(blocks, -(-least_after(times) * blocks // len(times)), steps_only)
+        blocks_after = math.ceil(least_after(times) * blocks / len(times))
+        first, last = _candidates(blocks, blocks_after, steps_only)
         self._since, self._until = starts[first], starts[last]
         self._penalty = LEVELLING_PENALTY * ((first < last) & (last < blocks))
         middles = run_means(times - times[0], blocks) + times[0]
@@ -80,10 +82,10 @@ class Regression:
         shapes = [run_means(progress(self.times, *ramp[:2]), blocks) for ramp in ramps]
         known = np.vstack([self._block_terms, np.ones(blocks), *shapes])
         means, design = run_means(own, blocks), known
-        autocorrelation, trust = 0.5, np.ones(blocks)
+        autocorrelation, block_weights = 0.5, np.ones(blocks)
         # The errors' autocorrelation and weights depend on the fit, so it is repeated.
         for _ in range(3):
-            whiten = _whitening(autocorrelation, trust)
+            whiten = _whitening(autocorrelation, block_weights)
             y, x = means @ whiten, known @ whiten
             ridge = self._ridge(x, len(x) + search)
             if search:
@@ -92,10 +94,10 @@ class Regression:
                 x, design = np.vstack([x, candidates[best]]), np.vstack([known, self._shapes[best]])
             inverse = np.linalg.inv(x @ x.T + ridge)
             fitted = inverse @ (x @ y)
-            # The degrees of freedom that are left. The search for a time costs about two.
-            left = blocks - len(x) + (ridge * inverse).sum() - 2 * search
-            noise = max(y @ (y - fitted @ x) / left, (LEAST_NOISE * means.std()) ** 2, 1e-300)
-            autocorrelation, trust, tails = _error_model(means - fitted @ design)
+            # The search for a time costs about two degrees of freedom.
+            freedom = blocks - len(x) + (ridge * inverse).sum() - 2 * search
+            noise = max(y @ (y - fitted @ x) / freedom, (LEAST_NOISE * means.std()) ** 2, 1e-300)
+            autocorrelation, block_weights, tails = _error_model(means - fitted @ design)
 
         apart = own - fitted[:terms] @ self._terms - fitted[terms]
         if search:
@@ -126,6 +128,11 @@ class Regression:
         return int((gains - noise * self._penalty).argmax())
 
 
+def redundancy(autocorrelation: Array) -> Array:
+    """How many errors with this autocorrelation say as much of a mean as one independent error."""
+    return (1 + autocorrelation) / (1 - autocorrelation)
+
+
 def least_after(times: Array) -> int:
     """How many of a location's readings must follow a step."""
     return max(int(SHARE_AFTER * len(times)), READINGS_AFTER)
@@ -148,11 +155,11 @@ def _candidates(blocks: int, after: int, steps_only: bool) -> tuple[Rows, Rows]:
     return first, last
 
 
-def _whitening(autocorrelation: float, trust: Array) -> Array:
+def _whitening(autocorrelation: float, block_weights: Array) -> Array:
     """The matrix by which a row of AR(1) errors is multiplied to give its weighted innovations."""
-    matrix = np.eye(len(trust)) - autocorrelation * np.eye(len(trust), k=1)
+    matrix = np.eye(len(block_weights)) - autocorrelation * np.eye(len(block_weights), k=1)
     matrix[0, 0] = np.sqrt(1 - autocorrelation**2)
-    return np.asarray(matrix * np.sqrt(trust))
+    return np.asarray(matrix * np.sqrt(block_weights))
 
 
 def _error_model(errors: Array) -> tuple[float, Array, float]:

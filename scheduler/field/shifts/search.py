@@ -36,6 +36,8 @@ NEAR_MISS = 0.7
 USUAL_EVIDENCE = 0.5
 """Where locations do not wander apart, the median one shows at most this share of the evidence
 needed. Where it shows more, the evidence needed grows with the cube of the ratio."""
+MOST_STRICTNESS = 2.5
+"""It grows by at most this factor, so that a clear fault is found even if most locations wander."""
 
 
 def find_shifts(
@@ -97,10 +99,10 @@ class _Search:
         """The test that suits the median location. A large network is judged from a sample."""
         sample = self._suspects[:: len(self._suspects) // FIRST_SUSPECTS + 1]
         diagnoses = [self.diagnoses.get(row) or self._examine(row) for row in sample]
-        # The limit of 1 lets clear faults be found, even if most locations have one.
-        evidence = min(float(np.median([each.evidence for each in diagnoses])), 1.0)
+        evidence = np.median([each.evidence for each in diagnoses])
         autocorrelation = float(np.median([each.autocorrelation for each in diagnoses]))
-        return Strictness(max(evidence / USUAL_EVIDENCE, 1) ** 3, autocorrelation)
+        factor = np.clip((evidence / USUAL_EVIDENCE) ** 3, 1, MOST_STRICTNESS)
+        return Strictness(float(factor), autocorrelation)
 
     def _accept_in_order(self, rows: list[int]) -> None:
         """Accepts these locations' ramps, the most evident first.

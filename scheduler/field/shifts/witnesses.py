@@ -56,12 +56,12 @@ def _is_shared(panel: Panel, ramps: list[Ramp]) -> bool:
     # Scale each neighbour so that it varies as much as the location does, apart from any change.
     sd = rest.std(axis=1) + 1e-9
     changes, rest = changes * sd[0] / sd, rest * (sd[0] / sd)[:, None]
-    # The share of the shift that shows against each neighbour, and its standard error.
+    # The share of the shift that shows against each neighbour, and the variance of that.
     shown, errors = changes[0] - changes[1:], rest[0] - rest[1:]
     squares = np.vecdot(errors, errors) + 1e-300
-    carried = (np.vecdot(errors[:, 1:], errors[:, :-1]) / squares).clip(0, 0.98)
-    error = np.sqrt(squares / blocks / (shape @ shape + 1e-300) * (1 + carried) / (1 - carried))
-    sharing = (shown < SHARED_SHOWS) & (1 - shown > CONFIRMING_T * error)
+    autocorrelation = (np.vecdot(errors[:, 1:], errors[:, :-1]) / squares).clip(0, 0.98)
+    variance = squares / blocks / (shape @ shape + 1e-300) * regression.redundancy(autocorrelation)
+    sharing = (shown < SHARED_SHOWS) & (1 - shown > CONFIRMING_T * np.sqrt(variance))
     return bool(np.count_nonzero(sharing) >= 2)
 
 

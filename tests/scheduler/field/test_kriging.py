@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from scheduler.field.kriging import Kriging, Variogram, fit_variogram
+from scheduler.field.places.kriging import Kriging, Variogram, fit_variogram
 
 VARIOGRAM = Variogram(
     length_scale=0.5, stretch=1.3, shear=0.1, power=1.5, nugget=0.1, noise_level=0.02, rim=0.05

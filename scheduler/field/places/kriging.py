@@ -77,14 +77,14 @@ class Variogram(NamedTuple):
         distance = np.sqrt(squares / (1 + self.shear**2))
         # The sill grows with the length scale, so that the variogram stays near 1 at distance 1.
         reach = self.length_scale**self.power
-        found = (1 + reach) * np.expm1(distance**self.power / -reach)
-        found += self.nugget * np.expm1(distance / -NUGGET_RANGE)
-        return np.asarray(self.rim / 2 * rim**2 - found)
+        found = (1 + reach) * -np.expm1(distance**self.power / -reach)
+        found += self.nugget * -np.expm1(distance / -NUGGET_RANGE)
+        return np.asarray(found + self.rim / 2 * rim**2)
 
     def precision(self, sensors: Array) -> Array:
         """(neighbourhood, sensor, sensor): the matrix that measures how rough some values are.
 
-        For values v, `v @ precision @ v`, over one less than their number, estimates the factor.
+        For n values v, `v @ precision @ v / (n - 1)` estimates the variogram's factor.
         """
         return np.asarray(np.linalg.inv(self.system(sensors))[:, :-1, :-1])
 
@@ -142,14 +142,15 @@ class Kriging:
         As `Variogram.precision` gives it.
     """
 
-    def __init__(self, variogram: Variogram, sensors: Array, places: Array, own: Rows) -> None:
+    def __init__(self, variogram: Variogram, sensors: Array, places: Array, which: Rows) -> None:
+        """`sensors` is (neighbourhood, sensor, axis). `which` is each place's neighbourhood."""
         inverse: Array = np.asarray(np.linalg.inv(variogram.system(sensors)))
         target = np.ones((len(places), inverse.shape[1]))
-        target[:, :-1] = -variogram.between(places[:, None], sensors[own])
+        target[:, :-1] = -variogram.between(places[:, None], sensors[which])
         # A lone neighbourhood broadcasts, which saves a copy of its matrix for every place.
-        solved = np.vecdot(inverse[own] if len(inverse) > 1 else inverse, target[:, None])
+        solved = np.vecdot(inverse[which] if len(inverse) > 1 else inverse, target[:, None])
         self.weights: Array = solved[:, :-1]
         self.variance: Array = variogram.noise_level + np.maximum(-np.vecdot(solved, target), 0)
-        offsets = sensors[own, :, :2] - places[:, None, :2]
+        offsets = sensors[which, :, :2] - places[:, None, :2]
         self.distance: Array = np.sqrt(np.vecdot(offsets, offsets).min(axis=1))
         self.precision: Array = inverse[:, :-1, :-1]

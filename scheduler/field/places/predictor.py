@@ -13,19 +13,19 @@ import numpy as np
 
 from scheduler.columns import Array, Mask, Rows
 from scheduler.field.field import Field
-from scheduler.field.geometry import Layout
 from scheduler.field.kernel import COMMON, in_time
-from scheduler.field.kriging import Kriging
-from scheduler.field.prediction import Prediction, unread_prediction
-from scheduler.field.variation import (
+from scheduler.field.places.kriging import Kriging
+from scheduler.field.places.layout import Layout
+from scheduler.field.places.variation import (
     OWN_ERROR,
     Values,
     Variation,
-    centred,
+    relative_to_first,
     sensors_of,
     unit_of,
     values_of,
 )
+from scheduler.field.prediction import Prediction, unread_prediction
 from scheduler.silence import Promises
 
 PRIOR_SENSORS = 4.0
@@ -86,7 +86,7 @@ class Places:
             found = self._krige(self._layout, rows, times, promises)
             mean, sd = found.mean.real, np.sqrt(found.own + found.inherited)
             if self.parameters.kind == "angle":
-                # Directions that disagree have a short mean, whose angle is so much less sure.
+                # Directions that disagree have a short mean vector, whose angle is less sure.
                 sd = np.degrees(sd / np.maximum(np.abs(found.mean), 1e-3))
                 mean = np.angle(found.mean, deg=True)
         limits = self.parameters.limits.unbroken_by(self.evidence.newest().believed)
@@ -123,28 +123,34 @@ class Places:
         self, layout: Layout, rows: Rows, times: Array, promises: Promises | None
     ) -> _Kriged:
         points = layout.points_at(self._places[rows])
-        neighbourhoods, own = layout.around(points)
+        neighbourhoods, which = layout.around(points)
         used, columns = np.unique(neighbourhoods, return_inverse=True)
         columns, size = columns.reshape(neighbourhoods.shape), neighbourhoods.shape[1]
         values, sd = values_of(self._field, self._sensors[used], times, promises)
         batch, parts = max(BATCH // (size * (size + len(times))), 1), []
         for first in range(0, len(points), batch):
-            needed, among = np.unique(own[first : first + batch], return_inverse=True)
+            part = slice(first, first + batch)
+            needed, among = np.unique(which[part], return_inverse=True)
             sensors, near = layout.points[neighbourhoods[needed]], columns[needed]
-            kriging = Kriging(self._variation.variogram, sensors, points[first:][:batch], among)
+            kriging = Kriging(self._variation.variogram, sensors, points[part], among)
             parts.append(_moments(self._variation, kriging, among, values[:, near], sd[:, near]))
         return _Kriged(*(np.concatenate(each, axis=1) for each in zip(*parts, strict=True)))
 
 
 def _moments(
-    variation: Variation, kriging: Kriging, own: Rows, values: Values, sd: Array
+    variation: Variation, kriging: Kriging, which: Rows, values: Values, sd: Array
 ) -> _Kriged:
-    """`values` and `sd` are (time, neighbourhood, sensor). `own` is each place's neighbourhood."""
-    usual, freedom, offsets = variation.roughness, values.shape[2] - 1, centred(values)
+    """Kriges `values` and their `sd`, which are (time, neighbourhood, sensor).
+
+    `which` is the index of each place's neighbourhood.
+    """
+    usual, freedom = variation.roughness, values.shape[2] - 1
+    offsets = relative_to_first(values)
     # A faulty sensor's interval reaches out to its reading. Its spot is still known about as well
     # as one with no sensor.
     sd = np.minimum(sd, np.median(sd, axis=2, keepdims=True) + 2 * np.sqrt(usual))
-    # Unsure estimates are too smooth. The roughness that they may hide counts, up to the usual.
+    # Unsure estimates are smoother than the truth. So if they show less roughness than usual, it is
+    # raised toward the usual, by at most what their errors could hide.
     shown = np.vecdot(offsets, (offsets.swapaxes(0, 1) @ kriging.precision).swapaxes(0, 1)).real
     hidden = np.vecdot(sd**2, kriging.precision.diagonal(0, 1, 2))
     squares = np.clip(freedom * usual, shown, shown + hidden)
@@ -153,10 +159,10 @@ def _moments(
 
     # The record cannot show that the variogram levels off further out than the network reaches.
     outside = variation.variance * np.log(np.maximum(kriging.distance, 1))
-    errors = kriging.weights * sd[:, own]
+    errors = kriging.weights * sd[:, which]
     return _Kriged(
-        mean=values[:, own, 0] + np.vecdot(kriging.weights, offsets[:, own]),
-        own=roughness[:, own] * kriging.variance + outside,
+        mean=values[:, which, 0] + np.vecdot(kriging.weights, offsets[:, which]),
+        own=roughness[:, which] * kriging.variance + outside,
         inherited=OWN_ERROR * np.vecdot(errors, errors) + (1 - OWN_ERROR) * errors.sum(axis=2) ** 2,
     )
 
@@ -174,6 +180,7 @@ class WithPlaces:
         unread = self.unread[rows]
         sensors = self.field.series(rows[~unread], times, promises)
         places = self.places.series(rows[unread], times, promises)
+        # This puts the sensors' columns, followed by the places', back in the order of `rows`.
         order = unread.argsort(kind="stable").argsort()
 
         def joined(left: Array, right: Array) -> Array:
@@ -192,7 +199,7 @@ class WithPlaces:
     def correlation(self, rows: Rows, left: Array, right: Array) -> Array:
         """See `Field.correlation`."""
         found, unread = np.empty((len(rows), len(left), len(right))), self.unread[rows]
-        for predictor, own in (self.field, ~unread), (self.places, unread):
-            if own.any():
-                found[own] = predictor.correlation(rows[own], left, right)
+        for predictor, asked in (self.field, ~unread), (self.places, unread):
+            if asked.any():
+                found[asked] = predictor.correlation(rows[asked], left, right)
         return found

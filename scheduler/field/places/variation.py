@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 from scheduler.columns import Array, Rows
 from scheduler.field.field import Field
-from scheduler.field.geometry import Layout, is_placed
-from scheduler.field.kriging import PRIORS, Variogram, fit_variogram
+from scheduler.field.geometry import is_placed
+from scheduler.field.places.kriging import PRIORS, Variogram, fit_variogram
+from scheduler.field.places.layout import Layout
 from scheduler.field.transform import IDENTITY, Warp
 from scheduler.silence import Promises
 
 MOST_TIMES, MOST_ESTIMATES = 64, 2**16
-"""The variogram is fitted at this many times, or in a large network at as many as give this many
-estimates."""
+"""The variogram is fitted to the estimates at 64 times. A large network gets fewer times, so that
+there are at most about 65,000 estimates."""
 OWN_ERROR = 0.5
 """The share of the variance of a sensor's estimate that its neighbours' estimates do not share."""
 PRIOR_SHARE = 0.1
@@ -37,7 +38,7 @@ class Variation(NamedTuple):
     Attributes
     ----------
     roughness
-        The usual factor of the variogram.
+        What the variogram is usually multiplied by, to bring it to the scale of the values.
     lasting
         The share of the roughness that is the same at all times, such as that of a frost hollow.
     variance
@@ -55,7 +56,8 @@ def learn_variation(field: Field, positions: Array) -> Variation:
     rows, record = sensors_of(field, positions), field.evidence.record
     if not len(rows):
         return Variation(Variogram.from_scores(np.zeros(len(PRIORS))), 1.0, 1.0, 1.0)
-    layout, count = Layout(positions[rows]), np.clip(MOST_ESTIMATES // len(rows), 4, MOST_TIMES)
+    layout = Layout(positions[rows])
+    count = np.clip(MOST_ESTIMATES // len(rows), 4, MOST_TIMES)
     chosen = np.random.default_rng(0).integers(len(record), size=count).tolist()
     times = np.unique([record[at : at + 1].time for at in chosen])
     used, columns = np.unique(layout.samples, return_inverse=True)
@@ -63,7 +65,7 @@ def learn_variation(field: Field, positions: Array) -> Variation:
     values, sd = values_of(field, rows[used], times)
     variance = float(values.var()) or float(np.mean(sd**2)) or 1.0
 
-    maps, size = centred(values[:, columns]), layout.samples.shape[1]
+    maps, size = relative_to_first(values[:, columns]), layout.samples.shape[1]
     products = _products(maps)
     # Estimates are smoother than the readings that they stand for, so their errors are added back.
     errors = OWN_ERROR * np.median(sd[:, columns] ** 2, axis=(0, 2))
@@ -100,7 +102,7 @@ def values_of(
     return unit_of(field)(estimate), unit_of(field)(found.sd)
 
 
-def centred(values: Values) -> Values:
+def relative_to_first(values: Values) -> Values:
     """Each value less the first of its neighbourhood, so that equal values give exact zeros."""
     return values - values[..., :1]
 
