@@ -65,7 +65,7 @@ class Signals:
         deviations = tracks.value - self._centre[tracks.row]
         sd = np.sqrt(mean_by(tracks.row, deviations**2, tracks.locations))
         self.varies: Mask = sd > 1e-12 * np.abs(self._centre)
-        self._unit = np.ones(tracks.locations) if kind == "angle" else sd
+        self._unit = np.ones(tracks.locations) if kind == "angle" else np.where(self.varies, sd, 1)
         self._spans: dict[int, Array] = {}
 
     def comparable(self) -> Array:

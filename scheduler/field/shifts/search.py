@@ -49,8 +49,11 @@ def find_shifts(
     values = tracks.value.clip(-LARGEST_READING, LARGEST_READING)
     tracks = Tracks(tracks.row, tracks.time, values, tracks.rank, tracks.locations)
     signals = Signals(tracks, kind)
-    if len(rows := (enough & signals.varies).nonzero()[0]) < 3:
+    if not (enough & signals.varies).any():
         return {}
+    # A constant location says little of the others, so it is a neighbour only for want of better.
+    if len(rows := (enough & signals.varies).nonzero()[0]) < 3:
+        rows = enough.nonzero()[0]
     search = _Search(signals, rows, positions, serviced_at)
     search.run()
     findings = {}
@@ -78,7 +81,8 @@ class _Search:
         # With just one related neighbour, either of the pair may be at fault, so neither is blamed.
         paired = (near.correlations[:, 0] > max(CLOSE_PAIR, near.by_chance)) & (second < 1)
         order = (-near.suspicion).argsort(kind="stable")
-        self._suspects: list[int] = rows[order[~paired[order]]].tolist()
+        examined = signals.varies[rows] & ~paired
+        self._suspects: list[int] = rows[order[examined[order]]].tolist()
         self._strictness = Strictness()
         self._examinations: Counter[int] = Counter()
         self.diagnoses: dict[int, Diagnosis] = {}

@@ -46,7 +46,10 @@ def jumped_too(panel: Panel, step: Ramp) -> bool:
 
 
 def _is_shared(panel: Panel, ramps: list[Ramp]) -> bool:
-    """Whether the location has clearly kept pace with two of its neighbours, taken one by one."""
+    """Whether the location has clearly kept pace with two of its neighbours, taken one by one.
+
+    One is enough if the other neighbours are too few to outvote that pair.
+    """
     blocks = min(regression.BLOCKS, len(panel.times))
     shape = run_means(offset(ramps, panel.times), blocks)
     series = run_means(np.vstack([panel.own, panel.as_read]), blocks)
@@ -62,7 +65,8 @@ def _is_shared(panel: Panel, ramps: list[Ramp]) -> bool:
     autocorrelation = (np.vecdot(errors[:, 1:], errors[:, :-1]) / squares).clip(0, 0.98)
     variance = squares / blocks / (shape @ shape + 1e-300) * regression.redundancy(autocorrelation)
     sharing = (shown < SHARED_SHOWS) & (1 - shown > CONFIRMING_T * np.sqrt(variance))
-    return bool(np.count_nonzero(sharing) >= 2)
+    allies, opponents = np.count_nonzero(sharing), np.count_nonzero(~sharing)
+    return bool(allies >= 2 or (allies == 1 and opponents <= 2))
 
 
 def _rests_on_one(panel: Panel, weights: Array, ramps: list[Ramp]) -> bool:

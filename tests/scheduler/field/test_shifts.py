@@ -118,6 +118,19 @@ def test_it_takes_a_third_location_to_say_which_of_two_is_right():
     assert not found(three)
 
 
+def test_two_against_two_is_a_tie_but_three_outvote_two():
+    faults = {0: 3 * STEP, 1: 3 * STEP}
+    assert not found(with_faults(sound(4), faults))
+    assert set(found(with_faults(sound(5), faults))) == {0, 1}
+
+
+@pytest.mark.parametrize("fault", [STEP, DRIFT], ids=["step", "drift"])
+@pytest.mark.parametrize("level", [0.0, 10.1])
+def test_a_shift_is_found_among_constant_readings(fault, level):
+    shifts = found(with_faults(np.full((STEPS, 6), level), {1: fault}))
+    assert {column: it.size for column, it in shifts.items()} == pytest.approx({1: 1}, rel=0.1)
+
+
 def test_a_sharp_step_is_found_in_a_series_that_wanders_on_its_own():
     wells = 0.02 * np.random.default_rng(0).normal(size=(STEPS, 6)).cumsum(axis=0)
     [(column, shift)] = found(with_faults(wells, {2: 0.3 * STEP})).items()
