@@ -114,14 +114,15 @@ def learn(
 def _shifts(
     evidence: Evidence, tracks: Tracks, positions: Array, kind: Kind, serviced_at: Array | None
 ) -> Ramps:
-    """The shifts in the evidence, of which `tracks` is a sample, and a row for new locations."""
+    """The shifts to correct, with a last row for new locations. `tracks` samples the evidence."""
     wanted = min(SEARCHED_EACH * tracks.locations, MOST_SEARCHED)
     if min(wanted, len(evidence.record)) > MOST_READINGS:
         tracks = Stretch(evidence.sample(wanted), evidence.ids, kind).believed
     if serviced_at is None:
         serviced_at = np.full(tracks.locations, np.nan)
     findings = find_shifts(tracks, positions, kind, serviced_at)
-    return Ramps.of({row: each.ramps for row, each in findings.items()}, tracks.locations + 1)
+    clear = {row: each.ramps for row, each in findings.items() if each.is_clear_offset}
+    return Ramps.of(clear, tracks.locations + 1)
 
 
 def _inflation(tracks: Tracks, interval: float) -> float:

@@ -15,6 +15,8 @@ SERVICING_READINGS = 3
 """A change within this many readings after a servicing is put down to it."""
 FURTHEST_DRIFT = 0.5
 """A drift is taken to go on after the last reading, for this share of the record's span."""
+CLEAR_EVIDENCE = 1.5
+"""The field model corrects a shift that has this many times the evidence needed to list it."""
 COMPARISON_POINTS = 240
 
 
@@ -35,11 +37,14 @@ class Finding(NamedTuple):
     Attributes
     ----------
     ramps
-        All that the field model takes out of the readings, with any step at a servicing.
+        All of its ramps, with any step at a servicing.
     listed
         Those that began after the last servicing and still last, earliest first.
     floor
         0 if the readings rested on it before the shift, as rain does; otherwise -inf.
+    is_clear_offset
+        Whether the field model may take the ramps out. A wrong correction makes estimates worse, so
+        that takes more than listing does.
     neighbours
         The rows of the locations with which it was compared, closest first.
     """
@@ -47,6 +52,7 @@ class Finding(NamedTuple):
     ramps: list[Ramp]
     listed: list[Ramp]
     floor: float
+    is_clear_offset: bool
     neighbours: Rows
     comparison: Comparison
 
@@ -75,7 +81,18 @@ def finding_of(
     before = values[times < min(ramp.since for ramp in ramps)]
     floor = 0.0 if before.min(initial=np.inf) == 0 else -np.inf
     comparison = _comparison(times, values, diagnosis.apart, kind)
-    return Finding(ramps, listed, floor, neighbours, comparison)
+    is_clear = bool(diagnosis.serviced) or diagnosis.evidence >= CLEAR_EVIDENCE
+    is_clear_offset = is_clear and not _still_rests_on(floor, ramps, times, values)
+    return Finding(ramps, listed, floor, is_clear_offset, neighbours, comparison)
+
+
+def _still_rests_on(floor: float, ramps: list[Ramp], times: Array, values: Array) -> bool:
+    """Whether the shifted readings have the same floor as before, which an offset would have moved.
+
+    If a street's counts halve, they are still 0 at night. That is a change of gain.
+    """
+    sizes = np.abs(offset(ramps, times))
+    return bool(values[sizes >= sizes.max() / 2].min() == floor)
 
 
 def _lasting(ramps: list[Ramp], times: Array) -> list[Ramp]:

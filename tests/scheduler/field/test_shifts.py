@@ -271,6 +271,18 @@ def test_a_drift_spares_the_neighbours_and_is_followed_by_its_own_estimates():
     assert coverage(after, faulty) > 0.82
 
 
+def test_counts_that_halve_are_listed_but_not_corrected_by_an_offset():
+    day = np.maximum(np.sin(np.arange(STEPS) * np.pi / 5) + 0.5, 0)[:, None]
+    counts = 100 * day * (1 + 0.1 * wander(STEPS, 6, 1))
+    halved, lifted = (
+        load(with_faults(counts, {3: -STEP * counts[:, 3] / 2})),
+        load(with_faults(counts, {3: 40 * STEP})),
+    )
+    assert [it.location for it in halved.shifts() + lifted.shifts()] == ["3", "3"]
+    assert not halved.snapshot().model.field.parameters.shifts
+    assert lifted.snapshot().model.field.parameters.shifts
+
+
 def test_alarms_follow_the_shifted_readings():
     seen = with_faults(sound(), {3: 10 * (np.arange(STEPS) >= 200)})
     seen[-3:, 3] = np.nan
