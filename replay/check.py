@@ -10,7 +10,7 @@ import pandas as pd
 from replay import datasets
 from replay.tables import ReadOptions, Table
 from replay.tables.kinds import network_of
-from replay.tables.table import Mask, latest
+from replay.tables.table import Array, Mask, latest
 from replay.tables.writing import as_frame, rounded
 from scheduler import Shift, Snapshot, shifts_of
 
@@ -101,6 +101,20 @@ def _unbelieved(table: Table, doubted: Mask) -> Iterator[Stuck | Suspect]:
         who = table.locations[column], table.quantity
         for index in np.flatnonzero(doubts & ~repeats):
             yield Suspect(*who, times.item(index), values.item(index))
-        edges = np.flatnonzero(np.diff(repeats, append=False))
-        for first, last in edges.reshape(-1, 2).tolist():
+        for first, last in _stuck_runs(values, repeats):
             yield Stuck(*who, times.item(first), times.item(last), values.item(last), last - first)
+
+
+def _stuck_runs(values: Array, repeats: Mask) -> Iterator[tuple[int, int]]:
+    """The first and last index of each run of one value, unless the sensor seems to have worked.
+
+    A well that is read to the centimetre may hold one value for weeks. It then enters and leaves
+    the run by a centimetre, while a stuck sensor jumps when it catches up.
+    """
+    # `moves[index]` leads up to a reading, and `moves[index + 1]` away from it.
+    moves = np.abs(np.diff(values, prepend=np.inf, append=np.inf))
+    resolution = moves[moves > 0].min()
+    edges = np.flatnonzero(np.diff(repeats, append=False))
+    for first, last in edges.reshape(-1, 2).tolist():
+        if max(moves[first], moves[last + 1]) >= 1.5 * resolution:
+            yield first, last

@@ -45,11 +45,11 @@ def deadband_rows(replays: Replays, results: Results, policy: str) -> Iterator[R
         runs = [Run(sent & ~scenario.losses().reports, None, sent=sent)] * len(widths)
         scores = devices.score(runs)
 
-    for of, score, width in zip(results.quantities, scores, widths, strict=True):
-        key = of.table.quantity, DEADBAND, results.k, None
+    for quantity, score, width in zip(results.quantities, scores, widths, strict=True):
+        key = quantity.table.quantity, DEADBAND, results.k, None
         yield Row(*key, "width", width if width < np.inf else np.nan)
         yield Row(*key, "heartbeat_seconds", heartbeat)
-        ours = of.score(policy).tallies["estimate_rmse"]
+        ours = quantity.score(policy).tallies["estimate_rmse"]
         for figure, value in score.figures.items():
             row = Row(*key, figure, value)
             if figure in ("rmse", "estimate_rmse"):

@@ -95,11 +95,11 @@ def new_spells(results: Results) -> str:
 def warned(results: Results, policy: str) -> str:
     """What a policy's warnings did, and then the margin rule's."""
     ours, theirs = Warnings.of(results, policy), Warnings.of(results, MARGIN_RULE)
-    early = f" {ahead(ours.lead_steps, results.table)} ahead on average," if ours.warned else ""
+    early = f" on average {ahead(ours.lead_steps, results.table)} ahead," if ours.warned else ""
     return (
         f"{label(policy)} warns of {ours.warned:,.0f} of {new_spells(results)},{early} with "
-        f"{count(ours.false, 'false warning')}. The margin rule warns of "
-        f"{theirs.warned:,.0f}, with {theirs.false:,.0f} false."
+        f"{count(ours.false, 'false warning')} at warn_chance {results.warn_chance:g}. "
+        f"The margin rule warns of {theirs.warned:,.0f}, with {theirs.false:,.0f} false."
     )
 
 
@@ -141,10 +141,9 @@ def polls(per_step: float, results: Results) -> str:
 
 def duration(steps: float, table: Table) -> str:
     """A whole number of steps, such as "6 steps (1h)"."""
-    seconds = round(steps) * table.step_seconds
-    return count(steps, "step") + (
-        f" ({spell_duration(seconds)})" if has_clock(table.times) else ""
-    )
+    if not has_clock(table.times):
+        return count(steps, "step")
+    return f"{count(steps, 'step')} ({spell_duration(round(steps) * table.step_seconds)})"
 
 
 def saving(results: Results, policy: str) -> str:
@@ -225,7 +224,12 @@ def _policies(results: Results, best: str) -> Iterator[str]:
     estimator, schedule = (
         results.value(best, f"poll_savings_from_{part}") for part in ("estimator", "schedule")
     )
-    if choice.saves_polls(results, best) and estimator > schedule:
+    # Watching nodes owe much of their estimates to their bands, which polls would not give.
+    if (
+        choice.saves_polls(results, best)
+        and estimator > schedule
+        and not results.scenario.on_change
+    ):
         yield "Most of the saving comes from the estimates, which work under any policy."
     figure = "spell_errors" if choice.has_enough_spells(results) else "estimate_rmse"
     if best != RANDOM and results.row(best, figure).versus_random in ("same", "worse"):
@@ -288,16 +292,19 @@ def _on_change(results: Results) -> Iterator[str]:
         "deadband and heartbeat_seconds."
     )
     outcomes = {last.versus_best, estimated.versus_best}
-    ending = ". For the values, a fixed rule does about as well"
-    if outcomes == {"worse"}:
-        ending = ". Watching nodes give clearly better values"
+    if policy == ROUND_ROBIN:
+        ending = ""
+    elif outcomes == {"worse"}:
+        ending = " Watching nodes give clearly better values."
     elif "better" in outcomes:
-        ending = ". For the values, a fixed rule does better here"
+        ending = " For the values, a fixed rule does better here."
+    else:
+        ending = " For the values, a fixed rule does about as well."
     rate = polls(results.value(DEADBAND, "polls_per_step"), results)
     yield (
         f"Such devices send {rate}. Their last values are off by {amount(last.value, unit)}, and "
         f"the service's estimates from them by {amount(estimated.value)}, against {amount(ours)} "
-        f"under {label(policy)}{'' if policy == ROUND_ROBIN else ending}."
+        f"under {label(policy)}.{ending}"
     )
 
 

@@ -203,8 +203,9 @@ def _advice(results: Results, policy: str) -> str:
         sentences.append("Let the nodes report in turn at a fixed interval; they need no /wake.")
     elif scenario.on_change:
         sentences.append(
-            'Set "watches": true for each location. After each report, a node asks GET /wake, and '
-            "reports again then, or as soon as a reading leaves its band. So k is an average."
+            'Set "watches": true for each location, with PUT /locations. After each report, a node '
+            "asks GET /wake, and reports again then, or as soon as a reading leaves its band. So k "
+            "is an average."
         )
     elif scenario.sleep:
         sentences.append("After each report, a node asks GET /wake and sleeps until that time.")

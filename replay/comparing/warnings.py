@@ -51,6 +51,7 @@ def warning_rows(results: Results, policy: str) -> Iterator[Row]:
     scored = slice(first_scored(len(truth)), None)
     scorer = WarningScorer(truth[scored], thresholds, results.scenario.warn_within)
     last = last_values(truth, results.run(ROUND_ROBIN).polled)[scored]
+    # `room` is how far each last value is from its nearer threshold.
     room = np.fmin(thresholds.above - last, last - thresholds.below)
     margins = np.unique([0.0, *np.nanquantile(room, np.linspace(0, 1, 1025))]).clip(0)
 
@@ -69,10 +70,20 @@ def warning_rows(results: Results, policy: str) -> Iterator[Row]:
         theirs = scorer.tallies(room <= margin)
         versus = difference(theirs["warning_error"], ours["warning_error"], results.block_steps)
         yield from rows(policy, chance, {figure: ours[figure] for figure in theirs})
+        # The replayed chance's rows also serve as the main ones, whose `warn_chance` is None.
         for setting in (chance, None) if replayed else (chance,):
             for row in rows(MARGIN_RULE, setting, theirs):
-                yield row._replace(versus_best=versus.outcome * (row.figure == "warning_error"))
-            yield row._replace(figure="margin", value=margin)
+                is_error = row.figure == "warning_error"
+                yield row._replace(versus_best=versus.outcome) if is_error else row
+            yield Row(
+                results.table.quantity,
+                MARGIN_RULE,
+                results.k,
+                None,
+                "margin",
+                margin,
+                warn_chance=setting,
+            )
 
 
 def advised_chance(results: Results, policy: str) -> float:

@@ -153,6 +153,7 @@ class Poller:
     def _put_to_sleep(self, step: int, columns: Iterable[int]) -> None:
         at = float(self._scenario.times[step])
         for column in columns if self._scenario.sleep else ():
+            # A node tries again in the next step, unless a reply reaches it.
             self._sleepers.repeat(column)
             if not self._lost.reports[step, column]:
                 reply = self.network.wake(self._names[column], at)

@@ -93,15 +93,16 @@ def text_tables(faults: Faults) -> list[TextTable]:
     ]
     latest = sorted(faults.suspect, key=lambda it: -it.time)[:MOST_ROWS]
     suspect = [
-        [name_of(faults, *it[:2]), when(it.time), reading(it.value, it.quantity)] for it in latest
+        [name_of(faults, it.location, it.quantity), when(it.time), reading(it.value, it.quantity)]
+        for it in latest
     ]
-    some = f": the {MOST_ROWS} latest of {len(faults.suspect):,}" * (
-        len(faults.suspect) > MOST_ROWS
-    )
+    title = "Suspect readings"
+    if len(faults.suspect) > MOST_ROWS:
+        title += f": the {MOST_ROWS} latest of {len(faults.suspect):,}"
     tables = [
         TextTable("Shifts", ["", "kind", "since", "size now"], shifts),
         TextTable("Stuck runs", ["", "runs", "the longest, from", "until", "value"], stuck),
-        TextTable(f"Suspect readings{some}", ["", "time", "value"], suspect),
+        TextTable(title, ["", "time", "value"], suspect),
     ]
     return [table for table in tables if table.rows]
 

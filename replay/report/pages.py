@@ -97,7 +97,7 @@ def _tiles(results: Results, verdict: ReplayVerdict) -> list[tuple[str, str]]:
     ]
     if results.warns and results.max_error is None:
         warnings, margin = (Warnings.of(results, name) for name in (policy, MARGIN_RULE))
-        warned = f"warned of, of {new_spells(results)}; {margin.warned:,.0f} by the margin rule"
+        warned = f"of {new_spells(results)} warned of; {margin.warned:,.0f} by the margin rule"
         early = f"ahead on average, with {count(warnings.false, 'false warning')}"
         lead = ahead(warnings.lead_steps, table)
         return [*tiles, (f"{warnings.warned:,.0f}", warned), (lead, early)]

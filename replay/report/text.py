@@ -146,7 +146,7 @@ def _warning_tables(results: Results) -> list[TextTable]:
         ),
         TextTable(
             f"By warn_chance, under {label(best)}, and the margin with as many false warnings",
-            ["", *header, "margin", "it warns of", "its false"],
+            ["", *header, "margin", "margin: warned of", "margin: false"],
             list(map(beside_margin, results.warn_chances)),
         ),
     ]

@@ -10,8 +10,8 @@ from replay.tables.table import Array, Mask, latest
 class WarningScorer:
     """Scores any warnings against these readings. All arrays are steps by locations.
 
-    A spell is warned of if a warning stood in the `within` steps before it, and after the spell
-    before. A spell that is under way at its location's first reading is left out.
+    A spell is warned of if a warning stood in the `within` steps before it, and after the previous
+    spell ended. A spell that is under way at its location's first reading is left out.
 
     A warning stands in vain at a step if no spell follows within `within` steps. One that only ever
     stands in vain is false. So that a warning that is always on cannot win, any warning counts as

@@ -94,9 +94,8 @@ def spell_step(table: Table, time: float) -> str:
         return f"step {time:.0f}"
     if table.step_seconds < 60:
         return spell_time(time)
-    return spell_time(time)[
-        : len("2000-01-01" if table.step_seconds >= 86_400 else "2000-01-01 00:00")
-    ]
+    example = "2000-01-01" if table.step_seconds >= 86_400 else "2000-01-01 00:00"
+    return spell_time(time)[: len(example)]
 
 
 def describe(tables: list[Table]) -> list[str]:

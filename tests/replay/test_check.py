@@ -49,6 +49,17 @@ def test_each_fault_is_named_with_its_time_and_size(cli, as_csv, faulty):
     assert "looks the same as a faulty sensor" in text
 
 
+def test_a_slow_place_that_is_read_coarsely_is_not_stuck_unless_it_jumps_or_stays(sound):
+    values = sound.values.copy()
+    values[:, 0] = 20 + 0.01 * (np.arange(400) // 25)
+    assert [(it.value, it.readings) for it in check(replace(sound, values=values)).stuck] == [
+        (20, 24),
+        (20.15, 24),
+    ]
+    values[200:, 0] += 0.05
+    assert 20.07 in [it.value for it in check(replace(sound, values=values)).stuck]
+
+
 def test_out_changes_and_marks_only_the_shifted_readings(cli, as_csv, sound, faulty):
     assert cli("check", as_csv(faulty), "--out", "out.csv").code == 0
     out = pd.read_csv("out.csv", index_col="time")
