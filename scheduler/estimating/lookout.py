@@ -15,9 +15,9 @@ from scheduler.field.places import Predictor
 from scheduler.quantity.model import Model
 from scheduler.silence import Promises
 
-MOST_STEPS, MOST_CELLS, ALWAYS_STEPS = 1440, 2_000_000, 24
-"""A span has at most 1,440 steps, a day of minutes. In a large network it has at most two million
-for all the locations together, but may always have 24."""
+MOST_STEPS, MOST_LOCATION_STEPS, ALWAYS_STEPS = 1440, 2_000_000, 24
+"""A span has at most 1,440 steps, a day of minutes. In a large network the limit is two million
+over the number of locations, but at least 24."""
 CELLS_AT_ONCE = 2**16
 """About this many (step, location) pairs are predicted together, which bounds the memory."""
 SLACK = 0.05
@@ -65,7 +65,7 @@ class Span:
 
 def most_steps(locations: int) -> int:
     """How many steps a span may have, in a network of this size."""
-    return min(max(MOST_CELLS // max(locations, 1), ALWAYS_STEPS), MOST_STEPS)
+    return min(max(MOST_LOCATION_STEPS // max(locations, 1), ALWAYS_STEPS), MOST_STEPS)
 
 
 @dataclass(frozen=True, slots=True)

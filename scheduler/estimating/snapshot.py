@@ -161,11 +161,14 @@ class Snapshot:
         `within` adds the chances of a crossing in so many seconds from `at`. They use no reading
         after `at`. By default it is the setting `warn_within_seconds`.
         """
+        # A fast clock's present is after `now`, and silence must count up to there too.
         if live and self.promises and self.promises.now < math.inf:
             unbounded = replace(self, promises=replace(self.promises, now=math.inf))
             return unbounded.estimates(at, live, within)
         past = self.model if live or (within is None and not self.warn) else self.model.as_of(at)
         span = self.span(within, known=past)
+        # `taken` is when each newest reading can have been taken, and `lead` how far ahead of that
+        # the location's clock stamped it.
         taken = np.minimum(self.newest, np.fmin(self.arrived_at, at) if live else at)
         lead = np.fmax(self.newest - taken, 0.0) if live else np.zeros(0)
         if span is None or (self.above is None and self.below is None):
@@ -228,9 +231,8 @@ class Snapshot:
         ends, evidence = np.full((2, len(times), len(self.rows)), np.nan), self.model.evidence
         for stretch, share in evidence.stretches(times):
             if self.promises and len(stretch.tracks):
-                ends[:, share] = self.promises.silence(evidence, stretch, self.rows, times[share])[
-                    :2
-                ]
+                silence = self.promises.silence(evidence, stretch, self.rows, times[share])
+                ends[:, share] = silence.low, silence.high
         low, high = ends % 360 if evidence.kind == "angle" else ends
         return low, high
 

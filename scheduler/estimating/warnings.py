@@ -20,7 +20,7 @@ from scheduler.record import Record, digest
 
 MOST_HELD, MOST_HELD_CELLS, ALWAYS_HELD = 240, 100_000, 24
 """A warning lasts at most 240 steps after the chance was last at `warn_chance`, which bounds the
-search. In a large network it is 100,000 steps for all the locations together, but always 24."""
+search. In a large network the limit is 100,000 over the number of locations, but at least 24."""
 FIRST_CHECKPOINTS = 3
 """The checkpoints in a step are its first three times of reading, and its last."""
 ENOUGH_CHANGES, ENOUGH_READINGS = 16, 6
@@ -114,7 +114,11 @@ def _longest_hold(lookout: Lookout) -> float:
 
 
 def _checkpoints(record: Record, at: float, step: float) -> Iterator[float]:
-    """The checkpoints up to `at`, latest first. While no reading comes, there is one each step."""
+    """The checkpoints up to `at`, latest first. While no reading comes, there is one each step.
+
+    With a step of 60, readings at 0, 10, 20, 30 and 40, and `at` 170, they are 160 and 100, then
+    the step's last reading, 40, and then its first three: 20, 10 and 0.
+    """
     stop, until = record.position(at, "right"), at
     while stop:
         last = _time_at(record, stop - 1)

@@ -77,7 +77,7 @@ class Runs:
         under = _under_given_all(margins, covariance)
         # Mendell and Elston's method finds too many crossings where errors hardly change from step
         # to step. There the run before says nearly all that the earlier ones do.
-        np.maximum(under[1:], _under_given_last(margins, covariance), out=under[1:])
+        np.maximum(under[1:], _under_given_previous(margins, covariance), out=under[1:])
         crossed = np.minimum(1 - under.cumprod(axis=0), totals.cumsum(axis=0))
         return np.asarray(np.maximum.accumulate(np.maximum(crossed, likeliest)))
 
@@ -105,8 +105,8 @@ def _under_given_all(margins: Array, covariance: Array) -> Array:
     return under
 
 
-def _under_given_last(margins: Array, covariance: Array) -> Array:
-    """The chance that each variable but the first is under its margin, given that the last was.
+def _under_given_previous(margins: Array, covariance: Array) -> Array:
+    """The chance that each later variable is under its margin, given that the previous one was.
 
     It integrates the bivariate normal density over the correlation, down from 1 (Plackett, 1954).
     """

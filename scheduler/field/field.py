@@ -117,10 +117,10 @@ class Field:
         before, after = (given(present[0].copy(), present[1], it) for it in (None, silence))
         moved = parameters.warp(after.estimate) - parameters.warp(before.estimate)
         moved = turn_to(0.0, moved) if parameters.kind == "angle" else moved
-        left = np.divide(after.sd, before.sd, out=np.ones_like(moved), where=after.sd < before.sd)
+        ratio = np.divide(after.sd, before.sd, out=np.ones_like(moved), where=after.sd < before.sd)
         correlation = self.correlation(rows, now, times)[:, 0].T
         moments[0] += correlation * moments[1] * np.nan_to_num(moved / present[1])
-        moments[1] *= np.sqrt(1 - correlation**2 * (1 - left**2).clip(0, 0.99))
+        moments[1] *= np.sqrt(1 - correlation**2 * (1 - ratio**2).clip(0, 0.99))
 
     def _fill_present(self, moments: Array, asked: "_Asked", times: Array) -> None:
         """Writes means and spreads into `moments`, for times after all readings."""

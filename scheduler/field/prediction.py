@@ -14,7 +14,7 @@ from scheduler.field import tuning
 from scheduler.field.parameters import Parameters
 from scheduler.field.transform import Warp
 from scheduler.field.truncation import Truncated
-from scheduler.screening import Kind, Stretch
+from scheduler.screening import Kind, Stretch, Tracks
 from scheduler.screening.kinds import TURN, turn_to, without_resets
 from scheduler.silence import Silence
 
@@ -109,19 +109,9 @@ def prediction_of(
         disbelieved = read & (stretch.verdicts[index] > 0)
         measured &= ~disbelieved
         alternative = np.where(disbelieved, latest, np.nan)
-        if parameters.kind == "level":
-            # Keep such a location's estimate within the range of the stretch's readings.
-            seen = estimate.clip(tracks.value.min(), tracks.value.max())
-            np.copyto(estimate, seen, where=disbelieved)
-        np.copyto(estimate, alternative, where=np.isnan(estimate))
-        allowed = turn_to(estimate, alternative) if parameters.kind == "angle" else alternative
-        np.fmin(low, np.minimum(allowed, estimate), out=low)
-        np.fmax(high, np.maximum(allowed, estimate), out=high)
+        _allow_for(alternative, figures, parameters.kind, tracks)
     np.copyto(figures, latest, where=measured)
-    sd = high / NORMAL_WIDTH - low / NORMAL_WIDTH
-    if parameters.kind == "angle":
-        figures %= TURN
-        figures[figures == TURN] = 0  # the remainder of a tiny negative number rounds up
+    sd = _sd_and_wrap(figures, parameters.kind)
 
     def chance(threshold: Array, side: int) -> Array:
         found, bar = modelled(threshold, side), side * threshold
@@ -142,15 +132,34 @@ def unread_prediction(
     else:
         figures, modelled = _bounded(warp, mean, spread, np.zeros(1), *bounds)
     estimate, low, high = figures
-    sd = high / NORMAL_WIDTH - low / NORMAL_WIDTH
-    if kind == "angle":
-        figures %= TURN
-        figures[figures == TURN] = 0
+    sd = _sd_and_wrap(figures, kind)
 
     def chance(threshold: Array, side: int) -> Array:
         return np.where(np.isnan(threshold) | np.isnan(mean), np.nan, modelled(threshold, side))
 
     return Prediction(estimate, sd, low, high, np.zeros(mean.shape, np.bool_), chance)
+
+
+def _allow_for(alternative: Array, figures: Array, kind: Kind, tracks: Tracks) -> None:
+    """Widens the `figures` to include each disbelieved reading. `alternative` is NaN elsewhere."""
+    estimate, low, high = figures
+    if kind == "level":
+        # Keep such a location's estimate within the range of the stretch's readings.
+        seen = estimate.clip(tracks.value.min(), tracks.value.max())
+        np.copyto(estimate, seen, where=~np.isnan(alternative))
+    np.copyto(estimate, alternative, where=np.isnan(estimate))
+    allowed = turn_to(estimate, alternative) if kind == "angle" else alternative
+    np.fmin(low, np.minimum(allowed, estimate), out=low)
+    np.fmax(high, np.maximum(allowed, estimate), out=high)
+
+
+def _sd_and_wrap(figures: Array, kind: Kind) -> Array:
+    """The standard deviation that the interval implies. It then wraps angles into [0, 360)."""
+    sd: Array = figures[2] / NORMAL_WIDTH - figures[1] / NORMAL_WIDTH
+    if kind == "angle":
+        figures %= TURN
+        figures[figures == TURN] = 0  # the remainder of a tiny negative number rounds up
+    return sd
 
 
 def _bounded(

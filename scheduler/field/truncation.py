@@ -38,11 +38,13 @@ class Truncated:
 
     def __init__(self, mean: Array, spread: Array, silence: Silence) -> None:
         low, high, loss = silence
-        self.silent, self._tail = low == low, np.maximum(TAIL - loss / 2, 0.05)
+        self.silent, self._tail = ~np.isnan(low), np.maximum(TAIL - loss / 2, 0.05)
         scale = spread * (WIDER * tuning.INTERVAL_HALF_WIDTH / math.log(0.95 / 0.05))
         # A mean far outside the band shows that the model is less sure than it claims.
         doubt = np.hypot(BAND_SHARE * (high - low), (mean - mean.clip(low, high)) / 2)
         self._mean, self._scale = mean, np.hypot(scale, doubt)
+        # For the parts below, inside and above the band: the predicted chance at which each starts,
+        # the predicted chance of each, and then the chance of each given the silence.
         self._starts = np.array([0 * low, self._below(low), self._below(high)])
         self._sizes = np.maximum(np.diff(self._starts, axis=0, append=1), TINY)
         weights = self._sizes * loss
@@ -57,6 +59,7 @@ class Truncated:
         ]
         nodes = [self._starts + node * self._sizes for node in NODES]
         chances = np.concatenate([(self._sizes * shares).sum(axis=1), *nodes])
+        # The rows are the interval's two ends, then each part's first node, then each one's second.
         values = unwarp(self._mean + self._scale * logit(chances.clip(TINY, 1 - TINY)))
         estimate = (self._weights * (values[2:5] / 2 + values[5:] / 2)).sum(axis=0)
         return np.array([estimate.clip(values[0], values[1]), values[0], values[1]])

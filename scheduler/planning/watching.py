@@ -55,27 +55,34 @@ def propose(state: State, request: Request, row: int) -> tuple[float, dict[str, 
 
 def record(state: State, row: int, at: float, wake_at: float, bands: dict[str, Band]) -> None:
     """Records the bands that the node in `row` was sent at time `at`, and charges its report."""
-    hand_outs, step = state.hand_outs, planner.step_seconds(state)
-    leading, cycle = state.quantities.leading.bands, _cycle_steps(state) * step
-    was_due, unit = at > hand_outs.cells.watching_until[row] - step / 2, leading.usual_change
-    hand_outs.cells.watching_until[row], explained = wake_at, was_due
-    for name, quantity in state.quantities.by_name.items():
+    cells, quantities = state.hand_outs.cells, state.quantities.by_name
+    was_due = at > cells.watching_until[row] - planner.step_seconds(state) / 2
+    left = any(it.bands.has_left(row, it.latest.cells.value[row]) for it in quantities.values())
+    cells.watching_until[row] = wake_at
+    for name, quantity in quantities.items():
         latest, band = quantity.latest.cells, bands.get(name, Band(math.nan, math.nan))
         reading = state.locations.cells.id[row], latest.time[row], latest.value[row]
-        explained |= quantity.bands.has_left(row, latest.value[row])
-        quantity.bands.note_change(_recent_change(quantity, cycle))
         if quantity.bands.send(row, reading, band, wake_at, was_due):
             state.bound_history(len(quantity.bands.histories), math.inf)
-    if not (nodes := int(np.count_nonzero(hand_outs.watchers()))):
+    # A report with neither reason repeats one whose answer was lost. A link that loses answers
+    # loses as many reports, which the service never sees, so one of those is charged too.
+    _charge(state, at, reports=1 if was_due or left else 2)
+
+
+def _charge(state: State, at: float, reports: int) -> None:
+    """Charges reports to the budget, and updates the usual changes that are its unit of width."""
+    budget, leading = state.hand_outs.budget, state.quantities.leading.bands
+    step, before = planner.step_seconds(state), leading.usual_change
+    for quantity in state.quantities.by_name.values():
+        quantity.bands.note_change(_recent_change(quantity, _cycle_steps(state) * step))
+    if not (nodes := int(np.count_nonzero(state.hand_outs.watchers()))):
         return
-    if unit and leading.changes_noted > SETTLING * nodes:
-        # Only the budget moves the width now. The units just keep the quantities in proportion.
-        hand_outs.budget.log_width -= math.log(leading.usual_change / unit)
-    # An unexplained report repeats one whose answer was lost. A link that loses answers loses as
-    # many reports, which the service never sees, so one of those is charged too.
+    if before and leading.changes_noted > SETTLING * nodes:
+        # Only the budget moves the width now. The usual changes keep the quantities in proportion.
+        budget.log_width -= math.log(leading.usual_change / before)
     per_second = state.settings.k * nodes / int(np.count_nonzero(state.locations.enabled)) / step
-    for _ in range(1 if explained else 2):
-        hand_outs.budget.spend(at, per_second, nodes)
+    for _ in range(reports):
+        budget.spend(at, per_second, nodes)
 
 
 def bands_of(state: State, row: int) -> dict[str, Band] | None:
@@ -104,7 +111,9 @@ def _band(state: State, quantity: Quantity, row: int, cycle: float) -> Band:
     unit = quantity.bands.usual_change or _recent_change(quantity, cycle) or quantity.beliefs.unit
     weight = max(quantity.settings.weight * state.locations.cells.weight[row], LEAST_WEIGHT)
     half = min(state.hand_outs.budget.width * unit / math.sqrt(weight), LARGEST)
-    ahead, digits = half * quantity.bands.lean(row, value), 2 - math.floor(math.log10(half))
+    ahead = half * quantity.bands.lean(row, value)
+    # The ends are rounded to three significant digits of the half-width.
+    digits = 2 - math.floor(math.log10(half))
     down, up = half - ahead, half + ahead
     if is_angle := quantity.is_angle(state.model):
         down, up, digits = min(down, WIDEST_ARC), min(up, WIDEST_ARC), max(digits, 0)
@@ -135,9 +144,10 @@ def _cycle_steps(state: State) -> float:
 
 def _thresholds(quantity: Quantity, row: int) -> tuple[float, float]:
     below, above = (quantity.setting(side) for side in ("below", "above"))
-    return math.nan if below is None else below.item(
-        row
-    ), math.nan if above is None else above.item(row)
+    return (
+        math.nan if below is None else below.item(row),
+        math.nan if above is None else above.item(row),
+    )
 
 
 def _recent_change(quantity: Quantity, seconds: float) -> float:

@@ -13,13 +13,12 @@ from scheduler.columns import NEVER, Rows
 LONGEST_SLEEP = 4.0
 """A watching node reports at least once in this many cycles, which shows that it is alive."""
 MEMORY = 400.0
-"""An allowance of this many reports for each node is remembered, so the width follows the seasons.
-"""
+"""The allowance counts up to this many reports a node, so the width can still follow seasons."""
 RESERVE, LEAST_RESERVE = 0.04, 0.5
 """The balance is steered to this share of the allowance, plus this many reports for each node."""
 SWING, LEAST_SWING = 0.08, 5.0
-"""Bands are e times as wide when the balance is short by this share, plus this many for each node.
-"""
+"""Bands are e times as wide when the balance is short of its target by one swing. A swing is this
+share of the allowance, plus this many reports for each node."""
 NARROWEST, WIDEST = -3.0, 8.0
 """Limits on the logarithm of the width, for readings that no width can hold to the budget."""
 
@@ -57,6 +56,8 @@ class Budget:
         self.pressure = min((reserve - self.balance) / swing, WIDEST)
         # The first reports say nothing of the width, since they follow no band.
         if self.allowed > nodes / 2:
+            # This is the integral term of a PI controller, and `pressure` the proportional one. Its
+            # gain falls as the allowance grows, so the width settles.
             self.log_width += (self.pressure + 1 - earned) / (2 * (self.allowed + nodes))
             self.log_width = min(max(self.log_width, NARROWEST), WIDEST)
 

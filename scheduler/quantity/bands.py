@@ -34,7 +34,7 @@ class SentLog(Columns):
     move: Array = column()
     """How that reading ended the band before: from -1, by its low end, to 1, by its high end."""
     missed: Array = column()
-    """Of the recent times that it was outside its band, the share found only at its wake-up."""
+    """The share of recent exits from the band that the node reported only at its wake-up."""
 
     def __init__(self, records: Sequence[Record] = ()) -> None:
         super().__init__()
@@ -54,7 +54,7 @@ class SentLog(Columns):
         return min(max(persistence, 0.0), MOST_LEAN) * self._move(row, value)
 
     def has_left(self, row: int, value: float) -> bool:
-        """Whether a value is outside the location's last band."""
+        """Whether a value is outside the location's last band. Across north, `low` is higher."""
         low, high = self.cells.low[row], self.cells.high[row]
         return bool(high < value < low if low > high else value < low or value > high)
 

@@ -24,7 +24,7 @@ class SentBands(NamedTuple):
     until: Record
 
 
-class Bands(NamedTuple):
+class BandOutcomes(NamedTuple):
     """A band for each reading of some tracks; NaN if it has none. The masks describe the next one.
 
     Attributes
@@ -34,8 +34,8 @@ class Bands(NamedTuple):
     early, late
         The next report came well before that time, or well after it.
     left, wandered
-        Its value was outside the band, or had changed but was well inside. A report in the very
-        next step is not counted as that, since it repeats one whose answer was lost.
+        Its value was outside the band (`left`), or had changed but was well inside (`wandered`).
+        A report in the very next step has not wandered, since it repeats one whose reply was lost.
     """
 
     low: Array
@@ -49,7 +49,7 @@ class Bands(NamedTuple):
 
 def bands_after(
     evidence: Evidence, tracks: Tracks, rules: Rules | None, sent: SentBands, step: float = 0.0
-) -> Bands:
+) -> BandOutcomes:
     """Each reading's band: the one that was sent, or else that of the location's fixed rule."""
     found = np.full((3, len(tracks)), np.nan)
     if rules is not None:
@@ -60,19 +60,20 @@ def bands_after(
         given = np.array([each.values_at(readings) for each in sent])
         if evidence.kind == "angle":
             given[1] += TURN * (given[1] < given[0])
-        np.copyto(found, given, where=given == given)
+        np.copyto(found, given, where=~np.isnan(given))
     low, high, until = found
 
+    # The wait for each reading's next report, and that report's value. With none, the wait is NaN.
     waited, value = np.roll([tracks.changes(tracks.time), tracks.value], -1, axis=1)
     middle, half, span = low / 2 + high / 2, high / 2 - low / 2, until - tracks.time
     changed = value != tracks.value
     distance = np.abs((turn_to(middle, value) if evidence.kind == "angle" else value) - middle)
+    # A report is on time within a tenth of its span, or within half a step if that is less.
     slack = np.minimum((1 - EARLY) * span, step / 2 or np.inf)
     left = (distance >= half * (1 - ROUNDING)) & changed & (waited > 0)
     wandered = (distance < WELL_INSIDE * half) & changed & (waited > 1.5 * step)
-    return Bands(
-        low, high, until, waited < span - slack, waited > span / EARLY + slack, left, wandered
-    )
+    early, late = waited < span - slack, waited > span / EARLY + slack
+    return BandOutcomes(low, high, until, early, late, left, wandered)
 
 
 def silent_times(
@@ -87,6 +88,8 @@ def silent_times(
         return NO_ROWS, np.empty(0)
     bands = bands_after(evidence, tracks, rules, sent)
     waited = np.roll(tracks.changes(tracks.time), -1)
+    # Use only the silences in which the node kept its promise: its next report was not late, and
+    # came early if the value had left the band.
     kept = ((waited > 0) & (bands.until > tracks.time) & ~bands.late).nonzero()[0]
     kept = kept[bands.early[kept] | ~bands.left[kept]]
     if not len(kept):

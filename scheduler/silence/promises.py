@@ -8,7 +8,7 @@ import numpy as np
 
 from scheduler.columns import Array, Rows
 from scheduler.screening import Evidence, Stretch, Tracks, Verdict
-from scheduler.silence.bands import Bands, SentBands, bands_after
+from scheduler.silence.bands import BandOutcomes, SentBands, bands_after
 from scheduler.silence.rules import Rules
 
 LEAST_LOSS = 0.003
@@ -71,7 +71,7 @@ class Promises:
         found = bands.low, bands.high, self._losses(tracks, bands)
         return Silence(*np.where(holds, [each[index] for each in found], np.nan))
 
-    def _losses(self, tracks: Tracks, bands: Bands) -> Array:
+    def _losses(self, tracks: Tracks, bands: BandOutcomes) -> Array:
         """For each reading's band, the share of the node's recent promises that were broken.
 
         The report that ends a silence shows whether the promise was kept. It was, if the report is
@@ -81,11 +81,13 @@ class Promises:
         left = bands.left & ~bands.late
         # A node that ignores its band is found outside it when its report is due. A node that keeps
         # its band is too, but only if it happens to leave in the last step or two.
-        happens = np.clip(2 * self.step / (bands.until - tracks.time), 0.1, 1)
-        broken = np.where(left, ~bands.early - happens, failed)
-        tested = np.where(left, 1 - happens, failed)
+        by_chance = np.clip(2 * self.step / (bands.until - tracks.time), 0.1, 1)
+        # That chance is taken off both counts, so a node that keeps its band breaks 0 on average.
+        broken = np.where(left, np.where(bands.early, 0, 1) - by_chance, failed)
+        tested = np.where(left, 1 - by_chance, failed)
 
         usual = max(broken.sum() / (tested.sum() + PRIOR_PROMISES), 0)
+        # Sum both counts over each node's latest `MEMORY` promises.
         stop = np.arange(1, len(tracks) + 1)
         start = np.maximum(stop - 1 - MEMORY, tracks.edges[tracks.row])
         sums = np.zeros((2, len(tracks) + 1))

@@ -17,7 +17,7 @@ from scheduler.columns import Array, Rows
 from scheduler.screening import Tracks
 
 EARLY = 0.9
-"""A report is early, and so was set off by a change, if it comes in this share of the heartbeat."""
+"""A report that comes before this share of the heartbeat has passed was set off by a change."""
 WELL_INSIDE = 0.8
 """A report is well inside its band if it is within this share of it. That allows for rounding."""
 ROUNDING = 1e-6
@@ -26,7 +26,8 @@ REACHES = 1.2, 1.5, 2.0
 """A change is just over the deadband if it is less than this many times as large. Each is tried,
 since a smooth quantity overshoots the deadband by little, and rain by much."""
 MOST_TIES = 3
-"""Changes of one size count as varied only up to this many, or a coarse sensor would pass."""
+"""At most this many changes of one size count as evidence. Otherwise a coarse sensor's resolution
+would pass for a deadband."""
 UNEVEN = 1.2
 """Two waits differ if one is this many times the other."""
 WEAK_EVIDENCE = 3.0
@@ -141,5 +142,5 @@ def _table(tracks: Tracks, rows: Rows, values: Array) -> Array:
 
 def _quantile(table: Array, share: float) -> Array:
     """A quantile of each row, rounded down to one of its entries, as a column."""
-    ranks = share * (np.count_nonzero(table == table, axis=1, keepdims=True) - 1)
+    ranks = share * (np.count_nonzero(~np.isnan(table), axis=1, keepdims=True) - 1)
     return np.take_along_axis(np.sort(table, axis=1), ranks.astype(np.intp), axis=1)

@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import logging
+import os
 import re
 import shutil
 import subprocess
@@ -76,6 +77,8 @@ async def _install(prefix: str) -> None:
         ["conda-forge"], ["valkey-server >=8"], virtual_packages=rattler.VirtualPackage.detect()
     )
     await rattler.install(records, prefix, show_progress=False)
+    # Rattler's threads now and then crash Python's shutdown, which would pass for a failed install.
+    os._exit(0)
 
 
 if __name__ == "__main__":
