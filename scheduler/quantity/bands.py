@@ -91,4 +91,5 @@ class SentLog(Columns):
     def _move(self, row: int, value: float) -> float:
         cells = self.cells
         half = cells.high[row] / 2 - cells.low[row] / 2
-        return min(max((value - cells.value[row]) / half, -1.0), 1.0) if half > 0 else 0.0
+        move = (value - cells.value[row]) / half if half > 0 else math.nan
+        return 0.0 if math.isnan(move) else min(max(move, -1.0), 1.0)

@@ -33,6 +33,23 @@ def test_a_band_is_finite_and_holds_the_reading(readings):
     assert -np.inf < band["low"] <= readings[-1] <= band["high"] < np.inf
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_bands_stay_finite_whatever_is_reported_or_left_out(seed):
+    random = np.random.default_rng(seed)
+    kind, below = random.choice(["level", "angle", "total"]).item(), [None, 0.0, 20.0][seed % 3]
+    network = watcher(quantities={"temp": {"kind": kind, "below": below}, "damp": {}})
+    choices = [None, None, 0.0, 20.0, 20.1, 359.0, 1e-300, -1e300, 1e300][: 5 + seed % 5]
+    for step in range(25):
+        if random.random() < 0.8:
+            temp, damp = (choices[it] for it in random.integers(len(choices), size=2))
+            network.observe("a", {"temp": temp, "damp": damp}, time_of(step))
+        network.wake("a", time_of(step))
+        ends = [end for band in network.bands("a").values() for end in band.values()]
+        assert len(ends) == 4
+        assert np.isfinite(ends).all()
+    assert restored(network).bands("a") == network.bands("a")
+
+
 def test_quantities_with_weight_or_a_threshold_get_a_band():
     quantities = {"temp": {}, "volts": {"weight": 0, "below": 2.9}, "signal": {"weight": 0}}
     readings = [{"temp": 4.0 + it, "volts": 3.2 - it / 99, "signal": -80.0 + it} for it in range(3)]
