@@ -9,7 +9,7 @@ from benchmarks.harness import Options, benchmark
 from replay.comparing.deadband import HEARTBEAT_CYCLES, matching_widths
 from replay.evaluation import FixedRule, choose_k
 from replay.playing.scenario import prepare
-from replay.scoring import Run, first_scored
+from replay.scoring import Run, first_scored, last_values
 
 LOSS = 0.1
 HEARTBEAT_STEPS, CHANGE_STEPS = 24, 4
@@ -101,4 +101,6 @@ def _known_at_once(dataset: Dataset) -> dict[str, float]:
         "polling, with losses": dataset.run(above=OWN, loss=LOSS),
         "watching, with losses": _watched(dataset, above=OWN, loss=LOSS),
     }
-    return {name: float(np.mean(run.chance[starts] >= 0.5)) for name, run in runs.items()}
+    reported = last_values(values, runs["watching"].polled) > threshold
+    shares = {name: float(np.mean(run.chance[starts] >= 0.5)) for name, run in runs.items()}
+    return shares | {"watching: last report beyond": float(np.mean(reported[starts]))}

@@ -120,9 +120,9 @@ def _band(state: State, quantity: Quantity, row: int, cycle: float) -> Band:
         value = value if value == TURN else value % TURN
     low, high = min(round(value - down, digits), value), max(round(value + up, digits), value)
     if value < below:
-        high = min(high, round(below + WAY_BACK * half, digits))
+        high = min(high, below + _way_back(quantity, row, half, cycle))
     if value > above:
-        low = max(low, round(above - WAY_BACK * half, digits))
+        low = max(low, above - _way_back(quantity, row, half, cycle))
     band = _stopped(Band(low, high), value, below, above)
     if is_angle:
         # North lies between an angle's highest and lowest values, so passing it is a crossing.
@@ -130,6 +130,18 @@ def _band(state: State, quantity: Quantity, row: int, cycle: float) -> Band:
         stops = band.high == TURN or (band.high > TURN and value >= below)
         band.high = TURN if stops else band.high % TURN
     return band
+
+
+def _way_back(quantity: Quantity, row: int, half: float, cycle: float) -> float:
+    """How far past a threshold a reading must return before the end of its alarm is reported.
+
+    A small stream's whole range may lie inside one band, so the location's own change counts if it
+    is smaller. But not for a node that has just reported, which may be hovering at the threshold.
+    """
+    beliefs = quantity.beliefs.cells
+    own = math.sqrt(2 * cycle * beliefs.alpha[row] / (beliefs.beta[row] or 1))
+    waited = quantity.latest.cells.time[row] - quantity.bands.cells.followed[row]
+    return WAY_BACK * (min(own, half) if own and waited > cycle / 4 else half)
 
 
 def _stopped(band: Band, value: float, below: float, above: float) -> Band:

@@ -21,6 +21,8 @@ LEAST_EVIDENCE = 12.0
 """The log-likelihood ratio that one location needs. Chance reaches it about once in e¹² records."""
 LEAST_ALIKE = 3
 """Once this many locations are recognised, another with a similar rule needs less evidence."""
+VARIED_WAITS = 8.0
+"""Waits are varied enough for that if the long ones are this many times the short ones."""
 
 
 class Rules(NamedTuple):
@@ -107,7 +109,8 @@ def _alike(signs: Signs, examples: Mask) -> Mask:
     """
     traits = np.array([signs.deadband, np.fmin(signs.heartbeat, signs.longest) / signs.shortest])
     usual = np.median(traits[:, examples], axis=1, keepdims=True)
-    return np.asarray((traits >= usual / 2).all(axis=0) & (signs.evidence >= WEAK_EVIDENCE))
+    least = np.minimum(usual / 2, [[np.inf], [VARIED_WAITS]])
+    return np.asarray((traits >= least).all(axis=0) & (signs.evidence >= WEAK_EVIDENCE))
 
 
 def _pace_if_calm(tracks: Tracks, gaps: Array, long: Mask, small: Mask) -> Array:

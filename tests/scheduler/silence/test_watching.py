@@ -106,6 +106,16 @@ def test_a_reading_that_hovers_at_the_threshold_causes_no_chatter():
     assert field.run().sent[100:, 0].sum() < 30
 
 
+def test_the_end_of_a_small_streams_alarm_is_reported_too():
+    values = walks(600, sd=2)
+    values[:, 0] = 1 + 0.1 * np.sin(np.arange(600) / 15)
+    field = Field(values)
+    field.network.put_locations([{"location": "s0", "above": 1.05}])
+    sent = field.run().sent[200:, 0]
+    starts = (values[200:, 0] > 1.05) & (values[199:-1, 0] <= 1.05)
+    assert sent[starts].tolist() == [True] * 4
+
+
 def test_the_sleep_keeps_to_the_locations_limits():
     assert watcher(1.0, 2.0, location={"max_age_seconds": 120}).wake("a", time_of(1)) == time_of(3)
     rested = watcher(1.0, location={"min_interval_seconds": 3600}).wake("a", time_of(0))
