@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scheduler.columns import Array
 from scheduler.errors import LimitError
 from scheduler.estimating.lookout import MOST_STEPS, Lookout
+from scheduler.estimating.results import figures_of
 from scheduler.estimating.snapshot import Snapshot
 from scheduler.field.geometry import Extent, extent_of, is_placed
 from scheduler.frames import frame_of
@@ -87,9 +88,10 @@ def map_of(
     lon = np.tile(extent.wrapped(_middles(extent.west, extent.east, columns)), rows)
 
     points = np.c_[lat, lon]
-    sides = zip(("above", "below"), snapshot.common_thresholds, strict=True)
-    thresholds = {side: np.full(len(lat), each, float) for side, each in sides if each is not None}
-    ahead = _ahead(snapshot, points, at, within, thresholds)
+    above, below = (
+        None if it is None else np.full(len(lat), it, float) for it in snapshot.common_thresholds
+    )
+    ahead = _ahead(snapshot, points, at, within, above, below)
     places = model.places(points)
     found = places.series(np.arange(len(lat)), np.array([at], float), snapshot.promises).first()
     west, east = extent.wrapped(np.array([extent.west, extent.east])).tolist()
@@ -101,19 +103,19 @@ def map_of(
         usual_sd=places.usual_sd,
         lat=lat,
         lon=lon,
-        estimate=found.estimate,
-        sd=found.sd,
-        low=found.low,
-        high=found.high,
-        chance_above=found.chance_above(thresholds["above"]) if "above" in thresholds else None,
-        chance_below=found.chance_below(thresholds["below"]) if "below" in thresholds else None,
+        **figures_of(found, above, below),
         chance_above_within=ahead.get("chance_above_within"),
         chance_below_within=ahead.get("chance_below_within"),
     )
 
 
 def _ahead(
-    snapshot: Snapshot, points: Array, at: float, within: float | None, thresholds: dict[str, Array]
+    snapshot: Snapshot,
+    points: Array,
+    at: float,
+    within: float | None,
+    above: Array | None,
+    below: Array | None,
 ) -> dict[str, Array]:
     """The chances of a crossing within the span, if there is a span and a threshold."""
     most_steps = min(MAX_CELL_STEPS // len(points), MOST_STEPS)
@@ -125,9 +127,9 @@ def _ahead(
             f"a map's cells times the steps in within may be at most {MAX_CELL_STEPS:,}; "
             f"for {steps:,} steps, ask for {MAX_CELL_STEPS // steps:,} cells"
         )
-    if not thresholds:
+    if above is None and below is None:
         return {}
-    rows, above, below = np.arange(len(points)), thresholds.get("above"), thresholds.get("below")
+    rows = np.arange(len(points))
     lookout = Lookout(snapshot.model, rows, above, below, snapshot.promises, span, points=points)
     return lookout.as_of(at).figures(at)
 

@@ -31,10 +31,6 @@ class Field:
         self.parameters = self.patches.parameters
         self._kept: dict[int, list[Conditioned]] = {}
 
-    def estimate(self, rows: Rows, at: float, promises: Promises | None = None) -> Prediction:
-        """The prediction for these locations at one time: past, present or future."""
-        return self.series(rows, np.array([at], float), promises).first()
-
     def series(self, rows: Rows, times: Array, promises: Promises | None = None) -> Prediction:
         """The prediction for these locations at each of the ascending `times`."""
         stretches = self.evidence.stretches(times)

@@ -84,9 +84,7 @@ class Training:
         return field.learn(self._evidence, self._positions, kind, self._serviced_at, self._silences)
 
     def _silences(self, tracks: Tracks) -> tuple[Rows, Array]:
-        evidence = copy(self._evidence)
-        evidence.screen_as(self.kind())
-        deadband, heartbeat = self._declared
+        evidence, (deadband, heartbeat) = self._screened(), self._declared
         rules = Recognition(evidence, deadband, heartbeat, self._unasked, None).rules
         return silent_times(evidence, tracks, rules, self._sent)
 
@@ -94,11 +92,15 @@ class Training:
         """How the quantity varies from place to place. It is learned when first asked for."""
         if self._variation is None:
             self.parameters = self.parameters or self.learn()
-            evidence = copy(self._evidence)
-            evidence.screen_as(self.kind())
-            trained = Field(self.parameters, evidence, self._positions)
+            trained = Field(self.parameters, self._screened(), self._positions)
             self._variation = learn_variation(trained, self._positions)
         return self._variation
+
+    def _screened(self) -> Evidence:
+        """The evidence, screened as its kind. It is a copy, since other threads may be using it."""
+        evidence = copy(self._evidence)
+        evidence.screen_as(self.kind())
+        return evidence
 
 
 class Model:

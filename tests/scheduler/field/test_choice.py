@@ -61,7 +61,7 @@ def test_weights_steer_the_polls_and_so_does_who_reports(groups, group):
 @pytest.mark.parametrize("side", ["above", "below"])
 @pytest.mark.parametrize("group", [0, 1])
 def test_polls_go_where_a_crossing_is_in_doubt(groups, side, group):
-    estimate = next(iter(groups)).estimate(np.arange(12), END).estimate
+    estimate = next(iter(groups)).series(np.arange(12), np.array([END], float)).first().estimate
     thresholds = estimate + np.where(np.arange(12) % 2 == group, 0, [np.nan, 50] * 6)
     assert picks(groups, 1, **{side: thresholds})[0][0] % 2 == group
 
