@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scheduler.columns import Array, Mask, Rows
 from scheduler.errors import LimitError
 from scheduler.estimating.results import Figures, figures_of, joined
-from scheduler.field.crossing import Runs, runs_of, strengthened
+from scheduler.field.crossing import runs_of, strengthened
 from scheduler.field.places import Predictor
 from scheduler.quantity.model import Model
 from scheduler.silence import Promises
@@ -18,7 +18,7 @@ from scheduler.silence import Promises
 MOST_STEPS, MOST_LOCATION_STEPS, ALWAYS_STEPS = 1440, 2_000_000, 24
 """A span has at most 1,440 steps, a day of minutes. In a large network the limit is two million
 over the number of locations, but at least 24."""
-CELLS_AT_ONCE = 2**16
+CELLS_AT_ONCE = 2**18
 """About this many (step, location) pairs are predicted together, which bounds the memory."""
 SLACK = 0.05
 """A time that is within this share of a step from a whole number of steps counts as on it."""
@@ -130,38 +130,30 @@ class Lookout:
         span, runs = self.span, runs_of(self.span.count)
         promises = self.promises and replace(self.promises, now=min(at, self.promises.now))
         times = at + span.offsets(np.arange(span.count))
-        found = self._predictor().series(self.rows, times, promises)
-        by_step = figures_of(found, self.above, self.below)
-        figures = {name: each[0] for name, each in by_step.items()}
+        found = self._predictor().outlook(self.rows, times, promises)
+        figures = figures_of(found.first, self.above, self.below)
 
-        correlation, by_run = self._correlation(at, runs), []
-        for name in "chance_above", "chance_below":
-            if name in by_step:
-                by_run.append(runs.chance_by_run(by_step[name], correlation))
-                figures[f"{name}_within"] = by_run[-1][-1]
+        correlation, by_run = strengthened(found.correlation(*runs.pairs)), []
+        for name, side, threshold in ("above", 1, self.above), ("below", -1, self.below):
+            if threshold is not None:
+                by_run.append(runs.chance_by_run(found.chance(threshold, side), correlation))
+                figures[f"chance_{name}_within"] = by_run[-1][-1]
         likelier = by_run[0]
         if len(by_run) > 1:
             likelier = np.where(by_run[0][-1] > np.nan_to_num(by_run[1][-1], nan=-1), *by_run)
-        middle = runs.middles[(likelier >= likelier[-1] / 2).argmax(axis=0)]
-        figures["crossing_in"] = np.where(likelier[-1] > 0, span.offsets(middle), np.nan)
+        figures["crossing_in"] = _half_way(likelier, span.offsets(runs.lasts))
         return figures
 
-    def _correlation(self, at: float, runs: Runs) -> Array:
-        """How each location's errors go together at the sampled steps, as (step, step, row).
 
-        It changes slowly, so it is taken at whole steps from the newest reading, and cached.
-        """
-        model, step, newest = self.model, self.span.step, self.model.evidence.record.until
-        if not len(self.rows) or math.isnan(newest):
-            return np.zeros((len(runs.sampled), len(runs.sampled), len(self.rows)))
-        start = newest + step * max(np.ceil((at - newest) / step - SLACK), 0)
-        times = start + step * runs.sampled
-        key = _bytes(times, self.rows, self.unread, self.points)
-        if (found := model.correlations.get(key)) is None:
-            found = self._predictor().correlation(self.rows, times, times)
-            found = strengthened(np.ascontiguousarray(found.transpose(1, 2, 0)))
-            model.correlations.put(key, found)
-        return found
+def _half_way(chances: Array, seconds: Array) -> Array:
+    """When each column of the rising `chances` reaches half its final value; NaN if that is 0.
+
+    `seconds` has the time of each row. Between two rows, a chance is taken to rise evenly.
+    """
+    half, rises = chances[-1] / 2, np.diff(chances, axis=0)
+    shares = np.clip(half - chances[:-1], 0, rises) / np.maximum(rises, 1e-300)
+    shares[chances[1:] < half] = 1
+    return np.where(half > 0, np.diff(seconds) @ shares, np.nan)
 
 
 def _bytes(*arrays: NDArray[Any] | None) -> tuple[bytes | None, ...]:

@@ -73,15 +73,17 @@ class Baseline:
     def with_shifts(
         self, rows: Rows, times: Array, mean: Array, spread: Array
     ) -> tuple[Array, Array]:
-        """Turns a prediction for sound sensors into one of what they will really read."""
+        """Turns a prediction for sound sensors into one of what they will really read, in place."""
         if not self.shifts:
             return mean, spread
         warp, sizes = self._parameters.warp, self.shifts.at(rows, times)
+        shifted = sizes != 0
         # A shift is added in the readings' unit, where the warp has another slope.
-        ends = mean + np.array([-spread, np.zeros_like(spread), spread])
-        low, middle, high = warp(warp.inverse(ends) + sizes)
-        shifted = (sizes != 0) & (high > low)
-        return np.where(shifted, middle, mean), np.where(shifted, (high - low) / 2, spread)
+        ends = mean[shifted] + np.outer((-1, 0, 1), spread[shifted])
+        low, middle, high = warp(warp.inverse(ends) + sizes[shifted])
+        mean[shifted] = np.where(high > low, middle, mean[shifted])
+        spread[shifted] = np.where(high > low, (high - low) / 2, spread[shifted])
+        return mean, spread
 
     def following_recent_days(self, evidence: Evidence) -> "Baseline":
         """This baseline, with its daily and weekly patterns moved toward those of recent days.

@@ -14,7 +14,7 @@ from scheduler.columns import Array, Mask, Rows
 from scheduler.evar import LARGEST
 from scheduler.field import calibration, steps, tuning
 from scheduler.field.baseline import Baseline
-from scheduler.field.kernel import Floats, covariance, covariance_at, in_time
+from scheduler.field.kernel import Floats, carried, covariance, covariance_at, state_covariance
 from scheduler.field.patches import Patches
 from scheduler.field.posterior import Posterior
 from scheduler.field.windows import Windows
@@ -102,8 +102,8 @@ class Conditioned:
             self._leaning[slots] = recent.leaning(residuals, sd)[:, None]
             self._last_residuals[slots] = residuals
 
-    def predict(self, members: Rows, times: Array) -> tuple[Array, Array]:
-        """The means and spreads on a grid, as (window, time, member).
+    def predict(self, members: Rows, times: Array) -> tuple[Array, Array, Array]:
+        """The means, spreads and residuals' variances on a grid, as (window, time, member).
 
         `members` is (window, member). `times` is (window, time) for windows of the past, and one
         row for all the windows of the present. The times ascend.
@@ -113,7 +113,7 @@ class Conditioned:
         volatility = self._volatility.take(slots)
         if present is not None and times.item(-1) > present:
             # This is a forecast. Predict the present too, to find the trend that may need damping.
-            mean, explained = self._posterior_at(members, rows, np.append(present, times)[None])
+            mean, explained = self._forecast(members, rows, present, times[0])
             mean = calibration.damped(mean[:, 1:], mean[:, :1], volatility, self._errors)
             explained = explained[:, 1:]
             ahead = (times[..., None] - present) / patches.parameters.interval
@@ -123,7 +123,7 @@ class Conditioned:
         if present is not None:
             mean += self._leaning[slots] * (self._last_residuals[slots] - mean)
         variance = np.maximum(patches.variance[rows] - explained, 0) + patches.noise[rows]
-        return self._warped(slots, rows, times[..., None], mean, variance, volatility)
+        return *self._warped(slots, rows, times[..., None], mean, variance, volatility), variance
 
     def predict_jointly(
         self, times: Array, members: Rows | None = None
@@ -155,32 +155,6 @@ class Conditioned:
         return *self._warped(
             slots, rows, times, mean, variance, self._volatility.take(slots)
         ), joint
-
-    def correlation(self, members: Rows, left: Array, right: Array) -> Array:
-        """How each member's errors at the times `left` go with its own at the times `right`.
-
-        `members` is (window, member), and the result is (window, member, left, right).
-        """
-        patches, rows = self.patches, self.member_rows.take(members + self._first_slots)
-        times = left if right is left else np.concatenate([left, right])
-        on_left, on_right = slice(len(left)), slice(len(times) - len(right), None)
-        asked = patches.scaled(rows[:, None], (times - self._origin)[..., None])
-        kernel, lags = patches.parameters.kernel, left[:, None] - right
-        # Each process's share of the variance fades with the lag. Noise is shared only at lag zero.
-        shares = (kernel.amplitudes[rows].astype(float) ** 2).sum(axis=2)
-        joint = np.tensordot(shares, in_time(lags / kernel.time_scales[:, None, None]), 1)
-        joint += patches.noise[rows][..., None, None] * (lags == 0)
-        explained = np.empty((*rows.shape, len(times)))
-        for window, (posterior, _, columns) in enumerate(self._solved):
-            between = columns.take(members[window], axis=1)
-            cross = covariance_at(between, asked[:, window], self._scaled_times[:, window])
-            whitened = posterior.whiten(cross.reshape(-1, cross.shape[2])).reshape(cross.shape)
-            whitened = whitened.swapaxes(0, 1)
-            joint[window] -= whitened[:, on_left] @ whitened[:, on_right].swapaxes(1, 2)
-            explained[window] = np.vecdot(whitened, whitened)
-        noise = patches.noise[rows][..., None]
-        sd = np.sqrt(np.maximum(patches.variance[rows][..., None] - explained, 0) + noise)
-        return np.clip(joint / sd[..., on_left, None] / sd[..., None, on_right], -1, 1)
 
     def _deviations(self, rows: Rows) -> tuple[Array, Array | float]:
         """Each reading's (warped value - baseline) / `own_scale`, and its seasonal scale."""
@@ -236,6 +210,31 @@ class Conditioned:
             mean[window], explained[window] = posterior.predict(cross.reshape(mean.shape[1], -1))
         return mean.reshape(asked.shape[1:]), explained.reshape(asked.shape[1:])
 
+    def _forecast(
+        self, members: Rows, rows: Rows, present: float, times: Array
+    ) -> tuple[Array, Array]:
+        """`_posterior_at` for the `present`, followed by the `times`.
+
+        Once the readings have had time to reach every location, each one's state then gives all of
+        its later times. So a long forecast takes no more solving than a short one.
+        """
+        settled = present + self.patches.longest_lead
+        soon, later = np.split(times, [times.searchsorted(settled, "right")])
+        mean, explained = self._posterior_at(members, rows, np.append(present, soon)[None])
+        if not len(later):
+            return mean, explained
+        weights = carried((later - settled) / self.patches.parameters.kernel.time_scales[:, None]).T
+        asked, size = self.patches.scaled(rows[:, 0], settled - self._origin), weights.shape[1]
+        states = np.empty((len(rows), size, members.shape[1]))
+        products = np.empty((len(rows), size, size, members.shape[1]))
+        for window, (posterior, _, columns) in enumerate(self._solved):
+            between = columns.take(members[window], axis=1)
+            cross = state_covariance(between, asked[:, window], self._scaled_times[:, window])
+            states[window], products[window] = posterior.predict_in_groups(cross)
+        pairs = (weights[:, :, None] * weights[:, None]).reshape(len(later), -1)
+        still_explained = pairs @ products.reshape(len(rows), size * size, -1)
+        return np.hstack([mean, weights @ states]), np.hstack([explained, still_explained])
+
     def _warped(
         self, slots: Rows, rows: Rows, times: Array, mean: Array, variance: Array, volatility: Array
     ) -> tuple[Array, Array]:
@@ -254,9 +253,8 @@ class Conditioned:
             window_age = np.maximum(read[window, 0] - times, times - read[window, -1])
             variance = variance + common * calibration.drift(parameters, window_age)
             variance += (1 - common) * calibration.drift(parameters, np.fmax(own_age, window_age))
-        if len(parameters.seasonality.periods):
-            level_sd = np.hypot(level_sd, np.sqrt(parameters.seasonality.variance[rows]))
-        spread = np.hypot(np.sqrt(variance) * scale * volatility, level_sd)
+        level_variance = np.square(level_sd) + parameters.seasonality.variance[rows]
+        spread = np.sqrt(variance * np.square(scale * volatility) + level_variance)
         own_scale = parameters.own_scale[rows]
         mean = level + own_scale * (offset + scale * mean)
         return self._baseline.with_shifts(rows, times, mean, own_scale * spread)

@@ -24,7 +24,7 @@ GROWTH = 4
 BRIEF = 16
 """Changes that pass within a sixteenth of a run give it further chances to cross."""
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
+_NODES, _WEIGHTS = np.array(np.polynomial.legendre.leggauss(3), np.float32)
 
 
 class Runs:
@@ -32,10 +32,11 @@ class Runs:
 
     Attributes
     ----------
-    starts, middles
-        Each run's first step, and its middle one.
-    sampled
-        The steps between which `chance_by_run` needs the correlations.
+    starts, lasts
+        Each run's first step, and its last.
+    pairs
+        The pairs of steps whose correlations `chance_by_run` needs. Each run's start is paired with
+        itself and the later starts. Then each long run's start is paired with a step soon after it.
 
     Examples
     --------
@@ -49,35 +50,43 @@ class Runs:
             edges.append(edges[-1] + max(edges[-1] // GROWTH, 1))
         self.starts: Rows = np.array(edges[:-1])
         lengths = np.diff(edges)
-        self.middles: Rows = np.minimum(self.starts + lengths // 2, count - 1)
+        self.lasts: Rows = np.minimum(self.starts + lengths, count) - 1
         self._single = int(np.count_nonzero(lengths == 1))
-        soon_after = self.starts + np.ceil(lengths / BRIEF).astype(np.intp)
-        self.sampled: Rows = np.append(self.starts, soon_after[self._single :])
+        soon_after = np.minimum(self.starts + np.ceil(lengths / BRIEF).astype(np.intp), count - 1)
+        earlier, later = np.triu_indices(len(lengths))
+        self._own = np.flatnonzero(earlier == later)
+        long = slice(self._single, None)
+        self.pairs = (
+            np.r_[self.starts[earlier], self.starts[long]],
+            np.r_[self.starts[later], soon_after[long]],
+        )
 
     def chance_by_run(self, chances: Array, correlation: Array) -> Array:
         """The chance of having been beyond the threshold by the end of each run: (run, location).
 
-        `chances` is (step, location), and `correlation` is (sampled, sampled, location).
+        `chances` is (step, location), and `correlation` is (pair, location).
         """
         count, long = len(self.starts), slice(self._single, None)
         likeliest = totals = chances
         if count < len(chances):
             likeliest, totals = (it.reduceat(chances, self.starts) for it in (np.maximum, np.add))
         margins = np.minimum(np.maximum(-ndtri(likeliest), -FURTHEST), FURTHEST)
-        covariance = correlation[:count, :count]
+        own = self._own
+        covariance = correlation[: own[-1] + 1]
         if self._single < count:
             # A run's errors are taken to be one that they share, plus a brief one at each step. The
             # highest of the brief ones is about normal, with the same median and upper tail.
-            brief = 1 - correlation[long, count:].diagonal().T
+            brief = np.maximum(1 - correlation[own[-1] + 1 :], 0)
             steps = totals[long] / (likeliest[long] + 1e-300)
             median, tail = (ndtri(ndtr(sds) ** (1 / np.maximum(steps, 1))) for sds in (0, 2))
             margins[long] -= np.sqrt(brief) * median
-            covariance, own = covariance.copy(), np.arange(count)[long]
-            covariance[own, own] -= brief * (1 - np.square((tail - median) / 2))
-        under = _under_given_all(margins, covariance)
+            covariance = covariance.copy()
+            covariance[own[long]] -= brief * (1 - np.square((tail - median) / 2))
+        under = _under_given_all(margins, np.split(covariance, own[1:]))
         # Mendell and Elston's method finds too many crossings where errors hardly change from step
         # to step. There the run before says nearly all that the earlier ones do.
-        np.maximum(under[1:], _under_given_previous(margins, covariance), out=under[1:])
+        pairwise = _under_given_previous(margins, covariance[own], covariance[own[:-1] + 1])
+        np.maximum(under[1:], pairwise, out=under[1:])
         crossed = np.minimum(1 - under.cumprod(axis=0), totals.cumsum(axis=0))
         return np.asarray(np.maximum.accumulate(np.maximum(crossed, likeliest)))
 
@@ -87,34 +96,42 @@ runs_of = lru_cache(maxsize=32)(Runs)
 
 def strengthened(correlation: Array) -> Array:
     """A Gaussian process's correlations, raised to the strength that real errors show."""
-    return np.asarray(np.copysign(np.abs(correlation) ** tuning.CORRELATION_POWER, correlation))
+    return np.asarray(np.maximum(correlation, 0) ** tuning.CORRELATION_POWER)
 
 
-def _under_given_all(margins: Array, covariance: Array) -> Array:
-    """The chance that each normal variable is under its margin, given that those before it were."""
-    under = np.empty(margins.shape)
-    for index in range(len(under)):
-        sd = np.sqrt(np.maximum(covariance[0, 0], 1e-9))
-        margin = np.maximum(margins[0] / sd, -FURTHEST)
+def _under_given_all(margins: Array, rows: list[Array]) -> Array:
+    """The chance that each normal variable is under its margin, given that those before it were.
+
+    Each of `rows` holds one variable's covariances with itself and with the later ones.
+    """
+    under, margins = np.empty(margins.shape), margins.copy()
+    slopes = np.empty((len(rows), *margins.shape))
+    for index, row in enumerate(rows):
+        # The earlier variables being under their margins has taken this much off the covariances.
+        row = row - np.einsum("ej,elj->lj", slopes[:index, index], slopes[:index, index:])
+        sd = np.sqrt(np.maximum(row[0], 1e-9))
+        margin = np.maximum(margins[index] / sd, -FURTHEST)
         chance = ndtr(margin, out=under[index])
         # Condition the later variables on this one, and take them to be normal still.
         fall = np.exp(margin * margin / -2) / (math.sqrt(2 * math.pi) * chance)
-        slopes = covariance[0, 1:] / sd
-        margins = margins[1:] + slopes * fall
-        covariance = covariance[1:, 1:] - slopes[:, None] * (slopes * (fall * (fall + margin)))
+        margins[index:] += row * (fall / sd)
+        np.multiply(row, np.sqrt(fall * (fall + margin)) / sd, out=slopes[index, index:])
     return under
 
 
-def _under_given_previous(margins: Array, covariance: Array) -> Array:
+def _under_given_previous(margins: Array, variance: Array, covariance: Array) -> Array:
     """The chance that each later variable is under its margin, given that the previous one was.
 
     It integrates the bivariate normal density over the correlation, down from 1 (Plackett, 1954).
     """
-    sd = np.sqrt(np.maximum(covariance.diagonal().T, 1e-9))
+    sd = np.sqrt(np.maximum(variance, 1e-9))
     margins = margins / sd
-    before, after, under = margins[:-1], margins[1:], ndtr(margins)
-    angle = np.arccos(np.minimum(covariance.diagonal(1).T / (sd[:-1] * sd[1:]), 1 - 1e-9).clip(0))
-    cosine = np.cos(np.multiply.outer((1 + _NODES) / 2, angle))
-    exponent = np.square(before - after) / (2 * cosine * cosine - 2) - before * after / (1 + cosine)
-    apart = (_WEIGHTS[:, None, None] * np.exp(exponent)).sum(axis=0) * (angle / (4 * math.pi))
+    under, single = ndtr(margins), margins.astype(np.float32)
+    before, after = single[:-1], single[1:]
+    gap = (1 - covariance / (sd[:-1] * sd[1:])).clip(1e-9, 1).astype(np.float32)
+    half_angle = np.arcsin(np.sqrt(gap / 2))
+    # The squared sines of half the angles keep their digits where the correlation is nearly 1.
+    sines = np.square(np.sin(np.multiply.outer((1 + _NODES) / 2, half_angle)))
+    exponent = (np.square(before - after) / (4 * sines) + before * after) / (2 * sines - 2)
+    apart = np.einsum("n,nrj->rj", _WEIGHTS, np.exp(exponent)) * (half_angle / (2 * math.pi))
     return np.asarray((np.minimum(under[:-1], under[1:]) - apart) / (under[:-1] + 1e-300))

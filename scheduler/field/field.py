@@ -1,16 +1,17 @@
 """Estimates of every location at any time, from the parameters and the readings near that time."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from scheduler.columns import Array, Rows
 from scheduler.field.conditioned import Conditioned
+from scheduler.field.marginals import Moments, chances_of, prediction_of
 from scheduler.field.parameters import Parameters
 from scheduler.field.patches import CACHED_PATCHES, Patches, patches_of
-from scheduler.field.prediction import Prediction, prediction_of
+from scheduler.field.persistence import correlation_of
+from scheduler.field.prediction import Outlook, Prediction, in_turn
 from scheduler.field.windows import newest_windows, past_windows, segment_length
 from scheduler.screening import Evidence, Stretch
 from scheduler.screening.kinds import turn_to, without_resets
@@ -18,7 +19,7 @@ from scheduler.silence import Promises
 
 STACK = 32
 """At most this many windows are worked out together."""
-MOST_CELLS = 1024
+MOST_CELLS = 8192
 """One call predicts at most this many (time, location) pairs per window, to fit the CPU cache."""
 
 
@@ -33,20 +34,18 @@ class Field:
 
     def series(self, rows: Rows, times: Array, promises: Promises | None = None) -> Prediction:
         """The prediction for these locations at each of the ascending `times`."""
-        stretches = self.evidence.stretches(times)
-        parts = [self._within(each, rows, times[share], promises) for each, share in stretches]
-        return Prediction.join(parts or [self._within(self.evidence.newest(), rows, times, None)])
+        return Prediction.join([*map(self._prediction, self._moments(rows, times, promises))])
 
-    def correlation(self, rows: Rows, left: Array, right: Array) -> Array:
-        """How each location's errors at the times `left` go with its errors at the times `right`.
-
-        The result is (row, left, right). No time may be before the newest reading.
-        """
-        found, asked = np.zeros((len(rows), len(left), len(right))), _Asked(self.patches, rows)
-        for stack in self.present(asked.numbers):
-            members, columns = asked.of(stack.numbers)
-            found[columns] = stack.correlation(members, left, right)
-        return found
+    def outlook(self, rows: Rows, times: Array, promises: Promises | None = None) -> Outlook:
+        """The same chances as `series` gives, and how the errors at those times go together."""
+        parts = [*self._moments(rows, times, promises)]
+        chances = [chances_of(self.parameters, self.evidence.bounds, part) for part in parts]
+        variance = np.concatenate([part.variance for part in parts])
+        return Outlook(
+            self._prediction(parts[0].during(slice(1))).first(),
+            in_turn(chances),
+            correlation_of(self.patches, rows, times - self.evidence.record.until, variance),
+        )
 
     def present(self, numbers: Rows | None = None) -> Iterator[Conditioned]:
         """Yields the solved windows of the newest readings, in stacks.
@@ -74,11 +73,22 @@ class Field:
         groups = newest_windows(stretch, self._values(stretch), patches, numbers)
         return [Conditioned(patches, baseline, windows) for windows in groups]
 
-    def _within(
-        self, stretch: Stretch, rows: Rows, times: Array, promises: Promises | None
-    ) -> Prediction:
-        """The prediction at `times`, all of which fall in this stretch of the record."""
-        moments = np.full((2, len(times), len(rows)), np.nan)
+    def _prediction(self, moments: Moments) -> Prediction:
+        return prediction_of(self.parameters, self.evidence.bounds, moments)
+
+    def _moments(self, rows: Rows, times: Array, promises: Promises | None) -> Iterator[Moments]:
+        """The moments at the ascending `times`, in one or more parts."""
+        stretches = [*self.evidence.stretches(times)] or [(self.evidence.newest(), slice(0))]
+        for stretch, share in stretches:
+            found = self._in_stretch(stretch, rows, times[share])
+            if promises and found.mean.size and len(stretch.believed):
+                yield from self._given_silence(found, promises)
+            else:
+                yield found
+
+    def _in_stretch(self, stretch: Stretch, rows: Rows, times: Array) -> Moments:
+        """The moments at `times`, all of which fall in this stretch of the record."""
+        moments = np.full((3, len(times), len(rows)), np.nan)
         if moments.size and len(stretch.believed):
             asked, past = _Asked(self.patches, rows), len(times)
             if self.evidence.is_newest(stretch):
@@ -87,49 +97,59 @@ class Field:
                 self._fill_past(moments, stretch, asked, times[:past])
             if past < len(times):
                 self._fill_present(moments[:, past:], asked, times[past:])
-        silence = None
-        if promises and moments.size and len(stretch.believed):
-            silence = promises.silence(self.evidence, stretch, rows, times)
-            if (future := max(past, int(times.searchsorted(promises.now, "right")))) < len(times):
-                self._carry_silence(moments[:, future:], asked, times[future:], promises)
-        bounds, (mean, spread) = self.evidence.bounds, moments
-        return prediction_of(self.parameters, bounds, stretch, rows, times, mean, spread, silence)
+        mean, spread, variance = moments
+        return Moments(stretch, rows, times, mean, spread, variance)
 
-    def _carry_silence(
-        self, moments: Array, asked: "_Asked", times: Array, promises: Promises
-    ) -> None:
-        """Corrects the forecasts in `moments` by what silence says of the present.
+    def _given_silence(self, moments: Moments, promises: Promises) -> Iterator[Moments]:
+        """The moments up to the present, with their silence, and then the later ones."""
+        stretch, rows, times = moments[:3]
+        future = int(times.searchsorted(promises.now, "right"))
+        known, later = moments.during(slice(future)), moments.during(slice(future, None))
+        if future:
+            silence = promises.silence(self.evidence, stretch, rows, known.times)
+            known = known._replace(silence=silence)
+            yield known
+        if future == len(times):
+            return
+        if self.evidence.is_newest(stretch):
+            newest = stretch.times[-1]
+            if future and known.times[-1] == promises.now >= newest:
+                present = known.during(slice(-1, None))
+            else:
+                silence = promises.silence(self.evidence, stretch, rows, np.array([promises.now]))
+                present = self._in_stretch(stretch, rows, np.array([max(promises.now, newest)]))
+                present = present._replace(silence=silence)
+            self._carry(present, later.during(slice(later.times.searchsorted(newest), None)))
+        yield later
+
+    def _carry(self, present: Moments, later: Moments) -> None:
+        """Corrects the `later` moments, in place, by what silence says of the `present`.
 
         Silence moves and narrows a location's distribution now. Each forecast follows, as far as
         its error is correlated with the present's.
         """
-        stretch, rows, parameters = self.evidence.newest(), asked.rows, self.parameters
-        silence = promises.silence(self.evidence, stretch, rows, np.array([promises.now]))
-        if np.isnan(silence.low).all():
-            return
-        now, present = np.array([max(promises.now, stretch.times[-1])]), moments[:, :1] * np.nan
-        self._fill_present(present, asked, now)
-        given = partial(prediction_of, parameters, self.evidence.bounds, stretch, rows, now)
-        before, after = (given(present[0].copy(), present[1], it) for it in (None, silence))
-        moved = parameters.warp(after.estimate) - parameters.warp(before.estimate)
-        moved = turn_to(0.0, moved) if parameters.kind == "angle" else moved
+        before, after = map(self._prediction, (present._replace(silence=None), present))
+        moved = self.parameters.warp(after.estimate) - self.parameters.warp(before.estimate)
+        moved = turn_to(0.0, moved) if self.parameters.kind == "angle" else moved
         ratio = np.divide(after.sd, before.sd, out=np.ones_like(moved), where=after.sd < before.sd)
-        correlation = self.correlation(rows, now, times)[:, 0].T
-        moments[0] += correlation * moments[1] * np.nan_to_num(moved / present[1])
-        moments[1] *= np.sqrt(1 - correlation**2 * (1 - ratio**2).clip(0, 0.99))
+        elapsed = np.append(present.times, later.times) - self.evidence.record.until
+        variance, steps = np.vstack([present.variance, later.variance]), np.arange(1, len(elapsed))
+        correlation = correlation_of(self.patches, later.rows, elapsed, variance)(0 * steps, steps)
+        later.mean[:] += correlation * later.spread * np.nan_to_num(moved / present.spread)
+        later.spread[:] *= np.sqrt(1 - correlation**2 * (1 - ratio**2).clip(0, 0.99))
 
     def _fill_present(self, moments: Array, asked: "_Asked", times: Array) -> None:
-        """Writes means and spreads into `moments`, for times after all readings."""
+        """Writes what `Conditioned.predict` gives into `moments`, for times after all readings."""
         for stack in self.present(asked.numbers):
             members, columns = asked.of(stack.numbers)
             for start in range(0, len(times), asked.most_times):
                 when = slice(start, start + asked.most_times)
-                mean, spread = stack.predict(members, times[None, when])
-                moments[0, when][:, columns] = mean.swapaxes(0, 1)
-                moments[1, when][:, columns] = spread.swapaxes(0, 1)
+                predicted = stack.predict(members, times[None, when])
+                for moment, found in zip(moments, predicted, strict=True):
+                    moment[when][:, columns] = found.swapaxes(0, 1)
 
     def _fill_past(self, moments: Array, stretch: Stretch, asked: "_Asked", times: Array) -> None:
-        """Writes means and spreads into `moments`, for times before the newest reading.
+        """The same for times before the newest reading.
 
         It may skip a location at a time for which it has a believed reading, which needs no
         estimate.

@@ -97,6 +97,32 @@ def covariance_at(between: Floats, left: Floats, right: Floats) -> Floats:
     return total
 
 
+def state_covariance(between: Floats, left: Floats, right: Floats) -> Floats:
+    """The covariance of the locations' states with some earlier points: (entry, location, point).
+
+    A state's entries are the three processes, and then the slope of the smooth one. `left` is
+    (process, location), and the other arguments are those of `covariance_at`.
+    """
+    lags = left[..., None] - right[:, None]
+    found = np.empty((len(lags) + 1, *lags.shape[1:]), lags.dtype)
+    np.multiply(_ornstein_uhlenbeck(lags), between, out=found[:-1])
+    np.multiply(-lags[SMOOTH], found[SMOOTH], out=found[-1])
+    found[SMOOTH] -= found[-1]
+    return found
+
+
+def carried(elapsed: Array) -> Array:
+    """The weight of each entry of a state in the residual to expect later, as (entry, time).
+
+    `elapsed` is (process, time), in units of each process's time scale. The processes are Markov:
+    given their state, earlier times say nothing more about later ones.
+    """
+    left = np.exp(-elapsed)
+    found = np.concatenate([left, [elapsed[SMOOTH] * left[SMOOTH]]])
+    found[SMOOTH] += found[-1]
+    return found
+
+
 def _ornstein_uhlenbeck(lags: Floats) -> Floats:
     """exp(-|lag|). `lags` is overwritten with its absolute values."""
     correlation = np.negative(np.abs(lags, out=lags))

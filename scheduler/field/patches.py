@@ -44,6 +44,10 @@ class Patches:
     variance, noise, common_share
         For each location: the variance of its residual, the variance of its noise, and the share
         of the residual's variance that is common to all locations.
+    process_variances
+        (process, location): the three parts of `variance`.
+    longest_lead
+        The most seconds by which the smooth process reaches one location before another.
     autocorrelation
         A residual's correlation from one of its location's readings to the next.
     new
@@ -55,11 +59,14 @@ class Patches:
     ) -> None:
         self.parameters = _arranged(parameters, ids, positions)
         self.baseline, kernel = Baseline(self.parameters), self.parameters.kernel
-        self.variance: Array = (kernel.amplitudes.astype(float) ** 2).sum(axis=(1, 2))
+        squares = kernel.amplitudes.astype(float) ** 2
+        self.variance: Array = squares.sum(axis=(1, 2))
+        self.process_variances: Array = squares.sum(axis=1).T
         self.noise: Array = kernel.noise_level + JITTER * self.variance
         self.common_share: Array = (kernel.amplitudes[:, COMMON] ** 2).sum(axis=1) / self.variance
         self._rates = 1 / kernel.time_scales
         self._delays = np.outer((np.arange(3) == SMOOTH) * self._rates, kernel.delays)
+        self.longest_lead = float(np.ptp(parameters.kernel.delays))
 
         self.typical_kernel = parameters.kernel[np.array([-1])]
         self.autocorrelation = max(

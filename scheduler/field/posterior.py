@@ -55,6 +55,16 @@ class Posterior:
         whitened = self.whiten(cross)
         return whitened @ self.innovations.astype(cross.dtype), whitened @ whitened.T
 
+    def predict_in_groups(self, cross: Floats) -> tuple[Floats, Floats]:
+        """`predict_jointly` for many small groups of points.
+
+        `cross` is (point, group, observation). The results are (point, group) and (point, point,
+        group).
+        """
+        whitened = self.whiten(cross.reshape(-1, cross.shape[2])).reshape(cross.shape)
+        mean = np.vecdot(whitened, self.innovations.astype(cross.dtype))
+        return mean, np.vecdot(whitened[:, None], whitened)
+
     def sizes_alone(self, effects: Array) -> tuple[Array, Array]:
         """The least-squares size of each effect if it were the only one, and its standard error.
 

@@ -10,10 +10,10 @@ from scheduler.columns import Array, Mask, Rows
 from scheduler.evar import LARGEST
 from scheduler.field import tuning
 from scheduler.field.conditioned import Conditioned
+from scheduler.field.distributions import chance_of
 from scheduler.field.field import Field
 from scheduler.field.patches import Patches
 from scheduler.field.posterior import given
-from scheduler.field.prediction import chance_of
 from scheduler.field.transform import typical
 from scheduler.readings import Readings
 from scheduler.screening import find

@@ -122,10 +122,9 @@ class Model:
         self._basis = evidence.record.lineage, self._span, places, rules, declared
         self._trainings: dict[Kind | None, Training] = {}
         self._past: Recent[Training] = earlier._past if earlier else Recent(PAST_TRAININGS)
-        # These three are caches for the code that looks ahead.
+        # These two are caches for the code that looks ahead.
         self.warnings: Recent[Array] = earlier.warnings if earlier else Recent(PAST_WARNINGS)
         self.outlooks: Recent[dict[str, Array]] = Recent(1)
-        self.correlations: Recent[Array] = Recent(2)
         if earlier and earlier._basis == self._basis:
             self._trainings = earlier._trainings
 

@@ -64,10 +64,10 @@ class Stretch:
     def latest(self, rows: Rows, times: Array) -> tuple[Rows, Mask]:
         """The index in `tracks` of each row's last reading up to each time, and whether it has one.
 
-        Both results are (time, row). `times` must be ascending.
+        Both results broadcast to (time, row). `times` must be ascending.
         """
         edges = self.tracks.edges
-        if len(times) == 1 and len(self.times) and times[0] >= self.times[-1]:
+        if len(times) and len(self.times) and times[0] >= self.times[-1]:
             index = edges[1:][rows][None] - 1
         else:
             index = self.tracks.search(rows[:, None], self.times.searchsorted(times, "right")).T - 1

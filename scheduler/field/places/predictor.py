@@ -7,11 +7,14 @@ estimates, and, outside the network, a part that grows with the distance.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduler.columns import Array, Mask, Rows
+from scheduler.field.distributions import unread_prediction
 from scheduler.field.field import Field
 from scheduler.field.kernel import COMMON, in_time
 from scheduler.field.places.kriging import Kriging
@@ -25,7 +28,7 @@ from scheduler.field.places.variation import (
     unit_of,
     values_of,
 )
-from scheduler.field.prediction import Prediction, unread_prediction
+from scheduler.field.prediction import Chance, Outlook, Prediction
 from scheduler.silence import Promises
 
 PRIOR_SENSORS = 4.0
@@ -42,7 +45,7 @@ class Predictor(Protocol):
 
     def series(self, rows: Rows, times: Array, promises: Promises | None = None) -> Prediction: ...
 
-    def correlation(self, rows: Rows, left: Array, right: Array) -> Array: ...
+    def outlook(self, rows: Rows, times: Array, promises: Promises | None = None) -> Outlook: ...
 
 
 class _Kriged(NamedTuple):
@@ -81,47 +84,47 @@ class Places:
 
     def series(self, rows: Rows, times: Array, promises: Promises | None = None) -> Prediction:
         """The prediction for these places at each of the ascending `times`."""
-        mean = sd = np.full((len(times), len(rows)), np.nan)
-        if self._layout and mean.size:
-            found = self._krige(self._layout, rows, times, promises)
-            mean, sd = found.mean.real, np.sqrt(found.own + found.inherited)
-            if self.parameters.kind == "angle":
-                # Directions that disagree have a short mean vector, whose angle is less sure.
-                sd = np.degrees(sd / np.maximum(np.abs(found.mean), 1e-3))
-                mean = np.angle(found.mean, deg=True)
+        return self._prediction(self._krige(rows, times, promises))
+
+    def outlook(self, rows: Rows, times: Array, promises: Promises | None = None) -> Outlook:
+        """See `Field.outlook`.
+
+        The inherited error persists as the nearest sensor's does. Of the place's own error, a share
+        lasts, and the rest fades as the differences between sensors do.
+        """
+        kriged = self._krige(rows, times, promises)
+
+        def correlation(left: Rows, right: Rows) -> Array:
+            if self._layout is None or not len(rows):
+                return np.zeros((len(left), len(rows)))
+            kernel, lasting = self._field.patches.typical_kernel, self._variation.lasting
+            variances = (np.delete(kernel.amplitudes[-1], COMMON, axis=0) ** 2).sum(axis=0)
+            lags = (times[left] - times[right]) / kernel.time_scales[:, None]
+            own = lasting + (1 - lasting) * np.average(in_time(lags), axis=0, weights=variances)
+            nearest = self._layout.nearest(self._layout.points_at(self._places[rows]))
+            sensors, columns = np.unique(self._sensors[nearest], return_inverse=True)
+            inherited = self._field.outlook(sensors, times).correlation(left, right)[:, columns]
+            share = kriged.own / (kriged.own + kriged.inherited)
+            found = inherited * np.sqrt((1 - share[left]) * (1 - share[right]))
+            return np.asarray(found + own[:, None] * np.sqrt(share[left] * share[right]))
+
+        found = self._prediction(kriged)
+        return Outlook(found.first(), found.chance, correlation)
+
+    def _prediction(self, kriged: _Kriged) -> Prediction:
+        mean, sd = kriged.mean.real, np.sqrt(kriged.own + kriged.inherited)
+        if self.parameters.kind == "angle":
+            # Directions that disagree have a short mean vector, whose angle is less sure.
+            sd = np.degrees(sd / np.maximum(np.abs(kriged.mean), 1e-3))
+            mean = np.angle(kriged.mean, deg=True)
         limits = self.parameters.limits.unbroken_by(self.evidence.newest().believed)
         lowest, highest = self.evidence.bounds
         bounds = max(lowest, limits.floor), min(highest, limits.ceiling)
         return unread_prediction(self.parameters.kind, unit_of(self._field), bounds, mean, sd)
 
-    def correlation(self, rows: Rows, left: Array, right: Array) -> Array:
-        """How each place's errors at the times `left` go with its errors at the times `right`.
-
-        The inherited error goes as the nearest sensor's does. Of the place's own error, a share
-        lasts, and the rest fades as the differences between sensors do.
-        """
-        if self._layout is None or not len(rows):
-            return np.zeros((len(rows), len(left), len(right)))
-        times = np.union1d(left, right)
-        _, own, inherited = self._krige(self._layout, rows, times, None)
-        share = (own / (own + inherited)).T
-        on_left = share[:, times.searchsorted(left), None]
-        on_right = share[:, None, times.searchsorted(right)]
-
-        kernel, lasting = self._field.patches.typical_kernel, self._variation.lasting
-        variances = (np.delete(kernel.amplitudes[-1], COMMON, axis=0) ** 2).sum(axis=0)
-        lags = (left[:, None] - right) / kernel.time_scales[:, None, None]
-        fading = np.average(in_time(lags), axis=0, weights=variances)
-        nearest = self._layout.nearest(self._layout.points_at(self._places[rows]))
-        sensors, columns = np.unique(self._sensors[nearest], return_inverse=True)
-        found = self._field.correlation(sensors, left, right)[columns]
-        found *= np.sqrt((1 - on_left) * (1 - on_right))
-        found += np.sqrt(on_left * on_right) * (lasting + (1 - lasting) * fading)
-        return found
-
-    def _krige(
-        self, layout: Layout, rows: Rows, times: Array, promises: Promises | None
-    ) -> _Kriged:
+    def _krige(self, rows: Rows, times: Array, promises: Promises | None) -> _Kriged:
+        if not (layout := self._layout) or not len(rows) * len(times):
+            return _Kriged(*np.full((3, len(times), len(rows)), np.nan))
         points = layout.points_at(self._places[rows])
         neighbourhoods, which = layout.around(points)
         used, columns = np.unique(neighbourhoods, return_inverse=True)
@@ -179,27 +182,36 @@ class WithPlaces:
         """The prediction for these locations at each of the ascending `times`."""
         unread = self.unread[rows]
         sensors = self.field.series(rows[~unread], times, promises)
-        places = self.places.series(rows[unread], times, promises)
-        # This puts the sensors' columns, followed by the places', back in the order of `rows`.
-        order = unread.argsort(kind="stable").argsort()
+        return _merged(unread, sensors, self.places.series(rows[unread], times, promises))
 
-        def joined(left: Array, right: Array) -> Array:
-            return np.concatenate([left, right], axis=1)[:, order]
+    def outlook(self, rows: Rows, times: Array, promises: Promises | None = None) -> Outlook:
+        """See `Field.outlook`."""
+        unread = self.unread[rows]
+        sensors = self.field.outlook(rows[~unread], times, promises)
+        places = self.places.outlook(rows[unread], times, promises)
+        return Outlook(
+            _merged(unread, sensors.first, places.first),
+            _merged_chance(unread, sensors.chance, places.chance),
+            lambda *it: _columns(unread, sensors.correlation(*it), places.correlation(*it)),
+        )
 
-        def chance(threshold: Array, side: int) -> Array:
-            each = np.broadcast_to(threshold, (*threshold.shape[:-1], len(rows)))
-            return joined(
-                sensors.chance(each[..., ~unread], side), places.chance(each[..., unread], side)
-            )
 
-        estimate, sd, low, high = map(joined, sensors[:4], places[:4])
-        measured = np.hstack([sensors.measured, places.measured])[:, order]
-        return Prediction(estimate, sd, low, high, measured, chance)
+def _merged(unread: Mask, sensors: Prediction, places: Prediction) -> Prediction:
+    estimate, sd, low, high, measured = map(partial(_columns, unread), sensors[:-1], places[:-1])
+    chance = _merged_chance(unread, sensors.chance, places.chance)
+    return Prediction(estimate, sd, low, high, measured, chance)
 
-    def correlation(self, rows: Rows, left: Array, right: Array) -> Array:
-        """See `Field.correlation`."""
-        found, unread = np.empty((len(rows), len(left), len(right))), self.unread[rows]
-        for predictor, asked in (self.field, ~unread), (self.places, unread):
-            if asked.any():
-                found[asked] = predictor.correlation(rows[asked], left, right)
-        return found
+
+def _merged_chance(unread: Mask, sensors: Chance, places: Chance) -> Chance:
+    def chance(threshold: Array, side: int) -> Array:
+        each = np.broadcast_to(threshold, (*threshold.shape[:-1], len(unread)))
+        return _columns(unread, sensors(each[..., ~unread], side), places(each[..., unread], side))
+
+    return chance
+
+
+def _columns(unread: Mask, sensors: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
+    """One table, with the places' columns where `unread` is set and the sensors' elsewhere."""
+    found = np.empty((*sensors.shape[:-1], len(unread)), sensors.dtype)
+    found[..., ~unread], found[..., unread] = sensors, places
+    return found

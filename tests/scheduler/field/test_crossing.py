@@ -17,8 +17,7 @@ COVARIANCES = {
 
 def chance_by_run(chances, correlation):
     runs = Runs(len(chances))
-    sampled = runs.sampled.clip(max=len(correlation) - 1)
-    each = correlation[np.ix_(sampled, sampled)][..., None].repeat(chances.shape[1], axis=2)
+    each = correlation[runs.pairs][:, None].repeat(chances.shape[1], axis=1)
     return runs.chance_by_run(chances, each)
 
 
