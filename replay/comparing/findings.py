@@ -8,7 +8,7 @@ import numpy as np
 
 from replay.comparing import choice
 from replay.comparing.results import Results, Row
-from replay.comparing.warnings import Warnings, advised_chance
+from replay.comparing.warnings import Warnings, advised_chance, gains_and_losses
 from replay.playing.policies import DEADBAND, MARGIN_RULE, RANDOM, ROUND_ROBIN, label
 from replay.scoring import first_scored
 from replay.tables.table import Table, has_clock, sampled
@@ -95,11 +95,14 @@ def new_spells(results: Results) -> str:
 def warned(results: Results, policy: str) -> str:
     """What a policy's warnings did, and then the margin rule's."""
     ours, theirs = Warnings.of(results, policy), Warnings.of(results, MARGIN_RULE)
-    early = f" on average {ahead(ours.lead_steps, results.table)} ahead," if ours.warned else ""
+    early, their_early = (
+        f" {ahead(it.lead_steps, results.table)} ahead on average," if it.warned else ""
+        for it in (ours, theirs)
+    )
     return (
         f"{label(policy)} warns of {ours.warned:,.0f} of {new_spells(results)},{early} with "
         f"{count(ours.false, 'false warning')} at warn_chance {results.warn_chance:g}. "
-        f"The margin rule warns of {theirs.warned:,.0f}, with {theirs.false:,.0f} false."
+        f"The margin rule warns of {theirs.warned:,.0f},{their_early} with {theirs.false:,.0f} false."
     )
 
 
@@ -183,6 +186,10 @@ def _warnings(results: Results, best: str, leads: bool) -> Iterator[str]:
         f"The margin rule{of} warns while round robin's last value is within {margin} of the "
         "threshold. That margin comes closest to raising as many false warnings."
     )
+    if clear := ", but ".join(_joined(each) for each in gains_and_losses(results) if each):
+        yield f"Against it, and by more than chance, {label(best)}'s warnings {clear}."
+    else:
+        yield f"What differs between it and {label(best)}'s warnings is slight, or could be chance."
     chance = advised_chance(results, best)
     then = Warnings.of(results, best, chance)
     action = f"Keep warn_chance{of} at {chance:g}"
@@ -254,8 +261,11 @@ def _against_round_robin(results: Results, policy: str) -> str:
     lead = f"At k = {results.k}, {policy}"
     if not changes:
         return f"{lead} is no clear gain over round robin."
-    listed = " and ".join(filter(None, [", ".join(changes[:-1]), changes[-1]]))
-    return f"{lead} leaves {listed} than round robin."
+    return f"{lead} leaves {_joined(changes)} than round robin."
+
+
+def _joined(phrases: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
 def _change(error: Row) -> str:

@@ -18,8 +18,8 @@ from replay.comparing.findings import (
     warned,
 )
 from replay.comparing.results import Results
-from replay.comparing.warnings import advised_chance
-from replay.playing.policies import MARGIN_RULE, ROUND_ROBIN, label
+from replay.comparing.warnings import advised_chance, gains_and_losses
+from replay.playing.policies import ROUND_ROBIN, label
 from replay.scoring.bootstrap import fewest_steps
 from replay.wording import amount, count, option
 from scheduler import POLICIES
@@ -145,11 +145,12 @@ def _on_warnings(results: Results, policy: str) -> ReplayVerdict:
     if not choice.has_enough_new_spells(results):
         return _too_few_spells("warnings", new_spells(results))
     tally = f"at {_rate(results, policy)}, {warned(results, policy)}"
-    if results.row(MARGIN_RULE, "warning_error").versus_best != "worse":
-        advice = (
-            "The warnings are not clearly better than the margin rule's. Try another "
-            f"{option('k')} or {option('warn_within')}, or replay a record with more spells."
-        )
+    gains, losses = gains_and_losses(results)
+    if bool(gains) == bool(losses):
+        advice = "Choose by the table of warnings, or replay a record with more spells."
+        return ReplayVerdict(f"No clear winner for the warnings: {tally}", advice=advice)
+    if losses:
+        advice = f"Keep the margin rule, or try another {option('k')} or {option('warn_within')}."
         return ReplayVerdict(f"Not worth it for the warnings: {tally}", False, advice)
     return _with_saving(f"Worth it for the warnings: {tally}", results, policy)
 

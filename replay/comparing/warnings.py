@@ -12,12 +12,18 @@ import numpy as np
 
 from replay.comparing.results import Results, Row
 from replay.playing.policies import MARGIN_RULE, ROUND_ROBIN
-from replay.scoring import Tally, WarningScorer, first_scored, last_values
+from replay.scoring import WarningScorer, first_scored, last_values
 from replay.scoring.bootstrap import NEGLIGIBLE, difference
 from replay.tables.table import Array, Mask, latest
 
 CHANCES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 """The values of `warn_chance` that are tried, besides the one that was set."""
+FAULTS = {
+    "spells_unwarned": ("miss fewer spells", "miss more spells"),
+    "late_steps": ("come earlier", "come later"),
+    "false_warnings": ("are less often false", "are more often false"),
+}
+"""The figures by which warnings are set against the margin rule, with words for less and more."""
 
 
 class Warnings(NamedTuple):
@@ -55,10 +61,8 @@ def warning_rows(results: Results, policy: str) -> Iterator[Row]:
     room = np.fmin(thresholds.above - last, last - thresholds.below)
     margins = np.unique([0.0, *np.nanquantile(room, np.linspace(0, 1, 1025))]).clip(0)
 
-    def rows(name: str, chance: float | None, tallies: dict[str, Tally]) -> Iterator[Row]:
-        for figure, tally in tallies.items():
-            key = results.table.quantity, name, results.k, None, figure
-            yield Row(*key, tally.value, warn_chance=chance)
+    def row(name: str, figure: str, value: float, chance: float) -> Row:
+        return Row(results.table.quantity, name, results.k, None, figure, value, warn_chance=chance)
 
     for chance in sorted({*CHANCES, results.warn_chance}):
         replayed = chance == results.warn_chance
@@ -68,22 +72,26 @@ def warning_rows(results: Results, policy: str) -> Iterator[Row]:
             ours = scorer.tallies(held(run.chance_within[scored], chance))
         margin = _matching_margin(scorer, room, margins, ours["false_warnings"].value)
         theirs = scorer.tallies(room <= margin)
-        versus = difference(theirs["warning_error"], ours["warning_error"], results.block_steps)
-        yield from rows(policy, chance, {figure: ours[figure] for figure in theirs})
+        yield from (row(policy, it, ours[it].value, chance) for it in theirs)
+        rival = [row(MARGIN_RULE, it, tally.value, chance) for it, tally in theirs.items()]
+        rival.append(row(MARGIN_RULE, "margin", margin, chance))
+        yield from rival
         # The replayed chance's rows also serve as the main ones, whose `warn_chance` is None.
-        for setting in (chance, None) if replayed else (chance,):
-            for row in rows(MARGIN_RULE, setting, theirs):
-                is_error = row.figure == "warning_error"
-                yield row._replace(versus_best=versus.outcome) if is_error else row
-            yield Row(
-                results.table.quantity,
-                MARGIN_RULE,
-                results.k,
-                None,
-                "margin",
-                margin,
-                warn_chance=setting,
-            )
+        if replayed:
+            versus = {
+                it: difference(theirs[it], ours[it], results.block_steps).outcome for it in FAULTS
+            }
+            for each in rival:
+                yield each._replace(warn_chance=None, versus_best=versus.get(each.figure, ""))
+
+
+def gains_and_losses(results: Results) -> tuple[list[str], list[str]]:
+    """Where the best policy's warnings clearly beat the margin rule, and where they lose."""
+    rival = {figure: results.row(MARGIN_RULE, figure).versus_best for figure in FAULTS}
+    return (
+        [less for figure, (less, _) in FAULTS.items() if rival[figure] == "worse"],
+        [more for figure, (_, more) in FAULTS.items() if rival[figure] == "better"],
+    )
 
 
 def advised_chance(results: Results, policy: str) -> float:

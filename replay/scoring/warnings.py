@@ -21,7 +21,7 @@ class WarningScorer:
     >>> warning = np.array([0, 1, 1, 1, 0, 1, 0, 0, 0, 0], bool)[:, None]
     >>> scorer = WarningScorer(readings, AlarmThresholds(below=np.nan, above=5), within=2)
     >>> {name: tally.value for name, tally in scorer.tallies(warning).items()}  # doctest: +ELLIPSIS
-    {'spells_warned': 1.0, 'spells_unwarned': 1.0, 'false_warnings': 1.0, 'lead_steps': 2.0, ...}
+    {'spells_warned': 1.0, 'spells_unwarned': 1.0, 'false_warnings': 1.0, 'late_steps': 2.0, ...}
     """
 
     def __init__(self, readings: Array, thresholds: AlarmThresholds, within: int) -> None:
@@ -42,7 +42,11 @@ class WarningScorer:
         self._calm = ~self._coming & (read[ends] >= steps) & (steps + within < len(readings))
 
     def tallies(self, warning: Mask) -> dict[str, Tally]:
-        """The figures of these warnings. `lead_steps` is a mean over the spells warned of."""
+        """The figures of these warnings.
+
+        `lead_steps` is a mean over the spells warned of, so missing the hard spells can raise it.
+        `late_steps` has no such flaw: it adds up what every spell's lead lacks of `within`.
+        """
         leads = np.zeros_like(self._onsets)
         for ahead in range(1, self._within + 1):
             step = np.maximum(self._onsets - ahead, self._earliest)
@@ -52,7 +56,12 @@ class WarningScorer:
             for each in (leads > 0, leads == 0, leads)
         )
         false = self.false_warnings(warning)
-        totals = {"spells_warned": warned, "spells_unwarned": unwarned, "false_warnings": false}
+        totals = {
+            "spells_warned": warned,
+            "spells_unwarned": unwarned,
+            "false_warnings": false,
+            "late_steps": self._within * (warned + unwarned) - lead,
+        }
         return {name: Tally(it, np.ones(len(it)), "total") for name, it in totals.items()} | {
             "lead_steps": Tally(lead, warned),
             # This is 1 − F1.

@@ -5,9 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from replay.comparing.study import study
+from replay.comparing.verdict import decide
+from replay.comparing.warnings import held
 from replay.errors import ReplayError
 from replay.evaluation import compare, evaluate, replay
-from replay.scoring import AlarmThresholds, WarningScorer, last_values
+from replay.networks.in_process import InProcess
+from replay.playing.policies import by_name
+from replay.playing.scenario import prepare
+from replay.scoring import AlarmThresholds, WarningScorer, first_scored, last_values
 
 ABOVE_FIVE = AlarmThresholds(below=np.nan, above=5)
 
@@ -43,7 +49,8 @@ def test_spells_and_false_warnings(readings, warnings, warned, unwarned, false):
 
 
 def test_the_lead_counts_from_the_first_warning_in_the_span():
-    assert scored(".....#....#", "!!!!!!...!!", within=3)["lead_steps"] == (3 + 1) / 2
+    found = scored(".....#....#....#", "!!!!!!...!!.....", within=3)
+    assert (found["lead_steps"], found["late_steps"]) == ((3 + 1) / 2, 0 + 2 + 3)
 
 
 @pytest.fixture
@@ -90,6 +97,84 @@ def test_with_every_location_read_the_margin_raises_as_many_false_warnings(walks
     assert false["sequential"] > 10
     assert false["margin rule"] == pytest.approx(false["sequential"], abs=2)
     assert "for the warnings" in found.attrs["verdict"][0]
+
+
+# One location's readings, and where our warnings stand. With every reading polled, the margin rule
+# can only warn at the 5s, since it would raise endless false warnings at the 0s.
+QUIET = [0] * 10, "          "
+BOTH_EARLY = [0, 0, 0, 0, 0, 5, 5, 5, 9, 0], "     !!!! "
+OURS_EARLIER = [0, 0, 0, 0, 0, 0, 0, 5, 9, 0], "     !!!! "
+OURS_LATER = [0, 0, 0, 0, 0, 5, 5, 5, 9, 0], "       !! "
+ONLY_OURS = [0, 0, 0, 0, 0, 0, 0, 0, 9, 0], "     !!!! "
+ONLY_THEIRS = [0, 0, 0, 0, 0, 5, 5, 5, 9, 0], "        ! "
+THEIRS_FALSE = [0, 0, 5, 0, 0, 0, 0, 0, 0, 0], "          "
+BOTH_FALSE = [0, 0, 5, 0, 0, 0, 0, 0, 0, 0], "  !       "
+
+
+@pytest.mark.parametrize(
+    ("days", "worth_it", "words"),
+    [
+        # F1 hardly differs here, since the false warnings of both drown the missed spells.
+        (
+            [BOTH_EARLY, ONLY_OURS, BOTH_FALSE, BOTH_FALSE] * 8,
+            True,
+            "miss fewer spells and come earlier.",
+        ),
+        ([OURS_EARLIER] * 16, True, "warnings come earlier."),
+        ([BOTH_EARLY, THEIRS_FALSE] * 12, True, "warnings are less often false."),
+        ([OURS_LATER] * 16, False, "warnings come later."),
+        ([BOTH_EARLY, ONLY_THEIRS] * 12, False, "miss more spells and come later."),
+        ([OURS_LATER, THEIRS_FALSE] * 12, None, "are less often false, but come later."),
+        ([BOTH_EARLY] * 16, None, "could be chance"),
+        ([BOTH_EARLY] * 15 + [ONLY_OURS], None, "could be chance"),
+    ],
+)
+def test_the_verdict_goes_by_clear_gains_and_losses(walks, monkeypatch, days, worth_it, words):
+    verdict = verdict_on(days, walks, monkeypatch)
+    opening = {True: "Worth it", False: "Not worth it", None: "No clear winner"}[worth_it]
+    assert verdict.worth_it is worth_it
+    assert verdict.headline.startswith(f"{opening} for the warnings")
+    assert any(words in sentence for sentence in verdict.findings)
+
+
+def test_one_night_decides_nothing_however_many_locations_it_reaches(walks, monkeypatch):
+    verdict = verdict_on([QUIET] * 15 + [ONLY_OURS], walks, monkeypatch, locations=12)
+    assert "warns of 12 of 12" in verdict.headline
+    assert "The margin rule warns of 0" in verdict.headline
+    assert verdict.worth_it is None
+
+
+def verdict_on(days, walks, monkeypatch, locations=1):
+    days = [QUIET] * (len(days) // 3 + 1) + days
+    readings = np.array([reading for day, _ in days for reading in day], float)
+    table = walks([1] * locations, steps=len(readings))
+    table.values[:] = readings[:, None]
+    warned = dict(zip(table.times, "".join(marks for _, marks in days), strict=True))
+    monkeypatch.setattr(
+        InProcess, "estimates", lambda _, at, quantity: np.full((6, locations), warned[at] == "!")
+    )
+    scenario = prepare([table], above=5, warn_within=3)
+    return decide(study(scenario, by_name(["sequential"]), locations, jobs=1))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"above": 7, "warn_chance": 0.1},
+        {"above": 7, "below": -7, "warn_chance": 0.6},
+        {"below": -7, "warn_chance": 0.4, "on_change": True},
+    ],
+)
+def test_the_replay_holds_a_warning_as_the_service_does(tides, options):
+    run = replay(tides.head(160), k=1, warn_within=3, **options)
+    chance, stated = options["warn_chance"], run.chance_within[first_scored(160) :]
+    ours, theirs = held(stated, chance), run.warning[first_scored(160) :]
+    between = (chance / 2 <= stated) & (stated < chance)
+    # The replay notes no chance before the scored steps, so it cannot know what was held then.
+    known = ~np.logical_and.accumulate(between)
+    np.testing.assert_array_equal(ours[known], theirs[known])
+    assert set(theirs[between & known]) == {False, True}
 
 
 @pytest.mark.slow
