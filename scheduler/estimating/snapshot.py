@@ -17,8 +17,8 @@ from scheduler.estimating.warnings import WarningRule, warnings_of
 from scheduler.field import Field, Prediction
 from scheduler.field.transform import typical
 from scheduler.quantity.model import Model, Training
-from scheduler.quantity.tuning import BURST_GAP
 from scheduler.record import Record
+from scheduler.screening import BURST_GAP
 from scheduler.silence import Promises
 from scheduler.state import State, oldest_time
 from scheduler.status import clocks, rules

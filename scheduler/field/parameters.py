@@ -16,7 +16,7 @@ from scheduler.field.seasonality import Seasonality
 from scheduler.field.transform import Warp
 from scheduler.screening.kinds import Kind
 
-VERSION = 8
+VERSION = 9
 """Raise this whenever a change to the code would learn other parameters from the same readings."""
 
 

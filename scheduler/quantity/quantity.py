@@ -16,14 +16,13 @@ from scheduler.quantity.history import History
 from scheduler.quantity.latest import Latest, Overrides
 from scheduler.quantity.model import Model, Setup
 from scheduler.quantity.tuning import (
-    BURST_GAP,
     LONGEST_GAP_FADE,
     LONGEST_GAP_GROWTH,
     OVERDUE_CYCLES,
 )
 from scheduler.quantity.update import Update
 from scheduler.readings import NO_READINGS, VOUCHED, Readings, is_usable
-from scheduler.screening import Evidence, Verdict
+from scheduler.screening import BURST_GAP, Evidence, Verdict
 from scheduler.screening.faults import STUCK_REPEATS
 from scheduler.settings import QuantitySettings
 

@@ -9,7 +9,6 @@ import math
 from scheduler.evar import clamp
 from scheduler.quantity.beliefs import Beliefs
 from scheduler.quantity.tuning import (
-    BURST_GAP,
     GAP_STEP,
     LIVELY,
     LIVELY_SWING_MEMORY,
@@ -22,6 +21,7 @@ from scheduler.quantity.tuning import (
     WARM_UP_MOST,
     YOUNG_SWING_CEILING,
 )
+from scheduler.screening import BURST_GAP
 
 SHORTEST_GAP = 1e-9
 ABSURD = 1e30

@@ -42,8 +42,6 @@ ODD_PACE = 12.5
 """A gap this many times longer or shorter than usual is an outage or a burst."""
 NEW_PACE_SECONDS = 60.0
 """A burst is a new pace once it has lasted this long, or as long as the usual gap."""
-BURST_GAP = 0.01
-"""A usual gap under this many seconds came from a burst, so the first longer gap replaces it."""
 
 # Guards.
 WARM_UP_LEAST, WARM_UP_MOST = 3, 6

@@ -4,10 +4,21 @@ A verdict is worked out from the record whenever it is needed, and is never stor
 which readings arrived therefore changes nothing.
 """
 
+from scheduler.screening.bursts import BURST_GAP
 from scheduler.screening.evidence import Evidence, Stretch, recognise
 from scheduler.screening.excuses import Excuses
 from scheduler.screening.faults import Verdict
 from scheduler.screening.kinds import Kind
 from scheduler.screening.tracks import Tracks, find
 
-__all__ = ["Evidence", "Excuses", "Kind", "Stretch", "Tracks", "Verdict", "find", "recognise"]
+__all__ = [
+    "BURST_GAP",
+    "Evidence",
+    "Excuses",
+    "Kind",
+    "Stretch",
+    "Tracks",
+    "Verdict",
+    "find",
+    "recognise",
+]

@@ -15,6 +15,7 @@ from scheduler.columns import Array, Mask, Rows
 from scheduler.readings import NO_READINGS, VOUCHED, Readings
 from scheduler.record import Block, Record
 from scheduler.screening import faults, kinds
+from scheduler.screening.bursts import without_bursts
 from scheduler.screening.excuses import Excuses
 from scheduler.screening.faults import Verdict
 from scheduler.screening.kinds import Kind
@@ -41,7 +42,8 @@ class Stretch:
     tracks, verdicts
         The same readings grouped by location, and the verdict on each in that order.
     believed
-        The tracks without the suspect and the stuck readings.
+        What the field model goes by: the tracks without the suspect and the stuck readings, and
+        with only the last reading of a burst.
     """
 
     def __init__(
@@ -53,13 +55,14 @@ class Stretch:
         excuses: Excuses | None = None,
     ) -> None:
         self.times, self.values = readings.time, readings.value
-        self.tracks = self.believed = tracks = Tracks.of(readings, ids)
+        self.tracks = tracks = Tracks.of(readings, ids)
         self.verdicts = faults.judge(tracks, kind, usual)
         if np.count_nonzero(self.verdicts):
             self.verdicts[readings.standing[tracks.rank] == VOUCHED] = Verdict.BELIEVED
             if excuses is not None:
                 self.verdicts[excuses.excused(tracks, self.verdicts, kind)] = Verdict.BELIEVED
-            self.believed = tracks[self.verdicts == Verdict.BELIEVED.value]
+            tracks = tracks[self.verdicts == Verdict.BELIEVED.value]
+        self.believed = without_bursts(tracks)
 
     def latest(self, rows: Rows, times: Array) -> tuple[Rows, Mask]:
         """The index in `tracks` of each row's last reading up to each time, and whether it has one.
@@ -182,7 +185,7 @@ class Evidence:
         """Whether each of these kept readings, which are in time order, is believed."""
         believed, rows = np.zeros(len(readings), np.bool_), find(self.ids, readings.id)[0]
         for stretch, share in self.stretches(readings.time):
-            if len(tracks := stretch.believed):
+            if len(tracks := stretch.tracks[stretch.verdicts == Verdict.BELIEVED.value]):
                 times = readings.time[share]
                 index = tracks.search(rows[share], stretch.times.searchsorted(times, "right")) - 1
                 believed[share] = (tracks.row[index] == rows[share]) & (tracks.time[index] == times)

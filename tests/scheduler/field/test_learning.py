@@ -62,7 +62,7 @@ def test_history_that_comes_late_gives_the_same_estimates():
 
 # If this fails, the same readings now give other parameters: raise `VERSION`, and record them here.
 RECORDED = {
-    8: [
+    9: [
         *(6144.0, 8.5751e-06, 43092.0, 1.0308, 0.19772, 2.8213, 12.535, 40.596),
         *(0.83993, 0.030677, 31396.0, 21.936, 24.043, 0.14604, 7046.1, 6.6873),
     ]
