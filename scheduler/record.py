@@ -16,9 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.readings import Readings
+from scheduler.recent import Recent
 
 BLOCK_BITS = 12
 """A block holds 2¹² readings on average."""
+KEPT_DIGESTS = 16
+"""A lineage remembers the digests of this many spans."""
 
 
 class Block:
@@ -57,9 +60,10 @@ class Record:
         self.blocks = tuple(blocks)
         self.dropped = dropped
         """How many older readings have been dropped to keep the history within its limit."""
-        self.lineage = object()
-        """A cache key. Two records share it only if one was made from the other, or both from a
-        third, by appending later readings."""
+        self.lineage: Recent[str] = Recent(KEPT_DIGESTS)
+        """Two records share this only if one is the other with later readings appended. A span then
+        has the same readings in both, so it serves as a cache key, and holds the spans' digests."""
+        self._is_continued = False
         self._starts = [0, *accumulate(len(block.readings) for block in self.blocks)]
 
     def __len__(self) -> int:
@@ -99,6 +103,24 @@ class Record:
             block, index = self.blocks[index], index + 1
             whole = start <= first and self._starts[index] <= stop
             yield block if whole else Block(block.readings[max(start - first, 0) : stop - first])
+
+    def first(self, count: int) -> "Record":
+        """The record as it was when it ended after `count` readings."""
+        part = Record(self.spanning(0, count), self.dropped)
+        part.lineage, part._is_continued = self.lineage, True
+        return part
+
+    def digest_of(self, start: int, stop: int) -> str:
+        """A hash of `self[start:stop]`, as a cache key for what is worked out from those readings.
+
+        It is only looked up while the record grows at its end. After any other change, such as a
+        late reading, it is put together again from the blocks' own digests.
+        """
+        span = start, min(stop, len(self))
+        if (found := self.lineage.get(span)) is None:
+            found = digest("".join(block.digest for block in self.spanning(*span)).encode())
+            self.lineage.put(span, found)
+        return found
 
     def newest(
         self,
@@ -151,7 +173,8 @@ class Record:
         if _key(new, 0) > _key(blocks[-1].readings, -1):
             last = blocks.pop().readings
             longer = Record([*blocks, *_cut(Readings.join([last, new]), len(last))], self.dropped)
-            longer.lineage = self.lineage
+            if not self._is_continued:  # a second continuation may differ from the first
+                longer.lineage, self._is_continued = self.lineage, True
             return longer
         shares = list(self._share_out(new))
         for index, share in reversed(shares):

@@ -5,7 +5,7 @@ learning runs is run again here on nearly the whole record, and its result is ca
 """
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -70,15 +70,8 @@ class Shift:
         return np.where(sizes != 0, corrected, values)
 
 
-class _Searched(NamedTuple):
-    """A cached search. It is valid while either key is unchanged; `basis` is the cheaper one."""
-
-    basis: object
-    content: object
-    findings: dict[int, Finding]
-
-
-_searched: WeakKeyDictionary[Training, _Searched] = WeakKeyDictionary()
+_searched: WeakKeyDictionary[Training, tuple[object, dict[int, Finding]]] = WeakKeyDictionary()
+"""The last search under each training: its cache key, and what it found."""
 
 
 def shifts_of(snapshot: Snapshot, whole: bool = False) -> list[Shift]:
@@ -113,19 +106,13 @@ def _findings(model: Model, whole: bool) -> dict[int, Finding]:
     evidence, setup, kept = model.evidence, model.setup, _searched.get(model.training)
     record = evidence.record
     span = (0, len(record)) if whole else training_span(record, FINER)
-    # The keys leave out the kind and the valid range, since a change to those gives a new training.
+    # The key leaves out the kind and the valid range, since a change to those gives a new training.
     locations = [each.tobytes() for each in (evidence.ids, setup.positions, setup.serviced_at)]
-    basis = record.lineage, span, locations
-    if kept and kept.basis == basis:
-        return kept.findings
-    record = Record(record.spanning(*span))
-    content = [block.digest for block in record.blocks], locations
-    if kept and kept.content == content:
-        findings = kept.findings
-    else:
-        rules = evidence.bounds, evidence.missing_values
-        searched = Evidence(evidence.ids, record, *rules, virtual=evidence.virtual)
+    key = record.digest_of(*span), locations
+    if kept is None or kept[0] != key:
+        part, rules = Record(record.spanning(*span)), (evidence.bounds, evidence.missing_values)
+        searched = Evidence(evidence.ids, part, *rules, virtual=evidence.virtual)
         tracks = Stretch(searched.sample(MOST_READINGS), evidence.ids, evidence.kind).believed
         findings = find_shifts(tracks, setup.positions, evidence.kind, setup.serviced_at)
-    _searched[model.training] = _Searched(basis, content, findings)
-    return findings
+        kept = _searched[model.training] = key, findings
+    return kept[1]

@@ -5,7 +5,6 @@ with it, and put back into that location's own predictions.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from scheduler.field import tuning
 from scheduler.field.parameters import Parameters
 from scheduler.field.seasonality import DAY, WEEK
 from scheduler.readings import Readings
+from scheduler.recent import Recent
 from scheduler.screening import Evidence, Stretch
 
 RECENT_PERIODS = 8
@@ -22,18 +22,6 @@ REFRESH_SECONDS = DAY / 4
 """The recent pattern is fitted again this often."""
 MOST_RECENT = 2**16
 """The recent pattern is fitted to about this many readings at most, sampled at random."""
-
-
-class _Followed(NamedTuple):
-    """A cached result of `following_recent_days`, with two keys that show if it is still valid.
-
-    `lineage` is cheap to compare, but may change although the recent readings have not. `content`
-    holds the digests of those readings, and is compared only when `lineage` differs.
-    """
-
-    lineage: object
-    content: object
-    baseline: "Baseline"
 
 
 class Baseline:
@@ -51,7 +39,7 @@ class Baseline:
         self.shifts = replace(parameters.shifts, size=parameters.shifts.size * known[:, None])
         periods = {DAY, WEEK}.intersection(parameters.seasonality.periods.tolist())
         self._recent_seconds = RECENT_PERIODS * max(periods, default=0.0)
-        self._followed: _Followed | None = None
+        self._followed: Recent[Baseline] = Recent(1)
 
     def at(self, rows: Rows, times: Array) -> tuple[Array, Array | float]:
         """The expected warped readings, and the seasonal scale, which multiplies their errors."""
@@ -90,23 +78,16 @@ class Baseline:
 
         The result changes only four times a day, so it is nearly always found in the cache.
         """
-        record, followed = evidence.record, self._followed
+        record = evidence.record
         recent = self._recent_seconds and tuning.RECENT_MEMORY
         if not (recent and len(record) and self._parameters.kind == "level"):
             return self
         until = record.until // REFRESH_SECONDS * REFRESH_SECONDS
-        rules = until, evidence.bounds, evidence.missing_values
-        if followed and followed.lineage == (record.lineage, rules):
-            return followed.baseline
-        span = record.position(until - self._recent_seconds), record.position(until)
-        blocks = [*record.spanning(*span)]
-        content = [block.digest for block in blocks], rules
-        if followed and followed.content == content:
-            baseline = followed.baseline
-        else:
-            readings = evidence.usable(Readings.join([block.readings for block in blocks]))
-            baseline = self._following(readings, evidence, until)
-        self._followed = _Followed((record.lineage, rules), content, baseline)
+        start, stop = record.position(until - self._recent_seconds), record.position(until)
+        key = record.digest_of(start, stop), until, evidence.bounds, evidence.missing_values
+        if (baseline := self._followed.get(key)) is None:
+            baseline = self._following(evidence.usable(record[start:stop]), evidence, until)
+            self._followed.put(key, baseline)
         return baseline
 
     def _following(self, readings: Readings, evidence: Evidence, until: float) -> "Baseline":

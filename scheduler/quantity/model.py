@@ -9,7 +9,7 @@ from scheduler import field
 from scheduler.columns import Array, Mask, Rows
 from scheduler.field import Field, Parameters
 from scheduler.field.places import Places, Predictor, Variation, WithPlaces, learn_variation
-from scheduler.quantity.recent import Recent
+from scheduler.recent import Recent
 from scheduler.record import Record, digest
 from scheduler.screening import Evidence, Excuses, Kind, Tracks, recognise
 from scheduler.silence import Recognition, Rules, SentBands, silent_times
@@ -65,7 +65,7 @@ class Training:
         self._declared = [
             it if it is None else it[known] for it in (setup.deadband, setup.heartbeat)
         ]
-        content = repr(([block.digest for block in record.blocks], rules, kind)).encode()
+        content = repr((evidence.record.digest_of(*span), rules, kind)).encode()
         content += self._evidence.ids.tobytes()
         content += np.nan_to_num(np.c_[self._positions, self._serviced_at], nan=np.inf).tobytes()
         content += b"|".join(b"" if it is None else it.tobytes() for it in self._declared)
@@ -114,12 +114,11 @@ class Model:
         self.setup, self.positions, kind = setup, setup.positions, setup.kind
         self._field: Field | None = None
         self._span = field.training_span(evidence.record)
-        # A training's key is slow to compute, since it hashes the readings. `_basis` is cheap to
-        # compare, and while it is unchanged the earlier model's trainings are still valid.
+        # While `_basis` is unchanged, so are the trainings' keys, which take longer to work out.
         rules = evidence.bounds, evidence.missing_values
         places = setup.positions.tobytes(), setup.serviced_at.tobytes(), evidence.virtual.tobytes()
         declared = [it if it is None else it.tobytes() for it in (setup.deadband, setup.heartbeat)]
-        self._basis = evidence.record.lineage, self._span, places, rules, declared
+        self._basis = evidence.record.digest_of(*self._span), places, rules, declared
         self._trainings: dict[Kind | None, Training] = {}
         self._past: Recent[Training] = earlier._past if earlier else Recent(PAST_TRAININGS)
         # These two are caches for the code that looks ahead.
@@ -161,8 +160,7 @@ class Model:
         evidence, record = self.evidence, self.evidence.record
         if not time < record.until:
             return self
-        part = Record(record.spanning(0, record.position(time, "right")), record.dropped)
-        part.lineage = record.lineage
+        part = record.first(record.position(time, "right"))
         dropped = evidence.last_dropped[evidence.last_dropped.time <= time]
         known = Evidence(
             evidence.ids, part, evidence.bounds, evidence.missing_values, dropped, evidence.virtual

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.columns import Array, Mask
+from scheduler.record import Record
 from scheduler.screening import Evidence, Tracks
 from scheduler.screening.faults import STUCK_REPEATS, changes_of
 from scheduler.silence.signs import EARLY, WEAK_EVIDENCE, Signs, signs_of
@@ -49,34 +50,37 @@ class Recognition:
         earlier: "Recognition | None",
     ) -> None:
         self.rules: Rules | None = None
-        self._basis: object = None
+        self._key: object = None
+        # A declared deadband decides whether a location may have a rule. Zero turns it off.
         wanted = (
             unasked if deadband is None else np.where(np.isnan(deadband), unasked, deadband > 0)
         )
         if not (count := int(np.count_nonzero(wanted))):
             return
-        record, unset = evidence.record, np.full(len(wanted), np.nan)
+        unset = np.full(len(wanted), np.nan)
         declared = Rules(*(unset if each is None else each for each in (deadband, heartbeat)))
-        stride = min(max(len(record) // 16, LEAST_CYCLES * count), MOST_CYCLES * count)
-        stride = 2 ** (stride.bit_length() - 1)
-        stop = max(len(record) - (len(record) + record.dropped) % stride, 0)
+        stop = _examined_until(evidence.record, count)
         settings = evidence.bounds, evidence.missing_values, evidence.kind
-        self._basis = stop, settings, wanted.tobytes(), np.array(declared).tobytes()
-        self._lineage: object = record.lineage
-        # A late reading gives the record a new lineage, but seldom changes the part before `stop`.
-        same = earlier if earlier and earlier._basis == self._basis else None
-        if same and same._lineage is self._lineage:
-            self._digests: list[str] = same._digests
-        else:
-            self._digests = [block.digest for block in record.spanning(0, stop)]
-        if same and same._digests == self._digests:
-            self.rules = same.rules
+        locations = wanted.tobytes(), np.array(declared).tobytes()
+        self._key = evidence.record.digest_of(0, stop), settings, locations
+        if earlier and earlier._key == self._key:
+            self.rules = earlier.rules
             return
         tracks = Tracks.of(evidence.last_before(stop, DEPTH * wanted), evidence.ids)
         found = _recognise(tracks, np.abs(changes_of(tracks, evidence.kind)), declared)
         in_use = wanted & (found.deadband > 0) & (found.heartbeat > 0)
         if in_use.any():
             self.rules = Rules(*np.where(in_use, found, np.nan))
+
+
+def _examined_until(record: Record, locations: int) -> int:
+    """The position up to which the record is examined. It moves in strides, so it seldom changes.
+
+    A stride is a power of two, counted from the first reading ever kept.
+    """
+    most = min(max(len(record) // 16, LEAST_CYCLES * locations), MOST_CYCLES * locations)
+    stride = 1 << (most.bit_length() - 1)
+    return max(len(record) - (len(record) + record.dropped) % stride, 0)
 
 
 def _recognise(tracks: Tracks, sizes: Array, declared: Rules) -> Rules:

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from scheduler import Engine, record
+from scheduler.readings import Readings
 from tests.scheduler.rig import START, Rig
 
 
@@ -235,3 +236,16 @@ def test_a_series_has_the_step_or_else_the_usual_pace_unless_told():
     assert network.series(0, 1200, "20m").times.tolist() == [0, 1200]
     with pytest.raises(ValueError, match="such as 30s, 5m"):
         network.series(0, 1200, "1 fortnight")
+
+
+def test_a_spans_digest_changes_only_when_its_readings_do():
+    def reading(time, value=1.0):
+        return Readings.of([0], [time], [value])
+
+    first = record.Record().merged(Readings.of([0] * 3, [10, 20, 30], [1, 2, 3]))
+    before = first.digest_of(0, 2)
+    longer, other = first.merged(reading(40)), first.merged(reading(40, 9.0))
+    assert longer.digest_of(0, 2) == first.merged(reading(25)).digest_of(0, 2) == before
+    assert first.merged(reading(15)).digest_of(0, 2) != before
+    assert len({each.digest_of(0, 4) for each in (first, longer, other)}) == 3
+    assert longer.first(3).digest_of(0, 4) == first.digest_of(0, 3)
