@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from scheduler.columns import Array
 from scheduler.errors import LimitError
-from scheduler.estimating.lookout import MOST_STEPS, Lookout
-from scheduler.estimating.results import figures_of
+from scheduler.estimating.lookout import MOST_STEPS, Lookout, Span
+from scheduler.estimating.results import Figures, figures_of
 from scheduler.estimating.snapshot import Snapshot
 from scheduler.field.geometry import Extent, extent_of, is_placed
 from scheduler.frames import frame_of
@@ -91,9 +91,19 @@ def map_of(
     above, below = (
         None if it is None else np.full(len(lat), it, float) for it in snapshot.common_thresholds
     )
-    ahead = _ahead(snapshot, points, at, within, above, below)
-    places = model.places(points)
-    found = places.series(np.arange(len(lat)), np.array([at], float), snapshot.promises).first()
+    places, cell_rows = model.places(points), np.arange(len(points))
+    span = _span(snapshot, within, len(points))
+    figures: Figures = {}
+    known = model
+    if span is not None and not (above is None and below is None):
+        known = model.as_of(at)
+        lookout = Lookout(model, cell_rows, above, below, snapshot.promises, span, points=points)
+        figures = lookout.knowing(known).figures(at)
+        del figures["crossing_in"]
+    # Looking ahead gives the figures for `at` too, but without any later readings.
+    if not figures or known is not model:
+        found = places.series(cell_rows, np.array([at], float), snapshot.promises)
+        figures |= figures_of(found.first(), above, below)
     west, east = extent.wrapped(np.array([extent.west, extent.east])).tolist()
     return Map(
         at=at,
@@ -103,35 +113,21 @@ def map_of(
         usual_sd=places.usual_sd,
         lat=lat,
         lon=lon,
-        **figures_of(found, above, below),
-        chance_above_within=ahead.get("chance_above_within"),
-        chance_below_within=ahead.get("chance_below_within"),
+        **figures,
     )
 
 
-def _ahead(
-    snapshot: Snapshot,
-    points: Array,
-    at: float,
-    within: float | None,
-    above: Array | None,
-    below: Array | None,
-) -> dict[str, Array]:
-    """The chances of a crossing within the span, if there is a span and a threshold."""
-    most_steps = min(MAX_CELL_STEPS // len(points), MOST_STEPS)
+def _span(snapshot: Snapshot, within: float | None, cells: int) -> Span | None:
+    """The span to look ahead, if any, for a map of this many cells."""
+    most_steps = min(MAX_CELL_STEPS // cells, MOST_STEPS)
     # The setting's span is fitted to the limit. One that was asked for is refused if it is over it.
-    if (span := snapshot.span(within, most_steps if within is None else MOST_STEPS)) is None:
-        return {}
-    if (steps := span.count - 1) > most_steps:
+    span = snapshot.span(within, most_steps if within is None else MOST_STEPS)
+    if span is not None and (steps := span.count - 1) > most_steps:
         raise LimitError(
             f"a map's cells times the steps in within may be at most {MAX_CELL_STEPS:,}; "
             f"for {steps:,} steps, ask for {MAX_CELL_STEPS // steps:,} cells"
         )
-    if above is None and below is None:
-        return {}
-    rows = np.arange(len(points))
-    lookout = Lookout(snapshot.model, rows, above, below, snapshot.promises, span, points=points)
-    return lookout.as_of(at).figures(at)
+    return span
 
 
 def _shape(extent: Extent, cells: int) -> tuple[int, int]:

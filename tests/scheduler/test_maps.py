@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from scheduler import MAP_CELLS, MAX_MAP_CELLS, LimitError, Network
+from scheduler.field.places import Places
 from tests.scheduler.field.feeding import START, figures
 from tests.scheduler.field.test_places import (
     HOUR,
@@ -27,6 +28,19 @@ def test_a_cell_has_the_figures_of_a_virtual_sensor_in_its_middle():
     assert list(found.to_frame()) == ["estimate", "sd", "low", "high", *chances]
     for name in found.to_frame():
         np.testing.assert_allclose(getattr(found, name), getattr(virtual, name), atol=1e-9)
+
+
+@pytest.mark.parametrize(("at", "again"), [(NOW + 600, False), (NOW - 5.5 * HOUR, True)])
+def test_looking_ahead_krigs_the_time_itself_again_only_to_use_later_readings(
+    monkeypatch, at, again
+):
+    network, series, calls = surveyed(SEEN, SPOTS, above=11), Places.series, []
+    plain = network.map(at, 30)
+    monkeypatch.setattr(Places, "series", lambda *args: calls.append(args) or series(*args))
+    ahead = network.map(at, 30, within=3 * HOUR)
+    assert len(calls) == 1 + again
+    for name in plain.to_frame():
+        np.testing.assert_allclose(getattr(ahead, name), getattr(plain, name), atol=1e-5)
 
 
 def test_chances_follow_the_settings_of_the_quantity_and_not_of_a_location():
