@@ -73,10 +73,14 @@ class Engine(Network):
         return next(iter(found.value[found.id == state.locations.cells.id[row]].tolist()), None)
 
     def newest_readings(
-        self, locations: Iterable[str], quantity: str | None = None, at: float = -math.inf
+        self, locations: Iterable[str], quantity: str | None = None, by_heartbeat: bool = False
     ) -> dict[str, rules.NewestReading]:
-        """The newest reading of each of these locations that has one. `at` is the present."""
-        return rules.newest_readings(self._state, self._state.quantities[quantity], locations, at)
+        """The newest reading of each of these locations that has one.
+
+        With `by_heartbeat`, `stale_after` allows for fixed rules. Finding those reads the history.
+        """
+        chosen = self._state.quantities[quantity]
+        return rules.newest_readings(self._state, chosen, locations, by_heartbeat)
 
     def snapshot(
         self,

@@ -121,18 +121,18 @@ def _by_heartbeat(
 
 
 def newest_readings(
-    state: State, quantity: Quantity, locations: Iterable[str], at: float = NEVER
+    state: State, quantity: Quantity, locations: Iterable[str], by_heartbeat: bool = False
 ) -> dict[str, NewestReading]:
     """The newest reading of each of `locations` that has one, without scanning the others.
 
-    Fixed rules cost more to look up, so they are used only if a location looks stale at `at`.
+    With `by_heartbeat`, `stale_after` allows for fixed rules. Finding those reads the history.
     """
     row_of, latest, hand_outs = state.locations.rows, quantity.latest, state.hand_outs
     names = [it for it in locations if it in row_of and latest.cells.readings[row_of[it]]]
     rows = [row_of[name] for name in names]
     polled_at = np.where(hand_outs.waiting[rows], hand_outs.asked_at[rows], NEVER)
     gap, limit = quantity.beliefs.gap[rows], stale_after(state, quantity, rows)
-    if (latest.time[rows] + limit < at).any():
+    if by_heartbeat:
         limit = _by_heartbeat(limit, state.model(quantity).rules, rows)
     columns = (
         latest.value[rows],

@@ -5,8 +5,8 @@ Zigbee2MQTT may republish a dead sensor's last state; such a message is rejected
 have waited in the broker; it is then stored, and listed under the network's `lost_times`.
 """
 
-import math
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from scheduler import NewestReading
@@ -60,23 +60,23 @@ async def _reject_cached(
 ) -> None:
     """Mark as bad the items that seem to be a hub's cached state of a stale location."""
     items: list[Any] = batch.items
-    names = {items[index]["location"] for index in untimed}
-    candidates = {index: items[index] for index in untimed}
 
-    async def find_repeats(by_heartbeat: bool) -> dict[int, Repeat]:
+    async def find_repeats(among: Iterable[int], by_heartbeat: bool) -> dict[int, Repeat]:
+        candidates = {index: items[index] for index in among}
+        names = {item["location"] for item in candidates.values()}
+
         def view(fold: Fold) -> NewestReadings:
-            at = store.now() if by_heartbeat else -math.inf
             quantities = fold.network.settings.quantities
-            return {it: fold.network.newest_readings(names, it, at) for it in quantities}
+            return {it: fold.network.newest_readings(names, it, by_heartbeat) for it in quantities}
 
         scans = by_heartbeat or len(names) > work.LIGHT_ITEMS
         newest = await store.mirror(network).look(view, scans)
         return await work.offload(len(candidates), _repeats, candidates, newest, store.now())
 
-    if not await find_repeats(by_heartbeat=False):
-        return
     # A repeat may be a device's heartbeat. Finding its rule reads the history, so it comes last.
-    if repeats := await find_repeats(by_heartbeat=True):
+    if repeats := await find_repeats(untimed, by_heartbeat=False):
+        repeats = await find_repeats(repeats, by_heartbeat=True)
+    if repeats:
         verdicts = await store.submit(network, Repeats(list(repeats.values())))
         for (index, repeat), is_cached in zip(repeats.items(), verdicts, strict=True):
             if is_cached:
