@@ -15,6 +15,9 @@ from scheduler.quantity.quantity import Quantity
 from scheduler.settings import OF_FIRST_QUANTITY, Settings, changed
 from scheduler.state import State
 
+GivenLocations = Iterable[str | Mapping[str, Any]] | Mapping[str, Mapping[str, Any] | None]
+"""Names, or mappings with `location` and its settings, or a mapping from names to settings."""
+
 
 def settings_of(state: State) -> Settings:
     """Gathers the network's own settings and those of its quantities."""
@@ -53,12 +56,11 @@ def configure(state: State, policy: Policy, changes: dict[str, Any]) -> Policy:
     return policy
 
 
-def put_locations(state: State, locations: Iterable[str | Mapping[str, Any]]) -> None:
+def put_locations(state: State, locations: GivenLocations) -> None:
     """Adds or updates locations."""
     names: list[Any] = []
     updates: list[tuple[Any, str, Any]] = []
-    for each in as_list(locations, "locations"):
-        given = dict(each) if isinstance(each, Mapping) else {"location": each}
+    for given in _each_location(locations):
         names.append(name := given.pop("location", None))
         checked = changed(DEFAULTS, given) if given else DEFAULTS
         for setting in given:
@@ -89,6 +91,18 @@ def remove_location(state: State, name: str) -> int:
     lists.forget(state.hand_outs, name)
     state.invalidate_models()
     return row
+
+
+def _each_location(locations: GivenLocations) -> list[dict[str, Any]]:
+    """A new dict for each location, with `location` and the settings that were given."""
+    if not isinstance(locations, Mapping):
+        listed = as_list(locations, "locations")
+        return [dict(it) if isinstance(it, Mapping) else {"location": it} for it in listed]
+    if not all(isinstance(it, Mapping | None) for it in locations.values()):
+        raise ValueError(
+            "locations must be a list, or map names to settings, such as {'dock': {'weight': 2}}"
+        )
+    return [{**(settings or {}), "location": name} for name, settings in locations.items()]
 
 
 def _by_quantity(

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from scheduler import configuring, intake
 from scheduler.arguments import as_list, as_names
+from scheduler.configuring import GivenLocations
 from scheduler.estimating.grid import Grid
 from scheduler.estimating.maps import Map, map_of
 from scheduler.estimating.results import Estimates, Series
@@ -39,7 +40,8 @@ class Network:
     Parameters
     ----------
     locations
-        Names, or mappings with `location` and any of `LocationSettings`, or a DataFrame of those.
+        Names, or mappings with `location` and any of `LocationSettings`, or a DataFrame of those,
+        or a mapping from each name to its settings.
     k
         How many locations a schedule names.
     policy
@@ -74,7 +76,7 @@ class Network:
 
     def __init__(
         self,
-        locations: Iterable[str | Mapping[str, Any]] = (),
+        locations: GivenLocations = (),
         *,
         k: int | None = None,
         policy: str | Policy | None = None,
@@ -120,8 +122,8 @@ class Network:
         self.policy = configuring.configure(self._state, self.policy, changes)
         self._grow_policy()
 
-    def put_locations(self, locations: Iterable[str | Mapping[str, Any]]) -> None:
-        """Adds or updates locations: names, or mappings with `location` and any of its settings."""
+    def put_locations(self, locations: GivenLocations) -> None:
+        """Adds or updates locations, which are given as for a new `Network`."""
         configuring.put_locations(self._state, locations)
         self._grow_policy()
 

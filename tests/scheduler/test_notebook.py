@@ -96,6 +96,19 @@ def test_locations_come_as_a_frame_whose_gaps_are_unset():
     assert (list(placed.index), placed.dropna().to_dict()) == (["dock", "roof"], {"dock": 53.5})
 
 
+def test_locations_come_as_a_mapping_from_names_to_settings():
+    network = Network({"dock": {"weight": 2, "lat": 50, "lon": 4}, "roof": {}, "cellar": None})
+    found = network.overview(0).to_frame()
+    assert found["weight"].to_dict() == {"dock": 2, "roof": 1, "cellar": 1}
+    assert found["lat"]["dock"] == 50
+
+
+@pytest.mark.parametrize("given", [{"dock": (50, 4)}, {"location": "dock", "weight": 2}])
+def test_any_other_mapping_of_locations_is_refused(given):
+    with pytest.raises(ValueError, match="map names to settings"):
+        Network(given)
+
+
 def test_one_item_in_place_of_a_list_is_refused():
     network = Network()
     for argument, call in [
