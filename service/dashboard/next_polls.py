@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from service.dashboard.table import record
+from service.dashboard.table import record, warned
 from service.dashboard.view import LEAST_QUIET_SECONDS, NetworkView
 from service.queries import Table
 from service.store import Store
@@ -63,7 +63,11 @@ async def next_polls(
     rows = {name: row for row, name in enumerate(table["location"])}
     rates = table["gain_rate"]
     mean_rate = np.nansum(rates) / max(np.count_nonzero(~np.isnan(rates)), 1)
-    shown = {"status": table["status"], "relative_gain_rate": rates / (mean_rate or np.nan)}
+    shown = {
+        "status": table["status"],
+        "warned": warned(table),
+        "relative_gain_rate": rates / (mean_rate or np.nan),
+    }
     return {
         row: asdict(pick) | record(shown, row)
         for pick in schedule.picks

@@ -27,7 +27,7 @@ TIMELINE_STRETCHES = 50
 """A timeline is downsampled to the lowest and highest reading in each of this many intervals."""
 LISTED_COLUMNS = (
     *("location", "status", "estimate", "low", "high", "value", "age_seconds"),
-    *("wake_at", "asked_at", "warned_above", "warned_below"),
+    *("wake_at", "asked_at", "warned_above", "warned_below", "crossing_at"),
     *("chance_above", "chance_below", "chance_above_within", "chance_below_within"),
 )
 

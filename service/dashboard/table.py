@@ -70,10 +70,10 @@ def joined(
             table[name] = np.where(table["in_use"], column(found, name), np.nan)
 
     # A warning is shown on its likelier side, until the location is likely to be there already.
-    warning = column(found, "warning") == 1
+    table["warning"] = column(found, "warning").astype(float)
     for side in SIDES:
         is_likelier = table[f"chance_{side}_within"] == _chance_of_crossing(table)
-        table[f"warned_{side}"] = warning & is_likelier & ~likely(table, side)
+        table[f"warned_{side}"] = (table["warning"] == 1) & is_likelier & ~likely(table, side)
 
     table["status"] = _shown_statuses(table, virtual, present)
     table["trouble"] = _trouble(table)

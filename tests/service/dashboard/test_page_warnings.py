@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.service.dashboard.networks import (
     field,
+    live_rounds,
     with_frost_ahead,
     with_nodes_that_report_on_change,
     with_shift,
@@ -35,6 +36,8 @@ def test_it_leads_with_who_may_cross_and_when(service, api, visit, width):
 
     page.get_by_role("button", name=f"{len(warned)} may cross").click()
     expect(page.locator("tbody .name").first).to_have_text("r2c0")
+    expect(page.locator("td.chance")).to_have_text([re.compile(rf"\d% {WHEN}$")] * len(warned))
+    expect(page.locator("#next .why").first).to_have_text("May cross its threshold")
     expect(page.locator("#history .warning")).to_have_text(re.compile(f"below 0°C {WHEN}"))
     expect(page.locator("#history .key.forecast")).to_contain_text("from the sensors alone")
     chart = page.locator("#chart .u-over")
@@ -55,6 +58,26 @@ def test_a_threshold_without_warnings_says_how_to_get_them(service, api, visit):
     api.report({"location": "r0c0", "value": None})
     expect(page.locator("#thresholds strong")).to_have_text("None known to be below −30")
     expect(page.locator(".crossing")).to_contain_text(re.compile(r"\(<1% within 2\sh\)"))
+
+
+@pytest.mark.parametrize("doubt", ["a likely crossing under warn_chance", "too few readings"])
+def test_an_all_clear_covers_the_span_only_if_that_is_known(service, api, visit, doubt):
+    if doubt == "too few readings":
+        api.configure(below=-30, warn_within_seconds=3600)
+        field(api, steps=2)
+    else:
+        with_frost_ahead(api, warn_within_seconds=3600, warn_chance=1)
+        assert max(row["chance_below_within"] for row in api.estimates().values()) > 0.5
+    page = visit(service.url, network=api.name)
+    expect(page.locator("#thresholds strong")).to_have_text(re.compile(r"^None likely below \S+$"))
+    expect(page.locator(".crossing")).to_contain_text(re.compile(r"% within 60\smin\)"))
+
+
+def test_the_headline_gives_an_estimate_to_its_sensors_digits(service, api, visit):
+    api.configure(below=412.5)
+    live_rounds(api, ["well"], sensor=lambda name, step: round(412.31 + step % 3 / 50, 2))
+    page = visit(service.url, network=api.name)
+    expect(page.locator(".crossing")).to_contain_text(re.compile(r"well at 412\.3\d \("))
 
 
 def test_a_node_that_reports_on_change_shows_its_rule_and_its_band(service, api, visit):

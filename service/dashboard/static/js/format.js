@@ -112,8 +112,9 @@ export function asSent(value, place) {
 /** A value that is known only to this many digits. */
 export const significant = (value, digits) => figure(value, firstPlace(value || 1) - digits + 1);
 
-/** A value to three digits, or more if that is needed to tell apart the values in a narrow `range`. */
+/** A value to three digits of itself or of its `range`, or more if they would not tell the range apart. */
 export function rough(value, range) {
-  const [low, high] = range ?? [0, 0];
-  return figure(value, firstPlace(Math.min((high - low) / 10 || Infinity, Math.abs(value) / 100 || 1)));
+  const width = range ? range[1] - range[0] : 0;
+  const size = Math.max(Math.abs(value), width);
+  return figure(value, firstPlace(Math.min(width / 10 || Infinity, size / 100 || 1)));
 }

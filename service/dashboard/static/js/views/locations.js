@@ -4,7 +4,7 @@ import { choices, choosing } from "../choices.js";
 import { listRange, scale } from "../colour.js";
 import { h } from "../dom.js";
 import { pageSize } from "../feed.js";
-import { count, duration, moment, percent, shortMoment } from "../format.js";
+import { count, duration, moment, percent, shortMoment, soon } from "../format.js";
 import {
   BY_THRESHOLD,
   LIKELY,
@@ -186,11 +186,13 @@ const chanceLabel = (side, { quantity: { warnWithin } }) =>
 
 function chanceCell(line, side, summary) {
   const chance = line[`chance_${side}`];
-  const tone = chance >= LIKELY ? `.${side}` : line[`warned_${side}`] ? ".warned" : "";
+  const isWarned = line[`warned_${side}`];
+  const tone = chance >= LIKELY ? `.${side}` : isWarned ? ".warned" : "";
   return h(
     `td.chance${tone}`,
     { "data-side": side, "data-label": chanceLabel(side, summary).toLowerCase() },
     percent(line[`chance_${side}_within`] ?? chance),
+    isWarned && h("span.aside", null, " ", soon(line.crossing_at, summary.at)),
   );
 }
 

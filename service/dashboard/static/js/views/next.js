@@ -17,6 +17,7 @@ const LABELS = {
   baseline: "Baseline",
 };
 const RETRIES = { silent: "Gave no usable answer", suspect: "To check a wild reading" };
+const HEED_THRESHOLDS = ["evar-raptor", "evar-field"];
 const POLICY_GROUNDS = {
   sequential: "It is its turn",
   random: "Drawn at random",
@@ -86,10 +87,11 @@ function card(pick, place, policy) {
   );
 }
 
-function why({ reason, status, age_seconds: age, relative_gain_rate: rate }, policy) {
+function why({ reason, status, warned, age_seconds: age, relative_gain_rate: rate }, policy) {
   if (reason === "retry") return RETRIES[status] ?? "Its answer is still awaited";
   if (reason === "overdue") return "Has waited too long";
   if (reason === "warm-up") return age === null ? "Has never been read" : "Needs more readings";
+  if (warned && HEED_THRESHOLDS.includes(policy)) return "May cross its threshold";
   if (policy !== "evar-raptor" || rate === null) return POLICY_GROUNDS[policy] ?? "High predicted gain";
   // The gain rate is proportional to the square of the change in readings, hence the root.
   return `Varies ${Math.sqrt(rate).toFixed(1)}× average`;

@@ -55,7 +55,7 @@ export const locationButton = (location, also) =>
   h("button.link", choosing({ location, ...also }), name(location));
 
 /** The place of the last digit to show. It is per location, as one may read 80 and another 0.43. */
-export function placeFor({ readings, value, low, high }) {
+export function placeFor({ readings = [], value, low, high }) {
   if (readings.length) return placeOf(readings.map(([, each]) => each));
   // With no sensor to say how many digits matter, the interval does.
   return value === null && high > low ? firstPlace(high / 2 - low / 2) - 1 : placeOf([value ?? 0]);

@@ -2,8 +2,8 @@
 
 import { choices } from "../choices.js";
 import { h } from "../dom.js";
-import { asSent, duration, percent, plural, rough, soon } from "../format.js";
-import { CROSSES, LIKELY, locationButton, more, name, quantityNamed, unit } from "./parts.js";
+import { asSent, duration, percent, plural, soon } from "../format.js";
+import { CROSSES, LIKELY, locationButton, more, name, quantityNamed, shownFor, unit } from "./parts.js";
 
 export function thresholds(summary) {
   const { crossings } = summary;
@@ -40,16 +40,17 @@ function wording({ quantity, side, threshold, count: likely, unknown }, summary)
   };
 }
 
-function present({ side, count: likely, unknown, first }, words) {
+function present({ side, count: likely, unknown, stays_clear: staysClear, first }, words) {
   const chance = (line) => (likely ? null : line[`chance_${side}_within`]) ?? line[`chance_${side}`];
   const named = likely ? first.filter((line) => chance(line) >= LIKELY) : first.slice(0, 1);
   const [tone, who] = finding(side, likely, unknown);
-  // An unsure headline is about the present, so a chance beside it must say that it looks ahead.
-  const span = tone === "unsure" ? words.within : "";
+  // An all-clear covers the span only if that is known. Otherwise the chance beside it names the span.
+  const coversSpan = tone === null && staysClear;
+  const span = likely || coversSpan ? "" : words.within;
   return h(
     "p.crossing",
     { "data-key": JSON.stringify(words.key) },
-    h("strong", { class: tone }, words.prefix, `${who} ${side} `, words.limit, tone === null && words.within),
+    h("strong", { class: tone }, words.prefix, `${who} ${side} `, words.limit, coversSpan && words.within),
     words.unsure,
     h(
       "span",
@@ -58,7 +59,7 @@ function present({ side, count: likely, unknown, first }, words) {
       named.map((line, place) => [
         place > 0 && ", ",
         locationButton(line.location, words.chosen),
-        ` at ${rough(line.estimate)}`,
+        ` at ${shownFor(line)(line.estimate)}`,
         unit(words.described),
         ` (${percent(chance(line))}${span})`,
       ]),
