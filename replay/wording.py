@@ -65,6 +65,11 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + more
 
 
+def joined(phrases: list[str]) -> str:
+    """Phrases as part of a sentence, such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
+
+
 def amount(value: float, unit: str | None = None) -> str:
     """A number to three significant digits, or a dash if it was not measured.
 

@@ -145,7 +145,7 @@ def run(
     ks = [*map(scenario.choose_k, sweep_k or ()), *(doubling if sweep else ())]
 
     with writing(report) as page, writing(trace) as decisions:
-        running = ", ".join(map(label, policies))
+        running = ", ".join(label(it) for it in policies if it not in scenario.stand_ins(policies))
         with _service(url, api_key, in_process) as client, terminal.bar(running) as bar:
             results = study(
                 scenario,

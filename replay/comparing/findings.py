@@ -12,7 +12,16 @@ from replay.comparing.warnings import Warnings, advised_chance, gains_and_losses
 from replay.playing.policies import DEADBAND, MARGIN_RULE, RANDOM, ROUND_ROBIN, label
 from replay.scoring import first_scored
 from replay.tables.table import Table, has_clock, sampled
-from replay.wording import MONTH_SECONDS, amount, count, option, percent, spell_duration, times
+from replay.wording import (
+    MONTH_SECONDS,
+    amount,
+    count,
+    joined,
+    option,
+    percent,
+    spell_duration,
+    times,
+)
 
 PLAIN = "round robin without estimates"
 """The name shown for the baseline, which polls in turn and uses each location's last value."""
@@ -102,7 +111,8 @@ def warned(results: Results, policy: str) -> str:
     return (
         f"{label(policy)} warns of {ours.warned:,.0f} of {new_spells(results)},{early} with "
         f"{count(ours.false, 'false warning')} at warn_chance {results.warn_chance:g}. "
-        f"The margin rule warns of {theirs.warned:,.0f},{their_early} with {theirs.false:,.0f} false."
+        f"The margin rule warns of {theirs.warned:,.0f},{their_early} with "
+        f"{theirs.false:,.0f} false."
     )
 
 
@@ -186,7 +196,7 @@ def _warnings(results: Results, best: str, leads: bool) -> Iterator[str]:
         f"The margin rule{of} warns while round robin's last value is within {margin} of the "
         "threshold. That margin comes closest to raising as many false warnings."
     )
-    if clear := ", but ".join(_joined(each) for each in gains_and_losses(results) if each):
+    if clear := ", but ".join(joined(each) for each in gains_and_losses(results) if each):
         yield f"Against it, and by more than chance, {label(best)}'s warnings {clear}."
     else:
         yield f"What differs between it and {label(best)}'s warnings is slight, or could be chance."
@@ -240,8 +250,7 @@ def _policies(results: Results, best: str) -> Iterator[str]:
         yield "Most of the saving comes from the estimates, which work under any policy."
     figure = "spell_errors" if choice.has_enough_spells(results) else "estimate_rmse"
     if best != RANDOM and results.row(best, figure).versus_random in ("same", "worse"):
-        way = "The policy random" if results.scenario.on_change else "Polling at random"
-        yield f"{way} comes about as close, so the policy matters little here."
+        yield "Polling at random comes about as close, so the policy matters little here."
 
 
 def _against_round_robin(results: Results, policy: str) -> str:
@@ -261,11 +270,7 @@ def _against_round_robin(results: Results, policy: str) -> str:
     lead = f"At k = {results.k}, {policy}"
     if not changes:
         return f"{lead} is no clear gain over round robin."
-    return f"{lead} leaves {_joined(changes)} than round robin."
-
-
-def _joined(phrases: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
+    return f"{lead} leaves {joined(changes)} than round robin."
 
 
 def _change(error: Row) -> str:

@@ -93,8 +93,9 @@ class Results:
 
     @property
     def policies(self) -> list[str]:
-        """The policies asked for, in that order, and then round robin if it was not among them."""
-        return list(dict.fromkeys([*self.asked, ROUND_ROBIN]))
+        """The policies that were played, as asked for, and round robin last if it was not."""
+        stand_ins = self.scenario.stand_ins(self.asked)
+        return [name for name in dict.fromkeys([*self.asked, ROUND_ROBIN]) if name not in stand_ins]
 
     @property
     def shown(self) -> list[str]:

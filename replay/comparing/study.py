@@ -69,7 +69,10 @@ def study(
     jobs
         How many replays to play at once. No figure depends on it.
     """
+    asked, stand_ins = list(policies), scenario.stand_ins(policies)
+    policies = {name: policy for name, policy in policies.items() if name not in stand_ins}
     names = list(dict.fromkeys([*policies, ROUND_ROBIN]))
+    seeds = seeds if RANDOM in names and not scenario.on_change else 1
     with Workers(choose_jobs(scenario.tables, jobs), bar) as workers:
         replays = Replays(scenario, policies, workers)
         smallest = {} if max_error is None else _smallest_ks(replays, names, max_error)
@@ -81,7 +84,7 @@ def study(
         k = scenario.choose_k(k)
         sweep_best = [each for each in sweep_best if k / NEAR_FACTOR < each < k * NEAR_FACTOR]
 
-        more_seeds = range(scenario.seed + 1, scenario.seed + seeds) if RANDOM in names else ()
+        more_seeds = range(scenario.seed + 1, scenario.seed + seeds)
         main = [ReplayKey(name, k) for name in names] + [
             ReplayKey(RANDOM, k, seed) for seed in more_seeds
         ]
@@ -110,7 +113,7 @@ def study(
             frame=_frame(rows),
             scenario=scenario,
             k=k,
-            asked=list(policies),
+            asked=asked,
             sweep=sorted({k, *sweep, *sweep_best}) if sweep or sweep_best else [],
             max_error=max_error,
             over_http=client is not None,
@@ -129,6 +132,9 @@ def study(
             rows += warning_rows(quantity, best) if quantity.warns else ()
         rows += poll_savings(replays, results)
         rows += _other_replays(replays.finished(), results)
+    for name, same in stand_ins.items():
+        rows += [row._replace(policy=name) for row in rows if row.policy == same]
+        results.played[name] = results.played[same]
     return replace(results, frame=_frame(rows))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from replay.errors import ReplayError
 from replay.networks.transport import Settings
 from replay.playing.fixed_rule import FixedRule
-from replay.playing.policies import ROUND_ROBIN
+from replay.playing.policies import RANDOM, ROUND_ROBIN
 from replay.scoring import AlarmThresholds, Run, Score, first_scored, score
 from replay.tables import Table
 from replay.tables.table import Array, Mask, sampled
@@ -148,6 +148,15 @@ class Scenario:
     def for_policy(self, name: str) -> "Scenario":
         """The scenario as this policy plays it. Round robin never sleeps or follows a plan."""
         return self.polled() if name == ROUND_ROBIN else self
+
+    def stand_ins(self, names: Iterable[str]) -> dict[str, str]:
+        """The policies that need no replay of their own, each with the one that plays the same.
+
+        Watching nodes get the same bands and wake-ups under every policy.
+        """
+        watchers = [name for name in names if self.for_policy(name).on_change]
+        played = next((name for name in watchers if name != RANDOM), RANDOM)
+        return {name: played for name in watchers if name != played}
 
     def polled(self) -> "Scenario":
         """The scenario with a schedule at every step."""

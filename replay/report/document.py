@@ -142,7 +142,7 @@ def _alarms(results: Results) -> dict[str, Any] | None:
     return results.thresholds and {
         "quantity": results.table.quantity,
         "spells": int(results.value(ROUND_ROBIN, "spells")),
-        "policies": {name: counts(Alarms.of(results, name)) for name in results.policies},
+        "policies": {it: counts(Alarms.of(results, it)) for it in (*results.asked, ROUND_ROBIN)},
         "last_values": counts(Alarms.baseline(results)),
     }
 

@@ -11,7 +11,7 @@ from replay.comparing.warnings import Warnings
 from replay.playing.policies import DEADBAND, MARGIN_RULE, ROUND_ROBIN, label
 from replay.scoring import first_scored
 from replay.scoring.bootstrap import CONFIDENCE
-from replay.wording import NOT_MEASURED, TextTable, amount, count, percent, times
+from replay.wording import NOT_MEASURED, TextTable, amount, count, joined, percent, times
 
 ERRORS = {
     "rmse": "Error of last values",
@@ -173,6 +173,12 @@ def method(results: Results) -> list[str]:
     elif scenario.sleep or scenario.plan:
         how = "slept between reports" if scenario.sleep else f"followed {scenario.plan}-step plans"
         notes.append(f"Under every policy but round robin, the nodes {how}.")
+    if stand_ins := scenario.stand_ins(results.asked):
+        (played,) = set(stand_ins.values())
+        notes.append(
+            f"Bands are the same under every policy, so {played} also stands for "
+            f"{joined(list(stand_ins))}."
+        )
     if scenario.loss:
         notes.append(f"{percent(scenario.loss)} of the messages were lost; they count as sent.")
     if any(scenario.thresholds):

@@ -137,6 +137,37 @@ def test_the_rival_is_shown_as_it_would_be_replayed(cli, as_csv, jumps):
     assert "fixed width" in cli(*words).out
 
 
+@pytest.mark.parametrize("policy", ["evar-field", "random", "paper-raptor"])
+def test_watching_nodes_do_the_same_under_every_policy(walks, policy):
+    options = {"k": 2, "on_change": True, "loss": 0.1, "below": 19, "estimates": False}
+    sent = [replay(walks(missing=0.1), it, **options).sent for it in (policy, "evar-raptor")]
+    np.testing.assert_array_equal(*sent)
+
+
+@pytest.mark.slow
+def test_so_they_are_played_and_printed_once_but_listed_for_each(cli, as_csv, walks, monkeypatch):
+    played, start = [], InProcess.__init__
+
+    def noting(network, locations, settings):
+        played.append(settings["policy"])
+        start(network, locations, settings)
+
+    monkeypatch.setattr(InProcess, "__init__", noting)
+    names = ["random", "evar-field", "evar-raptor"]
+    words = "run", as_csv(walks()), "--on-change", "--in-process", "--jobs", 1, "--below", 19
+    words += tuple(word for name in names for word in ("--policy", name))
+    printed = cli(*words).out
+    assert [name for name in played if name != "sequential"] == ["evar-field"]
+    assert printed.count("evar-raptor") == printed.count("random") == 1
+
+    found = cli(*words, "--json", "--trace", "trace.csv").json
+    assert [each.pop("policy") for each in found["results"]] == names
+    assert found["results"][0] == found["results"][1] == found["results"][2]
+    assert list(found["decision"]["alarms"]["policies"]) == [*names, "sequential"]
+    errors = compare(walks(), names, on_change=True, below=19, jobs=1).loc["rmse", "value"]
+    assert errors[names].tolist() == pytest.approx([found["results"][0]["rmse"]] * 3)
+
+
 @pytest.mark.slow
 def test_each_quantity_with_weight_gets_a_width_of_its_own_size(two_quantities, cli, long_csv):
     words = "run", long_csv, "--on-change", "--in-process", "--policy", "evar-raptor", "--json"
