@@ -7,7 +7,7 @@ readings up to then. Every worker therefore gives the same answer, even after a 
 
 import math
 from collections.abc import Hashable, Iterator
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -45,10 +45,10 @@ def warnings_of(
     chance = _chance(lookout, figures, level)
     raised, record = _raised(chance, level, at), lookout.model.evidence.record
     checkpoints = _checkpoints(record, at, lookout.span.step)
-    latest = next(checkpoints, None)
-    if is_checkpoint := latest == at >= record.until:
-        latest = next(checkpoints, None)
-    if (between := np.isnan(raised)).any() and latest is not None:
+    newest = [*islice(checkpoints, 1)]
+    if not (is_checkpoint := newest == [at] and at >= record.until):
+        checkpoints = _either_side(chain(newest, checkpoints))
+    if (between := np.isnan(raised)).any() and (latest := next(checkpoints, None)) is not None:
         raised[between] = _last_raised(lookout, level, latest, checkpoints, between)[between]
     if is_checkpoint:
         raised[~(raised > at - _longest_hold(lookout))] = -np.inf
@@ -130,6 +130,15 @@ def _checkpoints(record: Record, at: float, step: float) -> Iterator[float]:
             position = record.position(time, "right")
         yield from (last, *reversed(firsts))
         stop, until = start, _time_at(record, start) - SLACK * step
+
+
+def _either_side(checkpoints: Iterator[float]) -> Iterator[float]:
+    """The moments just after and just before each checkpoint, latest first.
+
+    Someone who asks between readings sees the chances of those. At the very time of a reading the
+    location's value is certain, which makes its chance lower than a moment later.
+    """
+    return (math.nextafter(it, side) for it in checkpoints for side in (math.inf, -math.inf))
 
 
 def _time_at(record: Record, position: int) -> float:

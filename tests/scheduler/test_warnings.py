@@ -179,6 +179,18 @@ def test_a_warning_begins_at_warn_chance_and_ends_under_half_of_it(followed):
     assert min(warned[held].tolist().count(it) for it in (True, False)) > 20
 
 
+def test_a_warning_that_begins_between_readings_is_held_too(truth):
+    asked = load(truth[:150], above=20.9, warn_within_seconds=SPAN, warn_chance=0.4)
+    found = []
+    for step in range(150, 300):
+        load(truth[step : step + 1], asked, start=at(step))
+        found += [asked.estimates(at(step) + it, live=True) for it in (0.001, STEP - 0.001)]
+    chances = np.array([it.chance_above_within for it in found])[1:]
+    warned, held = np.array([it.warning for it in found]), (chances >= 0.2) & (chances < 0.4)
+    assert warned[1:].tolist() == np.where(held, warned[:-1], chances >= 0.4).tolist()
+    assert min(warned[1:][held].tolist().count(it) for it in (True, False)) > 10
+
+
 def test_a_restarted_network_gives_the_same_warnings(followed):
     first, _, warned = followed
     second = Engine.from_state(first.state())
