@@ -89,6 +89,7 @@ def _questions(valley: Valley, repeats: int) -> dict[str, str]:
         "a plain estimate, ms": (plain, plain.estimates),
         "`within` 6 steps, × that": (plain, partial(plain.estimates, within=6 * STEP)),
         "`within` 36 steps": (plain, partial(plain.estimates, within=36 * STEP)),
+        "`within` 144 steps": (plain, partial(plain.estimates, within=144 * STEP)),
         "a `warning` for 6 steps": (warning, warning.estimates),
         "a map of 1,024 cells": (plain, plain.map),
         "shifts, when already found": (plain, lambda _: plain.shifts()),

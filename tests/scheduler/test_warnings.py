@@ -118,6 +118,18 @@ def test_the_nights_frost_is_seen_coming_and_timed():
     assert found.crossing_at == pytest.approx([evening + 3 * HOUR] * 4, abs=HOUR)
 
 
+def test_the_crossing_time_is_where_half_of_the_chance_has_built_up(polled):
+    found = polled.estimates(at(300), within=SPAN)
+    likelier, rows = ahead(found).argmax(axis=0), np.arange(6)
+    by_step = np.array([ahead(polled.estimates(at(300), within=STEP * n)) for n in range(7)])
+    expected = [
+        np.interp(each[-1] / 2, each, at(np.arange(300, 307)))
+        for each in by_step[:, likelier, rows].T
+    ]
+    assert found.crossing_at == pytest.approx(expected, abs=1)
+    assert (found.crossing_at % STEP > 1).any()
+
+
 def test_a_fast_clock_looks_ahead_from_its_newest_reading(truth):
     fast = load(truth, below=19, warn_within_seconds=SPAN)
     for step, value in enumerate(np.linspace(truth[-1, 0], 18, 10), 320):

@@ -7,6 +7,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from scheduler.field import fit, likelihood, tuning
+from scheduler.field.crossing import Runs
 from scheduler.field.kernel import JITTER, covariance, covariance_at, in_space
 from scheduler.field.posterior import Posterior, given
 from tests.scheduler.field.feeding import START, in_turn, load, wander
@@ -98,6 +99,44 @@ def test_a_networks_estimates_are_a_direct_solve_of_its_window(monkeypatch):
 
     mean = stack.predict(np.arange(6)[None], np.array([[at]]))[0].ravel()
     assert (mean - centre[-6:]) / unit[-6:] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.fixture
+def delayed(monkeypatch):
+    """A field whose trend reaches each location a little later, and its present window."""
+    monkeypatch.setattr(tuning, "DAMPING", 0)
+    monkeypatch.setattr(tuning, "MOST_LEANING", 0)
+    river = wander(330, 1, 3)[:, 0].cumsum()
+    truth = np.column_stack([river[30 - 3 * row : 330 - 3 * row] for row in range(6)])
+    field = load(in_turn(truth + wander(300, 6, 2, 1), 2)).snapshot(START).model.field
+    assert field.patches.longest_lead > 0
+    return field, *field.present()
+
+
+def test_a_forecast_from_the_state_is_a_direct_solve_for_each_time(delayed):
+    _, stack = delayed
+    times = START + 60 * np.array([299.0, 299.5, 300, 303, 310, 330, 400, 700])
+    mean, _, variance = stack.predict(np.arange(6)[None], times[None])
+    for index, time in enumerate(times):
+        expected, _, joint = stack.predict_jointly(np.array([[time]]))
+        assert mean[0, index] == pytest.approx(expected[0], abs=1e-2)
+        assert variance[0, index] == pytest.approx(joint[0].diagonal(), rel=1e-2)
+
+
+def test_the_short_cut_for_the_errors_correlation_gives_nearly_the_exact_chance(delayed):
+    (field, stack), steps = delayed, 37
+    times, runs = START + 60 * (299.5 + np.arange(steps)), Runs(steps)
+    outlook, exact = field.outlook(np.arange(6), times), []
+    for row in range(6):
+        joint = stack.predict_jointly(times[None], np.full((1, steps), row))[2][0]
+        exact.append((joint / np.sqrt(np.outer(joint.diagonal(), joint.diagonal())))[runs.pairs])
+    chances = outlook.chance(field.series(np.arange(6), times).high.mean(axis=0), 1)
+    found, expected = (
+        runs.chance_by_run(chances, it)[-1]
+        for it in (outlook.correlation(*runs.pairs), np.transpose(exact))
+    )
+    assert found == pytest.approx(expected, abs=0.01)
+    assert (expected > chances.max(axis=0) + 0.1).all()
 
 
 def log_likelihood(shared, own, times, scores, present):
