@@ -34,9 +34,9 @@ def test_a_cell_has_the_figures_of_a_virtual_sensor_in_its_middle():
 def test_looking_ahead_krigs_the_time_itself_again_only_to_use_later_readings(
     monkeypatch, at, again
 ):
-    network, series, calls = surveyed(SEEN, SPOTS, above=11), Places.series, []
+    network, krige, calls = surveyed(SEEN, SPOTS, above=11), Places._krige, []
     plain = network.map(at, 30)
-    monkeypatch.setattr(Places, "series", lambda *args: calls.append(args) or series(*args))
+    monkeypatch.setattr(Places, "_krige", lambda *args: calls.append(args) or krige(*args))
     ahead = network.map(at, 30, within=3 * HOUR)
     assert len(calls) == 1 + again
     for name in plain.to_frame():
