@@ -104,9 +104,7 @@ def warned_against_false(figure: Figure, results: Results) -> None:
         (ring,) = axes.plot(*point(best, advised), "o", ms=12, mfc="none", mec=INK, clip_on=False)
         entries[f"advised: {advised:g}"] = ring
     for chance in named:
-        axes.annotate(
-            f"{chance:g}", point(best, chance), (0, 8), textcoords="offset points", ha="center"
-        )
+        axes.annotate(f"{chance:g}", point(best, chance), (4, -12), textcoords="offset points")
     spells = Warnings.of(results, best).spells
     entries["all new spells"] = axes.axhline(spells, c=INK, lw=0.8)
     axes.set(xlabel="false warnings", ylabel="spells warned of", ylim=(0, 1.12 * spells))
