@@ -77,7 +77,9 @@ def _questions(valley: Valley, repeats: int) -> dict[str, str]:
     """The median cost of each question when it follows a new reading, as it does in service."""
     plain = valley.network(below=0)
     warning = valley.network(below=0, warn_within_seconds=6 * STEP)
-    reports = dict.fromkeys([plain, warning], 0)
+    near = float(np.quantile(valley.values[HISTORY_STEPS], 0.2))
+    close_call = valley.network(below=near, warn_within_seconds=6 * STEP)
+    reports = dict.fromkeys([plain, warning, close_call], 0)
 
     def cost(network: Network, question: Callable[[float], object]) -> float:
         _, at = valley.report(network, reports[network])
@@ -91,6 +93,7 @@ def _questions(valley: Valley, repeats: int) -> dict[str, str]:
         "`within` 36 steps": (plain, partial(plain.estimates, within=36 * STEP)),
         "`within` 144 steps": (plain, partial(plain.estimates, within=144 * STEP)),
         "a `warning` for 6 steps": (warning, warning.estimates),
+        "that, in a close call": (close_call, lambda at: close_call.estimates(at + 1, live=True)),
         "a map of 1,024 cells": (plain, plain.map),
         "shifts, when already found": (plain, lambda _: plain.shifts()),
     }
