@@ -51,8 +51,9 @@ def warnings_of(
     if (between := np.isnan(raised)).any() and (latest := next(checkpoints, None)) is not None:
         raised[between] = _last_raised(lookout, level, latest, checkpoints, between)[between]
     if is_checkpoint:
-        raised[~(raised > at - _longest_hold(lookout))] = -np.inf
-        lookout.model.warnings.put(_key(lookout, level, at), raised)
+        too_old = at - _longest_hold(lookout)
+        raised[~(raised > too_old)] = -np.inf
+        lookout.model.warnings.put(_key(lookout, level, at), (too_old, raised))
     warned = raised > -np.inf
     return np.where((unsound | np.isnan(chance)) & ~warned, np.array(None), warned)
 
@@ -89,22 +90,27 @@ def _last_raised(
 ) -> Array:
     """When each warning that stands at the checkpoint `latest` was last raised; -inf if none does.
 
-    It searches back through the `earlier` checkpoints for the `wanted` locations. The others may be
-    left NaN. The result is cached, so the next search usually ends here.
+    It searches back through the `earlier` checkpoints for the `wanted` locations. The others are
+    left NaN. What it finds is cached for the checkpoints on its way, so the next search is short.
     """
-    cache, key = lookout.model.warnings, _key(lookout, level, latest)
-    raised = np.full(len(wanted), np.nan) if (cached := cache.get(key)) is None else cached.copy()
-    too_old = latest - _longest_hold(lookout)
+    cache, too_old = lookout.model.warnings, latest - _longest_hold(lookout)
+    unknown = np.full(len(wanted), np.nan)
+    raised, passed = unknown.copy(), []
     for time in takewhile(lambda it: it > too_old, chain([latest], earlier)):
-        if time < latest and (cached := cache.get(_key(lookout, level, time))) is not None:
-            np.copyto(raised, cached, where=wanted & np.isnan(raised))
-        if (pending := wanted & np.isnan(raised)).any():
-            then = lookout.only(pending).as_of(time)
-            raised[pending] = _raised(_chance(then, then.figures(time), level), level, time)
+        key, pending = _key(lookout, level, time), wanted & np.isnan(raised)
+        its_too_old, known = cache.get(key) or (too_old, unknown)
+        # A search that began at a later checkpoint may not have gone back far enough for this one.
+        known = known if its_too_old <= too_old else unknown
+        passed.append((key, pending, known))
+        raised[pending] = known[pending]
+        if (asked := pending & np.isnan(known)).any():
+            then = lookout.only(asked).as_of(time)
+            raised[asked] = _raised(_chance(then, then.figures(time), level), level, time)
         if not np.isnan(raised[wanted]).any():
             break
     raised[wanted & ~(raised > too_old)] = -np.inf
-    cache.put(key, raised)
+    for key, pending, known in reversed(passed):
+        cache.put(key, (too_old, np.where(pending, raised, known)))
     return raised
 
 

@@ -17,7 +17,8 @@ from scheduler.silence import Recognition, Rules, SentBands, silent_times
 PAST_TRAININGS = 4
 """So many trainings are kept for questions about the past."""
 PAST_WARNINGS = 16
-"""The warnings at so many recent moments are kept, since a later warning rests on them."""
+"""The warnings at so many recent moments are kept, since a later warning rests on them. Each
+entry has the time at which its search gave up, and when each warning was last raised."""
 
 
 class Setup(NamedTuple):
@@ -122,7 +123,9 @@ class Model:
         self._trainings: dict[Kind | None, Training] = {}
         self._past: Recent[Training] = earlier._past if earlier else Recent(PAST_TRAININGS)
         # These two are caches for the code that looks ahead.
-        self.warnings: Recent[Array] = earlier.warnings if earlier else Recent(PAST_WARNINGS)
+        self.warnings: Recent[tuple[float, Array]] = (
+            earlier.warnings if earlier else Recent(PAST_WARNINGS)
+        )
         self.outlooks: Recent[dict[str, Array]] = Recent(1)
         if earlier and earlier._basis == self._basis:
             self._trainings = earlier._trainings

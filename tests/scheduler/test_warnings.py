@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 from scheduler import Engine, LimitError, Training
 from scheduler.estimating import lookout, warnings
@@ -275,6 +276,33 @@ def test_asking_again_needs_no_new_search(followed, monkeypatch):
     looks.clear()
     second.estimates(at(step))
     assert looks == [at(step)]
+
+
+def test_a_long_close_call_is_not_searched_again_after_each_reading(monkeypatch):
+    noise = np.random.default_rng(0).normal(size=(104, 12))
+    hovering = load(noise[:100], above=1.9, warn_within_seconds=SPAN, warn_chance=0.35)
+    looks, figures, counts = [], lookout.Lookout.figures, []
+    monkeypatch.setattr(lookout.Lookout, "figures", lambda *it: looks.append(1) or figures(*it))
+    for number, value in enumerate(noise[100:].ravel()):
+        hovering.observe(str(number % 12), value, now := at(100 + number / 12))
+        if number % 12 > 5:  # nobody asks at the step's first checkpoints
+            looks.clear()
+            found = hovering.estimates(now + 1, live=True).warning
+            counts.append(len(looks))
+            restarted = Engine.from_state(hovering.state()).estimates(now + 1, live=True)
+            assert found.tolist() == restarted.warning.tolist()
+    assert counts[0] > 20
+    assert np.median(counts) <= 4
+
+
+def test_a_later_search_that_gave_up_does_not_end_an_earlier_warning(followed, monkeypatch):
+    first, chances, warned = followed
+    held = (chances < 0.4) & warned.astype(bool)
+    runs = sliding_window_view(held, 5, axis=0) == [False, True, True, True, True]
+    raised, row = np.argwhere(runs.all(axis=2))[-1] + (150, 0)
+    monkeypatch.setattr(warnings, "MOST_HELD", 2)
+    second = Engine.from_state(first.state())
+    assert [second.estimates(at(raised + it)).warning[row] for it in (4, 2)] == [False, True]
 
 
 @pytest.mark.parametrize("status", ["stale", "silent", "stuck"])
