@@ -185,10 +185,11 @@ class Evidence:
         """Whether each of these kept readings, which are in time order, is believed."""
         believed, rows = np.zeros(len(readings), np.bool_), find(self.ids, readings.id)[0]
         for stretch, share in self.stretches(readings.time):
-            if len(tracks := stretch.tracks[stretch.verdicts == Verdict.BELIEVED.value]):
+            if len(tracks := stretch.tracks):
                 times = readings.time[share]
                 index = tracks.search(rows[share], stretch.times.searchsorted(times, "right")) - 1
-                believed[share] = (tracks.row[index] == rows[share]) & (tracks.time[index] == times)
+                found = (tracks.row[index] == rows[share]) & (tracks.time[index] == times)
+                believed[share] = found & (stretch.verdicts[index] == Verdict.BELIEVED.value)
         return believed
 
     def contradicts_kind(self) -> bool:
