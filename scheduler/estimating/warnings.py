@@ -162,5 +162,4 @@ def _key(lookout: Lookout, level: float, time: float) -> Hashable:
     settings = level, lookout.span, setup.kind, evidence.bounds, evidence.missing_values
     content = digest(b"|".join(b"" if it is None else it.tobytes() for it in arrays))
     records = evidence.record, *setup.sent
-    blocks = chain(*(it.spanning(0, it.position(time, "right")) for it in records))
-    return time, settings, content, *(block.digest for block in blocks)
+    return time, settings, content, *(it.digest_of(0, it.position(time, "right")) for it in records)
